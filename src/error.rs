@@ -1,0 +1,236 @@
+//! The library's one error type: MySQL's code and SQLSTATE, a message, and a place in the SQL.
+
+use std::fmt;
+use std::ops::Range;
+
+/// The result of anything in this crate that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a statement failed, or what a warning is about.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    code: Code,
+    message: String,
+    span: Option<Range<usize>>,
+}
+
+impl Error {
+    pub(crate) fn new(code: Code, message: impl Into<String>) -> Self {
+        Self(Box::new(Details { code, message: message.into(), span: None }))
+    }
+
+    /// Error 1235, for SQL that OceanBase runs and shoal does not.
+    pub(crate) fn unsupported(feature: impl fmt::Display) -> Self {
+        Self::new(Code::NotSupported, format!("shoal does not support {feature}"))
+    }
+
+    /// A broken invariant: a fault of ours, never the user's.
+    pub(crate) fn internal(what: impl fmt::Display) -> Self {
+        Self::new(Code::Internal, format!("Internal error: {what}"))
+    }
+
+    /// Points the error at `span`, unless it already points somewhere more exact.
+    pub(crate) fn at(mut self, span: impl Into<Option<Range<usize>>>) -> Self {
+        self.0.span = self.0.span.take().or(span.into());
+        self
+    }
+
+    /// Forgets the place, for an error in stored SQL that the user's statement does not show.
+    pub(crate) fn unplaced(mut self) -> Self {
+        self.0.span = None;
+        self
+    }
+
+    pub(crate) fn with_suffix(mut self, suffix: impl fmt::Display) -> Self {
+        self.0.message = format!("{}{suffix}", self.0.message);
+        self
+    }
+
+    pub(crate) fn kind(&self) -> Code {
+        self.0.code
+    }
+
+    /// MySQL's error number, such as 1146.
+    pub fn code(&self) -> u16 {
+        self.0.code.parts().0
+    }
+
+    /// The five-character SQLSTATE, such as `42S02`.
+    pub fn sqlstate(&self) -> &'static str {
+        self.0.code.parts().1
+    }
+
+    /// What went wrong, without the code.
+    pub fn message(&self) -> &str {
+        &self.0.message
+    }
+
+    /// The bytes of the statement that the error is about.
+    pub fn span(&self) -> Option<Range<usize>> {
+        self.0.span.clone()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "ERROR {} ({}): {}", self.code(), self.sqlstate(), self.message())
+    }
+}
+
+impl std::error::Error for Error {}
+
+impl From<arrow::error::ArrowError> for Error {
+    fn from(error: arrow::error::ArrowError) -> Self {
+        Self::internal(error)
+    }
+}
+
+/// Builds an [`Error`] from a [`Code`] variant and a format string.
+macro_rules! error {
+    ($code:ident, $($format:tt)+) => {
+        $crate::error::Error::new($crate::error::Code::$code, format!($($format)+))
+    };
+}
+
+/// Returns early with [`error!`].
+macro_rules! bail {
+    ($($arguments:tt)+) => {
+        return Err($crate::error::error!($($arguments)+))
+    };
+}
+
+pub(crate) use {bail, error};
+
+macro_rules! codes {
+    ($($name:ident $number:literal $state:literal,)+) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Code {
+            $($name,)+
+        }
+
+        impl Code {
+            fn parts(self) -> (u16, &'static str) {
+                match self {
+                    $(Self::$name => ($number, $state),)+
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    DatabaseExists 1007 "HY000",
+    CannotDropDatabase 1008 "HY000",
+    FileNotFound 1017 "HY000",
+    NoDatabaseSelected 1046 "3D000",
+    BadNull 1048 "23000",
+    UnknownDatabase 1049 "42000",
+    TableExists 1050 "42S01",
+    UnknownTable 1051 "42S02",
+    AmbiguousColumn 1052 "23000",
+    UnknownColumn 1054 "42S22",
+    CannotGroupOn 1056 "42000",
+    DuplicateColumn 1060 "42S21",
+    DuplicateKeyName 1061 "42000",
+    DuplicateEntry 1062 "23000",
+    WrongColumnSpecifier 1063 "42000",
+    Syntax 1064 "42000",
+    EmptyQuery 1065 "42000",
+    DuplicateAlias 1066 "42000",
+    InvalidDefault 1067 "42000",
+    MultiplePrimaryKeys 1068 "42000",
+    NoSuchKeyColumn 1072 "42000",
+    ColumnTooLong 1074 "42000",
+    WrongAutoKey 1075 "42000",
+    CannotRemoveAllColumns 1090 "42000",
+    CannotDrop 1091 "42000",
+    NoTablesUsed 1096 "HY000",
+    Note 1105 "HY000",
+    UnknownTableIn 1109 "42S02",
+    ColumnSpecifiedTwice 1110 "42000",
+    InvalidGroupFunction 1111 "HY000",
+    NoColumns 1113 "42000",
+    TooManyTables 1116 "HY000",
+    TooManyColumns 1117 "42000",
+    ValueCount 1136 "21S01",
+    InvalidNull 1138 "22004",
+    NoSuchTable 1146 "42S02",
+    UnknownVariable 1193 "HY000",
+    LockWaitTimeout 1205 "HY000",
+    WrongArguments 1210 "HY000",
+    WrongUsage 1221 "HY000",
+    DifferentColumnCounts 1222 "21000",
+    WrongVariableValue 1231 "42000",
+    WrongVariableType 1232 "42000",
+    NotSupported 1235 "0A000",
+    ReadOnlyVariable 1238 "HY000",
+    OperandColumns 1241 "21000",
+    SubqueryRows 1242 "21000",
+    DerivedNeedsAlias 1248 "42000",
+    TooFewFields 1261 "01000",
+    TooManyFields 1262 "01000",
+    OutOfRangeForColumn 1264 "22003",
+    Truncated 1265 "01000",
+    MixedCollations 1267 "HY000",
+    UnknownCollation 1273 "HY000",
+    NotUpdatable 1288 "HY000",
+    WrongValue 1292 "22007",
+    UnknownTimeZone 1298 "HY000",
+    ValueTooLarge 1301 "HY000",
+    DoesNotExist 1305 "42000",
+    Interrupted 1317 "70100",
+    WrongObject 1347 "HY000",
+    ViewColumnCount 1353 "HY000",
+    InvalidView 1356 "HY000",
+    NoDefault 1364 "HY000",
+    WrongValueForColumn 1366 "HY000",
+    TooLong 1406 "22001",
+    TooBigScale 1425 "42000",
+    TooBigPrecision 1426 "42000",
+    ScaleAbovePrecision 1427 "42000",
+    TooDeep 1436 "HY000",
+    ViewRecursion 1462 "HY000",
+    PartitionWrongValues 1480 "HY000",
+    NoPartitionField 1488 "HY000",
+    PartitionFunctionType 1491 "HY000",
+    PartitionsMustBeDefined 1492 "HY000",
+    RangeNotIncreasing 1493 "HY000",
+    DuplicateListValue 1495 "HY000",
+    TooManyPartitions 1499 "HY000",
+    KeyLacksPartitionColumn 1503 "HY000",
+    NoPartitions 1504 "HY000",
+    NotPartitioned 1505 "HY000",
+    DropUnknownPartition 1507 "HY000",
+    DropLastPartition 1508 "HY000",
+    DuplicatePartitionName 1517 "HY000",
+    NoPartitionForValue 1526 "HY000",
+    PartitionFunctionNotAllowed 1564 "HY000",
+    NullInRangeBound 1566 "HY000",
+    ParameterCount 1582 "42000",
+    DuplicatePartitionField 1652 "HY000",
+    PartitionColumnList 1653 "HY000",
+    PartitionValueType 1654 "HY000",
+    PartitionFieldType 1659 "HY000",
+    OutOfRange 1690 "22003",
+    PartitionValueNotInteger 1697 "HY000",
+    UnknownPartition 1735 "HY000",
+    RowOutsideGivenPartitions 1748 "HY000",
+    GeneratedColumnWritten 3105 "HY000",
+    GeneratedColumnDependency 3108 "HY000",
+    Hint 3128 "HY000",
+    InvalidJson 3140 "22032",
+    InvalidJsonArgument 3141 "22032",
+    UnknownWindow 3579 "HY000",
+    WindowFrame 3586 "HY000",
+    InvalidWindowFunction 3593 "HY000",
+    RecursionLimit 3636 "HY000",
+    CheckViolated 3819 "HY000",
+    Timeout 4012 "HY000",
+    Internal 4016 "HY000",
+    TableGroup 4179 "HY000",
+    DefaultPartitionNotLast 5491 "HY000",
+    PartitionAfterDefault 5598 "HY000",
+}

@@ -1,0 +1,139 @@
+//! LIKE. Text and pattern are folded by the collation first, and then only bytes are compared.
+
+use arrow::array::Array;
+use arrow::buffer::{BooleanBuffer, NullBuffer};
+use memchr::memmem;
+
+use crate::types::Collation;
+use crate::vector::{Data, Vector};
+
+#[derive(Clone, Debug, PartialEq)]
+enum Piece {
+    Literal(Vec<u8>),
+    /// `_`
+    One,
+    /// `%`
+    Any,
+}
+
+pub struct Pattern {
+    pieces: Vec<Piece>,
+    collation: Collation,
+}
+
+impl Pattern {
+    pub fn new(pattern: &[u8], escape: char, collation: Collation) -> Self {
+        let (mut pieces, mut rest) = (Vec::new(), pattern);
+        let escape = escape.to_string().into_bytes();
+        while !rest.is_empty() {
+            let escaped = rest.strip_prefix(&escape[..]).filter(|after| !after.is_empty());
+            let from = escaped.unwrap_or(rest);
+            let (character, after) = from.split_at(character_length(from, collation));
+            match (character, escaped, pieces.last_mut()) {
+                (b"%", None, Some(Piece::Any)) => {}
+                (b"%", None, _) => pieces.push(Piece::Any),
+                (b"_", None, _) => pieces.push(Piece::One),
+                (_, _, Some(Piece::Literal(literal))) => collation.fold(character, literal),
+                _ => {
+                    let mut literal = Vec::new();
+                    collation.fold(character, &mut literal);
+                    pieces.push(Piece::Literal(literal));
+                }
+            }
+            rest = after;
+        }
+        Self { pieces, collation }
+    }
+
+    /// What every matching text starts with, folded.
+    pub fn prefix(&self) -> &[u8] {
+        match self.pieces.first() {
+            Some(Piece::Literal(literal)) => literal,
+            _ => &[],
+        }
+    }
+
+    fn matches(&self, folded: &[u8]) -> bool {
+        // After a mismatch only the latest `%` need take more, which bounds the time.
+        let (mut piece, mut at, mut retry) = (0, 0, None);
+        loop {
+            let rest = &folded[at..];
+            let step = match self.pieces.get(piece) {
+                None if rest.is_empty() => return true,
+                Some(Piece::Any) => {
+                    let skipped = match &self.pieces[piece + 1..] {
+                        [] => return true,
+                        [Piece::Literal(last)] => return rest.ends_with(last),
+                        [Piece::Literal(next), ..] => memmem::find(rest, next),
+                        _ => Some(0),
+                    };
+                    let Some(skipped) = skipped else { return false };
+                    retry = Some((piece, at + skipped));
+                    Some(skipped)
+                }
+                Some(Piece::Literal(literal)) => rest.starts_with(literal).then_some(literal.len()),
+                Some(Piece::One) if !rest.is_empty() => Some(character_length(rest, self.collation)),
+                _ => None,
+            };
+            (piece, at) = match (step, retry) {
+                (Some(step), _) => (piece + 1, at + step),
+                (None, Some((any, from))) if from < folded.len() => {
+                    (any, from + character_length(&folded[from..], self.collation))
+                }
+                _ => return false,
+            };
+        }
+    }
+
+    /// Lays the folded texts end to end and searches once for the pattern's longest literal, so
+    /// that only the rows where it occurs are looked at singly.
+    fn select(&self, texts: &Vector) -> BooleanBuffer {
+        let (mut all, mut ends) = (Vec::with_capacity(texts.memory()), Vec::with_capacity(texts.len()));
+        let mut lay_out = |collation: Collation, all: &mut Vec<u8>| {
+            ends.clear();
+            for row in 0..texts.len() {
+                collation.fold(texts.bytes(row), all);
+                ends.push(all.len());
+            }
+        };
+        lay_out(Collation::Binary, &mut all);
+        if self.collation == Collation::GeneralCi && all.is_ascii() {
+            all.make_ascii_uppercase();
+        } else if self.collation == Collation::GeneralCi {
+            all.clear();
+            lay_out(self.collation, &mut all);
+        }
+        let literals = self.pieces.iter().filter_map(|piece| match piece {
+            Piece::Literal(literal) => Some(&literal[..]),
+            _ => None,
+        });
+        let finder = memmem::Finder::new(literals.max_by_key(|literal| literal.len()).unwrap_or_default());
+        let (mut start, mut hit) = (0, finder.find(&all));
+        BooleanBuffer::collect_bool(texts.len(), |row| {
+            let (from, end) = (std::mem::replace(&mut start, ends[row]), ends[row]);
+            if hit.is_some_and(|hit| hit < from) {
+                hit = finder.find(&all[from..]).map(|found| from + found);
+            }
+            hit.is_some_and(|hit| hit + finder.needle().len() <= end) && self.matches(&all[from..end])
+        })
+    }
+}
+
+fn character_length(text: &[u8], collation: Collation) -> usize {
+    let continues = |byte: &&u8| collation != Collation::Binary && *byte & 0xC0 == 0x80;
+    1 + text[1..].iter().take_while(continues).count()
+}
+
+pub fn like(texts: &Vector, patterns: &Vector, escape: char, collation: Collation) -> Vector {
+    let matched = match &patterns.data {
+        Data::Dict(_, entries) if entries.len() == 1 => {
+            Pattern::new(entries.value(0), escape, collation).select(texts)
+        }
+        _ => BooleanBuffer::collect_bool(texts.len(), |row| {
+            let mut folded = Vec::new();
+            collation.fold(texts.bytes(row), &mut folded);
+            Pattern::new(patterns.bytes(row), escape, collation).matches(&folded)
+        }),
+    };
+    Vector::new(Data::Bool(matched), NullBuffer::union(texts.nulls.as_ref(), patterns.nulls.as_ref()))
+}

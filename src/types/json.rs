@@ -1,0 +1,72 @@
+//! JSON documents in MySQL's normal form, and their order.
+
+use itertools::Itertools;
+pub use serde_json::Value as Json;
+
+use super::{Type, number};
+
+pub fn parse(text: &[u8]) -> Option<Json> {
+    serde_json::from_slice(text).ok()
+}
+
+/// An object's members as MySQL keeps them: shorter keys first, then by bytes.
+pub fn members(object: &serde_json::Map<String, Json>) -> impl Iterator<Item = (&String, &Json)> {
+    object.iter().sorted_by_key(|(key, _)| key.len())
+}
+
+pub fn write(document: &Json, out: &mut Vec<u8>) {
+    match document {
+        Json::Array(items) => {
+            out.push(b'[');
+            for (at, item) in items.iter().enumerate() {
+                out.extend_from_slice(if at == 0 { b"" } else { b", " });
+                write(item, out);
+            }
+            out.push(b']');
+        }
+        Json::Object(object) => {
+            out.push(b'{');
+            for (at, (key, item)) in members(object).enumerate() {
+                out.extend_from_slice(if at == 0 { b"" } else { b", " });
+                write(&Json::from(key.as_str()), out);
+                out.extend_from_slice(b": ");
+                write(item, out);
+            }
+            out.push(b'}');
+        }
+        Json::Number(value) if value.is_f64() => {
+            let start = out.len();
+            number::write_float(value.as_f64().unwrap_or_default(), Type::DOUBLE, out);
+            if !out[start..].iter().any(|c| b".e".contains(c)) {
+                out.extend_from_slice(b".0");
+            }
+        }
+        scalar => out.extend(scalar.to_string().bytes()),
+    }
+}
+
+/// Appends bytes that sort as the documents do: first by kind, then by value.
+pub fn write_sort_key(document: &Json, out: &mut Vec<u8>) {
+    match document {
+        Json::Null => out.push(1),
+        Json::Number(value) => {
+            let near = value.as_f64().unwrap_or_default() + 0.0;
+            let bits = if near < 0.0 { !near.to_bits() } else { near.to_bits() | 1 << 63 };
+            // What a double loses of a long integer breaks the tie.
+            let rest = value.as_i128().map_or(0, |exact| exact - near as i128);
+            out.push(2);
+            out.extend(bits.to_be_bytes().into_iter().chain(((rest + 0x8000) as u16).to_be_bytes()));
+        }
+        Json::String(text) => out.extend([3].into_iter().chain(text.bytes()).chain([0])),
+        Json::Object(_) => {
+            out.push(4);
+            write(document, out);
+        }
+        Json::Array(items) => {
+            out.push(5);
+            items.iter().for_each(|item| write_sort_key(item, out));
+            out.push(0);
+        }
+        Json::Bool(value) => out.extend([6, u8::from(*value)]),
+    }
+}
