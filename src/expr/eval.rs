@@ -41,7 +41,7 @@ pub fn filter(
     while let [condition, later @ ..] = rest {
         mask = Some(match mask {
             None => evaluate(condition, batch)?.truth(),
-            Some(mask) if is_simple(condition, batch) && mask.count_set_bits() > batch.rows / 16 => {
+            Some(mask) if condition.is_cheap(batch) && mask.count_set_bits() > batch.rows / 16 => {
                 &mask & &evaluate(condition, batch)?.truth()
             }
             Some(_) => break,
@@ -51,22 +51,28 @@ pub fn filter(
     let Some(mask) = mask.filter(|mask| !rest.is_empty() || mask.count_set_bits() < batch.rows) else {
         return Ok(None);
     };
-    let mut rows = set_rows(&mask);
-    for condition in rest {
+    narrow(rest, batch, set_rows(&mask)).map(Some)
+}
+
+/// Those of `rows` for which every condition holds.
+pub fn narrow(conditions: &[Expr], batch: &Batch, mut rows: Vec<u32>) -> Result<Vec<u32>> {
+    for condition in conditions {
         let passed = Input { batch, rows: Some(&rows) }.evaluate(condition)?.truth();
         rows = set_rows(&passed).into_iter().map(|at| rows[at as usize]).collect();
     }
-    Ok(Some(rows))
+    Ok(rows)
 }
 
-/// Whether a condition costs about a cycle a row, and cannot fail.
-fn is_simple(condition: &Expr, batch: &Batch) -> bool {
-    !condition.any(&mut |part| match &part.kind {
-        Kind::Column(id) => batch.find(*id).is_none_or(|vector| matches!(vector.data, Data::Bytes(_))),
-        Kind::Literal(_) => false,
-        Kind::Call(Op::In(_), args) => !args[0].ty.is_string(),
-        Kind::Call(..) => !part.is_condition(),
-    })
+impl Expr {
+    /// Whether, as a condition on `batch`, it costs about a cycle a row and cannot fail.
+    pub fn is_cheap(&self, batch: &Batch) -> bool {
+        !self.any(&mut |part| match &part.kind {
+            Kind::Column(id) => batch.find(*id).is_none_or(|vector| matches!(vector.data, Data::Bytes(_))),
+            Kind::Literal(_) => false,
+            Kind::Call(Op::In(_), args) => !args[0].ty.is_string(),
+            Kind::Call(..) => !part.is_condition(),
+        })
+    }
 }
 
 impl Input<'_> {
@@ -109,7 +115,7 @@ impl Input<'_> {
         let mut open = BooleanBuffer::new_set(self.len());
         let mut known = None;
         for arg in args {
-            let value = if is_simple(arg, self.batch) {
+            let value = if arg.is_cheap(self.batch) {
                 self.evaluate(arg)?
             } else {
                 let positions = set_rows(&open);

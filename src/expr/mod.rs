@@ -21,7 +21,7 @@ use crate::vector::ColumnId;
 pub use arithmetic::Arithmetic;
 pub use cast::{CastMode, Flaw, FlawKind, convert};
 pub use compare::{Comparison, InList, compare_vectors};
-pub use eval::{evaluate, evaluate_all, filter};
+pub use eval::{evaluate, evaluate_all, filter, narrow};
 pub use kernel::{Kernel, Output, Row};
 pub use like::Pattern;
 

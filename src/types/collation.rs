@@ -32,12 +32,16 @@ impl Collation {
         }
     }
 
-    /// Our collation that is nearest to the one called `name`.
+    pub fn charset(self) -> &'static str {
+        if self == Self::Binary { "binary" } else { "utf8mb4" }
+    }
+
+    /// Our collation that is nearest to the collation, or the character set's, called `name`.
     pub fn nearest(name: &str) -> Option<Self> {
         match name.to_ascii_lowercase().rsplit('_').next()? {
             "binary" => Some(Self::Binary),
             "bin" | "cs" | "ks" => Some(Self::Bin),
-            "ci" => Some(Self::GeneralCi),
+            "ci" | "utf8" | "utf8mb3" | "utf8mb4" | "latin1" | "ascii" | "gbk" | "gb18030" => Some(Self::GeneralCi),
             _ => None,
         }
     }

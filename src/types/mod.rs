@@ -14,7 +14,7 @@ use std::fmt;
 
 pub use collation::Collation;
 pub use members::Members;
-pub use value::{Value, quote, quote_name, write_exact};
+pub use value::{Value, quote, quote_name, same_name, write_exact};
 
 /// The most digits in a DECIMAL, and the most after its point.
 pub const MAX_PRECISION: u8 = 65;

@@ -10,6 +10,9 @@ pub const MINUTE: i64 = 60 * SECOND;
 pub const HOUR: i64 = 60 * MINUTE;
 pub const DAY: i64 = 24 * HOUR;
 
+/// The time zone that a session starts in, as in OceanBase: +08:00.
+pub const DEFAULT_ZONE: i64 = 8 * HOUR;
+
 /// `0000-00-00`, held as the day before 0000-01-01 so that it sorts first.
 pub const ZERO_DATE: i64 = -719_529;
 pub const ZERO_DATETIME: i64 = ZERO_DATE * DAY;

@@ -112,6 +112,11 @@ pub fn quote_name(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
 }
 
+/// Whether two names of columns, keys or partitions are the same. They ignore case.
+pub fn same_name(a: &str, b: &str) -> bool {
+    a.eq_ignore_ascii_case(b) || (!a.is_ascii() && a.to_lowercase() == b.to_lowercase())
+}
+
 /// Identity of the stored bits, which is stricter than SQL's equality.
 impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {

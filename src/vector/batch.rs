@@ -1,5 +1,6 @@
 //! Rows in transit: equally long vectors, each known by its column's id.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::Vector;
@@ -90,25 +91,30 @@ impl Batch {
         Some(Self { ids: first.ids.clone(), vectors: vectors.collect(), rows })
     }
 
-    /// Splits the rows by their destination, below `count`. Destinations with no row are left out.
-    pub fn split(&self, destinations: &[u32], count: usize) -> Vec<(usize, Self)> {
+    /// The order that sorts rows by their destination, below `count`, or `None` if they all have
+    /// one. Then each destination that has rows, and where they lie in that order.
+    pub fn order_by_destination(destinations: &[u32], count: usize) -> (Option<Vec<u32>>, Vec<(usize, Range<usize>)>) {
         if let Some(&only) = destinations.first().filter(|&first| destinations.iter().all(|d| d == first)) {
-            return vec![(only as usize, self.clone())];
+            return (None, vec![(only as usize, 0..destinations.len())]);
         }
         let mut ends = vec![0_u32; count + 1];
         destinations.iter().for_each(|&to| ends[to as usize + 1] += 1);
         (1..=count).for_each(|to| ends[to] += ends[to - 1]);
-        let mut order = vec![0; self.rows];
+        let parts = ends.windows(2).map(|pair| pair[0] as usize..pair[1] as usize).enumerate();
+        let parts = parts.filter(|(_, rows)| !rows.is_empty()).collect();
+        let mut order = vec![0; destinations.len()];
         for (row, &to) in destinations.iter().enumerate() {
             order[ends[to as usize] as usize] = row as u32;
             ends[to as usize] += 1;
         }
-        let (sorted, mut start) = (self.take(&order), 0);
-        let parts = ends[..count].iter().enumerate().filter_map(|(to, &end)| {
-            let from = std::mem::replace(&mut start, end as usize);
-            (from < start).then(|| (to, sorted.slice(from, start - from)))
-        });
-        parts.collect()
+        (Some(order), parts)
+    }
+
+    /// Splits the rows by their destination, below `count`. Destinations with no row are left out.
+    pub fn split(&self, destinations: &[u32], count: usize) -> Vec<(usize, Self)> {
+        let (order, parts) = Self::order_by_destination(destinations, count);
+        let sorted = order.map_or_else(|| self.clone(), |order| self.take(&order));
+        parts.into_iter().map(|(to, rows)| (to, sorted.slice(rows.start, rows.len()))).collect()
     }
 
     pub fn memory(&self) -> usize {

@@ -15,7 +15,7 @@ pub struct SortColumn {
 
 impl SortColumn {
     /// Orders two rows; NULL is the least value.
-    fn compare(&self, a: usize, b: usize) -> Ordering {
+    pub fn compare(&self, a: usize, b: usize) -> Ordering {
         let values = &self.values;
         let order = match values.family() {
             _ if values.is_null(a) || values.is_null(b) => values.is_null(b).cmp(&values.is_null(a)),
