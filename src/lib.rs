@@ -2,6 +2,7 @@
 
 mod error;
 mod expr;
+mod files;
 mod function;
 mod types;
 mod vector;
