@@ -31,6 +31,11 @@ impl Default for Delimiters {
 }
 
 impl Delimiters {
+    /// CSV as spreadsheets write it.
+    pub(super) fn csv(separator: u8) -> Self {
+        Self { field: vec![separator], enclosure: Some(b'"'), escape: None, ..Self::default() }
+    }
+
     /// The field and line terminators for rows of `fields` fields. An empty one stands for the other.
     pub(super) fn terminators(&self, fields: usize) -> Result<(&[u8], &[u8])> {
         match (&self.field[..], &self.line[..]) {

@@ -2,6 +2,8 @@
 
 mod delimiters;
 mod from_arrow;
+mod outfile;
+mod table;
 mod text;
 mod to_arrow;
 
@@ -14,6 +16,8 @@ use crate::error::{Error, Result, error};
 
 pub use delimiters::Delimiters;
 pub use from_arrow::from_arrow;
+pub use outfile::Outfile;
+pub use table::FileTable;
 pub use text::{Records, read_delimited};
 pub use to_arrow::{arrow_type, to_arrow};
 
@@ -22,6 +26,10 @@ fn open(path: &Path) -> Result<File> {
         ErrorKind::NotFound => error!(FileNotFound, "Can't find file: '{}'", path.display()),
         _ => unreadable(path, cause),
     })
+}
+
+fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|extension| own.eq_ignore_ascii_case(extension)))
 }
 
 fn unreadable(path: &Path, cause: impl Display) -> Error {

@@ -1,4 +1,4 @@
-//! Reading delimited text. One thread cuts the file into blocks of whole records, and the pool
+//! Delimited text. To read it, one thread cuts the file into blocks of whole records, and the pool
 //! splits each block into columns and converts them.
 
 mod blocks;
@@ -7,6 +7,7 @@ mod records;
 mod syntax;
 #[cfg(test)]
 mod tests;
+mod writer;
 
 use std::collections::VecDeque;
 use std::path::Path;
@@ -18,6 +19,7 @@ use crate::error::{Error, Result};
 pub(super) use blocks::Blocks;
 pub use records::Records;
 pub(super) use syntax::{Dialect, Syntax};
+pub(super) use writer::RowWriter;
 
 /// Reads a file as LOAD DATA does. `convert` runs on the pool, and `consume` gets its results in
 /// file order, with the bytes read so far and the file's size.
