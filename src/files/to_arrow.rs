@@ -116,3 +116,41 @@ fn strings(vector: &Vector, data_type: &DataType) -> Result<ArrayRef> {
     let text = StringViewArray::try_new(views, buffers, nulls);
     Ok(Arc::new(text.map_err(|_| error!(WrongValueForColumn, "Incorrect string value: it is not UTF-8"))?))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::files::from_arrow;
+    use crate::types::Value;
+
+    #[test]
+    fn values_survive_the_round_trip() {
+        let wide = Value::Exact(number::power_of_ten(60).unwrap());
+        for (ty, value) in [
+            (Type::Int { bytes: 3, unsigned: true }, Value::int(0xFF_FFFF)),
+            (Type::UNSIGNED, Value::int(u64::MAX)),
+            (Type::decimal(60, 5), wide),
+            (Type::decimal_with(3, 4, 9), Value::int(666_666_666)),
+            (Type::Float { single: true, scale: None }, Value::Float(1.5)),
+            (Type::Year, Value::int(2024)),
+            (Type::DateTime(6), Value::int(-1)),
+            (Type::Time(6), Value::int(-100_000_000_000_i64)),
+            (Type::Json, Value::text("{\"longer than a view\": 1}")),
+            (Type::BINARY, Value::text(b"\xFF")),
+        ] {
+            let array = to_arrow(&Vector::from_values(ty.family(), [&value, &Value::Null]), ty).unwrap();
+            assert_eq!(*array.data_type(), arrow_type(ty));
+            let (back, back_type) = from_arrow(&array).unwrap();
+            assert_eq!((back.value(0).display(back_type), back.value(1)), (value.display(ty), Value::Null));
+        }
+    }
+
+    #[test]
+    fn a_value_beyond_its_type_is_refused() {
+        let code =
+            |value, ty: Type| to_arrow(&Vector::constant(&value, ty.family(), 1), ty).unwrap_err().code();
+        assert_eq!(code(Value::int(128), Type::BOOL), 1264);
+        assert_eq!(code(Value::int(1000), Type::decimal(2, 1)), 1264);
+        assert_eq!(code(Value::text(b"\xFF"), Type::TEXT), 1366);
+    }
+}

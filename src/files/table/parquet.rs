@@ -1,11 +1,14 @@
 //! Parquet files as a table.
 
-use std::path::PathBuf;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
 
-use arrow::array::Array;
+use arrow::array::{Array, RecordBatch};
 use itertools::Itertools;
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
 use parquet::basic::LogicalType;
 
 use super::{Each, FileTable, Format, MAX_VARCHAR, distinct_names, positions, string_type};
@@ -31,8 +34,7 @@ impl Files {
     pub fn open(paths: Vec<PathBuf>) -> Result<FileTable> {
         let (mut files, mut names, mut types, mut rows) = (Vec::new(), Vec::new(), Vec::new(), 0_u64);
         for path in paths {
-            let footer = ArrowReaderMetadata::load(&open(&path)?, Default::default());
-            let footer = footer.map_err(|fault| unreadable(&path, fault))?;
+            let footer = read_footer(&path)?;
             let own_names = footer.schema().fields().iter().map(|field| field.name().clone()).collect_vec();
             let own_names = distinct_names(&path, &own_names)?;
             if files.is_empty() {
@@ -58,8 +60,8 @@ impl Files {
             let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(open(path)?, footer.clone())
                 .with_projection(ProjectionMask::roots(footer.parquet_schema(), fields.iter().copied()))
                 .with_batch_size(BATCH_ROWS);
-            for batch in reader.build().map_err(|fault| unreadable(path, fault))? {
-                let batch = batch.map_err(|fault| unreadable(path, fault))?;
+            let mut reader = reader.build().map_err(|fault| unreadable(path, fault))?;
+            while let Some(batch) = next_batch(&mut reader, path)? {
                 let vectors = wanted.iter().map(|&at| {
                     let ((name, ty), field) = (&columns[at], positions[at]);
                     let array = batch.column(fields.partition_point(|&other| other < field));
@@ -99,6 +101,29 @@ impl File {
         };
         self.positions.iter().map(ty).collect()
     }
+}
+
+fn read_footer(path: &Path) -> Result<ArrowReaderMetadata> {
+    let footer = ArrowReaderMetadata::load(&open(path)?, Default::default());
+    let footer = footer.map_err(|fault| unreadable(path, fault))?;
+    // The reader asserts that none of these is negative.
+    let chunks = footer.metadata().row_groups().iter().flat_map(|group| group.columns());
+    let mut extents = chunks.flat_map(|chunk| {
+        [chunk.dictionary_page_offset().unwrap_or(0), chunk.data_page_offset(), chunk.compressed_size()]
+    });
+    if extents.any(i64::is_negative) {
+        return Err(unreadable(path, "its footer is damaged"));
+    }
+    Ok(footer)
+}
+
+/// The decoder panics on some damaged pages, such as one that refers to a missing dictionary.
+fn next_batch(reader: &mut ParquetRecordBatchReader, path: &Path) -> Result<Option<RecordBatch>> {
+    let batch = catch_unwind(AssertUnwindSafe(|| reader.next()));
+    batch
+        .map_err(|_| unreadable(path, "a page is damaged"))?
+        .transpose()
+        .map_err(|fault| unreadable(path, fault))
 }
 
 /// The type for a column that has these two in different files.
