@@ -9,9 +9,9 @@ use crate::types::temporal::{self, DAY, HOUR, MAX_DATE, MINUTE, SECOND, ZERO_DAT
 /// How to read a date that does not show its order, such as 03/04/05.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Order {
-    YearFirst,
-    DayFirst,
-    MonthFirst,
+    Ymd,
+    Dmy,
+    Mdy,
 }
 
 pub struct Moment {
@@ -66,9 +66,9 @@ fn day(text: &[u8], order: Order) -> Option<(i64, &[u8])> {
             // 1.2.10 is a version.
             _ if gap != b"/" && c.len() < 4 && a.len() + b.len() < 4 => return None,
             _ if gap == b"." => (c, small(b)?, a),
-            Order::YearFirst => (a, small(b)?, c),
-            Order::DayFirst => (c, small(b)?, a),
-            Order::MonthFirst => (c, small(a)?, b),
+            Order::Ymd => (a, small(b)?, c),
+            Order::Dmy => (c, small(b)?, a),
+            Order::Mdy => (c, small(a)?, b),
         },
         _ => return None,
     };

@@ -18,9 +18,9 @@ pub const ALL: [Spelling; 7] = [
     Spelling::Boolean,
     Spelling::Number(b'.'),
     Spelling::Number(b','),
-    Spelling::Date(Order::YearFirst),
-    Spelling::Date(Order::DayFirst),
-    Spelling::Date(Order::MonthFirst),
+    Spelling::Date(Order::Ymd),
+    Spelling::Date(Order::Dmy),
+    Spelling::Date(Order::Mdy),
     Spelling::Time,
 ];
 
