@@ -74,14 +74,16 @@ impl Expr {
 
     fn json_key(self) -> Self {
         let kernel = Kernel::text("json_sort_key", |row, out| {
-            json::parse(row.bytes(0)).map(|document| json::write_sort_key(&document, out))
+            json::read(row.bytes(0)).map(|document| json::write_sort_key(&document, out))
         });
         kernel.call(vec![self.into_json()], Type::BINARY)
     }
 
     /// As a JSON value. A string becomes a JSON string; it is not parsed.
     pub fn into_json(self) -> Self {
-        if self.is_condition() || (self.ty == Type::BOOL && self.as_literal().is_some()) {
+        // A column of this type is a TINYINT, and holds numbers.
+        let test = matches!(self.kind, Kind::Literal(_) | Kind::Call(Op::Kernel(_), _));
+        if self.is_condition() || (self.ty == Type::BOOL && test) {
             let kernel = Kernel::of("json_bool", Family::Bytes, |row| (row.int(0) != 0).to_string());
             kernel.call(vec![self], Type::Json)
         } else {

@@ -1,6 +1,6 @@
 //! A call being bound: the steps that cast its arguments and give it a kernel.
 
-use crate::error::Result;
+use crate::error::{Error, Result, error};
 use crate::expr::{Expr, Kernel, Output, Row};
 use crate::types::{Type, Value};
 
@@ -34,6 +34,10 @@ pub enum Param {
     Any,
 }
 
+pub fn wrong_count(name: &str) -> Error {
+    error!(ParameterCount, "Incorrect parameter count in the call to native function '{name}'")
+}
+
 pub struct Call<'a> {
     pub name: &'static str,
     pub args: Vec<Expr>,
@@ -64,6 +68,14 @@ impl<'a> Call<'a> {
         self
     }
 
+    /// Replaces an argument, if it is given.
+    pub fn changing(mut self, at: usize, change: impl FnOnce(Expr) -> Expr) -> Self {
+        if let Some(arg) = self.args.get_mut(at) {
+            *arg = change(std::mem::replace(arg, Expr::null(Type::Null)));
+        }
+        self
+    }
+
     /// The kernel is called for rows with NULL arguments too.
     pub fn seeing_nulls(self) -> Self {
         Self { strict: false, ..self }
@@ -76,6 +88,10 @@ impl<'a> Call<'a> {
     /// See [`Kernel::monotonic`].
     pub fn monotonic(self) -> Self {
         Self { monotonic: true, ..self }
+    }
+
+    pub fn monotonic_if(self, monotonic: bool) -> Self {
+        Self { monotonic, ..self }
     }
 
     /// The value of an argument that is given and constant.

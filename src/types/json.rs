@@ -5,13 +5,32 @@ pub use serde_json::Value as Json;
 
 use super::{Type, number};
 
+/// Reads a user's text, where every number is a 64-bit integer or a double.
 pub fn parse(text: &[u8]) -> Option<Json> {
+    fn normalise(document: &mut Json) -> Option<()> {
+        match document {
+            Json::Array(items) => items.iter_mut().try_for_each(normalise)?,
+            Json::Object(object) => object.values_mut().try_for_each(normalise)?,
+            Json::Number(value) => {
+                let whole = value.as_i64().map(Json::from).or(value.as_u64().map(Json::from));
+                *document = whole.or_else(|| value.as_f64().map(Json::from))?;
+            }
+            _ => {}
+        }
+        Some(())
+    }
+    let mut document = read(text)?;
+    normalise(&mut document).map(|()| document)
+}
+
+/// Reads a value of the JSON type. A number that came from a DECIMAL keeps its digits.
+pub fn read(text: &[u8]) -> Option<Json> {
     serde_json::from_slice(text).ok()
 }
 
 /// An object's members as MySQL keeps them: shorter keys first, then by bytes.
 pub fn members(object: &serde_json::Map<String, Json>) -> impl Iterator<Item = (&String, &Json)> {
-    object.iter().sorted_by_key(|(key, _)| key.len())
+    object.iter().sorted_by_key(|&(key, _)| (key.len(), key))
 }
 
 pub fn write(document: &Json, out: &mut Vec<u8>) {
@@ -28,21 +47,27 @@ pub fn write(document: &Json, out: &mut Vec<u8>) {
             out.push(b'{');
             for (at, (key, item)) in members(object).enumerate() {
                 out.extend_from_slice(if at == 0 { b"" } else { b", " });
-                write(&Json::from(key.as_str()), out);
+                write_string(key, out);
                 out.extend_from_slice(b": ");
                 write(item, out);
             }
             out.push(b'}');
         }
-        Json::Number(value) if value.is_f64() => {
+        Json::Number(value) if value.as_str().contains('e') => {
             let start = out.len();
             number::write_float(value.as_f64().unwrap_or_default(), Type::DOUBLE, out);
             if !out[start..].iter().any(|c| b".e".contains(c)) {
                 out.extend_from_slice(b".0");
             }
         }
+        Json::String(text) => write_string(text, out),
         scalar => out.extend(scalar.to_string().bytes()),
     }
+}
+
+pub fn write_string(text: &str, out: &mut Vec<u8>) {
+    // Writing to a vector cannot fail.
+    let _ = serde_json::to_writer(out, text);
 }
 
 /// Appends bytes that sort as the documents do: first by kind, then by value.

@@ -16,12 +16,48 @@ pub fn power_of_ten(exponent: u32) -> Option<i256> {
 
 /// Moves a decimal's point, rounding half away from zero. `None` on overflow.
 pub fn rescale(value: i256, from: u8, to: u8) -> Option<i256> {
-    let factor = power_of_ten(u32::from(from.abs_diff(to)))?;
-    if to >= from {
-        return value.checked_mul(factor);
+    match to.checked_sub(from) {
+        Some(more) => value.checked_mul(power_of_ten(more.into())?),
+        None => Some(drop_digits(value, (from - to).into(), Rounding::Nearest)),
     }
-    let half = (factor >> 1_u8).wrapping_mul(value.signum());
-    value.checked_add(half)?.checked_div(factor)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Rounding {
+    /// Halves go away from zero.
+    Nearest,
+    TowardZero,
+    Down,
+    Up,
+}
+
+/// `value` / 10^`digits`, as a whole number.
+#[inline]
+pub fn drop_digits(value: i256, digits: u32, rounding: Rounding) -> i256 {
+    let small = value.to_i128().and_then(|value| i64::try_from(value).ok());
+    // The quotient, the remainder's sign, and whether the remainder is a half or more.
+    let (quotient, sign, half) = match small.zip(10_i64.checked_pow(digits)) {
+        Some((value, power)) => {
+            let rest = value % power;
+            (i256::from(value / power), rest.signum(), 2 * rest.abs() >= power)
+        }
+        None => {
+            let Some(power) = power_of_ten(digits) else { return i256::ZERO };
+            let rest = value % power;
+            (
+                value / power,
+                rest.signum().as_i128() as i64,
+                rest.wrapping_abs() >= power - rest.wrapping_abs(),
+            )
+        }
+    };
+    let step = match rounding {
+        Rounding::Nearest if half => sign,
+        Rounding::Nearest | Rounding::TowardZero => 0,
+        Rounding::Down => sign.min(0),
+        Rounding::Up => sign.max(0),
+    };
+    quotient + i256::from(step)
 }
 
 /// How much of a text was a number.

@@ -87,7 +87,15 @@ impl Conversion<'_> {
                 scaled(10_i64.checked_pow(to.checked_sub(from)?.into())?)?
             }
             (Encoding::Days, Encoding::Instant) => scaled(temporal::DAY)?,
+            (Encoding::Instant, Encoding::Days) => {
+                source.i64s()?.iter().map(|instant| instant.div_euclid(temporal::DAY)).collect()
+            }
             (Encoding::Days, Encoding::Days) => return Some(source.clone()),
+            (Encoding::Scaled(scale), Encoding::Float) if to == Type::DOUBLE => {
+                let float = |&value: &i64| number::decimal_to_float(value.into(), scale);
+                let values = source.i64s()?.iter().map(float).collect();
+                return Some(Vector::new(Data::F64(values), source.nulls.clone()));
+            }
             (Encoding::Collated(_), Encoding::Collated(_)) => {
                 return self.text_fits().then(|| source.clone());
             }

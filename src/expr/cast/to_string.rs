@@ -1,8 +1,10 @@
 //! Conversions to strings, ENUM, SET and JSON.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::{CastMode, Conversion, FlawKind};
 use crate::types::json::{self, Json};
-use crate::types::{Collation, Members, Text, TextForm, Type};
+use crate::types::{Collation, Members, Text, TextForm, Type, Value};
 use crate::vector::Data;
 
 impl Conversion<'_> {
@@ -27,24 +29,34 @@ impl Conversion<'_> {
             Type::Text(text) if self.mode != CastMode::Implicit => self.fit(text, out),
             Type::Enum(members) => *out = self.member(members, out).unwrap_or_else(|| self.unlisted()),
             Type::Set(members) => *out = self.members(members, out).unwrap_or_else(|| self.unlisted()),
-            Type::Json => {
-                // A string in a column or a CAST is a document; anywhere else it is a JSON string.
-                let parses =
-                    self.from.is_number() || (self.from.is_string() && self.mode != CastMode::Implicit);
-                let document = match parses || self.from == Type::Json {
-                    true => json::parse(out),
-                    false => Some(Json::from(String::from_utf8_lossy(out))),
-                };
+            Type::Json if !matches!(self.from, Type::Decimal { .. } | Type::Json) => {
+                let document = self.document(out);
                 if document.is_none() {
                     self.report(FlawKind::BadJson);
                 }
-                if !matches!(self.from, Type::Decimal { .. }) {
-                    out.clear();
-                    json::write(&document.unwrap_or_default(), out);
-                }
+                out.clear();
+                json::write(&document.unwrap_or_default(), out);
             }
             _ => {}
         }
+    }
+
+    /// A string in a column or a CAST is a document; anywhere else it is a JSON string.
+    fn document(&self, text: &[u8]) -> Option<Json> {
+        let exact_time = |ty| Value::int(self.stored()).display(ty).into();
+        Some(match self.from {
+            Type::Float { .. } => self.source.floats()[self.row].into(),
+            Type::Bit(_) | Type::Year => (self.stored() as u64).into(),
+            Type::DateTime(_) | Type::Timestamp(_) => exact_time(Type::DateTime(6)),
+            Type::Time(_) => exact_time(Type::Time(6)),
+            from if from.is_number() || (from.is_string() && self.mode != CastMode::Implicit) => {
+                json::parse(text)?
+            }
+            from if from.collation() == Collation::Binary => {
+                format!("base64:type15:{}", BASE64_STANDARD.encode(text)).into()
+            }
+            _ => String::from_utf8_lossy(text).into(),
+        })
     }
 
     fn fit(&mut self, text: Text, value: &mut Vec<u8>) {
