@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Arithmetic, CastMode, Comparison, Expr, InList, Kernel, Kind, Op, convert};
-use crate::types::{Collation, Encoding, Family, MAX_PRECISION, Type, Value, json, temporal};
+use crate::types::{Collation, Encoding, Family, MAX_PRECISION, MAX_SCALE, Type, Value, json};
 use crate::vector::Vector;
 
 /// The digits that a division adds to its dividend's scale (`div_precision_increment`).
@@ -158,10 +158,9 @@ impl Expr {
     fn compared_as(self, ty: Type) -> Self {
         if self.ty.encoding() == ty.encoding() && self.ty != Type::Null {
             self
-        } else if ty.has_date() && self.constant().is_some_and(|value| !value.is_null()) {
-            // A constant that is no date compares as the zero date.
-            let zero = Self::literal(Value::int(temporal::ZERO_DATETIME), ty);
-            Self::coalesce(vec![self.cast(ty), zero]).folded()
+        } else if ty.is_temporal() && !self.ty.is_temporal() {
+            // What is no date compares as the zero date, which is what a column would store for it.
+            self.cast_as(ty, CastMode::Store)
         } else {
             self.cast(ty)
         }
@@ -251,7 +250,12 @@ impl Expr {
 
     pub fn arithmetic(op: Arithmetic, left: Self, right: Self) -> Self {
         use Arithmetic::{Add, Divide, IntegerDivide, Modulo, Multiply, Subtract};
-        let (left, right) = (left.into_number(), right.into_number());
+        // DIV works in decimal, so that 0.3e0 DIV 0.1e0 is 3.
+        let number = |expr: Self| match expr.ty.as_number() {
+            Type::Float { .. } if op == IntegerDivide => expr.cast(Type::decimal(MAX_PRECISION, MAX_SCALE)),
+            _ => expr.into_number(),
+        };
+        let (left, right) = (number(left), number(right));
         let (a, b) = (left.ty, right.ty);
         let integer = |unsigned: bool| Type::Int { bytes: 8, unsigned };
         let (scale, stored) = (a.scale().max(b.scale()), a.stored_scale().max(b.stored_scale()));
@@ -285,8 +289,8 @@ impl Expr {
 
     pub fn minus(self) -> Self {
         let operand = self.into_number();
-        if operand.ty.family() == Family::Float {
-            let ty = operand.ty;
+        if let Type::Float { scale, .. } = operand.ty {
+            let ty = Type::Float { single: false, scale };
             return Kernel::of("-", Family::Float, |row| -row.float(0)).call(vec![operand], ty);
         }
         // The negative of a constant beyond BIGINT is a decimal, and of any other integer is signed.

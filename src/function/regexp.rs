@@ -27,7 +27,9 @@ pub const FUNCTIONS: &[Function] = &[
                 bail!(WrongArguments, "Incorrect arguments to regexp_substr: matches count from 1");
             }
             let found = nth_match(&*pattern.get(row)?, row)?;
-            Ok(found.map(|(_, matched)| out.extend(matched.bytes())))
+            Ok(found
+                .filter(|(_, matched)| !matched.is_empty())
+                .map(|(_, matched)| out.extend(matched.bytes())))
         })
     }),
     function(
@@ -48,7 +50,7 @@ pub const FUNCTIONS: &[Function] = &[
     function(
         &["regexp_replace"],
         2..=6,
-        "(text, pattern[, new[, start[, n[, flags]]]]): with every match, or the nth, replaced; `$1` is a group",
+        "(text, pattern[, new[, start[, n[, flags]]]]): with all, or the nth, replaced; `$1` is a group",
         |call| {
             let (call, pattern) = prepare(call, &[Text, Text, Text, Int, Int, Text], 5)?;
             let ty = Type::common_text([call.args[0].ty]);

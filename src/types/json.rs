@@ -13,7 +13,7 @@ pub fn parse(text: &[u8]) -> Option<Json> {
             Json::Object(object) => object.values_mut().try_for_each(normalise)?,
             Json::Number(value) => {
                 let whole = value.as_i64().map(Json::from).or(value.as_u64().map(Json::from));
-                *document = whole.or_else(|| value.as_f64().map(Json::from))?;
+                *document = whole.or_else(|| from_float(value.as_f64()?))?;
             }
             _ => {}
         }
@@ -21,6 +21,16 @@ pub fn parse(text: &[u8]) -> Option<Json> {
     }
     let mut document = read(text)?;
     normalise(&mut document).map(|()| document)
+}
+
+/// A double, which shows a point or an exponent so that it reads back as one.
+pub fn from_float(value: f64) -> Option<Json> {
+    let mut text = Vec::new();
+    number::write_float(value, Type::DOUBLE, &mut text);
+    if !text.iter().any(|c| b".e".contains(c)) {
+        text.extend_from_slice(b".0");
+    }
+    read(&text)
 }
 
 /// Reads a value of the JSON type. A number that came from a DECIMAL keeps its digits.
@@ -53,13 +63,7 @@ pub fn write(document: &Json, out: &mut Vec<u8>) {
             }
             out.push(b'}');
         }
-        Json::Number(value) if value.as_str().contains('e') => {
-            let start = out.len();
-            number::write_float(value.as_f64().unwrap_or_default(), Type::DOUBLE, out);
-            if !out[start..].iter().any(|c| b".e".contains(c)) {
-                out.extend_from_slice(b".0");
-            }
-        }
+        Json::Number(value) => out.extend(value.as_str().bytes().filter(|&c| c != b'+')),
         Json::String(text) => write_string(text, out),
         scalar => out.extend(scalar.to_string().bytes()),
     }

@@ -296,7 +296,10 @@ impl Type {
             (Self::Time(_), Self::Time(_)) => Self::Time(scale),
             _ if self.is_temporal() && other.is_temporal() => Self::DateTime(scale),
             _ if !self.is_number() || !other.is_number() => Self::common_text([self, other]),
-            (Self::Float { .. }, _) | (_, Self::Float { .. }) => Self::DOUBLE,
+            (Self::Float { scale: None, .. }, _) | (_, Self::Float { scale: None, .. }) => Self::DOUBLE,
+            (Self::Float { .. }, _) | (_, Self::Float { .. }) => {
+                Self::Float { single: false, scale: Some(scale) }
+            }
             _ if self.is_unsigned() && other.is_unsigned() => Self::UNSIGNED,
             _ if self.fits_bigint() && other.fits_bigint() => Self::BIGINT,
             _ => Self::decimal_with(

@@ -202,7 +202,8 @@ pub fn write_float(value: f64, ty: Type, out: &mut Vec<u8>) {
             let shortest = value.to_string();
             let (whole, fraction) = shortest.split_once('.').unwrap_or((&shortest, ""));
             match usize::from(scale) {
-                scale if scale == 0 || fraction.len() > scale => write!(out, "{value:.scale$}"),
+                scale if fraction.len() > scale => write!(out, "{value:.scale$}"),
+                0 => write!(out, "{whole}"),
                 scale => write!(out, "{whole}.{fraction:0<scale$}"),
             }
         }

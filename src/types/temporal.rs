@@ -97,9 +97,14 @@ pub fn parse_plain_date(text: &[u8]) -> Option<i64> {
     plain.then(|| date(y0 * 1000 + y1 * 100 + y2 * 10 + y3, m0 * 10 + m1, d0 * 10 + d1))?
 }
 
-/// Reads a date with an optional time: any punctuation between the parts, or none at all.
-/// Also says whether a time was given.
+/// Reads the date that `text` starts with, and says whether a time came with it.
 pub fn parse_datetime(text: &[u8]) -> Option<(i64, bool)> {
+    scan_datetime(text).map(|(instant, timed, _)| (instant, timed))
+}
+
+/// As [`parse_datetime`], and gives the text that was left over. The parts may have any
+/// punctuation between them, or words such as 年, or nothing.
+pub fn scan_datetime(text: &[u8]) -> Option<(i64, bool, &[u8])> {
     let text = text.trim_ascii();
     let (first, mut rest) = leading_digits(text);
     let mut parts: Vec<&[u8]> = Vec::with_capacity(6);
@@ -111,7 +116,8 @@ pub fn parse_datetime(text: &[u8]) -> Option<(i64, bool)> {
         parts.push(first);
     }
     while parts.len() < 6 && !rest.is_empty() {
-        let separates = |c: &&u8| c.is_ascii_punctuation() || (parts.len() >= 3 && b" T".contains(c));
+        let separates =
+            |c: &&u8| c.is_ascii_punctuation() || !c.is_ascii() || (parts.len() >= 3 && b" T".contains(c));
         let (digits, tail) = leading_digits(&rest[rest.iter().take_while(separates).count()..]);
         if digits.is_empty() {
             break;
@@ -121,32 +127,42 @@ pub fn parse_datetime(text: &[u8]) -> Option<(i64, bool)> {
         rest = tail;
     }
     let (micros, rest) = fraction(rest);
-    if first.is_empty() || !(3..=6).contains(&parts.len()) || !matches!(rest, [] | b"Z") {
+    if first.is_empty() || !(3..=6).contains(&parts.len()) {
         return None;
     }
     let [year, month, day, hour, minute, second] =
         std::array::from_fn(|i| parts.get(i).map_or(0, |part| number(part)));
+    if hour >= 24 || minute >= 60 || second >= 60 {
+        return None;
+    }
     let days = match (year, month, day) {
         (0, 0, 0) => ZERO_DATE,
         _ if parts[0].len() <= 2 => date(four_digit_year(year), month, day)?,
         _ => date(year, month, day)?,
     };
-    (hour < 24 && minute < 60 && second < 60)
-        .then(|| (days * DAY + hour * HOUR + minute * MINUTE + second * SECOND + micros, parts.len() > 3))
+    let rest = if rest == b"Z" || rest == "日".as_bytes() { &[] } else { rest };
+    let instant = days * DAY + hour * HOUR + minute * MINUTE + second * SECOND + micros;
+    Some((instant, parts.len() > 3, rest))
 }
 
 /// Reads `[-][D ]H:M[:S][.f]`, `HHMMSS[.f]` or a datetime's time. It may exceed [`MAX_TIME`].
 pub fn parse_time(text: &[u8]) -> Option<i64> {
+    scan_time(text).map(|(time, _)| time)
+}
+
+/// As [`parse_time`], and gives the text that was left over.
+pub fn scan_time(text: &[u8]) -> Option<(i64, &[u8])> {
     let text = text.trim_ascii();
     let (sign, unsigned) = text.strip_prefix(b"-").map_or((1, text), |rest| (-1, rest));
     let (mut first, mut rest) = leading_digits(unsigned);
-    if (first.len() >= 12 || matches!(rest, [b'-' | b'/', ..]))
-        && let Some((instant, true)) = parse_datetime(text)
-    {
-        return Some(instant.rem_euclid(DAY));
+    let dated = matches!(rest, [b'-' | b'/', ..]) && rest.contains(&b':');
+    match scan_datetime(text).filter(|_| dated || first.len() >= 12 || !rest.is_ascii()) {
+        Some((instant, true, rest)) => return Some((instant.rem_euclid(DAY), rest)),
+        _ if dated => return None,
+        _ => {}
     }
     let mut days = None;
-    if let Some(tail) = rest.strip_prefix(b" ") {
+    if let Some(tail) = rest.strip_prefix(b" ").filter(|tail| tail.first().is_some_and(u8::is_ascii_digit)) {
         days = Some(number(first));
         (first, rest) = leading_digits(tail.trim_ascii_start());
     }
@@ -162,8 +178,8 @@ pub fn parse_time(text: &[u8]) -> Option<i64> {
     let (micros, rest) = fraction(rest);
     let [hours, minutes, seconds] = parts;
     let hours = (days.unwrap_or(0) * 24 + hours).min(10_000);
-    (!first.is_empty() && rest.is_empty() && minutes < 60 && seconds < 60)
-        .then(|| sign * (hours * HOUR + minutes * MINUTE + seconds * SECOND + micros))
+    (!first.is_empty() && minutes < 60 && seconds < 60)
+        .then(|| (sign * (hours * HOUR + minutes * MINUTE + seconds * SECOND + micros), rest))
 }
 
 /// Reads the number `YYYYMMDD` or `YYYYMMDDHHMMSS`, whose year may have two digits.

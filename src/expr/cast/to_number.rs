@@ -3,7 +3,7 @@
 use arrow::datatypes::i256;
 
 use super::{CastMode, Conversion, FlawKind};
-use crate::types::number::{self, Parsed};
+use crate::types::number::{self, Parsed, Rounding};
 use crate::types::temporal::{self, DAY, SECOND};
 use crate::types::{Family, Origin, Type};
 
@@ -42,10 +42,14 @@ impl Conversion<'_> {
 
     /// The value times 10^`scale`, rounded; it saturates.
     pub(super) fn scaled(&mut self, scale: u8) -> i256 {
+        let integer = self.to.is_integer();
         if let Some((value, from)) = self.as_decimal() {
+            if integer && self.from.is_temporal() {
+                // Rounding could make a 60th second.
+                return number::drop_digits(value, from.into(), Rounding::TowardZero);
+            }
             return number::rescale(value, from, scale).unwrap_or(i256::MAX.wrapping_mul(value.signum()));
         }
-        let integer = self.to.is_integer();
         if let Some(&value) = self.source.floats().get(self.row) {
             return match value.round_ties_even() {
                 whole if integer => i256::from_i128(whole as i128),
@@ -102,7 +106,7 @@ impl Conversion<'_> {
                 let days = self.stored();
                 temporal::civil(if self.from == Type::Date { days } else { days.div_euclid(DAY) }).0
             }
-            Some(0) if !self.from.is_string() || self.bytes().len() == 4 => 0,
+            Some(0) if !self.from.is_string() || !matches!(self.bytes(), b"0" | b"00") => 0,
             Some(short @ 0..100) => temporal::four_digit_year(short),
             Some(year @ 1901..=2155) => year,
             _ => {

@@ -45,11 +45,13 @@ impl Conversion<'_> {
     fn document(&self, text: &[u8]) -> Option<Json> {
         let exact_time = |ty| Value::int(self.stored()).display(ty).into();
         Some(match self.from {
-            Type::Float { .. } => self.source.floats()[self.row].into(),
+            Type::Float { .. } => json::from_float(self.source.floats()[self.row])?,
             Type::Bit(_) | Type::Year => (self.stored() as u64).into(),
             Type::DateTime(_) | Type::Timestamp(_) => exact_time(Type::DateTime(6)),
             Type::Time(_) => exact_time(Type::Time(6)),
-            from if from.is_number() || (from.is_string() && self.mode != CastMode::Implicit) => {
+            from if from.is_number()
+                || (matches!(from, Type::Text(_)) && self.mode != CastMode::Implicit) =>
+            {
                 json::parse(text)?
             }
             from if from.collation() == Collation::Binary => {

@@ -29,6 +29,14 @@ impl Conversion<'_> {
         time.signum() * temporal::round(time.abs(), self.to.scale()).min(MAX_TIME)
     }
 
+    /// A query ignores text after the value, such as a zone; a strict write refuses to lose it.
+    fn read_wholly(&mut self, value: i64, wholly: bool) -> i64 {
+        if !wholly {
+            self.report(FlawKind::BadTemporal);
+        }
+        value
+    }
+
     /// A number's whole part and its millionths.
     fn digits(&mut self) -> Option<(i64, i64)> {
         let millionths = self.scaled(6).to_i128()?;
@@ -42,7 +50,10 @@ impl Conversion<'_> {
             Type::Time(_) => {
                 Some(temporal::day_number(chrono::Local::now().date_naive()) * DAY + self.stored())
             }
-            from if from.is_string() => temporal::parse_datetime(self.unquoted()).map(|(instant, _)| instant),
+            from if from.is_string() => {
+                let (instant, _, rest) = temporal::scan_datetime(self.unquoted())?;
+                Some(self.read_wholly(instant, rest.is_empty()))
+            }
             _ => {
                 let (digits, fraction) =
                     self.digits().filter(|&(digits, fraction)| digits >= 0 && fraction >= 0)?;
@@ -55,7 +66,10 @@ impl Conversion<'_> {
         match self.from {
             Type::Time(_) => Some(self.stored()),
             from if from.has_date() => Some(self.instant()?.rem_euclid(DAY)),
-            from if from.is_string() => temporal::parse_time(self.unquoted()),
+            from if from.is_string() => {
+                let (time, rest) = temporal::scan_time(self.unquoted())?;
+                Some(self.read_wholly(time, rest.is_empty()))
+            }
             _ => {
                 let (digits, fraction) = self.digits()?;
                 Some(temporal::parse_time(digits.to_string().as_bytes())? + fraction)

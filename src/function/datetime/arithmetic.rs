@@ -211,9 +211,13 @@ fn shift(call: Call, sign: i64) -> Result<Expr> {
 
 fn add_time(call: Call, sign: i64) -> Result<Expr> {
     let call = call.changing(0, |start| if start.ty.is_temporal() { start } else { start.into_text() });
-    let call =
-        call.changing(1, |time| if time.ty.is_string() { spelled(time, Moment::parse_time) } else { time });
-    let (from, digits) = (call.args[0].ty, fraction_digits(call.args[1].ty));
+    let from = call.args[0].ty;
+    let call = call.changing(1, |time| match time.constant() {
+        _ if !time.ty.is_string() => time,
+        Some(_) => spelled(time, Moment::parse_time),
+        None => time.cast(Type::Time(fraction_digits(from))),
+    });
+    let digits = fraction_digits(call.args[1].ty);
     moving(call.taking(&[Param::Any, Param::Time]), true, digits, move |row| {
         match Moment::read(row, 0, from, Moment::parse_time)?
             .plus(Interval::Micros(sign * row.int(1)), true)?

@@ -3,7 +3,7 @@
 use super::format::date_format;
 use super::{fraction_digits, into_micros, real_instant};
 use crate::error::{Result, bail};
-use crate::expr::{Expr, Kernel, Op};
+use crate::expr::{CastMode, Expr, Kernel, Op};
 use crate::function::{Call, Function, Param, function};
 use crate::types::temporal::{self, DAY, SECOND, ZERO_DATETIME};
 use crate::types::{Family, Type, Value};
@@ -118,7 +118,8 @@ fn unix_timestamp(mut call: Call) -> Result<Expr> {
         _ => fraction_digits(arg.ty),
     };
     let (ty, unit) = (if digits == 0 { Type::BIGINT } else { Type::decimal(12, digits) }, resolution(digits));
-    call.args.push(arg);
+    // Text that is no date reads as the zero date, and so gives 0.
+    call.args.push(if arg.ty.is_temporal() { arg } else { arg.cast_as(Type::DateTime(6), CastMode::Store) });
     call.taking(&[Param::DateTime])
         .monotonic()
         .returning(ty, move |row| row.int(0).saturating_sub(zone).max(0) / unit)

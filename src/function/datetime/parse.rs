@@ -49,7 +49,8 @@ struct Reading<'a> {
     week: Option<(WeekMode, i64)>,
     hour: i64,
     twelve_hour: bool,
-    /// The time since the hour.
+    minute: i64,
+    second: i64,
     micros: i64,
 }
 
@@ -93,9 +94,9 @@ impl<'a> Reading<'a> {
                 (self.hour, self.twelve_hour) = (self.number(12).filter(|&hour| hour > 0)?, true)
             }
             b'p' if self.twelve_hour => self.hour = self.hour % 12 + 12 * self.name(&["AM", "PM"])?,
-            b'i' => self.micros += self.number(59)? * MINUTE,
-            b's' | b'S' => self.micros += self.number(59)? * SECOND,
-            b'f' => self.micros += self.digits(6).map(|(n, digits)| n * 10_i64.pow(6 - digits))?,
+            b'i' => self.minute = self.number(59)?,
+            b's' | b'S' => self.second = self.number(59)?,
+            b'f' => self.micros = self.digits(6).map(|(n, digits)| n * 10_i64.pow(6 - digits))?,
             b'.' => _ = self.take(usize::MAX, u8::is_ascii_punctuation),
             b'@' => _ = self.take(usize::MAX, u8::is_ascii_alphabetic),
             b'#' => _ = self.take(usize::MAX, u8::is_ascii_digit),
@@ -131,7 +132,7 @@ impl<'a> Reading<'a> {
     }
 
     fn value(&self, ty: Type) -> Option<i64> {
-        let time = self.hour * HOUR + self.micros;
+        let time = self.hour * HOUR + self.minute * MINUTE + self.second * SECOND + self.micros;
         let days = match (self.week.zip(self.weekday), self.day_of_year) {
             (Some(((mode, week), weekday)), _) => real_date(
                 mode.start(self.year)? + 7 * (week - 1) + (weekday - mode.first_day()).rem_euclid(7),

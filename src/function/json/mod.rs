@@ -14,10 +14,14 @@ use path::Path;
 
 impl crate::expr::Output for Json {
     fn push(self, written: &[u8], builder: &mut Builder) -> Result<()> {
-        let mut text = Vec::new();
-        json::write(&self, &mut text);
-        text.push(written, builder)
+        text(&self).push(written, builder)
     }
+}
+
+fn text(value: &Json) -> Vec<u8> {
+    let mut text = Vec::new();
+    json::write(value, &mut text);
+    text
 }
 
 /// Makes JSON values of the arguments at `places`, parsing those that are strings.
@@ -30,7 +34,7 @@ fn with_documents(mut call: Call, places: impl IntoIterator<Item = usize>) -> Re
             }
             _ => bail!(
                 NotJsonType,
-                "Invalid data type for JSON data in argument {} to function {}; a JSON string or JSON type is required",
+                "Invalid data type in argument {} to function {}; a JSON string or JSON type is required",
                 at + 1,
                 call.name
             ),

@@ -18,15 +18,7 @@ pub const FUNCTIONS: &[Function] = &[
         let (call, paths) = with_paths(with_documents(call, [0])?, 1.., Path::parse)?;
         call.returning(Type::Json, move |row| extract(row, &paths))
     }),
-    function(&["json_value"], 2..=2, "(doc, path): what is there, as text; NULL for JSON's null", |call| {
-        let (call, paths) = with_paths(with_documents(call, [0])?, [1], Path::parse)?;
-        call.writing(JSON_TEXT, move |row, out| {
-            Ok(extract(row, &paths)?.filter(|value| !value.is_null()).map(|value| match value {
-                Json::String(text) => out.extend(text.bytes()),
-                other => json::write(&other, out),
-            }))
-        })
-    }),
+    function(&["json_value"], 2..=2, "(doc, path): the one value there, as text; otherwise NULL", json_value),
     function(
         &["json_unquote"],
         1..=1,
@@ -107,7 +99,7 @@ pub const FUNCTIONS: &[Function] = &[
     function(
         &["json_search"],
         3..=MANY,
-        "(doc, 'one' or 'all', pattern[, escape[, path, ...]]): the paths of strings that are LIKE the pattern",
+        "(doc, 'one' or 'all', pattern[, escape[, path, ...]]): the paths of strings LIKE the pattern",
         json_search,
     ),
 ];
@@ -128,6 +120,21 @@ fn extract(row: Row, paths: &[Prepared<Path>]) -> Result<Option<Json>> {
         found.extend(path.find(&document).into_iter().cloned());
     }
     Ok(if several && !found.is_empty() { Some(found.into()) } else { found.pop() })
+}
+
+/// Unlike the other functions, this gives NULL for text that is no document.
+fn json_value(call: Call) -> Result<Expr> {
+    let parse = if call.args[0].ty == Type::Json { json::read } else { json::parse };
+    let call = if call.args[0].ty.is_string() { call } else { with_documents(call, [0])? };
+    let (call, paths) = with_paths(call, [1], Path::parse)?;
+    call.returning(JSON_TEXT, move |row| {
+        let document = parse(row.bytes(0)).unwrap_or_default();
+        Ok(match paths[0].get(row)?.find(&document)[..] {
+            [Json::Null] | [] | [_, _, ..] => None,
+            [Json::String(text)] => Some(text.clone().into_bytes()),
+            [value] => Some(super::text(value)),
+        })
+    })
 }
 
 /// What an optional path leads to.
