@@ -3,7 +3,9 @@
 mod error;
 mod expr;
 mod function;
+mod script;
 mod types;
 mod vector;
 
 pub use error::{Error, Result};
+pub use script::{Script, ScriptCommand, ScriptStatement};
