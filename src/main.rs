@@ -1,3 +1,14 @@
-fn main() {
-    println!("Hello, world!");
+//! The `shoal` command.
+
+mod shell;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    shell::run(&shell::Options::parse())
 }

@@ -27,6 +27,8 @@ pub enum ScriptCommand<'a> {
     Source(&'a str),
     /// `format NAME`, `\T NAME`
     Format(&'a str),
+    /// `maxrows N`
+    MaxRows(&'a str),
     /// `help TOPIC`, `\h TOPIC`, `\? TOPIC`, `? TOPIC`
     Help(&'a str),
     /// `status`, `\s`
@@ -45,9 +47,10 @@ impl ScriptStatement {
 
 impl<'a> ScriptCommand<'a> {
     fn new(word: &[u8], argument: &'a str) -> Option<Self> {
-        let commands: [(&[&str], Self); 5] = [
+        let commands: [(&[&str], Self); 6] = [
             (&["source", "\\."], Self::Source(argument)),
             (&["format", "\\T"], Self::Format(argument)),
+            (&["maxrows"], Self::MaxRows(argument)),
             (&["help", "\\h", "\\?", "?"], Self::Help(argument)),
             (&["status", "\\s"], Self::Status),
             (&["quit", "exit", "\\q"], Self::Quit),

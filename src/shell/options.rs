@@ -1,0 +1,100 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{ArgAction, Parser, ValueHint};
+
+use super::format::Format;
+
+const EXAMPLES: &str = "\
+Examples:
+  shoal                                   open the prompt; type `help` there
+  shoal schema.sql queries.sql            run scripts
+  shoal --servers 8 --trace load.sql      show the jobs and tasks of each statement
+  shoal --format csv -e 'CALL dbgen(0.01); SELECT * FROM nation' > nation.csv
+
+Exit status: 0 on success, 1 if a statement failed, 2 for a wrong call.";
+
+/// A SQL shell with an OceanBase-style cluster inside one process
+#[derive(Parser)]
+#[command(name = "shoal", version, after_help = EXAMPLES, args_override_self = true)]
+pub struct Options {
+    /// Scripts to run in order; `-` is standard input
+    #[arg(value_name = "SCRIPT", value_hint = ValueHint::FilePath)]
+    pub scripts: Vec<PathBuf>,
+
+    /// Run these statements, after any scripts
+    #[arg(short, long, value_name = "SQL", allow_hyphen_values = true)]
+    pub execute: Vec<String>,
+
+    /// Start in this database instead of `test`
+    #[arg(short = 'D', long, value_name = "NAME")]
+    pub database: Option<String>,
+
+    /// Go on after an error; the exit status is still 1
+    #[arg(short, long)]
+    pub force: bool,
+
+    /// Print a completion script for this shell and exit
+    #[arg(long, value_name = "SHELL", exclusive = true)]
+    pub completions: Option<clap_complete::Shell>,
+
+    /// Servers in the cluster
+    #[arg(long, value_name = "N", default_value_t = 4, help_heading = "Cluster")]
+    pub servers: usize,
+
+    /// Worker threads on each server
+    #[arg(long, value_name = "N", default_value_t = 1, help_heading = "Cluster")]
+    pub workers: usize,
+
+    /// Print the job and task trace after each statement
+    #[arg(long, help_heading = "Cluster")]
+    pub trace: bool,
+
+    /// How to print results [default: table]
+    #[arg(long, ignore_case = true, conflicts_with_all = ["table", "vertical"], help_heading = "Output")]
+    format: Option<Format>,
+
+    /// Print only result rows, tab-separated and escaped, and never prompt
+    #[arg(short = 'B', long, help_heading = "Output")]
+    pub batch: bool,
+
+    /// Print results as tables, even with -B
+    #[arg(short, long, help_heading = "Output")]
+    table: bool,
+
+    /// Print a line for each value, as \G does
+    #[arg(short = 'E', long, help_heading = "Output")]
+    vertical: bool,
+
+    /// Leave out the column names
+    #[arg(short = 'N', long, help_heading = "Output")]
+    pub skip_column_names: bool,
+
+    /// Do not escape values in tsv, or guard them against spreadsheets in csv
+    #[arg(short, long, help_heading = "Output")]
+    pub raw: bool,
+
+    /// Flush after each statement (always on)
+    #[arg(short = 'n', long, help_heading = "Output")]
+    unbuffered: bool,
+
+    /// Echo each statement; -vv adds row counts, -vvv times
+    #[arg(short, long, action = ArgAction::Count, help_heading = "Output")]
+    pub verbose: u8,
+
+    /// Print each statement's warnings, as the prompt does
+    #[arg(long, help_heading = "Output")]
+    pub show_warnings: bool,
+}
+
+impl Options {
+    pub fn format(&self) -> Format {
+        match self.format {
+            Some(format) => format,
+            None if self.vertical => Format::Vertical,
+            None if self.batch && !self.table => Format::Tsv,
+            None => Format::Table,
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Tokens of SQL that is still being typed, where a quote or a comment may be open.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Space,
+    Hint,
+    Comment,
+    String,
+    QuotedName,
+    Variable,
+    Number,
+    Word,
+    Symbol,
+}
+
+/// The first pattern that matches wins.
+const PATTERNS: [(Kind, &str); 9] = [
+    (Kind::Space, r"\s+"),
+    (Kind::Hint, r"/\*\+.*?(?:\*/|$)"),
+    (Kind::Comment, r"/\*.*?(?:\*/|$)|(?:#|--[ \t])[^\n]*"),
+    (Kind::String, r#"'(?:[^'\\]|\\.?)*'?|"(?:[^"\\]|\\.?)*"?"#),
+    (Kind::QuotedName, r"`[^`]*`?"),
+    (Kind::Variable, r"@@?[0-9A-Za-z_.]*"),
+    (Kind::Number, r"[0-9][0-9A-Za-z.]*"),
+    (Kind::Word, r"[0-9A-Za-z_$[^\x00-\x7f]]+"),
+    (Kind::Symbol, r"."),
+];
+
+#[derive(Clone, Copy)]
+pub struct Token<'a> {
+    pub kind: Kind,
+    pub text: &'a str,
+    pub start: usize,
+}
+
+impl<'a> Token<'a> {
+    pub fn end(&self) -> usize {
+        self.start + self.text.len()
+    }
+
+    /// Whether this is one of the space-separated `words`, in any case.
+    pub fn is(&self, words: &str) -> bool {
+        words.split(' ').any(|word| word.eq_ignore_ascii_case(self.text))
+    }
+
+    /// The name that this token could stand for.
+    pub fn name(&self) -> Option<&'a str> {
+        matches!(self.kind, Kind::Word | Kind::QuotedName).then(|| self.text.trim_matches('`'))
+    }
+}
+
+/// Tokens that together cover all of `text`.
+pub fn split(text: &str) -> impl Iterator<Item = Token<'_>> {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        let groups = PATTERNS.map(|(_, pattern)| format!("({pattern})"));
+        Regex::new(&format!("(?s){}", groups.join("|"))).expect("the patterns are valid")
+    });
+    TOKEN.captures_iter(text).filter_map(|groups| {
+        let (found, (kind, _)) =
+            groups.iter().skip(1).zip(PATTERNS).find_map(|(group, pattern)| Some((group?, pattern)))?;
+        Some(Token { kind, text: found.as_str(), start: found.start() })
+    })
+}

@@ -1,0 +1,174 @@
+//! Scripts: where they come from, how they fail, and what goes to which output.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, Command, Stdio};
+
+use crate::{SHOAL, numbers, output, run};
+
+fn spawn(arguments: &[&str]) -> Child {
+    let mut command = Command::new(SHOAL);
+    command
+        .args(arguments)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap()
+}
+
+#[test]
+fn scripts_run_in_order_on_one_session() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = folder.path().join("a.sql");
+    fs::write(&script, "\u{feff}SET @a = 1;\r\nSELECT @a").unwrap();
+    let arguments = ["-BN", "-e", "-- last\nSELECT @a + 2", script.to_str().unwrap(), "-"];
+    assert_eq!(output(&arguments, "SELECT @a + 1;"), "1\n2\n3\n");
+}
+
+#[test]
+fn an_error_stops_the_script_and_points_at_its_place() {
+    let ended = run(&["-BN"], "SELECT 1;\n-- note\nSELECT '中文'\n  AS 名 FROM missing;\nSELECT 2;");
+    assert_eq!((ended.status, ended.out.as_str()), (1, "1\n"));
+    let (headline, excerpt) = ended.err.split_once('\n').unwrap();
+    assert!(headline.starts_with("ERROR 1146 (42S02) at line 3: "), "{headline}");
+    assert_eq!(excerpt, "   4 |   AS 名 FROM missing\n     |              ^^^^^^^\n");
+}
+
+#[test]
+fn the_excerpt_of_a_long_line_is_short() {
+    let ones = "1, ".repeat(500);
+    let err = run(&[], format!("SELECT {ones}missing, {ones}1")).err;
+    let [_, source, carets] = err.lines().collect::<Vec<_>>()[..] else { panic!("{err}") };
+    assert!(source.len() < 100, "{source}");
+    assert_eq!(source.find("missing"), carets.find('^'));
+}
+
+#[test]
+fn force_goes_on_but_still_fails() {
+    let ended = run(&["-BNf"], b"SELEC 1;\nSELECT `\xff`;\nformat xml\nSELECT 2;");
+    assert_eq!((ended.status, ended.out.as_str()), (1, "2\n"));
+    let errors = ended.err.lines().filter_map(|line| line.strip_prefix("ERROR ")?.split(':').next());
+    assert_eq!(errors.collect::<Vec<_>>(), ["1064 (42000) at line 1", "at line 2", "at line 3"]);
+}
+
+#[test]
+fn a_wrong_call_exits_2_and_runs_nothing() {
+    for wrong in
+        [&["--nonsense"][..], &["--servers", "0"], &["--format", "xml"], &["-", "missing.sql"], &["."]]
+    {
+        let ended = run(wrong, "SELECT 1;");
+        assert_eq!((ended.status, ended.out.as_str()), (2, ""), "{wrong:?}");
+        assert!(!ended.err.is_empty(), "{wrong:?}");
+    }
+}
+
+#[test]
+fn the_database_can_be_chosen() {
+    assert_eq!(
+        output(&["-BN", "-D", "sys"], "SELECT DATABASE();\nuse test\nSELECT DATABASE();"),
+        "sys\ntest\n"
+    );
+    let ended = run(&["-D", "no`such"], "SELECT 1;");
+    assert_eq!((ended.status, ended.out.as_str()), (1, ""));
+    assert!(ended.err.starts_with("ERROR 1049 (42000): "), "{ended:?}");
+}
+
+#[test]
+fn statements_on_a_pipe_run_as_they_arrive() {
+    let mut child = spawn(&["-BN"]);
+    let mut answers = BufReader::new(child.stdout.take().unwrap()).lines();
+    for number in ["1", "2"] {
+        writeln!(child.stdin.as_ref().unwrap(), "SELECT {number};").unwrap();
+        assert_eq!(answers.next().unwrap().unwrap(), number);
+    }
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly() {
+    let mut child = spawn(&["-B", "-e", &numbers(3), "-e", "SELECT a.n FROM numbers a, numbers b"]);
+    assert_eq!(BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap(), "n");
+    let ended = child.wait_with_output().unwrap();
+    assert_eq!((ended.status.code(), ended.stderr), (Some(0), Vec::new()));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_full_disk_is_an_error() {
+    let full = fs::File::create("/dev/full").unwrap();
+    let ended = Command::new(SHOAL).args(["-e", "SELECT 1"]).stdout(full).output().unwrap();
+    assert_eq!(ended.status.code(), Some(1));
+    assert!(ended.stderr.starts_with(b"ERROR: Cannot write the result: "));
+}
+
+#[test]
+fn source_names_the_file_of_an_error_and_cannot_loop() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = folder.path().join("inner script.sql");
+    let source = format!("source {}\n", script.display());
+    fs::write(&script, "SELECT 1;\nSELECT missing;").unwrap();
+    let ended = run(&["-BN"], format!("{source}SELECT 2;"));
+    assert_eq!((ended.status, ended.out.as_str()), (1, "1\n"));
+    assert!(ended.err.contains(&format!("--> {}:2\n", script.display())), "{ended:?}");
+
+    fs::write(&script, source.repeat(2)).unwrap();
+    assert!(run(&["--force"], source).err.contains("nested more than 32 deep"));
+}
+
+#[test]
+fn a_dump_with_raw_blobs_loads() {
+    let dump = b"/*M!999999\\- enable the sandbox mode */\nCREATE TABLE t (b BLOB);\nDELIMITER ;;\n\
+        INSERT INTO t VALUES (_binary '\xff\\0;;\\'');;\nDELIMITER ;\nSELECT HEX(b) FROM t;\nquit\nSELECT 1;";
+    assert_eq!(output(&["-BN"], dump), "FF003B3B27\n");
+}
+
+#[test]
+fn verbose_echoes_and_counts() {
+    let echo = "--------------\nSELECT 1\n--------------\n\n1\n";
+    assert_eq!(output(&["-BNv"], "SELECT 1;"), echo);
+    assert_eq!(output(&["-BNvv"], "SELECT 1;"), format!("{echo}1 row in set\n\n"));
+}
+
+#[test]
+fn the_trace_stays_out_of_what_programs_parse() {
+    let script = "CREATE TABLE t (a INT) PARTITION BY HASH(a) PARTITIONS 2; SELECT COUNT(*) FROM t;";
+    assert!(output(&["--trace"], script).contains("t1p0"));
+    let ended = run(&["--trace", "-BN"], script);
+    assert_eq!(ended.out, "0\n");
+    assert!(ended.err.contains("t1p0"), "{ended:?}");
+}
+
+#[test]
+fn what_is_not_honoured_is_summed_up_once() {
+    let child = |name| format!("CREATE TABLE {name} (a INT, FOREIGN KEY (a) REFERENCES p (a));");
+    let script = format!("CREATE TABLE p (a INT PRIMARY KEY); {} {}", child("x"), child("y"));
+    let ended = run(&["-B"], &script);
+    assert_eq!((ended.status, ended.err.lines().count()), (0, 2), "{ended:?}");
+    assert!(ended.err.ends_with("(2 times)\n"), "{ended:?}");
+    assert_eq!(run(&["--show-warnings"], script).err.matches("Warning (Code 1235): ").count(), 2);
+}
+
+#[test]
+fn help_covers_topics_and_functions() {
+    assert!(output(&[], "help").contains("partition"));
+    assert!(output(&[], "help partition").contains("MOVE PARTITION"));
+    assert!(output(&[], "help concat").starts_with("CONCAT ("));
+    assert!(run(&[], "help conca").err.contains("try concat"));
+}
+
+#[test]
+fn the_examples_in_help_run() {
+    let examples =
+        include_str!("../../src/shell/help.txt").lines().filter_map(|line| line.strip_prefix("    "));
+    let folder = tempfile::tempdir().unwrap();
+    let stock = folder.path().join("stock.csv");
+    fs::write(&stock, "item,quantity\n\"7\",3\n").unwrap();
+    let script = examples.collect::<Vec<_>>().join("\n").replace("stock.csv", stock.to_str().unwrap());
+    assert!(output(&["--show-warnings"], script).contains("lineitem"));
+}
+
+#[test]
+fn shell_completions_are_printed() {
+    assert!(output(&["--completions", "bash"], "").contains("--servers"));
+}
