@@ -4,7 +4,9 @@ mod error;
 mod expr;
 mod files;
 mod function;
+mod script;
 mod types;
 mod vector;
 
 pub use error::{Error, Result};
+pub use script::{Script, ScriptCommand, ScriptStatement};
