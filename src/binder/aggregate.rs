@@ -12,8 +12,25 @@ use crate::plan::{AggregateCall, AggregateFunction, SortKey, WindowFunction};
 use crate::types::{Collation, Family, MAX_VALUE_BYTES, Origin, Type};
 
 pub const NAMES: &[&str] = &[
-    "count", "sum", "avg", "min", "max", "group_concat", "bit_and", "bit_or", "bit_xor", "std", "stddev", "stddev_pop",
-    "stddev_samp", "variance", "var_pop", "var_samp", "json_arrayagg", "json_objectagg", "approx_count_distinct",
+    "count",
+    "sum",
+    "avg",
+    "min",
+    "max",
+    "group_concat",
+    "bit_and",
+    "bit_or",
+    "bit_xor",
+    "std",
+    "stddev",
+    "stddev_pop",
+    "stddev_samp",
+    "variance",
+    "var_pop",
+    "var_samp",
+    "json_arrayagg",
+    "json_objectagg",
+    "approx_count_distinct",
 ];
 
 /// The digits that a sum may gain.
@@ -31,8 +48,11 @@ struct Site<'a> {
 
 impl Binder<'_> {
     pub(super) fn aggregate(&mut self, name: &str, call: &ast::Function) -> Result<Expr> {
-        let (FunctionArguments::List(list), None) = (&call.args, &call.filter) else { return Err(unsupported(call)) };
-        let distinct = list.duplicate_treatment == Some(DuplicateTreatment::Distinct) || name == "approx_count_distinct";
+        let (FunctionArguments::List(list), None) = (&call.args, &call.filter) else {
+            return Err(unsupported(call));
+        };
+        let distinct =
+            list.duplicate_treatment == Some(DuplicateTreatment::Distinct) || name == "approx_count_distinct";
         let written = arguments(call)?;
         let fits = match (name, &written[..]) {
             ("count", [None]) => !distinct,
@@ -45,7 +65,13 @@ impl Binder<'_> {
         if !fits {
             bail!(Syntax, "You have an error in your SQL syntax: wrong arguments to {name}");
         }
-        let mut site = Site { level: self.levels.len() - 1, distinct, order: Vec::new(), separator: b",".into(), over: call.over.as_ref() };
+        let mut site = Site {
+            level: self.levels.len() - 1,
+            distinct,
+            order: Vec::new(),
+            separator: b",".into(),
+            over: call.over.as_ref(),
+        };
         let inside = site.over.is_none() || self.level().in_aggregate;
         let nested = std::mem::replace(&mut self.level().in_aggregate, inside);
         let args = self.exprs(written.into_iter().flatten())?;
@@ -56,7 +82,12 @@ impl Binder<'_> {
                     site.order = self.sort_keys(keys, &items)?;
                 }
                 FunctionArgumentClause::Separator(text) if name == "group_concat" => {
-                    site.separator = self.expr(&ast::Expr::Value(text.clone()))?.value()?.as_bytes().unwrap_or_default().into();
+                    site.separator = self
+                        .expr(&ast::Expr::Value(text.clone()))?
+                        .value()?
+                        .as_bytes()
+                        .unwrap_or_default()
+                        .into();
                 }
                 other => return Err(unsupported(other)),
             }
@@ -72,22 +103,34 @@ impl Binder<'_> {
     fn aggregating_level(&self, args: &[Expr]) -> Result<usize> {
         let read: ColumnSet = args.iter().flat_map(Expr::columns).collect();
         let innermost = self.levels.len() - 1;
-        let owners = read.iter().map(|&id| self.levels.iter().rposition(|level| level.owns(id)).unwrap_or(innermost));
+        let owners =
+            read.iter().map(|&id| self.levels.iter().rposition(|level| level.owns(id)).unwrap_or(innermost));
         let at = owners.max().unwrap_or(innermost);
         let level = &self.levels[at];
         let windows = level.windows.iter().flat_map(|window| &window.calls).map(|(id, _)| id);
         let nested = level.aggregates.iter().map(|(id, _)| id).chain(windows).any(|id| read.contains(id));
-        if nested || level.in_aggregate || !matches!(level.clause, Clause::Select | Clause::Having | Clause::Order) {
+        if nested
+            || level.in_aggregate
+            || !matches!(level.clause, Clause::Select | Clause::Having | Clause::Order)
+        {
             bail!(InvalidGroupFunction, "Invalid use of group function");
         }
         Ok(at)
     }
 
-    fn accumulated(&mut self, function: AggregateFunction, args: Vec<Expr>, ty: Type, site: &Site) -> Result<Expr> {
+    fn accumulated(
+        &mut self,
+        function: AggregateFunction,
+        args: Vec<Expr>,
+        ty: Type,
+        site: &Site,
+    ) -> Result<Expr> {
         let distinct = site.distinct && !matches!(function, AggregateFunction::Min | AggregateFunction::Max);
         if let Some(over) = site.over {
             if distinct || !site.order.is_empty() {
-                return Err(crate::error::Error::unsupported("DISTINCT or ORDER BY inside a window's aggregate"));
+                return Err(crate::error::Error::unsupported(
+                    "DISTINCT or ORDER BY inside a window's aggregate",
+                ));
             }
             return self.add_window_call(WindowFunction::Aggregate(function), args, ty, over);
         }
@@ -116,7 +159,12 @@ impl Binder<'_> {
                 let ty = Type::common_text(args.iter().map(|arg| arg.ty));
                 let max_bytes = self.setting("group_concat_max_len")?.min(MAX_VALUE_BYTES);
                 let function = AggregateFunction::Concat { separator: site.separator.clone(), max_bytes };
-                return self.accumulated(function, args.into_iter().map(|arg| arg.cast(ty)).collect(), ty, site);
+                return self.accumulated(
+                    function,
+                    args.into_iter().map(|arg| arg.cast(ty)).collect(),
+                    ty,
+                    site,
+                );
             }
             "json_arrayagg" => return self.json_aggregate("json_array", ["[", "]"], args, site),
             "json_objectagg" => return self.json_aggregate("json_object", ["{", "}"], args, site),
@@ -132,7 +180,11 @@ impl Binder<'_> {
             "sum" => return self.sum(value.into_number(), site),
             "avg" => {
                 let value = value.into_number();
-                return Ok(Expr::arithmetic(Arithmetic::Divide, self.sum(value.clone(), site)?, self.count(vec![value], site)?));
+                return Ok(Expr::arithmetic(
+                    Arithmetic::Divide,
+                    self.sum(value.clone(), site)?,
+                    self.count(vec![value], site)?,
+                ));
             }
             _ => return self.spread(name, value.into_number(), site),
         };
@@ -142,25 +194,45 @@ impl Binder<'_> {
     /// The variance is (n Σx² − (Σx)²) / n². The subtraction is exact where the values are.
     fn spread(&mut self, name: &str, value: Expr, site: &Site) -> Result<Expr> {
         use Arithmetic::{Divide, Multiply, Subtract};
-        let exact = value.ty.family() == Family::Exact && value.ty.whole_digits() <= 20 && value.ty.stored_scale() <= 10;
-        let value = value.clone().retype(if exact { Type::decimal(20, value.ty.stored_scale()) } else { Type::DOUBLE });
+        let exact = value.ty.family() == Family::Exact
+            && value.ty.whole_digits() <= 20
+            && value.ty.stored_scale() <= 10;
+        let value = value.clone().retype(if exact {
+            Type::decimal(20, value.ty.stored_scale())
+        } else {
+            Type::DOUBLE
+        });
         let square = |value: Expr| Expr::arithmetic(Multiply, value.clone(), value);
         if site.distinct {
             return Err(crate::error::Error::unsupported(format!("{name}(DISTINCT ...)")));
         }
-        let (count, squares) = (self.count(vec![value.clone()], site)?, self.sum(square(value.clone()), site)?);
-        let scaled = Expr::arithmetic(Subtract, Expr::arithmetic(Multiply, count.clone(), squares), square(self.sum(value, site)?));
+        let (count, squares) =
+            (self.count(vec![value.clone()], site)?, self.sum(square(value.clone()), site)?);
+        let scaled = Expr::arithmetic(
+            Subtract,
+            Expr::arithmetic(Multiply, count.clone(), squares),
+            square(self.sum(value, site)?),
+        );
         let count = count.cast(Type::DOUBLE);
         let freedom = Expr::arithmetic(Subtract, count.clone(), Expr::int(name.ends_with("_samp").into()));
-        let variance = Expr::arithmetic(Divide, scaled.cast(Type::DOUBLE), Expr::arithmetic(Multiply, count, freedom));
+        let variance =
+            Expr::arithmetic(Divide, scaled.cast(Type::DOUBLE), Expr::arithmetic(Multiply, count, freedom));
         let variance = self.builtin("abs", vec![variance])?;
         if name.starts_with("std") { self.builtin("sqrt", vec![variance]) } else { Ok(variance) }
     }
 
     /// Each row makes a document of one member. Their insides are joined, and read as one.
-    fn json_aggregate(&mut self, maker: &str, brackets: [&str; 2], args: Vec<Expr>, site: &Site) -> Result<Expr> {
+    fn json_aggregate(
+        &mut self,
+        maker: &str,
+        brackets: [&str; 2],
+        args: Vec<Expr>,
+        site: &Site,
+    ) -> Result<Expr> {
         let ty = Type::text(Collation::Bin, Origin::Column);
-        let inside = crate::expr::Kernel::text("json_members", |row, out| out.extend(&row.bytes(0)[1..row.bytes(0).len() - 1]));
+        let inside = crate::expr::Kernel::text("json_members", |row, out| {
+            out.extend(&row.bytes(0)[1..row.bytes(0).len() - 1])
+        });
         let member = inside.call(vec![self.builtin(maker, args)?], ty);
         let function = AggregateFunction::Concat { separator: b",".into(), max_bytes: MAX_VALUE_BYTES };
         let members = self.accumulated(function, vec![member], ty, site)?;

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use sqlparser::ast;
 
+use super::Binder;
 use super::expression::as_call;
 use super::from::as_seen;
 use super::scope::{Clause, Level, Scope, ScopeColumn, ScopeTable};
 use super::select::sorted;
 use super::subquery::attach;
-use super::Binder;
 use crate::catalog::Table;
 use crate::error::{Error, Result, bail, error};
 use crate::expr::Expr;
@@ -42,15 +42,30 @@ impl RowScope {
     }
 
     /// Adds the row that an INSERT was to add, under `VALUES()` and its alias.
-    pub fn with_new_row<'a>(self, alias: Option<&str>, columns: impl IntoIterator<Item = (&'a str, Type)>, zone: i64) -> Self {
+    pub fn with_new_row<'a>(
+        self,
+        alias: Option<&str>,
+        columns: impl IntoIterator<Item = (&'a str, Type)>,
+        zone: i64,
+    ) -> Self {
         self.with(&[NEW_ROW, alias.unwrap_or_default()], columns, zone)
     }
 
-    fn with<'a>(mut self, tables: &[&str], columns: impl IntoIterator<Item = (&'a str, Type)>, zone: i64) -> Self {
+    fn with<'a>(
+        mut self,
+        tables: &[&str],
+        columns: impl IntoIterator<Item = (&'a str, Type)>,
+        zone: i64,
+    ) -> Self {
         let shadowed = self.width > 0;
         for (name, ty) in columns {
             let value = as_seen(ColumnId(self.width), ty, zone);
-            let named = tables.iter().map(|&table| ScopeColumn { table: table.into(), name: name.into(), value: value.clone(), shadowed });
+            let named = tables.iter().map(|&table| ScopeColumn {
+                table: table.into(),
+                name: name.into(),
+                value: value.clone(),
+                shadowed,
+            });
             self.scope.columns.extend(named);
             self.width += 1;
         }
@@ -64,8 +79,13 @@ fn is_default(value: &ast::Expr) -> bool {
 
 impl Binder<'_> {
     pub fn bind_row_expression(&mut self, value: &ast::Expr, row: &RowScope) -> Result<Expr> {
-        let (value, level) = self.within(Level::over(row.scope.clone(), Clause::Value), |binder| binder.expr(value))?;
-        if level.subqueries.is_empty() { Ok(value) } else { Err(Error::unsupported("a subquery in this place")) }
+        let (value, level) =
+            self.within(Level::over(row.scope.clone(), Clause::Value), |binder| binder.expr(value))?;
+        if level.subqueries.is_empty() {
+            Ok(value)
+        } else {
+            Err(Error::unsupported("a subquery in this place"))
+        }
     }
 
     /// A default, a check, a generated column or a partition key.
@@ -74,10 +94,23 @@ impl Binder<'_> {
     }
 
     /// The position of the column that is assigned, and its value; `None` is DEFAULT.
-    pub fn bind_assignment(&mut self, assignment: &Assignment, table: &Table, row: &RowScope) -> Result<(usize, Option<Expr>)> {
+    pub fn bind_assignment(
+        &mut self,
+        assignment: &Assignment,
+        table: &Table,
+        row: &RowScope,
+    ) -> Result<(usize, Option<Expr>)> {
         let name = assignment.column.last().map_or("", |name| &name.value);
-        let position = table.schema.position(name).ok_or_else(|| error!(UnknownColumn, "Unknown column '{name}' in 'field list'"))?;
-        Ok((position, (!is_default(&assignment.value)).then(|| self.bind_row_expression(&assignment.value, row)).transpose()?))
+        let position = table
+            .schema
+            .position(name)
+            .ok_or_else(|| error!(UnknownColumn, "Unknown column '{name}' in 'field list'"))?;
+        Ok((
+            position,
+            (!is_default(&assignment.value))
+                .then(|| self.bind_row_expression(&assignment.value, row))
+                .transpose()?,
+        ))
     }
 
     /// `DEFAULT(column)`.
@@ -117,7 +150,7 @@ impl Binder<'_> {
     fn changed_tables(&mut self, action: &Action, values: &mut Vec<Expr>) -> Result<Vec<ChangedTable>> {
         let tables = self.level().scope.tables.clone();
         let mut changed: Vec<ChangedTable> = Vec::new();
-        let mut entry = |target: &ScopeTable, values: &mut Vec<Expr>, changed: &mut Vec<ChangedTable>| {
+        let entry = |target: &ScopeTable, values: &mut Vec<Expr>, changed: &mut Vec<ChangedTable>| {
             let Some((table, row_id)) = target.stored.clone() else {
                 return Err(match target.database {
                     Some(_) => Error::unsupported("writing through a view or to a system table"),
@@ -133,7 +166,11 @@ impl Binder<'_> {
         };
         match action {
             Action::Delete(names) if names.is_empty() => {
-                entry(tables.first().ok_or_else(|| error!(NoTablesUsed, "No tables used"))?, values, &mut changed)?;
+                entry(
+                    tables.first().ok_or_else(|| error!(NoTablesUsed, "No tables used"))?,
+                    values,
+                    &mut changed,
+                )?;
             }
             Action::Delete(names) => {
                 for name in names {
@@ -146,8 +183,16 @@ impl Binder<'_> {
                 for Assignment { column, value } in assignments {
                     let old = self.column(column)?;
                     let target = tables.iter().find(|table| old.uses_any(&table.columns));
-                    let at = entry(target.ok_or_else(|| error!(NotUpdatable, "The column is not updatable"))?, values, &mut changed)?;
-                    let position = old.columns().first().and_then(|&id| self.columns[id].source.as_ref()).map_or(0, |source| source.1);
+                    let at = entry(
+                        target.ok_or_else(|| error!(NotUpdatable, "The column is not updatable"))?,
+                        values,
+                        &mut changed,
+                    )?;
+                    let position = old
+                        .columns()
+                        .first()
+                        .and_then(|&id| self.columns[id].source.as_ref())
+                        .map_or(0, |source| source.1);
                     changed[at].assignments.push((position, (!is_default(value)).then_some(values.len())));
                     if !is_default(value) {
                         values.push(self.expr(value)?);

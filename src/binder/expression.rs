@@ -49,7 +49,9 @@ pub fn compare_rows(op: Comparison, left: Vec<Expr>, right: Vec<Expr>) -> Result
     let mut pairs = left.into_iter().zip(right);
     let strict = if matches!(op, Comparison::Lt | Comparison::Le) { Comparison::Lt } else { Comparison::Gt };
     Ok(match op {
-        Comparison::Eq | Comparison::NullSafeEq => Expr::and(pairs.map(|(a, b)| Expr::compare(op, a, b)).collect()),
+        Comparison::Eq | Comparison::NullSafeEq => {
+            Expr::and(pairs.map(|(a, b)| Expr::compare(op, a, b)).collect())
+        }
         Comparison::Ne => Expr::or(pairs.map(|(a, b)| Expr::compare(op, a, b)).collect()),
         _ => {
             let last = pairs.next_back().map_or(Expr::bool(true), |(a, b)| Expr::compare(op, a, b));
@@ -125,7 +127,9 @@ impl Binder<'_> {
             Ast::Identifier(name) => self.column(std::slice::from_ref(name))?,
             Ast::CompoundIdentifier(parts) => self.column(parts)?,
             Ast::Nested(inner) => self.expr(inner)?,
-            Ast::Value(value) => self.literal(&value.value).map_err(|error| error.at(bytes_of(value.span)))?,
+            Ast::Value(value) => {
+                self.literal(&value.value).map_err(|error| error.at(bytes_of(value.span)))?
+            }
             Ast::BinaryOp { op: op @ BinaryOperator::And, .. } => Expr::and(self.exprs(chain(expr, op))?),
             Ast::BinaryOp { op: op @ BinaryOperator::Or, .. } => Expr::or(self.exprs(chain(expr, op))?),
             Ast::BinaryOp { left, op, right } => self.binary(left, op, right)?,
@@ -139,26 +143,37 @@ impl Binder<'_> {
             Ast::IsNotTrue(inner) => self.expr(inner)?.is_true().negated(),
             Ast::IsFalse(inner) => self.expr(inner)?.negated().is_true(),
             Ast::IsNotFalse(inner) => self.expr(inner)?.negated().is_true().negated(),
-            Ast::In { expr, target: ast::InTarget::List(items), negated, .. } => negated_if(*negated, self.in_list(expr, items)?),
+            Ast::In { expr, target: ast::InTarget::List(items), negated, .. } => {
+                negated_if(*negated, self.in_list(expr, items)?)
+            }
             Ast::Between { expr, negated, low, high } => {
                 let value = self.expr(expr)?;
                 let low = Expr::compare(Comparison::Ge, value.clone(), self.expr(low)?);
-                negated_if(*negated, Expr::and(vec![low, Expr::compare(Comparison::Le, value, self.expr(high)?)]))
+                negated_if(
+                    *negated,
+                    Expr::and(vec![low, Expr::compare(Comparison::Le, value, self.expr(high)?)]),
+                )
             }
             Ast::Like { negated, any: false, expr, pattern, escape_char } => {
                 let escape = escape_char.as_ref().map(|escape| self.expr(escape)).transpose()?;
-                let escape = match escape.as_ref().map(text_of).unwrap_or_default().chars().collect::<Vec<_>>()[..] {
-                    [] => '\\',
-                    [only] => only,
-                    _ => bail!(WrongArguments, "Incorrect arguments to ESCAPE"),
-                };
+                let escape =
+                    match escape.as_ref().map(text_of).unwrap_or_default().chars().collect::<Vec<_>>()[..] {
+                        [] => '\\',
+                        [only] => only,
+                        _ => bail!(WrongArguments, "Incorrect arguments to ESCAPE"),
+                    };
                 negated_if(*negated, self.expr(expr)?.like(self.expr(pattern)?, escape))
             }
-            Ast::RLike { negated, expr, pattern, .. } => negated_if(*negated, self.call("regexp_like", [&**expr, pattern])?),
+            Ast::RLike { negated, expr, pattern, .. } => {
+                negated_if(*negated, self.call("regexp_like", [&**expr, pattern])?)
+            }
             Ast::MemberOf(member) => self.call("member of", [&*member.value, &member.array])?,
-            Ast::Case { operand, conditions, else_result, .. } => self.case(operand.as_deref(), conditions, else_result.as_deref())?,
+            Ast::Case { operand, conditions, else_result, .. } => {
+                self.case(operand.as_deref(), conditions, else_result.as_deref())?
+            }
             Ast::Collate { expr, collation } => {
-                let collation = collation_named(collation.to_string().trim_matches(['`', '\'']), self.context)?;
+                let collation =
+                    collation_named(collation.to_string().trim_matches(['`', '\'']), self.context)?;
                 self.expr(expr)?.into_text().retype(Type::text(collation, Origin::Collate))
             }
             Ast::Function(call) => self.function(call)?,
@@ -192,9 +207,15 @@ impl Binder<'_> {
         }
         let interval = |side| as_call(side).filter(|(name, _)| *name == form::INTERVAL).map(|(_, args)| args);
         let arithmetic = match (op, interval(left), interval(right)) {
-            (BinaryOperator::Plus, Some(step), None) => return self.call("date_add", [right].into_iter().chain(step)),
-            (BinaryOperator::Plus, None, Some(step)) => return self.call("date_add", [left].into_iter().chain(step)),
-            (BinaryOperator::Minus, None, Some(step)) => return self.call("date_sub", [left].into_iter().chain(step)),
+            (BinaryOperator::Plus, Some(step), None) => {
+                return self.call("date_add", [right].into_iter().chain(step));
+            }
+            (BinaryOperator::Plus, None, Some(step)) => {
+                return self.call("date_add", [left].into_iter().chain(step));
+            }
+            (BinaryOperator::Minus, None, Some(step)) => {
+                return self.call("date_sub", [left].into_iter().chain(step));
+            }
             (BinaryOperator::Plus, ..) => Arithmetic::Add,
             (BinaryOperator::Minus, ..) => Arithmetic::Subtract,
             (BinaryOperator::Multiply, ..) => Arithmetic::Multiply,
@@ -206,7 +227,9 @@ impl Binder<'_> {
                 let found = self.call("json_extract", [left, right])?;
                 return self.builtin("json_unquote", vec![found]);
             }
-            (BinaryOperator::Assignment, ..) => return Err(Error::unsupported("assigning a variable inside an expression")),
+            (BinaryOperator::Assignment, ..) => {
+                return Err(Error::unsupported("assigning a variable inside an expression"));
+            }
             _ => return self.call(&op.to_string().to_lowercase(), [left, right]),
         };
         Ok(Expr::arithmetic(arithmetic, self.expr(left)?, self.expr(right)?))
@@ -216,17 +239,25 @@ impl Binder<'_> {
         match <[Expr; 1]>::try_from(self.row(subject)?) {
             Ok([single]) => Ok(single.in_list(self.exprs(items)?)),
             Err(row) => {
-                let tests = items.iter().map(|item| compare_rows(Comparison::Eq, row.clone(), self.row(item)?));
+                let tests =
+                    items.iter().map(|item| compare_rows(Comparison::Eq, row.clone(), self.row(item)?));
                 Ok(Expr::or(tests.collect::<Result<_>>()?))
             }
         }
     }
 
-    fn case(&mut self, operand: Option<&ast::Expr>, branches: &[ast::CaseWhen], otherwise: Option<&ast::Expr>) -> Result<Expr> {
+    fn case(
+        &mut self,
+        operand: Option<&ast::Expr>,
+        branches: &[ast::CaseWhen],
+        otherwise: Option<&ast::Expr>,
+    ) -> Result<Expr> {
         let operand = operand.map(|operand| self.expr(operand)).transpose()?;
         let branches = branches.iter().map(|branch| {
             let when = self.expr(&branch.condition)?;
-            let when = operand.iter().fold(when, |when, operand| Expr::compare(Comparison::Eq, operand.clone(), when));
+            let when = operand
+                .iter()
+                .fold(when, |when, operand| Expr::compare(Comparison::Eq, operand.clone(), when));
             Ok((when, self.expr(&branch.result)?))
         });
         let branches = branches.collect::<Result<_>>()?;
@@ -250,7 +281,8 @@ impl Binder<'_> {
     }
 
     fn function(&mut self, call: &ast::Function) -> Result<Expr> {
-        let ident = call.name.0.last().and_then(ast::ObjectNamePart::as_ident).ok_or_else(|| unsupported(call))?;
+        let ident =
+            call.name.0.last().and_then(ast::ObjectNamePart::as_ident).ok_or_else(|| unsupported(call))?;
         let span = Some(bytes_of(ident.span)).filter(|span| !span.is_empty());
         self.named_function(&ident.value.to_lowercase(), call).map_err(|error| error.at(span))
     }
@@ -262,7 +294,8 @@ impl Binder<'_> {
             return self.window_function(name, call, over);
         }
         let plain = matches!(&call.args, FunctionArguments::List(list) if list.duplicate_treatment.is_none() && list.clauses.is_empty());
-        let Some(mut args) = arguments(call)?.into_iter().collect::<Option<Vec<_>>>().filter(|_| plain) else {
+        let Some(mut args) = arguments(call)?.into_iter().collect::<Option<Vec<_>>>().filter(|_| plain)
+        else {
             bail!(Syntax, "You have an error in your SQL syntax: {name} is not an aggregate");
         };
         if matches!(name, "date_add" | "date_sub" | "adddate" | "subdate")
@@ -270,14 +303,22 @@ impl Binder<'_> {
         {
             args.splice(1..2, step);
         } else if matches!(name, "date_add" | "date_sub") || name == form::INTERVAL {
-            bail!(Syntax, "You have an error in your SQL syntax: an INTERVAL is added to a date, or taken from one");
+            bail!(
+                Syntax,
+                "You have an error in your SQL syntax: an INTERVAL is added to a date, or taken from one"
+            );
         }
         match (name, &args[..]) {
-            ("values", [ast::Expr::Identifier(column)]) => self.column(&[ast::Ident::new(super::change::NEW_ROW), column.clone()]),
+            ("values", [ast::Expr::Identifier(column)]) => {
+                self.column(&[ast::Ident::new(super::change::NEW_ROW), column.clone()])
+            }
             ("grouping", [key]) => self.grouping(key),
             ("any_value", [value]) => self.expr(value),
             (form::DEFAULT, [column]) => self.default_of(column),
-            (form::DEFAULT, _) => Err(error!(Syntax, "You have an error in your SQL syntax: DEFAULT stands only for a column's value")),
+            (form::DEFAULT, _) => Err(error!(
+                Syntax,
+                "You have an error in your SQL syntax: DEFAULT stands only for a column's value"
+            )),
             (form::CAST | form::CHARSET | form::TEMPORAL, [value, detail]) => {
                 let (value, detail) = (self.expr(value)?, text_of(&self.expr(detail)?));
                 self.conversion(name, value, &detail)
@@ -290,7 +331,8 @@ impl Binder<'_> {
         Ok(match name {
             form::TEMPORAL => temporal_literal(&text_of(&value), detail)?,
             form::CHARSET => {
-                let collation = Collation::nearest(detail).ok_or_else(|| error!(UnknownCollation, "Unknown character set: '{detail}'"))?;
+                let collation = Collation::nearest(detail)
+                    .ok_or_else(|| error!(UnknownCollation, "Unknown character set: '{detail}'"))?;
                 let origin = if value.as_literal().is_some() { Origin::Literal } else { Origin::Column };
                 value.into_text().cast_as(Type::text(collation, origin), CastMode::Explicit)
             }

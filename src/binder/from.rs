@@ -14,7 +14,9 @@ use crate::expr::{Comparison, Expr};
 use crate::files::FileTable;
 use crate::function::local_time;
 use crate::parser::{self, TableName, bytes_of};
-use crate::plan::{ColumnInfo, FileScan, Join, JoinKind, Operator, Output, Plan, Pruning, Scan, Side, Values};
+use crate::plan::{
+    ColumnInfo, FileScan, Join, JoinKind, Operator, Output, Plan, Pruning, Scan, Side, Values,
+};
 use crate::types::{Type, same_name};
 use crate::vector::{Batch, ColumnId};
 
@@ -33,9 +35,15 @@ impl Binder<'_> {
         let mut all: Option<Source> = None;
         for item in items {
             let next = self.joined(item, all.as_ref().map(|(_, scope)| scope))?;
-            let lateral = is_lateral(&item.relation) || item.joins.iter().any(|join| is_lateral(&join.relation));
+            let lateral =
+                is_lateral(&item.relation) || item.joins.iter().any(|join| is_lateral(&join.relation));
             all = Some(match all {
-                Some(left) => self.join(left, next, Join { lateral, ..Join::new(JoinKind::Inner, Vec::new()) }, &JoinConstraint::None)?,
+                Some(left) => self.join(
+                    left,
+                    next,
+                    Join { lateral, ..Join::new(JoinKind::Inner, Vec::new()) },
+                    &JoinConstraint::None,
+                )?,
                 None => next,
             });
         }
@@ -48,7 +56,9 @@ impl Binder<'_> {
         for join in &item.joins {
             use JoinOperator as Op;
             let (kind, constraint) = match &join.join_operator {
-                Op::Join(on) | Op::Inner(on) | Op::CrossJoin(on) | Op::StraightJoin(on) => (JoinKind::Inner, on),
+                Op::Join(on) | Op::Inner(on) | Op::CrossJoin(on) | Op::StraightJoin(on) => {
+                    (JoinKind::Inner, on)
+                }
                 Op::Left(on) | Op::LeftOuter(on) => (JoinKind::Outer(Side::Left), on),
                 Op::Right(on) | Op::RightOuter(on) => (JoinKind::Outer(Side::Right), on),
                 Op::FullOuter(on) => (JoinKind::Full, on),
@@ -61,13 +71,21 @@ impl Binder<'_> {
         Ok(left)
     }
 
-    fn join(&mut self, (left, mut scope): Source, (right, other): Source, mut join: Join, constraint: &JoinConstraint) -> Result<Source> {
+    fn join(
+        &mut self,
+        (left, mut scope): Source,
+        (right, other): Source,
+        mut join: Join,
+        constraint: &JoinConstraint,
+    ) -> Result<Source> {
         let shared: Vec<String> = match constraint {
             JoinConstraint::Using(names) => {
                 names.iter().filter_map(|name| Some(name.0.last()?.as_ident()?.value.clone())).collect()
             }
             JoinConstraint::Natural => {
-                let common = |column: &&ScopeColumn| !column.shadowed && !matches!(other.find(&[], &column.name), Ok(None));
+                let common = |column: &&ScopeColumn| {
+                    !column.shadowed && !matches!(other.find(&[], &column.name), Ok(None))
+                };
                 scope.columns.iter().filter(common).map(|column| column.name.clone()).collect()
             }
             _ => Vec::new(),
@@ -79,7 +97,8 @@ impl Binder<'_> {
         }
         join.conditions = merge_columns(&mut scope, split, &shared, join.kind)?;
         let JoinConstraint::On(condition) = constraint else { return Ok((left.join(right, join), scope)) };
-        let (conditions, level) = self.within(Level::over(scope, Clause::On), |binder| binder.conditions(condition))?;
+        let (conditions, level) =
+            self.within(Level::over(scope, Clause::On), |binder| binder.conditions(condition))?;
         // Subqueries join the rows that the condition is to choose among.
         let plan = match join.kind {
             _ if level.subqueries.is_empty() => left.join(right, Join { conditions, ..join }),
@@ -87,7 +106,10 @@ impl Binder<'_> {
             JoinKind::Outer(side) => {
                 let (kept, other) = if side == Side::Left { (left, right) } else { (right, left) };
                 let matches = attach(other, level.subqueries).filter(conditions);
-                kept.join(matches, Join { lateral: true, ..Join::new(JoinKind::Outer(Side::Left), Vec::new()) })
+                kept.join(
+                    matches,
+                    Join { lateral: true, ..Join::new(JoinKind::Outer(Side::Left), Vec::new()) },
+                )
             }
             _ => return Err(Error::unsupported("a subquery in the ON clause of a FULL JOIN")),
         };
@@ -99,14 +121,25 @@ impl Binder<'_> {
             TableFactor::NestedJoin { table_with_joins, alias: None } => self.joined(table_with_joins, None),
             TableFactor::Derived { lateral, subquery, alias, sample: None } => {
                 let mut visible = Scope::default();
-                siblings.into_iter().flatten().filter(|_| *lateral).try_for_each(|scope| visible.extend(scope.clone()))?;
-                let (mut bound, _) = self.within(Level::over(visible, Clause::On), |binder| binder.query(subquery))?;
+                siblings
+                    .into_iter()
+                    .flatten()
+                    .filter(|_| *lateral)
+                    .try_for_each(|scope| visible.extend(scope.clone()))?;
+                let (mut bound, _) =
+                    self.within(Level::over(visible, Clause::On), |binder| binder.query(subquery))?;
                 rename(&mut bound.outputs, &alias.as_ref().map(alias_columns).unwrap_or_default())?;
-                let name = alias.as_ref().map_or_else(|| format!("derived{}", self.blocks), |alias| alias.name.value.to_lowercase());
+                let name = alias.as_ref().map_or_else(
+                    || format!("derived{}", self.blocks),
+                    |alias| alias.name.value.to_lowercase(),
+                );
                 self.derived(bound, &name, None)
             }
-            TableFactor::Table { name, alias, args: None, partitions, sample: None, with_hints, .. } if with_hints.is_empty() => {
-                let parts: Vec<&ast::Ident> = name.0.iter().filter_map(ast::ObjectNamePart::as_ident).collect();
+            TableFactor::Table { name, alias, args: None, partitions, sample: None, with_hints, .. }
+                if with_hints.is_empty() =>
+            {
+                let parts: Vec<&ast::Ident> =
+                    name.0.iter().filter_map(ast::ObjectNamePart::as_ident).collect();
                 let ([last] | [_, last]) = parts[..] else { return Err(unsupported(name)) };
                 let span = Some(bytes_of(parts[0].span).start..bytes_of(last.span).end);
                 let database = (parts.len() == 2).then(|| parts[0].value.to_lowercase());
@@ -115,7 +148,11 @@ impl Binder<'_> {
                 match last.quote_style {
                     Some('\'') => self.file(&last.value, &alias),
                     None if parts.len() == 1 && name.name == "dual" => Ok(Source::default()),
-                    _ => self.named(&name, &alias, &partitions.iter().map(|name| name.value.as_str()).collect::<Vec<_>>()),
+                    _ => self.named(
+                        &name,
+                        &alias,
+                        &partitions.iter().map(|name| name.value.as_str()).collect::<Vec<_>>(),
+                    ),
                 }
                 .map_err(|error| error.at(name.span))
             }
@@ -124,19 +161,26 @@ impl Binder<'_> {
     }
 
     fn named(&mut self, name: &TableName, alias: &str, partitions: &[&str]) -> Result<Source> {
-        if name.database.is_none() && let Some(bound) = self.cte(&name.name)? {
+        if name.database.is_none()
+            && let Some(bound) = self.cte(&name.name)?
+        {
             return self.derived(bound, alias, None);
         }
         let database = database_of(name, self.database.as_deref())?.to_owned();
         if let Some((columns, rows)) = self.context.system_table(&database, &name.name)? {
             let outputs = self.add_outputs(alias, columns.into_iter());
             let rows = Batch::new(outputs.iter().map(|output| output.id).zip(rows.vectors), rows.rows);
-            let plan = Plan::new(Operator::Values(Values { name: format!("{database}.{}", name.name), rows }), Vec::new());
+            let plan = Plan::new(
+                Operator::Values(Values { name: format!("{database}.{}", name.name), rows }),
+                Vec::new(),
+            );
             return self.derived(Bound { plan, outputs }, alias, Some(database));
         }
         match self.context.catalog().relation(&database, &name.name)? {
             Relation::Table(table) => self.scan(table, alias, partitions),
-            Relation::View(_) if !partitions.is_empty() => bail!(UnknownPartition, "A view has no partitions"),
+            Relation::View(_) if !partitions.is_empty() => {
+                bail!(UnknownPartition, "A view has no partitions")
+            }
             Relation::View(view) => {
                 let bound = self.view(view, (database.clone(), name.name.clone()))?;
                 self.derived(bound, alias, Some(database))
@@ -144,10 +188,15 @@ impl Binder<'_> {
         }
     }
 
-    fn add_outputs<'n>(&mut self, alias: &str, columns: impl Iterator<Item = (&'n str, Type)>) -> Vec<Output> {
+    fn add_outputs<'n>(
+        &mut self,
+        alias: &str,
+        columns: impl Iterator<Item = (&'n str, Type)>,
+    ) -> Vec<Output> {
         let table: Arc<str> = alias.into();
         let each = columns.map(|(name, ty)| {
-            let id = self.columns.push(ColumnInfo { ty, name: Some((table.clone(), name.into())), source: None });
+            let id =
+                self.columns.push(ColumnInfo { ty, name: Some((table.clone(), name.into())), source: None });
             Output { name: name.into(), id }
         });
         each.collect()
@@ -165,13 +214,23 @@ impl Binder<'_> {
         let (shared, zone): (Arc<str>, _) = (alias.into(), self.context.environment().zone);
         let (mut columns, mut named) = (Vec::new(), Vec::new());
         for (position, column) in table.schema.columns.iter().enumerate() {
-            let (name, source) = (Some((shared.clone(), column.name.clone())), Some((table.clone(), position)));
+            let (name, source) =
+                (Some((shared.clone(), column.name.clone())), Some((table.clone(), position)));
             let id = self.columns.push(ColumnInfo { ty: column.ty, name, source });
             columns.push((id, position));
             let value = as_seen(id, column.ty, zone);
-            named.push(ScopeColumn { table: shared.clone(), name: column.name.clone(), value, shadowed: false });
+            named.push(ScopeColumn {
+                table: shared.clone(),
+                name: column.name.clone(),
+                value,
+                shadowed: false,
+            });
         }
-        let row_id = self.columns.push(ColumnInfo { ty: Type::BIGINT, name: Some((shared.clone(), "rowid".into())), source: None });
+        let row_id = self.columns.push(ColumnInfo {
+            ty: Type::BIGINT,
+            name: Some((shared.clone(), "rowid".into())),
+            source: None,
+        });
         let own = ScopeTable {
             alias: shared,
             database: Some(table.schema.database.clone()),
@@ -205,24 +264,46 @@ impl Binder<'_> {
         (self.sql, self.database, self.levels, self.ctes) = (sql, database, levels, ctes);
         let mut bound = bound.map_err(|error| match error.kind() {
             Code::NoSuchTable | Code::UnknownColumn | Code::UnknownDatabase => {
-                error!(InvalidView, "View '{shown}' references invalid table(s) or column(s): {}", error.message())
+                error!(
+                    InvalidView,
+                    "View '{shown}' references invalid table(s) or column(s): {}",
+                    error.message()
+                )
             }
             _ => error.unplaced(),
         })?;
         // A `*` stands for the columns that there were when the view was made.
-        let by_name = view.columns.iter().map(|name| bound.outputs.iter().find(|output| output.name == *name).cloned());
-        if let Some(outputs) = by_name.collect::<Option<Vec<_>>>().filter(|outputs| outputs.len() < bound.outputs.len()) {
+        let by_name =
+            view.columns.iter().map(|name| bound.outputs.iter().find(|output| output.name == *name).cloned());
+        if let Some(outputs) =
+            by_name.collect::<Option<Vec<_>>>().filter(|outputs| outputs.len() < bound.outputs.len())
+        {
             bound.outputs = outputs;
         }
         rename(&mut bound.outputs, &view.columns)?;
         Ok(bound)
     }
 
-    fn derived(&mut self, Bound { plan, outputs }: Bound, alias: &str, database: Option<String>) -> Result<Source> {
+    fn derived(
+        &mut self,
+        Bound { plan, outputs }: Bound,
+        alias: &str,
+        database: Option<String>,
+    ) -> Result<Source> {
         super::define::check_distinct_columns(outputs.iter().map(|output| output.name.as_str()))?;
         let alias: Arc<str> = alias.into();
-        let table = ScopeTable { alias: alias.clone(), database, columns: outputs.iter().map(|o| o.id).collect(), stored: None };
-        let column = |Output { name, id }| ScopeColumn { table: alias.clone(), name, value: self.columns.expr(id), shadowed: false };
+        let table = ScopeTable {
+            alias: alias.clone(),
+            database,
+            columns: outputs.iter().map(|o| o.id).collect(),
+            stored: None,
+        };
+        let column = |Output { name, id }| ScopeColumn {
+            table: alias.clone(),
+            name,
+            value: self.columns.expr(id),
+            shadowed: false,
+        };
         Ok((plan, Scope { columns: outputs.into_iter().map(column).collect(), tables: vec![table] }))
     }
 }
@@ -240,7 +321,8 @@ fn merge_columns(scope: &mut Scope, split: usize, names: &[String], kind: JoinKi
     let (left, right) = scope.columns.split_at_mut(split);
     for name in names {
         let take = |side: &mut [ScopeColumn]| {
-            let mut found = side.iter_mut().filter(|column| !column.shadowed && same_name(&column.name, name));
+            let mut found =
+                side.iter_mut().filter(|column| !column.shadowed && same_name(&column.name, name));
             match (found.next(), found.next()) {
                 (Some(column), None) => {
                     column.shadowed = true;

@@ -29,7 +29,8 @@ fn table(name: &str, scope: &Scope) -> Understood<TableRef> {
 }
 
 fn understand(hint: &WrittenHint, scope: &Scope) -> Understood<HintKind> {
-    let arguments: Vec<&str> = hint.arguments.as_ref().ok_or("a parenthesis is not closed")?.iter().map(String::as_str).collect();
+    let arguments: Vec<&str> =
+        hint.arguments.as_ref().ok_or("a parenthesis is not closed")?.iter().map(String::as_str).collect();
     let degree = |text: &str| match text.parse() {
         Ok(degree @ 1..=MAX_DEGREE) => Ok(HintKind::Parallel(degree)),
         _ => Err(format!("the degree must be from 1 to {MAX_DEGREE}")),
@@ -41,7 +42,9 @@ fn understand(hint: &WrittenHint, scope: &Scope) -> Understood<HintKind> {
         ("parallel", [count]) => degree(count)?,
         ("parallel", [name, count]) => table(name, scope).and_then(|_| degree(count))?,
         ("no_parallel", names) => tables(names).map(|_| HintKind::Parallel(1))?,
-        ("ordered", []) => HintKind::Order(scope.tables.iter().map(|table| JoinTree::Table(table.columns.clone())).collect()),
+        ("ordered", []) => {
+            HintKind::Order(scope.tables.iter().map(|table| JoinTree::Table(table.columns.clone())).collect())
+        }
         ("leading", [_, ..]) => {
             let named = tables(&arguments)?;
             if (1..named.len()).any(|at| named[..at].contains(&named[at])) {
@@ -49,11 +52,15 @@ fn understand(hint: &WrittenHint, scope: &Scope) -> Understood<HintKind> {
             }
             HintKind::Order(trees(&mut arguments.iter().copied(), scope)?)
         }
-        ("use_hash" | "use_nl", [_, ..]) => HintKind::Method { tables: tables(&arguments)?, hash: hint.name == "use_hash" },
+        ("use_hash" | "use_nl", [_, ..]) => {
+            HintKind::Method { tables: tables(&arguments)?, hash: hint.name == "use_hash" }
+        }
         ("pq_distribute", [names @ .., left, right]) if !names.is_empty() => {
             HintKind::Distribute(tables(names)?.into_iter().flatten().collect(), strategy(left, right)?)
         }
-        ("parallel" | "ordered" | "leading" | "use_hash" | "use_nl" | "pq_distribute", _) => return Err("its arguments are wrong".into()),
+        ("parallel" | "ordered" | "leading" | "use_hash" | "use_nl" | "pq_distribute", _) => {
+            return Err("its arguments are wrong".into());
+        }
         _ => return Err("shoal has no such hint".into()),
     })
 }
@@ -67,7 +74,9 @@ fn trees<'a>(words: &mut impl Iterator<Item = &'a str>, scope: &Scope) -> Unders
                 open.push(Vec::new());
                 continue;
             }
-            ")" => JoinTree::Group(open.pop().filter(|group| !group.is_empty()).ok_or("it has empty parentheses")?),
+            ")" => JoinTree::Group(
+                open.pop().filter(|group| !group.is_empty()).ok_or("it has empty parentheses")?,
+            ),
             name => JoinTree::Table(table(name, scope)?),
         };
         open.last_mut().ok_or("its parentheses do not pair")?.push(tree);

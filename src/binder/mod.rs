@@ -34,6 +34,7 @@ use scope::Level;
 
 pub use change::{ChangedTable, RowScope};
 pub use define::collation_named;
+pub use from::as_seen;
 pub use hints::MAX_DEGREE;
 pub use literal::number_literal;
 
@@ -96,7 +97,8 @@ impl<'a> Binder<'a> {
     /// `SELECT value`.
     pub fn bind_value(mut self, value: &ast::Expr) -> Result<Query> {
         let (value, level) = self.within(Level::default(), |binder| binder.expr(value))?;
-        let bound = self.project(subquery::attach(Plan::default(), level.subqueries), vec![(String::new(), value)]);
+        let bound =
+            self.project(subquery::attach(Plan::default(), level.subqueries), vec![(String::new(), value)]);
         Ok(self.finish(bound))
     }
 
@@ -122,7 +124,10 @@ impl<'a> Binder<'a> {
     fn count_block(&mut self) -> Result<()> {
         self.blocks += 1;
         if self.blocks > MAX_BLOCKS {
-            bail!(TooManyTables, "The statement has more than {MAX_BLOCKS} SELECTs, with its views and CTEs written out");
+            bail!(
+                TooManyTables,
+                "The statement has more than {MAX_BLOCKS} SELECTs, with its views and CTEs written out"
+            );
         }
         Ok(())
     }

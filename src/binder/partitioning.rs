@@ -16,11 +16,18 @@ use crate::types::{Family, Text, TextForm, Type, Value, quote_name};
 use crate::vector::{ColumnId, Vector};
 
 fn too_many<T>() -> Result<T> {
-    bail!(TooManyPartitions, "Too many partitions (including subpartitions) were defined: the limit is {MAX_PARTITIONS}")
+    bail!(
+        TooManyPartitions,
+        "Too many partitions (including subpartitions) were defined: the limit is {MAX_PARTITIONS}"
+    )
 }
 
 /// Orders rows of values, in which `None` is MAXVALUE.
-fn compare<'a>(a: impl Iterator<Item = Option<&'a Value>>, b: impl Iterator<Item = Option<&'a Value>>, keys: &[Expr]) -> Ordering {
+fn compare<'a>(
+    a: impl Iterator<Item = Option<&'a Value>>,
+    b: impl Iterator<Item = Option<&'a Value>>,
+    keys: &[Expr],
+) -> Ordering {
     let orders = a.zip(b).zip(keys).map(|(pair, key)| match pair {
         (Some(a), Some(b)) => a.compare(b, key.ty.collation()),
         (a, b) => a.is_none().cmp(&b.is_none()),
@@ -34,21 +41,34 @@ impl Binder<'_> {
         let rule = self.rule(schema, first, &first.parts)?;
         let explicit = first.parts.iter().any(|part| !part.subparts.is_empty());
         let rules: Vec<Arc<Rule>> = match second {
-            None if explicit => bail!(NotPartitioned, "Subpartitions are listed, but there is no SUBPARTITION BY"),
+            None if explicit => {
+                bail!(NotPartitioned, "Subpartitions are listed, but there is no SUBPARTITION BY")
+            }
             None => Vec::new(),
-            Some(level) if !explicit => vec![Arc::new(self.rule(schema, level, &level.parts)?); rule.parts.len()],
+            Some(level) if !explicit => {
+                vec![Arc::new(self.rule(schema, level, &level.parts)?); rule.parts.len()]
+            }
             Some(level) => {
                 // Sorting a LIST's partitions has changed their order.
-                let written = |part: &Part| first.parts.iter().enumerate().find(|(at, own)| part_name(own, *at) == part.name);
+                let written = |part: &Part| {
+                    first.parts.iter().enumerate().find(|(at, own)| part_name(own, *at) == part.name)
+                };
                 let subparts = rule.parts.iter().filter_map(written).map(|(_, part)| &part.subparts);
-                subparts.map(|subparts| self.rule(schema, level, subparts).map(Arc::new)).collect::<Result<_>>()?
+                subparts
+                    .map(|subparts| self.rule(schema, level, subparts).map(Arc::new))
+                    .collect::<Result<_>>()?
             }
         };
         if rules.iter().map(|rule| rule.parts.len()).sum::<usize>() > MAX_PARTITIONS {
             return too_many();
         }
         let scheme = Scheme::new(Some(rule), rules, !explicit);
-        let upper = scheme.first.iter().filter(|_| second.is_some()).flat_map(|rule| &rule.parts).map(|part| &part.name);
+        let upper = scheme
+            .first
+            .iter()
+            .filter(|_| second.is_some())
+            .flat_map(|rule| &rule.parts)
+            .map(|part| &part.name);
         if let Some(name) = upper.chain(&scheme.names).duplicates_by(|name| name.to_lowercase()).next() {
             bail!(DuplicatePartitionName, "Duplicate partition name {name}");
         }
@@ -57,27 +77,46 @@ impl Binder<'_> {
 
     fn rule(&mut self, schema: &Schema, level: &LevelDefinition, written: &[PartDefinition]) -> Result<Rule> {
         let (method, count) = (level.method, level.count.unwrap_or(written.len().max(1) as u64) as usize);
-        let (keys, text) = if method.takes_columns() { key_columns(schema, level)? } else { self.key_expression(schema, &level.keys[0])? };
+        let (keys, text) = if method.takes_columns() {
+            key_columns(schema, level)?
+        } else {
+            self.key_expression(schema, &level.keys[0])?
+        };
         match count {
             0 => bail!(NoPartitions, "Number of partitions = 0 is not an allowed value"),
             _ if count > MAX_PARTITIONS => return too_many(),
             _ if written.is_empty() && !method.hashes() => {
-                bail!(PartitionsMustBeDefined, "For {} partitions each partition must be defined", method.name().to_uppercase())
+                bail!(
+                    PartitionsMustBeDefined,
+                    "For {} partitions each partition must be defined",
+                    method.name().to_uppercase()
+                )
             }
-            _ if !written.is_empty() && written.len() != count => bail!(Syntax, "Wrong number of partitions defined"),
+            _ if !written.is_empty() && written.len() != count => {
+                bail!(Syntax, "Wrong number of partitions defined")
+            }
             _ => {}
         }
         let part = |at: usize| match written.get(at) {
-            Some(part) => Ok(Part { name: part_name(part, at), bound: self.bound(&part.values, method, &keys)? }),
+            Some(part) => {
+                Ok(Part { name: part_name(part, at), bound: self.bound(&part.values, method, &keys)? })
+            }
             None => Ok(Part { name: format!("p{at}"), bound: Bound::Hashed }),
         };
         let mut parts: Vec<Part> = (0..count).map(part).collect::<Result<_>>()?;
         for pair in parts.windows(2) {
             match (&pair[0].bound, &pair[1].bound) {
-                (Bound::Below(a), Bound::Below(b)) if compare(a.iter().map(Option::as_ref), b.iter().map(Option::as_ref), &keys).is_ge() => {
-                    bail!(RangeNotIncreasing, "VALUES LESS THAN value must be strictly increasing for each partition")
+                (Bound::Below(a), Bound::Below(b))
+                    if compare(a.iter().map(Option::as_ref), b.iter().map(Option::as_ref), &keys).is_ge() =>
+                {
+                    bail!(
+                        RangeNotIncreasing,
+                        "VALUES LESS THAN value must be strictly increasing for each partition"
+                    )
                 }
-                (Bound::Default, _) => bail!(DefaultPartitionNotLast, "DEFAULT partition must be the last partition specified"),
+                (Bound::Default, _) => {
+                    bail!(DefaultPartitionNotLast, "DEFAULT partition must be the last partition specified")
+                }
                 _ => {}
             }
         }
@@ -90,13 +129,16 @@ impl Binder<'_> {
     fn key_expression(&mut self, schema: &Schema, text: &str) -> Result<(Vec<Expr>, String)> {
         let columns = schema.columns.iter().map(|column| (column.name.as_str(), column.ty));
         let key = self.bind_stored_expression(text, &RowScope::of(&schema.name, columns, 0))?;
-        let divides = key.any(&mut |part| matches!(part.as_call(), Some((Op::Arithmetic(Arithmetic::Divide), _))));
+        let divides =
+            key.any(&mut |part| matches!(part.as_call(), Some((Op::Arithmetic(Arithmetic::Divide), _))));
         match key.as_column() {
             Some(id) if !key.ty.is_integer() => Err(wrong_type(&schema.columns[id.0 as usize].name)),
             _ if divides || key.is_volatile() || key.columns().is_empty() => {
                 bail!(PartitionFunctionNotAllowed, "This partition function is not allowed")
             }
-            _ if !key.ty.is_exact_number() || key.ty.scale() > 0 => bail!(PartitionFunctionType, "The PARTITION function returns the wrong type"),
+            _ if !key.ty.is_exact_number() || key.ty.scale() > 0 => {
+                bail!(PartitionFunctionType, "The PARTITION function returns the wrong type")
+            }
             _ => Ok((vec![key], text.into())),
         }
     }
@@ -110,7 +152,9 @@ impl Binder<'_> {
             PartValues::None if method.hashes() => Bound::Hashed,
             PartValues::LessThan(bound) if method.is_range() => {
                 sized(bound.len())?;
-                let each = bound.iter().zip(keys).map(|(text, key)| text.as_ref().map(|text| self.limit(text, method, key.ty)).transpose());
+                let each = bound.iter().zip(keys).map(|(text, key)| {
+                    text.as_ref().map(|text| self.limit(text, method, key.ty)).transpose()
+                });
                 let bound: Vec<Option<Value>> = each.collect::<Result<_>>()?;
                 if bound.contains(&Some(Value::Null)) {
                     bail!(NullInRangeBound, "Not allowed to use NULL value in VALUES LESS THAN");
@@ -120,7 +164,8 @@ impl Binder<'_> {
             PartValues::In(rows) if !method.hashes() && !method.is_range() => {
                 // `VALUES IN (1, 'a')` is one row where there are two columns.
                 let flat = [rows.concat()];
-                let rows = if keys.len() > 1 && rows.iter().all(|row| row.len() == 1) { &flat[..] } else { rows };
+                let rows =
+                    if keys.len() > 1 && rows.iter().all(|row| row.len() == 1) { &flat[..] } else { rows };
                 let row = |row: &Vec<String>| {
                     sized(row.len())?;
                     row.iter().zip(keys).map(|(text, key)| self.limit(text, method, key.ty)).collect()
@@ -128,7 +173,11 @@ impl Binder<'_> {
                 Bound::Listed(rows.iter().map(row).collect::<Result<_>>()?)
             }
             PartValues::Default if !method.hashes() && !method.is_range() => Bound::Default,
-            _ => bail!(PartitionWrongValues, "The VALUES clause does not suit {} partitioning", method.name().to_uppercase()),
+            _ => bail!(
+                PartitionWrongValues,
+                "The VALUES clause does not suit {} partitioning",
+                method.name().to_uppercase()
+            ),
         })
     }
 
@@ -145,7 +194,9 @@ impl Binder<'_> {
         };
         match convert(&Vector::constant(&value, bound.ty.family(), 1), bound.ty, wide, CastMode::Store)? {
             (converted, None) if suits || value.is_null() => Ok(converted.value(0)),
-            _ if method.takes_columns() => bail!(PartitionValueType, "Partition column values of incorrect type"),
+            _ if method.takes_columns() => {
+                bail!(PartitionValueType, "Partition column values of incorrect type")
+            }
             _ => bail!(PartitionValueNotInteger, "VALUES value for a partition must have type INT"),
         }
     }
@@ -160,8 +211,14 @@ fn wrong_type(column: &str) -> crate::error::Error {
 }
 
 fn key_columns(schema: &Schema, level: &LevelDefinition) -> Result<(Vec<Expr>, String)> {
-    let unknown = |name: &str| error!(NoPartitionField, "Field '{name}' in list of fields for partition function not found in table");
-    let mut positions: Vec<usize> = level.keys.iter().map(|name| schema.position(name).ok_or_else(|| unknown(name))).collect::<Result<_>>()?;
+    let unknown = |name: &str| {
+        error!(NoPartitionField, "Field '{name}' in list of fields for partition function not found in table")
+    };
+    let mut positions: Vec<usize> = level
+        .keys
+        .iter()
+        .map(|name| schema.position(name).ok_or_else(|| unknown(name)))
+        .collect::<Result<_>>()?;
     if positions.is_empty() {
         positions.extend(schema.primary_key().iter().map(|column| column.position));
     }
@@ -171,9 +228,13 @@ fn key_columns(schema: &Schema, level: &LevelDefinition) -> Result<(Vec<Expr>, S
         bail!(DuplicatePartitionField, "Duplicate partition field name");
     }
     let key = |&position: &usize| match (schema.columns[position].ty, level.method) {
-        (Type::Json | Type::Text(Text { form: TextForm::Lob, .. }), _) => Err(wrong_type(&schema.columns[position].name)),
+        (Type::Json | Type::Text(Text { form: TextForm::Lob, .. }), _) => {
+            Err(wrong_type(&schema.columns[position].name))
+        }
         (ty, Method::Key) => Ok(Expr::column(ColumnId(position as u32), ty)),
-        (ty, _) if ty.family() == Family::Bytes && !matches!(ty, Type::Text(_)) => Err(wrong_type(&schema.columns[position].name)),
+        (ty, _) if ty.family() == Family::Bytes && !matches!(ty, Type::Text(_)) => {
+            Err(wrong_type(&schema.columns[position].name))
+        }
         // A bound must mean the same in every session.
         (ty, _) => Ok(as_seen(ColumnId(position as u32), ty, DEFAULT_ZONE)),
     };
@@ -189,7 +250,13 @@ fn sort_lists(parts: &mut [Part], keys: &[Expr]) -> Result<()> {
             rows.sort_by(order);
         }
     }
-    if parts.iter().flat_map(Part::listed).sorted_by(|a, b| order(a, b)).tuple_windows().any(|(a, b)| order(a, b).is_eq()) {
+    if parts
+        .iter()
+        .flat_map(Part::listed)
+        .sorted_by(|a, b| order(a, b))
+        .tuple_windows()
+        .any(|(a, b)| order(a, b).is_eq())
+    {
         bail!(DuplicateListValue, "Multiple definition of same constant in list partitioning");
     }
     parts.sort_by(|a, b| {

@@ -51,17 +51,27 @@ fn count(expr: &ast::Expr) -> Result<usize> {
         ast::Expr::Value(value) if let ast::Value::Number(digits, _) = &value.value => digits.parse().ok(),
         _ => None,
     }
-    .ok_or_else(|| error!(Syntax, "You have an error in your SQL syntax: LIMIT takes whole numbers, not '{expr}'"))
+    .ok_or_else(|| {
+        error!(Syntax, "You have an error in your SQL syntax: LIMIT takes whole numbers, not '{expr}'")
+    })
 }
 
 fn limit(query: &ast::Query) -> Result<Option<Limit>> {
     let (offset, mut rows) = match &query.limit_clause {
         None => (None, None),
         Some(LimitClause::OffsetCommaLimit { offset, limit }) => (Some(offset), Some(limit)),
-        Some(LimitClause::LimitOffset { limit, offset, .. }) => (offset.as_ref().map(|offset| &offset.value), limit.as_ref()),
+        Some(LimitClause::LimitOffset { limit, offset, .. }) => {
+            (offset.as_ref().map(|offset| &offset.value), limit.as_ref())
+        }
     };
     if let Some(fetch) = &query.fetch {
-        rows = Some(fetch.quantity.as_ref().filter(|_| !fetch.percent && !fetch.with_ties).ok_or_else(|| unsupported(fetch))?);
+        rows = Some(
+            fetch
+                .quantity
+                .as_ref()
+                .filter(|_| !fetch.percent && !fetch.with_ties)
+                .ok_or_else(|| unsupported(fetch))?,
+        );
     }
     let limit = Limit { offset: offset.map_or(Ok(0), count)?, count: rows.map_or(Ok(usize::MAX), count)? };
     Ok(offset.or(rows).map(|_| limit))
@@ -88,7 +98,8 @@ impl Binder<'_> {
                 bail!(DuplicateAlias, "Not unique table/alias: '{name}'");
             }
             let recursive = query.with.as_ref().is_some_and(|with| with.recursive);
-            self.ctes.push(Cte { name, body: Body::Written(Rc::new(cte.clone()), recursive, self.levels.len()) });
+            self.ctes
+                .push(Cte { name, body: Body::Written(Rc::new(cte.clone()), recursive, self.levels.len()) });
         }
         let order = match query.order_by.as_ref().map(|order| &order.kind) {
             Some(ast::OrderByKind::Expressions(keys)) => &keys[..],
@@ -105,7 +116,8 @@ impl Binder<'_> {
 
     /// An ORDER BY that sees only the result's columns.
     fn order_result(&mut self, Bound { plan, outputs }: Bound, order: &[ast::OrderByExpr]) -> Result<Bound> {
-        let items: Vec<_> = outputs.iter().map(|output| (output.name.clone(), self.columns.expr(output.id))).collect();
+        let items: Vec<_> =
+            outputs.iter().map(|output| (output.name.clone(), self.columns.expr(output.id))).collect();
         let level = Level { items: items.clone(), clause: Clause::Value, ..Level::default() };
         let (keys, level) = self.within(level, |binder| binder.sort_keys(order, &items))?;
         Ok(Bound { plan: sorted(attach(plan, level.subqueries), keys), outputs })
@@ -120,15 +132,19 @@ impl Binder<'_> {
             }
             SetExpr::Query(query) => self.query(query),
             SetExpr::Values(values) => {
-                let rows = values.rows.iter().map(|row| self.value_row(&row.content)).collect::<Result<_>>()?;
+                let rows =
+                    values.rows.iter().map(|row| self.value_row(&row.content)).collect::<Result<_>>()?;
                 self.union_all(rows)
             }
             SetExpr::SetOperation { op: SetOperator::Union, .. } => {
                 let (operands, distinct) = union_operands(body);
-                let operands = operands.into_iter().map(|operand| self.operand(operand)).collect::<Result<_>>()?;
+                let operands =
+                    operands.into_iter().map(|operand| self.operand(operand)).collect::<Result<_>>()?;
                 self.union(operands, distinct)
             }
-            SetExpr::SetOperation { op, set_quantifier: SetQuantifier::All, .. } => Err(Error::unsupported(format!("{op} ALL"))),
+            SetExpr::SetOperation { op, set_quantifier: SetQuantifier::All, .. } => {
+                Err(Error::unsupported(format!("{op} ALL")))
+            }
             SetExpr::SetOperation { left, op, right, .. } => {
                 let (left, right) = (self.operand(left)?, self.operand(right)?);
                 self.compare_sets(left, right, *op == SetOperator::Intersect)
@@ -151,7 +167,10 @@ impl Binder<'_> {
             if types.len() != operand.outputs.len() {
                 bail!(DifferentColumnCounts, "The used SELECT statements have a different number of columns");
             }
-            types.iter_mut().zip(&operand.outputs).for_each(|(ty, output)| *ty = ty.merge(self.columns[output.id].ty));
+            types
+                .iter_mut()
+                .zip(&operand.outputs)
+                .for_each(|(ty, output)| *ty = ty.merge(self.columns[output.id].ty));
         }
         Ok(types.unwrap_or_default())
     }
@@ -163,7 +182,10 @@ impl Binder<'_> {
     fn new_outputs(&mut self, model: &Bound, types: &[Type]) -> Vec<Output> {
         let each = model.outputs.iter().zip(types).map(|(output, &ty)| {
             let name = Some(("union".into(), output.name.clone()));
-            Output { name: output.name.clone(), id: self.columns.push(crate::plan::ColumnInfo { ty, name, source: None }) }
+            Output {
+                name: output.name.clone(),
+                id: self.columns.push(crate::plan::ColumnInfo { ty, name, source: None }),
+            }
         });
         each.collect()
     }
@@ -176,7 +198,13 @@ impl Binder<'_> {
         let outputs = self.new_outputs(&operands[0], &types);
         let sources = operands.iter().map(|operand| self.values_as(operand, &types)).collect();
         let union = Union { columns: outputs.iter().map(|output| output.id).collect(), sources };
-        Ok(Bound { plan: Plan::new(Operator::Union(union), operands.into_iter().map(|operand| operand.plan).collect()), outputs })
+        Ok(Bound {
+            plan: Plan::new(
+                Operator::Union(union),
+                operands.into_iter().map(|operand| operand.plan).collect(),
+            ),
+            outputs,
+        })
     }
 
     fn union(&mut self, mut operands: Vec<Bound>, distinct: usize) -> Result<Bound> {
@@ -189,13 +217,17 @@ impl Binder<'_> {
 
     fn distinct(&self, Bound { plan, outputs }: Bound) -> Bound {
         let ids: crate::expr::ColumnSet = outputs.iter().map(|output| output.id).collect();
-        Bound { plan: plan.aggregate(ids.into_iter().map(|id| (id, self.columns.expr(id))).collect(), Vec::new()), outputs }
+        Bound {
+            plan: plan.aggregate(ids.into_iter().map(|id| (id, self.columns.expr(id))).collect(), Vec::new()),
+            outputs,
+        }
     }
 
     /// INTERSECT and EXCEPT are semi and anti joins in which NULL matches NULL.
     fn compare_sets(&mut self, left: Bound, right: Bound, intersect: bool) -> Result<Bound> {
         let types = self.common_types([&left, &right])?;
-        let values = self.values_as(&left, &types).into_iter().zip(&types).map(|(value, &ty)| value.retype(ty));
+        let values =
+            self.values_as(&left, &types).into_iter().zip(&types).map(|(value, &ty)| value.retype(ty));
         let named = left.outputs.iter().map(|output| output.name.clone()).zip(values).collect();
         let left = self.project(left.plan, named);
         let pairs = self.values_as(&left, &types).into_iter().zip(self.values_as(&right, &types));
@@ -213,10 +245,16 @@ impl Binder<'_> {
                 if read.replace(true) {
                     return Err(Error::unsupported("reading a recursive CTE twice in one of its parts"));
                 }
-                let copy = |output: &Output| Output { id: self.columns.add_for(&self.columns.expr(output.id)), ..output.clone() };
+                let copy = |output: &Output| Output {
+                    id: self.columns.add_for(&self.columns.expr(output.id)),
+                    ..output.clone()
+                };
                 let outputs: Vec<Output> = columns.iter().map(copy).collect();
                 let ids: Vec<ColumnId> = outputs.iter().map(|output| output.id).collect();
-                Ok(Some(Bound { plan: Plan::new(Operator::LastRows(columns[0].id, ids), Vec::new()), outputs }))
+                Ok(Some(Bound {
+                    plan: Plan::new(Operator::LastRows(columns[0].id, ids), Vec::new()),
+                    outputs,
+                }))
             }
             Body::Written(cte, recursive, depth) => {
                 // It sees only what its definition saw.
@@ -240,7 +278,8 @@ impl Binder<'_> {
         rename(&mut first.outputs, &alias_columns(&cte.alias))?;
         // The first part alone decides the types, as in MySQL.
         let types = self.common_types([&first])?;
-        let types: Vec<Type> = types.into_iter().map(|ty| if ty == Type::Null { Type::TEXT } else { ty }).collect();
+        let types: Vec<Type> =
+            types.into_iter().map(|ty| if ty == Type::Null { Type::TEXT } else { ty }).collect();
         let (outputs, read) = (self.new_outputs(&first, &types), Rc::new(Cell::new(false)));
         self.ctes.push(Cte { name: name.into(), body: Body::LastRows(outputs.clone(), read.clone()) });
         let (mut starts, mut steps) = (vec![first], Vec::new());
@@ -255,8 +294,15 @@ impl Binder<'_> {
             self.common_types(&parts)?;
             let sources = parts.iter().map(|part| self.values_as(part, &types)).collect();
             let union = Union { columns: outputs.iter().map(|output| output.id).collect(), sources };
-            let recursion = Recursion { union, distinct: distinct > 0, max_rounds: self.setting("cte_max_recursion_depth")? };
-            Bound { plan: Plan::new(Operator::Recursion(recursion), parts.map(|part| part.plan).into()), outputs }
+            let recursion = Recursion {
+                union,
+                distinct: distinct > 0,
+                max_rounds: self.setting("cte_max_recursion_depth")?,
+            };
+            Bound {
+                plan: Plan::new(Operator::Recursion(recursion), parts.map(|part| part.plan).into()),
+                outputs,
+            }
         };
         bound.plan = limit(&cte.query)?.into_iter().map(Operator::Limit).fold(bound.plan, Plan::then);
         Ok(bound)

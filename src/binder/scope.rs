@@ -86,7 +86,9 @@ pub struct Level {
 impl Scope {
     pub fn find(&self, qualifier: &[Ident], name: &str) -> Result<Option<&ScopeColumn>, Ambiguous> {
         let in_database = |column: &ScopeColumn, database: &Ident| {
-            let own = |table: &ScopeTable| table.database.as_deref().is_some_and(|own| same_name(own, &database.value));
+            let own = |table: &ScopeTable| {
+                table.database.as_deref().is_some_and(|own| same_name(own, &database.value))
+            };
             self.tables.iter().any(|table| own(table) && column.value.uses_any(&table.columns))
         };
         let mut found = self.columns.iter().filter(|column| {
@@ -94,7 +96,9 @@ impl Scope {
                 && match qualifier {
                     [] => !column.shadowed,
                     [table] => same_name(&column.table, &table.value),
-                    [database, table] => same_name(&column.table, &table.value) && in_database(column, database),
+                    [database, table] => {
+                        same_name(&column.table, &table.value) && in_database(column, database)
+                    }
                     _ => false,
                 }
         });
@@ -124,7 +128,8 @@ impl Level {
 
     /// Whether the column is one of its FROM clause's, or one of its aggregates.
     pub fn owns(&self, id: ColumnId) -> bool {
-        self.scope.tables.iter().any(|table| table.columns.contains(&id)) || self.aggregates.iter().any(|(own, _)| *own == id)
+        self.scope.tables.iter().any(|table| table.columns.contains(&id))
+            || self.aggregates.iter().any(|(own, _)| *own == id)
     }
 
     pub fn item(&self, name: &str) -> Result<Option<&Expr>, Ambiguous> {
@@ -142,7 +147,9 @@ impl Level {
             Ok(Some(key)) if self.group_keys.contains(key) => Ok(Some(key)),
             _ if self.clause == Clause::Having && !self.in_aggregate => {
                 let known = || self.items.iter().map(|(_, value)| value).chain(&self.group_keys);
-                let allowed = |column: &&Expr| !innermost || known().any(|value| value.any(&mut |part| part == *column));
+                let allowed = |column: &&Expr| {
+                    !innermost || known().any(|value| value.any(&mut |part| part == *column))
+                };
                 item()?.map_or_else(|| Ok(column?.filter(allowed)), |value| Ok(Some(value)))
             }
             Ok(None) => item(),
@@ -154,7 +161,11 @@ impl Level {
 
 impl Binder<'_> {
     /// Runs `bind` with `level` as the innermost, and gives the level back with what it gathered.
-    pub(super) fn within<T>(&mut self, level: Level, bind: impl FnOnce(&mut Self) -> Result<T>) -> Result<(T, Level)> {
+    pub(super) fn within<T>(
+        &mut self,
+        level: Level,
+        bind: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<(T, Level)> {
         self.levels.push(level);
         let result = bind(self);
         let level = self.levels.pop().unwrap_or_default();
@@ -166,17 +177,22 @@ impl Binder<'_> {
     }
 
     pub(super) fn column(&mut self, parts: &[Ident]) -> Result<Expr> {
-        let Some((last, qualifier)) = parts.split_last() else { return Ok(Expr::null(crate::types::Type::Null)) };
+        let Some((last, qualifier)) = parts.split_last() else {
+            return Ok(Expr::null(crate::types::Type::Null));
+        };
         let clause = self.level().clause.name();
         let text = || parts.iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join(".");
         let span = bytes_of(parts[0].span).start..bytes_of(last.span).end;
         for (outward, level) in self.levels.iter().rev().enumerate() {
-            let ambiguous = |_| error!(AmbiguousColumn, "Column '{}' in {clause} is ambiguous", text()).at(span.clone());
+            let ambiguous =
+                |_| error!(AmbiguousColumn, "Column '{}' in {clause} is ambiguous", text()).at(span.clone());
             if let Some(value) = level.resolve(qualifier, &last.value, outward == 0).map_err(ambiguous)? {
                 return Ok(value.clone());
             }
         }
-        let known = self.levels.iter().flat_map(|level| &level.scope.columns).map(|column| column.name.as_str());
-        Err(suggest(error!(UnknownColumn, "Unknown column '{}' in '{clause}'", text()), &last.value, known).at(span))
+        let known =
+            self.levels.iter().flat_map(|level| &level.scope.columns).map(|column| column.name.as_str());
+        Err(suggest(error!(UnknownColumn, "Unknown column '{}' in '{clause}'", text()), &last.value, known)
+            .at(span))
     }
 }

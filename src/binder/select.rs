@@ -51,7 +51,10 @@ impl Binder<'_> {
         self.count_block()?;
         if select.select_modifiers.as_ref().is_some_and(|modifiers| modifiers.sql_calc_found_rows) {
             return Err(crate::error::Error::unsupported("SQL_CALC_FOUND_ROWS"));
-        } else if select.into.is_some() || !select.lateral_views.is_empty() || matches!(select.distinct, Some(ast::Distinct::On(_))) {
+        } else if select.into.is_some()
+            || !select.lateral_views.is_empty()
+            || matches!(select.distinct, Some(ast::Distinct::On(_)))
+        {
             return Err(unsupported(select));
         }
         let (plan, scope) = self.from(&select.from)?;
@@ -59,13 +62,15 @@ impl Binder<'_> {
             self.add_hints(&hint.text, &scope);
         }
         let level = Level { named_windows: select.named_window.clone(), ..Level::over(scope, Clause::Where) };
-        let ((mut plan, mut finish), mut level) = self.within(level, |binder| binder.clauses(plan, select, order))?;
+        let ((mut plan, mut finish), mut level) =
+            self.within(level, |binder| binder.clauses(plan, select, order))?;
         if !level.group_keys.is_empty() || !level.aggregates.is_empty() || !level.groupings.is_empty() {
             plan = self.group(plan, &mut level, &mut finish)?;
         }
         let Level { mut items, windows, mut subqueries, .. } = level;
         let windows: Vec<Operator> = windows.into_iter().map(Operator::Window).collect();
-        let before_windows = windows.iter().flat_map(Operator::exprs).chain(&finish.having).flat_map(Expr::columns);
+        let before_windows =
+            windows.iter().flat_map(Operator::exprs).chain(&finish.having).flat_map(Expr::columns);
         plan = attach(plan, take_needed(&mut subqueries, before_windows.collect())).filter(finish.having);
         plan = attach(windows.into_iter().fold(plan, Plan::then), subqueries);
         let shown = items.len();
@@ -75,24 +80,40 @@ impl Binder<'_> {
         if select.distinct == Some(ast::Distinct::Distinct) {
             let keys: ColumnSet = outputs.iter().map(|output| output.id).collect();
             let others = &sorted_by.iter().map(|output| output.id).collect::<ColumnSet>() - &keys;
-            let calls = others.into_iter().map(|id| (id, AggregateCall::any(self.columns.expr(id)))).collect();
+            let calls =
+                others.into_iter().map(|id| (id, AggregateCall::any(self.columns.expr(id)))).collect();
             plan = plan.aggregate(keys.into_iter().map(|id| (id, self.columns.expr(id))).collect(), calls);
         }
-        finish.order.iter_mut().zip(sorted_by).for_each(|(key, output)| key.value = self.columns.expr(output.id));
+        finish
+            .order
+            .iter_mut()
+            .zip(sorted_by)
+            .for_each(|(key, output)| key.value = self.columns.expr(output.id));
         Ok(Bound { plan: sorted(plan, finish.order), outputs })
     }
 
-    fn clauses(&mut self, mut plan: Plan, select: &ast::Select, order: &[ast::OrderByExpr]) -> Result<(Plan, Finish)> {
+    fn clauses(
+        &mut self,
+        mut plan: Plan,
+        select: &ast::Select,
+        order: &[ast::OrderByExpr],
+    ) -> Result<(Plan, Finish)> {
         if let Some(condition) = &select.selection {
             plan = self.filtered(plan, condition)?;
         }
         self.level().clause = Clause::Select;
         let items = self.select_list(select)?;
         (self.level().items, self.level().clause) = (items.clone(), Clause::Group);
-        let GroupByExpr::Expressions(keys, modifiers) = &select.group_by else { return Err(unsupported(&select.group_by)) };
-        let mut finish = Finish { rollup: modifiers[..] == [GroupByWithModifier::Rollup], ..Finish::default() };
+        let GroupByExpr::Expressions(keys, modifiers) = &select.group_by else {
+            return Err(unsupported(&select.group_by));
+        };
+        let mut finish =
+            Finish { rollup: modifiers[..] == [GroupByWithModifier::Rollup], ..Finish::default() };
         let keys: Vec<&ast::Expr> = match &keys[..] {
-            [only] if let Some((name, args)) = super::expression::as_call(only) && same_name(name, "rollup") => {
+            [only]
+                if let Some((name, args)) = super::expression::as_call(only)
+                    && same_name(name, "rollup") =>
+            {
                 finish.rollup = true;
                 args
             }
@@ -118,23 +139,36 @@ impl Binder<'_> {
         let (sql, mut texts, mut items) = (self.sql.clone(), None, Vec::new());
         for (at, item) in select.projection.iter().enumerate() {
             match item {
-                SelectItem::ExprWithAlias { expr, alias } => items.push((alias.value.clone(), self.expr(expr)?)),
+                SelectItem::ExprWithAlias { expr, alias } => {
+                    items.push((alias.value.clone(), self.expr(expr)?))
+                }
                 SelectItem::UnnamedExpr(expr) => {
                     let name = plain_name(expr).unwrap_or_else(|| {
                         let start = bytes_of(select.select_token.0.span).start;
-                        texts.get_or_insert_with(|| select_items(&sql, start)).get(at).copied().unwrap_or_default()
+                        texts
+                            .get_or_insert_with(|| select_items(&sql, start))
+                            .get(at)
+                            .copied()
+                            .unwrap_or_default()
                     });
                     items.push((name.chars().take(MAX_NAME).collect(), self.expr(expr)?));
                 }
-                SelectItem::Wildcard(_) if self.level().scope.tables.is_empty() => bail!(NoTablesUsed, "No tables used"),
+                SelectItem::Wildcard(_) if self.level().scope.tables.is_empty() => {
+                    bail!(NoTablesUsed, "No tables used")
+                }
                 SelectItem::Wildcard(_) => {
                     let columns = self.level().scope.columns.iter().filter(|column| !column.shadowed);
                     items.extend(columns.map(|column| (column.name.clone(), column.value.clone())));
                 }
                 SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), _) => {
-                    let table = name.0.last().and_then(ast::ObjectNamePart::as_ident).map_or("", |ident| &ident.value);
+                    let table = name
+                        .0
+                        .last()
+                        .and_then(ast::ObjectNamePart::as_ident)
+                        .map_or("", |ident| &ident.value);
                     let before = items.len();
-                    let columns = self.level().scope.columns.iter().filter(|column| same_name(&column.table, table));
+                    let columns =
+                        self.level().scope.columns.iter().filter(|column| same_name(&column.table, table));
                     items.extend(columns.map(|column| (column.name.clone(), column.value.clone())));
                     if items.len() == before {
                         bail!(UnknownTable, "Unknown table '{table}'");
@@ -151,20 +185,29 @@ impl Binder<'_> {
 
     /// The item that a number in GROUP BY or ORDER BY stands for.
     fn by_position(&mut self, key: &ast::Expr, items: &[(String, Expr)]) -> Option<Result<Expr>> {
-        let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), span }) = key else { return None };
+        let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), span }) = key else {
+            return None;
+        };
         let position = digits.parse::<usize>().ok().filter(|_| !items.is_empty())?;
         let item = items.get(position.wrapping_sub(1)).map(|(_, value)| value.clone());
         let clause = self.level().clause.name();
-        Some(item.ok_or_else(|| error!(UnknownColumn, "Unknown column '{position}' in '{clause}'").at(bytes_of(*span))))
+        Some(item.ok_or_else(|| {
+            error!(UnknownColumn, "Unknown column '{position}' in '{clause}'").at(bytes_of(*span))
+        }))
     }
 
     /// A bare name or number means one of `items` first.
-    pub(super) fn sort_keys(&mut self, keys: &[ast::OrderByExpr], items: &[(String, Expr)]) -> Result<Vec<SortKey>> {
+    pub(super) fn sort_keys(
+        &mut self,
+        keys: &[ast::OrderByExpr],
+        items: &[(String, Expr)],
+    ) -> Result<Vec<SortKey>> {
         let mut bound = Vec::new();
         for key in keys {
             let value = match &key.expr {
                 ast::Expr::Identifier(name) if items.iter().any(|(own, _)| same_name(own, &name.value)) => {
-                    let ambiguous = || error!(AmbiguousColumn, "Column '{}' in order clause is ambiguous", name.value);
+                    let ambiguous =
+                        || error!(AmbiguousColumn, "Column '{}' in order clause is ambiguous", name.value);
                     self.level().item(&name.value).ok().flatten().ok_or_else(ambiguous)?.clone()
                 }
                 other => self.by_position(other, items).unwrap_or_else(|| self.expr(other))?,
@@ -181,8 +224,13 @@ impl Binder<'_> {
     /// A column that is read after grouping and is no key keeps its id, and has any one of its values.
     fn group(&mut self, mut plan: Plan, level: &mut Level, finish: &mut Finish) -> Result<Plan> {
         let mut calls = std::mem::take(&mut level.aggregates);
-        let arguments = calls.iter().flat_map(|(_, call)| call.args.iter().chain(call.order.iter().map(|key| &key.value)));
-        let early = take_needed(&mut level.subqueries, arguments.chain(&level.group_keys).flat_map(Expr::columns).collect());
+        let arguments = calls
+            .iter()
+            .flat_map(|(_, call)| call.args.iter().chain(call.order.iter().map(|key| &key.value)));
+        let early = take_needed(
+            &mut level.subqueries,
+            arguments.chain(&level.group_keys).flat_map(Expr::columns).collect(),
+        );
         plan = attach(plan, early);
         let mut keys: Vec<(ColumnId, Expr)> = Vec::new();
         for key in &level.group_keys {
@@ -194,14 +242,20 @@ impl Binder<'_> {
         let mut windows: Vec<Operator> = level.windows.drain(..).map(Operator::Window).collect();
         let tests = level.subqueries.iter_mut().flat_map(|subquery| &mut subquery.join.test);
         let later = level.items.iter_mut().map(|(_, value)| value).chain(&mut finish.having).chain(tests);
-        let later = later.chain(finish.order.iter_mut().map(|key| &mut key.value)).chain(windows.iter_mut().flat_map(Operator::exprs_mut));
-        let (mut read, replaced) = (ColumnSet::new(), keys.iter().filter(|(_, key)| key.as_literal().is_none() || finish.rollup));
+        let later = later
+            .chain(finish.order.iter_mut().map(|key| &mut key.value))
+            .chain(windows.iter_mut().flat_map(Operator::exprs_mut));
+        let (mut read, replaced) =
+            (ColumnSet::new(), keys.iter().filter(|(_, key)| key.as_literal().is_none() || finish.rollup));
         let replaced: Vec<_> = replaced.cloned().collect();
         for expr in later {
             use_keys(expr, &replaced);
             expr.add_columns(&mut read);
         }
-        level.windows = windows.into_iter().filter_map(|op| if let Operator::Window(window) = op { Some(window) } else { None }).collect();
+        level.windows = windows
+            .into_iter()
+            .filter_map(|op| if let Operator::Window(window) = op { Some(window) } else { None })
+            .collect();
         read.extend(level.subqueries.iter().flat_map(Subquery::reads));
         let loose = &(&read & &plan.columns()) - &keys.iter().map(|(id, _)| *id).collect();
         calls.extend(loose.into_iter().map(|id| (id, AggregateCall::any(self.columns.expr(id)))));
@@ -225,19 +279,29 @@ impl Binder<'_> {
         let kept = self.columns.add(Type::BIGINT);
         let rows = Batch::new([(kept, Vector::from_i64s((0..=keys.len() as i64).collect()))], keys.len() + 1);
         let levels = Plan::new(Operator::Values(Values { name: "rollup".into(), rows }), Vec::new());
-        let dropped = |at: usize| Expr::compare(Comparison::Le, Expr::column(kept, Type::BIGINT), Expr::int(at as i64));
+        let dropped =
+            |at: usize| Expr::compare(Comparison::Le, Expr::column(kept, Type::BIGINT), Expr::int(at as i64));
         let grouping = |(id, value): &(ColumnId, Expr)| match keys.iter().position(|(_, key)| key == value) {
             Some(at) => Ok((*id, dropped(at))),
             None => bail!(InvalidGroupFunction, "The argument of GROUPING is not in GROUP BY"),
         };
         let groupings = level.groupings.iter().map(grouping).collect::<Result<_>>()?;
         if finish.order.is_empty() {
-            let by = keys.iter().enumerate().flat_map(|(at, (id, _))| [dropped(at), self.columns.expr(*id).into_sort_key()]);
+            let by = keys
+                .iter()
+                .enumerate()
+                .flat_map(|(at, (id, _))| [dropped(at), self.columns.expr(*id).into_sort_key()]);
             finish.order = by.map(|value| SortKey { value, descending: false }).collect();
         }
-        let keys = keys.into_iter().enumerate().map(|(at, (id, key))| (id, Expr::case(vec![(dropped(at), Expr::null(key.ty))], key)));
+        let keys = keys
+            .into_iter()
+            .enumerate()
+            .map(|(at, (id, key))| (id, Expr::case(vec![(dropped(at), Expr::null(key.ty))], key)));
         let keys = keys.chain([(kept, self.columns.expr(kept))]).collect();
-        Ok(plan.join(levels, Join::new(JoinKind::Inner, Vec::new())).aggregate(keys, calls).compute(groupings))
+        Ok(plan
+            .join(levels, Join::new(JoinKind::Inner, Vec::new()))
+            .aggregate(keys, calls)
+            .compute(groupings))
     }
 }
 
@@ -251,7 +315,9 @@ fn plain_name(expr: &ast::Expr) -> Option<&str> {
         ast::Expr::Identifier(name) => Some(&name.value),
         ast::Expr::CompoundIdentifier(parts) => Some(&parts.last()?.value),
         ast::Expr::Nested(inner) => plain_name(inner),
-        ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::SingleQuotedString(text), .. }) => Some(text),
+        ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::SingleQuotedString(text), .. }) => {
+            Some(text)
+        }
         ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Null, .. }) => Some("NULL"),
         _ => None,
     }

@@ -37,7 +37,9 @@ impl Subquery {
 }
 
 pub fn attach(plan: Plan, subqueries: Vec<Subquery>) -> Plan {
-    subqueries.into_iter().fold(plan, |plan, subquery| plan.join(subquery.plan, Join { lateral: true, ..subquery.join }))
+    subqueries
+        .into_iter()
+        .fold(plan, |plan, subquery| plan.join(subquery.plan, Join { lateral: true, ..subquery.join }))
 }
 
 fn gives_one_row(plan: &Plan) -> bool {
@@ -53,7 +55,9 @@ fn gives_one_row(plan: &Plan) -> bool {
 fn without_finish(mut plan: Plan) -> Plan {
     match plan.operator {
         Operator::Compute(_) | Operator::Sort(_) => without_finish(plan.inputs.remove(0)),
-        Operator::Limit(limit) if limit.offset == 0 && limit.count > 0 => without_finish(plan.inputs.remove(0)),
+        Operator::Limit(limit) if limit.offset == 0 && limit.count > 0 => {
+            without_finish(plan.inputs.remove(0))
+        }
         _ => plan,
     }
 }
@@ -90,7 +94,8 @@ impl Binder<'_> {
                     ..=1 => Ok(true),
                     _ => bail!(SubqueryRows, "Subquery returns more than 1 row"),
                 });
-                let branch = (check.call(vec![self.columns.expr(count)], Type::BOOL), self.columns.expr(first));
+                let branch =
+                    (check.call(vec![self.columns.expr(count)], Type::BOOL), self.columns.expr(first));
                 *value = Expr::case(vec![branch], Expr::null(value.ty));
             }
             plan = plan.aggregate(Vec::new(), calls);
@@ -113,9 +118,12 @@ impl Binder<'_> {
             ast::Expr::In { expr, target: ast::InTarget::Subquery(query), negated, .. } => {
                 (query, Some((expr, Comparison::Eq)), *negated)
             }
-            ast::Expr::AnyOp { left, compare_op, right, .. } | ast::Expr::AllOp { left, compare_op, right } => {
+            ast::Expr::AnyOp { left, compare_op, right, .. }
+            | ast::Expr::AllOp { left, compare_op, right } => {
                 let op = comparison(compare_op).filter(|&op| op != Comparison::NullSafeEq);
-                let (ast::Expr::Subquery(query), Some(op)) = (&**right, op) else { return Err(unsupported(expr)) };
+                let (ast::Expr::Subquery(query), Some(op)) = (&**right, op) else {
+                    return Err(unsupported(expr));
+                };
                 // `x > ALL s` is `NOT (x <= ANY s)`.
                 let all = matches!(expr, ast::Expr::AllOp { .. });
                 (query, Some((left, if all { op.opposite() } else { op })), all)
@@ -131,7 +139,9 @@ impl Binder<'_> {
                 let conditions = test.map(|test| test.split(&Op::And)).unwrap_or_default();
                 (Join::new(JoinKind::Semi(Side::Left), conditions), Expr::bool(true))
             }
-            (Use::Filter, true) => (Join { test, ..Join::new(JoinKind::Anti(Side::Left), Vec::new()) }, Expr::bool(true)),
+            (Use::Filter, true) => {
+                (Join { test, ..Join::new(JoinKind::Anti(Side::Left), Vec::new()) }, Expr::bool(true))
+            }
             (Use::Value, not) => {
                 let mark = self.columns.add(Type::BOOL);
                 let value = self.columns.expr(mark);

@@ -28,7 +28,13 @@ pub struct Editor {
 
 impl Editor {
     pub fn new(table: Table) -> Self {
-        Self { table, waiting: Vec::new(), places: Vec::new(), added: BTreeMap::new(), touched: BTreeSet::new() }
+        Self {
+            table,
+            waiting: Vec::new(),
+            places: Vec::new(),
+            added: BTreeMap::new(),
+            touched: BTreeSet::new(),
+        }
     }
 
     pub fn delete(&mut self, mut ids: Vec<RowId>) {
@@ -76,17 +82,34 @@ impl Editor {
         }
     }
 
+    /// The table, without the rows that were added since `apply`.
+    pub fn table(&self) -> &Table {
+        &self.table
+    }
+
     pub fn finish(mut self) -> Result<Table> {
+        self.apply()?;
+        if self.table.changes * STALE_SHARE > self.table.statistics.rows {
+            self.table.refresh_statistics();
+        }
+        Ok(self.table)
+    }
+
+    /// Checks the added rows and puts them in the table. Row ids from before are then stale.
+    pub fn apply(&mut self) -> Result<()> {
         self.make_chunks();
         for index in self.table.schema.unique_keys() {
             if self.table.schema.is_local(&index.columns) {
-                let check = |(&partition, chunks): (&usize, &Vec<Chunk>)| self.check(index, chunks.iter(), partition..partition + 1);
+                let check = |(&partition, chunks): (&usize, &Vec<Chunk>)| {
+                    self.check(index, chunks.iter(), partition..partition + 1)
+                };
                 self.added.iter().try_for_each(check)?;
             } else {
                 self.check(index, self.added.values().flatten(), 0..self.table.partitions.len())?;
             }
         }
-        let Self { mut table, added, mut touched, .. } = self;
+        let (table, added, mut touched) =
+            (&mut self.table, std::mem::take(&mut self.added), std::mem::take(&mut self.touched));
         for (partition, chunks) in added {
             let segments = chunks.into_iter().map(|chunk| Segment::new(Arc::new(chunk), None));
             Arc::make_mut(&mut table.partitions[partition]).segments.extend(segments);
@@ -95,18 +118,23 @@ impl Editor {
         for partition in touched {
             Arc::make_mut(&mut table.partitions[partition]).tidy(table.schema.primary_key());
         }
-        if table.changes * STALE_SHARE > table.statistics.rows {
-            table.refresh_statistics();
-        }
-        Ok(table)
+        Ok(())
     }
 
     /// Fails if `new` rows repeat a key among themselves, or one that `partitions` already have.
-    fn check<'a>(&self, index: &Index, new: impl Iterator<Item = &'a Chunk> + Clone, partitions: std::ops::Range<usize>) -> Result<()> {
+    fn check<'a>(
+        &self,
+        index: &Index,
+        new: impl Iterator<Item = &'a Chunk> + Clone,
+        partitions: std::ops::Range<usize>,
+    ) -> Result<()> {
         let key = &index.columns[..];
         let previous = std::iter::once(None).chain(new.clone().map(Some));
         let rising = new.clone().zip(previous).all(|(chunk, previous)| chunk.rises_after(previous, key));
-        let mut seen = KeyTable::new(key.iter().map(|column| column.collation), new.clone().map(|chunk| chunk.rows).sum());
+        let mut seen = KeyTable::new(
+            key.iter().map(|column| column.collation),
+            new.clone().map(|chunk| chunk.rows).sum(),
+        );
         for chunk in new {
             let values: Vec<Vector> = key.iter().map(|column| column.values(&chunk.columns)).collect();
             let mut repeated = None;

@@ -16,8 +16,12 @@ pub fn hash_key(column: &Vector, ty: Type, hashes: &mut [u64]) {
         *hash = match (ty, ty.family()) {
             _ if column.is_null(row) => murmur64a(&[0; 4], *hash),
             (Type::Decimal { .. }, _) => murmur64a(fewest_words(&column.exact(row).to_le_bytes()), *hash),
-            (_, Family::Exact) => murmur64a(&packed(column.exact(row).as_i128() as i64, ty).to_le_bytes(), *hash),
-            (Type::Float { single: true, .. }, _) => murmur64a(&(column.floats()[row] as f32 + 0.0).to_le_bytes(), *hash),
+            (_, Family::Exact) => {
+                murmur64a(&packed(column.exact(row).as_i128() as i64, ty).to_le_bytes(), *hash)
+            }
+            (Type::Float { single: true, .. }, _) => {
+                murmur64a(&(column.floats()[row] as f32 + 0.0).to_le_bytes(), *hash)
+            }
             (_, Family::Float) => murmur64a(&(column.floats()[row] + 0.0).to_le_bytes(), *hash),
             _ if ty.collation() == Collation::GeneralCi => {
                 let text = String::from_utf8_lossy(ty.collation().trim(column.bytes(row)));

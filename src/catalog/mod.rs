@@ -64,7 +64,11 @@ impl Catalog {
 
     pub fn database(&self, name: &str) -> Result<&Namespace> {
         self.databases.get(name).map(Arc::as_ref).ok_or_else(|| {
-            suggest(error!(UnknownDatabase, "Unknown database '{name}'"), name, self.databases.keys().map(|own| &**own))
+            suggest(
+                error!(UnknownDatabase, "Unknown database '{name}'"),
+                name,
+                self.databases.keys().map(|own| &**own),
+            )
         })
     }
 

@@ -33,19 +33,29 @@ impl Servers {
     /// rest by number alone, so those that were together stay together, and return when it starts.
     pub fn leader(&self, home: ServerId, partition: usize) -> ServerId {
         let home = home % self.count;
-        if self.is_running(home) { home } else { self.running[(home + partition / self.count) % self.running.len()] }
+        if self.is_running(home) {
+            home
+        } else {
+            self.running[(home + partition / self.count) % self.running.len()]
+        }
     }
 
     pub fn check(&self, server: ServerId) -> Result<()> {
         if server >= self.count {
-            bail!(WrongArguments, "There is no server {server}: they are numbered from 0 to {}", self.count - 1);
+            bail!(
+                WrongArguments,
+                "There is no server {server}: they are numbered from 0 to {}",
+                self.count - 1
+            );
         }
         Ok(())
     }
 
     pub fn set_running(&mut self, server: ServerId, running: bool) -> Result<()> {
         self.check(server)?;
-        let after: Vec<_> = (0..self.count).filter(|&own| if own == server { running } else { self.is_running(own) }).collect();
+        let after: Vec<_> = (0..self.count)
+            .filter(|&own| if own == server { running } else { self.is_running(own) })
+            .collect();
         if after.is_empty() {
             bail!(WrongArguments, "Server {server} is the last one running, and cannot be stopped");
         }
@@ -75,8 +85,12 @@ impl Sharding {
     }
 
     pub fn named(name: &str) -> Result<Self> {
-        let known = [Self::None, Self::Partition, Self::Adaptive].into_iter().find(|own| own.name().eq_ignore_ascii_case(name));
-        known.ok_or_else(|| error!(WrongArguments, "SHARDING is 'NONE', 'PARTITION' or 'ADAPTIVE', not '{name}'"))
+        let known = [Self::None, Self::Partition, Self::Adaptive]
+            .into_iter()
+            .find(|own| own.name().eq_ignore_ascii_case(name));
+        known.ok_or_else(|| {
+            error!(WrongArguments, "SHARDING is 'NONE', 'PARTITION' or 'ADAPTIVE', not '{name}'")
+        })
     }
 
     /// A number that partitions share when they must share a leader.
@@ -93,7 +107,8 @@ impl Sharding {
             (Some(a), Some(b)) => a.divides_like(b),
             (a, b) => a.is_none() && b.is_none(),
         };
-        let seconds = a.second.len() == b.second.len() && a.second.iter().zip(&b.second).all(|(a, b)| a.divides_like(b));
+        let seconds = a.second.len() == b.second.len()
+            && a.second.iter().zip(&b.second).all(|(a, b)| a.divides_like(b));
         self == Self::None || (firsts && (self == Self::Partition || seconds))
     }
 }
@@ -102,7 +117,10 @@ impl Catalog {
     /// A table outside any group is kept together with nothing, like a group of its own.
     fn sharding(&self, schema: &Schema) -> Result<Sharding> {
         let Some(group) = &schema.table_group else { return Ok(Sharding::Adaptive) };
-        self.table_groups.get(group).copied().ok_or_else(|| error!(TableGroup, "Tablegroup '{group}' does not exist"))
+        self.table_groups
+            .get(group)
+            .copied()
+            .ok_or_else(|| error!(TableGroup, "Tablegroup '{group}' does not exist"))
     }
 
     /// The other tables of this one's group.
@@ -121,9 +139,14 @@ impl Catalog {
         let Some(model) = self.companions(schema).next() else { return Ok(units.collect()) };
         if !sharding.admits(&schema.scheme, &model.schema.scheme) {
             let (name, other) = (&schema.name, &model.schema.name);
-            bail!(TableGroup, "'{name}' is not partitioned like '{other}', as their tablegroup's sharding demands");
+            bail!(
+                TableGroup,
+                "'{name}' is not partitioned like '{other}', as their tablegroup's sharding demands"
+            );
         }
-        let first_of = |unit: usize| if sharding == Sharding::Partition { model.schema.scheme.under(unit).start } else { unit };
+        let first_of = |unit: usize| {
+            if sharding == Sharding::Partition { model.schema.scheme.under(unit).start } else { unit }
+        };
         Ok(units.map(|unit| model.homes[first_of(unit)]).collect())
     }
 
@@ -134,7 +157,8 @@ impl Catalog {
             bail!(WrongArguments, "Server {server} is stopped");
         }
         let (schema, sharding) = (&table.schema, self.sharding(&table.schema)?);
-        let units: Vec<usize> = table.named(&[name])?.into_iter().map(|at| sharding.unit(&schema.scheme, at)).collect();
+        let units: Vec<usize> =
+            table.named(&[name])?.into_iter().map(|at| sharding.unit(&schema.scheme, at)).collect();
         let members: Vec<Table> = self.companions(schema).map(Arc::as_ref).chain([table]).cloned().collect();
         for mut member in members {
             for (partition, home) in Arc::make_mut(&mut member.homes).iter_mut().enumerate() {

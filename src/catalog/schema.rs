@@ -62,6 +62,25 @@ pub struct Check {
     pub condition: String,
 }
 
+impl Column {
+    /// A column with nothing but a name and a type, as a view has.
+    pub fn plain(name: &str, ty: Type) -> Self {
+        Self {
+            name: name.into(),
+            ty,
+            width: None,
+            unsigned: false,
+            zerofill: false,
+            nullable: true,
+            default: None,
+            auto_increment: false,
+            touched_on_update: false,
+            generated: None,
+            comment: String::new(),
+        }
+    }
+}
+
 impl Schema {
     pub fn position(&self, name: &str) -> Option<usize> {
         self.columns.iter().position(|column| crate::types::same_name(&column.name, name))
@@ -69,7 +88,10 @@ impl Schema {
 
     /// Empty if the table has none.
     pub fn primary_key(&self) -> &Key {
-        self.indexes.first().filter(|index| index.kind == KeyKind::Primary).map_or(&[], |index| &index.columns)
+        self.indexes
+            .first()
+            .filter(|index| index.kind == KeyKind::Primary)
+            .map_or(&[], |index| &index.columns)
     }
 
     pub fn unique_keys(&self) -> impl Iterator<Item = &Index> {
@@ -78,7 +100,8 @@ impl Schema {
 
     /// Whether rows that are equal in `key` always lie in one partition.
     pub fn is_local(&self, key: &Key) -> bool {
-        let whole = |position: usize| key.iter().any(|column| column.position == position && column.prefix.is_none());
+        let whole =
+            |position: usize| key.iter().any(|column| column.position == position && column.prefix.is_none());
         self.scheme.columns.iter().all(|&position| whole(position))
     }
 }

@@ -135,26 +135,40 @@ impl Rule {
         let place = |row: usize| {
             values.splice(.., keys.iter().map(|key| key.value(row)));
             let passed = |part: &Part| matches!(&part.bound, Bound::Below(bound) if self.compare_to_bound(&values, bound).is_ge());
-            Some(self.parts.partition_point(passed)).filter(|&at| at < self.parts.len()).map_or(ABSENT, |at| at as u32)
+            Some(self.parts.partition_point(passed))
+                .filter(|&at| at < self.parts.len())
+                .map_or(ABSENT, |at| at as u32)
         };
         (0..rows).map(place).collect()
     }
 
     fn by_list(&self, keys: &[Vector], rows: usize) -> Vec<u32> {
         let (table, owners) = self.listed.get_or_init(|| {
-            let lists = self.parts.iter().zip(0..).flat_map(|(part, at)| part.listed().iter().map(move |row| (row, at)));
+            let lists = self
+                .parts
+                .iter()
+                .zip(0..)
+                .flat_map(|(part, at)| part.listed().iter().map(move |row| (row, at)));
             let (listed, owners): (Vec<_>, Vec<u32>) = lists.unzip();
-            let column = |(at, key): (usize, &Expr)| Vector::from_values(key.ty.family(), listed.iter().map(|row| &row[at]));
+            let column = |(at, key): (usize, &Expr)| {
+                Vector::from_values(key.ty.family(), listed.iter().map(|row| &row[at]))
+            };
             let columns: Vec<Vector> = self.keys.iter().enumerate().map(column).collect();
             (KeyTable::of(self.keys.iter().map(|key| key.ty.collation()), &columns, owners.len()).0, owners)
         });
-        let default = self.parts.iter().rposition(|part| part.bound == Bound::Default).map_or(ABSENT, |at| at as u32);
-        table.find(keys, rows).into_iter().map(|number| owners.get(number as usize).copied().unwrap_or(default)).collect()
+        let default =
+            self.parts.iter().rposition(|part| part.bound == Bound::Default).map_or(ABSENT, |at| at as u32);
+        table
+            .find(keys, rows)
+            .into_iter()
+            .map(|number| owners.get(number as usize).copied().unwrap_or(default))
+            .collect()
     }
 
     /// Whether both have the same method and bounds, as a table group demands.
     pub fn divides_like(&self, other: &Self) -> bool {
-        self.method == other.method && self.parts.iter().map(|part| &part.bound).eq(other.parts.iter().map(|part| &part.bound))
+        self.method == other.method
+            && self.parts.iter().map(|part| &part.bound).eq(other.parts.iter().map(|part| &part.bound))
     }
 }
 
@@ -189,7 +203,8 @@ impl Scheme {
         }
         let (mut names, mut starts) = (Vec::new(), vec![0]);
         for (at, part) in first.iter().flat_map(|rule| &rule.parts).enumerate() {
-            let name = |sub: &Part| if templated { format!("{}s{}", part.name, sub.name) } else { sub.name.clone() };
+            let name =
+                |sub: &Part| if templated { format!("{}s{}", part.name, sub.name) } else { sub.name.clone() };
             match second.get(at) {
                 Some(rule) => names.extend(rule.parts.iter().map(name)),
                 None => names.push(part.name.clone()),
@@ -227,7 +242,10 @@ impl Scheme {
 
     /// The physical partitions that a partition's or a subpartition's name stands for.
     pub fn named(&self, name: &str) -> Option<Range<usize>> {
-        let part = self.first.as_ref().and_then(|rule| rule.parts.iter().position(|part| same_name(&part.name, name)));
+        let part = self
+            .first
+            .as_ref()
+            .and_then(|rule| rule.parts.iter().position(|part| same_name(&part.name, name)));
         let physical = || self.names.iter().position(|own| same_name(own, name)).map(|at| at..at + 1);
         part.map(|part| self.under(part)).or_else(physical)
     }
@@ -274,7 +292,9 @@ impl Scheme {
         let mut keys = rule.keys.clone();
         let mut plain = |part: &mut Expr| {
             if let Kind::Column(id) = &mut part.kind {
-                *id = ColumnId(self.columns.iter().take_while(|&&position| position != id.0 as usize).count() as u32);
+                *id = ColumnId(
+                    self.columns.iter().take_while(|&&position| position != id.0 as usize).count() as u32,
+                );
             }
             part.ty = match part.ty {
                 Type::Int { .. } => Type::BIGINT,

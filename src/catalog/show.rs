@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 
-use super::{Bound, Column, Index, KeyKind, Part, Rule, Schema, Scheme, Table, View};
+use super::{Bound, Column, Index, KeyKind, Namespace, Part, Rule, Schema, Scheme, Table, View};
 use crate::types::{Collation, Type, Value, quote, quote_name};
 
 impl Table {
@@ -10,7 +10,10 @@ impl Table {
         let schema = &self.schema;
         let columns = schema.columns.iter().map(|column| column.definition(schema.collation));
         let indexes = schema.indexes.iter().map(|index| index.definition(schema));
-        let checks = schema.checks.iter().map(|check| format!("CONSTRAINT {} CHECK ({})", quote_name(&check.name), check.condition));
+        let checks = schema
+            .checks
+            .iter()
+            .map(|check| format!("CONSTRAINT {} CHECK ({})", quote_name(&check.name), check.condition));
         let counts = schema.columns.iter().any(|column| column.auto_increment);
         let options = [
             counts.then(|| format!("AUTO_INCREMENT = {}", self.next_auto_increment)),
@@ -26,6 +29,17 @@ impl Table {
             columns.chain(indexes).chain(checks).join(",\n  "),
             options.iter().flatten().join(" "),
             schema.scheme.clause().map(|clause| format!("\n {clause}")).unwrap_or_default(),
+        )
+    }
+}
+
+impl Namespace {
+    pub fn create_statement(&self, name: &str) -> String {
+        let collate = if self.collation == Collation::Bin { " COLLATE = utf8mb4_bin" } else { "" };
+        format!(
+            "CREATE DATABASE {} DEFAULT CHARACTER SET = {}{collate}",
+            quote_name(name),
+            self.collation.charset()
         )
     }
 }
@@ -49,7 +63,11 @@ impl Column {
             _ => name.into(),
         };
         let unsigned = self.unsigned || matches!(self.ty, Type::Int { unsigned: true, .. });
-        format!("{sized}{}{}", if unsigned { " unsigned" } else { "" }, if self.zerofill { " zerofill" } else { "" })
+        format!(
+            "{sized}{}{}",
+            if unsigned { " unsigned" } else { "" },
+            if self.zerofill { " zerofill" } else { "" }
+        )
     }
 
     /// The characters that ZEROFILL pads a number to.
@@ -71,13 +89,17 @@ impl Column {
         let implied_null = self.nullable && self.generated.is_none() && !self.auto_increment;
         let parts = [
             Some(format!("{} {}", quote_name(&self.name), self.type_text())),
-            (collated && collation != table_collation).then(|| format!("CHARACTER SET utf8mb4 COLLATE {}", collation.name())),
+            (collated && collation != table_collation)
+                .then(|| format!("CHARACTER SET utf8mb4 COLLATE {}", collation.name())),
             self.generated.as_ref().map(|(value, stored)| {
                 format!("GENERATED ALWAYS AS ({value}) {}", if *stored { "STORED" } else { "VIRTUAL" })
             }),
             (!self.nullable).then(|| "NOT NULL".into()),
             (implied_null && matches!(self.ty, Type::Timestamp(_))).then(|| "NULL".into()),
-            self.default.as_deref().or(implied_null.then_some("NULL")).map(|value| format!("DEFAULT {value}")),
+            self.default
+                .as_deref()
+                .or(implied_null.then_some("NULL"))
+                .map(|value| format!("DEFAULT {value}")),
             self.on_update_text(),
             self.auto_increment.then(|| "AUTO_INCREMENT".into()),
             (!self.comment.is_empty()).then(|| format!("COMMENT {}", quote(&self.comment))),
@@ -133,7 +155,10 @@ impl Rule {
     /// A part's bound or list.
     pub fn values_text(&self, part: &Part) -> Option<String> {
         let row = |values: &mut dyn Iterator<Item = Option<&Value>>| {
-            values.zip(&self.keys).map(|(value, key)| value.map_or("MAXVALUE".into(), |value| value.sql(key.ty))).join(",")
+            values
+                .zip(&self.keys)
+                .map(|(value, key)| value.map_or("MAXVALUE".into(), |value| value.sql(key.ty)))
+                .join(",")
         };
         let listed = |values: &Vec<Value>| match row(&mut values.iter().map(Some)) {
             text if values.len() > 1 => format!("({text})"),

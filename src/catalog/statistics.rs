@@ -36,14 +36,19 @@ impl Table {
     /// About how many different values a column has.
     pub fn distinct(&self, position: usize) -> f64 {
         *self.statistics.distinct[position].get_or_init(|| {
-            let alone = |key: &[crate::storage::KeyColumn]| matches!(key, [only] if only.position == position);
+            let alone =
+                |key: &[crate::storage::KeyColumn]| matches!(key, [only] if only.position == position);
             if self.schema.unique_keys().any(|index| alone(&index.columns)) {
                 return self.rows().max(1) as f64;
             }
             let mut registers = vec![0_u8; 1 << REGISTER_BITS];
             for (_, _, segment) in self.segments() {
                 let mut hashes = vec![0; segment.chunk.rows];
-                hash_into(&segment.chunk.columns[position], self.schema.columns[position].ty.collation(), &mut hashes);
+                hash_into(
+                    &segment.chunk.columns[position],
+                    self.schema.columns[position].ty.collation(),
+                    &mut hashes,
+                );
                 // Consecutive integers hash too regularly after one round to look random.
                 for hash in hashes.into_iter().map(|hash| mix(hash, 0)) {
                     let register = &mut registers[(hash >> (64 - REGISTER_BITS)) as usize];
@@ -57,18 +62,27 @@ impl Table {
     /// Rows drawn evenly from the whole table, the same on every run; `None` if it has none.
     pub fn sample(&self) -> Option<&Batch> {
         let draw = || {
-            let (total, mut random) = (self.segments().map(|(_, _, s)| s.chunk.rows).sum::<usize>(), fastrand::Rng::with_seed(0));
+            let (total, mut random) =
+                (self.segments().map(|(_, _, s)| s.chunk.rows).sum::<usize>(), fastrand::Rng::with_seed(0));
             let count = SAMPLE_ROWS.min(total);
-            let mut picks = (0..count).map(|at| random.usize(at * total / count..(at + 1) * total / count)).peekable();
+            let mut picks =
+                (0..count).map(|at| random.usize(at * total / count..(at + 1) * total / count)).peekable();
             let (mut ids, mut start) = (Vec::new(), 0);
             for (partition, at, segment) in self.segments() {
                 while let Some(pick) = picks.next_if(|&pick| pick < start + segment.chunk.rows) {
-                    ids.extend(segment.is_live((pick - start) as u32).then(|| RowId::new(partition, at, pick - start)));
+                    ids.extend(
+                        segment
+                            .is_live((pick - start) as u32)
+                            .then(|| RowId::new(partition, at, pick - start)),
+                    );
                 }
                 start += segment.chunk.rows;
             }
             let rows = self.fetch(&ids)?;
-            Some(Batch::numbered(rows.vectors.into_iter().map(|column| column.compacted()).collect(), rows.rows))
+            Some(Batch::numbered(
+                rows.vectors.into_iter().map(|column| column.compacted()).collect(),
+                rows.rows,
+            ))
         };
         self.statistics.sample.get_or_init(draw).as_ref()
     }

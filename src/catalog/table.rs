@@ -45,7 +45,9 @@ impl Table {
     pub fn bytes(&self, partition: usize) -> usize {
         let types = || self.schema.columns.iter().map(|column| column.ty);
         let batches = self.partitions[partition].segments.iter().map(|segment| segment.batch());
-        batches.map(|batch| batch.vectors.iter().zip(types()).map(|(v, ty)| v.logical_bytes(ty)).sum::<usize>()).sum()
+        batches
+            .map(|batch| batch.vectors.iter().zip(types()).map(|(v, ty)| v.logical_bytes(ty)).sum::<usize>())
+            .sum()
     }
 
     /// The physical partitions with these names, in order; all of them if there are no names.
@@ -54,7 +56,8 @@ impl Table {
             return Ok((0..self.partitions.len()).collect());
         }
         let named = names.iter().map(AsRef::as_ref).map(|name| {
-            let unknown = || error!(UnknownPartition, "Unknown partition '{name}' in table '{}'", self.schema.name);
+            let unknown =
+                || error!(UnknownPartition, "Unknown partition '{name}' in table '{}'", self.schema.name);
             self.schema.scheme.named(name).ok_or_else(unknown)
         });
         named.process_results(|ranges| ranges.flatten().sorted().dedup().collect())
@@ -62,7 +65,8 @@ impl Table {
 
     /// Drops the statistics, which are then made anew from the rows as they are needed.
     pub fn refresh_statistics(&mut self) {
-        (self.statistics, self.changes) = (Arc::new(Statistics::new(self.schema.columns.len(), self.rows())), 0);
+        (self.statistics, self.changes) =
+            (Arc::new(Statistics::new(self.schema.columns.len(), self.rows())), 0);
     }
 
     /// The rows with these ids, in that order; `None` for no ids.
@@ -83,7 +87,9 @@ impl Table {
     pub fn find(&self, partition: usize, key: &Key, values: &[Vector], mut found: impl FnMut(usize, RowId)) {
         let segments = &self.partitions[partition].segments;
         let ranges: Vec<_> = values.iter().filter(|_| !segments.is_empty()).map(Vector::range).collect();
-        for (at, segment) in segments.iter().enumerate().filter(|(_, segment)| segment.chunk.may_hold(key, &ranges)) {
+        for (at, segment) in
+            segments.iter().enumerate().filter(|(_, segment)| segment.chunk.may_hold(key, &ranges))
+        {
             for (row, stored) in segment.chunk.find(key, values, values[0].len()).into_iter().enumerate() {
                 if stored != ABSENT && segment.is_live(stored) {
                     found(row, RowId::new(partition, at, stored as usize));

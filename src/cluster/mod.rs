@@ -44,17 +44,28 @@ pub struct Server {
 impl Cluster {
     pub fn start(servers: usize, workers: usize) -> Result<Self> {
         if !(1..=MAX_SERVERS).contains(&servers) || !(1..=MAX_THREADS / servers).contains(&workers) {
-            bail!(WrongArguments, "A cluster has 1 to {MAX_SERVERS} servers, each with a worker or more, and {MAX_THREADS} workers in all at most");
+            bail!(
+                WrongArguments,
+                "A cluster has 1 to {MAX_SERVERS} servers, each with a worker or more, and {MAX_THREADS} workers in all at most"
+            );
         }
-        let mut cluster = Self { workers, servers: (0..servers).map(|_| Server::default()).collect(), queues: Vec::new(), threads: Vec::new() };
+        let mut cluster = Self {
+            workers,
+            servers: (0..servers).map(|_| Server::default()).collect(),
+            queues: Vec::new(),
+            threads: Vec::new(),
+        };
         for server in 0..servers {
             let (queue, tasks) = unbounded::<Task>();
             cluster.queues.push(queue);
             for _ in 0..workers {
                 let (all, tasks) = (cluster.servers.clone(), tasks.clone());
-                let thread = std::thread::Builder::new().name(format!("server {server}")).stack_size(STACK_BYTES / 4);
+                let thread =
+                    std::thread::Builder::new().name(format!("server {server}")).stack_size(STACK_BYTES / 4);
                 let thread = thread.spawn(move || tasks.iter().for_each(|task| worker::work_on(task, &all)));
-                cluster.threads.push(thread.map_err(|cause| error!(OutOfMemory, "Cannot start a worker thread: {cause}"))?);
+                cluster.threads.push(
+                    thread.map_err(|cause| error!(OutOfMemory, "Cannot start a worker thread: {cause}"))?,
+                );
             }
         }
         Ok(cluster)

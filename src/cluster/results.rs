@@ -61,7 +61,8 @@ impl TaskSlices {
     pub fn write(&mut self, number: usize, batch: Batch, columns: &Columns, limits: &Limits) -> Result<()> {
         let (slice, memory) = (self.slices.entry(number).or_default(), batch.memory());
         slice.rows += batch.rows;
-        slice.bytes += batch.columns().map(|(id, values)| values.logical_bytes(columns[id].ty)).sum::<usize>();
+        slice.bytes +=
+            batch.columns().map(|(id, values)| values.logical_bytes(columns[id].ty)).sum::<usize>();
         if limits.has_room_for_slices(memory) {
             slice.pieces.push(Piece::InMemory(batch));
             return self.held.resize(self.held.bytes() + memory);
@@ -77,13 +78,25 @@ impl TaskSlices {
 
     /// Empty slices are never made, so there is no reference to one.
     pub fn references(&self, job: JobId, task: usize, server: ServerId) -> Vec<SliceRef> {
-        self.slices.iter().map(|(&number, slice)| SliceRef { job, task, number, server, rows: slice.rows, bytes: slice.bytes }).collect()
+        self.slices
+            .iter()
+            .map(|(&number, slice)| SliceRef {
+                job,
+                task,
+                number,
+                server,
+                rows: slice.rows,
+                bytes: slice.bytes,
+            })
+            .collect()
     }
 
     pub fn read(&self, number: usize, sink: Sink) -> Flow {
-        self.slices.get(&number).into_iter().flat_map(|slice| &slice.pieces).try_for_each(|piece| match (piece, &self.file) {
-            (Piece::InMemory(batch), _) => sink(batch.clone()),
-            (Piece::OnDisk(place), file) => file.iter().try_for_each(|file| sink(file.read(place)?)),
+        self.slices.get(&number).into_iter().flat_map(|slice| &slice.pieces).try_for_each(|piece| {
+            match (piece, &self.file) {
+                (Piece::InMemory(batch), _) => sink(batch.clone()),
+                (Piece::OnDisk(place), file) => file.iter().try_for_each(|file| sink(file.read(place)?)),
+            }
         })
     }
 }
@@ -108,6 +121,12 @@ impl ResultManager {
     }
 
     pub fn bytes(&self) -> usize {
-        self.0.lock().values().flat_map(ByTask::values).flat_map(|task| task.slices.values()).map(|slice| slice.bytes).sum()
+        self.0
+            .lock()
+            .values()
+            .flat_map(ByTask::values)
+            .flat_map(|task| task.slices.values())
+            .map(|slice| slice.bytes)
+            .sum()
     }
 }

@@ -23,7 +23,7 @@ pub struct Spilled {
 }
 
 fn failed(cause: std::io::Error) -> Error {
-    error!(Io, "Cannot spill intermediate results to a temporary file: {cause}")
+    error!(FileWrite, "Cannot spill intermediate results to a temporary file: {cause}")
 }
 
 impl SpillFile {
@@ -44,7 +44,9 @@ impl SpillFile {
 
     pub fn read(&self, place: &Spilled) -> Result<Batch> {
         let (mut bytes, mut file) = (vec![0; place.len], self.file.lock());
-        file.seek(SeekFrom::Start(place.start as u64)).and_then(|_| file.read_exact(&mut bytes)).map_err(failed)?;
+        file.seek(SeekFrom::Start(place.start as u64))
+            .and_then(|_| file.read_exact(&mut bytes))
+            .map_err(failed)?;
         Ok(Batch { ids: place.ids.clone(), ..Batch::from_ipc(bytes)? })
     }
 }

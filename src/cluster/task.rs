@@ -46,7 +46,10 @@ pub struct Work {
 pub enum Input {
     Partition(usize),
     /// A broadcast crosses to a server once, so only the first task there has it `counted`.
-    Slices { slices: Arc<[SliceRef]>, counted: bool },
+    Slices {
+        slices: Arc<[SliceRef]>,
+        counted: bool,
+    },
 }
 
 /// What a scheduler waits for.
@@ -112,7 +115,9 @@ impl Meter {
 impl Statement {
     /// Gives the rows of `slices`, from the servers that hold them, or fails before giving any.
     pub fn fetch(&self, servers: &[Server], slices: &[SliceRef], sink: Sink) -> Flow {
-        let held = slices.iter().map(|slice| servers[slice.server].results.get(self.id, slice).ok_or(Halt::Lost(slice.server)));
+        let held = slices
+            .iter()
+            .map(|slice| servers[slice.server].results.get(self.id, slice).ok_or(Halt::Lost(slice.server)));
         let mut coalescer = Coalescer::new(self.limits.batch_rows / 4);
         for (written, slice) in held.collect::<Flow<Vec<_>>>()?.iter().zip(slices) {
             written.read(slice.number, &mut |batch| coalescer.push(batch, sink))?;

@@ -16,10 +16,17 @@ use crate::vector::mix;
 pub fn work_on(Task { statement, work, sent_us, scheduler }: Task, servers: &[Server]) {
     let (start_us, cpu) = (statement.limits.clock(), ThreadTime::now());
     // A fault of ours must end the statement, not leave its scheduler waiting.
-    let result = catch_unwind(AssertUnwindSafe(|| Running { statement: &statement, work: &work, servers }.run()));
+    let result =
+        catch_unwind(AssertUnwindSafe(|| Running { statement: &statement, work: &work, servers }.run()));
     let result = result.unwrap_or_else(|_| Err(Failure::Error(Error::internal("a task panicked"))));
     let (cpu_us, end_us) = (cpu.elapsed().as_micros() as u64, statement.limits.clock());
-    let attempt = Attempt { server: work.server, queued_us: start_us.saturating_sub(sent_us), start_us, end_us, cpu_us };
+    let attempt = Attempt {
+        server: work.server,
+        queued_us: start_us.saturating_sub(sent_us),
+        start_us,
+        end_us,
+        cpu_us,
+    };
     let report = Report { job: work.job, number: work.number, attempt, result };
     drop((statement, work));
     // A scheduler waits for every task that it sent.
@@ -36,11 +43,15 @@ impl Running<'_> {
     fn run(&self) -> Result<Output, Failure> {
         let (Statement { id, graph, limits, .. }, work) = (self.statement, self.work);
         let (job, server) = (&graph.jobs[work.job], &self.servers[work.server]);
-        let exchange = job.exchange().ok_or_else(|| Failure::Error(Error::internal("the root job was sent to a worker")))?;
+        let exchange = job
+            .exchange()
+            .ok_or_else(|| Failure::Error(Error::internal("the root job was sent to a worker")))?;
         self.dawdle(server).map_err(Failure::Error)?;
         let executor = Executor::new(&graph.columns, self, limits, &work.shared, work.filters.clone());
         let mut slices = TaskSlices::new(limits);
-        let keys = executor.exchange_out(&job.plan, exchange, &mut |number, rows| slices.write(number, rows, &graph.columns, limits));
+        let keys = executor.exchange_out(&job.plan, exchange, &mut |number, rows| {
+            slices.write(number, rows, &graph.columns, limits)
+        });
         let keys = keys.map_err(|halt| match halt {
             Halt::Failed(error) => Failure::Error(error),
             Halt::Lost(server) => Failure::Lost(server),
@@ -51,9 +62,16 @@ impl Running<'_> {
         } else if server.stopped.load(Relaxed) {
             return Err(Failure::Lost(work.server));
         }
-        let (references, spilled_bytes) = (slices.references(work.job, work.number, work.server), slices.spilled_bytes());
+        let (references, spilled_bytes) =
+            (slices.references(work.job, work.number, work.server), slices.spilled_bytes());
         server.results.put(*id, work.job, work.number, slices);
-        Ok(Output { slices: references, keys, profile: executor.into_profile(), meter: self.meter(), spilled_bytes })
+        Ok(Output {
+            slices: references,
+            keys,
+            profile: executor.into_profile(),
+            meter: self.meter(),
+            spilled_bytes,
+        })
     }
 
     /// A slow server's wait, in steps short enough to notice a cancel.
@@ -70,7 +88,9 @@ impl Running<'_> {
 
     /// Seeded by the attempt, so that a script fails in the same places on every run.
     fn is_unlucky(&self) -> bool {
-        let seed = [self.work.job, self.work.number, self.work.attempt].into_iter().fold(self.statement.id, |seed, part| mix(mix(0, seed), part as u64));
+        let seed = [self.work.job, self.work.number, self.work.attempt]
+            .into_iter()
+            .fold(self.statement.id, |seed, part| mix(mix(0, seed), part as u64));
         fastrand::Rng::with_seed(seed).f64() < self.statement.failure_rate
     }
 

@@ -21,13 +21,18 @@ pub struct Node<'p> {
     pub cost: f64,
     pub layout: Layout,
     /// It reads a recursion's last rows, which exist only in the recursion's task.
-    pinned: bool,
+    pub pinned: bool,
 }
 
 impl Node<'_> {
     pub fn to_plan(&self) -> Plan {
         let inputs = self.inputs.iter().map(|input| input.to_plan()).collect();
-        Plan { rows: self.rows, cost: self.cost, output: self.output.clone(), ..Plan::new(self.operator.clone().into_owned(), inputs) }
+        Plan {
+            rows: self.rows,
+            cost: self.cost,
+            output: self.output.clone(),
+            ..Plan::new(self.operator.clone().into_owned(), inputs)
+        }
     }
 
     pub fn giving(&self, output: Arc<[ColumnId]>) -> Rc<Self> {
@@ -48,7 +53,12 @@ impl Node<'_> {
 
 impl Distributor<'_> {
     /// The operator of `plan`, as it is.
-    pub(super) fn over<'p>(&self, plan: &'p Plan, inputs: Vec<Candidate<'p>>, layout: Layout) -> Candidate<'p> {
+    pub(super) fn over<'p>(
+        &self,
+        plan: &'p Plan,
+        inputs: Vec<Candidate<'p>>,
+        layout: Layout,
+    ) -> Candidate<'p> {
         self.node(Cow::Borrowed(&plan.operator), inputs, plan.output.clone(), plan.rows, layout)
     }
 
@@ -61,7 +71,8 @@ impl Distributor<'_> {
         layout: Layout,
     ) -> Candidate<'p> {
         let sizes: Vec<f64> = inputs.iter().map(|input| input.rows).collect();
-        let cost = inputs.iter().map(|input| input.cost).sum::<f64>() + self.work(&operator, &sizes, rows, &layout);
+        let cost =
+            inputs.iter().map(|input| input.cost).sum::<f64>() + self.work(&operator, &sizes, rows, &layout);
         let pinned = match *operator {
             Operator::LastRows(..) => true,
             Operator::Recursion(_) => false,
@@ -89,21 +100,49 @@ impl Distributor<'_> {
         let exchange = Exchange { route, keys, homes, why, publishes: Vec::new() };
         let (output, rows, layout) = (input.output.clone(), input.rows, input.layout.clone());
         let operator = Cow::Owned(Operator::ExchangeOut(exchange));
-        let out = Node { operator, inputs: vec![input.clone()], output: output.clone(), rows, cost: input.cost, layout, pinned: false };
+        let out = Node {
+            operator,
+            inputs: vec![input.clone()],
+            output: output.clone(),
+            rows,
+            cost: input.cost,
+            layout,
+            pinned: false,
+        };
         let operator = Cow::Owned(Operator::ExchangeIn(order));
-        Some(Rc::new(Node { operator, inputs: vec![Rc::new(out)], output, rows, cost, layout: to, pinned: false }))
+        Some(Rc::new(Node {
+            operator,
+            inputs: vec![Rc::new(out)],
+            output,
+            rows,
+            cost,
+            layout: to,
+            pinned: false,
+        }))
     }
 
-    pub(super) fn gather<'p>(&self, input: &Candidate<'p>, why: impl FnOnce() -> Why) -> Option<Candidate<'p>> {
+    pub(super) fn gather<'p>(
+        &self,
+        input: &Candidate<'p>,
+        why: impl FnOnce() -> Why,
+    ) -> Option<Candidate<'p>> {
         let root = self.servers.root();
         match input.layout.is_at(root) {
             true => Some(input.clone()),
-            false => self.exchange(input, (Route::Gather, Vec::new()), Layout::Whole(root), Vec::new(), why()),
+            false => {
+                self.exchange(input, (Route::Gather, Vec::new()), Layout::Whole(root), Vec::new(), why())
+            }
         }
     }
 
     /// Divides the rows by `keys`: as `like` is divided, or else by a new hash.
-    pub(super) fn shuffle<'p>(&self, input: &Candidate<'p>, keys: Vec<Expr>, like: Option<&Spread>, why: Why) -> Option<Candidate<'p>> {
+    pub(super) fn shuffle<'p>(
+        &self,
+        input: &Candidate<'p>,
+        keys: Vec<Expr>,
+        like: Option<&Spread>,
+        why: Why,
+    ) -> Option<Candidate<'p>> {
         // A key is evaluated again after the exchange, and must then give the same value.
         if keys.is_empty() || keys.iter().any(Expr::is_volatile) {
             return None;

@@ -34,10 +34,20 @@ impl Distributor<'_> {
         let sorting = |kept: f64| input * COMPARISON * kept.max(2.0).log2();
         let total = match operator {
             // A scan takes as long however its rows are then divided.
-            Operator::Scan(scan) => return SCAN * scan.partitions.iter().map(|&at| scan.table.partitions[at].rows() as f64).sum::<f64>(),
+            Operator::Scan(scan) => {
+                return SCAN
+                    * scan.partitions.iter().map(|&at| scan.table.partitions[at].rows() as f64).sum::<f64>();
+            }
             Operator::Join(join) => {
-                let tried = if join.keys.is_empty() && join.test.is_none() { inputs[0] * inputs[1] * COMPARISON } else { 0.0 };
-                BUILD * inputs[0] * if join.shared { servers } else { 1.0 } + PROBE * inputs[1] + tried + JOINED * rows
+                let tried = if join.keys.is_empty() && join.test.is_none() {
+                    inputs[0] * inputs[1] * COMPARISON
+                } else {
+                    0.0
+                };
+                BUILD * inputs[0] * if join.shared { servers } else { 1.0 }
+                    + PROBE * inputs[1]
+                    + tried
+                    + JOINED * rows
             }
             Operator::Aggregate(_) => GROUPED * input + GROUP * rows,
             Operator::Sort(_) => sorting(rows),
@@ -47,8 +57,16 @@ impl Distributor<'_> {
         total / servers
     }
 
-    pub(super) fn transfer(&self, rows: f64, columns: &[ColumnId], route: &Route, from: &Layout, to: &Layout) -> f64 {
-        let bytes: usize = columns.iter().map(|&id| self.columns[id].ty.width().unwrap_or(STRING_BYTES)).sum();
+    pub(super) fn transfer(
+        &self,
+        rows: f64,
+        columns: &[ColumnId],
+        route: &Route,
+        from: &Layout,
+        to: &Layout,
+    ) -> f64 {
+        let bytes: usize =
+            columns.iter().map(|&id| self.columns[id].ty.width().unwrap_or(STRING_BYTES)).sum();
         let send = SEND + BYTE * bytes as f64;
         let per_row = match route {
             Route::Gather => send,

@@ -34,15 +34,28 @@ fn arranged<T>(side: Side, own: T, other: T) -> [T; 2] {
 }
 
 impl Distributor<'_> {
-    pub(super) fn join<'p>(&mut self, plan: &'p Plan, join: &Join, inputs: [&[Candidate<'p>]; 2]) -> Vec<Candidate<'p>> {
+    pub(super) fn join<'p>(
+        &mut self,
+        plan: &'p Plan,
+        join: &Join,
+        inputs: [&[Candidate<'p>]; 2],
+    ) -> Vec<Candidate<'p>> {
         let mut all = Vec::new();
         for strategy in STRATEGIES {
             for pair in self.moved(strategy, join, inputs) {
-                all.extend(self.meeting(join, &pair).ok().map(|layout| (strategy, self.joined(plan, join, pair, layout))));
+                all.extend(
+                    self.meeting(join, &pair)
+                        .ok()
+                        .map(|layout| (strategy, self.joined(plan, join, pair, layout))),
+                );
             }
         }
         all.sort_by(|a, b| a.1.cost.total_cmp(&b.1.cost));
-        let costs = all.iter().map(|(strategy, candidate)| (*strategy, candidate.cost)).unique_by(|(strategy, _)| strategy.name()).collect_vec();
+        let costs = all
+            .iter()
+            .map(|(strategy, candidate)| (*strategy, candidate.cost))
+            .unique_by(|(strategy, _)| strategy.name())
+            .collect_vec();
         if let Some((wanted, hint)) = join.hinted {
             if all.iter().any(|(strategy, _)| *strategy == wanted) {
                 all.retain(|(strategy, _)| *strategy == wanted);
@@ -51,7 +64,8 @@ impl Distributor<'_> {
                 self.hints.refused(hint, impossible(wanted, join));
             }
         }
-        let obstacle = self.meeting(join, &inputs.map(|input| input[0].clone())).err().unwrap_or(Obstacle::None);
+        let obstacle =
+            self.meeting(join, &inputs.map(|input| input[0].clone())).err().unwrap_or(Obstacle::None);
         let explained = all.into_iter().map(|(chosen, mut candidate)| {
             let why = Why::Join { obstacle: obstacle.clone(), chosen, costs: costs.clone() };
             for (input, unmoved) in Rc::make_mut(&mut candidate).inputs.iter_mut().zip(inputs) {
@@ -67,26 +81,48 @@ impl Distributor<'_> {
     /// The inputs after a strategy's exchanges. A side that moves is made in its cheapest way.
     fn moved<'p>(&self, strategy: Strategy, join: &Join, inputs: [&[Candidate<'p>]; 2]) -> Vec<Pair<'p>> {
         let cheapest = |side: Side| &inputs[side.index()][0];
-        let both = |each: &dyn Fn(Side) -> Option<Candidate<'p>>| each(Side::Left).zip(each(Side::Right)).map(Pair::from).into_iter().collect();
+        let both = |each: &dyn Fn(Side) -> Option<Candidate<'p>>| {
+            each(Side::Left).zip(each(Side::Right)).map(Pair::from).into_iter().collect()
+        };
         let toward = |side: Side, each: &dyn Fn(&Layout) -> Option<Candidate<'p>>| {
-            inputs[side.other().index()].iter().filter_map(|staying| Some(arranged(side, each(&staying.layout)?, staying.clone()))).collect()
+            inputs[side.other().index()]
+                .iter()
+                .filter_map(|staying| Some(arranged(side, each(&staying.layout)?, staying.clone())))
+                .collect()
         };
         match strategy {
-            Strategy::InPlace => inputs[0].iter().cartesian_product(inputs[1]).map(|(a, b)| [a.clone(), b.clone()]).collect(),
+            Strategy::InPlace => {
+                inputs[0].iter().cartesian_product(inputs[1]).map(|(a, b)| [a.clone(), b.clone()]).collect()
+            }
             Strategy::Gather => both(&|side| self.at_root(inputs[side.index()], "")),
-            Strategy::HashBoth => both(&|side| self.shuffle(cheapest(side), join.keys_of(side).cloned().collect(), None, UNEXPLAINED)),
+            Strategy::HashBoth => both(&|side| {
+                self.shuffle(cheapest(side), join.keys_of(side).cloned().collect(), None, UNEXPLAINED)
+            }),
             Strategy::Partition(side) | Strategy::Hash(side) => toward(side, &|layout| {
                 let Layout::Spread(spread) = layout else { return None };
-                let places = spread.keys_among(join.keys_of(side.other())).filter(|_| spread.table.is_some() == (strategy == Strategy::Partition(side)))?;
+                let places = spread
+                    .keys_among(join.keys_of(side.other()))
+                    .filter(|_| spread.table.is_some() == (strategy == Strategy::Partition(side)))?;
                 let keys = places.into_iter().map(|at| join.keys[at].sides[side.index()].clone()).collect();
                 self.shuffle(cheapest(side), keys, Some(spread), UNEXPLAINED)
             }),
             Strategy::Broadcast(side) => toward(side, &|layout| {
-                let copies = self.exchange(cheapest(side), (Route::Broadcast, Vec::new()), layout.clone(), Vec::new(), UNEXPLAINED)?;
+                let copies = self.exchange(
+                    cheapest(side),
+                    (Route::Broadcast, Vec::new()),
+                    layout.clone(),
+                    Vec::new(),
+                    UNEXPLAINED,
+                )?;
                 match layout {
-                    Layout::Spread(_) => Some(Rc::new(super::candidate::Node { layout: Layout::Everywhere, ..Rc::unwrap_or_clone(copies) })),
+                    Layout::Spread(_) => Some(Rc::new(super::candidate::Node {
+                        layout: Layout::Everywhere,
+                        ..Rc::unwrap_or_clone(copies)
+                    })),
                     // Sending it to the root's one task is a gather, unless a hint asks for this.
-                    Layout::Whole(server) if *server != self.servers.root() || join.hinted.is_some() => Some(copies),
+                    Layout::Whole(server) if *server != self.servers.root() || join.hinted.is_some() => {
+                        Some(copies)
+                    }
                     _ => None,
                 }
             }),
@@ -95,7 +131,9 @@ impl Distributor<'_> {
 
     fn joined<'p>(&self, plan: &'p Plan, join: &Join, pair: Pair<'p>, layout: Layout) -> Candidate<'p> {
         let operator = match (&pair[0].layout, &layout) {
-            (Layout::Everywhere, Layout::Spread(_)) => Cow::Owned(Operator::Join(Join { shared: true, ..join.clone() })),
+            (Layout::Everywhere, Layout::Spread(_)) => {
+                Cow::Owned(Operator::Join(Join { shared: true, ..join.clone() }))
+            }
             _ => Cow::Borrowed(&plan.operator),
         };
         self.node(operator, pair.into(), plan.output.clone(), plan.rows, layout)
@@ -107,7 +145,10 @@ impl Distributor<'_> {
         let unlike = || Obstacle::Unlike(Side::BOTH.map(lying));
         let beside_copies = |copied: Side, spread: &Spread| match join.kind.tracks(copied) {
             true => Err(unlike()),
-            false => Ok(Layout::Spread(Spread { keys: joined_keys(join, arranged(copied, None, Some(spread))), ..spread.clone() })),
+            false => Ok(Layout::Spread(Spread {
+                keys: joined_keys(join, arranged(copied, None, Some(spread))),
+                ..spread.clone()
+            })),
         };
         match (&pair[0].layout, &pair[1].layout) {
             (Layout::Everywhere, Layout::Spread(spread)) => beside_copies(Side::Left, spread),
@@ -117,17 +158,26 @@ impl Distributor<'_> {
             (Layout::Whole(a), Layout::Whole(b)) if a == b => Ok(Layout::Whole(*a)),
             (Layout::Spread(_), Layout::Spread(_)) if join.keys.is_empty() => Err(Obstacle::NoEquality),
             (Layout::Spread(a), Layout::Spread(b)) => {
-                let lacking = Side::BOTH.into_iter().zip([a, b]).filter(|(side, spread)| spread.keys_among(join.keys_of(*side)).is_none());
+                let lacking = Side::BOTH
+                    .into_iter()
+                    .zip([a, b])
+                    .filter(|(side, spread)| spread.keys_among(join.keys_of(*side)).is_none());
                 let lacking = lacking.map(|(side, _)| lying(side)).collect_vec();
                 let has = |equals: &[Expr], value: &Expr| equals.iter().any(|key| same_value(key, value));
-                let paired = |(x, y): (&Vec<Expr>, &Vec<Expr>)| join.keys.iter().any(|key| has(x, &key.sides[0]) && has(y, &key.sides[1]));
+                let paired = |(x, y): (&Vec<Expr>, &Vec<Expr>)| {
+                    join.keys.iter().any(|key| has(x, &key.sides[0]) && has(y, &key.sides[1]))
+                };
                 if !lacking.is_empty() {
                     return Err(Obstacle::Lacks(lacking));
                 } else if !a.divides_like(b) || !a.keys.iter().zip(&b.keys).all(paired) {
                     return Err(unlike());
                 }
                 let homes = a.homes_with(b, |left, right| join.kind.may_give_rows(left, right))?;
-                Ok(Layout::Spread(Spread { table: a.table.clone(), keys: joined_keys(join, [Some(a), Some(b)]), homes }))
+                Ok(Layout::Spread(Spread {
+                    table: a.table.clone(),
+                    keys: joined_keys(join, [Some(a), Some(b)]),
+                    homes,
+                }))
             }
             _ => Err(unlike()),
         }
@@ -137,10 +187,14 @@ impl Distributor<'_> {
 /// The values that still tell a row's group after the join. A padded side's do not: its NULLs
 /// arise in any group.
 fn joined_keys(join: &Join, spreads: [Option<&Spread>; 2]) -> Vec<Vec<Expr>> {
-    let mut keys = vec![Vec::new(); spreads.iter().flatten().map(|spread| spread.keys.len()).max().unwrap_or(0)];
+    let mut keys =
+        vec![Vec::new(); spreads.iter().flatten().map(|spread| spread.keys.len()).max().unwrap_or(0)];
     for (side, spread) in Side::BOTH.into_iter().zip(spreads).filter(|(side, _)| !join.kind.pads(*side)) {
         for (equals, own) in keys.iter_mut().zip(spread.iter().flat_map(|spread| &spread.keys)) {
-            let matched = |key: &&JoinKey| !join.kind.pads(side.other()) && own.iter().any(|value| same_value(value, &key.sides[side.index()]));
+            let matched = |key: &&JoinKey| {
+                !join.kind.pads(side.other())
+                    && own.iter().any(|value| same_value(value, &key.sides[side.index()]))
+            };
             let others = join.keys.iter().filter(matched).map(|key| &key.sides[side.other().index()]);
             *equals = equals.iter().chain(own).chain(others).unique().cloned().collect();
         }
@@ -150,7 +204,9 @@ fn joined_keys(join: &Join, spreads: [Option<&Spread>; 2]) -> Vec<Vec<Expr>> {
 
 fn impossible(strategy: Strategy, join: &Join) -> &'static str {
     match strategy {
-        Strategy::Broadcast(side) if join.kind.tracks(side) => "copying a side whose rows the join keeps would change the answer",
+        Strategy::Broadcast(side) if join.kind.tracks(side) => {
+            "copying a side whose rows the join keeps would change the answer"
+        }
         Strategy::Broadcast(_) | Strategy::Gather => "the other side is not in a place that it can go to",
         _ if join.keys.is_empty() => "the join has no equality to divide its rows by",
         Strategy::InPlace => "the sides are not partitioned alike on the join's keys, with the same leaders",

@@ -40,7 +40,9 @@ impl Layout {
         match (self, other) {
             (Self::Everywhere, _) => true,
             (Self::Whole(a), Self::Whole(b)) => a == b,
-            (Self::Spread(a), Self::Spread(b)) => a.keys == b.keys && a.table.as_ref().map(Arc::as_ptr) == b.table.as_ref().map(Arc::as_ptr),
+            (Self::Spread(a), Self::Spread(b)) => {
+                a.keys == b.keys && a.table.as_ref().map(Arc::as_ptr) == b.table.as_ref().map(Arc::as_ptr)
+            }
             _ => false,
         }
     }
@@ -64,7 +66,10 @@ impl Layout {
 impl Spread {
     /// For each of its keys, the place of an equal value among `values`.
     pub fn keys_among<'a>(&self, values: impl Iterator<Item = &'a Expr> + Clone) -> Option<Vec<usize>> {
-        self.keys.iter().map(|equals| values.clone().position(|value| equals.iter().any(|key| same_value(key, value)))).collect()
+        self.keys
+            .iter()
+            .map(|equals| values.clone().position(|value| equals.iter().any(|key| same_value(key, value))))
+            .collect()
     }
 
     pub fn divides_like(&self, other: &Self) -> bool {
@@ -76,16 +81,21 @@ impl Spread {
 
     /// Where tasks that read a group of each would run. `has_task` says, of whether each side has the
     /// group, whether there is one. It fails if a task would scan two servers' partitions.
-    pub fn homes_with(&self, other: &Self, has_task: impl Fn(bool, bool) -> bool) -> Result<Arc<[Home]>, Obstacle> {
-        let each = self.homes.iter().zip(other.homes.iter()).enumerate().map(|(group, (&a, &b))| match (a, b) {
-            _ if !has_task(a != Home::Pruned, b != Home::Pruned) => Ok(Home::Pruned),
-            (Home::At(x), Home::At(y)) if x != y => {
-                let name = self.table.as_ref().map(|table| table.schema.scheme.names[group].clone());
-                Err(Obstacle::Leaders(name.unwrap_or_default(), x, y))
-            }
-            (Home::At(_), _) | (_, Home::Pruned) => Ok(a),
-            _ => Ok(b),
-        });
+    pub fn homes_with(
+        &self,
+        other: &Self,
+        has_task: impl Fn(bool, bool) -> bool,
+    ) -> Result<Arc<[Home]>, Obstacle> {
+        let each =
+            self.homes.iter().zip(other.homes.iter()).enumerate().map(|(group, (&a, &b))| match (a, b) {
+                _ if !has_task(a != Home::Pruned, b != Home::Pruned) => Ok(Home::Pruned),
+                (Home::At(x), Home::At(y)) if x != y => {
+                    let name = self.table.as_ref().map(|table| table.schema.scheme.names[group].clone());
+                    Err(Obstacle::Leaders(name.unwrap_or_default(), x, y))
+                }
+                (Home::At(_), _) | (_, Home::Pruned) => Ok(a),
+                _ => Ok(b),
+            });
         each.collect()
     }
 }

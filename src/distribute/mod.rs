@@ -44,7 +44,9 @@ impl<'q> Distributor<'q> {
     /// The cheapest comes first.
     fn candidates<'p>(&mut self, plan: &'p Plan) -> Vec<Candidate<'p>> {
         let inputs: Vec<Vec<Candidate>> = plan.inputs.iter().map(|input| self.candidates(input)).collect();
-        let each = |alternatives: &dyn Fn(&Candidate<'p>) -> Vec<Candidate<'p>>| inputs[0].iter().flat_map(alternatives).collect();
+        let each = |alternatives: &dyn Fn(&Candidate<'p>) -> Vec<Candidate<'p>>| {
+            inputs[0].iter().flat_map(alternatives).collect()
+        };
         let mut all: Vec<Candidate> = match &plan.operator {
             Operator::Scan(scan) => self.scan(plan, scan),
             Operator::Values(_) => vec![self.over(plan, Vec::new(), Layout::Everywhere)],
@@ -52,7 +54,9 @@ impl<'q> Distributor<'q> {
             Operator::Join(join) => self.join(plan, join, [&inputs[0], &inputs[1]]),
             Operator::Aggregate(aggregate) => each(&|input| self.aggregate(plan, aggregate, input)),
             Operator::Window(window) => each(&|input| self.window(plan, window, input)),
-            Operator::Sort(_) | Operator::Limit(_) => each(&|input| self.first_rows(plan, input).into_iter().collect()),
+            Operator::Sort(_) | Operator::Limit(_) => {
+                each(&|input| self.first_rows(plan, input).into_iter().collect())
+            }
             Operator::Union(union) => self.union(plan, union, &inputs),
             _ => self.all_at_root(plan, &inputs, "a recursion runs in one task").into_iter().collect(),
         };
@@ -74,7 +78,12 @@ impl<'q> Distributor<'q> {
         each.min_by(|a, b| a.cost.total_cmp(&b.cost))
     }
 
-    fn all_at_root<'p>(&self, plan: &'p Plan, inputs: &[Vec<Candidate<'p>>], why: &'static str) -> Option<Candidate<'p>> {
+    fn all_at_root<'p>(
+        &self,
+        plan: &'p Plan,
+        inputs: &[Vec<Candidate<'p>>],
+        why: &'static str,
+    ) -> Option<Candidate<'p>> {
         let inputs = inputs.iter().map(|input| self.at_root(input, why)).collect::<Option<_>>()?;
         Some(self.over(plan, inputs, Layout::Whole(self.servers.root())))
     }

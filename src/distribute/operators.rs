@@ -29,13 +29,21 @@ impl Distributor<'_> {
         let spread = (table.partitions.len() > 1 && !matches!(whole, Some(Layout::Everywhere))).then(|| {
             let mut homes = vec![Home::Pruned; table.partitions.len()];
             for &partition in &scan.partitions {
-                homes[partition] = if schema.duplicate { Home::Anywhere } else { Home::At(table.leader(partition, self.servers)) };
+                homes[partition] = if schema.duplicate {
+                    Home::Anywhere
+                } else {
+                    Home::At(table.leader(partition, self.servers))
+                };
             }
             let key = |&position: &usize| {
                 let id = scan.id_of(position).filter(|_| schema.scheme.respects_equality());
                 id.map(|id| self.columns.expr(id)).into_iter().collect()
             };
-            Layout::Spread(Spread { table: Some(table.clone()), keys: schema.scheme.columns.iter().map(key).collect(), homes: homes.into() })
+            Layout::Spread(Spread {
+                table: Some(table.clone()),
+                keys: schema.scheme.columns.iter().map(key).collect(),
+                homes: homes.into(),
+            })
         });
         whole.into_iter().chain(spread).map(|layout| self.over(plan, Vec::new(), layout)).collect()
     }
@@ -52,9 +60,14 @@ impl Distributor<'_> {
     pub(super) fn row_by_row<'p>(&self, plan: &'p Plan, input: &Candidate<'p>) -> Candidate<'p> {
         let mut layout = input.layout.clone();
         match (&mut layout, &plan.operator) {
-            (Layout::Everywhere, operator) if operator.exprs().any(Expr::is_volatile) => layout = Layout::Whole(self.servers.root()),
+            (Layout::Everywhere, operator) if operator.exprs().any(Expr::is_volatile) => {
+                layout = Layout::Whole(self.servers.root())
+            }
             (Layout::Spread(spread), Operator::Compute(defined)) => {
-                spread.keys.iter_mut().for_each(|equals| equals.extend(holding(equals, defined).collect_vec()));
+                spread
+                    .keys
+                    .iter_mut()
+                    .for_each(|equals| equals.extend(holding(equals, defined).collect_vec()));
             }
             _ => {}
         }
@@ -73,16 +86,23 @@ impl Distributor<'_> {
         }
     }
 
-    pub(super) fn aggregate<'p>(&self, plan: &'p Plan, aggregate: &Aggregate, input: &Candidate<'p>) -> Vec<Candidate<'p>> {
+    pub(super) fn aggregate<'p>(
+        &self,
+        plan: &'p Plan,
+        aggregate: &Aggregate,
+        input: &Candidate<'p>,
+    ) -> Vec<Candidate<'p>> {
         let grouped = |input: &Candidate, aggregate: &Aggregate| match &input.layout {
             Layout::Spread(spread) => {
-                let keys = spread.keys.iter().map(|equals| holding(equals, &aggregate.keys).collect()).collect();
+                let keys =
+                    spread.keys.iter().map(|equals| holding(equals, &aggregate.keys).collect()).collect();
                 Layout::Spread(Spread { keys, ..spread.clone() })
             }
             _ => self.one_task(input).unwrap_or(Layout::Everywhere),
         };
         let finish = |input: &Candidate<'p>, operator: Cow<'p, Operator>, aggregate: &Aggregate| {
-            let placed = self.together(input, &aggregate.keys.iter().map(|(_, key)| key).collect_vec(), "grouping");
+            let placed =
+                self.together(input, &aggregate.keys.iter().map(|(_, key)| key).collect_vec(), "grouping");
             let each = placed.into_iter().map(|input| {
                 let layout = grouped(&input, aggregate);
                 self.node(operator.clone(), vec![input], plan.output.clone(), plan.rows, layout)
@@ -90,25 +110,49 @@ impl Distributor<'_> {
             each.collect_vec()
         };
         let mut all = finish(input, Cow::Borrowed(&plan.operator), aggregate);
-        let second = aggregate.calls.iter().map(|(id, call)| Some((*id, call.second_phase(*id)?))).collect::<Option<Vec<_>>>();
+        let second = aggregate
+            .calls
+            .iter()
+            .map(|(id, call)| Some((*id, call.second_phase(*id)?)))
+            .collect::<Option<Vec<_>>>();
         if let Some(calls) = second.filter(|_| !std::rc::Rc::ptr_eq(&all[0].inputs[0], input)) {
             let first = Operator::Aggregate(Aggregate { partial: true, ..aggregate.clone() });
             let (output, tasks) = (first.made_columns().into(), input.layout.tasks() as f64);
             // The groups that a task meets, if its rows are drawn evenly from them all.
             let met = plan.rows * (1.0 - (-input.rows / tasks.max(1.0) / plan.rows.max(1.0)).exp());
-            let partial = self.node(Cow::Owned(first), vec![input.clone()], output, met * tasks, grouped(input, aggregate));
+            let partial = self.node(
+                Cow::Owned(first),
+                vec![input.clone()],
+                output,
+                met * tasks,
+                grouped(input, aggregate),
+            );
             let keys = aggregate.keys.iter().map(|(id, key)| (*id, Expr::column(*id, key.ty))).collect();
             let second = Aggregate { keys, calls, partial: false };
             let in_two = finish(&partial, Cow::Owned(Operator::Aggregate(second.clone())), &second);
             // Estimates can be far too low, and a first phase that does not help gives up.
-            all = if plan.rows < 0.5 * input.rows || aggregate.keys.is_empty() { in_two } else { [all, in_two].concat() };
+            all = if plan.rows < 0.5 * input.rows || aggregate.keys.is_empty() {
+                in_two
+            } else {
+                [all, in_two].concat()
+            };
         }
         all
     }
 
-    pub(super) fn window<'p>(&self, plan: &'p Plan, window: &Window, input: &Candidate<'p>) -> Vec<Candidate<'p>> {
+    pub(super) fn window<'p>(
+        &self,
+        plan: &'p Plan,
+        window: &Window,
+        input: &Candidate<'p>,
+    ) -> Vec<Candidate<'p>> {
         let placed = self.together(input, &window.partition.iter().collect_vec(), "window");
-        placed.iter().map(|input| self.over(plan, vec![input.clone()], self.one_task(input).unwrap_or(input.layout.clone()))).collect()
+        placed
+            .iter()
+            .map(|input| {
+                self.over(plan, vec![input.clone()], self.one_task(input).unwrap_or(input.layout.clone()))
+            })
+            .collect()
     }
 
     /// A sort or a limit. Each task does its own share, and one task then merges or cuts those.
@@ -123,27 +167,45 @@ impl Distributor<'_> {
         };
         match &plan.operator {
             Operator::Sort(sort) => {
-                let (sorted, why) = (own_share(Cow::Borrowed(&plan.operator), plan.rows), Why::Plainly("one task merges the sorted rows"));
-                let merged = self.exchange(&sorted, (Route::Gather, Vec::new()), root, sort.keys.clone(), why)?;
+                let (sorted, why) = (
+                    own_share(Cow::Borrowed(&plan.operator), plan.rows),
+                    Why::Plainly("one task merges the sorted rows"),
+                );
+                let merged =
+                    self.exchange(&sorted, (Route::Gather, Vec::new()), root, sort.keys.clone(), why)?;
                 Some(merged.giving(plan.output.clone()))
             }
             Operator::Limit(limit) => {
                 let each = Limit { offset: 0, count: limit.offset.saturating_add(limit.count) };
                 let cut = own_share(Cow::Owned(Operator::Limit(each)), each.count as f64);
-                Some(self.over(plan, vec![self.gather(&cut, || Why::Plainly("one task counts the rows for LIMIT"))?], root))
+                Some(self.over(
+                    plan,
+                    vec![self.gather(&cut, || Why::Plainly("one task counts the rows for LIMIT"))?],
+                    root,
+                ))
             }
             _ => None,
         }
     }
 
-    pub(super) fn union<'p>(&self, plan: &'p Plan, union: &Union, inputs: &[Vec<Candidate<'p>>]) -> Vec<Candidate<'p>> {
+    pub(super) fn union<'p>(
+        &self,
+        plan: &'p Plan,
+        union: &Union,
+        inputs: &[Vec<Candidate<'p>>],
+    ) -> Vec<Candidate<'p>> {
         let cheapest = inputs.iter().map(|input| input[0].clone()).collect_vec();
         let why = Why::Plainly("the union's branches are divided differently");
-        let hashed = cheapest.iter().zip(&union.sources).map(|(input, source)| self.shuffle(input, source.clone(), None, why.clone()));
-        let spread = [hashed.collect(), Some(cheapest)].into_iter().flatten().filter_map(|inputs: Vec<Candidate<'p>>| {
-            let layout = self.union_layout(union, &inputs)?;
-            Some(self.over(plan, inputs, Layout::Spread(layout)))
-        });
+        let hashed = cheapest
+            .iter()
+            .zip(&union.sources)
+            .map(|(input, source)| self.shuffle(input, source.clone(), None, why.clone()));
+        let spread = [hashed.collect(), Some(cheapest)].into_iter().flatten().filter_map(
+            |inputs: Vec<Candidate<'p>>| {
+                let layout = self.union_layout(union, &inputs)?;
+                Some(self.over(plan, inputs, Layout::Spread(layout)))
+            },
+        );
         spread.chain(self.all_at_root(plan, inputs, "the union's branches meet in one task")).collect()
     }
 
@@ -152,12 +214,20 @@ impl Distributor<'_> {
         let each = inputs.iter().zip(&union.sources).map(|(input, source)| {
             let Layout::Spread(spread) = &input.layout else { return None };
             let defined = union.columns.iter().copied().zip(source.iter().cloned()).collect_vec();
-            let keys = spread.keys.iter().map(|equals| holding(equals, &defined).filter_map(|key| key.as_column()).map(|id| self.columns.expr(id)).collect());
+            let keys = spread.keys.iter().map(|equals| {
+                holding(equals, &defined)
+                    .filter_map(|key| key.as_column())
+                    .map(|id| self.columns.expr(id))
+                    .collect()
+            });
             Some(Spread { keys: keys.collect(), ..spread.clone() })
         });
         each.reduce(|all, next| {
             let (mut all, next) = all.zip(next).filter(|(all, next)| all.divides_like(next))?;
-            all.keys.iter_mut().zip(&next.keys).for_each(|(equals, theirs)| equals.retain(|key| theirs.contains(key)));
+            all.keys
+                .iter_mut()
+                .zip(&next.keys)
+                .for_each(|(equals, theirs)| equals.retain(|key| theirs.contains(key)));
             Some(Spread { homes: all.homes_with(&next, |a, b| a || b).ok()?, ..all })
         })?
     }

@@ -31,23 +31,31 @@ fn visit(plan: &mut Plan, columns: &Columns, in_root: bool, next: &mut FilterId)
     let usable = join.keys.iter().enumerate().filter(|(_, key)| {
         !key.null_safe && key.sides[1].ty.family() == Family::Exact && !join.kind.keeps_unmatched(Side::Right)
     });
-    let usable: Vec<_> = usable.filter_map(|(at, key)| Some((at, key.sides[0].as_column(), key.sides[1].as_column()?))).collect();
+    let usable: Vec<_> = usable
+        .filter_map(|(at, key)| Some((at, key.sides[0].as_column(), key.sides[1].as_column()?)))
+        .collect();
     for (key, built, probing) in usable {
         let (mut sources, mut scans) = (Vec::new(), Vec::new());
         follow(&plan.inputs[1], probing, &mut vec![1], false, &mut |operator, place| {
-            scans.extend(if let Operator::Scan(scan) = operator { values_of(scan, place.column).map(|values| (place, values)) } else { None });
+            scans.extend(if let Operator::Scan(scan) = operator {
+                values_of(scan, place.column).map(|values| (place, values))
+            } else {
+                None
+            });
         });
         if let Some(column) = built {
             follow(&plan.inputs[0], column, &mut vec![0], false, &mut |operator, place| {
                 sources.extend(matches!(operator, Operator::ExchangeOut(_)).then_some(place));
             });
         }
-        let (source, built_rows) = (sources.into_iter().min_by(|a, b| a.rows.total_cmp(&b.rows)), plan.inputs[0].rows);
+        let (source, built_rows) =
+            (sources.into_iter().min_by(|a, b| a.rows.total_cmp(&b.rows)), plan.inputs[0].rows);
         let (local, finished) = (*next, *next + 1);
         *next += 2;
         for (scan, values) in scans {
             // The root job starts before any other has finished.
-            let source = source.as_ref().filter(|source| scan.apart || (!in_root && source.rows < built_rows));
+            let source =
+                source.as_ref().filter(|source| scan.apart || (!in_root && source.rows < built_rows));
             let id = match source {
                 Some(source) if source.rows < MAX_SHARE * values => {
                     if let Operator::ExchangeOut(exchange) = &mut at(plan, &source.path).operator {
@@ -86,9 +94,17 @@ fn at<'a>(plan: &'a mut Plan, path: &[usize]) -> &'a mut Plan {
 
 /// Calls `found` at each operator where every value of `column` that reaches the top is present, and
 /// where dropping the rows with some value drops nothing else from the top.
-fn follow(plan: &Plan, column: ColumnId, path: &mut Vec<usize>, apart: bool, found: &mut impl FnMut(&Operator, Place)) {
+fn follow(
+    plan: &Plan,
+    column: ColumnId,
+    path: &mut Vec<usize>,
+    apart: bool,
+    found: &mut impl FnMut(&Operator, Place),
+) {
     found(&plan.operator, Place { path: path.clone(), column, rows: plan.rows, apart });
-    let source = |defined: &[(ColumnId, Expr)]| defined.iter().find(|(id, _)| *id == column).map(|(_, value)| value.as_column());
+    let source = |defined: &[(ColumnId, Expr)]| {
+        defined.iter().find(|(id, _)| *id == column).map(|(_, value)| value.as_column())
+    };
     let next: Vec<(usize, Option<ColumnId>)> = match &plan.operator {
         Operator::Filter(_) | Operator::ExchangeIn(_) | Operator::ExchangeOut(_) => vec![(0, Some(column))],
         Operator::Compute(defined) => vec![(0, source(defined).unwrap_or(Some(column)))],
@@ -101,7 +117,13 @@ fn follow(plan: &Plan, column: ColumnId, path: &mut Vec<usize>, apart: bool, fou
         let leaves_task = matches!(&plan.operator, Operator::Join(join) if join.shared && input == 0);
         if !leaves_task || matches!(plan.inputs[0].operator, Operator::ExchangeIn(_)) {
             path.push(input);
-            follow(&plan.inputs[input], column, path, apart || matches!(plan.operator, Operator::ExchangeIn(_)), found);
+            follow(
+                &plan.inputs[input],
+                column,
+                path,
+                apart || matches!(plan.operator, Operator::ExchangeIn(_)),
+                found,
+            );
             path.pop();
         }
     }
@@ -110,6 +132,12 @@ fn follow(plan: &Plan, column: ColumnId, path: &mut Vec<usize>, apart: bool, fou
 fn through_join(join: &Join, plan: &Plan, column: ColumnId) -> Vec<(usize, Option<ColumnId>)> {
     let own = Side::BOTH.into_iter().find(|side| plan.inputs[side.index()].output.contains(&column));
     let Some(side) = own.filter(|&side| !join.kind.pads(side)) else { return Vec::new() };
-    let equal = join.keys.iter().find(|key| key.sides[side.index()].as_column() == Some(column) && !join.kind.keeps_unmatched(side));
-    vec![(side.index(), Some(column)), (side.other().index(), equal.and_then(|key| key.sides[side.other().index()].as_column()))]
+    let equal = join
+        .keys
+        .iter()
+        .find(|key| key.sides[side.index()].as_column() == Some(column) && !join.kind.keeps_unmatched(side));
+    vec![
+        (side.index(), Some(column)),
+        (side.other().index(), equal.and_then(|key| key.sides[side.other().index()].as_column())),
+    ]
 }

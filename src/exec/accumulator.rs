@@ -11,7 +11,9 @@ use crate::error::{Result, bail};
 use crate::expr::evaluate_all;
 use crate::plan::{AggregateCall, AggregateFunction};
 use crate::types::{Collation, Family, Value};
-use crate::vector::{Batch, Builder, Data, KeyTable, Narrow, SortColumn, Vector, mask_of, set_rows, sort_order, with_ints};
+use crate::vector::{
+    Batch, Builder, Data, KeyTable, Narrow, SortColumn, Vector, mask_of, set_rows, sort_order, with_ints,
+};
 
 /// Which group each row of a batch is in.
 pub struct Grouping<'a> {
@@ -55,8 +57,16 @@ impl<'a> Accumulator<'a> {
             (Concat { .. }, _) => State::Rows(Vec::new()),
             _ => State::Words(Vec::new()),
         };
-        let collations = [Collation::Binary].into_iter().chain(call.args.iter().map(|arg| arg.ty.collation()));
-        Self { call, state, met: call.distinct.then(|| KeyTable::new(collations, expected)), seen: None, groups: 0, bytes: 0 }
+        let collations =
+            [Collation::Binary].into_iter().chain(call.args.iter().map(|arg| arg.ty.collation()));
+        Self {
+            call,
+            state,
+            met: call.distinct.then(|| KeyTable::new(collations, expected)),
+            seen: None,
+            groups: 0,
+            bytes: 0,
+        }
     }
 
     pub fn memory(&self) -> usize {
@@ -64,7 +74,8 @@ impl<'a> Accumulator<'a> {
     }
 
     pub fn add(&mut self, batch: &Batch, grouping: &Grouping) -> Result<()> {
-        let mut values = evaluate_all(self.call.args.iter().chain(self.call.order.iter().map(|key| &key.value)), batch)?;
+        let mut values =
+            evaluate_all(self.call.args.iter().chain(self.call.order.iter().map(|key| &key.value)), batch)?;
         let before = std::mem::replace(&mut self.groups, grouping.groups);
         if let State::Firsts(parts) = &mut self.state {
             if !grouping.firsts.is_empty() {
@@ -72,11 +83,15 @@ impl<'a> Accumulator<'a> {
             }
             return Ok(());
         }
-        if let (State::Words(words), AggregateFunction::Min | AggregateFunction::Max) = (&self.state, &self.call.function)
+        if let (State::Words(words), AggregateFunction::Min | AggregateFunction::Max) =
+            (&self.state, &self.call.function)
             && matches!(values[0].data, Data::I128(_) | Data::I256(_))
         {
             let had = |group: usize| self.seen.as_ref().is_none_or(|seen| seen[group]);
-            let so_far = words.iter().enumerate().map(|(group, &word)| if had(group) { Value::int(word) } else { Value::Null });
+            let so_far = words
+                .iter()
+                .enumerate()
+                .map(|(group, &word)| if had(group) { Value::int(word) } else { Value::Null });
             self.state = State::Extremes(so_far.collect());
         }
         let (arity, mut numbers) = (self.call.args.len(), std::borrow::Cow::Borrowed(grouping.numbers));
@@ -84,7 +99,10 @@ impl<'a> Accumulator<'a> {
             values.iter_mut().for_each(|column| *column = column.take(rows));
             *numbers = rows.iter().map(|&row| numbers[row as usize]).collect();
         };
-        if let Some(nulls) = values[..arity].iter().fold(None, |all, column| NullBuffer::union(all.as_ref(), column.nulls.as_ref())) {
+        if let Some(nulls) = values[..arity]
+            .iter()
+            .fold(None, |all, column| NullBuffer::union(all.as_ref(), column.nulls.as_ref()))
+        {
             keep(&set_rows(nulls.inner()), &mut values, &mut numbers);
             self.seen.get_or_insert_with(|| vec![true; before]);
         }
@@ -115,10 +133,14 @@ impl<'a> Accumulator<'a> {
         match &mut self.state {
             State::Words(words) => {
                 words.resize(groups, neutral);
-                let bits = || (0..numbers.len()).map(|row| values[0].exact(row).as_i128() as i64).collect::<Vec<_>>();
+                let bits = || {
+                    (0..numbers.len()).map(|row| values[0].exact(row).as_i128() as i64).collect::<Vec<_>>()
+                };
                 match function {
                     AggregateFunction::Count if groups == 1 => words[0] += numbers.len() as i64,
-                    AggregateFunction::Count => numbers.iter().for_each(|&number| words[number as usize] += 1),
+                    AggregateFunction::Count => {
+                        numbers.iter().for_each(|&number| words[number as usize] += 1)
+                    }
                     AggregateFunction::Min => fold(words, numbers, &values[0].clamped(), i64::min),
                     AggregateFunction::Max => fold(words, numbers, &values[0].clamped(), i64::max),
                     AggregateFunction::BitAnd => fold(words, numbers, &bits(), |a, b| a & b),
@@ -143,11 +165,16 @@ impl<'a> Accumulator<'a> {
             }
             State::Extremes(best) => {
                 best.resize(groups, Value::Null);
-                let wanted = if *function == AggregateFunction::Min { Ordering::Less } else { Ordering::Greater };
+                let wanted =
+                    if *function == AggregateFunction::Min { Ordering::Less } else { Ordering::Greater };
                 keep_extremes(best, numbers, &values[0], wanted, self.call.ty.collation());
                 self.bytes = 64 * groups;
             }
-            State::Rows(rows) => self.bytes += rows.push_mut(Batch::numbered([vec![as_vector(numbers)], values].concat(), numbers.len())).memory(),
+            State::Rows(rows) => {
+                self.bytes += rows
+                    .push_mut(Batch::numbered([vec![as_vector(numbers)], values].concat(), numbers.len()))
+                    .memory()
+            }
             State::Firsts(_) => {}
         }
     }
@@ -158,24 +185,35 @@ impl<'a> Accumulator<'a> {
         let (ty, neutral) = (self.call.ty, self.neutral());
         let mut seen = self.seen.or_else(|| (groups > self.groups).then(|| vec![true; self.groups]));
         seen.iter_mut().for_each(|seen| seen.resize(groups, false));
-        let nulls = seen.filter(|_| matches!(self.call.function, Sum | Min | Max | Concat { .. })).map(|seen| NullBuffer::new(mask_of(&seen, |seen| seen)));
+        let nulls = seen
+            .filter(|_| matches!(self.call.function, Sum | Min | Max | Concat { .. }))
+            .map(|seen| NullBuffer::new(mask_of(&seen, |seen| seen)));
         let padded = |mut words: Vec<i64>| {
             words.resize(groups, neutral);
             words
         };
         let values = match (self.state, &self.call.function) {
             (State::Words(words), Min | Max | AggregateFunction::Count) => Vector::from_i64s(padded(words)),
-            (State::Words(words), _) => Vector::from_i128s(padded(words).into_iter().map(|bits| (bits as u64).into()).collect()),
+            (State::Words(words), _) => {
+                Vector::from_i128s(padded(words).into_iter().map(|bits| (bits as u64).into()).collect())
+            }
             (State::Sums(sums, carried), _) => wide_sums(padded(sums), &carried)?,
-            (State::Floats(sums), _) if sums.iter().any(|sum| !sum.is_finite()) => bail!(OutOfRange, "DOUBLE value is out of range in 'sum'"),
+            (State::Floats(sums), _) if sums.iter().any(|sum| !sum.is_finite()) => {
+                bail!(OutOfRange, "DOUBLE value is out of range in 'sum'")
+            }
             (State::Floats(mut sums), _) => {
                 sums.resize(groups, 0.0);
                 Vector::new(Data::F64(sums.into()), None)
             }
             _ if self.groups == 0 => Vector::constant(&Value::Null, ty.family(), groups),
-            (State::Extremes(best), _) => Vector::from_values(ty.family(), best.iter().chain(std::iter::repeat(&Value::Null)).take(groups)),
+            (State::Extremes(best), _) => Vector::from_values(
+                ty.family(),
+                best.iter().chain(std::iter::repeat(&Value::Null)).take(groups),
+            ),
             (State::Firsts(parts), _) => Vector::concat(&parts.iter().collect::<Vec<_>>(), ty.family()),
-            (State::Rows(rows), _) => concatenated(self.call, &Batch::concat(&rows).unwrap_or_default(), groups),
+            (State::Rows(rows), _) => {
+                concatenated(self.call, &Batch::concat(&rows).unwrap_or_default(), groups)
+            }
         };
         Ok(values.with_nulls(nulls.as_ref()))
     }
@@ -188,14 +226,19 @@ fn as_vector(numbers: &[u32]) -> Vector {
 fn fold<T: Copy>(states: &mut [T], numbers: &[u32], values: &[T], step: impl Fn(T, T) -> T) {
     match states {
         [only] => *only = values.iter().fold(*only, |state, &value| step(state, value)),
-        _ => numbers.iter().zip(values).for_each(|(&number, &value)| states[number as usize] = step(states[number as usize], value)),
+        _ => numbers
+            .iter()
+            .zip(values)
+            .for_each(|(&number, &value)| states[number as usize] = step(states[number as usize], value)),
     }
 }
 
 /// The sum of the values' low halves and that of their high halves, neither of which can overflow.
 #[multiversion(targets("x86_64+avx2"))]
 fn total<T: Narrow>(values: &[T]) -> i128 {
-    let (low, high) = values.iter().fold((0, 0), |(low, high), value| (low + (value.wide() & 0xFFFF_FFFF), high + (value.wide() >> 32)));
+    let (low, high) = values
+        .iter()
+        .fold((0, 0), |(low, high), value| (low + (value.wide() & 0xFFFF_FFFF), high + (value.wide() >> 32)));
     (i128::from(high) << 32) + i128::from(low)
 }
 
@@ -226,7 +269,13 @@ fn wide_sums(sums: Vec<i64>, carried: &foldhash::HashMap<u32, i256>) -> Result<V
     Ok(all.finish())
 }
 
-fn keep_extremes(best: &mut [Value], numbers: &[u32], values: &Vector, wanted: Ordering, collation: Collation) {
+fn keep_extremes(
+    best: &mut [Value],
+    numbers: &[u32],
+    values: &Vector,
+    wanted: Ordering,
+    collation: Collation,
+) {
     for (row, &number) in numbers.iter().enumerate() {
         let best = &mut best[number as usize];
         let order = match &*best {
@@ -241,11 +290,18 @@ fn keep_extremes(best: &mut [Value], numbers: &[u32], values: &Vector, wanted: O
 }
 
 fn concatenated(call: &AggregateCall, rows: &Batch, groups: usize) -> Vector {
-    let AggregateFunction::Concat { separator, max_bytes } = &call.function else { return Vector::constant(&Value::Null, Family::Bytes, groups) };
+    let AggregateFunction::Concat { separator, max_bytes } = &call.function else {
+        return Vector::constant(&Value::Null, Family::Bytes, groups);
+    };
     let (pieces, keys) = rows.vectors[1..].split_at(call.args.len());
-    let by_group = SortColumn { values: rows.vectors[0].clone(), collation: Collation::Binary, descending: false };
-    let order = sort_order(&[by_group].into_iter().chain(sort_columns(&call.order, keys.to_vec())).collect::<Vec<_>>(), rows.rows);
-    let (numbers, mut order) = (rows.vectors[0].clamped(), order.into_iter().map(|row| row as usize).peekable());
+    let by_group =
+        SortColumn { values: rows.vectors[0].clone(), collation: Collation::Binary, descending: false };
+    let order = sort_order(
+        &[by_group].into_iter().chain(sort_columns(&call.order, keys.to_vec())).collect::<Vec<_>>(),
+        rows.rows,
+    );
+    let (numbers, mut order) =
+        (rows.vectors[0].clamped(), order.into_iter().map(|row| row as usize).peekable());
     let (mut texts, mut text) = (Builder::new(Family::Bytes, groups), Vec::new());
     for group in 0..groups as i64 {
         let mut gap: &[u8] = &[];
@@ -257,7 +313,9 @@ fn concatenated(call: &AggregateCall, rows: &Batch, groups: usize) -> Vector {
             }
         }
         // A character is never cut in two.
-        let whole = |end: &usize| call.ty.collation() == Collation::Binary || text.get(*end).is_none_or(|byte| byte & 0xC0 != 0x80);
+        let whole = |end: &usize| {
+            call.ty.collation() == Collation::Binary || text.get(*end).is_none_or(|byte| byte & 0xC0 != 0x80)
+        };
         texts.push_bytes(&text[..(0..=text.len().min(*max_bytes)).rfind(whole).unwrap_or(0)]);
     }
     texts.finish()

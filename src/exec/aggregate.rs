@@ -48,7 +48,9 @@ impl<'a> Groups<'a> {
     }
 
     fn memory(&self) -> usize {
-        self.table.memory() + 8 * self.count * self.keys.len() + self.accumulators.iter().map(Accumulator::memory).sum::<usize>()
+        self.table.memory()
+            + 8 * self.count * self.keys.len()
+            + self.accumulators.iter().map(Accumulator::memory).sum::<usize>()
     }
 
     fn finish(self) -> Result<Batch> {
@@ -66,13 +68,15 @@ impl<'a> Groups<'a> {
 
 impl Executor<'_> {
     pub(super) fn aggregate(&self, plan: &Plan, aggregate: &Aggregate, sink: Sink) -> Flow {
-        let (mut groups, mut held) = (Groups::new(aggregate, (plan.rows as usize / 8).min(1 << 20)), self.limits.hold());
+        let (mut groups, mut held) =
+            (Groups::new(aggregate, (plan.rows as usize / 8).min(1 << 20)), self.limits.hold());
         let (mut rows, mut given_up) = (0, false);
         self.run(&plan.inputs[0], &mut |batch| {
             rows += batch.rows;
             groups.add(&batch, given_up)?;
             self.hold(plan, &mut held, groups.memory())?;
-            given_up |= aggregate.partial && rows >= TRIAL_ROWS && groups.count as f64 > USELESS_SHARE * rows as f64;
+            given_up |=
+                aggregate.partial && rows >= TRIAL_ROWS && groups.count as f64 > USELESS_SHARE * rows as f64;
             if given_up {
                 self.emit(std::mem::replace(&mut groups, Groups::new(aggregate, 0)).finish()?, sink)?;
             }

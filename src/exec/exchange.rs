@@ -50,7 +50,12 @@ impl Executor<'_> {
     }
 
     /// Runs a job's plan, and gives `write` its rows with the number of their slice.
-    pub fn exchange_out(&self, plan: &Plan, exchange: &Exchange, write: &mut dyn FnMut(usize, Batch) -> Result<()>) -> Flow<Written> {
+    pub fn exchange_out(
+        &self,
+        plan: &Plan,
+        exchange: &Exchange,
+        write: &mut dyn FnMut(usize, Batch) -> Result<()>,
+    ) -> Flow<Written> {
         let (mut written, slices) = (Written::new(), exchange.route.slices());
         let mut split = |batch: Batch| {
             let parent = self.profiler.switch(Some(plan.id));
@@ -58,7 +63,10 @@ impl Executor<'_> {
                 written.push((*id, evaluate(key, &batch)?));
             }
             match destinations(exchange, &batch)? {
-                Some(places) => batch.split(&places, slices).into_iter().try_for_each(|(slice, rows)| write(slice, rows))?,
+                Some(places) => batch
+                    .split(&places, slices)
+                    .into_iter()
+                    .try_for_each(|(slice, rows)| write(slice, rows))?,
                 None => write(0, batch)?,
             }
             self.profiler.switch(parent);
@@ -78,16 +86,25 @@ fn destinations(exchange: &Exchange, batch: &Batch) -> Result<Option<Vec<u32>>> 
         Route::Gather | Route::Broadcast => None,
         Route::Hash(count) => {
             let mut hashes = vec![0; batch.rows];
-            keys.iter().zip(&exchange.keys).for_each(|(values, key)| hash_into(values, key.ty.collation(), &mut hashes));
+            keys.iter()
+                .zip(&exchange.keys)
+                .for_each(|(values, key)| hash_into(values, key.ty.collation(), &mut hashes));
             // The low half, since the tables that the rows then go into use the high one.
             Some(hashes.into_iter().map(|hash| ((hash & 0xFFFF_FFFF) * *count as u64 >> 32) as u32).collect())
         }
         Route::PartitionKey(table) => {
             let scheme = &table.schema.scheme;
-            let keys = Batch::new(scheme.columns.iter().map(|&position| ColumnId(position as u32)).zip(keys), batch.rows);
+            let keys = Batch::new(
+                scheme.columns.iter().map(|&position| ColumnId(position as u32)).zip(keys),
+                batch.rows,
+            );
             // A key that has no partition, or overflows the partition function, matches nothing. An
             // outer join still needs its row, so it goes to the first.
-            let one_by_one = |_| (0..keys.rows).map(|row| scheme.route(&keys.slice(row, 1)).map_or(ABSENT, |place| place[0])).collect();
+            let one_by_one = |_| {
+                (0..keys.rows)
+                    .map(|row| scheme.route(&keys.slice(row, 1)).map_or(ABSENT, |place| place[0]))
+                    .collect()
+            };
             let places: Vec<u32> = scheme.route(&keys).unwrap_or_else(one_by_one);
             Some(places.into_iter().map(|place| if place == ABSENT { 0 } else { place }).collect())
         }

@@ -29,12 +29,22 @@ impl Shape {
     pub fn new(keys: &[SortColumn], partitioning: usize, rows: usize) -> Self {
         let starts = |keys: &[SortColumn]| {
             let ties = keys.iter().map(|key| {
-                compare_vectors(Comparison::NullSafeEq, &key.values.slice(0, rows - 1), &key.values.slice(1, rows - 1), key.collation).truth()
+                compare_vectors(
+                    Comparison::NullSafeEq,
+                    &key.values.slice(0, rows - 1),
+                    &key.values.slice(1, rows - 1),
+                    key.collation,
+                )
+                .truth()
             });
             let changes = ties.reduce(|all, tie| &all & &tie).map(|tie| set_rows(&!&tie)).unwrap_or_default();
             [0].into_iter().chain(changes.into_iter().map(|before| before + 1)).chain([rows as u32]).collect()
         };
-        Self { partitions: starts(&keys[..partitioning]), peers: starts(keys), descending: keys.last().is_some_and(|key| key.descending) }
+        Self {
+            partitions: starts(&keys[..partitioning]),
+            peers: starts(keys),
+            descending: keys.last().is_some_and(|key| key.descending),
+        }
     }
 
     /// Each row, with its partition.
@@ -60,7 +70,9 @@ impl Shape {
             FrameEdge::Peers => rows_in(&self.peers).map(|(_, peers)| side(peers)).collect(),
             FrameEdge::Rows(offset) => {
                 let moved = |row: usize| (row + usize::from(end)).saturating_add_signed(*offset as isize);
-                self.partitions().map(|(row, partition)| moved(row).clamp(partition.start, partition.end)).collect()
+                self.partitions()
+                    .map(|(row, partition)| moved(row).clamp(partition.start, partition.end))
+                    .collect()
             }
             FrameEdge::Value(key, reach) => {
                 let (keys, reaches, mut at) = (evaluate(key, rows)?, evaluate(reach, rows)?, 0);

@@ -39,10 +39,14 @@ impl Executor<'_> {
     pub(super) fn join(&self, plan: &Plan, join: &Join, sink: Sink) -> Flow {
         let [left, right] = [&plan.inputs[0], &plan.inputs[1]];
         // Finished jobs have left true counts, which beat the estimates that chose the sides.
-        let known = |input: &Plan| matches!(input.operator, Operator::ExchangeIn(_)).then(|| self.inputs.rows(input.id)).flatten();
+        let known = |input: &Plan| {
+            matches!(input.operator, Operator::ExchangeIn(_)).then(|| self.inputs.rows(input.id)).flatten()
+        };
         let free = !join.shared && join.test.is_none() && join.hinted.is_none();
         match known(left).zip(known(right)) {
-            Some((built, probing)) if free && built > 2 * probing => self.build_and_probe(plan, &join.clone().flipped(), [right, left], sink),
+            Some((built, probing)) if free && built > 2 * probing => {
+                self.build_and_probe(plan, &join.clone().flipped(), [right, left], sink)
+            }
             _ => self.build_and_probe(plan, join, [left, right], sink),
         }
     }
@@ -68,13 +72,20 @@ impl Executor<'_> {
         } else if join.kind.tracks(Side::Right) {
             self.run(right, &mut |probe| {
                 let matched = matcher.matched(&probe, self.limits)?;
-                let known = built.unknowns.as_ref().map(|unknowns| self.known(unknowns, &probe, &matched)).transpose()?;
+                let known = built
+                    .unknowns
+                    .as_ref()
+                    .map(|unknowns| self.known(unknowns, &probe, &matched))
+                    .transpose()?;
                 sink(judged(join.kind, probe, Vector::new(Data::Bool(matched), known), plan)?)
             })
         } else {
             let mut marks = vec![false; matcher.built.rows + 1];
             self.run(right, &mut |probe| matcher.mark(&probe, self.limits, &mut marks))?;
-            self.emit(judged(join.kind, matcher.built.clone(), Vector::from_bools(matcher.marked(&marks)), plan)?, sink)
+            self.emit(
+                judged(join.kind, matcher.built.clone(), Vector::from_bools(matcher.marked(&marks)), plan)?,
+                sink,
+            )
         }
     }
 
@@ -85,7 +96,8 @@ impl Executor<'_> {
         if let Some(test) = &join.test {
             let own = left.output.iter().copied().collect();
             let others = &test.columns() - &own;
-            let equalities: Option<Vec<_>> = test.clone().split(&Op::And).iter().map(|part| JoinKey::of(part, &own, &others)).collect();
+            let equalities: Option<Vec<_>> =
+                test.clone().split(&Op::And).iter().map(|part| JoinKey::of(part, &own, &others)).collect();
             unknowns = Some(Unknowns::new(&rows, join, test, equalities.as_deref())?);
             match equalities {
                 Some(equalities) => keys.extend(equalities),
@@ -94,11 +106,21 @@ impl Executor<'_> {
         }
         let matcher = Matcher::new(rows, keys, conditions)?;
         self.hold(plan, &mut held, matcher.memory())?;
-        let filters = join.publishes.iter().filter_map(|&(id, key)| Some((id, Arc::new(KeyFilter::new([&matcher.key_values[key]])?))));
+        let filters = join
+            .publishes
+            .iter()
+            .filter_map(|&(id, key)| Some((id, Arc::new(KeyFilter::new([&matcher.key_values[key]])?))));
         Ok(Arc::new(Built { filters: filters.collect(), matcher, unknowns, _held: held }))
     }
 
-    fn pairs(&self, plan: &Plan, kind: JoinKind, matcher: &Matcher, [left, right]: [&Plan; 2], sink: Sink) -> Flow {
+    fn pairs(
+        &self,
+        plan: &Plan,
+        kind: JoinKind,
+        matcher: &Matcher,
+        [left, right]: [&Plan; 2],
+        sink: Sink,
+    ) -> Flow {
         let flags = |side: Side, rows: usize| vec![false; if kind.keeps_unmatched(side) { rows } else { 0 }];
         let note = |flags: &mut [bool], rows: &[u32]| {
             if !flags.is_empty() {
@@ -120,7 +142,11 @@ impl Executor<'_> {
             })?;
             if matched.is_empty() { Ok(()) } else { sink(padded(&probe, &matched, left)) }
         })?;
-        if built_matched.is_empty() { Ok(()) } else { self.emit(padded(&matcher.built, &built_matched, right), sink) }
+        if built_matched.is_empty() {
+            Ok(())
+        } else {
+            self.emit(padded(&matcher.built, &built_matched, right), sink)
+        }
     }
 
     /// The probing rows for which the test is true of some row, or false of all.
@@ -136,8 +162,22 @@ impl Executor<'_> {
 
 impl Unknowns {
     fn new(built: &Batch, join: &Join, test: &Expr, equalities: Option<&[JoinKey]>) -> Result<Self> {
-        let has_null = |side: Side| Expr::or(equalities.into_iter().flatten().map(|key| key.sides[side.index()].clone().is_null()).collect());
-        let matcher = |rows: Batch| Matcher::new(rows, join.keys.clone(), [join.conditions.clone(), vec![test.clone().is_null()]].concat());
+        let has_null = |side: Side| {
+            Expr::or(
+                equalities
+                    .into_iter()
+                    .flatten()
+                    .map(|key| key.sides[side.index()].clone().is_null())
+                    .collect(),
+            )
+        };
+        let matcher = |rows: Batch| {
+            Matcher::new(
+                rows,
+                join.keys.clone(),
+                [join.conditions.clone(), vec![test.clone().is_null()]].concat(),
+            )
+        };
         let with_nulls = set_rows(&evaluate_all([&has_null(Side::Left)], built)?[0].truth());
         let doubtful = if equalities.is_some() { has_null(Side::Right) } else { Expr::bool(true) };
         Ok(Self { doubtful, all: matcher(built.clone())?, with_nulls: matcher(built.take(&with_nulls))? })
@@ -151,5 +191,9 @@ fn judged(kind: JoinKind, rows: Batch, matched: Vector, plan: &Plan) -> Result<B
         JoinKind::Anti(_) => Vector::new(Data::Bool(!&matched.nonzero()), matched.nulls).truth(),
         _ => matched.truth(),
     };
-    Ok(if kept.count_set_bits() == rows.rows { rows } else { rows.select(&plan.output)?.take(&set_rows(&kept)) })
+    Ok(if kept.count_set_bits() == rows.rows {
+        rows
+    } else {
+        rows.select(&plan.output)?.take(&set_rows(&kept))
+    })
 }

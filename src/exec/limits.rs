@@ -22,8 +22,23 @@ pub struct Limits {
 }
 
 impl Limits {
-    pub fn new(started: Instant, timeout: Duration, memory: usize, batch_rows: usize, cancelled: Arc<AtomicBool>) -> Self {
-        Self { started, batch_rows, timeout, memory, cancelled, ended: false.into(), used: 0.into(), peak: 0.into() }
+    pub fn new(
+        started: Instant,
+        timeout: Duration,
+        memory: usize,
+        batch_rows: usize,
+        cancelled: Arc<AtomicBool>,
+    ) -> Self {
+        Self {
+            started,
+            batch_rows,
+            timeout,
+            memory,
+            cancelled,
+            ended: false.into(),
+            used: 0.into(),
+            peak: 0.into(),
+        }
     }
 
     /// Every long loop calls this.
@@ -31,7 +46,11 @@ impl Limits {
         if self.cancelled.load(Relaxed) || self.ended.load(Relaxed) {
             bail!(Interrupted, "Query execution was interrupted");
         } else if self.started.elapsed() > self.timeout {
-            bail!(Timeout, "Timeout, query has reached the maximum query timeout: {}(us); see ob_query_timeout", self.timeout.as_micros());
+            bail!(
+                Timeout,
+                "Timeout, query has reached the maximum query timeout: {}(us); see ob_query_timeout",
+                self.timeout.as_micros()
+            );
         }
         Ok(())
     }
@@ -77,7 +96,11 @@ impl Held {
         let used = self.limits.used.fetch_add(change, Relaxed).wrapping_add(change);
         self.limits.peak.fetch_max(used, Relaxed);
         if used > self.limits.memory {
-            bail!(OutOfMemory, "The statement needs more than shoal_memory_limit ({} bytes)", self.limits.memory);
+            bail!(
+                OutOfMemory,
+                "The statement needs more than shoal_memory_limit ({} bytes)",
+                self.limits.memory
+            );
         }
         Ok(())
     }

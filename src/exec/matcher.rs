@@ -35,7 +35,8 @@ pub struct Pairs {
 impl Matcher {
     pub fn new(built: Batch, keys: Vec<JoinKey>, conditions: Vec<Expr>) -> Result<Self> {
         let key_values = evaluate_all(keys.iter().map(|key| &key.sides[0]), &built)?;
-        let (table, numbers) = KeyTable::of(keys.iter().map(|key| key.sides[0].ty.collation()), &key_values, built.rows);
+        let (table, numbers) =
+            KeyTable::of(keys.iter().map(|key| key.sides[0].ty.collation()), &key_values, built.rows);
         let tested = Expr::and(conditions.clone()).columns().into_iter().collect();
         Ok(Self { built, key_values, keys, conditions, tested, table, numbers, lists: OnceLock::new() })
     }
@@ -48,13 +49,18 @@ impl Matcher {
     fn find(&self, probe: &Batch) -> Result<Vec<u32>> {
         let values = evaluate_all(self.keys.iter().map(|key| &key.sides[1]), probe)?;
         let mut numbers = self.table.find(&values, probe.rows);
-        for nulls in values.iter().zip(&self.keys).filter(|(_, key)| !key.null_safe).filter_map(|(values, _)| values.nulls.as_ref()) {
+        for nulls in values
+            .iter()
+            .zip(&self.keys)
+            .filter(|(_, key)| !key.null_safe)
+            .filter_map(|(values, _)| values.nulls.as_ref())
+        {
             (!nulls.inner()).set_indices().for_each(|row| numbers[row] = ABSENT);
         }
         Ok(numbers)
     }
 
-    fn lists(&self) -> impl Fn(u32) -> &'_ [u32] {
+    fn lists<'a>(&'a self) -> impl Fn(u32) -> &'a [u32] {
         let (starts, rows) = self.lists.get_or_init(|| {
             let mut ends = vec![0; self.table.len() + 2];
             self.numbers.iter().for_each(|&number| ends[number as usize + 2] += 1);
@@ -74,7 +80,9 @@ impl Matcher {
         if self.conditions.is_empty() || pairs.built.is_empty() {
             return Ok(pairs);
         }
-        let Some(passed) = filter(&self.conditions, &self.gather(probe, &pairs, &self.tested)?, None)? else { return Ok(pairs) };
+        let Some(passed) = filter(&self.conditions, &self.gather(probe, &pairs, &self.tested)?, None)? else {
+            return Ok(pairs);
+        };
         let pick = |rows: &[u32]| passed.iter().map(|&at| rows[at as usize]).collect();
         Ok(Pairs { built: pick(&pairs.built), probing: pick(&pairs.probing) })
     }
@@ -84,7 +92,9 @@ impl Matcher {
         let whole = pairs.probing.len() == probe.rows && self.table.len() == self.built.rows;
         let column = |&id: &ColumnId| match self.built.find(id) {
             Some(values) => Ok((id, values.take(&pairs.built))),
-            None => probe.column(id).map(|values| (id, if whole { values.clone() } else { values.take(&pairs.probing) })),
+            None => probe
+                .column(id)
+                .map(|values| (id, if whole { values.clone() } else { values.take(&pairs.probing) })),
         };
         Ok(Batch::new(ids.iter().map(column).collect::<Result<Vec<_>>>()?, pairs.built.len()))
     }
@@ -94,7 +104,11 @@ impl Matcher {
         let numbers = self.find(probe)?;
         let found = set_rows(&mask_of(&numbers, |number| number != ABSENT));
         if self.table.len() == self.built.rows {
-            let built = if found.len() == numbers.len() { numbers } else { found.iter().map(|&row| numbers[row as usize]).collect() };
+            let built = if found.len() == numbers.len() {
+                numbers
+            } else {
+                found.iter().map(|&row| numbers[row as usize]).collect()
+            };
             return each(self.tested(probe, Pairs { built, probing: found })?);
         }
         let (list, mut pairs) = (self.lists(), Pairs::default());
@@ -118,7 +132,8 @@ impl Matcher {
         if self.conditions.is_empty() {
             return Ok(present);
         }
-        let (list, mut open, mut matched, mut tried) = (self.lists(), set_rows(&present), vec![false; probe.rows], 0);
+        let (list, mut open, mut matched, mut tried) =
+            (self.lists(), set_rows(&present), vec![false; probe.rows], 0);
         while !open.is_empty() {
             limits.check()?;
             let (mut pairs, step) = (Pairs::default(), (BATCH_ROWS / open.len()).max(1));
@@ -141,7 +156,9 @@ impl Matcher {
             self.find(probe)?.into_iter().for_each(|number| marks[last.min(number as usize)] = true);
             return Ok(());
         }
-        self.pairs(probe, limits, &mut |pairs| Ok(pairs.built.into_iter().for_each(|row| marks[row as usize] = true)))
+        self.pairs(probe, limits, &mut |pairs| {
+            Ok(pairs.built.into_iter().for_each(|row| marks[row as usize] = true))
+        })
     }
 
     /// The built rows that `mark` has marked.

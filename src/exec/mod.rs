@@ -74,8 +74,22 @@ pub struct Executor<'a> {
 }
 
 impl<'a> Executor<'a> {
-    pub fn new(columns: &'a Columns, inputs: &'a dyn Inputs, limits: &'a Arc<Limits>, shared: &'a SharedTables, filters: Filters) -> Self {
-        Self { columns, inputs, limits, shared, filters: filters.into(), last_rows: RefCell::default(), profiler: Profiler::new() }
+    pub fn new(
+        columns: &'a Columns,
+        inputs: &'a dyn Inputs,
+        limits: &'a Arc<Limits>,
+        shared: &'a SharedTables,
+        filters: Filters,
+    ) -> Self {
+        Self {
+            columns,
+            inputs,
+            limits,
+            shared,
+            filters: filters.into(),
+            last_rows: RefCell::default(),
+            profiler: Profiler::new(),
+        }
     }
 
     pub fn into_profile(self) -> Profile {
@@ -107,9 +121,14 @@ impl<'a> Executor<'a> {
             Operator::Scan(scan) => self.scan(plan, scan, sink),
             Operator::Values(values) => self.emit(values.rows.clone(), sink),
             Operator::File(file) => self.file(plan, file, sink),
-            Operator::Filter(conditions) => self.run(&plan.inputs[0], &mut |batch| sink(passing(conditions, batch, &plan.output)?)),
+            Operator::Filter(conditions) => {
+                self.run(&plan.inputs[0], &mut |batch| sink(passing(conditions, batch, &plan.output)?))
+            }
             Operator::Compute(defined) => self.run(&plan.inputs[0], &mut |batch| {
-                let values = defined.iter().map(|(id, value)| Ok((*id, evaluate(value, &batch)?))).collect::<Result<Vec<_>>>()?;
+                let values = defined
+                    .iter()
+                    .map(|(id, value)| Ok((*id, evaluate(value, &batch)?)))
+                    .collect::<Result<Vec<_>>>()?;
                 sink(batch.with(values))
             }),
             Operator::Join(join) => self.join(plan, join, sink),
@@ -117,7 +136,9 @@ impl<'a> Executor<'a> {
             Operator::Window(window) => self.window(plan, window, sink),
             Operator::Sort(sort) => self.sort(plan, sort, sink),
             Operator::Limit(limit) => self.limit(plan, *limit, sink),
-            Operator::Union(union) => (0..plan.inputs.len()).try_for_each(|branch| self.branch(plan, union, branch, sink)),
+            Operator::Union(union) => {
+                (0..plan.inputs.len()).try_for_each(|branch| self.branch(plan, union, branch, sink))
+            }
             Operator::Recursion(recursion) => self.recurse(plan, recursion, sink),
             Operator::LastRows(recursion, ids) => {
                 let last = self.last_rows.borrow().get(recursion).cloned().unwrap_or_default();
@@ -157,7 +178,9 @@ impl<'a> Executor<'a> {
     /// Counts `bytes` as the memory that an operator now holds.
     fn hold(&self, plan: &Plan, held: &mut Held, bytes: usize) -> Result<()> {
         self.profiler.record(plan.id, |stats| stats.memory = stats.memory.max(bytes));
-        held.resize(bytes).map_err(|error| error.with_suffix(format!(" in operator {} ({})", plan.id, plan.operator.name())))
+        held.resize(bytes).map_err(|error| {
+            error.with_suffix(format!(" in operator {} ({})", plan.id, plan.operator.name()))
+        })
     }
 
     /// All of the rows that `produce` gives, which have the columns of `input`, held for `plan`.

@@ -31,7 +31,9 @@ impl Probe {
 impl Executor<'_> {
     pub(super) fn scan(&self, plan: &Plan, scan: &Scan, sink: Sink) -> Flow {
         let Some(partition) = self.inputs.partition(plan.id) else { return Ok(()) };
-        let published = |&(id, column): &(_, ColumnId)| Some(Probe { keys: self.filters.borrow().get(&id)?.clone(), column, tried: 0, passed: 0 });
+        let published = |&(id, column): &(_, ColumnId)| {
+            Some(Probe { keys: self.filters.borrow().get(&id)?.clone(), column, tried: 0, passed: 0 })
+        };
         let mut probes: Vec<Probe> = scan.runtime_filters.iter().filter_map(published).collect();
         let ids: Arc<[ColumnId]> = scan.columns.iter().map(|(id, _)| *id).collect();
         let found = look_up(scan, partition);
@@ -43,7 +45,11 @@ impl Executor<'_> {
             };
             for start in rows.clone().step_by(self.limits.batch_rows) {
                 let count = self.limits.batch_rows.min(rows.end - start);
-                let vectors = scan.columns.iter().map(|&(_, position)| segment.chunk.columns[position].slice(start, count)).collect();
+                let vectors = scan
+                    .columns
+                    .iter()
+                    .map(|&(_, position)| segment.chunk.columns[position].slice(start, count))
+                    .collect();
                 let mut batch = Batch { ids: ids.clone(), vectors, rows: count };
                 let chosen = self.choose(plan, scan, &batch, (segment, start), &mut probes)?;
                 let first = RowId::new(partition, at, start).0;
@@ -65,22 +71,42 @@ impl Executor<'_> {
     }
 
     /// The rows that pass; `None` for all. Cheap tests go first, then runtime filters, then the rest.
-    fn choose(&self, plan: &Plan, scan: &Scan, batch: &Batch, (segment, start): (&Segment, usize), probes: &mut Vec<Probe>) -> Result<Option<Vec<u32>>> {
+    fn choose(
+        &self,
+        plan: &Plan,
+        scan: &Scan,
+        batch: &Batch,
+        (segment, start): (&Segment, usize),
+        probes: &mut Vec<Probe>,
+    ) -> Result<Option<Vec<u32>>> {
         let live = segment.live.as_ref().map(|live| live.slice(start, batch.rows));
-        let cheap = if probes.is_empty() { scan.filters.len() } else { scan.filters.iter().take_while(|test| test.is_cheap(batch)).count() };
+        let cheap = if probes.is_empty() {
+            scan.filters.len()
+        } else {
+            scan.filters.iter().take_while(|test| test.is_cheap(batch)).count()
+        };
         let (mut rows, mut dropped) = (filter(&scan.filters[..cheap], batch, live)?, 0);
         for probe in probes.iter_mut() {
             let column = batch.column(probe.column)?;
             let (tried, passed) = match &rows {
                 None => (batch.rows, set_rows(&probe.keys.test(column))),
-                Some(rows) => (rows.len(), set_rows(&probe.keys.test(&column.take(rows))).into_iter().map(|at| rows[at as usize]).collect()),
+                Some(rows) => (
+                    rows.len(),
+                    set_rows(&probe.keys.test(&column.take(rows)))
+                        .into_iter()
+                        .map(|at| rows[at as usize])
+                        .collect(),
+                ),
             };
-            (probe.tried, probe.passed, dropped) = (probe.tried + tried, probe.passed + passed.len(), dropped + tried - passed.len());
+            (probe.tried, probe.passed, dropped) =
+                (probe.tried + tried, probe.passed + passed.len(), dropped + tried - passed.len());
             rows = Some(passed).filter(|passed| passed.len() < batch.rows);
         }
         probes.retain(|probe| probe.tried < TRIAL_ROWS || probe.share() <= USEFUL_SHARE);
         probes.sort_by(|a, b| a.share().total_cmp(&b.share()));
-        self.profiler.record(plan.id, |stats| (stats.scanned, stats.filtered) = (stats.scanned + batch.rows, stats.filtered + dropped));
+        self.profiler.record(plan.id, |stats| {
+            (stats.scanned, stats.filtered) = (stats.scanned + batch.rows, stats.filtered + dropped)
+        });
         match rows {
             Some(rows) => crate::expr::narrow(&scan.filters[cheap..], batch, rows).map(Some),
             None => filter(&scan.filters[cheap..], batch, None),
@@ -103,7 +129,8 @@ impl Executor<'_> {
 fn look_up(scan: &Scan, partition: usize) -> Option<Option<RowId>> {
     let (key, values) = scan.lookup()?;
     let types = key.iter().map(|column| scan.table.schema.columns[column.position].ty);
-    let values: Vec<Vector> = values.into_iter().zip(types).map(|(value, ty)| Vector::constant(value, ty.family(), 1)).collect();
+    let values: Vec<Vector> =
+        values.into_iter().zip(types).map(|(value, ty)| Vector::constant(value, ty.family(), 1)).collect();
     let mut found = None;
     scan.table.find(partition, key, &values, |_, id| found = Some(id));
     Some(found)
@@ -118,8 +145,14 @@ fn may_match(scan: &Scan, chunk: &Chunk, probes: &[Probe]) -> bool {
         Some(match (op, rest.first().and_then(Expr::as_literal).and_then(|value| value.as_i64())) {
             (Op::Compare(Comparison::Eq), Some(value)) => (least..=greatest).contains(&value),
             (Op::Compare(op @ (Comparison::Lt | Comparison::Le)), Some(value)) => op.holds(least.cmp(&value)),
-            (Op::Compare(op @ (Comparison::Gt | Comparison::Ge)), Some(value)) => op.holds(greatest.cmp(&value)),
-            (Op::In(list), _) => list.values.iter().filter_map(|value| value.as_i64()).any(|value| (least..=greatest).contains(&value)),
+            (Op::Compare(op @ (Comparison::Gt | Comparison::Ge)), Some(value)) => {
+                op.holds(greatest.cmp(&value))
+            }
+            (Op::In(list), _) => list
+                .values
+                .iter()
+                .filter_map(|value| value.as_i64())
+                .any(|value| (least..=greatest).contains(&value)),
             _ => true,
         })
     };

@@ -10,11 +10,19 @@ impl Executor<'_> {
     /// One input's rows, under the union's columns.
     pub(super) fn branch(&self, plan: &Plan, union: &Union, branch: usize, sink: Sink) -> Flow {
         self.run(&plan.inputs[branch], &mut |batch| {
-            sink(Batch::new(union.columns.iter().copied().zip(evaluate_all(&union.sources[branch], &batch)?), batch.rows))
+            sink(Batch::new(
+                union.columns.iter().copied().zip(evaluate_all(&union.sources[branch], &batch)?),
+                batch.rows,
+            ))
         })
     }
 
-    pub(super) fn recurse(&self, plan: &Plan, Recursion { union, distinct, max_rounds }: &Recursion, sink: Sink) -> Flow {
+    pub(super) fn recurse(
+        &self,
+        plan: &Plan,
+        Recursion { union, distinct, max_rounds }: &Recursion,
+        sink: Sink,
+    ) -> Flow {
         let mut met = KeyTable::new(union.columns.iter().map(|&id| self.columns[id].ty.collation()), 0);
         let mut held = self.limits.hold();
         for round in 0..=*max_rounds {
@@ -31,6 +39,7 @@ impl Executor<'_> {
             self.last_rows.borrow_mut().insert(union.columns[0], last);
         }
         let advice = "Try increasing @@cte_max_recursion_depth to a larger value.";
-        Err(error!(RecursionLimit, "Recursive query aborted after {} iterations. {advice}", max_rounds + 1).into())
+        Err(error!(RecursionLimit, "Recursive query aborted after {} iterations. {advice}", max_rounds + 1)
+            .into())
     }
 }

@@ -7,7 +7,11 @@ use crate::plan::{Plan, Sort, SortKey};
 use crate::vector::{Batch, SortColumn, Vector, set_rows, sort_order};
 
 pub fn sort_columns(keys: &[SortKey], values: Vec<Vector>) -> impl Iterator<Item = SortColumn> {
-    keys.iter().zip(values).map(|(key, values)| SortColumn { values, collation: key.value.ty.collation(), descending: key.descending })
+    keys.iter().zip(values).map(|(key, values)| SortColumn {
+        values,
+        collation: key.value.ty.collation(),
+        descending: key.descending,
+    })
 }
 
 pub fn evaluated(keys: &[SortKey], rows: &Batch) -> Result<Vec<SortColumn>> {
@@ -47,7 +51,10 @@ impl Executor<'_> {
             if let Some(all) = (top > 0 && count > 2 * top + 256).then(|| Batch::concat(&kept)).flatten() {
                 let columns = evaluated(keys, &all)?;
                 let order = sort_order(&columns, all.rows);
-                bar = Some(at_least_as_early(&keys[0], Expr::literal(columns[0].values.value(order[top - 1] as usize), keys[0].value.ty)));
+                bar = Some(at_least_as_early(
+                    &keys[0],
+                    Expr::literal(columns[0].values.value(order[top - 1] as usize), keys[0].value.ty),
+                ));
                 (kept, count) = (vec![all.take(&order[..top])], top);
                 held.resize(kept[0].memory())?;
             }

@@ -26,7 +26,10 @@ fn prune(plan: &mut Plan, mut needed: ColumnSet) {
         Operator::Union(union) => {
             let kept = union.columns.iter().positions(|id| needed.contains(id)).collect_vec();
             union.columns.retain(|id| needed.contains(id));
-            union.sources.iter_mut().for_each(|source| *source = kept.iter().map(|&at| source[at].clone()).collect());
+            union
+                .sources
+                .iter_mut()
+                .for_each(|source| *source = kept.iter().map(|&at| source[at].clone()).collect());
         }
         _ => {}
     }

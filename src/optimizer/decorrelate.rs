@@ -6,7 +6,9 @@
 use super::domain::Domain;
 use crate::error::Result;
 use crate::expr::{ColumnSet, Comparison, Expr, Op};
-use crate::plan::{Aggregate, AggregateFunction, Columns, Join, JoinKey, JoinKind, Operator, Plan, Query, Side};
+use crate::plan::{
+    Aggregate, AggregateFunction, Columns, Join, JoinKey, JoinKind, Operator, Plan, Query, Side,
+};
 use crate::types::Value;
 use crate::vector::ColumnId;
 
@@ -26,9 +28,10 @@ fn decorrelate(plan: &mut Plan, columns: &mut Columns) -> Result<()> {
 fn apply(left: Plan, mut right: Plan, mut join: Join, columns: &mut Columns) -> Result<Plan> {
     let outer = &right.outer_columns() & &left.columns();
     let plain = join.kind == JoinKind::Inner && join.conditions.is_empty();
+    let one_row = ends_in_one_row(&right);
     match &mut right.operator {
         _ if outer.is_empty() => Ok(left.join(right, join)),
-        Operator::Compute(_) | Operator::Filter(_) if plain && ends_in_one_row(&right) => {
+        Operator::Compute(_) | Operator::Filter(_) if plain && one_row => {
             right.inputs[0] = apply(left, right.inputs[0].take(), join, columns)?;
             Ok(right)
         }
@@ -59,7 +62,10 @@ fn ends_in_one_row(plan: &Plan) -> bool {
 pub fn fill_empty_groups(aggregate: &mut Aggregate, columns: &mut Columns) -> Vec<(ColumnId, Expr)> {
     let each = aggregate.calls.iter_mut().filter_map(|(id, call)| {
         let empty = match call.function {
-            AggregateFunction::Count | AggregateFunction::SumOfCounts | AggregateFunction::BitOr | AggregateFunction::BitXor => 0,
+            AggregateFunction::Count
+            | AggregateFunction::SumOfCounts
+            | AggregateFunction::BitOr
+            | AggregateFunction::BitXor => 0,
             AggregateFunction::BitAnd => u64::MAX,
             _ => return None,
         };
@@ -71,7 +77,13 @@ pub fn fill_empty_groups(aggregate: &mut Aggregate, columns: &mut Columns) -> Ve
 
 /// The subquery with no use of `outer`, and the conditions that tie its rows to the left's.
 /// With `padded`, its top is an aggregate whose row for no input the caller supplies.
-fn detach(left: &Plan, right: Plan, outer: &ColumnSet, padded: bool, columns: &mut Columns) -> Result<(Plan, Vec<Expr>)> {
+fn detach(
+    left: &Plan,
+    right: Plan,
+    outer: &ColumnSet,
+    padded: bool,
+    columns: &mut Columns,
+) -> Result<(Plan, Vec<Expr>)> {
     let (mut lifted, mut conditions) = (right.clone(), Vec::new());
     if lift(&mut lifted, outer, padded, &mut conditions, columns).is_some() {
         return Ok((lifted, conditions));
@@ -80,7 +92,13 @@ fn detach(left: &Plan, right: Plan, outer: &ColumnSet, padded: bool, columns: &m
 }
 
 /// Moves the conditions that read `outer` into `lifted`. `None` if it is read in some other way.
-fn lift(plan: &mut Plan, outer: &ColumnSet, padded: bool, lifted: &mut Vec<Expr>, columns: &mut Columns) -> Option<()> {
+fn lift(
+    plan: &mut Plan,
+    outer: &ColumnSet,
+    padded: bool,
+    lifted: &mut Vec<Expr>,
+    columns: &mut Columns,
+) -> Option<()> {
     if plan.outer_columns().is_disjoint(outer) {
         return Some(());
     }
@@ -101,7 +119,8 @@ fn lift(plan: &mut Plan, outer: &ColumnSet, padded: bool, lifted: &mut Vec<Expr>
             lift(&mut plan.inputs[0], outer, false, &mut below, columns)?;
             let inner = plan.inputs[0].columns();
             for condition in below {
-                let JoinKey { sides: [own, theirs], null_safe } = JoinKey::of(&condition, &inner, &(&condition.columns() - &inner))?;
+                let JoinKey { sides: [own, theirs], null_safe } =
+                    JoinKey::of(&condition, &inner, &(&condition.columns() - &inner))?;
                 let id = columns.add_for(&own);
                 aggregate.keys.push((id, own));
                 let op = if null_safe { Comparison::NullSafeEq } else { Comparison::Eq };

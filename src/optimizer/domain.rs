@@ -6,18 +6,21 @@ use itertools::Itertools;
 use super::decorrelate::fill_empty_groups;
 use crate::error::{Error, Result, bail};
 use crate::expr::{ColumnSet, Comparison, Expr, Kind};
-use crate::plan::{Columns, FrameEdge, Join, JoinKind, Limit, Operator, Plan, Side, Window, WindowCall, WindowFunction};
+use crate::plan::{
+    Columns, FrameEdge, Join, JoinKind, Limit, Operator, Plan, Side, Window, WindowCall, WindowFunction,
+};
 use crate::types::Type;
 use crate::vector::ColumnId;
 
-/// Each use copies the outer plan, so nesting can multiply it. Columns stand in for its size.
-const MAX_COLUMNS: usize = 200_000;
+/// The most operators that one subquery may copy. Nesting multiplies the copies.
+const MAX_COPIED: usize = 5000;
 
 pub struct Domain<'a> {
     /// A plan that has every outer value, and perhaps more.
     source: Plan,
     outer: &'a ColumnSet,
     columns: &'a mut Columns,
+    copied: usize,
 }
 
 /// The columns that hold the outer values in some plan's rows, in the order of `Domain::outer`.
@@ -30,11 +33,19 @@ fn narrowed(plan: &Plan, needed: &ColumnSet) -> Plan {
         Operator::Filter(conditions) => {
             let input = narrowed(&plan.inputs[0], needed);
             let known = input.columns();
-            input.filter(conditions.iter().filter(|test| test.uses_only(&known) && !test.is_volatile()).cloned().collect())
+            input.filter(
+                conditions
+                    .iter()
+                    .filter(|test| test.uses_only(&known) && !test.is_volatile())
+                    .cloned()
+                    .collect(),
+            )
         }
         Operator::Compute(_) if has_all(&plan.inputs[0]) => narrowed(&plan.inputs[0], needed),
         Operator::Join(join) => {
-            let side = Side::BOTH.into_iter().find(|&side| !join.kind.pads(side) && has_all(&plan.inputs[side.index()]));
+            let side = Side::BOTH
+                .into_iter()
+                .find(|&side| !join.kind.pads(side) && has_all(&plan.inputs[side.index()]));
             side.map_or_else(|| plan.clone(), |side| narrowed(&plan.inputs[side.index()], needed))
         }
         _ => plan.clone(),
@@ -43,7 +54,7 @@ fn narrowed(plan: &Plan, needed: &ColumnSet) -> Plan {
 
 impl<'a> Domain<'a> {
     pub fn new(left: &Plan, outer: &'a ColumnSet, columns: &'a mut Columns) -> Self {
-        Self { source: narrowed(left, outer), outer, columns }
+        Self { source: narrowed(left, outer), outer, columns, copied: 0 }
     }
 
     pub fn detach(mut self, subquery: Plan, padded: bool) -> Result<(Plan, Vec<Expr>)> {
@@ -57,16 +68,24 @@ impl<'a> Domain<'a> {
     }
 
     fn equalities(&self, a: &[ColumnId], b: &[ColumnId]) -> Vec<Expr> {
-        a.iter().zip(b).map(|(&a, &b)| Expr::compare(Comparison::NullSafeEq, self.value(a), self.value(b))).collect()
+        a.iter()
+            .zip(b)
+            .map(|(&a, &b)| Expr::compare(Comparison::NullSafeEq, self.value(a), self.value(b)))
+            .collect()
     }
 
     fn copies(&mut self, ids: &[ColumnId]) -> Vec<(ColumnId, Expr)> {
-        ids.iter().map(|&id| self.value(id)).collect_vec().into_iter().map(|value| (self.columns.add_for(&value), value)).collect()
+        ids.iter()
+            .map(|&id| self.value(id))
+            .collect_vec()
+            .into_iter()
+            .map(|value| (self.columns.add_for(&value), value))
+            .collect()
     }
 
     fn distinct_values(&mut self) -> Result<(Plan, Carried)> {
-        self.source.visit(&mut |plan| plan.operator.made_columns().into_iter().for_each(|_| drop(self.columns.add(Type::Null))));
-        if self.columns.len() > MAX_COLUMNS {
+        self.source.visit(&mut |_| self.copied += 1);
+        if self.copied > MAX_COPIED {
             bail!(TooDeep, "The correlated subqueries nest too deep");
         }
         let keys = self.copies(&self.outer.iter().copied().collect_vec());
@@ -100,7 +119,9 @@ impl<'a> Domain<'a> {
             Operator::Join(join) => return self.push_join(join.kind, plan),
             Operator::Union(_) => return self.push_union(plan),
             Operator::Limit(limit) => return self.push_limit(*limit, plan.inputs.remove(0)),
-            Operator::Recursion(_) => return Err(Error::unsupported("a recursive CTE that reads an enclosing query's columns")),
+            Operator::Recursion(_) => {
+                return Err(Error::unsupported("a recursive CTE that reads an enclosing query's columns"));
+            }
             _ => {}
         }
         let carried = self.push_input(&mut plan, 0)?;
@@ -111,7 +132,8 @@ impl<'a> Domain<'a> {
                 let scalar = aggregate.always_gives_a_row() && !padded;
                 aggregate.keys.extend(carried.iter().map(|&id| (id, self.value(id))));
                 if scalar {
-                    let (defaults, (values, all)) = (fill_empty_groups(aggregate, self.columns), self.distinct_values()?);
+                    let (defaults, (values, all)) =
+                        (fill_empty_groups(aggregate, self.columns), self.distinct_values()?);
                     let join = Join::new(JoinKind::Outer(Side::Left), self.equalities(&all, &carried));
                     return Ok((values.join(plan, join).compute(defaults), all));
                 }
@@ -123,18 +145,26 @@ impl<'a> Domain<'a> {
 
     fn push_join(&mut self, kind: JoinKind, mut plan: Plan) -> Result<(Plan, Carried)> {
         // A side that is kept needs the values itself. The other needs them only if it reads them.
-        let reads = |side: Side| kind.tracks(side) || !plan.inputs[side.index()].outer_columns().is_disjoint(self.outer);
+        let reads = |side: Side| {
+            kind.tracks(side) || !plan.inputs[side.index()].outer_columns().is_disjoint(self.outer)
+        };
         let sides = match Side::BOTH.into_iter().filter(|&side| reads(side)).collect_vec() {
             none if none.is_empty() => vec![Side::Left],
             sides => sides,
         };
-        let mut each: Vec<Carried> = sides.iter().map(|side| self.push_input(&mut plan, side.index())).try_collect()?;
+        let mut each: Vec<Carried> =
+            sides.iter().map(|side| self.push_input(&mut plan, side.index())).try_collect()?;
         self.redirect(&mut plan.operator, &each[0]);
         if let (Operator::Join(join), [a, b]) = (&mut plan.operator, &each[..]) {
             join.conditions.extend(self.equalities(a, b));
             if kind == JoinKind::Full {
-                let either = a.iter().zip(b).map(|(&a, &b)| Expr::coalesce(vec![self.value(a), self.value(b)])).collect_vec();
-                let either = either.into_iter().map(|value| (self.columns.add(value.ty), value)).collect_vec();
+                let either = a
+                    .iter()
+                    .zip(b)
+                    .map(|(&a, &b)| Expr::coalesce(vec![self.value(a), self.value(b)]))
+                    .collect_vec();
+                let either =
+                    either.into_iter().map(|value| (self.columns.add(value.ty), value)).collect_vec();
                 let carried = either.iter().map(|(id, _)| *id).collect();
                 return Ok((plan.compute(either), carried));
             }
@@ -143,11 +173,16 @@ impl<'a> Domain<'a> {
     }
 
     fn push_union(&mut self, mut plan: Plan) -> Result<(Plan, Carried)> {
-        let each: Vec<Carried> = (0..plan.inputs.len()).map(|at| self.push_input(&mut plan, at)).try_collect()?;
+        let each: Vec<Carried> =
+            (0..plan.inputs.len()).map(|at| self.push_input(&mut plan, at)).try_collect()?;
         let carried = self.copies(&each[0]).into_iter().map(|(id, _)| id).collect_vec();
         if let Operator::Union(union) = &mut plan.operator {
             union.columns.extend(&carried);
-            union.sources.iter_mut().zip(each).for_each(|(source, own)| source.extend(own.into_iter().map(|id| self.value(id))));
+            union
+                .sources
+                .iter_mut()
+                .zip(each)
+                .for_each(|(source, own)| source.extend(own.into_iter().map(|id| self.value(id))));
         }
         Ok((plan, carried))
     }
@@ -160,10 +195,18 @@ impl<'a> Domain<'a> {
             (order, input) = (sort.keys, input.inputs.remove(0));
         }
         let (number, frame) = (self.columns.add(Type::BIGINT), [FrameEdge::Unbounded, FrameEdge::Unbounded]);
-        let call = WindowCall { function: WindowFunction::RowNumber, args: Vec::new(), frame, ty: Type::BIGINT };
-        let window = Window { partition: carried.iter().map(|&id| self.value(id)).collect(), order, calls: vec![(number, call)] };
-        let edges = [(Comparison::Gt, limit.offset), (Comparison::Le, limit.offset.saturating_add(limit.count))];
-        let tests = edges.map(|(op, edge)| Expr::compare(op, self.columns.expr(number), Expr::int(edge.try_into().unwrap_or(i64::MAX))));
+        let call =
+            WindowCall { function: WindowFunction::RowNumber, args: Vec::new(), frame, ty: Type::BIGINT };
+        let window = Window {
+            partition: carried.iter().map(|&id| self.value(id)).collect(),
+            order,
+            calls: vec![(number, call)],
+        };
+        let edges =
+            [(Comparison::Gt, limit.offset), (Comparison::Le, limit.offset.saturating_add(limit.count))];
+        let tests = edges.map(|(op, edge)| {
+            Expr::compare(op, self.columns.expr(number), Expr::int(edge.try_into().unwrap_or(i64::MAX)))
+        });
         Ok((input.then(Operator::Window(window)).filter(tests.into()), carried))
     }
 }

@@ -29,15 +29,20 @@ fn rows(plan: &Plan, columns: &Columns) -> f64 {
         Operator::Scan(scan) => scan_rows(scan),
         Operator::Values(values) => values.rows.rows as f64,
         Operator::File(file) => file.file.estimated_rows() as f64,
-        Operator::Filter(conditions) => (input * conditions.iter().map(selectivity).product::<f64>()).max(input.min(1.0)),
+        Operator::Filter(conditions) => {
+            (input * conditions.iter().map(selectivity).product::<f64>()).max(input.min(1.0))
+        }
         Operator::Join(join) => join_rows(join, [&plan.inputs[0], &plan.inputs[1]], columns),
         Operator::Aggregate(aggregate) if aggregate.keys.is_empty() => 1.0,
         Operator::Aggregate(aggregate) => {
-            let possible: f64 = aggregate.keys.iter().map(|(_, key)| distinct(key, &plan.inputs[0], columns)).product();
+            let possible: f64 =
+                aggregate.keys.iter().map(|(_, key)| distinct(key, &plan.inputs[0], columns)).product();
             possible.min(input)
         }
         Operator::Sort(sort) => sort.top.map_or(input, |top| input.min(top as f64)),
-        Operator::Limit(limit) => (input - limit.offset as f64).clamp(input.min(1.0), (limit.count as f64).max(1.0)),
+        Operator::Limit(limit) => {
+            (input - limit.offset as f64).clamp(input.min(1.0), (limit.count as f64).max(1.0))
+        }
         Operator::Union(_) => plan.inputs.iter().map(|input| input.rows).sum(),
         Operator::Recursion(_) => input + 10.0 * plan.inputs[1].rows,
         Operator::LastRows(..) => 10.0,
@@ -58,17 +63,23 @@ pub fn selectivity(condition: &Expr) -> f64 {
 
 fn sample_of(scan: &Scan) -> Option<Batch> {
     let sample = scan.table.sample()?;
-    Some(Batch::new(scan.columns.iter().map(|&(id, position)| (id, sample.vectors[position].clone())), sample.rows))
+    Some(Batch::new(
+        scan.columns.iter().map(|&(id, position)| (id, sample.vectors[position].clone())),
+        sample.rows,
+    ))
 }
 
 fn scan_rows(scan: &Scan) -> f64 {
-    let stored = scan.partitions.iter().map(|&partition| scan.table.partitions[partition].rows()).sum::<usize>() as f64;
+    let stored =
+        scan.partitions.iter().map(|&partition| scan.table.partitions[partition].rows()).sum::<usize>()
+            as f64;
     if scan.filters.is_empty() || stored == 0.0 {
         return stored;
     } else if scan.lookup().is_some() {
         return 1.0;
     }
-    let tried = sample_of(scan).and_then(|sample| Some((filter(&scan.filters, &sample, None).ok()?, sample.rows as f64)));
+    let tried = sample_of(scan)
+        .and_then(|sample| Some((filter(&scan.filters, &sample, None).ok()?, sample.rows as f64)));
     let share = match tried {
         Some((None, _)) => 1.0,
         Some((Some(passed), size)) => (passed.len() as f64).max(0.5) / size,
@@ -93,7 +104,9 @@ pub fn distinct(expr: &Expr, plan: &Plan, columns: &Columns) -> f64 {
     let Some(made) = maker(plan, id) else { return plan.rows.max(1.0) };
     let defined = match &made.operator {
         Operator::Scan(scan) => {
-            let free = |position: usize| if scan.constant_at(position).is_some() { 1.0 } else { scan.table.distinct(position) };
+            let free = |position: usize| {
+                if scan.constant_at(position).is_some() { 1.0 } else { scan.table.distinct(position) }
+            };
             return scan.position_of(id).map_or(made.rows, free).max(1.0);
         }
         Operator::Compute(defined) => &defined[..],
@@ -152,7 +165,9 @@ pub fn rows_per_kept(kind: JoinKind, matches: f64) -> f64 {
 
 fn join_rows(join: &Join, inputs: [&Plan; 2], columns: &Columns) -> f64 {
     let share = match_share(join, inputs, columns);
-    let from = |side: Side| inputs[side.index()].rows * rows_per_kept(join.kind, inputs[side.other().index()].rows * share);
+    let from = |side: Side| {
+        inputs[side.index()].rows * rows_per_kept(join.kind, inputs[side.other().index()].rows * share)
+    };
     let kept = Side::BOTH.into_iter().filter(|&side| join.kind == JoinKind::Inner || join.kind.tracks(side));
     kept.map(from).fold(1.0, f64::max)
 }

@@ -24,7 +24,9 @@ pub fn inlined(condition: &Expr, defined: &[(ColumnId, Expr)]) -> Option<Expr> {
         let (_, value) = defined.iter().find(|(own, _)| *own == id)?;
         growth += value.size() - 1;
         // A column may be read as another type that is stored alike.
-        (growth <= MAX_GROWTH).then(|| if value.as_column().is_some() { Expr { ty, ..value.clone() } } else { value.clone().retype(ty) })
+        (growth <= MAX_GROWTH).then(|| {
+            if value.as_column().is_some() { Expr { ty, ..value.clone() } } else { value.clone().retype(ty) }
+        })
     });
     copy.rewrite(&mut simplify);
     (growth <= MAX_GROWTH && !copy.is_volatile()).then_some(copy)
@@ -33,7 +35,9 @@ pub fn inlined(condition: &Expr, defined: &[(ColumnId, Expr)]) -> Option<Expr> {
 /// The column that a condition tests against constants, so that equal values pass or fail alike.
 fn tested_column(condition: &Expr) -> Option<&Expr> {
     match condition.as_call()? {
-        (Op::Compare(_), [column, value]) if value.as_literal().is_some() => column.as_column().map(|_| column),
+        (Op::Compare(_), [column, value]) if value.as_literal().is_some() => {
+            column.as_column().map(|_| column)
+        }
         (Op::In(_), [column]) => column.as_column().map(|_| column),
         (Op::Or | Op::And | Op::Not, args) => args.iter().map(tested_column).all_equal_value().ok()?,
         _ => None,
@@ -60,20 +64,28 @@ fn push(mut plan: Plan, conditions: Vec<Expr>) -> Plan {
         }
     };
     match &mut plan.operator {
-        Operator::Filter(own) => return push(plan.inputs.remove(0), [std::mem::take(own), moving].concat()).filter(stay),
+        Operator::Filter(own) => {
+            return push(plan.inputs.remove(0), [std::mem::take(own), moving].concat()).filter(stay);
+        }
         Operator::Scan(scan) => scan.filters = in_order([std::mem::take(&mut scan.filters), moving].concat()),
         Operator::Compute(defined) => pass(moving, &|condition| inlined(condition, defined)),
         Operator::Sort(_) => below[0] = moving,
         Operator::Aggregate(aggregate) if !aggregate.keys.is_empty() => {
             let keys = aggregate.keys.iter().map(|(id, _)| *id).collect();
-            pass(moving, &|condition| inlined(condition, &aggregate.keys).filter(|_| respects_groups(condition, &keys)));
+            pass(moving, &|condition| {
+                inlined(condition, &aggregate.keys).filter(|_| respects_groups(condition, &keys))
+            });
         }
         Operator::Window(window) => {
             let keys = window.partition.iter().filter_map(Expr::as_column).collect();
             pass(moving, &|condition| respects_groups(condition, &keys).then(|| condition.clone()));
         }
         Operator::Union(union) => {
-            let defined = union.sources.iter().map(|source| union.columns.iter().copied().zip(source.clone()).collect_vec()).collect_vec();
+            let defined = union
+                .sources
+                .iter()
+                .map(|source| union.columns.iter().copied().zip(source.clone()).collect_vec())
+                .collect_vec();
             for condition in moving {
                 match defined.iter().map(|defined| inlined(&condition, defined)).collect::<Option<Vec<_>>>() {
                     Some(each) => below.iter_mut().zip(each).for_each(|(own, lowered)| own.push(lowered)),
@@ -87,7 +99,11 @@ fn push(mut plan: Plan, conditions: Vec<Expr>) -> Plan {
         }
         _ => stay.extend(moving),
     }
-    plan.inputs = std::mem::take(&mut plan.inputs).into_iter().zip(below).map(|(input, own)| push(input, own)).collect();
+    plan.inputs = std::mem::take(&mut plan.inputs)
+        .into_iter()
+        .zip(below)
+        .map(|(input, own)| push(input, own))
+        .collect();
     plan.filter(in_order(stay))
 }
 
@@ -102,7 +118,9 @@ fn rejects_nulls(condition: &Expr, columns: &ColumnSet) -> bool {
     match condition.as_call() {
         Some((Op::And, args)) => args.iter().any(|arg| rejects_nulls(arg, columns)),
         Some((Op::Or, args)) => args.iter().all(|arg| rejects_nulls(arg, columns)),
-        Some((Op::Not, [Expr { kind: Kind::Call(Op::IsNull, tested), .. }])) => tested[0].is_null_with(columns),
+        Some((Op::Not, [Expr { kind: Kind::Call(Op::IsNull, tested), .. }])) => {
+            tested[0].is_null_with(columns)
+        }
         _ => condition.is_null_with(columns),
     }
 }
@@ -111,7 +129,9 @@ fn rejects_nulls(condition: &Expr, columns: &ColumnSet) -> bool {
 fn through_join(join: &mut Join, inputs: &[Plan], above: &mut Vec<Expr>) -> [Vec<Expr>; 2] {
     let columns = [inputs[0].columns(), inputs[1].columns()];
     for side in Side::BOTH {
-        if join.kind.pads(side) && above.iter().any(|condition| rejects_nulls(condition, &columns[side.index()])) {
+        if join.kind.pads(side)
+            && above.iter().any(|condition| rejects_nulls(condition, &columns[side.index()]))
+        {
             join.kind = if join.kind == JoinKind::Full { JoinKind::Outer(side) } else { JoinKind::Inner };
         }
     }
@@ -142,7 +162,9 @@ fn through_join(join: &mut Join, inputs: &[Plan], above: &mut Vec<Expr>) -> [Vec
 /// Conditions that hold for every row of `plan`.
 fn add_facts<'a>(plan: &'a Plan, facts: &mut Vec<&'a Expr>) {
     match &plan.operator {
-        Operator::Filter(conditions) | Operator::Join(Join { kind: JoinKind::Inner, conditions, .. }) => facts.extend(conditions),
+        Operator::Filter(conditions) | Operator::Join(Join { kind: JoinKind::Inner, conditions, .. }) => {
+            facts.extend(conditions)
+        }
         Operator::Join(join) => {
             let kept = Side::BOTH.into_iter().filter(|&side| join.kind.tracks(side) && !join.kind.pads(side));
             return kept.for_each(|side| add_facts(&plan.inputs[side.index()], facts));
@@ -179,7 +201,12 @@ fn carried_across_equalities(facts: &[&Expr]) -> Vec<Expr> {
 fn part_of_or(condition: &Expr, columns: &ColumnSet) -> Option<Expr> {
     let (Op::Or, branches) = condition.as_call()? else { return None };
     let parts = branches.iter().map(|branch| {
-        let own = branch.clone().split(&Op::And).into_iter().filter(|part| part.uses_only(columns) && !part.may_fail()).collect_vec();
+        let own = branch
+            .clone()
+            .split(&Op::And)
+            .into_iter()
+            .filter(|part| part.uses_only(columns) && !part.may_fail())
+            .collect_vec();
         (!own.is_empty()).then(|| Expr::and(own))
     });
     let mut implied = Expr::or(parts.collect::<Option<_>>()?);

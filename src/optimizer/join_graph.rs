@@ -13,7 +13,9 @@ use crate::vector::ColumnId;
 pub type Set = u128;
 
 pub fn members(set: Set) -> impl Iterator<Item = usize> {
-    std::iter::successors(Some(set), |rest| Some(rest & rest.wrapping_sub(1))).take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize)
+    std::iter::successors(Some(set), |rest| Some(rest & rest.wrapping_sub(1)))
+        .take_while(|&rest| rest != 0)
+        .map(|rest| rest.trailing_zeros() as usize)
 }
 
 pub struct Relation {
@@ -69,7 +71,9 @@ pub fn is_tree(plan: &Plan) -> bool {
 fn count_relations(plan: &Plan) -> usize {
     match &plan.operator {
         _ if !is_tree(plan) => 1,
-        Operator::Join(join) if let Some(side) = open_side(join) => 1 + count_relations(&plan.inputs[side.index()]),
+        Operator::Join(join) if let Some(side) = open_side(join) => {
+            1 + count_relations(&plan.inputs[side.index()])
+        }
         _ => plan.inputs.iter().map(count_relations).sum(),
     }
 }
@@ -84,7 +88,9 @@ impl JoinGraph {
         }
         graph.take_apart(plan.clone(), &mut conditions);
         let attached = graph.relations.iter_mut().flat_map(|relation| &mut relation.attached);
-        for condition in attached.flat_map(|join| join.conditions.iter_mut().chain(&mut join.test)).chain(&mut conditions) {
+        for condition in
+            attached.flat_map(|join| join.conditions.iter_mut().chain(&mut join.test)).chain(&mut conditions)
+        {
             for defined in graph.computed.iter().rev() {
                 *condition = inlined(condition, defined)?;
             }
@@ -105,13 +111,18 @@ impl JoinGraph {
             Operator::Join(join) if let Some(side) = open_side(&join) => {
                 let mut inputs = inputs;
                 self.take_apart(inputs.remove(side.index()), conditions);
-                self.add_relation(inputs.remove(0), Some(if side == Side::Left { join } else { join.flipped() }));
+                self.add_relation(
+                    inputs.remove(0),
+                    Some(if side == Side::Left { join } else { join.flipped() }),
+                );
             }
             operator => {
                 inputs.into_iter().for_each(|input| self.take_apart(input, conditions));
                 match operator {
                     Operator::Compute(defined) => self.computed.push(defined),
-                    Operator::Filter(own) | Operator::Join(Join { conditions: own, .. }) => conditions.extend(own),
+                    Operator::Filter(own) | Operator::Join(Join { conditions: own, .. }) => {
+                        conditions.extend(own)
+                    }
                     _ => {}
                 }
             }
@@ -132,9 +143,13 @@ impl JoinGraph {
     }
 
     fn add_condition(&mut self, condition: Expr, columns: &Columns) {
-        let alone = |expr: &Expr| members(self.read_by(expr)).exactly_one().ok().filter(|&at| self.relations[at].attached.is_none());
+        let alone = |expr: &Expr| {
+            members(self.read_by(expr)).exactly_one().ok().filter(|&at| self.relations[at].attached.is_none())
+        };
         let pair = match condition.as_comparison() {
-            Some((Comparison::Eq, a, b)) => alone(a).zip(alone(b)).filter(|(x, y)| x != y).map(|(x, y)| [(a, x), (b, y)]),
+            Some((Comparison::Eq, a, b)) => {
+                alone(a).zip(alone(b)).filter(|(x, y)| x != y).map(|(x, y)| [(a, x), (b, y)])
+            }
             _ => None,
         };
         let Some(pair) = pair else {
@@ -155,7 +170,12 @@ impl JoinGraph {
 
     fn weigh(&mut self, columns: &Columns) {
         let mut shared = std::collections::BTreeMap::<(usize, usize), (usize, f64)>::new();
-        for (a, b) in self.classes.iter().flat_map(|class| class.iter().tuple_combinations()).filter(|(a, b)| a.1 != b.1) {
+        for [a, b] in self
+            .classes
+            .iter()
+            .flat_map(|class| class.iter().array_combinations())
+            .filter(|[a, b]| a.1 != b.1)
+        {
             let (count, values) = shared.entry((a.1.min(b.1), a.1.max(b.1))).or_insert((0, 1.0));
             (*count, *values) = (*count + 1, *values * a.2.max(b.2));
         }
@@ -168,7 +188,10 @@ impl JoinGraph {
         }
         for at in 0..self.relations.len() {
             let Relation { plan, attached, .. } = &self.relations[at];
-            let reads = attached.iter().flat_map(|join| join.conditions.iter().chain(&join.test)).map(|expr| self.read_by(expr));
+            let reads = attached
+                .iter()
+                .flat_map(|join| join.conditions.iter().chain(&join.test))
+                .map(|expr| self.read_by(expr));
             let needs = reads.fold(0, |all, set| all | set) & !(1 << at);
             let factor = attached.as_ref().map_or(plan.rows, |join| {
                 let kept = &self.relations[members(needs).next().unwrap_or(0)].plan;
@@ -185,15 +208,29 @@ impl JoinGraph {
         }
         let has = |at: usize| set >> at & 1 == 1;
         let factors = members(set).map(|at| self.relations[at].factor);
-        let keys = self.classes.iter().flat_map(|class| class.iter().filter(|member| has(member.1)).skip(1)).map(|member| 1.0 / member.2);
-        let others = self.conditions.iter().filter(|(_, reads, _)| reads & !set == 0).map(|(.., share)| *share);
-        let composites = self.composites.iter().filter(|(a, b, _)| has(*a) && has(*b)).unique_by(|(_, b, _)| b).map(|(.., more)| *more);
+        let keys = self
+            .classes
+            .iter()
+            .flat_map(|class| class.iter().filter(|member| has(member.1)).skip(1))
+            .map(|member| 1.0 / member.2);
+        let others =
+            self.conditions.iter().filter(|(_, reads, _)| reads & !set == 0).map(|(.., share)| *share);
+        let composites = self
+            .composites
+            .iter()
+            .filter(|(a, b, _)| has(*a) && has(*b))
+            .unique_by(|(_, b, _)| b)
+            .map(|(.., more)| *more);
         // Logarithms, since the product of many tables' rows overflows.
         factors.chain(keys).chain(others).chain(composites).map(f64::ln).sum::<f64>().exp().clamp(1.0, 1e100)
     }
 
     fn attachment(&self, set: Set) -> Option<&Relation> {
-        members(set).exactly_one().ok().map(|at| &self.relations[at]).filter(|relation| relation.attached.is_some())
+        members(set)
+            .exactly_one()
+            .ok()
+            .map(|at| &self.relations[at])
+            .filter(|relation| relation.attached.is_some())
     }
 
     /// What would join two sets; `None` if they cannot be joined yet.
@@ -206,8 +243,15 @@ impl JoinGraph {
             _ if members(a).any(|at| self.neighbours[at] & b != 0) => Some(Link::Equality),
             _ => {
                 let spanning = self.conditions.iter().filter(|(_, reads, _)| spans(*reads));
-                let equates = |test: &Expr| matches!(test.as_comparison(), Some((Comparison::Eq | Comparison::NullSafeEq, ..)));
-                Some(spanning.map(|(test, ..)| if equates(test) { Link::Equality } else { Link::Condition }).min().unwrap_or(Link::Cross))
+                let equates = |test: &Expr| {
+                    matches!(test.as_comparison(), Some((Comparison::Eq | Comparison::NullSafeEq, ..)))
+                };
+                Some(
+                    spanning
+                        .map(|(test, ..)| if equates(test) { Link::Equality } else { Link::Condition })
+                        .min()
+                        .unwrap_or(Link::Cross),
+                )
             }
         }
     }
@@ -216,7 +260,11 @@ impl JoinGraph {
     pub fn leaf(&mut self, at: usize) -> Plan {
         let mut tests = Vec::new();
         if self.relations[at].attached.is_none() {
-            tests.extend(self.conditions.extract_if(.., |(_, reads, _)| *reads & !(1 << at) == 0).map(|(test, ..)| test));
+            tests.extend(
+                self.conditions
+                    .extract_if(.., |(_, reads, _)| *reads & !(1 << at) == 0)
+                    .map(|(test, ..)| test),
+            );
             for class in &self.classes {
                 let own = class.iter().filter(|member| member.1 == at).map(|member| member.0.clone());
                 tests.extend(own.tuple_windows().map(|(a, b)| Expr::compare(Comparison::Eq, a, b)));
@@ -227,14 +275,20 @@ impl JoinGraph {
     }
 
     pub fn join(&mut self, (a, left): (Set, Plan), (b, right): (Set, Plan), rows: f64) -> Plan {
-        let ready = self.conditions.extract_if(.., |(_, reads, _)| *reads & !(a | b) == 0).map(|(test, ..)| test).collect_vec();
+        let ready = self
+            .conditions
+            .extract_if(.., |(_, reads, _)| *reads & !(a | b) == 0)
+            .map(|(test, ..)| test)
+            .collect_vec();
         let attached = |set: Set| self.attachment(set).and_then(|relation| relation.attached.clone());
         if let Some(join) = attached(b).or_else(|| attached(a).map(Join::flipped)) {
             let passing: f64 = ready.iter().map(selectivity).product();
             return Plan { rows: rows / passing.max(1e-9), ..left.join(right, join) }.filter(ready);
         }
         let equalities = self.classes.iter().filter_map(|class| {
-            let within = |set: Set| class.iter().find(|member| set >> member.1 & 1 == 1).map(|member| member.0.clone());
+            let within = |set: Set| {
+                class.iter().find(|member| set >> member.1 & 1 == 1).map(|member| member.0.clone())
+            };
             Some(Expr::compare(Comparison::Eq, within(a)?, within(b)?))
         });
         Plan { rows, ..left.join(right, Join::new(JoinKind::Inner, equalities.chain(ready).collect())) }

@@ -53,21 +53,31 @@ fn single(graph: &JoinGraph, at: usize) -> Order {
 
 /// Building costs most for a row, and probing least, as a runtime filter drops most misses.
 fn cost(a: &Order, b: &Order, link: Link, rows: f64) -> f64 {
-    let work = if link == Link::Equality { 1.5 * a.rows.min(b.rows) + 0.3 * a.rows.max(b.rows) } else { a.rows * b.rows + a.rows + b.rows };
+    let work = if link == Link::Equality {
+        1.5 * a.rows.min(b.rows) + 0.3 * a.rows.max(b.rows)
+    } else {
+        a.rows * b.rows + a.rows + b.rows
+    };
     a.cost + b.cost + work + rows
 }
 
 fn joined(a: &Order, b: &Order, link: Link, rows: f64) -> Order {
-    Order { set: a.set | b.set, rows, cost: cost(a, b, link, rows), parts: Some([a.clone(), b.clone()].into()) }
+    Order {
+        set: a.set | b.set,
+        rows,
+        cost: cost(a, b, link, rows),
+        parts: Some([a.clone(), b.clone()].into()),
+    }
 }
 
 fn exhaustive(graph: &JoinGraph, singles: Vec<Order>) -> Option<Order> {
     let mut best: Vec<Option<Order>> = vec![None; 1 << singles.len()];
-    singles.into_iter().for_each(|single| drop(best[single.set as usize].insert(single.clone())));
+    singles.iter().for_each(|single| best[single.set as usize] = Some(single.clone()));
     for set in (1..best.len()).filter(|set| !set.is_power_of_two()) {
         let rows = graph.rows(set as Set);
         // The left part has the lowest relation, so equal costs keep the order as written.
-        let subsets = std::iter::successors(Some(set), |&subset| Some((subset - 1) & set).filter(|&next| next > 0));
+        let subsets =
+            std::iter::successors(Some(set), |&subset| Some((subset - 1) & set).filter(|&next| next > 0));
         let splits = subsets.skip(1).filter(|left| left & set & set.wrapping_neg() != 0).filter_map(|left| {
             let (a, b) = (best[left].as_ref()?, best[set ^ left].as_ref()?);
             let link = graph.link(a.set, b.set)?;
@@ -82,10 +92,17 @@ fn exhaustive(graph: &JoinGraph, singles: Vec<Order>) -> Option<Order> {
 fn greedy(graph: &JoinGraph, mut parts: Vec<Order>, grow_first: bool) -> Option<Order> {
     let mut known = foldhash::HashMap::default();
     while parts.len() > 1 {
-        let pairs = (0..parts.len()).tuple_combinations().filter(|&(a, _)| !grow_first || a == 0);
-        let pairs = pairs.filter_map(|(a, b): (usize, usize)| {
+        let pairs = (0..parts.len()).array_combinations().filter(|&[a, _]| !grow_first || a == 0);
+        let pairs = pairs.filter_map(|[a, b]| {
             let (x, y) = (parts[a].set, parts[b].set);
-            let weigh = || graph.link(x, y).map(|link| (link, if link == Link::Cross { parts[a].rows * parts[b].rows } else { graph.rows(x | y) }));
+            let weigh = || {
+                graph.link(x, y).map(|link| {
+                    (
+                        link,
+                        if link == Link::Cross { parts[a].rows * parts[b].rows } else { graph.rows(x | y) },
+                    )
+                })
+            };
             known.entry((x, y)).or_insert_with(weigh).map(|(link, rows)| (link, rows, a, b))
         });
         let (link, rows, a, b) = pairs.min_by(|x, y| x.0.cmp(&y.0).then(x.1.total_cmp(&y.1)))?;
@@ -97,7 +114,9 @@ fn greedy(graph: &JoinGraph, mut parts: Vec<Order>, grow_first: bool) -> Option<
 
 /// The order that a hint gives to the first relations.
 fn hinted(graph: &JoinGraph, hints: &mut Hints) -> Option<Order> {
-    let orders = hints.iter().filter_map(|(number, kind)| if let HintKind::Order(trees) = kind { Some((number, trees.clone())) } else { None });
+    let orders = hints.iter().filter_map(|(number, kind)| {
+        if let HintKind::Order(trees) = kind { Some((number, trees.clone())) } else { None }
+    });
     orders.collect_vec().into_iter().find_map(|(number, trees)| match follow(graph, &trees) {
         Ok(order) => {
             hints.obeyed(number);
@@ -125,7 +144,9 @@ fn follow(graph: &JoinGraph, trees: &[JoinTree]) -> Result<Order, Option<&'stati
         if left.set & right.set != 0 {
             return Err(None);
         }
-        let link = graph.link(left.set, right.set).ok_or(Some("that order would change an outer join's or a subquery's answer"))?;
+        let link = graph
+            .link(left.set, right.set)
+            .ok_or(Some("that order would change an outer join's or a subquery's answer"))?;
         Ok(joined(&left, &right, link, graph.rows(left.set | right.set)))
     })
 }

@@ -20,7 +20,8 @@ pub fn choose(query: &mut Query) -> Result<()> {
     let (hints, mut settled) = (&mut query.hints, Vec::new());
     query.plan.rewrite(&mut |plan| {
         if let Operator::Join(join) = &mut plan.operator {
-            let hinted = (!hints.0.is_empty()).then(|| obey(join, &plan.inputs, hints, &mut settled)).flatten();
+            let hinted =
+                (!hints.0.is_empty()).then(|| obey(join, &plan.inputs, hints, &mut settled)).flatten();
             if hinted.map_or(plan.inputs[1].rows < plan.inputs[0].rows, |first| first == Side::Right) {
                 flip(plan);
             }
@@ -40,9 +41,15 @@ fn tables<'a>(trees: &'a [JoinTree], all: &mut Vec<&'a TableRef>) {
 
 /// Applies the hints about a table to the lowest join that has it in one input, and gives the side
 /// that they put first. `settled` holds the hints and tables that a lower join has taken.
-fn obey(join: &mut Join, inputs: &[Plan], hints: &mut Hints, settled: &mut Vec<(usize, TableRef)>) -> Option<Side> {
+fn obey(
+    join: &mut Join,
+    inputs: &[Plan],
+    hints: &mut Hints,
+    settled: &mut Vec<(usize, TableRef)>,
+) -> Option<Side> {
     let columns: Vec<ColumnSet> = inputs.iter().map(Plan::columns).collect();
-    let side_of = |table: &TableRef| Side::BOTH.into_iter().find(|side| columns[side.index()].is_superset(table));
+    let side_of =
+        |table: &TableRef| Side::BOTH.into_iter().find(|side| columns[side.index()].is_superset(table));
     let (mut first, mut ordered) = (None, None);
     for (number, kind) in hints.iter().map(|(number, kind)| (number, kind.clone())).collect_vec() {
         let mut claim = |table: &TableRef| {
@@ -51,7 +58,9 @@ fn obey(join: &mut Join, inputs: &[Plan], hints: &mut Hints, settled: &mut Vec<(
             Some(side)
         };
         match &kind {
-            HintKind::Order(trees) if hints.0[number].refusal.is_none() || join.kind == crate::plan::JoinKind::Full => {
+            HintKind::Order(trees)
+                if hints.0[number].refusal.is_none() || join.kind == crate::plan::JoinKind::Full =>
+            {
                 let mut named = Vec::new();
                 tables(trees, &mut named);
                 ordered = ordered.or(named.into_iter().find_map(side_of).inspect(|_| hints.obeyed(number)));
@@ -61,12 +70,19 @@ fn obey(join: &mut Join, inputs: &[Plan], hints: &mut Hints, settled: &mut Vec<(
                     hints.refused(number, "another hint is about the same join");
                     continue;
                 }
-                join.hinted = Some((if side == Side::Right { *strategy } else { strategy.flipped() }, number));
+                join.hinted =
+                    Some((if side == Side::Right { *strategy } else { strategy.flipped() }, number));
                 first = Some(side.other());
             }
             HintKind::Method { tables, hash } if tables.iter().filter_map(&mut claim).count() > 0 => {
                 join.nested_loop = !hash;
-                match *hash && !join.conditions.iter().chain(&join.test).any(|test| JoinKey::of(test, &columns[0], &columns[1]).is_some()) {
+                match *hash
+                    && !join
+                        .conditions
+                        .iter()
+                        .chain(&join.test)
+                        .any(|test| JoinKey::of(test, &columns[0], &columns[1]).is_some())
+                {
                     true => hints.refused(number, "the join has no equality to hash on"),
                     false => hints.obeyed(number),
                 }

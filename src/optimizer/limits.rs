@@ -6,7 +6,8 @@ use crate::plan::{Limit, Operator, Plan, Query};
 pub fn run(query: &mut Query) -> Result<()> {
     query.plan.rewrite(&mut |plan| {
         if let Operator::Limit(limit) = plan.operator
-            && let Some(wanted) = limit.offset.checked_add(limit.count).filter(|&wanted| wanted < usize::MAX / 4)
+            && let Some(wanted) =
+                limit.offset.checked_add(limit.count).filter(|&wanted| wanted < usize::MAX / 4)
         {
             push(&mut plan.inputs[0], wanted);
         }

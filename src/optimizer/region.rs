@@ -34,7 +34,9 @@ impl Interval {
     /// Exact bounds are made inclusive, so that `> 9` and `< 10` are seen not to overlap.
     fn between(low: Bound<Value>, high: Bound<Value>) -> Self {
         let closed = |bound: Bound<Value>, step: i128| match bound {
-            Excluded(value) if let Some(next) = value.as_i128().and_then(|v| v.checked_add(step)) => Included(Value::int(next)),
+            Excluded(value) if let Some(next) = value.as_i128().and_then(|v| v.checked_add(step)) => {
+                Included(Value::int(next))
+            }
             Unbounded if step > 0 => Excluded(Value::Null),
             other => other,
         };
@@ -43,12 +45,16 @@ impl Interval {
 
     /// `None` if they have no value in common.
     pub fn intersect(&self, other: &Self, collation: Collation) -> Option<Self> {
-        let tighter = |a: &Bound<Value>, b: &Bound<Value>, wanted: std::cmp::Ordering| match (value_of(a), value_of(b)) {
-            (Some(x), Some(y)) if x.compare(y, collation).is_eq() => if matches!(a, Excluded(_)) { a } else { b }.clone(),
-            (Some(x), Some(y)) if x.compare(y, collation) == wanted => a.clone(),
-            (_, Some(_)) => b.clone(),
-            _ => a.clone(),
-        };
+        let tighter =
+            |a: &Bound<Value>, b: &Bound<Value>, wanted: std::cmp::Ordering| match (value_of(a), value_of(b))
+            {
+                (Some(x), Some(y)) if x.compare(y, collation).is_eq() => {
+                    if matches!(a, Excluded(_)) { a } else { b }.clone()
+                }
+                (Some(x), Some(y)) if x.compare(y, collation) == wanted => a.clone(),
+                (_, Some(_)) => b.clone(),
+                _ => a.clone(),
+            };
         let low = tighter(&self.low, &other.low, std::cmp::Ordering::Greater);
         let high = tighter(&self.high, &other.high, std::cmp::Ordering::Less);
         let open = matches!(low, Excluded(_)) || matches!(high, Excluded(_));
@@ -68,7 +74,9 @@ impl Interval {
 
     /// An interval that holds `function` of each of its values. The function must be monotonic.
     pub fn image(&self, function: &Expr) -> Self {
-        let end = |bound: &Bound<Value>| value_of(bound).and_then(|value| at(function, value)).map_or(Unbounded, Included);
+        let end = |bound: &Bound<Value>| {
+            value_of(bound).and_then(|value| at(function, value)).map_or(Unbounded, Included)
+        };
         Self { low: end(&self.low), high: end(&self.high) }
     }
 }
@@ -89,10 +97,15 @@ pub fn rises_with(expr: &Expr) -> Option<&Expr> {
     let constant = args.get(1).and_then(Expr::as_literal).and_then(Value::as_i128);
     let monotonic = match op {
         Op::Kernel(kernel) => kernel.monotonic,
-        Op::Cast(mode) => (from.has_date() && to.has_date()) || (from.is_exact_number() && to.is_number() && *mode == CastMode::Implicit),
+        Op::Cast(mode) => {
+            (from.has_date() && to.has_date())
+                || (from.is_exact_number() && to.is_number() && *mode == CastMode::Implicit)
+        }
         Op::Arithmetic(Arithmetic::Add) => true,
         Op::Arithmetic(Arithmetic::Subtract) => constant.is_some(),
-        Op::Arithmetic(Arithmetic::Multiply | Arithmetic::Divide | Arithmetic::IntegerDivide) => constant > Some(0),
+        Op::Arithmetic(Arithmetic::Multiply | Arithmetic::Divide | Arithmetic::IntegerDivide) => {
+            constant > Some(0)
+        }
         _ => false,
     };
     rises_with(operand).filter(|_| monotonic)
@@ -109,7 +122,9 @@ fn preimage(function: &Expr, column: &Expr, wanted: &Interval) -> Option<Interva
         let (mut low, mut high) = (least, greatest + 1);
         while low < high {
             let middle = low.midpoint(high).min(high - 1);
-            match Interval::point(&at(function, &Value::int(middle))?).intersect(&edge, function.ty.collation()) {
+            match Interval::point(&at(function, &Value::int(middle))?)
+                .intersect(&edge, function.ty.collation())
+            {
                 Some(_) => high = middle,
                 None => low = middle + 1,
             }
@@ -142,7 +157,9 @@ impl Terms {
             return if a.len() < b.len() { a } else { b };
         }
         let pairs = a.iter().flat_map(|a| b.iter().map(move |b| a.iter().zip(b).zip(&self.exprs)));
-        pairs.filter_map(|sides| sides.map(|((a, b), term)| a.intersect(b, term.ty.collation())).collect()).collect()
+        pairs
+            .filter_map(|sides| sides.map(|((a, b), term)| a.intersect(b, term.ty.collation())).collect())
+            .collect()
     }
 
     /// Where `condition` may hold; `None` if it says nothing of the terms.
@@ -152,7 +169,9 @@ impl Terms {
         }
         match condition.as_call()? {
             (Op::And, args) => args.iter().filter_map(|arg| self.region(arg)).reduce(|a, b| self.both(a, b)),
-            (Op::Or, args) => Some(args.iter().map(|arg| self.region(arg)).collect::<Option<Vec<_>>>()?.concat()),
+            (Op::Or, args) => {
+                Some(args.iter().map(|arg| self.region(arg)).collect::<Option<Vec<_>>>()?.concat())
+            }
             _ => {
                 let (subject, intervals) = allowed(condition)?;
                 if intervals.is_empty() { Some(Vec::new()) } else { self.constrain(subject, &intervals) }
@@ -173,10 +192,13 @@ impl Terms {
         if let Some(term) = position(subject) {
             return Some(boxes(term, intervals.to_vec()));
         }
-        let column = rises_with(subject).filter(|_| intervals.len() <= 400 && !intervals.contains(&Interval::point(&Value::Null)))?;
+        let column = rises_with(subject)
+            .filter(|_| intervals.len() <= 400 && !intervals.contains(&Interval::point(&Value::Null)))?;
         let term = position(column)?;
-        let inverted = intervals.iter().map(|wanted| preimage(subject, column, wanted)).collect::<Option<_>>()?;
-        let explicit = subject.any(&mut |part| !matches!(part.as_call(), None | Some((Op::Cast(CastMode::Implicit), _))));
+        let inverted =
+            intervals.iter().map(|wanted| preimage(subject, column, wanted)).collect::<Option<_>>()?;
+        let explicit = subject
+            .any(&mut |part| !matches!(part.as_call(), None | Some((Op::Cast(CastMode::Implicit), _))));
         self.saw_through_function.set(self.saw_through_function.get() || explicit);
         Some(self.both(boxes(term, inverted), self.everything()))
     }
@@ -188,11 +210,14 @@ fn allowed(test: &Expr) -> Option<(&Expr, Vec<Interval>)> {
     let collation = subject.ty.collation();
     let all_but = |mut values: Vec<Value>, collation: Collation| {
         values.sort_by(|a, b| a.compare(b, collation));
-        let edges: Vec<_> = [Unbounded].into_iter().chain(values.into_iter().map(Excluded)).chain([Unbounded]).collect();
+        let edges: Vec<_> =
+            [Unbounded].into_iter().chain(values.into_iter().map(Excluded)).chain([Unbounded]).collect();
         edges.windows(2).map(|pair| Interval::between(pair[0].clone(), pair[1].clone())).collect()
     };
     let intervals = match (op, rest.first().map(Expr::as_literal)) {
-        (Op::IsNull, _) | (Op::Compare(Comparison::NullSafeEq), Some(Some(Value::Null))) => vec![Interval::point(&Value::Null)],
+        (Op::IsNull, _) | (Op::Compare(Comparison::NullSafeEq), Some(Some(Value::Null))) => {
+            vec![Interval::point(&Value::Null)]
+        }
         (Op::Compare(_), Some(Some(Value::Null))) => Vec::new(),
         (Op::Compare(comparison), Some(Some(value))) => match (comparison, value.clone()) {
             (Comparison::Eq | Comparison::NullSafeEq, _) => vec![Interval::point(value)],
@@ -202,8 +227,12 @@ fn allowed(test: &Expr) -> Option<(&Expr, Vec<Interval>)> {
             (Comparison::Gt, value) => vec![Interval::between(Excluded(value), Unbounded)],
             (Comparison::Ge, value) => vec![Interval::between(Included(value), Unbounded)],
         },
-        (Op::In(list), _) => list.values.iter().filter(|value| !value.is_null()).map(Interval::point).collect(),
-        (Op::Like(escape), Some(Some(Value::Bytes(pattern)))) => vec![starting_with(Pattern::new(pattern, *escape, collation).prefix(), collation)?],
+        (Op::In(list), _) => {
+            list.values.iter().filter(|value| !value.is_null()).map(Interval::point).collect()
+        }
+        (Op::Like(escape), Some(Some(Value::Bytes(pattern)))) => {
+            vec![starting_with(Pattern::new(pattern, *escape, collation).prefix(), collation)?]
+        }
         (Op::Not, _) => {
             return match subject.as_call()? {
                 (Op::IsNull, [inner]) => Some((inner, vec![Interval::between(Unbounded, Unbounded)])),

@@ -32,7 +32,10 @@ pub fn simplify(expr: &mut Expr) {
             args.swap(0, 1);
         }
         Op::And => *expr = connect(std::mem::take(args), false).map_or(Expr::bool(false), Expr::and),
-        Op::Or => *expr = connect(std::mem::take(args), true).map_or(Expr::bool(true), |args| factor(merge_equalities(args))),
+        Op::Or => {
+            *expr = connect(std::mem::take(args), true)
+                .map_or(Expr::bool(true), |args| factor(merge_equalities(args)))
+        }
         _ => {}
     }
 }
@@ -40,7 +43,8 @@ pub fn simplify(expr: &mut Expr) {
 /// The operands that are left to decide; `None` if a constant is `decisive`.
 fn connect(args: Vec<Expr>, decisive: bool) -> Option<Vec<Expr>> {
     let is = |arg: &Expr, value: bool| arg.as_literal() == Some(&Value::int(value));
-    (!args.iter().any(|arg| is(arg, decisive))).then(|| args.into_iter().filter(|arg| !is(arg, !decisive)).collect())
+    (!args.iter().any(|arg| is(arg, decisive)))
+        .then(|| args.into_iter().filter(|arg| !is(arg, !decisive)).collect())
 }
 
 /// `a = 1 OR a = 2` is `a IN (1, 2)`, which costs the same however long it is.
@@ -63,8 +67,18 @@ fn factor(args: Vec<Expr>) -> Expr {
     let Some(first) = branches.first().filter(|first| first.len() < 100) else {
         return Expr::or(branches.into_iter().map(Expr::and).collect());
     };
-    let common = first.iter().filter(|part| branches.iter().all(|branch| branch.contains(part))).cloned().collect_vec();
-    let rests = branches.into_iter().map(|branch| branch.into_iter().filter(|part| !common.contains(part)).collect_vec()).collect_vec();
-    let rest = rests.iter().all(|rest| !rest.is_empty()).then(|| Expr::or(rests.into_iter().map(Expr::and).collect()));
+    let common = first
+        .iter()
+        .filter(|part| branches.iter().all(|branch| branch.contains(part)))
+        .cloned()
+        .collect_vec();
+    let rests = branches
+        .into_iter()
+        .map(|branch| branch.into_iter().filter(|part| !common.contains(part)).collect_vec())
+        .collect_vec();
+    let rest = rests
+        .iter()
+        .all(|rest| !rest.is_empty())
+        .then(|| Expr::or(rests.into_iter().map(Expr::and).collect()));
     Expr::and(common.into_iter().chain(rest).collect())
 }

@@ -13,7 +13,8 @@ const MAX_VARCHAR: u64 = 262_144;
 
 pub fn declared_type(parser: &mut Parser) -> Result<DeclaredType> {
     parser.eat("NATIONAL");
-    let long_names = ["CHARACTER VARYING", "CHAR VARYING", "DOUBLE PRECISION", "LONG VARCHAR", "LONG VARBINARY"];
+    let long_names =
+        ["CHARACTER VARYING", "CHAR VARYING", "DOUBLE PRECISION", "LONG VARCHAR", "LONG VARBINARY"];
     let start = parser.place();
     let name = match parser.eat_any(&long_names) {
         Some(phrase) => phrase.to_lowercase(),
@@ -34,7 +35,9 @@ pub fn declared_type(parser: &mut Parser) -> Result<DeclaredType> {
     let width = sizes.first().filter(|_| has_width).map(|&width| width.min(255) as u8);
     let width = width.or(name.starts_with("bool").then_some(1));
     let mut declared = DeclaredType { ty, collation: None, width, unsigned: false, zerofill: false };
-    while let Some(word) = parser.eat_any(&["UNSIGNED", "SIGNED", "ZEROFILL", "BINARY", "CHARACTER SET", "CHARSET"]) {
+    while let Some(word) =
+        parser.eat_any(&["UNSIGNED", "SIGNED", "ZEROFILL", "BINARY", "CHARACTER SET", "CHARSET"])
+    {
         match word {
             "UNSIGNED" => declared.unsigned = true,
             "ZEROFILL" => (declared.unsigned, declared.zerofill) = (true, true),
@@ -61,7 +64,11 @@ fn members(kind: &str, names: Vec<String>) -> Result<Type> {
 fn named_type(name: &str, sizes: &[u64]) -> Result<Type> {
     let size = sizes.first().copied();
     let int = |bytes: u8| Type::Int { bytes, unsigned: false };
-    let collation = if name.contains("binary") || name.contains("blob") { Collation::Binary } else { Collation::GeneralCi };
+    let collation = if name.contains("binary") || name.contains("blob") {
+        Collation::Binary
+    } else {
+        Collation::GeneralCi
+    };
     let text = |form: TextForm, length: u64, limit: u64| match length > limit {
         true => bail!(ColumnTooLong, "Column length too big (max = {limit}); use BLOB or TEXT instead"),
         false => Ok(Type::Text(Text { collation, length: length as u32, form, origin: Origin::Column })),
@@ -83,7 +90,7 @@ fn named_type(name: &str, sizes: &[u64]) -> Result<Type> {
             Type::Decimal { precision, scale, hidden: 0 }
         }
         ("float" | "double" | "double precision" | "real", _) => Type::Float {
-            single: name == "float" && !matches!(sizes, [25..]),
+            single: name == "float" && !matches!(sizes, [(25..)]),
             scale: if sizes.len() == 2 { Some(precision_and_scale(sizes, u8::MAX)?.1) } else { None },
         },
         ("bit", None | Some(1..=64)) => Type::Bit(size.unwrap_or(1) as u8),
@@ -105,7 +112,10 @@ fn named_type(name: &str, sizes: &[u64]) -> Result<Type> {
         ("geometry" | "point" | "linestring" | "polygon" | "multipolygon" | "vector", _) => {
             return Err(Error::unsupported(format!("the type {}", name.to_uppercase())));
         }
-        _ => bail!(Syntax, "You have an error in your SQL syntax: '{name}' is not a type, or lacks a valid length"),
+        _ => bail!(
+            Syntax,
+            "You have an error in your SQL syntax: '{name}' is not a type, or lacks a valid length"
+        ),
     })
 }
 
@@ -129,8 +139,16 @@ pub fn cast_target(parser: &mut Parser) -> Result<Type> {
     }
     let Some(kind) = parser.eat_any(&["CHAR", "NCHAR", "CHARACTER", "BINARY"]) else {
         return match declared_type(parser)?.ty {
-            Type::Int { .. } | Type::Text(_) | Type::Enum(_) | Type::Set(_) | Type::Bit(_) | Type::Timestamp(_) => {
-                bail!(Syntax, "You have an error in your SQL syntax: CAST does not take that type; try SIGNED or CHAR")
+            Type::Int { .. }
+            | Type::Text(_)
+            | Type::Enum(_)
+            | Type::Set(_)
+            | Type::Bit(_)
+            | Type::Timestamp(_) => {
+                bail!(
+                    Syntax,
+                    "You have an error in your SQL syntax: CAST does not take that type; try SIGNED or CHAR"
+                )
             }
             ty => Ok(ty),
         };
@@ -142,7 +160,9 @@ pub fn cast_target(parser: &mut Parser) -> Result<Type> {
     }
     let form = if kind == "BINARY" && length.is_some() { TextForm::Fixed } else { TextForm::Varying };
     let length = match length {
-        Some(length) if length > 4 * MAX_VARCHAR => bail!(ColumnTooLong, "Length {length} is too big for CAST"),
+        Some(length) if length > 4 * MAX_VARCHAR => {
+            bail!(ColumnTooLong, "Length {length} is too big for CAST")
+        }
         length => length.map_or(u32::MAX, |length| length as u32),
     };
     Ok(Type::Text(Text { collation, length, form, origin: Origin::Column }))

@@ -24,7 +24,17 @@ fn program(parser: &mut Parser) -> Option<Statement> {
 }
 
 fn unknown(verb: &str, parser: &mut Parser) -> Result<Statement> {
-    let objects = ["TEMPORARY", "USER", "ROLE", "SEQUENCE", "MATERIALIZED", "EXTERNAL", "OUTLINE", "TENANT", "RESOURCE"];
+    let objects = [
+        "TEMPORARY",
+        "USER",
+        "ROLE",
+        "SEQUENCE",
+        "MATERIALIZED",
+        "EXTERNAL",
+        "OUTLINE",
+        "TENANT",
+        "RESOURCE",
+    ];
     match parser.eat_any(&objects) {
         Some(object) => Err(Error::unsupported(format!("{verb} {object}"))),
         None => Ok(parser.fail("TABLE, VIEW, INDEX, DATABASE or TABLEGROUP")?),
@@ -48,7 +58,8 @@ fn skip_definer(parser: &mut Parser) {
 pub fn create(parser: &mut Parser, sql: &str) -> Result<Statement> {
     let replace = parser.eat("OR REPLACE");
     skip_definer(parser);
-    let objects = ["TABLE", "VIEW", "DATABASE", "SCHEMA", "TABLEGROUP", "INDEX", "UNIQUE INDEX", "FULLTEXT", "SPATIAL"];
+    let objects =
+        ["TABLE", "VIEW", "DATABASE", "SCHEMA", "TABLEGROUP", "INDEX", "UNIQUE INDEX", "FULLTEXT", "SPATIAL"];
     let Some(object) = parser.eat_any(&objects) else {
         return program(parser).map_or_else(|| unknown("CREATE", parser), Ok);
     };
@@ -56,9 +67,11 @@ pub fn create(parser: &mut Parser, sql: &str) -> Result<Statement> {
     Ok(Statement::Define(match object {
         "TABLE" => create_table(parser, sql, if_absent)?,
         "VIEW" => view(parser, sql, replace)?,
-        "DATABASE" | "SCHEMA" => {
-            Definition::CreateDatabase { name: lower_name(parser)?, if_absent, collation: options(parser)?.collation }
-        }
+        "DATABASE" | "SCHEMA" => Definition::CreateDatabase {
+            name: lower_name(parser)?,
+            if_absent,
+            collation: options(parser)?.collation,
+        },
         "TABLEGROUP" => {
             let name = lower_name(parser)?;
             let sharding = parser.after("SHARDING", |p| {
@@ -76,7 +89,12 @@ pub fn create(parser: &mut Parser, sql: &str) -> Result<Statement> {
             parser.after("USING", Words::atom)?;
             parser.need("ON")?;
             let table = parser.table_name()?;
-            key(parser, Some(name), if object == "INDEX" { KeyKind::Plain } else { KeyKind::Unique }, &mut added)?;
+            key(
+                parser,
+                Some(name),
+                if object == "INDEX" { KeyKind::Plain } else { KeyKind::Unique },
+                &mut added,
+            )?;
             Definition::Alter(table, vec![Alteration::Add(added, None)])
         }
     }))
@@ -92,7 +110,8 @@ fn view(parser: &mut Parser, sql: &str, replace: bool) -> Result<Definition> {
 }
 
 pub fn at_query(parser: &Parser) -> bool {
-    let first = (0..).map(|ahead| &parser.peek_nth_token_ref(ahead).token).find(|token| **token != Token::LParen);
+    let first =
+        (0..).map(|ahead| &parser.peek_nth_token_ref(ahead).token).find(|token| **token != Token::LParen);
     first.is_some_and(|token| is_word(token, "SELECT") || is_word(token, "WITH"))
 }
 
@@ -120,7 +139,9 @@ fn create_table(parser: &mut Parser, sql: &str, if_absent: bool) -> Result<Defin
 }
 
 pub fn drop(parser: &mut Parser) -> Result<Statement> {
-    let Some(object) = parser.eat_any(&["TABLE", "TABLES", "VIEW", "DATABASE", "SCHEMA", "TABLEGROUP", "INDEX"]) else {
+    let Some(object) =
+        parser.eat_any(&["TABLE", "TABLES", "VIEW", "DATABASE", "SCHEMA", "TABLEGROUP", "INDEX"])
+    else {
         return program(parser).map_or_else(|| unknown("DROP", parser), |_| Ok(Statement::Nothing));
     };
     let if_exists = parser.eat("IF EXISTS");
@@ -154,7 +175,7 @@ pub fn alter(parser: &mut Parser, sql: &str) -> Result<Statement> {
         Some("SYSTEM") => return alter_system(parser),
         Some(_) => {
             skip_rest(parser);
-            return Ok(Statement::Unhonoured("ALTER DATABASE"));
+            return Ok(Statement::Unhonoured("changes to a database's options"));
         }
         None => return unknown("ALTER", parser),
     }))

@@ -31,8 +31,7 @@ const UNITS: &str = "microsecond second minute hour day week month quarter year 
     minute_microsecond minute_second hour_microsecond hour_second hour_minute day_microsecond day_second \
     day_minute day_hour year_month";
 
-const BARE_FUNCTIONS: &str =
-    "current_date current_time current_timestamp current_user localtime localtimestamp utc_date utc_time utc_timestamp";
+const BARE_FUNCTIONS: &str = "current_date current_time current_timestamp current_user localtime localtimestamp utc_date utc_time utc_timestamp";
 
 const NOT: u8 = 4;
 const COMPARISON: u8 = 5;
@@ -140,7 +139,9 @@ impl Dialect for Shoal {
                 parser.parse_function(Ident::new("mod").into())
             }
             Token::Word(word) => match word.keyword {
-                Keyword::CASE | Keyword::EXISTS | Keyword::NULL | Keyword::TRUE | Keyword::FALSE => return None,
+                Keyword::CASE | Keyword::EXISTS | Keyword::NULL | Keyword::TRUE | Keyword::FALSE => {
+                    return None;
+                }
                 Keyword::NOT => unary(parser, UnaryOperator::Not, NOT),
                 _ => word_first(parser),
             },
@@ -154,7 +155,8 @@ fn text(text: &str) -> Expr {
 }
 
 fn call(name: &str, args: impl IntoIterator<Item = Expr>) -> Expr {
-    let args = args.into_iter().map(|arg| ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(arg))).collect();
+    let args =
+        args.into_iter().map(|arg| ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(arg))).collect();
     Expr::Function(ast::Function {
         name: Ident::new(name).into(),
         uses_odbc_syntax: false,
@@ -187,8 +189,12 @@ fn word_first(parser: &mut Parser) -> Parsed<Expr> {
     let ident = word.into_ident(first.span);
     Ok(match name.as_str() {
         "binary" => call(form::CAST, [parser.parse_subexpr(UNARY)?, text("binary")]),
-        "interval" if !(called && opens_list(parser)) => call(form::INTERVAL, [parser.parse_expr()?, unit(parser)?]),
-        "date" | "time" | "timestamp" if before_string => call(form::TEMPORAL, [parser.parse_prefix()?, text(&name)]),
+        "interval" if !(called && opens_list(parser)) => {
+            call(form::INTERVAL, [parser.parse_expr()?, unit(parser)?])
+        }
+        "date" | "time" | "timestamp" if before_string => {
+            call(form::TEMPORAL, [parser.parse_prefix()?, text(&name)])
+        }
         "_binary" | "_utf8" | "_utf8mb3" | "_utf8mb4" | "_latin1" | "_ascii" | "_gbk" if before_literal => {
             call(form::CHARSET, [parser.parse_prefix()?, text(&name[1..])])
         }

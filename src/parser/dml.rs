@@ -23,7 +23,12 @@ fn modifiers(parser: &mut Parser) -> (String, bool) {
 
 fn target(parser: &mut Parser, ignore: bool, replace: bool) -> Parsed<Target> {
     let table = parser.table_name()?;
-    Ok(Target { table, partitions: parser.after("PARTITION", Words::names)?.unwrap_or_default(), ignore, replace })
+    Ok(Target {
+        table,
+        partitions: parser.after("PARTITION", Words::names)?.unwrap_or_default(),
+        ignore,
+        replace,
+    })
 }
 
 fn assignments(parser: &mut Parser) -> Parsed<Vec<Assignment>> {
@@ -73,7 +78,8 @@ pub fn insert(sql: &str, start: usize) -> Result<Statement> {
         rows
     } else if columns.is_none() && parser.eat("SET") {
         let pairs = assignments(&mut parser)?.into_iter();
-        let pairs = pairs.filter_map(|mut set| Some((set.column.pop()?.value, Cell::Other(Box::new(set.value)))));
+        let pairs =
+            pairs.filter_map(|mut set| Some((set.column.pop()?.value, Cell::Other(Box::new(set.value)))));
         let (names, cells): (Vec<_>, Vec<_>) = pairs.unzip();
         columns = Some(names);
         InsertRows::Values { width: cells.len(), rows: 1, cells }
@@ -110,7 +116,8 @@ fn value_rows(lexer: &mut Lexer) -> Result<InsertRows> {
         }
         rows += 1;
         if *width.get_or_insert(cells.len()) != cells.len() - before {
-            let error = crate::error::error!(ValueCount, "Column count doesn't match value count at row {rows}");
+            let error =
+                crate::error::error!(ValueCount, "Column count doesn't match value count at row {rows}");
             return Err(error.at(bytes_of(open.span)));
         }
         let mut ahead = lexer.clone();
@@ -178,7 +185,10 @@ pub fn delete(parser: &mut Parser) -> Result<Statement> {
     }
     let from = parser.list(Parser::parse_table_and_joins)?;
     if targets.is_empty() && (from.len() > 1 || !from[0].joins.is_empty()) {
-        bail!(Syntax, "You have an error in your SQL syntax: a DELETE with a join must name the tables to delete from");
+        bail!(
+            Syntax,
+            "You have an error in your SQL syntax: a DELETE with a join must name the tables to delete from"
+        );
     }
     let action = Action::Delete(targets);
     change(parser, Change { action, hints, ignore, from, filter: None, order: Vec::new(), limit: None })
@@ -227,7 +237,10 @@ pub fn delimiters(parser: &mut Parser) -> Result<Delimiters> {
                 "STARTING BY" => delimiters.line_start = text,
                 _ if text.len() > 1 => bail!(WrongArguments, "{clause} takes one character at most"),
                 "ESCAPED BY" => delimiters.escape = text.first().copied(),
-                _ => (delimiters.enclosure, delimiters.optionally_enclosed) = (text.first().copied(), clause != "ENCLOSED BY"),
+                _ => {
+                    (delimiters.enclosure, delimiters.optionally_enclosed) =
+                        (text.first().copied(), clause != "ENCLOSED BY")
+                }
             }
         }
     }

@@ -23,7 +23,9 @@ pub fn parse_hints(comment: &str) -> Vec<WrittenHint> {
     let mut hints = Vec::new();
     while let Some(first) = tokens.next() {
         let (mut bytes, mut arguments, mut depth) = (bytes_of(first.span), Vec::new(), 0);
-        while let Some(next) = tokens.next_if(|next| depth > 0 || (arguments.is_empty() && next.token == Token::LParen)) {
+        while let Some(next) =
+            tokens.next_if(|next| depth > 0 || (arguments.is_empty() && next.token == Token::LParen))
+        {
             depth += i32::from(next.token == Token::LParen) - i32::from(next.token == Token::RParen);
             bytes.end = bytes_of(next.span).end;
             // A query block's name, as in `t@sel$1`, adds nothing: a hint holds in its own block.

@@ -26,11 +26,14 @@ const CONTEXTUAL: &str = "ANY CURRENT END ESCAPE FIRST FOLLOWING FULL LAST LOCKE
 const LATEST_VERSION: u32 = 99_998;
 
 fn keywords(names: &'static str) -> impl Iterator<Item = (&'static str, Keyword)> {
-    names.split(' ').filter_map(|name| Some((name, ALL_KEYWORDS_INDEX[ALL_KEYWORDS.binary_search(&name).ok()?])))
+    names
+        .split(' ')
+        .filter_map(|name| Some((name, ALL_KEYWORDS_INDEX[ALL_KEYWORDS.binary_search(&name).ok()?])))
 }
 
 pub fn is_reserved(keyword: Keyword) -> bool {
-    static ALL: LazyLock<foldhash::HashSet<Keyword>> = LazyLock::new(|| keywords(RESERVED).map(|k| k.1).collect());
+    static ALL: LazyLock<foldhash::HashSet<Keyword>> =
+        LazyLock::new(|| keywords(RESERVED).map(|k| k.1).collect());
     keyword != Keyword::NoKeyword && ALL.contains(&keyword)
 }
 
@@ -90,9 +93,11 @@ impl<'a> Lexer<'a> {
                 return Ok(None);
             }
             [b'\'' | b'"', ..] => Token::SingleQuotedString(self.quoted()?),
-            [b'`', ..] => {
-                Token::Word(Word { value: self.quoted()?, quote_style: Some('`'), keyword: Keyword::NoKeyword })
-            }
+            [b'`', ..] => Token::Word(Word {
+                value: self.quoted()?,
+                quote_style: Some('`'),
+                keyword: Keyword::NoKeyword,
+            }),
             [prefix @ (b'x' | b'X' | b'b' | b'B' | b'n' | b'N'), b'\'', ..] => {
                 self.at += 1;
                 let text = self.quoted()?;
@@ -129,7 +134,8 @@ impl<'a> Lexer<'a> {
                 return Ok(None);
             }
         }
-        let length = self.sql[self.at..].find("*/").ok_or_else(|| error!(Syntax, "A comment is not closed"))?;
+        let length =
+            self.sql[self.at..].find("*/").ok_or_else(|| error!(Syntax, "A comment is not closed"))?;
         let text = &self.sql[self.at..][..length];
         self.at += length + 2;
         Ok(text.starts_with('+').then(|| Token::Whitespace(Whitespace::MultiLineComment(text.into()))))
@@ -257,7 +263,8 @@ fn binary_literal(radix: u8, digits: &str) -> Option<Token> {
     let byte = |piece: &[u8]| {
         piece.iter().try_fold(0, |byte, &digit| Some(byte * base + char::from(digit).to_digit(base)?))
     };
-    let bytes: Option<Vec<u8>> = digits.as_bytes().rchunks(per_byte).rev().map(|p| Some(byte(p)? as u8)).collect();
+    let bytes: Option<Vec<u8>> =
+        digits.as_bytes().rchunks(per_byte).rev().map(|p| Some(byte(p)? as u8)).collect();
     Some(Token::HexStringLiteral(hex::encode(bytes?)))
 }
 

@@ -74,7 +74,9 @@ fn tokens(mut lexer: Lexer) -> Result<Vec<TokenWithSpan>> {
         let next = lexer.token()?;
         match next.token {
             Token::EOF => return Ok(tokens),
-            Token::LParen if depth == MAX_NESTING => return Err(sqlparser::parser::ParserError::RecursionLimitExceeded.into()),
+            Token::LParen if depth == MAX_NESTING => {
+                return Err(sqlparser::parser::ParserError::RecursionLimitExceeded.into());
+            }
             Token::LParen => depth += 1,
             Token::RParen => depth = depth.saturating_sub(1),
             _ => {}
@@ -101,7 +103,11 @@ fn skip_rest(parser: &mut Parser) {
 }
 
 /// The text of what `read` reads, without the markers of version comments, which may not pair up.
-fn text_of<'a, T>(parser: &mut Parser<'a>, sql: &str, read: impl FnOnce(&mut Parser<'a>) -> Parsed<T>) -> Parsed<String> {
+fn text_of<'a, T>(
+    parser: &mut Parser<'a>,
+    sql: &str,
+    read: impl FnOnce(&mut Parser<'a>) -> Parsed<T>,
+) -> Parsed<String> {
     let first = parser.index();
     read(parser)?;
     let (mut text, mut end) = (String::new(), None);
@@ -136,7 +142,8 @@ fn statement_at(sql: &str, start: usize) -> Result<Statement> {
 /// Takes out the clauses that sqlparser lacks. INTO may stand before FROM or at the end.
 fn query(mut tokens: Vec<TokenWithSpan>) -> Result<Statement> {
     let keyword = |next: &TokenWithSpan, text: &str| {
-        is_word(&next.token, text) && matches!(&next.token, Token::Word(word) if lexer::is_reserved(word.keyword))
+        is_word(&next.token, text)
+            && matches!(&next.token, Token::Word(word) if lexer::is_reserved(word.keyword))
     };
     let mut destination = None;
     if let Some(at) = tokens.iter().position(|next| keyword(next, "INTO")) {
@@ -156,7 +163,9 @@ fn into_clause(parser: &mut Parser) -> Result<Destination> {
         return Ok(Destination::File(parser.string()?, dml::delimiters(parser)?));
     }
     let variable = |parser: &mut Parser| match parser.peek_token().token {
-        Token::Placeholder(name) if !name.starts_with("@@") => parser.parse_prefix().map(|_| name[1..].into()),
+        Token::Placeholder(name) if !name.starts_with("@@") => {
+            parser.parse_prefix().map(|_| name[1..].into())
+        }
         _ => parser.fail("OUTFILE or a user variable"),
     };
     Ok(Destination::Variables(parser.list(variable)?))
@@ -164,10 +173,44 @@ fn into_clause(parser: &mut Parser) -> Result<Destination> {
 
 fn command(parser: &mut Parser, sql: &str) -> Result<Statement> {
     let verbs = [
-        "UPDATE", "DELETE", "SET", "CREATE", "DROP", "ALTER", "SHOW", "USE", "EXPLAIN", "DESCRIBE", "DESC", "LOAD DATA",
-        "BEGIN", "START TRANSACTION", "COMMIT", "ROLLBACK", "SAVEPOINT", "RELEASE SAVEPOINT", "TRUNCATE", "RENAME TABLE",
-        "ANALYZE TABLE", "CALL", "DO", "LOCK", "UNLOCK", "FLUSH", "GRANT", "REVOKE", "PREPARE", "EXECUTE", "DEALLOCATE",
-        "XA", "KILL", "OPTIMIZE", "CHECKSUM", "FLASHBACK", "PURGE", "TABLE",
+        "UPDATE",
+        "DELETE",
+        "SET",
+        "CREATE",
+        "DROP",
+        "ALTER",
+        "SHOW",
+        "USE",
+        "EXPLAIN",
+        "DESCRIBE",
+        "DESC",
+        "LOAD DATA",
+        "BEGIN",
+        "START TRANSACTION",
+        "COMMIT",
+        "ROLLBACK",
+        "SAVEPOINT",
+        "RELEASE SAVEPOINT",
+        "TRUNCATE",
+        "RENAME TABLE",
+        "ANALYZE TABLE",
+        "CALL",
+        "DO",
+        "LOCK",
+        "UNLOCK",
+        "FLUSH",
+        "GRANT",
+        "REVOKE",
+        "PREPARE",
+        "EXECUTE",
+        "DEALLOCATE",
+        "XA",
+        "KILL",
+        "OPTIMIZE",
+        "CHECKSUM",
+        "FLASHBACK",
+        "PURGE",
+        "TABLE",
     ];
     let Some(verb) = parser.eat_any(&verbs) else {
         // A version comment that is skipped leaves nothing.
@@ -192,7 +235,9 @@ fn command(parser: &mut Parser, sql: &str) -> Result<Statement> {
             Statement::Define(Definition::Truncate(parser.table_name()?))
         }
         "RENAME TABLE" => {
-            let pair = |p: &mut Parser| Ok::<_, Error>((p.table_name()?, p.need("TO").and_then(|()| p.table_name())?));
+            let pair = |p: &mut Parser| {
+                Ok::<_, Error>((p.table_name()?, p.need("TO").and_then(|()| p.table_name())?))
+            };
             Statement::Define(Definition::Rename(parser.list(pair)?))
         }
         "ANALYZE TABLE" => {
@@ -204,7 +249,10 @@ fn command(parser: &mut Parser, sql: &str) -> Result<Statement> {
         "CALL" => {
             let name = parser.table_name()?.name;
             let bare = !parser.sees(&Token::LParen) || parser.consume_tokens(&[Token::LParen, Token::RParen]);
-            Statement::Call(name, if bare { Vec::new() } else { parser.enclosed(|p| p.list(Parser::parse_expr))? })
+            Statement::Call(
+                name,
+                if bare { Vec::new() } else { parser.enclosed(|p| p.list(Parser::parse_expr))? },
+            )
         }
         "DO" => Statement::Do(parser.list(Parser::parse_expr)?),
         "LOCK" | "UNLOCK" | "FLUSH" => {

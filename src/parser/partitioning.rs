@@ -24,23 +24,25 @@ pub fn partitioning(parser: &mut Parser, sql: &str) -> Result<Partitioning> {
         }
     }
     first.count = first.count.or(parser.after("PARTITIONS", Words::number)?);
-    if parser.sees(&Token::LParen) && super::words::is_word(&parser.peek_nth_token_ref(1).token, "PARTITION") {
+    if parser.sees(&Token::LParen) && super::words::is_word(&parser.peek_nth_token_ref(1).token, "PARTITION")
+    {
         first.parts = part_list(parser, sql)?;
     }
     Ok(Partitioning { first, second })
 }
 
 fn level(parser: &mut Parser, sql: &str) -> Result<LevelDefinition> {
-    let method = match parser.eat_any(&["HASH", "KEY", "RANGE COLUMNS", "RANGE", "LIST COLUMNS", "LIST", "LINEAR"]) {
-        Some("HASH") => Method::Hash,
-        Some("KEY") => Method::Key,
-        Some("RANGE COLUMNS") => Method::RangeColumns,
-        Some("RANGE") => Method::Range,
-        Some("LIST COLUMNS") => Method::ListColumns,
-        Some("LIST") => Method::List,
-        Some(_) => return Err(Error::unsupported("LINEAR partitioning")),
-        None => parser.fail("HASH, KEY, RANGE or LIST")?,
-    };
+    let method =
+        match parser.eat_any(&["HASH", "KEY", "RANGE COLUMNS", "RANGE", "LIST COLUMNS", "LIST", "LINEAR"]) {
+            Some("HASH") => Method::Hash,
+            Some("KEY") => Method::Key,
+            Some("RANGE COLUMNS") => Method::RangeColumns,
+            Some("RANGE") => Method::Range,
+            Some("LIST COLUMNS") => Method::ListColumns,
+            Some("LIST") => Method::List,
+            Some(_) => return Err(Error::unsupported("LINEAR partitioning")),
+            None => parser.fail("HASH, KEY, RANGE or LIST")?,
+        };
     if parser.eat("ALGORITHM") {
         parser.expect_token(&Token::Eq)?;
         parser.number()?;

@@ -75,20 +75,26 @@ pub fn show(parser: &mut Parser, sql: &str) -> Result<Show> {
         "VARIABLES" => Listing::Variables { global: modifier == Some("GLOBAL") },
         "TABLEGROUPS" => Listing::TableGroups,
         "WARNINGS" | "ERRORS" => Listing::Warnings,
-        "CREATE" if parser.eat_any(&["TABLE", "VIEW"]).is_some() => return Ok(Show::CreateTable(parser.table_name()?)),
+        "CREATE" if parser.eat_any(&["TABLE", "VIEW"]).is_some() => {
+            return Ok(Show::CreateTable(parser.table_name()?));
+        }
         "CREATE" if parser.eat_any(&["DATABASE", "SCHEMA"]).is_some() => {
             parser.eat("IF NOT EXISTS");
             return Ok(Show::CreateDatabase(parser.name()?.to_lowercase()));
         }
         "TRACE" => {
-            let formats = [("TEXT", TraceFormat::Text), ("JSON", TraceFormat::Chrome), ("HTML", TraceFormat::Html)];
+            let formats =
+                [("TEXT", TraceFormat::Text), ("JSON", TraceFormat::Chrome), ("HTML", TraceFormat::Html)];
             let format = format(parser, &formats)?.unwrap_or(TraceFormat::Text);
             return Ok(Show::Trace(format, parser.after("INTO OUTFILE", Words::string)?));
         }
         other => return Err(Error::unsupported(format!("SHOW {other}"))),
     };
     let like = parser.after("LIKE", Words::string)?.map(ShowFilter::Like);
-    Ok(Show::List(listing, like.or(parser.after("WHERE", |p| expression_text(p, sql))?.map(ShowFilter::Where))))
+    Ok(Show::List(
+        listing,
+        like.or(parser.after("WHERE", |p| expression_text(p, sql))?.map(ShowFilter::Where)),
+    ))
 }
 
 /// `FORMAT = name`.
@@ -105,7 +111,8 @@ fn format<T: Copy>(parser: &mut Parser, formats: &[(&str, T)]) -> Result<Option<
 pub fn explain_style(parser: &mut Parser) -> Result<ExplainStyle> {
     let mut style = ExplainStyle::default();
     loop {
-        style.json |= format(parser, &[("JSON", true), ("TRADITIONAL", false), ("TREE", false)])? == Some(true);
+        style.json |=
+            format(parser, &[("JSON", true), ("TRADITIONAL", false), ("TREE", false)])? == Some(true);
         match parser.eat_any(&["ANALYZE", "BASIC", "EXTENDED", "EXTENDED_NOADDR", "PARTITIONS"]) {
             Some("ANALYZE") => style.analyze = true,
             Some("BASIC") => style.detail = Detail::Basic,
@@ -120,7 +127,9 @@ pub fn transaction(parser: &mut Parser, verb: &str) -> Result<Transaction> {
     parser.eat("WORK");
     Ok(match verb {
         "COMMIT" => Transaction::Commit,
-        "ROLLBACK" if parser.eat_any(&["TO SAVEPOINT", "TO"]).is_some() => Transaction::RollbackTo(parser.name()?),
+        "ROLLBACK" if parser.eat_any(&["TO SAVEPOINT", "TO"]).is_some() => {
+            Transaction::RollbackTo(parser.name()?)
+        }
         "ROLLBACK" => Transaction::Rollback,
         "SAVEPOINT" => Transaction::Savepoint(parser.name()?),
         "RELEASE SAVEPOINT" => Transaction::Release(parser.name()?),

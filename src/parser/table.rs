@@ -4,7 +4,9 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::data_type::declared_type;
-use super::definition::{Alteration, ColumnDefinition, KeyDefinition, Position, TableDefinition, TableOptions};
+use super::definition::{
+    Alteration, ColumnDefinition, KeyDefinition, Position, TableDefinition, TableOptions,
+};
 use super::partitioning::{part_list, partitioning};
 use super::words::Words;
 use super::{expression_text, text_of};
@@ -13,24 +15,65 @@ use crate::error::{Error, Result};
 
 /// Options that are about storage or replication, which cannot change an answer.
 const IGNORED_OPTIONS: &[&str] = &[
-    "ENGINE", "ROW_FORMAT", "COMPRESSION", "BLOCK_SIZE", "TABLET_SIZE", "PCTFREE", "REPLICA_NUM", "ORGANIZATION",
-    "USE_BLOOM_FILTER", "AUTO_INCREMENT_MODE", "TABLE_MODE", "PRIMARY_ZONE", "LOCALITY", "KEY_BLOCK_SIZE", "MAX_ROWS",
-    "MIN_ROWS", "AVG_ROW_LENGTH", "PACK_KEYS", "CHECKSUM", "PAGE_CHECKSUM", "TRANSACTIONAL", "DELAY_KEY_WRITE",
-    "STATS_PERSISTENT", "STATS_AUTO_RECALC", "STATS_SAMPLE_PAGES", "ENCRYPTION", "TABLESPACE", "PARALLEL", "ID",
-    "PROGRESSIVE_MERGE_NUM", "ENABLE_MACRO_BLOCK_BLOOM_FILTER", "MERGE_ENGINE", "LOB_INROW_THRESHOLD", "ALGORITHM",
-    "DUPLICATE_READ_CONSISTENCY", "STORAGE ENGINE", "DATA DIRECTORY", "INDEX DIRECTORY", "LOCK", "USING",
+    "ENGINE",
+    "ROW_FORMAT",
+    "COMPRESSION",
+    "BLOCK_SIZE",
+    "TABLET_SIZE",
+    "PCTFREE",
+    "REPLICA_NUM",
+    "ORGANIZATION",
+    "USE_BLOOM_FILTER",
+    "AUTO_INCREMENT_MODE",
+    "TABLE_MODE",
+    "PRIMARY_ZONE",
+    "LOCALITY",
+    "KEY_BLOCK_SIZE",
+    "MAX_ROWS",
+    "MIN_ROWS",
+    "AVG_ROW_LENGTH",
+    "PACK_KEYS",
+    "CHECKSUM",
+    "PAGE_CHECKSUM",
+    "TRANSACTIONAL",
+    "DELAY_KEY_WRITE",
+    "STATS_PERSISTENT",
+    "STATS_AUTO_RECALC",
+    "STATS_SAMPLE_PAGES",
+    "ENCRYPTION",
+    "TABLESPACE",
+    "PARALLEL",
+    "ID",
+    "PROGRESSIVE_MERGE_NUM",
+    "ENABLE_MACRO_BLOCK_BLOOM_FILTER",
+    "MERGE_ENGINE",
+    "LOB_INROW_THRESHOLD",
+    "ALGORITHM",
+    "DUPLICATE_READ_CONSISTENCY",
+    "STORAGE ENGINE",
+    "DATA DIRECTORY",
+    "INDEX DIRECTORY",
+    "LOCK",
+    "USING",
 ];
 
 /// A column, a key or a constraint.
 pub fn element(parser: &mut Parser, sql: &str, table: &mut TableDefinition) -> Result<()> {
     let mut name = None;
-    if parser.eat("CONSTRAINT") && !["PRIMARY", "UNIQUE", "FOREIGN", "CHECK"].iter().any(|word| parser.at(word)) {
+    if parser.eat("CONSTRAINT")
+        && !["PRIMARY", "UNIQUE", "FOREIGN", "CHECK"].iter().any(|word| parser.at(word))
+    {
         name = Some(parser.name()?);
     }
-    let unhonoured = ["FULLTEXT KEY", "FULLTEXT INDEX", "SPATIAL KEY", "SPATIAL INDEX", "VECTOR KEY", "FOREIGN KEY"];
+    let unhonoured =
+        ["FULLTEXT KEY", "FULLTEXT INDEX", "SPATIAL KEY", "SPATIAL INDEX", "VECTOR KEY", "FOREIGN KEY"];
     if let Some(phrase) = parser.eat_any(&unhonoured) {
         parser.skip_item();
-        table.unhonoured.push(if phrase == "FOREIGN KEY" { "foreign keys" } else { "full-text and spatial indexes" });
+        table.unhonoured.push(if phrase == "FOREIGN KEY" {
+            "foreign keys"
+        } else {
+            "full-text and spatial indexes"
+        });
     } else if parser.eat("CHECK") {
         check(parser, sql, name, table)?;
     } else if let Some(kind) = key_kind(parser) {
@@ -61,7 +104,12 @@ fn key_kind(parser: &mut Parser) -> Option<KeyKind> {
 }
 
 /// What follows a key's name.
-pub fn key(parser: &mut Parser, name: Option<String>, kind: KeyKind, table: &mut TableDefinition) -> Result<()> {
+pub fn key(
+    parser: &mut Parser,
+    name: Option<String>,
+    kind: KeyKind,
+    table: &mut TableDefinition,
+) -> Result<()> {
     parser.after("USING", Words::atom)?;
     let part = |p: &mut Parser| -> Result<_> {
         if p.sees(&Token::LParen) {
@@ -110,8 +158,24 @@ fn column(parser: &mut Parser, sql: &str, table: &mut TableDefinition) -> Result
         table.keys.push(key(&column, KeyKind::Unique));
     }
     let attributes = [
-        "NOT NULL", "NULL", "DEFAULT", "AUTO_INCREMENT", "PRIMARY KEY", "KEY", "UNIQUE KEY", "UNIQUE", "COMMENT",
-        "COLLATE", "ON UPDATE", "GENERATED ALWAYS AS", "AS", "CHECK", "CONSTRAINT", "REFERENCES", "VISIBLE", "INVISIBLE",
+        "NOT NULL",
+        "NULL",
+        "DEFAULT",
+        "AUTO_INCREMENT",
+        "PRIMARY KEY",
+        "KEY",
+        "UNIQUE KEY",
+        "UNIQUE",
+        "COMMENT",
+        "COLLATE",
+        "ON UPDATE",
+        "GENERATED ALWAYS AS",
+        "AS",
+        "CHECK",
+        "CONSTRAINT",
+        "REFERENCES",
+        "VISIBLE",
+        "INVISIBLE",
     ];
     while let Some(attribute) = parser.eat_any(&attributes) {
         match attribute {
@@ -153,7 +217,8 @@ fn column(parser: &mut Parser, sql: &str, table: &mut TableDefinition) -> Result
 /// The options of a table, a database, an index or a partition.
 pub fn options(parser: &mut Parser) -> Result<TableOptions> {
     let mut options = TableOptions::default();
-    let known = ["CHARACTER SET", "CHARSET", "COLLATE", "AUTO_INCREMENT", "COMMENT", "TABLEGROUP", "DUPLICATE_SCOPE"];
+    let known =
+        ["CHARACTER SET", "CHARSET", "COLLATE", "AUTO_INCREMENT", "COMMENT", "TABLEGROUP", "DUPLICATE_SCOPE"];
     loop {
         parser.eat("DEFAULT");
         if parser.eat("WITH COLUMN GROUP") {
@@ -176,7 +241,9 @@ pub fn options(parser: &mut Parser) -> Result<TableOptions> {
             },
             _ => drop(parser.atom()?),
         }
-        let more = |word: &&str| super::words::is_word(&parser.peek_nth_token_ref(1).token, word.split(' ').next().unwrap_or(word));
+        let more = |word: &&str| {
+            super::words::is_word(&parser.peek_nth_token_ref(1).token, word.split(' ').next().unwrap_or(word))
+        };
         if parser.sees(&Token::Comma) && (known.iter().any(more) || ["DEFAULT", "ENGINE"].iter().any(more)) {
             parser.advance_token();
         }
@@ -184,7 +251,11 @@ pub fn options(parser: &mut Parser) -> Result<TableOptions> {
 }
 
 fn position(parser: &mut Parser) -> Result<Option<Position>> {
-    Ok(if parser.eat("FIRST") { Some(Position::First) } else { parser.after("AFTER", Words::name)?.map(Position::After) })
+    Ok(if parser.eat("FIRST") {
+        Some(Position::First)
+    } else {
+        parser.after("AFTER", Words::name)?.map(Position::After)
+    })
 }
 
 fn partition_names(parser: &mut Parser) -> Result<Vec<String>> {
@@ -202,16 +273,42 @@ pub fn alterations(parser: &mut Parser, sql: &str) -> Result<Vec<Alteration>> {
 fn alteration(parser: &mut Parser, sql: &str) -> Result<Alteration> {
     let mut added = Box::<TableDefinition>::default();
     let verbs = [
-        "ADD PARTITION", "ADD", "MODIFY", "CHANGE", "RENAME COLUMN", "RENAME INDEX", "RENAME KEY", "RENAME", "ALTER",
-        "DROP PARTITION", "DROP SUBPARTITION", "DROP PRIMARY KEY", "DROP INDEX", "DROP KEY", "DROP CHECK",
-        "DROP CONSTRAINT", "DROP FOREIGN KEY", "DROP", "TRUNCATE PARTITION", "TRUNCATE SUBPARTITION", "MOVE PARTITION",
-        "PARTITION BY", "REMOVE PARTITIONING", "DISABLE KEYS", "ENABLE KEYS", "CONVERT TO", "REORGANIZE", "EXCHANGE",
+        "ADD PARTITION",
+        "ADD",
+        "MODIFY",
+        "CHANGE",
+        "RENAME COLUMN",
+        "RENAME INDEX",
+        "RENAME KEY",
+        "RENAME",
+        "ALTER",
+        "DROP PARTITION",
+        "DROP SUBPARTITION",
+        "DROP PRIMARY KEY",
+        "DROP INDEX",
+        "DROP KEY",
+        "DROP CHECK",
+        "DROP CONSTRAINT",
+        "DROP FOREIGN KEY",
+        "DROP",
+        "TRUNCATE PARTITION",
+        "TRUNCATE SUBPARTITION",
+        "MOVE PARTITION",
+        "PARTITION BY",
+        "REMOVE PARTITIONING",
+        "DISABLE KEYS",
+        "ENABLE KEYS",
+        "CONVERT TO",
+        "REORGANIZE",
+        "EXCHANGE",
     ];
     let verb = parser.eat_any(&verbs).unwrap_or_default();
     if matches!(verb, "ADD" | "MODIFY" | "CHANGE" | "ALTER" | "DROP") {
         parser.eat("COLUMN");
     }
-    let renamed = |parser: &mut Parser| -> Result<_> { Ok((parser.name()?, parser.need("TO").and_then(|()| parser.name())?)) };
+    let renamed = |parser: &mut Parser| -> Result<_> {
+        Ok((parser.name()?, parser.need("TO").and_then(|()| parser.name())?))
+    };
     Ok(match verb {
         "ADD PARTITION" => Alteration::AddPartitions(part_list(parser, sql)?),
         "ADD" if parser.sees(&Token::LParen) => {
@@ -247,7 +344,9 @@ fn alteration(parser: &mut Parser, sql: &str) -> Result<Alteration> {
         "DROP CHECK" | "DROP CONSTRAINT" => Alteration::DropConstraint(parser.name()?),
         "DROP FOREIGN KEY" => parser.name().map(|_| Alteration::Options(TableOptions::default()))?,
         "DROP" => Alteration::DropColumn(parser.name()?),
-        "TRUNCATE PARTITION" | "TRUNCATE SUBPARTITION" => Alteration::TruncatePartitions(partition_names(parser)?),
+        "TRUNCATE PARTITION" | "TRUNCATE SUBPARTITION" => {
+            Alteration::TruncatePartitions(partition_names(parser)?)
+        }
         "MOVE PARTITION" => {
             let name = parser.name()?;
             parser.need("TO SERVER")?;
@@ -255,7 +354,9 @@ fn alteration(parser: &mut Parser, sql: &str) -> Result<Alteration> {
         }
         "PARTITION BY" => Alteration::Repartition(Some(Box::new(partitioning(parser, sql)?))),
         "REMOVE PARTITIONING" => Alteration::Repartition(None),
-        "CONVERT TO" => Alteration::Convert(options(parser)?.collation.map_or_else(|| parser.fail("a character set"), Ok)?),
+        "CONVERT TO" => Alteration::Convert(
+            options(parser)?.collation.map_or_else(|| parser.fail("a character set"), Ok)?,
+        ),
         "REORGANIZE" | "EXCHANGE" => return Err(Error::unsupported(format!("{verb} PARTITION"))),
         "" => {
             parser.eat("SET");

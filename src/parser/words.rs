@@ -31,7 +31,10 @@ pub trait Words: Sized {
     fn place(&self) -> usize;
     /// Items between commas.
     fn list<T, E>(&mut self, item: impl FnMut(&mut Self) -> Result<T, E>) -> Result<Vec<T>, E>;
-    fn enclosed<T, E: From<ParserError>>(&mut self, inner: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E>;
+    fn enclosed<T, E: From<ParserError>>(
+        &mut self,
+        inner: impl FnOnce(&mut Self) -> Result<T, E>,
+    ) -> Result<T, E>;
     /// Passes over all up to the next comma or closing parenthesis that is not nested.
     fn skip_item(&mut self);
 
@@ -56,7 +59,10 @@ pub trait Words: Sized {
 
 impl Words for Parser<'_> {
     fn at(&self, phrase: &str) -> bool {
-        phrase.split(' ').enumerate().all(|(ahead, word)| is_word(&self.peek_nth_token_ref(ahead).token, word))
+        phrase
+            .split(' ')
+            .enumerate()
+            .all(|(ahead, word)| is_word(&self.peek_nth_token_ref(ahead).token, word))
     }
 
     fn eat(&mut self, phrase: &str) -> bool {
@@ -135,7 +141,10 @@ impl Words for Parser<'_> {
         Ok(items)
     }
 
-    fn enclosed<T, E: From<ParserError>>(&mut self, inner: impl FnOnce(&mut Self) -> Result<T, E>) -> Result<T, E> {
+    fn enclosed<T, E: From<ParserError>>(
+        &mut self,
+        inner: impl FnOnce(&mut Self) -> Result<T, E>,
+    ) -> Result<T, E> {
         self.expect_token(&Token::LParen)?;
         let value = inner(self)?;
         self.expect_token(&Token::RParen)?;
@@ -166,6 +175,7 @@ impl From<ParserError> for Error {
         let (message, place) = message.rsplit_once(" at Line: 1, Column: ").unwrap_or((&message, ""));
         let message = message.replace("Expected: ", "expected ").replace("found: EOF", "found the end");
         let message: String = message.replace("found: ", "found ").chars().take(200).collect();
-        error!(Syntax, "You have an error in your SQL syntax: {message}").at(place.parse().ok().map(|at| at..at + 1))
+        error!(Syntax, "You have an error in your SQL syntax: {message}")
+            .at(place.parse().ok().map(|at| at..at + 1))
     }
 }

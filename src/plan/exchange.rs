@@ -98,7 +98,11 @@ pub enum Why {
     Plainly(&'static str),
     /// A grouping or a window, by name, lacks the key by which the rows lie.
     Lacks(&'static str, Lying),
-    Join { obstacle: Obstacle, chosen: Strategy, costs: Vec<(Strategy, f64)> },
+    Join {
+        obstacle: Obstacle,
+        chosen: Strategy,
+        costs: Vec<(Strategy, f64)>,
+    },
 }
 
 /// What keeps a join from running where its inputs lie.

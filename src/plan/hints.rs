@@ -23,7 +23,10 @@ pub enum HintKind {
     Parallel(usize),
     /// `leading` or `ordered`.
     Order(Vec<JoinTree>),
-    Method { tables: Vec<TableRef>, hash: bool },
+    Method {
+        tables: Vec<TableRef>,
+        hash: bool,
+    },
     Distribute(TableRef, Strategy),
 }
 
@@ -41,7 +44,9 @@ impl Hints {
     }
 
     pub fn degree(&self) -> Option<usize> {
-        self.iter().filter_map(|(_, kind)| if let HintKind::Parallel(degree) = kind { Some(*degree) } else { None }).max()
+        self.iter()
+            .filter_map(|(_, kind)| if let HintKind::Parallel(degree) = kind { Some(*degree) } else { None })
+            .max()
     }
 
     pub fn obeyed(&mut self, number: usize) {

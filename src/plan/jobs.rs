@@ -38,7 +38,8 @@ impl JobGraph {
     pub fn cut(query: Query, servers: Servers) -> Self {
         let Query { plan, outputs, columns, hints } = query;
         let root = Arc::from([Home::At(servers.root())]);
-        let mut graph = Self { jobs: Vec::new(), run_order: Vec::new(), operators: 0, outputs, columns, hints, servers };
+        let mut graph =
+            Self { jobs: Vec::new(), run_order: Vec::new(), operators: 0, outputs, columns, hints, servers };
         graph.add_job(plan, None, root);
         graph.run_order.pop();
         graph

@@ -36,7 +36,10 @@ pub struct Plan {
 /// One row of no columns, which is what a SELECT without FROM reads.
 impl Default for Plan {
     fn default() -> Self {
-        Self::new(Operator::Values(Values { name: String::new(), rows: Batch { rows: 1, ..Batch::default() } }), Vec::new())
+        Self::new(
+            Operator::Values(Values { name: String::new(), rows: Batch { rows: 1, ..Batch::default() } }),
+            Vec::new(),
+        )
     }
 }
 
@@ -91,9 +94,10 @@ impl Plan {
     pub fn visible_inputs(&self) -> &[Self] {
         match &self.operator {
             Operator::Aggregate(_) | Operator::Union(_) | Operator::Recursion(_) => &[],
-            Operator::Join(Join { kind: JoinKind::Semi(side) | JoinKind::Anti(side) | JoinKind::Mark(side, _), .. }) => {
-                std::slice::from_ref(&self.inputs[side.index()])
-            }
+            Operator::Join(Join {
+                kind: JoinKind::Semi(side) | JoinKind::Anti(side) | JoinKind::Mark(side, _),
+                ..
+            }) => std::slice::from_ref(&self.inputs[side.index()]),
             _ => &self.inputs,
         }
     }
@@ -120,7 +124,10 @@ impl Plan {
             own.for_each(|own| used.retain(|id| !own.contains(id)));
         }
         let lateral = matches!(self.operator, Operator::Join(Join { lateral: true, .. }));
-        self.inputs.iter().take(if lateral { 1 } else { usize::MAX }).for_each(|input| used.extend(input.outer_columns()));
+        self.inputs
+            .iter()
+            .take(if lateral { 1 } else { usize::MAX })
+            .for_each(|input| used.extend(input.outer_columns()));
         used
     }
 

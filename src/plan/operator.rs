@@ -86,7 +86,8 @@ impl Scan {
     /// A unique key that the filters fix whole, and its values.
     pub fn lookup(&self) -> Option<(&Key, Vec<&Value>)> {
         self.table.schema.unique_keys().find_map(|index| {
-            let value = |column: &KeyColumn| self.constant_at(column.position).filter(|_| column.prefix.is_none());
+            let value =
+                |column: &KeyColumn| self.constant_at(column.position).filter(|_| column.prefix.is_none());
             Some((&index.columns[..], index.columns.iter().map(value).collect::<Option<_>>()?))
         })
     }
@@ -218,8 +219,12 @@ pub struct JoinKey {
 impl JoinKey {
     /// The key that `condition` is, if it equates something of the left's columns with the right's.
     pub fn of(condition: &Expr, left: &ColumnSet, right: &ColumnSet) -> Option<Self> {
-        let (op @ (Comparison::Eq | Comparison::NullSafeEq), a, b) = condition.as_comparison()? else { return None };
-        let fits = |a: &Expr, b: &Expr| a.uses_any(left) && a.uses_only(left) && b.uses_any(right) && b.uses_only(right);
+        let (op @ (Comparison::Eq | Comparison::NullSafeEq), a, b) = condition.as_comparison()? else {
+            return None;
+        };
+        let fits = |a: &Expr, b: &Expr| {
+            a.uses_any(left) && a.uses_only(left) && b.uses_any(right) && b.uses_only(right)
+        };
         let sides = [[a, b], [b, a]].into_iter().find(|[a, b]| fits(a, b) && !condition.is_volatile())?;
         Some(Self { sides: sides.map(Expr::clone), null_safe: op == Comparison::NullSafeEq })
     }
@@ -228,19 +233,37 @@ impl JoinKey {
 impl Join {
     pub fn new(kind: JoinKind, conditions: Vec<Expr>) -> Self {
         let (keys, publishes) = (Vec::new(), Vec::new());
- Self { kind, keys, conditions, test: None, lateral: false, hinted: None, nested_loop: false, shared: false, publishes }
+        Self {
+            kind,
+            keys,
+            conditions,
+            test: None,
+            lateral: false,
+            hinted: None,
+            nested_loop: false,
+            shared: false,
+            publishes,
+        }
     }
 
     /// The same join, for its inputs exchanged.
     pub fn flipped(mut self) -> Self {
         self.keys.iter_mut().for_each(|key| key.sides.reverse());
-        Self { kind: self.kind.flipped(), hinted: self.hinted.map(|(how, hint)| (how.flipped(), hint)), ..self }
+        Self {
+            kind: self.kind.flipped(),
+            hinted: self.hinted.map(|(how, hint)| (how.flipped(), hint)),
+            ..self
+        }
     }
 
     fn name(&self) -> String {
-        let hashed = !self.keys.is_empty() || self.test.as_ref().is_some_and(|test| {
-            test.clone().split(&Op::And).iter().all(|part| matches!(part.as_comparison(), Some((Comparison::Eq, ..))))
-        });
+        let hashed = !self.keys.is_empty()
+            || self.test.as_ref().is_some_and(|test| {
+                test.clone()
+                    .split(&Op::And)
+                    .iter()
+                    .all(|part| matches!(part.as_comparison(), Some((Comparison::Eq, ..))))
+            });
         let kind = match self.kind {
             JoinKind::Inner => "",
             JoinKind::Full => "FULL OUTER ",
@@ -292,7 +315,10 @@ pub enum AggregateFunction {
     BitAnd,
     BitOr,
     BitXor,
-    Concat { separator: Vec<u8>, max_bytes: usize },
+    Concat {
+        separator: Vec<u8>,
+        max_bytes: usize,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -8,7 +8,9 @@ impl Query {
     /// `after` names the pass, for the message.
     pub fn validate(&self, after: &str) -> Result<()> {
         let (visible, mut fault) = (self.plan.columns(), None);
-        if !self.plan.outer_columns().is_empty() || self.outputs.iter().any(|output| !visible.contains(&output.id)) {
+        if !self.plan.outer_columns().is_empty()
+            || self.outputs.iter().any(|output| !visible.contains(&output.id))
+        {
             fault = Some("a column is read that nothing makes");
         }
         self.plan.visit(&mut |plan| {

@@ -19,7 +19,7 @@ use crate::vector::Batch;
 use root::Root;
 use schedule::{Answer, Schedule};
 
-pub use trace::{JobTrace, TaskState, TaskTrace, Trace};
+pub use trace::{TaskState, Trace};
 
 #[derive(Clone, Copy)]
 pub struct Settings {
@@ -80,7 +80,12 @@ impl Driver<'_> {
         schedule.set_servers(self.cluster.running());
         loop {
             for work in schedule.advance(limits.clock()) {
-                self.cluster.send(Task { statement: self.statement.clone(), work, sent_us: limits.clock(), scheduler: self.events.clone() });
+                self.cluster.send(Task {
+                    statement: self.statement.clone(),
+                    work,
+                    sent_us: limits.clock(),
+                    scheduler: self.events.clone(),
+                });
             }
             schedule.take_spent().into_iter().for_each(|job| self.cluster.free(self.statement.id, Some(job)));
             *self.progress.lock() = schedule.progress();

@@ -33,25 +33,42 @@ pub struct RootReport {
 }
 
 impl<'a> Root<'a> {
-    pub fn start(cluster: &'a Cluster, statement: &'a Statement, scheduler: Sender<Event>, answers: Receiver<Answer>) -> Self {
+    pub fn start(
+        cluster: &'a Cluster,
+        statement: &'a Statement,
+        scheduler: Sender<Event>,
+        answers: Receiver<Answer>,
+    ) -> Self {
         let partitions = partitions_in(&statement.graph.jobs[0], 0);
-        Self { cluster, statement, scheduler, answers, start_us: statement.limits.clock(), partitions, read: RefCell::default() }
+        Self {
+            cluster,
+            statement,
+            scheduler,
+            answers,
+            start_us: statement.limits.clock(),
+            partitions,
+            read: RefCell::default(),
+        }
     }
 
     pub fn run(self, sink: &mut dyn FnMut(Batch) -> Result<()>) -> RootReport {
-        let (Statement { graph, limits, .. }, shared, cpu) = (self.statement, SharedTables::default(), ThreadTime::now());
+        let (Statement { graph, limits, .. }, shared, cpu) =
+            (self.statement, SharedTables::default(), ThreadTime::now());
         let executor = Executor::new(&graph.columns, &self, limits, &shared, Filters::new());
-        let result = executor.run(&graph.jobs[0].plan, &mut |batch| Ok(sink(batch)?)).map_err(|halt| match halt {
-            Halt::Failed(error) => error,
-            _ => Error::internal("the root job stopped for no reason"),
-        });
-        let (profile, mut meter, mut inputs) = (executor.into_profile(), Meter::default(), self.partitions.clone());
+        let result =
+            executor.run(&graph.jobs[0].plan, &mut |batch| Ok(sink(batch)?)).map_err(|halt| match halt {
+                Halt::Failed(error) => error,
+                _ => Error::internal("the root job stopped for no reason"),
+            });
+        let (profile, mut meter, mut inputs) =
+            (executor.into_profile(), Meter::default(), self.partitions.clone());
         for (exchange, slices) in self.read.take() {
             slices.values().for_each(|slice| meter.count(exchange, slice, true));
             inputs.push((exchange, Input::Slices { slices: slices.into_values().collect(), counted: true }));
         }
         let (server, cpu_us) = (graph.servers.root(), cpu.elapsed().as_micros() as u64);
-        let attempt = Attempt { server, queued_us: 0, start_us: self.start_us, end_us: limits.clock(), cpu_us };
+        let attempt =
+            Attempt { server, queued_us: 0, start_us: self.start_us, end_us: limits.clock(), cpu_us };
         RootReport { attempt, inputs, output: Output { profile, meter, ..Output::default() }, result }
     }
 }
@@ -66,7 +83,9 @@ impl Drop for Root<'_> {
 
 impl Inputs for Root<'_> {
     fn partition(&self, scan: OperatorId) -> Option<usize> {
-        self.partitions.iter().find_map(|(own, input)| if let (true, Input::Partition(at)) = (*own == scan, input) { Some(*at) } else { None })
+        self.partitions.iter().find_map(|(own, input)| {
+            if let (true, Input::Partition(at)) = (*own == scan, input) { Some(*at) } else { None }
+        })
     }
 
     /// Slices come in task order, as soon as each task and those before it have finished.
@@ -80,7 +99,11 @@ impl Inputs for Root<'_> {
             match self.statement.fetch(self.cluster.servers(), &slices, sink) {
                 Err(Halt::Lost(server)) => self.scheduler.send(Event::Lost(server)).map_err(|_| gone())?,
                 flow => {
-                    self.read.borrow_mut().entry(exchange).or_default().extend(slices.into_iter().map(|slice| (slice.task, slice)));
+                    self.read
+                        .borrow_mut()
+                        .entry(exchange)
+                        .or_default()
+                        .extend(slices.into_iter().map(|slice| (slice.task, slice)));
                     flow?;
                     from = next;
                 }

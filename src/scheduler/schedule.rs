@@ -60,7 +60,8 @@ struct Current {
 
 impl Schedule {
     pub fn new(graph: Arc<JobGraph>, settings: Settings, workers: usize) -> Self {
-        let jobs = graph.jobs.iter().map(|job| JobTrace::new(job.parent, job.operators(), pruned_statically(job)));
+        let jobs =
+            graph.jobs.iter().map(|job| JobTrace::new(job.parent, job.operators(), pruned_statically(job)));
         Self {
             trace: Trace::new(jobs.collect(), graph.operators, graph.servers.count, workers, settings.degree),
             servers: graph.servers.clone(),
@@ -87,7 +88,9 @@ impl Schedule {
 
     /// The tasks that may be sent now.
     pub fn advance(&mut self, now_us: u64) -> Vec<Work> {
-        while self.is_idle() && self.current.as_ref().is_none_or(|current| current.waiting.is_empty() || self.halt.is_some()) {
+        while self.is_idle()
+            && self.current.as_ref().is_none_or(|current| current.waiting.is_empty() || self.halt.is_some())
+        {
             self.close_job(now_us);
             let Some(job) = self.next_job().filter(|_| self.halt.is_none()) else { return Vec::new() };
             self.open_job(job, now_us);
@@ -101,25 +104,34 @@ impl Schedule {
 
     /// The first job in run order whose slices are missing and still wanted.
     fn next_job(&mut self) -> Option<JobId> {
-        let wanted = |job: JobId| std::iter::successors(Some(job), |&job| self.graph.jobs[job].parent).all(|job| !self.is_complete(job));
+        let wanted = |job: JobId| {
+            std::iter::successors(Some(job), |&job| self.graph.jobs[job].parent)
+                .all(|job| !self.is_complete(job))
+        };
         self.cursor += self.graph.run_order[self.cursor..].iter().take_while(|&&job| !wanted(job)).count();
         self.graph.run_order.get(self.cursor).copied()
     }
 
     fn open_job(&mut self, id: JobId, now_us: u64) {
         let (job, trace) = (&self.graph.jobs[id], &mut self.trace.jobs[id]);
-        let written = |child: JobId| self.outputs[child].iter().flatten().flatten().flatten().copied().collect();
-        let (mut groups, first_run) = (split(&self.graph, job, &self.servers, written), self.outputs[id].is_none());
+        let written =
+            |child: JobId| self.outputs[child].iter().flatten().flatten().flatten().copied().collect();
+        let (mut groups, first_run) =
+            (split(&self.graph, job, &self.servers, written), self.outputs[id].is_none());
         if first_run {
             let each = groups.iter_mut().zip(job.groups()).map(|(group, number)| {
                 let empty_inputs = group.empty_inputs.take().filter(|_| self.settings.dynamic_pruning);
                 TaskTrace::new(number, group.server, describe(job, &group.inputs), empty_inputs)
             });
             (trace.tasks, trace.start_us) = (each.collect(), now_us);
-            self.outputs[id] = Some(trace.tasks.iter().map(|task| (task.state == TaskState::Pruned).then(Vec::new)).collect());
+            self.outputs[id] = Some(
+                trace.tasks.iter().map(|task| (task.state == TaskState::Pruned).then(Vec::new)).collect(),
+            );
         }
         let mut reached = vec![false; self.servers.count];
-        for (group, _) in groups.iter_mut().zip(&trace.tasks).filter(|(_, task)| task.state != TaskState::Pruned) {
+        for (group, _) in
+            groups.iter_mut().zip(&trace.tasks).filter(|(_, task)| task.state != TaskState::Pruned)
+        {
             let first_there = !std::mem::replace(&mut reached[group.server], true);
             for (_, input) in &mut group.inputs {
                 if let Input::Slices { counted, .. } = input {
@@ -127,8 +139,20 @@ impl Schedule {
                 }
             }
         }
-        let waiting = self.outputs[id].iter().flatten().enumerate().filter(|(_, slices)| slices.is_none()).map(|(number, _)| number);
-        self.current = Some(Current { job: id, groups, waiting: waiting.collect(), shared: Arc::default(), keys: Vec::new(), first_run });
+        let waiting = self.outputs[id]
+            .iter()
+            .flatten()
+            .enumerate()
+            .filter(|(_, slices)| slices.is_none())
+            .map(|(number, _)| number);
+        self.current = Some(Current {
+            job: id,
+            groups,
+            waiting: waiting.collect(),
+            shared: Arc::default(),
+            keys: Vec::new(),
+            first_run,
+        });
     }
 
     fn close_job(&mut self, now_us: u64) {
@@ -137,7 +161,12 @@ impl Schedule {
         if !self.is_complete(job) {
             return;
         }
-        for (id, _) in self.graph.jobs[job].exchange().filter(|_| first_run).iter().flat_map(|exchange| &exchange.publishes) {
+        for (id, _) in self.graph.jobs[job]
+            .exchange()
+            .filter(|_| first_run)
+            .iter()
+            .flat_map(|exchange| &exchange.publishes)
+        {
             let filter = KeyFilter::new(keys.iter().filter(|(own, _)| own == id).map(|(_, values)| values));
             self.filters.extend(filter.map(|filter| (*id, Arc::new(filter))));
         }
@@ -149,19 +178,31 @@ impl Schedule {
 
     /// Marks some of a job's slices as gone. Their tasks run again if the slices are wanted again.
     fn forget(&mut self, job: JobId, gone: impl Fn(&SliceRef) -> bool) {
-        self.outputs[job].iter_mut().flatten().for_each(|slices| drop(slices.take_if(|slices| slices.iter().any(&gone))));
+        self.outputs[job]
+            .iter_mut()
+            .flatten()
+            .for_each(|slices| drop(slices.take_if(|slices| slices.iter().any(&gone))));
     }
 
     fn next_task(&mut self) -> Option<Work> {
         let has_room = self.halt.is_none() && self.running.iter().sum::<usize>() < self.settings.degree;
         let current = self.current.as_mut().filter(|_| has_room)?;
         let is_free = |&number: &usize| self.running[current.groups[number].server] < self.workers;
-        let number = current.waiting.remove(current.waiting.iter().take(LOOKAHEAD).position(is_free).unwrap_or(0))?;
+        let number =
+            current.waiting.remove(current.waiting.iter().take(LOOKAHEAD).position(is_free).unwrap_or(0))?;
         let Group { server, inputs, .. } = &current.groups[number];
         self.running[*server] += 1;
         let attempt = self.trace.jobs[current.job].tasks[number].attempts.len() + 1;
         let (filters, shared) = (self.filters.clone(), current.shared.clone());
-        Some(Work { job: current.job, number, attempt, server: *server, inputs: inputs.clone(), filters, shared })
+        Some(Work {
+            job: current.job,
+            number,
+            attempt,
+            server: *server,
+            inputs: inputs.clone(),
+            filters,
+            shared,
+        })
     }
 
     pub fn end_task(&mut self, Report { job, number, attempt, result }: Report) {
@@ -184,7 +225,10 @@ impl Schedule {
                 self.halt.get_or_insert(error);
             }
             Err(_) if task.attempts.len() >= MAX_ATTEMPTS => {
-                self.halt.get_or_insert(error!(TaskFailed, "Task {number} of job {job} failed {MAX_ATTEMPTS} times"));
+                self.halt.get_or_insert(error!(
+                    TaskFailed,
+                    "Task {number} of job {job} failed {MAX_ATTEMPTS} times"
+                ));
             }
             Err(Failure::Injected) => current.waiting.push_front(number),
             Err(Failure::Lost(server)) => self.lose(server),
@@ -213,13 +257,15 @@ impl Schedule {
         }
         let tasks = &self.outputs[job].as_ref()?[from..];
         let ready = tasks.iter().take_while(|slices| slices.is_some()).count();
-        let (slices, more) = (tasks[..ready].iter().flatten().flatten().copied().collect(), ready < tasks.len());
+        let (slices, more) =
+            (tasks[..ready].iter().flatten().flatten().copied().collect(), ready < tasks.len());
         (ready > 0 || !more).then(|| Ok((slices, more.then_some(from + ready))))
     }
 
     pub fn progress(&self) -> Option<Progress> {
         let current = self.current.as_ref()?;
-        let (total, left) = (current.groups.len(), current.waiting.len() + self.running.iter().sum::<usize>());
+        let (total, left) =
+            (current.groups.len(), current.waiting.len() + self.running.iter().sum::<usize>());
         let label = format!("job {} ({} of {})", current.job, self.cursor + 1, self.graph.run_order.len());
         Some(Progress { label, done: total.saturating_sub(left) as u64, total: total as u64 })
     }
@@ -236,6 +282,11 @@ impl Schedule {
     }
 
     pub fn into_trace(self, statement: &Statement) -> Trace {
-        Trace { id: statement.id, elapsed_us: statement.limits.clock(), peak_memory: statement.limits.peak_memory(), ..self.trace }
+        Trace {
+            id: statement.id,
+            elapsed_us: statement.limits.clock(),
+            peak_memory: statement.limits.peak_memory(),
+            ..self.trace
+        }
     }
 }

@@ -22,21 +22,30 @@ pub fn partitions_in(job: &Job, group: usize) -> Vec<(OperatorId, Input)> {
     let mut inputs = Vec::new();
     job.plan.visit(&mut |plan| {
         if let Operator::Scan(scan) = &plan.operator {
-            inputs.extend(scan.partition_in(group, job.homes.len()).map(|partition| (plan.id, Input::Partition(partition))));
+            inputs.extend(
+                scan.partition_in(group, job.homes.len())
+                    .map(|partition| (plan.id, Input::Partition(partition))),
+            );
         }
     });
     inputs
 }
 
 /// `written` gives all the slices of a child job, in task order.
-pub fn split(graph: &JobGraph, job: &Job, servers: &Servers, written: impl Fn(JobId) -> Vec<SliceRef>) -> Vec<Group> {
+pub fn split(
+    graph: &JobGraph,
+    job: &Job,
+    servers: &Servers,
+    written: impl Fn(JobId) -> Vec<SliceRef>,
+) -> Vec<Group> {
     let by_number = |&(exchange, child): &(OperatorId, JobId)| {
         let route = graph.jobs[child].exchange().map_or(&Route::Gather, |exchange| &exchange.route);
         let mut slices = vec![Vec::new(); route.slices()];
         written(child).into_iter().for_each(|slice| slices[slice.number].push(slice));
         (exchange, slices.into_iter().map(Arc::from).collect(), matches!(route, Route::Broadcast))
     };
-    let children: Vec<(OperatorId, Vec<Arc<[SliceRef]>>, bool)> = job.children.iter().map(by_number).collect();
+    let children: Vec<(OperatorId, Vec<Arc<[SliceRef]>>, bool)> =
+        job.children.iter().map(by_number).collect();
     let each = job.groups().map(|group| {
         let server = match job.homes[group] {
             Home::At(leader) => servers.leader(leader, group),
@@ -54,7 +63,9 @@ pub fn split(graph: &JobGraph, job: &Job, servers: &Servers, written: impl Fn(Jo
 
 fn empty_inputs(job: &Job, inputs: &[(OperatorId, Input)]) -> Option<Vec<OperatorId>> {
     let has_rows = |plan: &Plan| match (&plan.operator, inputs.iter().find(|(own, _)| *own == plan.id)) {
-        (Operator::Scan(scan), Some((_, Input::Partition(partition)))) => Some(scan.table.partitions[*partition].rows() > 0),
+        (Operator::Scan(scan), Some((_, Input::Partition(partition)))) => {
+            Some(scan.table.partitions[*partition].rows() > 0)
+        }
         (Operator::ExchangeIn(_), Some((_, Input::Slices { slices, .. }))) => Some(!slices.is_empty()),
         (Operator::Scan(_) | Operator::ExchangeIn(_), _) => Some(false),
         _ => None,
@@ -84,11 +95,18 @@ pub fn describe(job: &Job, inputs: &[(OperatorId, Input)]) -> String {
         match input {
             Input::Partition(partition) => job.plan.visit(&mut |plan| {
                 if let (Operator::Scan(scan), true) = (&plan.operator, plan.id == *operator) {
-                    let _ = write!(text, ", {}{}", scan.table.schema.name, scan.table.schema.scheme.label(*partition));
+                    let _ = write!(
+                        text,
+                        ", {}{}",
+                        scan.table.schema.name,
+                        scan.table.schema.scheme.label(*partition)
+                    );
                 }
             }),
             Input::Slices { slices, .. } => {
-                slices.iter().take(NAMED_INPUTS.saturating_sub(count)).for_each(|slice| drop(write!(text, ", {slice}")));
+                for slice in slices.iter().take(NAMED_INPUTS.saturating_sub(count)) {
+                    let _ = write!(text, ", {slice}");
+                }
                 count += slices.len();
             }
         }

@@ -84,13 +84,30 @@ impl TaskState {
 
 impl Trace {
     pub fn new(jobs: Vec<JobTrace>, operators: usize, servers: usize, workers: usize, degree: usize) -> Self {
-        let (sql, state, operators) = (String::new(), TaskState::Finished, vec![OperatorStats::default(); operators]);
-        Self { id: 0, sql, state, elapsed_us: 0, peak_memory: 0, servers, workers, degree, jobs, operators, traffic: BTreeMap::new() }
+        let (sql, state, operators) =
+            (String::new(), TaskState::Finished, vec![OperatorStats::default(); operators]);
+        Self {
+            id: 0,
+            sql,
+            state,
+            elapsed_us: 0,
+            peak_memory: 0,
+            servers,
+            workers,
+            degree,
+            jobs,
+            operators,
+            traffic: BTreeMap::new(),
+        }
     }
 
     /// Adds a task's figures. One that runs again after a loss adds its reads again, as they happened.
     pub(super) fn record(&mut self, job: JobId, number: usize, output: &Output) {
-        let top = self.jobs[job].operators.first().and_then(|top| output.profile.get(top)).map_or(0, |stats| stats.rows);
+        let top = self.jobs[job]
+            .operators
+            .first()
+            .and_then(|top| output.profile.get(top))
+            .map_or(0, |stats| stats.rows);
         let task = &mut self.jobs[job].tasks[number];
         task.rows_in = output.meter.rows + output.profile.values().map(|stats| stats.scanned).sum::<usize>();
         (task.rows_out, task.bytes_spilled) = (top, output.spilled_bytes);
@@ -102,12 +119,17 @@ impl Trace {
                 true => [&mut task.bytes_local, &mut stats.bytes_local],
                 false => [&mut task.bytes_remote, &mut stats.bytes_remote],
             };
-            totals.into_iter().chain([self.traffic.entry((holder, task.server)).or_default()]).for_each(|total| *total += bytes);
+            totals
+                .into_iter()
+                .chain([self.traffic.entry((holder, task.server)).or_default()])
+                .for_each(|total| *total += bytes);
         }
     }
 
     pub fn tasks(&self) -> impl Iterator<Item = (JobId, usize, &TaskTrace)> {
-        self.jobs.iter().enumerate().flat_map(|(job, trace)| trace.tasks.iter().enumerate().map(move |(number, task)| (job, number, task)))
+        self.jobs.iter().enumerate().flat_map(|(job, trace)| {
+            trace.tasks.iter().enumerate().map(move |(number, task)| (job, number, task))
+        })
     }
 
     pub fn rows_out(&self) -> usize {
@@ -120,7 +142,9 @@ impl Trace {
 
     /// About the memory that keeping it takes.
     pub fn memory(&self) -> usize {
-        let tasks = self.tasks().map(|(_, _, task)| size_of::<TaskTrace>() + size_of::<Attempt>() * task.attempts.capacity() + task.inputs.len());
+        let tasks = self.tasks().map(|(_, _, task)| {
+            size_of::<TaskTrace>() + size_of::<Attempt>() * task.attempts.capacity() + task.inputs.len()
+        });
         self.sql.len() + size_of_val(&self.operators[..]) + tasks.sum::<usize>()
     }
 }
@@ -145,7 +169,12 @@ impl JobTrace {
 
 impl TaskTrace {
     /// A task is cancelled until it is known to be otherwise.
-    pub fn new(group: usize, server: ServerId, inputs: String, empty_inputs: Option<Vec<OperatorId>>) -> Self {
+    pub fn new(
+        group: usize,
+        server: ServerId,
+        inputs: String,
+        empty_inputs: Option<Vec<OperatorId>>,
+    ) -> Self {
         Self {
             group,
             server,

@@ -87,7 +87,8 @@ impl Chunk {
         let at = |chunk: &Self, row: usize| -> Vec<_> {
             key.iter().map(|column| chunk.columns[column.position].exact(row)).collect()
         };
-        rises(key, &self.columns, self.rows) && previous.is_none_or(|other| at(other, other.rows - 1) < at(self, 0))
+        rises(key, &self.columns, self.rows)
+            && previous.is_none_or(|other| at(other, other.rows - 1) < at(self, 0))
     }
 
     /// Whether some key within `ranges`, which has one for each of the key's columns, may be here.

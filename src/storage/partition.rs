@@ -88,7 +88,8 @@ impl Partition {
     /// size. A row is then copied a logarithmic number of times, however it was written.
     pub fn tidy(&mut self, order: &Key) {
         let rewritten = |segments: &[Segment]| -> Vec<Segment> {
-            let rows = Batch::concat(&segments.iter().map(Segment::batch).collect::<Vec<_>>()).unwrap_or_default();
+            let rows =
+                Batch::concat(&segments.iter().map(Segment::batch).collect::<Vec<_>>()).unwrap_or_default();
             Chunk::cut(rows, order).map(|chunk| Segment::new(Arc::new(chunk), None)).collect()
         };
         self.segments.retain(|segment| segment.rows > 0);

@@ -41,7 +41,9 @@ impl Collation {
         match name.to_ascii_lowercase().rsplit('_').next()? {
             "binary" => Some(Self::Binary),
             "bin" | "cs" | "ks" => Some(Self::Bin),
-            "ci" | "utf8" | "utf8mb3" | "utf8mb4" | "latin1" | "ascii" | "gbk" | "gb18030" => Some(Self::GeneralCi),
+            "ci" | "utf8" | "utf8mb3" | "utf8mb4" | "latin1" | "ascii" | "gbk" | "gb18030" => {
+                Some(Self::GeneralCi)
+            }
             _ => None,
         }
     }

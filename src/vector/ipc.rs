@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, DictionaryArray, PrimitiveArray, RecordBatch, RecordBatchOptions,
+    Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray, DictionaryArray, PrimitiveArray, RecordBatch,
+    RecordBatchOptions,
 };
 use arrow::datatypes::{
-    DataType, Decimal128Type, Decimal256Type, Field, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, Schema, UInt16Type,
+    DataType, Decimal128Type, Decimal256Type, Field, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
+    Schema, UInt16Type,
 };
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
@@ -26,9 +28,10 @@ impl Vector {
             Data::I128(values) => Arc::new(PrimitiveArray::<Decimal128Type>::new(values, nulls)),
             Data::I256(values) => Arc::new(PrimitiveArray::<Decimal256Type>::new(values, nulls)),
             Data::F64(values) => Arc::new(PrimitiveArray::<Float64Type>::new(values, nulls)),
-            Data::Dict(codes, entries) if entries.len() <= codes.len() => {
-                Arc::new(DictionaryArray::try_new(PrimitiveArray::<UInt16Type>::new(codes, nulls), Arc::new(entries.gc()))?)
-            }
+            Data::Dict(codes, entries) if entries.len() <= codes.len() => Arc::new(DictionaryArray::try_new(
+                PrimitiveArray::<UInt16Type>::new(codes, nulls),
+                Arc::new(entries.gc()),
+            )?),
             // Plain offsets, as a view takes 16 bytes and may hold on to a far larger buffer.
             Data::Bytes(_) | Data::Dict(..) => {
                 let values = (0..self.len()).map(|row| (!self.is_null(row)).then(|| self.bytes(row)));
@@ -49,11 +52,16 @@ impl Vector {
             DataType::Float64 => Data::F64(array.as_primitive::<Float64Type>().values().clone()),
             DataType::LargeBinary => {
                 let (offsets, bytes, _) = array.as_binary::<i64>().clone().into_parts();
-                Data::Bytes(Arc::new(BinaryViewArray::from(&arrow::array::LargeBinaryArray::try_new(offsets, bytes, None).ok()?)))
+                Data::Bytes(Arc::new(BinaryViewArray::from(
+                    &arrow::array::LargeBinaryArray::try_new(offsets, bytes, None).ok()?,
+                )))
             }
             _ => {
                 let dictionary = array.as_dictionary_opt::<UInt16Type>()?;
-                Data::Dict(dictionary.keys().values().clone(), Arc::new(dictionary.values().as_binary_view_opt()?.clone()))
+                Data::Dict(
+                    dictionary.keys().values().clone(),
+                    Arc::new(dictionary.values().as_binary_view_opt()?.clone()),
+                )
             }
         };
         Some(Self::new(data, array.nulls().cloned()))
@@ -63,9 +71,15 @@ impl Vector {
 impl Batch {
     pub fn to_ipc(&self) -> Result<Vec<u8>> {
         let arrays: Vec<ArrayRef> = self.vectors.iter().map(Vector::to_array).collect::<Result<_>>()?;
-        let schema = Schema::new(arrays.iter().map(|array| Field::new("", array.data_type().clone(), true)).collect::<Vec<_>>());
+        let schema = Schema::new(
+            arrays.iter().map(|array| Field::new("", array.data_type().clone(), true)).collect::<Vec<_>>(),
+        );
         let mut writer = StreamWriter::try_new(Vec::with_capacity(self.memory() + 1024), &schema)?;
-        writer.write(&RecordBatch::try_new_with_options(schema.into(), arrays, &RecordBatchOptions::new().with_row_count(Some(self.rows)))?)?;
+        writer.write(&RecordBatch::try_new_with_options(
+            schema.into(),
+            arrays,
+            &RecordBatchOptions::new().with_row_count(Some(self.rows)),
+        )?)?;
         Ok(writer.into_inner()?)
     }
 
