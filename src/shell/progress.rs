@@ -66,7 +66,7 @@ impl State {
     }
 }
 
-fn describe(&Progress { ref label, done, total }: &Progress) -> String {
+fn describe(&Progress { ref label, done, total, .. }: &Progress) -> String {
     let filled = done.min(total).saturating_mul(BAR_WIDTH).checked_div(total).unwrap_or(0);
     let bar: String = (0..BAR_WIDTH).map(|cell| if cell < filled { '#' } else { '-' }).collect();
     format!("[{bar}] {done}/{total} {}", one_line(label))

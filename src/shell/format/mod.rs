@@ -69,7 +69,7 @@ struct Heading {
 
 /// One row of a batch, whose values are made into text on demand.
 struct Row<'a> {
-    rows: &'a Rows,
+    rows: &'a Rows<'a>,
     index: usize,
     scratch: Vec<u8>,
 }
