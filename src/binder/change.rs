@@ -12,7 +12,7 @@ use super::select::sorted;
 use super::subquery::attach;
 use crate::catalog::Table;
 use crate::error::{Error, Result, bail, error};
-use crate::expr::Expr;
+use crate::expr::{CastMode, Expr};
 use crate::parser::{self, Action, Assignment, Change, form};
 use crate::plan::{Limit, Operator, Query};
 use crate::types::{Type, same_name};
@@ -73,6 +73,11 @@ impl RowScope {
     }
 }
 
+/// Later assignments of the statement see the new value, as they do in MySQL.
+fn assign(column: &mut ScopeColumn, new: &Expr) {
+    column.value = new.clone().cast_as(column.value.ty, CastMode::Store);
+}
+
 fn is_default(value: &ast::Expr) -> bool {
     as_call(value).is_some_and(|(name, args)| name == form::DEFAULT && args.is_empty())
 }
@@ -98,19 +103,20 @@ impl Binder<'_> {
         &mut self,
         assignment: &Assignment,
         table: &Table,
-        row: &RowScope,
+        row: &mut RowScope,
     ) -> Result<(usize, Option<Expr>)> {
         let name = assignment.column.last().map_or("", |name| &name.value);
         let position = table
             .schema
             .position(name)
             .ok_or_else(|| error!(UnknownColumn, "Unknown column '{name}' in 'field list'"))?;
-        Ok((
-            position,
-            (!is_default(&assignment.value))
-                .then(|| self.bind_row_expression(&assignment.value, row))
-                .transpose()?,
-        ))
+        let value = (!is_default(&assignment.value))
+            .then(|| self.bind_row_expression(&assignment.value, row))
+            .transpose()?;
+        let own =
+            row.scope.columns.iter_mut().find(|column| !column.shadowed && same_name(&column.name, name));
+        own.zip(value.as_ref()).into_iter().for_each(|(column, new)| assign(column, new));
+        Ok((position, value))
     }
 
     /// `DEFAULT(column)`.
@@ -137,7 +143,8 @@ impl Binder<'_> {
                 plan = binder.filtered(plan.take(), condition)?;
             }
             binder.level().clause = Clause::Value;
-            Ok((binder.changed_tables(&change.action, &mut values)?, binder.sort_keys(&change.order, &[])?))
+            let order = binder.sort_keys(&change.order, &[])?;
+            Ok((binder.changed_tables(&change.action, &mut values)?, order))
         })?;
         plan = sorted(attach(plan, level.subqueries), order);
         if let Some(count) = change.limit {
@@ -180,8 +187,10 @@ impl Binder<'_> {
                 }
             }
             Action::Update(assignments) => {
-                for Assignment { column, value } in assignments {
-                    let old = self.column(column)?;
+                let columns = assignments.iter().map(|assignment| self.column(&assignment.column));
+                for (old, Assignment { value, .. }) in
+                    columns.collect::<Result<Vec<_>>>()?.into_iter().zip(assignments)
+                {
                     let target = tables.iter().find(|table| old.uses_any(&table.columns));
                     let at = entry(
                         target.ok_or_else(|| error!(NotUpdatable, "The column is not updatable"))?,
@@ -195,7 +204,10 @@ impl Binder<'_> {
                         .map_or(0, |source| source.1);
                     changed[at].assignments.push((position, (!is_default(value)).then_some(values.len())));
                     if !is_default(value) {
-                        values.push(self.expr(value)?);
+                        let new = values.push_mut(self.expr(value)?);
+                        if tables.len() == 1 {
+                            assign(&mut self.level().scope.columns[position], new);
+                        }
                     }
                 }
             }

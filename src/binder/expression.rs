@@ -97,7 +97,7 @@ impl Binder<'_> {
         let bound = self.unfolded(expr);
         self.depth -= 1;
         let bound = bound?;
-        let repeats = !matches!(expr, ast::Expr::BinaryOp { .. } | ast::Expr::Nested(_));
+        let repeats = !matches!(expr, ast::Expr::BinaryOp { .. } | ast::Expr::Nested(_)) || self.depth == 0;
         if repeats && bound.size() > MAX_PARTS {
             bail!(TooDeep, "An expression has more than {MAX_PARTS} parts");
         }

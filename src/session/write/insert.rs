@@ -50,11 +50,14 @@ impl Run<'_> {
         let Insert { target, columns, rows, alias, on_duplicate } = insert;
         let maker = RowMaker::new(self, self.table(&target.table)?, target.ignore)?;
         let (table, schema) = (&maker.table, &maker.table.schema);
-        let updates = on_duplicate.iter().map(|assignment| {
-            let new = schema.columns.iter().map(|column| (column.name.as_str(), column.ty));
-            let scope = maker.scope.clone().with_new_row(alias.as_deref(), new, self.environment.zone);
-            Binder::new(self, "").bind_assignment(assignment, table, &scope)
-        });
+        let new = schema
+            .columns
+            .iter()
+            .filter(|_| !on_duplicate.is_empty())
+            .map(|column| (column.name.as_str(), column.ty));
+        let mut scope = maker.scope.clone().with_new_row(alias.as_deref(), new, self.environment.zone);
+        let updates =
+            on_duplicate.iter().map(|set| Binder::new(self, "").bind_assignment(set, table, &mut scope));
         let mut writer = Writer::new(&maker, Some(&target), updates.collect::<Result<_>>()?)?;
         match rows {
             InsertRows::Values { width, rows, cells } => {

@@ -34,11 +34,11 @@ impl Run<'_> {
             .filter(|&(_, at)| schema.columns[at].generated.is_none())
             .collect_vec();
         // SET sees each field as the text that was read.
-        let scope = RowScope::of(&schema.name, names.iter().map(|name| (name.as_str(), Type::TEXT)), 0);
+        let mut scope = RowScope::of(&schema.name, names.iter().map(|name| (name.as_str(), Type::TEXT)), 0);
         let computed: Vec<_> = load
             .assignments
             .iter()
-            .map(|set| Binder::new(self, "").bind_assignment(set, &maker.table, &scope))
+            .map(|set| Binder::new(self, "").bind_assignment(set, &maker.table, &mut scope))
             .try_collect()?;
         let convert = |mut records: Records| {
             let fields = Batch::numbered(std::mem::take(&mut records.columns), records.rows);
