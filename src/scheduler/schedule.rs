@@ -290,3 +290,6 @@ impl Schedule {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,12 @@
+//! The engine, through the library's public API.
+
+mod cases;
+mod faults;
+mod limits;
+mod model;
+#[path = "../../benches/tpch/queries.rs"]
+mod queries;
+mod scripts;
+mod sessions;
+mod support;
+mod tpch;
