@@ -45,7 +45,15 @@ impl Files {
                 (names, evidence) = (own_names.clone(), vec![Evidence::default(); found.len()]);
             }
             let positions = positions(&names, &path, &own_names)?;
-            evidence.iter_mut().zip(&positions).for_each(|(all, &at)| all.merge(&found[at]));
+            for (all, &at) in evidence.iter_mut().zip(&positions) {
+                if all.clashes_with(&found[at]) {
+                    let name = &own_names[at];
+                    let cause =
+                        format!("column '{name}' is not written as in the files before it: read them apart");
+                    return Err(unreadable(&path, cause));
+                }
+                all.merge(&found[at]);
+            }
             rows += count;
             files.push(File { path, layout, positions });
         }

@@ -60,6 +60,12 @@ impl Evidence {
         self.longest == 0
     }
 
+    /// Whether each side can be read as numbers, dates or the like, but not in one way.
+    pub fn clashes_with(&self, other: &Self) -> bool {
+        let shared = self.possible.iter().any(|(spelling, _)| other.shape(*spelling).is_some());
+        !self.possible.is_empty() && !other.possible.is_empty() && !shared
+    }
+
     fn shape(&self, spelling: Spelling) -> Option<&Shape> {
         self.possible.iter().find(|(own, _)| *own == spelling).map(|(_, shape)| shape)
     }

@@ -156,6 +156,7 @@ fn faults_are_named() {
 
 #[test]
 fn several_files_meet_by_column_name() {
+    assert!(files(&[b"a,b\n1.5,x\n", b"a;b\n2,5;y\n"]).contains("column 'a' is not written as"));
     assert_eq!(files(&[b"a,b\n1,x\n", b"B;A\ny;2.5\n"]), "a decimal(18,1), b varchar(255) / 1.0|x / 2.5|y");
     assert!(files(&[b"a,b\n1,x\n", b"a,c\n1,x\n"]).contains("its columns are (a, c)"));
 }

@@ -13,7 +13,7 @@ use std::collections::VecDeque;
 use std::path::Path;
 use std::sync::mpsc;
 
-use super::Delimiters;
+use super::{Delimiters, has_extension};
 use crate::error::{Error, Result};
 
 pub(super) use blocks::Blocks;
@@ -31,6 +31,9 @@ pub fn read_delimited<T: Send>(
     convert: &(dyn Fn(Records) -> Result<T> + Sync),
     consume: &mut dyn FnMut(T, u64, u64) -> Result<()>,
 ) -> Result<()> {
+    if has_extension(path, &["parquet"]) {
+        return Err(Error::unsupported("LOAD DATA from Parquet: use INSERT INTO t SELECT * FROM 'file'"));
+    }
     let mut blocks = Blocks::open(path, delimiters)?;
     let syntax = Syntax::new(delimiters, Dialect::LoadData, fields, blocks.head()?)?;
     blocks.skip(&syntax, skip_lines)?;

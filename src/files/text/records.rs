@@ -152,7 +152,7 @@ fn misshapen(block: &Block, syntax: &Syntax, start: usize) -> Error {
         None if found > wanted && syntax.field == b"," => {
             "; a value with a comma in it, even a decimal comma, needs quotes".to_owned()
         }
-        None if found == 1 && syntax.dialect == Dialect::LoadData => {
+        None if found == 1 && start == 0 && syntax.dialect == Dialect::LoadData => {
             "; IGNORE n LINES skips title rows".to_owned()
         }
         None => String::new(),
