@@ -49,7 +49,11 @@ impl Shell {
     /// The seconds that a statement takes, and its rows.
     fn run(&mut self, sql: &str) -> Result<(f64, Vec<String>)> {
         let (start, mut rows) = (Instant::now(), Vec::new());
-        self.process.stdin.as_ref().context("no pipe")?.write_all(format!("{sql};\nSELECT '{END}';\n").as_bytes())?;
+        self.process
+            .stdin
+            .as_ref()
+            .context("no pipe")?
+            .write_all(format!("{sql};\nSELECT '{END}';\n").as_bytes())?;
         for line in (&mut self.output).lines() {
             match line? {
                 line if line == END => return Ok((start.elapsed().as_secs_f64(), rows)),
@@ -89,7 +93,8 @@ fn data(table: &str, scale: f64) -> Result<PathBuf> {
 /// DuckDB divides in floating point, where MySQL keeps four more decimals.
 fn same(ours: &str, theirs: &str) -> bool {
     let close = |a: f64, b: f64| (a - b).abs() <= 6e-5 + 1e-9 * b.abs();
-    let equal = |(a, b): (&str, &str)| a == b || a.parse().ok().zip(b.parse().ok()).is_some_and(|(a, b)| close(a, b));
+    let equal =
+        |(a, b): (&str, &str)| a == b || a.parse().ok().zip(b.parse().ok()).is_some_and(|(a, b)| close(a, b));
     ours.split('\t').zip_longest(theirs.split('\t')).all(|pair| pair.both().is_some_and(equal))
 }
 
@@ -103,7 +108,10 @@ fn compare(prefix: &str, queries: &[String], shoal: &mut Shell, duckdb: &mut She
         let mut best = [f64::INFINITY; 2];
         for _ in 0..RUNS {
             let ((our_time, ours), (their_time, theirs)) = (shoal.run(sql)?, duckdb.run(sql)?);
-            ensure!(ours.len() == theirs.len() && ours.iter().zip(&theirs).all(|(a, b)| same(a, b)), "the answers differ: {sql}");
+            ensure!(
+                ours.len() == theirs.len() && ours.iter().zip(&theirs).all(|(a, b)| same(a, b)),
+                "the answers differ: {sql}"
+            );
             best = [best[0].min(our_time), best[1].min(their_time)];
         }
         logs = [logs[0] + best[0].ln(), logs[1] + best[1].ln()];
@@ -116,20 +124,29 @@ fn compare(prefix: &str, queries: &[String], shoal: &mut Shell, duckdb: &mut She
 fn main() -> Result<()> {
     let (options, cores) = (Options::parse(), std::thread::available_parallelism()?);
     let mut shoal = Shell::start(Path::new(env!("CARGO_BIN_EXE_shoal")), &["-B", "-N", "-n"])?;
-    let mut duckdb = Shell::start(&options.duckdb, &["-bail", "-batch", "-list", "-noheader", "-separator", "\t"])?;
+    let mut duckdb =
+        Shell::start(&options.duckdb, &["-bail", "-batch", "-list", "-noheader", "-separator", "\t"])?;
     shoal.run(&format!("SET ob_stmt_parallel_degree = {cores}"))?;
     duckdb.run(&format!("SET threads = {cores}"))?;
     let mut load = [0.0; 2];
     for create in SCHEMA.split_terminator(";\n") {
         let (_, after) = create.split_once("CREATE TABLE ").context("not a table")?;
-        let ((table, _), (columns, _)) = (after.split_once(' ').context("no name")?, after.split_once(",\n  PRIMARY KEY").context("no key")?);
+        let ((table, _), (columns, _)) = (
+            after.split_once(' ').context("no name")?,
+            after.split_once(",\n  PRIMARY KEY").context("no key")?,
+        );
         let path = data(table, options.scale)?.display().to_string().replace('\'', "''");
         shoal.run(create)?;
         duckdb.run(&format!("CREATE TABLE {columns})"))?;
-        load[0] += shoal.run(&format!("LOAD DATA INFILE '{path}' INTO TABLE {table} FIELDS TERMINATED BY '|'"))?.0;
+        load[0] +=
+            shoal.run(&format!("LOAD DATA INFILE '{path}' INTO TABLE {table} FIELDS TERMINATED BY '|'"))?.0;
         load[1] += duckdb.run(&format!("COPY {table} FROM '{path}' (DELIMITER '|', HEADER false)"))?.0;
     }
-    println!("Scale {}, {cores} cores, DuckDB {}\n", options.scale, duckdb.run("SELECT version()")?.1.concat());
+    println!(
+        "Scale {}, {cores} cores, DuckDB {}\n",
+        options.scale,
+        duckdb.run("SELECT version()")?.1.concat()
+    );
     println!("| Work | shoal (ms) | DuckDB (ms) | Ratio |\n|---|--:|--:|--:|");
     print_row("load", load);
     compare("Q", &queries::queries(), &mut shoal, &mut duckdb)?;

@@ -7,7 +7,7 @@ use num_bigint::BigInt;
 use num_traits::{CheckedAdd, CheckedDiv, CheckedMul, CheckedSub, Signed, checked_pow};
 
 use crate::error::{Error, Result, error};
-use crate::types::{Family, Type, number};
+use crate::types::{Family, Type};
 use crate::vector::{Builder, Data, Narrow, Vector, with_ints};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -91,11 +91,7 @@ fn floats(op: Arithmetic, a: &[f64], b: &[f64], nulls: Option<&NullBuffer>, ty: 
             Arithmetic::Divide | Arithmetic::IntegerDivide => a / b,
             Arithmetic::Modulo => a % b,
         };
-        match op {
-            _ if !result.is_finite() => return None,
-            Arithmetic::IntegerDivide => results.push_exact(number::float_to_decimal(result.trunc(), 0)),
-            _ => results.push_float(result),
-        }
+        results.push_float(Some(result).filter(|result| result.is_finite())?);
     }
     Some(results.finish())
 }

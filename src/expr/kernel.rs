@@ -13,6 +13,8 @@ use crate::error::{Result, bail};
 use crate::types::{Family, MAX_VALUE_BYTES, Type};
 use crate::vector::{Builder, Vector};
 
+const MAX_BATCH_BYTES: usize = 512 << 20;
+
 type Loop = dyn Fn(&Arguments) -> Result<Vector> + Send + Sync;
 
 /// Within a statement, the name and the arguments must decide what a kernel does: two calls that
@@ -106,6 +108,12 @@ fn push_text(text: &[u8], builder: &mut Builder) -> Result<()> {
         bail!(ValueTooLarge, "A function's result is longer than {MAX_VALUE_BYTES} bytes");
     }
     builder.push_bytes(text);
+    if builder.text_bytes() > MAX_BATCH_BYTES {
+        bail!(
+            ValueTooLarge,
+            "A function's results for one batch of rows are longer than {MAX_BATCH_BYTES} bytes; lower shoal_batch_rows"
+        );
+    }
     Ok(())
 }
 

@@ -50,7 +50,6 @@ fn column_for(name: &str, ty: Type) -> ColumnDefinition {
         }
         Type::Decimal { precision, scale, .. } => Type::Decimal { precision, scale, hidden: 0 },
         Type::Float { single, .. } => Type::Float { single, scale: None },
-        Type::BOOL => Type::INT,
         other => other,
     };
     let collation = Some(stored.collation().name().into());

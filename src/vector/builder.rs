@@ -12,6 +12,7 @@ use crate::types::{Family, Value};
 pub struct Builder {
     values: Values,
     nulls: NullBufferBuilder,
+    text_bytes: usize,
 }
 
 enum Values {
@@ -28,7 +29,12 @@ impl Builder {
             Family::Float => Values::Float(Vec::with_capacity(capacity)),
             Family::Bytes => Values::Bytes(Box::new(BinaryViewBuilder::with_capacity(capacity))),
         };
-        Self { values, nulls: NullBufferBuilder::new(capacity) }
+        Self { values, nulls: NullBufferBuilder::new(capacity), text_bytes: 0 }
+    }
+
+    /// The length of all the strings pushed so far.
+    pub fn text_bytes(&self) -> usize {
+        self.text_bytes
     }
 
     #[inline]
@@ -76,6 +82,7 @@ impl Builder {
     pub fn push_bytes(&mut self, value: &[u8]) {
         let Values::Bytes(values) = &mut self.values else { return self.push_null() };
         values.append_value(value);
+        self.text_bytes += value.len();
         self.nulls.append_non_null();
     }
 

@@ -19,7 +19,12 @@ impl DB for Client {
 
     fn run(&mut self, sql: &str) -> Result<DBOutput<DefaultColumnType>, Error> {
         let rows = match sql.strip_prefix(PARTITIONS) {
-            Some(query) => Some(vec![[PARTITIONS.into()].into_iter().chain(partitions(&Client::run(self, &format!("EXPLAIN {query}")).concat())).collect()]),
+            Some(query) => Some(vec![
+                [PARTITIONS.into()]
+                    .into_iter()
+                    .chain(partitions(&Client::run(self, &format!("EXPLAIN {query}")).concat()))
+                    .collect(),
+            ]),
             None => self.try_run(sql)?,
         };
         let shown = |value: String| if value.is_empty() { "(empty)".into() } else { value };
@@ -32,13 +37,18 @@ impl DB for Client {
 
 /// Unfolds each `partitions(p[0-1], p3sp[0-1])` of a plan.
 fn partitions(plan: &str) -> BTreeSet<String> {
-    let (lists, level) = (Regex::new(r"partitions\((.*?)\)").unwrap(), Regex::new(r"(s?p)\[?(\d+)(?:-(\d+))?").unwrap());
+    let (lists, level) =
+        (Regex::new(r"partitions\((.*?)\)").unwrap(), Regex::new(r"(s?p)\[?(\d+)(?:-(\d+))?").unwrap());
     assert!(lists.is_match(plan));
-    let items = lists.captures_iter(plan).flat_map(|list| list.get(1).unwrap().as_str().split_terminator(", "));
+    let items =
+        lists.captures_iter(plan).flat_map(|list| list.get(1).unwrap().as_str().split_terminator(", "));
     let unfolded = items.flat_map(|item| {
         level.captures_iter(item).fold(vec![String::new()], |names, run| {
-            let positions = run[2].parse::<usize>().unwrap()..=run.get(3).map_or(&run[2], |last| last.as_str()).parse().unwrap();
-            itertools::iproduct!(&names, positions).map(|(name, at)| format!("{name}{}{at}", &run[1])).collect()
+            let positions = run[2].parse::<usize>().unwrap()
+                ..=run.get(3).map_or(&run[2], |last| last.as_str()).parse().unwrap();
+            itertools::iproduct!(&names, positions)
+                .map(|(name, at)| format!("{name}{}{at}", &run[1]))
+                .collect()
         })
     });
     unfolded.collect()
@@ -46,7 +56,9 @@ fn partitions(plan: &str) -> BTreeSet<String> {
 
 fn matches(_: Normalizer, actual: &[Vec<String>], expected: &[String]) -> bool {
     match actual {
-        [row] if row[0] == PARTITIONS => row[1..].iter().all(|read| expected.concat().split(' ').any(|allowed| allowed == read)),
+        [row] if row[0] == PARTITIONS => {
+            row[1..].iter().all(|read| expected.concat().split(' ').any(|allowed| allowed == read))
+        }
         _ => actual.iter().map(|row| row.join("\t")).eq(expected.iter().cloned()),
     }
 }
@@ -55,13 +67,17 @@ fn run_files(pattern: &str, (servers, workers): (usize, usize), prelude: &'stati
     let paths: Vec<_> = glob::glob(pattern).unwrap().map(Result::unwrap).collect();
     assert!(!paths.is_empty());
     for path in paths {
-        let script = std::fs::read_to_string(&path).unwrap().replace("\npartitions\n", &format!("\nquery T\n{PARTITIONS}"));
+        let script = std::fs::read_to_string(&path)
+            .unwrap()
+            .replace("\npartitions\n", &format!("\nquery T\n{PARTITIONS}"));
         let mut runner = Runner::new(|| async move {
             let mut client = Client::new(servers, workers);
             client.try_run(prelude).map(|_| client)
         });
         runner.with_validator(matches);
-        runner.run_script_with_name(&script, path.display().to_string()).unwrap_or_else(|error| panic!("{}", error.display(false)));
+        runner
+            .run_script_with_name(&script, path.display().to_string())
+            .unwrap_or_else(|error| panic!("{}", error.display(false)));
     }
 }
 

@@ -7,7 +7,8 @@ use shoal::Database;
 
 use crate::support::Client;
 
-const SHUFFLED: &str = "SELECT /*+ leading(a b) pq_distribute(b hash hash) */ COUNT(*), SUM(b.k) FROM t a JOIN t b ON a.k = b.v";
+const SHUFFLED: &str =
+    "SELECT /*+ leading(a b) pq_distribute(b hash hash) */ COUNT(*), SUM(b.k) FROM t a JOIN t b ON a.k = b.v";
 const ANSWER: [&str; 1] = ["4000|7998000"];
 
 fn with_table(database: &Database) -> Client {
@@ -56,7 +57,8 @@ fn slices_lost_in_mid_statement_are_made_again() {
 #[test]
 fn a_cancelled_or_timed_out_statement_ends_and_the_next_runs() {
     let mut client = with_table(&Database::new(4, 1).unwrap());
-    let (endless, monitor) = ("SELECT COUNT(*) FROM t a, t b, t c, t d WHERE a.v + b.v < c.v + d.v", client.0.monitor());
+    let (endless, monitor) =
+        ("SELECT COUNT(*) FROM t a, t b, t c, t d WHERE a.v + b.v < c.v + d.v", client.0.monitor());
     thread::scope(|scope| {
         let running = scope.spawn(|| client.fails(endless).code());
         while !running.is_finished() {
@@ -72,8 +74,14 @@ fn a_cancelled_or_timed_out_statement_ends_and_the_next_runs() {
 #[test]
 fn slices_spill_and_what_cannot_names_its_operator() {
     let mut client = with_table(&Database::new(4, 1).unwrap());
-    assert_eq!(client.run(&format!("SET shoal_memory_limit = '64K', ob_stmt_parallel_degree = 1; {SHUFFLED}")), ANSWER);
+    assert_eq!(
+        client.run(&format!("SET shoal_memory_limit = '64K', ob_stmt_parallel_degree = 1; {SHUFFLED}")),
+        ANSWER
+    );
     assert_eq!(client.trace("SELECT SUM(bytes_spilled) > 0 FROM tasks"), ["1"]);
     let error = client.fails("SELECT REPEAT(k, 100) r FROM t ORDER BY r");
-    assert!(error.code() == 4013 && error.message().contains("65536") && error.message().contains("SORT"), "{error}");
+    assert!(
+        error.code() == 4013 && error.message().contains("65536") && error.message().contains("SORT"),
+        "{error}"
+    );
 }

@@ -42,7 +42,10 @@ fn m1_the_reference_plan_is_chosen_unhinted_and_cut_at_its_exchanges() {
     for servers in [1, 2, 3, 8] {
         let mut client = reference(servers);
         assert_eq!(client.run(REFERENCE).len(), 32_000);
-        assert_eq!(client.trace("SELECT job_id, parent_id, operators FROM jobs"), ["0|NULL|0,1,4", "1|0|2,3", "2|0|5,6"]);
+        assert_eq!(
+            client.trace("SELECT job_id, parent_id, operators FROM jobs"),
+            ["0|NULL|0,1,4", "1|0|2,3", "2|0|5,6"]
+        );
     }
 }
 
@@ -53,7 +56,8 @@ fn m2_the_root_job_starts_first_and_reads_while_later_jobs_run() {
     assert_eq!(client.trace("SELECT MIN(r.start_us <= j.start_us AND j.start_us <= r.end_us) FROM jobs r, jobs j WHERE r.job_id = 0"), ["1"]);
 
     // The root has its row from job 1 while a slow server still holds up that job, so job 2 never starts.
-    client.run("ALTER SYSTEM DELAY SERVER 3 BY 60000000; SELECT k FROM t2 UNION ALL SELECT k FROM t3 LIMIT 1");
+    client
+        .run("ALTER SYSTEM DELAY SERVER 3 BY 60000000; SELECT k FROM t2 UNION ALL SELECT k FROM t3 LIMIT 1");
     assert_eq!(client.trace("SELECT job_id, tasks > 0 FROM jobs"), ["0|1", "1|1", "2|0"]);
     assert_eq!(client.trace("SELECT state FROM tasks WHERE job_id = 1 AND server = 3"), ["cancelled"]);
 }
@@ -70,12 +74,16 @@ fn m3_one_job_runs_at_a_time_on_any_cluster() {
     for (servers, workers, degree) in [(1, 1, 1), (1, 1, 64), (3, 2, 2), (8, 1, 10_240)] {
         let mut client = Client::new(servers, workers);
         client.numbers("t", 300, "k % 10", "PARTITION BY HASH(k) PARTITIONS 6");
-        let query = "SELECT /*+ leading(a b) pq_distribute(b hash hash) */ COUNT(*) FROM t a JOIN t b ON a.v = b.v";
+        let query =
+            "SELECT /*+ leading(a b) pq_distribute(b hash hash) */ COUNT(*) FROM t a JOIN t b ON a.v = b.v";
         assert_eq!(client.number(&format!("SET ob_stmt_parallel_degree = {degree}; {query}")), 9000);
         let overlaps = "SELECT COUNT(DISTINCT a.job_id), SUM(a.start_us < b.end_us AND b.start_us < a.end_us) FROM tasks a, tasks b
                         WHERE a.job_id > 0 AND b.job_id > 0 AND a.job_id != b.job_id";
         assert_eq!(client.trace(overlaps), ["3|0"]);
-        assert_eq!(client.trace("SELECT job_id FROM jobs WHERE job_id > 0 ORDER BY start_us"), ["2", "3", "1"]);
+        assert_eq!(
+            client.trace("SELECT job_id FROM jobs WHERE job_id > 0 ORDER BY start_us"),
+            ["2", "3", "1"]
+        );
     }
 }
 
@@ -104,7 +112,10 @@ fn m7_partitions_that_are_ruled_out_get_no_task() {
     let mut client = alike();
     client.run("SELECT * FROM a WHERE k IN (1, 7)");
     assert_eq!(client.trace("SELECT inputs FROM tasks WHERE job_id = 1"), ["ap1", "ap3"]);
-    assert_eq!(client.trace("SELECT tasks, pruned_static, pruned_dynamic FROM jobs WHERE job_id = 1"), ["2|2|0"]);
+    assert_eq!(
+        client.trace("SELECT tasks, pruned_static, pruned_dynamic FROM jobs WHERE job_id = 1"),
+        ["2|2|0"]
+    );
 }
 
 #[test]
@@ -123,7 +134,10 @@ fn m8_a_group_that_gives_rows_from_an_empty_input_runs() {
     let mut client = sparse();
     for (join, rows, tasks) in [("LEFT", 3, "0,3"), ("RIGHT", 3, "0,2"), ("FULL", 4, "0,2,3")] {
         assert_eq!(client.run(&format!("{BY_PKEY} {join} JOIN t2 ON t1.k = t2.v")).len(), rows);
-        assert_eq!(client.trace("SELECT GROUP_CONCAT(task_id) FROM tasks WHERE job_id = 1 AND state = 'finished'"), [tasks]);
+        assert_eq!(
+            client.trace("SELECT GROUP_CONCAT(task_id) FROM tasks WHERE job_id = 1 AND state = 'finished'"),
+            [tasks]
+        );
     }
     assert_eq!(client.run("SELECT COUNT(*) FROM t1 WHERE k = 1"), ["0"]);
     assert_eq!(client.trace("SELECT state FROM tasks WHERE job_id = 1"), ["finished"]);
@@ -133,7 +147,10 @@ fn m8_a_group_that_gives_rows_from_an_empty_input_runs() {
 fn m9_a_task_runs_where_its_partition_is_led() {
     let mut client = alike();
     client.run("ALTER TABLE a MOVE PARTITION p2 TO SERVER 1; SELECT * FROM a");
-    assert_eq!(client.trace("SELECT inputs, server FROM tasks WHERE job_id = 1"), ["ap0|0", "ap1|1", "ap2|1", "ap3|3"]);
+    assert_eq!(
+        client.trace("SELECT inputs, server FROM tasks WHERE job_id = 1"),
+        ["ap0|0", "ap1|1", "ap2|1", "ap3|3"]
+    );
 }
 
 #[test]
@@ -142,7 +159,8 @@ fn m10_slices_stay_on_their_server_until_pulled_and_are_always_freed() {
     client.run("SELECT k FROM a");
     // Each partition has 100 integers of 4 bytes, and the root job is on server 0.
     assert_eq!(client.trace("SELECT bytes_local, bytes_remote FROM tasks WHERE job_id = 0"), ["400|1200"]);
-    let traffic = client.run("SELECT from_server, to_server, bytes FROM sys.traffic WHERE query_id = LAST_QUERY_ID()");
+    let traffic =
+        client.run("SELECT from_server, to_server, bytes FROM sys.traffic WHERE query_id = LAST_QUERY_ID()");
     assert_eq!(traffic, ["0|0|400", "1|0|400", "2|0|400", "3|0|400"]);
     assert_eq!(client.trace("SELECT SUM(bytes_written) FROM tasks"), ["1600"]);
 
@@ -157,7 +175,10 @@ fn m10_a_broadcast_counts_once_for_each_server() {
     client.numbers("small", 10, "k", "");
     client.numbers("large", 600, "k % 10", "PARTITION BY HASH(k) PARTITIONS 6");
     client.run("SELECT /*+ leading(small large) pq_distribute(large broadcast none) */ COUNT(*) FROM small JOIN large ON small.k = large.v");
-    assert_eq!(client.trace("SELECT COUNT(*), SUM(bytes_local), SUM(bytes_remote) FROM tasks WHERE job_id = 1"), ["6|40|40"]);
+    assert_eq!(
+        client.trace("SELECT COUNT(*), SUM(bytes_local), SUM(bytes_remote) FROM tasks WHERE job_id = 1"),
+        ["6|40|40"]
+    );
 }
 
 #[test]
@@ -199,7 +220,10 @@ fn a_duplicate_table_joins_with_no_exchange_of_its_own() {
     let mut client = alike();
     client.numbers("d", 7, "k", "DUPLICATE_SCOPE = 'cluster'");
     assert_eq!(client.number("SELECT COUNT(*) FROM a JOIN d ON a.v = d.k"), 400);
-    assert_eq!(client.trace("SELECT inputs FROM tasks WHERE job_id > 0"), ["dp0, ap0", "dp0, ap1", "dp0, ap2", "dp0, ap3"]);
+    assert_eq!(
+        client.trace("SELECT inputs FROM tasks WHERE job_id > 0"),
+        ["dp0, ap0", "dp0, ap1", "dp0, ap2", "dp0, ap3"]
+    );
 }
 
 #[test]

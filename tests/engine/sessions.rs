@@ -10,11 +10,16 @@ use crate::support::Client;
 fn a_transaction_is_seen_only_once_it_commits() {
     let database = Database::new(2, 1).unwrap();
     let [mut writer, mut reader] = [(); 2].map(|()| Client(database.session()));
-    writer.run("CREATE TABLE t (k INT) PARTITION BY HASH(k) PARTITIONS 2; BEGIN; INSERT INTO t VALUES (1), (2)");
+    writer.run(
+        "CREATE TABLE t (k INT) PARTITION BY HASH(k) PARTITIONS 2; BEGIN; INSERT INTO t VALUES (1), (2)",
+    );
     assert_eq!((writer.number("SELECT COUNT(*) FROM t"), reader.number("SELECT COUNT(*) FROM t")), (2, 0));
     assert_eq!(reader.fails("SET ob_query_timeout = 50000; INSERT INTO t VALUES (3)").code(), 4012);
     writer.run("COMMIT");
-    assert_eq!(reader.number("SET ob_query_timeout = DEFAULT; INSERT INTO t VALUES (3); SELECT COUNT(*) FROM t"), 3);
+    assert_eq!(
+        reader.number("SET ob_query_timeout = DEFAULT; INSERT INTO t VALUES (3); SELECT COUNT(*) FROM t"),
+        3
+    );
 }
 
 #[test]
@@ -27,7 +32,11 @@ fn a_session_that_ends_rolls_back_and_lets_others_write() {
 #[test]
 fn a_global_variable_reaches_only_later_sessions() {
     let database = Database::new(2, 1).unwrap();
-    assert_eq!(Client(database.session()).number("SET GLOBAL ob_stmt_parallel_degree = 9; SELECT @@ob_stmt_parallel_degree"), 2);
+    assert_eq!(
+        Client(database.session())
+            .number("SET GLOBAL ob_stmt_parallel_degree = 9; SELECT @@ob_stmt_parallel_degree"),
+        2
+    );
     assert_eq!(Client(database.session()).number("SELECT @@ob_stmt_parallel_degree"), 9);
 }
 

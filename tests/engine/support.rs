@@ -19,11 +19,17 @@ impl Sink for Text {
         let cell = |row, column| {
             let mut text = Vec::new();
             match rows.write(row, column, &mut text) {
-                true => String::from_utf8_lossy(&text).replace('\\', "\\\\").replace('\t', "\\t").replace('\n', "\\n").replace('\0', "\\0"),
+                true => String::from_utf8_lossy(&text)
+                    .replace('\\', "\\\\")
+                    .replace('\t', "\\t")
+                    .replace('\n', "\\n")
+                    .replace('\0', "\\0"),
                 false => "NULL".into(),
             }
         };
-        self.0.get_or_insert_default().extend((0..rows.len()).map(|row| (0..self.1).map(|column| cell(row, column)).collect()));
+        self.0
+            .get_or_insert_default()
+            .extend((0..rows.len()).map(|row| (0..self.1).map(|column| cell(row, column)).collect()));
         Ok(())
     }
 }

@@ -22,7 +22,9 @@ fn answers_are_the_same_on_any_cluster_at_any_degree() {
     for (number, first) in answers[0].iter().enumerate() {
         answers.iter().for_each(|other| assert_eq!(other[number], *first, "Q{}", number + 1));
     }
-    let heads = answers[0].iter().zip(1..).map(|(rows, number)| format!("Q{number}: {} rows, from {}", rows.len(), rows.first().map_or("", |row| row)));
+    let heads = answers[0].iter().zip(1..).map(|(rows, number)| {
+        format!("Q{number}: {} rows, from {}", rows.len(), rows.first().map_or("", |row| row))
+    });
     insta::assert_snapshot!("tpch_answers", heads.collect::<Vec<_>>().join("\n"));
 }
 
@@ -30,6 +32,9 @@ fn answers_are_the_same_on_any_cluster_at_any_degree() {
 fn plans() {
     let mut client = loaded(4);
     for (query, number) in queries().iter().zip(1..) {
-        insta::assert_snapshot!(format!("q{number:02}"), client.run(&format!("EXPLAIN BASIC {query}")).join("\n"));
+        insta::assert_snapshot!(
+            format!("q{number:02}"),
+            client.run(&format!("EXPLAIN BASIC {query}")).join("\n")
+        );
     }
 }

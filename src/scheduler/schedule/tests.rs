@@ -11,7 +11,8 @@ const GROUPS: usize = 4;
 
 /// A tree of jobs of [`GROUPS`] tasks each, whose leaves read constants.
 fn tree(random: &mut fastrand::Rng, depth: usize, route: Route) -> Plan {
-    let inputs: Vec<Plan> = (0..random.usize(..=depth.min(2))).map(|_| tree(random, depth - 1, Route::Hash(GROUPS))).collect();
+    let inputs: Vec<Plan> =
+        (0..random.usize(..=depth.min(2))).map(|_| tree(random, depth - 1, Route::Hash(GROUPS))).collect();
     let union = Operator::Union(Union { columns: Vec::new(), sources: Vec::new() });
     let work = if inputs.is_empty() { Plan::default() } else { Plan::new(union, inputs) };
     let homes = (0..GROUPS).map(|group| Home::At(group % SERVERS)).collect();
@@ -20,12 +21,19 @@ fn tree(random: &mut fastrand::Rng, depth: usize, route: Route) -> Plan {
 }
 
 fn slices_read(work: &Work) -> impl Iterator<Item = &SliceRef> {
-    work.inputs.iter().flat_map(|(_, input)| if let Input::Slices { slices, .. } = input { &slices[..] } else { &[] })
+    work.inputs
+        .iter()
+        .flat_map(|(_, input)| if let Input::Slices { slices, .. } = input { &slices[..] } else { &[] })
 }
 
 fn run(seed: u64) {
     let mut random = fastrand::Rng::with_seed(seed);
-    let query = Query { plan: tree(&mut random, 3, Route::Gather), outputs: Vec::new(), columns: Default::default(), hints: Default::default() };
+    let query = Query {
+        plan: tree(&mut random, 3, Route::Gather),
+        outputs: Vec::new(),
+        columns: Default::default(),
+        hints: Default::default(),
+    };
     let (graph, degree) = (Arc::new(JobGraph::cut(query, Servers::new(SERVERS))), random.usize(1..6));
     let mut schedule = Schedule::new(graph.clone(), Settings { degree, dynamic_pruning: true }, 1);
     // The tasks whose slices exist: their job, number and server.
@@ -36,8 +44,12 @@ fn run(seed: u64) {
         assert!(running.len() <= degree, "M12, seed {seed}");
         assert!(running.iter().all(|work| work.job == running[0].job), "M3, seed {seed}");
         if running.is_empty() {
-            let (slices, more) = schedule.answer(1, 0).expect("the root's input is ready").expect("nothing failed");
-            assert_eq!((slices.iter().map(|slice| slice.task).collect::<Vec<_>>(), more), (vec![0, 1, 2, 3], None));
+            let (slices, more) =
+                schedule.answer(1, 0).expect("the root's input is ready").expect("nothing failed");
+            assert_eq!(
+                (slices.iter().map(|slice| slice.task).collect::<Vec<_>>(), more),
+                (vec![0, 1, 2, 3], None)
+            );
             return assert!(slices.iter().all(|slice| stored.contains(&(1, slice.task, slice.server))));
         }
         if losses > 0 && random.u8(..20) == 0 {
@@ -50,16 +62,24 @@ fn run(seed: u64) {
         let Work { job, number, server, .. } = work;
         // Each task is given every slice for its group exactly once.
         assert_eq!(slices_read(&work).count(), GROUPS * graph.jobs[job].children.len(), "seed {seed}");
-        let result = match slices_read(&work).find(|slice| !stored.contains(&(slice.job, slice.task, slice.server))) {
-            Some(lost) => Err(Failure::Lost(lost.server)),
-            None if work.attempt < 3 && random.u8(..5) == 0 => Err(Failure::Injected),
-            None => {
-                stored.insert((job, number, server));
-                let count = if job == 1 { 1 } else { GROUPS };
-                let slices = (0..count).map(|slice| SliceRef { job, task: number, number: slice, server, rows: 1, bytes: 1 });
-                Ok(Output { slices: slices.collect(), ..Output::default() })
-            }
-        };
+        let result =
+            match slices_read(&work).find(|slice| !stored.contains(&(slice.job, slice.task, slice.server))) {
+                Some(lost) => Err(Failure::Lost(lost.server)),
+                None if work.attempt < 3 && random.u8(..5) == 0 => Err(Failure::Injected),
+                None => {
+                    stored.insert((job, number, server));
+                    let count = if job == 1 { 1 } else { GROUPS };
+                    let slices = (0..count).map(|slice| SliceRef {
+                        job,
+                        task: number,
+                        number: slice,
+                        server,
+                        rows: 1,
+                        bytes: 1,
+                    });
+                    Ok(Output { slices: slices.collect(), ..Output::default() })
+                }
+            };
         schedule.end_task(Report { job, number, attempt: Attempt { server, ..Attempt::default() }, result });
     }
     panic!("seed {seed} never ended");

@@ -43,6 +43,8 @@ impl Run<'_> {
         let convert = |mut records: Records| {
             let fields = Batch::numbered(std::mem::take(&mut records.columns), records.rows);
             let (mut given, place) = (vec![None; schema.columns.len()], |row: usize| records.place(row));
+            // Text made from a block that is not all UTF-8 is checked as it is stored.
+            let unchecked = |ty: Type| if matches!(ty, Type::Text(_)) { records.ty } else { ty };
             for &(field, position) in &stored {
                 given[position] =
                     Some(maker.store(position, &fields.vectors[field], records.ty, &place)?.compacted());
@@ -50,7 +52,9 @@ impl Run<'_> {
             for (position, value) in &computed {
                 given[*position] = value
                     .as_ref()
-                    .map(|value| maker.store(*position, &evaluate(value, &fields)?, value.ty, &place))
+                    .map(|value| {
+                        maker.store(*position, &evaluate(value, &fields)?, unchecked(value.ty), &place)
+                    })
                     .transpose()?;
             }
             Ok((given, records))
