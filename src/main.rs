@@ -9,6 +9,9 @@ use clap::Parser;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// On a smaller stack than this, the library maps a new one for every statement.
+const STACK_BYTES: usize = 256 << 20;
+
 fn main() -> ExitCode {
-    shell::run(&shell::Options::parse())
+    stacker::grow(STACK_BYTES, || shell::run(&shell::Options::parse()))
 }

@@ -33,10 +33,13 @@ pub fn page(request: &str, lookup: &Lookup) -> Result<String> {
         pages.push(format!("{}\n", text.trim_end()));
     }
     for [name, family, help] in functions.iter().filter(|[name, ..]| name.eq_ignore_ascii_case(&subject)) {
-        pages.push(format!("{} ({family})\n{help}\n", name.to_uppercase()));
+        // A function's help starts at its arguments; an operator's shows the whole expression.
+        let name = if help.starts_with('(') { name.to_uppercase() } else { String::new() };
+        pages.push(format!("{name}{help}\nFamily: {family}\n"));
     }
+    let is_answered = !pages.is_empty();
     for (family, members) in &functions.iter().chunk_by(|[_, family, _]| family) {
-        if subject == "functions" || family.eq_ignore_ascii_case(&subject) {
+        if subject == "functions" || (!is_answered && family.to_lowercase().contains(&subject)) {
             pages.push(list(family, members.map(|[name, ..]| name.as_str())));
         }
     }

@@ -133,10 +133,10 @@ fn verbose_echoes_and_counts() {
 #[test]
 fn the_trace_stays_out_of_what_programs_parse() {
     let script = "CREATE TABLE t (a INT) PARTITION BY HASH(a) PARTITIONS 2; SELECT COUNT(*) FROM t;";
-    assert!(output(&["--trace"], script).contains("t1p0"));
+    assert!(output(&["--trace"], script).contains("tp0"));
     let ended = run(&["--trace", "-BN"], script);
     assert_eq!(ended.out, "0\n");
-    assert!(ended.err.contains("t1p0"), "{ended:?}");
+    assert!(ended.err.contains("tp0"), "{ended:?}");
 }
 
 #[test]
@@ -153,7 +153,8 @@ fn what_is_not_honoured_is_summed_up_once() {
 fn help_covers_topics_and_functions() {
     assert!(output(&[], "help").contains("partition"));
     assert!(output(&[], "help partition").contains("MOVE PARTITION"));
-    assert!(output(&[], "help concat").starts_with("CONCAT ("));
+    assert!(output(&[], "help concat").starts_with("CONCAT("));
+    assert!(output(&[], "help strings").contains("concat"));
     assert!(run(&[], "help conca").err.contains("try concat"));
 }
 

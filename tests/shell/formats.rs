@@ -64,7 +64,12 @@ fn csv() {
 #[test]
 fn json() {
     let parsed = |sql| serde_json::from_str::<Value>(&formatted("json", sql)).unwrap();
-    assert_eq!(parsed(SAMPLE), json!([{"n": 1.5, "t": "中文"}, {"n": null, "t": "a\t\"b\",\n|c\\"}]));
+    let expected = r#"[
+  {"n": 1.50, "t": "中文"},
+  {"n": null, "t": "a\t\"b\",\n|c\\"}
+]
+"#;
+    assert_eq!(formatted("json", SAMPLE), expected);
     assert_eq!(
         parsed("SELECT x'ff00' AS a, CAST('[1]' AS JSON) AS a, '7' AS b;"),
         json!([{"a": "0xFF00", "a_2": [1], "b": "7"}])

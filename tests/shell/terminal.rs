@@ -15,7 +15,7 @@ use crate::SHOAL;
 pub const PROMPT: &str = "shoal [test]>";
 const SIZE: PtySize = PtySize { rows: 200, cols: 80, pixel_width: 0, pixel_height: 0 };
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 pub struct Terminal {
     child: Box<dyn Child + Send + Sync>,
