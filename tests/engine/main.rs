@@ -2,6 +2,7 @@
 
 mod cases;
 mod faults;
+mod fuzz;
 mod limits;
 mod model;
 #[path = "../../benches/tpch/queries.rs"]

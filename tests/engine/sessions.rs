@@ -1,10 +1,11 @@
 //! Several sessions on one database.
 
 use std::thread;
+use std::time::Instant;
 
 use shoal::Database;
 
-use crate::support::Client;
+use crate::support::{Client, setting};
 
 #[test]
 fn a_transaction_is_seen_only_once_it_commits() {
@@ -48,7 +49,8 @@ fn transfers_keep_their_sum_in_every_snapshot() {
         for seed in 0..8 {
             let (mut client, mut random) = (Client(database.session()), fastrand::Rng::with_seed(seed));
             scope.spawn(move || {
-                for _ in 0..25 {
+                let (started, seconds) = (Instant::now(), setting("SHOAL_TRANSFER_SECONDS"));
+for _ in (0..).take_while(|&round| round < 25 || started.elapsed().as_secs() < seconds) {
                     let (from, to, end) = (random.u8(..16), random.u8(..16), if random.bool() { "COMMIT" } else { "ROLLBACK" });
                     client.run(&format!("BEGIN; UPDATE account SET v = v - 7 WHERE k = {from}; UPDATE account SET v = v + 7 WHERE k = {to}; {end}"));
                     assert_eq!(client.number("SELECT SUM(v) FROM account"), 1600);

@@ -82,3 +82,8 @@ impl Client {
         self.run(&format!("CREATE TABLE {name} (k INT, v INT) {partitioning}; INSERT INTO {name} (k) VALUES {}; UPDATE {name} SET v = {v}", values.join(",")));
     }
 }
+
+/// A number from the environment, by which `make soak` lengthens a test; 0 if it is not set.
+pub fn setting(name: &str) -> u64 {
+    std::env::var(name).map_or(0, |value| value.parse().unwrap())
+}
