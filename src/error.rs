@@ -124,9 +124,11 @@ macro_rules! codes {
 codes! {
     DatabaseExists 1007 "HY000",
     CannotDropDatabase 1008 "HY000",
+    CannotLock 1015 "HY000",
     FileNotFound 1017 "HY000",
     FileRead 1024 "HY000",
     FileWrite 1026 "HY000",
+    BadFile 1033 "HY000",
     NoDatabaseSelected 1046 "3D000",
     BadNull 1048 "23000",
     UnknownDatabase 1049 "42000",

@@ -1,18 +1,31 @@
 //! A SQL engine with an OceanBase-style cluster inside one process.
 //!
-//! A [`Database`] is the cluster and its tables. Each thread that uses it makes a [`Session`].
+//! A [`Database`] is the cluster and its tables: in memory from [`Database::new`], or kept in a file
+//! by [`Database::open`]. Each thread that uses it makes a [`Session`], whose statements each read
+//! one snapshot. [`Session::query`] collects a result as [Arrow](arrow) batches, and [`Session::run`]
+//! streams it to a [`Sink`]. [`Script`] cuts a file of SQL into statements.
 //!
 //! ```
-//! let database = shoal::Database::new(4, 1)?;
-//! let mut session = database.session();
-//! session.query("CREATE TABLE t (id INT PRIMARY KEY) PARTITION BY HASH(id) PARTITIONS 8")?;
-//! session.query("INSERT INTO t VALUES (1), (2), (3)")?;
+//! use shoal::arrow::{array::AsArray, datatypes::Int32Type};
+//! # let directory = tempfile::tempdir().unwrap();
+//! # let path = directory.path().join("example.shoal");
 //!
-//! let batches = session.query("SELECT id FROM t WHERE id IN (1, 2)")?;
-//! assert_eq!(batches.iter().map(|batch| batch.num_rows()).sum::<usize>(), 2);
+//! // Four servers, with one worker each.
+//! let database = shoal::Database::open(&path, 4, 1)?;
+//! let mut writer = database.session();
+//! writer.query("CREATE TABLE t (id INT PRIMARY KEY) PARTITION BY HASH(id) PARTITIONS 8")?;
+//! writer.query("INSERT INTO t VALUES (1), (2), (3)")?;
 //!
-//! // The trace is data too.
-//! let tasks = session.query("SELECT server, inputs FROM sys.tasks WHERE query_id = LAST_QUERY_ID() AND job_id = 1")?;
+//! // Another session sees only what is committed.
+//! writer.query("BEGIN")?;
+//! writer.query("DELETE FROM t")?;
+//! let mut reader = database.session();
+//! let batches = reader.query("SELECT id FROM t WHERE id IN (1, 2) ORDER BY id")?;
+//! let ids = batches.iter().flat_map(|batch| batch["id"].as_primitive::<Int32Type>());
+//! assert_eq!(Vec::from_iter(ids), [Some(1), Some(2)]);
+//!
+//! // The trace is data too. Two of the eight partitions were scanned.
+//! let tasks = reader.query("SELECT * FROM sys.tasks WHERE query_id = LAST_QUERY_ID() AND job_id = 1")?;
 //! assert_eq!(tasks[0].num_rows(), 2);
 //! # Ok::<(), shoal::Error>(())
 //! ```
@@ -43,8 +56,12 @@ mod cluster;
 mod scheduler;
 
 mod explain;
+mod persist;
+
 mod session;
 
+/// The release of Arrow that results are in.
+pub use arrow;
 pub use error::{Error, Result};
 pub use scheduler::Progress;
 pub use script::{Script, ScriptCommand, ScriptStatement};

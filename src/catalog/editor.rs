@@ -136,7 +136,7 @@ impl Editor {
             new.clone().map(|chunk| chunk.rows).sum(),
         );
         for chunk in new {
-            let values: Vec<Vector> = key.iter().map(|column| column.values(&chunk.columns)).collect();
+            let values = chunk.key_values(key);
             let mut repeated = None;
             if !rising {
                 let mut firsts = seen.insert(&values, chunk.rows).1.into_iter().peekable();

@@ -1,11 +1,13 @@
 //! What the optimizer knows of a table's values. Each figure is worked out when first asked for,
 //! and writes discard them all once enough rows have changed, so ANALYZE is never needed.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
+
+use rayon::prelude::*;
 
 use super::Table;
-use crate::storage::{RowId, Segment};
-use crate::vector::{Batch, hash_into, mix};
+use crate::storage::{Chunk, Segment};
+use crate::vector::{Vector, hash_into, mix};
 
 const SAMPLE_ROWS: usize = 2048;
 
@@ -17,7 +19,7 @@ pub struct Statistics {
     /// The table's size when these were begun.
     pub rows: usize,
     distinct: Vec<OnceLock<f64>>,
-    sample: OnceLock<Option<Batch>>,
+    sample: OnceLock<Option<Chunk>>,
 }
 
 impl Statistics {
@@ -27,10 +29,8 @@ impl Statistics {
 }
 
 impl Table {
-    fn segments(&self) -> impl Iterator<Item = (usize, usize, &Segment)> {
-        self.partitions.iter().enumerate().flat_map(|(partition, stored)| {
-            stored.segments.iter().enumerate().map(move |(at, segment)| (partition, at, segment))
-        })
+    fn segments(&self) -> impl Iterator<Item = &Segment> {
+        self.partitions.iter().flat_map(|partition| &partition.segments)
     }
 
     /// About how many different values a column has.
@@ -42,7 +42,7 @@ impl Table {
                 return self.rows().max(1) as f64;
             }
             let mut registers = vec![0_u8; 1 << REGISTER_BITS];
-            for (_, _, segment) in self.segments() {
+            for segment in self.segments() {
                 let mut hashes = vec![0; segment.chunk.rows];
                 hash_into(
                     &segment.chunk.columns[position],
@@ -60,31 +60,41 @@ impl Table {
     }
 
     /// Rows drawn evenly from the whole table, the same on every run; `None` if it has none.
-    pub fn sample(&self) -> Option<&Batch> {
+    pub fn sample(&self) -> Option<&Chunk> {
         let draw = || {
-            let (total, mut random) =
-                (self.segments().map(|(_, _, s)| s.chunk.rows).sum::<usize>(), fastrand::Rng::with_seed(0));
-            let count = SAMPLE_ROWS.min(total);
-            let mut picks =
-                (0..count).map(|at| random.usize(at * total / count..(at + 1) * total / count)).peekable();
-            let (mut ids, mut start) = (Vec::new(), 0);
-            for (partition, at, segment) in self.segments() {
-                while let Some(pick) = picks.next_if(|&pick| pick < start + segment.chunk.rows) {
-                    ids.extend(
-                        segment
-                            .is_live((pick - start) as u32)
-                            .then(|| RowId::new(partition, at, pick - start)),
-                    );
-                }
-                start += segment.chunk.rows;
-            }
-            let rows = self.fetch(&ids)?;
-            Some(Batch::numbered(
-                rows.vectors.into_iter().map(|column| column.compacted()).collect(),
-                rows.rows,
-            ))
+            let picks: Arc<[_]> = self.pick_rows().into();
+            let column = |position: usize| {
+                let picks = picks.clone();
+                let gather = move || {
+                    let parts = picks
+                        .par_iter()
+                        .with_min_len(8)
+                        .map(|(chunk, rows)| chunk.columns[position].take(rows));
+                    let parts: Vec<Vector> = parts.collect();
+                    Vector::concat(&Vec::from_iter(&parts), parts[0].family()).compacted()
+                };
+                (None, gather)
+            };
+            let rows = picks.iter().map(|(_, rows)| rows.len()).sum();
+            (rows > 0).then(|| Chunk::lazy((0..self.schema.columns.len()).map(column), rows))
         };
         self.statistics.sample.get_or_init(draw).as_ref()
+    }
+
+    fn pick_rows(&self) -> Vec<(Arc<Chunk>, Vec<u32>)> {
+        let total: usize = self.segments().map(|segment| segment.chunk.rows).sum();
+        let (count, mut random) = (SAMPLE_ROWS.min(total), fastrand::Rng::with_seed(0));
+        let mut picks =
+            (0..count).map(|at| random.usize(at * total / count..(at + 1) * total / count)).peekable();
+        let (mut picked, mut start) = (Vec::new(), 0);
+        for segment in self.segments() {
+            let own = std::iter::from_fn(|| picks.next_if(|&pick| pick < start + segment.chunk.rows));
+            let rows: Vec<u32> =
+                own.map(|pick| (pick - start) as u32).filter(|&row| segment.is_live(row)).collect();
+            picked.extend((!rows.is_empty()).then(|| (segment.chunk.clone(), rows)));
+            start += segment.chunk.rows;
+        }
+        picked
     }
 }
 

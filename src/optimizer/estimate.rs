@@ -64,7 +64,7 @@ pub fn selectivity(condition: &Expr) -> f64 {
 fn sample_of(scan: &Scan) -> Option<Batch> {
     let sample = scan.table.sample()?;
     Some(Batch::new(
-        scan.columns.iter().map(|&(id, position)| (id, sample.vectors[position].clone())),
+        scan.columns.iter().map(|&(id, position)| (id, sample.columns[position].clone())),
         sample.rows,
     ))
 }

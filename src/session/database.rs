@@ -1,6 +1,10 @@
 //! What all sessions share: the cluster, the latest catalog, the global variables and the traces.
 
+#[cfg(test)]
+mod tests;
+
 use std::collections::VecDeque;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
@@ -14,6 +18,7 @@ use crate::catalog::{Catalog, Servers};
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::exec::Limits;
+use crate::persist::Store;
 use crate::scheduler::Trace;
 use crate::types::Collation;
 
@@ -31,6 +36,8 @@ pub(super) struct Shared {
     pub traces: Mutex<Traces>,
     pub next_query: AtomicU64,
     catalog: RwLock<Arc<Catalog>>,
+    /// The database file, if there is one.
+    store: Option<Mutex<Store>>,
     /// Holds one message while a session may write.
     writer: (Sender<()>, Receiver<()>),
 }
@@ -60,22 +67,41 @@ impl Traces {
     }
 }
 
+fn initial_catalog(servers: usize) -> Catalog {
+    let mut catalog = Catalog::new(Servers::new(servers));
+    catalog.add_database("test", Collation::GeneralCi);
+    catalog
+}
+
 impl Database {
     /// Starts an empty cluster in memory, with `workers` threads on each of `servers` servers.
     pub fn new(servers: usize, workers: usize) -> Result<Self> {
         let cluster = Cluster::start(servers, workers)?;
-        let mut catalog = Catalog::new(Servers::new(servers));
-        catalog.add_database("test", Collation::GeneralCi);
-        Ok(Self::over(cluster, catalog))
+        Ok(Self::over(cluster, Arc::new(initial_catalog(servers)), None))
     }
 
-    pub(super) fn over(cluster: Cluster, catalog: Catalog) -> Self {
+    /// Starts a cluster whose tables are kept in the file at `path`, which is made if it is absent
+    /// or empty. Each commit is on disk before it returns. The file stays locked until this
+    /// database, its clones and its sessions are all dropped.
+    ///
+    /// A file that is damaged, foreign, newer or already open is an error, and is left as it was.
+    pub fn open(path: impl AsRef<Path>, servers: usize, workers: usize) -> Result<Self> {
+        let cluster = Cluster::start(servers, workers)?;
+        Ok(Self::stored(cluster, Store::open(path.as_ref(), &initial_catalog(servers))?))
+    }
+
+    fn stored(cluster: Cluster, store: Store) -> Self {
+        Self::over(cluster, store.catalog(), Some(store))
+    }
+
+    fn over(cluster: Cluster, catalog: Arc<Catalog>, store: Option<Store>) -> Self {
         Self(Arc::new(Shared {
             globals: Mutex::new(Variables::new(catalog.servers.count)),
             cluster,
             traces: Mutex::default(),
             next_query: AtomicU64::new(1),
-            catalog: RwLock::new(Arc::new(catalog)),
+            catalog: RwLock::new(catalog),
+            store: store.map(Mutex::new),
             writer: bounded(1),
         }))
     }
@@ -99,7 +125,11 @@ impl Shared {
         Ok(WriteLock(self.writer.1.clone()))
     }
 
+    /// No session sees the catalog until it is durable.
     pub fn commit(&self, catalog: Arc<Catalog>, _lock: WriteLock) -> Result<()> {
+        if let Some(store) = &self.store {
+            store.lock().commit(catalog.clone())?;
+        }
         let replaced = std::mem::replace(&mut *self.catalog.write(), catalog);
         drop(replaced);
         Ok(())

@@ -11,7 +11,6 @@ mod prompt;
 mod terminal;
 
 use std::io::{self, BufRead, IsTerminal};
-use std::mem::ManuallyDrop;
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -38,8 +37,7 @@ pub fn run(options: &Options) -> ExitCode {
         clap_complete::generate(shell, &mut Options::command(), "shoal", &mut script);
         return exit_code(terminal::write(&script).map_err(Into::into), false);
     }
-    let prepared =
-        inputs(options).and_then(|inputs| Ok((inputs, Database::new(options.servers, options.workers)?)));
+    let prepared = inputs(options).and_then(|inputs| Ok((inputs, start(options)?)));
     let (inputs, database) = match prepared {
         Ok(prepared) => prepared,
         Err(error) => {
@@ -47,14 +45,23 @@ pub fn run(options: &Options) -> ExitCode {
             return ExitCode::from(WRONG_CALL);
         }
     };
-    // The system takes the memory back much faster than dropping the tables would.
-    let database = ManuallyDrop::new(database);
+    // The system takes memory back much faster than dropping the tables would, but a file must be closed.
+    if options.db.is_none() {
+        std::mem::forget(database.clone());
+    }
     let mut client = Client::new(&database, options, inputs.is_empty());
     let outcome = client.set_up().and_then(|()| match inputs.is_empty() {
         true => prompt::run(&mut client, &database),
         false => run_batch(&mut client, inputs),
     });
     exit_code(outcome, client.has_failed())
+}
+
+fn start(options: &Options) -> shoal::Result<Database> {
+    match &options.db {
+        Some(path) => Database::open(path, options.servers, options.workers),
+        None => Database::new(options.servers, options.workers),
+    }
 }
 
 /// Opens every script before any runs. An empty list means the prompt.

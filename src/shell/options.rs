@@ -27,6 +27,10 @@ pub struct Options {
     #[arg(short, long, value_name = "SQL", allow_hyphen_values = true)]
     pub execute: Vec<String>,
 
+    /// Keep everything in this file, which is created if need be
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub db: Option<PathBuf>,
+
     /// Start in this database instead of `test`
     #[arg(short = 'D', long, value_name = "NAME")]
     pub database: Option<String>,

@@ -1,6 +1,6 @@
 //! Some thousands of rows that never change.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 use rayon::prelude::*;
@@ -24,7 +24,10 @@ pub struct KeyColumn {
 
 impl KeyColumn {
     pub fn values(self, columns: &[Vector]) -> Vector {
-        let whole = &columns[self.position];
+        self.of(&columns[self.position])
+    }
+
+    fn of(self, whole: &Vector) -> Vector {
         let Some(length) = self.prefix else { return whole.clone() };
         let starts_character = |byte: u8| self.collation == Collation::Binary || byte & 0xC0 != 0x80;
         let mut prefixes = Builder::new(whole.family(), whole.len());
@@ -36,9 +39,12 @@ impl KeyColumn {
     }
 }
 
+/// A column that is made when first used, so a query pays to decompress only what it reads.
+pub type LazyColumn = LazyLock<Vector, Box<dyn FnOnce() -> Vector + Send>>;
+
 #[derive(Debug)]
 pub struct Chunk {
-    pub columns: Vec<Vector>,
+    pub columns: Vec<LazyColumn>,
     pub rows: usize,
     /// The least and greatest value of each exact column, by which scans and lookups pass it over.
     pub ranges: Vec<Option<(i64, i64)>>,
@@ -60,7 +66,17 @@ impl Chunk {
             true => columns.into_iter().map(Vector::compacted).collect(),
             false => columns.into_par_iter().map(Vector::compacted).collect(),
         };
-        Self { ranges: columns.iter().map(Vector::range).collect(), columns, rows, indexes: Mutex::default() }
+        Self::lazy(columns.into_iter().map(|column| (column.range(), move || column)), rows)
+    }
+
+    /// Takes each column's range, and what makes its values.
+    pub fn lazy<F: FnOnce() -> Vector + Send + 'static>(
+        columns: impl IntoIterator<Item = (Option<(i64, i64)>, F)>,
+        rows: usize,
+    ) -> Self {
+        let columns = columns.into_iter().map(|(range, make)| (range, LazyColumn::new(Box::new(make))));
+        let (ranges, columns) = columns.unzip();
+        Self { columns, rows, ranges, indexes: Mutex::default() }
     }
 
     /// Cuts rows into chunks, sorted by `order`.
@@ -70,7 +86,7 @@ impl Chunk {
             collation: column.collation,
             descending: false,
         };
-        if !order.is_empty() && !rises(order, &batch.vectors, batch.rows) {
+        if !order.is_empty() && !rises(order.iter().map(|by| &batch.vectors[by.position]), batch.rows) {
             batch = batch.take(&merge_order(&order.iter().map(sorted_by).collect::<Vec<_>>(), batch.rows));
         }
         let size = batch.rows.div_ceil((batch.rows / CHUNK_ROWS).max(1)).max(1);
@@ -78,7 +94,11 @@ impl Chunk {
     }
 
     pub fn batch(&self) -> Batch {
-        Batch::numbered(self.columns.clone(), self.rows)
+        Batch::numbered(self.columns.iter().map(|column| Vector::clone(column)).collect(), self.rows)
+    }
+
+    pub fn key_values(&self, key: &Key) -> Vec<Vector> {
+        key.iter().map(|column| column.of(&self.columns[column.position])).collect()
     }
 
     /// Whether each row's key is above that of the row before, `previous`'s last included. It is
@@ -87,7 +107,7 @@ impl Chunk {
         let at = |chunk: &Self, row: usize| -> Vec<_> {
             key.iter().map(|column| chunk.columns[column.position].exact(row)).collect()
         };
-        rises(key, &self.columns, self.rows)
+        rises(key.iter().map(|column| &*self.columns[column.position]), self.rows)
             && previous.is_none_or(|other| at(other, other.rows - 1) < at(self, 0))
     }
 
@@ -113,7 +133,7 @@ impl Chunk {
     fn index(&self, key: &Key) -> Arc<Index> {
         let mut indexes = self.indexes.lock();
         indexes.iter().find(|index| index.key == key).cloned().unwrap_or_else(|| {
-            let values: Vec<Vector> = key.iter().map(|column| column.values(&self.columns)).collect();
+            let values = self.key_values(key);
             let mut table = KeyTable::new(key.iter().map(|column| column.collation), self.rows);
             let (_, rows) = table.insert(&values, self.rows);
             indexes.push_mut(Arc::new(Index { key: key.into(), table, rows })).clone()
@@ -121,9 +141,9 @@ impl Chunk {
     }
 }
 
-fn rises(key: &Key, columns: &[Vector], rows: usize) -> bool {
+fn rises<'a>(key: impl Iterator<Item = &'a Vector>, rows: usize) -> bool {
     let mut tied = vec![true; rows.saturating_sub(1)];
-    for column in key.iter().map(|column| &columns[column.position]) {
+    for column in key {
         let Some(values) = column.i64s().filter(|_| column.nulls.is_none()) else { return false };
         let mut falls = false;
         for (tied, pair) in tied.iter_mut().zip(values.windows(2)) {

@@ -2,20 +2,8 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, Command, Stdio};
 
-use crate::{SHOAL, numbers, output, run};
-
-fn spawn(arguments: &[&str]) -> Child {
-    let mut command = Command::new(SHOAL);
-    command
-        .args(arguments)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-        .unwrap()
-}
+use crate::{SHOAL, numbers, output, run, spawn};
 
 #[test]
 fn scripts_run_in_order_on_one_session() {

@@ -1,6 +1,7 @@
 //! Drives the real binary: scripts over pipes, and the prompt through a pseudo-terminal.
 
 mod batch;
+mod file;
 mod formats;
 #[cfg(unix)]
 mod prompt;
@@ -8,7 +9,7 @@ mod prompt;
 mod terminal;
 
 use std::io::{Seek, Write};
-use std::process::Command;
+use std::process::{Child, Command, Stdio};
 
 const SHOAL: &str = env!("CARGO_BIN_EXE_shoal");
 
@@ -30,6 +31,12 @@ fn run(arguments: &[&str], input: impl AsRef<[u8]>) -> Run {
         out: String::from_utf8(output.stdout).unwrap(),
         err: String::from_utf8(output.stderr).unwrap(),
     }
+}
+
+fn spawn(arguments: &[&str]) -> Child {
+    let mut command = Command::new(SHOAL);
+    command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.spawn().unwrap()
 }
 
 /// The output of a run that has to succeed without a word on standard error.

@@ -1,13 +1,15 @@
 //! LOAD DATA. Blocks of the file are split and converted on all cores, and written in order.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use itertools::Itertools;
 
 use super::insert::positions;
 use super::{RowMaker, Writer};
 use crate::binder::{Binder, RowScope};
-use crate::error::Result;
+use crate::catalog::Table;
+use crate::error::{Code, Result};
 use crate::expr::evaluate;
 use crate::files::{Records, read_delimited};
 use crate::parser::Load;
@@ -16,10 +18,72 @@ use crate::session::Run;
 use crate::types::Type;
 use crate::vector::{Batch, Vector};
 
+/// Some rows of the file, with the stored values of the columns that it gives.
+struct Block {
+    given: Vec<Option<Vector>>,
+    records: Records,
+}
+
+impl Block {
+    /// Writes the first `rows` rows.
+    fn write(&self, rows: usize, writer: &mut Writer) -> Result<()> {
+        let given = self.given.iter().map(|column| column.as_ref().map(|values| values.slice(0, rows)));
+        writer.write(given.collect(), rows, &|row| self.records.place(row))
+    }
+}
+
+/// Whether the error is about a row, but is found in bulk, once rows no longer know their lines.
+fn lacks_place(code: Code) -> bool {
+    matches!(code, Code::DuplicateEntry | Code::NoPartitionForValue | Code::RowOutsideGivenPartitions)
+}
+
 impl Run<'_> {
     pub(in crate::session) fn load(&mut self, load: &Load) -> Result<()> {
         self.begin_write()?;
         let maker = RowMaker::new(self, self.table(&load.target.table)?, load.target.ignore)?;
+        let mut writer = Writer::new(&maker, Some(&load.target), Vec::new())?;
+        let read = self.read_blocks(load, &maker, &mut |block| block.write(block.records.rows, &mut writer));
+        match read.and_then(|()| writer.finish(self)) {
+            // A pipe cannot be read again.
+            Err(error) if lacks_place(error.kind()) && Path::new(&load.path).is_file() => {
+                self.find_refused_row(load, &maker).and(Err(error))
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Loads the file again into a copy of the table, checking each block by itself. It fails with
+    /// the error of the first row that is refused, and that row's line.
+    fn find_refused_row(&self, load: &Load, maker: &RowMaker) -> Result<()> {
+        let mut table = maker.table.clone();
+        self.read_blocks(load, maker, &mut |block| {
+            let with_first = |rows: usize| -> Result<Table> {
+                let maker = RowMaker::new(self, table.clone(), load.target.ignore)?;
+                let mut writer = Writer::new(&maker, Some(&load.target), Vec::new())?;
+                block.write(rows, &mut writer)?;
+                writer.into_table()
+            };
+            let loaded = with_first(block.records.rows).map_err(|error| {
+                let row =
+                    Vec::from_iter(1..block.records.rows).partition_point(|&rows| with_first(rows).is_ok());
+                match with_first(row + 1).err().unwrap_or(error) {
+                    error if lacks_place(error.kind()) => {
+                        error.with_suffix(format!(" at {}", block.records.place(row)))
+                    }
+                    error => error,
+                }
+            });
+            table = Arc::new(loaded?);
+            Ok(())
+        })
+    }
+
+    fn read_blocks(
+        &self,
+        load: &Load,
+        maker: &RowMaker,
+        each: &mut dyn FnMut(Block) -> Result<()>,
+    ) -> Result<()> {
         let schema = &maker.table.schema;
         let names = if load.fields.is_empty() {
             schema.columns.iter().map(|column| column.name.clone()).collect()
@@ -57,14 +121,13 @@ impl Run<'_> {
                     })
                     .transpose()?;
             }
-            Ok((given, records))
+            Ok(Block { given, records })
         };
-        let mut writer = Writer::new(&maker, Some(&load.target), Vec::new())?;
-        let mut consume = |(given, records): (Vec<Option<Vector>>, Records), done: u64, total: u64| {
+        let mut consume = |block: Block, done: u64, total: u64| {
             self.limits.check()?;
             *self.session.monitor.progress.lock() =
                 Some(Progress { label: "bytes loaded".into(), done, total });
-            writer.write(given, records.rows, &|row| records.place(row))
+            each(block)
         };
         read_delimited(
             Path::new(&load.path),
@@ -73,7 +136,6 @@ impl Run<'_> {
             names.len(),
             &convert,
             &mut consume,
-        )?;
-        writer.finish(self)
+        )
     }
 }
