@@ -1,29 +1,40 @@
 //! What stands under the plan's table for each operator: its outputs, filters, keys and partitions.
 
+use std::fmt;
+
 use itertools::Itertools;
 
+use super::grid::folded;
 use super::names::Names;
 use super::outline::Line;
 use crate::expr::Expr;
 use crate::plan::{JoinKey, Operator, Scan};
 
-/// `name([a], [b])`, or `name(nil)`.
-fn list(name: &str, items: impl IntoIterator<Item = String>) -> String {
-    let items = items.into_iter().map(|item| format!("[{item}]")).join(", ");
-    format!("{name}({})", if items.is_empty() { "nil" } else { &items })
+/// One thing that is said of an operator, under a name.
+pub enum Fact {
+    List(&'static str, Vec<String>),
+    Text(&'static str, String),
+    Count(&'static str, usize),
+    Flag(&'static str),
 }
 
-/// Positions with their runs folded, as in `p[0-2], p5`.
-fn folded(prefix: &str, positions: impl Iterator<Item = usize>) -> String {
-    let positions = positions.collect_vec();
-    let each = positions.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
-        [first, .., last] => format!("{prefix}[{first}-{last}]"),
-        _ => format!("{prefix}{}", run[0]),
-    });
-    each.format(", ").to_string()
+impl fmt::Display for Fact {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::List(name, items) if items.is_empty() => write!(f, "{name}(nil)"),
+            Self::List(name, items) => write!(f, "{name}([{}])", items.join("], [")),
+            Self::Text(name, text) => write!(f, "{name}({text})"),
+            Self::Count(name, count) => write!(f, "{name}({count})"),
+            Self::Flag(name) => f.write_str(name),
+        }
+    }
 }
 
-pub fn partitions(scan: &Scan) -> String {
+fn list(name: &'static str, items: impl IntoIterator<Item = String>) -> Fact {
+    Fact::List(name, items.into_iter().collect())
+}
+
+fn partitions(scan: &Scan) -> String {
     let scheme = &scan.table.schema.scheme;
     if scheme.second.is_empty() {
         return folded("p", scan.partitions.iter().copied());
@@ -36,8 +47,8 @@ pub fn partitions(scan: &Scan) -> String {
 }
 
 /// The first line has its outputs and filters, and the second, if there is one, the rest.
-pub fn details(line: &Line, names: &Names) -> [String; 2] {
-    let exprs = |name: &str, exprs: &[Expr]| list(name, exprs.iter().map(|expr| names.expr(expr)));
+pub fn details(line: &Line, names: &Names) -> [Vec<Fact>; 2] {
+    let exprs = |name, exprs: &[Expr]| list(name, exprs.iter().map(|expr| names.expr(expr)));
     let mut filters = Vec::new();
     for plan in [line.plan].into_iter().chain(line.above.iter().rev().copied()) {
         if let Operator::Scan(Scan { filters: own, .. }) | Operator::Filter(own) = &plan.operator {
@@ -45,7 +56,7 @@ pub fn details(line: &Line, names: &Names) -> [String; 2] {
         }
     }
     let published = |id: usize, key: &Expr| format!("RF{id}: {}", names.expr(key));
-    let optional = |name: &str, items: Vec<String>| (!items.is_empty()).then(|| list(name, items));
+    let optional = |name, items: Vec<String>| (!items.is_empty()).then(|| list(name, items));
     let more = match &line.plan.operator {
         Operator::Scan(scan) => {
             let probes = scan
@@ -53,7 +64,7 @@ pub fn details(line: &Line, names: &Names) -> [String; 2] {
                 .iter()
                 .map(|(id, column)| format!("RF{id}: {}", names.column(*column)))
                 .collect();
-            vec![Some(format!("partitions({})", partitions(scan))), optional("runtime_filter", probes)]
+            vec![Some(Fact::Text("partitions", partitions(scan))), optional("runtime_filter", probes)]
         }
         Operator::Join(join) => {
             let equality = |key: &JoinKey| {
@@ -72,13 +83,13 @@ pub fn details(line: &Line, names: &Names) -> [String; 2] {
                     "publishes",
                     join.publishes.iter().map(|&(id, key)| published(id, &join.keys[key].sides[0])).collect(),
                 ),
-                join.shared.then(|| "one table for all tasks".into()),
+                join.shared.then_some(Fact::Flag("one table for all tasks")),
             ]
         }
         Operator::Aggregate(aggregate) => vec![
             Some(list("group", aggregate.keys.iter().map(|(_, key)| names.expr(key)))),
             Some(list("agg_func", aggregate.calls.iter().map(|(_, call)| names.call(call)))),
-            aggregate.partial.then(|| "partial".into()),
+            aggregate.partial.then_some(Fact::Flag("partial")),
         ],
         Operator::Window(window) => vec![
             Some(list("win_expr", window.calls.iter().map(|(id, _)| names.column(*id)))),
@@ -87,14 +98,14 @@ pub fn details(line: &Line, names: &Names) -> [String; 2] {
         ],
         Operator::Sort(sort) => vec![
             Some(list("sort_keys", sort.keys.iter().map(|key| names.sort_key(key)))),
-            sort.top.map(|top| format!("topn({top})")),
+            sort.top.map(|top| Fact::Count("topn", top)),
         ],
         Operator::ExchangeIn(keys) => {
             vec![optional("sort_keys", keys.iter().map(|key| names.sort_key(key)).collect())]
         }
         Operator::Limit(limit) => vec![
-            (limit.count < usize::MAX).then(|| format!("limit({})", limit.count)),
-            Some(format!("offset({})", limit.offset)),
+            (limit.count < usize::MAX).then_some(Fact::Count("limit", limit.count)),
+            Some(Fact::Count("offset", limit.offset)),
         ],
         Operator::ExchangeOut(exchange) => vec![
             optional("keys", exchange.keys.iter().map(|key| names.expr(key)).collect()),
@@ -103,5 +114,5 @@ pub fn details(line: &Line, names: &Names) -> [String; 2] {
         _ => Vec::new(),
     };
     let output = list("output", line.top().output.iter().map(|&id| names.column(id)));
-    [format!("{output}, {}", exprs("filter", &filters)), more.into_iter().flatten().join(", ")]
+    [vec![output, exprs("filter", &filters)], more.into_iter().flatten().collect()]
 }

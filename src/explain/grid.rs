@@ -1,7 +1,7 @@
 //! Tables of text in OceanBase's frame, and figures as people read them.
 
 use itertools::Itertools;
-use unicode_width::UnicodeWidthStr;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Text on one line, with nothing in it that a terminal would obey.
 pub fn one_line(text: &str) -> String {
@@ -25,6 +25,25 @@ pub fn grid(rows: &[Vec<String>], least: &[usize]) -> String {
     };
     let rule = |mark: &str| mark.repeat(widths.iter().sum::<usize>() + widths.len() + 1) + "\n";
     [rule("="), line(&rows[0]), rule("-"), rows[1..].iter().map(line).collect(), rule("=")].concat()
+}
+
+/// `names` has the headings, with `|` between them.
+pub fn table(names: &str, rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    grid(&[header(names)].into_iter().chain(rows).collect_vec(), &[])
+}
+
+/// Text cut to `width` columns, after a comma if it is a list.
+pub fn shortened(text: &str, width: usize) -> String {
+    if text.width() <= width {
+        return text.into();
+    }
+    let mut used = " ...".len();
+    let end = text.find(|c: char| {
+        used += c.width().unwrap_or(1);
+        used > width
+    });
+    let kept = &text[..end.unwrap_or(text.len())];
+    format!("{} ...", kept.rfind(',').map_or(kept, |comma| &kept[..=comma]))
 }
 
 pub fn header(names: &str) -> Vec<String> {
@@ -51,4 +70,14 @@ pub fn time(micros: u64) -> String {
 /// `1 task`, `2 tasks`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Positions with their runs folded, as in `p[0-2], p5`.
+pub fn folded(prefix: &str, positions: impl Iterator<Item = usize>) -> String {
+    let positions = positions.collect_vec();
+    let each = positions.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+        [first, .., last] => format!("{prefix}[{first}-{last}]"),
+        _ => format!("{prefix}{}", run[0]),
+    });
+    each.format(", ").to_string()
 }

@@ -3,22 +3,29 @@
 use itertools::Itertools;
 
 use super::details::details;
-use super::grid::{bytes, grid, header, one_line, time};
+use super::extended::extended;
+use super::grid::{grid, one_line, table};
+use super::json::json;
 use super::names::Names;
-use super::outline::{Line, outline};
+use super::operators::operators;
+use super::outline::outline;
 use super::reasons::{for_hint, reason};
+use super::trace::summary;
 use crate::parser::{Detail, ExplainStyle};
-use crate::plan::{JobGraph, Operator};
+use crate::plan::JobGraph;
 use crate::scheduler::Trace;
 
 /// With a trace, it is EXPLAIN ANALYZE.
 pub fn plan(graph: &JobGraph, style: ExplainStyle, degree: usize, trace: Option<&Trace>) -> String {
     let lines = outline(graph);
     let names = Names::new(&graph.columns, &lines);
-    let mut text =
-        operators(&lines, style, trace) + "\nOutputs & filters:\n-------------------------------------\n";
+    if style.json {
+        return json(graph, &lines, &names, style.detail, degree, trace);
+    }
+    let mut text = grid(&operators(&lines, style.detail, trace), &[2, 8, 4, 9, 5])
+        + "\nOutputs & filters:\n-------------------------------------\n";
     for line in &lines {
-        let [first, second] = details(line, &names);
+        let [first, second] = details(line, &names).map(|facts| facts.iter().join(", "));
         text += &format!("{:>3} - {}\n", line.plan.id, one_line(&first));
         if !second.is_empty() {
             text += &format!("      {}\n", one_line(&second));
@@ -35,40 +42,13 @@ pub fn plan(graph: &JobGraph, style: ExplainStyle, degree: usize, trace: Option<
     if style.detail > Detail::Basic && !reasons.is_empty() {
         text += &format!("\nReasons:\n-------------------------------------\n{reasons}");
     }
-    text
-}
-
-fn operators(lines: &[Line], style: ExplainStyle, trace: Option<&Trace>) -> String {
-    let estimated = style.detail > Detail::Basic;
-    let mut rows = vec![header("ID|OPERATOR|NAME")];
-    rows[0].extend(header("EST. ROWS|COST").into_iter().filter(|_| estimated));
-    rows[0].extend(header("ROWS|TIME|MEMORY|LOCAL|REMOTE").into_iter().filter(|_| trace.is_some()));
-    for line in lines {
-        let (id, top) = (line.plan.id, line.top());
-        let mut row =
-            vec![id.to_string(), " ".repeat(line.depth) + &line.plan.operator.name(), line.name().into()];
-        row.extend(
-            [top.rows, top.cost]
-                .map(|figure| format!("{:.0}", figure.ceil().min(1e18)))
-                .into_iter()
-                .filter(|_| estimated),
-        );
-        if let Some(stats) = trace.map(|trace| &trace.operators[id]) {
-            let moved = |count: usize| {
-                if let Operator::ExchangeIn(_) = line.plan.operator { bytes(count) } else { String::new() }
-            };
-            let memory = if stats.memory > 0 { bytes(stats.memory) } else { String::new() };
-            row.extend([
-                stats.rows.to_string(),
-                time(stats.time.as_micros() as u64),
-                memory,
-                moved(stats.bytes_local),
-                moved(stats.bytes_remote),
-            ]);
-        }
-        rows.push(row);
+    if style.detail == Detail::Extended {
+        text += &extended(graph, &lines);
     }
-    grid(&rows, &[2, 8, 4, 9, 5])
+    if let Some(trace) = trace {
+        text += &format!("\n{}", summary(graph, &lines, trace));
+    }
+    text
 }
 
 fn jobs(graph: &JobGraph) -> String {
@@ -87,8 +67,5 @@ fn jobs(graph: &JobGraph) -> String {
             job.groups().count().to_string(),
         ]
     });
-    grid(
-        &[header("JOB|OPERATORS|CHILDREN|RUN ORDER|PLANNED TASKS")].into_iter().chain(rows).collect_vec(),
-        &[],
-    )
+    table("JOB|OPERATORS|CHILDREN|RUN ORDER|PLANNED TASKS", rows)
 }

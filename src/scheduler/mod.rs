@@ -19,7 +19,7 @@ use crate::vector::Batch;
 use root::Root;
 use schedule::{Answer, Schedule};
 
-pub use trace::{TaskState, Trace};
+pub use trace::{JobTrace, TaskState, TaskTrace, Trace};
 
 #[derive(Clone, Copy)]
 pub struct Settings {

@@ -120,7 +120,7 @@ impl<'s> Run<'s> {
         let traced =
             session.last.as_ref().filter(|(_, trace)| Some(trace.id) != self.environment.last_query_id);
         let shown = traced.filter(|_| session.variables.number("ob_enable_show_trace") == 1);
-        let trace = shown.map(|(graph, trace)| explain::trace(graph, trace));
+        let trace = shown.map(|(graph, trace)| explain::trace(graph, trace, session.variables.network()));
         result.map(|()| Summary { affected_rows: self.affected.unwrap_or(0), warnings, trace })
     }
 

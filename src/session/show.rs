@@ -1,12 +1,16 @@
 //! SHOW and DESCRIBE. Each listing is a query over a system table, so it can take a LIKE or a WHERE.
 
+use std::path::Path;
+
 use super::{Column, Run, Sink};
 use crate::binder::Binder;
 use crate::catalog::Relation;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, bail, error};
 use crate::explain;
+use crate::files::{Delimiters, Outfile};
 use crate::parser::{self, Listing, Show, ShowFilter, TableName, TraceFormat};
-use crate::types::{Collation, Type, Value, quote, quote_name};
+use crate::types::{Collation, Family, Type, Value, quote, quote_name};
+use crate::vector::Vector;
 
 impl Run<'_> {
     pub(super) fn show(&mut self, show: Show, sink: &mut dyn Sink) -> Result<()> {
@@ -37,11 +41,20 @@ impl Run<'_> {
     }
 
     fn show_trace(&mut self, format: TraceFormat, path: Option<String>, sink: &mut dyn Sink) -> Result<()> {
-        if format != TraceFormat::Text || path.is_some() {
-            return Err(Error::unsupported("exporting a trace"));
-        }
-        let text = self.session.last.as_ref().map(|(graph, trace)| explain::trace(graph, trace));
-        self.report("Trace", text.as_deref().unwrap_or("No statement has read a table yet."), sink)
+        let network = self.session.variables.network();
+        let text = match (&self.session.last, format) {
+            (Some((graph, trace)), TraceFormat::Text) => explain::trace(graph, trace, network),
+            (Some((_, trace)), TraceFormat::Chrome) => explain::chrome_trace(trace),
+            (Some((graph, trace)), TraceFormat::Html) => explain::html_report(graph, trace, network),
+            (None, TraceFormat::Text) if path.is_none() => "No statement has read a table yet.".into(),
+            (None, _) => bail!(WrongUsage, "There is no trace to export: no statement has read a table yet"),
+        };
+        let Some(path) = path else { return self.report("Trace", &text, sink) };
+        // One value with nothing escaped is the text as it stands.
+        let verbatim = Delimiters { escape: None, ..Delimiters::default() };
+        let mut file = Outfile::create(Path::new(&path), &verbatim, &[("Trace".into(), Type::TEXT)])?;
+        file.write(&[Vector::from_values(Family::Bytes, [&Value::text(text.trim_end())])], 1)?;
+        file.finish()
     }
 
     fn list(&mut self, listing: Listing, filter: Option<ShowFilter>, sink: &mut dyn Sink) -> Result<()> {

@@ -10,6 +10,7 @@ use super::Run;
 use crate::binder::{Context, MAX_DEGREE};
 use crate::catalog::suggest;
 use crate::error::{Error, Result, bail, error};
+use crate::explain::Network;
 use crate::expr::Expr;
 use crate::optimizer::PASSES;
 use crate::parser::Variable;
@@ -62,6 +63,8 @@ const VARIABLES: &[(&str, Kind, &str)] = &[
     ("shoal_disabled_passes", Kind::Passes, ""),
     ("shoal_dynamic_pruning", Kind::Switch, "1"),
     ("shoal_memory_limit", Kind::Size, "1G"),
+    ("shoal_network_latency", Kind::Number(0, 60_000_000), "100"),
+    ("shoal_network_speed", Kind::Size, "1250000000"),
     ("shoal_runtime_filters", Kind::Switch, "1"),
     ("shoal_task_failure_rate", Kind::Share, "0"),
     ("sql_log_bin", Kind::Switch, "1"),
@@ -148,6 +151,13 @@ impl Variables {
 
     pub fn zone(&self) -> i64 {
         self.value("time_zone").as_bytes().and_then(temporal::parse_zone).unwrap_or(temporal::DEFAULT_ZONE)
+    }
+
+    pub fn network(&self) -> Network {
+        Network {
+            bytes_per_second: self.number("shoal_network_speed"),
+            latency_us: self.number("shoal_network_latency") as u64,
+        }
     }
 
     /// Each name and value, as SHOW VARIABLES gives them.

@@ -1,6 +1,7 @@
 //! The engine, through the library's public API.
 
 mod cases;
+mod explain;
 mod faults;
 mod fuzz;
 mod limits;
