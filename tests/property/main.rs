@@ -1,0 +1,130 @@
+//! No partitioning, placement, hint, setting or fault may change an answer. Random statements run on
+//! a random cluster, and on plain tables on one server with pruning off, and must agree.
+//!
+//! `SHOAL_QUERIES` sets the length of the run. Each set of tables has a seed of its own, and those
+//! count up from `SHOAL_SEED`:
+//!
+//! ```sh
+//! SHOAL_SEED=7 SHOAL_QUERIES=100000 cargo test --release --test property -- --nocapture
+//! ```
+
+mod client;
+mod expression;
+mod faults;
+mod query;
+mod random;
+mod world;
+
+use std::collections::BTreeMap;
+use std::thread;
+
+use fastrand::Rng;
+
+use client::{Answer, Client};
+use faults::{Resources, Schedule};
+use query::{Case, Form};
+use random::Choose;
+use world::{Settings, World};
+
+const QUERIES_PER_WORLD: u64 = 50;
+const OUT_OF_MEMORY: u16 = 4013;
+
+/// Enough that a session need not map a stack of its own for each statement.
+const STACK_BYTES: usize = 256 << 20;
+
+/// How often each thing happened.
+#[derive(Default)]
+struct Counts(BTreeMap<&'static str, u64>);
+
+impl Counts {
+    fn add(&mut self, what: &'static str, count: impl Into<u64>) {
+        *self.0.entry(what).or_default() += count.into();
+    }
+}
+
+/// It is the binary's only test, as it counts the process's threads and files.
+#[test]
+fn answers_do_not_depend_on_the_plan() {
+    let run = || {
+        let (first_seed, queries) = (variable("SHOAL_SEED", 1), variable("SHOAL_QUERIES", 1000));
+        let (mut counts, resources) = (Counts::default(), Resources::held());
+        for (seed, done) in (first_seed..).zip((0..queries).step_by(QUERIES_PER_WORLD as usize)) {
+            check_world(seed, QUERIES_PER_WORLD.min(queries - done), &mut counts);
+            assert!(resources.are_back(), "SHOAL_SEED={seed} leaks: {resources:?}, {:?}", Resources::held());
+        }
+        counts.0.iter().for_each(|(what, count)| println!("{count:>10} {what}"));
+        assert!(queries < 500 || counts.0["queries that gave rows"] > queries / 2, "too many are empty");
+    };
+    thread::Builder::new().stack_size(STACK_BYTES).spawn(run).unwrap().join().expect("all agree");
+}
+
+fn variable(name: &str, default: u64) -> u64 {
+    let parse = |text: String| text.parse().unwrap_or_else(|_| panic!("{name} must be a number"));
+    std::env::var(name).map_or(default, parse)
+}
+
+fn check_world(seed: u64, queries: u64, counts: &mut Counts) {
+    let mut rng = Rng::with_seed(seed);
+    let world = World::new(&mut rng);
+    let (mut tested, mut reference) = (Client::open(&world.tested), Client::open(&world.reference));
+    for _ in 0..queries {
+        let (settings, case) = (Settings::new(&mut rng), Case::new(&mut rng));
+        // Stopping a server waits for a write's transaction, so it could not land in the middle.
+        let faulty = world.running.len() > 1 && case.form != Form::Write && rng.percent(10);
+        let schedule = faulty.then(|| Schedule::new(&mut rng, &world.running));
+        tested.run(&settings.statement());
+        let found = match &schedule {
+            Some(schedule) => schedule.during(&mut tested, |client| client.answer(&case.tested, case.form)),
+            None => tested.answer(&case.tested, case.form),
+        };
+        if settings.scarce_memory && matches!(found, Err((OUT_OF_MEMORY, _))) {
+            counts.add("queries refused for lack of memory, and not compared", 1_u8);
+            continue;
+        }
+        let expected = reference.answer(&case.reference, case.form);
+        assert!(
+            agree(&found, &expected, case.form),
+            "SHOAL_SEED={seed} fails\n\n{}\n{};\n{};\n-- with {schedule:?} gave {found:?}\n\n{}\n{};\n\
+             -- gave {expected:?}",
+            world.tested,
+            settings.statement(),
+            case.tested,
+            world.reference,
+            case.reference,
+        );
+        count_case(&case, &settings, &found, counts);
+        if faulty {
+            let retried = "SELECT COUNT(*) FROM sys.tasks WHERE query_id = LAST_QUERY_ID() AND attempts > 1";
+            counts.add("fault schedules", 1_u8);
+            counts.add("fault schedules that made a task run again", tested.number(retried) > 0);
+        }
+    }
+    assert_eq!(tested.number("SELECT SUM(interm_bytes) FROM sys.servers"), 0, "SHOAL_SEED={seed} leaks");
+    counts.add("sets of tables", 1_u8);
+    count_tasks(&mut tested, counts);
+}
+
+/// No query can fail. A write can, by giving a column a value that it cannot hold.
+fn agree(found: &Answer, expected: &Answer, form: Form) -> bool {
+    let refused = |answer: &Answer| matches!(answer, Err((1048 | 1264, _)));
+    (found.is_ok() && found == expected) || (form == Form::Write && refused(found) && refused(expected))
+}
+
+fn count_case(case: &Case, settings: &Settings, found: &Answer, counts: &mut Counts) {
+    counts.add("queries", 1_u8);
+    counts.add("queries that gave rows", found.as_ref().is_ok_and(|rows| !rows.is_empty()));
+    counts.add("queries that followed a write", case.form == Form::Write);
+    counts.add("queries split into true, false and NULL", case.form == Form::Split);
+    counts.add("queries with a distribution hint", case.tested.contains("pq_distribute"));
+    counts.add("queries with optimizer passes off", !settings.disabled_passes.is_empty());
+    counts.add("queries with two rows to a batch", settings.small_batches);
+    counts.add("queries with failing tasks", settings.failing_tasks);
+}
+
+fn count_tasks(client: &mut Client, counts: &mut Counts) {
+    let sums = "SELECT COUNT(*), SUM(state = 'pruned'), SUM(attempts > 1), SUM(bytes_spilled > 0) FROM sys.tasks";
+    let names = ["tasks", "tasks pruned at run time", "tasks that ran again", "tasks that spilled"];
+    for (name, sum) in names.into_iter().zip(client.run(sums).concat().split('|')) {
+        counts.add(name, sum.parse::<u64>().unwrap());
+    }
+}
