@@ -1,7 +1,8 @@
-.PHONY: tour build install test check bench soak
+.PHONY: tour build install test test-oceanbase check bench soak
 
 SCALE ?= 1
 DUCKDB = target/duckdb/bin/duckdb
+SEEKDB = target/seekdb/installed
 
 tour:
 	cargo run --release --locked -- -v sql/tour.sql
@@ -14,6 +15,15 @@ install:
 
 test:
 	cargo test --locked
+
+# The tests that need a server. They start OceanBase's engine on a socket, and stop it afterwards.
+test-oceanbase: $(SEEKDB)
+	SEEKDB_PYTHON=$(CURDIR)/target/seekdb/bin/python cargo test --locked --test shell oceanbase -- --ignored
+
+$(SEEKDB):
+	python3 -m venv target/seekdb
+	target/seekdb/bin/pip install --quiet 'pylibseekdb==1.4.*'
+	touch $@
 
 check:
 	.ci/run

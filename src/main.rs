@@ -13,5 +13,5 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const STACK_BYTES: usize = 256 << 20;
 
 fn main() -> ExitCode {
-    stacker::grow(STACK_BYTES, || shell::run(&shell::Options::parse()))
+    stacker::grow(STACK_BYTES, || shell::CommandLine::parse().run())
 }

@@ -11,14 +11,16 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueEnum;
 use itertools::Itertools;
-use shoal::{Database, Script, ScriptCommand, ScriptStatement, Session, Summary};
+use shoal::{Script, ScriptCommand, ScriptStatement};
 
+use super::backend::{Backend, Session, Summary};
 use super::diagnostic::{self, Origin, Unhonoured};
 use super::format::{Format, Printer, Settings};
 use super::lookup::Lookup;
 use super::progress::ProgressBar;
 use super::terminal::{self, complain, counted, one_line, visible};
-use super::{Options, help};
+use super::options::{ClusterOptions, Options};
+use super::{help, token};
 
 const SOURCE_DEPTH_LIMIT: usize = 32;
 const PROMPT_MAX_ROWS: usize = 40;
@@ -28,16 +30,18 @@ const PROMPT_MAX_ROWS: usize = 40;
 pub enum Stop {
     Failed,
     Quit,
+    /// The connection is lost, and with it any transaction. Nothing reconnects in silence.
+    Disconnected,
 }
 
 /// An `Err` means that the shell itself cannot go on, as when its output is closed.
 type Outcome = Result<ControlFlow<Stop>>;
 
 pub struct Client<'a> {
-    database: &'a Database,
+    backend: &'a Backend,
     options: &'a Options,
     interactive: bool,
-    session: Session,
+    session: Box<dyn Session>,
     settings: Settings,
     progress: ProgressBar,
     interrupted: Arc<AtomicBool>,
@@ -47,10 +51,11 @@ pub struct Client<'a> {
 }
 
 impl<'a> Client<'a> {
-    pub fn new(database: &'a Database, options: &'a Options, interactive: bool) -> Self {
-        let session = database.session();
-        Self {
-            database,
+    pub fn new(backend: &'a Backend, options: &'a Options, interactive: bool) -> Result<Self> {
+        let session = backend.session()?;
+        let monitor = session.monitor();
+        let mut client = Self {
+            backend,
             options,
             interactive,
             settings: Settings {
@@ -59,22 +64,26 @@ impl<'a> Client<'a> {
                 raw: options.raw,
                 max_rows: if interactive && *terminal::ATTACHED { PROMPT_MAX_ROWS } else { 0 },
             },
-            progress: ProgressBar::new(session.monitor()),
+            progress: ProgressBar::new(move || monitor.progress()),
             session,
             interrupted: Arc::default(),
             unhonoured: Unhonoured::default(),
             source_depth: 0,
             failed: false,
-        }
+        };
+        client.set_up().map(|()| client)
     }
 
     /// Applies the options that concern the session.
-    pub fn set_up(&mut self) -> Result<()> {
+    fn set_up(&mut self) -> Result<()> {
         let database =
-            self.options.database.as_ref().map(|name| format!("USE `{}`", name.replace('`', "``")));
+            self.options.database.as_ref().map(|name| format!("USE {}", token::quote_name(name)));
         let trace = self.options.trace.then(|| "SET ob_enable_show_trace = 1".into());
         for sql in database.into_iter().chain(trace) {
-            self.session.run(&sql, &mut Printer::new(self.settings, &self.progress))?;
+            self.session.execute(&sql)?;
+        }
+        if self.interactive || self.options.show_warnings || self.options.verbose >= 2 {
+            self.session.want_warnings();
         }
         if self.interactive {
             let (interrupted, monitor) = (self.interrupted.clone(), self.session.monitor());
@@ -92,7 +101,7 @@ impl<'a> Client<'a> {
 
     /// Whether the exit status should say that something failed. Mistakes at the prompt do not count.
     pub fn has_failed(&self) -> bool {
-        self.failed && !self.interactive
+        self.failed
     }
 
     pub fn report_unhonoured(&self) {
@@ -144,7 +153,8 @@ impl<'a> Client<'a> {
             }
             Err(error) => {
                 diagnostic::print_error(&error, statement, origin);
-                Ok(self.fail())
+                self.failed |= error.ends_session();
+                Ok(if error.ends_session() { Break(Stop::Disconnected) } else { self.fail() })
             }
         }
     }
@@ -175,7 +185,7 @@ impl<'a> Client<'a> {
         let answer = match command {
             ScriptCommand::Quit => return Ok(Break(Stop::Quit)),
             ScriptCommand::Source(name) => return self.source(name, line, origin),
-            ScriptCommand::Help(topic) => help::page(topic, &Lookup::new(self.database)),
+            ScriptCommand::Help(topic) => help::page(topic, &Lookup::new(self.backend)),
             ScriptCommand::Status => Ok(self.status()),
             ScriptCommand::Format(name) => self.set_format(name).map(|()| String::new()),
             ScriptCommand::MaxRows(count) => self.set_max_rows(count).map(|()| String::new()),
@@ -190,7 +200,7 @@ impl<'a> Client<'a> {
     fn source(&mut self, name: &str, line: usize, origin: Origin) -> Outcome {
         if self.source_depth == SOURCE_DEPTH_LIMIT {
             // Not even --force goes on: a file that sources itself twice would never end.
-            self.failed = true;
+            self.failed |= !self.interactive;
             let error = anyhow!("source is nested more than {SOURCE_DEPTH_LIMIT} deep");
             diagnostic::print_script_error(&error, line, origin);
             return Ok(Break(Stop::Failed));
@@ -220,11 +230,17 @@ impl<'a> Client<'a> {
 
     fn status(&self) -> String {
         let Settings { format, max_rows, .. } = self.settings;
+        let ClusterOptions { servers, workers } = self.options.cluster;
+        let place = match self.backend {
+            Backend::Local(_) => {
+                ("Cluster", format!("{}, {} each", counted(servers as u64, "server"), counted(workers as u64, "worker")))
+            }
+            Backend::Remote(address) => ("Connected to", one_line(&address.to_string())),
+        };
         let lines = [
             ("Version", env!("CARGO_PKG_VERSION").into()),
             ("Current database", one_line(self.current_database().unwrap_or("(none)"))),
-            ("Servers", self.options.servers.to_string()),
-            ("Workers a server", self.options.workers.to_string()),
+            place,
             ("Format", format.to_string()),
             ("Rows shown", if max_rows == 0 { "all".into() } else { max_rows.to_string() }),
         ];
@@ -237,7 +253,7 @@ impl<'a> Client<'a> {
     }
 
     fn fail(&mut self) -> ControlFlow<Stop> {
-        self.failed = true;
+        self.failed |= !self.interactive;
         if self.options.force { Continue(()) } else { Break(Stop::Failed) }
     }
 }

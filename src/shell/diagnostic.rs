@@ -1,21 +1,23 @@
 //! Errors and warnings, on standard error.
 
+use std::fmt;
 use std::ops::Range;
 use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
 use indexmap::IndexMap;
-use shoal::{Error, ScriptStatement};
+use shoal::ScriptStatement;
 use unicode_width::UnicodeWidthStr;
 
+use super::backend::SqlError;
 use super::terminal::{clip, complain, counted, one_line, paint};
+use super::token;
 
 const ERROR: Style = AnsiColor::Red.on_default().bold();
 const WARNING: Style = AnsiColor::Yellow.on_default();
 /// The columns of an excerpt on each side of the caret: a dump's line can hold megabytes.
 const CONTEXT: usize = 35;
 const WARNINGS_SHOWN: usize = 10;
-const NOT_SUPPORTED: u16 = 1235;
 
 /// Where a statement came from.
 #[derive(Clone, Copy)]
@@ -25,14 +27,33 @@ pub enum Origin<'a> {
     File(&'a Path),
 }
 
-/// An error of the engine's, with an excerpt that points at its place.
-pub fn print_error(error: &Error, statement: &ScriptStatement, origin: Origin) {
-    let label = format!("ERROR {} ({})", error.code(), error.sqlstate());
-    let (line, excerpt) =
-        error.span().map_or((statement.line, String::new()), |span| excerpt(statement, span));
-    complain(
-        &(headline(&label, error.message(), statement.line, origin) + &file_line(origin, line) + &excerpt),
-    );
+/// Marks an error as a mistake in the command line, which has an exit status of its own.
+#[derive(Debug)]
+pub struct WrongCall(pub anyhow::Error);
+
+impl WrongCall {
+    pub fn wrap(error: anyhow::Error) -> anyhow::Error {
+        anyhow::Error::msg(Self(error))
+    }
+}
+
+impl fmt::Display for WrongCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// A statement's error, with an excerpt that points at its place.
+pub fn print_error(error: &SqlError, statement: &ScriptStatement, origin: Origin) {
+    let label = format!("ERROR {} ({})", error.code, error.sqlstate);
+    // The excerpt quotes the statement, and so does a syntax error.
+    let (message, span) = match token::may_hold_password(&statement.text) {
+        true if error.code == SqlError::SYNTAX => ("You have an error in your SQL syntax", None),
+        true => (error.message.as_str(), None),
+        false => (error.message.as_str(), error.span.clone()),
+    };
+    let (line, excerpt) = span.map_or((statement.line, String::new()), |span| excerpt(statement, span));
+    complain(&(headline(&label, message, statement.line, origin) + &file_line(origin, line) + &excerpt));
 }
 
 /// An error in a client command or in the script's text, which has no code.
@@ -42,14 +63,26 @@ pub fn print_script_error(error: &anyhow::Error, line: usize, origin: Origin) {
 
 /// An error that belongs to no line of a script.
 pub fn print_failure(error: &anyhow::Error) {
-    let label = if error.is::<Error>() { "" } else { "ERROR: " };
-    complain(&format!("{label}{}\n", one_line(&format!("{error:#}"))));
+    let (label, message) = match error.downcast_ref::<SqlError>() {
+        Some(cause) => {
+            let contexts = error.chain().take_while(|link| !link.is::<SqlError>());
+            let message: String = contexts.map(|context| format!("{context}: ")).collect();
+            (format!("ERROR {} ({})", cause.code, cause.sqlstate), message + &cause.message)
+        }
+        None => ("ERROR".into(), format!("{error:#}")),
+    };
+    complain(&headline(&label, &message, 0, Origin::Prompt));
 }
 
-pub fn print_warnings(warnings: &[Error]) {
+/// A warning of the shell's own.
+pub fn warn(message: &str) {
+    complain(&format!("{}: {}\n", paint(WARNING, "Warning"), one_line(message)));
+}
+
+pub fn print_warnings(warnings: &[SqlError]) {
     for warning in warnings.iter().take(WARNINGS_SHOWN) {
-        let label = format!("Warning (Code {})", warning.code());
-        complain(&format!("{}: {}\n", paint(WARNING, &label), one_line(warning.message())));
+        let label = format!("Warning (Code {})", warning.code);
+        complain(&format!("{}: {}\n", paint(WARNING, &label), one_line(&warning.message)));
     }
     if warnings.len() > WARNINGS_SHOWN {
         complain(&format!("... and {} more; SHOW WARNINGS lists them\n", warnings.len() - WARNINGS_SHOWN));
@@ -61,9 +94,9 @@ pub fn print_warnings(warnings: &[Error]) {
 pub struct Unhonoured(IndexMap<String, u64>);
 
 impl Unhonoured {
-    pub fn note(&mut self, warnings: &[Error]) {
-        for warning in warnings.iter().filter(|warning| warning.code() == NOT_SUPPORTED) {
-            *self.0.entry(warning.message().to_owned()).or_default() += 1;
+    pub fn note(&mut self, warnings: &[SqlError]) {
+        for warning in warnings.iter().filter(|warning| warning.code == SqlError::NOT_SUPPORTED) {
+            *self.0.entry(warning.message.clone()).or_default() += 1;
         }
     }
 
@@ -71,7 +104,7 @@ impl Unhonoured {
         if self.0.is_empty() {
             return;
         }
-        complain(&format!("{}: accepted but not honoured:\n", paint(WARNING, "Warning")));
+        warn("accepted but not honoured:");
         for (message, &count) in self.0.iter().take(WARNINGS_SHOWN) {
             complain(&format!("  {} ({})\n", one_line(message), counted(count, "time")));
         }

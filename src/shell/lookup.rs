@@ -1,16 +1,22 @@
-//! Names for completion and help, read by SQL.
+//! Names for completion and help, read by SQL. A failure gives none: it must not disturb the line being typed.
 
-use std::cell::RefCell;
-use std::io;
+use std::cell::{OnceCell, RefCell};
 
-use shoal::{Column, Database, Rows, Session, Sink};
+use shoal::Database;
 
-/// A session apart from the user's, whose warnings and `ROW_COUNT()` have to stay as they are.
-pub struct Lookup(RefCell<Session>);
+use super::backend::{Backend, Session};
 
-impl Lookup {
-    pub fn new(database: &Database) -> Self {
-        Self(RefCell::new(database.session()))
+/// Serves one entry at the prompt, and so never goes stale.
+pub struct Lookup<'a> {
+    backend: &'a Backend,
+    /// Apart from the user's, whose warnings and `ROW_COUNT()` have to stay as they are.
+    session: RefCell<Option<Box<dyn Session>>>,
+    columns: OnceCell<Vec<[String; 3]>>,
+}
+
+impl<'a> Lookup<'a> {
+    pub fn new(backend: &'a Backend) -> Self {
+        Self { backend, session: RefCell::default(), columns: OnceCell::new() }
     }
 
     pub fn databases(&self) -> Vec<String> {
@@ -22,37 +28,25 @@ impl Lookup {
     }
 
     /// Database, table and column.
-    pub fn columns(&self) -> Vec<[String; 3]> {
-        self.rows("SELECT table_schema, table_name, column_name FROM information_schema.columns")
+    pub fn columns(&self) -> &[[String; 3]] {
+        let sql = "SELECT table_schema, table_name, column_name FROM information_schema.columns";
+        self.columns.get_or_init(|| self.rows(sql))
     }
 
-    /// Name, family and help.
+    /// Name, family and help. A server has no such list, so these are always shoal's.
     pub fn functions(&self) -> Vec<[String; 3]> {
-        self.rows("SELECT name, family, help FROM sys.functions ORDER BY family, name")
+        let sql = "SELECT name, family, help FROM sys.functions ORDER BY family, name";
+        match self.backend {
+            Backend::Local(_) => self.rows(sql),
+            Backend::Remote(_) => {
+                Database::new(1, 1).map(|own| Lookup::new(&Backend::Local(own)).rows(sql)).unwrap_or_default()
+            }
+        }
     }
 
-    /// The first `N` columns of a result. A failure gives no rows: it must not disturb the line being typed.
     fn rows<const N: usize>(&self, sql: &str) -> Vec<[String; N]> {
-        let mut collector = Collector(Vec::new());
-        self.0.borrow_mut().run(sql, &mut collector).map(|_| collector.0).unwrap_or_default()
-    }
-}
-
-struct Collector<const N: usize>(Vec<[String; N]>);
-
-impl<const N: usize> Sink for Collector<N> {
-    fn start(&mut self, _: &[Column]) -> io::Result<()> {
-        Ok(())
-    }
-
-    fn rows(&mut self, rows: &Rows) -> io::Result<()> {
-        self.0.extend((0..rows.len()).map(|row| {
-            std::array::from_fn(|column| {
-                let mut text = Vec::new();
-                rows.write(row, column, &mut text);
-                String::from_utf8_lossy(&text).into_owned()
-            })
-        }));
-        Ok(())
+        let mut session = self.session.borrow_mut();
+        *session = session.take().or_else(|| self.backend.session().ok());
+        session.as_mut().and_then(|session| session.texts(sql).ok()).unwrap_or_default()
     }
 }

@@ -1,6 +1,8 @@
 //! The shell: scripts and the prompt in, formatted results out. It uses only the library's public API.
 
+mod backend;
 mod client;
+mod copy;
 mod diagnostic;
 mod format;
 mod help;
@@ -8,99 +10,77 @@ mod lookup;
 mod options;
 mod progress;
 mod prompt;
+mod start;
 mod terminal;
+mod token;
 
-use std::io::{self, BufRead, IsTerminal};
-use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::CommandFactory;
-use shoal::{Database, Script};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use client::Client;
-use diagnostic::Origin;
-pub use options::Options;
+use diagnostic::WrongCall;
+use options::Options;
 
 const WRONG_CALL: u8 = 2;
 
-/// A script that the command line names.
-struct Input<'a> {
-    reader: Box<dyn BufRead + 'a>,
-    origin: Origin<'a>,
+const EXAMPLES: &str = "\
+Examples:
+  shoal                                   open the prompt; type `help` there
+  shoal schema.sql queries.sql            run scripts
+  shoal --servers 8 --trace load.sql      show the jobs and tasks of each statement
+  shoal --format csv -e 'CALL dbgen(0.01); SELECT * FROM nation' > nation.csv
+  shoal dump --db shop.db | shoal --connect mysql://user@tenant@host:2881
+
+Exit status: 0 on success, 1 if a statement failed, 2 for a wrong call.";
+
+/// A SQL shell with an OceanBase-style cluster inside one process
+#[derive(Parser)]
+#[command(name = "shoal", version, after_help = EXAMPLES, args_override_self = true)]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
+pub struct CommandLine {
+    #[command(subcommand)]
+    command: Option<Command>,
+
+    #[command(flatten)]
+    options: Options,
 }
 
-/// Does what the command line asks.
-pub fn run(options: &Options) -> ExitCode {
-    if let Some(shell) = options.completions {
-        let mut script = Vec::new();
-        clap_complete::generate(shell, &mut Options::command(), "shoal", &mut script);
-        return exit_code(terminal::write(&script).map_err(Into::into), false);
+/// Each subcommand is a struct of its arguments, whose comment is its help, with a `run` method.
+#[derive(Subcommand)]
+enum Command {
+    Dump(copy::Dump),
+    Pull(copy::Pull),
+}
+
+impl CommandLine {
+    pub fn run(&self) -> ExitCode {
+        self.dispatch().unwrap_or_else(|error| report(&error))
     }
-    let prepared = inputs(options).and_then(|inputs| Ok((inputs, start(options)?)));
-    let (inputs, database) = match prepared {
-        Ok(prepared) => prepared,
-        Err(error) => {
-            diagnostic::print_failure(&error);
-            return ExitCode::from(WRONG_CALL);
+
+    fn dispatch(&self) -> Result<ExitCode> {
+        match (&self.command, self.options.completions) {
+            (Some(Command::Dump(dump)), _) => dump.run()?,
+            (Some(Command::Pull(pull)), _) => pull.run()?,
+            (None, Some(shell)) => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Self::command(), "shoal", &mut script);
+                terminal::write(&script)?;
+            }
+            (None, None) => return start::run(&self.options),
         }
-    };
-    // The system takes memory back much faster than dropping the tables would, but a file must be closed.
-    if options.db.is_none() {
-        std::mem::forget(database.clone());
-    }
-    let mut client = Client::new(&database, options, inputs.is_empty());
-    let outcome = client.set_up().and_then(|()| match inputs.is_empty() {
-        true => prompt::run(&mut client, &database),
-        false => run_batch(&mut client, inputs),
-    });
-    exit_code(outcome, client.has_failed())
-}
-
-fn start(options: &Options) -> shoal::Result<Database> {
-    match &options.db {
-        Some(path) => Database::open(path, options.servers, options.workers),
-        None => Database::new(options.servers, options.workers),
+        Ok(ExitCode::SUCCESS)
     }
 }
 
-/// Opens every script before any runs. An empty list means the prompt.
-fn inputs(options: &Options) -> Result<Vec<Input<'_>>> {
-    let standard_input =
-        || Input { reader: Box::new(io::BufReader::new(io::stdin())), origin: Origin::Stream };
-    let mut inputs = Vec::new();
-    for path in &options.scripts {
-        inputs.push(match path == Path::new("-") {
-            true => standard_input(),
-            false => Input { reader: Box::new(client::open(path)?), origin: Origin::File(path) },
-        });
-    }
-    for sql in &options.execute {
-        inputs.push(Input { reader: Box::new(sql.as_bytes()), origin: Origin::Stream });
-    }
-    if inputs.is_empty() && (options.batch || !io::stdin().is_terminal()) {
-        inputs.push(standard_input());
-    }
-    Ok(inputs)
-}
-
-fn run_batch(client: &mut Client, inputs: Vec<Input>) -> Result<()> {
-    for Input { reader, origin } in inputs {
-        if client.run_script(&mut Script::new(reader), origin)?.is_break() {
-            break;
-        }
-    }
-    client.report_unhonoured();
-    Ok(())
-}
-
-fn exit_code(outcome: Result<()>, failed: bool) -> ExitCode {
-    let is_closed_pipe = |error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe;
-    match outcome {
-        Err(error) if !error.downcast_ref().is_some_and(is_closed_pipe) => {
-            diagnostic::print_failure(&error);
-            ExitCode::FAILURE
-        }
-        _ => ExitCode::from(u8::from(failed)),
+fn report(error: &anyhow::Error) -> ExitCode {
+    if let Some(WrongCall(error)) = error.downcast_ref() {
+        diagnostic::print_failure(error);
+        ExitCode::from(WRONG_CALL)
+    } else if terminal::is_closed_pipe(error) {
+        ExitCode::SUCCESS
+    } else {
+        diagnostic::print_failure(error);
+        ExitCode::FAILURE
     }
 }

@@ -1,23 +1,17 @@
-//! The command line.
+//! The options of the shell proper, and those that subcommands share with it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use clap::{ArgAction, Parser, ValueHint};
+use anyhow::Result;
+use clap::{ArgAction, Args, ValueHint};
+use shoal::Database;
 
+use super::backend::SqlError;
+use super::diagnostic::WrongCall;
 use super::format::Format;
 
-const EXAMPLES: &str = "\
-Examples:
-  shoal                                   open the prompt; type `help` there
-  shoal schema.sql queries.sql            run scripts
-  shoal --servers 8 --trace load.sql      show the jobs and tasks of each statement
-  shoal --format csv -e 'CALL dbgen(0.01); SELECT * FROM nation' > nation.csv
-
-Exit status: 0 on success, 1 if a statement failed, 2 for a wrong call.";
-
-/// A SQL shell with an OceanBase-style cluster inside one process
-#[derive(Parser)]
-#[command(name = "shoal", version, after_help = EXAMPLES, args_override_self = true)]
+// What `shoal` takes without a subcommand.
+#[derive(Args)]
 pub struct Options {
     /// Scripts to run in order; `-` is standard input
     #[arg(value_name = "SCRIPT", value_hint = ValueHint::FilePath)]
@@ -31,6 +25,10 @@ pub struct Options {
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub db: Option<PathBuf>,
 
+    /// Run on a real server: mysql://user@host:port/database
+    #[arg(long, value_name = "URL", conflicts_with_all = ["db", "servers", "workers", "trace"])]
+    pub connect: Option<String>,
+
     /// Start in this database instead of `test`
     #[arg(short = 'D', long, value_name = "NAME")]
     pub database: Option<String>,
@@ -43,13 +41,8 @@ pub struct Options {
     #[arg(long, value_name = "SHELL", exclusive = true)]
     pub completions: Option<clap_complete::Shell>,
 
-    /// Servers in the cluster
-    #[arg(long, value_name = "N", default_value_t = 4, help_heading = "Cluster")]
-    pub servers: usize,
-
-    /// Worker threads on each server
-    #[arg(long, value_name = "N", default_value_t = 1, help_heading = "Cluster")]
-    pub workers: usize,
+    #[command(flatten)]
+    pub cluster: ClusterOptions,
 
     /// Print the job and task trace after each statement
     #[arg(long, help_heading = "Cluster")]
@@ -100,5 +93,28 @@ impl Options {
             None if self.batch && !self.table => Format::Tsv,
             None => Format::Table,
         }
+    }
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct ClusterOptions {
+    /// Servers in the cluster
+    #[arg(long, value_name = "N", default_value_t = 4, help_heading = "Cluster")]
+    pub servers: usize,
+
+    /// Worker threads on each server
+    #[arg(long, value_name = "N", default_value_t = 1, help_heading = "Cluster")]
+    pub workers: usize,
+}
+
+impl ClusterOptions {
+    /// Starts the cluster, on `file` or else in memory.
+    pub fn start(self, file: Option<&Path>) -> Result<Database> {
+        let started = match file {
+            Some(path) => Database::open(path, self.servers, self.workers),
+            // The system takes memory back much faster than dropping the tables would, but a file must be closed.
+            None => Database::new(self.servers, self.workers).inspect(|own| std::mem::forget(own.clone())),
+        };
+        started.map_err(|error| WrongCall::wrap(SqlError::from(error).into()))
     }
 }

@@ -5,8 +5,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-use shoal::{Monitor, Progress};
 
+use super::backend::Progress;
 use super::terminal::{self, clip, complain, one_line};
 
 /// Quick statements show no bar.
@@ -25,13 +25,13 @@ struct State {
 
 impl ProgressBar {
     /// A bar that is only ever drawn on a terminal.
-    pub fn new(monitor: Monitor) -> Self {
+    pub fn new(progress: impl Fn() -> Option<Progress> + Send + 'static) -> Self {
         let state = Arc::new(Mutex::new(State::default()));
         if *terminal::CAPABLE {
             let watched = Arc::downgrade(&state);
             thread::spawn(move || {
                 while let Some(state) = watched.upgrade() {
-                    state.lock().draw(&monitor);
+                    state.lock().draw(progress());
                     thread::sleep(TICK);
                 }
             });
@@ -53,12 +53,12 @@ impl ProgressBar {
 }
 
 impl State {
-    fn draw(&mut self, monitor: &Monitor) {
+    fn draw(&mut self, progress: Option<Progress>) {
         let Some(elapsed) = self.started.map(|started| started.elapsed()).filter(|&time| time > PATIENCE)
         else {
             return;
         };
-        let work = monitor.progress().map_or_else(|| "running".into(), |progress| describe(&progress));
+        let work = progress.map_or_else(|| "running".into(), |progress| describe(&progress));
         let line = format!("{:.1} s  {work}", elapsed.as_secs_f64());
         // A line that wrapped could not be erased.
         complain(&format!("{CLEAR_LINE}{}", clip(&line, usize::from(terminal::width()).saturating_sub(1))));
@@ -66,8 +66,14 @@ impl State {
     }
 }
 
-fn describe(&Progress { ref label, done, total, .. }: &Progress) -> String {
+fn describe(&Progress { ref label, done, total }: &Progress) -> String {
     let filled = done.min(total).saturating_mul(BAR_WIDTH).checked_div(total).unwrap_or(0);
     let bar: String = (0..BAR_WIDTH).map(|cell| if cell < filled { '#' } else { '-' }).collect();
     format!("[{bar}] {done}/{total} {}", one_line(label))
+}
+
+impl Drop for ProgressBar {
+    fn drop(&mut self) {
+        self.stop();
+    }
 }

@@ -2,14 +2,18 @@
 
 mod batch;
 mod file;
+mod connect;
+mod dump;
 mod formats;
+#[cfg(unix)]
+mod oceanbase;
 #[cfg(unix)]
 mod prompt;
 #[cfg(unix)]
 mod terminal;
 
 use std::io::{Seek, Write};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 
 const SHOAL: &str = env!("CARGO_BIN_EXE_shoal");
 
@@ -21,16 +25,42 @@ struct Run {
     err: String,
 }
 
+impl From<Output> for Run {
+    fn from(output: Output) -> Self {
+        Self {
+            status: output.status.code().unwrap(),
+            out: String::from_utf8(output.stdout).unwrap(),
+            err: String::from_utf8(output.stderr).unwrap(),
+        }
+    }
+}
+
+impl Run {
+    /// Checks for this status and exactly one error, and gives the error.
+    #[track_caller]
+    fn only_error(&self, status: i32) -> &str {
+        let errors: Vec<_> = self.err.lines().filter(|line| line.starts_with("ERROR")).collect();
+        assert_eq!((self.status, errors.len()), (status, 1), "{}", self.err);
+        errors[0]
+    }
+}
+
 fn run(arguments: &[&str], input: impl AsRef<[u8]>) -> Run {
+    finish(shoal().args(arguments), input)
+}
+
+/// The binary, with no password from the environment.
+fn shoal() -> Command {
+    let mut command = Command::new(SHOAL);
+    command.env_remove("SHOAL_PASSWORD").env_remove("MYSQL_PWD");
+    command
+}
+
+fn finish(command: &mut Command, input: impl AsRef<[u8]>) -> Run {
     let mut script = tempfile::tempfile().unwrap();
     script.write_all(input.as_ref()).unwrap();
     script.rewind().unwrap();
-    let output = Command::new(SHOAL).args(arguments).stdin(script).output().unwrap();
-    Run {
-        status: output.status.code().unwrap(),
-        out: String::from_utf8(output.stdout).unwrap(),
-        err: String::from_utf8(output.stderr).unwrap(),
-    }
+    command.stdin(script).output().unwrap().into()
 }
 
 fn spawn(arguments: &[&str]) -> Child {
@@ -45,6 +75,31 @@ fn output(arguments: &[&str], input: impl AsRef<[u8]>) -> String {
     let Run { status, out, err } = run(arguments, input);
     assert_eq!((status, err.as_str()), (0, ""));
     out
+}
+
+fn testdata(name: &str) -> String {
+    std::fs::read_to_string(format!("{}/testdata/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
+/// A directory that is removed after the test.
+struct Scratch(tempfile::TempDir);
+
+impl Scratch {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn path(&self, name: &str) -> String {
+        self.0.path().join(name).to_str().unwrap().into()
+    }
+
+    /// A database file on which `script` has run.
+    #[track_caller]
+    fn database(&self, name: &str, script: &str) -> String {
+        let loaded = run(&["--db", &self.path(name)], script);
+        assert_eq!(loaded.status, 0, "{}", loaded.err);
+        self.path(name)
+    }
 }
 
 /// Statements that make a table `numbers` whose column `n` holds 0 to 10^digits - 1.

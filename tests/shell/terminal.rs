@@ -27,8 +27,15 @@ pub struct Terminal {
 impl Terminal {
     /// Starts the shell with `home` as its home and working directory, and waits for its prompt.
     pub fn open(home: &Path, environment: &[(&str, &str)]) -> Self {
+        let mut terminal = Self::spawn(home, environment, &[]);
+        terminal.wait_for_prompts(1);
+        terminal
+    }
+
+    pub fn spawn(home: &Path, environment: &[(&str, &str)], arguments: &[&str]) -> Self {
         let pair = native_pty_system().openpty(SIZE).unwrap();
         let mut command = CommandBuilder::new(SHOAL);
+        command.args(arguments);
         command.env_clear();
         command.cwd(home);
         command.env("HOME", home);
@@ -42,14 +49,12 @@ impl Terminal {
                 sender.send(buffer[..length].to_vec()).ok();
             }
         });
-        let mut terminal = Self {
+        Self {
             child: pair.slave.spawn_command(command).unwrap(),
             keyboard: pair.master.take_writer().unwrap(),
             output,
             emulator: vt100::Parser::new(SIZE.rows.try_into().unwrap(), SIZE.cols.try_into().unwrap(), 0),
-        };
-        terminal.wait_for_prompts(1);
-        terminal
+        }
     }
 
     pub fn press(&mut self, keys: &str) {

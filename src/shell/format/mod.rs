@@ -9,8 +9,9 @@ use std::borrow::Cow;
 use std::{fmt, io};
 
 use clap::ValueEnum;
-use shoal::{Column, ColumnKind, Rows, Sink};
+use shoal::ColumnKind;
 
+use super::backend::{Heading, Row, Rows, Sink};
 use super::progress::ProgressBar;
 use super::terminal;
 
@@ -61,26 +62,7 @@ trait Layout {
     fn empty(&mut self, _out: &mut Vec<u8>) {}
 }
 
-/// What a layout keeps of a column.
-struct Heading {
-    name: String,
-    kind: ColumnKind,
-}
-
-/// One row of a batch, whose values are made into text on demand.
-struct Row<'a> {
-    rows: &'a Rows<'a>,
-    index: usize,
-    scratch: Vec<u8>,
-}
-
 impl Row<'_> {
-    /// The exact text of a value; `None` for NULL.
-    fn value(&mut self, column: usize) -> Option<&[u8]> {
-        self.scratch.clear();
-        self.rows.write(self.index, column, &mut self.scratch).then_some(&self.scratch)
-    }
-
     /// A value for people to read: bytes that are not text are in hexadecimal, and nothing drives a terminal.
     fn shown(&mut self, column: usize, kind: ColumnKind) -> Option<Cow<'_, str>> {
         let value = self.value(column)?;
@@ -105,7 +87,7 @@ pub struct Printer<'a> {
     rows: u64,
     waiting: Vec<u8>,
     has_written: bool,
-    /// The engine turns a sink's error into its own; this keeps the cause.
+    /// A session turns a sink's error into its own; this keeps the cause.
     failure: Option<io::Error>,
 }
 
@@ -128,15 +110,20 @@ impl<'a> Printer<'a> {
         if let Some(failure) = self.failure {
             return Err(failure);
         }
-        let Some(layout) = self.layout.as_mut().filter(|_| succeeded || self.has_written) else {
+        if self.layout.is_none() || !(succeeded || self.has_written) {
             return Ok(None);
-        };
-        match self.rows {
-            0 => layout.empty(&mut self.waiting),
-            _ => layout.close(&mut self.waiting),
         }
+        self.close();
         self.write()?;
         Ok(Some(self.rows))
+    }
+
+    fn close(&mut self) {
+        match self.layout.take() {
+            Some(mut layout) if self.rows == 0 => layout.empty(&mut self.waiting),
+            Some(mut layout) => layout.close(&mut self.waiting),
+            None => {}
+        }
     }
 
     fn write(&mut self) -> io::Result<()> {
@@ -155,12 +142,10 @@ impl<'a> Printer<'a> {
 }
 
 impl Sink for Printer<'_> {
-    fn start(&mut self, columns: &[Column]) -> io::Result<()> {
+    fn start(&mut self, headings: Vec<Heading>) -> io::Result<()> {
+        self.close();
+        self.rows = 0;
         let settings = self.settings;
-        let headings: Vec<_> = columns
-            .iter()
-            .map(|column| Heading { name: column.name().into(), kind: column.kind() })
-            .collect();
         let is_report = matches!(headings[..], [Heading { kind: ColumnKind::Report, .. }]);
         self.layout = Some(match settings.format {
             Format::Table if is_report => Box::new(readable::Report),
@@ -174,8 +159,8 @@ impl Sink for Printer<'_> {
         Ok(())
     }
 
-    fn rows(&mut self, rows: &Rows) -> io::Result<()> {
-        let mut row = Row { rows, index: 0, scratch: Vec::new() };
+    fn rows(&mut self, rows: &dyn Rows) -> io::Result<()> {
+        let mut row = Row::first_of(rows);
         while let Some(layout) = self.layout.as_mut().filter(|_| row.index < rows.len()) {
             if self.rows == 0 && row.index == 0 {
                 layout.open(&mut self.waiting);

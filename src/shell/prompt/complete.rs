@@ -3,10 +3,10 @@
 use clap::ValueEnum;
 use itertools::{Itertools, chain};
 
-use super::token::{self, Kind, Token};
 use super::words::{self, DISTRIBUTIONS, HINTS, OPENERS, RESERVED, UNRESERVED};
 use crate::shell::format::Format;
 use crate::shell::lookup::Lookup;
+use crate::shell::token::{self, Kind, Token};
 use crate::shell::{help, terminal};
 
 const BEFORE_TABLE: &str = "FROM JOIN INTO UPDATE TABLE TRUNCATE DESCRIBE";
@@ -33,7 +33,7 @@ impl Mention<'_> {
 }
 
 struct Situation<'a> {
-    lookup: &'a Lookup,
+    lookup: &'a Lookup<'a>,
     database: &'a str,
     /// The statement's tokens before the word being typed.
     before: &'a [Token<'a>],
@@ -47,9 +47,7 @@ pub fn complete(line: &str, cursor: usize, lookup: &Lookup, database: &str) -> C
         Some(Token { kind: Kind::QuotedName, start, .. }) => start,
         _ => line[..cursor].trim_end_matches(is_name_character).len(),
     };
-    let tokens =
-        token::split(line).filter(|token| !matches!(token.kind, Kind::Space | Kind::Comment | Kind::Hint));
-    let tokens = tokens.collect_vec();
+    let tokens = token::significant(line).collect_vec();
     let position = tokens.partition_point(|token| token.end() <= start);
     let first = tokens[..position].iter().rposition(|token| token.is(";")).map_or(0, |at| at + 1);
     let statement = tokens[first..].split(|token| token.is(";")).next().unwrap_or_default();
@@ -132,12 +130,13 @@ impl Situation<'_> {
 
     fn tables(&self, database: &str) -> Vec<String> {
         let columns =
-            self.lookup.columns().into_iter().filter(|[owner, ..]| owner.eq_ignore_ascii_case(database));
-        self.names(columns.map(|[_, table, _]| table))
+            self.lookup.columns().iter().filter(|[owner, ..]| owner.eq_ignore_ascii_case(database));
+        self.names(columns.map(|[_, table, _]| table.clone()))
     }
 
     fn columns(&self, is_wanted: impl Fn(&[String; 3]) -> bool) -> Vec<String> {
-        self.names(self.lookup.columns().into_iter().filter(is_wanted).map(|[.., column]| column))
+        let wanted = self.lookup.columns().iter().filter(|column| is_wanted(column));
+        self.names(wanted.map(|[.., column]| column.clone()))
     }
 
     fn aliases(&self) -> Vec<String> {
@@ -180,7 +179,7 @@ impl Situation<'_> {
             if is_plain && !self.typed.starts_with('`') {
                 name
             } else {
-                format!("`{}`", name.replace('`', "``"))
+                token::quote_name(&name)
             }
         };
         names.into_iter().filter(fits).map(spell).collect()

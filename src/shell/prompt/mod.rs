@@ -1,7 +1,6 @@
 //! The prompt: line editing, history, completion and highlighting.
 
 mod complete;
-mod token;
 mod words;
 
 use std::borrow::Cow;
@@ -18,21 +17,22 @@ use rustyline::hint::Hinter;
 use rustyline::history::FileHistory;
 use rustyline::validate::{ValidationContext, ValidationResult, Validator};
 use rustyline::{CompletionType, Config, Context, Editor, Helper};
-use shoal::{Database, Script};
+use shoal::Script;
 
+use super::backend::Backend;
 use super::client::{Client, Stop};
 use super::diagnostic::Origin;
 use super::lookup::Lookup;
 use super::terminal::{self, complain, one_line, paint};
+use super::token::{self, Kind};
 use complete::Completion;
-use token::Kind;
 
 const HISTORY_ENTRIES: usize = 10_000;
 /// Longer input is not coloured, since that is redone at every key.
 const HIGHLIGHT_LIMIT: usize = 16 << 10;
 
 /// Reads and runs statements until the user leaves.
-pub fn run(client: &mut Client, database: &Database) -> Result<()> {
+pub fn run(client: &mut Client, backend: &Backend) -> Result<()> {
     let config = Config::builder()
         .max_history_size(HISTORY_ENTRIES)?
         .completion_type(CompletionType::List)
@@ -40,18 +40,15 @@ pub fn run(client: &mut Client, database: &Database) -> Result<()> {
         .build();
     let mut editor = Editor::with_history(config.clone(), FileHistory::with_config(&config))?;
     let mut history = History::load(&mut editor);
-    let lookup = Lookup::new(database);
     let mut earlier = Script::new(io::empty());
-    let version = env!("CARGO_PKG_VERSION");
-    terminal::write(
-        format!("shoal {version}. Type `help` for help, or `CALL dbgen(0.01);` for sample data.\n")
-            .as_bytes(),
-    )?;
+    terminal::write(greeting(backend).as_bytes())?;
+    // What is typed for a real server must not look like an experiment.
+    let name = if matches!(backend, Backend::Local(_)) { "shoal" } else { "remote" };
     loop {
         let database = client.current_database();
-        let prompt = format!("shoal [{}]> ", one_line(database.unwrap_or("(none)")));
+        let prompt = format!("{name} [{}]> ", one_line(database.unwrap_or("(none)")));
         editor.set_helper(Some(Assistant {
-            lookup: &lookup,
+            lookup: Lookup::new(backend),
             database: database.unwrap_or_default().to_owned(),
             earlier: earlier.followed_by(io::empty()),
         }));
@@ -67,12 +64,22 @@ pub fn run(client: &mut Client, database: &Database) -> Result<()> {
         };
         history.add(&mut editor, entry.trim())?;
         let mut script = earlier.followed_by(entry.as_bytes());
-        if client.run_script(&mut script, Origin::Prompt)? == Break(Stop::Quit) {
-            break;
+        match client.run_script(&mut script, Origin::Prompt)? {
+            Break(Stop::Quit) => break,
+            Break(Stop::Disconnected) => return Ok(()),
+            _ => {}
         }
         earlier = script.followed_by(io::empty());
     }
     Ok(terminal::write(b"Bye\n")?)
+}
+
+fn greeting(backend: &Backend) -> String {
+    let advice = match backend {
+        Backend::Local(_) => "Type `help` for help, or `CALL dbgen(0.01);` for sample data".into(),
+        Backend::Remote(address) => format!("Connected to {}", one_line(&address.to_string())),
+    };
+    format!("shoal {}. {advice}.\n", env!("CARGO_PKG_VERSION"))
 }
 
 /// The history file. After a failure the prompt goes on without it.
@@ -89,7 +96,7 @@ impl History {
 
     /// Saves at once, so that an entry outlives a shell that is killed.
     fn add(&mut self, editor: &mut Editor<Assistant, FileHistory>, entry: &str) -> Result<()> {
-        if editor.add_history_entry(entry)? {
+        if !token::may_hold_password(entry) && editor.add_history_entry(entry)? {
             self.attempt(|path| editor.append_history(path));
         }
         Ok(())
@@ -107,7 +114,7 @@ impl History {
 
 /// What the line editor asks about the text being typed.
 struct Assistant<'a> {
-    lookup: &'a Lookup,
+    lookup: Lookup<'a>,
     database: String,
     /// Carries the delimiter in force.
     earlier: Script<io::Empty>,
@@ -131,7 +138,7 @@ impl Completer for Assistant<'_> {
     type Candidate = Pair;
 
     fn complete(&self, line: &str, cursor: usize, _: &Context) -> rustyline::Result<(usize, Vec<Pair>)> {
-        match complete::complete(line, cursor, self.lookup, &self.database) {
+        match complete::complete(line, cursor, &self.lookup, &self.database) {
             Completion::Path => FilenameCompleter::new().complete_path(line, cursor),
             Completion::Words { start, words } => Ok((
                 start,

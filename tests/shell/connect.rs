@@ -1,0 +1,126 @@
+//! `--connect`, as far as it can be tested without OceanBase: URLs, and a server that misbehaves.
+
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
+use std::thread::{self, JoinHandle};
+
+use crate::{Scratch, run};
+
+/// Just enough of a server to let anyone in.
+struct Mock(TcpStream);
+
+impl Mock {
+    /// Gives the port. `serve` gets the connection once the login has arrived.
+    fn start<T: Send + 'static>(serve: impl FnOnce(Self) -> T + Send + 'static) -> (u16, JoinHandle<T>) {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = listener.local_addr().unwrap().port();
+        let thread = thread::spawn(move || {
+            let mut mock = Self(listener.accept().unwrap().0);
+            // Version, id and salt; protocol 4.1 with local files and without TLS; then the rest of the salt.
+            let capabilities = b"\x81\xa2\x2d\x02\0\x08\0\x15\0\0\0\0\0\0\0\0\0\0";
+            let greeting = [&b"\x0a5.7.25\0\x01\0\0\0saltsalt\0"[..], capabilities, b"saltsaltsalt\0mysql_native_password\0"];
+            mock.send(0, &greeting.concat());
+            serve(mock)
+        });
+        (port, thread)
+    }
+
+    /// Gives the login, and waits for the first statement.
+    fn admit(&mut self) -> String {
+        let login = self.receive();
+        self.send(2, b"\0\0\0\x02\0\0\0");
+        self.receive();
+        String::from_utf8_lossy(&login).into_owned()
+    }
+
+    fn send(&mut self, sequence: u8, payload: &[u8]) {
+        self.0.write_all(&[&[payload.len().try_into().unwrap(), 0, 0, sequence], payload].concat()).unwrap();
+    }
+
+    fn receive(&mut self) -> Vec<u8> {
+        let mut header = [0; 4];
+        self.0.read_exact(&mut header).unwrap();
+        let mut payload = vec![0; usize::from(u16::from_le_bytes([header[0], header[1]]))];
+        self.0.read_exact(&mut payload).unwrap();
+        payload
+    }
+}
+
+#[test]
+fn a_tenant_and_a_cluster_are_part_of_the_user() {
+    let (port, server) = Mock::start(|mut mock| mock.admit());
+    let url = format!("mysql://app@shop#east@127.0.0.1:{port}/my%20db");
+    let ended = run(&["--connect", &url, "--force"], "SELECT 1; SELECT 2");
+    let login = server.join().unwrap();
+    assert!(login.contains("\0app@shop#east\0") && login.contains("my db\0"), "{login:?}");
+    // The server hung up, which not even --force gets past.
+    assert!(ended.only_error(1).starts_with("ERROR 2013 (HY000) at line 1: Lost the connection"));
+}
+
+#[test]
+fn the_server_cannot_choose_a_file() {
+    let scratch = Scratch::new();
+    let (named, private) = (scratch.path("named"), scratch.path("private"));
+    std::fs::write(&named, "contents").unwrap();
+    std::fs::write(&private, "contents").unwrap();
+    for sql in [format!("SELECT '{private}'"), format!("LOAD DATA LOCAL INFILE '{named}' INTO TABLE t")] {
+        let request = [b"\xfb", private.as_bytes()].concat();
+        let (port, server) = Mock::start(move |mut mock| {
+            mock.admit();
+            mock.send(1, &request);
+            std::io::read_to_string(mock.0).unwrap()
+        });
+        let ended = run(&["--connect", &format!("mysql://root@127.0.0.1:{port}")], sql);
+        assert!(ended.only_error(1).contains("a file that the statement does not name"));
+        assert!(!server.join().unwrap().contains("contents"));
+    }
+}
+
+#[test]
+fn tls_never_falls_back_to_plain_text() {
+    let (port, server) = Mock::start(|mock| std::io::read_to_string(mock.0).unwrap());
+    let ended = run(&["--connect", &format!("mysql://someone@127.0.0.1:{port}?ssl-mode=required")], "");
+    assert!(ended.only_error(1).contains("does not offer TLS"));
+    assert!(!server.join().unwrap().contains("someone"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_refused_connection_is_one_error() {
+    let scratch = Scratch::new();
+    let (socket, file) = (scratch.path("socket"), scratch.path("db"));
+    drop(std::os::unix::net::UnixListener::bind(&socket).unwrap());
+    let url = format!("mysql://root@localhost/shop?socket={socket}");
+    for arguments in [&["--connect", &url][..], &["pull", &url, "--db", &file]] {
+        let ended = run(arguments, "SELECT 1");
+        let expected = format!("ERROR 2003 (HY000): Can't connect to the server at {socket}: Connection refused");
+        assert!(ended.only_error(1).starts_with(&expected), "{ended:?}");
+    }
+    assert!(!std::fs::exists(file).unwrap());
+}
+
+#[test]
+fn a_wrong_url_is_explained_and_never_quoted() {
+    let socket = Scratch::new().path("socket");
+    for (url, expected) in [
+        ("mysql://root:secret@localhost?", "SHOAL_PASSWORD"),
+        ("mysql://root:se/c@secret@localhost?", "SHOAL_PASSWORD"),
+        ("mysql://root:secret?", "port"),
+        ("mysql://localhost?password=secret&", "parameters are"),
+        ("mysql://localhost?ssl-mode=required&", "TLS is for TCP"),
+        ("postgres://root:secret@localhost?", "mysql://user@host"),
+    ] {
+        let ended = run(&["--connect", &format!("{url}socket={socket}")], "");
+        assert!(ended.only_error(2).contains(expected) && !ended.err.contains("secret"), "{ended:?}");
+    }
+    assert_eq!(run(&["mysql://root:secret@localhost"], "").only_error(2), "ERROR: A server's URL goes after --connect");
+    assert_eq!(run(&["--connect", &format!("mysql://?socket={socket}"), "--trace"], "").status, 2);
+}
+
+#[test]
+fn an_error_does_not_quote_a_password() {
+    for sql in ["CREATE USER u IDENTIFIED BY 'secret'", "SET PASSWORD 'secret' 'secret'"] {
+        let ended = run(&[], sql);
+        assert!(ended.status == 1 && !ended.err.contains("secret"), "{ended:?}");
+    }
+}
