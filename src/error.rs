@@ -201,6 +201,7 @@ codes! {
     AutoIncrementSpent 1467 "HY000",
     PartitionWrongValues 1480 "HY000",
     NoPartitionField 1488 "HY000",
+    UnsteadyPartitionFunction 1486 "HY000",
     PartitionFunctionType 1491 "HY000",
     PartitionsMustBeDefined 1492 "HY000",
     RangeNotIncreasing 1493 "HY000",

@@ -60,6 +60,9 @@ mod persist;
 
 mod session;
 
+mod advisor;
+
+pub use advisor::Advice;
 /// The release of Arrow that results are in.
 pub use arrow;
 pub use error::{Error, Result};

@@ -43,7 +43,9 @@ impl Clues {
             partitions: partition_count(&tables, catalog.servers.count),
             tables,
         };
-        for (statement, graph) in current.runs.iter().enumerate().filter_map(|(at, run)| Some((at, run.graph.as_ref()?))) {
+        for (statement, graph) in
+            current.runs.iter().enumerate().filter_map(|(at, run)| Some((at, run.graph.as_ref()?)))
+        {
             for job in &graph.jobs {
                 job.plan.visit(&mut |plan| clues.notice(statement, plan, &graph.columns));
             }
@@ -51,10 +53,16 @@ impl Clues {
         let all_rows: usize = clues.tables.iter().map(|table| table.rows()).sum();
         for (at, table) in clues.tables.clone().iter().enumerate() {
             // A table that is large and that nothing points a way for must still be spread.
-            table.schema.primary_key().iter().take(1).for_each(|key| clues.offer((at, key.position), Choice::Hash));
+            table
+                .schema
+                .primary_key()
+                .iter()
+                .take(1)
+                .for_each(|key| clues.offer((at, key.position), Choice::Hash));
             let small = table.rows() <= DUPLICATE_ROWS.min((DUPLICATE_SHARE * all_rows as f64) as usize);
             // Every write to a duplicate table must reach every server.
-            if small && !current.written.contains(&(table.schema.database.clone(), table.schema.name.clone())) {
+            if small && !current.written.contains(&(table.schema.database.clone(), table.schema.name.clone()))
+            {
                 clues.choices[at].insert(Choice::Duplicate);
             }
         }
@@ -69,12 +77,15 @@ impl Clues {
             }
             Operator::Join(join) => {
                 for key in &join.keys {
-                    if let [Some(a), Some(b)] = key.sides.each_ref().map(|side| self.column_of(side, columns)) {
+                    if let [Some(a), Some(b)] = key.sides.each_ref().map(|side| self.column_of(side, columns))
+                    {
                         self.equate(a, b);
                     }
                 }
             }
-            Operator::Aggregate(aggregate) => self.notice_keys(aggregate.keys.iter().map(|(_, key)| key), columns),
+            Operator::Aggregate(aggregate) => {
+                self.notice_keys(aggregate.keys.iter().map(|(_, key)| key), columns)
+            }
             Operator::Window(window) => self.notice_keys(window.partition.iter(), columns),
             _ => {}
         }
@@ -117,7 +128,9 @@ impl Clues {
     }
 
     fn place_of(&self, table: &Table) -> Option<usize> {
-        let same = |own: &Arc<Table>| (&own.schema.database, &own.schema.name) == (&table.schema.database, &table.schema.name);
+        let same = |own: &Arc<Table>| {
+            (&own.schema.database, &own.schema.name) == (&table.schema.database, &table.schema.name)
+        };
         self.tables.iter().position(same)
     }
 
@@ -139,7 +152,8 @@ impl Clues {
 /// is. Otherwise two for each server.
 fn partition_count(tables: &[Arc<Table>], servers: usize) -> usize {
     let largest = tables.iter().max_by_key(|table| table.rows());
-    let rule = largest.and_then(|table| table.schema.scheme.first.as_ref()).filter(|rule| rule.method.hashes());
+    let rule =
+        largest.and_then(|table| table.schema.scheme.first.as_ref()).filter(|rule| rule.method.hashes());
     let fair = |count: &usize| count.is_multiple_of(servers) && *count <= 16 * servers;
     rule.map(|rule| rule.parts.len()).filter(fair).unwrap_or(2 * servers)
 }

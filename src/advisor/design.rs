@@ -24,12 +24,20 @@ pub struct Design(pub Vec<Choice>);
 
 impl Design {
     pub fn script(&self, clues: &Clues) -> String {
-        let changes = clues.tables.iter().zip(&self.0).map(|(table, choice)| choice.change(table, clues.partitions));
-        let (divisions, placements): (Vec<_>, Vec<_>) = changes.map(|change| (change.division, change.placement)).unzip();
+        let changes =
+            clues.tables.iter().zip(&self.0).map(|(table, choice)| choice.change(table, clues.partitions));
+        let (divisions, placements): (Vec<_>, Vec<_>) =
+            changes.map(|change| (change.division, change.placement)).unzip();
         let ungrouped = clues.tables.iter().zip(&self.0).filter_map(|(table, &choice)| {
-            (choice != Choice::Keep && table.schema.table_group.is_some()).then(|| alter(&table.schema, "TABLEGROUP = ''"))
+            (choice != Choice::Keep && table.schema.table_group.is_some())
+                .then(|| alter(&table.schema, "TABLEGROUP = ''"))
         });
-        ungrouped.chain(divisions.concat()).chain(placements.concat()).chain(self.groups(clues)).map(|sql| sql + ";\n").collect()
+        ungrouped
+            .chain(divisions.concat())
+            .chain(placements.concat())
+            .chain(self.groups(clues))
+            .map(|sql| sql + ";\n")
+            .collect()
     }
 
     /// A table group for each set of tables that join partition-wise. Without one, a real cluster
@@ -39,12 +47,22 @@ impl Design {
         for family in &clues.families {
             let members = family.iter().filter(|&&(at, position)| self.0[at] == Choice::Hash(position));
             let members = members.map(|&(at, position)| (&clues.tables[at].schema, position));
-            let by_method = members.into_group_map_by(|(schema, position)| schema.columns[*position].ty.is_integer());
-            for (_, members) in by_method.into_iter().sorted_by_key(|(integer, _)| *integer).filter(|(_, own)| own.len() > 1) {
+            let by_method =
+                members.into_group_map_by(|(schema, position)| schema.columns[*position].ty.is_integer());
+            for (_, members) in
+                by_method.into_iter().sorted_by_key(|(integer, _)| *integer).filter(|(_, own)| own.len() > 1)
+            {
                 let (first, position) = members[0];
                 let name = format!("{}_by_{}", first.name, first.columns[position].name).to_lowercase();
-                statements.push(format!("CREATE TABLEGROUP IF NOT EXISTS {} SHARDING = 'PARTITION'", quote_name(&name)));
-                statements.extend(members.iter().map(|(schema, _)| alter(schema, &format!("TABLEGROUP = {}", quote(&name)))));
+                statements.push(format!(
+                    "CREATE TABLEGROUP IF NOT EXISTS {} SHARDING = 'PARTITION'",
+                    quote_name(&name)
+                ));
+                statements.extend(
+                    members
+                        .iter()
+                        .map(|(schema, _)| alter(schema, &format!("TABLEGROUP = {}", quote(&name)))),
+                );
             }
         }
         statements
@@ -73,15 +91,26 @@ impl Choice {
             Self::Hash(position) if is_hashed_by(schema, position, partitions) => Vec::new(),
             Self::Hash(position) => {
                 let method = if schema.columns[position].ty.is_integer() { "HASH" } else { "KEY" };
-                repartition(schema, position, &format!("{method}({}) PARTITIONS {partitions}", name(position)))
+                repartition(
+                    schema,
+                    position,
+                    &format!("{method}({}) PARTITIONS {partitions}", name(position)),
+                )
             }
             Self::Range(position) => {
                 let limits = quantiles(table, position, partitions).into_iter().chain(["MAXVALUE".into()]);
-                let mut parts = limits.enumerate().map(|(at, limit)| format!("\n  PARTITION p{at} VALUES LESS THAN ({limit})"));
-                repartition(schema, position, &format!("RANGE COLUMNS({}) ({})", name(position), parts.join(",")))
+                let mut parts = limits
+                    .enumerate()
+                    .map(|(at, limit)| format!("\n  PARTITION p{at} VALUES LESS THAN ({limit})"));
+                repartition(
+                    schema,
+                    position,
+                    &format!("RANGE COLUMNS({}) ({})", name(position), parts.join(",")),
+                )
             }
         };
-        let scope = if self == Self::Duplicate { "DUPLICATE_SCOPE = 'cluster'" } else { "DUPLICATE_SCOPE = 'none'" };
+        let scope =
+            if self == Self::Duplicate { "DUPLICATE_SCOPE = 'cluster'" } else { "DUPLICATE_SCOPE = 'none'" };
         let placement = (schema.duplicate != (self == Self::Duplicate)).then(|| alter(schema, scope));
         Change { division, placement: placement.into_iter().collect() }
     }
@@ -93,16 +122,23 @@ fn alter(schema: &Schema, action: &str) -> String {
 
 fn is_hashed_by(schema: &Schema, position: usize, partitions: usize) -> bool {
     let method = if schema.columns[position].ty.is_integer() { Method::Hash } else { Method::Key };
-    let plain = schema.scheme.first.iter().any(|rule| rule.method == method && rule.keys[0].as_column().is_some());
-    plain && schema.scheme.second.is_empty() && schema.scheme.columns == [position] && schema.scheme.len() == partitions
+    let plain =
+        schema.scheme.first.iter().any(|rule| rule.method == method && rule.keys[0].as_column().is_some());
+    plain
+        && schema.scheme.second.is_empty()
+        && schema.scheme.columns == [position]
+        && schema.scheme.len() == partitions
 }
 
 /// The primary key and every LOCAL unique key must hold the partition key. A primary key that lacks
 /// it is widened, and what any such key enforced is kept by a GLOBAL index.
 fn repartition(schema: &Schema, position: usize, clause: &str) -> Vec<String> {
-    let lacks = |index: &&Index| !index.columns.iter().any(|key| key.position == position && key.prefix.is_none());
+    let lacks =
+        |index: &&Index| !index.columns.iter().any(|key| key.position == position && key.prefix.is_none());
     let (mut before, mut after) = (Vec::new(), Vec::new());
-    for index in schema.unique_keys().filter(lacks).filter(|index| index.kind == KeyKind::Primary || !index.global) {
+    for index in
+        schema.unique_keys().filter(lacks).filter(|index| index.kind == KeyKind::Primary || !index.global)
+    {
         let columns = index.columns.iter().map(|key| key_text(schema, key)).join(", ");
         let name = if index.kind == KeyKind::Primary {
             let added = quote_name(&schema.columns[position].name);
@@ -134,8 +170,11 @@ fn unused_index_name(schema: &Schema) -> String {
 /// The values, as SQL, that cut a sample of the column into `parts` equal shares.
 fn quantiles(table: &Table, position: usize, parts: usize) -> Vec<String> {
     let Some(sample) = table.sample() else { return Vec::new() };
-    let (values, ty) = (&sample.vectors[position], table.schema.columns[position].ty);
-    let order = sort_order(&[SortColumn { values: values.clone(), collation: ty.collation(), descending: false }], sample.rows);
+    let (values, ty) = (&*sample.columns[position], table.schema.columns[position].ty);
+    let order = sort_order(
+        &[SortColumn { values: values.clone(), collation: ty.collation(), descending: false }],
+        sample.rows,
+    );
     let cuts = (1..parts).map(|part| values.value(order[part * sample.rows / parts] as usize));
     cuts.filter(|value| !value.is_null()).dedup().map(|value| value.sql(ty)).collect()
 }

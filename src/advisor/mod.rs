@@ -37,7 +37,10 @@ impl Session {
         let mut trials = vec![Trial::run(self, &workload, "current", "")?];
         let clues = Clues::gather(&self.snapshot(), &workload, &trials[0]);
         if clues.tables.is_empty() {
-            bail!(WrongArguments, "The workload reads no table that has rows, so there is nothing to advise on");
+            bail!(
+                WrongArguments,
+                "The workload reads no table that has rows, so there is nothing to advise on"
+            );
         }
         let designs = search::cheapest(self, &workload, &clues)?;
         for (design, name) in designs.iter().take(FINALISTS).zip('A'..) {

@@ -21,8 +21,12 @@ pub fn advice(workload: &Workload, trials: &[Trial]) -> Advice {
         let handicap = if std::ptr::eq(trial, current) { 1.0 - LEAST_GAIN } else { 1.0 };
         (trial.fullest.excess, handicap * trial.total().score())
     };
-    let best = trials.iter().reduce(|best, other| if rank(other) < rank(best) { other } else { best }).unwrap_or(current);
-    let mut report = format!("Designs:\n{}\nThe workload, by its weights:\n{}\n", designs(trials), measures(trials));
+    let best = trials
+        .iter()
+        .reduce(|best, other| if rank(other) < rank(best) { other } else { best })
+        .unwrap_or(current);
+    let mut report =
+        format!("Designs:\n{}\nThe workload, by its weights:\n{}\n", designs(trials), measures(trials));
     if std::ptr::eq(best, current) {
         report += "The current design is already the best of those tried.\n";
         return Advice { report, script: String::new() };
@@ -45,9 +49,11 @@ fn designs(trials: &[Trial]) -> String {
     let rows = trials[0].tables().map(|table| {
         let Schema { database, name, .. } = &*table.schema;
         let current = layout(&table.schema);
-        line(name, trials, |trial| match trial.designed.table(database, name).map(|table| layout(&table.schema)) {
-            Ok(own) if own == current && !std::ptr::eq(trial, &trials[0]) => "the same".into(),
-            own => own.unwrap_or_default(),
+        line(name, trials, |trial| {
+            match trial.designed.table(database, name).map(|table| layout(&table.schema)) {
+                Ok(own) if own == current && !std::ptr::eq(trial, &trials[0]) => "the same".into(),
+                own => own.unwrap_or_default(),
+            }
         })
     });
     side_by_side("TABLE", trials, rows)
@@ -96,19 +102,28 @@ fn verdict(current: &Trial, best: &Trial) -> String {
 }
 
 fn regressions(workload: &Workload, current: &Trial, best: &Trial) -> String {
-    let pairs = workload.0.iter().zip(current.runs.iter().zip(&best.runs)).map(|(step, (a, b))| (step, a.figures, b.figures));
-    let worse = pairs.filter(|(_, before, after)| after.score() > WORSE * before.score()).map(|(step, before, after)| {
-        let both = |cell: &dyn Fn(Figures) -> String| format!("{} -> {}", cell(before), cell(after));
-        vec![
-            step.line.to_string(),
-            shortened(&step.sql.split_whitespace().join(" "), STATEMENT_COLUMNS),
-            both(&|run| bytes((run.bytes_remote / step.weight) as usize)),
-            both(&|run| format!("{:.0}", run.tasks / step.weight)),
-            both(&|run| format!("{:.0}", run.partitions / step.weight)),
-        ]
-    });
+    let pairs = workload
+        .0
+        .iter()
+        .zip(current.runs.iter().zip(&best.runs))
+        .map(|(step, (a, b))| (step, a.figures, b.figures));
+    let worse = pairs.filter(|(_, before, after)| after.score() > WORSE * before.score()).map(
+        |(step, before, after)| {
+            let both = |cell: &dyn Fn(Figures) -> String| format!("{} -> {}", cell(before), cell(after));
+            vec![
+                step.line.to_string(),
+                shortened(&step.sql.split_whitespace().join(" "), STATEMENT_COLUMNS),
+                both(&|run| bytes((run.bytes_remote / step.weight) as usize)),
+                both(&|run| format!("{:.0}", run.tasks / step.weight)),
+                both(&|run| format!("{:.0}", run.partitions / step.weight)),
+            ]
+        },
+    );
     match worse.collect_vec() {
         rows if rows.is_empty() => "No statement gets worse.\n".into(),
-        rows => format!("\nStatements that get worse, for one run:\n{}", table("LINE|STATEMENT|BYTES|TASKS|PARTITIONS", rows)),
+        rows => format!(
+            "\nStatements that get worse, for one run:\n{}",
+            table("LINE|STATEMENT|BYTES|TASKS|PARTITIONS", rows)
+        ),
     }
 }

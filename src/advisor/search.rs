@@ -32,7 +32,8 @@ struct Rank {
 impl Rank {
     /// Balance comes first, since one server that holds everything moves no bytes at all.
     fn beats(self, other: Self) -> bool {
-        self.excess < other.excess || (self.excess == other.excess && self.cost < other.cost * (1.0 - LEAST_GAIN))
+        self.excess < other.excess
+            || (self.excess == other.excess && self.cost < other.cost * (1.0 - LEAST_GAIN))
     }
 }
 
@@ -50,23 +51,36 @@ struct Search<'a> {
 /// Designs that no one move improves, the cheapest first.
 pub fn cheapest(original: &Session, workload: &Workload, clues: &Clues) -> Result<Vec<Design>> {
     let (planner, catalog) = (original.sandbox()?, original.snapshot());
-    let mut search = Search { original, planner, catalog, workload, clues, sketches: HashMap::default(), costs: HashMap::default() };
+    let mut search = Search {
+        original,
+        planner,
+        catalog,
+        workload,
+        clues,
+        sketches: HashMap::default(),
+        costs: HashMap::default(),
+    };
     let singles = search.sketch_all();
-    let possible = |step: Move| step.into_iter().filter(|pair| search.sketches.contains_key(pair)).collect::<Move>();
+    let possible =
+        |step: Move| step.into_iter().filter(|pair| search.sketches.contains_key(pair)).collect::<Move>();
     let rows = |step: &Move| step.keys().map(|&at| clues.tables[at].rows()).sum::<usize>();
     let families = clues.families.iter().map(|family| possible(clues.by_family(family)));
     let families = families.sorted_by_key(|step| std::cmp::Reverse(rows(step))).collect_vec();
-    let (current, moves) = (Design(vec![Choice::Keep; clues.tables.len()]), [families.clone(), singles].concat());
+    let (current, moves) =
+        (Design(vec![Choice::Keep; clues.tables.len()]), [families.clone(), singles].concat());
 
     let mut found = Vec::new();
     // A start's own choices are held, or every search would end at the same design.
     for held in families.into_iter().take(STARTS).chain([Move::new()]) {
         let largest = held.keys().sorted_by_key(|&&at| clues.tables[at].rows()).rev().take(2).collect_vec();
-        let free = moves.iter().map(|step| step.iter().filter(|(at, _)| !largest.contains(at)).map(|(&at, &choice)| (at, choice)).collect());
+        let free = moves.iter().map(|step| {
+            step.iter().filter(|(at, _)| !largest.contains(at)).map(|(&at, &choice)| (at, choice)).collect()
+        });
         found.push(search.descend(moved(&current, &held), &free.collect_vec()));
     }
     found.sort_by(|(_, a), (_, b)| a.excess.total_cmp(&b.excess).then(a.cost.total_cmp(&b.cost)));
-    let designs = found.into_iter().map(|(design, _)| design).filter(|design| !design.script(clues).is_empty());
+    let designs =
+        found.into_iter().map(|(design, _)| design).filter(|design| !design.script(clues).is_empty());
     Ok(designs.unique_by(|design| design.script(clues)).collect())
 }
 
@@ -77,7 +91,12 @@ fn moved(design: &Design, step: &Move) -> Design {
 impl Search<'_> {
     /// Sketches each choice that its table accepts, and gives those as moves.
     fn sketch_all(&mut self) -> Vec<Move> {
-        let all = self.clues.choices.iter().enumerate().flat_map(|(at, own)| own.iter().map(move |&choice| (at, choice)));
+        let all = self
+            .clues
+            .choices
+            .iter()
+            .enumerate()
+            .flat_map(|(at, own)| own.iter().map(move |&choice| (at, choice)));
         let accepted = all.filter_map(|(at, choice)| {
             let sketch = self.sketch(&self.clues.tables[at], choice).ok()?;
             self.sketches.insert((at, choice), sketch);
@@ -120,7 +139,8 @@ impl Search<'_> {
 
     fn rank(&mut self, design: &Design) -> Rank {
         let tables = design.0.iter().enumerate().map(|(at, &choice)| &self.sketches[&(at, choice)]);
-        let (excess, mut catalog) = (Fullest::among(tables.clone(), &self.catalog).excess, (*self.catalog).clone());
+        let (excess, mut catalog) =
+            (Fullest::among(tables.clone(), &self.catalog).excess, (*self.catalog).clone());
         tables.for_each(|table| catalog.put(table.clone()));
         self.planner.reset_to(self.original);
         self.planner.suppose(catalog.into());
@@ -132,7 +152,8 @@ impl Search<'_> {
             } else if !read.is_empty() {
                 let key = (number, read.iter().map(|&at| design.0[at]).collect());
                 // A statement on a table that the workload itself makes cannot be planned here.
-                cost += step.weight * *self.costs.entry(key).or_insert_with(|| self.planner.cost(&step.sql).unwrap_or(0.0));
+                cost += step.weight
+                    * *self.costs.entry(key).or_insert_with(|| self.planner.cost(&step.sql).unwrap_or(0.0));
             }
         }
         Rank { excess, cost }

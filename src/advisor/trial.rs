@@ -118,15 +118,19 @@ impl Trial {
         let mut runs = Vec::new();
         for step in &workload.0 {
             let ran = session.run_unseen(&step.sql).map_err(|error| step.blame(error))?;
-            let figures = ran.as_ref().map(|(graph, trace)| Figures::of(graph, trace, session.network(), step.weight));
+            let figures =
+                ran.as_ref().map(|(graph, trace)| Figures::of(graph, trace, session.network(), step.weight));
             runs.push(Outcome { graph: ran.map(|(graph, _)| graph), figures: figures.unwrap_or_default() });
         }
         let after = session.snapshot();
         let written = designed.tables().filter(|table| {
             let now = after.table(&table.schema.database, &table.schema.name);
-            now.is_ok_and(|now| !now.partitions.iter().map(Arc::as_ptr).eq(table.partitions.iter().map(Arc::as_ptr)))
+            now.is_ok_and(|now| {
+                !now.partitions.iter().map(Arc::as_ptr).eq(table.partitions.iter().map(Arc::as_ptr))
+            })
         });
-        let written = written.map(|table| (table.schema.database.clone(), table.schema.name.clone())).collect();
+        let written =
+            written.map(|table| (table.schema.database.clone(), table.schema.name.clone())).collect();
         let fullest = Fullest { share: 0.0, excess: 0.0 };
         let mut trial = Self { name: name.into(), script: script.into(), runs, designed, written, fullest };
         trial.fullest = Fullest::among(trial.tables().map(Arc::as_ref), &trial.designed);
@@ -147,6 +151,8 @@ impl Trial {
                 }
             });
         }
-        self.designed.tables().filter(move |table| read.contains(&(&table.schema.database, &table.schema.name)))
+        self.designed
+            .tables()
+            .filter(move |table| read.contains(&(&table.schema.database, &table.schema.name)))
     }
 }

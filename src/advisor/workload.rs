@@ -38,8 +38,8 @@ impl Step {
     fn understand(&mut self, above: &[&str]) -> Result<()> {
         if let Some(written) = above.iter().rev().find_map(|line| weight_in(line)) {
             let weight = written.parse().ok().filter(|weight| (0.0..=1e15).contains(weight));
-            self.weight =
-                weight.ok_or_else(|| error!(WrongArguments, "The weight '{written}' is not a count of runs"))?;
+            self.weight = weight
+                .ok_or_else(|| error!(WrongArguments, "The weight '{written}' is not a count of runs"))?;
         }
         self.prepares = match parser::parse(&self.sql)? {
             Statement::Query(_, Some(Destination::File(..))) => {

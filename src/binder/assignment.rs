@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use sqlparser::ast;
 
 use super::Binder;
-use super::scope::Clause;
+
 use crate::error::{Error, Result, bail};
 use crate::expr::{Expr, Kernel, Op};
 use crate::parser::Variable;
@@ -51,7 +51,9 @@ impl Binder<'_> {
             let read = move || assigned.lock().get(&name).unwrap_or(&start).clone().cast(ty).value();
             return Ok(sequential(Kernel::of(READ, ty.family(), move |_| read()), Vec::new(), ty));
         } else if self.changing.contains(name) {
-            return Err(Error::unsupported(format!("reading @{name} outside the select list that assigns it")));
+            return Err(Error::unsupported(format!(
+                "reading @{name} outside the select list that assigns it"
+            )));
         }
         self.context.variable(variable)
     }
@@ -119,10 +121,13 @@ impl Binder<'_> {
         variables: &VariableTypes,
     ) -> Result<Option<Window>> {
         // A task that runs again must start from the same values.
-        let start = |name: &String| Ok(self.store(name.clone(), self.context.variable(&Variable::User(name.clone()))?));
+        let start = |name: &String| {
+            Ok(self.store(name.clone(), self.context.variable(&Variable::User(name.clone()))?))
+        };
         let function = WindowFunction::InTurn(variables.keys().map(start).collect::<Result<_>>()?);
         let calls = values.filter(|value| is_sequential(value)).map(|value| {
-            let (id, ty, frame) = (self.columns.add(value.ty), value.ty, [FrameEdge::Unbounded, FrameEdge::Unbounded]);
+            let (id, ty, frame) =
+                (self.columns.add(value.ty), value.ty, [FrameEdge::Unbounded, FrameEdge::Unbounded]);
             let args = vec![std::mem::replace(value, Expr::column(id, ty))];
             (id, WindowCall { function: function.clone(), args, frame, ty })
         });

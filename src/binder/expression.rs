@@ -195,7 +195,7 @@ impl Binder<'_> {
             // LOAD DATA reads fields into variables, which are then columns.
             ast::Value::Placeholder(name) => match self.level().scope.find(&[], name) {
                 Ok(Some(field)) => field.value.clone(),
-                _ => self.context.variable(&Variable::named(name))?,
+                _ => self.variable(&Variable::named(name))?,
             },
             other => return Err(unsupported(other)),
         })
@@ -227,9 +227,7 @@ impl Binder<'_> {
                 let found = self.call("json_extract", [left, right])?;
                 return self.builtin("json_unquote", vec![found]);
             }
-            (BinaryOperator::Assignment, ..) => {
-                return Err(Error::unsupported("assigning a variable inside an expression"));
-            }
+            (BinaryOperator::Assignment, ..) => return self.assignment(left, right),
             _ => return self.call(&op.to_string().to_lowercase(), [left, right]),
         };
         Ok(Expr::arithmetic(arithmetic, self.expr(left)?, self.expr(right)?))

@@ -4,12 +4,14 @@
 //! lateral join, which the optimizer's first pass turns into a plain one.
 
 mod aggregate;
+mod assignment;
 mod change;
 mod define;
 mod expression;
 mod from;
 mod hints;
 mod literal;
+mod partition_function;
 mod partitioning;
 mod query;
 mod scope;
@@ -32,6 +34,7 @@ use crate::vector::Batch;
 use query::Cte;
 use scope::Level;
 
+pub use assignment::Assigned;
 pub use change::{ChangedTable, RowScope};
 pub use define::collation_named;
 pub use from::as_seen;
@@ -46,6 +49,8 @@ pub trait Context {
     fn catalog(&self) -> &Catalog;
     fn environment(&self) -> &Environment;
     fn variable(&self, variable: &Variable) -> Result<Expr>;
+    fn assigned(&self) -> &Assigned;
+
     /// The columns and rows of a table that is made on demand, if `database` holds such tables.
     fn system_table(&self, database: &str, name: &str) -> Result<Option<(Vec<(&'static str, Type)>, Batch)>>;
     fn warn(&self, warning: Error);
@@ -63,6 +68,8 @@ pub struct Binder<'a> {
     ctes: Vec<Cte>,
     /// The views being written out, to catch one that contains itself.
     views: Vec<(String, String)>,
+    /// The user variables that a select list bound so far assigns row by row.
+    changing: Vec<String>,
     depth: usize,
     blocks: usize,
 }
@@ -84,6 +91,7 @@ impl<'a> Binder<'a> {
             levels: Vec::new(),
             ctes: Vec::new(),
             views: Vec::new(),
+            changing: Vec::new(),
             depth: 0,
             blocks: 0,
         }

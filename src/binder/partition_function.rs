@@ -32,7 +32,7 @@ fn not_allowed() -> Result<()> {
 pub fn unsteady<T>() -> Result<T> {
     bail!(
         UnsteadyPartitionFunction,
-        "Constant, random or timezone-dependent expressions in (sub)partitioning function are not allowed"
+        "Constant or random or timezone-dependent expressions in (sub)partitioning function are not allowed"
     )
 }
 
@@ -72,7 +72,9 @@ fn check_temporal(name: &str, args: &[&ast::Expr], schema: &Schema) -> Result<()
     };
     let fits = |arg: &&ast::Expr| match arg {
         // Binding reports an unknown column.
-        ast::Expr::Identifier(name) => schema.position(&name.value).is_none_or(|at| suits(schema.columns[at].ty)),
+        ast::Expr::Identifier(name) => {
+            schema.position(&name.value).is_none_or(|at| suits(schema.columns[at].ty))
+        }
         _ => false,
     };
     if args.iter().all(fits) { Ok(()) } else { unsteady() }

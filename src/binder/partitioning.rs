@@ -6,11 +6,11 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::from::as_seen;
-use super::{Binder, RowScope};
+use super::{Binder, RowScope, partition_function};
 use crate::catalog::{Bound, MAX_PARTITIONS, Method, Part, Rule, Schema, Scheme};
 use crate::error::{Result, bail, error};
-use crate::expr::{Arithmetic, CastMode, Expr, Op, convert};
-use crate::parser::{LevelDefinition, PartDefinition, PartValues, Partitioning};
+use crate::expr::{CastMode, Expr, convert};
+use crate::parser::{LevelDefinition, PartDefinition, PartValues, Partitioning, parse_expression};
 use crate::types::temporal::DEFAULT_ZONE;
 use crate::types::{Family, Text, TextForm, Type, Value, quote_name};
 use crate::vector::{ColumnId, Vector};
@@ -129,13 +129,10 @@ impl Binder<'_> {
     fn key_expression(&mut self, schema: &Schema, text: &str) -> Result<(Vec<Expr>, String)> {
         let columns = schema.columns.iter().map(|column| (column.name.as_str(), column.ty));
         let key = self.bind_stored_expression(text, &RowScope::of(&schema.name, columns, 0))?;
-        let divides =
-            key.any(&mut |part| matches!(part.as_call(), Some((Op::Arithmetic(Arithmetic::Divide), _))));
+        partition_function::check(&parse_expression(text)?, schema)?;
         match key.as_column() {
             Some(id) if !key.ty.is_integer() => Err(wrong_type(&schema.columns[id.0 as usize].name)),
-            _ if divides || key.is_volatile() || key.columns().is_empty() => {
-                bail!(PartitionFunctionNotAllowed, "This partition function is not allowed")
-            }
+            _ if key.columns().is_empty() => partition_function::unsteady(),
             _ if !key.ty.is_exact_number() || key.ty.scale() > 0 => {
                 bail!(PartitionFunctionType, "The PARTITION function returns the wrong type")
             }

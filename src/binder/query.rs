@@ -105,12 +105,16 @@ impl Binder<'_> {
             Some(ast::OrderByKind::Expressions(keys)) => &keys[..],
             _ => &[],
         };
-        let mut bound = match &*query.body {
-            SetExpr::Select(select) => self.select(select, order)?,
-            body => self.operand(body).and_then(|bound| self.order_result(bound, order))?,
+        let limit = limit(query)?;
+        let bound = match &*query.body {
+            SetExpr::Select(select) => self.select(select, order, limit)?,
+            body => {
+                let Bound { plan, outputs } =
+                    self.operand(body).and_then(|bound| self.order_result(bound, order))?;
+                Bound { plan: limit.into_iter().map(Operator::Limit).fold(plan, Plan::then), outputs }
+            }
         };
         self.ctes.truncate(known);
-        bound.plan = limit(query)?.into_iter().map(Operator::Limit).fold(bound.plan, Plan::then);
         Ok(bound)
     }
 
@@ -128,7 +132,7 @@ impl Binder<'_> {
         match body {
             SetExpr::Select(select) => {
                 self.blocks -= 1;
-                self.select(select, &[])
+                self.select(select, &[], None)
             }
             SetExpr::Query(query) => self.query(query),
             SetExpr::Values(values) => {

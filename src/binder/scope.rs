@@ -5,6 +5,7 @@ use std::sync::Arc;
 use sqlparser::ast::{self, Ident};
 
 use super::Binder;
+use super::assignment::VariableTypes;
 use super::subquery::Subquery;
 use crate::catalog::{Table, suggest};
 use crate::error::{Result, error};
@@ -81,6 +82,7 @@ pub struct Level {
     pub groupings: Vec<(ColumnId, Expr)>,
     pub windows: Vec<Window>,
     pub subqueries: Vec<Subquery>,
+    pub assigned: VariableTypes,
 }
 
 impl Scope {
@@ -124,6 +126,10 @@ pub struct Ambiguous;
 impl Level {
     pub fn over(scope: Scope, clause: Clause) -> Self {
         Self { scope, clause, ..Self::default() }
+    }
+
+    pub fn may_assign(&self) -> bool {
+        self.clause == Clause::Select && !self.in_aggregate
     }
 
     /// Whether the column is one of its FROM clause's, or one of its aggregates.

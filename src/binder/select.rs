@@ -3,13 +3,14 @@
 
 use sqlparser::ast::{self, GroupByExpr, GroupByWithModifier, SelectItem, SelectItemQualifiedWildcardKind};
 
+use super::assignment::{is_sequential, misplaced};
 use super::scope::{Clause, Level};
 use super::subquery::{Subquery, attach};
 use super::{Binder, Bound, unsupported};
 use crate::error::{Result, bail, error};
 use crate::expr::{ColumnSet, Comparison, Expr, Kind};
 use crate::parser::{bytes_of, select_items};
-use crate::plan::{AggregateCall, Join, JoinKind, Operator, Plan, Sort, SortKey, Values};
+use crate::plan::{AggregateCall, Join, JoinKind, Limit, Operator, Plan, Sort, SortKey, Values};
 use crate::types::{Type, same_name};
 use crate::vector::{Batch, ColumnId, Vector};
 
@@ -47,7 +48,12 @@ fn take_needed(subqueries: &mut Vec<Subquery>, mut needed: ColumnSet) -> Vec<Sub
 }
 
 impl Binder<'_> {
-    pub(super) fn select(&mut self, select: &ast::Select, order: &[ast::OrderByExpr]) -> Result<Bound> {
+    pub(super) fn select(
+        &mut self,
+        select: &ast::Select,
+        order: &[ast::OrderByExpr],
+        limit: Option<Limit>,
+    ) -> Result<Bound> {
         self.count_block()?;
         if select.select_modifiers.as_ref().is_some_and(|modifiers| modifiers.sql_calc_found_rows) {
             return Err(crate::error::Error::unsupported("SQL_CALC_FOUND_ROWS"));
@@ -67,7 +73,12 @@ impl Binder<'_> {
         if !level.group_keys.is_empty() || !level.aggregates.is_empty() || !level.groupings.is_empty() {
             plan = self.group(plan, &mut level, &mut finish)?;
         }
-        let Level { mut items, windows, mut subqueries, .. } = level;
+        let Level { mut items, windows, mut subqueries, assigned, .. } = level;
+        let values = items.iter_mut().map(|(_, value)| value);
+        let alone =
+            select.from.is_empty() && matches!(plan.operator, Operator::Values(_)) && subqueries.is_empty();
+        let in_turn =
+            if alone { Self::assign_now(values).map(|()| None)? } else { self.in_turn(values, &assigned)? };
         let windows: Vec<Operator> = windows.into_iter().map(Operator::Window).collect();
         let before_windows =
             windows.iter().flat_map(Operator::exprs).chain(&finish.having).flat_map(Expr::columns);
@@ -78,6 +89,9 @@ impl Binder<'_> {
         let Bound { mut plan, mut outputs } = self.project(plan, items);
         let sorted_by = outputs.split_off(shown);
         if select.distinct == Some(ast::Distinct::Distinct) {
+            if in_turn.is_some() {
+                return Err(misplaced());
+            }
             let keys: ColumnSet = outputs.iter().map(|output| output.id).collect();
             let others = &sorted_by.iter().map(|output| output.id).collect::<ColumnSet>() - &keys;
             let calls =
@@ -89,7 +103,8 @@ impl Binder<'_> {
             .iter_mut()
             .zip(sorted_by)
             .for_each(|(key, output)| key.value = self.columns.expr(output.id));
-        Ok(Bound { plan: sorted(plan, finish.order), outputs })
+        let last = limit.map(Operator::Limit).into_iter().chain(in_turn.map(Operator::Window));
+        Ok(Bound { plan: last.fold(sorted(plan, finish.order), Plan::then), outputs })
     }
 
     fn clauses(
@@ -102,7 +117,7 @@ impl Binder<'_> {
             plan = self.filtered(plan, condition)?;
         }
         self.level().clause = Clause::Select;
-        let items = self.select_list(select)?;
+        let items = self.with_variables(|binder| binder.select_list(select))?;
         (self.level().items, self.level().clause) = (items.clone(), Clause::Group);
         let GroupByExpr::Expressions(keys, modifiers) = &select.group_by else {
             return Err(unsupported(&select.group_by));
@@ -132,6 +147,10 @@ impl Binder<'_> {
         finish.having = self.exprs(&select.having)?.into_iter().map(Expr::into_condition).collect();
         self.level().clause = Clause::Order;
         finish.order = self.sort_keys(order, &items)?;
+        let sorted_by = finish.order.iter().map(|key| &key.value);
+        if sorted_by.chain(&finish.having).chain(&self.level().group_keys).any(is_sequential) {
+            return Err(misplaced());
+        }
         Ok((plan, finish))
     }
 

@@ -3,10 +3,12 @@
 
 use std::sync::{Arc, OnceLock};
 
+use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::Table;
-use crate::storage::{Chunk, Segment};
+use crate::error::Result;
+use crate::storage::{Chunk, Partition, Segment};
 use crate::vector::{Vector, hash_into, mix};
 
 const SAMPLE_ROWS: usize = 2048;
@@ -79,6 +81,25 @@ impl Table {
             (rows > 0).then(|| Chunk::lazy((0..self.schema.columns.len()).map(column), rows))
         };
         self.statistics.sample.get_or_init(draw).as_ref()
+    }
+
+    /// A stand-in to plan with: this table's statistics, in the partitions of `design`, which has no
+    /// rows. Each partition claims its share of the sample. Nothing may scan it.
+    pub fn sketched_as(&self, design: &Self) -> Result<Self> {
+        let Some(sample) = self.sample() else { return Ok(design.clone()) };
+        // They could not be worked out from the stand-in later.
+        for position in 0..self.schema.columns.len() {
+            self.distinct(position);
+        }
+        let (counts, chunk) = (
+            design.schema.scheme.route(&sample.batch())?.into_iter().counts(),
+            Arc::new(Chunk::new(Vec::new(), 0)),
+        );
+        let partitions = (0..design.partitions.len() as u32).map(|partition| {
+            let rows = counts.get(&partition).map_or(0, |count| count * self.rows() / sample.rows);
+            Arc::new(Partition { segments: vec![Segment { chunk: chunk.clone(), live: None, rows }] })
+        });
+        Ok(Self { partitions: partitions.collect(), statistics: self.statistics.clone(), ..design.clone() })
     }
 
     fn pick_rows(&self) -> Vec<(Arc<Chunk>, Vec<u32>)> {

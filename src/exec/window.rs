@@ -10,8 +10,8 @@ use super::accumulator::{Accumulator, Grouping};
 use super::frames::Shape;
 use super::sort::evaluated;
 use super::{Executor, Flow, Sink};
-use crate::error::Result;
-use crate::expr::evaluate_all;
+use crate::error::{Error, Result};
+use crate::expr::{Expr, evaluate, evaluate_all};
 use crate::plan::{AggregateCall, AggregateFunction, Plan, SortKey, Window, WindowCall, WindowFunction};
 use crate::types::{Collation, Family};
 use crate::vector::{ABSENT, Batch, Builder, Data, SortColumn, Vector, mask_of, sort_order};
@@ -33,6 +33,8 @@ impl Executor<'_> {
         let (rows, _held) = self.collect(plan, &plan.inputs[0], |sink| self.run(&plan.inputs[0], sink))?;
         if rows.rows == 0 {
             return Ok(());
+        } else if let WindowFunction::InTurn(starts) = &window.calls[0].1.function {
+            return self.emit(self.in_turn(starts, window, rows)?, sink);
         }
         let partition =
             window.partition.iter().map(|value| SortKey { value: value.clone(), descending: false });
@@ -43,6 +45,19 @@ impl Executor<'_> {
         let (shape, rows) = (Shape::new(&keys, window.partition.len(), rows.rows), rows.take(&order));
         let columns = window.calls.iter().map(|(id, call)| Ok((*id, self.window_call(call, &shape, &rows)?)));
         self.emit(rows.clone().with(columns.collect::<Result<Vec<_>>>()?), sink)
+    }
+
+    fn in_turn(&self, starts: &[Expr], window: &Window, rows: Batch) -> Result<Batch> {
+        evaluate_all(starts, &rows.slice(0, 1))?;
+        let mut columns: Vec<Builder> =
+            window.calls.iter().map(|(_, call)| Builder::new(call.ty.family(), rows.rows)).collect();
+        for row in rows.clone().pieces(1) {
+            self.limits.check()?;
+            for (column, (_, call)) in columns.iter_mut().zip(&window.calls) {
+                column.push_from(&evaluate(&call.args[0], &row)?, 0);
+            }
+        }
+        Ok(rows.with(window.calls.iter().map(|(id, _)| *id).zip(columns.into_iter().map(Builder::finish))))
     }
 
     fn window_call(&self, call: &WindowCall, shape: &Shape, rows: &Batch) -> Result<Vector> {
@@ -84,6 +99,7 @@ impl Executor<'_> {
             WindowFunction::Nth(place) => {
                 picked(&args[0], frames()?.into_iter().map(|mut frame| frame.nth(*place)))
             }
+            WindowFunction::InTurn(_) => return Err(Error::internal("an assignment shares a window")),
             WindowFunction::Last => picked(&args[0], frames()?.into_iter().map(Iterator::last)),
             WindowFunction::Aggregate(function) => match (function, call.ty.family()) {
                 (AggregateFunction::Count, _) => ints(counts(args.first(), &frames()?)),

@@ -2,7 +2,7 @@
 
 mod details;
 mod extended;
-mod grid;
+pub mod grid;
 mod json;
 mod names;
 mod operators;

@@ -116,6 +116,7 @@ impl<'a> Names<'a> {
             WindowFunction::Nth(0) => "first_value",
             WindowFunction::Nth(_) => "nth_value",
             WindowFunction::Last => "last_value",
+            WindowFunction::InTurn(_) => "in_turn",
             WindowFunction::Aggregate(function) => function_name(function),
         };
         format!("{name}({}) OVER ()", args.iter().take(1).map(|arg| self.expr(arg)).join(""))

@@ -10,7 +10,7 @@ use arrow::datatypes::i256;
 
 use super::{Expr, Op};
 use crate::error::{Result, bail};
-use crate::types::{Family, MAX_VALUE_BYTES, Type};
+use crate::types::{Family, MAX_VALUE_BYTES, Type, Value};
 use crate::vector::{Builder, Vector};
 
 const MAX_BATCH_BYTES: usize = 512 << 20;
@@ -80,6 +80,10 @@ impl<'a> Row<'a> {
         self.arguments.vectors[at].bytes(self.row)
     }
 
+    pub fn value(self, at: usize) -> Value {
+        self.arguments.vectors[at].value(self.row)
+    }
+
     pub fn text(self, at: usize) -> Cow<'a, str> {
         String::from_utf8_lossy(self.bytes(at))
     }
@@ -127,6 +131,7 @@ outputs! {
     bool: |value, _, builder| pushed(builder.push_int(value.into()));
     u64: |value, _, builder| pushed(builder.push_exact(i256::from_i128(value.into())));
     i256: |value, _, builder| pushed(builder.push_exact(value));
+    Value: |value, _, builder| pushed(builder.push(&value));
     String: |value, _, builder| push_text(value.as_bytes(), builder);
     Vec<u8>: |value, _, builder| push_text(&value, builder);
     (): |(), written, builder| push_text(written, builder);

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use crate::error::Result;
 use crate::expr::ColumnSet;
-use crate::plan::{Operator, Plan, Query};
+use crate::plan::{Operator, Plan, Query, WindowFunction};
 
 pub fn run(query: &mut Query) -> Result<()> {
     prune(&mut query.plan, query.outputs.iter().map(|output| output.id).collect());
@@ -22,7 +22,9 @@ fn prune(plan: &mut Plan, mut needed: ColumnSet) {
         Operator::File(file) => file.columns.retain(|(id, _)| needed.contains(id)),
         Operator::Compute(defined) => defined.retain(|(id, _)| needed.contains(id)),
         Operator::Aggregate(aggregate) => aggregate.calls.retain(|(id, _)| needed.contains(id)),
-        Operator::Window(window) => window.calls.retain(|(id, _)| needed.contains(id)),
+        Operator::Window(window) => window
+            .calls
+            .retain(|(id, call)| needed.contains(id) || matches!(call.function, WindowFunction::InTurn(_))),
         Operator::Union(union) => {
             let kept = union.columns.iter().positions(|id| needed.contains(id)).collect_vec();
             union.columns.retain(|id| needed.contains(id));

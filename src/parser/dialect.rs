@@ -97,7 +97,7 @@ impl Dialect for Shoal {
                 (Keyword::NOT, BETWEEN | IN | LIKE | REGEXP | RLIKE) => PREDICATE,
                 _ => 0,
             },
-            Token::Assignment => 1,
+
             Token::Eq | Token::Neq | Token::Lt | Token::LtEq | Token::Gt | Token::GtEq => COMPARISON,
             Token::Spaceship => COMPARISON,
             Token::Pipe => 7,
@@ -132,7 +132,7 @@ impl Dialect for Shoal {
             }
             Token::Placeholder(name) => {
                 let value = Value::Placeholder(name.clone());
-                Ok(Expr::Value(value.with_span(parser.next_token().span)))
+                variable(parser, value)
             }
             Token::Mod => {
                 parser.advance_token();
@@ -148,6 +148,16 @@ impl Dialect for Shoal {
             _ => parser.fail("an expression"),
         })
     }
+}
+
+/// `:=` takes only the variable on its left, and all that follows on its right.
+fn variable(parser: &mut Parser, name: Value) -> Parsed<Expr> {
+    let variable = Expr::Value(name.with_span(parser.next_token().span));
+    if !parser.consume_token(&Token::Assignment) {
+        return Ok(variable);
+    }
+    let (op, right) = (ast::BinaryOperator::Assignment, Box::new(parser.parse_expr()?));
+    Ok(Expr::BinaryOp { left: Box::new(variable), op, right })
 }
 
 fn text(text: &str) -> Expr {

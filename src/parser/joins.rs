@@ -48,7 +48,8 @@ pub fn respell(written: Vec<TokenWithSpan>) -> Vec<TokenWithSpan> {
             }
             (Token::Comma, _) if nest.in_tables => {
                 if nest.is_table {
-                    tokens.extend(std::mem::replace(&mut nest.after_comma, true).then(|| added(Token::RParen)));
+                    tokens
+                        .extend(std::mem::replace(&mut nest.after_comma, true).then(|| added(Token::RParen)));
                     tokens.extend(["CROSS", "JOIN"].map(Token::make_keyword).map(added));
                     next.token = Token::LParen;
                 }

@@ -7,6 +7,7 @@ mod definition;
 mod dialect;
 mod dml;
 mod hints;
+mod joins;
 mod lexer;
 mod partitioning;
 mod session;
@@ -73,7 +74,7 @@ fn tokens(mut lexer: Lexer) -> Result<Vec<TokenWithSpan>> {
     loop {
         let next = lexer.token()?;
         match next.token {
-            Token::EOF => return Ok(tokens),
+            Token::EOF => return Ok(joins::respell(tokens)),
             Token::LParen if depth == MAX_NESTING => {
                 return Err(sqlparser::parser::ParserError::RecursionLimitExceeded.into());
             }

@@ -403,6 +403,9 @@ pub enum WindowFunction {
     Nth(usize),
     Last,
     Aggregate(AggregateFunction),
+    /// Its argument, a row at a time and in turn with the other calls, which are all of this kind.
+    /// The expressions first set the user variables that those read.
+    InTurn(Vec<Expr>),
 }
 
 #[derive(Clone, Debug, PartialEq)]

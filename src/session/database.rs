@@ -106,6 +106,18 @@ impl Database {
         }))
     }
 
+    /// A copy in memory, on a cluster of its own. It shares the rows until either changes them.
+    pub fn fork(&self) -> Result<Self> {
+        self.forked_at(self.0.snapshot())
+    }
+
+    pub(super) fn forked_at(&self, catalog: Arc<Catalog>) -> Result<Self> {
+        let Servers { count, running } = &catalog.servers;
+        let cluster = Cluster::start(*count, self.0.cluster.workers)?;
+        (0..*count).for_each(|server| cluster.set_running(server, running.contains(&server)));
+        Ok(Self::over(cluster, catalog, None))
+    }
+
     /// A new session, in the database `test`.
     pub fn session(&self) -> Session {
         Session::new(self.clone())
@@ -130,8 +142,13 @@ impl Shared {
         if let Some(store) = &self.store {
             store.lock().commit(catalog.clone())?;
         }
+        self.publish(catalog);
+        Ok(())
+    }
+
+    pub fn publish(&self, catalog: Arc<Catalog>) {
+        // The old one is dropped after the lock is released, as that may free many chunks.
         let replaced = std::mem::replace(&mut *self.catalog.write(), catalog);
         drop(replaced);
-        Ok(())
     }
 }

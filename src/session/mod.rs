@@ -8,6 +8,7 @@ mod define;
 mod query;
 mod result;
 mod run;
+mod sandbox;
 mod show;
 mod system;
 mod transaction;
@@ -90,8 +91,7 @@ impl Session {
     /// Runs one statement, and streams its result, if it has one, to `sink`.
     pub fn run(&mut self, sql: &str, sink: &mut dyn Sink) -> Result<Summary> {
         self.monitor.cancelled.store(false, Ordering::Relaxed);
-        // Syntax trees are walked, and dropped, by recursion.
-        let result = stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, || Run::new(self, sql).finish(sink));
+        let result = on_large_stack(|| Run::new(self, sql).finish(sink));
         *self.monitor.progress.lock() = None;
         result
     }
@@ -112,4 +112,9 @@ impl Session {
     pub fn monitor(&self) -> Monitor {
         self.monitor.clone()
     }
+}
+
+/// Syntax trees are walked, and dropped, by recursion.
+fn on_large_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, work)
 }

@@ -192,6 +192,18 @@ impl Run<'_> {
         Ok(row.and_then(|mut row| row.pop()).unwrap_or(Expr::null(Type::Null)))
     }
 
+    /// A query itself, or the one that a write finds its rows with.
+    pub(super) fn read_by(&self, statement: Statement) -> Result<Query> {
+        match statement {
+            Statement::Query(query, _) => self.binder().bind_query(&query),
+            Statement::Change(change) => Ok(self.binder().bind_change(&change)?.0),
+            Statement::Insert(ref insert) if let InsertRows::Query(query) = &insert.rows => {
+                self.binder().bind_query(query)
+            }
+            _ => Err(Error::unsupported("EXPLAIN of a statement that reads no table")),
+        }
+    }
+
     /// A write is explained by the query that it reads with, and is not carried out.
     pub(super) fn explain(
         &mut self,
@@ -199,15 +211,7 @@ impl Run<'_> {
         statement: Statement,
         sink: &mut dyn Sink,
     ) -> Result<()> {
-        let query = match statement {
-            Statement::Query(query, _) => self.binder().bind_query(&query)?,
-            Statement::Change(change) => self.binder().bind_change(&change)?.0,
-            Statement::Insert(ref insert) if let InsertRows::Query(query) = &insert.rows => {
-                self.binder().bind_query(query)?
-            }
-            _ => return Err(Error::unsupported("EXPLAIN of a statement that reads no table")),
-        };
-        let graph = self.plan(query)?;
+        let graph = self.plan(self.read_by(statement)?)?;
         let trace = style.analyze.then(|| self.execute(&graph, &mut |_, _| Ok(()))).transpose()?;
         self.report("Query Plan", &explain::plan(&graph, style, self.degree(&graph), trace.as_deref()), sink)
     }

@@ -144,3 +144,16 @@ impl Sink for Batches {
         Ok(())
     }
 }
+
+/// Drops a result.
+pub(super) struct Unseen;
+
+impl Sink for Unseen {
+    fn start(&mut self, _: &[Column]) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn rows(&mut self, _: &Rows) -> io::Result<()> {
+        Ok(())
+    }
+}

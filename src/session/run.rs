@@ -4,8 +4,9 @@ use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::variables::held_by_variable;
 use super::{Session, Sink, Summary, system};
-use crate::binder::{Binder, Context, database_of};
+use crate::binder::{Assigned, Binder, Context, database_of};
 use crate::catalog::{Catalog, Table};
 use crate::error::{Error, Result, bail};
 use crate::exec::Limits;
@@ -32,6 +33,7 @@ pub struct Run<'s> {
     /// The rows that it changed; `None` for a statement that has a result.
     pub affected: Option<u64>,
     warnings: RefCell<Vec<Error>>,
+    assigned: Assigned,
 }
 
 impl Context for Run<'_> {
@@ -46,11 +48,20 @@ impl Context for Run<'_> {
     fn variable(&self, variable: &Variable) -> Result<Expr> {
         match variable {
             Variable::User(name) => {
-                Ok(self.session.user_variables.get(name).cloned().unwrap_or(Expr::null(Type::Null)))
+                let assigned = self.assigned.lock();
+                Ok(assigned
+                    .get(name)
+                    .or(self.session.user_variables.get(name))
+                    .cloned()
+                    .unwrap_or(Expr::null(Type::Null)))
             }
             Variable::Session(name) => self.session.variables.get(name),
             Variable::Global(name) => self.session.database.0.globals.lock().get(name),
         }
+    }
+
+    fn assigned(&self) -> &Assigned {
+        &self.assigned
     }
 
     fn system_table(&self, database: &str, name: &str) -> Result<Option<(Vec<(&'static str, Type)>, Batch)>> {
@@ -102,13 +113,21 @@ impl<'s> Run<'s> {
             wrote: false,
             affected: Some(0),
             warnings: RefCell::default(),
+            assigned: Assigned::default(),
         }
     }
 
     pub fn finish(mut self, sink: &mut dyn Sink) -> Result<Summary> {
         let statement = parser::parse(self.sql);
         let keeps_warnings = matches!(statement, Ok(Statement::Show(Show::List(Listing::Warnings, _))));
+        let assigns = !matches!(statement, Ok(Statement::Explain(..)));
         let result = statement.and_then(|statement| self.dispatch(statement, sink));
+        if assigns && result.is_ok() {
+            let assigned = std::mem::take(&mut *self.assigned.lock());
+            self.session
+                .user_variables
+                .extend(assigned.into_iter().map(|(name, value)| (name, held_by_variable(value))));
+        }
         let result = self.session.end_statement(result.map(|()| self.wrote.then_some(self.catalog)));
         let (session, warnings) = (self.session, self.warnings.into_inner());
         session.row_count = self.affected.filter(|_| result.is_ok()).map_or(-1, |rows| rows as i64);

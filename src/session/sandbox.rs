@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use super::Session;
 use super::result::Unseen;
 use super::run::Run;
-use super::{Database, Session};
 use crate::catalog::Catalog;
-use crate::cluster::Cluster;
+
 use crate::error::Result;
+use crate::explain::Network;
 use crate::parser;
 use crate::plan::JobGraph;
 use crate::scheduler::Trace;
@@ -15,9 +16,7 @@ use crate::scheduler::Trace;
 impl Session {
     /// A session like this one, on a cluster of its own. Nothing that it writes is kept or seen.
     pub(crate) fn sandbox(&self) -> Result<Self> {
-        let catalog = self.snapshot();
-        let cluster = Cluster::start(catalog.servers.count, self.database.0.cluster.workers)?;
-        let mut session = Database::over(cluster, Catalog::clone(&catalog)).session();
+        let mut session = self.database.forked_at(self.snapshot())?.session();
         session.reset_to(self);
         Ok(session)
     }
@@ -40,6 +39,10 @@ impl Session {
         self.last = None;
         self.run(sql, &mut Unseen)?;
         Ok(self.last.take())
+    }
+
+    pub(crate) fn network(&self) -> Network {
+        self.variables.network()
     }
 
     /// The estimated cost of what a statement reads.

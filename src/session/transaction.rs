@@ -21,7 +21,7 @@ pub struct Transaction {
 }
 
 impl Session {
-    pub(super) fn snapshot(&self) -> Arc<Catalog> {
+    pub(crate) fn snapshot(&self) -> Arc<Catalog> {
         self.transaction.changed.clone().unwrap_or_else(|| self.database.0.snapshot())
     }
 

@@ -17,9 +17,9 @@ use super::backend::{Backend, Session, Summary};
 use super::diagnostic::{self, Origin, Unhonoured};
 use super::format::{Format, Printer, Settings};
 use super::lookup::Lookup;
+use super::options::{ClusterOptions, Options};
 use super::progress::ProgressBar;
 use super::terminal::{self, complain, counted, one_line, visible};
-use super::options::{ClusterOptions, Options};
 use super::{help, token};
 
 const SOURCE_DEPTH_LIMIT: usize = 32;
@@ -76,8 +76,7 @@ impl<'a> Client<'a> {
 
     /// Applies the options that concern the session.
     fn set_up(&mut self) -> Result<()> {
-        let database =
-            self.options.database.as_ref().map(|name| format!("USE {}", token::quote_name(name)));
+        let database = self.options.database.as_ref().map(|name| format!("USE {}", token::quote_name(name)));
         let trace = self.options.trace.then(|| "SET ob_enable_show_trace = 1".into());
         for sql in database.into_iter().chain(trace) {
             self.session.execute(&sql)?;
@@ -232,9 +231,10 @@ impl<'a> Client<'a> {
         let Settings { format, max_rows, .. } = self.settings;
         let ClusterOptions { servers, workers } = self.options.cluster;
         let place = match self.backend {
-            Backend::Local(_) => {
-                ("Cluster", format!("{}, {} each", counted(servers as u64, "server"), counted(workers as u64, "worker")))
-            }
+            Backend::Local(_) => (
+                "Cluster",
+                format!("{}, {} each", counted(servers as u64, "server"), counted(workers as u64, "worker")),
+            ),
             Backend::Remote(address) => ("Connected to", one_line(&address.to_string())),
         };
         let lines = [

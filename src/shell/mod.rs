@@ -1,5 +1,6 @@
 //! The shell: scripts and the prompt in, formatted results out. It uses only the library's public API.
 
+mod advise;
 mod backend;
 mod client;
 mod copy;
@@ -30,6 +31,7 @@ Examples:
   shoal schema.sql queries.sql            run scripts
   shoal --servers 8 --trace load.sql      show the jobs and tasks of each statement
   shoal --format csv -e 'CALL dbgen(0.01); SELECT * FROM nation' > nation.csv
+  shoal advise --setup dump.sql workload.sql
   shoal dump --db shop.db | shoal --connect mysql://user@tenant@host:2881
 
 Exit status: 0 on success, 1 if a statement failed, 2 for a wrong call.";
@@ -49,6 +51,7 @@ pub struct CommandLine {
 /// Each subcommand is a struct of its arguments, whose comment is its help, with a `run` method.
 #[derive(Subcommand)]
 enum Command {
+    Advise(advise::Advise),
     Dump(copy::Dump),
     Pull(copy::Pull),
 }
@@ -60,6 +63,7 @@ impl CommandLine {
 
     fn dispatch(&self) -> Result<ExitCode> {
         match (&self.command, self.options.completions) {
+            (Some(Command::Advise(advise)), _) => advise.run()?,
             (Some(Command::Dump(dump)), _) => dump.run()?,
             (Some(Command::Pull(pull)), _) => pull.run()?,
             (None, Some(shell)) => {

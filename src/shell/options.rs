@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use clap::{ArgAction, Args, ValueHint};
 use shoal::Database;
 
@@ -108,6 +108,16 @@ pub struct ClusterOptions {
 }
 
 impl ClusterOptions {
+    /// As `start`, for a command that only reads, and so must not make the file.
+    pub fn start_existing(self, file: Option<&Path>) -> Result<Database> {
+        match file.filter(|path| !path.exists()) {
+            Some(path) => {
+                Err(WrongCall::wrap(anyhow!("Cannot open '{}': there is no such file", path.display())))
+            }
+            None => self.start(file),
+        }
+    }
+
     /// Starts the cluster, on `file` or else in memory.
     pub fn start(self, file: Option<&Path>) -> Result<Database> {
         let started = match file {

@@ -13,15 +13,51 @@ use crate::support::{Client, Text, setting};
 const QUICK_ROUNDS: usize = 300;
 const INTERNAL: u16 = 4016;
 const AWKWARD: &[&str] = &[
-    "'", "\"", "`", "\\", "(", ")", ",", ";", "\n", "\r\n", "\0", "/*", "*/", "/*!", "/*+", "-- ", "#", "é", "中", "😀",
-    "\u{feff}", "0", "-1", "255", "65536", "4294967296", "9223372036854775807", "-9223372036854775808",
-    "99999999999999999999999999999999999999999", "1e308", ".", "NULL", "MAXVALUE", "DEFAULT", "%",
+    "'",
+    "\"",
+    "`",
+    "\\",
+    "(",
+    ")",
+    ",",
+    ";",
+    "\n",
+    "\r\n",
+    "\0",
+    "/*",
+    "*/",
+    "/*!",
+    "/*+",
+    "-- ",
+    "#",
+    "é",
+    "中",
+    "😀",
+    "\u{feff}",
+    "0",
+    "-1",
+    "255",
+    "65536",
+    "4294967296",
+    "9223372036854775807",
+    "-9223372036854775808",
+    "99999999999999999999999999999999999999999",
+    "1e308",
+    ".",
+    "NULL",
+    "MAXVALUE",
+    "DEFAULT",
+    "%",
 ];
 
 /// Some whole words of `text`, as a range.
 fn words(text: &[u8], random: &mut Rng) -> std::ops::Range<usize> {
     let edges: Vec<usize> = (0..=text.len())
-        .filter(|&at| at == 0 || at == text.len() || !(text[at - 1].is_ascii_alphanumeric() && text[at].is_ascii_alphanumeric()))
+        .filter(|&at| {
+            at == 0
+                || at == text.len()
+                || !(text[at - 1].is_ascii_alphanumeric() && text[at].is_ascii_alphanumeric())
+        })
         .collect();
     let first = random.usize(..edges.len());
     edges[first]..edges[(first + random.usize(..5)).min(edges.len() - 1)]
@@ -67,9 +103,12 @@ fn owned(seeds: &[&str]) -> Vec<String> {
 
 #[test]
 fn script_splitter() {
-    let mut seeds = owned(&["DELIMITER $$\nSELECT ';'$$\nDELIMITER ;\nSELECT 1\\G\nsource x.sql\nSELECT 2\\c"]);
+    let mut seeds =
+        owned(&["DELIMITER $$\nSELECT ';'$$\nDELIMITER ;\nSELECT 1\\G\nsource x.sql\nSELECT 2\\c"]);
     for path in ["testdata/shop/workload.sql", "testdata/shop/mysql.dump.sql"] {
-        seeds.extend(read_to_string(path).unwrap().split("\n\n").filter(|part| part.len() < 600).map(Into::into));
+        seeds.extend(
+            read_to_string(path).unwrap().split("\n\n").filter(|part| part.len() < 600).map(Into::into),
+        );
     }
     fuzz("script splitter", &seeds, |input, _| {
         let lines = 1 + input.iter().filter(|&&byte| byte == b'\n').count();
@@ -82,9 +121,12 @@ fn script_splitter() {
 
 #[test]
 fn definitions() {
-    let files = glob::glob("testdata/cases/*.slt").unwrap().map(|path| read_to_string(path.unwrap()).unwrap());
+    let files =
+        glob::glob("testdata/cases/*.slt").unwrap().map(|path| read_to_string(path.unwrap()).unwrap());
     let (records, table) = (files.collect::<String>(), regex::Regex::new(r"(?i)TABLE \w+").unwrap());
-    let statements = records.split("\n\n").filter_map(|record| Some(record.split_once("\nCREATE ").or(record.split_once("\nALTER "))?.1));
+    let statements = records
+        .split("\n\n")
+        .filter_map(|record| Some(record.split_once("\nCREATE ").or(record.split_once("\nALTER "))?.1));
     let seeds: Vec<String> = statements.map(|rest| table.replace(rest, "TABLE t").into()).collect();
     let mut client = Client::new(2, 1);
     fuzz("definitions", &seeds, |input, random| {
@@ -93,7 +135,9 @@ fn definitions() {
             client.run("DROP DATABASE test; CREATE DATABASE test; USE test");
         }
         if offer(&mut client, &format!("CREATE {rest}")) {
-            for sql in ["SHOW CREATE TABLE t", "INSERT IGNORE INTO t VALUES ()", "ALTER TABLE t COMMENT 'read back'"] {
+            for sql in
+                ["SHOW CREATE TABLE t", "INSERT IGNORE INTO t VALUES ()", "ALTER TABLE t COMMENT 'read back'"]
+            {
                 offer(&mut client, sql);
             }
         }
@@ -111,14 +155,19 @@ fn hints() {
     client.numbers("t", 10, "9 - k", "PARTITION BY HASH(k) PARTITIONS 2");
     fuzz("hints", &seeds, |input, _| {
         let hints = String::from_utf8_lossy(input).replace('/', "");
-        let query = format!("SELECT /*+ {hints} */ COUNT(*) FROM t a JOIN t b ON a.k = b.v LEFT JOIN t c ON c.k = b.k");
+        let query = format!(
+            "SELECT /*+ {hints} */ COUNT(*) FROM t a JOIN t b ON a.k = b.v LEFT JOIN t c ON c.k = b.k"
+        );
         assert_eq!(client.number(&query), 10);
     });
 }
 
 #[test]
 fn delimited_text() {
-    let mut seeds = owned(&["1,\"a \"\"b\"\"\n c\",2024-01-31,1.50\n2,\\N,\\N,-3\n", "k\ts\td\tm\r\n1\ta\\tb\t31/01/2024\t1,5\r\n"]);
+    let mut seeds = owned(&[
+        "1,\"a \"\"b\"\"\n c\",2024-01-31,1.50\n2,\\N,\\N,-3\n",
+        "k\ts\td\tm\r\n1\ta\\tb\t31/01/2024\t1,5\r\n",
+    ]);
     seeds.extend(glob::glob("testdata/files/*.csv").unwrap().flat_map(|path| read_to_string(path.unwrap())));
     let (folder, mut client) = (tempfile::tempdir().unwrap(), Client::new(1, 1));
     let path = folder.path().join("input.csv").display().to_string().replace('\\', "/");
@@ -132,7 +181,10 @@ fn delimited_text() {
     fuzz("delimited text", &seeds, |input, random| {
         std::fs::write(&path, input).unwrap();
         offer(&mut client, &format!("SELECT * FROM '{path}'"));
-        if offer(&mut client, &format!("LOAD DATA INFILE '{path}' IGNORE INTO TABLE t {}", clauses[random.usize(..4)])) {
+        if offer(
+            &mut client,
+            &format!("LOAD DATA INFILE '{path}' IGNORE INTO TABLE t {}", clauses[random.usize(..4)]),
+        ) {
             client.run("TRUNCATE t");
         }
     });
@@ -141,17 +193,34 @@ fn delimited_text() {
 #[test]
 fn dates() {
     let seeds = owned(&[
-        "2024-02-29 23:59:59.999999", "9999-12-31T00:00:00+08:00", "0000-00-00", "240229235959.5", "-838:59:59", "3 04:05:06.7",
-        "Thursday 29th February 2024 11:59 PM", "%W %D %M %Y %h:%i %p", "%x %v %w %j %f %T %r",
+        "2024-02-29 23:59:59.999999",
+        "9999-12-31T00:00:00+08:00",
+        "0000-00-00",
+        "240229235959.5",
+        "-838:59:59",
+        "3 04:05:06.7",
+        "Thursday 29th February 2024 11:59 PM",
+        "%W %D %M %Y %h:%i %p",
+        "%x %v %w %j %f %T %r",
     ]);
     let uses = [
-        "CAST(? AS DATE)", "CAST(? AS DATETIME(6))", "CAST(? AS TIME(3))", "UNIX_TIMESTAMP(?)", "STR_TO_DATE(?, @f)",
-        "DATE_FORMAT(?, @f)", "'2024-01-31' + INTERVAL ? DAY_MICROSECOND", "? - INTERVAL 1 MONTH", "CONVERT_TZ(?, @f, '+00:00')",
+        "CAST(? AS DATE)",
+        "CAST(? AS DATETIME(6))",
+        "CAST(? AS TIME(3))",
+        "UNIX_TIMESTAMP(?)",
+        "STR_TO_DATE(?, @f)",
+        "DATE_FORMAT(?, @f)",
+        "'2024-01-31' + INTERVAL ? DAY_MICROSECOND",
+        "? - INTERVAL 1 MONTH",
+        "CONVERT_TZ(?, @f, '+00:00')",
     ];
     let mut client = Client::new(1, 1);
     fuzz("dates", &seeds, |input, random| {
         let literal = |text: &[u8]| format!("'{}'", String::from_utf8_lossy(text).replace(['\\', '\''], ""));
         client.0.query(&format!("SET @f = {}", literal(&mutated(&seeds, random)))).unwrap();
-        offer(&mut client, &format!("SELECT {}", uses[random.usize(..uses.len())].replace('?', &literal(input))));
+        offer(
+            &mut client,
+            &format!("SELECT {}", uses[random.usize(..uses.len())].replace('?', &literal(input))),
+        );
     });
 }

@@ -44,7 +44,8 @@ impl Client {
 
     /// What a write changes is rolled back, so that a failure needs no earlier statement to show.
     pub fn answer(&mut self, script: &str, form: Form) -> Answer {
-        let results: Result<Vec<_>, _> = script.split("; ").map(|statement| self.try_run(statement)).collect();
+        let results: Result<Vec<_>, _> =
+            script.split("; ").map(|statement| self.try_run(statement)).collect();
         if form == Form::Write {
             self.run("ROLLBACK");
         }

@@ -118,7 +118,12 @@ impl Generator {
             10 => self.rng.pick(&[("a", "n"), ("n", "a"), ("a", "s"), ("s", "a")]),
             // In a derived table `s` may stand for a group, whose members `u` tells apart.
             11 if left.starts_with('t') => ("s", "u"),
-            12 => return format!("{left}.a {op} {right}.a AND {left}.{0} = {right}.{0}", self.rng.pick(&["b", "s"])),
+            12 => {
+                return format!(
+                    "{left}.a {op} {right}.a AND {left}.{0} = {right}.{0}",
+                    self.rng.pick(&["b", "s"])
+                );
+            }
             13 => return format!("ABS({left}.a) {op} {right}.a DIV 2"),
             14 => return format!("YEAR({left}.d) {op} YEAR({right}.d)"),
             _ => {
@@ -137,7 +142,11 @@ impl Generator {
         match form {
             0..=2 => format!("{not}EXISTS ({query})"),
             3..=6 => format!("({subject}) {not}IN ({query})"),
-            _ => format!("{subject} {} {} ({query})", self.rng.pick(&COMPARISONS), self.rng.pick(&["ANY", "ALL"])),
+            _ => format!(
+                "{subject} {} {} ({query})",
+                self.rng.pick(&COMPARISONS),
+                self.rng.pick(&["ANY", "ALL"])
+            ),
         }
     }
 
@@ -181,14 +190,17 @@ impl Generator {
             let kind = self.kind();
             self.column(&scope, kind)
         });
-        let partition = if self.rng.percent(75) { format!("PARTITION BY {partition}") } else { String::new() };
+        let partition =
+            if self.rng.percent(75) { format!("PARTITION BY {partition}") } else { String::new() };
         let order = format!("ORDER BY {order}{}", self.rng.pick(&["", " DESC"]));
         let (column, aggregate) = (self.column(&scope, kind), self.aggregate(&scope, kind, false));
         let aggregate = if aggregate.starts_with("FLOOR") { format!("SUM({column})") } else { aggregate };
         if positional {
-            let all = scope.own.iter().cartesian_product(COLUMNS).filter(|(alias, column)| {
-                column.0 == "id" || !alias.starts_with('t')
-            });
+            let all = scope
+                .own
+                .iter()
+                .cartesian_product(COLUMNS)
+                .filter(|(alias, column)| column.0 == "id" || !alias.starts_with('t'));
             let all = all.map(|(alias, column)| format!("{alias}.{}", column.0)).join(", ");
             let (function, frame) = match (self.rng.u32(..5), kind) {
                 (0..=1, Kind::Integer) => (self.rng.pick(&["ROW_NUMBER()", "NTILE(3)"]).into(), ""),

@@ -122,7 +122,8 @@ fn count_case(case: &Case, settings: &Settings, found: &Answer, counts: &mut Cou
 }
 
 fn count_tasks(client: &mut Client, counts: &mut Counts) {
-    let sums = "SELECT COUNT(*), SUM(state = 'pruned'), SUM(attempts > 1), SUM(bytes_spilled > 0) FROM sys.tasks";
+    let sums =
+        "SELECT COUNT(*), SUM(state = 'pruned'), SUM(attempts > 1), SUM(bytes_spilled > 0) FROM sys.tasks";
     let names = ["tasks", "tasks pruned at run time", "tasks that ran again", "tasks that spilled"];
     for (name, sum) in names.into_iter().zip(client.run(sums).concat().split('|')) {
         counts.add(name, sum.parse::<u64>().unwrap());

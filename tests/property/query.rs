@@ -119,16 +119,20 @@ impl Generator {
         }
         let (hints, filter) = (self.hints(&scope), self.filter(&scope));
         let (name, kind) = self.rng.pick(&COLUMNS[1..]);
-        let value = if self.rng.bool() { self.rng.pick(kind.bounds()).into() } else { self.column(&own, kind) };
+        let value =
+            if self.rng.bool() { self.rng.pick(kind.bounds()).into() } else { self.column(&own, kind) };
         let write = match self.rng.u32(..5) {
             0..=1 => format!("UPDATE {hints}{from} SET {alias}.{name} = {value}{filter}"),
             2..=3 => format!("DELETE {hints}{alias} FROM {from}{filter}"),
             _ => {
                 let rest = COLUMNS[1..].iter().map(|column| format!("{alias}.{}", column.0)).join(", ");
-                format!("INSERT INTO {table} SELECT {hints}DISTINCT {alias}.id + 50, {rest} FROM {from}{filter}")
+                format!(
+                    "INSERT INTO {table} SELECT {hints}DISTINCT {alias}.id + 50, {rest} FROM {from}{filter}"
+                )
             }
         };
-        let after = if self.rng.bool() { format!(" WHERE {}", self.condition(&own, 0)) } else { String::new() };
+        let after =
+            if self.rng.bool() { format!(" WHERE {}", self.condition(&own, 0)) } else { String::new() };
         format!("BEGIN; {write}; SELECT ROW_COUNT(); SELECT * FROM {table} {alias}{after}")
     }
 
@@ -225,7 +229,8 @@ impl Generator {
     }
 
     pub fn source(&mut self, outer: &[String]) -> Source {
-        let count = self.rng.pick(if self.aliases == 0 { &[1, 1, 2, 2, 2, 3, 3, 4][..] } else { &[1, 1, 1, 2] });
+        let count =
+            self.rng.pick(if self.aliases == 0 { &[1, 1, 2, 2, 2, 3, 3, 4][..] } else { &[1, 1, 1, 2] });
         let (text, own) = self.joined(count);
         Source { text, scope: Scope { own, outer: outer.to_vec() } }
     }

@@ -82,7 +82,8 @@ impl World {
                 reference.push(insert);
             }
             if partitioning.is_some_and(|it| it.one_level) && option.is_empty() && rng.percent(30) {
-                tested.push(format!("ALTER TABLE {name} MOVE PARTITION p0 TO SERVER {}", rng.usize(..servers)));
+                tested
+                    .push(format!("ALTER TABLE {name} MOVE PARTITION p0 TO SERVER {}", rng.usize(..servers)));
             }
         }
         let mut running = (0..servers).collect_vec();
@@ -170,7 +171,9 @@ impl Definition {
 /// Several statements, so that a partition has several chunks.
 fn inserts(rng: &mut Rng, table: &str, columns: &[Definition]) -> Vec<String> {
     let rows = (0..rng.pick(&[0, 1, 3, 6, 8, 10, 12, 12, 16, 16, 20, 24]))
-        .map(|id| format!("({id}, {})", columns[1..].iter().map(|column| rng.pick(&column.values)).join(", ")))
+        .map(|id| {
+            format!("({id}, {})", columns[1..].iter().map(|column| rng.pick(&column.values)).join(", "))
+        })
         .collect_vec();
     rows.chunks(10).map(|rows| format!("INSERT INTO {table} VALUES {}", rows.join(", "))).collect()
 }
@@ -222,7 +225,8 @@ impl Level {
         ]);
         let choices: [&[usize]; 9] = [&[0], &[1], &[1], &[4], &[4], &[5], &[6], &[1, 2], &[4, 1]];
         let mut columns = rng.pick(&choices).iter().map(|&at| COLUMNS[at]).collect_vec();
-        let method = rng.pick(&["HASH", "HASH", "KEY", "KEY", "RANGE", "RANGE COLUMNS", "LIST", "LIST COLUMNS"]);
+        let method =
+            rng.pick(&["HASH", "HASH", "KEY", "KEY", "RANGE", "RANGE COLUMNS", "LIST", "LIST COLUMNS"]);
         if method == "KEY" && rng.percent(15) {
             columns = vec![COLUMNS[3]];
         }

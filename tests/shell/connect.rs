@@ -18,7 +18,11 @@ impl Mock {
             let mut mock = Self(listener.accept().unwrap().0);
             // Version, id and salt; protocol 4.1 with local files and without TLS; then the rest of the salt.
             let capabilities = b"\x81\xa2\x2d\x02\0\x08\0\x15\0\0\0\0\0\0\0\0\0\0";
-            let greeting = [&b"\x0a5.7.25\0\x01\0\0\0saltsalt\0"[..], capabilities, b"saltsaltsalt\0mysql_native_password\0"];
+            let greeting = [
+                &b"\x0a5.7.25\0\x01\0\0\0saltsalt\0"[..],
+                capabilities,
+                b"saltsaltsalt\0mysql_native_password\0",
+            ];
             mock.send(0, &greeting.concat());
             serve(mock)
         });
@@ -93,7 +97,8 @@ fn a_refused_connection_is_one_error() {
     let url = format!("mysql://root@localhost/shop?socket={socket}");
     for arguments in [&["--connect", &url][..], &["pull", &url, "--db", &file]] {
         let ended = run(arguments, "SELECT 1");
-        let expected = format!("ERROR 2003 (HY000): Can't connect to the server at {socket}: Connection refused");
+        let expected =
+            format!("ERROR 2003 (HY000): Can't connect to the server at {socket}: Connection refused");
         assert!(ended.only_error(1).starts_with(&expected), "{ended:?}");
     }
     assert!(!std::fs::exists(file).unwrap());
@@ -113,7 +118,10 @@ fn a_wrong_url_is_explained_and_never_quoted() {
         let ended = run(&["--connect", &format!("{url}socket={socket}")], "");
         assert!(ended.only_error(2).contains(expected) && !ended.err.contains("secret"), "{ended:?}");
     }
-    assert_eq!(run(&["mysql://root:secret@localhost"], "").only_error(2), "ERROR: A server's URL goes after --connect");
+    assert_eq!(
+        run(&["mysql://root:secret@localhost"], "").only_error(2),
+        "ERROR: A server's URL goes after --connect"
+    );
     assert_eq!(run(&["--connect", &format!("mysql://?socket={socket}"), "--trace"], "").status, 2);
 }
 

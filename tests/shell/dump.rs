@@ -20,7 +20,10 @@ fn every_type_survives() {
     let first = scratch.database("first", &testdata("awkward.sql"));
     let script = output(&["dump", "--db", &first], "");
     let second = scratch.database("second", &script);
-    assert_eq!(output(&["-B", "--db", &second], AWKWARD_REPORT), output(&["-B", "--db", &first], AWKWARD_REPORT));
+    assert_eq!(
+        output(&["-B", "--db", &second], AWKWARD_REPORT),
+        output(&["-B", "--db", &first], AWKWARD_REPORT)
+    );
     assert_eq!(output(&["dump", "--db", &second], ""), script);
 }
 

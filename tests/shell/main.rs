@@ -1,9 +1,9 @@
 //! Drives the real binary: scripts over pipes, and the prompt through a pseudo-terminal.
 
 mod batch;
-mod file;
 mod connect;
 mod dump;
+mod file;
 mod formats;
 #[cfg(unix)]
 mod oceanbase;

@@ -34,7 +34,8 @@ struct Relay<'a>(&'a mut dyn Sink);
 
 impl shoal::Sink for Relay<'_> {
     fn start(&mut self, columns: &[shoal::Column]) -> io::Result<()> {
-        let headings = columns.iter().map(|column| Heading { name: column.name().into(), kind: column.kind() });
+        let headings =
+            columns.iter().map(|column| Heading { name: column.name().into(), kind: column.kind() });
         self.0.start(headings.collect())
     }
 

@@ -12,7 +12,7 @@ use shoal::Database;
 
 pub use remote::Address;
 use result::{Collector, RowVisitor};
-pub use result::{Heading, Rows, Sink, SqlError, Summary, Row};
+pub use result::{Heading, Row, Rows, Sink, SqlError, Summary};
 
 /// What sessions are opened on.
 pub enum Backend {

@@ -43,10 +43,7 @@ pub struct Dump {
 
 impl Dump {
     pub fn run(&self) -> Result<()> {
-        if !self.db.exists() {
-            return Err(WrongCall::wrap(anyhow!("Cannot open '{}': there is no such file", self.db.display())));
-        }
-        let source: &mut dyn Session = &mut self.cluster.start(Some(&self.db))?.session();
+        let source: &mut dyn Session = &mut self.cluster.start_existing(Some(&self.db))?.session();
         source.execute(SET_TIME_ZONE)?;
         let schemas = self.schemas(source)?;
         let views = self.ordered_views(&schemas)?;
@@ -82,7 +79,8 @@ impl Dump {
             }
         }
         // Every file starts with this one, and a server's user may have no right to create it.
-        schemas.retain(|schema| schema.name != "test" || !schema.tables.is_empty() || !schema.views.is_empty());
+        schemas
+            .retain(|schema| schema.name != "test" || !schema.tables.is_empty() || !schema.views.is_empty());
         Ok(schemas)
     }
 

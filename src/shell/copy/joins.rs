@@ -39,7 +39,9 @@ fn parse(text: &str, schema: &Schema) -> Result<Join> {
     let side = |text: &str| -> Result<(usize, String)> {
         let (table, column) = text.trim().split_once('.').context(form)?;
         let at = position(schema, table)?;
-        let found = schema.tables[at].column(column).with_context(|| format!("'{table}' has no column '{column}'"))?;
+        let found = schema.tables[at]
+            .column(column)
+            .with_context(|| format!("'{table}' has no column '{column}'"))?;
         Ok((at, found.name.clone()))
     };
     let (left, right) = text.split_once('=').context(form)?;
@@ -56,14 +58,16 @@ fn declared(session: &mut dyn Session, schema: &Schema) -> Result<Vec<Join>> {
     ))?;
     let joins = rows.chunk_by(|a, b| a[..2] == b[..2]).filter_map(|key| {
         let [child, _, parent, ..] = &key[0];
-        let columns = key.iter().map(|[.., column, referenced]| (column.clone(), referenced.clone())).collect();
+        let columns =
+            key.iter().map(|[.., column, referenced]| (column.clone(), referenced.clone())).collect();
         Some(Join { child: position(schema, child).ok()?, parent: position(schema, parent).ok()?, columns })
     });
     Ok(joins.collect())
 }
 
 fn suggested(tables: &[Table]) -> impl Iterator<Item = Join> {
-    let columns = tables.iter().enumerate().flat_map(|(at, table)| table.columns.iter().map(move |own| (at, own)));
+    let columns =
+        tables.iter().enumerate().flat_map(|(at, table)| table.columns.iter().map(move |own| (at, own)));
     columns.filter_map(|(child, column)| {
         let name = stem(&column.name);
         let owners = tables.iter().enumerate().filter_map(|(at, table)| {

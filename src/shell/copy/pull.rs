@@ -66,7 +66,8 @@ impl Pull {
     pub fn run(&self) -> Result<()> {
         let address = Address::parse(&self.url).map_err(WrongCall::wrap)?;
         let name = address.database.clone();
-        let name = name.ok_or_else(|| WrongCall::wrap(anyhow!("The URL has to end with the database to pull")))?;
+        let name =
+            name.ok_or_else(|| WrongCall::wrap(anyhow!("The URL has to end with the database to pull")))?;
         let source = &mut *Backend::Remote(address).session()?;
         begin_reading(source)?;
         let schema = Schema::read(source, &name, &self.exclude)?;
@@ -81,7 +82,8 @@ impl Pull {
         );
         // A pull that was killed leaves its staging behind.
         clear_staging(target)?;
-        let copied = stage(source, target, &schema, &conditions).and_then(|()| publish(target, &schema, &replaced));
+        let copied =
+            stage(source, target, &schema, &conditions).and_then(|()| publish(target, &schema, &replaced));
         let cleared = clear_staging(target);
         copied.and(cleared)?;
         schema::create_views(target, schema.views.iter().collect());
@@ -119,8 +121,14 @@ fn clear_staging(target: &mut dyn Session) -> Result<()> {
     Ok(())
 }
 
-fn stage(source: &mut dyn Session, target: &mut dyn Session, schema: &Schema, conditions: &[String]) -> Result<()> {
-    let enter = [SET_TIME_ZONE, SET_SQL_MODE, &format!("CREATE DATABASE {STAGING}"), &format!("USE {STAGING}")];
+fn stage(
+    source: &mut dyn Session,
+    target: &mut dyn Session,
+    schema: &Schema,
+    conditions: &[String],
+) -> Result<()> {
+    let enter =
+        [SET_TIME_ZONE, SET_SQL_MODE, &format!("CREATE DATABASE {STAGING}"), &format!("USE {STAGING}")];
     for sql in enter.into_iter().chain(schema.table_groups(source)?.iter().map(String::as_str)) {
         target.execute(sql)?;
     }
@@ -128,11 +136,13 @@ fn stage(source: &mut dyn Session, target: &mut dyn Session, schema: &Schema, co
     let mut unhonoured = Unhonoured::default();
     for table in &schema.tables {
         let created = target.execute(&table.definition);
-        let created = created.with_context(|| format!("Cannot create '{}' (--exclude leaves it out)", table.name));
+        let created =
+            created.with_context(|| format!("Cannot create '{}' (--exclude leaves it out)", table.name));
         unhonoured.note(&created?.warnings);
     }
     for (table, condition) in schema.tables.iter().zip(conditions) {
-        let count = fill(source, target, table, condition).with_context(|| format!("Cannot copy '{}'", table.name))?;
+        let count = fill(source, target, table, condition)
+            .with_context(|| format!("Cannot copy '{}'", table.name))?;
         complain(&format!("{}: {}\n", one_line(&table.name), counted(count, "row")));
     }
     unhonoured.print();

@@ -36,7 +36,9 @@ impl Notation {
         match (self, str::from_utf8(value)) {
             (Self::Exact | Self::Bits, Ok(number)) => *out += number,
             // Without an exponent it would be read as a decimal, which has no -0.
-            (Self::Approximate, Ok(number)) => out.extend([number, if number.contains('e') { "" } else { "e0" }]),
+            (Self::Approximate, Ok(number)) => {
+                out.extend([number, if number.contains('e') { "" } else { "e0" }])
+            }
             (Self::Text, Ok(text)) => write_string(text, out),
             _ => out.extend(["x'", &hex::encode(value), "'"]),
         }

@@ -104,10 +104,14 @@ impl Spread<'_> {
         let (child, parent) = (&self.tables[join.child], &self.tables[join.parent]);
         let (columns, keys): (Vec<_>, Vec<_>) =
             join.columns.iter().map(|(column, key)| (quote_name(column), quote_name(key))).unzip();
-        let shown = join.columns.iter().map(|(column, key)| format!("{}.{column} = {}.{key}", child.name, parent.name));
+        let shown = join
+            .columns
+            .iter()
+            .map(|(column, key)| format!("{}.{column} = {}.{key}", child.name, parent.name));
         complain(&format!("  following {}\n", one_line(&shown.format(" AND ").to_string())));
 
-        let nullable = join.columns.iter().filter(|(name, _)| child.column(name).is_some_and(|own| own.is_nullable));
+        let nullable =
+            join.columns.iter().filter(|(name, _)| child.column(name).is_some_and(|own| own.is_nullable));
         let unset: String = nullable.map(|(name, _)| format!("{} IS NULL OR ", quote_name(name))).collect();
         let (columns, keys) = (columns.join(", "), keys.join(", "));
         Some(format!("({unset}({columns}) IN (SELECT {keys} FROM {} WHERE {kept}))", parent.path))

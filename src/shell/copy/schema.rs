@@ -75,7 +75,8 @@ impl Schema {
 
     /// A CREATE TABLEGROUP for each group that a table is in.
     pub fn table_groups(&self, session: &mut dyn Session) -> Result<Vec<String>> {
-        let options = self.tables.iter().flat_map(Table::placement).filter(|[name, ..]| name.is("TABLEGROUP"));
+        let options =
+            self.tables.iter().flat_map(Table::placement).filter(|[name, ..]| name.is("TABLEGROUP"));
         let names = options.map(|[.., value]| value.unquoted()).unique().collect_vec();
         // MySQL and seekdb have neither groups nor this statement.
         let groups = if names.is_empty() { Vec::new() } else { session.texts("SHOW TABLEGROUPS")? };
@@ -102,7 +103,13 @@ impl Table {
         });
         let keyed = session.texts(&format!("SHOW INDEX FROM {path}"))?.into_iter();
         let primary_key = keyed.filter_map(|[_, _, key, _, column]| (key == "PRIMARY").then_some(column));
-        Ok(Self { name: name.into(), path, definition, columns: columns.collect(), primary_key: primary_key.collect() })
+        Ok(Self {
+            name: name.into(),
+            path,
+            definition,
+            columns: columns.collect(),
+            primary_key: primary_key.collect(),
+        })
     }
 
     /// The options that say which servers hold it: name, `=` and value.

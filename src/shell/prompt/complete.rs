@@ -129,8 +129,7 @@ impl Situation<'_> {
     }
 
     fn tables(&self, database: &str) -> Vec<String> {
-        let columns =
-            self.lookup.columns().iter().filter(|[owner, ..]| owner.eq_ignore_ascii_case(database));
+        let columns = self.lookup.columns().iter().filter(|[owner, ..]| owner.eq_ignore_ascii_case(database));
         self.names(columns.map(|[_, table, _]| table.clone()))
     }
 
@@ -176,11 +175,7 @@ impl Situation<'_> {
             let is_plain = name.chars().all(is_name_character)
                 && !name.starts_with(|c: char| c.is_ascii_digit())
                 && !words::is_reserved(&name);
-            if is_plain && !self.typed.starts_with('`') {
-                name
-            } else {
-                token::quote_name(&name)
-            }
+            if is_plain && !self.typed.starts_with('`') { name } else { token::quote_name(&name) }
         };
         names.into_iter().filter(fits).map(spell).collect()
     }

@@ -27,7 +27,8 @@ fn query(file: &str, script: &str) -> String {
 #[ignore = "needs OceanBase"]
 fn the_shop_goes_there_and_back() {
     let (server, scratch) = (Server::shared(), Scratch::new());
-    let (workload, answers) = (format!("USE shop; {}", testdata("shop/workload.sql")), testdata("shop/workload.tsv"));
+    let (workload, answers) =
+        (format!("USE shop; {}", testdata("shop/workload.sql")), testdata("shop/workload.tsv"));
     for origin in ["mysql", "oceanbase"] {
         let there = scratch.database(origin, &testdata(&format!("shop/{origin}.dump.sql")));
         server.query("", &format!("DROP DATABASE IF EXISTS shop; {}", output(&["dump", "--db", &there], "")));
@@ -85,13 +86,20 @@ fn a_sample_follows_keys_names_and_given_joins() {
         ),
     );
     let file = scratch.path("db");
-    pull(&server.url("joins"), &file, &["--sample", "30%", "--join", "numbers.n=keyed.n", "--by", "categories"]);
+    pull(
+        &server.url("joins"),
+        &file,
+        &["--sample", "30%", "--join", "numbers.n=keyed.n", "--by", "categories"],
+    );
     let values = |sql: &str| query(&file, &format!("USE joins; SELECT {sql} ORDER BY 1"));
     let kept = values("id FROM categories");
     assert!((15..45).contains(&kept.lines().count()), "{kept}");
     assert_eq!(values("n FROM keyed"), kept);
     assert_eq!(values("n FROM numbers"), kept);
-    assert_eq!(values("category_id FROM named"), format!("NULL\n{}", values("id FROM categories WHERE id > 0")));
+    assert_eq!(
+        values("category_id FROM named"),
+        format!("NULL\n{}", values("id FROM categories WHERE id > 0"))
+    );
     assert_eq!(values("COUNT(*) FROM digits"), "10\n");
 }
 
@@ -130,11 +138,20 @@ fn statements_mean_what_they_do_in_shoal() {
     assert!(ask("EXPLAIN SELECT /*+ parallel(3) */ * FROM t").contains("dop=3"));
     assert!(ask("SET ob_stmt_parallel_degree = 5; EXPLAIN SELECT * FROM t").contains("dop=5"));
     assert_eq!(ask("SET @@ob_stmt_parallel_degree = 2; SELECT @@session.ob_stmt_parallel_degree"), "2\n");
-    assert_eq!(ask("DELIMITER $\nCREATE PROCEDURE p() BEGIN SELECT 1; SELECT 2, 3; END$ CALL p()$"), "1\n2\t3\n");
+    assert_eq!(
+        ask("DELIMITER $\nCREATE PROCEDURE p() BEGIN SELECT 1; SELECT 2, 3; END$ CALL p()$"),
+        "1\n2\t3\n"
+    );
 
     let url = server.url("statements");
-    assert!(run(&["--connect", &url, "--show-warnings"], "SELECT 'x' + 1").err.starts_with("Warning (Code 1292)"));
-    assert!(run(&["--connect", &url], "\nSELECT * FROM nothing").only_error(1).starts_with("ERROR 1146 (42S02) at line 2"));
+    assert!(
+        run(&["--connect", &url, "--show-warnings"], "SELECT 'x' + 1").err.starts_with("Warning (Code 1292)")
+    );
+    assert!(
+        run(&["--connect", &url], "\nSELECT * FROM nothing")
+            .only_error(1)
+            .starts_with("ERROR 1146 (42S02) at line 2")
+    );
     for sql in [
         "ALTER TABLE t MOVE PARTITION p1 TO SERVER 2",
         "ALTER SYSTEM STOP SERVER 2",
@@ -144,7 +161,10 @@ fn statements_mean_what_they_do_in_shoal() {
         "CALL dbgen(0.01)",
         "SELECT LAST_QUERY_ID()",
     ] {
-        assert!(run(&["--connect", &url], sql).only_error(1).contains("only in shoal's own cluster"), "{sql}");
+        assert!(
+            run(&["--connect", &url], sql).only_error(1).contains("only in shoal's own cluster"),
+            "{sql}"
+        );
     }
 }
 
@@ -160,7 +180,10 @@ fn passwords_stay_secret() {
     let (url, file) = (server.url_as("reader", "guarded"), scratch.path("db"));
     for arguments in [&["--connect", &url][..], &["pull", &url, "--db", &file]] {
         let refused = finish(shoal().args(arguments).env("SHOAL_PASSWORD", "wrong secret"), "SELECT 1");
-        assert!(refused.only_error(1).starts_with("ERROR 1045") && !refused.err.contains("secret"), "{refused:?}");
+        assert!(
+            refused.only_error(1).starts_with("ERROR 1045") && !refused.err.contains("secret"),
+            "{refused:?}"
+        );
         assert!(run(arguments, "SELECT 1").only_error(1).ends_with("set SHOAL_PASSWORD"));
         assert_eq!(finish(shoal().args(arguments).env("MYSQL_PWD", "right secret"), "SELECT 1").status, 0);
     }
@@ -185,8 +208,12 @@ fn ctrl_c_stops_the_statement_and_keeps_the_session() {
     let (server, scratch) = (Server::shared(), Scratch::new());
     let mut terminal = Terminal::spawn(scratch.0.path(), &[], &["--connect", &server.url("")]);
     terminal.wait_for("remote [(none)]>");
-    terminal.press("USE mysql; SET @kept = 111, ob_query_timeout = 600000000; SELECT SLEEP(500) AS napping;\r");
-    while server.query("", "SELECT 1 FROM information_schema.processlist WHERE info LIKE 'SELECT SLEEP%'").is_empty() {}
+    terminal
+        .press("USE mysql; SET @kept = 111, ob_query_timeout = 600000000; SELECT SLEEP(500) AS napping;\r");
+    while server
+        .query("", "SELECT 1 FROM information_schema.processlist WHERE info LIKE 'SELECT SLEEP%'")
+        .is_empty()
+    {}
     terminal.press("\x03");
     terminal.wait_for("remote [mysql]>");
     terminal.press("SELECT @kept * 7;\r");
@@ -207,9 +234,14 @@ fn a_server_that_stops_in_mid_result_is_one_error() {
         ),
     );
     let url = server.url("big");
-    let file = scratch.database("db", "CREATE DATABASE big; CREATE TABLE big.digits (d INT); INSERT INTO big.digits VALUES (42)");
+    let file = scratch.database(
+        "db",
+        "CREATE DATABASE big; CREATE TABLE big.digits (d INT); INSERT INTO big.digits VALUES (42)",
+    );
     let before = output(&["dump", "--db", &file], "");
-    let spawn = |arguments: &[&str]| shoal().args(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let spawn = |arguments: &[&str]| {
+        shoal().args(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    };
 
     // Nothing reads this one's output beyond the first byte, so it is held in mid-result.
     let sql = "SET ob_query_timeout = 600000000; SELECT * FROM wide, digits; SELECT 1";

@@ -7,8 +7,7 @@ use std::sync::{Arc, Mutex, Weak};
 use crate::{Scratch, output};
 
 /// The engine lives while this program does, and so ends with the tests however they end.
-const HOLDER: &str =
-    "import pylibseekdb, sys; held = pylibseekdb.open(db_dir=sys.argv[1]); print('ready', flush=True); sys.stdin.read()";
+const HOLDER: &str = "import pylibseekdb, sys; held = pylibseekdb.open(db_dir=sys.argv[1]); print('ready', flush=True); sys.stdin.read()";
 
 pub struct Server {
     holder: Child,

@@ -40,7 +40,8 @@ impl Address {
     /// Reads `mysql://user@host:port/database?name=value`. The user may be OceanBase's `user@tenant#cluster`,
     /// which no general parser of URLs allows. No error quotes the URL, in case it holds a password.
     pub fn parse(url: &str) -> Result<Self> {
-        let rest = url.strip_prefix("mysql://").context("A server's URL is mysql://user@host:port/database")?;
+        let rest =
+            url.strip_prefix("mysql://").context("A server's URL is mysql://user@host:port/database")?;
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (user, rest) = rest.rsplit_once('@').unwrap_or(("root", rest));
         ensure!(
@@ -49,7 +50,9 @@ impl Address {
         );
         let (place, database) = rest.split_once('/').unwrap_or((rest, ""));
         let (host, port) = match place.rsplit_once(':').filter(|_| !place.ends_with(']')) {
-            Some((host, port)) => (host, port.parse().ok().context("The URL's port is not a number to 65535")?),
+            Some((host, port)) => {
+                (host, port.parse().ok().context("The URL's port is not a number to 65535")?)
+            }
             None => (place, DEFAULT_PORT),
         };
         let parameters = Parameters::parse(query)?;
@@ -154,7 +157,8 @@ impl Parameters {
             || host == "localhost"
             || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
         let default = if is_near && !has_files { "disabled" } else { "verify_identity" };
-        let options = SslOpts::default().with_root_cert_path(self.authority.clone()).with_client_identity(identity);
+        let options =
+            SslOpts::default().with_root_cert_path(self.authority.clone()).with_client_identity(identity);
         Ok(Some(match self.mode.as_deref().unwrap_or(default) {
             "disabled" => return Ok(None),
             _ if self.socket.is_some() => bail!("TLS is for TCP, and this URL names a socket"),

@@ -35,10 +35,14 @@ pub fn reword(sql: &str, error: &SqlError) -> Option<String> {
         return None;
     }
     let words = token::split(sql).map(|token| match token.kind {
-        Kind::Word | Kind::QuotedName if token.name().is_some_and(|name| name.eq_ignore_ascii_case(DEGREE)) => {
+        Kind::Word | Kind::QuotedName
+            if token.name().is_some_and(|name| name.eq_ignore_ascii_case(DEGREE)) =>
+        {
             FORCED_DEGREE.into()
         }
-        Kind::Variable if token.text.starts_with("@@") => token.text.to_lowercase().replace(DEGREE, FORCED_DEGREE),
+        Kind::Variable if token.text.starts_with("@@") => {
+            token.text.to_lowercase().replace(DEGREE, FORCED_DEGREE)
+        }
         _ => token.text.to_owned(),
     });
     Some(words.collect())
