@@ -1,10 +1,10 @@
-.PHONY: tour build install test test-oceanbase check bench soak
+.PHONY: run build install test test-oceanbase lint bench soak
 
 SCALE ?= 1
 DUCKDB = target/duckdb/bin/duckdb
 SEEKDB = target/seekdb/installed
 
-tour:
+run:
 	cargo run --release --locked -- -v sql/tour.sql
 
 build:
@@ -25,12 +25,14 @@ $(SEEKDB):
 	target/seekdb/bin/pip install --quiet 'pylibseekdb==1.4.*'
 	touch $@
 
-check:
-	.ci/run
+lint:
+	cargo fmt --check
+	cargo clippy --locked --all-targets -- -D warnings
 
-# The random queries of the test suite, for much longer.
+# The seeded tests of the suite, for much longer.
 soak:
-	SHOAL_QUERIES=100000 cargo test --release --locked --test property -- --nocapture
+	SHOAL_QUERIES=1000000 SHOAL_FUZZ_SECONDS=600 SHOAL_TRANSFER_SECONDS=60 SHOAL_KILL_ROUNDS=200 \
+		cargo test --release --locked -- --nocapture
 
 bench: $(DUCKDB)
 	cargo bench --locked --bench tpch -- --duckdb $(DUCKDB) --scale $(SCALE)

@@ -1,24 +1,34 @@
--- A tour of shoal. Run it with `shoal -v sql/tour.sql`, which shows each statement before its result.
+-- A tour of shoal. `shoal -v sql/tour.sql` shows each statement before its result.
 
--- The TPC-H tables, small. Most have 8 hash partitions, led in turn by the 4 servers.
-CALL dbgen(0.01);
-SELECT partition_name, server, row_count FROM sys.partitions WHERE table_name = 'orders';
+-- Two tables of 4,000 rows. Partition i of each is led by server i mod 4.
+CREATE TABLE digits (d INT);
+INSERT INTO digits VALUES (0), (1), (2), (3), (4), (5), (6), (7), (8), (9);
+CREATE TABLE t2 (k INT, v INT) PARTITION BY HASH(k) PARTITIONS 4;
+CREATE TABLE t3 (k INT, v INT) PARTITION BY HASH(k) PARTITIONS 5;
+INSERT INTO t2 SELECT k, k % 500
+FROM (SELECT 1000 * a.d + 100 * b.d + 10 * c.d + e.d AS k FROM digits a, digits b, digits c, digits e) n
+WHERE k < 4000;
+INSERT INTO t3 SELECT * FROM t2;
 
--- A filter on the partition key leaves one partition to read.
-EXPLAIN SELECT o_totalprice FROM orders WHERE o_orderkey = 1027;
+-- 1. Jobs. Neither table is partitioned by v, so rows must move, and the plan is cut where they do.
+EXPLAIN SELECT * FROM t2 JOIN t3 ON t2.v = t3.v;
 
--- Orders and line items are partitioned alike, so each task joins its own pair of partitions.
-SELECT o_orderpriority, SUM(l_quantity) AS quantity
-FROM orders JOIN lineitem ON l_orderkey = o_orderkey
-GROUP BY o_orderpriority ORDER BY o_orderpriority;
-SELECT job_id, task_id, server, inputs, rows_in, bytes_remote FROM sys.tasks WHERE query_id = LAST_QUERY_ID();
+-- 2. Static pruning. A filter on the partition key leaves two of five partitions, and so two tasks.
+EXPLAIN SELECT * FROM t3 WHERE k IN (7, 12, 13);
 
--- Customers are partitioned by another key, so rows must move. The reasons say why, and at what cost.
-EXPLAIN SELECT c_mktsegment, COUNT(*) FROM customer JOIN orders ON o_custkey = c_custkey GROUP BY c_mktsegment;
-SELECT c_mktsegment, COUNT(*) FROM customer JOIN orders ON o_custkey = c_custkey GROUP BY c_mktsegment ORDER BY 1;
+-- 3. The degree is how many of a job's tasks run at once. A hint overrides the variable.
+SET ob_stmt_parallel_degree = 1;
+SELECT SUM(v) FROM t3;
+SELECT /*+ parallel(4) */ SUM(v) FROM t3;
+SELECT sql_text, tasks, degree FROM sys.queries JOIN sys.jobs USING (query_id)
+WHERE sql_text LIKE '%SUM(v)%' AND job_id = 1;
+SET ob_stmt_parallel_degree = DEFAULT;
+
+-- 4. Dynamic pruning. t2's rows are sent to t1's partitions. Only p0 then has both rows and slices,
+-- so the join runs as one task, with the inputs t1p0, s10 and s20.
+CREATE TABLE t1 (k INT) PARTITION BY HASH(k) PARTITIONS 4;
+INSERT INTO t1 VALUES (0), (4), (3);
+TRUNCATE TABLE t2;
+INSERT INTO t2 VALUES (1, 0), (2, 4), (3, 2);
+SELECT /*+ leading(t1 t2) pq_distribute(t2 none partition) */ * FROM t1 JOIN t2 ON t1.k = t2.v;
 SHOW TRACE;
-
--- Partition the orders by customer instead, and compare the bytes that cross servers.
-ALTER TABLE orders DROP PRIMARY KEY, ADD PRIMARY KEY (o_custkey, o_orderkey) PARTITION BY HASH(o_custkey) PARTITIONS 8;
-SELECT c_mktsegment, COUNT(*) FROM customer JOIN orders ON o_custkey = c_custkey GROUP BY c_mktsegment ORDER BY 1;
-SELECT query_id, bytes_remote FROM sys.queries WHERE sql_text LIKE 'SELECT c_mktsegment%';

@@ -1,6 +1,6 @@
 //! A table's schema from the statement that would create it, with no session to depend on.
 
-use crate::binder::{Binder, Context};
+use crate::binder::{Assigned, Binder, Context};
 use crate::catalog::{Catalog, Schema, Table};
 use crate::cluster::STACK_BYTES;
 use crate::error::{Error, Result, bail};
@@ -12,8 +12,7 @@ use crate::vector::Batch;
 
 struct Sessionless<'a> {
     catalog: &'a Catalog,
-    environment: Environment,
-}
+    environment: Environment, assigned: Assigned }
 
 impl Context for Sessionless<'_> {
     fn catalog(&self) -> &Catalog {
@@ -28,7 +27,9 @@ impl Context for Sessionless<'_> {
         bail!(NotSupported, "its definition reads a variable")
     }
 
-    fn system_table(&self, _: &str, _: &str) -> Result<Option<(Vec<(&'static str, Type)>, Batch)>> {
+    fn assigned(&self) -> &Assigned { &self.assigned }
+
+fn system_table(&self, _: &str, _: &str) -> Result<Option<(Vec<(&'static str, Type)>, Batch)>> {
         Ok(None)
     }
 
@@ -38,7 +39,7 @@ impl Context for Sessionless<'_> {
 pub fn define(catalog: &Catalog, database: &str, sql: &str) -> Result<Schema> {
     let now = chrono::Utc::now().timestamp_micros();
     let environment = Environment { now, database: Some(database.into()), ..Environment::default() };
-    let context = Sessionless { catalog, environment };
+    let context = Sessionless { catalog, environment, assigned: Assigned::default() };
     // Syntax trees are walked, and dropped, by recursion.
     stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, || match parser::parse(sql)? {
         Statement::Define(Definition::CreateTable { name, table, .. }) => {
