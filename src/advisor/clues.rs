@@ -72,7 +72,8 @@ impl Clues {
     fn notice(&mut self, statement: usize, plan: &Plan, columns: &Columns) {
         match &plan.operator {
             Operator::Scan(scan) => {
-                self.read[statement].extend(self.place_of(&scan.table));
+                let place = self.place_of(&scan.table);
+                self.read[statement].extend(place);
                 scan.filters.iter().for_each(|filter| self.notice_filter(filter, columns));
             }
             Operator::Join(join) => {

@@ -6,7 +6,7 @@ use super::literal::{hex_literal, number_literal, temporal_literal};
 use super::subquery::Use;
 use super::{Binder, collation_named, unsupported};
 use crate::catalog::suggest;
-use crate::error::{Code, Error, Result, bail, error};
+use crate::error::{Code, Result, bail, error};
 use crate::expr::{Arithmetic, CastMode, Comparison, Expr};
 use crate::function;
 use crate::parser::{self, MAX_NESTING, Variable, bytes_of, form};

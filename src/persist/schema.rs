@@ -12,7 +12,9 @@ use crate::vector::Batch;
 
 struct Sessionless<'a> {
     catalog: &'a Catalog,
-    environment: Environment, assigned: Assigned }
+    environment: Environment,
+    assigned: Assigned,
+}
 
 impl Context for Sessionless<'_> {
     fn catalog(&self) -> &Catalog {
@@ -27,9 +29,11 @@ impl Context for Sessionless<'_> {
         bail!(NotSupported, "its definition reads a variable")
     }
 
-    fn assigned(&self) -> &Assigned { &self.assigned }
+    fn assigned(&self) -> &Assigned {
+        &self.assigned
+    }
 
-fn system_table(&self, _: &str, _: &str) -> Result<Option<(Vec<(&'static str, Type)>, Batch)>> {
+    fn system_table(&self, _: &str, _: &str) -> Result<Option<(Vec<(&'static str, Type)>, Batch)>> {
         Ok(None)
     }
 
@@ -63,7 +67,7 @@ pub fn check(catalog: &Catalog, table: &Table) -> Result<()> {
 fn stores_alike(a: &Schema, b: &Schema) -> bool {
     let [a_types, b_types] = [a, b].map(|schema| schema.columns.iter().map(|column| column.ty));
     let [a_rules, b_rules] = [a, b].map(|schema| {
-        let rules = schema.scheme.first.iter().chain(&schema.scheme.second);
+        let rules = schema.scheme.first.iter().chain(schema.scheme.second.iter().map(AsRef::as_ref));
         rules.map(|rule| (&rule.keys, rule.parts.iter().map(|part| &part.bound).collect::<Vec<_>>()))
     });
     a_types.eq(b_types) && a_rules.eq(b_rules)

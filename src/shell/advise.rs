@@ -80,11 +80,11 @@ impl Advise {
             for statement in Script::new(client::open(path).map_err(WrongCall::wrap)?) {
                 let statement = statement.with_context(|| path.display().to_string())?;
                 let place = || format!("{}:{}", path.display(), statement.line);
-                backend::Session::execute(&mut session, &statement.text).with_context(place)?;
+                <dyn backend::Session>::execute(&mut session, &statement.text).with_context(place)?;
             }
         }
         if let Some(name) = &self.database {
-            backend::Session::execute(&mut session, &format!("USE {}", quote_name(name)))?;
+            <dyn backend::Session>::execute(&mut session, &format!("USE {}", quote_name(name)))?;
         }
         Ok(session)
     }

@@ -4,7 +4,7 @@ mod information_schema;
 mod sys;
 
 use super::Run;
-use crate::binder::Context;
+use crate::binder::{Assigned, Context};
 use crate::catalog::{Catalog, suggest};
 use crate::error::{Error, Result, error};
 use crate::expr::Expr;
@@ -120,6 +120,10 @@ impl Context for Unfilled<'_> {
 
     fn variable(&self, variable: &Variable) -> Result<Expr> {
         self.0.variable(variable)
+    }
+
+    fn assigned(&self) -> &Assigned {
+        self.0.assigned()
     }
 
     fn system_table(&self, database: &str, name: &str) -> Result<Option<(Vec<(&'static str, Type)>, Batch)>> {

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use clap::{Args, ValueHint};
 
 use super::schema::{self, Schema, View};
 use super::{SET_SQL_MODE, SET_TIME_ZONE, rows};
 use crate::shell::backend::Session;
-use crate::shell::diagnostic::{WrongCall, warn};
+use crate::shell::diagnostic::warn;
 use crate::shell::options::ClusterOptions;
 use crate::shell::terminal;
 use crate::shell::token::quote_name;

@@ -50,7 +50,7 @@ fn parse(text: &str, schema: &Schema) -> Result<Join> {
 }
 
 fn declared(session: &mut dyn Session, schema: &Schema) -> Result<Vec<Join>> {
-    let rows = session.texts(&format!(
+    let rows: Vec<[String; 5]> = session.texts(&format!(
         "SELECT table_name, constraint_name, referenced_table_name, column_name, referenced_column_name \
          FROM information_schema.key_column_usage WHERE table_schema = {0} AND referenced_table_schema = {0} \
          ORDER BY 1, 2, ordinal_position",
