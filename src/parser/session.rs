@@ -33,7 +33,10 @@ fn setting(parser: &mut Parser) -> Result<(Variable, Option<Expr>)> {
     }
     let global = parser.eat_any(&["GLOBAL", "SESSION", "LOCAL"]) == Some("GLOBAL");
     let variable = match parser.peek_token().token {
-        Token::Placeholder(name) => parser.parse_prefix().map(|_| Variable::named(&name))?,
+        Token::Placeholder(name) => {
+            parser.advance_token();
+            Variable::named(&name)
+        }
         _ if global => Variable::Global(parser.name()?.to_lowercase()),
         _ => Variable::Session(parser.name()?.to_lowercase()),
     };

@@ -85,7 +85,7 @@ fn a_closed_pipe_ends_quietly() {
 #[test]
 fn a_full_disk_is_an_error() {
     let full = fs::File::create("/dev/full").unwrap();
-    let ended = Command::new(SHOAL).args(["-e", "SELECT 1"]).stdout(full).output().unwrap();
+    let ended = std::process::Command::new(SHOAL).args(["-e", "SELECT 1"]).stdout(full).output().unwrap();
     assert_eq!(ended.status.code(), Some(1));
     assert!(ended.stderr.starts_with(b"ERROR: Cannot write the result: "));
 }

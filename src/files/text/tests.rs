@@ -117,7 +117,7 @@ fn write(path: &Path, delimiters: &Delimiters, types: &[Type], rows: &Rows) -> R
 #[test]
 fn written_as_oceanbase_writes() {
     let rows = vec![vec![Value::int(-150), Value::text("a,\t\"\\\n\r\0"), Value::int(0), Value::Null]];
-    let types = [Type::decimal(3, 2), Type::TEXT, Type::Date, Type::INT];
+    let types = [Type::decimal(3, 2), Type::TEXT, Type::Date, Type::BIGINT];
     let optional = Delimiters { optionally_enclosed: true, ..quoted() };
     for (delimiters, expected) in [
         (Delimiters::default(), "-1.50\ta,\\\t\"\\\\\\\n\r\\0\t1970-01-01\t\\N\n"),
