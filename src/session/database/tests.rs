@@ -260,7 +260,8 @@ fn a_failed_write_or_sync_leaves_the_old_state_or_the_new() {
             assert!(states[done..].iter().take(2).contains(&found), "step {step}");
         }
         if state.steps < step {
-            assert!(step > 20); break;
+            assert!(step > 20);
+            break;
         }
     }
 }
