@@ -130,7 +130,23 @@ impl Rule {
         orders.fold(Ordering::Equal, Ordering::then)
     }
 
+    /// The bounds below MAXVALUE, if each is one integer.
+    fn integer_bounds(&self) -> Option<Vec<i64>> {
+        let each = self.parts.iter().filter_map(|part| match &part.bound {
+            Bound::Below(bound) if bound.len() == 1 => bound[0].as_ref().map(Value::as_i64),
+            _ => Some(None),
+        });
+        each.collect()
+    }
+
     fn by_range(&self, keys: &[Vector], rows: usize) -> Vec<u32> {
+        if let [key @ Vector { nulls: None, .. }] = keys
+            && rows > self.parts.len()
+            && let Some((values, bounds)) = key.i64s().zip(self.integer_bounds())
+        {
+            let places = values.iter().map(|value| bounds.partition_point(|bound| bound <= value));
+            return places.map(|at| if at < self.parts.len() { at as u32 } else { ABSENT }).collect();
+        }
         let mut values = Vec::new();
         let place = |row: usize| {
             values.splice(.., keys.iter().map(|key| key.value(row)));

@@ -142,7 +142,15 @@ impl Distributor<'_> {
     /// The layout of the join, if all rows that match are in the same tasks.
     fn meeting(&self, join: &Join, pair: &Pair) -> Result<Layout, Obstacle> {
         let lying = |side: Side| pair[side.index()].layout.lying(self.servers.root());
-        let unlike = || Obstacle::Unlike(Side::BOTH.map(lying));
+        let unlike = || {
+            let lacks = |side: &Side| matches!(&pair[side.index()].layout, Layout::Spread(spread) if spread.keys_among(join.keys_of(*side)).is_none());
+            match Side::BOTH.into_iter().filter(lacks).map(lying).collect_vec() {
+                lacking if lacking.is_empty() || join.keys.is_empty() => {
+                    Obstacle::Unlike(Side::BOTH.map(lying))
+                }
+                lacking => Obstacle::Lacks(lacking),
+            }
+        };
         let beside_copies = |copied: Side, spread: &Spread| match join.kind.tracks(copied) {
             true => Err(unlike()),
             false => Ok(Layout::Spread(Spread {
@@ -158,18 +166,11 @@ impl Distributor<'_> {
             (Layout::Whole(a), Layout::Whole(b)) if a == b => Ok(Layout::Whole(*a)),
             (Layout::Spread(_), Layout::Spread(_)) if join.keys.is_empty() => Err(Obstacle::NoEquality),
             (Layout::Spread(a), Layout::Spread(b)) => {
-                let lacking = Side::BOTH
-                    .into_iter()
-                    .zip([a, b])
-                    .filter(|(side, spread)| spread.keys_among(join.keys_of(*side)).is_none());
-                let lacking = lacking.map(|(side, _)| lying(side)).collect_vec();
                 let has = |equals: &[Expr], value: &Expr| equals.iter().any(|key| same_value(key, value));
                 let paired = |(x, y): (&Vec<Expr>, &Vec<Expr>)| {
                     join.keys.iter().any(|key| has(x, &key.sides[0]) && has(y, &key.sides[1]))
                 };
-                if !lacking.is_empty() {
-                    return Err(Obstacle::Lacks(lacking));
-                } else if !a.divides_like(b) || !a.keys.iter().zip(&b.keys).all(paired) {
+                if !a.divides_like(b) || !a.keys.iter().zip(&b.keys).all(paired) {
                     return Err(unlike());
                 }
                 let homes = a.homes_with(b, |left, right| join.kind.may_give_rows(left, right))?;

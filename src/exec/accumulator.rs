@@ -4,7 +4,6 @@ use std::cmp::Ordering;
 
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::i256;
-use multiversion::multiversion;
 
 use super::sort::sort_columns;
 use crate::error::{Result, bail};
@@ -12,7 +11,8 @@ use crate::expr::evaluate_all;
 use crate::plan::{AggregateCall, AggregateFunction};
 use crate::types::{Collation, Family, Value};
 use crate::vector::{
-    Batch, Builder, Data, KeyTable, Narrow, SortColumn, Vector, mask_of, set_rows, sort_order, with_ints,
+    Batch, Builder, Data, KeyTable, Narrow, SortColumn, Vector, mask_of, reduced, set_rows, sort_order,
+    with_ints,
 };
 
 /// Which group each row of a batch is in.
@@ -234,11 +234,11 @@ fn fold<T: Copy>(states: &mut [T], numbers: &[u32], values: &[T], step: impl Fn(
 }
 
 /// The sum of the values' low halves and that of their high halves, neither of which can overflow.
-#[multiversion(targets("x86_64+avx2"))]
+
 fn total<T: Narrow>(values: &[T]) -> i128 {
-    let (low, high) = values
-        .iter()
-        .fold((0, 0), |(low, high), value| (low + (value.wide() & 0xFFFF_FFFF), high + (value.wide() >> 32)));
+    let (low, high) = reduced(values, (0, 0), |(low, high), value| {
+        (low + (value.wide() & 0xFFFF_FFFF), high + (value.wide() >> 32))
+    });
     (i128::from(high) << 32) + i128::from(low)
 }
 

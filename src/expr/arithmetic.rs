@@ -2,13 +2,13 @@
 
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::i256;
-use multiversion::multiversion;
+
 use num_bigint::BigInt;
 use num_traits::{CheckedAdd, CheckedDiv, CheckedMul, CheckedSub, Signed, checked_pow};
 
 use crate::error::{Error, Result, error};
 use crate::types::{Family, Type};
-use crate::vector::{Builder, Data, Narrow, Vector, with_ints};
+use crate::vector::{Builder, Data, Narrow, Vector, mapped_pairs, reduced, with_ints};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Arithmetic {
@@ -69,6 +69,9 @@ fn out_of_range(op: Arithmetic, ty: Type) -> Error {
 fn fits(result: &Vector, ty: Type) -> bool {
     match (ty, ty.range(), &result.data) {
         (Type::BIGINT, _, Data::I64(_)) => true,
+        (Type::Int { .. }, Some(range), Data::I64(_)) => result
+            .range()
+            .is_none_or(|(least, greatest)| range.0 <= least.into() && range.1 >= greatest.into()),
         (Type::Int { .. }, Some((least, greatest)), _) => {
             let range = i256::from_i128(least)..=i256::from_i128(greatest);
             (0..result.len()).all(|row| result.is_null(row) || range.contains(&result.exact(row)))
@@ -78,6 +81,17 @@ fn fits(result: &Vector, ty: Type) -> bool {
 }
 
 fn floats(op: Arithmetic, a: &[f64], b: &[f64], nulls: Option<&NullBuffer>, ty: Type) -> Option<Vector> {
+    let whole = match op {
+        Arithmetic::Add => Some(mapped_pairs(a, b, |a, b| a + b)),
+        Arithmetic::Subtract => Some(mapped_pairs(a, b, |a, b| a - b)),
+        Arithmetic::Multiply => Some(mapped_pairs(a, b, |a, b| a * b)),
+        Arithmetic::Divide => Some(mapped_pairs(a, b, |a, b| a / b)),
+        Arithmetic::IntegerDivide | Arithmetic::Modulo => None,
+    };
+    // An overflow or a zero divisor, perhaps under a NULL, is left to the loop below.
+    if let Some(values) = whole.filter(|values| reduced(values, true, |all, value| all & value.is_finite())) {
+        return Some(Vector::new(Data::F64(values.into()), nulls.cloned()));
+    }
     let mut results = Builder::new(ty.family(), a.len());
     for (row, (&a, &b)) in a.iter().zip(b).enumerate() {
         if nulls.is_some_and(|nulls| nulls.is_null(row)) || (op.divides() && b == 0.0) {
@@ -97,22 +111,27 @@ fn floats(op: Arithmetic, a: &[f64], b: &[f64], nulls: Option<&NullBuffer>, ty: 
 }
 
 /// A bound on the bits of the values' sizes.
-#[multiversion(targets("x86_64+avx2"))]
+
 fn magnitude<T: Narrow>(values: &[T]) -> u32 {
     match size_of::<T>() {
-        8 => 64 - values.iter().fold(0, |all, v| all | (v.wide() ^ (v.wide() >> 63))).leading_zeros(),
+        8 => 64 - reduced(values, 0, |all, v| all | (v.wide() ^ (v.wide() >> 63))).leading_zeros(),
         bytes => 8 * bytes as u32 - 1,
     }
 }
 
-#[multiversion(targets("x86_64+avx2"))]
 fn unchecked<A: Narrow, B: Narrow>(op: Arithmetic, a: &[A], b: &[B]) -> Option<Vec<i64>> {
     let (a_bits, b_bits) = (magnitude(a), magnitude(b));
-    let pairs = a.iter().zip(b).map(|(a, b)| (a.wide(), b.wide()));
+
     Some(match op {
-        Arithmetic::Add if a_bits.max(b_bits) < 62 => pairs.map(|(a, b)| a.wrapping_add(b)).collect(),
-        Arithmetic::Subtract if a_bits.max(b_bits) < 62 => pairs.map(|(a, b)| a.wrapping_sub(b)).collect(),
-        Arithmetic::Multiply if a_bits + b_bits < 63 => pairs.map(|(a, b)| a.wrapping_mul(b)).collect(),
+        Arithmetic::Add if a_bits.max(b_bits) < 62 => {
+            mapped_pairs(a, b, |a, b| a.wide().wrapping_add(b.wide()))
+        }
+        Arithmetic::Subtract if a_bits.max(b_bits) < 62 => {
+            mapped_pairs(a, b, |a, b| a.wide().wrapping_sub(b.wide()))
+        }
+        Arithmetic::Multiply if a_bits + b_bits < 63 => {
+            mapped_pairs(a, b, |a, b| a.wide().wrapping_mul(b.wide()))
+        }
         _ => return None,
     })
 }

@@ -17,6 +17,9 @@ impl Expr {
     pub fn display(&self, name: &dyn Fn(ColumnId) -> String) -> String {
         let (op, args) = match &self.kind {
             Kind::Column(id) => return name(*id),
+            Kind::Literal(value) if self.ty.is_temporal() => {
+                return value.sql(self.ty).replace(".000000", "");
+            }
             Kind::Literal(value) => return value.sql(self.ty),
             Kind::Call(op, args) => (op, args),
         };

@@ -7,7 +7,7 @@ use super::compare::{compare_vectors, compare_with_constant};
 use super::{Expr, Kind, Op, arithmetic, cast, like};
 use crate::error::{Error, Result};
 use crate::types::{Family, Type, Value};
-use crate::vector::{ABSENT, Batch, Data, Vector, set_rows};
+use crate::vector::{ABSENT, Batch, Data, Vector, mapped, set_rows};
 
 /// Some rows of a batch. Results have one value for each, in order.
 #[derive(Clone, Copy)]
@@ -187,7 +187,7 @@ impl Input<'_> {
         if let Some((entries, codes)) = distinct_values(op, &operand)
             && let Ok(results) = apply_to(&entries)
         {
-            return Ok(results.expand(&codes).with_nulls(operand.nulls.as_ref()));
+            return Ok(results.narrowed().expand(&codes).with_nulls(operand.nulls.as_ref()));
         }
         apply_to(&operand)
     }
@@ -205,7 +205,7 @@ fn distinct_values(op: &Op, operand: &Vector) -> Option<(Vector, ScalarBuffer<u1
         (Op::Kernel(_) | Op::In(_), _) if operand.nulls.is_none() => {
             let (least, greatest) = operand.range()?;
             (greatest.abs_diff(least) < (operand.len() as u64 / 2).min(u16::MAX.into())).then(|| {
-                let codes = operand.clamped().iter().map(|value| (value - least) as u16).collect::<Vec<_>>();
+                let codes = mapped(&operand.clamped(), |value| (value - least) as u16);
                 (Vector::from_i64s((least..=greatest).collect()), codes.into())
             })
         }

@@ -7,7 +7,6 @@ use memchr::memmem;
 use crate::types::Collation;
 use crate::vector::{Data, Vector};
 
-#[derive(Clone, Debug, PartialEq)]
 enum Piece {
     Literal(Vec<u8>),
     /// `_`
@@ -16,8 +15,16 @@ enum Piece {
     Any,
 }
 
+impl Piece {
+    fn literal(&self) -> &[u8] {
+        if let Self::Literal(literal) = self { literal } else { &[] }
+    }
+}
+
 pub struct Pattern {
     pieces: Vec<Piece>,
+    /// For each piece, what finds it if it is a literal.
+    finders: Vec<memmem::Finder<'static>>,
     collation: Collation,
 }
 
@@ -42,15 +49,13 @@ impl Pattern {
             }
             rest = after;
         }
-        Self { pieces, collation }
+        let finders = pieces.iter().map(|piece| memmem::Finder::new(piece.literal()).into_owned()).collect();
+        Self { pieces, finders, collation }
     }
 
     /// What every matching text starts with, folded.
     pub fn prefix(&self) -> &[u8] {
-        match self.pieces.first() {
-            Some(Piece::Literal(literal)) => literal,
-            _ => &[],
-        }
+        self.pieces.first().map_or(&[], Piece::literal)
     }
 
     fn matches(&self, folded: &[u8]) -> bool {
@@ -64,7 +69,7 @@ impl Pattern {
                     let skipped = match &self.pieces[piece + 1..] {
                         [] => return true,
                         [Piece::Literal(last)] => return rest.ends_with(last),
-                        [Piece::Literal(next), ..] => memmem::find(rest, next),
+                        [Piece::Literal(_), ..] => self.finders[piece + 1].find(rest),
                         _ => Some(0),
                     };
                     let Some(skipped) = skipped else { return false };
@@ -88,33 +93,28 @@ impl Pattern {
     /// Lays the folded texts end to end and searches once for the pattern's longest literal, so
     /// that only the rows where it occurs are looked at singly.
     fn select(&self, texts: &Vector) -> BooleanBuffer {
-        let (mut all, mut ends) = (Vec::with_capacity(texts.memory()), Vec::with_capacity(texts.len()));
-        let mut lay_out = |collation: Collation, all: &mut Vec<u8>| {
-            ends.clear();
-            for row in 0..texts.len() {
-                collation.fold(texts.bytes(row), all);
-                ends.push(all.len());
-            }
-        };
-        lay_out(Collation::Binary, &mut all);
+        let (mut all, mut ends) = texts.end_to_end();
         if self.collation == Collation::GeneralCi && all.is_ascii() {
             all.make_ascii_uppercase();
         } else if self.collation == Collation::GeneralCi {
             all.clear();
-            lay_out(self.collation, &mut all);
+            for (row, end) in ends.iter_mut().enumerate() {
+                self.collation.fold(texts.bytes(row), &mut all);
+                *end = all.len();
+            }
         }
-        let literals = self.pieces.iter().filter_map(|piece| match piece {
-            Piece::Literal(literal) => Some(&literal[..]),
-            _ => None,
-        });
-        let finder = memmem::Finder::new(literals.max_by_key(|literal| literal.len()).unwrap_or_default());
+        let finder = memmem::Finder::new(
+            self.pieces.iter().map(Piece::literal).max_by_key(|literal| literal.len()).unwrap_or_default(),
+        );
+        let anywhere = matches!(self.pieces[..], [Piece::Any, Piece::Literal(_), Piece::Any]);
         let (mut start, mut hit) = (0, finder.find(&all));
         BooleanBuffer::collect_bool(texts.len(), |row| {
             let (from, end) = (std::mem::replace(&mut start, ends[row]), ends[row]);
             if hit.is_some_and(|hit| hit < from) {
                 hit = finder.find(&all[from..]).map(|found| from + found);
             }
-            hit.is_some_and(|hit| hit + finder.needle().len() <= end) && self.matches(&all[from..end])
+            hit.is_some_and(|hit| hit + finder.needle().len() <= end)
+                && (anywhere || self.matches(&all[from..end]))
         })
     }
 }

@@ -2,7 +2,7 @@
 //! joins and groups go by counts of distinct values, taken to be independent.
 
 use crate::error::Result;
-use crate::expr::{Comparison, Expr, Op, evaluate, filter};
+use crate::expr::{ColumnSet, Comparison, Expr, Op, evaluate, filter};
 use crate::plan::{Columns, Join, JoinKey, JoinKind, Operator, Plan, Query, Scan, Side};
 use crate::vector::{Batch, ColumnId, KeyTable};
 
@@ -61,10 +61,15 @@ pub fn selectivity(condition: &Expr) -> f64 {
     }
 }
 
-fn sample_of(scan: &Scan) -> Option<Batch> {
-    let sample = scan.table.sample()?;
+/// Only the columns that `exprs` read, as drawing one decompresses it in every chunk.
+fn sample_of(scan: &Scan, exprs: &[Expr]) -> Option<Batch> {
+    let (sample, mut read) = (scan.table.sample()?, ColumnSet::new());
+    exprs.iter().for_each(|expr| expr.add_columns(&mut read));
     Some(Batch::new(
-        scan.columns.iter().map(|&(id, position)| (id, sample.columns[position].clone())),
+        scan.columns
+            .iter()
+            .filter(|(id, _)| read.contains(id))
+            .map(|&(id, position)| (id, sample.columns[position].clone())),
         sample.rows,
     ))
 }
@@ -78,7 +83,7 @@ fn scan_rows(scan: &Scan) -> f64 {
     } else if scan.lookup().is_some() {
         return 1.0;
     }
-    let tried = sample_of(scan)
+    let tried = sample_of(scan, &scan.filters)
         .and_then(|sample| Some((filter(&scan.filters, &sample, None).ok()?, sample.rows as f64)));
     let share = match tried {
         Some((None, _)) => 1.0,
@@ -120,7 +125,7 @@ pub fn distinct(expr: &Expr, plan: &Plan, columns: &Columns) -> f64 {
 /// The values of an expression such as `YEAR(d)` in a sample, if it has seen nearly all of them.
 fn sampled_distinct(expr: &Expr, made: &Plan) -> Option<f64> {
     let Operator::Scan(scan) = &made.operator else { return None };
-    let sample = sample_of(scan)?;
+    let sample = sample_of(scan, std::slice::from_ref(expr))?;
     let count = KeyTable::of([expr.ty.collation()], &[evaluate(expr, &sample).ok()?], sample.rows).0.len();
     (count * 4 < sample.rows).then_some(count as f64)
 }

@@ -13,7 +13,9 @@ use crate::error::{Result, bail};
 use crate::files::from_arrow;
 use crate::parser::{self, Definition, Statement};
 use crate::scheduler::Progress;
+use crate::storage::Key;
 use crate::types::{Type, Value};
+use crate::vector::{Batch, KeyTable};
 
 const SCHEMA: &str = include_str!("../../sql/tpch/schema.sql");
 
@@ -31,6 +33,14 @@ fn generator(table: &str, scale: f64) -> Box<dyn Iterator<Item = Result<RecordBa
         "orders" => Box::new(batches::OrderArrow::new(rows::OrderGenerator::new(scale, 1, 1))),
         _ => Box::new(batches::LineItemArrow::new(rows::LineItemGenerator::new(scale, 1, 1))),
     }
+}
+
+/// At some small scales, TPC-H's formula gives a part the same supplier twice.
+fn without_repeats(rows: Batch, key: &Key) -> Batch {
+    let values: Vec<_> = key.iter().map(|column| column.values(&rows.vectors)).collect();
+    let (_, firsts) =
+        KeyTable::new(key.iter().map(|column| column.collation), rows.rows).insert(&values, rows.rows);
+    if firsts.len() < rows.rows { rows.take(&firsts) } else { rows }
 }
 
 impl Run<'_> {
@@ -67,11 +77,11 @@ impl Run<'_> {
                     from_arrow(array)
                         .and_then(|(values, ty)| maker.store(position, &values, ty, &|_| "dbgen".into()))
                 };
-                editor.append(crate::vector::Batch::numbered(
-                    batch.columns().iter().enumerate().map(store).collect::<Result<_>>()?,
-                    batch.num_rows(),
-                ))?;
-                count += batch.num_rows() as u64;
+                let columns = batch.columns().iter().enumerate().map(store).collect::<Result<_>>()?;
+                let rows =
+                    without_repeats(Batch::numbered(columns, batch.num_rows()), table.schema.primary_key());
+                count += rows.rows as u64;
+                editor.append(rows)?;
             }
             let filled = editor.finish()?;
             self.edit().put(filled);

@@ -16,8 +16,11 @@ const MAX_ENTRIES: usize = 2048;
 
 type Entries<'a> = IndexSet<&'a [u8], foldhash::fast::RandomState>;
 
-fn pick<T: ArrowNativeType>(values: &[T], rows: &[u32]) -> ScalarBuffer<T> {
-    rows.iter().map(|&row| values[row as usize]).collect::<Vec<T>>().into()
+fn pick<T: ArrowNativeType, R: Copy + Into<u32>>(values: &[T], rows: &[R]) -> ScalarBuffer<T> {
+    // Clamping the row, which is never out of range, spares the loop a branch.
+    let Some(last) = values.len().checked_sub(1) else { return Vec::new().into() };
+    debug_assert!(rows.iter().all(|&row| row.into() as usize <= last));
+    rows.iter().map(|&row| values[last.min(row.into() as usize)]).collect::<Vec<T>>().into()
 }
 
 fn pick_bits(bits: &BooleanBuffer, rows: &[u32]) -> BooleanBuffer {
@@ -102,11 +105,10 @@ impl Vector {
             let table: Vec<bool> = bits.iter().collect();
             mask_of(codes, |code| table[usize::from(code)])
         };
-        let data = match &self.data {
+        let data = map_fixed!(&self.data, values => pick(values, codes),
             Data::Bool(values) => Data::Bool(spread(values)),
             Data::Bytes(values) => Data::Dict(codes.clone(), values.clone()),
-            _ => return self.take(&codes.iter().map(|&code| code.into()).collect::<Vec<u32>>()),
-        };
+        );
         Self::new(data, self.nulls.as_ref().map(|nulls| spread(nulls.inner()).into()))
     }
 
@@ -158,6 +160,23 @@ impl Vector {
             }
             _ => None,
         }
+    }
+
+    /// All the strings in one buffer, and where each ends.
+    pub fn end_to_end(&self) -> (Vec<u8>, Vec<usize>) {
+        let Some(values) = self.views() else { return Default::default() };
+        let mut total = 0;
+        let ends = values
+            .views()
+            .iter()
+            .map(|&view| {
+                total += view as u32 as usize;
+                total
+            })
+            .collect();
+        let mut all = Vec::with_capacity(total);
+        values.bytes_iter().for_each(|text| all.extend_from_slice(text));
+        (all, ends)
     }
 
     /// A few strings as their own dictionary, so that rows taken from them are only codes.

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 
 use super::hash::mix;
 use super::key_words::{Encoder, NULL_WORD};
-use super::{Vector, extremes};
+use super::{Vector, extremes, mapped, mapped_pairs, reduced};
 use crate::types::Collation;
 
 /// The number of a key that is not in the table.
@@ -69,6 +69,13 @@ impl Axis {
         (word.wrapping_sub(self.least) as u64).rotate_right(self.shift)
     }
 
+    #[inline(always)]
+    fn position(self, word: i64) -> u32 {
+        let step = self.step(word);
+        let own = if step < self.steps { (step as u32).wrapping_add(1) } else { ABSENT };
+        if word == NULL_WORD { 0 } else { own }
+    }
+
     /// Leaves room at both ends, so that a growing range is laid out only a few times.
     fn padded(self) -> Self {
         let room = self.steps / 4;
@@ -84,19 +91,22 @@ impl Axis {
 }
 
 /// Each row's slot, or [`ABSENT`] if it is off some axis.
-#[multiversion::multiversion(targets("x86_64+avx2"))]
 fn positions(axes: &[Axis], columns: &[Cow<[i64]>], rows: usize) -> Vec<u32> {
-    let mut positions = vec![0_u32; rows];
-    for (axis, words) in axes.iter().zip(columns) {
+    let mut each = axes.iter().zip(columns);
+    let first = each
+        .next()
+        .map_or_else(|| vec![0; rows], |(&axis, words)| mapped(words, move |word| axis.position(word)));
+    each.fold(first, |positions, (&axis, words)| {
         let size = axis.steps as u32 + 1;
-        for (position, &word) in positions.iter_mut().zip(words.iter()) {
-            let step = axis.step(word);
-            let own = if word == NULL_WORD { 0 } else { (step as u32).wrapping_add(1) };
-            let off = (step >= axis.steps && word != NULL_WORD) || *position == ABSENT;
-            *position = if off { ABSENT } else { position.wrapping_mul(size).wrapping_add(own) };
-        }
-    }
-    positions
+        mapped_pairs(&positions, words, move |before, word| {
+            let own = axis.position(word);
+            if (before == ABSENT) | (own == ABSENT) {
+                ABSENT
+            } else {
+                before.wrapping_mul(size).wrapping_add(own)
+            }
+        })
+    })
 }
 
 fn hashes(columns: &[Cow<[i64]>], rows: usize) -> Vec<u64> {
@@ -205,8 +215,8 @@ impl KeyTable {
                 numbers
             }
             (Index::Direct { axes, slots }, _) if !slots.is_empty() => {
-                let mut numbers = positions(axes, columns, rows);
-                if numbers.contains(&ABSENT) {
+                let (mut numbers, slots) = (positions(axes, columns, rows), &mut slots[..]);
+                if reduced(&numbers, 0, u32::max) == ABSENT {
                     return None;
                 }
                 for (row, number) in numbers.iter_mut().enumerate() {

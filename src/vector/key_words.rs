@@ -105,11 +105,12 @@ fn encode<'a>(
             let (_, known) = memo.get_or_insert_with(|| {
                 (entries.clone(), (0..entries.len()).map(|i| of_text(entries.value(i))).collect())
             });
+            let known = &known[..];
             codes.iter().map(|&code| known[usize::from(code)]).collect()
         }
         Data::Bytes(_) | Data::Dict(..) => (0..vector.len()).map(|row| of_text(vector.bytes(row))).collect(),
         _ => match vector.i64s() {
-            Some(values) if super::extremes(&values).0 >= LEAST_PLAIN => values,
+            Some(values) if vector.is_narrow() || super::extremes(&values).0 >= LEAST_PLAIN => values,
             _ => (0..vector.len())
                 .map(|row| {
                     let value = vector.exact(row);

@@ -12,6 +12,7 @@ mod ipc;
 mod key_filter;
 mod key_table;
 mod key_words;
+mod loops;
 mod sort;
 
 use std::borrow::Cow;
@@ -20,7 +21,6 @@ use std::sync::Arc;
 use arrow::array::{Array, BinaryViewArray};
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::i256;
-use multiversion::multiversion;
 
 use crate::types::{Family, Type, Value, number, write_exact};
 
@@ -30,6 +30,7 @@ pub use builder::Builder;
 pub use hash::{hash_into, mix};
 pub use key_filter::KeyFilter;
 pub use key_table::{ABSENT, KeyTable};
+pub use loops::{mapped, mapped_pairs, reduced};
 pub use sort::{SortColumn, merge_order, sort_order};
 
 /// A column of values. What lies under a NULL is arbitrary.
@@ -118,16 +119,14 @@ macro_rules! narrow {
 
 narrow!(i8 i16 i32 i64);
 
-#[multiversion(targets("x86_64+avx2"))]
 fn convert<A: Narrow, B: Narrow>(values: &[A]) -> Vec<B> {
-    values.iter().map(|value| B::cut(value.wide())).collect()
+    mapped(values, |value| B::cut(value.wide()))
 }
 
 /// The least and greatest of `values`; reversed extremes when there are none.
-#[multiversion(targets("x86_64+avx2"))]
 pub fn extremes<T: Narrow>(values: &[T]) -> (i64, i64) {
     let start = (T::cut(T::GREATEST), T::cut(T::LEAST));
-    let (least, greatest) = values.iter().fold(start, |(a, b), &value| (a.min(value), b.max(value)));
+    let (least, greatest) = reduced(values, start, |(a, b), value| (a.min(value), b.max(value)));
     (least.wide(), greatest.wide())
 }
 
@@ -204,6 +203,11 @@ impl Vector {
     #[inline]
     pub fn is_null(&self, row: usize) -> bool {
         self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
+    }
+
+    /// Whether it is exact, and held in fewer than 64 bits.
+    pub fn is_narrow(&self) -> bool {
+        matches!(self.data, Data::Bool(_) | Data::I8(_) | Data::I16(_) | Data::I32(_))
     }
 
     pub fn null_count(&self) -> usize {
@@ -305,6 +309,9 @@ impl Vector {
 
     /// The same values in the fewest bits.
     pub fn narrowed(self) -> Self {
+        if matches!(self.data, Data::Bool(_) | Data::I8(_)) {
+            return self;
+        }
         let (Some((least, greatest)), Some(values)) = (self.range(), self.i64s()) else { return self };
         let data = match least.saturating_abs().max(greatest) {
             ..=0x7F => Data::I8(convert(&values).into()),

@@ -222,7 +222,7 @@ fn the_shop_is_told_of_its_skew_and_why_its_data_moves() {
         "{findings}"
     );
     let plan = text(&mut client, &format!("EXPLAIN {}", report(5)));
-    assert!(plan.contains("the join lacks orders.created_at and order_items.merchant_id"), "{plan}");
+    assert!(plan.contains("the join lacks order_items.merchant_id"), "{plan}");
 }
 
 #[test]
@@ -248,7 +248,7 @@ fn each_style_of_explain_shows_the_same_plan() {
     };
     assert_eq!(
         [1, 3].map(|row| cells(row, &[2, 6, 9, 10])),
-        ["OPERATOR|ROWS|LOCAL|REMOTE", "EXCHANGE IN DISTR|3|0 B|12 B"]
+        ["OPERATOR|ROWS|LOCAL|REMOTE", "EXCHANGE IN DISTR|3|0 B|24 B"]
     );
 }
 

@@ -140,7 +140,7 @@ fn m8_a_group_that_gives_rows_from_an_empty_input_runs() {
         );
     }
     assert_eq!(client.run("SELECT COUNT(*) FROM t1 WHERE k = 1"), ["0"]);
-    assert_eq!(client.trace("SELECT state FROM tasks WHERE job_id = 1"), ["finished"]);
+    assert_eq!(client.trace("SELECT state, rows_out FROM tasks ORDER BY job_id"), ["finished|1", "pruned|0"]);
 }
 
 #[test]
@@ -219,7 +219,7 @@ fn m13_tasks_queue_when_the_servers_are_busy() {
 fn a_duplicate_table_joins_with_no_exchange_of_its_own() {
     let mut client = alike();
     client.numbers("d", 7, "k", "DUPLICATE_SCOPE = 'cluster'");
-    assert_eq!(client.number("SELECT COUNT(*) FROM a JOIN d ON a.v = d.k"), 400);
+    assert_eq!(client.number("SELECT COUNT(a.k + d.v) FROM a JOIN d ON a.v = d.k"), 400);
     assert_eq!(
         client.trace("SELECT inputs FROM tasks WHERE job_id > 0"),
         ["dp0, ap0", "dp0, ap1", "dp0, ap2", "dp0, ap3"]

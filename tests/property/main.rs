@@ -47,6 +47,8 @@ impl Counts {
 fn answers_do_not_depend_on_the_plan() {
     let run = || {
         let (first_seed, queries) = (variable("SHOAL_SEED", 1), variable("SHOAL_QUERIES", 1000));
+        // Rayon's threads start when first needed, and stay.
+        rayon::join(|| (), || ());
         let (mut counts, resources) = (Counts::default(), Resources::held());
         for (seed, done) in (first_seed..).zip((0..queries).step_by(QUERIES_PER_WORLD as usize)) {
             check_world(seed, QUERIES_PER_WORLD.min(queries - done), &mut counts);
