@@ -10,6 +10,7 @@ SELECT c_mktsegment, SUM(o_totalprice) FROM customer JOIN orders ON o_custkey = 
 SHOW TRACE;
 
 -- Partition the orders by customer instead, and compare the bytes that cross servers.
-ALTER TABLE orders DROP PRIMARY KEY, ADD PRIMARY KEY (o_custkey, o_orderkey) PARTITION BY HASH(o_custkey) PARTITIONS 8;
+ALTER TABLE orders DROP PRIMARY KEY, ADD PRIMARY KEY (o_custkey, o_orderkey);
+ALTER TABLE orders PARTITION BY HASH(o_custkey) PARTITIONS 8;
 SELECT c_mktsegment, SUM(o_totalprice) FROM customer JOIN orders ON o_custkey = c_custkey GROUP BY 1 ORDER BY 1;
 SELECT query_id, bytes_remote FROM sys.queries WHERE sql_text LIKE 'SELECT c_mktsegment%';

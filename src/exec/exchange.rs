@@ -46,7 +46,10 @@ impl Executor<'_> {
             return self.inputs.read(plan.id, sink);
         }
         let (rows, _held) = self.collect(plan, plan, |sink| self.inputs.read(plan.id, sink))?;
-        if rows.rows == 0 { return Ok(()); } self.emit_in_order(plan, &rows, &merge_order(&evaluated(order, &rows)?, rows.rows), sink)
+        if rows.rows == 0 {
+            return Ok(());
+        }
+        self.emit_in_order(plan, &rows, &merge_order(&evaluated(order, &rows)?, rows.rows), sink)
     }
 
     /// Runs a job's plan, and gives `write` its rows with the number of their slice.

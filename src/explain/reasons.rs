@@ -134,12 +134,13 @@ fn for_exchange(exchange: &Exchange) -> String {
                     "the join could run in place, but a hint or the cost above it says otherwise".into()
                 }
             };
-            let costs = costs.iter().map(|(strategy, cost)| {
-                format!(
-                    "{} {cost:.0}{}",
-                    in_words(*strategy),
-                    if strategy == chosen { " (chosen)" } else { "" }
-                )
+            let costs = costs.iter().enumerate().map(|(rank, (strategy, cost))| {
+                let note = match rank {
+                    _ if strategy != chosen => "",
+                    0 => " (chosen)",
+                    _ => " (chosen, by a hint or for what it saves above)",
+                };
+                format!("{} {cost:.0}{note}", in_words(*strategy))
             });
             format!("{cause}. Costs: {}", costs.format(", "))
         }

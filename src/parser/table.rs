@@ -132,7 +132,7 @@ pub fn key(
         }
     }
     // A global index's own partitioning decides only where its entries lie.
-    if parser.at("PARTITION BY") {
+    if kind != KeyKind::Primary && parser.at("PARTITION BY") {
         parser.skip_item();
     }
     match columns {

@@ -1,7 +1,10 @@
 //! Drives the real binary: scripts over pipes, and the prompt through a pseudo-terminal.
 
+mod advise;
 mod batch;
 mod connect;
+#[cfg(unix)]
+mod docs;
 mod dump;
 mod file;
 mod formats;
