@@ -148,7 +148,15 @@ impl Binder<'_> {
         self.accumulated(AggregateFunction::Sum, vec![value], ty, site)
     }
 
+    /// As the bit operators read it.
+    fn bits(&self, value: Expr) -> Result<Expr> {
+        self.builtin("|", vec![value, Expr::int(0)])
+    }
+
     fn count(&mut self, args: Vec<Expr>, site: &Site) -> Result<Expr> {
+        if let (Some(over), true, [value]) = (site.over, site.distinct, &args[..]) {
+            return self.distinct_count(value.clone(), over);
+        }
         self.accumulated(AggregateFunction::Count, args, Type::BIGINT, site)
     }
 
@@ -174,9 +182,9 @@ impl Binder<'_> {
         let (function, value) = match name {
             "min" => (AggregateFunction::Min, value),
             "max" => (AggregateFunction::Max, value),
-            "bit_and" => (AggregateFunction::BitAnd, value.cast_as(Type::UNSIGNED, CastMode::Explicit)),
-            "bit_or" => (AggregateFunction::BitOr, value.cast_as(Type::UNSIGNED, CastMode::Explicit)),
-            "bit_xor" => (AggregateFunction::BitXor, value.cast_as(Type::UNSIGNED, CastMode::Explicit)),
+            "bit_and" => (AggregateFunction::BitAnd, self.bits(value)?),
+            "bit_or" => (AggregateFunction::BitOr, self.bits(value)?),
+            "bit_xor" => (AggregateFunction::BitXor, self.bits(value)?),
             "sum" => return self.sum(value.into_number(), site),
             "avg" => {
                 let value = value.into_number();

@@ -36,6 +36,23 @@ pub struct RowScope {
     width: u32,
 }
 
+/// A column in the FROM clause of an INSERT's query, which ON DUPLICATE KEY UPDATE may read.
+pub struct SourceColumn {
+    table: Arc<str>,
+    name: String,
+    ty: Type,
+}
+
+impl SourceColumn {
+    pub fn add_to(&self, query: &mut ast::Query) {
+        let parts = [&*self.table, &self.name].into_iter().filter(|part| !part.is_empty());
+        let name = ast::Expr::CompoundIdentifier(parts.map(ast::Ident::new).collect());
+        if let ast::SetExpr::Select(select) = &mut *query.body {
+            select.projection.push(ast::SelectItem::ExprWithAlias { expr: name, alias: ast::Ident::new("") });
+        }
+    }
+}
+
 impl RowScope {
     pub fn of<'a>(table: &str, columns: impl IntoIterator<Item = (&'a str, Type)>, zone: i64) -> Self {
         Self::default().with(&[table], columns, zone)
@@ -49,6 +66,30 @@ impl RowScope {
         zone: i64,
     ) -> Self {
         self.with(&[NEW_ROW, alias.unwrap_or_default()], columns, zone)
+    }
+
+    /// Gives another name to a column of the new row.
+    pub fn rename_new(&mut self, alias: &str, position: usize, name: &str) {
+        let new = self.scope.columns.iter().filter(|column| &*column.table == NEW_ROW).nth(position);
+        let value = new.map(|column| column.value.clone());
+        self.add_name(alias, name, value);
+    }
+
+    /// Adds a column of the query that feeds an INSERT.
+    pub fn add_source(&mut self, column: &SourceColumn) -> ColumnId {
+        let id = ColumnId(self.width);
+        self.add_name(&column.table, &column.name, Some(Expr::column(id, column.ty)));
+        self.width += 1;
+        id
+    }
+
+    /// Where the name is taken, it keeps its meaning.
+    fn add_name(&mut self, table: &str, name: &str, value: Option<Expr>) {
+        let taken = |qualifier: &[ast::Ident]| !matches!(self.scope.find(qualifier, name), Ok(None));
+        let shadowed = taken(&[]);
+        if let Some(value) = value.filter(|_| !taken(&[ast::Ident::new(table)])) {
+            self.scope.columns.push(ScopeColumn { table: table.into(), name: name.into(), value, shadowed });
+        }
     }
 
     fn with<'a>(
@@ -119,6 +160,14 @@ impl Binder<'_> {
         Ok((position, value))
     }
 
+    /// Only a plain SELECT has any, as one more column would change a DISTINCT or a UNION.
+    pub fn source_columns(mut self, query: &ast::Query) -> Result<Vec<SourceColumn>> {
+        let ast::SetExpr::Select(select) = &*query.body else { return Ok(Vec::new()) };
+        self.add_ctes(query.with.as_ref())?;
+        let columns = self.from(&select.from)?.1.columns.into_iter().filter(|_| select.distinct.is_none());
+        Ok(columns.map(|own| SourceColumn { table: own.table, name: own.name, ty: own.value.ty }).collect())
+    }
+
     /// `DEFAULT(column)`.
     pub(super) fn default_of(&mut self, column: &ast::Expr) -> Result<Expr> {
         let id = self.expr(column)?.columns().pop_first().filter(|id| (id.0 as usize) < self.columns.len());
@@ -135,6 +184,7 @@ impl Binder<'_> {
 
     /// A query for the ids of the rows to change, and their new values.
     pub fn bind_change(mut self, change: &Change) -> Result<(Query, Vec<ChangedTable>)> {
+        self.add_ctes(change.with.as_ref())?;
         let (mut plan, scope) = self.from(&change.from)?;
         self.add_hints(&change.hints, &scope);
         let mut values = Vec::new();

@@ -147,12 +147,7 @@ impl Binder<'_> {
                 negated_if(*negated, self.in_list(expr, items)?)
             }
             Ast::Between { expr, negated, low, high } => {
-                let value = self.expr(expr)?;
-                let low = Expr::compare(Comparison::Ge, value.clone(), self.expr(low)?);
-                negated_if(
-                    *negated,
-                    Expr::and(vec![low, Expr::compare(Comparison::Le, value, self.expr(high)?)]),
-                )
+                negated_if(*negated, self.expr(expr)?.between(self.expr(low)?, self.expr(high)?))
             }
             Ast::Like { negated, any: false, expr, pattern, escape_char } => {
                 let escape = escape_char.as_ref().map(|escape| self.expr(escape)).transpose()?;

@@ -90,17 +90,23 @@ pub fn alias_columns(alias: &ast::TableAlias) -> Vec<&str> {
 }
 
 impl Binder<'_> {
-    pub(super) fn query(&mut self, query: &ast::Query) -> Result<Bound> {
+    pub(super) fn add_ctes(&mut self, with: Option<&ast::With>) -> Result<()> {
         let known = self.ctes.len();
-        for cte in query.with.iter().flat_map(|with| &with.cte_tables) {
+        for cte in with.iter().flat_map(|with| &with.cte_tables) {
             let name = cte.alias.name.value.to_lowercase();
             if self.ctes[known..].iter().any(|own| own.name == name) {
                 bail!(DuplicateAlias, "Not unique table/alias: '{name}'");
             }
-            let recursive = query.with.as_ref().is_some_and(|with| with.recursive);
+            let recursive = with.is_some_and(|with| with.recursive);
             self.ctes
                 .push(Cte { name, body: Body::Written(Rc::new(cte.clone()), recursive, self.levels.len()) });
         }
+        Ok(())
+    }
+
+    pub(super) fn query(&mut self, query: &ast::Query) -> Result<Bound> {
+        let known = self.ctes.len();
+        self.add_ctes(query.with.as_ref())?;
         let order = match query.order_by.as_ref().map(|order| &order.kind) {
             Some(ast::OrderByKind::Expressions(keys)) => &keys[..],
             _ => &[],

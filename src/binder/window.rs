@@ -6,7 +6,7 @@ use super::expression::arguments;
 use super::scope::Clause;
 use super::{Binder, unsupported};
 use crate::error::{Result, bail, error};
-use crate::expr::{ColumnSet, Expr};
+use crate::expr::{Arithmetic, ColumnSet, Expr};
 use crate::plan::{FrameEdge, SortKey, Window, WindowCall, WindowFunction};
 use crate::types::{Type, same_name};
 
@@ -67,10 +67,7 @@ impl Binder<'_> {
         ty: Type,
         over: &WindowType,
     ) -> Result<Expr> {
-        let spec = match over {
-            WindowType::WindowSpec(spec) => self.whole_spec(spec.clone(), 0)?,
-            WindowType::NamedWindow(name) => self.named_spec(name, 0)?,
-        };
+        let spec = self.spec(over)?;
         let (partition, order) = (self.exprs(&spec.partition_by)?, self.sort_keys(&spec.order_by, &[])?);
         let frame = match &spec.window_frame {
             None => [FrameEdge::Unbounded, FrameEdge::Peers],
@@ -90,10 +87,46 @@ impl Binder<'_> {
                 ]
             }
         };
+        self.place_call(WindowCall { function, args, frame, ty }, partition, order)
+    }
+
+    /// `COUNT(DISTINCT value) OVER (PARTITION BY ...)`. A row's dense ranks from the two ends add up
+    /// to one more than the number of values, counting NULL.
+    pub(super) fn distinct_count(&mut self, value: Expr, over: &WindowType) -> Result<Expr> {
+        let spec = self.spec(over)?;
+        if !spec.order_by.is_empty() || spec.window_frame.is_some() {
+            return Err(crate::error::Error::unsupported("COUNT(DISTINCT ...) over an ordered window"));
+        }
+        let partition = self.exprs(&spec.partition_by)?;
+        let mut call = |function, args, descending| {
+            let call = WindowCall {
+                function,
+                args,
+                frame: [FrameEdge::Unbounded, FrameEdge::Peers],
+                ty: Type::BIGINT,
+            };
+            let key = SortKey { value: value.clone().into_sort_key(), descending };
+            self.place_call(call, partition.clone(), vec![key])
+        };
+        let up = call(WindowFunction::DenseRank, Vec::new(), false)?;
+        let down = call(WindowFunction::DenseRank, Vec::new(), true)?;
+        // NULL sorts first.
+        let nulls = call(WindowFunction::Nth(0), vec![value.clone().is_null()], false)?;
+        let sum = Expr::arithmetic(Arithmetic::Add, up, down);
+        Ok(Expr::arithmetic(
+            Arithmetic::Subtract,
+            sum,
+            Expr::arithmetic(Arithmetic::Add, nulls, Expr::int(1)),
+        ))
+    }
+
+    fn place_call(&mut self, call: WindowCall, partition: Vec<Expr>, order: Vec<SortKey>) -> Result<Expr> {
+        let ty = call.ty;
         let (id, level) = (self.columns.add(ty), self.level());
         let others: ColumnSet =
             level.windows.iter().flat_map(|window| &window.calls).map(|(id, _)| *id).collect();
-        let nested = args
+        let nested = call
+            .args
             .iter()
             .chain(&partition)
             .chain(order.iter().map(|key| &key.value))
@@ -101,12 +134,19 @@ impl Binder<'_> {
         if nested || level.in_aggregate || !matches!(level.clause, Clause::Select | Clause::Order) {
             bail!(InvalidWindowFunction, "You cannot use a window function in this context");
         }
-        let call = (id, WindowCall { function, args, frame, ty });
+        let call = (id, call);
         match level.windows.iter_mut().find(|window| window.partition == partition && window.order == order) {
             Some(window) => window.calls.push(call),
             None => level.windows.push(Window { partition, order, calls: vec![call] }),
         }
         Ok(Expr::column(id, ty))
+    }
+
+    fn spec(&mut self, over: &WindowType) -> Result<WindowSpec> {
+        match over {
+            WindowType::WindowSpec(spec) => self.whole_spec(spec.clone(), 0),
+            WindowType::NamedWindow(name) => self.named_spec(name, 0),
+        }
     }
 
     fn named_spec(&mut self, name: &ast::Ident, depth: usize) -> Result<WindowSpec> {
@@ -189,11 +229,8 @@ impl Binder<'_> {
             None => {
                 // As a decimal, an unsigned key can pass below zero.
                 let ty = if key.value.ty.is_integer() { Type::decimal(20, 0) } else { key.value.ty };
-                let op = if op == ast::BinaryOperator::Minus {
-                    crate::expr::Arithmetic::Subtract
-                } else {
-                    crate::expr::Arithmetic::Add
-                };
+                let op =
+                    if op == ast::BinaryOperator::Minus { Arithmetic::Subtract } else { Arithmetic::Add };
                 Expr::arithmetic(op, key.value.clone().retype(ty), self.expr(offset)?)
             }
         };

@@ -10,19 +10,27 @@ use crate::vector::Vector;
 /// A string under `utf8mb4_general_ci` is hashed in pieces of this many bytes of weights.
 const PIECE: usize = 128;
 
+/// How OceanBase stores a TIMESTAMP of `0000-00-00`.
+const ZERO_TIMESTAMP: i64 = -9_223_372_022_400_000_000;
+
 pub fn hash_key(column: &Vector, ty: Type, hashes: &mut [u64]) {
     let mut weights = Vec::new();
     for (row, hash) in hashes.iter_mut().enumerate() {
+        let word = |value: u64| murmur64a(&value.to_le_bytes(), *hash);
         *hash = match (ty, ty.family()) {
+            // A decimal has as many bytes as it needs, and its NULL has none.
+            (Type::Decimal { .. }, _) if column.is_null(row) => murmur64a(&[], *hash),
             _ if column.is_null(row) => murmur64a(&[0; 4], *hash),
             (Type::Decimal { .. }, _) => murmur64a(fewest_words(&column.exact(row).to_le_bytes()), *hash),
-            (_, Family::Exact) => {
-                murmur64a(&packed(column.exact(row).as_i128() as i64, ty).to_le_bytes(), *hash)
+            (_, Family::Exact) => word(packed(column.exact(row).as_i128() as i64, ty) as u64),
+            (Type::Float { single: false, scale: Some(scale) }, _) => {
+                murmur64a(format!("{:.*}", scale.into(), column.floats()[row] + 0.0).as_bytes(), *hash)
             }
-            (Type::Float { single: true, .. }, _) => {
-                murmur64a(&(column.floats()[row] as f32 + 0.0).to_le_bytes(), *hash)
+            (_, Family::Float) => word((column.floats()[row] + 0.0).to_bits()),
+            (Type::Enum(members), _) => {
+                word(members.position(column.bytes(row)).map_or(0, |at| at as u64 + 1))
             }
-            (_, Family::Float) => murmur64a(&(column.floats()[row] + 0.0).to_le_bytes(), *hash),
+            (Type::Set(members), _) => word(members.mask(column.bytes(row)).unwrap_or(0)),
             _ if ty.collation() == Collation::GeneralCi => {
                 let text = String::from_utf8_lossy(ty.collation().trim(column.bytes(row)));
                 weights.clear();
@@ -48,6 +56,7 @@ fn fewest_words(mut bytes: &[u8]) -> &[u8] {
 pub fn packed(value: i64, ty: Type) -> i64 {
     match ty {
         Type::Year if value != 0 => value - 1900,
+        Type::Timestamp(_) if value == temporal::ZERO_DATETIME => ZERO_TIMESTAMP,
         Type::Date => {
             let (year, month, day) = temporal::civil(value);
             year << 9 | month << 5 | day

@@ -143,6 +143,8 @@ impl Expr {
         if left.ty == Type::Json || right.ty == Type::Json {
             return (left.json_key(), right.json_key());
         }
+        let (left_ty, right_ty) = (left.ty, right.ty);
+        let (left, right) = (left.beside(right_ty), right.beside(left_ty));
         let ty = left.comparison_type(&right);
         if left.ty.encoding() == ty.encoding() && right.ty.encoding() == ty.encoding() {
             return (left, right);
@@ -153,6 +155,32 @@ impl Expr {
             (_, Some(constant)) => (constant, right),
             _ => (left.compared_as(ty), right.compared_as(ty)),
         }
+    }
+
+    /// Beside a YEAR, a constant of two digits is a year too.
+    fn beside(self, other: Type) -> Self {
+        let short = |value: Value| matches!(value, Value::Float(0.0..=99.0));
+        match other {
+            Type::Year if self.clone().cast(Type::DOUBLE).constant().is_some_and(short) => {
+                self.cast_as(Type::Year, CastMode::Store)
+            }
+            _ => self,
+        }
+    }
+
+    /// Strings and numbers are all compared in one way, which the three choose together.
+    pub fn between(self, low: Self, high: Self) -> Self {
+        let types = [self.ty, low.ty, high.ty];
+        let plain = types.iter().all(|ty| matches!(ty, Type::Text(_) | Type::Null) || ty.is_number());
+        let subject = match self.ty {
+            Type::Text(_) if plain && types.iter().any(|ty| ty.is_number()) => self.into_number(),
+            Type::Text(own) if plain && Type::common_text(types).collation() != own.collation => {
+                self.retype(Type::common_text(types))
+            }
+            _ => self,
+        };
+        let above = Self::compare(Comparison::Ge, subject.clone(), low);
+        Self::and(vec![above, Self::compare(Comparison::Le, subject, high)])
     }
 
     fn compared_as(self, ty: Type) -> Self {
@@ -173,8 +201,7 @@ impl Expr {
             (Type::Date, Type::Date) => Type::Date,
             _ if a.is_string() && b.is_string() => Type::common_text([a, b]),
             (Type::Time(_), ty) | (ty, Type::Time(_)) if !ty.has_date() && !ty.is_number() => Type::Time(6),
-            _ if a.has_date() && (!b.is_number() || other.as_literal().is_some()) => Type::DateTime(6),
-            _ if b.has_date() && (!a.is_number() || self.as_literal().is_some()) => Type::DateTime(6),
+            _ if a.has_date() || b.has_date() => Type::DateTime(6),
             _ => match (a.as_number(), b.as_number()) {
                 (Type::Float { .. }, _) | (_, Type::Float { .. }) => Type::DOUBLE,
                 (a, b) => {
@@ -251,7 +278,13 @@ impl Expr {
     pub fn arithmetic(op: Arithmetic, left: Self, right: Self) -> Self {
         use Arithmetic::{Add, Divide, IntegerDivide, Modulo, Multiply, Subtract};
         // DIV works in decimal, so that 0.3e0 DIV 0.1e0 is 3.
+        // As a decimal, a date or a time neither overflows nor takes on the other side's UNSIGNED.
+        let wide = op == Multiply || left.ty.is_unsigned() || right.ty.is_unsigned();
         let number = |expr: Self| match expr.ty.as_number() {
+            _ if wide && expr.ty.is_temporal() => {
+                let ty = Type::decimal(expr.ty.whole_digits(), expr.ty.scale());
+                expr.cast(ty)
+            }
             Type::Float { .. } if op == IntegerDivide => expr.cast(Type::decimal(MAX_PRECISION, MAX_SCALE)),
             _ => expr.into_number(),
         };

@@ -124,7 +124,7 @@ fn failure(error: fancy_regex::Error) -> Error {
 fn start(text: &str, row: Row, at: usize) -> Result<usize> {
     match row.int_or(at, 1) {
         ..1 => bail!(WrongArguments, "Incorrect arguments to a regular expression: positions count from 1"),
-        1 => Ok(0),
+        start if start == 1 || text.is_empty() => Ok(0),
         start if start - 1 > Charset::Utf8.count(text.as_bytes()) => {
             bail!(Regexp, "Position {start} is beyond the text in a regular expression search")
         }

@@ -95,6 +95,7 @@ impl Dialect for Shoal {
                 (IS, _) => COMPARISON,
                 (BETWEEN | IN | LIKE | REGEXP | RLIKE, _) | (Keyword::MEMBER, Keyword::OF) => PREDICATE,
                 (Keyword::NOT, BETWEEN | IN | LIKE | REGEXP | RLIKE) => PREDICATE,
+                (_, LIKE) if parser.at("SOUNDS") => PREDICATE,
                 _ => 0,
             },
 
@@ -108,6 +109,23 @@ impl Dialect for Shoal {
             Token::Caret => 12,
             Token::Arrow | Token::LongArrow => UNARY + 1,
             _ => 0,
+        }))
+    }
+
+    fn parse_infix(&self, parser: &mut Parser, left: &Expr, _: u8) -> Option<Parsed<Expr>> {
+        // sqlparser's own REGEXP swallows a NULL that follows it.
+        let operator = parser.eat_any(&["REGEXP", "RLIKE", "NOT REGEXP", "NOT RLIKE", "SOUNDS LIKE"])?;
+        Some(parser.parse_subexpr(PREDICATE).map(|right| match operator {
+            "SOUNDS LIKE" => {
+                let [left, right] = [left.clone(), right].map(|side| Box::new(call("soundex", [side])));
+                Expr::BinaryOp { left, op: ast::BinaryOperator::Eq, right }
+            }
+            _ => Expr::RLike {
+                negated: operator.starts_with("NOT"),
+                expr: Box::new(left.clone()),
+                pattern: Box::new(right),
+                regexp: true,
+            },
         }))
     }
 
@@ -134,6 +152,7 @@ impl Dialect for Shoal {
                 let value = Value::Placeholder(name.clone());
                 variable(parser, value)
             }
+            Token::Char('{') => odbc_escape(parser),
             Token::Mod => {
                 parser.advance_token();
                 parser.parse_function(Ident::new("mod").into())
@@ -158,6 +177,24 @@ fn variable(parser: &mut Parser, name: Value) -> Parsed<Expr> {
     }
     let (op, right) = (ast::BinaryOperator::Assignment, Box::new(parser.parse_expr()?));
     Ok(Expr::BinaryOp { left: Box::new(variable), op, right })
+}
+
+/// `{d '...'}`, `{t '...'}`, `{ts '...'}` or `{fn call()}`, as drivers and reporting tools write.
+fn odbc_escape(parser: &mut Parser) -> Parsed<Expr> {
+    parser.advance_token();
+    let value = match parser.eat_any(&["d", "t", "ts", "fn"]) {
+        Some("fn") => parser.parse_expr()?,
+        Some(kind) => {
+            let kind = match kind {
+                "d" => "date",
+                "t" => "time",
+                _ => "timestamp",
+            };
+            call(form::TEMPORAL, [text(&parser.string()?), text(kind)])
+        }
+        None => return parser.fail("d, t, ts or fn"),
+    };
+    parser.expect_token(&Token::Char('}')).map(|_| value)
 }
 
 fn text(text: &str) -> Expr {

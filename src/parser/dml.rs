@@ -1,5 +1,6 @@
 //! INSERT, REPLACE, UPDATE, DELETE and LOAD DATA.
 
+use sqlparser::ast::{TableWithJoins, With};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, TokenWithSpan, Whitespace};
 
@@ -87,9 +88,10 @@ pub fn insert(sql: &str, start: usize) -> Result<Statement> {
         InsertRows::Query(parser.parse_query()?)
     };
     let alias = parser.after("AS", Words::name)?.map(|alias| alias.to_lowercase());
+    let renamed = if alias.is_some() && parser.sees(&Token::LParen) { parser.names()? } else { Vec::new() };
     let on_duplicate = parser.after("ON DUPLICATE KEY UPDATE", assignments)?.unwrap_or_default();
     finish(&mut parser)?;
-    Ok(Statement::Insert(Box::new(Insert { target, columns, rows, alias, on_duplicate })))
+    Ok(Statement::Insert(Box::new(Insert { target, columns, rows, alias, renamed, on_duplicate })))
 }
 
 fn value_rows(lexer: &mut Lexer) -> Result<InsertRows> {
@@ -157,15 +159,15 @@ fn cell(tokens: &mut Vec<TokenWithSpan>, end: TokenWithSpan) -> Result<Cell> {
     Ok(Cell::Other(Box::new(value)))
 }
 
-pub fn update(parser: &mut Parser) -> Result<Statement> {
+fn update(parser: &mut Parser) -> Result<Change> {
     let (hints, ignore) = modifiers(parser);
     let from = parser.list(Parser::parse_table_and_joins)?;
     parser.need("SET")?;
     let action = Action::Update(assignments(parser)?);
-    change(parser, Change { action, hints, ignore, from, filter: None, order: Vec::new(), limit: None })
+    change(parser, action, (hints, ignore), from)
 }
 
-pub fn delete(parser: &mut Parser) -> Result<Statement> {
+fn delete(parser: &mut Parser) -> Result<Change> {
     let (hints, ignore) = modifiers(parser);
     let from_first = parser.eat("FROM");
     let start = parser.index();
@@ -191,14 +193,39 @@ pub fn delete(parser: &mut Parser) -> Result<Statement> {
         );
     }
     let action = Action::Delete(targets);
-    change(parser, Change { action, hints, ignore, from, filter: None, order: Vec::new(), limit: None })
+    change(parser, action, (hints, ignore), from)
 }
 
-fn change(parser: &mut Parser, mut change: Change) -> Result<Statement> {
-    change.filter = parser.after("WHERE", Parser::parse_expr)?;
-    change.order = parser.after("ORDER BY", |p| p.list(Parser::parse_order_by_expr))?.unwrap_or_default();
-    change.limit = parser.after("LIMIT", Words::number)?;
-    Ok(Statement::Change(Box::new(change)))
+fn change(
+    parser: &mut Parser,
+    action: Action,
+    (hints, ignore): (String, bool),
+    from: Vec<TableWithJoins>,
+) -> Result<Change> {
+    let filter = parser.after("WHERE", Parser::parse_expr)?;
+    let order = parser.after("ORDER BY", |p| p.list(Parser::parse_order_by_expr))?.unwrap_or_default();
+    let limit = parser.after("LIMIT", Words::number)?;
+    Ok(Change { with: None, action, hints, ignore, from, filter, order, limit })
+}
+
+/// Whether a statement that starts with WITH goes on to an UPDATE or a DELETE.
+pub fn changes_after_with(tokens: &[TokenWithSpan]) -> bool {
+    let verb = |token: &Token| is_word(token, "UPDATE") || is_word(token, "DELETE");
+    tokens.windows(2).any(|pair| pair[0].token == Token::RParen && verb(&pair[1].token))
+}
+
+/// An UPDATE or a DELETE, with any CTEs before it.
+pub fn update_or_delete(parser: &mut Parser) -> Result<Statement> {
+    let with = parser.after("WITH", |p| {
+        let with_token = p.get_current_token().clone().into();
+        Ok(With { with_token, recursive: p.eat("RECURSIVE"), cte_tables: p.list(Parser::parse_cte)? })
+    })?;
+    let change = match parser.eat_any(&["UPDATE", "DELETE"]) {
+        Some("UPDATE") => update(parser)?,
+        Some(_) => delete(parser)?,
+        None => parser.fail("UPDATE or DELETE")?,
+    };
+    Ok(Statement::Change(Box::new(Change { with, ..change })))
 }
 
 pub fn load(parser: &mut Parser) -> Result<Statement> {

@@ -271,7 +271,9 @@ fn binary_literal(radix: u8, digits: &str) -> Option<Token> {
 /// The text of each item of the SELECT that starts at `at`, for naming result columns.
 pub fn select_items(sql: &str, at: usize) -> Vec<&str> {
     use Keyword::*;
-    let (mut lexer, mut items, mut depth) = (Lexer::new(sql, at), Vec::new(), 0);
+    // A stored expression is bound without its text.
+    let sql = sql.get(at..).unwrap_or_default();
+    let (mut lexer, mut items, mut depth) = (Lexer::new(sql, 0), Vec::new(), 0);
     let mut item: Option<Range<usize>> = None;
     while let Ok(TokenWithSpan { token, span }) = lexer.token() {
         let keyword = if let Token::Word(word) = &token { word.keyword } else { NoKeyword };

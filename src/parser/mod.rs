@@ -131,11 +131,13 @@ fn statement_at(sql: &str, start: usize) -> Result<Statement> {
         return dml::insert(sql, start);
     }
     let tokens = tokens(Lexer::new(sql, start))?;
-    if first == Token::LParen || ["SELECT", "WITH", "VALUES"].iter().any(|word| is_word(&first, word)) {
+    let starts = |words: &[&str]| words.iter().any(|word| is_word(&first, word));
+    let changes = starts(&["UPDATE", "DELETE"]) || (starts(&["WITH"]) && dml::changes_after_with(&tokens));
+    if !changes && (first == Token::LParen || starts(&["SELECT", "WITH", "VALUES"])) {
         return query(tokens);
     }
     let mut parser = parser_over(tokens);
-    let statement = command(&mut parser, sql)?;
+    let statement = if changes { dml::update_or_delete(&mut parser)? } else { command(&mut parser, sql)? };
     finish(&mut parser)?;
     Ok(statement)
 }
@@ -174,8 +176,6 @@ fn into_clause(parser: &mut Parser) -> Result<Destination> {
 
 fn command(parser: &mut Parser, sql: &str) -> Result<Statement> {
     let verbs = [
-        "UPDATE",
-        "DELETE",
         "SET",
         "CREATE",
         "DROP",
@@ -218,8 +218,6 @@ fn command(parser: &mut Parser, sql: &str) -> Result<Statement> {
         return Ok(if parser.sees(&Token::EOF) { Statement::Nothing } else { parser.fail("a statement")? });
     };
     Ok(match verb {
-        "UPDATE" => dml::update(parser)?,
-        "DELETE" => dml::delete(parser)?,
         "LOAD DATA" => dml::load(parser)?,
         "SET" => session::set(parser)?,
         "SHOW" => Statement::Show(session::show(parser, sql)?),

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use sqlparser::ast::{Expr, Ident, OrderByExpr, Query, TableWithJoins};
+use sqlparser::ast::{Expr, Ident, OrderByExpr, Query, TableWithJoins, With};
 
 use super::definition::{Alteration, TableDefinition};
 use crate::files::Delimiters;
@@ -86,6 +86,8 @@ pub struct Insert {
     pub rows: InsertRows,
     /// From `VALUES (...) AS alias`.
     pub alias: Option<String>,
+    /// From `AS alias (a, b)`.
+    pub renamed: Vec<String>,
     pub on_duplicate: Vec<Assignment>,
 }
 
@@ -114,6 +116,7 @@ pub enum Cell {
 }
 
 pub struct Change {
+    pub with: Option<With>,
     pub action: Action,
     pub hints: String,
     pub ignore: bool,

@@ -7,12 +7,13 @@ use sqlparser::ast;
 use super::query::output_types;
 use super::{Run, system};
 use crate::binder::{Binder, collation_named};
-use crate::catalog::{Relation, Sharding, Table, View};
+use crate::catalog::{Column, Relation, Sharding, Table, View};
 use crate::error::{Error, Result, bail, error};
 use crate::parser::{
     self, Alteration, ColumnDefinition, DeclaredType, Definition, Statement, TableDefinition, TableName,
     TableOptions, Target,
 };
+use crate::plan::{JoinKind, Operator, Query};
 use crate::types::{Collation, Origin, Text, TextForm, Type, quote_name, same_name};
 
 const MAX_NAME: usize = 64;
@@ -35,8 +36,28 @@ pub fn definition_of(table: &Table) -> Result<TableDefinition> {
     Ok(*definition)
 }
 
+/// For each output, the table's column that it copies, unless the query might add NULLs to it.
+fn copied_columns(query: &Query) -> Vec<Option<Column>> {
+    let mut pads = false;
+    query.plan.visit(&mut |plan| {
+        pads |= match &plan.operator {
+            Operator::Join(join) => matches!(join.kind, JoinKind::Outer(_) | JoinKind::Full),
+            other => matches!(other, Operator::Aggregate(_) | Operator::Union(_) | Operator::Recursion(_)),
+        }
+    });
+    let sources =
+        query.outputs.iter().map(|output| query.columns[output.id].source.as_ref().filter(|_| !pads));
+    sources.map(|source| source.map(|(table, position)| table.schema.columns[*position].clone())).collect()
+}
+
 /// The column that holds a query's output.
-fn column_for(name: &str, ty: Type) -> ColumnDefinition {
+fn column_for(name: &str, ty: Type, model: Option<Column>) -> ColumnDefinition {
+    if let Some(Column { ty, width, unsigned, zerofill, nullable, default, comment, .. }) = model {
+        let collation = Some(ty.collation().name().into());
+        let plain =
+            ColumnDefinition::new(name.into(), DeclaredType { ty, collation, width, unsigned, zerofill });
+        return ColumnDefinition { not_null: !nullable, default, comment, ..plain };
+    }
     let stored = match ty {
         Type::Null => Type::Text(Text {
             collation: Collation::GeneralCi,
@@ -163,14 +184,17 @@ impl Run<'_> {
         mut definition: TableDefinition,
         query: Option<&ast::Query>,
     ) -> Result<()> {
-        let graph = query.map(|query| self.plan(self.binder().bind_query(query)?)).transpose()?;
+        let query = query.map(|query| self.binder().bind_query(query)).transpose()?;
+        let models = query.as_ref().map(copied_columns).unwrap_or_default();
+        let graph = query.map(|query| self.plan(query)).transpose()?;
         if let Some(graph) = &graph {
             // Declared columns that the query lacks come first, and then the query's own.
             let mut declared = std::mem::take(&mut definition.columns);
-            let selected = graph.outputs.iter().zip(output_types(graph)).map(|(output, ty)| {
-                let at = declared.iter().position(|column| same_name(&column.name, &output.name));
-                at.map_or_else(|| column_for(&output.name, ty), |at| declared.remove(at))
-            });
+            let selected =
+                graph.outputs.iter().zip(output_types(graph)).zip(models).map(|((output, ty), model)| {
+                    let at = declared.iter().position(|column| same_name(&column.name, &output.name));
+                    at.map_or_else(|| column_for(&output.name, ty, model), |at| declared.remove(at))
+                });
             definition.columns = selected.collect();
             definition.columns.splice(..0, declared);
         }

@@ -35,6 +35,7 @@ impl Conversion<'_> {
         match parsed {
             Parsed::Whole => {}
             Parsed::Prefix if !matches!(self.to, Type::Decimal { .. }) => self.report(FlawKind::Truncated),
+            Parsed::Nothing if self.to.family() == Family::Float => self.report(FlawKind::Truncated),
             _ => self.report(FlawKind::NotANumber),
         }
         value

@@ -13,18 +13,18 @@ pub const FUNCTIONS: &[Function] = &[
         &["date_add", "adddate"],
         2..=3,
         "(date, INTERVAL n unit): later by that, or by n days",
-        |call| shift(call, 1),
+        |call| shift(call, 1, false),
     ),
     function(
         &["date_sub", "subdate"],
         2..=3,
         "(date, INTERVAL n unit): earlier by that, or by n days",
-        |call| shift(call, -1),
+        |call| shift(call, -1, false),
     ),
     function(&["timestampadd"], 3..=3, "(unit, n, datetime): later by n units", |mut call| {
         call.args.reverse();
         let call = call.changing(1, |n| n.cast(Type::BIGINT));
-        shift(call.changing(0, |start| with_time(spelled(start, Moment::parse_date))), 1)
+        shift(call.changing(0, |start| with_time(spelled(start, Moment::parse_date))), 1, true)
     }),
     function(&["addtime"], 2..=2, "(datetime or time, time): later by that time", |call| add_time(call, 1)),
     function(&["subtime"], 2..=2, "(datetime or time, time): earlier by that time", |call| {
@@ -89,8 +89,14 @@ impl Moment {
 
     /// A datetime if it has both halves, and otherwise a time.
     fn parse_time(text: &[u8]) -> Option<Self> {
+        // `10:11:12.5` also reads as a date and an hour, as any punctuation may part those.
+        let text = text.trim_ascii();
         match Self::parse_date(text) {
-            Some(datetime @ Self::DateTime(_)) => Some(datetime),
+            Some(datetime @ Self::DateTime(_))
+                if text.contains(&b' ') || text.iter().find(|c| !c.is_ascii_digit()) != Some(&b':') =>
+            {
+                Some(datetime)
+            }
             _ => temporal::parse_time(text).map(|time| Self::Time(clamp_time(time))),
         }
     }
@@ -173,9 +179,10 @@ fn moving(
     call.returning(ty, move |row| Some(each(row)?.typed().0))
 }
 
-fn shift(call: Call, sign: i64) -> Result<Expr> {
+/// With `timed`, a date becomes a datetime whatever the unit.
+fn shift(call: Call, sign: i64, timed: bool) -> Result<Expr> {
     let unit = call.args.get(2).map_or(Ok(Unit::single(Field::Day)), Unit::named)?;
-    let amount = call.args[1].ty;
+    let (amount, timed) = (call.args[1].ty, timed || unit.has_time());
     let fractional = unit == Unit::single(Field::Second) && !amount.is_integer();
     let (step, digits) = match unit.last {
         _ if fractional => (Interval::Micros(sign), fraction_digits(amount)),
@@ -200,9 +207,9 @@ fn shift(call: Call, sign: i64) -> Result<Expr> {
     // Several days may meet at a month's end, and then their times of day decide the order.
     let ordered = from == Type::Date || (from.has_date() && matches!(step, Interval::Micros(_)));
     let fixed = call.constant(1).is_some();
-    moving(call.monotonic_if(ordered && fixed), unit.has_time(), digits, move |row| {
+    moving(call.monotonic_if(ordered && fixed), timed, digits, move |row| {
         let amount = if unit.is_single() { row.int(1) } else { unit.parse(row.bytes(1))? };
-        match Moment::read(row, 0, from, Moment::parse_date)?.plus(step.times(amount)?, unit.has_time())? {
+        match Moment::read(row, 0, from, Moment::parse_date)?.plus(step.times(amount)?, timed)? {
             Moment::Time(time) if !(-MAX_TIME..=MAX_TIME).contains(&time) => None,
             moved => Some(moved),
         }

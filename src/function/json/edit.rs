@@ -50,7 +50,7 @@ pub const FUNCTIONS: &[Function] = &[
         },
     ),
     function(
-        &["json_array_append"],
+        &["json_array_append", "json_append"],
         3..=MANY,
         "(doc, path, value, ...): with each added to the array there",
         |call| {
@@ -93,13 +93,13 @@ pub const FUNCTIONS: &[Function] = &[
         &["json_merge_patch"],
         2..=MANY,
         "(a, b, ...): later members replace earlier; null removes",
-        |call| merge(call, patch),
+        merge_patch,
     ),
     function(
         &["json_merge_preserve", "json_merge"],
         2..=MANY,
         "(a, b, ...): merged, keeping every value",
-        |call| merge(call, combine),
+        merge_preserve,
     ),
 ];
 
@@ -170,10 +170,24 @@ fn add(document: &mut Json, legs: &[Leg], value: Json) {
     }
 }
 
-fn merge(call: Call, two: fn(Json, Json) -> Json) -> Result<Expr> {
+fn merge_preserve(call: Call) -> Result<Expr> {
     let all = 0..call.args.len();
     with_documents(call, all)?.returning(Type::Json, move |row| {
-        (1..row.count()).try_fold(read(row, 0)?, |merged, at| Ok(two(merged, read(row, at)?)))
+        (1..row.count()).try_fold(read(row, 0)?, |merged, at| Ok(combine(merged, read(row, at)?)))
+    })
+}
+
+/// A NULL makes the result unknown only until a patch that is no object replaces it all.
+fn merge_patch(call: Call) -> Result<Expr> {
+    let all = 0..call.args.len();
+    with_documents(call, all)?.seeing_nulls().returning(Type::Json, move |row| {
+        let known = |at: usize| (!row.is_null(at)).then(|| read(row, at)).transpose();
+        (1..row.count()).try_fold(known(0)?, |merged, at| {
+            Ok(match known(at)? {
+                Some(changes) if changes.is_object() => merged.map(|merged| patch(merged, changes)),
+                replacement => replacement,
+            })
+        })
     })
 }
 

@@ -193,9 +193,12 @@ fn add_column(
     };
     let default = column.default.as_ref().map(|text| literal(text).unwrap_or_else(|| text.clone()));
     let length = if let Type::Text(text) = ty { Some(u64::from(text.length)) } else { None };
-    let precision = ty.is_exact_number().then(|| {
-        u64::from(if ty.is_integer() { column.display_width() } else { ty.whole_digits() + ty.scale() })
-    });
+    let precision = match ty {
+        Type::Int { .. } => Some(column.display_width()),
+        Type::Decimal { precision: digits, .. } | Type::Bit(digits) => Some(digits),
+        Type::Float { single, .. } => column.width.or(Some(if single { 12 } else { 22 })),
+        _ => None,
+    };
     let scale = |applies: bool| applies.then_some(u64::from(ty.scale()));
     let collation = (ty.family() == Family::Bytes && ty != Type::Json)
         .then(|| ty.collation())
@@ -220,8 +223,8 @@ fn add_column(
         &if column.nullable { "YES" } else { "NO" },
         &full.split(['(', ' ']).next(),
         &length,
-        &precision,
-        &scale(ty.is_exact_number()),
+        &precision.map(u64::from),
+        &scale(precision.is_some() && !matches!(ty, Type::Float { scale: None, .. })),
         &scale(ty.is_temporal() && ty != Type::Date),
         &collation.map(Collation::charset),
         &collation.map(Collation::name),

@@ -6,11 +6,12 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::rows::zero;
+use super::writer::Updates;
 use super::{RowMaker, Writer};
-use crate::binder::{Binder, number_literal};
+use crate::binder::{RowScope, number_literal};
 use crate::catalog::{Schema, Table, suggest};
 use crate::error::{Code, Result, bail, error};
-use crate::expr::{Expr, evaluate};
+use crate::expr::{ColumnSet, Expr, evaluate};
 use crate::parser::{Cell, Insert, InsertRows, Target};
 use crate::plan::JobGraph;
 use crate::session::Run;
@@ -45,20 +46,12 @@ fn check_width(columns: usize, values: usize) -> Result<()> {
 }
 
 impl Run<'_> {
-    pub(in crate::session) fn insert(&mut self, insert: Insert) -> Result<()> {
+    pub(in crate::session) fn insert(&mut self, mut insert: Insert) -> Result<()> {
         self.begin_write()?;
-        let Insert { target, columns, rows, alias, on_duplicate } = insert;
-        let maker = RowMaker::new(self, self.table(&target.table)?, target.ignore)?;
-        let (table, schema) = (&maker.table, &maker.table.schema);
-        let new = schema
-            .columns
-            .iter()
-            .filter(|_| !on_duplicate.is_empty())
-            .map(|column| (column.name.as_str(), column.ty));
-        let mut scope = maker.scope.clone().with_new_row(alias.as_deref(), new, self.environment.zone);
-        let updates =
-            on_duplicate.iter().map(|set| Binder::new(self, "").bind_assignment(set, table, &mut scope));
-        let mut writer = Writer::new(&maker, Some(&target), updates.collect::<Result<_>>()?)?;
+        let maker = RowMaker::new(self, self.table(&insert.target.table)?, insert.target.ignore)?;
+        let (updates, carried) = self.updates(&maker, &mut insert)?;
+        let (Insert { target, columns, rows, .. }, schema) = (insert, &maker.table.schema);
+        let mut writer = Writer::new(&maker, Some(&target), updates)?;
         match rows {
             InsertRows::Values { width, rows, cells } => {
                 let positions = positions(schema, columns.as_deref().or((width == 0).then_some(&[])))?;
@@ -73,10 +66,44 @@ impl Run<'_> {
             }
             InsertRows::Query(query) => {
                 let graph = self.plan(self.binder().bind_query(&query)?)?;
-                self.write_selected(&maker, &mut writer, columns.as_deref(), &graph)?;
+                self.write_selected(&maker, &mut writer, columns.as_deref(), &graph, carried)?;
             }
         }
         writer.finish(self)
+    }
+
+    /// Binds ON DUPLICATE KEY UPDATE. The columns that it reads from the query's tables are added to
+    /// the query's outputs, and counted.
+    fn updates(&self, maker: &RowMaker, insert: &mut Insert) -> Result<(Updates, usize)> {
+        if insert.on_duplicate.is_empty() {
+            return Ok((Vec::new(), 0));
+        }
+        let (schema, alias) = (&maker.table.schema, insert.alias.as_deref());
+        let new = schema.columns.iter().map(|column| (column.name.as_str(), column.ty));
+        let mut scope = maker.scope.clone().with_new_row(alias, new, self.environment.zone);
+        if let Some(alias) = alias.filter(|_| !insert.renamed.is_empty()) {
+            let positions = positions(schema, insert.columns.as_deref())?;
+            check_width(positions.len(), insert.renamed.len())?;
+            positions
+                .into_iter()
+                .zip(&insert.renamed)
+                .for_each(|(at, name)| scope.rename_new(alias, at, name));
+        }
+        let bind = |mut scope: RowScope| -> Result<Updates> {
+            let each = insert.on_duplicate.iter();
+            each.map(|set| self.binder().bind_assignment(set, &maker.table, &mut scope)).collect()
+        };
+        let InsertRows::Query(query) = &mut insert.rows else { return Ok((bind(scope)?, 0)) };
+        let (offered, mut trial) = (self.binder().source_columns(query)?, scope.clone());
+        let ids = offered.iter().map(|column| trial.add_source(column)).collect_vec();
+        let read: ColumnSet =
+            bind(trial)?.iter().flat_map(|(_, value)| value).flat_map(Expr::columns).collect();
+        let carried = offered.iter().zip(ids).filter(|(_, id)| read.contains(id)).collect_vec();
+        for (column, _) in &carried {
+            column.add_to(query);
+            scope.add_source(column);
+        }
+        Ok((bind(scope)?, carried.len()))
     }
 
     pub(in crate::session) fn insert_selected(
@@ -87,7 +114,7 @@ impl Run<'_> {
     ) -> Result<()> {
         let maker = RowMaker::new(self, self.table(&target.table)?, false)?;
         let mut writer = Writer::new(&maker, None, Vec::new())?;
-        self.write_selected(&maker, &mut writer, Some(&columns), graph)?;
+        self.write_selected(&maker, &mut writer, Some(&columns), graph, 0)?;
         writer.finish(self)
     }
 
@@ -97,9 +124,10 @@ impl Run<'_> {
         writer: &mut Writer,
         columns: Option<&[String]>,
         graph: &Arc<JobGraph>,
+        carried: usize,
     ) -> Result<()> {
         let (positions, mut before) = (positions(&maker.table.schema, columns)?, 0);
-        check_width(positions.len(), graph.outputs.len())?;
+        check_width(positions.len(), graph.outputs.len() - carried)?;
         positions.iter().try_for_each(|&position| maker.check_writable(position))?;
         let written = self.execute(graph, &mut |vectors, rows| {
             let (mut given, place) = (vec![None; maker.table.schema.columns.len()], |row: usize| {
@@ -108,6 +136,7 @@ impl Run<'_> {
             for ((&position, values), ty) in positions.iter().zip(&vectors).zip(output_types(graph)) {
                 given[position] = Some(maker.store(position, values, ty, &place)?);
             }
+            given.extend(vectors.into_iter().skip(positions.len()).map(Some));
             writer.write(given, rows, &place)?;
             before += rows;
             Ok(())

@@ -9,7 +9,7 @@ use crate::catalog::{Column, Table};
 use crate::error::{Error, Result, bail, error};
 use crate::expr::{CastMode, Comparison, Expr, Flaw, FlawKind, compare_vectors, convert, evaluate};
 use crate::session::run::{MAX_WARNINGS, Run};
-use crate::types::{Collation, Family, Type, Value, temporal};
+use crate::types::{Collation, Family, Type, Value, number, temporal};
 use crate::vector::{Batch, Builder, Vector, set_rows};
 
 /// Says where a row came from, for an error: "row 3", or a file's line.
@@ -44,6 +44,21 @@ pub fn zero(ty: Type) -> Value {
         (_, Family::Float) => Value::Float(0.0),
         (_, Family::Bytes) => Value::text(""),
     }
+}
+
+/// The limits that a column has beyond its type's: UNSIGNED, and the M of `DOUBLE(M,D)`.
+fn declared_limits(column: &Column) -> Vec<(Comparison, Value)> {
+    let mut limits = Vec::new();
+    if column.unsigned && !column.ty.is_integer() {
+        limits.push((Comparison::Lt, zero(column.ty)));
+    }
+    if let (Type::Float { single, scale: Some(scale) }, Some(width)) = (column.ty, column.width) {
+        let nines = "9".repeat(width.into());
+        let most = number::parse_float(format!("{nines}e-{scale}").as_bytes()).0;
+        let most = if single { f64::from(most as f32) } else { most };
+        limits.extend([(Comparison::Lt, Value::Float(-most)), (Comparison::Gt, Value::Float(most))]);
+    }
+    limits
 }
 
 fn flaw_error(kind: FlawKind, column: &Column, value: &str, place: &str) -> Error {
@@ -131,12 +146,17 @@ impl RowMaker {
     pub fn store(&self, position: usize, values: &Vector, from: Type, place: Place) -> Result<Vector> {
         let column = &self.table.schema.columns[position];
         let (mut stored, mut flaw) = convert(values, from, column.ty, CastMode::Store)?;
-        if column.unsigned && !column.ty.is_integer() {
-            let zeros = Vector::constant(&zero(column.ty), column.ty.family(), stored.len());
-            let negative =
-                set_rows(&compare_vectors(Comparison::Lt, &stored, &zeros, Collation::Binary).truth());
-            flaw =
-                flaw.or(negative.first().map(|&row| Flaw { row: row as usize, kind: FlawKind::OutOfRange }));
+        for (beyond, limit) in declared_limits(column) {
+            let limits = Vector::constant(&limit, column.ty.family(), stored.len());
+            let outside = compare_vectors(beyond, &stored, &limits, Collation::Binary).truth();
+            if let Some(row) = outside.set_indices().next() {
+                flaw = flaw.or(Some(Flaw { row, kind: FlawKind::OutOfRange }));
+                let mut clamped = Builder::new(column.ty.family(), stored.len());
+                for (row, outside) in outside.iter().enumerate() {
+                    clamped.push_from(if outside { &limits } else { &stored }, row);
+                }
+                stored = clamped.finish();
+            }
         }
         if let Some(Flaw { row, kind }) = flaw {
             let error = flaw_error(kind, column, &values.value(row).display(from), &place(row));

@@ -18,9 +18,11 @@ pub enum OnClash {
     Fail,
     Skip,
     Replace,
-    /// Each column's position, and its value over the old row and then the new.
-    Update(Vec<(usize, Option<Expr>)>),
+    Update(Updates),
 }
+
+/// Each column's position, and its value over the old row and then the new.
+pub type Updates = Vec<(usize, Option<Expr>)>;
 
 pub struct Writer<'m> {
     maker: &'m RowMaker,
@@ -38,11 +40,7 @@ fn key_values(index: &Index, rows: &Batch) -> Vec<Vector> {
 }
 
 impl<'m> Writer<'m> {
-    pub fn new(
-        maker: &'m RowMaker,
-        target: Option<&Target>,
-        updates: Vec<(usize, Option<Expr>)>,
-    ) -> Result<Self> {
+    pub fn new(maker: &'m RowMaker, target: Option<&Target>, updates: Updates) -> Result<Self> {
         let table = &maker.table;
         let on_clash = match target {
             _ if table.schema.unique_keys().next().is_none() => OnClash::Fail,
@@ -59,7 +57,8 @@ impl<'m> Writer<'m> {
         Ok(Self { maker, on_clash, allowed, editor, next_number, first_number: None, affected: 0 })
     }
 
-    /// `given` holds the stored values of some columns. The others get their defaults.
+    /// `given` holds the stored values of some columns. The others get their defaults. Any beyond
+    /// the table's own are there for the updates to read.
     pub fn write(&mut self, given: Vec<Option<Vector>>, count: usize, place: Place) -> Result<()> {
         let columns = given
             .into_iter()
@@ -75,7 +74,7 @@ impl<'m> Writer<'m> {
         }
         if let OnClash::Fail = self.on_clash {
             self.affected += rows.rows as u64;
-            return self.editor.append(rows);
+            return self.append(rows);
         }
         let (mut start, mut reach) = (0, rows.rows);
         while start < rows.rows {
@@ -83,6 +82,11 @@ impl<'m> Writer<'m> {
             (start, reach) = (start + taken, 2 * taken);
         }
         Ok(())
+    }
+
+    fn append(&mut self, mut rows: Batch) -> Result<()> {
+        rows.vectors.truncate(self.maker.table.schema.columns.len());
+        self.editor.append(Batch::numbered(rows.vectors, rows.rows))
     }
 
     fn placeable(&self, rows: Batch) -> Result<Batch> {
@@ -204,7 +208,7 @@ impl<'m> Writer<'m> {
         }
         self.affected += (deleted.len() + added.iter().map(|rows| rows.rows).sum::<usize>()) as u64;
         self.editor.delete(deleted);
-        added.into_iter().filter(|rows| rows.rows > 0).try_for_each(|rows| self.editor.append(rows))?;
+        added.into_iter().filter(|rows| rows.rows > 0).try_for_each(|rows| self.append(rows))?;
         self.editor.apply().map(|()| clashes.len())
     }
 
