@@ -7,7 +7,7 @@ use super::expression::arguments;
 use super::scope::Clause;
 use super::{Binder, unsupported};
 use crate::error::{Result, bail};
-use crate::expr::{Arithmetic, CastMode, ColumnSet, Expr};
+use crate::expr::{Arithmetic, CastMode, ColumnSet, Expr, Kernel};
 use crate::plan::{AggregateCall, AggregateFunction, SortKey, WindowFunction};
 use crate::types::{Collation, Family, MAX_VALUE_BYTES, Origin, Type};
 
@@ -180,6 +180,7 @@ impl Binder<'_> {
         }
         let value = args.remove(0);
         let (function, value) = match name {
+            "min" | "max" if value.ty == Type::Json => return self.json_extreme(name, value, site),
             "min" => (AggregateFunction::Min, value),
             "max" => (AggregateFunction::Max, value),
             "bit_and" => (AggregateFunction::BitAnd, self.bits(value)?),
@@ -229,6 +230,19 @@ impl Binder<'_> {
         if name.starts_with("std") { self.builtin("sqrt", vec![variance]) } else { Ok(variance) }
     }
 
+    /// Documents compete by their sort keys. Each key carries its document, and then that one's length.
+    fn json_extreme(&mut self, name: &str, value: Expr, site: &Site) -> Result<Expr> {
+        let wrap = Kernel::text("json_ranked", |row, out| {
+            out.extend([row.bytes(0), row.bytes(1), &(row.bytes(1).len() as u32).to_le_bytes()].concat())
+        });
+        let unwrap = Kernel::text("json_unranked", |row, out| {
+            let (rest, length) = row.bytes(0).split_last_chunk()?;
+            Some(out.extend(&rest[rest.len().checked_sub(u32::from_le_bytes(*length) as usize)?..]))
+        });
+        let ranked = wrap.call(vec![value.clone().into_sort_key(), value], Type::BINARY);
+        Ok(unwrap.call(vec![self.compose(name, vec![ranked], site)?], Type::Json))
+    }
+
     /// Each row makes a document of one member. Their insides are joined, and read as one.
     fn json_aggregate(
         &mut self,
@@ -238,9 +252,8 @@ impl Binder<'_> {
         site: &Site,
     ) -> Result<Expr> {
         let ty = Type::text(Collation::Bin, Origin::Column);
-        let inside = crate::expr::Kernel::text("json_members", |row, out| {
-            out.extend(&row.bytes(0)[1..row.bytes(0).len() - 1])
-        });
+        let inside =
+            Kernel::text("json_members", |row, out| out.extend(&row.bytes(0)[1..row.bytes(0).len() - 1]));
         let member = inside.call(vec![self.builtin(maker, args)?], ty);
         let function = AggregateFunction::Concat { separator: b",".into(), max_bytes: MAX_VALUE_BYTES };
         let members = self.accumulated(function, vec![member], ty, site)?;

@@ -130,11 +130,11 @@ impl Binder<'_> {
         let columns = schema.columns.iter().map(|column| (column.name.as_str(), column.ty));
         // UNIX_TIMESTAMP undoes a column's shift to a zone. It would take an unshifted one for local time.
         let key = self.bind_stored_expression(text, &RowScope::of(&schema.name, columns, DEFAULT_ZONE))?;
-        let written = parse_expression(text)?;
-        partition_function::check(&written, schema)?;
-        match written {
-            sqlparser::ast::Expr::Identifier(name) if !key.ty.is_integer() => Err(wrong_type(&name.value)),
-            _ if key.columns().is_empty() => partition_function::unsteady(),
+        partition_function::check(&parse_expression(text)?, schema)?;
+        let bare = key.as_column().is_some() || matches!(key.ty, Type::Timestamp(_));
+        match key.columns().first() {
+            Some(id) if bare && !key.ty.is_integer() => Err(wrong_type(&schema.columns[id.0 as usize].name)),
+            None => partition_function::unsteady(),
             _ if !key.ty.is_exact_number() || key.ty.scale() > 0 => {
                 bail!(PartitionFunctionType, "The PARTITION function returns the wrong type")
             }

@@ -278,10 +278,10 @@ impl Expr {
     pub fn arithmetic(op: Arithmetic, left: Self, right: Self) -> Self {
         use Arithmetic::{Add, Divide, IntegerDivide, Modulo, Multiply, Subtract};
         // DIV works in decimal, so that 0.3e0 DIV 0.1e0 is 3.
-        // As a decimal, a date or a time neither overflows nor takes on the other side's UNSIGNED.
+        // As a decimal, a time or a datetime neither overflows nor takes on the other side's UNSIGNED.
         let wide = op == Multiply || left.ty.is_unsigned() || right.ty.is_unsigned();
         let number = |expr: Self| match expr.ty.as_number() {
-            _ if wide && expr.ty.is_temporal() => {
+            _ if wide && expr.ty.is_temporal() && expr.ty != Type::Date => {
                 let ty = Type::decimal(expr.ty.whole_digits(), expr.ty.scale());
                 expr.cast(ty)
             }
