@@ -28,10 +28,12 @@ impl Design {
             clues.tables.iter().zip(&self.0).map(|(table, choice)| choice.change(table, clues.partitions));
         let (divisions, placements): (Vec<_>, Vec<_>) =
             changes.map(|change| (change.division, change.placement)).unzip();
-        let ungrouped = clues.tables.iter().zip(&self.0).filter_map(|(table, &choice)| {
-            (choice != Choice::Keep && table.schema.table_group.is_some())
-                .then(|| alter(&table.schema, "TABLEGROUP = ''"))
-        });
+        let ungrouped = clues
+            .tables
+            .iter()
+            .zip(&self.0)
+            .filter(|(table, choice)| **choice != Choice::Keep && table.schema.table_group.is_some())
+            .map(|(table, _)| alter(&table.schema, "TABLEGROUP = ''"));
         ungrouped
             .chain(divisions.concat())
             .chain(placements.concat())

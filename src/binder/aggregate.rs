@@ -237,7 +237,8 @@ impl Binder<'_> {
         });
         let unwrap = Kernel::text("json_unranked", |row, out| {
             let (rest, length) = row.bytes(0).split_last_chunk()?;
-            Some(out.extend(&rest[rest.len().checked_sub(u32::from_le_bytes(*length) as usize)?..]))
+            out.extend(&rest[rest.len().checked_sub(u32::from_le_bytes(*length) as usize)?..]);
+            Some(())
         });
         let ranked = wrap.call(vec![value.clone().into_sort_key(), value], Type::BINARY);
         Ok(unwrap.call(vec![self.compose(name, vec![ranked], site)?], Type::Json))

@@ -41,7 +41,7 @@ impl Binder<'_> {
     ) -> Result<Schema> {
         match definition.columns.len() {
             0 => bail!(NoColumns, "A table must have at least 1 column"),
-            ..=MAX_COLUMNS => {
+            1..=MAX_COLUMNS => {
                 check_distinct_columns(definition.columns.iter().map(|column| column.name.as_str()))?
             }
             _ => bail!(TooManyColumns, "Too many columns: a table has at most {MAX_COLUMNS}"),

@@ -137,12 +137,12 @@ impl Binder<'_> {
             Ast::UnaryOp { op: UnaryOperator::Minus, expr } => self.expr(expr)?.minus(),
             Ast::UnaryOp { op: UnaryOperator::Plus, expr } => self.expr(expr)?,
             Ast::UnaryOp { op: UnaryOperator::BitwiseNot, expr } => self.call("~", [&**expr])?,
-            Ast::IsNull(inner) | Ast::IsUnknown(inner) => self.expr(inner)?.is_null(),
-            Ast::IsNotNull(inner) | Ast::IsNotUnknown(inner) => self.expr(inner)?.is_null().negated(),
-            Ast::IsTrue(inner) => self.expr(inner)?.is_true(),
-            Ast::IsNotTrue(inner) => self.expr(inner)?.is_true().negated(),
-            Ast::IsFalse(inner) => self.expr(inner)?.negated().is_true(),
-            Ast::IsNotFalse(inner) => self.expr(inner)?.negated().is_true().negated(),
+            Ast::IsNull(inner) | Ast::IsUnknown(inner) => self.expr(inner)?.null_test(),
+            Ast::IsNotNull(inner) | Ast::IsNotUnknown(inner) => self.expr(inner)?.null_test().negated(),
+            Ast::IsTrue(inner) => self.expr(inner)?.true_test(),
+            Ast::IsNotTrue(inner) => self.expr(inner)?.true_test().negated(),
+            Ast::IsFalse(inner) => self.expr(inner)?.negated().true_test(),
+            Ast::IsNotFalse(inner) => self.expr(inner)?.negated().true_test().negated(),
             Ast::In { expr, target: ast::InTarget::List(items), negated, .. } => {
                 negated_if(*negated, self.in_list(expr, items)?)
             }

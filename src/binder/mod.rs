@@ -44,6 +44,9 @@ pub use literal::number_literal;
 /// The most SELECTs in a statement, once its views and CTEs are written out.
 const MAX_BLOCKS: usize = 10_000;
 
+/// A system table's columns, and its rows.
+pub type Listed = (Vec<(&'static str, Type)>, Batch);
+
 /// What a statement can see.
 pub trait Context {
     fn catalog(&self) -> &Catalog;
@@ -52,7 +55,7 @@ pub trait Context {
     fn assigned(&self) -> &Assigned;
 
     /// The columns and rows of a table that is made on demand, if `database` holds such tables.
-    fn system_table(&self, database: &str, name: &str) -> Result<Option<(Vec<(&'static str, Type)>, Batch)>>;
+    fn system_table(&self, database: &str, name: &str) -> Result<Option<Listed>>;
     fn warn(&self, warning: Error);
 }
 

@@ -46,7 +46,8 @@ impl Binder<'_> {
             }
             None => Vec::new(),
             Some(level) if !explicit => {
-                vec![Arc::new(self.rule(schema, level, &level.parts)?); rule.parts.len()]
+                let template = Arc::new(self.rule(schema, level, &level.parts)?);
+                vec![template; rule.parts.len()]
             }
             Some(level) => {
                 // Sorting a LIST's partitions has changed their order.

@@ -233,7 +233,7 @@ impl Binder<'_> {
             };
             let descending = key.options.sort == Some(ast::OrderBySort::Desc);
             if key.options.nulls_first == Some(descending) {
-                bound.push(SortKey { value: value.clone().is_null(), descending });
+                bound.push(SortKey { value: value.clone().null_test(), descending });
             }
             bound.push(SortKey { value: value.into_sort_key(), descending });
         }

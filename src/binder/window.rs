@@ -111,7 +111,7 @@ impl Binder<'_> {
         let up = call(WindowFunction::DenseRank, Vec::new(), false)?;
         let down = call(WindowFunction::DenseRank, Vec::new(), true)?;
         // NULL sorts first.
-        let nulls = call(WindowFunction::Nth(0), vec![value.clone().is_null()], false)?;
+        let nulls = call(WindowFunction::Nth(0), vec![value.clone().null_test()], false)?;
         let sum = Expr::arithmetic(Arithmetic::Add, up, down);
         Ok(Expr::arithmetic(
             Arithmetic::Subtract,

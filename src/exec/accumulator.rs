@@ -234,7 +234,6 @@ fn fold<T: Copy>(states: &mut [T], numbers: &[u32], values: &[T], step: impl Fn(
 }
 
 /// The sum of the values' low halves and that of their high halves, neither of which can overflow.
-
 fn total<T: Narrow>(values: &[T]) -> i128 {
     let (low, high) = reduced(values, (0, 0), |(low, high), value| {
         (low + (value.wide() & 0xFFFF_FFFF), high + (value.wide() >> 32))

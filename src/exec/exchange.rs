@@ -93,7 +93,12 @@ fn destinations(exchange: &Exchange, batch: &Batch) -> Result<Option<Vec<u32>>> 
                 .zip(&exchange.keys)
                 .for_each(|(values, key)| hash_into(values, key.ty.collation(), &mut hashes));
             // The low half, since the tables that the rows then go into use the high one.
-            Some(hashes.into_iter().map(|hash| ((hash & 0xFFFF_FFFF) * *count as u64 >> 32) as u32).collect())
+            Some(
+                hashes
+                    .into_iter()
+                    .map(|hash| (((hash & 0xFFFF_FFFF) * *count as u64) >> 32) as u32)
+                    .collect(),
+            )
         }
         Route::PartitionKey(table) => {
             let scheme = &table.schema.scheme;

@@ -16,7 +16,10 @@ use crate::vector::{Batch, Data, KeyFilter, Vector, mask_of, set_rows};
 
 /// The tables that the tasks of one job build once and all probe.
 #[derive(Default)]
-pub struct SharedTables(Mutex<BTreeMap<OperatorId, Arc<Mutex<Option<Arc<Built>>>>>>);
+pub struct SharedTables(Mutex<BTreeMap<OperatorId, Arc<Slot>>>);
+
+/// Locked while its table is built, so that the other tasks wait for it.
+type Slot = Mutex<Option<Arc<Built>>>;
 
 struct Built {
     matcher: Matcher,
@@ -91,7 +94,7 @@ impl Executor<'_> {
 
     fn build(&self, plan: &Plan, join: &Join, left: &Plan) -> Flow<Arc<Built>> {
         let (mut rows, mut held) = self.collect(plan, left, |sink| self.run(left, sink))?;
-        rows.vectors = rows.vectors.into_iter().map(Vector::as_entries).collect();
+        rows.vectors = rows.vectors.into_iter().map(Vector::into_entries).collect();
         let (mut keys, mut conditions, mut unknowns) = (join.keys.clone(), join.conditions.clone(), None);
         if let Some(test) = &join.test {
             let own = left.output.iter().copied().collect();
@@ -167,7 +170,7 @@ impl Unknowns {
                 equalities
                     .into_iter()
                     .flatten()
-                    .map(|key| key.sides[side.index()].clone().is_null())
+                    .map(|key| key.sides[side.index()].clone().null_test())
                     .collect(),
             )
         };
@@ -175,7 +178,7 @@ impl Unknowns {
             Matcher::new(
                 rows,
                 join.keys.clone(),
-                [join.conditions.clone(), vec![test.clone().is_null()]].concat(),
+                [join.conditions.clone(), vec![test.clone().null_test()]].concat(),
             )
         };
         let with_nulls = set_rows(&evaluate_all([&has_null(Side::Left)], built)?[0].truth());

@@ -157,7 +157,8 @@ impl Matcher {
             return Ok(());
         }
         self.pairs(probe, limits, &mut |pairs| {
-            Ok(pairs.built.into_iter().for_each(|row| marks[row as usize] = true))
+            pairs.built.into_iter().for_each(|row| marks[row as usize] = true);
+            Ok(())
         })
     }
 

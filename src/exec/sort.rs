@@ -69,6 +69,6 @@ fn at_least_as_early(key: &SortKey, bar: Expr) -> Expr {
     match (key.descending, bar.as_literal().is_some_and(|bar| bar.is_null())) {
         (true, true) => Expr::bool(true),
         (true, false) => Expr::compare(Comparison::Ge, value, bar),
-        (false, _) => Expr::or(vec![Expr::compare(Comparison::Le, value.clone(), bar), value.is_null()]),
+        (false, _) => Expr::or(vec![Expr::compare(Comparison::Le, value.clone(), bar), value.null_test()]),
     }
 }

@@ -53,8 +53,8 @@ pub fn header(names: &str) -> Vec<String> {
 pub fn bytes(count: usize) -> String {
     match count {
         ..1000 => format!("{count} B"),
-        ..1_000_000 => format!("{:.1} kB", count as f64 / 1e3),
-        ..1_000_000_000 => format!("{:.1} MB", count as f64 / 1e6),
+        1000..1_000_000 => format!("{:.1} kB", count as f64 / 1e3),
+        1_000_000..1_000_000_000 => format!("{:.1} MB", count as f64 / 1e6),
         _ => format!("{:.2} GB", count as f64 / 1e9),
     }
 }
@@ -62,7 +62,7 @@ pub fn bytes(count: usize) -> String {
 pub fn time(micros: u64) -> String {
     match micros {
         ..1000 => format!("{micros} us"),
-        ..1_000_000 => format!("{:.1} ms", micros as f64 / 1e3),
+        1000..1_000_000 => format!("{:.1} ms", micros as f64 / 1e3),
         _ => format!("{:.2} s", micros as f64 / 1e6),
     }
 }

@@ -111,7 +111,6 @@ fn floats(op: Arithmetic, a: &[f64], b: &[f64], nulls: Option<&NullBuffer>, ty: 
 }
 
 /// A bound on the bits of the values' sizes.
-
 fn magnitude<T: Narrow>(values: &[T]) -> u32 {
     match size_of::<T>() {
         8 => 64 - reduced(values, 0, |all, v| all | (v.wide() ^ (v.wide() >> 63))).leading_zeros(),

@@ -124,12 +124,12 @@ impl Expr {
         }
     }
 
-    pub fn is_null(self) -> Self {
+    pub fn null_test(self) -> Self {
         Self::call(Op::IsNull, vec![self], Type::BOOL)
     }
 
     /// `IS TRUE`: never NULL.
-    pub fn is_true(self) -> Self {
+    pub fn true_test(self) -> Self {
         Self::compare(Comparison::NullSafeEq, self.into_condition(), Self::bool(true))
     }
 

@@ -101,7 +101,8 @@ macro_rules! outputs {
             #[inline(always)]
             fn push(self, $written: &[u8], $builder: &mut Builder) -> Result<()> {
                 let $value = self;
-                $push
+                $push;
+                Ok(())
             }
         }
     )+};
@@ -121,20 +122,15 @@ fn push_text(text: &[u8], builder: &mut Builder) -> Result<()> {
     Ok(())
 }
 
-#[inline(always)]
-fn pushed((): ()) -> Result<()> {
-    Ok(())
-}
-
 outputs! {
-    i64: |value, _, builder| pushed(builder.push_int(value));
-    bool: |value, _, builder| pushed(builder.push_int(value.into()));
-    u64: |value, _, builder| pushed(builder.push_exact(i256::from_i128(value.into())));
-    i256: |value, _, builder| pushed(builder.push_exact(value));
-    Value: |value, _, builder| pushed(builder.push(&value));
-    String: |value, _, builder| push_text(value.as_bytes(), builder);
-    Vec<u8>: |value, _, builder| push_text(&value, builder);
-    (): |(), written, builder| push_text(written, builder);
+    i64: |value, _, builder| builder.push_int(value);
+    bool: |value, _, builder| builder.push_int(value.into());
+    u64: |value, _, builder| builder.push_exact(i256::from_i128(value.into()));
+    i256: |value, _, builder| builder.push_exact(value);
+    Value: |value, _, builder| builder.push(&value);
+    String: |value, _, builder| push_text(value.as_bytes(), builder)?;
+    Vec<u8>: |value, _, builder| push_text(&value, builder)?;
+    (): |(), written, builder| push_text(written, builder)?;
 }
 
 /// SQL has no infinity and no NaN: the first is an error, and the second is NULL.

@@ -22,7 +22,7 @@ pub const FUNCTIONS: &[Function] = &[
     }),
     function(&["isnull"], 1..=1, "(a): whether a is NULL", |call| {
         let [a] = call.into_args();
-        Ok(a.is_null())
+        Ok(a.null_test())
     }),
     function(&["xor"], 2..=2, "a XOR b: whether exactly one holds", |call| {
         let [a, b] = call.into_args();
@@ -76,9 +76,10 @@ fn order(row: Row, ty: Type, a: usize, b: usize) -> Ordering {
 }
 
 fn extreme(mut call: Call, wanted: Ordering) -> Result<Expr> {
+    type Parse = fn(&[u8]) -> Option<i64>;
     let ty = meeting_type(&call.args);
     // Beside a date or a time, a string is compared as one, and comes back as it was written.
-    let parse: Option<fn(&[u8]) -> Option<i64>> = match call.args.iter().find(|arg| arg.ty.is_temporal()) {
+    let parse: Option<Parse> = match call.args.iter().find(|arg| arg.ty.is_temporal()) {
         Some(arg) if ty.is_string() && arg.ty.has_date() => {
             Some(|text| Some(temporal::parse_datetime(text)?.0))
         }

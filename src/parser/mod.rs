@@ -94,7 +94,7 @@ fn parser_over(tokens: Vec<TokenWithSpan>) -> Parser<'static> {
 /// Demands the end of the text. sqlparser would stop quietly at a word that it does not expect.
 fn finish(parser: &mut Parser) -> Result<()> {
     while parser.consume_token(&Token::SemiColon) {}
-    Ok(if parser.sees(&Token::EOF) { () } else { parser.fail("the end of the statement")? })
+    if parser.sees(&Token::EOF) { Ok(()) } else { Ok(parser.fail("the end of the statement")?) }
 }
 
 fn skip_rest(parser: &mut Parser) {

@@ -222,7 +222,12 @@ pub fn options(parser: &mut Parser) -> Result<TableOptions> {
     loop {
         parser.eat("DEFAULT");
         if parser.eat("WITH COLUMN GROUP") {
-            parser.enclosed(|p| p.list(|p| Ok::<_, Error>(p.skip_item())))?;
+            parser.enclosed(|p| {
+                p.list(|p| {
+                    p.skip_item();
+                    Ok::<_, Error>(())
+                })
+            })?;
             continue;
         }
         let Some(option) = parser.eat_any(&known).or_else(|| parser.eat_any(IGNORED_OPTIONS)) else {

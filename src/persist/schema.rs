@@ -1,14 +1,12 @@
 //! A table's schema from the statement that would create it, with no session to depend on.
 
-use crate::binder::{Assigned, Binder, Context};
+use crate::binder::{Assigned, Binder, Context, Listed};
 use crate::catalog::{Catalog, Schema, Table};
 use crate::cluster::STACK_BYTES;
 use crate::error::{Error, Result, bail};
 use crate::expr::Expr;
 use crate::function::Environment;
 use crate::parser::{self, Definition, Statement, Variable};
-use crate::types::Type;
-use crate::vector::Batch;
 
 struct Sessionless<'a> {
     catalog: &'a Catalog,
@@ -33,7 +31,7 @@ impl Context for Sessionless<'_> {
         &self.assigned
     }
 
-    fn system_table(&self, _: &str, _: &str) -> Result<Option<(Vec<(&'static str, Type)>, Batch)>> {
+    fn system_table(&self, _: &str, _: &str) -> Result<Option<Listed>> {
         Ok(None)
     }
 

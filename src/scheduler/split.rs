@@ -10,6 +10,8 @@ use crate::plan::{Home, Job, JobGraph, JobId, Operator, OperatorId, Plan, Route}
 /// A trace names at most this many of a task's inputs.
 const NAMED_INPUTS: usize = 256;
 
+type SlicesByNumber = Vec<Arc<[SliceRef]>>;
+
 pub struct Group {
     pub server: ServerId,
     pub inputs: Vec<(OperatorId, Input)>,
@@ -44,8 +46,7 @@ pub fn split(
         written(child).into_iter().for_each(|slice| slices[slice.number].push(slice));
         (exchange, slices.into_iter().map(Arc::from).collect(), matches!(route, Route::Broadcast))
     };
-    let children: Vec<(OperatorId, Vec<Arc<[SliceRef]>>, bool)> =
-        job.children.iter().map(by_number).collect();
+    let children: Vec<(OperatorId, SlicesByNumber, bool)> = job.children.iter().map(by_number).collect();
     let each = job.groups().map(|group| {
         let server = match job.homes[group] {
             Home::At(leader) => servers.leader(leader, group),

@@ -167,7 +167,11 @@ impl Run<'_> {
 
     /// Fails with `error`, unless IF EXISTS or IF NOT EXISTS makes it a warning.
     fn unless(&self, excused: bool, error: Error) -> Result<()> {
-        if excused { Ok(crate::binder::Context::warn(self, error)) } else { Err(error) }
+        if !excused {
+            return Err(error);
+        }
+        crate::binder::Context::warn(self, error);
+        Ok(())
     }
 
     /// The error for a name that is taken, if it is.
@@ -243,7 +247,8 @@ impl Run<'_> {
         let database = self.database_of(name)?;
         match self.catalog.relation(&database, &name.name) {
             Ok(relation) if matches!(relation, Relation::View(_)) == view => {
-                Ok(self.edit().set(&database, &name.name, None))
+                self.edit().set(&database, &name.name, None);
+                Ok(())
             }
             Ok(_) if view => {
                 self.unless(if_exists, error!(WrongObject, "'{database}.{}' is not VIEW", name.name))

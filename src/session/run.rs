@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::variables::held_by_variable;
 use super::{Session, Sink, Summary, system};
-use crate::binder::{Assigned, Binder, Context, database_of};
+use crate::binder::{Assigned, Binder, Context, Listed, database_of};
 use crate::catalog::{Catalog, Table};
 use crate::error::{Error, Result, bail};
 use crate::exec::Limits;
@@ -15,7 +15,6 @@ use crate::expr::Expr;
 use crate::function::Environment;
 use crate::parser::{self, Listing, ServerCommand, Show, Statement, TableName, Variable};
 use crate::types::Type;
-use crate::vector::Batch;
 
 /// The most warnings kept for a statement.
 pub const MAX_WARNINGS: usize = 64;
@@ -64,7 +63,7 @@ impl Context for Run<'_> {
         &self.assigned
     }
 
-    fn system_table(&self, database: &str, name: &str) -> Result<Option<(Vec<(&'static str, Type)>, Batch)>> {
+    fn system_table(&self, database: &str, name: &str) -> Result<Option<Listed>> {
         system::table(self, database, name)
     }
 

@@ -22,7 +22,7 @@ struct Input<'a> {
 pub fn run(options: &Options) -> Result<ExitCode> {
     let inputs = inputs(options).map_err(WrongCall::wrap)?;
     let backend = match &options.connect {
-        Some(url) => Backend::Remote(Address::parse(url).map_err(WrongCall::wrap)?),
+        Some(url) => Backend::Remote(Address::parse(url).map_err(WrongCall::wrap)?.into()),
         None => Backend::Local(options.cluster.start(options.db.as_deref())?),
     };
     let mut client = Client::new(&backend, options, inputs.is_empty())?;

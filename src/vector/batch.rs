@@ -23,6 +23,9 @@ pub struct Batch {
     pub rows: usize,
 }
 
+/// A destination, and where its rows lie.
+type Part = (usize, Range<usize>);
+
 impl Batch {
     pub fn new(columns: impl IntoIterator<Item = (ColumnId, Vector)>, rows: usize) -> Self {
         let (ids, vectors): (Vec<_>, _) = columns.into_iter().unzip();
@@ -93,10 +96,7 @@ impl Batch {
 
     /// The order that sorts rows by their destination, below `count`, or `None` if they all have
     /// one. Then each destination that has rows, and where they lie in that order.
-    pub fn order_by_destination(
-        destinations: &[u32],
-        count: usize,
-    ) -> (Option<Vec<u32>>, Vec<(usize, Range<usize>)>) {
+    pub fn order_by_destination(destinations: &[u32], count: usize) -> (Option<Vec<u32>>, Vec<Part>) {
         if let Some(&only) = destinations.first().filter(|&first| destinations.iter().all(|d| d == first)) {
             return (None, vec![(only as usize, 0..destinations.len())]);
         }

@@ -180,7 +180,7 @@ impl Vector {
     }
 
     /// A few strings as their own dictionary, so that rows taken from them are only codes.
-    pub fn as_entries(self) -> Self {
+    pub fn into_entries(self) -> Self {
         match self.data {
             Data::Bytes(values) if (1..=MAX_ENTRIES).contains(&values.len()) => {
                 Self::new(Data::Dict((0..values.len() as u16).collect(), values), self.nulls)

@@ -145,8 +145,9 @@ fn queue(lane: &Lane, scale: Scale) -> Option<Cells> {
     let place = |us: u64| us as f64 * COLUMNS as f64 / scale.elapsed_us.max(1) as f64;
     for bar in lane.iter().flatten() {
         let (from, to) = (place(bar.sent_us()), place(bar.attempt.start_us));
-        for column in scale.column(bar.sent_us())..=scale.column(bar.attempt.start_us) {
-            waiting[column] += to.min(column as f64 + 1.0) - from.max(column as f64);
+        let (first, last) = (scale.column(bar.sent_us()), scale.column(bar.attempt.start_us));
+        for (column, tasks) in waiting.iter_mut().enumerate().take(last + 1).skip(first) {
+            *tasks += to.min(column as f64 + 1.0) - from.max(column as f64);
         }
     }
     let cells = waiting.map(|tasks: f64| match tasks.round() as u32 {

@@ -4,7 +4,7 @@ mod information_schema;
 mod sys;
 
 use super::Run;
-use crate::binder::{Assigned, Context};
+use crate::binder::{Assigned, Context, Listed};
 use crate::catalog::{Catalog, suggest};
 use crate::error::{Error, Result, error};
 use crate::expr::Expr;
@@ -84,7 +84,7 @@ fn tables_of(database: &str) -> &'static [SystemTable] {
 }
 
 /// `None` if `database` is not one of [`DATABASES`].
-pub fn table(run: &Run, database: &str, name: &str) -> Result<Option<(Vec<(&'static str, Type)>, Batch)>> {
+pub fn table(run: &Run, database: &str, name: &str) -> Result<Option<Listed>> {
     let tables = tables_of(database);
     let Some(table) = tables.iter().find(|table| table.name == name) else {
         let missing = || {
@@ -126,7 +126,7 @@ impl Context for Unfilled<'_> {
         self.0.assigned()
     }
 
-    fn system_table(&self, database: &str, name: &str) -> Result<Option<(Vec<(&'static str, Type)>, Batch)>> {
+    fn system_table(&self, database: &str, name: &str) -> Result<Option<Listed>> {
         let table = tables_of(database).iter().find(|table| table.name == name);
         Ok(table.map(|table| {
             (table.columns().collect(), Batch::nulls(table.columns().map(|(_, ty)| (ColumnId(0), ty)), 0))

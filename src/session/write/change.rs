@@ -32,7 +32,10 @@ impl Run<'_> {
         self.begin_write()?;
         let (query, targets) = self.binder().bind_change(change)?;
         let (graph, mut batches, mut affected) = (self.plan(query)?, Vec::new(), 0);
-        self.execute(&graph, &mut |vectors, rows| Ok(batches.push(Batch::numbered(vectors, rows))))?;
+        self.execute(&graph, &mut |vectors, rows| {
+            batches.push(Batch::numbered(vectors, rows));
+            Ok(())
+        })?;
         let types = output_types(&graph).collect_vec();
         let Some(found) = Batch::concat(&batches) else { return Ok(()) };
         for same_table in

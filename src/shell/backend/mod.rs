@@ -17,7 +17,7 @@ pub use result::{Heading, Row, Rows, Sink, SqlError, Summary};
 /// What sessions are opened on.
 pub enum Backend {
     Local(Database),
-    Remote(Address),
+    Remote(Box<Address>),
 }
 
 impl Backend {

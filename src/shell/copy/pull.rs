@@ -68,7 +68,7 @@ impl Pull {
         let name = address.database.clone();
         let name =
             name.ok_or_else(|| WrongCall::wrap(anyhow!("The URL has to end with the database to pull")))?;
-        let source = &mut *Backend::Remote(address).session()?;
+        let source = &mut *Backend::Remote(address.into()).session()?;
         begin_reading(source)?;
         let schema = Schema::read(source, &name, &self.exclude)?;
         let conditions = self.sample.conditions(source, &schema)?;

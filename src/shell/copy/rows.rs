@@ -25,6 +25,8 @@ impl Notation {
     pub fn of(ty: &str) -> Self {
         match ty.split(['(', ' ']).next().unwrap_or_default() {
             "tinyint" | "smallint" | "mediumint" | "int" | "bigint" | "decimal" => Self::Exact,
+            // With a stated scale it prints the digits that it was given, and more may be out of range.
+            "float" | "double" if ty.contains(',') => Self::Exact,
             "float" | "double" => Self::Approximate,
             "bit" => Self::Bits,
             name if name.ends_with("binary") || name.ends_with("blob") => Self::Bytes,

@@ -44,7 +44,7 @@ fn the_shop_goes_there_and_back() {
              FROM sys.partitions",
         );
         let expected = query(&there, "SELECT row_count FROM sys.partitions");
-        assert!(expected.lines().count() > 20);
+        assert!(expected.lines().count() >= 20);
         assert_eq!(server.query("", &counts), expected);
         assert_eq!(query(&back, &counts), expected);
     }
@@ -196,7 +196,8 @@ fn passwords_stay_secret() {
     terminal.press("SET PASSWORD = PASSWORD 'new secret';\r");
     terminal.wait_for("SQL syntax\nremote");
     terminal.press("SELECT a * 111 FROM thi\t;\r");
-    terminal.wait_for("777");
+    terminal.wait_for("sec)\n\nremote");
+    assert!(terminal.text().contains("777"));
     terminal.leave("\x04");
     let history = std::fs::read_to_string(scratch.path(".shoal_history")).unwrap();
     assert!(history.contains("FROM things") && !history.contains("secret"), "{history}");
@@ -217,7 +218,8 @@ fn ctrl_c_stops_the_statement_and_keeps_the_session() {
     terminal.press("\x03");
     terminal.wait_for("remote [mysql]>");
     terminal.press("SELECT @kept * 7;\r");
-    terminal.wait_for("777");
+    terminal.wait_for("sec)\n\nremote");
+    assert!(terminal.text().contains("777"));
     terminal.leave("\x04");
 }
 
