@@ -1,5 +1,6 @@
 //! The servers: each is a queue of tasks, its worker threads, and its intermediate result manager.
 
+mod cores;
 mod results;
 mod spill;
 mod task;
@@ -10,11 +11,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread::JoinHandle;
 
-use crossbeam::channel::{Sender, unbounded};
+use crossbeam::channel::{Receiver, Sender, unbounded};
+use parking_lot::Mutex;
 
 use crate::catalog::{ServerId, Servers};
 use crate::error::{Result, bail, error};
 use crate::plan::JobId;
+use cores::{Cores, Lease, ThreadId};
 use results::ResultManager;
 
 pub use results::SliceRef;
@@ -29,7 +32,8 @@ pub const STACK_BYTES: usize = 256 << 20;
 pub struct Cluster {
     pub workers: usize,
     servers: Arc<[Server]>,
-    queues: Vec<Sender<Task>>,
+    queues: Vec<Sender<(Task, Option<Lease>)>>,
+    cores: Arc<Cores>,
     threads: Vec<JoinHandle<()>>,
 }
 
@@ -39,6 +43,8 @@ pub struct Server {
     stopped: AtomicBool,
     /// Microseconds added to each of its tasks.
     delay: AtomicU64,
+    /// Its workers that have no task.
+    idle: Mutex<Vec<ThreadId>>,
 }
 
 impl Cluster {
@@ -53,16 +59,17 @@ impl Cluster {
             workers,
             servers: (0..servers).map(|_| Server::default()).collect(),
             queues: Vec::new(),
+            cores: Cores::new(servers * workers),
             threads: Vec::new(),
         };
         for server in 0..servers {
-            let (queue, tasks) = unbounded::<Task>();
+            let (queue, tasks) = unbounded();
             cluster.queues.push(queue);
             for _ in 0..workers {
-                let (all, tasks) = (cluster.servers.clone(), tasks.clone());
+                let (all, cores, tasks) = (cluster.servers.clone(), cluster.cores.clone(), tasks.clone());
                 let thread =
                     std::thread::Builder::new().name(format!("server {server}")).stack_size(STACK_BYTES / 4);
-                let thread = thread.spawn(move || tasks.iter().for_each(|task| worker::work_on(task, &all)));
+                let thread = thread.spawn(move || serve(server, &all, &cores, &tasks));
                 cluster.threads.push(
                     thread.map_err(|cause| error!(OutOfMemory, "Cannot start a worker thread: {cause}"))?,
                 );
@@ -82,8 +89,13 @@ impl Cluster {
     }
 
     pub fn send(&self, task: Task) {
+        let idle = self.servers[task.work.server].idle.lock();
+        let lease = (!idle.is_empty() && self.queues[task.work.server].is_empty())
+            .then(|| self.cores.steer(&idle))
+            .flatten();
+        drop(idle);
         // Workers outlive every statement, as each holds the cluster.
-        let _ = self.queues[task.work.server].send(task);
+        let _ = self.queues[task.work.server].send((task, lease));
     }
 
     /// A server that stops loses its slices.
@@ -102,6 +114,21 @@ impl Cluster {
     pub fn free(&self, query: QueryId, job: Option<JobId>) {
         let jobs = (query, job.unwrap_or(0))..=(query, job.unwrap_or(JobId::MAX));
         self.servers.iter().for_each(|server| server.results.free(jobs.clone()));
+    }
+}
+
+/// A worker thread's whole life.
+fn serve(server: ServerId, servers: &[Server], cores: &Cores, tasks: &Receiver<(Task, Option<Lease>)>) {
+    let (idle, thread) = (&servers[server].idle, cores::this_thread());
+    idle.lock().push(thread);
+    for (task, lease) in tasks {
+        idle.lock().retain(|&other| other != thread);
+        cores.release(thread);
+        let (scheduler, report) = (task.scheduler.clone(), worker::work_on(task, servers));
+        drop(lease);
+        idle.lock().push(thread);
+        // A scheduler waits for every task that it sent.
+        let _ = scheduler.send(Event::Ended(Box::new(report)));
     }
 }
 

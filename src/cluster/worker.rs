@@ -7,13 +7,13 @@ use std::time::Duration;
 use cpu_time::ThreadTime;
 
 use super::results::TaskSlices;
-use super::{Attempt, Event, Failure, Input, Meter, Output, Report, Server, Statement, Task, Work};
+use super::{Attempt, Failure, Input, Meter, Output, Report, Server, Statement, Task, Work};
 use crate::error::Error;
 use crate::exec::{Executor, Flow, Halt, Inputs, Sink};
 use crate::plan::OperatorId;
 use crate::vector::mix;
 
-pub fn work_on(Task { statement, work, sent_us, scheduler }: Task, servers: &[Server]) {
+pub fn work_on(Task { statement, work, sent_us, .. }: Task, servers: &[Server]) -> Report {
     let (start_us, cpu) = (statement.limits.clock(), ThreadTime::now());
     // A fault of ours must end the statement, not leave its scheduler waiting.
     let result =
@@ -27,10 +27,7 @@ pub fn work_on(Task { statement, work, sent_us, scheduler }: Task, servers: &[Se
         end_us,
         cpu_us,
     };
-    let report = Report { job: work.job, number: work.number, attempt, result };
-    drop((statement, work));
-    // A scheduler waits for every task that it sent.
-    let _ = scheduler.send(Event::Ended(Box::new(report)));
+    Report { job: work.job, number: work.number, attempt, result }
 }
 
 struct Running<'a> {

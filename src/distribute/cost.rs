@@ -49,7 +49,9 @@ impl Distributor<'_> {
                     + tried
                     + JOINED * rows
             }
-            Operator::Aggregate(_) => GROUPED * input + GROUP * rows,
+            Operator::Aggregate(aggregate) => {
+                (GROUPED * input + GROUP * rows) * (1 + aggregate.keys.len().max(1)) as f64 / 2.0
+            }
             Operator::Sort(_) => sorting(rows),
             Operator::Window(_) => sorting(input) + GROUPED * input,
             _ => EXPRESSION * input.max(rows),

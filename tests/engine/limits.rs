@@ -33,7 +33,8 @@ fn too_much_is_refused_and_the_next_statement_runs() {
         (format!("SELECT {}1{}", "(SELECT ".repeat(3000), ")".repeat(3000)), 1436),
         (format!("WITH c0 AS (SELECT 1){doubling} SELECT * FROM c39"), 1116),
         ("CREATE TABLE t (k INT) PARTITION BY HASH(k) PARTITIONS 2000000000".into(), 1499),
-        ("SELECT REPEAT(REPEAT('abc', 3000), 3000000)".into(), 1301),
+        ("WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n FROM r, (SELECT 1 UNION SELECT 2) two) SELECT COUNT(*) FROM r".into(), 3636),
+("SELECT REPEAT(REPEAT('abc', 3000), 3000000)".into(), 1301),
         ("WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n FROM r) SELECT COUNT(*) FROM r".into(), 3636),
     ];
     for (sql, code) in cases {
