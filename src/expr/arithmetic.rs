@@ -120,6 +120,7 @@ fn magnitude<T: Narrow>(values: &[T]) -> u32 {
 
 fn unchecked<A: Narrow, B: Narrow>(op: Arithmetic, a: &[A], b: &[B]) -> Option<Vec<i64>> {
     let (a_bits, b_bits) = (magnitude(a), magnitude(b));
+    let divisible = || reduced(b, true, |all, b| all & (b.wide() != 0));
 
     Some(match op {
         Arithmetic::Add if a_bits.max(b_bits) < 62 => {
@@ -127,6 +128,10 @@ fn unchecked<A: Narrow, B: Narrow>(op: Arithmetic, a: &[A], b: &[B]) -> Option<V
         }
         Arithmetic::Subtract if a_bits.max(b_bits) < 62 => {
             mapped_pairs(a, b, |a, b| a.wide().wrapping_sub(b.wide()))
+        }
+        Arithmetic::Modulo if a_bits < 63 && divisible() => mapped_pairs(a, b, |a, b| a.wide() % b.wide()),
+        Arithmetic::IntegerDivide if a_bits < 63 && divisible() => {
+            mapped_pairs(a, b, |a, b| a.wide() / b.wide())
         }
         Arithmetic::Multiply if a_bits + b_bits < 63 => {
             mapped_pairs(a, b, |a, b| a.wide().wrapping_mul(b.wide()))

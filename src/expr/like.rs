@@ -1,11 +1,11 @@
 //! LIKE. Text and pattern are folded by the collation first, and then only bytes are compared.
 
-use arrow::array::Array;
+use arrow::array::{Array, BooleanBufferBuilder};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use memchr::memmem;
 
 use crate::types::Collation;
-use crate::vector::{Data, Vector};
+use crate::vector::{Data, Vector, mask_of, set_rows};
 
 enum Piece {
     Literal(Vec<u8>),
@@ -90,9 +90,31 @@ impl Pattern {
         }
     }
 
+    fn select(&self, texts: &Vector) -> BooleanBuffer {
+        let Some(rows) = self.candidates(texts) else { return self.search(texts) };
+        let mut matched = BooleanBufferBuilder::new(texts.len());
+        matched.append_n(texts.len(), false);
+        self.search(&texts.take(&rows)).set_indices().for_each(|at| matched.set_bit(rows[at] as usize, true));
+        matched.finish()
+    }
+
+    /// The rows that may start with the prefix, by the four bytes that a string's view holds itself.
+    fn candidates(&self, texts: &Vector) -> Option<Vec<u32>> {
+        let (Data::Bytes(values), prefix @ [_, ..]) = (&texts.data, self.prefix()) else { return None };
+        let (mut wanted, mut counted) = ([0; 4], [0; 4]);
+        for (at, &byte) in prefix.iter().take(4).enumerate() {
+            // One bit tells the cases of an ASCII letter apart.
+            (wanted[at], counted[at]) = (byte, !0x20);
+        }
+        let [wanted, counted] = [wanted, counted].map(u32::from_le_bytes);
+        // A character beyond ASCII may fold to any other.
+        let may_match = |start: u32| ((start ^ wanted) & counted == 0) | (start & 0x8080_8080 != 0);
+        Some(set_rows(&mask_of(values.views(), |view| may_match((view >> 32) as u32))))
+    }
+
     /// Lays the folded texts end to end and searches once for the pattern's longest literal, so
     /// that only the rows where it occurs are looked at singly.
-    fn select(&self, texts: &Vector) -> BooleanBuffer {
+    fn search(&self, texts: &Vector) -> BooleanBuffer {
         let (mut all, mut ends) = texts.end_to_end();
         if self.collation == Collation::GeneralCi && all.is_ascii() {
             all.make_ascii_uppercase();
