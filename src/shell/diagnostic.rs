@@ -16,7 +16,7 @@ use super::token;
 const ERROR: Style = AnsiColor::Red.on_default().bold();
 const WARNING: Style = AnsiColor::Yellow.on_default();
 /// The columns of an excerpt on each side of the caret: a dump's line can hold megabytes.
-const CONTEXT: usize = 35;
+const CONTEXT: usize = 32;
 const WARNINGS_SHOWN: usize = 10;
 
 /// Where a statement came from.
