@@ -62,8 +62,11 @@ impl World {
             let (option, partitioning) = match rng.u32(..12) {
                 0 => ("", None),
                 1 => ("DUPLICATE_SCOPE = 'cluster'", rng.percent(30).then_some(&own)),
-                2..=3 => ("TABLEGROUP = g", Some(&common)),
-                4..=6 => ("", Some(&common)),
+                // A group's bounds must be of one type, and `d` is a DATE in only some tables.
+                2..=3 if !(common.clause.contains("COLUMNS") && common.columns.contains(&"d")) => {
+                    ("TABLEGROUP = g", Some(&common))
+                }
+                2..=6 => ("", Some(&common)),
                 _ => ("", Some(&own)),
             };
             let (clause, used) = partitioning.map_or(("", &[][..]), |it| (&it.clause, &it.columns));
