@@ -225,6 +225,7 @@ codes! {
     PartitionValueNotInteger 1697 "HY000",
     UnknownPartition 1735 "HY000",
     RowOutsideGivenPartitions 1748 "HY000",
+    ReadOnlyTransaction 1792 "25006",
     WrongArgumentType 3064 "HY000",
     GeneratedColumnWritten 3105 "HY000",
     GeneratedColumnDependency 3108 "HY000",

@@ -32,6 +32,7 @@
 
 // Each module imports only from the groups above its own.
 mod error;
+mod stack;
 mod types;
 mod vector;
 

@@ -234,7 +234,10 @@ impl<R: BufRead> Script<R> {
             [b'\n'] if self.draft.ends_with_line => return Ok(true),
             [quote @ (b'\'' | b'"' | b'`'), ..] => self.scan_quoted(quote)?,
             [b'#', ..] | [b'-', b'-'] | [b'-', b'-', ..=b' ', ..] => {
-                self.take_comment(rest.len() - usize::from(rest.ends_with(b"\n")));
+                // A script whose lines end in CR alone is one long line here.
+                let end = memchr2(b'\r', b'\n', rest).unwrap_or(rest.len());
+                self.take_comment(end);
+                self.line.get_mut(self.scanned).into_iter().for_each(|ending| *ending = b'\n');
             }
             // No server has this version: MariaDB's dumps use it to speak to their own client.
             [b'/', b'*', b'!', ..] if !rest.starts_with(b"/*!999999") => {

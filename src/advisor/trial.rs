@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::workload::{Workload, statements};
 use crate::catalog::{Catalog, Table};
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::explain::Network;
 use crate::plan::{JobGraph, Operator};
 use crate::scheduler::Trace;
@@ -111,6 +111,10 @@ impl Trial {
             let statement = statement?;
             let place = format!(" (at line {} of the design {name})", statement.line);
             designer.run_unseen(&statement.text).map_err(|error| error.with_suffix(place))?;
+        }
+        let rows = |session: &Session| session.snapshot().tables().map(|table| table.rows()).sum::<usize>();
+        if rows(&designer) < rows(original) {
+            bail!(WrongArguments, "The design {name} removes rows, so its figures could not be compared");
         }
         // A new session, so that the script's USE and SET do not reach the workload.
         let (designed, mut session) = (designer.snapshot(), original.sandbox()?);

@@ -326,6 +326,12 @@ impl Binder<'_> {
             form::CHARSET => {
                 let collation = Collation::nearest(detail)
                     .ok_or_else(|| error!(UnknownCollation, "Unknown character set: '{detail}'"))?;
+                if !Collation::is_utf8(detail) {
+                    self.context.warn(error!(
+                        NotSupported,
+                        "text in {detail} is kept, compared and sorted as utf8mb4"
+                    ));
+                }
                 let origin = if value.as_literal().is_some() { Origin::Literal } else { Origin::Column };
                 value.into_text().cast_as(Type::text(collation, origin), CastMode::Explicit)
             }

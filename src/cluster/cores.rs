@@ -11,6 +11,7 @@ use parking_lot::Mutex;
 pub use system::{ThreadId, this_thread};
 
 pub struct Cores {
+    /// Empty unless cores are scarce.
     all: Vec<usize>,
     /// The last is the one that came free last, whose cache is warmest.
     free: Mutex<Vec<usize>>,
@@ -24,9 +25,10 @@ pub struct Lease {
 
 impl Cores {
     pub fn new(workers: usize) -> Arc<Self> {
-        let all = system::allowed_cores();
-        let scarce = (2..=workers).contains(&all.len());
-        Arc::new(Self { free: Mutex::new(if scarce { all.clone() } else { Vec::new() }), all })
+        let all = Some(system::allowed_cores())
+            .filter(|all| (2..=workers).contains(&all.len()))
+            .unwrap_or_default();
+        Arc::new(Self { free: Mutex::new(all.clone()), all })
     }
 
     /// Has these sleeping threads wake on a free core, if there is one.
@@ -38,7 +40,9 @@ impl Cores {
 
     /// Lets the system move a thread again, once it is awake.
     pub fn release(&self, thread: ThreadId) {
-        system::confine(thread, &self.all);
+        if !self.all.is_empty() {
+            system::confine(thread, &self.all);
+        }
     }
 }
 

@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 use crate::catalog::{ServerId, Servers};
 use crate::error::{Result, bail, error};
 use crate::plan::JobId;
+use crate::stack::STACK_BYTES;
 use cores::{Cores, Lease, ThreadId};
 use results::ResultManager;
 
@@ -25,9 +26,6 @@ pub use task::{Attempt, Event, Failure, Input, Meter, Output, QueryId, Report, S
 
 const MAX_SERVERS: usize = 256;
 const MAX_THREADS: usize = 1024;
-
-/// Plans and expressions are walked by recursion. Only the pages that are used take memory.
-pub const STACK_BYTES: usize = 256 << 20;
 
 pub struct Cluster {
     pub workers: usize,

@@ -58,7 +58,14 @@ impl<'q> Distributor<'q> {
                 each(&|input| self.first_rows(plan, input).into_iter().collect())
             }
             Operator::Union(union) => self.union(plan, union, &inputs),
-            _ => self.all_at_root(plan, &inputs, "a recursion runs in one task").into_iter().collect(),
+            Operator::File(_) | Operator::LastRows(..) => {
+                vec![self.over(plan, Vec::new(), Layout::Whole(self.servers.root()))]
+            }
+            Operator::Recursion(_) => {
+                self.all_at_root(plan, &inputs, "a recursion runs in one task").into_iter().collect()
+            }
+            // Only this pass makes them.
+            Operator::ExchangeIn(_) | Operator::ExchangeOut(_) => Vec::new(),
         };
         all.sort_by(|a, b| a.cost.total_cmp(&b.cost));
         let mut kept: Vec<Candidate> = Vec::new();

@@ -164,11 +164,12 @@ impl<'a> Accumulator<'a> {
                 fold(sums, numbers, values[0].floats(), |sum, value| sum + value);
             }
             State::Extremes(best) => {
+                self.bytes += size_of::<Value>() * groups.saturating_sub(best.len());
                 best.resize(groups, Value::Null);
                 let wanted =
                     if *function == AggregateFunction::Min { Ordering::Less } else { Ordering::Greater };
-                keep_extremes(best, numbers, &values[0], wanted, self.call.ty.collation());
-                self.bytes = 64 * groups;
+                let grown = keep_extremes(best, numbers, &values[0], wanted, self.call.ty.collation());
+                self.bytes = self.bytes.saturating_add_signed(grown);
             }
             State::Rows(rows) => {
                 self.bytes += rows
@@ -268,13 +269,15 @@ fn wide_sums(sums: Vec<i64>, carried: &foldhash::HashMap<u32, i256>) -> Result<V
     Ok(all.finish())
 }
 
+/// Gives the bytes by which the kept strings have grown.
 fn keep_extremes(
     best: &mut [Value],
     numbers: &[u32],
     values: &Vector,
     wanted: Ordering,
     collation: Collation,
-) {
+) -> isize {
+    let (length, mut grown) = (|value: &Value| value.as_bytes().map_or(0, <[u8]>::len) as isize, 0);
     for (row, &number) in numbers.iter().enumerate() {
         let best = &mut best[number as usize];
         let order = match &*best {
@@ -283,9 +286,11 @@ fn keep_extremes(
             other => values.value(row).compare(other, collation),
         };
         if order == wanted {
-            *best = values.value(row);
+            let old = std::mem::replace(best, values.value(row));
+            grown += length(best) - length(&old);
         }
     }
+    grown
 }
 
 fn concatenated(call: &AggregateCall, rows: &Batch, groups: usize) -> Vector {

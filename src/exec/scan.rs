@@ -80,6 +80,7 @@ impl Executor<'_> {
         probes: &mut Vec<Probe>,
     ) -> Result<Option<Vec<u32>>> {
         let live = segment.live.as_ref().map(|live| live.slice(start, batch.rows));
+        let scanned = live.as_ref().map_or(batch.rows, |live| live.count_set_bits());
         let cheap = if probes.is_empty() {
             scan.filters.len()
         } else {
@@ -105,7 +106,7 @@ impl Executor<'_> {
         probes.retain(|probe| probe.tried < TRIAL_ROWS || probe.share() <= USEFUL_SHARE);
         probes.sort_by(|a, b| a.share().total_cmp(&b.share()));
         self.profiler.record(plan.id, |stats| {
-            (stats.scanned, stats.filtered) = (stats.scanned + batch.rows, stats.filtered + dropped)
+            (stats.scanned, stats.filtered) = (stats.scanned + scanned, stats.filtered + dropped)
         });
         match rows {
             Some(rows) => crate::expr::narrow(&scan.filters[cheap..], batch, rows).map(Some),

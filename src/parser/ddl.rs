@@ -3,10 +3,11 @@
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
+use super::alter::alterations;
 use super::definition::{Alteration, TableDefinition};
 use super::partitioning::partitioning;
 use super::statement::{Definition, ServerCommand, Statement};
-use super::table::{alterations, element, key, options};
+use super::table::{element, key, options};
 use super::words::{Words, is_word};
 use super::{skip_rest, text_of};
 use crate::catalog::KeyKind;
@@ -17,7 +18,7 @@ fn program(parser: &mut Parser) -> Option<Statement> {
     let feature = match parser.eat_any(&["TRIGGER", "EVENT", "PROCEDURE", "FUNCTION"])? {
         "TRIGGER" => "triggers",
         "EVENT" => "events",
-        _ => "stored routines",
+        _ => super::ROUTINES,
     };
     skip_rest(parser);
     Some(Statement::Unhonoured(feature))

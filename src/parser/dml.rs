@@ -1,6 +1,6 @@
 //! INSERT, REPLACE, UPDATE, DELETE and LOAD DATA.
 
-use sqlparser::ast::{TableWithJoins, With};
+use sqlparser::ast::{OptimizerHint, OptimizerHintStyle, SetExpr, TableWithJoins, With};
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, TokenWithSpan, Whitespace};
 
@@ -22,10 +22,11 @@ fn modifiers(parser: &mut Parser) -> (String, bool) {
     (hints, parser.eat("IGNORE"))
 }
 
-fn target(parser: &mut Parser, ignore: bool, replace: bool) -> Parsed<Target> {
+fn target(parser: &mut Parser, hints: String, ignore: bool, replace: bool) -> Parsed<Target> {
     let table = parser.table_name()?;
     Ok(Target {
         table,
+        hints,
         partitions: parser.after("PARTITION", Words::names)?.unwrap_or_default(),
         ignore,
         replace,
@@ -48,9 +49,9 @@ fn assignments(parser: &mut Parser) -> Parsed<Vec<Assignment>> {
 /// An INSERT or a REPLACE up to its rows.
 fn insert_head(parser: &mut Parser) -> Result<(Target, Option<Vec<String>>)> {
     let replace = parser.eat_any(&["INSERT", "REPLACE"]) == Some("REPLACE");
-    let (_, ignore) = modifiers(parser);
+    let (hints, ignore) = modifiers(parser);
     parser.eat("INTO");
-    let target = target(parser, ignore, replace)?;
+    let target = target(parser, hints, ignore, replace)?;
     let columns = (parser.sees(&Token::LParen) && !at_query(parser)).then(|| parser.names()).transpose()?;
     Ok((target, columns))
 }
@@ -71,7 +72,7 @@ pub fn insert(sql: &str, start: usize) -> Result<Statement> {
         head.push(next);
     };
     let mut parser = parser_over(if listed { head } else { tokens(Lexer::new(sql, start))? });
-    let (target, mut columns) = insert_head(&mut parser)?;
+    let (mut target, mut columns) = insert_head(&mut parser)?;
     let rows = if listed {
         finish(&mut parser)?;
         let rows = value_rows(&mut lexer)?;
@@ -85,7 +86,17 @@ pub fn insert(sql: &str, start: usize) -> Result<Statement> {
         columns = Some(names);
         InsertRows::Values { width: cells.len(), rows: 1, cells }
     } else {
-        InsertRows::Query(parser.parse_query()?)
+        let mut query = parser.parse_query()?;
+        // The statement's plan is its query's, and so are its hints.
+        if let SetExpr::Select(select) = &mut *query.body
+            && !target.hints.is_empty()
+        {
+            let own = select.optimizer_hints.first().map_or("", |hint| &hint.text);
+            let text = format!("{} {own}", std::mem::take(&mut target.hints));
+            select.optimizer_hints =
+                vec![OptimizerHint { prefix: String::new(), text, style: OptimizerHintStyle::MultiLine }];
+        }
+        InsertRows::Query(query)
     };
     let alias = parser.after("AS", Words::name)?.map(|alias| alias.to_lowercase());
     let renamed = if alias.is_some() && parser.sees(&Token::LParen) { parser.names()? } else { Vec::new() };
@@ -229,13 +240,14 @@ pub fn update_or_delete(parser: &mut Parser) -> Result<Statement> {
 }
 
 pub fn load(parser: &mut Parser) -> Result<Statement> {
-    parser.eat_any(&["LOW_PRIORITY", "CONCURRENT"]);
+    let (hints, _) = modifiers(parser);
+    parser.eat("CONCURRENT");
     parser.eat("LOCAL");
     parser.need("INFILE")?;
     let path = parser.string()?;
     let conflict = parser.eat_any(&["IGNORE", "REPLACE"]);
     parser.need("INTO TABLE")?;
-    let target = target(parser, conflict == Some("IGNORE"), conflict == Some("REPLACE"))?;
+    let target = target(parser, hints, conflict == Some("IGNORE"), conflict == Some("REPLACE"))?;
     let delimiters = delimiters(parser)?;
     let skipped_lines = parser.after("IGNORE", Words::number)?.unwrap_or(0);
     parser.eat_any(&["LINES", "ROWS"]);

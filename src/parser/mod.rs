@@ -1,6 +1,7 @@
 //! From text to a [`Statement`]. sqlparser reads queries and expressions, under our dialect and
 //! from our tokens. The statements around them are ours, as it has no place for partitions.
 
+mod alter;
 mod data_type;
 mod ddl;
 mod definition;
@@ -29,6 +30,9 @@ pub use dialect::form;
 pub use hints::{WrittenHint, parse_hints};
 pub use lexer::{bytes_of, select_items};
 pub use statement::*;
+
+/// What [`Statement::Unhonoured`] calls procedures and functions.
+pub const ROUTINES: &str = "stored routines";
 
 /// How deep parentheses, calls and subqueries may nest.
 pub const MAX_NESTING: usize = 1000;
@@ -174,46 +178,47 @@ fn into_clause(parser: &mut Parser) -> Result<Destination> {
     Ok(Destination::Variables(parser.list(variable)?))
 }
 
+const COMMANDS: &[&str] = &[
+    "SET",
+    "CREATE",
+    "DROP",
+    "ALTER",
+    "SHOW",
+    "USE",
+    "EXPLAIN",
+    "DESCRIBE",
+    "DESC",
+    "LOAD DATA",
+    "BEGIN",
+    "START TRANSACTION",
+    "COMMIT",
+    "ROLLBACK",
+    "SAVEPOINT",
+    "RELEASE SAVEPOINT",
+    "TRUNCATE",
+    "RENAME TABLE",
+    "ANALYZE TABLE",
+    "CALL",
+    "DO",
+    "LOCK",
+    "UNLOCK",
+    "FLUSH",
+    "GRANT",
+    "REVOKE",
+    "PREPARE",
+    "EXECUTE",
+    "DEALLOCATE",
+    "XA",
+    "KILL",
+    "OPTIMIZE",
+    "CHECKSUM",
+    "FLASHBACK",
+    "PURGE",
+    "TABLE",
+];
+
 fn command(parser: &mut Parser, sql: &str) -> Result<Statement> {
-    let verbs = [
-        "SET",
-        "CREATE",
-        "DROP",
-        "ALTER",
-        "SHOW",
-        "USE",
-        "EXPLAIN",
-        "DESCRIBE",
-        "DESC",
-        "LOAD DATA",
-        "BEGIN",
-        "START TRANSACTION",
-        "COMMIT",
-        "ROLLBACK",
-        "SAVEPOINT",
-        "RELEASE SAVEPOINT",
-        "TRUNCATE",
-        "RENAME TABLE",
-        "ANALYZE TABLE",
-        "CALL",
-        "DO",
-        "LOCK",
-        "UNLOCK",
-        "FLUSH",
-        "GRANT",
-        "REVOKE",
-        "PREPARE",
-        "EXECUTE",
-        "DEALLOCATE",
-        "XA",
-        "KILL",
-        "OPTIMIZE",
-        "CHECKSUM",
-        "FLASHBACK",
-        "PURGE",
-        "TABLE",
-    ];
-    let Some(verb) = parser.eat_any(&verbs) else {
+    let Some(verb) = parser.eat_any(COMMANDS) else {
         // A version comment that is skipped leaves nothing.
         return Ok(if parser.sees(&Token::EOF) { Statement::Nothing } else { parser.fail("a statement")? });
     };

@@ -21,16 +21,25 @@ pub fn set(parser: &mut Parser) -> Result<Statement> {
         skip_rest(parser);
         return Ok(if usual { Statement::Nothing } else { Statement::Unhonoured("other transaction modes") });
     }
-    Ok(Statement::Set(parser.list(setting)?))
+    Ok(Statement::Set(parser.list(settings)?.concat()))
 }
 
 /// A variable and its value; `None` is DEFAULT.
-fn setting(parser: &mut Parser) -> Result<(Variable, Option<Expr>)> {
-    if parser.eat_any(&["NAMES", "CHARACTER SET", "CHARSET"]).is_some() {
-        let charset = if parser.eat("DEFAULT") { None } else { text(parser.atom()?) };
-        parser.after("COLLATE", Words::atom)?;
-        return Ok((Variable::Session("character_set_client".into()), charset));
+type Setting = (Variable, Option<Expr>);
+
+fn settings(parser: &mut Parser) -> Result<Vec<Setting>> {
+    if parser.eat_any(&["NAMES", "CHARACTER SET", "CHARSET"]).is_none() {
+        return Ok(vec![setting(parser)?]);
     }
+    let charset = if parser.eat("DEFAULT") { None } else { text(parser.atom()?) };
+    let collation = parser.after("COLLATE", Words::atom)?.and_then(text);
+    Ok(vec![
+        (Variable::Session("character_set_client".into()), charset),
+        (Variable::Session("collation_connection".into()), collation),
+    ])
+}
+
+fn setting(parser: &mut Parser) -> Result<Setting> {
     let global = parser.eat_any(&["GLOBAL", "SESSION", "LOCAL"]) == Some("GLOBAL");
     let variable = match parser.peek_token().token {
         Token::Placeholder(name) => {
@@ -137,8 +146,8 @@ pub fn transaction(parser: &mut Parser, verb: &str) -> Result<Transaction> {
         "SAVEPOINT" => Transaction::Savepoint(parser.name()?),
         "RELEASE SAVEPOINT" => Transaction::Release(parser.name()?),
         _ => {
-            parser.eat_any(&["READ WRITE", "READ ONLY", "WITH CONSISTENT SNAPSHOT"]);
-            Transaction::Begin
+            let mode = parser.eat_any(&["READ WRITE", "READ ONLY", "WITH CONSISTENT SNAPSHOT"]);
+            Transaction::Begin { read_only: mode == Some("READ ONLY") }
         }
     })
 }

@@ -93,6 +93,8 @@ pub struct Insert {
 
 /// The table that rows are added to, and what to do with those that do not fit.
 pub struct Target {
+    /// Hints that no SELECT has taken.
+    pub hints: String,
     pub table: TableName,
     pub partitions: Vec<String>,
     pub ignore: bool,
@@ -193,7 +195,7 @@ pub enum ShowFilter {
 }
 
 pub enum Transaction {
-    Begin,
+    Begin { read_only: bool },
     Commit,
     Rollback,
     Savepoint(String),

@@ -2,11 +2,11 @@
 
 use crate::binder::{Assigned, Binder, Context, Listed};
 use crate::catalog::{Catalog, Schema, Table};
-use crate::cluster::STACK_BYTES;
 use crate::error::{Error, Result, bail};
 use crate::expr::Expr;
 use crate::function::Environment;
 use crate::parser::{self, Definition, Statement, Variable};
+use crate::stack::on_large_stack;
 
 struct Sessionless<'a> {
     catalog: &'a Catalog,
@@ -42,8 +42,7 @@ pub fn define(catalog: &Catalog, database: &str, sql: &str) -> Result<Schema> {
     let now = chrono::Utc::now().timestamp_micros();
     let environment = Environment { now, database: Some(database.into()), ..Environment::default() };
     let context = Sessionless { catalog, environment, assigned: Assigned::default() };
-    // Syntax trees are walked, and dropped, by recursion.
-    stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, || match parser::parse(sql)? {
+    on_large_stack(|| match parser::parse(sql)? {
         Statement::Define(Definition::CreateTable { name, table, .. }) => {
             Binder::new(&context, sql).define_table(database, &name.name, &table)
         }

@@ -1,11 +1,14 @@
 //! Plans: a tree of operators over query-wide column ids. One type serves from binding to running.
 //! The optimizer reshapes it, distribution adds exchanges, and [`JobGraph`] cuts it at those.
 
+mod aggregate;
 mod exchange;
 mod hints;
 mod jobs;
+mod join;
 mod operator;
 mod query;
+mod scan;
 mod validate;
 
 use std::sync::Arc;
@@ -13,11 +16,14 @@ use std::sync::Arc;
 use crate::expr::{ColumnSet, Expr};
 use crate::vector::{Batch, ColumnId};
 
+pub use aggregate::*;
 pub use exchange::{Exchange, Home, Lying, Obstacle, Route, Strategy, Why};
 pub use hints::{Hint, HintKind, Hints, JoinTree, TableRef};
 pub use jobs::{Job, JobGraph, JobId, OperatorId};
+pub use join::*;
 pub use operator::*;
 pub use query::{ColumnInfo, Columns, Output, Query};
+pub use scan::*;
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -139,7 +145,16 @@ impl Plan {
             Operator::Join(join) => join.kind.may_give_rows(input(0), input(1)),
             Operator::Aggregate(aggregate) if aggregate.always_gives_a_row() => true,
             Operator::Values(values) => values.rows.rows > 0,
-            _ => self.inputs.is_empty() || (0..self.inputs.len()).any(input),
+            Operator::Scan(_) | Operator::File(_) | Operator::LastRows(..) | Operator::ExchangeIn(_) => true,
+            Operator::Filter(_)
+            | Operator::Compute(_)
+            | Operator::Aggregate(_)
+            | Operator::Window(_)
+            | Operator::Sort(_)
+            | Operator::Limit(_)
+            | Operator::Union(_)
+            | Operator::Recursion(_)
+            | Operator::ExchangeOut(_) => (0..self.inputs.len()).any(input),
         })
     }
 }

@@ -13,8 +13,9 @@ use std::sync::Arc;
 use crossbeam::channel::{Receiver, Sender, unbounded};
 use parking_lot::Mutex;
 
-use crate::cluster::{Cluster, Event, STACK_BYTES, Statement, Task};
+use crate::cluster::{Cluster, Event, Statement, Task};
 use crate::error::{Error, Result, error};
+use crate::stack::STACK_BYTES;
 use crate::vector::Batch;
 use root::Root;
 use schedule::{Answer, Schedule};

@@ -1,8 +1,8 @@
 //! The layered scheduler, as a state machine: events go in, and tasks to send come out.
 //!
 //! It keeps two rules. One job runs at a time, and its tasks are made only when its children's have
-//! all finished. And at most `degree` tasks run at once. No task ever waits for another, so no
-//! number of servers or workers can deadlock.
+//! all finished. And at most `degree` tasks run at once. A task waits only for one that is already
+//! running, to share its hash table, so no number of servers or workers can deadlock.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -27,13 +27,20 @@ const LOOKAHEAD: usize = 16;
 /// For the root job: some slices, and the task to ask from next, if there are more.
 pub type Answer = Result<(Vec<SliceRef>, Option<usize>)>;
 
+/// A task's slices; `None` while it has yet to make them, or to make them again.
+type TaskOutput = Option<Vec<SliceRef>>;
+
+fn slices_of(tasks: &[TaskOutput]) -> Vec<SliceRef> {
+    tasks.iter().flatten().flatten().copied().collect()
+}
+
 pub struct Schedule {
     graph: Arc<JobGraph>,
     settings: Settings,
     servers: Servers,
     workers: usize,
-    /// For each job that has been split, each task's slices; `None` while it has yet to make them.
-    outputs: Vec<Option<Vec<Option<Vec<SliceRef>>>>>,
+    /// For each job that has been split, what each of its tasks wrote.
+    outputs: Vec<Option<Vec<TaskOutput>>>,
     /// The place in the run order from which to look for the next job.
     cursor: usize,
     current: Option<Current>,
@@ -114,8 +121,7 @@ impl Schedule {
 
     fn open_job(&mut self, id: JobId, now_us: u64) {
         let (job, trace) = (&self.graph.jobs[id], &mut self.trace.jobs[id]);
-        let written =
-            |child: JobId| self.outputs[child].iter().flatten().flatten().flatten().copied().collect();
+        let written = |child: JobId| slices_of(self.outputs[child].as_deref().unwrap_or_default());
         let (mut groups, first_run) =
             (split(&self.graph, job, &self.servers, written), self.outputs[id].is_none());
         if first_run {
@@ -257,8 +263,7 @@ impl Schedule {
         }
         let tasks = &self.outputs[job].as_ref()?[from..];
         let ready = tasks.iter().take_while(|slices| slices.is_some()).count();
-        let (slices, more) =
-            (tasks[..ready].iter().flatten().flatten().copied().collect(), ready < tasks.len());
+        let (slices, more) = (slices_of(&tasks[..ready]), ready < tasks.len());
         (ready > 0 || !more).then(|| Ok((slices, more.then_some(from + ready))))
     }
 

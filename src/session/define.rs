@@ -8,7 +8,7 @@ use super::query::output_types;
 use super::{Run, system};
 use crate::binder::{Binder, collation_named};
 use crate::catalog::{Column, Relation, Sharding, Table, View};
-use crate::error::{Error, Result, bail, error};
+use crate::error::{Code, Error, Result, bail, error};
 use crate::parser::{
     self, Alteration, ColumnDefinition, DeclaredType, Definition, Statement, TableDefinition, TableName,
     TableOptions, Target,
@@ -91,18 +91,7 @@ impl Run<'_> {
     pub(super) fn define(&mut self, definition: Definition) -> Result<()> {
         match definition {
             Definition::CreateDatabase { name, if_absent, collation } => {
-                check_name(&name)?;
-                if self.catalog.databases.contains_key(name.as_str())
-                    || system::DATABASES.contains(&name.as_str())
-                {
-                    return self.unless(
-                        if_absent,
-                        error!(DatabaseExists, "Can't create database '{name}'; database exists"),
-                    );
-                }
-                let collation =
-                    collation.map_or(Ok(Collation::GeneralCi), |name| collation_named(&name, self))?;
-                self.edit().add_database(&name, collation);
+                self.create_database(&name, if_absent, collation)?
             }
             Definition::DropDatabase { name, if_exists } => {
                 if self.edit().databases.remove(name.as_str()).is_none() {
@@ -165,6 +154,19 @@ impl Run<'_> {
         Ok(())
     }
 
+    fn create_database(&mut self, name: &str, if_absent: bool, collation: Option<String>) -> Result<()> {
+        check_name(name)?;
+        if self.catalog.databases.contains_key(name) || system::DATABASES.contains(&name) {
+            return self.unless(
+                if_absent,
+                error!(DatabaseExists, "Can't create database '{name}'; database exists"),
+            );
+        }
+        let collation = collation.map_or(Ok(Collation::GeneralCi), |name| collation_named(&name, self))?;
+        self.edit().add_database(name, collation);
+        Ok(())
+    }
+
     /// Fails with `error`, unless IF EXISTS or IF NOT EXISTS makes it a warning.
     fn unless(&self, excused: bool, error: Error) -> Result<()> {
         if !excused {
@@ -208,7 +210,13 @@ impl Run<'_> {
         graph.map_or(Ok(()), |graph| {
             let columns = graph.outputs.iter().map(|output| output.name.clone()).collect();
             self.insert_selected(
-                Target { table: name, partitions: Vec::new(), ignore: false, replace: false },
+                Target {
+                    table: name,
+                    hints: String::new(),
+                    partitions: Vec::new(),
+                    ignore: false,
+                    replace: false,
+                },
                 columns,
                 &graph,
             )
@@ -227,8 +235,16 @@ impl Run<'_> {
             return Err(taken);
         }
         // Binding the query by itself first gives its own errors, and not those of a broken view.
-        let bound =
-            Binder::new(self, &query).bind_query(&*parser::parse_query(&query)?).map_err(Error::unplaced)?;
+        let bound = match Binder::new(self, &query).bind_query(&*parser::parse_query(&query)?) {
+            // A dump must load to its end, though its routines were not kept.
+            Err(error) if error.kind() == Code::DoesNotExist && self.session.dropped_routines => {
+                return self.unless(
+                    true,
+                    error!(NotSupported, "views that call stored routines are accepted and not kept"),
+                );
+            }
+            bound => bound.map_err(Error::unplaced)?,
+        };
         let columns = if columns.is_empty() {
             bound.outputs.into_iter().map(|output| output.name).collect()
         } else {

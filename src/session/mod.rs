@@ -1,11 +1,13 @@
 //! Statements in, results out. A session holds what lasts between statements, and a [`Run`] is one
 //! statement on its way through the parser, the binder, the planner and the scheduler.
 
+mod administer;
 mod alter;
 mod database;
 mod dbgen;
 mod define;
 mod query;
+mod report;
 mod result;
 mod run;
 mod sandbox;
@@ -22,11 +24,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use arrow::array::RecordBatch;
 use parking_lot::Mutex;
 
-use crate::cluster::STACK_BYTES;
 use crate::error::{Error, Result};
 use crate::expr::Expr;
 use crate::plan::JobGraph;
 use crate::scheduler::{Progress, Trace};
+use crate::stack::on_large_stack;
 use run::Run;
 use transaction::Transaction;
 use variables::Variables;
@@ -46,6 +48,8 @@ pub struct Session {
     last_insert_id: u64,
     row_count: i64,
     found_rows: u64,
+    /// It has accepted a stored routine, and not kept it.
+    dropped_routines: bool,
     /// The last statement that ran a plan over a user's table.
     last: Option<(Arc<JobGraph>, Arc<Trace>)>,
     monitor: Monitor,
@@ -83,6 +87,7 @@ impl Session {
             last_insert_id: 0,
             row_count: -1,
             found_rows: 0,
+            dropped_routines: false,
             last: None,
             monitor: Monitor::default(),
         }
@@ -112,9 +117,4 @@ impl Session {
     pub fn monitor(&self) -> Monitor {
         self.monitor.clone()
     }
-}
-
-/// Syntax trees are walked, and dropped, by recursion.
-fn on_large_stack<T>(work: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(STACK_BYTES / 2, STACK_BYTES, work)
 }

@@ -6,20 +6,19 @@ use std::sync::atomic::Ordering;
 
 use sqlparser::ast;
 
-use super::variables::held_by_variable;
 use super::{Column, Rows, Run, Sink};
 use crate::binder::Context;
 use crate::cluster;
 use crate::distribute::distribute;
 use crate::error::{Error, Result, bail, error};
-use crate::explain;
+
 use crate::expr::Expr;
 use crate::files::Outfile;
 use crate::optimizer::optimize;
-use crate::parser::{Destination, ExplainStyle, InsertRows, Statement};
+use crate::parser::Destination;
 use crate::plan::{JobGraph, Operator, Query};
 use crate::scheduler::{self, Settings, TaskState, Trace};
-use crate::types::{Family, Type, Value};
+use crate::types::Type;
 use crate::vector::{Batch, Vector};
 
 /// Takes a result's rows: a vector for each output, and their length.
@@ -28,7 +27,7 @@ pub type Consumer<'a> = &'a mut dyn FnMut(Vec<Vector>, usize) -> Result<()>;
 /// The most of a statement's text that its trace keeps.
 const TRACED_CHARACTERS: usize = 4096;
 
-fn undelivered(cause: std::io::Error) -> Error {
+pub(super) fn undelivered(cause: std::io::Error) -> Error {
     error!(Interrupted, "The result could not be written: {cause}")
 }
 
@@ -54,7 +53,7 @@ impl Run<'_> {
         Ok(Arc::new(JobGraph::cut(query, servers.clone())))
     }
 
-    fn degree(&self, graph: &JobGraph) -> usize {
+    pub(super) fn degree(&self, graph: &JobGraph) -> usize {
         graph.hints.degree().unwrap_or(self.session.variables.number("ob_stmt_parallel_degree"))
     }
 
@@ -121,9 +120,8 @@ impl Run<'_> {
                 }
                 let row = self.only_row(&graph)?;
                 self.affected = Some(row.is_some().into());
-                self.session
-                    .user_variables
-                    .extend(names.into_iter().zip(row.into_iter().flatten().map(held_by_variable)));
+                self.session.found_rows = row.is_some().into();
+                self.assigned().lock().extend(names.into_iter().zip(row.into_iter().flatten()));
                 return Ok(());
             }
             Some(Destination::File(path, delimiters)) => {
@@ -190,51 +188,5 @@ impl Run<'_> {
         }
         let row = self.only_row(&self.plan(query)?)?;
         Ok(row.and_then(|mut row| row.pop()).unwrap_or(Expr::null(Type::Null)))
-    }
-
-    /// A query itself, or the one that a write finds its rows with.
-    pub(super) fn read_by(&self, statement: Statement) -> Result<Query> {
-        match statement {
-            Statement::Query(query, _) => self.binder().bind_query(&query),
-            Statement::Change(change) => Ok(self.binder().bind_change(&change)?.0),
-            Statement::Insert(ref insert) if let InsertRows::Query(query) = &insert.rows => {
-                self.binder().bind_query(query)
-            }
-            _ => Err(Error::unsupported("EXPLAIN of a statement that reads no table")),
-        }
-    }
-
-    /// A write is explained by the query that it reads with, and is not carried out.
-    pub(super) fn explain(
-        &mut self,
-        style: ExplainStyle,
-        statement: Statement,
-        sink: &mut dyn Sink,
-    ) -> Result<()> {
-        let graph = self.plan(self.read_by(statement)?)?;
-        let trace = style.analyze.then(|| self.execute(&graph, &mut |_, _| Ok(()))).transpose()?;
-        self.report("Query Plan", &explain::plan(&graph, style, self.degree(&graph), trace.as_deref()), sink)
-    }
-
-    /// Gives text as a result with a row for each line.
-    pub(super) fn report(&mut self, title: &str, text: &str, sink: &mut dyn Sink) -> Result<()> {
-        let columns = [Column { report: true, ..Column::new(title, Type::TEXT) }];
-        self.give(&columns, text.lines().map(|line| vec![Value::text(line)]).collect(), sink)
-    }
-
-    /// Gives a small result whose columns are all text.
-    pub(super) fn give(
-        &mut self,
-        columns: &[Column],
-        rows: Vec<Vec<Value>>,
-        sink: &mut dyn Sink,
-    ) -> Result<()> {
-        let vectors = (0..columns.len())
-            .map(|at| Vector::from_values(Family::Bytes, rows.iter().map(|row| &row[at])))
-            .collect();
-        self.affected = None;
-        sink.start(columns)
-            .and_then(|()| sink.rows(&Rows { columns, vectors, len: rows.len() }))
-            .map_err(undelivered)
     }
 }

@@ -13,7 +13,7 @@ use crate::exec::Limits;
 use crate::explain;
 use crate::expr::Expr;
 use crate::function::Environment;
-use crate::parser::{self, Listing, ServerCommand, Show, Statement, TableName, Variable};
+use crate::parser::{self, Listing, Show, Statement, TableName, Variable};
 use crate::types::Type;
 
 /// The most warnings kept for a statement.
@@ -173,31 +173,10 @@ impl<'s> Run<'s> {
                 self.outside_transaction(|run| run.command_server(server, command))?
             }
             Statement::Unhonoured(feature) => {
+                self.session.dropped_routines |= feature == parser::ROUTINES;
                 self.warn(crate::error::error!(NotSupported, "{feature} are accepted and not kept"))
             }
             Statement::Nothing => {}
-        }
-        Ok(())
-    }
-
-    fn analyze(&mut self, name: &TableName) -> Result<()> {
-        let mut table = Table::clone(&*self.table(name)?);
-        table.refresh_statistics();
-        table.sample();
-        self.edit().put(table);
-        Ok(())
-    }
-
-    fn command_server(&mut self, server: usize, command: ServerCommand) -> Result<()> {
-        self.catalog.servers.check(server)?;
-        let database = self.session.database.clone();
-        match command {
-            ServerCommand::Delay(micros) => database.0.cluster.set_delay(server, micros),
-            ServerCommand::Start | ServerCommand::Stop => {
-                let running = matches!(command, ServerCommand::Start);
-                self.edit().servers.set_running(server, running)?;
-                database.0.cluster.set_running(server, running);
-            }
         }
         Ok(())
     }

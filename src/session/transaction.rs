@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::database::WriteLock;
 use super::{Run, Session};
 use crate::catalog::Catalog;
-use crate::error::{Result, error};
+use crate::error::{Result, bail, error};
 use crate::parser::Transaction as Command;
 use crate::types::same_name;
 
@@ -14,6 +14,7 @@ use crate::types::same_name;
 pub struct Transaction {
     /// BEGIN has been given.
     explicit: bool,
+    read_only: bool,
     lock: Option<WriteLock>,
     /// The catalog with its writes, if it has made any.
     changed: Option<Arc<Catalog>>,
@@ -51,10 +52,16 @@ impl Session {
                 .ok_or_else(|| error!(DoesNotExist, "SAVEPOINT {name} does not exist"))
         };
         match command {
-            Command::Begin => self.commit().map(|()| self.transaction.explicit = true)?,
+            Command::Begin { read_only } => {
+                self.commit()?;
+                self.transaction = Transaction { explicit: true, read_only, ..Transaction::default() };
+            }
             Command::Commit => self.commit()?,
             Command::Rollback => self.transaction = Transaction::default(),
-            Command::Savepoint(name) => savepoints.push((name, self.transaction.changed.clone())),
+            Command::Savepoint(name) => {
+                savepoints.retain(|(own, _)| !same_name(own, &name));
+                savepoints.push((name, self.transaction.changed.clone()));
+            }
             Command::RollbackTo(name) => {
                 let at = find(&name)?;
                 savepoints.truncate(at + 1);
@@ -72,7 +79,9 @@ impl Session {
 impl Run<'_> {
     /// Takes the write lock, and then the snapshot that the write will build on.
     pub(super) fn begin_write(&mut self) -> Result<()> {
-        if self.session.transaction.lock.is_none() {
+        if self.session.transaction.read_only {
+            bail!(ReadOnlyTransaction, "Cannot execute statement in a READ ONLY transaction");
+        } else if self.session.transaction.lock.is_none() {
             self.session.transaction.lock = Some(self.session.database.0.lock(&self.limits)?);
             self.catalog = self.session.snapshot();
         }

@@ -14,7 +14,7 @@ use crate::explain::Network;
 use crate::expr::Expr;
 use crate::optimizer::PASSES;
 use crate::parser::Variable;
-use crate::types::{Type, Value, temporal};
+use crate::types::{Collation, Type, Value, temporal};
 use crate::vector::BATCH_ROWS;
 
 #[derive(Clone, Copy)]
@@ -168,6 +168,23 @@ impl Variables {
         })
     }
 
+    /// The settings that would change an answer in OceanBase, and do not here.
+    fn unhonoured(&self) -> impl Iterator<Item = &'static str> {
+        let text = |name: &str| self.value(name).display(Type::TEXT);
+        let each = [
+            (self.lists("sql_mode", "ONLY_FULL_GROUP_BY"), "ONLY_FULL_GROUP_BY is accepted and not enforced"),
+            (
+                !Collation::is_utf8(&text("character_set_client")),
+                "statements are read as UTF-8, whatever SET NAMES says; convert the script with iconv",
+            ),
+            (
+                Collation::nearest(&text("collation_connection")) == Some(Collation::Bin),
+                "literals compare as utf8mb4_general_ci, whatever the connection's collation",
+            ),
+        ];
+        each.into_iter().filter_map(|(holds, what)| holds.then_some(what))
+    }
+
     fn set(&mut self, name: &str, value: &Expr) -> Result<()> {
         self.get(name)?;
         let (kind, own) = &mut self.0[name];
@@ -268,12 +285,15 @@ impl Run<'_> {
                 }
             }
         }
-        if session.lists("sql_mode", "ONLY_FULL_GROUP_BY")
-            && !self.session.variables.lists("sql_mode", "ONLY_FULL_GROUP_BY")
-        {
-            self.warn(error!(NotSupported, "ONLY_FULL_GROUP_BY is accepted and not enforced"));
-        }
+        let before = self.session.variables.unhonoured().collect_vec();
+        session
+            .unhonoured()
+            .filter(|what| !before.contains(what))
+            .for_each(|what| self.warn(error!(NotSupported, "{what}")));
         globals.iter().try_for_each(|(name, value)| database.0.globals.lock().set(name, value))?;
+        if session.number("autocommit") > self.session.variables.number("autocommit") {
+            self.session.commit()?;
+        }
         self.session.variables = session;
         self.session.user_variables.extend(users);
         Ok(())

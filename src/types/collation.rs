@@ -36,6 +36,11 @@ impl Collation {
         if self == Self::Binary { "binary" } else { "utf8mb4" }
     }
 
+    /// Whether text in this character set has the bytes that it has here.
+    pub fn is_utf8(charset: &str) -> bool {
+        ["utf8", "utf8mb3", "utf8mb4", "ascii", "binary"].iter().any(|own| own.eq_ignore_ascii_case(charset))
+    }
+
     /// Our collation that is nearest to the collation, or the character set's, called `name`.
     pub fn nearest(name: &str) -> Option<Self> {
         match name.to_ascii_lowercase().rsplit('_').next()? {

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use std::sync::LazyLock;
+
 use fastrand::Rng;
 use itertools::Itertools;
 
@@ -9,18 +11,12 @@ use crate::random::{COLUMNS, Choose, Column, Kind};
 
 pub const TABLES: [&str; 4] = ["w", "x", "y", "z"];
 
-const OPTIONAL_PASSES: [&str; 10] = [
-    "simplify",
-    "use_not_null",
-    "push_filters",
-    "prune_partitions",
-    "order_joins",
-    "choose_sides",
-    "reduce_group_keys",
-    "split_distinct",
-    "aggregate_early",
-    "push_limits",
-];
+/// As the error for a wrong name lists them, so that a new pass is tested too.
+static OPTIONAL_PASSES: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    let error =
+        shoal::Database::new(1, 1).unwrap().session().query("SET shoal_disabled_passes = '?'").unwrap_err();
+    error.message().split_once("the passes are ").unwrap().1.to_owned().leak().split(", ").collect()
+});
 
 /// A cluster, and the statements that fill it.
 pub struct Setup {

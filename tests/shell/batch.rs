@@ -161,3 +161,24 @@ fn the_examples_in_help_run() {
 fn shell_completions_are_printed() {
     assert!(output(&["--completions", "bash"], "").contains("--servers"));
 }
+
+#[test]
+fn a_comment_ends_at_a_lone_carriage_return() {
+    assert_eq!(output(&["-BN"], "-- one\rSELECT 1 -- two\r+ 2;\r"), "3\n");
+}
+
+#[test]
+fn a_file_that_could_be_misread_is_read_right_or_refused() {
+    let scratch = crate::Scratch::new();
+    let with = |text: &str, sql: &str| {
+        std::fs::write(scratch.path("f.csv"), text).unwrap();
+        run(&["-BN"], sql.replace("FILE", &format!("'{}'", scratch.path("f.csv"))))
+    };
+    let grouped = "day;amt;phone\nMon;1 234,50;601 234 567\nTue;2\u{A0}000,00;602 234 567\n";
+    assert_eq!(with(grouped, "SELECT SUM(amt), MIN(phone) FROM FILE").out, "3234.50\t601 234 567\n");
+    for titled in ["Customers,Acme\nid,amt\n1,2\n2,3\n", "Report\namt\n1\n2\n"] {
+        assert!(with(titled, "SELECT * FROM FILE").only_error(1).contains("row 2 looks like a header"));
+    }
+    let load = "CREATE TABLE t (d DATE); LOAD DATA INFILE FILE INTO TABLE t";
+    assert!(with("25.12.24\n", load).only_error(1).contains("year of four digits"));
+}

@@ -45,10 +45,21 @@ impl Row {
 
     /// Whether some cell is a word, above nothing but numbers, dates and the like.
     fn labels(&self, below: &[Row]) -> bool {
-        self.cells.iter().enumerate().filter(|(_, cell)| is_word(cell)).any(|(at, _)| {
+        self.count_labels(below) > 0
+    }
+
+    fn count_labels(&self, below: &[Row]) -> usize {
+        let labels = self.cells.iter().enumerate().filter(|(_, cell)| is_word(cell)).filter(|&(at, _)| {
             let mut column = below.iter().filter_map(|row| row.cells.get(at));
             column.clone().any(|cell| is_value(cell)) && !column.any(|cell| is_word(cell))
-        })
+        });
+        labels.count()
+    }
+
+    /// Whether it labels too much to be a row of data with a word in place of a number.
+    fn is_surely_header(&self, below: &[Row]) -> bool {
+        let needed = if below.len() >= 10 { 1 } else { self.filled().min(2) };
+        !self.has_values() && self.count_labels(below) >= needed
     }
 
     fn has_values(&self) -> bool {
@@ -90,6 +101,17 @@ pub fn detect(path: &Path) -> Result<Layout> {
     };
     let header =
         below_titles(&rows).or_else(|| (!first.has_values() || first.labels(&rows[1..])).then_some(first));
+    let after_header =
+        header.map_or(&[][..], |header| &rows[rows.partition_point(|row| row.record <= header.record)..]);
+    if let [next, below @ ..] = after_header
+        && next.is_surely_header(below)
+    {
+        let cause = format!(
+            "its row {} looks like a header, and so does the one above: remove one, or use LOAD DATA with IGNORE n LINES",
+            next.record + 1
+        );
+        return Err(unreadable(path, cause));
+    }
     let (skipped, names) = match header {
         Some(header) => (header.record + 1, header.cells.clone()),
         None => (first.record, vec![String::new(); first.cells.len()]),

@@ -8,7 +8,7 @@ use crate::vector::Builder;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Spelling {
     Boolean,
-    /// With this decimal mark. The other of `.` and `,` may group thousands.
+    /// With this decimal mark. The other of `.` and `,`, or one of [`GAPS`], may group thousands.
     Number(u8),
     Date(Order),
     Time,
@@ -24,6 +24,9 @@ pub const ALL: [Spelling; 7] = [
     Spelling::Time,
 ];
 
+/// A space, the two that do not break, and the Swiss apostrophe.
+const GAPS: [&str; 4] = [" ", "\u{A0}", "\u{202F}", "'"];
+
 /// What a type needs in order to hold some values.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Shape {
@@ -36,6 +39,7 @@ pub struct Shape {
     beyond_signed: bool,
     beyond_unsigned: bool,
     exponent: bool,
+    gapped: bool,
     timed: bool,
 }
 
@@ -49,6 +53,7 @@ impl Shape {
         self.grouped |= other.grouped;
         self.exponent |= other.exponent;
         self.timed |= other.timed;
+        self.gapped |= other.gapped;
         self.digest = self.digest.wrapping_mul(0x2545_F491_4F6C_DD1D).wrapping_add(other.digest);
     }
 }
@@ -82,6 +87,8 @@ impl Spelling {
             Self::Date(_) => Type::Date,
             // No program writes a double with more digits than this: such a value is an id.
             Self::Number(_) if shape.exponent => (whole_digits <= 17).then_some(Type::DOUBLE)?,
+            // Such as a telephone number.
+            _ if shape.gapped && scale == 0 && whole_digits >= 9 => return None,
             _ if scale == 0 && !shape.beyond_signed => Type::BIGINT,
             _ if scale == 0 && !shape.beyond_unsigned => Type::UNSIGNED,
             _ if scale > MAX_SCALE.into() || whole_digits + scale > MAX_PRECISION.into() => return None,
@@ -127,10 +134,13 @@ fn number_shape(text: &[u8], mark: u8) -> Option<Shape> {
     let (first, mut rest) = digits(unsigned);
     let mut shape = Shape { whole_digits: first.len(), beyond_unsigned: sign == b"-", ..Shape::default() };
     while matches!(first, [b'1'..=b'9', ..] if first.len() <= 3)
-        && let Some((group, tail)) = rest.strip_prefix(&[grouping_mark(mark)]).map(digits)
+        && !rest.is_empty()
+        && let gap = GAPS.iter().find_map(|gap| rest.strip_prefix(gap.as_bytes()))
+        && let Some((group, tail)) = rest.strip_prefix(&[grouping_mark(mark)]).or(gap).map(digits)
         && group.len() == 3
     {
-        (shape.whole_digits, shape.grouped, rest) = (shape.whole_digits + 3, true, tail);
+        (shape.gapped, shape.grouped) = (shape.gapped || gap.is_some(), shape.grouped || gap.is_none());
+        (shape.whole_digits, rest) = (shape.whole_digits + 3, tail);
     }
     if shape.whole_digits > 18 {
         let value = number::parse_decimal(&plain_number(text, mark), 0).0.to_i128().unwrap_or(i128::MAX);
@@ -151,7 +161,8 @@ fn number_shape(text: &[u8], mark: u8) -> Option<Shape> {
 
 /// The number as SQL writes it.
 fn plain_number(text: &[u8], mark: u8) -> Vec<u8> {
-    let ungrouped = text.iter().filter(|&&byte| byte != grouping_mark(mark));
+    let ungrouped =
+        text.iter().filter(|&&byte| byte != grouping_mark(mark) && byte.is_ascii_graphic() && byte != b'\'');
     ungrouped.map(|&byte| if byte == mark { b'.' } else { byte }).collect()
 }
 

@@ -48,6 +48,7 @@ fn check_width(columns: usize, values: usize) -> Result<()> {
 impl Run<'_> {
     pub(in crate::session) fn insert(&mut self, mut insert: Insert) -> Result<()> {
         self.begin_write()?;
+        self.refuse_hints(&insert.target);
         let maker = RowMaker::new(self, self.table(&insert.target.table)?, insert.target.ignore)?;
         let (updates, carried) = self.updates(&maker, &mut insert)?;
         let (Insert { target, columns, rows, .. }, schema) = (insert, &maker.table.schema);

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::insert::positions;
+use super::rows::Place;
 use super::{RowMaker, Writer};
 use crate::binder::{Binder, RowScope};
-use crate::catalog::Table;
-use crate::error::{Code, Result};
+use crate::catalog::{Column, Table};
+use crate::error::{Code, Result, bail};
 use crate::expr::evaluate;
 use crate::files::{Records, read_delimited};
 use crate::parser::Load;
@@ -37,9 +38,31 @@ fn lacks_place(code: Code) -> bool {
     matches!(code, Code::DuplicateEntry | Code::NoPartitionForValue | Code::RowOutsideGivenPartitions)
 }
 
+/// MySQL would read `25.12.24` as a day in 2025, which is not what a spreadsheet means by it.
+fn check_dates(texts: &Vector, column: &Column, place: Place) -> Result<()> {
+    let short = |row: &usize| {
+        matches!(
+            texts.bytes(*row),
+            [b'0'..=b'9', b'.' | b'/' | b'-', ..] | [b'0'..=b'9', b'0'..=b'9', b'.' | b'/' | b'-', ..]
+        )
+    };
+    if column.ty.has_date()
+        && let Some(row) = (0..texts.len()).find(short)
+    {
+        let (value, name) = (texts.value(row).display(Type::TEXT), &column.name);
+        bail!(
+            WrongValue,
+            "Incorrect date value: '{value:.64}' for column '{name}' at {}: a date in a file must start with a year of four digits. Use SET with STR_TO_DATE",
+            place(row)
+        );
+    }
+    Ok(())
+}
+
 impl Run<'_> {
     pub(in crate::session) fn load(&mut self, load: &Load) -> Result<()> {
         self.begin_write()?;
+        self.refuse_hints(&load.target);
         let maker = RowMaker::new(self, self.table(&load.target.table)?, load.target.ignore)?;
         let mut writer = Writer::new(&maker, Some(&load.target), Vec::new())?;
         let read = self.read_blocks(load, &maker, &mut |block| block.write(block.records.rows, &mut writer));
@@ -110,6 +133,7 @@ impl Run<'_> {
             // Text made from a block that is not all UTF-8 is checked as it is stored.
             let unchecked = |ty: Type| if matches!(ty, Type::Text(_)) { records.ty } else { ty };
             for &(field, position) in &stored {
+                check_dates(&fields.vectors[field], &schema.columns[position], &place)?;
                 given[position] =
                     Some(maker.store(position, &fields.vectors[field], records.ty, &place)?.compacted());
             }

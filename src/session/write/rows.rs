@@ -160,7 +160,7 @@ impl RowMaker {
         }
         if let Some(Flaw { row, kind }) = flaw {
             let error = flaw_error(kind, column, &values.value(row).display(from), &place(row));
-            self.object(!self.strict && kind != FlawKind::BadJson, error)?;
+            self.object(!self.strict && !matches!(kind, FlawKind::BadJson | FlawKind::NotText), error)?;
             stored = or_else(&stored, |row| if values.is_null(row) { Value::Null } else { zero(column.ty) });
         }
         if let Type::Timestamp(_) = column.ty {
