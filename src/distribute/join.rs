@@ -185,12 +185,14 @@ impl Distributor<'_> {
     }
 }
 
-/// The values that still tell a row's group after the join. A padded side's do not: its NULLs
-/// arise in any group.
+/// The values that still tell a row's group after the join. A side tells nothing of the other's
+/// rows that it does not match, which an outer, anti or mark join keeps.
 fn joined_keys(join: &Join, spreads: [Option<&Spread>; 2]) -> Vec<Vec<Expr>> {
     let mut keys =
         vec![Vec::new(); spreads.iter().flatten().map(|spread| spread.keys.len()).max().unwrap_or(0)];
-    for (side, spread) in Side::BOTH.into_iter().zip(spreads).filter(|(side, _)| !join.kind.pads(*side)) {
+    for (side, spread) in
+        Side::BOTH.into_iter().zip(spreads).filter(|(side, _)| !join.kind.keeps_unmatched(side.other()))
+    {
         for (equals, own) in keys.iter_mut().zip(spread.iter().flat_map(|spread| &spread.keys)) {
             let matched = |key: &&JoinKey| {
                 !join.kind.pads(side.other())

@@ -216,6 +216,15 @@ fn m13_tasks_queue_when_the_servers_are_busy() {
 }
 
 #[test]
+fn an_anti_joins_equalities_do_not_say_where_its_rows_lie() {
+    let mut client = alike();
+    client.run("DELETE FROM b");
+    // The rows that are kept lie by `a.k`. Only those that matched would lie by `a.v` too.
+    let query = "SELECT COUNT(*) FROM (SELECT v FROM a WHERE NOT EXISTS (SELECT 1 FROM b WHERE b.k = a.k AND b.k = a.v) GROUP BY v) t";
+    assert_eq!(client.number(query), 7);
+}
+
+#[test]
 fn a_duplicate_table_joins_with_no_exchange_of_its_own() {
     let mut client = alike();
     client.numbers("d", 7, "k", "DUPLICATE_SCOPE = 'cluster'");

@@ -172,13 +172,13 @@ fn a_file_that_could_be_misread_is_read_right_or_refused() {
     let scratch = crate::Scratch::new();
     let with = |text: &str, sql: &str| {
         std::fs::write(scratch.path("f.csv"), text).unwrap();
-        run(&["-BN"], sql.replace("FILE", &format!("'{}'", scratch.path("f.csv"))))
+        run(&["-BN"], sql.replace("PATH", &format!("'{}'", scratch.path("f.csv"))))
     };
     let grouped = "day;amt;phone\nMon;1 234,50;601 234 567\nTue;2\u{A0}000,00;602 234 567\n";
-    assert_eq!(with(grouped, "SELECT SUM(amt), MIN(phone) FROM FILE").out, "3234.50\t601 234 567\n");
+    assert_eq!(with(grouped, "SELECT SUM(amt), MIN(phone) FROM PATH").out, "3234.50\t601 234 567\n");
     for titled in ["Customers,Acme\nid,amt\n1,2\n2,3\n", "Report\namt\n1\n2\n"] {
-        assert!(with(titled, "SELECT * FROM FILE").only_error(1).contains("row 2 looks like a header"));
+        assert!(with(titled, "SELECT * FROM PATH").only_error(1).contains("row 2 looks like a header"));
     }
-    let load = "CREATE TABLE t (d DATE); LOAD DATA INFILE FILE INTO TABLE t";
+    let load = "CREATE TABLE t (d DATE); LOAD DATA INFILE PATH INTO TABLE t";
     assert!(with("25.12.24\n", load).only_error(1).contains("year of four digits"));
 }
