@@ -14,6 +14,7 @@ mod partitioning;
 mod session;
 mod statement;
 mod table;
+mod unbuilt;
 mod words;
 
 use sqlparser::ast::{Expr, Query};
@@ -43,7 +44,8 @@ pub fn parse(sql: &str) -> Result<Statement> {
     let statement = statement_at(sql, 0);
     // A syntax error with no place is at the end of the text.
     let end = sql.trim_end().len();
-    statement.map_err(|error| if error.code() == 1064 { error.at(end..end) } else { error })
+    statement
+        .map_err(|error| if error.code() == 1064 { unbuilt::blame(error.at(end..end), sql) } else { error })
 }
 
 pub fn parse_expression(text: &str) -> Result<Expr> {

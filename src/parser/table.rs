@@ -204,7 +204,7 @@ pub fn column(parser: &mut Parser, sql: &str, table: &mut TableDefinition) -> Re
                 }
                 table.unhonoured.push("foreign keys");
             }
-            "INVISIBLE" => return Err(Error::unsupported("invisible columns")),
+            "INVISIBLE" => table.unhonoured.push("INVISIBLE marks on columns"),
             _ => {}
         }
     }
