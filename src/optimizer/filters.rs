@@ -140,7 +140,12 @@ fn through_join(join: &mut Join, inputs: &[Plan], above: &mut Vec<Expr>) -> [Vec
         join.conditions.append(above);
     }
     join.conditions = join.conditions.drain(..).flat_map(|condition| condition.split(&Op::And)).collect();
-    let mut facts: Vec<&Expr> = join.conditions.iter().chain(above.iter()).collect();
+    // A test above says nothing of a padded side's own rows: dropping one makes NULLs that may pass.
+    let padded = |test: &Expr| {
+        Side::BOTH.into_iter().any(|side| kind.pads(side) && test.uses_any(&columns[side.index()]))
+    };
+    let mut facts: Vec<&Expr> =
+        join.conditions.iter().chain(above.iter().filter(|test| !padded(test))).collect();
     inputs.iter().for_each(|input| add_facts(input, &mut facts));
     let carried = carried_across_equalities(&facts);
     let mut below = [Vec::new(), Vec::new()];
