@@ -18,7 +18,7 @@ test:
 
 # The tests that need a server. They start OceanBase's engine on a socket, and stop it afterwards.
 test-oceanbase: $(SEEKDB)
-	SEEKDB_PYTHON=$(CURDIR)/target/seekdb/bin/python cargo test --locked --test shell oceanbase -- --ignored
+	SEEKDB_PYTHON=$(CURDIR)/target/seekdb/bin/python cargo test --locked --test shell oceanbase -- --ignored --test-threads 1
 
 $(SEEKDB):
 	python3 -m venv target/seekdb

@@ -73,6 +73,7 @@ impl Column {
             _ if self.report => ColumnKind::Report,
             Type::Json => ColumnKind::Json,
             Type::Bit(_) => ColumnKind::Binary,
+            Type::Year => ColumnKind::Text,
             ty if ty.collation() == Collation::Binary => ColumnKind::Binary,
             ty if ty.is_number() && self.padding == 0 => ColumnKind::Number,
             _ => ColumnKind::Text,

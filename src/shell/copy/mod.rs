@@ -4,6 +4,7 @@
 mod dump;
 mod joins;
 mod pull;
+mod requote;
 mod rows;
 mod sample;
 mod schema;

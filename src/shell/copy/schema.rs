@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
+use super::requote::requoted;
 use super::rows::{Notation, literal};
 use crate::shell::backend::{Session, SqlError};
 use crate::shell::diagnostic::warn;
@@ -44,9 +45,13 @@ impl Schema {
     pub fn read(session: &mut dyn Session, name: &str, excluded: &[String]) -> Result<Self> {
         let quoted = quote_name(name);
         let definition = definition(session, &format!("DATABASE {quoted}"))?;
-        let definition = definition.replacen("DATABASE", "DATABASE IF NOT EXISTS", 1);
+        // OceanBase does not escape the name, so only the options after it are taken.
+        let options = definition.rsplit_once('`').map_or("", |(_, options)| options);
+        let definition = format!("CREATE DATABASE IF NOT EXISTS {quoted}{options}");
         let mut schema = Self { name: name.into(), definition, tables: Vec::new(), views: Vec::new() };
-        let mut listed = session.texts(&format!("SHOW FULL TABLES FROM {quoted}"))?;
+        // OceanBase's SHOW TABLES fails on a database with a backtick in its name.
+        let listing = "SELECT table_name, table_type FROM information_schema.tables WHERE table_schema =";
+        let mut listed = session.texts(&format!("{listing} {}", literal(name)))?;
         for name in excluded {
             let at = listed.iter().position(|[own, _]| own.eq_ignore_ascii_case(name));
             listed.remove(at.with_context(|| format!("There is no table '{name}' to exclude"))?);
@@ -91,7 +96,7 @@ impl Schema {
 
 impl Table {
     fn read(session: &mut dyn Session, name: &str, path: String) -> Result<Self, SqlError> {
-        let definition = definition(session, &format!("TABLE {path}"))?;
+        let definition = requoted(definition(session, &format!("TABLE {path}"))?);
         let columns = session.texts(&format!("SHOW COLUMNS FROM {path}"))?.into_iter();
         let columns = columns.map(|[name, ty, nullable, _, _, extra]| Column {
             name,

@@ -26,7 +26,7 @@ fn query(file: &str, script: &str) -> String {
 #[test]
 #[ignore = "needs OceanBase"]
 fn the_shop_goes_there_and_back() {
-    let (server, scratch) = (Server::shared(), Scratch::new());
+    let (server, scratch) = (Server::start(), Scratch::new());
     let (workload, answers) =
         (format!("USE shop; {}", testdata("shop/workload.sql")), testdata("shop/workload.tsv"));
     for origin in ["mysql", "oceanbase"] {
@@ -73,7 +73,7 @@ fn samples_of_the_shop_still_join(server: &Server, scratch: &Scratch) {
 #[test]
 #[ignore = "needs OceanBase"]
 fn a_sample_follows_keys_names_and_given_joins() {
-    let (server, scratch) = (Server::shared(), Scratch::new());
+    let (server, scratch) = (Server::start(), Scratch::new());
     server.query(
         "",
         &format!(
@@ -106,7 +106,7 @@ fn a_sample_follows_keys_names_and_given_joins() {
 #[test]
 #[ignore = "needs OceanBase"]
 fn every_type_goes_there_and_back() {
-    let (server, scratch) = (Server::shared(), Scratch::new());
+    let (server, scratch) = (Server::start(), Scratch::new());
     let (there, back) = (scratch.database("there", &testdata("awkward.sql")), scratch.path("back"));
     server.query("", &output(&["dump", "--db", &there], ""));
     pull(&server.url("odd%20%60db"), &back, &[]);
@@ -125,7 +125,7 @@ fn every_type_goes_there_and_back() {
 #[test]
 #[ignore = "needs OceanBase"]
 fn statements_mean_what_they_do_in_shoal() {
-    let (server, scratch) = (Server::shared(), Scratch::new());
+    let (server, scratch) = (Server::start(), Scratch::new());
     let file = scratch.path("it's.csv");
     std::fs::write(&file, "1\n2\n").unwrap();
     let loaded = format!(
@@ -171,11 +171,11 @@ fn statements_mean_what_they_do_in_shoal() {
 #[test]
 #[ignore = "needs OceanBase"]
 fn passwords_stay_secret() {
-    let (server, scratch) = (Server::shared(), Scratch::new());
+    let (server, scratch) = (Server::start(), Scratch::new());
     server.query(
         "",
         "CREATE DATABASE guarded; CREATE TABLE guarded.things (a INT); INSERT INTO guarded.things VALUES (7);
-         CREATE USER reader IDENTIFIED BY 'right secret'; GRANT SELECT ON guarded.* TO reader",
+         CREATE USER IF NOT EXISTS reader IDENTIFIED BY 'right secret'; GRANT SELECT ON guarded.* TO reader",
     );
     let (url, file) = (server.url_as("reader", "guarded"), scratch.path("db"));
     for arguments in [&["--connect", &url][..], &["pull", &url, "--db", &file]] {
@@ -206,7 +206,7 @@ fn passwords_stay_secret() {
 #[test]
 #[ignore = "needs OceanBase"]
 fn ctrl_c_stops_the_statement_and_keeps_the_session() {
-    let (server, scratch) = (Server::shared(), Scratch::new());
+    let (server, scratch) = (Server::start(), Scratch::new());
     let mut terminal = Terminal::spawn(scratch.0.path(), &[], &["--connect", &server.url("")]);
     terminal.wait_for("remote [(none)]>");
     terminal

@@ -2,7 +2,6 @@
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
-use std::sync::{Arc, Mutex, Weak};
 
 use crate::{Scratch, output};
 
@@ -25,15 +24,6 @@ impl Server {
         let is_ready = lines.any(|line| line.unwrap() == "ready");
         let server = Self { holder, home };
         assert!(is_ready, "OceanBase did not start");
-        server
-    }
-
-    /// Starting takes seconds, so tests that overlap use one server, each in databases of its own.
-    pub fn shared() -> Arc<Self> {
-        static RUNNING: Mutex<Weak<Server>> = Mutex::new(Weak::new());
-        let mut running = RUNNING.lock().unwrap();
-        let server = running.upgrade().unwrap_or_else(|| Arc::new(Self::start()));
-        *running = Arc::downgrade(&server);
         server
     }
 
