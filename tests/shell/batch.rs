@@ -182,3 +182,11 @@ fn a_file_that_could_be_misread_is_read_right_or_refused() {
     let load = "CREATE TABLE t (d DATE); LOAD DATA INFILE PATH INTO TABLE t";
     assert!(with("25.12.24\n", load).only_error(1).contains("year of four digits"));
 }
+
+#[test]
+fn an_outfile_keeps_all_of_a_floats_digits() {
+    let scratch = crate::Scratch::new();
+    let floats = "CREATE TABLE t (f FLOAT); INSERT INTO t VALUES (16777216), (1.2345678), (0.1)";
+    output(&[], format!("{floats}; SELECT f FROM t INTO OUTFILE '{}'", scratch.path("f.txt")));
+    assert_eq!(std::fs::read_to_string(scratch.path("f.txt")).unwrap(), "16777216\n1.2345678\n0.1\n");
+}

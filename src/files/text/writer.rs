@@ -4,7 +4,7 @@ use encoding_rs::Encoding;
 
 use crate::error::{Error, Result, bail};
 use crate::files::Delimiters;
-use crate::types::Type;
+use crate::types::{Type, number};
 use crate::vector::Vector;
 
 pub struct RowWriter {
@@ -46,7 +46,17 @@ impl RowWriter {
                     None if vector.is_null(row) => out.extend(b"NULL"),
                     _ => {
                         value.clear();
-                        vector.write(row, ty, &mut value);
+                        match ty {
+                            // A FLOAT prints six digits, which are too few to read back.
+                            Type::Float { single: true, scale: None } => {
+                                let shortest = number::parse_float(
+                                    format!("{:e}", vector.floats()[row] as f32).as_bytes(),
+                                )
+                                .0;
+                                number::write_float(shortest, Type::DOUBLE, &mut value);
+                            }
+                            _ => vector.write(row, ty, &mut value),
+                        }
                         self.field(&value, ty, &mut out);
                     }
                 }
