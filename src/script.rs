@@ -177,6 +177,12 @@ impl<R: BufRead> Script<R> {
         {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "The script is UTF-16; save it as UTF-8"));
         }
+        if self.number == 1 && self.line.ends_with(b"\r") {
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidData,
+                "The script's lines end in CR alone; save it with LF",
+            ));
+        }
         if self.line.ends_with(b"\r\n") {
             self.line.remove(length - 2);
         }

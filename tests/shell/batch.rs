@@ -164,7 +164,8 @@ fn shell_completions_are_printed() {
 
 #[test]
 fn a_comment_ends_at_a_lone_carriage_return() {
-    assert_eq!(output(&["-BN"], "-- one\rSELECT 1 -- two\r+ 2;\r"), "3\n");
+    assert_eq!(output(&["-BN"], "-- one\rSELECT 1 -- two\r+ 2;"), "3\n");
+    assert!(run(&[], "DELIMITER $\rSELECT 1$\r").only_error(1).contains("CR alone"));
 }
 
 #[test]
