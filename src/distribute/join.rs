@@ -143,7 +143,10 @@ impl Distributor<'_> {
     fn meeting(&self, join: &Join, pair: &Pair) -> Result<Layout, Obstacle> {
         let lying = |side: Side| pair[side.index()].layout.lying(self.servers.root());
         let unlike = || {
-            let lacks = |side: &Side| matches!(&pair[side.index()].layout, Layout::Spread(spread) if spread.keys_among(join.keys_of(*side)).is_none());
+            let lacks = |side: &Side| match &pair[side.index()].layout {
+                Layout::Spread(spread) => spread.keys_among(join.keys_of(*side)).is_none(),
+                _ => false,
+            };
             match Side::BOTH.into_iter().filter(lacks).map(lying).collect_vec() {
                 lacking if lacking.is_empty() || join.keys.is_empty() => {
                     Obstacle::Unlike(Side::BOTH.map(lying))

@@ -2,7 +2,6 @@
 
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::i256;
-
 use num_bigint::BigInt;
 use num_traits::{CheckedAdd, CheckedDiv, CheckedMul, CheckedSub, Signed, checked_pow};
 
@@ -69,9 +68,7 @@ fn out_of_range(op: Arithmetic, ty: Type) -> Error {
 fn fits(result: &Vector, ty: Type) -> bool {
     match (ty, ty.range(), &result.data) {
         (Type::BIGINT, _, Data::I64(_)) => true,
-        (Type::Int { .. }, Some(range), Data::I64(_)) => result
-            .range()
-            .is_none_or(|(least, greatest)| range.0 <= least.into() && range.1 >= greatest.into()),
+        (Type::Int { .. }, Some(range), Data::I64(_)) => result.lies_within(range),
         (Type::Int { .. }, Some((least, greatest)), _) => {
             let range = i256::from_i128(least)..=i256::from_i128(greatest);
             (0..result.len()).all(|row| result.is_null(row) || range.contains(&result.exact(row)))

@@ -5,7 +5,6 @@ use sqlparser::tokenizer::Token;
 
 use super::data_type::declared_type;
 use super::definition::{ColumnDefinition, KeyDefinition, TableDefinition, TableOptions};
-
 use super::words::Words;
 use super::{expression_text, text_of};
 use crate::catalog::KeyKind;

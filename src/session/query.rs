@@ -11,7 +11,6 @@ use crate::binder::Context;
 use crate::cluster;
 use crate::distribute::distribute;
 use crate::error::{Error, Result, bail, error};
-
 use crate::expr::Expr;
 use crate::files::Outfile;
 use crate::optimizer::optimize;

@@ -108,7 +108,6 @@ pub enum Encoding {
 
 impl Type {
     pub const BOOL: Self = Self::Int { bytes: 1, unsigned: false };
-
     pub const BIGINT: Self = Self::Int { bytes: 8, unsigned: false };
     pub const UNSIGNED: Self = Self::Int { bytes: 8, unsigned: true };
     pub const DOUBLE: Self = Self::Float { single: false, scale: None };

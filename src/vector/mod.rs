@@ -307,6 +307,11 @@ impl Vector {
         (least <= greatest).then_some((least, greatest))
     }
 
+    /// Whether its [`Self::range`], if it has one, lies within a type's.
+    pub fn lies_within(&self, (low, high): (i128, i128)) -> bool {
+        self.range().is_none_or(|(least, greatest)| low <= least.into() && high >= greatest.into())
+    }
+
     /// The same values in the fewest bits.
     pub fn narrowed(self) -> Self {
         if matches!(self.data, Data::Bool(_) | Data::I8(_)) {

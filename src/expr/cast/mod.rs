@@ -102,10 +102,8 @@ impl Conversion<'_> {
             _ => return None,
         };
         let result = Vector::new(Data::I64(values.into()), source.nulls.clone());
-        let inside = |(least, greatest): (i64, i64)| {
-            to.range().is_none_or(|range| range.0 <= least.into() && range.1 >= greatest.into())
-        };
-        (self.mode == CastMode::Implicit || result.range().is_none_or(inside)).then_some(result)
+        (self.mode == CastMode::Implicit || to.range().is_none_or(|range| result.lies_within(range)))
+            .then_some(result)
     }
 }
 

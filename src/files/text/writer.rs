@@ -46,17 +46,7 @@ impl RowWriter {
                     None if vector.is_null(row) => out.extend(b"NULL"),
                     _ => {
                         value.clear();
-                        match ty {
-                            // A FLOAT prints six digits, which are too few to read back.
-                            Type::Float { single: true, scale: None } => {
-                                let shortest = number::parse_float(
-                                    format!("{:e}", vector.floats()[row] as f32).as_bytes(),
-                                )
-                                .0;
-                                number::write_float(shortest, Type::DOUBLE, &mut value);
-                            }
-                            _ => vector.write(row, ty, &mut value),
-                        }
+                        write_value(vector, row, ty, &mut value);
                         self.field(&value, ty, &mut out);
                     }
                 }
@@ -95,4 +85,11 @@ fn encode(text: &[u8], encoding: &'static Encoding) -> Result<Vec<u8>> {
             encoding.name()
         ),
     }
+}
+
+/// A value as it prints, but for a FLOAT, whose six digits are too few to read back.
+fn write_value(vector: &Vector, row: usize, ty: Type, out: &mut Vec<u8>) {
+    let Type::Float { single: true, scale: None } = ty else { return vector.write(row, ty, out) };
+    let (shortest, _) = number::parse_float(format!("{:e}", vector.floats()[row] as f32).as_bytes());
+    number::write_float(shortest, Type::DOUBLE, out);
 }
