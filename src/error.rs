@@ -19,12 +19,19 @@ struct Details {
 
 impl Error {
     pub(crate) fn new(code: Code, message: impl Into<String>) -> Self {
-        Self(Box::new(Details { code, message: message.into(), span: None }))
+        Self(Box::new(Details {
+            code,
+            message: message.into(),
+            span: None,
+        }))
     }
 
     /// Error 1235, for SQL that OceanBase runs and shoal does not.
     pub(crate) fn unsupported(feature: impl fmt::Display) -> Self {
-        Self::new(Code::NotSupported, format!("shoal does not support {feature}"))
+        Self::new(
+            Code::NotSupported,
+            format!("shoal does not support {feature}"),
+        )
     }
 
     /// A broken invariant: a fault of ours, never the user's.
@@ -76,7 +83,13 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "ERROR {} ({}): {}", self.code(), self.sqlstate(), self.message())
+        write!(
+            f,
+            "ERROR {} ({}): {}",
+            self.code(),
+            self.sqlstate(),
+            self.message()
+        )
     }
 }
 

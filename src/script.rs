@@ -40,7 +40,10 @@ pub enum ScriptCommand<'a> {
 impl ScriptStatement {
     /// What the statement asks of the client; `None` for SQL.
     pub fn command(&self) -> Option<ScriptCommand<'_>> {
-        let (word, argument) = self.text.split_once([' ', '\t']).unwrap_or((&self.text, ""));
+        let (word, argument) = self
+            .text
+            .split_once([' ', '\t'])
+            .unwrap_or((&self.text, ""));
         ScriptCommand::new(word.as_bytes(), unquote(argument.trim()))
     }
 }
@@ -55,7 +58,10 @@ impl<'a> ScriptCommand<'a> {
             (&["status", "\\s"], Self::Status),
             (&["quit", "exit", "\\q"], Self::Quit),
         ];
-        commands.into_iter().find(|(names, _)| is_one_of(word, names)).map(|(_, command)| command)
+        commands
+            .into_iter()
+            .find(|(names, _)| is_one_of(word, names))
+            .map(|(_, command)| command)
     }
 }
 
@@ -111,7 +117,10 @@ impl<R: BufRead> Script<R> {
 
     /// The text that comes after this script, under the `DELIMITER` that this one left in force.
     pub fn followed_by<N: BufRead>(&self, reader: N) -> Script<N> {
-        Script { delimiter: self.delimiter.clone(), ..Script::new(reader) }
+        Script {
+            delimiter: self.delimiter.clone(),
+            ..Script::new(reader)
+        }
     }
 
     /// The line that the latest statement or error belongs to.
@@ -130,7 +139,10 @@ impl<R: BufRead> Script<R> {
             if self.draft.end == 0 {
                 // Spaces and comments before the first token are dropped.
                 let line = self.number + usize::from(self.rest().is_empty());
-                self.draft = Draft { line, ..Draft::default() };
+                self.draft = Draft {
+                    line,
+                    ..Draft::default()
+                };
             }
             let stopped = if self.rest().is_empty() && !self.read_line()? {
                 if self.draft.end == 0 {
@@ -150,8 +162,13 @@ impl<R: BufRead> Script<R> {
         }
         let mut bytes = std::mem::take(&mut self.draft.bytes);
         bytes.truncate(self.draft.end);
-        let text = String::from_utf8(bytes).map_err(|_| invalid("The statement is not UTF-8 text"))?;
-        Ok(Some(ScriptStatement { text, line: self.draft.line, vertical: self.draft.vertical }))
+        let text =
+            String::from_utf8(bytes).map_err(|_| invalid("The statement is not UTF-8 text"))?;
+        Ok(Some(ScriptStatement {
+            text,
+            line: self.draft.line,
+            vertical: self.draft.vertical,
+        }))
     }
 
     fn rest(&self) -> &[u8] {
@@ -168,14 +185,24 @@ impl<R: BufRead> Script<R> {
         self.number += 1;
         // The slack leaves room for the terminator of a statement that is just at the limit.
         let room = STATEMENT_LIMIT + DELIMITER_LIMIT + 4;
-        let length = self.reader.by_ref().take(room as u64).read_until(b'\n', &mut self.line)?;
+        let length = self
+            .reader
+            .by_ref()
+            .take(room as u64)
+            .read_until(b'\n', &mut self.line)?;
         if length == room || self.draft.bytes.len() > room {
             return Err(too_long());
         }
         if self.number == 1
-            && matches!(self.line[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, ..] | [_, 0, ..])
+            && matches!(
+                self.line[..],
+                [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [0, ..] | [_, 0, ..]
+            )
         {
-            return Err(io::Error::new(io::ErrorKind::InvalidData, "The script is UTF-16; save it as UTF-8"));
+            return Err(io::Error::new(
+                io::ErrorKind::InvalidData,
+                "The script is UTF-16; save it as UTF-8",
+            ));
         }
         if self.number == 1 && self.line.ends_with(b"\r") {
             return Err(io::Error::new(
@@ -197,9 +224,13 @@ impl<R: BufRead> Script<R> {
             self.scanned += BYTE_ORDER_MARK.len();
             return Ok(true);
         }
-        let ends_word = |&at: &usize| rest[at].is_ascii_whitespace() || rest[at..].starts_with(delimiter);
+        let ends_word =
+            |&at: &usize| rest[at].is_ascii_whitespace() || rest[at..].starts_with(delimiter);
         // No command is longer than "delimiter".
-        let length = (0..rest.len()).take(10).find(ends_word).unwrap_or(rest.len());
+        let length = (0..rest.len())
+            .take(10)
+            .find(ends_word)
+            .unwrap_or(rest.len());
         let (word, argument) = rest.split_at(length);
         if is_one_of(word, &["delimiter", "\\d"]) {
             let chosen = delimiter_in(argument);
@@ -243,7 +274,10 @@ impl<R: BufRead> Script<R> {
                 // A script whose lines end in CR alone is one long line here.
                 let end = memchr2(b'\r', b'\n', rest).unwrap_or(rest.len());
                 self.take_comment(end);
-                self.line.get_mut(self.scanned).into_iter().for_each(|ending| *ending = b'\n');
+                self.line
+                    .get_mut(self.scanned)
+                    .into_iter()
+                    .for_each(|ending| *ending = b'\n');
             }
             // No server has this version: MariaDB's dumps use it to speak to their own client.
             [b'/', b'*', b'!', ..] if !rest.starts_with(b"/*!999999") => {
@@ -258,7 +292,9 @@ impl<R: BufRead> Script<R> {
             [b' ' | b'\t'..=b'\r', ..] => self.take(1),
             _ => {
                 let first = self.delimiter.as_bytes()[0];
-                let plain = rest[1..].iter().take_while(|&&c| c.is_ascii_alphanumeric() && c != first);
+                let plain = rest[1..]
+                    .iter()
+                    .take_while(|&&c| c.is_ascii_alphanumeric() && c != first);
                 self.take_token(1 + plain.count());
             }
         }
@@ -318,7 +354,9 @@ impl<R: BufRead> Script<R> {
     }
 
     fn take(&mut self, length: usize) {
-        self.draft.bytes.extend_from_slice(&self.line[self.scanned..][..length]);
+        self.draft
+            .bytes
+            .extend_from_slice(&self.line[self.scanned..][..length]);
         self.scanned += length;
     }
 
@@ -340,7 +378,10 @@ impl<R: BufRead> Iterator for Script<R> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let statement = self.statement();
-        if statement.as_ref().is_err_and(|error| error.kind() != io::ErrorKind::InvalidInput) {
+        if statement
+            .as_ref()
+            .is_err_and(|error| error.kind() != io::ErrorKind::InvalidInput)
+        {
             self.scanned = self.line.len();
             self.ended = true;
         }
@@ -349,19 +390,31 @@ impl<R: BufRead> Iterator for Script<R> {
 }
 
 fn is_one_of(word: &[u8], names: &[&str]) -> bool {
-    names.iter().any(|name| word.eq_ignore_ascii_case(name.as_bytes()))
+    names
+        .iter()
+        .any(|name| word.eq_ignore_ascii_case(name.as_bytes()))
 }
 
 fn unquote(text: &str) -> &str {
     let inside = |quote| text.strip_prefix(quote)?.strip_suffix(quote);
-    ['\'', '"', '`'].into_iter().find_map(inside).unwrap_or(text)
+    ['\'', '"', '`']
+        .into_iter()
+        .find_map(inside)
+        .unwrap_or(text)
 }
 
 fn delimiter_in(argument: &[u8]) -> io::Result<String> {
-    let word = str::from_utf8(argument).ok().and_then(|text| text.split_whitespace().next()).map(unquote);
+    let word = str::from_utf8(argument)
+        .ok()
+        .and_then(|text| text.split_whitespace().next())
+        .map(unquote);
     word.filter(|word| (1..=DELIMITER_LIMIT).contains(&word.len()) && !word.contains('\\'))
         .map(str::to_owned)
-        .ok_or_else(|| invalid(&format!("DELIMITER takes 1 to {DELIMITER_LIMIT} bytes with no backslash")))
+        .ok_or_else(|| {
+            invalid(&format!(
+                "DELIMITER takes 1 to {DELIMITER_LIMIT} bytes with no backslash"
+            ))
+        })
 }
 
 /// The bytes that the inside of a string literal stands for.
@@ -392,7 +445,10 @@ fn invalid(message: &str) -> io::Error {
 }
 
 fn too_long() -> io::Error {
-    let message = format!("A statement or a line may hold at most {} MiB", STATEMENT_LIMIT >> 20);
+    let message = format!(
+        "A statement or a line may hold at most {} MiB",
+        STATEMENT_LIMIT >> 20
+    );
     io::Error::new(io::ErrorKind::InvalidData, message)
 }
 
@@ -406,7 +462,12 @@ mod tests {
         std::iter::from_fn(|| {
             Some(match script.next()? {
                 Ok(found) => {
-                    format!("{}:{}{}", found.line, found.text, if found.vertical { "|" } else { "" })
+                    format!(
+                        "{}:{}{}",
+                        found.line,
+                        found.text,
+                        if found.vertical { "|" } else { "" }
+                    )
                 }
                 Err(error) => format!("{}!{error}", script.line()),
             })
@@ -416,26 +477,44 @@ mod tests {
 
     #[test]
     fn terminators() {
-        assert_eq!(split("a; b\\G c\\g;;\n\n d\ne \n;f\\c g"), ["1:a", "1:b|", "1:c", "3:d\ne", "5:g"]);
-        assert_eq!(split("DELIMITER $$\na;b$$c$$\ndelimiter ;\nd;"), ["2:a;b", "2:c", "4:d"]);
-        assert_eq!(split("delimiter\na;"), ["1!DELIMITER takes 1 to 16 bytes with no backslash", "2:a"]);
+        assert_eq!(
+            split("a; b\\G c\\g;;\n\n d\ne \n;f\\c g"),
+            ["1:a", "1:b|", "1:c", "3:d\ne", "5:g"]
+        );
+        assert_eq!(
+            split("DELIMITER $$\na;b$$c$$\ndelimiter ;\nd;"),
+            ["2:a;b", "2:c", "4:d"]
+        );
+        assert_eq!(
+            split("delimiter\na;"),
+            ["1!DELIMITER takes 1 to 16 bytes with no backslash", "2:a"]
+        );
     }
 
     #[test]
     fn quotes_hide_terminators() {
         let statement = "a ';\\';' \"\n;\"\";\" `;\\` '\\\\' '-- '";
-        assert_eq!(split(format!("{statement};b")), [format!("1:{statement}"), "2:b".into()]);
+        assert_eq!(
+            split(format!("{statement};b")),
+            [format!("1:{statement}"), "2:b".into()]
+        );
         assert_eq!(split("a 'b;\\"), ["1:a 'b;\\"]);
     }
 
     #[test]
     fn comments() {
-        assert_eq!(split("-- a;\n# '\n/* ;\n */ b /* ; */ c -- ;\n; /* d */;\n--"), ["4:b /* ; */ c"]);
+        assert_eq!(
+            split("-- a;\n# '\n/* ;\n */ b /* ; */ c -- ;\n; /* d */;\n--"),
+            ["4:b /* ; */ c"]
+        );
         assert_eq!(
             split("a--1;b /*+ c; */;/*!40101 d ';' */;"),
             ["1:a--1", "1:b /*+ c; */", "1:/*!40101 d ';' */"]
         );
-        assert_eq!(split("/*M!999999\\- enable the sandbox mode */ \n/*!999999\\- x */\na;"), ["3:a"]);
+        assert_eq!(
+            split("/*M!999999\\- enable the sandbox mode */ \n/*!999999\\- x */\na;"),
+            ["3:a"]
+        );
         assert_eq!(split("a;\n/* b;\nc;"), ["1:a", "2:/* b;\nc;"]);
     }
 
@@ -443,27 +522,54 @@ mod tests {
     fn commands_need_no_terminator() {
         assert_eq!(
             split("use a # b\n\\u `;`; use\nc;source it's#1.sql\nstatus; d\nstatus;\n\\q"),
-            ["1:USE a", "2:USE `;`", "2:use\nc", "3:source it's#1.sql", "4:status", "4:d\nstatus", "6:\\q"]
+            [
+                "1:USE a",
+                "2:USE `;`",
+                "2:use\nc",
+                "3:source it's#1.sql",
+                "4:status",
+                "4:d\nstatus",
+                "6:\\q"
+            ]
         );
-        let statement = Script::new(&b"SOURCE  'a b.sql' ;"[..]).next().unwrap().unwrap();
+        let statement = Script::new(&b"SOURCE  'a b.sql' ;"[..])
+            .next()
+            .unwrap()
+            .unwrap();
         assert_eq!(statement.command(), Some(ScriptCommand::Source("a b.sql")));
     }
 
     #[test]
     fn encodings() {
-        assert_eq!(split("\u{feff}use a\r\nb\r\n'\r\n';\r\n"), ["1:USE a", "2:b\n'\n'"]);
+        assert_eq!(
+            split("\u{feff}use a\r\nb\r\n'\r\n';\r\n"),
+            ["1:USE a", "2:b\n'\n'"]
+        );
         assert_eq!(
             split(b"a _binary'\xff\\0''\\n' /*\xe9*/ 'b';"),
             ["1:a _binary x'ff00270a' /*\u{fffd}*/ 'b'"]
         );
-        assert_eq!(split(b"\n`\xe9`;a"), ["2!The statement is not UTF-8 text", "2:a"]);
-        assert_eq!(split(b"\xff\xfea\0;\0\n\0b\0"), ["1!The script is UTF-16; save it as UTF-8"]);
+        assert_eq!(
+            split(b"\n`\xe9`;a"),
+            ["2!The statement is not UTF-8 text", "2:a"]
+        );
+        assert_eq!(
+            split(b"\xff\xfea\0;\0\n\0b\0"),
+            ["1!The script is UTF-16; save it as UTF-8"]
+        );
     }
 
     #[test]
     fn an_endless_statement_is_refused() {
         let mut script = Script::new(io::BufReader::new(io::repeat(b'a')));
-        assert!(script.next().unwrap().unwrap_err().to_string().contains("64 MiB"));
+        assert!(
+            script
+                .next()
+                .unwrap()
+                .unwrap_err()
+                .to_string()
+                .contains("64 MiB")
+        );
         assert!(script.next().is_none());
     }
 

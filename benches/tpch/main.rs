@@ -41,9 +41,16 @@ struct Shell {
 
 impl Shell {
     fn start(program: &Path, args: &[&str]) -> Result<Self> {
-        let process = Command::new(program).args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let process = Command::new(program)
+            .args(args)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn();
         let mut process = process.with_context(|| format!("cannot start {}", program.display()))?;
-        Ok(Self { output: BufReader::new(process.stdout.take().context("no pipe")?), process })
+        Ok(Self {
+            output: BufReader::new(process.stdout.take().context("no pipe")?),
+            process,
+        })
     }
 
     /// The seconds that a statement takes, and its rows.
@@ -66,7 +73,8 @@ impl Shell {
 
 fn write_rows(path: &Path, rows: impl Iterator<Item = impl Display>) -> Result<()> {
     let mut file = BufWriter::new(File::create(path)?);
-    rows.into_iter().try_for_each(|row| writeln!(file, "{}", row.to_string().trim_end_matches('|')))?;
+    rows.into_iter()
+        .try_for_each(|row| writeln!(file, "{}", row.to_string().trim_end_matches('|')))?;
     Ok(file.flush()?)
 }
 
@@ -93,13 +101,25 @@ fn data(table: &str, scale: f64) -> Result<PathBuf> {
 /// DuckDB divides in floating point, where MySQL keeps four more decimals.
 fn same(ours: &str, theirs: &str) -> bool {
     let close = |a: f64, b: f64| (a - b).abs() <= 6e-5 + 1e-9 * b.abs();
-    let equal =
-        |(a, b): (&str, &str)| a == b || a.parse().ok().zip(b.parse().ok()).is_some_and(|(a, b)| close(a, b));
-    ours.split('\t').zip_longest(theirs.split('\t')).all(|pair| pair.both().is_some_and(equal))
+    let equal = |(a, b): (&str, &str)| {
+        a == b
+            || a.parse()
+                .ok()
+                .zip(b.parse().ok())
+                .is_some_and(|(a, b)| close(a, b))
+    };
+    ours.split('\t')
+        .zip_longest(theirs.split('\t'))
+        .all(|pair| pair.both().is_some_and(equal))
 }
 
 fn print_row(name: &str, [ours, theirs]: [f64; 2]) {
-    println!("| {name} | {:.1} | {:.1} | {:.2} |", ours * 1e3, theirs * 1e3, ours / theirs);
+    println!(
+        "| {name} | {:.1} | {:.1} | {:.2} |",
+        ours * 1e3,
+        theirs * 1e3,
+        ours / theirs
+    );
 }
 
 fn compare(prefix: &str, queries: &[String], shoal: &mut Shell, duckdb: &mut Shell) -> Result<()> {
@@ -117,15 +137,20 @@ fn compare(prefix: &str, queries: &[String], shoal: &mut Shell, duckdb: &mut She
         logs = [logs[0] + best[0].ln(), logs[1] + best[1].ln()];
         print_row(&format!("{prefix}{number}"), best);
     }
-    print_row("geometric mean", logs.map(|sum| (sum / queries.len() as f64).exp()));
+    print_row(
+        "geometric mean",
+        logs.map(|sum| (sum / queries.len() as f64).exp()),
+    );
     Ok(())
 }
 
 fn main() -> Result<()> {
     let (options, cores) = (Options::parse(), std::thread::available_parallelism()?);
     let mut shoal = Shell::start(Path::new(env!("CARGO_BIN_EXE_shoal")), &["-B", "-N", "-n"])?;
-    let mut duckdb =
-        Shell::start(&options.duckdb, &["-bail", "-batch", "-list", "-noheader", "-separator", "\t"])?;
+    let mut duckdb = Shell::start(
+        &options.duckdb,
+        &["-bail", "-batch", "-list", "-noheader", "-separator", "\t"],
+    )?;
     shoal.run(&format!("SET ob_stmt_parallel_degree = {cores}"))?;
     duckdb.run(&format!("SET threads = {cores}"))?;
     let mut load = [0.0; 2];
@@ -135,12 +160,22 @@ fn main() -> Result<()> {
             after.split_once(' ').context("no name")?,
             after.split_once(",\n  PRIMARY KEY").context("no key")?,
         );
-        let path = data(table, options.scale)?.display().to_string().replace('\'', "''");
+        let path = data(table, options.scale)?
+            .display()
+            .to_string()
+            .replace('\'', "''");
         shoal.run(create)?;
         duckdb.run(&format!("CREATE TABLE {columns})"))?;
-        load[0] +=
-            shoal.run(&format!("LOAD DATA INFILE '{path}' INTO TABLE {table} FIELDS TERMINATED BY '|'"))?.0;
-        load[1] += duckdb.run(&format!("COPY {table} FROM '{path}' (DELIMITER '|', HEADER false)"))?.0;
+        load[0] += shoal
+            .run(&format!(
+                "LOAD DATA INFILE '{path}' INTO TABLE {table} FIELDS TERMINATED BY '|'"
+            ))?
+            .0;
+        load[1] += duckdb
+            .run(&format!(
+                "COPY {table} FROM '{path}' (DELIMITER '|', HEADER false)"
+            ))?
+            .0;
     }
     println!(
         "Scale {}, {cores} cores, DuckDB {}\n",
@@ -150,6 +185,10 @@ fn main() -> Result<()> {
     println!("| Work | shoal (ms) | DuckDB (ms) | Ratio |\n|---|--:|--:|--:|");
     print_row("load", load);
     compare("Q", &queries::queries(), &mut shoal, &mut duckdb)?;
-    let ad_hoc = AD_HOC.lines().filter_map(|line| line.strip_suffix(';')).map(str::to_owned).collect_vec();
+    let ad_hoc = AD_HOC
+        .lines()
+        .filter_map(|line| line.strip_suffix(';'))
+        .map(str::to_owned)
+        .collect_vec();
     compare("ad hoc ", &ad_hoc, &mut shoal, &mut duckdb)
 }

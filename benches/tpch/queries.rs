@@ -37,18 +37,27 @@ pub fn queries() -> Vec<String> {
             .filter(|line| !line.trim_start().starts_with("--"))
             .flat_map(str::split_whitespace)
             .join(" ");
-        for (at, value) in values.split('|').enumerate().collect_vec().into_iter().rev() {
+        for (at, value) in values
+            .split('|')
+            .enumerate()
+            .collect_vec()
+            .into_iter()
+            .rev()
+        {
             text = text.replace(&format!(":{}", at + 1), value);
         }
         text = text.replace("day (3)", "day").replace(":s", "");
         // Q15 makes a view and drops it; a CTE says the same in one statement.
-        if let Some((view, query, _)) =
-            text.strip_prefix("create view").and_then(|rest| rest.split(';').next_tuple())
+        if let Some((view, query, _)) = text
+            .strip_prefix("create view")
+            .and_then(|rest| rest.split(';').next_tuple())
         {
             text = format!("with{}){query}", view.replacen(" as ", " as (", 1));
         }
         text.trim_end_matches(';').to_owned()
-            + &limit.map(|rows| format!(" limit {rows}")).unwrap_or_default()
+            + &limit
+                .map(|rows| format!(" limit {rows}"))
+                .unwrap_or_default()
     });
     each.collect()
 }

@@ -35,7 +35,11 @@ pub struct Clues {
 
 impl Clues {
     pub fn gather(catalog: &Catalog, workload: &Workload, current: &Trial) -> Self {
-        let tables = current.tables().filter(|table| table.rows() > 0).cloned().collect_vec();
+        let tables = current
+            .tables()
+            .filter(|table| table.rows() > 0)
+            .cloned()
+            .collect_vec();
         let mut clues = Self {
             choices: vec![BTreeSet::from([Choice::Keep]); tables.len()],
             families: Vec::new(),
@@ -43,11 +47,15 @@ impl Clues {
             partitions: partition_count(&tables, catalog.servers.count),
             tables,
         };
-        for (statement, graph) in
-            current.runs.iter().enumerate().filter_map(|(at, run)| Some((at, run.graph.as_ref()?)))
+        for (statement, graph) in current
+            .runs
+            .iter()
+            .enumerate()
+            .filter_map(|(at, run)| Some((at, run.graph.as_ref()?)))
         {
             for job in &graph.jobs {
-                job.plan.visit(&mut |plan| clues.notice(statement, plan, &graph.columns));
+                job.plan
+                    .visit(&mut |plan| clues.notice(statement, plan, &graph.columns));
             }
         }
         let all_rows: usize = clues.tables.iter().map(|table| table.rows()).sum();
@@ -59,9 +67,13 @@ impl Clues {
                 .iter()
                 .take(1)
                 .for_each(|key| clues.offer((at, key.position), Choice::Hash));
-            let small = table.rows() <= DUPLICATE_ROWS.min((DUPLICATE_SHARE * all_rows as f64) as usize);
+            let small =
+                table.rows() <= DUPLICATE_ROWS.min((DUPLICATE_SHARE * all_rows as f64) as usize);
             // Every write to a duplicate table must reach every server.
-            if small && !current.written.contains(&(table.schema.database.clone(), table.schema.name.clone()))
+            if small
+                && !current
+                    .written
+                    .contains(&(table.schema.database.clone(), table.schema.name.clone()))
             {
                 clues.choices[at].insert(Choice::Duplicate);
             }
@@ -74,11 +86,16 @@ impl Clues {
             Operator::Scan(scan) => {
                 let place = self.place_of(&scan.table);
                 self.read[statement].extend(place);
-                scan.filters.iter().for_each(|filter| self.notice_filter(filter, columns));
+                scan.filters
+                    .iter()
+                    .for_each(|filter| self.notice_filter(filter, columns));
             }
             Operator::Join(join) => {
                 for key in &join.keys {
-                    if let [Some(a), Some(b)] = key.sides.each_ref().map(|side| self.column_of(side, columns))
+                    if let [Some(a), Some(b)] = key
+                        .sides
+                        .each_ref()
+                        .map(|side| self.column_of(side, columns))
                     {
                         self.equate(a, b);
                     }
@@ -93,25 +110,36 @@ impl Clues {
     }
 
     fn notice_keys<'a>(&mut self, keys: impl Iterator<Item = &'a Expr>, columns: &Columns) {
-        for column in keys.filter_map(|key| self.column_of(key, columns)).collect_vec() {
+        for column in keys
+            .filter_map(|key| self.column_of(key, columns))
+            .collect_vec()
+        {
             self.offer(column, Choice::Hash);
         }
     }
 
     fn notice_filter(&mut self, filter: &Expr, columns: &Columns) {
-        let Ok(id) = filter.columns().into_iter().exactly_one() else { return };
+        let Ok(id) = filter.columns().into_iter().exactly_one() else {
+            return;
+        };
         let subject = columns.expr(id);
-        let Some(column) = self.column_of(&subject, columns) else { return };
+        let Some(column) = self.column_of(&subject, columns) else {
+            return;
+        };
         match filter.as_call() {
             _ if subject.ty.has_date() => self.offer(column, Choice::Range),
             Some((Op::Compare(Comparison::Eq) | Op::In(_), _)) => self.offer(column, Choice::Hash),
-            Some((Op::Compare(_), _)) if subject.ty.is_integer() => self.offer(column, Choice::Range),
+            Some((Op::Compare(_), _)) if subject.ty.is_integer() => {
+                self.offer(column, Choice::Range)
+            }
             _ => {}
         }
     }
 
     fn equate(&mut self, a: Column, b: Column) {
-        let joined = self.families.extract_if(.., |family| family.contains(&a) || family.contains(&b));
+        let joined = self
+            .families
+            .extract_if(.., |family| family.contains(&a) || family.contains(&b));
         let family = joined.flatten().chain([a, b]).collect();
         self.families.push(family);
         self.offer(a, Choice::Hash);
@@ -139,13 +167,22 @@ impl Clues {
         let (table, position) = columns[expr.as_column()?].source.as_ref()?;
         let at = self.place_of(table)?;
         // The workload may have altered the table.
-        Some((at, self.tables[at].schema.position(&table.schema.columns[*position].name)?))
+        Some((
+            at,
+            self.tables[at]
+                .schema
+                .position(&table.schema.columns[*position].name)?,
+        ))
     }
 
     /// For each table with a column in `family`, the choice of dividing by that.
     pub fn by_family(&self, family: &BTreeSet<Column>) -> BTreeMap<usize, Choice> {
-        let each = family.iter().rev().map(|&(at, position)| (at, Choice::Hash(position)));
-        each.filter(|(at, choice)| self.choices[*at].contains(choice)).collect()
+        let each = family
+            .iter()
+            .rev()
+            .map(|&(at, position)| (at, Choice::Hash(position)));
+        each.filter(|(at, choice)| self.choices[*at].contains(choice))
+            .collect()
     }
 }
 
@@ -153,8 +190,11 @@ impl Clues {
 /// is. Otherwise two for each server.
 fn partition_count(tables: &[Arc<Table>], servers: usize) -> usize {
     let largest = tables.iter().max_by_key(|table| table.rows());
-    let rule =
-        largest.and_then(|table| table.schema.scheme.first.as_ref()).filter(|rule| rule.method.hashes());
+    let rule = largest
+        .and_then(|table| table.schema.scheme.first.as_ref())
+        .filter(|rule| rule.method.hashes());
     let fair = |count: &usize| count.is_multiple_of(servers) && *count <= 16 * servers;
-    rule.map(|rule| rule.parts.len()).filter(fair).unwrap_or(2 * servers)
+    rule.map(|rule| rule.parts.len())
+        .filter(fair)
+        .unwrap_or(2 * servers)
 }

@@ -24,15 +24,21 @@ pub struct Design(pub Vec<Choice>);
 
 impl Design {
     pub fn script(&self, clues: &Clues) -> String {
-        let changes =
-            clues.tables.iter().zip(&self.0).map(|(table, choice)| choice.change(table, clues.partitions));
-        let (divisions, placements): (Vec<_>, Vec<_>) =
-            changes.map(|change| (change.division, change.placement)).unzip();
+        let changes = clues
+            .tables
+            .iter()
+            .zip(&self.0)
+            .map(|(table, choice)| choice.change(table, clues.partitions));
+        let (divisions, placements): (Vec<_>, Vec<_>) = changes
+            .map(|change| (change.division, change.placement))
+            .unzip();
         let ungrouped = clues
             .tables
             .iter()
             .zip(&self.0)
-            .filter(|(table, choice)| **choice != Choice::Keep && table.schema.table_group.is_some())
+            .filter(|(table, choice)| {
+                **choice != Choice::Keep && table.schema.table_group.is_some()
+            })
             .map(|(table, _)| alter(&table.schema, "TABLEGROUP = ''"));
         ungrouped
             .chain(divisions.concat())
@@ -47,23 +53,28 @@ impl Design {
     fn groups(&self, clues: &Clues) -> Vec<String> {
         let mut statements = Vec::new();
         for family in &clues.families {
-            let members = family.iter().filter(|&&(at, position)| self.0[at] == Choice::Hash(position));
+            let members = family
+                .iter()
+                .filter(|&&(at, position)| self.0[at] == Choice::Hash(position));
             let members = members.map(|&(at, position)| (&clues.tables[at].schema, position));
-            let by_method =
-                members.into_group_map_by(|(schema, position)| schema.columns[*position].ty.is_integer());
-            for (_, members) in
-                by_method.into_iter().sorted_by_key(|(integer, _)| *integer).filter(|(_, own)| own.len() > 1)
+            let by_method = members
+                .into_group_map_by(|(schema, position)| schema.columns[*position].ty.is_integer());
+            for (_, members) in by_method
+                .into_iter()
+                .sorted_by_key(|(integer, _)| *integer)
+                .filter(|(_, own)| own.len() > 1)
             {
                 let (first, position) = members[0];
-                let name = format!("{}_by_{}", first.name, first.columns[position].name).to_lowercase();
+                let name =
+                    format!("{}_by_{}", first.name, first.columns[position].name).to_lowercase();
                 statements.push(format!(
                     "CREATE TABLEGROUP IF NOT EXISTS {} SHARDING = 'PARTITION'",
                     quote_name(&name)
                 ));
                 statements.extend(
-                    members
-                        .iter()
-                        .map(|(schema, _)| alter(schema, &format!("TABLEGROUP = {}", quote(&name)))),
+                    members.iter().map(|(schema, _)| {
+                        alter(schema, &format!("TABLEGROUP = {}", quote(&name)))
+                    }),
                 );
             }
         }
@@ -86,13 +97,25 @@ impl Choice {
             Self::Keep => return Change::default(),
             // A task's scan reads one partition, so only an undivided copy serves every task.
             Self::Duplicate if schema.scheme.len() > 1 => {
-                let key = schema.scheme.columns.iter().map(|&position| name(position)).join(", ");
-                vec![alter(schema, &format!("PARTITION BY KEY({key}) PARTITIONS 1"))]
+                let key = schema
+                    .scheme
+                    .columns
+                    .iter()
+                    .map(|&position| name(position))
+                    .join(", ");
+                vec![alter(
+                    schema,
+                    &format!("PARTITION BY KEY({key}) PARTITIONS 1"),
+                )]
             }
             Self::Duplicate => Vec::new(),
             Self::Hash(position) if is_hashed_by(schema, position, partitions) => Vec::new(),
             Self::Hash(position) => {
-                let method = if schema.columns[position].ty.is_integer() { "HASH" } else { "KEY" };
+                let method = if schema.columns[position].ty.is_integer() {
+                    "HASH"
+                } else {
+                    "KEY"
+                };
                 repartition(
                     schema,
                     position,
@@ -100,7 +123,9 @@ impl Choice {
                 )
             }
             Self::Range(position) => {
-                let limits = quantiles(table, position, partitions).into_iter().chain(["MAXVALUE".into()]);
+                let limits = quantiles(table, position, partitions)
+                    .into_iter()
+                    .chain(["MAXVALUE".into()]);
                 let mut parts = limits
                     .enumerate()
                     .map(|(at, limit)| format!("\n  PARTITION p{at} VALUES LESS THAN ({limit})"));
@@ -111,21 +136,39 @@ impl Choice {
                 )
             }
         };
-        let scope =
-            if self == Self::Duplicate { "DUPLICATE_SCOPE = 'cluster'" } else { "DUPLICATE_SCOPE = 'none'" };
-        let placement = (schema.duplicate != (self == Self::Duplicate)).then(|| alter(schema, scope));
-        Change { division, placement: placement.into_iter().collect() }
+        let scope = if self == Self::Duplicate {
+            "DUPLICATE_SCOPE = 'cluster'"
+        } else {
+            "DUPLICATE_SCOPE = 'none'"
+        };
+        let placement =
+            (schema.duplicate != (self == Self::Duplicate)).then(|| alter(schema, scope));
+        Change {
+            division,
+            placement: placement.into_iter().collect(),
+        }
     }
 }
 
 fn alter(schema: &Schema, action: &str) -> String {
-    format!("ALTER TABLE {}.{} {action}", quote_name(&schema.database), quote_name(&schema.name))
+    format!(
+        "ALTER TABLE {}.{} {action}",
+        quote_name(&schema.database),
+        quote_name(&schema.name)
+    )
 }
 
 fn is_hashed_by(schema: &Schema, position: usize, partitions: usize) -> bool {
-    let method = if schema.columns[position].ty.is_integer() { Method::Hash } else { Method::Key };
-    let plain =
-        schema.scheme.first.iter().any(|rule| rule.method == method && rule.keys[0].as_column().is_some());
+    let method = if schema.columns[position].ty.is_integer() {
+        Method::Hash
+    } else {
+        Method::Key
+    };
+    let plain = schema
+        .scheme
+        .first
+        .iter()
+        .any(|rule| rule.method == method && rule.keys[0].as_column().is_some());
     plain
         && schema.scheme.second.is_empty()
         && schema.scheme.columns == [position]
@@ -135,35 +178,60 @@ fn is_hashed_by(schema: &Schema, position: usize, partitions: usize) -> bool {
 /// The primary key and every LOCAL unique key must hold the partition key. A primary key that lacks
 /// it is widened, and what any such key enforced is kept by a GLOBAL index.
 fn repartition(schema: &Schema, position: usize, clause: &str) -> Vec<String> {
-    let lacks =
-        |index: &&Index| !index.columns.iter().any(|key| key.position == position && key.prefix.is_none());
+    let lacks = |index: &&Index| {
+        !index
+            .columns
+            .iter()
+            .any(|key| key.position == position && key.prefix.is_none())
+    };
     let (mut before, mut after) = (Vec::new(), Vec::new());
-    for index in
-        schema.unique_keys().filter(lacks).filter(|index| index.kind == KeyKind::Primary || !index.global)
+    for index in schema
+        .unique_keys()
+        .filter(lacks)
+        .filter(|index| index.kind == KeyKind::Primary || !index.global)
     {
-        let columns = index.columns.iter().map(|key| key_text(schema, key)).join(", ");
+        let columns = index
+            .columns
+            .iter()
+            .map(|key| key_text(schema, key))
+            .join(", ");
         let name = if index.kind == KeyKind::Primary {
             let added = quote_name(&schema.columns[position].name);
-            before.push(format!("DROP PRIMARY KEY, ADD PRIMARY KEY ({columns}, {added})"));
+            before.push(format!(
+                "DROP PRIMARY KEY, ADD PRIMARY KEY ({columns}, {added})"
+            ));
             unused_index_name(schema)
         } else {
             before.push(format!("DROP INDEX {}", quote_name(&index.name)));
             index.name.clone()
         };
-        after.push(format!("ADD UNIQUE INDEX {} ({columns}) GLOBAL", quote_name(&name)));
+        after.push(format!(
+            "ADD UNIQUE INDEX {} ({columns}) GLOBAL",
+            quote_name(&name)
+        ));
     }
-    let actions = before.into_iter().chain([format!("PARTITION BY {clause}")]).chain(after);
+    let actions = before
+        .into_iter()
+        .chain([format!("PARTITION BY {clause}")])
+        .chain(after);
     actions.map(|action| alter(schema, &action)).collect()
 }
 
 fn key_text(schema: &Schema, key: &KeyColumn) -> String {
-    let prefix = key.prefix.map(|length| format!("({length})")).unwrap_or_default();
+    let prefix = key
+        .prefix
+        .map(|length| format!("({length})"))
+        .unwrap_or_default();
     quote_name(&schema.columns[key.position].name) + &prefix
 }
 
 fn unused_index_name(schema: &Schema) -> String {
     let mut name = String::from("uk_former_primary");
-    while schema.indexes.iter().any(|index| same_name(&index.name, &name)) {
+    while schema
+        .indexes
+        .iter()
+        .any(|index| same_name(&index.name, &name))
+    {
         name.push('_');
     }
     name
@@ -171,12 +239,24 @@ fn unused_index_name(schema: &Schema) -> String {
 
 /// The values, as SQL, that cut a sample of the column into `parts` equal shares.
 fn quantiles(table: &Table, position: usize, parts: usize) -> Vec<String> {
-    let Some(sample) = table.sample() else { return Vec::new() };
-    let (values, ty) = (&*sample.columns[position], table.schema.columns[position].ty);
+    let Some(sample) = table.sample() else {
+        return Vec::new();
+    };
+    let (values, ty) = (
+        &*sample.columns[position],
+        table.schema.columns[position].ty,
+    );
     let order = sort_order(
-        &[SortColumn { values: values.clone(), collation: ty.collation(), descending: false }],
+        &[SortColumn {
+            values: values.clone(),
+            collation: ty.collation(),
+            descending: false,
+        }],
         sample.rows,
     );
     let cuts = (1..parts).map(|part| values.value(order[part * sample.rows / parts] as usize));
-    cuts.filter(|value| !value.is_null()).dedup().map(|value| value.sql(ty)).collect()
+    cuts.filter(|value| !value.is_null())
+        .dedup()
+        .map(|value| value.sql(ty))
+        .collect()
 }

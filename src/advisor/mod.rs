@@ -44,7 +44,12 @@ impl Session {
         }
         let designs = search::cheapest(self, &workload, &clues)?;
         for (design, name) in designs.iter().take(FINALISTS).zip('A'..) {
-            trials.push(Trial::run(self, &workload, &name.to_string(), &design.script(&clues))?);
+            trials.push(Trial::run(
+                self,
+                &workload,
+                &name.to_string(),
+                &design.script(&clues),
+            )?);
         }
         Ok(report::advice(&workload, &trials))
     }
@@ -53,7 +58,12 @@ impl Session {
     pub fn compare(&self, workload: &str, designs: &[(&str, &str)]) -> Result<Advice> {
         let workload = Workload::read(workload)?;
         let designs = [&[("current", "")], designs].concat();
-        let trials = designs.iter().map(|(name, script)| Trial::run(self, &workload, name, script));
-        Ok(report::advice(&workload, &trials.collect::<Result<Vec<_>>>()?))
+        let trials = designs
+            .iter()
+            .map(|(name, script)| Trial::run(self, &workload, name, script));
+        Ok(report::advice(
+            &workload,
+            &trials.collect::<Result<Vec<_>>>()?,
+        ))
     }
 }

@@ -18,22 +18,41 @@ const STATEMENT_COLUMNS: usize = 44;
 pub fn advice(workload: &Workload, trials: &[Trial]) -> Advice {
     let current = &trials[0];
     let rank = |trial: &Trial| {
-        let handicap = if std::ptr::eq(trial, current) { 1.0 - LEAST_GAIN } else { 1.0 };
+        let handicap = if std::ptr::eq(trial, current) {
+            1.0 - LEAST_GAIN
+        } else {
+            1.0
+        };
         (trial.fullest.excess, handicap * trial.total().score())
     };
     let best = trials
         .iter()
-        .reduce(|best, other| if rank(other) < rank(best) { other } else { best })
+        .reduce(|best, other| {
+            if rank(other) < rank(best) {
+                other
+            } else {
+                best
+            }
+        })
         .unwrap_or(current);
-    let mut report =
-        format!("Designs:\n{}\nThe workload, by its weights:\n{}\n", designs(trials), measures(trials));
+    let mut report = format!(
+        "Designs:\n{}\nThe workload, by its weights:\n{}\n",
+        designs(trials),
+        measures(trials)
+    );
     if std::ptr::eq(best, current) {
         report += "The current design is already the best of those tried.\n";
-        return Advice { report, script: String::new() };
+        return Advice {
+            report,
+            script: String::new(),
+        };
     }
     report += &verdict(current, best);
     report += &regressions(workload, current, best);
-    Advice { report, script: best.script.clone() }
+    Advice {
+        report,
+        script: best.script.clone(),
+    }
 }
 
 fn side_by_side(corner: &str, trials: &[Trial], rows: impl Iterator<Item = Vec<String>>) -> String {
@@ -42,7 +61,10 @@ fn side_by_side(corner: &str, trials: &[Trial], rows: impl Iterator<Item = Vec<S
 }
 
 fn line(label: &str, trials: &[Trial], cell: impl Fn(&Trial) -> String) -> Vec<String> {
-    [label.into()].into_iter().chain(trials.iter().map(cell)).collect()
+    [label.into()]
+        .into_iter()
+        .chain(trials.iter().map(cell))
+        .collect()
 }
 
 fn designs(trials: &[Trial]) -> String {
@@ -50,7 +72,11 @@ fn designs(trials: &[Trial]) -> String {
         let Schema { database, name, .. } = &*table.schema;
         let current = layout(&table.schema);
         line(name, trials, |trial| {
-            match trial.designed.table(database, name).map(|table| layout(&table.schema)) {
+            match trial
+                .designed
+                .table(database, name)
+                .map(|table| layout(&table.schema))
+            {
                 Ok(own) if own == current && !std::ptr::eq(trial, &trials[0]) => "the same".into(),
                 own => own.unwrap_or_default(),
             }
@@ -61,8 +87,14 @@ fn designs(trials: &[Trial]) -> String {
 
 fn layout(schema: &Schema) -> String {
     let scheme = &schema.scheme;
-    let rules = scheme.first.iter().chain(scheme.second.first().map(|rule| &**rule));
-    match rules.map(|rule| format!("{}({})", rule.method.name(), rule.text.replace('`', ""))).join(", ") {
+    let rules = scheme
+        .first
+        .iter()
+        .chain(scheme.second.first().map(|rule| &**rule));
+    match rules
+        .map(|rule| format!("{}({})", rule.method.name(), rule.text.replace('`', "")))
+        .join(", ")
+    {
         _ if schema.duplicate => "duplicate".into(),
         rules if rules.is_empty() => "not partitioned".into(),
         rules => format!("{rules} x{}", scheme.len()),
@@ -70,14 +102,21 @@ fn layout(schema: &Schema) -> String {
 }
 
 fn measures(trials: &[Trial]) -> String {
-    let total = |label: &str, cell: fn(Figures) -> String| line(label, trials, |trial| cell(trial.total()));
+    let total =
+        |label: &str, cell: fn(Figures) -> String| line(label, trials, |trial| cell(trial.total()));
     let rows = [
-        total("bytes across servers", |all| bytes(all.bytes_remote as usize)),
+        total("bytes across servers", |all| {
+            bytes(all.bytes_remote as usize)
+        }),
         total("tasks", |all| format!("{:.0}", all.tasks)),
         total("partitions read", |all| format!("{:.0}", all.partitions)),
         total("rows scanned", |all| format!("{:.0}", all.rows_scanned)),
         line("fullest server's share", trials, |trial| {
-            let remark = if trial.fullest.excess > 0.0 { " (uneven)" } else { "" };
+            let remark = if trial.fullest.excess > 0.0 {
+                " (uneven)"
+            } else {
+                ""
+            };
             format!("{:.0}%{remark}", 100.0 * trial.fullest.share)
         }),
         total("time (modelled)", |all| time(all.modelled_us as u64)),
@@ -107,9 +146,11 @@ fn regressions(workload: &Workload, current: &Trial, best: &Trial) -> String {
         .iter()
         .zip(current.runs.iter().zip(&best.runs))
         .map(|(step, (a, b))| (step, a.figures, b.figures));
-    let worse = pairs.filter(|(_, before, after)| after.score() > WORSE * before.score()).map(
-        |(step, before, after)| {
-            let both = |cell: &dyn Fn(Figures) -> String| format!("{} -> {}", cell(before), cell(after));
+    let worse = pairs
+        .filter(|(_, before, after)| after.score() > WORSE * before.score())
+        .map(|(step, before, after)| {
+            let both =
+                |cell: &dyn Fn(Figures) -> String| format!("{} -> {}", cell(before), cell(after));
             vec![
                 step.line.to_string(),
                 shortened(&step.sql.split_whitespace().join(" "), STATEMENT_COLUMNS),
@@ -117,8 +158,7 @@ fn regressions(workload: &Workload, current: &Trial, best: &Trial) -> String {
                 both(&|run| format!("{:.0}", run.tasks / step.weight)),
                 both(&|run| format!("{:.0}", run.partitions / step.weight)),
             ]
-        },
-    );
+        });
     match worse.collect_vec() {
         rows if rows.is_empty() => "No statement gets worse.\n".into(),
         rows => format!(

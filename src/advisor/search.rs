@@ -61,31 +61,66 @@ pub fn cheapest(original: &Session, workload: &Workload, clues: &Clues) -> Resul
         costs: HashMap::default(),
     };
     let singles = search.sketch_all();
-    let possible =
-        |step: Move| step.into_iter().filter(|pair| search.sketches.contains_key(pair)).collect::<Move>();
-    let rows = |step: &Move| step.keys().map(|&at| clues.tables[at].rows()).sum::<usize>();
-    let families = clues.families.iter().map(|family| possible(clues.by_family(family)));
-    let families = families.sorted_by_key(|step| std::cmp::Reverse(rows(step))).collect_vec();
-    let (current, moves) =
-        (Design(vec![Choice::Keep; clues.tables.len()]), [families.clone(), singles].concat());
+    let possible = |step: Move| {
+        step.into_iter()
+            .filter(|pair| search.sketches.contains_key(pair))
+            .collect::<Move>()
+    };
+    let rows = |step: &Move| {
+        step.keys()
+            .map(|&at| clues.tables[at].rows())
+            .sum::<usize>()
+    };
+    let families = clues
+        .families
+        .iter()
+        .map(|family| possible(clues.by_family(family)));
+    let families = families
+        .sorted_by_key(|step| std::cmp::Reverse(rows(step)))
+        .collect_vec();
+    let (current, moves) = (
+        Design(vec![Choice::Keep; clues.tables.len()]),
+        [families.clone(), singles].concat(),
+    );
 
     let mut found = Vec::new();
     // A start's own choices are held, or every search would end at the same design.
     for held in families.into_iter().take(STARTS).chain([Move::new()]) {
-        let largest = held.keys().sorted_by_key(|&&at| clues.tables[at].rows()).rev().take(2).collect_vec();
+        let largest = held
+            .keys()
+            .sorted_by_key(|&&at| clues.tables[at].rows())
+            .rev()
+            .take(2)
+            .collect_vec();
         let free = moves.iter().map(|step| {
-            step.iter().filter(|(at, _)| !largest.contains(at)).map(|(&at, &choice)| (at, choice)).collect()
+            step.iter()
+                .filter(|(at, _)| !largest.contains(at))
+                .map(|(&at, &choice)| (at, choice))
+                .collect()
         });
         found.push(search.descend(moved(&current, &held), &free.collect_vec()));
     }
-    found.sort_by(|(_, a), (_, b)| a.excess.total_cmp(&b.excess).then(a.cost.total_cmp(&b.cost)));
-    let designs =
-        found.into_iter().map(|(design, _)| design).filter(|design| !design.script(clues).is_empty());
+    found.sort_by(|(_, a), (_, b)| {
+        a.excess
+            .total_cmp(&b.excess)
+            .then(a.cost.total_cmp(&b.cost))
+    });
+    let designs = found
+        .into_iter()
+        .map(|(design, _)| design)
+        .filter(|design| !design.script(clues).is_empty());
     Ok(designs.unique_by(|design| design.script(clues)).collect())
 }
 
 fn moved(design: &Design, step: &Move) -> Design {
-    Design(design.0.iter().enumerate().map(|(at, own)| *step.get(&at).unwrap_or(own)).collect())
+    Design(
+        design
+            .0
+            .iter()
+            .enumerate()
+            .map(|(at, own)| *step.get(&at).unwrap_or(own))
+            .collect(),
+    )
 }
 
 impl Search<'_> {
@@ -112,13 +147,21 @@ impl Search<'_> {
         }
         let (mut schema, mut catalog) = ((*table.schema).clone(), (*self.catalog).clone());
         schema.table_group = None;
-        catalog.put(Table::new(schema, (0..table.partitions.len()).collect(), table.next_auto_increment));
+        catalog.put(Table::new(
+            schema,
+            (0..table.partitions.len()).collect(),
+            table.next_auto_increment,
+        ));
         self.planner.suppose(catalog.into());
         let change = choice.change(table, self.clues.partitions);
         for sql in change.division.iter().chain(&change.placement) {
             self.planner.run_unseen(sql)?;
         }
-        table.sketched_as(self.planner.snapshot().table(&table.schema.database, &table.schema.name)?)
+        table.sketched_as(
+            self.planner
+                .snapshot()
+                .table(&table.schema.database, &table.schema.name)?,
+        )
     }
 
     fn descend(&mut self, mut design: Design, moves: &[Move]) -> (Design, Rank) {
@@ -126,21 +169,33 @@ impl Search<'_> {
         // Balance may be bought with cost, and cost never with balance, so no design comes twice.
         loop {
             let mut best: Option<(Design, Rank)> = None;
-            for neighbour in moves.iter().map(|step| moved(&design, step)).filter(|other| *other != design) {
+            for neighbour in moves
+                .iter()
+                .map(|step| moved(&design, step))
+                .filter(|other| *other != design)
+            {
                 let own = self.rank(&neighbour);
                 if own.beats(best.as_ref().map_or(rank, |(_, best)| *best)) {
                     best = Some((neighbour, own));
                 }
             }
-            let Some(better) = best else { return (design, rank) };
+            let Some(better) = best else {
+                return (design, rank);
+            };
             (design, rank) = better;
         }
     }
 
     fn rank(&mut self, design: &Design) -> Rank {
-        let tables = design.0.iter().enumerate().map(|(at, &choice)| &self.sketches[&(at, choice)]);
-        let (excess, mut catalog) =
-            (Fullest::among(tables.clone(), &self.catalog).excess, (*self.catalog).clone());
+        let tables = design
+            .0
+            .iter()
+            .enumerate()
+            .map(|(at, &choice)| &self.sketches[&(at, choice)]);
+        let (excess, mut catalog) = (
+            Fullest::among(tables.clone(), &self.catalog).excess,
+            (*self.catalog).clone(),
+        );
         tables.for_each(|table| catalog.put(table.clone()));
         self.planner.reset_to(self.original);
         self.planner.suppose(catalog.into());
@@ -153,7 +208,10 @@ impl Search<'_> {
                 let key = (number, read.iter().map(|&at| design.0[at]).collect());
                 // A statement on a table that the workload itself makes cannot be planned here.
                 cost += step.weight
-                    * *self.costs.entry(key).or_insert_with(|| self.planner.cost(&step.sql).unwrap_or(0.0));
+                    * *self
+                        .costs
+                        .entry(key)
+                        .or_insert_with(|| self.planner.cost(&step.sql).unwrap_or(0.0));
             }
         }
         Rank { excess, cost }

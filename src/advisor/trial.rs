@@ -61,8 +61,12 @@ impl Fullest {
                 rows[table.leader(at, &catalog.servers)] += partition.rows();
             }
         }
-        let share = rows.iter().copied().max().unwrap_or(0) as f64 / rows.iter().sum::<usize>().max(1) as f64;
-        Self { share, excess: (share - UNEVENNESS / catalog.servers.running.len() as f64).max(0.0) }
+        let share = rows.iter().copied().max().unwrap_or(0) as f64
+            / rows.iter().sum::<usize>().max(1) as f64;
+        Self {
+            share,
+            excess: (share - UNEVENNESS / catalog.servers.running.len() as f64).max(0.0),
+        }
     }
 }
 
@@ -110,33 +114,64 @@ impl Trial {
         for statement in statements(script) {
             let statement = statement?;
             let place = format!(" (at line {} of the design {name})", statement.line);
-            designer.run_unseen(&statement.text).map_err(|error| error.with_suffix(place))?;
+            designer
+                .run_unseen(&statement.text)
+                .map_err(|error| error.with_suffix(place))?;
         }
-        let rows = |session: &Session| session.snapshot().tables().map(|table| table.rows()).sum::<usize>();
+        let rows = |session: &Session| {
+            session
+                .snapshot()
+                .tables()
+                .map(|table| table.rows())
+                .sum::<usize>()
+        };
         if rows(&designer) < rows(original) {
-            bail!(WrongArguments, "The design {name} removes rows, so its figures could not be compared");
+            bail!(
+                WrongArguments,
+                "The design {name} removes rows, so its figures could not be compared"
+            );
         }
         // A new session, so that the script's USE and SET do not reach the workload.
         let (designed, mut session) = (designer.snapshot(), original.sandbox()?);
         session.suppose(designed.clone());
         let mut runs = Vec::new();
         for step in &workload.0 {
-            let ran = session.run_unseen(&step.sql).map_err(|error| step.blame(error))?;
-            let figures =
-                ran.as_ref().map(|(graph, trace)| Figures::of(graph, trace, session.network(), step.weight));
-            runs.push(Outcome { graph: ran.map(|(graph, _)| graph), figures: figures.unwrap_or_default() });
+            let ran = session
+                .run_unseen(&step.sql)
+                .map_err(|error| step.blame(error))?;
+            let figures = ran
+                .as_ref()
+                .map(|(graph, trace)| Figures::of(graph, trace, session.network(), step.weight));
+            runs.push(Outcome {
+                graph: ran.map(|(graph, _)| graph),
+                figures: figures.unwrap_or_default(),
+            });
         }
         let after = session.snapshot();
         let written = designed.tables().filter(|table| {
             let now = after.table(&table.schema.database, &table.schema.name);
             now.is_ok_and(|now| {
-                !now.partitions.iter().map(Arc::as_ptr).eq(table.partitions.iter().map(Arc::as_ptr))
+                !now.partitions
+                    .iter()
+                    .map(Arc::as_ptr)
+                    .eq(table.partitions.iter().map(Arc::as_ptr))
             })
         });
-        let written =
-            written.map(|table| (table.schema.database.clone(), table.schema.name.clone())).collect();
-        let fullest = Fullest { share: 0.0, excess: 0.0 };
-        let mut trial = Self { name: name.into(), script: script.into(), runs, designed, written, fullest };
+        let written = written
+            .map(|table| (table.schema.database.clone(), table.schema.name.clone()))
+            .collect();
+        let fullest = Fullest {
+            share: 0.0,
+            excess: 0.0,
+        };
+        let mut trial = Self {
+            name: name.into(),
+            script: script.into(),
+            runs,
+            designed,
+            written,
+            fullest,
+        };
         trial.fullest = Fullest::among(trial.tables().map(Arc::as_ref), &trial.designed);
         Ok(trial)
     }
@@ -148,7 +183,12 @@ impl Trial {
     /// The tables that the workload reads.
     pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
         let mut read = std::collections::BTreeSet::new();
-        for job in self.runs.iter().flat_map(|run| &run.graph).flat_map(|graph| &graph.jobs) {
+        for job in self
+            .runs
+            .iter()
+            .flat_map(|run| &run.graph)
+            .flat_map(|graph| &graph.jobs)
+        {
             job.plan.visit(&mut |plan| {
                 if let Operator::Scan(scan) = &plan.operator {
                     read.insert((&scan.table.schema.database, &scan.table.schema.name));

@@ -51,8 +51,8 @@ impl Binder<'_> {
         let (FunctionArguments::List(list), None) = (&call.args, &call.filter) else {
             return Err(unsupported(call));
         };
-        let distinct =
-            list.duplicate_treatment == Some(DuplicateTreatment::Distinct) || name == "approx_count_distinct";
+        let distinct = list.duplicate_treatment == Some(DuplicateTreatment::Distinct)
+            || name == "approx_count_distinct";
         let written = arguments(call)?;
         let fits = match (name, &written[..]) {
             ("count", [None]) => !distinct,
@@ -63,7 +63,10 @@ impl Binder<'_> {
             _ => false,
         };
         if !fits {
-            bail!(Syntax, "You have an error in your SQL syntax: wrong arguments to {name}");
+            bail!(
+                Syntax,
+                "You have an error in your SQL syntax: wrong arguments to {name}"
+            );
         }
         let mut site = Site {
             level: self.levels.len() - 1,
@@ -78,7 +81,10 @@ impl Binder<'_> {
         for clause in &list.clauses {
             match clause {
                 FunctionArgumentClause::OrderBy(keys) if name == "group_concat" => {
-                    let items: Vec<_> = args.iter().map(|arg| (String::new(), arg.clone())).collect();
+                    let items: Vec<_> = args
+                        .iter()
+                        .map(|arg| (String::new(), arg.clone()))
+                        .collect();
                     site.order = self.sort_keys(keys, &items)?;
                 }
                 FunctionArgumentClause::Separator(text) if name == "group_concat" => {
@@ -103,15 +109,31 @@ impl Binder<'_> {
     fn aggregating_level(&self, args: &[Expr]) -> Result<usize> {
         let read: ColumnSet = args.iter().flat_map(Expr::columns).collect();
         let innermost = self.levels.len() - 1;
-        let owners =
-            read.iter().map(|&id| self.levels.iter().rposition(|level| level.owns(id)).unwrap_or(innermost));
+        let owners = read.iter().map(|&id| {
+            self.levels
+                .iter()
+                .rposition(|level| level.owns(id))
+                .unwrap_or(innermost)
+        });
         let at = owners.max().unwrap_or(innermost);
         let level = &self.levels[at];
-        let windows = level.windows.iter().flat_map(|window| &window.calls).map(|(id, _)| id);
-        let nested = level.aggregates.iter().map(|(id, _)| id).chain(windows).any(|id| read.contains(id));
+        let windows = level
+            .windows
+            .iter()
+            .flat_map(|window| &window.calls)
+            .map(|(id, _)| id);
+        let nested = level
+            .aggregates
+            .iter()
+            .map(|(id, _)| id)
+            .chain(windows)
+            .any(|id| read.contains(id));
         if nested
             || level.in_aggregate
-            || !matches!(level.clause, Clause::Select | Clause::Having | Clause::Order)
+            || !matches!(
+                level.clause,
+                Clause::Select | Clause::Having | Clause::Order
+            )
         {
             bail!(InvalidGroupFunction, "Invalid use of group function");
         }
@@ -125,7 +147,8 @@ impl Binder<'_> {
         ty: Type,
         site: &Site,
     ) -> Result<Expr> {
-        let distinct = site.distinct && !matches!(function, AggregateFunction::Min | AggregateFunction::Max);
+        let distinct =
+            site.distinct && !matches!(function, AggregateFunction::Min | AggregateFunction::Max);
         if let Some(over) = site.over {
             if distinct || !site.order.is_empty() {
                 return Err(crate::error::Error::unsupported(
@@ -134,16 +157,35 @@ impl Binder<'_> {
             }
             return self.add_window_call(WindowFunction::Aggregate(function), args, ty, over);
         }
-        let call = AggregateCall { function, args, distinct, order: site.order.clone(), ty };
+        let call = AggregateCall {
+            function,
+            args,
+            distinct,
+            order: site.order.clone(),
+            ty,
+        };
         let calls = &mut self.levels[site.level].aggregates;
-        let known = calls.iter().find(|(_, own)| *own == call).map(|(id, _)| *id);
-        Ok(Expr::column(known.unwrap_or_else(|| calls.push_mut((self.columns.add(ty), call)).0), ty))
+        let known = calls
+            .iter()
+            .find(|(_, own)| *own == call)
+            .map(|(id, _)| *id);
+        Ok(Expr::column(
+            known.unwrap_or_else(|| calls.push_mut((self.columns.add(ty), call)).0),
+            ty,
+        ))
     }
 
     fn sum(&mut self, value: Expr, site: &Site) -> Result<Expr> {
         let ty = match value.ty {
-            Type::Float { scale, .. } => Type::Float { single: false, scale },
-            ty => Type::decimal_with(ty.whole_digits() + SUM_DIGITS, ty.scale(), ty.stored_scale()),
+            Type::Float { scale, .. } => Type::Float {
+                single: false,
+                scale,
+            },
+            ty => Type::decimal_with(
+                ty.whole_digits() + SUM_DIGITS,
+                ty.scale(),
+                ty.stored_scale(),
+            ),
         };
         self.accumulated(AggregateFunction::Sum, vec![value], ty, site)
     }
@@ -166,7 +208,10 @@ impl Binder<'_> {
             "group_concat" => {
                 let ty = Type::common_text(args.iter().map(|arg| arg.ty));
                 let max_bytes = self.setting("group_concat_max_len")?.min(MAX_VALUE_BYTES);
-                let function = AggregateFunction::Concat { separator: site.separator.clone(), max_bytes };
+                let function = AggregateFunction::Concat {
+                    separator: site.separator.clone(),
+                    max_bytes,
+                };
                 return self.accumulated(
                     function,
                     args.into_iter().map(|arg| arg.cast(ty)).collect(),
@@ -213,31 +258,57 @@ impl Binder<'_> {
         });
         let square = |value: Expr| Expr::arithmetic(Multiply, value.clone(), value);
         if site.distinct {
-            return Err(crate::error::Error::unsupported(format!("{name}(DISTINCT ...)")));
+            return Err(crate::error::Error::unsupported(format!(
+                "{name}(DISTINCT ...)"
+            )));
         }
-        let (count, squares) =
-            (self.count(vec![value.clone()], site)?, self.sum(square(value.clone()), site)?);
+        let (count, squares) = (
+            self.count(vec![value.clone()], site)?,
+            self.sum(square(value.clone()), site)?,
+        );
         let scaled = Expr::arithmetic(
             Subtract,
             Expr::arithmetic(Multiply, count.clone(), squares),
             square(self.sum(value, site)?),
         );
         let count = count.cast(Type::DOUBLE);
-        let freedom = Expr::arithmetic(Subtract, count.clone(), Expr::int(name.ends_with("_samp").into()));
-        let variance =
-            Expr::arithmetic(Divide, scaled.cast(Type::DOUBLE), Expr::arithmetic(Multiply, count, freedom));
+        let freedom = Expr::arithmetic(
+            Subtract,
+            count.clone(),
+            Expr::int(name.ends_with("_samp").into()),
+        );
+        let variance = Expr::arithmetic(
+            Divide,
+            scaled.cast(Type::DOUBLE),
+            Expr::arithmetic(Multiply, count, freedom),
+        );
         let variance = self.builtin("abs", vec![variance])?;
-        if name.starts_with("std") { self.builtin("sqrt", vec![variance]) } else { Ok(variance) }
+        if name.starts_with("std") {
+            self.builtin("sqrt", vec![variance])
+        } else {
+            Ok(variance)
+        }
     }
 
     /// Documents compete by their sort keys. Each key carries its document, and then that one's length.
     fn json_extreme(&mut self, name: &str, value: Expr, site: &Site) -> Result<Expr> {
         let wrap = Kernel::text("json_ranked", |row, out| {
-            out.extend([row.bytes(0), row.bytes(1), &(row.bytes(1).len() as u32).to_le_bytes()].concat())
+            out.extend(
+                [
+                    row.bytes(0),
+                    row.bytes(1),
+                    &(row.bytes(1).len() as u32).to_le_bytes(),
+                ]
+                .concat(),
+            )
         });
         let unwrap = Kernel::text("json_unranked", |row, out| {
             let (rest, length) = row.bytes(0).split_last_chunk()?;
-            out.extend(&rest[rest.len().checked_sub(u32::from_le_bytes(*length) as usize)?..]);
+            out.extend(
+                &rest[rest
+                    .len()
+                    .checked_sub(u32::from_le_bytes(*length) as usize)?..],
+            );
             Some(())
         });
         let ranked = wrap.call(vec![value.clone().into_sort_key(), value], Type::BINARY);
@@ -253,18 +324,28 @@ impl Binder<'_> {
         site: &Site,
     ) -> Result<Expr> {
         let ty = Type::text(Collation::Bin, Origin::Column);
-        let inside =
-            Kernel::text("json_members", |row, out| out.extend(&row.bytes(0)[1..row.bytes(0).len() - 1]));
+        let inside = Kernel::text("json_members", |row, out| {
+            out.extend(&row.bytes(0)[1..row.bytes(0).len() - 1])
+        });
         let member = inside.call(vec![self.builtin(maker, args)?], ty);
-        let function = AggregateFunction::Concat { separator: b",".into(), max_bytes: MAX_VALUE_BYTES };
+        let function = AggregateFunction::Concat {
+            separator: b",".into(),
+            max_bytes: MAX_VALUE_BYTES,
+        };
         let members = self.accumulated(function, vec![member], ty, site)?;
-        let text = self.builtin("concat", vec![Expr::text(brackets[0]), members, Expr::text(brackets[1])])?;
+        let text = self.builtin(
+            "concat",
+            vec![Expr::text(brackets[0]), members, Expr::text(brackets[1])],
+        )?;
         Ok(text.cast_as(Type::Json, CastMode::Explicit))
     }
 
     pub(super) fn grouping(&mut self, key: &ast::Expr) -> Result<Expr> {
         let (key, id) = (self.expr(key)?, self.columns.add(Type::BIGINT));
-        if !matches!(self.level().clause, Clause::Select | Clause::Having | Clause::Order) {
+        if !matches!(
+            self.level().clause,
+            Clause::Select | Clause::Having | Clause::Order
+        ) {
             bail!(InvalidGroupFunction, "Invalid use of group function");
         }
         self.level().groupings.push((id, key));

@@ -28,7 +28,9 @@ const READ: &str = "variable";
 const ASSIGN: &str = "assign";
 
 pub fn misplaced() -> Error {
-    Error::unsupported("':=' outside a select list, under DISTINCT, or in an item that another clause uses")
+    Error::unsupported(
+        "':=' outside a select list, under DISTINCT, or in an item that another clause uses",
+    )
 }
 
 /// Whether it assigns a variable, or reads one that changes from row to row.
@@ -43,13 +45,30 @@ fn sequential(mut kernel: Kernel, args: Vec<Expr>, ty: Type) -> Expr {
 
 impl Binder<'_> {
     pub(super) fn variable(&mut self, variable: &Variable) -> Result<Expr> {
-        let Variable::User(name) = variable else { return self.context.variable(variable) };
+        let Variable::User(name) = variable else {
+            return self.context.variable(variable);
+        };
         let level = self.level();
         if let Some(&ty) = level.assigned.get(name).filter(|_| level.may_assign()) {
-            let (assigned, name, start) =
-                (self.context.assigned().clone(), name.clone(), self.context.variable(variable)?);
-            let read = move || assigned.lock().get(&name).unwrap_or(&start).clone().cast(ty).value();
-            return Ok(sequential(Kernel::of(READ, ty.family(), move |_| read()), Vec::new(), ty));
+            let (assigned, name, start) = (
+                self.context.assigned().clone(),
+                name.clone(),
+                self.context.variable(variable)?,
+            );
+            let read = move || {
+                assigned
+                    .lock()
+                    .get(&name)
+                    .unwrap_or(&start)
+                    .clone()
+                    .cast(ty)
+                    .value()
+            };
+            return Ok(sequential(
+                Kernel::of(READ, ty.family(), move |_| read()),
+                Vec::new(),
+                ty,
+            ));
         } else if self.changing.contains(name) {
             return Err(Error::unsupported(format!(
                 "reading @{name} outside the select list that assigns it"
@@ -59,24 +78,38 @@ impl Binder<'_> {
     }
 
     pub(super) fn assignment(&mut self, target: &ast::Expr, value: &ast::Expr) -> Result<Expr> {
-        let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Placeholder(name), .. }) = target else {
+        let ast::Expr::Value(ast::ValueWithSpan {
+            value: ast::Value::Placeholder(name),
+            ..
+        }) = target
+        else {
             return Err(misplaced());
         };
         let Variable::User(name) = Variable::named(name) else {
-            bail!(Syntax, "You have an error in your SQL syntax: only a user variable can stand before ':='");
+            bail!(
+                Syntax,
+                "You have an error in your SQL syntax: only a user variable can stand before ':='"
+            );
         };
         if !self.level().may_assign() {
             return Err(misplaced());
         }
-        let (value, start) = (self.expr(value)?, self.variable(&Variable::User(name.clone()))?);
-        self.level().assigned.insert(name.clone(), start.ty.merge(value.ty));
+        let (value, start) = (
+            self.expr(value)?,
+            self.variable(&Variable::User(name.clone()))?,
+        );
+        self.level()
+            .assigned
+            .insert(name.clone(), start.ty.merge(value.ty));
         Ok(self.store(name, value))
     }
 
     fn store(&self, name: String, value: Expr) -> Expr {
         let (assigned, ty) = (self.context.assigned().clone(), value.ty);
         let kernel = Kernel::of(ASSIGN, ty.family(), move |row| {
-            assigned.lock().insert(name.clone(), Expr::literal(row.value(0), ty));
+            assigned
+                .lock()
+                .insert(name.clone(), Expr::literal(row.value(0), ty));
             row.value(0)
         });
         sequential(kernel, vec![value], ty)
@@ -91,10 +124,17 @@ impl Binder<'_> {
             let level = self.level();
             let mut settled = true;
             for (name, ty) in &mut level.assigned {
-                if before.get(name).is_none_or(|known| known.encoding() != ty.encoding()) {
+                if before
+                    .get(name)
+                    .is_none_or(|known| known.encoding() != ty.encoding())
+                {
                     settled = false;
                     // Such as a running product, whose scale would grow without end.
-                    *ty = if round > 0 && ty.is_number() { Type::DOUBLE } else { *ty };
+                    *ty = if round > 0 && ty.is_number() {
+                        Type::DOUBLE
+                    } else {
+                        *ty
+                    };
                 }
             }
             if settled || round == 3 {
@@ -108,10 +148,12 @@ impl Binder<'_> {
     /// For a SELECT of one row and no columns, such as `(SELECT @n := 0)`: its assignments take effect
     /// at once, so that the rest of the statement sees them.
     pub(super) fn assign_now<'e>(values: impl Iterator<Item = &'e mut Expr>) -> Result<()> {
-        values.filter(|value| is_sequential(value)).try_for_each(|value| {
-            *value = Expr::literal(value.value()?, value.ty);
-            Ok(())
-        })
+        values
+            .filter(|value| is_sequential(value))
+            .try_for_each(|value| {
+                *value = Expr::literal(value.value()?, value.ty);
+                Ok(())
+            })
     }
 
     /// Moves the sequential items into a window, which gives one task all the rows in their order.
@@ -122,20 +164,38 @@ impl Binder<'_> {
     ) -> Result<Option<Window>> {
         // A task that runs again must start from the same values.
         let start = |name: &String| {
-            Ok(self.store(name.clone(), self.context.variable(&Variable::User(name.clone()))?))
+            Ok(self.store(
+                name.clone(),
+                self.context.variable(&Variable::User(name.clone()))?,
+            ))
         };
         let function = WindowFunction::InTurn(variables.keys().map(start).collect::<Result<_>>()?);
         let calls = values.filter(|value| is_sequential(value)).map(|value| {
-            let (id, ty, frame) =
-                (self.columns.add(value.ty), value.ty, [FrameEdge::Unbounded, FrameEdge::Unbounded]);
+            let (id, ty, frame) = (
+                self.columns.add(value.ty),
+                value.ty,
+                [FrameEdge::Unbounded, FrameEdge::Unbounded],
+            );
             let args = vec![std::mem::replace(value, Expr::column(id, ty))];
-            (id, WindowCall { function: function.clone(), args, frame, ty })
+            (
+                id,
+                WindowCall {
+                    function: function.clone(),
+                    args,
+                    frame,
+                    ty,
+                },
+            )
         });
         let calls: Vec<_> = calls.collect();
         if calls.is_empty() {
             return Ok(None);
         }
         self.changing.extend(variables.keys().cloned());
-        Ok(Some(Window { partition: Vec::new(), order: Vec::new(), calls }))
+        Ok(Some(Window {
+            partition: Vec::new(),
+            order: Vec::new(),
+            calls,
+        }))
     }
 }

@@ -18,33 +18,52 @@ impl Binder<'_> {
                 Ok(kind) => (Some(kind), Some("the plan has no join that it fits".into())),
                 Err(why) => (None, Some(why)),
             };
-            self.hints.0.push(Hint { text: written.text, kind, refusal });
+            self.hints.0.push(Hint {
+                text: written.text,
+                kind,
+                refusal,
+            });
         }
     }
 }
 
 fn table(name: &str, scope: &Scope) -> Understood<TableRef> {
     let found = scope.tables.iter().find(|table| *table.alias == *name);
-    found.map(|table| table.columns.clone()).ok_or_else(|| format!("this SELECT has no table '{name}'"))
+    found
+        .map(|table| table.columns.clone())
+        .ok_or_else(|| format!("this SELECT has no table '{name}'"))
 }
 
 fn understand(hint: &WrittenHint, scope: &Scope) -> Understood<HintKind> {
-    let arguments: Vec<&str> =
-        hint.arguments.as_ref().ok_or("a parenthesis is not closed")?.iter().map(String::as_str).collect();
+    let arguments: Vec<&str> = hint
+        .arguments
+        .as_ref()
+        .ok_or("a parenthesis is not closed")?
+        .iter()
+        .map(String::as_str)
+        .collect();
     let degree = |text: &str| match text.parse() {
         Ok(degree @ 1..=MAX_DEGREE) => Ok(HintKind::Parallel(degree)),
         _ => Err(format!("the degree must be from 1 to {MAX_DEGREE}")),
     };
     let tables = |names: &[&str]| -> Understood<Vec<TableRef>> {
-        names.iter().filter(|name| !matches!(**name, "(" | ")")).map(|name| table(name, scope)).collect()
+        names
+            .iter()
+            .filter(|name| !matches!(**name, "(" | ")"))
+            .map(|name| table(name, scope))
+            .collect()
     };
     Ok(match (hint.name.as_str(), &arguments[..]) {
         ("parallel", [count]) => degree(count)?,
         ("parallel", [name, count]) => table(name, scope).and_then(|_| degree(count))?,
         ("no_parallel", names) => tables(names).map(|_| HintKind::Parallel(1))?,
-        ("ordered", []) => {
-            HintKind::Order(scope.tables.iter().map(|table| JoinTree::Table(table.columns.clone())).collect())
-        }
+        ("ordered", []) => HintKind::Order(
+            scope
+                .tables
+                .iter()
+                .map(|table| JoinTree::Table(table.columns.clone()))
+                .collect(),
+        ),
         ("leading", [_, ..]) => {
             let named = tables(&arguments)?;
             if (1..named.len()).any(|at| named[..at].contains(&named[at])) {
@@ -52,12 +71,14 @@ fn understand(hint: &WrittenHint, scope: &Scope) -> Understood<HintKind> {
             }
             HintKind::Order(trees(&mut arguments.iter().copied(), scope)?)
         }
-        ("use_hash" | "use_nl", [_, ..]) => {
-            HintKind::Method { tables: tables(&arguments)?, hash: hint.name == "use_hash" }
-        }
-        ("pq_distribute", [names @ .., left, right]) if !names.is_empty() => {
-            HintKind::Distribute(tables(names)?.into_iter().flatten().collect(), strategy(left, right)?)
-        }
+        ("use_hash" | "use_nl", [_, ..]) => HintKind::Method {
+            tables: tables(&arguments)?,
+            hash: hint.name == "use_hash",
+        },
+        ("pq_distribute", [names @ .., left, right]) if !names.is_empty() => HintKind::Distribute(
+            tables(names)?.into_iter().flatten().collect(),
+            strategy(left, right)?,
+        ),
         ("parallel" | "ordered" | "leading" | "use_hash" | "use_nl" | "pq_distribute", _) => {
             return Err("its arguments are wrong".into());
         }
@@ -65,21 +86,30 @@ fn understand(hint: &WrittenHint, scope: &Scope) -> Understood<HintKind> {
     })
 }
 
-fn trees<'a>(words: &mut impl Iterator<Item = &'a str>, scope: &Scope) -> Understood<Vec<JoinTree>> {
+fn trees<'a>(
+    words: &mut impl Iterator<Item = &'a str>,
+    scope: &Scope,
+) -> Understood<Vec<JoinTree>> {
     let mut open = vec![Vec::new()];
     for word in words {
         let tree = match word {
-            "(" if open.len() > scope.tables.len() => return Err("it has too many parentheses".into()),
+            "(" if open.len() > scope.tables.len() => {
+                return Err("it has too many parentheses".into());
+            }
             "(" => {
                 open.push(Vec::new());
                 continue;
             }
             ")" => JoinTree::Group(
-                open.pop().filter(|group| !group.is_empty()).ok_or("it has empty parentheses")?,
+                open.pop()
+                    .filter(|group| !group.is_empty())
+                    .ok_or("it has empty parentheses")?,
             ),
             name => JoinTree::Table(table(name, scope)?),
         };
-        open.last_mut().ok_or("its parentheses do not pair")?.push(tree);
+        open.last_mut()
+            .ok_or("its parentheses do not pair")?
+            .push(tree);
     }
     Ok(open.pop().unwrap_or_default())
 }
@@ -95,6 +125,10 @@ fn strategy(left: &str, right: &str) -> Understood<Strategy> {
         ("hash", "none") => Strategy::Hash(Side::Left),
         ("none", "hash") => Strategy::Hash(Side::Right),
         ("local", "local") => Strategy::Gather,
-        _ => return Err(format!("'{left} {right}' is not a pair of methods that shoal has")),
+        _ => {
+            return Err(format!(
+                "'{left} {right}' is not a pair of methods that shoal has"
+            ));
+        }
     })
 }

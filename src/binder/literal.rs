@@ -19,26 +19,44 @@ pub fn number_literal(text: &str) -> Result<Expr> {
             _ => bail!(OutOfRange, "DOUBLE value is out of range"),
         };
     }
-    let scale = fraction.len().min(MAX_SCALE.into()).min(usize::from(MAX_PRECISION) - whole) as u8;
+    let scale = fraction
+        .len()
+        .min(MAX_SCALE.into())
+        .min(usize::from(MAX_PRECISION) - whole) as u8;
     let value = number::parse_decimal(text.as_bytes(), scale).0;
-    Ok(Expr::literal(Value::Exact(value), Type::decimal(whole as u8, scale)))
+    Ok(Expr::literal(
+        Value::Exact(value),
+        Type::decimal(whole as u8, scale),
+    ))
 }
 
 pub fn hex_literal(digits: &str) -> Expr {
     let bytes = hex::decode(digits).unwrap_or_default();
-    Expr::literal(Value::text(bytes), Type::text(Collation::Binary, Origin::HexLiteral))
+    Expr::literal(
+        Value::text(bytes),
+        Type::text(Collation::Binary, Origin::HexLiteral),
+    )
 }
 
 /// `DATE '...'`, `TIME '...'` or `TIMESTAMP '...'`.
 pub fn temporal_literal(text: &str, kind: &str) -> Result<Expr> {
-    let digits = text.rsplit_once('.').map_or(0, |(_, fraction)| fraction.len().min(6) as u8);
+    let digits = text
+        .rsplit_once('.')
+        .map_or(0, |(_, fraction)| fraction.len().min(6) as u8);
     let (ty, valid) = match (kind, temporal::parse_datetime(text.as_bytes())) {
-        ("time", _) => (Type::Time(digits), temporal::parse_time(text.as_bytes()).is_some()),
+        ("time", _) => (
+            Type::Time(digits),
+            temporal::parse_time(text.as_bytes()).is_some(),
+        ),
         ("date", parsed) => (Type::Date, parsed.is_some()),
         (_, parsed) => (Type::DateTime(digits), parsed.is_some()),
     };
     if !valid {
-        bail!(WrongValue, "Incorrect {} value: '{text}'", kind.to_uppercase());
+        bail!(
+            WrongValue,
+            "Incorrect {} value: '{text}'",
+            kind.to_uppercase()
+        );
     }
     Ok(Expr::text(text).cast_as(ty, CastMode::Explicit))
 }

@@ -108,13 +108,20 @@ impl<'a> Binder<'a> {
     /// `SELECT value`.
     pub fn bind_value(mut self, value: &ast::Expr) -> Result<Query> {
         let (value, level) = self.within(Level::default(), |binder| binder.expr(value))?;
-        let bound =
-            self.project(subquery::attach(Plan::default(), level.subqueries), vec![(String::new(), value)]);
+        let bound = self.project(
+            subquery::attach(Plan::default(), level.subqueries),
+            vec![(String::new(), value)],
+        );
         Ok(self.finish(bound))
     }
 
     fn finish(self, Bound { plan, outputs }: Bound) -> Query {
-        Query { plan, outputs, columns: self.columns, hints: self.hints }
+        Query {
+            plan,
+            outputs,
+            columns: self.columns,
+            hints: self.hints,
+        }
     }
 
     /// Gives each value a column of its own, unless it is one.
@@ -123,13 +130,24 @@ impl<'a> Binder<'a> {
         let outputs = values.into_iter().map(|(name, value)| {
             // An enclosing query's column must be copied, or an outer join could not make it NULL.
             let outer = |id| self.levels.iter().any(|level| level.owns(id));
-            let id = value.as_column().filter(|&id| !outer(id)).unwrap_or_else(|| {
-                let same = computed.iter().find(|(_, own)| *own == value).map(|(id, _)| *id);
-                same.unwrap_or_else(|| computed.push_mut((self.columns.add_for(&value), value)).0)
-            });
+            let id = value
+                .as_column()
+                .filter(|&id| !outer(id))
+                .unwrap_or_else(|| {
+                    let same = computed
+                        .iter()
+                        .find(|(_, own)| *own == value)
+                        .map(|(id, _)| *id);
+                    same.unwrap_or_else(|| {
+                        computed.push_mut((self.columns.add_for(&value), value)).0
+                    })
+                });
             Output { name, id }
         });
-        Bound { outputs: outputs.collect(), plan: plan.compute(computed) }
+        Bound {
+            outputs: outputs.collect(),
+            plan: plan.compute(computed),
+        }
     }
 
     fn count_block(&mut self) -> Result<()> {
@@ -144,17 +162,29 @@ impl<'a> Binder<'a> {
     }
 
     fn setting(&self, name: &str) -> Result<usize> {
-        let value = self.context.variable(&Variable::Session(name.into()))?.value()?;
-        Ok(value.as_i128().and_then(|value| usize::try_from(value).ok()).unwrap_or(usize::MAX))
+        let value = self
+            .context
+            .variable(&Variable::Session(name.into()))?
+            .value()?;
+        Ok(value
+            .as_i128()
+            .and_then(|value| usize::try_from(value).ok())
+            .unwrap_or(usize::MAX))
     }
 }
 
 /// The database that a name is in.
 pub fn database_of<'a>(name: &'a TableName, current: Option<&'a str>) -> Result<&'a str> {
-    name.database.as_deref().or(current).ok_or_else(|| error!(NoDatabaseSelected, "No database selected"))
+    name.database
+        .as_deref()
+        .or(current)
+        .ok_or_else(|| error!(NoDatabaseSelected, "No database selected"))
 }
 
 /// The error for syntax that sqlparser accepts and we do not run.
 fn unsupported(what: &impl std::fmt::Display) -> Error {
-    Error::unsupported(format!("'{}'", what.to_string().chars().take(60).collect::<String>()))
+    Error::unsupported(format!(
+        "'{}'",
+        what.to_string().chars().take(60).collect::<String>()
+    ))
 }

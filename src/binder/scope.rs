@@ -89,9 +89,14 @@ impl Scope {
     pub fn find(&self, qualifier: &[Ident], name: &str) -> Result<Option<&ScopeColumn>, Ambiguous> {
         let in_database = |column: &ScopeColumn, database: &Ident| {
             let own = |table: &ScopeTable| {
-                table.database.as_deref().is_some_and(|own| same_name(own, &database.value))
+                table
+                    .database
+                    .as_deref()
+                    .is_some_and(|own| same_name(own, &database.value))
             };
-            self.tables.iter().any(|table| own(table) && column.value.uses_any(&table.columns))
+            self.tables
+                .iter()
+                .any(|table| own(table) && column.value.uses_any(&table.columns))
         };
         let mut found = self.columns.iter().filter(|column| {
             same_name(&column.name, name)
@@ -105,15 +110,27 @@ impl Scope {
                 }
         });
         let first = found.next();
-        if found.next().is_some() { Err(Ambiguous) } else { Ok(first) }
+        if found.next().is_some() {
+            Err(Ambiguous)
+        } else {
+            Ok(first)
+        }
     }
 
     pub fn extend(&mut self, other: Self) -> Result<()> {
         let clash = |a: &ScopeTable, b: &ScopeTable| {
-            a.alias == b.alias && (a.database == b.database || a.database.is_none() || b.database.is_none())
+            a.alias == b.alias
+                && (a.database == b.database || a.database.is_none() || b.database.is_none())
         };
-        if let Some(twice) = other.tables.iter().find(|new| self.tables.iter().any(|own| clash(own, new))) {
-            return Err(error!(DuplicateAlias, "Not unique table/alias: '{}'", twice.alias));
+        if let Some(twice) = other
+            .tables
+            .iter()
+            .find(|new| self.tables.iter().any(|own| clash(own, new)))
+        {
+            return Err(error!(
+                DuplicateAlias,
+                "Not unique table/alias: '{}'", twice.alias
+            ));
         }
         self.columns.extend(other.columns);
         self.tables.extend(other.tables);
@@ -125,7 +142,11 @@ pub struct Ambiguous;
 
 impl Level {
     pub fn over(scope: Scope, clause: Clause) -> Self {
-        Self { scope, clause, ..Self::default() }
+        Self {
+            scope,
+            clause,
+            ..Self::default()
+        }
     }
 
     pub fn may_assign(&self) -> bool {
@@ -134,25 +155,55 @@ impl Level {
 
     /// Whether the column is one of its FROM clause's, or one of its aggregates.
     pub fn owns(&self, id: ColumnId) -> bool {
-        self.scope.tables.iter().any(|table| table.columns.contains(&id))
+        self.scope
+            .tables
+            .iter()
+            .any(|table| table.columns.contains(&id))
             || self.aggregates.iter().any(|(own, _)| *own == id)
     }
 
     pub fn item(&self, name: &str) -> Result<Option<&Expr>, Ambiguous> {
-        let mut found = self.items.iter().filter(|(own, _)| same_name(own, name)).map(|(_, value)| value);
+        let mut found = self
+            .items
+            .iter()
+            .filter(|(own, _)| same_name(own, name))
+            .map(|(_, value)| value);
         let first = found.next();
-        if found.any(|other| Some(other) != first) { Err(Ambiguous) } else { Ok(first) }
+        if found.any(|other| Some(other) != first) {
+            Err(Ambiguous)
+        } else {
+            Ok(first)
+        }
     }
 
     /// HAVING sees the group's keys and the select list, and other columns only inside an aggregate
     /// or a subquery. The other clauses see the select list where FROM has no such name.
-    fn resolve(&self, qualifier: &[Ident], name: &str, innermost: bool) -> Result<Option<&Expr>, Ambiguous> {
-        let item = || if qualifier.is_empty() { self.item(name) } else { Ok(None) };
-        let column = self.scope.find(qualifier, name).map(|found| found.map(|column| &column.value));
+    fn resolve(
+        &self,
+        qualifier: &[Ident],
+        name: &str,
+        innermost: bool,
+    ) -> Result<Option<&Expr>, Ambiguous> {
+        let item = || {
+            if qualifier.is_empty() {
+                self.item(name)
+            } else {
+                Ok(None)
+            }
+        };
+        let column = self
+            .scope
+            .find(qualifier, name)
+            .map(|found| found.map(|column| &column.value));
         match column {
             Ok(Some(key)) if self.group_keys.contains(key) => Ok(Some(key)),
             _ if self.clause == Clause::Having && !self.in_aggregate => {
-                let known = || self.items.iter().map(|(_, value)| value).chain(&self.group_keys);
+                let known = || {
+                    self.items
+                        .iter()
+                        .map(|(_, value)| value)
+                        .chain(&self.group_keys)
+                };
                 let allowed = |column: &&Expr| {
                     !innermost || known().any(|value| value.any(&mut |part| part == *column))
                 };
@@ -179,7 +230,9 @@ impl Binder<'_> {
     }
 
     pub(super) fn level(&mut self) -> &mut Level {
-        self.levels.last_mut().expect("expressions are bound within a level")
+        self.levels
+            .last_mut()
+            .expect("expressions are bound within a level")
     }
 
     pub(super) fn column(&mut self, parts: &[Ident]) -> Result<Expr> {
@@ -187,18 +240,40 @@ impl Binder<'_> {
             return Ok(Expr::null(crate::types::Type::Null));
         };
         let clause = self.level().clause.name();
-        let text = || parts.iter().map(|part| part.value.as_str()).collect::<Vec<_>>().join(".");
+        let text = || {
+            parts
+                .iter()
+                .map(|part| part.value.as_str())
+                .collect::<Vec<_>>()
+                .join(".")
+        };
         let span = bytes_of(parts[0].span).start..bytes_of(last.span).end;
         for (outward, level) in self.levels.iter().rev().enumerate() {
-            let ambiguous =
-                |_| error!(AmbiguousColumn, "Column '{}' in {clause} is ambiguous", text()).at(span.clone());
-            if let Some(value) = level.resolve(qualifier, &last.value, outward == 0).map_err(ambiguous)? {
+            let ambiguous = |_| {
+                error!(
+                    AmbiguousColumn,
+                    "Column '{}' in {clause} is ambiguous",
+                    text()
+                )
+                .at(span.clone())
+            };
+            if let Some(value) = level
+                .resolve(qualifier, &last.value, outward == 0)
+                .map_err(ambiguous)?
+            {
                 return Ok(value.clone());
             }
         }
-        let known =
-            self.levels.iter().flat_map(|level| &level.scope.columns).map(|column| column.name.as_str());
-        Err(suggest(error!(UnknownColumn, "Unknown column '{}' in '{clause}'", text()), &last.value, known)
-            .at(span))
+        let known = self
+            .levels
+            .iter()
+            .flat_map(|level| &level.scope.columns)
+            .map(|column| column.name.as_str());
+        Err(suggest(
+            error!(UnknownColumn, "Unknown column '{}' in '{clause}'", text()),
+            &last.value,
+            known,
+        )
+        .at(span))
     }
 }

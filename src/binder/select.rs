@@ -1,7 +1,9 @@
 //! One SELECT. Its expressions are all bound first, over the FROM clause's columns. The operators
 //! that they turn out to need are then stacked in SQL's order: groups, HAVING, windows, DISTINCT.
 
-use sqlparser::ast::{self, GroupByExpr, GroupByWithModifier, SelectItem, SelectItemQualifiedWildcardKind};
+use sqlparser::ast::{
+    self, GroupByExpr, GroupByWithModifier, SelectItem, SelectItemQualifiedWildcardKind,
+};
 
 use super::assignment::{is_sequential, misplaced};
 use super::scope::{Clause, Level};
@@ -55,7 +57,11 @@ impl Binder<'_> {
         limit: Option<Limit>,
     ) -> Result<Bound> {
         self.count_block()?;
-        if select.select_modifiers.as_ref().is_some_and(|modifiers| modifiers.sql_calc_found_rows) {
+        if select
+            .select_modifiers
+            .as_ref()
+            .is_some_and(|modifiers| modifiers.sql_calc_found_rows)
+        {
             return Err(crate::error::Error::unsupported("SQL_CALC_FOUND_ROWS"));
         } else if select.into.is_some()
             || !select.lateral_views.is_empty()
@@ -67,44 +73,89 @@ impl Binder<'_> {
         for hint in select.optimizer_hints.iter().take(1) {
             self.add_hints(&hint.text, &scope);
         }
-        let level = Level { named_windows: select.named_window.clone(), ..Level::over(scope, Clause::Where) };
+        let level = Level {
+            named_windows: select.named_window.clone(),
+            ..Level::over(scope, Clause::Where)
+        };
         let ((mut plan, mut finish), mut level) =
             self.within(level, |binder| binder.clauses(plan, select, order))?;
-        if !level.group_keys.is_empty() || !level.aggregates.is_empty() || !level.groupings.is_empty() {
+        if !level.group_keys.is_empty()
+            || !level.aggregates.is_empty()
+            || !level.groupings.is_empty()
+        {
             plan = self.group(plan, &mut level, &mut finish)?;
         }
-        let Level { mut items, windows, mut subqueries, assigned, .. } = level;
+        let Level {
+            mut items,
+            windows,
+            mut subqueries,
+            assigned,
+            ..
+        } = level;
         let values = items.iter_mut().map(|(_, value)| value);
-        let alone =
-            select.from.is_empty() && matches!(plan.operator, Operator::Values(_)) && subqueries.is_empty();
-        let in_turn =
-            if alone { Self::assign_now(values).map(|()| None)? } else { self.in_turn(values, &assigned)? };
+        let alone = select.from.is_empty()
+            && matches!(plan.operator, Operator::Values(_))
+            && subqueries.is_empty();
+        let in_turn = if alone {
+            Self::assign_now(values).map(|()| None)?
+        } else {
+            self.in_turn(values, &assigned)?
+        };
         let windows: Vec<Operator> = windows.into_iter().map(Operator::Window).collect();
-        let before_windows =
-            windows.iter().flat_map(Operator::exprs).chain(&finish.having).flat_map(Expr::columns);
-        plan = attach(plan, take_needed(&mut subqueries, before_windows.collect())).filter(finish.having);
+        let before_windows = windows
+            .iter()
+            .flat_map(Operator::exprs)
+            .chain(&finish.having)
+            .flat_map(Expr::columns);
+        plan = attach(plan, take_needed(&mut subqueries, before_windows.collect()))
+            .filter(finish.having);
         plan = attach(windows.into_iter().fold(plan, Plan::then), subqueries);
         let shown = items.len();
-        items.extend(finish.order.iter().map(|key| (String::new(), key.value.clone())));
-        let Bound { mut plan, mut outputs } = self.project(plan, items);
+        items.extend(
+            finish
+                .order
+                .iter()
+                .map(|key| (String::new(), key.value.clone())),
+        );
+        let Bound {
+            mut plan,
+            mut outputs,
+        } = self.project(plan, items);
         let sorted_by = outputs.split_off(shown);
         if select.distinct == Some(ast::Distinct::Distinct) {
             if in_turn.is_some() {
                 return Err(misplaced());
             }
             let keys: ColumnSet = outputs.iter().map(|output| output.id).collect();
-            let others = &sorted_by.iter().map(|output| output.id).collect::<ColumnSet>() - &keys;
-            let calls =
-                others.into_iter().map(|id| (id, AggregateCall::any(self.columns.expr(id)))).collect();
-            plan = plan.aggregate(keys.into_iter().map(|id| (id, self.columns.expr(id))).collect(), calls);
+            let others = &sorted_by
+                .iter()
+                .map(|output| output.id)
+                .collect::<ColumnSet>()
+                - &keys;
+            let calls = others
+                .into_iter()
+                .map(|id| (id, AggregateCall::any(self.columns.expr(id))))
+                .collect();
+            plan = plan.aggregate(
+                keys.into_iter()
+                    .map(|id| (id, self.columns.expr(id)))
+                    .collect(),
+                calls,
+            );
         }
         finish
             .order
             .iter_mut()
             .zip(sorted_by)
             .for_each(|(key, output)| key.value = self.columns.expr(output.id));
-        let last = limit.map(Operator::Limit).into_iter().chain(in_turn.map(Operator::Window));
-        Ok(Bound { plan: last.fold(sorted(plan, finish.order), Plan::then), outputs })
+        let last = limit
+            .map(Operator::Limit)
+            .into_iter()
+            .chain(in_turn.map(Operator::Window));
+        Ok(Bound {
+            plan: last.fold(sorted(plan, finish.order), Plan::then),
+            outputs,
+        })
     }
 
     fn clauses(
@@ -122,8 +173,10 @@ impl Binder<'_> {
         let GroupByExpr::Expressions(keys, modifiers) = &select.group_by else {
             return Err(unsupported(&select.group_by));
         };
-        let mut finish =
-            Finish { rollup: modifiers[..] == [GroupByWithModifier::Rollup], ..Finish::default() };
+        let mut finish = Finish {
+            rollup: modifiers[..] == [GroupByWithModifier::Rollup],
+            ..Finish::default()
+        };
         let keys: Vec<&ast::Expr> = match &keys[..] {
             [only]
                 if let Some((name, args)) = super::expression::as_call(only)
@@ -135,20 +188,41 @@ impl Binder<'_> {
             _ => keys.iter().collect(),
         };
         for key in keys {
-            let value = self.by_position(key, &items).unwrap_or_else(|| self.expr(key))?;
+            let value = self
+                .by_position(key, &items)
+                .unwrap_or_else(|| self.expr(key))?;
             let level = self.level();
-            let windows = level.windows.iter().flat_map(|window| &window.calls).map(|(id, _)| *id);
-            if value.uses_any(&level.aggregates.iter().map(|(id, _)| *id).chain(windows).collect()) {
+            let windows = level
+                .windows
+                .iter()
+                .flat_map(|window| &window.calls)
+                .map(|(id, _)| *id);
+            if value.uses_any(
+                &level
+                    .aggregates
+                    .iter()
+                    .map(|(id, _)| *id)
+                    .chain(windows)
+                    .collect(),
+            ) {
                 bail!(CannotGroupOn, "Can't group on '{key}'");
             }
             level.group_keys.push(value);
         }
         self.level().clause = Clause::Having;
-        finish.having = self.exprs(&select.having)?.into_iter().map(Expr::into_condition).collect();
+        finish.having = self
+            .exprs(&select.having)?
+            .into_iter()
+            .map(Expr::into_condition)
+            .collect();
         self.level().clause = Clause::Order;
         finish.order = self.sort_keys(order, &items)?;
         let sorted_by = finish.order.iter().map(|key| &key.value);
-        if sorted_by.chain(&finish.having).chain(&self.level().group_keys).any(is_sequential) {
+        if sorted_by
+            .chain(&finish.having)
+            .chain(&self.level().group_keys)
+            .any(is_sequential)
+        {
             return Err(misplaced());
         }
         Ok((plan, finish))
@@ -176,18 +250,30 @@ impl Binder<'_> {
                     bail!(NoTablesUsed, "No tables used")
                 }
                 SelectItem::Wildcard(_) => {
-                    let columns = self.level().scope.columns.iter().filter(|column| !column.shadowed);
+                    let columns = self
+                        .level()
+                        .scope
+                        .columns
+                        .iter()
+                        .filter(|column| !column.shadowed);
                     items.extend(columns.map(|column| (column.name.clone(), column.value.clone())));
                 }
-                SelectItem::QualifiedWildcard(SelectItemQualifiedWildcardKind::ObjectName(name), _) => {
+                SelectItem::QualifiedWildcard(
+                    SelectItemQualifiedWildcardKind::ObjectName(name),
+                    _,
+                ) => {
                     let table = name
                         .0
                         .last()
                         .and_then(ast::ObjectNamePart::as_ident)
                         .map_or("", |ident| &ident.value);
                     let before = items.len();
-                    let columns =
-                        self.level().scope.columns.iter().filter(|column| same_name(&column.table, table));
+                    let columns = self
+                        .level()
+                        .scope
+                        .columns
+                        .iter()
+                        .filter(|column| same_name(&column.table, table));
                     items.extend(columns.map(|column| (column.name.clone(), column.value.clone())));
                     if items.len() == before {
                         bail!(UnknownTable, "Unknown table '{table}'");
@@ -196,7 +282,10 @@ impl Binder<'_> {
                 other => return Err(unsupported(other)),
             }
             if items.len() > MAX_ITEMS {
-                bail!(TooManyColumns, "Too many columns: a result has at most {MAX_ITEMS}");
+                bail!(
+                    TooManyColumns,
+                    "Too many columns: a result has at most {MAX_ITEMS}"
+                );
             }
         }
         Ok(items)
@@ -204,11 +293,17 @@ impl Binder<'_> {
 
     /// The item that a number in GROUP BY or ORDER BY stands for.
     fn by_position(&mut self, key: &ast::Expr, items: &[(String, Expr)]) -> Option<Result<Expr>> {
-        let ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Number(digits, _), span }) = key else {
+        let ast::Expr::Value(ast::ValueWithSpan {
+            value: ast::Value::Number(digits, _),
+            span,
+        }) = key
+        else {
             return None;
         };
         let position = digits.parse::<usize>().ok().filter(|_| !items.is_empty())?;
-        let item = items.get(position.wrapping_sub(1)).map(|(_, value)| value.clone());
+        let item = items
+            .get(position.wrapping_sub(1))
+            .map(|(_, value)| value.clone());
         let clause = self.level().clause.name();
         Some(item.ok_or_else(|| {
             error!(UnknownColumn, "Unknown column '{position}' in '{clause}'").at(bytes_of(*span))
@@ -224,18 +319,37 @@ impl Binder<'_> {
         let mut bound = Vec::new();
         for key in keys {
             let value = match &key.expr {
-                ast::Expr::Identifier(name) if items.iter().any(|(own, _)| same_name(own, &name.value)) => {
-                    let ambiguous =
-                        || error!(AmbiguousColumn, "Column '{}' in order clause is ambiguous", name.value);
-                    self.level().item(&name.value).ok().flatten().ok_or_else(ambiguous)?.clone()
+                ast::Expr::Identifier(name)
+                    if items.iter().any(|(own, _)| same_name(own, &name.value)) =>
+                {
+                    let ambiguous = || {
+                        error!(
+                            AmbiguousColumn,
+                            "Column '{}' in order clause is ambiguous", name.value
+                        )
+                    };
+                    self.level()
+                        .item(&name.value)
+                        .ok()
+                        .flatten()
+                        .ok_or_else(ambiguous)?
+                        .clone()
                 }
-                other => self.by_position(other, items).unwrap_or_else(|| self.expr(other))?,
+                other => self
+                    .by_position(other, items)
+                    .unwrap_or_else(|| self.expr(other))?,
             };
             let descending = key.options.sort == Some(ast::OrderBySort::Desc);
             if key.options.nulls_first == Some(descending) {
-                bound.push(SortKey { value: value.clone().null_test(), descending });
+                bound.push(SortKey {
+                    value: value.clone().null_test(),
+                    descending,
+                });
             }
-            bound.push(SortKey { value: value.into_sort_key(), descending });
+            bound.push(SortKey {
+                value: value.into_sort_key(),
+                descending,
+            });
         }
         Ok(bound)
     }
@@ -243,29 +357,48 @@ impl Binder<'_> {
     /// A column that is read after grouping and is no key keeps its id, and has any one of its values.
     fn group(&mut self, mut plan: Plan, level: &mut Level, finish: &mut Finish) -> Result<Plan> {
         let mut calls = std::mem::take(&mut level.aggregates);
-        let arguments = calls
-            .iter()
-            .flat_map(|(_, call)| call.args.iter().chain(call.order.iter().map(|key| &key.value)));
+        let arguments = calls.iter().flat_map(|(_, call)| {
+            call.args
+                .iter()
+                .chain(call.order.iter().map(|key| &key.value))
+        });
         let early = take_needed(
             &mut level.subqueries,
-            arguments.chain(&level.group_keys).flat_map(Expr::columns).collect(),
+            arguments
+                .chain(&level.group_keys)
+                .flat_map(Expr::columns)
+                .collect(),
         );
         plan = attach(plan, early);
         let mut keys: Vec<(ColumnId, Expr)> = Vec::new();
         for key in &level.group_keys {
-            let id = key.as_column().filter(|_| !finish.rollup).unwrap_or_else(|| self.columns.add_for(key));
+            let id = key
+                .as_column()
+                .filter(|_| !finish.rollup)
+                .unwrap_or_else(|| self.columns.add_for(key));
             if finish.rollup || keys.iter().all(|(_, own)| own != key) {
                 keys.push((id, key.clone()));
             }
         }
         let mut windows: Vec<Operator> = level.windows.drain(..).map(Operator::Window).collect();
-        let tests = level.subqueries.iter_mut().flat_map(|subquery| &mut subquery.join.test);
-        let later = level.items.iter_mut().map(|(_, value)| value).chain(&mut finish.having).chain(tests);
+        let tests = level
+            .subqueries
+            .iter_mut()
+            .flat_map(|subquery| &mut subquery.join.test);
+        let later = level
+            .items
+            .iter_mut()
+            .map(|(_, value)| value)
+            .chain(&mut finish.having)
+            .chain(tests);
         let later = later
             .chain(finish.order.iter_mut().map(|key| &mut key.value))
             .chain(windows.iter_mut().flat_map(Operator::exprs_mut));
-        let (mut read, replaced) =
-            (ColumnSet::new(), keys.iter().filter(|(_, key)| key.as_literal().is_none() || finish.rollup));
+        let (mut read, replaced) = (
+            ColumnSet::new(),
+            keys.iter()
+                .filter(|(_, key)| key.as_literal().is_none() || finish.rollup),
+        );
         let replaced: Vec<_> = replaced.cloned().collect();
         for expr in later {
             use_keys(expr, &replaced);
@@ -273,11 +406,21 @@ impl Binder<'_> {
         }
         level.windows = windows
             .into_iter()
-            .filter_map(|op| if let Operator::Window(window) = op { Some(window) } else { None })
+            .filter_map(|op| {
+                if let Operator::Window(window) = op {
+                    Some(window)
+                } else {
+                    None
+                }
+            })
             .collect();
         read.extend(level.subqueries.iter().flat_map(Subquery::reads));
         let loose = &(&read & &plan.columns()) - &keys.iter().map(|(id, _)| *id).collect();
-        calls.extend(loose.into_iter().map(|id| (id, AggregateCall::any(self.columns.expr(id)))));
+        calls.extend(
+            loose
+                .into_iter()
+                .map(|id| (id, AggregateCall::any(self.columns.expr(id)))),
+        );
         if finish.rollup {
             return self.rollup(plan, keys, calls, level, finish);
         } else if !level.groupings.is_empty() {
@@ -296,21 +439,48 @@ impl Binder<'_> {
         finish: &mut Finish,
     ) -> Result<Plan> {
         let kept = self.columns.add(Type::BIGINT);
-        let rows = Batch::new([(kept, Vector::from_i64s((0..=keys.len() as i64).collect()))], keys.len() + 1);
-        let levels = Plan::new(Operator::Values(Values { name: "rollup".into(), rows }), Vec::new());
-        let dropped =
-            |at: usize| Expr::compare(Comparison::Le, Expr::column(kept, Type::BIGINT), Expr::int(at as i64));
-        let grouping = |(id, value): &(ColumnId, Expr)| match keys.iter().position(|(_, key)| key == value) {
-            Some(at) => Ok((*id, dropped(at))),
-            None => bail!(InvalidGroupFunction, "The argument of GROUPING is not in GROUP BY"),
+        let rows = Batch::new(
+            [(kept, Vector::from_i64s((0..=keys.len() as i64).collect()))],
+            keys.len() + 1,
+        );
+        let levels = Plan::new(
+            Operator::Values(Values {
+                name: "rollup".into(),
+                rows,
+            }),
+            Vec::new(),
+        );
+        let dropped = |at: usize| {
+            Expr::compare(
+                Comparison::Le,
+                Expr::column(kept, Type::BIGINT),
+                Expr::int(at as i64),
+            )
         };
-        let groupings = level.groupings.iter().map(grouping).collect::<Result<_>>()?;
+        let grouping =
+            |(id, value): &(ColumnId, Expr)| match keys.iter().position(|(_, key)| key == value) {
+                Some(at) => Ok((*id, dropped(at))),
+                None => bail!(
+                    InvalidGroupFunction,
+                    "The argument of GROUPING is not in GROUP BY"
+                ),
+            };
+        let groupings = level
+            .groupings
+            .iter()
+            .map(grouping)
+            .collect::<Result<_>>()?;
         if finish.order.is_empty() {
             let by = keys
                 .iter()
                 .enumerate()
                 .flat_map(|(at, (id, _))| [dropped(at), self.columns.expr(*id).into_sort_key()]);
-            finish.order = by.map(|value| SortKey { value, descending: false }).collect();
+            finish.order = by
+                .map(|value| SortKey {
+                    value,
+                    descending: false,
+                })
+                .collect();
         }
         let keys = keys
             .into_iter()
@@ -325,7 +495,11 @@ impl Binder<'_> {
 }
 
 pub fn sorted(plan: Plan, keys: Vec<SortKey>) -> Plan {
-    if keys.is_empty() { plan } else { plan.then(Operator::Sort(Sort { keys, top: None })) }
+    if keys.is_empty() {
+        plan
+    } else {
+        plan.then(Operator::Sort(Sort { keys, top: None }))
+    }
 }
 
 /// The name of an item that is not named by its text.
@@ -334,10 +508,14 @@ fn plain_name(expr: &ast::Expr) -> Option<&str> {
         ast::Expr::Identifier(name) => Some(&name.value),
         ast::Expr::CompoundIdentifier(parts) => Some(&parts.last()?.value),
         ast::Expr::Nested(inner) => plain_name(inner),
-        ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::SingleQuotedString(text), .. }) => {
-            Some(text)
-        }
-        ast::Expr::Value(ast::ValueWithSpan { value: ast::Value::Null, .. }) => Some("NULL"),
+        ast::Expr::Value(ast::ValueWithSpan {
+            value: ast::Value::SingleQuotedString(text),
+            ..
+        }) => Some(text),
+        ast::Expr::Value(ast::ValueWithSpan {
+            value: ast::Value::Null,
+            ..
+        }) => Some("NULL"),
         _ => None,
     }
 }

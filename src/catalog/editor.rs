@@ -62,22 +62,46 @@ impl Editor {
     }
 
     fn make_chunks(&mut self) {
-        let (waiting, places) = (std::mem::take(&mut self.waiting), std::mem::take(&mut self.places));
+        let (waiting, places) = (
+            std::mem::take(&mut self.waiting),
+            std::mem::take(&mut self.places),
+        );
         let Some(first) = waiting.first() else { return };
         // Threads repay their waking only for many rows.
-        let grain = if places.len() < CHUNK_ROWS / 4 { usize::MAX } else { 1 };
+        let grain = if places.len() < CHUNK_ROWS / 4 {
+            usize::MAX
+        } else {
+            1
+        };
         let (order, parts) = Batch::order_by_destination(&places, self.table.partitions.len());
         let gather = |at: usize| {
             let parts: Vec<&Vector> = waiting.iter().map(|batch| &batch.vectors[at]).collect();
             let all = Vector::concat(&parts, parts[0].family());
-            order.as_ref().map_or_else(|| all.clone(), |order| all.take(order))
+            order
+                .as_ref()
+                .map_or_else(|| all.clone(), |order| all.take(order))
         };
-        let columns = (0..first.vectors.len()).into_par_iter().with_min_len(grain).map(gather).collect();
-        let (sorted, key) = (Batch::numbered(columns, places.len()), self.table.schema.primary_key());
+        let columns = (0..first.vectors.len())
+            .into_par_iter()
+            .with_min_len(grain)
+            .map(gather)
+            .collect();
+        let (sorted, key) = (
+            Batch::numbered(columns, places.len()),
+            self.table.schema.primary_key(),
+        );
         let cut = |(partition, rows): (usize, std::ops::Range<usize>)| {
-            (partition, Chunk::cut(sorted.slice(rows.start, rows.len()), key).collect::<Vec<_>>())
+            (
+                partition,
+                Chunk::cut(sorted.slice(rows.start, rows.len()), key).collect::<Vec<_>>(),
+            )
         };
-        for (partition, chunks) in parts.into_par_iter().with_min_len(grain).map(cut).collect::<Vec<_>>() {
+        for (partition, chunks) in parts
+            .into_par_iter()
+            .with_min_len(grain)
+            .map(cut)
+            .collect::<Vec<_>>()
+        {
             self.added.entry(partition).or_default().extend(chunks);
         }
     }
@@ -105,14 +129,25 @@ impl Editor {
                 };
                 self.added.iter().try_for_each(check)?;
             } else {
-                self.check(index, self.added.values().flatten(), 0..self.table.partitions.len())?;
+                self.check(
+                    index,
+                    self.added.values().flatten(),
+                    0..self.table.partitions.len(),
+                )?;
             }
         }
-        let (table, added, mut touched) =
-            (&mut self.table, std::mem::take(&mut self.added), std::mem::take(&mut self.touched));
+        let (table, added, mut touched) = (
+            &mut self.table,
+            std::mem::take(&mut self.added),
+            std::mem::take(&mut self.touched),
+        );
         for (partition, chunks) in added {
-            let segments = chunks.into_iter().map(|chunk| Segment::new(Arc::new(chunk), None));
-            Arc::make_mut(&mut table.partitions[partition]).segments.extend(segments);
+            let segments = chunks
+                .into_iter()
+                .map(|chunk| Segment::new(Arc::new(chunk), None));
+            Arc::make_mut(&mut table.partitions[partition])
+                .segments
+                .extend(segments);
             touched.insert(partition);
         }
         for partition in touched {
@@ -130,7 +165,10 @@ impl Editor {
     ) -> Result<()> {
         let key = &index.columns[..];
         let previous = std::iter::once(None).chain(new.clone().map(Some));
-        let rising = new.clone().zip(previous).all(|(chunk, previous)| chunk.rises_after(previous, key));
+        let rising = new
+            .clone()
+            .zip(previous)
+            .all(|(chunk, previous)| chunk.rises_after(previous, key));
         let mut seen = KeyTable::new(
             key.iter().map(|column| column.collation),
             new.clone().map(|chunk| chunk.rows).sum(),
@@ -140,11 +178,13 @@ impl Editor {
             let mut repeated = None;
             if !rising {
                 let mut firsts = seen.insert(&values, chunk.rows).1.into_iter().peekable();
-                let mut again = (0..chunk.rows).filter(|&row| firsts.next_if_eq(&(row as u32)).is_none());
+                let mut again =
+                    (0..chunk.rows).filter(|&row| firsts.next_if_eq(&(row as u32)).is_none());
                 repeated = again.find(|&row| values.iter().all(|column| !column.is_null(row)));
             }
             for partition in partitions.clone() {
-                self.table.find(partition, key, &values, |row, _| repeated = Some(row));
+                self.table
+                    .find(partition, key, &values, |row, _| repeated = Some(row));
             }
             if let Some(row) = repeated {
                 return Err(self.duplicate(index, &values, row));
@@ -154,8 +194,18 @@ impl Editor {
     }
 
     fn duplicate(&self, index: &Index, values: &[Vector], row: usize) -> Error {
-        let types = index.columns.iter().map(|column| self.table.schema.columns[column.position].ty);
-        let entry = values.iter().zip(types).map(|(column, ty)| column.value(row).display(ty)).join("-");
-        error!(DuplicateEntry, "Duplicate entry '{entry}' for key '{}'", index.name)
+        let types = index
+            .columns
+            .iter()
+            .map(|column| self.table.schema.columns[column.position].ty);
+        let entry = values
+            .iter()
+            .zip(types)
+            .map(|(column, ty)| column.value(row).display(ty))
+            .join("-");
+        error!(
+            DuplicateEntry,
+            "Duplicate entry '{entry}' for key '{}'", index.name
+        )
     }
 }

@@ -21,21 +21,37 @@ pub fn hash_key(column: &Vector, ty: Type, hashes: &mut [u64]) {
             // A decimal has as many bytes as it needs, and its NULL has none.
             (Type::Decimal { .. }, _) if column.is_null(row) => murmur64a(&[], *hash),
             _ if column.is_null(row) => murmur64a(&[0; 4], *hash),
-            (Type::Decimal { .. }, _) => murmur64a(fewest_words(&column.exact(row).to_le_bytes()), *hash),
+            (Type::Decimal { .. }, _) => {
+                murmur64a(fewest_words(&column.exact(row).to_le_bytes()), *hash)
+            }
             (_, Family::Exact) => word(packed(column.exact(row).as_i128() as i64, ty) as u64),
-            (Type::Float { single: false, scale: Some(scale) }, _) => {
-                murmur64a(format!("{:.*}", scale.into(), column.floats()[row] + 0.0).as_bytes(), *hash)
-            }
+            (
+                Type::Float {
+                    single: false,
+                    scale: Some(scale),
+                },
+                _,
+            ) => murmur64a(
+                format!("{:.*}", scale.into(), column.floats()[row] + 0.0).as_bytes(),
+                *hash,
+            ),
             (_, Family::Float) => word((column.floats()[row] + 0.0).to_bits()),
-            (Type::Enum(members), _) => {
-                word(members.position(column.bytes(row)).map_or(0, |at| at as u64 + 1))
-            }
+            (Type::Enum(members), _) => word(
+                members
+                    .position(column.bytes(row))
+                    .map_or(0, |at| at as u64 + 1),
+            ),
             (Type::Set(members), _) => word(members.mask(column.bytes(row)).unwrap_or(0)),
             _ if ty.collation() == Collation::GeneralCi => {
                 let text = String::from_utf8_lossy(ty.collation().trim(column.bytes(row)));
                 weights.clear();
-                weights.extend(text.chars().flat_map(|c| (Collation::weight(c) as u16).to_le_bytes()));
-                weights.chunks(PIECE).fold(*hash, |hash, piece| murmur64a(piece, hash))
+                weights.extend(
+                    text.chars()
+                        .flat_map(|c| (Collation::weight(c) as u16).to_le_bytes()),
+                );
+                weights
+                    .chunks(PIECE)
+                    .fold(*hash, |hash, piece| murmur64a(piece, hash))
             }
             _ => murmur64a(ty.collation().trim(column.bytes(row)), *hash),
         };
@@ -64,7 +80,12 @@ pub fn packed(value: i64, ty: Type) -> i64 {
         Type::DateTime(_) => {
             let (year, month, day) = temporal::civil(value.div_euclid(DAY));
             let (hour, minute, second, micros) = temporal::clock(value.rem_euclid(DAY));
-            (year * 13 + month) << 46 | day << 41 | hour << 36 | minute << 30 | second << 24 | micros
+            (year * 13 + month) << 46
+                | day << 41
+                | hour << 36
+                | minute << 30
+                | second << 24
+                | micros
         }
         _ => value,
     }

@@ -55,11 +55,21 @@ pub struct View {
 
 impl Catalog {
     pub fn new(servers: Servers) -> Self {
-        Self { databases: BTreeMap::new(), table_groups: BTreeMap::new(), servers }
+        Self {
+            databases: BTreeMap::new(),
+            table_groups: BTreeMap::new(),
+            servers,
+        }
     }
 
     pub fn add_database(&mut self, name: &str, collation: Collation) {
-        self.databases.insert(name.into(), Arc::new(Namespace { collation, relations: BTreeMap::new() }));
+        self.databases.insert(
+            name.into(),
+            Arc::new(Namespace {
+                collation,
+                relations: BTreeMap::new(),
+            }),
+        );
     }
 
     pub fn database(&self, name: &str) -> Result<&Namespace> {
@@ -90,15 +100,19 @@ impl Catalog {
     /// Each table and view, with its database's name and its own.
     pub fn relations(&self) -> impl Iterator<Item = (&str, &str, &Relation)> {
         self.databases.iter().flat_map(|(database, namespace)| {
-            namespace.relations.iter().map(move |(name, relation)| (&**database, &**name, relation))
+            namespace
+                .relations
+                .iter()
+                .map(move |(name, relation)| (&**database, &**name, relation))
         })
     }
 
     pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
-        self.relations().filter_map(|(_, _, relation)| match relation {
-            Relation::Table(table) => Some(table),
-            Relation::View(_) => None,
-        })
+        self.relations()
+            .filter_map(|(_, _, relation)| match relation {
+                Relation::Table(table) => Some(table),
+                Relation::View(_) => None,
+            })
     }
 
     /// Adds, replaces or, with `None`, removes a table or a view.
@@ -113,16 +127,25 @@ impl Catalog {
 
     pub fn put(&mut self, table: Table) {
         let schema = table.schema.clone();
-        self.set(&schema.database, &schema.name, Some(Relation::Table(Arc::new(table))));
+        self.set(
+            &schema.database,
+            &schema.name,
+            Some(Relation::Table(Arc::new(table))),
+        );
     }
 }
 
 /// Adds the nearest of the `known` names to an error about the `wrong` one, if any is near.
 pub fn suggest<'a>(error: Error, wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
     let (wrong, reach) = (wrong.to_lowercase(), (wrong.chars().count() / 3).min(3));
-    let near = known.into_iter().filter(|name| name.len().abs_diff(wrong.len()) <= 3 * reach);
+    let near = known
+        .into_iter()
+        .filter(|name| name.len().abs_diff(wrong.len()) <= 3 * reach);
     let distances = near.map(|name| (strsim::osa_distance(&name.to_lowercase(), &wrong), name));
-    match distances.filter(|(distance, _)| (1..=reach).contains(distance)).min() {
+    match distances
+        .filter(|(distance, _)| (1..=reach).contains(distance))
+        .min()
+    {
         Some((_, name)) => error.with_suffix(format!("; did you mean '{name}'?")),
         None => error,
     }

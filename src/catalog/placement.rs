@@ -17,7 +17,10 @@ pub struct Servers {
 
 impl Servers {
     pub fn new(count: usize) -> Self {
-        Self { count, running: (0..count).collect() }
+        Self {
+            count,
+            running: (0..count).collect(),
+        }
     }
 
     /// Where the root job runs.
@@ -54,10 +57,19 @@ impl Servers {
     pub fn set_running(&mut self, server: ServerId, running: bool) -> Result<()> {
         self.check(server)?;
         let after: Vec<_> = (0..self.count)
-            .filter(|&own| if own == server { running } else { self.is_running(own) })
+            .filter(|&own| {
+                if own == server {
+                    running
+                } else {
+                    self.is_running(own)
+                }
+            })
             .collect();
         if after.is_empty() {
-            bail!(WrongArguments, "Server {server} is the last one running, and cannot be stopped");
+            bail!(
+                WrongArguments,
+                "Server {server} is the last one running, and cannot be stopped"
+            );
         }
         self.running = after.into();
         Ok(())
@@ -89,7 +101,10 @@ impl Sharding {
             .into_iter()
             .find(|own| own.name().eq_ignore_ascii_case(name));
         known.ok_or_else(|| {
-            error!(WrongArguments, "SHARDING is 'NONE', 'PARTITION' or 'ADAPTIVE', not '{name}'")
+            error!(
+                WrongArguments,
+                "SHARDING is 'NONE', 'PARTITION' or 'ADAPTIVE', not '{name}'"
+            )
         })
     }
 
@@ -108,7 +123,10 @@ impl Sharding {
             (a, b) => a.is_none() && b.is_none(),
         };
         let seconds = a.second.len() == b.second.len()
-            && a.second.iter().zip(&b.second).all(|(a, b)| a.divides_like(b));
+            && a.second
+                .iter()
+                .zip(&b.second)
+                .all(|(a, b)| a.divides_like(b));
         self == Self::None || (firsts && (self == Self::Partition || seconds))
     }
 }
@@ -116,7 +134,9 @@ impl Sharding {
 impl Catalog {
     /// A table outside any group is kept together with nothing, like a group of its own.
     fn sharding(&self, schema: &Schema) -> Result<Sharding> {
-        let Some(group) = &schema.table_group else { return Ok(Sharding::Adaptive) };
+        let Some(group) = &schema.table_group else {
+            return Ok(Sharding::Adaptive);
+        };
         self.table_groups
             .get(group)
             .copied()
@@ -125,7 +145,12 @@ impl Catalog {
 
     /// The other tables of this one's group.
     fn companions<'a>(&'a self, schema: &'a Schema) -> impl Iterator<Item = &'a Arc<Table>> {
-        let grouped = schema.table_group.is_some().then(|| self.tables()).into_iter().flatten();
+        let grouped = schema
+            .table_group
+            .is_some()
+            .then(|| self.tables())
+            .into_iter()
+            .flatten();
         grouped.filter(move |other| {
             other.schema.table_group == schema.table_group
                 && (&other.schema.database, &other.schema.name) != (&schema.database, &schema.name)
@@ -135,8 +160,11 @@ impl Catalog {
     /// Where a new table's partitions belong: beside its group's, or else in turn on each server.
     pub fn homes_for(&self, schema: &Schema) -> Result<Vec<ServerId>> {
         let sharding = self.sharding(schema)?;
-        let units = (0..schema.scheme.len()).map(|partition| sharding.unit(&schema.scheme, partition));
-        let Some(model) = self.companions(schema).next() else { return Ok(units.collect()) };
+        let units =
+            (0..schema.scheme.len()).map(|partition| sharding.unit(&schema.scheme, partition));
+        let Some(model) = self.companions(schema).next() else {
+            return Ok(units.collect());
+        };
         if !sharding.admits(&schema.scheme, &model.schema.scheme) {
             let (name, other) = (&schema.name, &model.schema.name);
             bail!(
@@ -145,7 +173,11 @@ impl Catalog {
             );
         }
         let first_of = |unit: usize| {
-            if sharding == Sharding::Partition { model.schema.scheme.under(unit).start } else { unit }
+            if sharding == Sharding::Partition {
+                model.schema.scheme.under(unit).start
+            } else {
+                unit
+            }
         };
         Ok(units.map(|unit| model.homes[first_of(unit)]).collect())
     }
@@ -157,9 +189,17 @@ impl Catalog {
             bail!(WrongArguments, "Server {server} is stopped");
         }
         let (schema, sharding) = (&table.schema, self.sharding(&table.schema)?);
-        let units: Vec<usize> =
-            table.named(&[name])?.into_iter().map(|at| sharding.unit(&schema.scheme, at)).collect();
-        let members: Vec<Table> = self.companions(schema).map(Arc::as_ref).chain([table]).cloned().collect();
+        let units: Vec<usize> = table
+            .named(&[name])?
+            .into_iter()
+            .map(|at| sharding.unit(&schema.scheme, at))
+            .collect();
+        let members: Vec<Table> = self
+            .companions(schema)
+            .map(Arc::as_ref)
+            .chain([table])
+            .cloned()
+            .collect();
         for mut member in members {
             for (partition, home) in Arc::make_mut(&mut member.homes).iter_mut().enumerate() {
                 if units.contains(&sharding.unit(&member.schema.scheme, partition)) {

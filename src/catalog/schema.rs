@@ -83,7 +83,9 @@ impl Column {
 
 impl Schema {
     pub fn position(&self, name: &str) -> Option<usize> {
-        self.columns.iter().position(|column| crate::types::same_name(&column.name, name))
+        self.columns
+            .iter()
+            .position(|column| crate::types::same_name(&column.name, name))
     }
 
     /// Empty if the table has none.
@@ -95,13 +97,17 @@ impl Schema {
     }
 
     pub fn unique_keys(&self) -> impl Iterator<Item = &Index> {
-        self.indexes.iter().filter(|index| index.kind != KeyKind::Plain)
+        self.indexes
+            .iter()
+            .filter(|index| index.kind != KeyKind::Plain)
     }
 
     /// Whether rows that are equal in `key` always lie in one partition.
     pub fn is_local(&self, key: &Key) -> bool {
-        let whole =
-            |position: usize| key.iter().any(|column| column.position == position && column.prefix.is_none());
+        let whole = |position: usize| {
+            key.iter()
+                .any(|column| column.position == position && column.prefix.is_none())
+        };
         self.scheme.columns.iter().all(|&position| whole(position))
     }
 }

@@ -83,7 +83,13 @@ pub struct Rule {
 
 impl Rule {
     pub fn new(method: Method, keys: Vec<Expr>, text: String, parts: Vec<Part>) -> Self {
-        Self { method, keys, text, parts, listed: OnceLock::new() }
+        Self {
+            method,
+            keys,
+            text,
+            parts,
+            listed: OnceLock::new(),
+        }
     }
 
     /// Each row's part, or [`ABSENT`].
@@ -96,7 +102,10 @@ impl Rule {
         match self.method {
             Method::Hash => {
                 let (key, ty) = (&keys[0], self.keys[0].ty);
-                match key.i64s().filter(|_| key.nulls.is_none() && ty != Type::Year) {
+                match key
+                    .i64s()
+                    .filter(|_| key.nulls.is_none() && ty != Type::Year)
+                {
                     Some(values) => self.modulo(values.iter().copied()),
                     None => self.modulo((0..rows).map(|row| match key.is_null(row) {
                         true => 0,
@@ -106,7 +115,9 @@ impl Rule {
             }
             Method::Key => {
                 let mut hashes = vec![0; rows];
-                keys.iter().zip(&self.keys).for_each(|(values, key)| hash_key(values, key.ty, &mut hashes));
+                keys.iter()
+                    .zip(&self.keys)
+                    .for_each(|(values, key)| hash_key(values, key.ty, &mut hashes));
                 self.modulo(hashes.into_iter().map(|hash| hash as i64))
             }
             Method::Range | Method::RangeColumns => self.by_range(keys, rows),
@@ -115,7 +126,10 @@ impl Rule {
     }
 
     fn modulo(&self, values: impl Iterator<Item = i64>) -> Vec<u32> {
-        let (sizes, count) = (values.map(|value| value.saturating_abs() as u64), self.parts.len() as u64);
+        let (sizes, count) = (
+            values.map(|value| value.saturating_abs() as u64),
+            self.parts.len() as u64,
+        );
         match count.is_power_of_two() {
             true => sizes.map(|size| (size & (count - 1)) as u32).collect(),
             false => sizes.map(|size| (size % count) as u32).collect(),
@@ -124,9 +138,15 @@ impl Rule {
 
     /// Orders values against a range's bound, as far as there are values.
     pub fn compare_to_bound(&self, values: &[Value], bound: &[Option<Value>]) -> Ordering {
-        let orders = values.iter().zip(bound).zip(&self.keys).map(|((value, limit), key)| {
-            limit.as_ref().map_or(Ordering::Less, |limit| value.compare(limit, key.ty.collation()))
-        });
+        let orders = values
+            .iter()
+            .zip(bound)
+            .zip(&self.keys)
+            .map(|((value, limit), key)| {
+                limit.as_ref().map_or(Ordering::Less, |limit| {
+                    value.compare(limit, key.ty.collation())
+                })
+            });
         orders.fold(Ordering::Equal, Ordering::then)
     }
 
@@ -144,8 +164,18 @@ impl Rule {
             && rows > self.parts.len()
             && let Some((values, bounds)) = key.i64s().zip(self.integer_bounds())
         {
-            let places = values.iter().map(|value| bounds.partition_point(|bound| bound <= value));
-            return places.map(|at| if at < self.parts.len() { at as u32 } else { ABSENT }).collect();
+            let places = values
+                .iter()
+                .map(|value| bounds.partition_point(|bound| bound <= value));
+            return places
+                .map(|at| {
+                    if at < self.parts.len() {
+                        at as u32
+                    } else {
+                        ABSENT
+                    }
+                })
+                .collect();
         }
         let mut values = Vec::new();
         let place = |row: usize| {
@@ -170,10 +200,21 @@ impl Rule {
                 Vector::from_values(key.ty.family(), listed.iter().map(|row| &row[at]))
             };
             let columns: Vec<Vector> = self.keys.iter().enumerate().map(column).collect();
-            (KeyTable::of(self.keys.iter().map(|key| key.ty.collation()), &columns, owners.len()).0, owners)
+            (
+                KeyTable::of(
+                    self.keys.iter().map(|key| key.ty.collation()),
+                    &columns,
+                    owners.len(),
+                )
+                .0,
+                owners,
+            )
         });
-        let default =
-            self.parts.iter().rposition(|part| part.bound == Bound::Default).map_or(ABSENT, |at| at as u32);
+        let default = self
+            .parts
+            .iter()
+            .rposition(|part| part.bound == Bound::Default)
+            .map_or(ABSENT, |at| at as u32);
         table
             .find(keys, rows)
             .into_iter()
@@ -184,13 +225,21 @@ impl Rule {
     /// Whether both have the same method and bounds, as a table group demands.
     pub fn divides_like(&self, other: &Self) -> bool {
         self.method == other.method
-            && self.parts.iter().map(|part| &part.bound).eq(other.parts.iter().map(|part| &part.bound))
+            && self
+                .parts
+                .iter()
+                .map(|part| &part.bound)
+                .eq(other.parts.iter().map(|part| &part.bound))
     }
 }
 
 impl Part {
     pub fn listed(&self) -> &[Vec<Value>] {
-        if let Bound::Listed(rows) = &self.bound { rows } else { &[] }
+        if let Bound::Listed(rows) = &self.bound {
+            rows
+        } else {
+            &[]
+        }
     }
 }
 
@@ -212,15 +261,24 @@ pub struct Scheme {
 
 impl Scheme {
     pub fn new(first: Option<Rule>, second: Vec<Arc<Rule>>, templated: bool) -> Self {
-        let keys = first.iter().chain(second.first().map(Arc::as_ref)).flat_map(|rule| &rule.keys);
+        let keys = first
+            .iter()
+            .chain(second.first().map(Arc::as_ref))
+            .flat_map(|rule| &rule.keys);
         let mut columns = Vec::new();
         for key in keys {
-            key.clone().rewrite(&mut |part| columns.extend(part.as_column().map(|id| id.0 as usize)));
+            key.clone()
+                .rewrite(&mut |part| columns.extend(part.as_column().map(|id| id.0 as usize)));
         }
         let (mut names, mut starts) = (Vec::new(), vec![0]);
         for (at, part) in first.iter().flat_map(|rule| &rule.parts).enumerate() {
-            let name =
-                |sub: &Part| if templated { format!("{}s{}", part.name, sub.name) } else { sub.name.clone() };
+            let name = |sub: &Part| {
+                if templated {
+                    format!("{}s{}", part.name, sub.name)
+                } else {
+                    sub.name.clone()
+                }
+            };
             match second.get(at) {
                 Some(rule) => names.extend(rule.parts.iter().map(name)),
                 None => names.push(part.name.clone()),
@@ -230,7 +288,14 @@ impl Scheme {
         if first.is_none() {
             (names, starts) = (vec!["p0".into()], vec![0, 1]);
         }
-        Self { first, second, templated, columns: columns.into_iter().unique().collect(), names, starts }
+        Self {
+            first,
+            second,
+            templated,
+            columns: columns.into_iter().unique().collect(),
+            names,
+            starts,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -245,7 +310,10 @@ impl Scheme {
     /// A physical partition's position in the first level, and in the second if there is one.
     pub fn path(&self, partition: usize) -> (usize, Option<usize>) {
         let part = self.starts.partition_point(|&start| start <= partition) - 1;
-        (part, (!self.second.is_empty()).then(|| partition - self.starts[part]))
+        (
+            part,
+            (!self.second.is_empty()).then(|| partition - self.starts[part]),
+        )
     }
 
     /// `p1` or `p1sp0`: positions, as EXPLAIN and the trace give them.
@@ -258,27 +326,47 @@ impl Scheme {
 
     /// The physical partitions that a partition's or a subpartition's name stands for.
     pub fn named(&self, name: &str) -> Option<Range<usize>> {
-        let part = self
-            .first
-            .as_ref()
-            .and_then(|rule| rule.parts.iter().position(|part| same_name(&part.name, name)));
-        let physical = || self.names.iter().position(|own| same_name(own, name)).map(|at| at..at + 1);
+        let part = self.first.as_ref().and_then(|rule| {
+            rule.parts
+                .iter()
+                .position(|part| same_name(&part.name, name))
+        });
+        let physical = || {
+            self.names
+                .iter()
+                .position(|own| same_name(own, name))
+                .map(|at| at..at + 1)
+        };
         part.map(|part| self.under(part)).or_else(physical)
     }
 
     /// Each row's physical partition, or [`ABSENT`].
     pub fn route(&self, batch: &Batch) -> Result<Vec<u32>> {
-        let Some(first) = &self.first else { return Ok(vec![0; batch.rows]) };
+        let Some(first) = &self.first else {
+            return Ok(vec![0; batch.rows]);
+        };
         let mut places = first.route(batch)?;
-        let Some(template) = self.second.first() else { return Ok(places) };
+        let Some(template) = self.second.first() else {
+            return Ok(places);
+        };
         let keys = evaluate_all(&template.keys, batch)?;
-        let rule_of = |&row: &u32| if self.templated { 0 } else { places[row as usize] as usize };
+        let rule_of = |&row: &u32| {
+            if self.templated {
+                0
+            } else {
+                places[row as usize] as usize
+            }
+        };
         let placed = (0..batch.rows as u32).filter(|&row| places[row as usize] != ABSENT);
         for (rule, rows) in placed.into_group_map_by(rule_of) {
             let keys: Vec<Vector> = keys.iter().map(|key| key.take(&rows)).collect();
             for (&row, sub) in rows.iter().zip(self.second[rule].place(&keys, rows.len())) {
                 let place = &mut places[row as usize];
-                *place = if sub == ABSENT { ABSENT } else { self.starts[*place as usize] as u32 + sub };
+                *place = if sub == ABSENT {
+                    ABSENT
+                } else {
+                    self.starts[*place as usize] as u32 + sub
+                };
             }
         }
         Ok(places)
@@ -287,20 +375,35 @@ impl Scheme {
     /// Whether rows with equal values in its columns always share a partition. A function of a
     /// string, such as LENGTH, may tell apart strings that are equal.
     pub fn respects_equality(&self) -> bool {
-        let rules = self.first.iter().chain(self.second.first().map(Arc::as_ref));
-        let reads_text = |key: &Expr| key.any(&mut |part| part.as_column().is_some() && part.ty.is_string());
-        !rules.flat_map(|rule| &rule.keys).any(|key| key.as_column().is_none() && reads_text(key))
+        let rules = self
+            .first
+            .iter()
+            .chain(self.second.first().map(Arc::as_ref));
+        let reads_text =
+            |key: &Expr| key.any(&mut |part| part.as_column().is_some() && part.ty.is_string());
+        !rules
+            .flat_map(|rule| &rule.keys)
+            .any(|key| key.as_column().is_none() && reads_text(key))
     }
 
     /// Whether equal values in the two schemes' columns, taken in order, go to the same partition.
     pub fn routes_like(&self, other: &Self) -> bool {
         let same = |a: &Rule, b: &Rule| a.divides_like(b) && self.shape(a) == other.shape(b);
         let firsts = self.first.as_ref().zip(other.first.as_ref());
-        let distinct_seconds = if self.templated && other.templated { 1 } else { usize::MAX };
+        let distinct_seconds = if self.templated && other.templated {
+            1
+        } else {
+            usize::MAX
+        };
         std::ptr::eq(self, other)
             || (firsts.is_some_and(|(a, b)| same(a, b))
                 && self.second.len() == other.second.len()
-                && self.second.iter().zip(&other.second).take(distinct_seconds).all(|(a, b)| same(a, b)))
+                && self
+                    .second
+                    .iter()
+                    .zip(&other.second)
+                    .take(distinct_seconds)
+                    .all(|(a, b)| same(a, b)))
     }
 
     /// A rule's keys without what makes no difference to routing: positions, widths and lengths.
@@ -309,7 +412,10 @@ impl Scheme {
         let mut plain = |part: &mut Expr| {
             if let Kind::Column(id) = &mut part.kind {
                 *id = ColumnId(
-                    self.columns.iter().take_while(|&&position| position != id.0 as usize).count() as u32,
+                    self.columns
+                        .iter()
+                        .take_while(|&&position| position != id.0 as usize)
+                        .count() as u32,
                 );
             }
             part.ty = match part.ty {

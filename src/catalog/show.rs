@@ -8,19 +8,31 @@ use crate::types::{Collation, Type, Value, quote, quote_name};
 impl Table {
     pub fn create_statement(&self) -> String {
         let schema = &self.schema;
-        let columns = schema.columns.iter().map(|column| column.definition(schema.collation));
-        let indexes = schema.indexes.iter().map(|index| index.definition(schema));
-        let checks = schema
-            .checks
+        let columns = schema
+            .columns
             .iter()
-            .map(|check| format!("CONSTRAINT {} CHECK ({})", quote_name(&check.name), check.condition));
+            .map(|column| column.definition(schema.collation));
+        let indexes = schema.indexes.iter().map(|index| index.definition(schema));
+        let checks = schema.checks.iter().map(|check| {
+            format!(
+                "CONSTRAINT {} CHECK ({})",
+                quote_name(&check.name),
+                check.condition
+            )
+        });
         let counts = schema.columns.iter().any(|column| column.auto_increment);
         let options = [
             counts.then(|| format!("AUTO_INCREMENT = {}", self.next_auto_increment)),
             Some(format!("DEFAULT CHARSET = {}", schema.collation.charset())),
-            (schema.collation == Collation::Bin).then(|| format!("COLLATE = {}", schema.collation.name())),
-            schema.table_group.as_ref().map(|group| format!("TABLEGROUP = {}", quote(group))),
-            schema.duplicate.then(|| "DUPLICATE_SCOPE = 'cluster'".into()),
+            (schema.collation == Collation::Bin)
+                .then(|| format!("COLLATE = {}", schema.collation.name())),
+            schema
+                .table_group
+                .as_ref()
+                .map(|group| format!("TABLEGROUP = {}", quote(group))),
+            schema
+                .duplicate
+                .then(|| "DUPLICATE_SCOPE = 'cluster'".into()),
             (!schema.comment.is_empty()).then(|| format!("COMMENT = {}", quote(&schema.comment))),
         ];
         format!(
@@ -28,14 +40,22 @@ impl Table {
             quote_name(&schema.name),
             columns.chain(indexes).chain(checks).join(",\n  "),
             options.iter().flatten().join(" "),
-            schema.scheme.clause().map(|clause| format!("\n {clause}")).unwrap_or_default(),
+            schema
+                .scheme
+                .clause()
+                .map(|clause| format!("\n {clause}"))
+                .unwrap_or_default(),
         )
     }
 }
 
 impl Namespace {
     pub fn create_statement(&self, name: &str) -> String {
-        let collate = if self.collation == Collation::Bin { " COLLATE = utf8mb4_bin" } else { "" };
+        let collate = if self.collation == Collation::Bin {
+            " COLLATE = utf8mb4_bin"
+        } else {
+            ""
+        };
         format!(
             "CREATE DATABASE {} DEFAULT CHARACTER SET = {}{collate}",
             quote_name(name),
@@ -46,8 +66,16 @@ impl Namespace {
 
 impl View {
     pub fn create_statement(&self, name: &str) -> String {
-        let columns = self.columns.iter().map(|column| quote_name(column)).join(", ");
-        format!("CREATE VIEW {} ({columns}) AS {}", quote_name(name), self.query)
+        let columns = self
+            .columns
+            .iter()
+            .map(|column| quote_name(column))
+            .join(", ");
+        format!(
+            "CREATE VIEW {} ({columns}) AS {}",
+            quote_name(name),
+            self.query
+        )
     }
 }
 
@@ -58,7 +86,12 @@ impl Column {
         let name = plain.trim_end_matches(" unsigned");
         let sized = match (self.ty, self.width) {
             (Type::Int { .. }, _) => format!("{name}({})", self.display_width()),
-            (Type::Float { scale: Some(scale), .. }, Some(width)) => format!("{name}({width},{scale})"),
+            (
+                Type::Float {
+                    scale: Some(scale), ..
+                },
+                Some(width),
+            ) => format!("{name}({width},{scale})"),
             (Type::Year, _) => "year(4)".into(),
             _ => name.into(),
         };
@@ -73,26 +106,35 @@ impl Column {
     /// The characters that ZEROFILL pads a number to.
     pub fn display_width(&self) -> u8 {
         self.width.unwrap_or(match self.ty {
-            Type::Decimal { precision, scale, .. } => precision + u8::from(scale > 0),
+            Type::Decimal {
+                precision, scale, ..
+            } => precision + u8::from(scale > 0),
             ty => ty.whole_digits() + u8::from(!ty.is_unsigned()),
         })
     }
 
     pub fn on_update_text(&self) -> Option<String> {
-        let digits = Some(self.ty.scale()).filter(|&digits| digits > 0).map(|digits| format!("({digits})"));
-        self.touched_on_update.then(|| format!("ON UPDATE CURRENT_TIMESTAMP{}", digits.unwrap_or_default()))
+        let digits = Some(self.ty.scale())
+            .filter(|&digits| digits > 0)
+            .map(|digits| format!("({digits})"));
+        self.touched_on_update
+            .then(|| format!("ON UPDATE CURRENT_TIMESTAMP{}", digits.unwrap_or_default()))
     }
 
     fn definition(&self, table_collation: Collation) -> String {
         let collation = self.ty.collation();
-        let collated = self.ty.is_string() && self.ty != Type::Json && collation != Collation::Binary;
+        let collated =
+            self.ty.is_string() && self.ty != Type::Json && collation != Collation::Binary;
         let implied_null = self.nullable && self.generated.is_none() && !self.auto_increment;
         let parts = [
             Some(format!("{} {}", quote_name(&self.name), self.type_text())),
             (collated && collation != table_collation)
                 .then(|| format!("CHARACTER SET utf8mb4 COLLATE {}", collation.name())),
             self.generated.as_ref().map(|(value, stored)| {
-                format!("GENERATED ALWAYS AS ({value}) {}", if *stored { "STORED" } else { "VIRTUAL" })
+                format!(
+                    "GENERATED ALWAYS AS ({value}) {}",
+                    if *stored { "STORED" } else { "VIRTUAL" }
+                )
             }),
             (!self.nullable).then(|| "NOT NULL".into()),
             (implied_null && matches!(self.ty, Type::Timestamp(_))).then(|| "NULL".into()),
@@ -111,7 +153,10 @@ impl Column {
 impl Index {
     fn definition(&self, schema: &Schema) -> String {
         let columns = self.columns.iter().map(|column| {
-            let prefix = column.prefix.map(|length| format!("({length})")).unwrap_or_default();
+            let prefix = column
+                .prefix
+                .map(|length| format!("({length})"))
+                .unwrap_or_default();
             quote_name(&schema.columns[column.position].name) + &prefix
         });
         let (name, columns) = (quote_name(&self.name), columns.format(", "));
@@ -129,7 +174,13 @@ impl Scheme {
     pub fn clause(&self) -> Option<String> {
         let first = self.first.as_ref()?;
         let subparts = |rule: &Rule| {
-            format!(" (\n{})", rule.parts.iter().map(|part| rule.part_text("subpartition", part)).join(",\n"))
+            format!(
+                " (\n{})",
+                rule.parts
+                    .iter()
+                    .map(|part| rule.part_text("subpartition", part))
+                    .join(",\n")
+            )
         };
         let mut clause = format!("partition by {}", first.heading());
         if let Some(second) = self.second.first() {
@@ -139,7 +190,11 @@ impl Scheme {
             }
         }
         let mut parts = first.parts.iter().enumerate().map(|(at, part)| {
-            let own = self.second.get(at).filter(|_| !self.templated).map(|rule| subparts(rule));
+            let own = self
+                .second
+                .get(at)
+                .filter(|_| !self.templated)
+                .map(|rule| subparts(rule));
             first.part_text("partition", part) + &own.unwrap_or_default()
         });
         Some(format!("{clause}\n({})", parts.join(",\n")))
@@ -173,8 +228,18 @@ impl Rule {
     }
 
     fn part_text(&self, word: &str, part: &Part) -> String {
-        let relation = if self.method.is_range() { "less than" } else { "in" };
-        let values = self.values_text(part).map(|values| format!(" values {relation} ({values})"));
-        format!("{word} {}{}", quote_name(&part.name), values.unwrap_or_default())
+        let relation = if self.method.is_range() {
+            "less than"
+        } else {
+            "in"
+        };
+        let values = self
+            .values_text(part)
+            .map(|values| format!(" values {relation} ({values})"));
+        format!(
+            "{word} {}{}",
+            quote_name(&part.name),
+            values.unwrap_or_default()
+        )
     }
 }

@@ -26,13 +26,19 @@ pub struct Statistics {
 
 impl Statistics {
     pub fn new(columns: usize, rows: usize) -> Self {
-        Self { rows, distinct: vec![OnceLock::new(); columns], sample: OnceLock::new() }
+        Self {
+            rows,
+            distinct: vec![OnceLock::new(); columns],
+            sample: OnceLock::new(),
+        }
     }
 }
 
 impl Table {
     fn segments(&self) -> impl Iterator<Item = &Segment> {
-        self.partitions.iter().flat_map(|partition| &partition.segments)
+        self.partitions
+            .iter()
+            .flat_map(|partition| &partition.segments)
     }
 
     /// About how many different values a column has.
@@ -86,32 +92,55 @@ impl Table {
     /// A stand-in to plan with: this table's statistics, in the partitions of `design`, which has no
     /// rows. Each partition claims its share of the sample. Nothing may scan it.
     pub fn sketched_as(&self, design: &Self) -> Result<Self> {
-        let Some(sample) = self.sample() else { return Ok(design.clone()) };
+        let Some(sample) = self.sample() else {
+            return Ok(design.clone());
+        };
         // They could not be worked out from the stand-in later.
         for position in 0..self.schema.columns.len() {
             self.distinct(position);
         }
         let (counts, chunk) = (
-            design.schema.scheme.route(&sample.batch())?.into_iter().counts(),
+            design
+                .schema
+                .scheme
+                .route(&sample.batch())?
+                .into_iter()
+                .counts(),
             Arc::new(Chunk::new(Vec::new(), 0)),
         );
         let partitions = (0..design.partitions.len() as u32).map(|partition| {
-            let rows = counts.get(&partition).map_or(0, |count| count * self.rows() / sample.rows);
-            Arc::new(Partition { segments: vec![Segment { chunk: chunk.clone(), live: None, rows }] })
+            let rows = counts
+                .get(&partition)
+                .map_or(0, |count| count * self.rows() / sample.rows);
+            Arc::new(Partition {
+                segments: vec![Segment {
+                    chunk: chunk.clone(),
+                    live: None,
+                    rows,
+                }],
+            })
         });
-        Ok(Self { partitions: partitions.collect(), statistics: self.statistics.clone(), ..design.clone() })
+        Ok(Self {
+            partitions: partitions.collect(),
+            statistics: self.statistics.clone(),
+            ..design.clone()
+        })
     }
 
     fn pick_rows(&self) -> Vec<(Arc<Chunk>, Vec<u32>)> {
         let total: usize = self.segments().map(|segment| segment.chunk.rows).sum();
         let (count, mut random) = (SAMPLE_ROWS.min(total), fastrand::Rng::with_seed(0));
-        let mut picks =
-            (0..count).map(|at| random.usize(at * total / count..(at + 1) * total / count)).peekable();
+        let mut picks = (0..count)
+            .map(|at| random.usize(at * total / count..(at + 1) * total / count))
+            .peekable();
         let (mut picked, mut start) = (Vec::new(), 0);
         for segment in self.segments() {
-            let own = std::iter::from_fn(|| picks.next_if(|&pick| pick < start + segment.chunk.rows));
-            let rows: Vec<u32> =
-                own.map(|pick| (pick - start) as u32).filter(|&row| segment.is_live(row)).collect();
+            let own =
+                std::iter::from_fn(|| picks.next_if(|&pick| pick < start + segment.chunk.rows));
+            let rows: Vec<u32> = own
+                .map(|pick| (pick - start) as u32)
+                .filter(|&row| segment.is_live(row))
+                .collect();
             picked.extend((!rows.is_empty()).then(|| (segment.chunk.clone(), rows)));
             start += segment.chunk.rows;
         }
@@ -121,7 +150,11 @@ impl Table {
 
 fn cardinality(registers: &[u8]) -> f64 {
     let count = registers.len() as f64;
-    let raw = 0.7213 * count * count / registers.iter().map(|&rank| 0.5_f64.powi(rank.into())).sum::<f64>();
+    let raw = 0.7213 * count * count
+        / registers
+            .iter()
+            .map(|&rank| 0.5_f64.powi(rank.into()))
+            .sum::<f64>();
     // While many registers are empty, counting those is more exact.
     match registers.iter().filter(|&&rank| rank == 0).count() {
         empty @ 1.. if raw <= 2.5 * count => count * (count / empty as f64).ln(),

@@ -34,7 +34,10 @@ impl Table {
     }
 
     pub fn rows(&self) -> usize {
-        self.partitions.iter().map(|partition| partition.rows()).sum()
+        self.partitions
+            .iter()
+            .map(|partition| partition.rows())
+            .sum()
     }
 
     pub fn leader(&self, partition: usize, servers: &Servers) -> ServerId {
@@ -44,9 +47,19 @@ impl Table {
     /// The logical size of a partition's rows.
     pub fn bytes(&self, partition: usize) -> usize {
         let types = || self.schema.columns.iter().map(|column| column.ty);
-        let batches = self.partitions[partition].segments.iter().map(|segment| segment.batch());
+        let batches = self.partitions[partition]
+            .segments
+            .iter()
+            .map(|segment| segment.batch());
         batches
-            .map(|batch| batch.vectors.iter().zip(types()).map(|(v, ty)| v.logical_bytes(ty)).sum::<usize>())
+            .map(|batch| {
+                batch
+                    .vectors
+                    .iter()
+                    .zip(types())
+                    .map(|(v, ty)| v.logical_bytes(ty))
+                    .sum::<usize>()
+            })
             .sum()
     }
 
@@ -56,8 +69,12 @@ impl Table {
             return Ok((0..self.partitions.len()).collect());
         }
         let named = names.iter().map(AsRef::as_ref).map(|name| {
-            let unknown =
-                || error!(UnknownPartition, "Unknown partition '{name}' in table '{}'", self.schema.name);
+            let unknown = || {
+                error!(
+                    UnknownPartition,
+                    "Unknown partition '{name}' in table '{}'", self.schema.name
+                )
+            };
             self.schema.scheme.named(name).ok_or_else(unknown)
         });
         named.process_results(|ranges| ranges.flatten().sorted().dedup().collect())
@@ -65,32 +82,63 @@ impl Table {
 
     /// Drops the statistics, which are then made anew from the rows as they are needed.
     pub fn refresh_statistics(&mut self) {
-        (self.statistics, self.changes) =
-            (Arc::new(Statistics::new(self.schema.columns.len(), self.rows())), 0);
+        (self.statistics, self.changes) = (
+            Arc::new(Statistics::new(self.schema.columns.len(), self.rows())),
+            0,
+        );
     }
 
     /// The rows with these ids, in that order; `None` for no ids.
     pub fn fetch(&self, ids: &[RowId]) -> Option<Batch> {
         let order: Vec<usize> = (0..ids.len()).sorted_by_key(|&at| ids[at]).collect();
-        let runs = order.chunk_by(|&a, &b| ids[a].shares_segment(&ids[b])).map(|run| {
-            let first = ids[run[0]];
-            let rows: Vec<u32> = run.iter().map(|&at| ids[at].row()).collect();
-            self.partitions[first.partition()].segments[first.segment()].chunk.batch().take(&rows)
-        });
+        let runs = order
+            .chunk_by(|&a, &b| ids[a].shares_segment(&ids[b]))
+            .map(|run| {
+                let first = ids[run[0]];
+                let rows: Vec<u32> = run.iter().map(|&at| ids[at].row()).collect();
+                self.partitions[first.partition()].segments[first.segment()]
+                    .chunk
+                    .batch()
+                    .take(&rows)
+            });
         let sorted = Batch::concat(&runs.collect::<Vec<_>>())?;
         let mut back = vec![0; ids.len()];
-        order.iter().zip(0..).for_each(|(&at, place)| back[at] = place);
-        Some(if order.is_sorted() { sorted } else { sorted.take(&back) })
+        order
+            .iter()
+            .zip(0..)
+            .for_each(|(&at, place)| back[at] = place);
+        Some(if order.is_sorted() {
+            sorted
+        } else {
+            sorted.take(&back)
+        })
     }
 
     /// Calls `found` with each row of `values` that a partition has in a unique key, and its id.
-    pub fn find(&self, partition: usize, key: &Key, values: &[Vector], mut found: impl FnMut(usize, RowId)) {
+    pub fn find(
+        &self,
+        partition: usize,
+        key: &Key,
+        values: &[Vector],
+        mut found: impl FnMut(usize, RowId),
+    ) {
         let segments = &self.partitions[partition].segments;
-        let ranges: Vec<_> = values.iter().filter(|_| !segments.is_empty()).map(Vector::range).collect();
-        for (at, segment) in
-            segments.iter().enumerate().filter(|(_, segment)| segment.chunk.may_hold(key, &ranges))
+        let ranges: Vec<_> = values
+            .iter()
+            .filter(|_| !segments.is_empty())
+            .map(Vector::range)
+            .collect();
+        for (at, segment) in segments
+            .iter()
+            .enumerate()
+            .filter(|(_, segment)| segment.chunk.may_hold(key, &ranges))
         {
-            for (row, stored) in segment.chunk.find(key, values, values[0].len()).into_iter().enumerate() {
+            for (row, stored) in segment
+                .chunk
+                .find(key, values, values[0].len())
+                .into_iter()
+                .enumerate()
+            {
                 if stored != ABSENT && segment.is_live(stored) {
                     found(row, RowId::new(partition, at, stored as usize));
                 }

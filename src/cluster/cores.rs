@@ -28,14 +28,22 @@ impl Cores {
         let all = Some(system::allowed_cores())
             .filter(|all| (2..=workers).contains(&all.len()))
             .unwrap_or_default();
-        Arc::new(Self { free: Mutex::new(all.clone()), all })
+        Arc::new(Self {
+            free: Mutex::new(all.clone()),
+            all,
+        })
     }
 
     /// Has these sleeping threads wake on a free core, if there is one.
     pub fn steer(self: &Arc<Self>, threads: &[ThreadId]) -> Option<Lease> {
         let core = self.free.lock().pop()?;
-        threads.iter().for_each(|&thread| system::confine(thread, &[core]));
-        Some(Lease { cores: self.clone(), core })
+        threads
+            .iter()
+            .for_each(|&thread| system::confine(thread, &[core]));
+        Some(Lease {
+            cores: self.clone(),
+            core,
+        })
     }
 
     /// Lets the system move a thread again, once it is awake.
@@ -59,14 +67,18 @@ mod system {
 
     pub fn allowed_cores() -> Vec<usize> {
         let allowed = sched_getaffinity(this_thread()).unwrap_or_default();
-        (0..CpuSet::count()).filter(|&core| allowed.is_set(core) == Ok(true)).collect()
+        (0..CpuSet::count())
+            .filter(|&core| allowed.is_set(core) == Ok(true))
+            .collect()
     }
 
     /// A refusal costs only speed.
     pub fn confine(thread: ThreadId, cores: &[usize]) {
         let mut set = CpuSet::new();
-        let _ =
-            cores.iter().try_for_each(|&core| set.set(core)).and_then(|()| sched_setaffinity(thread, &set));
+        let _ = cores
+            .iter()
+            .try_for_each(|&core| set.set(core))
+            .and_then(|()| sched_setaffinity(thread, &set));
     }
 }
 

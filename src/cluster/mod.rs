@@ -22,7 +22,9 @@ use cores::{Cores, Lease, ThreadId};
 use results::ResultManager;
 
 pub use results::SliceRef;
-pub use task::{Attempt, Event, Failure, Input, Meter, Output, QueryId, Report, Statement, Task, Work};
+pub use task::{
+    Attempt, Event, Failure, Input, Meter, Output, QueryId, Report, Statement, Task, Work,
+};
 
 const MAX_SERVERS: usize = 256;
 const MAX_THREADS: usize = 1024;
@@ -47,7 +49,8 @@ pub struct Server {
 
 impl Cluster {
     pub fn start(servers: usize, workers: usize) -> Result<Self> {
-        if !(1..=MAX_SERVERS).contains(&servers) || !(1..=MAX_THREADS / servers).contains(&workers) {
+        if !(1..=MAX_SERVERS).contains(&servers) || !(1..=MAX_THREADS / servers).contains(&workers)
+        {
             bail!(
                 WrongArguments,
                 "A cluster has 1 to {MAX_SERVERS} servers, each with a worker or more, and {MAX_THREADS} workers in all at most"
@@ -64,13 +67,18 @@ impl Cluster {
             let (queue, tasks) = unbounded();
             cluster.queues.push(queue);
             for _ in 0..workers {
-                let (all, cores, tasks) = (cluster.servers.clone(), cluster.cores.clone(), tasks.clone());
-                let thread =
-                    std::thread::Builder::new().name(format!("server {server}")).stack_size(STACK_BYTES / 4);
-                let thread = thread.spawn(move || serve(server, &all, &cores, &tasks));
-                cluster.threads.push(
-                    thread.map_err(|cause| error!(OutOfMemory, "Cannot start a worker thread: {cause}"))?,
+                let (all, cores, tasks) = (
+                    cluster.servers.clone(),
+                    cluster.cores.clone(),
+                    tasks.clone(),
                 );
+                let thread = std::thread::Builder::new()
+                    .name(format!("server {server}"))
+                    .stack_size(STACK_BYTES / 4);
+                let thread = thread.spawn(move || serve(server, &all, &cores, &tasks));
+                cluster.threads.push(thread.map_err(|cause| {
+                    error!(OutOfMemory, "Cannot start a worker thread: {cause}")
+                })?);
             }
         }
         Ok(cluster)
@@ -82,8 +90,12 @@ impl Cluster {
 
     /// The servers as they are at this moment, which may differ from a statement's snapshot.
     pub fn running(&self) -> Servers {
-        let running = (0..self.servers.len()).filter(|&server| !self.servers[server].stopped.load(Relaxed));
-        Servers { count: self.servers.len(), running: running.collect() }
+        let running =
+            (0..self.servers.len()).filter(|&server| !self.servers[server].stopped.load(Relaxed));
+        Servers {
+            count: self.servers.len(),
+            running: running.collect(),
+        }
     }
 
     pub fn send(&self, task: Task) {
@@ -111,12 +123,19 @@ impl Cluster {
     /// Frees the slices of one job of a statement, or with `None` of all.
     pub fn free(&self, query: QueryId, job: Option<JobId>) {
         let jobs = (query, job.unwrap_or(0))..=(query, job.unwrap_or(JobId::MAX));
-        self.servers.iter().for_each(|server| server.results.free(jobs.clone()));
+        self.servers
+            .iter()
+            .for_each(|server| server.results.free(jobs.clone()));
     }
 }
 
 /// A worker thread's whole life.
-fn serve(server: ServerId, servers: &[Server], cores: &Cores, tasks: &Receiver<(Task, Option<Lease>)>) {
+fn serve(
+    server: ServerId,
+    servers: &[Server],
+    cores: &Cores,
+    tasks: &Receiver<(Task, Option<Lease>)>,
+) {
     let (idle, thread) = (&servers[server].idle, cores::this_thread());
     idle.lock().push(thread);
     for (task, lease) in tasks {
@@ -140,6 +159,8 @@ impl Server {
 impl Drop for Cluster {
     fn drop(&mut self) {
         self.queues.clear();
-        self.threads.drain(..).for_each(|thread| drop(thread.join()));
+        self.threads
+            .drain(..)
+            .for_each(|thread| drop(thread.join()));
     }
 }

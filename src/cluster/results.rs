@@ -29,7 +29,11 @@ pub struct SliceRef {
 
 impl fmt::Display for SliceRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let gap = if self.task > 9 || self.number > 9 { "_" } else { "" };
+        let gap = if self.task > 9 || self.number > 9 {
+            "_"
+        } else {
+            ""
+        };
         write!(f, "s{}{gap}{}", self.task, self.number)
     }
 }
@@ -55,20 +59,34 @@ pub struct TaskSlices {
 
 impl TaskSlices {
     pub fn new(limits: &Arc<Limits>) -> Self {
-        Self { slices: BTreeMap::new(), held: limits.hold(), file: None }
+        Self {
+            slices: BTreeMap::new(),
+            held: limits.hold(),
+            file: None,
+        }
     }
 
-    pub fn write(&mut self, number: usize, batch: Batch, columns: &Columns, limits: &Limits) -> Result<()> {
+    pub fn write(
+        &mut self,
+        number: usize,
+        batch: Batch,
+        columns: &Columns,
+        limits: &Limits,
+    ) -> Result<()> {
         let (slice, memory) = (self.slices.entry(number).or_default(), batch.memory());
         slice.rows += batch.rows;
-        slice.bytes +=
-            batch.columns().map(|(id, values)| values.logical_bytes(columns[id].ty)).sum::<usize>();
+        slice.bytes += batch
+            .columns()
+            .map(|(id, values)| values.logical_bytes(columns[id].ty))
+            .sum::<usize>();
         if limits.has_room_for_slices(memory) {
             slice.pieces.push(Piece::InMemory(batch));
             return self.held.resize(self.held.bytes() + memory);
         }
         let file = self.file.take().map_or_else(SpillFile::create, Ok)?;
-        slice.pieces.push(Piece::OnDisk(self.file.insert(file).write(&batch)?));
+        slice
+            .pieces
+            .push(Piece::OnDisk(self.file.insert(file).write(&batch)?));
         Ok(())
     }
 
@@ -92,12 +110,16 @@ impl TaskSlices {
     }
 
     pub fn read(&self, number: usize, sink: Sink) -> Flow {
-        self.slices.get(&number).into_iter().flat_map(|slice| &slice.pieces).try_for_each(|piece| {
-            match (piece, &self.file) {
+        self.slices
+            .get(&number)
+            .into_iter()
+            .flat_map(|slice| &slice.pieces)
+            .try_for_each(|piece| match (piece, &self.file) {
                 (Piece::InMemory(batch), _) => sink(batch.clone()),
-                (Piece::OnDisk(place), file) => file.iter().try_for_each(|file| sink(file.read(place)?)),
-            }
-        })
+                (Piece::OnDisk(place), file) => {
+                    file.iter().try_for_each(|file| sink(file.read(place)?))
+                }
+            })
     }
 }
 
@@ -108,11 +130,19 @@ pub struct ResultManager(Mutex<BTreeMap<(QueryId, JobId), ByTask>>);
 
 impl ResultManager {
     pub fn put(&self, query: QueryId, job: JobId, task: usize, slices: TaskSlices) {
-        self.0.lock().entry((query, job)).or_default().insert(task, Arc::new(slices));
+        self.0
+            .lock()
+            .entry((query, job))
+            .or_default()
+            .insert(task, Arc::new(slices));
     }
 
     pub fn get(&self, query: QueryId, slice: &SliceRef) -> Option<Arc<TaskSlices>> {
-        self.0.lock().get(&(query, slice.job))?.get(&slice.task).cloned()
+        self.0
+            .lock()
+            .get(&(query, slice.job))?
+            .get(&slice.task)
+            .cloned()
     }
 
     pub fn free(&self, jobs: impl RangeBounds<(QueryId, JobId)>) {

@@ -23,12 +23,18 @@ pub struct Spilled {
 }
 
 fn failed(cause: std::io::Error) -> Error {
-    error!(FileWrite, "Cannot spill intermediate results to a temporary file: {cause}")
+    error!(
+        FileWrite,
+        "Cannot spill intermediate results to a temporary file: {cause}"
+    )
 }
 
 impl SpillFile {
     pub fn create() -> Result<Self> {
-        Ok(Self { file: Mutex::new(tempfile::tempfile().map_err(failed)?), len: 0 })
+        Ok(Self {
+            file: Mutex::new(tempfile::tempfile().map_err(failed)?),
+            len: 0,
+        })
     }
 
     pub fn len(&self) -> usize {
@@ -39,7 +45,11 @@ impl SpillFile {
         let bytes = batch.to_ipc()?;
         self.file.get_mut().write_all(&bytes).map_err(failed)?;
         self.len += bytes.len();
-        Ok(Spilled { start: self.len - bytes.len(), len: bytes.len(), ids: batch.ids.clone() })
+        Ok(Spilled {
+            start: self.len - bytes.len(),
+            len: bytes.len(),
+            ids: batch.ids.clone(),
+        })
     }
 
     pub fn read(&self, place: &Spilled) -> Result<Batch> {
@@ -47,6 +57,9 @@ impl SpillFile {
         file.seek(SeekFrom::Start(place.start as u64))
             .and_then(|_| file.read_exact(&mut bytes))
             .map_err(failed)?;
-        Ok(Batch { ids: place.ids.clone(), ..Batch::from_ipc(bytes)? })
+        Ok(Batch {
+            ids: place.ids.clone(),
+            ..Batch::from_ipc(bytes)?
+        })
     }
 }

@@ -108,16 +108,20 @@ pub struct Meter {
 impl Meter {
     pub fn count(&mut self, exchange: OperatorId, slice: &SliceRef, counted: bool) {
         self.rows += slice.rows;
-        *self.bytes.entry((exchange, slice.server)).or_default() += if counted { slice.bytes } else { 0 };
+        *self.bytes.entry((exchange, slice.server)).or_default() +=
+            if counted { slice.bytes } else { 0 };
     }
 }
 
 impl Statement {
     /// Gives the rows of `slices`, from the servers that hold them, or fails before giving any.
     pub fn fetch(&self, servers: &[Server], slices: &[SliceRef], sink: Sink) -> Flow {
-        let held = slices
-            .iter()
-            .map(|slice| servers[slice.server].results.get(self.id, slice).ok_or(Halt::Lost(slice.server)));
+        let held = slices.iter().map(|slice| {
+            servers[slice.server]
+                .results
+                .get(self.id, slice)
+                .ok_or(Halt::Lost(slice.server))
+        });
         let mut coalescer = Coalescer::new(self.limits.batch_rows / 4);
         for (written, slice) in held.collect::<Flow<Vec<_>>>()?.iter().zip(slices) {
             written.read(slice.number, &mut |batch| coalescer.push(batch, sink))?;

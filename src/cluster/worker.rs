@@ -13,11 +13,25 @@ use crate::exec::{Executor, Flow, Halt, Inputs, Sink};
 use crate::plan::OperatorId;
 use crate::vector::mix;
 
-pub fn work_on(Task { statement, work, sent_us, .. }: Task, servers: &[Server]) -> Report {
+pub fn work_on(
+    Task {
+        statement,
+        work,
+        sent_us,
+        ..
+    }: Task,
+    servers: &[Server],
+) -> Report {
     let (start_us, cpu) = (statement.limits.clock(), ThreadTime::now());
     // A fault of ours must end the statement, not leave its scheduler waiting.
-    let result =
-        catch_unwind(AssertUnwindSafe(|| Running { statement: &statement, work: &work, servers }.run()));
+    let result = catch_unwind(AssertUnwindSafe(|| {
+        Running {
+            statement: &statement,
+            work: &work,
+            servers,
+        }
+        .run()
+    }));
     let result = result.unwrap_or_else(|_| Err(Failure::Error(Error::internal("a task panicked"))));
     let (cpu_us, end_us) = (cpu.elapsed().as_micros() as u64, statement.limits.clock());
     let attempt = Attempt {
@@ -27,7 +41,12 @@ pub fn work_on(Task { statement, work, sent_us, .. }: Task, servers: &[Server]) 
         end_us,
         cpu_us,
     };
-    Report { job: work.job, number: work.number, attempt, result }
+    Report {
+        job: work.job,
+        number: work.number,
+        attempt,
+        result,
+    }
 }
 
 struct Running<'a> {
@@ -38,13 +57,24 @@ struct Running<'a> {
 
 impl Running<'_> {
     fn run(&self) -> Result<Output, Failure> {
-        let (Statement { id, graph, limits, .. }, work) = (self.statement, self.work);
+        let (
+            Statement {
+                id, graph, limits, ..
+            },
+            work,
+        ) = (self.statement, self.work);
         let (job, server) = (&graph.jobs[work.job], &self.servers[work.server]);
         let exchange = job
             .exchange()
             .ok_or_else(|| Failure::Error(Error::internal("the root job was sent to a worker")))?;
         self.dawdle(server).map_err(Failure::Error)?;
-        let executor = Executor::new(&graph.columns, self, limits, &work.shared, work.filters.clone());
+        let executor = Executor::new(
+            &graph.columns,
+            self,
+            limits,
+            &work.shared,
+            work.filters.clone(),
+        );
         let mut slices = TaskSlices::new(limits);
         let keys = executor.exchange_out(&job.plan, exchange, &mut |number, rows| {
             slices.write(number, rows, &graph.columns, limits)
@@ -59,8 +89,10 @@ impl Running<'_> {
         } else if server.stopped.load(Relaxed) {
             return Err(Failure::Lost(work.server));
         }
-        let (references, spilled_bytes) =
-            (slices.references(work.job, work.number, work.server), slices.spilled_bytes());
+        let (references, spilled_bytes) = (
+            slices.references(work.job, work.number, work.server),
+            slices.spilled_bytes(),
+        );
         server.results.put(*id, work.job, work.number, slices);
         Ok(Output {
             slices: references,
@@ -87,7 +119,9 @@ impl Running<'_> {
     fn is_unlucky(&self) -> bool {
         let seed = [self.work.job, self.work.number, self.work.attempt]
             .into_iter()
-            .fold(self.statement.id, |seed, part| mix(mix(0, seed), part as u64));
+            .fold(self.statement.id, |seed, part| {
+                mix(mix(0, seed), part as u64)
+            });
         fastrand::Rng::with_seed(seed).f64() < self.statement.failure_rate
     }
 
@@ -96,28 +130,43 @@ impl Running<'_> {
         let mut meter = Meter::default();
         for (exchange, input) in &self.work.inputs {
             if let Input::Slices { slices, counted } = input {
-                slices.iter().for_each(|slice| meter.count(*exchange, slice, *counted));
+                slices
+                    .iter()
+                    .for_each(|slice| meter.count(*exchange, slice, *counted));
             }
         }
         meter
     }
 
     fn input(&self, operator: OperatorId) -> Option<&Input> {
-        self.work.inputs.iter().find(|(own, _)| *own == operator).map(|(_, input)| input)
+        self.work
+            .inputs
+            .iter()
+            .find(|(own, _)| *own == operator)
+            .map(|(_, input)| input)
     }
 
     fn slices(&self, exchange: OperatorId) -> &[super::SliceRef] {
-        if let Some(Input::Slices { slices, .. }) = self.input(exchange) { slices } else { &[] }
+        if let Some(Input::Slices { slices, .. }) = self.input(exchange) {
+            slices
+        } else {
+            &[]
+        }
     }
 }
 
 impl Inputs for Running<'_> {
     fn partition(&self, scan: OperatorId) -> Option<usize> {
-        if let Input::Partition(partition) = self.input(scan)? { Some(*partition) } else { None }
+        if let Input::Partition(partition) = self.input(scan)? {
+            Some(*partition)
+        } else {
+            None
+        }
     }
 
     fn read(&self, exchange: OperatorId, sink: Sink) -> Flow {
-        self.statement.fetch(self.servers, self.slices(exchange), sink)
+        self.statement
+            .fetch(self.servers, self.slices(exchange), sink)
     }
 
     fn rows(&self, exchange: OperatorId) -> Option<usize> {

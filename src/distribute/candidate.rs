@@ -36,14 +36,18 @@ impl Node<'_> {
     }
 
     pub fn giving(&self, output: Arc<[ColumnId]>) -> Rc<Self> {
-        Rc::new(Self { output, ..self.clone() })
+        Rc::new(Self {
+            output,
+            ..self.clone()
+        })
     }
 
     /// Changes the reason of the exchange at its top, if it has one.
     pub fn explained(self: &Rc<Self>, why: &Why) -> Rc<Self> {
         let mut copy = Self::clone(self);
         if let Operator::ExchangeIn(_) = *copy.operator
-            && let Operator::ExchangeOut(exchange) = Rc::make_mut(&mut copy.inputs[0]).operator.to_mut()
+            && let Operator::ExchangeOut(exchange) =
+                Rc::make_mut(&mut copy.inputs[0]).operator.to_mut()
         {
             exchange.why = why.clone();
         }
@@ -59,7 +63,13 @@ impl Distributor<'_> {
         inputs: Vec<Candidate<'p>>,
         layout: Layout,
     ) -> Candidate<'p> {
-        self.node(Cow::Borrowed(&plan.operator), inputs, plan.output.clone(), plan.rows, layout)
+        self.node(
+            Cow::Borrowed(&plan.operator),
+            inputs,
+            plan.output.clone(),
+            plan.rows,
+            layout,
+        )
     }
 
     pub(super) fn node<'p>(
@@ -71,14 +81,22 @@ impl Distributor<'_> {
         layout: Layout,
     ) -> Candidate<'p> {
         let sizes: Vec<f64> = inputs.iter().map(|input| input.rows).collect();
-        let cost =
-            inputs.iter().map(|input| input.cost).sum::<f64>() + self.work(&operator, &sizes, rows, &layout);
+        let cost = inputs.iter().map(|input| input.cost).sum::<f64>()
+            + self.work(&operator, &sizes, rows, &layout);
         let pinned = match *operator {
             Operator::LastRows(..) => true,
             Operator::Recursion(_) => false,
             _ => inputs.iter().any(|input| input.pinned),
         };
-        Rc::new(Node { operator, inputs, output, rows, cost, layout, pinned })
+        Rc::new(Node {
+            operator,
+            inputs,
+            output,
+            rows,
+            cost,
+            layout,
+            pinned,
+        })
     }
 
     /// `input` under an exchange, which merges by `order` if there is one.
@@ -96,8 +114,15 @@ impl Distributor<'_> {
             Layout::Everywhere => [Home::At(self.servers.root())].into(),
             Layout::Spread(spread) => spread.homes.clone(),
         };
-        let cost = input.cost + self.transfer(input.rows, &input.output, &route, &input.layout, &to);
-        let exchange = Exchange { route, keys, homes, why, publishes: Vec::new() };
+        let cost =
+            input.cost + self.transfer(input.rows, &input.output, &route, &input.layout, &to);
+        let exchange = Exchange {
+            route,
+            keys,
+            homes,
+            why,
+            publishes: Vec::new(),
+        };
         let (output, rows, layout) = (input.output.clone(), input.rows, input.layout.clone());
         let operator = Cow::Owned(Operator::ExchangeOut(exchange));
         let out = Node {
@@ -129,9 +154,13 @@ impl Distributor<'_> {
         let root = self.servers.root();
         match input.layout.is_at(root) {
             true => Some(input.clone()),
-            false => {
-                self.exchange(input, (Route::Gather, Vec::new()), Layout::Whole(root), Vec::new(), why())
-            }
+            false => self.exchange(
+                input,
+                (Route::Gather, Vec::new()),
+                Layout::Whole(root),
+                Vec::new(),
+                why(),
+            ),
         }
     }
 
@@ -148,9 +177,15 @@ impl Distributor<'_> {
             return None;
         }
         let table = like.and_then(|spread| spread.table.clone());
-        let route = table.clone().map_or(Route::Hash(self.buckets), Route::PartitionKey);
+        let route = table
+            .clone()
+            .map_or(Route::Hash(self.buckets), Route::PartitionKey);
         let homes = vec![Home::Anywhere; route.slices()].into();
-        let to = Spread { table, keys: keys.iter().map(|key| vec![key.clone()]).collect(), homes };
+        let to = Spread {
+            table,
+            keys: keys.iter().map(|key| vec![key.clone()]).collect(),
+            homes,
+        };
         self.exchange(input, (route, keys), Layout::Spread(to), Vec::new(), why)
     }
 }

@@ -29,14 +29,24 @@ impl Distributor<'_> {
     }
 
     /// The operator's own cost, given the rows of its inputs and its own.
-    pub(super) fn work(&self, operator: &Operator, inputs: &[f64], rows: f64, layout: &Layout) -> f64 {
+    pub(super) fn work(
+        &self,
+        operator: &Operator,
+        inputs: &[f64],
+        rows: f64,
+        layout: &Layout,
+    ) -> f64 {
         let (input, servers) = (inputs.iter().sum::<f64>(), self.servers_for(layout));
         let sorting = |kept: f64| input * COMPARISON * kept.max(2.0).log2();
         let total = match operator {
             // A scan takes as long however its rows are then divided.
             Operator::Scan(scan) => {
                 return SCAN
-                    * scan.partitions.iter().map(|&at| scan.table.partitions[at].rows() as f64).sum::<f64>();
+                    * scan
+                        .partitions
+                        .iter()
+                        .map(|&at| scan.table.partitions[at].rows() as f64)
+                        .sum::<f64>();
             }
             Operator::Join(join) => {
                 let tried = if join.keys.is_empty() && join.test.is_none() {
@@ -67,8 +77,10 @@ impl Distributor<'_> {
         from: &Layout,
         to: &Layout,
     ) -> f64 {
-        let bytes: usize =
-            columns.iter().map(|&id| self.columns[id].ty.width().unwrap_or(STRING_BYTES)).sum();
+        let bytes: usize = columns
+            .iter()
+            .map(|&id| self.columns[id].ty.width().unwrap_or(STRING_BYTES))
+            .sum();
         let send = SEND + BYTE * bytes as f64;
         let per_row = match route {
             Route::Gather => send,

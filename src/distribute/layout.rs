@@ -41,7 +41,8 @@ impl Layout {
             (Self::Everywhere, _) => true,
             (Self::Whole(a), Self::Whole(b)) => a == b,
             (Self::Spread(a), Self::Spread(b)) => {
-                a.keys == b.keys && a.table.as_ref().map(Arc::as_ptr) == b.table.as_ref().map(Arc::as_ptr)
+                a.keys == b.keys
+                    && a.table.as_ref().map(Arc::as_ptr) == b.table.as_ref().map(Arc::as_ptr)
             }
             _ => false,
         }
@@ -49,7 +50,11 @@ impl Layout {
 
     pub fn tasks(&self) -> usize {
         match self {
-            Self::Spread(spread) => spread.homes.iter().filter(|&&home| home != Home::Pruned).count(),
+            Self::Spread(spread) => spread
+                .homes
+                .iter()
+                .filter(|&&home| home != Home::Pruned)
+                .count(),
             _ => 1,
         }
     }
@@ -58,17 +63,27 @@ impl Layout {
         match self {
             Self::Whole(server) => Lying::On(*server),
             Self::Everywhere => Lying::On(root),
-            Self::Spread(spread) => spread.table.clone().map_or(Lying::Hashed, Lying::Partitioned),
+            Self::Spread(spread) => spread
+                .table
+                .clone()
+                .map_or(Lying::Hashed, Lying::Partitioned),
         }
     }
 }
 
 impl Spread {
     /// For each of its keys, the place of an equal value among `values`.
-    pub fn keys_among<'a>(&self, values: impl Iterator<Item = &'a Expr> + Clone) -> Option<Vec<usize>> {
+    pub fn keys_among<'a>(
+        &self,
+        values: impl Iterator<Item = &'a Expr> + Clone,
+    ) -> Option<Vec<usize>> {
         self.keys
             .iter()
-            .map(|equals| values.clone().position(|value| equals.iter().any(|key| same_value(key, value))))
+            .map(|equals| {
+                values
+                    .clone()
+                    .position(|value| equals.iter().any(|key| same_value(key, value)))
+            })
             .collect()
     }
 
@@ -87,15 +102,22 @@ impl Spread {
         has_task: impl Fn(bool, bool) -> bool,
     ) -> Result<Arc<[Home]>, Obstacle> {
         let each =
-            self.homes.iter().zip(other.homes.iter()).enumerate().map(|(group, (&a, &b))| match (a, b) {
-                _ if !has_task(a != Home::Pruned, b != Home::Pruned) => Ok(Home::Pruned),
-                (Home::At(x), Home::At(y)) if x != y => {
-                    let name = self.table.as_ref().map(|table| table.schema.scheme.names[group].clone());
-                    Err(Obstacle::Leaders(name.unwrap_or_default(), x, y))
-                }
-                (Home::At(_), _) | (_, Home::Pruned) => Ok(a),
-                _ => Ok(b),
-            });
+            self.homes
+                .iter()
+                .zip(other.homes.iter())
+                .enumerate()
+                .map(|(group, (&a, &b))| match (a, b) {
+                    _ if !has_task(a != Home::Pruned, b != Home::Pruned) => Ok(Home::Pruned),
+                    (Home::At(x), Home::At(y)) if x != y => {
+                        let name = self
+                            .table
+                            .as_ref()
+                            .map(|table| table.schema.scheme.names[group].clone());
+                        Err(Obstacle::Leaders(name.unwrap_or_default(), x, y))
+                    }
+                    (Home::At(_), _) | (_, Home::Pruned) => Ok(a),
+                    _ => Ok(b),
+                });
         each.collect()
     }
 }

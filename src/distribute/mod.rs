@@ -27,13 +27,25 @@ struct Distributor<'q> {
     hints: &'q mut Hints,
 }
 
-pub fn distribute(query: &mut Query, servers: &Servers, workers: usize, runtime_filters: bool) -> Result<()> {
+pub fn distribute(
+    query: &mut Query,
+    servers: &Servers,
+    workers: usize,
+    runtime_filters: bool,
+) -> Result<()> {
     // Two for each worker, so that one slow task does not leave the others idle.
     let buckets = (2 * servers.running.len() * workers).min(64);
-    let mut distributor = Distributor { servers, buckets, columns: &query.columns, hints: &mut query.hints };
+    let mut distributor = Distributor {
+        servers,
+        buckets,
+        columns: &query.columns,
+        hints: &mut query.hints,
+    };
     let candidates = distributor.candidates(&query.plan);
     let best = distributor.at_root(&candidates, "the result goes to the session");
-    query.plan = best.ok_or_else(|| Error::internal("the plan cannot be distributed"))?.to_plan();
+    query.plan = best
+        .ok_or_else(|| Error::internal("the plan cannot be distributed"))?
+        .to_plan();
     if runtime_filters {
         runtime_filters::place(&mut query.plan, &query.columns);
     }
@@ -43,14 +55,20 @@ pub fn distribute(query: &mut Query, servers: &Servers, workers: usize, runtime_
 impl<'q> Distributor<'q> {
     /// The cheapest comes first.
     fn candidates<'p>(&mut self, plan: &'p Plan) -> Vec<Candidate<'p>> {
-        let inputs: Vec<Vec<Candidate>> = plan.inputs.iter().map(|input| self.candidates(input)).collect();
+        let inputs: Vec<Vec<Candidate>> = plan
+            .inputs
+            .iter()
+            .map(|input| self.candidates(input))
+            .collect();
         let each = |alternatives: &dyn Fn(&Candidate<'p>) -> Vec<Candidate<'p>>| {
             inputs[0].iter().flat_map(alternatives).collect()
         };
         let mut all: Vec<Candidate> = match &plan.operator {
             Operator::Scan(scan) => self.scan(plan, scan),
             Operator::Values(_) => vec![self.over(plan, Vec::new(), Layout::Everywhere)],
-            Operator::Filter(_) | Operator::Compute(_) => each(&|input| vec![self.row_by_row(plan, input)]),
+            Operator::Filter(_) | Operator::Compute(_) => {
+                each(&|input| vec![self.row_by_row(plan, input)])
+            }
             Operator::Join(join) => self.join(plan, join, [&inputs[0], &inputs[1]]),
             Operator::Aggregate(aggregate) => each(&|input| self.aggregate(plan, aggregate, input)),
             Operator::Window(window) => each(&|input| self.window(plan, window, input)),
@@ -61,9 +79,10 @@ impl<'q> Distributor<'q> {
             Operator::File(_) | Operator::LastRows(..) => {
                 vec![self.over(plan, Vec::new(), Layout::Whole(self.servers.root()))]
             }
-            Operator::Recursion(_) => {
-                self.all_at_root(plan, &inputs, "a recursion runs in one task").into_iter().collect()
-            }
+            Operator::Recursion(_) => self
+                .all_at_root(plan, &inputs, "a recursion runs in one task")
+                .into_iter()
+                .collect(),
             // Only this pass makes them.
             Operator::ExchangeIn(_) | Operator::ExchangeOut(_) => Vec::new(),
         };
@@ -80,8 +99,14 @@ impl<'q> Distributor<'q> {
     }
 
     /// The cheapest way to have the rows in one task on the root job's server.
-    fn at_root<'p>(&self, candidates: &[Candidate<'p>], why: &'static str) -> Option<Candidate<'p>> {
-        let each = candidates.iter().filter_map(|candidate| self.gather(candidate, || Why::Plainly(why)));
+    fn at_root<'p>(
+        &self,
+        candidates: &[Candidate<'p>],
+        why: &'static str,
+    ) -> Option<Candidate<'p>> {
+        let each = candidates
+            .iter()
+            .filter_map(|candidate| self.gather(candidate, || Why::Plainly(why)));
         each.min_by(|a, b| a.cost.total_cmp(&b.cost))
     }
 
@@ -91,7 +116,10 @@ impl<'q> Distributor<'q> {
         inputs: &[Vec<Candidate<'p>>],
         why: &'static str,
     ) -> Option<Candidate<'p>> {
-        let inputs = inputs.iter().map(|input| self.at_root(input, why)).collect::<Option<_>>()?;
+        let inputs = inputs
+            .iter()
+            .map(|input| self.at_root(input, why))
+            .collect::<Option<_>>()?;
         Some(self.over(plan, inputs, Layout::Whole(self.servers.root())))
     }
 }

@@ -26,40 +26,65 @@ pub fn place(plan: &mut Plan, columns: &Columns) {
 
 fn visit(plan: &mut Plan, columns: &Columns, in_root: bool, next: &mut FilterId) {
     let below = in_root && !matches!(plan.operator, Operator::ExchangeOut(_));
-    plan.inputs.iter_mut().for_each(|input| visit(input, columns, below, next));
-    let Operator::Join(join) = &plan.operator else { return };
+    plan.inputs
+        .iter_mut()
+        .for_each(|input| visit(input, columns, below, next));
+    let Operator::Join(join) = &plan.operator else {
+        return;
+    };
     let usable = join.keys.iter().enumerate().filter(|(_, key)| {
-        !key.null_safe && key.sides[1].ty.family() == Family::Exact && !join.kind.keeps_unmatched(Side::Right)
+        !key.null_safe
+            && key.sides[1].ty.family() == Family::Exact
+            && !join.kind.keeps_unmatched(Side::Right)
     });
     let usable: Vec<_> = usable
         .filter_map(|(at, key)| Some((at, key.sides[0].as_column(), key.sides[1].as_column()?)))
         .collect();
     for (key, built, probing) in usable {
         let (mut sources, mut scans) = (Vec::new(), Vec::new());
-        follow(&plan.inputs[1], probing, &mut vec![1], false, &mut |operator, place| {
-            scans.extend(if let Operator::Scan(scan) = operator {
-                values_of(scan, place.column).map(|values| (place, values))
-            } else {
-                None
-            });
-        });
+        follow(
+            &plan.inputs[1],
+            probing,
+            &mut vec![1],
+            false,
+            &mut |operator, place| {
+                scans.extend(if let Operator::Scan(scan) = operator {
+                    values_of(scan, place.column).map(|values| (place, values))
+                } else {
+                    None
+                });
+            },
+        );
         if let Some(column) = built {
-            follow(&plan.inputs[0], column, &mut vec![0], false, &mut |operator, place| {
-                sources.extend(matches!(operator, Operator::ExchangeOut(_)).then_some(place));
-            });
+            follow(
+                &plan.inputs[0],
+                column,
+                &mut vec![0],
+                false,
+                &mut |operator, place| {
+                    sources.extend(matches!(operator, Operator::ExchangeOut(_)).then_some(place));
+                },
+            );
         }
-        let (source, built_rows) =
-            (sources.into_iter().min_by(|a, b| a.rows.total_cmp(&b.rows)), plan.inputs[0].rows);
+        let (source, built_rows) = (
+            sources.into_iter().min_by(|a, b| a.rows.total_cmp(&b.rows)),
+            plan.inputs[0].rows,
+        );
         let (local, finished) = (*next, *next + 1);
         *next += 2;
         for (scan, values) in scans {
             // The root job starts before any other has finished.
-            let source =
-                source.as_ref().filter(|source| scan.apart || (!in_root && source.rows < built_rows));
+            let source = source
+                .as_ref()
+                .filter(|source| scan.apart || (!in_root && source.rows < built_rows));
             let id = match source {
                 Some(source) if source.rows < MAX_SHARE * values => {
                     if let Operator::ExchangeOut(exchange) = &mut at(plan, &source.path).operator {
-                        publish(&mut exchange.publishes, finished, columns.expr(source.column));
+                        publish(
+                            &mut exchange.publishes,
+                            finished,
+                            columns.expr(source.column),
+                        );
                     }
                     finished
                 }
@@ -79,7 +104,9 @@ fn visit(plan: &mut Plan, columns: &Columns, in_root: bool, next: &mut FilterId)
 }
 
 fn values_of(scan: &Scan, column: ColumnId) -> Option<f64> {
-    scan.position_of(column).filter(|_| scan.lookup().is_none()).map(|position| scan.table.distinct(position))
+    scan.position_of(column)
+        .filter(|_| scan.lookup().is_none())
+        .map(|position| scan.table.distinct(position))
 }
 
 fn publish<T>(published: &mut Vec<(FilterId, T)>, id: FilterId, key: T) {
@@ -89,7 +116,8 @@ fn publish<T>(published: &mut Vec<(FilterId, T)>, id: FilterId, key: T) {
 }
 
 fn at<'a>(plan: &'a mut Plan, path: &[usize]) -> &'a mut Plan {
-    path.iter().fold(plan, |plan, &input| &mut plan.inputs[input])
+    path.iter()
+        .fold(plan, |plan, &input| &mut plan.inputs[input])
 }
 
 /// Calls `found` at each operator where every value of `column` that reaches the top is present, and
@@ -101,20 +129,37 @@ fn follow(
     apart: bool,
     found: &mut impl FnMut(&Operator, Place),
 ) {
-    found(&plan.operator, Place { path: path.clone(), column, rows: plan.rows, apart });
+    found(
+        &plan.operator,
+        Place {
+            path: path.clone(),
+            column,
+            rows: plan.rows,
+            apart,
+        },
+    );
     let source = |defined: &[(ColumnId, Expr)]| {
-        defined.iter().find(|(id, _)| *id == column).map(|(_, value)| value.as_column())
+        defined
+            .iter()
+            .find(|(id, _)| *id == column)
+            .map(|(_, value)| value.as_column())
     };
     let next: Vec<(usize, Option<ColumnId>)> = match &plan.operator {
-        Operator::Filter(_) | Operator::ExchangeIn(_) | Operator::ExchangeOut(_) => vec![(0, Some(column))],
+        Operator::Filter(_) | Operator::ExchangeIn(_) | Operator::ExchangeOut(_) => {
+            vec![(0, Some(column))]
+        }
         Operator::Compute(defined) => vec![(0, source(defined).unwrap_or(Some(column)))],
         Operator::Aggregate(aggregate) => vec![(0, source(&aggregate.keys).flatten())],
         Operator::Join(join) => through_join(join, plan, column),
         _ => Vec::new(),
     };
-    for (input, column) in next.into_iter().filter_map(|(input, column)| Some((input, column?))) {
+    for (input, column) in next
+        .into_iter()
+        .filter_map(|(input, column)| Some((input, column?)))
+    {
         // A shared table serves other tasks too, whose keys are not this one's.
-        let leaves_task = matches!(&plan.operator, Operator::Join(join) if join.shared && input == 0);
+        let leaves_task =
+            matches!(&plan.operator, Operator::Join(join) if join.shared && input == 0);
         if !leaves_task || matches!(plan.inputs[0].operator, Operator::ExchangeIn(_)) {
             path.push(input);
             follow(
@@ -130,14 +175,20 @@ fn follow(
 }
 
 fn through_join(join: &Join, plan: &Plan, column: ColumnId) -> Vec<(usize, Option<ColumnId>)> {
-    let own = Side::BOTH.into_iter().find(|side| plan.inputs[side.index()].output.contains(&column));
-    let Some(side) = own.filter(|&side| !join.kind.pads(side)) else { return Vec::new() };
-    let equal = join
-        .keys
-        .iter()
-        .find(|key| key.sides[side.index()].as_column() == Some(column) && !join.kind.keeps_unmatched(side));
+    let own = Side::BOTH
+        .into_iter()
+        .find(|side| plan.inputs[side.index()].output.contains(&column));
+    let Some(side) = own.filter(|&side| !join.kind.pads(side)) else {
+        return Vec::new();
+    };
+    let equal = join.keys.iter().find(|key| {
+        key.sides[side.index()].as_column() == Some(column) && !join.kind.keeps_unmatched(side)
+    });
     vec![
         (side.index(), Some(column)),
-        (side.other().index(), equal.and_then(|key| key.sides[side.other().index()].as_column())),
+        (
+            side.other().index(),
+            equal.and_then(|key| key.sides[side.other().index()].as_column()),
+        ),
     ]
 }

@@ -19,7 +19,11 @@ pub struct Coalescer {
 
 impl Coalescer {
     pub fn new(enough: usize) -> Self {
-        Self { enough, waiting: Vec::new(), rows: 0 }
+        Self {
+            enough,
+            waiting: Vec::new(),
+            rows: 0,
+        }
     }
 
     pub fn push(&mut self, batch: Batch, sink: Sink) -> Flow {
@@ -28,7 +32,11 @@ impl Coalescer {
             return sink(batch);
         }
         self.rows += self.waiting.push_mut(batch).rows;
-        if self.rows >= self.enough { self.flush(sink) } else { Ok(()) }
+        if self.rows >= self.enough {
+            self.flush(sink)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn flush(&mut self, sink: Sink) -> Flow {
@@ -49,7 +57,12 @@ impl Executor<'_> {
         if rows.rows == 0 {
             return Ok(());
         }
-        self.emit_in_order(plan, &rows, &merge_order(&evaluated(order, &rows)?, rows.rows), sink)
+        self.emit_in_order(
+            plan,
+            &rows,
+            &merge_order(&evaluated(order, &rows)?, rows.rows),
+            sink,
+        )
     }
 
     /// Runs a job's plan, and gives `write` its rows with the number of their slice.
@@ -103,18 +116,31 @@ fn destinations(exchange: &Exchange, batch: &Batch) -> Result<Option<Vec<u32>>> 
         Route::PartitionKey(table) => {
             let scheme = &table.schema.scheme;
             let keys = Batch::new(
-                scheme.columns.iter().map(|&position| ColumnId(position as u32)).zip(keys),
+                scheme
+                    .columns
+                    .iter()
+                    .map(|&position| ColumnId(position as u32))
+                    .zip(keys),
                 batch.rows,
             );
             // A key that has no partition, or overflows the partition function, matches nothing. An
             // outer join still needs its row, so it goes to the first.
             let one_by_one = |_| {
                 (0..keys.rows)
-                    .map(|row| scheme.route(&keys.slice(row, 1)).map_or(ABSENT, |place| place[0]))
+                    .map(|row| {
+                        scheme
+                            .route(&keys.slice(row, 1))
+                            .map_or(ABSENT, |place| place[0])
+                    })
                     .collect()
             };
             let places: Vec<u32> = scheme.route(&keys).unwrap_or_else(one_by_one);
-            Some(places.into_iter().map(|place| if place == ABSENT { 0 } else { place }).collect())
+            Some(
+                places
+                    .into_iter()
+                    .map(|place| if place == ABSENT { 0 } else { place })
+                    .collect(),
+            )
         }
     })
 }

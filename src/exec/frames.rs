@@ -16,7 +16,9 @@ pub struct Shape {
 }
 
 fn runs(starts: &[u32]) -> impl Iterator<Item = Range<usize>> {
-    starts.windows(2).map(|pair| pair[0] as usize..pair[1] as usize)
+    starts
+        .windows(2)
+        .map(|pair| pair[0] as usize..pair[1] as usize)
 }
 
 /// Each row, with the run that it is in.
@@ -37,8 +39,14 @@ impl Shape {
                 )
                 .truth()
             });
-            let changes = ties.reduce(|all, tie| &all & &tie).map(|tie| set_rows(&!&tie)).unwrap_or_default();
-            [0].into_iter().chain(changes.into_iter().map(|before| before + 1)).chain([rows as u32]).collect()
+            let changes = ties
+                .reduce(|all, tie| &all & &tie)
+                .map(|tie| set_rows(&!&tie))
+                .unwrap_or_default();
+            [0].into_iter()
+                .chain(changes.into_iter().map(|before| before + 1))
+                .chain([rows as u32])
+                .collect()
         };
         Self {
             partitions: starts(&keys[..partitioning]),
@@ -54,22 +62,35 @@ impl Shape {
 
     /// Each row's partition, and the rows that tie with it.
     pub fn peers(&self) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
-        self.partitions().zip(rows_in(&self.peers)).map(|((_, partition), (_, peers))| (partition, peers))
+        self.partitions()
+            .zip(rows_in(&self.peers))
+            .map(|((_, partition), (_, peers))| (partition, peers))
     }
 
     /// Each row's frame. Neither of its ends ever moves back.
     pub fn frames(&self, [start, end]: &[FrameEdge; 2], rows: &Batch) -> Result<Vec<Range<usize>>> {
-        let (starts, ends) = (self.edges(start, false, rows)?, self.edges(end, true, rows)?);
-        Ok(starts.into_iter().zip(ends).map(|(start, end)| start..end.max(start)).collect())
+        let (starts, ends) = (
+            self.edges(start, false, rows)?,
+            self.edges(end, true, rows)?,
+        );
+        Ok(starts
+            .into_iter()
+            .zip(ends)
+            .map(|(start, end)| start..end.max(start))
+            .collect())
     }
 
     fn edges(&self, edge: &FrameEdge, end: bool, rows: &Batch) -> Result<Vec<usize>> {
         let side = |run: Range<usize>| if end { run.end } else { run.start };
         Ok(match edge {
-            FrameEdge::Unbounded => self.partitions().map(|(_, partition)| side(partition)).collect(),
+            FrameEdge::Unbounded => self
+                .partitions()
+                .map(|(_, partition)| side(partition))
+                .collect(),
             FrameEdge::Peers => rows_in(&self.peers).map(|(_, peers)| side(peers)).collect(),
             FrameEdge::Rows(offset) => {
-                let moved = |row: usize| (row + usize::from(end)).saturating_add_signed(*offset as isize);
+                let moved =
+                    |row: usize| (row + usize::from(end)).saturating_add_signed(*offset as isize);
                 self.partitions()
                     .map(|(row, partition)| moved(row).clamp(partition.start, partition.end))
                     .collect()
@@ -80,7 +101,11 @@ impl Shape {
                     let (reach, collation) = (reaches.value(row), key.ty.collation());
                     let before = |at: usize| {
                         let order = keys.value(at).compare(&reach, collation);
-                        if order.is_eq() { end } else { order.is_gt() == self.descending }
+                        if order.is_eq() {
+                            end
+                        } else {
+                            order.is_gt() == self.descending
+                        }
                     };
                     at = at.max(partition.start);
                     while at < partition.end && before(at) {

@@ -43,7 +43,9 @@ impl Executor<'_> {
         let [left, right] = [&plan.inputs[0], &plan.inputs[1]];
         // Finished jobs have left true counts, which beat the estimates that chose the sides.
         let known = |input: &Plan| {
-            matches!(input.operator, Operator::ExchangeIn(_)).then(|| self.inputs.rows(input.id)).flatten()
+            matches!(input.operator, Operator::ExchangeIn(_))
+                .then(|| self.inputs.rows(input.id))
+                .flatten()
         };
         let free = !join.shared && join.test.is_none() && join.hinted.is_none();
         match known(left).zip(known(right)) {
@@ -54,13 +56,21 @@ impl Executor<'_> {
         }
     }
 
-    fn build_and_probe(&self, plan: &Plan, join: &Join, [left, right]: [&Plan; 2], sink: Sink) -> Flow {
+    fn build_and_probe(
+        &self,
+        plan: &Plan,
+        join: &Join,
+        [left, right]: [&Plan; 2],
+        sink: Sink,
+    ) -> Flow {
         let built = match join.shared {
             false => self.build(plan, join, left)?,
             true => {
                 let slot = self.shared.0.lock().entry(plan.id).or_default().clone();
                 let mut slot = slot.lock();
-                let built = slot.clone().map_or_else(|| self.build(plan, join, left), Ok)?;
+                let built = slot
+                    .clone()
+                    .map_or_else(|| self.build(plan, join, left), Ok)?;
                 slot.insert(built).clone()
             }
         };
@@ -68,7 +78,9 @@ impl Executor<'_> {
         if matcher.built.rows == 0 && !join.kind.keeps_unmatched(Side::Right) {
             return Ok(());
         }
-        join.publishes.iter().for_each(|(id, _)| drop(self.filters.borrow_mut().remove(id)));
+        join.publishes
+            .iter()
+            .for_each(|(id, _)| drop(self.filters.borrow_mut().remove(id)));
         self.filters.borrow_mut().extend(built.filters.clone());
         if join.kind.gives_pairs() {
             self.pairs(plan, join.kind, matcher, [left, right], sink)
@@ -80,13 +92,25 @@ impl Executor<'_> {
                     .as_ref()
                     .map(|unknowns| self.known(unknowns, &probe, &matched))
                     .transpose()?;
-                sink(judged(join.kind, probe, Vector::new(Data::Bool(matched), known), plan)?)
+                sink(judged(
+                    join.kind,
+                    probe,
+                    Vector::new(Data::Bool(matched), known),
+                    plan,
+                )?)
             })
         } else {
             let mut marks = vec![false; matcher.built.rows + 1];
-            self.run(right, &mut |probe| matcher.mark(&probe, self.limits, &mut marks))?;
+            self.run(right, &mut |probe| {
+                matcher.mark(&probe, self.limits, &mut marks)
+            })?;
             self.emit(
-                judged(join.kind, matcher.built.clone(), Vector::from_bools(matcher.marked(&marks)), plan)?,
+                judged(
+                    join.kind,
+                    matcher.built.clone(),
+                    Vector::from_bools(matcher.marked(&marks)),
+                    plan,
+                )?,
                 sink,
             )
         }
@@ -95,12 +119,17 @@ impl Executor<'_> {
     fn build(&self, plan: &Plan, join: &Join, left: &Plan) -> Flow<Arc<Built>> {
         let (mut rows, mut held) = self.collect(plan, left, |sink| self.run(left, sink))?;
         rows.vectors = rows.vectors.into_iter().map(Vector::into_entries).collect();
-        let (mut keys, mut conditions, mut unknowns) = (join.keys.clone(), join.conditions.clone(), None);
+        let (mut keys, mut conditions, mut unknowns) =
+            (join.keys.clone(), join.conditions.clone(), None);
         if let Some(test) = &join.test {
             let own = left.output.iter().copied().collect();
             let others = &test.columns() - &own;
-            let equalities: Option<Vec<_>> =
-                test.clone().split(&Op::And).iter().map(|part| JoinKey::of(part, &own, &others)).collect();
+            let equalities: Option<Vec<_>> = test
+                .clone()
+                .split(&Op::And)
+                .iter()
+                .map(|part| JoinKey::of(part, &own, &others))
+                .collect();
             unknowns = Some(Unknowns::new(&rows, join, test, equalities.as_deref())?);
             match equalities {
                 Some(equalities) => keys.extend(equalities),
@@ -109,11 +138,15 @@ impl Executor<'_> {
         }
         let matcher = Matcher::new(rows, keys, conditions)?;
         self.hold(plan, &mut held, matcher.memory())?;
-        let filters = join
-            .publishes
-            .iter()
-            .filter_map(|&(id, key)| Some((id, Arc::new(KeyFilter::new([&matcher.key_values[key]])?))));
-        Ok(Arc::new(Built { filters: filters.collect(), matcher, unknowns, _held: held }))
+        let filters = join.publishes.iter().filter_map(|&(id, key)| {
+            Some((id, Arc::new(KeyFilter::new([&matcher.key_values[key]])?)))
+        });
+        Ok(Arc::new(Built {
+            filters: filters.collect(),
+            matcher,
+            unknowns,
+            _held: held,
+        }))
     }
 
     fn pairs(
@@ -124,7 +157,9 @@ impl Executor<'_> {
         [left, right]: [&Plan; 2],
         sink: Sink,
     ) -> Flow {
-        let flags = |side: Side, rows: usize| vec![false; if kind.keeps_unmatched(side) { rows } else { 0 }];
+        let flags = |side: Side, rows: usize| {
+            vec![false; if kind.keeps_unmatched(side) { rows } else { 0 }]
+        };
         let note = |flags: &mut [bool], rows: &[u32]| {
             if !flags.is_empty() {
                 rows.iter().for_each(|&row| flags[row as usize] = true);
@@ -143,7 +178,11 @@ impl Executor<'_> {
                 note(&mut matched, &pairs.probing);
                 sink(matcher.gather(&probe, &pairs, &plan.output)?)
             })?;
-            if matched.is_empty() { Ok(()) } else { sink(padded(&probe, &matched, left)) }
+            if matched.is_empty() {
+                Ok(())
+            } else {
+                sink(padded(&probe, &matched, left))
+            }
         })?;
         if built_matched.is_empty() {
             Ok(())
@@ -153,18 +192,38 @@ impl Executor<'_> {
     }
 
     /// The probing rows for which the test is true of some row, or false of all.
-    fn known(&self, unknowns: &Unknowns, probe: &Batch, matched: &BooleanBuffer) -> Result<NullBuffer> {
-        let mut unknown: Vec<bool> = unknowns.with_nulls.matched(probe, self.limits)?.iter().collect();
+    fn known(
+        &self,
+        unknowns: &Unknowns,
+        probe: &Batch,
+        matched: &BooleanBuffer,
+    ) -> Result<NullBuffer> {
+        let mut unknown: Vec<bool> = unknowns
+            .with_nulls
+            .matched(probe, self.limits)?
+            .iter()
+            .collect();
         let doubtful = set_rows(&(&evaluate(&unknowns.doubtful, probe)?.truth() & &!matched));
-        for at in unknowns.all.matched(&probe.take(&doubtful), self.limits)?.set_indices() {
+        for at in unknowns
+            .all
+            .matched(&probe.take(&doubtful), self.limits)?
+            .set_indices()
+        {
             unknown[doubtful[at] as usize] = true;
         }
-        Ok(NullBuffer::new(matched | &mask_of(&unknown, |unknown| !unknown)))
+        Ok(NullBuffer::new(
+            matched | &mask_of(&unknown, |unknown| !unknown),
+        ))
     }
 }
 
 impl Unknowns {
-    fn new(built: &Batch, join: &Join, test: &Expr, equalities: Option<&[JoinKey]>) -> Result<Self> {
+    fn new(
+        built: &Batch,
+        join: &Join,
+        test: &Expr,
+        equalities: Option<&[JoinKey]>,
+    ) -> Result<Self> {
         let has_null = |side: Side| {
             Expr::or(
                 equalities
@@ -182,8 +241,16 @@ impl Unknowns {
             )
         };
         let with_nulls = set_rows(&evaluate_all([&has_null(Side::Left)], built)?[0].truth());
-        let doubtful = if equalities.is_some() { has_null(Side::Right) } else { Expr::bool(true) };
-        Ok(Self { doubtful, all: matcher(built.clone())?, with_nulls: matcher(built.take(&with_nulls))? })
+        let doubtful = if equalities.is_some() {
+            has_null(Side::Right)
+        } else {
+            Expr::bool(true)
+        };
+        Ok(Self {
+            doubtful,
+            all: matcher(built.clone())?,
+            with_nulls: matcher(built.take(&with_nulls))?,
+        })
     }
 }
 

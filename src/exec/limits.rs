@@ -69,7 +69,10 @@ impl Limits {
     }
 
     pub fn hold(self: &Arc<Self>) -> Held {
-        Held { limits: self.clone(), bytes: 0 }
+        Held {
+            limits: self.clone(),
+            bytes: 0,
+        }
     }
 
     /// Whether `bytes` more of slices may stay in memory. They get a quarter of it, as they can
@@ -93,7 +96,11 @@ impl Held {
 
     pub fn resize(&mut self, bytes: usize) -> Result<()> {
         let change = bytes.wrapping_sub(std::mem::replace(&mut self.bytes, bytes));
-        let used = self.limits.used.fetch_add(change, Relaxed).wrapping_add(change);
+        let used = self
+            .limits
+            .used
+            .fetch_add(change, Relaxed)
+            .wrapping_add(change);
         self.limits.peak.fetch_max(used, Relaxed);
         if used > self.limits.memory {
             bail!(

@@ -35,10 +35,25 @@ pub struct Pairs {
 impl Matcher {
     pub fn new(built: Batch, keys: Vec<JoinKey>, conditions: Vec<Expr>) -> Result<Self> {
         let key_values = evaluate_all(keys.iter().map(|key| &key.sides[0]), &built)?;
-        let (table, numbers) =
-            KeyTable::of(keys.iter().map(|key| key.sides[0].ty.collation()), &key_values, built.rows);
-        let tested = Expr::and(conditions.clone()).columns().into_iter().collect();
-        Ok(Self { built, key_values, keys, conditions, tested, table, numbers, lists: OnceLock::new() })
+        let (table, numbers) = KeyTable::of(
+            keys.iter().map(|key| key.sides[0].ty.collation()),
+            &key_values,
+            built.rows,
+        );
+        let tested = Expr::and(conditions.clone())
+            .columns()
+            .into_iter()
+            .collect();
+        Ok(Self {
+            built,
+            key_values,
+            keys,
+            conditions,
+            tested,
+            table,
+            numbers,
+            lists: OnceLock::new(),
+        })
     }
 
     pub fn memory(&self) -> usize {
@@ -55,7 +70,9 @@ impl Matcher {
             .filter(|(_, key)| !key.null_safe)
             .filter_map(|(values, _)| values.nulls.as_ref())
         {
-            (!nulls.inner()).set_indices().for_each(|row| numbers[row] = ABSENT);
+            (!nulls.inner())
+                .set_indices()
+                .for_each(|row| numbers[row] = ABSENT);
         }
         Ok(numbers)
     }
@@ -63,7 +80,9 @@ impl Matcher {
     fn lists<'a>(&'a self) -> impl Fn(u32) -> &'a [u32] {
         let (starts, rows) = self.lists.get_or_init(|| {
             let mut ends = vec![0; self.table.len() + 2];
-            self.numbers.iter().for_each(|&number| ends[number as usize + 2] += 1);
+            self.numbers
+                .iter()
+                .for_each(|&number| ends[number as usize + 2] += 1);
             (1..ends.len()).for_each(|at| ends[at] += ends[at - 1]);
             let mut rows = vec![0; self.numbers.len()];
             for (row, &number) in self.numbers.iter().enumerate() {
@@ -80,11 +99,19 @@ impl Matcher {
         if self.conditions.is_empty() || pairs.built.is_empty() {
             return Ok(pairs);
         }
-        let Some(passed) = filter(&self.conditions, &self.gather(probe, &pairs, &self.tested)?, None)? else {
+        let Some(passed) = filter(
+            &self.conditions,
+            &self.gather(probe, &pairs, &self.tested)?,
+            None,
+        )?
+        else {
             return Ok(pairs);
         };
         let pick = |rows: &[u32]| passed.iter().map(|&at| rows[at as usize]).collect();
-        Ok(Pairs { built: pick(&pairs.built), probing: pick(&pairs.probing) })
+        Ok(Pairs {
+            built: pick(&pairs.built),
+            probing: pick(&pairs.probing),
+        })
     }
 
     /// The columns `ids` of the pairs.
@@ -92,15 +119,30 @@ impl Matcher {
         let whole = pairs.probing.len() == probe.rows && self.table.len() == self.built.rows;
         let column = |&id: &ColumnId| match self.built.find(id) {
             Some(values) => Ok((id, values.take(&pairs.built))),
-            None => probe
-                .column(id)
-                .map(|values| (id, if whole { values.clone() } else { values.take(&pairs.probing) })),
+            None => probe.column(id).map(|values| {
+                (
+                    id,
+                    if whole {
+                        values.clone()
+                    } else {
+                        values.take(&pairs.probing)
+                    },
+                )
+            }),
         };
-        Ok(Batch::new(ids.iter().map(column).collect::<Result<Vec<_>>>()?, pairs.built.len()))
+        Ok(Batch::new(
+            ids.iter().map(column).collect::<Result<Vec<_>>>()?,
+            pairs.built.len(),
+        ))
     }
 
     /// Gives all matching pairs, a batch at a time.
-    pub fn pairs(&self, probe: &Batch, limits: &Limits, each: &mut dyn FnMut(Pairs) -> Flow) -> Flow {
+    pub fn pairs(
+        &self,
+        probe: &Batch,
+        limits: &Limits,
+        each: &mut dyn FnMut(Pairs) -> Flow,
+    ) -> Flow {
         let numbers = self.find(probe)?;
         let found = set_rows(&mask_of(&numbers, |number| number != ABSENT));
         if self.table.len() == self.built.rows {
@@ -109,7 +151,13 @@ impl Matcher {
             } else {
                 found.iter().map(|&row| numbers[row as usize]).collect()
             };
-            return each(self.tested(probe, Pairs { built, probing: found })?);
+            return each(self.tested(
+                probe,
+                Pairs {
+                    built,
+                    probing: found,
+                },
+            )?);
         }
         let (list, mut pairs) = (self.lists(), Pairs::default());
         for row in found {
@@ -138,10 +186,15 @@ impl Matcher {
             limits.check()?;
             let (mut pairs, step) = (Pairs::default(), (BATCH_ROWS / open.len()).max(1));
             for &row in &open {
-                pairs.built.extend(list(numbers[row as usize])[tried..].iter().take(step));
+                pairs
+                    .built
+                    .extend(list(numbers[row as usize])[tried..].iter().take(step));
                 pairs.probing.resize(pairs.built.len(), row);
             }
-            self.tested(probe, pairs)?.probing.into_iter().for_each(|row| matched[row as usize] = true);
+            self.tested(probe, pairs)?
+                .probing
+                .into_iter()
+                .for_each(|row| matched[row as usize] = true);
             tried += step;
             open.retain(|&row| !matched[row as usize] && list(numbers[row as usize]).len() > tried);
         }
@@ -153,11 +206,16 @@ impl Matcher {
     pub fn mark(&self, probe: &Batch, limits: &Arc<Limits>, marks: &mut [bool]) -> Flow {
         if self.conditions.is_empty() {
             let last = marks.len() - 1;
-            self.find(probe)?.into_iter().for_each(|number| marks[last.min(number as usize)] = true);
+            self.find(probe)?
+                .into_iter()
+                .for_each(|number| marks[last.min(number as usize)] = true);
             return Ok(());
         }
         self.pairs(probe, limits, &mut |pairs| {
-            pairs.built.into_iter().for_each(|row| marks[row as usize] = true);
+            pairs
+                .built
+                .into_iter()
+                .for_each(|row| marks[row as usize] = true);
             Ok(())
         })
     }

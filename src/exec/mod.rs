@@ -104,9 +104,14 @@ impl<'a> Executor<'a> {
             if batch.rows == 0 {
                 return Ok(());
             } else if parent != Some(plan.id) {
-                self.profiler.record(plan.id, |stats| stats.rows += batch.rows);
+                self.profiler
+                    .record(plan.id, |stats| stats.rows += batch.rows);
             }
-            let batch = if batch.ids == plan.output { batch } else { batch.select(&plan.output)? };
+            let batch = if batch.ids == plan.output {
+                batch
+            } else {
+                batch.select(&plan.output)?
+            };
             self.profiler.switch(parent);
             let result = sink(batch);
             self.profiler.switch(Some(plan.id));
@@ -121,9 +126,9 @@ impl<'a> Executor<'a> {
             Operator::Scan(scan) => self.scan(plan, scan, sink),
             Operator::Values(values) => self.emit(values.rows.clone(), sink),
             Operator::File(file) => self.file(plan, file, sink),
-            Operator::Filter(conditions) => {
-                self.run(&plan.inputs[0], &mut |batch| sink(passing(conditions, batch, &plan.output)?))
-            }
+            Operator::Filter(conditions) => self.run(&plan.inputs[0], &mut |batch| {
+                sink(passing(conditions, batch, &plan.output)?)
+            }),
             Operator::Compute(defined) => self.run(&plan.inputs[0], &mut |batch| {
                 let values = defined
                     .iter()
@@ -141,15 +146,31 @@ impl<'a> Executor<'a> {
             }
             Operator::Recursion(recursion) => self.recurse(plan, recursion, sink),
             Operator::LastRows(recursion, ids) => {
-                let last = self.last_rows.borrow().get(recursion).cloned().unwrap_or_default();
-                self.emit(Batch::new(ids.iter().copied().zip(last.vectors), last.rows), sink)
+                let last = self
+                    .last_rows
+                    .borrow()
+                    .get(recursion)
+                    .cloned()
+                    .unwrap_or_default();
+                self.emit(
+                    Batch::new(ids.iter().copied().zip(last.vectors), last.rows),
+                    sink,
+                )
             }
             Operator::ExchangeIn(order) => self.exchange_in(plan, order, sink),
             Operator::ExchangeOut(_) => self.run(&plan.inputs[0], sink),
         }
     }
 
-    fn limit(&self, plan: &Plan, Limit { mut offset, mut count }: Limit, sink: Sink) -> Flow {
+    fn limit(
+        &self,
+        plan: &Plan,
+        Limit {
+            mut offset,
+            mut count,
+        }: Limit,
+        sink: Sink,
+    ) -> Flow {
         if count == 0 {
             return Ok(());
         }
@@ -158,7 +179,11 @@ impl<'a> Executor<'a> {
             let taken = count.min(batch.rows - skipped);
             (offset, count) = (offset - skipped, count - taken);
             sink(batch.slice(skipped, taken))?;
-            if count == 0 { Err(Halt::Satisfied(plan.id)) } else { Ok(()) }
+            if count == 0 {
+                Err(Halt::Satisfied(plan.id))
+            } else {
+                Ok(())
+            }
         });
         match result {
             Err(Halt::Satisfied(id)) if id == plan.id => Ok(()),
@@ -172,25 +197,41 @@ impl<'a> Executor<'a> {
 
     /// `rows` rows of NULLs in the columns that `plan` gives.
     fn nulls(&self, plan: &Plan, rows: usize) -> Batch {
-        Batch::nulls(plan.output.iter().map(|&id| (id, self.columns[id].ty)), rows)
+        Batch::nulls(
+            plan.output.iter().map(|&id| (id, self.columns[id].ty)),
+            rows,
+        )
     }
 
     /// Counts `bytes` as the memory that an operator now holds.
     fn hold(&self, plan: &Plan, held: &mut Held, bytes: usize) -> Result<()> {
-        self.profiler.record(plan.id, |stats| stats.memory = stats.memory.max(bytes));
+        self.profiler
+            .record(plan.id, |stats| stats.memory = stats.memory.max(bytes));
         held.resize(bytes).map_err(|error| {
-            error.with_suffix(format!(" in operator {} ({})", plan.id, plan.operator.name()))
+            error.with_suffix(format!(
+                " in operator {} ({})",
+                plan.id,
+                plan.operator.name()
+            ))
         })
     }
 
     /// All of the rows that `produce` gives, which have the columns of `input`, held for `plan`.
-    fn collect(&self, plan: &Plan, input: &Plan, produce: impl FnOnce(Sink) -> Flow) -> Flow<(Batch, Held)> {
+    fn collect(
+        &self,
+        plan: &Plan,
+        input: &Plan,
+        produce: impl FnOnce(Sink) -> Flow,
+    ) -> Flow<(Batch, Held)> {
         let (mut batches, mut held) = (Vec::new(), self.limits.hold());
         produce(&mut |batch| {
             let bytes = held.bytes() + batches.push_mut(batch).memory();
             Ok(self.hold(plan, &mut held, bytes)?)
         })?;
-        Ok((Batch::concat(&batches).unwrap_or_else(|| self.nulls(input, 0)), held))
+        Ok((
+            Batch::concat(&batches).unwrap_or_else(|| self.nulls(input, 0)),
+            held,
+        ))
     }
 }
 

@@ -43,7 +43,11 @@ pub(super) struct Profiler {
 
 impl Profiler {
     pub fn new() -> Self {
-        Self { profile: RefCell::default(), current: Cell::new(None), since: Cell::new(Instant::now()) }
+        Self {
+            profile: RefCell::default(),
+            current: Cell::new(None),
+            since: Cell::new(Instant::now()),
+        }
     }
 
     pub fn record(&self, operator: OperatorId, change: impl FnOnce(&mut OperatorStats)) {
@@ -56,7 +60,9 @@ impl Profiler {
         if previous != next {
             let now = Instant::now();
             let time = now - self.since.replace(now);
-            previous.into_iter().for_each(|operator| self.record(operator, |stats| stats.time += time));
+            previous
+                .into_iter()
+                .for_each(|operator| self.record(operator, |stats| stats.time += time));
         }
         previous
     }

@@ -30,9 +30,16 @@ impl Probe {
 
 impl Executor<'_> {
     pub(super) fn scan(&self, plan: &Plan, scan: &Scan, sink: Sink) -> Flow {
-        let Some(partition) = self.inputs.partition(plan.id) else { return Ok(()) };
+        let Some(partition) = self.inputs.partition(plan.id) else {
+            return Ok(());
+        };
         let published = |&(id, column): &(_, ColumnId)| {
-            Some(Probe { keys: self.filters.borrow().get(&id)?.clone(), column, tried: 0, passed: 0 })
+            Some(Probe {
+                keys: self.filters.borrow().get(&id)?.clone(),
+                column,
+                tried: 0,
+                passed: 0,
+            })
         };
         let mut probes: Vec<Probe> = scan.runtime_filters.iter().filter_map(published).collect();
         let ids: Arc<[ColumnId]> = scan.columns.iter().map(|(id, _)| *id).collect();
@@ -50,7 +57,11 @@ impl Executor<'_> {
                     .iter()
                     .map(|&(_, position)| segment.chunk.columns[position].slice(start, count))
                     .collect();
-                let mut batch = Batch { ids: ids.clone(), vectors, rows: count };
+                let mut batch = Batch {
+                    ids: ids.clone(),
+                    vectors,
+                    rows: count,
+                };
                 let chosen = self.choose(plan, scan, &batch, (segment, start), &mut probes)?;
                 let first = RowId::new(partition, at, start).0;
                 let row_ids = scan.row_id.map(|id| match &chosen {
@@ -59,7 +70,10 @@ impl Executor<'_> {
                 });
                 if let Some(rows) = chosen {
                     let wanted = batch.columns().filter(|(id, _)| plan.output.contains(id));
-                    batch = Batch::new(wanted.map(|(id, values)| (id, values.take(&rows))), rows.len());
+                    batch = Batch::new(
+                        wanted.map(|(id, values)| (id, values.take(&rows))),
+                        rows.len(),
+                    );
                 }
                 sink(match row_ids {
                     Some((id, values)) => batch.with([(id, Vector::from_i64s(values))]),
@@ -79,12 +93,20 @@ impl Executor<'_> {
         (segment, start): (&Segment, usize),
         probes: &mut Vec<Probe>,
     ) -> Result<Option<Vec<u32>>> {
-        let live = segment.live.as_ref().map(|live| live.slice(start, batch.rows));
-        let scanned = live.as_ref().map_or(batch.rows, |live| live.count_set_bits());
+        let live = segment
+            .live
+            .as_ref()
+            .map(|live| live.slice(start, batch.rows));
+        let scanned = live
+            .as_ref()
+            .map_or(batch.rows, |live| live.count_set_bits());
         let cheap = if probes.is_empty() {
             scan.filters.len()
         } else {
-            scan.filters.iter().take_while(|test| test.is_cheap(batch)).count()
+            scan.filters
+                .iter()
+                .take_while(|test| test.is_cheap(batch))
+                .count()
         };
         let (mut rows, mut dropped) = (filter(&scan.filters[..cheap], batch, live)?, 0);
         for probe in probes.iter_mut() {
@@ -99,8 +121,11 @@ impl Executor<'_> {
                         .collect(),
                 ),
             };
-            (probe.tried, probe.passed, dropped) =
-                (probe.tried + tried, probe.passed + passed.len(), dropped + tried - passed.len());
+            (probe.tried, probe.passed, dropped) = (
+                probe.tried + tried,
+                probe.passed + passed.len(),
+                dropped + tried - passed.len(),
+            );
             rows = Some(passed).filter(|passed| passed.len() < batch.rows);
         }
         probes.retain(|probe| probe.tried < TRIAL_ROWS || probe.share() <= USEFUL_SHARE);
@@ -129,11 +154,17 @@ impl Executor<'_> {
 /// The row with the unique key that the filters give, found by its index; `None` if they give none.
 fn look_up(scan: &Scan, partition: usize) -> Option<Option<RowId>> {
     let (key, values) = scan.lookup()?;
-    let types = key.iter().map(|column| scan.table.schema.columns[column.position].ty);
-    let values: Vec<Vector> =
-        values.into_iter().zip(types).map(|(value, ty)| Vector::constant(value, ty.family(), 1)).collect();
+    let types = key
+        .iter()
+        .map(|column| scan.table.schema.columns[column.position].ty);
+    let values: Vec<Vector> = values
+        .into_iter()
+        .zip(types)
+        .map(|(value, ty)| Vector::constant(value, ty.family(), 1))
+        .collect();
     let mut found = None;
-    scan.table.find(partition, key, &values, |_, id| found = Some(id));
+    scan.table
+        .find(partition, key, &values, |_, id| found = Some(id));
     Some(found)
 }
 
@@ -141,22 +172,37 @@ fn look_up(scan: &Scan, partition: usize) -> Option<Option<RowId>> {
 fn may_match(scan: &Scan, chunk: &Chunk, probes: &[Probe]) -> bool {
     let range = |id: ColumnId| chunk.ranges[scan.position_of(id)?];
     let possible = |test: &Expr| {
-        let (op, [subject, rest @ ..]) = test.as_call()? else { return None };
+        let (op, [subject, rest @ ..]) = test.as_call()? else {
+            return None;
+        };
         let (least, greatest) = range(subject.as_column()?)?;
-        Some(match (op, rest.first().and_then(Expr::as_literal).and_then(|value| value.as_i64())) {
-            (Op::Compare(Comparison::Eq), Some(value)) => (least..=greatest).contains(&value),
-            (Op::Compare(op @ (Comparison::Lt | Comparison::Le)), Some(value)) => op.holds(least.cmp(&value)),
-            (Op::Compare(op @ (Comparison::Gt | Comparison::Ge)), Some(value)) => {
-                op.holds(greatest.cmp(&value))
-            }
-            (Op::In(list), _) => list
-                .values
-                .iter()
-                .filter_map(|value| value.as_i64())
-                .any(|value| (least..=greatest).contains(&value)),
-            _ => true,
-        })
+        Some(
+            match (
+                op,
+                rest.first()
+                    .and_then(Expr::as_literal)
+                    .and_then(|value| value.as_i64()),
+            ) {
+                (Op::Compare(Comparison::Eq), Some(value)) => (least..=greatest).contains(&value),
+                (Op::Compare(op @ (Comparison::Lt | Comparison::Le)), Some(value)) => {
+                    op.holds(least.cmp(&value))
+                }
+                (Op::Compare(op @ (Comparison::Gt | Comparison::Ge)), Some(value)) => {
+                    op.holds(greatest.cmp(&value))
+                }
+                (Op::In(list), _) => list
+                    .values
+                    .iter()
+                    .filter_map(|value| value.as_i64())
+                    .any(|value| (least..=greatest).contains(&value)),
+                _ => true,
+            },
+        )
     };
-    scan.filters.iter().all(|test| possible(test).unwrap_or(true))
-        && probes.iter().all(|probe| range(probe.column).is_none_or(|range| probe.keys.overlaps(range)))
+    scan.filters
+        .iter()
+        .all(|test| possible(test).unwrap_or(true))
+        && probes
+            .iter()
+            .all(|probe| range(probe.column).is_none_or(|range| probe.keys.overlaps(range)))
 }

@@ -14,7 +14,11 @@ impl Executor<'_> {
     pub(super) fn branch(&self, plan: &Plan, union: &Union, branch: usize, sink: Sink) -> Flow {
         self.run(&plan.inputs[branch], &mut |batch| {
             sink(Batch::new(
-                union.columns.iter().copied().zip(evaluate_all(&union.sources[branch], &batch)?),
+                union
+                    .columns
+                    .iter()
+                    .copied()
+                    .zip(evaluate_all(&union.sources[branch], &batch)?),
                 batch.rows,
             ))
         })
@@ -23,10 +27,20 @@ impl Executor<'_> {
     pub(super) fn recurse(
         &self,
         plan: &Plan,
-        Recursion { union, distinct, max_rounds }: &Recursion,
+        Recursion {
+            union,
+            distinct,
+            max_rounds,
+        }: &Recursion,
         sink: Sink,
     ) -> Flow {
-        let mut met = KeyTable::new(union.columns.iter().map(|&id| self.columns[id].ty.collation()), 0);
+        let mut met = KeyTable::new(
+            union
+                .columns
+                .iter()
+                .map(|&id| self.columns[id].ty.collation()),
+            0,
+        );
         let (mut held, mut rows) = (self.limits.hold(), 0);
         for round in 0..=*max_rounds {
             let (mut made, mut bytes) = (Vec::new(), 0);
@@ -45,11 +59,17 @@ impl Executor<'_> {
                 self.hold(plan, &mut held, bytes + met.memory())?;
                 sink(made.push_mut(batch).clone())
             })?;
-            let Some(last) = Batch::concat(&made).filter(|last| last.rows > 0) else { return Ok(()) };
+            let Some(last) = Batch::concat(&made).filter(|last| last.rows > 0) else {
+                return Ok(());
+            };
             self.last_rows.borrow_mut().insert(union.columns[0], last);
         }
         let advice = "Try increasing @@cte_max_recursion_depth to a larger value.";
-        Err(error!(RecursionLimit, "Recursive query aborted after {} iterations. {advice}", max_rounds + 1)
-            .into())
+        Err(error!(
+            RecursionLimit,
+            "Recursive query aborted after {} iterations. {advice}",
+            max_rounds + 1
+        )
+        .into())
     }
 }

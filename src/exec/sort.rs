@@ -22,7 +22,9 @@ impl Executor<'_> {
     pub(super) fn sort(&self, plan: &Plan, sort: &Sort, sink: Sink) -> Flow {
         let input = &plan.inputs[0];
         let (rows, _held) = match sort.top {
-            Some(top) => self.collect(plan, input, |sink| self.contenders(plan, &sort.keys, top, sink))?,
+            Some(top) => self.collect(plan, input, |sink| {
+                self.contenders(plan, &sort.keys, top, sink)
+            })?,
             None => self.collect(plan, input, |sink| self.run(input, sink))?,
         };
         let mut order = sort_order(&evaluated(&sort.keys, &rows)?, rows.rows);
@@ -30,15 +32,24 @@ impl Executor<'_> {
         self.emit_in_order(plan, &rows, &order, sink)
     }
 
-    pub(super) fn emit_in_order(&self, plan: &Plan, rows: &Batch, order: &[u32], sink: Sink) -> Flow {
+    pub(super) fn emit_in_order(
+        &self,
+        plan: &Plan,
+        rows: &Batch,
+        order: &[u32],
+        sink: Sink,
+    ) -> Flow {
         let rows = rows.select(&plan.output)?;
-        order.chunks(self.limits.batch_rows).try_for_each(|piece| sink(rows.take(piece)))
+        order
+            .chunks(self.limits.batch_rows)
+            .try_for_each(|piece| sink(rows.take(piece)))
     }
 
     /// Gives rows among which are the first `top`. The last of the best so far sets a bar for the
     /// leading key, and one comparison then drops nearly every later row.
     fn contenders(&self, plan: &Plan, keys: &[SortKey], top: usize, sink: Sink) -> Flow {
-        let (mut kept, mut count, mut bar, mut held) = (Vec::new(), 0, None::<Expr>, self.limits.hold());
+        let (mut kept, mut count, mut bar, mut held) =
+            (Vec::new(), 0, None::<Expr>, self.limits.hold());
         self.run(&plan.inputs[0], &mut |mut batch| {
             if let Some(bar) = &bar {
                 batch = batch.take(&set_rows(&evaluate(bar, &batch)?.truth()));
@@ -48,12 +59,18 @@ impl Executor<'_> {
                 self.hold(plan, &mut held, bytes)?;
                 count += kept.push_mut(batch).rows;
             }
-            if let Some(all) = (top > 0 && count > 2 * top + 256).then(|| Batch::concat(&kept)).flatten() {
+            if let Some(all) = (top > 0 && count > 2 * top + 256)
+                .then(|| Batch::concat(&kept))
+                .flatten()
+            {
                 let columns = evaluated(keys, &all)?;
                 let order = sort_order(&columns, all.rows);
                 bar = Some(at_least_as_early(
                     &keys[0],
-                    Expr::literal(columns[0].values.value(order[top - 1] as usize), keys[0].value.ty),
+                    Expr::literal(
+                        columns[0].values.value(order[top - 1] as usize),
+                        keys[0].value.ty,
+                    ),
                 ));
                 (kept, count) = (vec![all.take(&order[..top])], top);
                 held.resize(kept[0].memory())?;
@@ -66,9 +83,15 @@ impl Executor<'_> {
 
 fn at_least_as_early(key: &SortKey, bar: Expr) -> Expr {
     let value = key.value.clone();
-    match (key.descending, bar.as_literal().is_some_and(|bar| bar.is_null())) {
+    match (
+        key.descending,
+        bar.as_literal().is_some_and(|bar| bar.is_null()),
+    ) {
         (true, true) => Expr::bool(true),
         (true, false) => Expr::compare(Comparison::Ge, value, bar),
-        (false, _) => Expr::or(vec![Expr::compare(Comparison::Le, value.clone(), bar), value.null_test()]),
+        (false, _) => Expr::or(vec![
+            Expr::compare(Comparison::Le, value.clone(), bar),
+            value.null_test(),
+        ]),
     }
 }

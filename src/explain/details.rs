@@ -39,10 +39,19 @@ fn partitions(scan: &Scan) -> String {
     if scheme.second.is_empty() {
         return folded("p", scan.partitions.iter().copied());
     }
-    let paths = scan.partitions.iter().map(|&partition| scheme.path(partition)).collect_vec();
+    let paths = scan
+        .partitions
+        .iter()
+        .map(|&partition| scheme.path(partition))
+        .collect_vec();
     paths
         .chunk_by(|a, b| a.0 == b.0)
-        .map(|run| folded(&format!("p{}sp", run[0].0), run.iter().filter_map(|path| path.1)))
+        .map(|run| {
+            folded(
+                &format!("p{}sp", run[0].0),
+                run.iter().filter_map(|path| path.1),
+            )
+        })
         .join(", ")
 }
 
@@ -50,7 +59,10 @@ fn partitions(scan: &Scan) -> String {
 pub fn details(line: &Line, names: &Names) -> [Vec<Fact>; 2] {
     let exprs = |name, exprs: &[Expr]| list(name, exprs.iter().map(|expr| names.expr(expr)));
     let mut filters = Vec::new();
-    for plan in [line.plan].into_iter().chain(line.above.iter().rev().copied()) {
+    for plan in [line.plan]
+        .into_iter()
+        .chain(line.above.iter().rev().copied())
+    {
         if let Operator::Scan(Scan { filters: own, .. }) | Operator::Filter(own) = &plan.operator {
             filters.extend(own.iter().cloned());
         }
@@ -64,7 +76,10 @@ pub fn details(line: &Line, names: &Names) -> [Vec<Fact>; 2] {
                 .iter()
                 .map(|(id, column)| format!("RF{id}: {}", names.column(*column)))
                 .collect();
-            vec![Some(Fact::Text("partitions", partitions(scan))), optional("runtime_filter", probes)]
+            vec![
+                Some(Fact::Text("partitions", partitions(scan))),
+                optional("runtime_filter", probes),
+            ]
         }
         Operator::Join(join) => {
             let equality = |key: &JoinKey| {
@@ -78,41 +93,81 @@ pub fn details(line: &Line, names: &Names) -> [Vec<Fact>; 2] {
             vec![
                 Some(list("equal_conds", join.keys.iter().map(equality))),
                 Some(exprs("other_conds", &join.conditions)),
-                optional("null_aware", join.test.iter().map(|test| names.expr(test)).collect()),
+                optional(
+                    "null_aware",
+                    join.test.iter().map(|test| names.expr(test)).collect(),
+                ),
                 optional(
                     "publishes",
-                    join.publishes.iter().map(|&(id, key)| published(id, &join.keys[key].sides[0])).collect(),
+                    join.publishes
+                        .iter()
+                        .map(|&(id, key)| published(id, &join.keys[key].sides[0]))
+                        .collect(),
                 ),
                 join.shared.then_some(Fact::Flag("one table for all tasks")),
             ]
         }
         Operator::Aggregate(aggregate) => vec![
-            Some(list("group", aggregate.keys.iter().map(|(_, key)| names.expr(key)))),
-            Some(list("agg_func", aggregate.calls.iter().map(|(_, call)| names.call(call)))),
+            Some(list(
+                "group",
+                aggregate.keys.iter().map(|(_, key)| names.expr(key)),
+            )),
+            Some(list(
+                "agg_func",
+                aggregate.calls.iter().map(|(_, call)| names.call(call)),
+            )),
             aggregate.partial.then_some(Fact::Flag("partial")),
         ],
         Operator::Window(window) => vec![
-            Some(list("win_expr", window.calls.iter().map(|(id, _)| names.column(*id)))),
+            Some(list(
+                "win_expr",
+                window.calls.iter().map(|(id, _)| names.column(*id)),
+            )),
             Some(exprs("partition_by", &window.partition)),
-            Some(list("order_by", window.order.iter().map(|key| names.sort_key(key)))),
+            Some(list(
+                "order_by",
+                window.order.iter().map(|key| names.sort_key(key)),
+            )),
         ],
         Operator::Sort(sort) => vec![
-            Some(list("sort_keys", sort.keys.iter().map(|key| names.sort_key(key)))),
+            Some(list(
+                "sort_keys",
+                sort.keys.iter().map(|key| names.sort_key(key)),
+            )),
             sort.top.map(|top| Fact::Count("topn", top)),
         ],
         Operator::ExchangeIn(keys) => {
-            vec![optional("sort_keys", keys.iter().map(|key| names.sort_key(key)).collect())]
+            vec![optional(
+                "sort_keys",
+                keys.iter().map(|key| names.sort_key(key)).collect(),
+            )]
         }
         Operator::Limit(limit) => vec![
             (limit.count < usize::MAX).then_some(Fact::Count("limit", limit.count)),
             Some(Fact::Count("offset", limit.offset)),
         ],
         Operator::ExchangeOut(exchange) => vec![
-            optional("keys", exchange.keys.iter().map(|key| names.expr(key)).collect()),
-            optional("publishes", exchange.publishes.iter().map(|(id, key)| published(*id, key)).collect()),
+            optional(
+                "keys",
+                exchange.keys.iter().map(|key| names.expr(key)).collect(),
+            ),
+            optional(
+                "publishes",
+                exchange
+                    .publishes
+                    .iter()
+                    .map(|(id, key)| published(*id, key))
+                    .collect(),
+            ),
         ],
         _ => Vec::new(),
     };
-    let output = list("output", line.top().output.iter().map(|&id| names.column(id)));
-    [vec![output, exprs("filter", &filters)], more.into_iter().flatten().collect()]
+    let output = list(
+        "output",
+        line.top().output.iter().map(|&id| names.column(id)),
+    );
+    [
+        vec![output, exprs("filter", &filters)],
+        more.into_iter().flatten().collect(),
+    ]
 }

@@ -16,39 +16,79 @@ pub struct PlannedTask {
     pub inputs: Vec<String>,
 }
 
-pub fn planned_tasks(graph: &JobGraph, lines: &[Line], id: JobId) -> impl Iterator<Item = PlannedTask> {
+pub fn planned_tasks(
+    graph: &JobGraph,
+    lines: &[Line],
+    id: JobId,
+) -> impl Iterator<Item = PlannedTask> {
     let job = &graph.jobs[id];
     let operators = job.operators();
     job.groups().map(move |group| {
         let input = |&operator: &usize| match &lines[operator].plan.operator {
             Operator::Scan(scan) => {
-                let (schema, partition) = (&scan.table.schema, scan.partition_in(group, job.homes.len())?);
-                Some(format!("{} {}", schema.name, schema.scheme.names[partition]))
+                let (schema, partition) = (
+                    &scan.table.schema,
+                    scan.partition_in(group, job.homes.len())?,
+                );
+                Some(format!(
+                    "{} {}",
+                    schema.name, schema.scheme.names[partition]
+                ))
             }
             _ => {
                 let child = job.child_at(operator)?;
                 Some(match graph.jobs[child].exchange()?.route {
                     Route::Gather | Route::Broadcast => format!("all of job {child}"),
-                    Route::Hash(_) | Route::PartitionKey(_) => format!("slice {group} of job {child}"),
+                    Route::Hash(_) | Route::PartitionKey(_) => {
+                        format!("slice {group} of job {child}")
+                    }
                 })
             }
         };
-        let server = if let Home::At(leader) = job.homes[group] { Some(leader) } else { None };
-        PlannedTask { server, inputs: operators.iter().filter_map(input).collect() }
+        let server = if let Home::At(leader) = job.homes[group] {
+            Some(leader)
+        } else {
+            None
+        };
+        PlannedTask {
+            server,
+            inputs: operators.iter().filter_map(input).collect(),
+        }
     })
 }
 
 pub fn extended(graph: &JobGraph, lines: &[Line]) -> String {
-    let columns =
-        graph.outputs.iter().map(|output| vec![output.name.clone(), graph.columns[output.id].ty.to_string()]);
+    let columns = graph
+        .outputs
+        .iter()
+        .map(|output| vec![output.name.clone(), graph.columns[output.id].ty.to_string()]);
     let mut tasks = Vec::new();
     for &job in graph.run_order.iter().chain([&0]) {
-        for (number, task) in planned_tasks(graph, lines, job).take(LISTED_TASKS).enumerate() {
-            let server = task.server.map_or("any".into(), |server| server.to_string());
-            tasks.push(vec![job.to_string(), number.to_string(), server, task.inputs.iter().join(", ")]);
+        for (number, task) in planned_tasks(graph, lines, job)
+            .take(LISTED_TASKS)
+            .enumerate()
+        {
+            let server = task
+                .server
+                .map_or("any".into(), |server| server.to_string());
+            tasks.push(vec![
+                job.to_string(),
+                number.to_string(),
+                server,
+                task.inputs.iter().join(", "),
+            ]);
         }
-        if let left @ 1.. = graph.jobs[job].groups().count().saturating_sub(LISTED_TASKS) {
-            tasks.push(vec![job.to_string(), "...".into(), String::new(), counted(left, "more task")]);
+        if let left @ 1.. = graph.jobs[job]
+            .groups()
+            .count()
+            .saturating_sub(LISTED_TASKS)
+        {
+            tasks.push(vec![
+                job.to_string(),
+                "...".into(),
+                String::new(),
+                counted(left, "more task"),
+            ]);
         }
     }
     format!(

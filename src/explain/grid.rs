@@ -5,14 +5,24 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 /// Text on one line, with nothing in it that a terminal would obey.
 pub fn one_line(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { ' ' } else { c }).collect()
+    text.chars()
+        .map(|c| if c.is_control() { ' ' } else { c })
+        .collect()
 }
 
 /// The first row is the header. Every column is left-aligned, and at least as wide as `least` says.
 pub fn grid(rows: &[Vec<String>], least: &[usize]) -> String {
-    let rows = rows.iter().map(|row| row.iter().map(|cell| one_line(cell)).collect_vec()).collect_vec();
-    let width =
-        |at: usize| rows.iter().map(|row| row[at].width()).chain(least.get(at).copied()).max().unwrap_or(0);
+    let rows = rows
+        .iter()
+        .map(|row| row.iter().map(|cell| one_line(cell)).collect_vec())
+        .collect_vec();
+    let width = |at: usize| {
+        rows.iter()
+            .map(|row| row[at].width())
+            .chain(least.get(at).copied())
+            .max()
+            .unwrap_or(0)
+    };
     let widths = (0..rows[0].len()).map(width).collect_vec();
     let line = |row: &Vec<String>| {
         format!(
@@ -24,7 +34,14 @@ pub fn grid(rows: &[Vec<String>], least: &[usize]) -> String {
         )
     };
     let rule = |mark: &str| mark.repeat(widths.iter().sum::<usize>() + widths.len() + 1) + "\n";
-    [rule("="), line(&rows[0]), rule("-"), rows[1..].iter().map(line).collect(), rule("=")].concat()
+    [
+        rule("="),
+        line(&rows[0]),
+        rule("-"),
+        rows[1..].iter().map(line).collect(),
+        rule("="),
+    ]
+    .concat()
 }
 
 /// `names` has the headings, with `|` between them.
@@ -43,7 +60,10 @@ pub fn shortened(text: &str, width: usize) -> String {
         used > width
     });
     let kept = &text[..end.unwrap_or(text.len())];
-    format!("{} ...", kept.rfind(',').map_or(kept, |comma| &kept[..=comma]))
+    format!(
+        "{} ...",
+        kept.rfind(',').map_or(kept, |comma| &kept[..=comma])
+    )
 }
 
 pub fn header(names: &str) -> Vec<String> {

@@ -21,11 +21,9 @@ pub fn json(
     degree: usize,
     trace: Option<&Trace>,
 ) -> String {
-    let hints = graph
-        .hints
-        .0
-        .iter()
-        .map(|hint| json!({"text": hint.text, "used": hint.refusal.is_none(), "reason": hint.refusal}));
+    let hints = graph.hints.0.iter().map(
+        |hint| json!({"text": hint.text, "used": hint.refusal.is_none(), "reason": hint.refusal}),
+    );
     let mut plan = json!({
         "degree": degree,
         "operators": lines.iter().map(|line| operator(line, names, detail, trace)).collect_vec(),
@@ -35,7 +33,11 @@ pub fn json(
     });
     if detail == Detail::Extended {
         let column = |name, id| json!({"name": name, "type": graph.columns[id].ty.to_string()});
-        plan["result"] = graph.outputs.iter().map(|output| column(&output.name, output.id)).collect();
+        plan["result"] = graph
+            .outputs
+            .iter()
+            .map(|output| column(&output.name, output.id))
+            .collect();
     }
     if let Some(trace) = trace {
         plan["actual"] = json!({
@@ -51,12 +53,15 @@ pub fn json(
 
 fn operator(line: &Line, names: &Names, detail: Detail, trace: Option<&Trace>) -> Value {
     let (id, operator) = (line.plan.id, &line.plan.operator);
-    let facts = details(line, names).into_iter().flatten().map(|fact| match fact {
-        Fact::List(name, items) => (name, json!(items)),
-        Fact::Text(name, text) => (name, json!(text)),
-        Fact::Count(name, count) => (name, json!(count)),
-        Fact::Flag(name) => (name, json!(true)),
-    });
+    let facts = details(line, names)
+        .into_iter()
+        .flatten()
+        .map(|fact| match fact {
+            Fact::List(name, items) => (name, json!(items)),
+            Fact::Text(name, text) => (name, json!(text)),
+            Fact::Count(name, count) => (name, json!(count)),
+            Fact::Flag(name) => (name, json!(true)),
+        });
     let mut entry = json!({
         "id": id,
         "parent": line.parent,
@@ -70,8 +75,7 @@ fn operator(line: &Line, names: &Names, detail: Detail, trace: Option<&Trace>) -
         entry["reason"] = reason(operator, names).into();
     }
     if let Some(stats) = trace.map(|trace| &trace.operators[id]) {
-        let mut actual =
-            json!({"rows": stats.rows, "time_us": stats.time.as_micros() as u64, "memory": stats.memory});
+        let mut actual = json!({"rows": stats.rows, "time_us": stats.time.as_micros() as u64, "memory": stats.memory});
         if let Operator::ExchangeIn(_) = operator {
             actual["bytes_local"] = stats.bytes_local.into();
             actual["bytes_remote"] = stats.bytes_remote.into();
@@ -85,7 +89,13 @@ fn operator(line: &Line, names: &Names, detail: Detail, trace: Option<&Trace>) -
     entry
 }
 
-fn job(graph: &JobGraph, lines: &[Line], id: JobId, detail: Detail, trace: Option<&Trace>) -> Value {
+fn job(
+    graph: &JobGraph,
+    lines: &[Line],
+    id: JobId,
+    detail: Detail,
+    trace: Option<&Trace>,
+) -> Value {
     let job = &graph.jobs[id];
     let mut entry = json!({
         "id": id,
@@ -95,7 +105,9 @@ fn job(graph: &JobGraph, lines: &[Line], id: JobId, detail: Detail, trace: Optio
     });
     if detail == Detail::Extended {
         let tasks = planned_tasks(graph, lines, id);
-        entry["tasks"] = tasks.map(|task| json!({"server": task.server, "inputs": task.inputs})).collect();
+        entry["tasks"] = tasks
+            .map(|task| json!({"server": task.server, "inputs": task.inputs}))
+            .collect();
     }
     if let Some(ran) = trace.map(|trace| &trace.jobs[id]) {
         entry["actual"] = json!({

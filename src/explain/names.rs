@@ -33,18 +33,24 @@ fn function_name(function: &AggregateFunction) -> &'static str {
 
 impl<'a> Names<'a> {
     pub fn new(columns: &'a Columns, lines: &[Line]) -> Self {
-        let mut names = Self { columns, made: Default::default() };
-        for plan in lines
-            .iter()
-            .rev()
-            .flat_map(|line| [line.plan].into_iter().chain(line.above.iter().rev().copied()))
-        {
+        let mut names = Self {
+            columns,
+            made: Default::default(),
+        };
+        for plan in lines.iter().rev().flat_map(|line| {
+            [line.plan]
+                .into_iter()
+                .chain(line.above.iter().rev().copied())
+        }) {
             for (id, text) in names.definitions(&plan.operator) {
                 let cut = text.floor_char_boundary(MAX_NAME);
-                names
-                    .made
-                    .entry(id)
-                    .or_insert_with(|| if cut < text.len() { format!("{}...", &text[..cut]) } else { text });
+                names.made.entry(id).or_insert_with(|| {
+                    if cut < text.len() {
+                        format!("{}...", &text[..cut])
+                    } else {
+                        text
+                    }
+                });
             }
         }
         names
@@ -52,13 +58,20 @@ impl<'a> Names<'a> {
 
     fn definitions(&self, operator: &Operator) -> Vec<(ColumnId, String)> {
         let values = |defined: &[(ColumnId, Expr)]| {
-            defined.iter().map(|(id, value)| (*id, self.operand(value))).collect_vec()
+            defined
+                .iter()
+                .map(|(id, value)| (*id, self.operand(value)))
+                .collect_vec()
         };
         match operator {
             Operator::Compute(defined) => values(defined),
             Operator::Aggregate(aggregate) => [
                 values(&aggregate.keys),
-                aggregate.calls.iter().map(|(id, call)| (*id, self.call(call))).collect(),
+                aggregate
+                    .calls
+                    .iter()
+                    .map(|(id, call)| (*id, self.call(call)))
+                    .collect(),
             ]
             .concat(),
             Operator::Window(window) => window
@@ -66,8 +79,16 @@ impl<'a> Names<'a> {
                 .iter()
                 .map(|(id, call)| (*id, self.window_call(&call.function, &call.args)))
                 .collect(),
-            Operator::Join(Join { kind: JoinKind::Mark(_, mark), .. }) => vec![(*mark, "matched".into())],
-            Operator::Values(values) => values.rows.ids.iter().map(|&id| (id, values.name.clone())).collect(),
+            Operator::Join(Join {
+                kind: JoinKind::Mark(_, mark),
+                ..
+            }) => vec![(*mark, "matched".into())],
+            Operator::Values(values) => values
+                .rows
+                .ids
+                .iter()
+                .map(|&id| (id, values.name.clone()))
+                .collect(),
             _ => Vec::new(),
         }
     }
@@ -75,7 +96,11 @@ impl<'a> Names<'a> {
     pub fn column(&self, id: ColumnId) -> String {
         match &self.columns[id].name {
             Some((table, name)) => format!("{table}.{name}"),
-            None => self.made.get(&id).cloned().unwrap_or_else(|| format!("#{}", id.0)),
+            None => self
+                .made
+                .get(&id)
+                .cloned()
+                .unwrap_or_else(|| format!("#{}", id.0)),
         }
     }
 
@@ -85,13 +110,21 @@ impl<'a> Names<'a> {
 
     /// In parentheses if it would be misread inside another expression.
     fn operand(&self, expr: &Expr) -> String {
-        let infix =
-            expr.is_condition() || matches!(expr.as_call(), Some((crate::expr::Op::Arithmetic(_), _)));
-        if infix { format!("({})", self.expr(expr)) } else { self.expr(expr) }
+        let infix = expr.is_condition()
+            || matches!(expr.as_call(), Some((crate::expr::Op::Arithmetic(_), _)));
+        if infix {
+            format!("({})", self.expr(expr))
+        } else {
+            self.expr(expr)
+        }
     }
 
     pub fn sort_key(&self, key: &SortKey) -> String {
-        format!("{}{}", self.expr(&key.value), if key.descending { " DESC" } else { "" })
+        format!(
+            "{}{}",
+            self.expr(&key.value),
+            if key.descending { " DESC" } else { "" }
+        )
     }
 
     pub fn call(&self, call: &AggregateCall) -> String {
@@ -100,7 +133,11 @@ impl<'a> Names<'a> {
         } else {
             call.args.iter().map(|arg| self.expr(arg)).join(", ")
         };
-        format!("{}({}{args})", function_name(&call.function), if call.distinct { "DISTINCT " } else { "" })
+        format!(
+            "{}({}{args})",
+            function_name(&call.function),
+            if call.distinct { "DISTINCT " } else { "" }
+        )
     }
 
     fn window_call(&self, function: &WindowFunction, args: &[Expr]) -> String {
@@ -119,6 +156,9 @@ impl<'a> Names<'a> {
             WindowFunction::InTurn(_) => "in_turn",
             WindowFunction::Aggregate(function) => function_name(function),
         };
-        format!("{name}({}) OVER ()", args.iter().take(1).map(|arg| self.expr(arg)).join(""))
+        format!(
+            "{name}({}) OVER ()",
+            args.iter().take(1).map(|arg| self.expr(arg)).join("")
+        )
     }
 }

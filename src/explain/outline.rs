@@ -43,13 +43,24 @@ pub fn outline(graph: &JobGraph) -> Vec<Line<'_>> {
             above.push(plan);
             plan = &plan.inputs[0];
         }
-        open.extend(plan.inputs.iter().rev().map(|input| (input, job, depth + 1, Some(plan.id))));
+        open.extend(
+            plan.inputs
+                .iter()
+                .rev()
+                .map(|input| (input, job, depth + 1, Some(plan.id))),
+        );
         open.extend(
             graph.jobs[job]
                 .child_at(plan.id)
                 .map(|child| (&graph.jobs[child].plan, child, depth + 1, Some(plan.id))),
         );
-        lines.push(Line { depth, job, parent, plan, above });
+        lines.push(Line {
+            depth,
+            job,
+            parent,
+            plan,
+            above,
+        });
     }
     lines
 }

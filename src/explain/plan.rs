@@ -32,11 +32,21 @@ pub fn plan(graph: &JobGraph, style: ExplainStyle, degree: usize, trace: Option<
         }
     }
     text += &format!("\nJobs (parallel degree {degree}):\n{}", jobs(graph));
-    let reasons = lines
-        .iter()
-        .filter_map(|line| Some(format!("{:>3} - {}", line.plan.id, reason(&line.plan.operator, &names)?)));
+    let reasons = lines.iter().filter_map(|line| {
+        Some(format!(
+            "{:>3} - {}",
+            line.plan.id,
+            reason(&line.plan.operator, &names)?
+        ))
+    });
     let reasons = reasons
-        .chain(graph.hints.0.iter().map(|hint| format!("hint  {}", for_hint(hint))))
+        .chain(
+            graph
+                .hints
+                .0
+                .iter()
+                .map(|hint| format!("hint  {}", for_hint(hint))),
+        )
         .map(|line| one_line(&line) + "\n")
         .join("");
     if style.detail > Detail::Basic && !reasons.is_empty() {

@@ -21,15 +21,23 @@ pub fn for_hint(hint: &Hint) -> String {
     format!(
         "{}: {}",
         hint.text,
-        hint.refusal.as_ref().map_or("used".into(), |why| format!("not used, as {why}"))
+        hint.refusal
+            .as_ref()
+            .map_or("used".into(), |why| format!("not used, as {why}"))
     )
 }
 
 fn for_scan(scan: &Scan, names: &Names) -> String {
     let (schema, pruning) = (&scan.table.schema, &scan.pruning);
     let (scheme, read) = (&schema.scheme, scan.partitions.len());
-    let copied = if schema.duplicate { "; every server has a copy" } else { "" };
-    let Some(first) = &scheme.first else { return format!("{} is not partitioned{copied}", schema.name) };
+    let copied = if schema.duplicate {
+        "; every server has a copy"
+    } else {
+        ""
+    };
+    let Some(first) = &scheme.first else {
+        return format!("{} is not partitioned{copied}", schema.name);
+    };
     let all = |tests: &[Expr]| tests.iter().map(|test| names.expr(test)).join(" AND ");
     if read == scheme.len() {
         let key = [first]
@@ -42,7 +50,10 @@ fn for_scan(scan: &Scan, names: &Names) -> String {
             ([], unused) => format!("{} does not bound its partition key, {key}", all(unused)),
             (by, _) => format!("under {key}, rows with {} may lie in any of them", all(by)),
         };
-        return format!("{} reads all {read} of its partitions: {why}{copied}", schema.name);
+        return format!(
+            "{} reads all {read} of its partitions: {why}{copied}",
+            schema.name
+        );
     }
     let more = (read > NAMED_PARTITIONS).then(|| format!("{} more", read - NAMED_PARTITIONS));
     let listed = scan
@@ -57,9 +68,16 @@ fn for_scan(scan: &Scan, names: &Names) -> String {
         .then(|| "the PARTITION clause".into())
         .into_iter()
         .chain((!pruning.by.is_empty()).then(|| all(&pruning.by)));
-    let note =
-        if pruning.beyond_oceanbase { "; OceanBase would not prune by a function of the key" } else { "" };
-    let listed = if read == 0 { String::new() } else { format!(": {listed}") };
+    let note = if pruning.beyond_oceanbase {
+        "; OceanBase would not prune by a function of the key"
+    } else {
+        ""
+    };
+    let listed = if read == 0 {
+        String::new()
+    } else {
+        format!(": {listed}")
+    };
     format!(
         "{} reads {read} of {} partitions{listed}, by {}{note}{copied}",
         schema.name,
@@ -88,8 +106,16 @@ fn described(lying: &Lying) -> String {
     match lying {
         Lying::Partitioned(table) => {
             let (schema, scheme) = (&table.schema, &table.schema.scheme);
-            let heading = scheme.first.iter().map(|rule| rule.heading().replace('`', "")).join("");
-            format!("in {}'s {} partitions by {heading}", schema.name, scheme.len())
+            let heading = scheme
+                .first
+                .iter()
+                .map(|rule| rule.heading().replace('`', ""))
+                .join("");
+            format!(
+                "in {}'s {} partitions by {heading}",
+                schema.name,
+                scheme.len()
+            )
         }
         Lying::Hashed => "hashed by an earlier exchange".into(),
         Lying::On(server) => format!("all on server {server}"),
@@ -120,18 +146,32 @@ fn for_exchange(exchange: &Exchange) -> String {
     let why = match &exchange.why {
         Why::Plainly(text) => (*text).into(),
         Why::Lacks(operator, lying) => format!("the {operator} lacks {}", key_of(lying)),
-        Why::Join { obstacle, chosen, costs } => {
+        Why::Join {
+            obstacle,
+            chosen,
+            costs,
+        } => {
             let cause = match obstacle {
                 Obstacle::NoEquality => "the join has no equality".into(),
                 Obstacle::Lacks(sides) => {
-                    format!("the join lacks {}", sides.iter().map(key_of).unique().join(" and "))
+                    format!(
+                        "the join lacks {}",
+                        sides.iter().map(key_of).unique().join(" and ")
+                    )
                 }
                 Obstacle::Unlike([left, right]) => {
-                    format!("the join's left side is {}, and its right {}", described(left), described(right))
+                    format!(
+                        "the join's left side is {}, and its right {}",
+                        described(left),
+                        described(right)
+                    )
                 }
-                Obstacle::Leaders(name, a, b) => format!("{name}'s leaders are on servers {a} and {b}"),
+                Obstacle::Leaders(name, a, b) => {
+                    format!("{name}'s leaders are on servers {a} and {b}")
+                }
                 Obstacle::None => {
-                    "the join could run in place, but a hint or the cost above it says otherwise".into()
+                    "the join could run in place, but a hint or the cost above it says otherwise"
+                        .into()
                 }
             };
             let costs = costs.iter().enumerate().map(|(rank, (strategy, cost))| {

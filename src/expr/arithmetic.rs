@@ -36,7 +36,12 @@ impl Arithmetic {
     }
 }
 
-pub fn apply(op: Arithmetic, left: (&Vector, Type), right: (&Vector, Type), ty: Type) -> Result<Vector> {
+pub fn apply(
+    op: Arithmetic,
+    left: (&Vector, Type),
+    right: (&Vector, Type),
+    ty: Type,
+) -> Result<Vector> {
     let ((a, a_type), (b, b_type)) = (left, right);
     let nulls = NullBuffer::union(a.nulls.as_ref(), b.nulls.as_ref());
     // The digits by which the exact result must be moved to have its type's scale.
@@ -54,7 +59,9 @@ pub fn apply(op: Arithmetic, left: (&Vector, Type), right: (&Vector, Type), ty: 
     } else {
         checked(op, a, b, nulls.as_ref(), shift)
     };
-    result.filter(|result| fits(result, ty)).ok_or_else(|| out_of_range(op, ty))
+    result
+        .filter(|result| fits(result, ty))
+        .ok_or_else(|| out_of_range(op, ty))
 }
 
 fn out_of_range(op: Arithmetic, ty: Type) -> Error {
@@ -62,7 +69,11 @@ fn out_of_range(op: Arithmetic, ty: Type) -> Error {
         Type::Decimal { .. } => "DECIMAL".into(),
         _ => ty.to_string().to_uppercase(),
     };
-    error!(OutOfRange, "{name} value is out of range in '{}'", op.symbol())
+    error!(
+        OutOfRange,
+        "{name} value is out of range in '{}'",
+        op.symbol()
+    )
 }
 
 fn fits(result: &Vector, ty: Type) -> bool {
@@ -77,7 +88,13 @@ fn fits(result: &Vector, ty: Type) -> bool {
     }
 }
 
-fn floats(op: Arithmetic, a: &[f64], b: &[f64], nulls: Option<&NullBuffer>, ty: Type) -> Option<Vector> {
+fn floats(
+    op: Arithmetic,
+    a: &[f64],
+    b: &[f64],
+    nulls: Option<&NullBuffer>,
+    ty: Type,
+) -> Option<Vector> {
     let whole = match op {
         Arithmetic::Add => Some(mapped_pairs(a, b, |a, b| a + b)),
         Arithmetic::Subtract => Some(mapped_pairs(a, b, |a, b| a - b)),
@@ -86,7 +103,9 @@ fn floats(op: Arithmetic, a: &[f64], b: &[f64], nulls: Option<&NullBuffer>, ty: 
         Arithmetic::IntegerDivide | Arithmetic::Modulo => None,
     };
     // An overflow or a zero divisor, perhaps under a NULL, is left to the loop below.
-    if let Some(values) = whole.filter(|values| reduced(values, true, |all, value| all & value.is_finite())) {
+    if let Some(values) =
+        whole.filter(|values| reduced(values, true, |all, value| all & value.is_finite()))
+    {
         return Some(Vector::new(Data::F64(values.into()), nulls.cloned()));
     }
     let mut results = Builder::new(ty.family(), a.len());
@@ -126,7 +145,9 @@ fn unchecked<A: Narrow, B: Narrow>(op: Arithmetic, a: &[A], b: &[B]) -> Option<V
         Arithmetic::Subtract if a_bits.max(b_bits) < 62 => {
             mapped_pairs(a, b, |a, b| a.wide().wrapping_sub(b.wide()))
         }
-        Arithmetic::Modulo if a_bits < 63 && divisible() => mapped_pairs(a, b, |a, b| a.wide() % b.wide()),
+        Arithmetic::Modulo if a_bits < 63 && divisible() => {
+            mapped_pairs(a, b, |a, b| a.wide() % b.wide())
+        }
         Arithmetic::IntegerDivide if a_bits < 63 && divisible() => {
             mapped_pairs(a, b, |a, b| a.wide() / b.wide())
         }
@@ -166,23 +187,36 @@ fn attempt<T: Wide>(op: Arithmetic, a: &T, b: &T, power: &T) -> Option<T> {
 }
 
 /// Each row in the narrowest integers that hold it. `None` if a result passes 256 bits.
-fn checked(op: Arithmetic, a: &Vector, b: &Vector, nulls: Option<&NullBuffer>, shift: u8) -> Option<Vector> {
+fn checked(
+    op: Arithmetic,
+    a: &Vector,
+    b: &Vector,
+    nulls: Option<&NullBuffer>,
+    shift: u8,
+) -> Option<Vector> {
     let shift = usize::from(shift);
     let narrow = a.i64s().zip(b.i64s()).zip(checked_pow(10_i64, shift));
-    let (power, big_power) = (checked_pow(10_i128, shift), checked_pow(BigInt::from(10), shift)?);
+    let (power, big_power) = (
+        checked_pow(10_i128, shift),
+        checked_pow(BigInt::from(10), shift)?,
+    );
     let big = |value: i256| BigInt::from_signed_bytes_le(&value.to_le_bytes());
     let mut results = Builder::new(Family::Exact, a.len());
     for row in 0..a.len() {
-        if nulls.is_some_and(|nulls| nulls.is_null(row)) || (op.divides() && b.exact(row) == i256::ZERO) {
+        if nulls.is_some_and(|nulls| nulls.is_null(row))
+            || (op.divides() && b.exact(row) == i256::ZERO)
+        {
             results.push_null();
-        } else if let Some(result) =
-            narrow.as_ref().and_then(|((a, b), power)| attempt(op, &a[row], &b[row], power))
+        } else if let Some(result) = narrow
+            .as_ref()
+            .and_then(|((a, b), power)| attempt(op, &a[row], &b[row], power))
         {
             results.push_int(result);
         } else {
             let (a, b) = (a.exact(row), b.exact(row));
             let medium = || attempt(op, &a.to_i128()?, &b.to_i128()?, &power?).map(i256::from_i128);
-            let large = || i256::from_string(&attempt(op, &big(a), &big(b), &big_power)?.to_string());
+            let large =
+                || i256::from_string(&attempt(op, &big(a), &big(b), &big_power)?.to_string());
             results.push_exact(medium().or_else(large)?);
         }
     }

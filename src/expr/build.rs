@@ -18,7 +18,11 @@ impl Expr {
             (_, Type::Json) | (Type::Null, _) => false,
             (from, _) => from.encoding() == ty.encoding(),
         };
-        if same { self } else { self.cast_as(ty, CastMode::Implicit) }
+        if same {
+            self
+        } else {
+            self.cast_as(ty, CastMode::Implicit)
+        }
     }
 
     /// As `cast`, and the result has exactly this type.
@@ -50,7 +54,11 @@ impl Expr {
 
     /// As a string, in its own collation if it has one.
     pub fn into_text(self) -> Self {
-        let ty = if matches!(self.ty, Type::Bit(_)) { Type::BINARY } else { Type::common_text([self.ty]) };
+        let ty = if matches!(self.ty, Type::Bit(_)) {
+            Type::BINARY
+        } else {
+            Type::common_text([self.ty])
+        };
         self.cast(ty)
     }
 
@@ -84,7 +92,9 @@ impl Expr {
         // A column of this type is a TINYINT, and holds numbers.
         let test = matches!(self.kind, Kind::Literal(_) | Kind::Call(Op::Kernel(_), _));
         if self.is_condition() || (self.ty == Type::BOOL && test) {
-            let kernel = Kernel::of("json_bool", Family::Bytes, |row| (row.int(0) != 0).to_string());
+            let kernel = Kernel::of("json_bool", Family::Bytes, |row| {
+                (row.int(0) != 0).to_string()
+            });
             kernel.call(vec![self], Type::Json)
         } else {
             self.cast(Type::Json)
@@ -100,8 +110,10 @@ impl Expr {
     }
 
     fn connect(op: Op, conditions: Vec<Self>) -> Self {
-        let mut parts: Vec<Self> =
-            conditions.into_iter().flat_map(|c| c.into_condition().split(&op)).collect();
+        let mut parts: Vec<Self> = conditions
+            .into_iter()
+            .flat_map(|c| c.into_condition().split(&op))
+            .collect();
         match parts.len() {
             0 => Self::bool(op == Op::And),
             1 => parts.remove(0),
@@ -130,7 +142,11 @@ impl Expr {
 
     /// `IS TRUE`: never NULL.
     pub fn true_test(self) -> Self {
-        Self::compare(Comparison::NullSafeEq, self.into_condition(), Self::bool(true))
+        Self::compare(
+            Comparison::NullSafeEq,
+            self.into_condition(),
+            Self::bool(true),
+        )
     }
 
     pub fn compare(comparison: Comparison, left: Self, right: Self) -> Self {
@@ -161,7 +177,13 @@ impl Expr {
     fn beside(self, other: Type) -> Self {
         let short = |value: Value| matches!(value, Value::Float(0.0..=99.0));
         match other {
-            Type::Year if self.clone().cast(Type::DOUBLE).constant().is_some_and(short) => {
+            Type::Year
+                if self
+                    .clone()
+                    .cast(Type::DOUBLE)
+                    .constant()
+                    .is_some_and(short) =>
+            {
                 self.cast_as(Type::Year, CastMode::Store)
             }
             _ => self,
@@ -171,7 +193,9 @@ impl Expr {
     /// Strings and numbers are all compared in one way, which the three choose together.
     pub fn between(self, low: Self, high: Self) -> Self {
         let types = [self.ty, low.ty, high.ty];
-        let plain = types.iter().all(|ty| matches!(ty, Type::Text(_) | Type::Null) || ty.is_number());
+        let plain = types
+            .iter()
+            .all(|ty| matches!(ty, Type::Text(_) | Type::Null) || ty.is_number());
         let subject = match self.ty {
             Type::Text(_) if plain && types.iter().any(|ty| ty.is_number()) => self.into_number(),
             Type::Text(own) if plain && Type::common_text(types).collation() != own.collation => {
@@ -200,7 +224,9 @@ impl Expr {
             (Type::Null, ty) | (ty, Type::Null) => ty,
             (Type::Date, Type::Date) => Type::Date,
             _ if a.is_string() && b.is_string() => Type::common_text([a, b]),
-            (Type::Time(_), ty) | (ty, Type::Time(_)) if !ty.has_date() && !ty.is_number() => Type::Time(6),
+            (Type::Time(_), ty) | (ty, Type::Time(_)) if !ty.has_date() && !ty.is_number() => {
+                Type::Time(6)
+            }
             _ if a.has_date() || b.has_date() => Type::DateTime(6),
             _ => match (a.as_number(), b.as_number()) {
                 (Type::Float { .. }, _) | (_, Type::Float { .. }) => Type::DOUBLE,
@@ -222,7 +248,10 @@ impl Expr {
         };
         let original = Vector::constant(&self.constant()?, self.ty.family(), 1);
         let to = |vector: &Vector, from: Type, to: Type| {
-            convert(vector, from, to, CastMode::Store).ok().filter(|(_, flaw)| flaw.is_none()).map(|(v, _)| v)
+            convert(vector, from, to, CastMode::Store)
+                .ok()
+                .filter(|(_, flaw)| flaw.is_none())
+                .map(|(v, _)| v)
         };
         let (widened, narrowed) = (to(&original, self.ty, wide)?, to(&original, self.ty, ty)?);
         let exact = to(&narrowed, ty, wide)?.value(0) == widened.value(0);
@@ -235,13 +264,18 @@ impl Expr {
         let mut tests = Vec::new();
         for item in items {
             let (subject, item) = Self::comparable(self.clone(), item);
-            match (item.constant(), lists.iter_mut().find(|(own, _)| *own == subject)) {
+            match (
+                item.constant(),
+                lists.iter_mut().find(|(own, _)| *own == subject),
+            ) {
                 (Some(value), Some((_, values))) => values.push(value),
                 (Some(value), None) => lists.push((subject, vec![value])),
                 (None, _) => tests.push(Self::compare(Comparison::Eq, subject, item)),
             }
         }
-        let lists = lists.into_iter().map(|(subject, values)| subject.in_values(values));
+        let lists = lists
+            .into_iter()
+            .map(|(subject, values)| subject.in_values(values));
         Self::or(lists.chain(tests).collect())
     }
 
@@ -251,28 +285,49 @@ impl Expr {
             let only = Self::literal(values.remove(0), self.ty);
             return Self::call(Op::Compare(Comparison::Eq), vec![self, only], Type::BOOL);
         }
-        Self::call(Op::In(Arc::new(InList::new(values, self.ty))), vec![self], Type::BOOL)
+        Self::call(
+            Op::In(Arc::new(InList::new(values, self.ty))),
+            vec![self],
+            Type::BOOL,
+        )
     }
 
     pub fn like(self, pattern: Self, escape: char) -> Self {
         let ty = Type::common_text([self.ty, pattern.ty]);
-        Self::call(Op::Like(escape), vec![self.cast(ty), pattern.cast(ty).folded()], Type::BOOL)
+        Self::call(
+            Op::Like(escape),
+            vec![self.cast(ty), pattern.cast(ty).folded()],
+            Type::BOOL,
+        )
     }
 
     /// The type that holds all of `exprs`.
     pub fn common_type<'a>(exprs: impl IntoIterator<Item = &'a Self>) -> Type {
-        exprs.into_iter().fold(Type::Null, |ty, expr| ty.merge(expr.ty))
+        exprs
+            .into_iter()
+            .fold(Type::Null, |ty, expr| ty.merge(expr.ty))
     }
 
     pub fn case(branches: Vec<(Self, Self)>, otherwise: Self) -> Self {
-        let ty = Self::common_type(branches.iter().map(|(_, result)| result).chain([&otherwise]));
-        let branches = branches.into_iter().flat_map(|(when, then)| [when.into_condition(), then.cast(ty)]);
+        let ty = Self::common_type(
+            branches
+                .iter()
+                .map(|(_, result)| result)
+                .chain([&otherwise]),
+        );
+        let branches = branches
+            .into_iter()
+            .flat_map(|(when, then)| [when.into_condition(), then.cast(ty)]);
         Self::call(Op::Case, branches.chain([otherwise.cast(ty)]).collect(), ty)
     }
 
     pub fn coalesce(args: Vec<Self>) -> Self {
         let ty = Self::common_type(&args);
-        Self::call(Op::Coalesce, args.into_iter().map(|arg| arg.cast(ty)).collect(), ty)
+        Self::call(
+            Op::Coalesce,
+            args.into_iter().map(|arg| arg.cast(ty)).collect(),
+            ty,
+        )
     }
 
     pub fn arithmetic(op: Arithmetic, left: Self, right: Self) -> Self {
@@ -285,21 +340,33 @@ impl Expr {
                 let ty = Type::decimal(expr.ty.whole_digits(), expr.ty.scale());
                 expr.cast(ty)
             }
-            Type::Float { .. } if op == IntegerDivide => expr.cast(Type::decimal(MAX_PRECISION, MAX_SCALE)),
+            Type::Float { .. } if op == IntegerDivide => {
+                expr.cast(Type::decimal(MAX_PRECISION, MAX_SCALE))
+            }
             _ => expr.into_number(),
         };
         let (left, right) = (number(left), number(right));
         let (a, b) = (left.ty, right.ty);
         let integer = |unsigned: bool| Type::Int { bytes: 8, unsigned };
-        let (scale, stored) = (a.scale().max(b.scale()), a.stored_scale().max(b.stored_scale()));
+        let (scale, stored) = (
+            a.scale().max(b.scale()),
+            a.stored_scale().max(b.stored_scale()),
+        );
         let whole = a.whole_digits().max(b.whole_digits());
         let floating = a.family() == Family::Float || b.family() == Family::Float;
         let ty = match op {
             IntegerDivide => integer(a.is_unsigned() || b.is_unsigned()),
             _ if floating => {
                 let fixed = |ty: Type| !matches!(ty, Type::Float { scale: None, .. });
-                let scale = if op == Divide { scale + DIVISION_DIGITS } else { scale };
-                Type::Float { single: false, scale: (fixed(a) && fixed(b) && scale <= 30).then_some(scale) }
+                let scale = if op == Divide {
+                    scale + DIVISION_DIGITS
+                } else {
+                    scale
+                };
+                Type::Float {
+                    single: false,
+                    scale: (fixed(a) && fixed(b) && scale <= 30).then_some(scale),
+                }
             }
             Divide => quotient_type(a, b),
             Modulo if a.is_integer() && b.is_integer() => integer(a.is_unsigned()),
@@ -323,11 +390,16 @@ impl Expr {
     pub fn minus(self) -> Self {
         let operand = self.into_number();
         if let Type::Float { scale, .. } = operand.ty {
-            let ty = Type::Float { single: false, scale };
+            let ty = Type::Float {
+                single: false,
+                scale,
+            };
             return Kernel::of("-", Family::Float, |row| -row.float(0)).call(vec![operand], ty);
         }
         // The negative of a constant beyond BIGINT is a decimal, and of any other integer is signed.
-        let beyond = operand.constant().is_some_and(|value| value.as_i128().is_some_and(|v| v > 1 << 63));
+        let beyond = operand
+            .constant()
+            .is_some_and(|value| value.as_i128().is_some_and(|v| v > 1 << 63));
         let ty = match operand.ty {
             _ if beyond && operand.ty.is_integer() => Type::decimal(20, 0),
             ty if ty.is_integer() => Type::BIGINT,
@@ -335,7 +407,11 @@ impl Expr {
         };
         let literal = operand.as_literal().is_some();
         let zero = Self::literal(Value::int(0), ty);
-        let negative = Self::call(Op::Arithmetic(Arithmetic::Subtract), vec![zero, operand], ty);
+        let negative = Self::call(
+            Op::Arithmetic(Arithmetic::Subtract),
+            vec![zero, operand],
+            ty,
+        );
         if literal { negative.folded() } else { negative }
     }
 
@@ -351,5 +427,9 @@ fn quotient_type(dividend: Type, divisor: Type) -> Type {
     let (a, b) = (dividend.stored_scale(), divisor.stored_scale());
     let filled = a.next_multiple_of(9) + b.next_multiple_of(9);
     let stored = filled.max(a + b + DIVISION_DIGITS).next_multiple_of(9);
-    Type::decimal_with(dividend.whole_digits() + divisor.scale(), dividend.scale() + DIVISION_DIGITS, stored)
+    Type::decimal_with(
+        dividend.whole_digits() + divisor.scale(),
+        dividend.scale() + DIVISION_DIGITS,
+        stored,
+    )
 }

@@ -67,7 +67,11 @@ impl Comparison {
     }
 }
 
-fn compare_slices<T: Copy + PartialOrd>(comparison: Comparison, left: &[T], right: &[T]) -> BooleanBuffer {
+fn compare_slices<T: Copy + PartialOrd>(
+    comparison: Comparison,
+    left: &[T],
+    right: &[T],
+) -> BooleanBuffer {
     match comparison {
         Comparison::Eq | Comparison::NullSafeEq => mask_of_pairs(left, right, |a, b| a == b),
         Comparison::Lt => mask_of_pairs(left, right, |a, b| a < b),
@@ -99,8 +103,11 @@ pub fn compare_vectors(
     };
     match NullBuffer::union(left.nulls.as_ref(), right.nulls.as_ref()) {
         Some(both) if comparison == Comparison::NullSafeEq => {
-            let neither =
-                left.nulls.as_ref().zip(right.nulls.as_ref()).map(|(a, b)| !&(a.inner() | b.inner()));
+            let neither = left
+                .nulls
+                .as_ref()
+                .zip(right.nulls.as_ref())
+                .map(|(a, b)| !&(a.inner() | b.inner()));
             let equal = &holds & both.inner();
             Vector::from_bools(neither.map_or(equal.clone(), |neither| &equal | &neither))
         }
@@ -132,7 +139,9 @@ pub(super) fn compare_with_constant(
             ty.collation(),
         )
     };
-    let Some(constant) = constant.as_i64().map(i128::from) else { return general() };
+    let Some(constant) = constant.as_i64().map(i128::from) else {
+        return general();
+    };
     let (least, greatest) = match comparison {
         Comparison::Eq | Comparison::Ne => (constant, constant),
         Comparison::Lt => (i128::MIN, constant - 1),
@@ -141,8 +150,16 @@ pub(super) fn compare_with_constant(
         Comparison::Ge => (constant, i128::MAX),
         Comparison::NullSafeEq => return general(),
     };
-    let inside = with_ints!(&left.data, values => within(values, least, greatest), _ => return general());
-    Vector::new(Data::Bool(if comparison == Comparison::Ne { !&inside } else { inside }), left.nulls.clone())
+    let inside =
+        with_ints!(&left.data, values => within(values, least, greatest), _ => return general());
+    Vector::new(
+        Data::Bool(if comparison == Comparison::Ne {
+            !&inside
+        } else {
+            inside
+        }),
+        left.nulls.clone(),
+    )
 }
 
 /// The constants of an IN list, with a table to find them in.
@@ -155,13 +172,25 @@ pub struct InList {
 
 impl InList {
     pub fn new(values: Vec<Value>, ty: Type) -> Self {
-        let (table, _) =
-            KeyTable::of([ty.collation()], &[Vector::from_values(ty.family(), &values)], values.len());
-        Self { has_null: values.iter().any(Value::is_null), values, table }
+        let (table, _) = KeyTable::of(
+            [ty.collation()],
+            &[Vector::from_values(ty.family(), &values)],
+            values.len(),
+        );
+        Self {
+            has_null: values.iter().any(Value::is_null),
+            values,
+            table,
+        }
     }
 
     pub(super) fn contains(&self, operand: &Vector) -> Vector {
-        let found = mask_of(&self.table.find(std::slice::from_ref(operand), operand.len()), |n| n != ABSENT);
+        let found = mask_of(
+            &self
+                .table
+                .find(std::slice::from_ref(operand), operand.len()),
+            |n| n != ABSENT,
+        );
         let unknown = self.has_null.then(|| NullBuffer::new(found.clone()));
         Vector::new(Data::Bool(found), unknown).with_nulls(operand.nulls.as_ref())
     }

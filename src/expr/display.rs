@@ -10,7 +10,10 @@ const SHOWN_ITEMS: usize = 12;
 
 fn abridged(items: impl ExactSizeIterator<Item = String>, separator: &str) -> String {
     let more = items.len().saturating_sub(SHOWN_ITEMS);
-    items.take(SHOWN_ITEMS).chain((more > 0).then(|| format!("... {more} more"))).join(separator)
+    items
+        .take(SHOWN_ITEMS)
+        .chain((more > 0).then(|| format!("... {more} more")))
+        .join(separator)
 }
 
 impl Expr {
@@ -27,7 +30,9 @@ impl Expr {
         let operand = |arg: &Self| match arg.bare().as_call() {
             Some((Op::Arithmetic(_), _)) if self.is_condition() => plain(arg),
             Some((Op::Arithmetic(_) | Op::And | Op::Or, _)) => format!("({})", plain(arg)),
-            _ if arg.is_condition() && !matches!(op, Op::And | Op::Or) => format!("({})", plain(arg)),
+            _ if arg.is_condition() && !matches!(op, Op::And | Op::Or) => {
+                format!("({})", plain(arg))
+            }
             _ => plain(arg),
         };
         let infix = |symbol: &str| abridged(args.iter().map(operand), &format!(" {symbol} "));
@@ -57,7 +62,9 @@ impl Expr {
             Op::Coalesce => function("coalesce"),
             Op::Cast(_) if !std::ptr::eq(self.bare(), self) => plain(&args[0]),
             Op::Cast(_) => format!("cast({} AS {})", plain(&args[0]), self.ty),
-            Op::Kernel(kernel) if args.len() == 2 && !kernel.name.starts_with(char::is_alphabetic) => {
+            Op::Kernel(kernel)
+                if args.len() == 2 && !kernel.name.starts_with(char::is_alphabetic) =>
+            {
                 format!("({})", infix(kernel.name))
             }
             Op::Kernel(kernel) => function(kernel.name),

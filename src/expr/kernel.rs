@@ -62,7 +62,11 @@ impl<'a> Row<'a> {
 
     /// An optional integer argument.
     pub fn int_or(self, at: usize, default: i64) -> i64 {
-        if at < self.count() { self.int(at) } else { default }
+        if at < self.count() {
+            self.int(at)
+        } else {
+            default
+        }
     }
 
     #[inline]
@@ -110,7 +114,10 @@ macro_rules! outputs {
 
 fn push_text(text: &[u8], builder: &mut Builder) -> Result<()> {
     if text.len() > MAX_VALUE_BYTES {
-        bail!(ValueTooLarge, "A function's result is longer than {MAX_VALUE_BYTES} bytes");
+        bail!(
+            ValueTooLarge,
+            "A function's result is longer than {MAX_VALUE_BYTES} bytes"
+        );
     }
     builder.push_bytes(text);
     if builder.text_bytes() > MAX_BATCH_BYTES {
@@ -190,7 +197,11 @@ impl Kernel {
         let run = move |arguments: &Arguments| {
             let (mut builder, mut written) = (Builder::new(family, arguments.rows), Vec::new());
             for row in 0..arguments.rows {
-                if arguments.skipped.as_ref().is_some_and(|nulls| nulls.is_null(row)) {
+                if arguments
+                    .skipped
+                    .as_ref()
+                    .is_some_and(|nulls| nulls.is_null(row))
+                {
                     builder.push_null();
                 } else {
                     written.clear();
@@ -199,7 +210,13 @@ impl Kernel {
             }
             Ok(builder.finish())
         };
-        Self { name, strict: true, volatile: false, monotonic: false, run: Box::new(run) }
+        Self {
+            name,
+            strict: true,
+            volatile: false,
+            monotonic: false,
+            run: Box::new(run),
+        }
     }
 
     pub fn call(self, args: Vec<Expr>, ty: Type) -> Expr {
@@ -207,11 +224,24 @@ impl Kernel {
     }
 
     pub(super) fn apply(&self, vectors: &[Vector], rows: usize) -> Result<Vector> {
-        let ints =
-            vectors.iter().map(|v| if v.family() == Family::Exact { v.clamped() } else { Cow::default() });
-        let nulls = vectors.iter().filter(|_| self.strict).map(|vector| vector.nulls.as_ref());
+        let ints = vectors.iter().map(|v| {
+            if v.family() == Family::Exact {
+                v.clamped()
+            } else {
+                Cow::default()
+            }
+        });
+        let nulls = vectors
+            .iter()
+            .filter(|_| self.strict)
+            .map(|vector| vector.nulls.as_ref());
         let skipped = nulls.fold(None, |all, nulls| NullBuffer::union(all.as_ref(), nulls));
-        (self.run)(&Arguments { vectors, ints: ints.collect(), skipped, rows })
+        (self.run)(&Arguments {
+            vectors,
+            ints: ints.collect(),
+            skipped,
+            rows,
+        })
     }
 }
 

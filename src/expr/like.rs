@@ -17,7 +17,11 @@ enum Piece {
 
 impl Piece {
     fn literal(&self) -> &[u8] {
-        if let Self::Literal(literal) = self { literal } else { &[] }
+        if let Self::Literal(literal) = self {
+            literal
+        } else {
+            &[]
+        }
     }
 }
 
@@ -33,7 +37,9 @@ impl Pattern {
         let (mut pieces, mut rest) = (Vec::new(), pattern);
         let escape = escape.to_string().into_bytes();
         while !rest.is_empty() {
-            let escaped = rest.strip_prefix(&escape[..]).filter(|after| !after.is_empty());
+            let escaped = rest
+                .strip_prefix(&escape[..])
+                .filter(|after| !after.is_empty());
             let from = escaped.unwrap_or(rest);
             let (character, after) = from.split_at(character_length(from, collation));
             match (character, escaped, pieces.last_mut()) {
@@ -49,8 +55,15 @@ impl Pattern {
             }
             rest = after;
         }
-        let finders = pieces.iter().map(|piece| memmem::Finder::new(piece.literal()).into_owned()).collect();
-        Self { pieces, finders, collation }
+        let finders = pieces
+            .iter()
+            .map(|piece| memmem::Finder::new(piece.literal()).into_owned())
+            .collect();
+        Self {
+            pieces,
+            finders,
+            collation,
+        }
     }
 
     /// What every matching text starts with, folded.
@@ -77,30 +90,39 @@ impl Pattern {
                     Some(skipped)
                 }
                 Some(Piece::Literal(literal)) => rest.starts_with(literal).then_some(literal.len()),
-                Some(Piece::One) if !rest.is_empty() => Some(character_length(rest, self.collation)),
+                Some(Piece::One) if !rest.is_empty() => {
+                    Some(character_length(rest, self.collation))
+                }
                 _ => None,
             };
             (piece, at) = match (step, retry) {
                 (Some(step), _) => (piece + 1, at + step),
-                (None, Some((any, from))) if from < folded.len() => {
-                    (any, from + character_length(&folded[from..], self.collation))
-                }
+                (None, Some((any, from))) if from < folded.len() => (
+                    any,
+                    from + character_length(&folded[from..], self.collation),
+                ),
                 _ => return false,
             };
         }
     }
 
     fn select(&self, texts: &Vector) -> BooleanBuffer {
-        let Some(rows) = self.candidates(texts) else { return self.search(texts) };
+        let Some(rows) = self.candidates(texts) else {
+            return self.search(texts);
+        };
         let mut matched = BooleanBufferBuilder::new(texts.len());
         matched.append_n(texts.len(), false);
-        self.search(&texts.take(&rows)).set_indices().for_each(|at| matched.set_bit(rows[at] as usize, true));
+        self.search(&texts.take(&rows))
+            .set_indices()
+            .for_each(|at| matched.set_bit(rows[at] as usize, true));
         matched.finish()
     }
 
     /// The rows that may start with the prefix, by the four bytes that a string's view holds itself.
     fn candidates(&self, texts: &Vector) -> Option<Vec<u32>> {
-        let (Data::Bytes(values), prefix @ [_, ..]) = (&texts.data, self.prefix()) else { return None };
+        let (Data::Bytes(values), prefix @ [_, ..]) = (&texts.data, self.prefix()) else {
+            return None;
+        };
         let (mut wanted, mut counted) = ([0; 4], [0; 4]);
         for (at, &byte) in prefix.iter().take(4).enumerate() {
             // One bit tells the cases of an ASCII letter apart.
@@ -109,7 +131,9 @@ impl Pattern {
         let [wanted, counted] = [wanted, counted].map(u32::from_le_bytes);
         // A character beyond ASCII may fold to any other.
         let may_match = |start: u32| ((start ^ wanted) & counted == 0) | (start & 0x8080_8080 != 0);
-        Some(set_rows(&mask_of(values.views(), |view| may_match((view >> 32) as u32))))
+        Some(set_rows(&mask_of(values.views(), |view| {
+            may_match((view >> 32) as u32)
+        })))
     }
 
     /// Lays the folded texts end to end and searches once for the pattern's longest literal, so
@@ -126,7 +150,11 @@ impl Pattern {
             }
         }
         let finder = memmem::Finder::new(
-            self.pieces.iter().map(Piece::literal).max_by_key(|literal| literal.len()).unwrap_or_default(),
+            self.pieces
+                .iter()
+                .map(Piece::literal)
+                .max_by_key(|literal| literal.len())
+                .unwrap_or_default(),
         );
         let anywhere = matches!(self.pieces[..], [Piece::Any, Piece::Literal(_), Piece::Any]);
         let (mut start, mut hit) = (0, finder.find(&all));
@@ -157,5 +185,8 @@ pub fn like(texts: &Vector, patterns: &Vector, escape: char, collation: Collatio
             Pattern::new(patterns.bytes(row), escape, collation).matches(&folded)
         }),
     };
-    Vector::new(Data::Bool(matched), NullBuffer::union(texts.nulls.as_ref(), patterns.nulls.as_ref()))
+    Vector::new(
+        Data::Bool(matched),
+        NullBuffer::union(texts.nulls.as_ref(), patterns.nulls.as_ref()),
+    )
 }

@@ -61,11 +61,17 @@ pub enum Op {
 
 impl Expr {
     pub fn column(id: ColumnId, ty: Type) -> Self {
-        Self { kind: Kind::Column(id), ty }
+        Self {
+            kind: Kind::Column(id),
+            ty,
+        }
     }
 
     pub fn literal(value: Value, ty: Type) -> Self {
-        Self { kind: Kind::Literal(value), ty }
+        Self {
+            kind: Kind::Literal(value),
+            ty,
+        }
     }
 
     pub fn null(ty: Type) -> Self {
@@ -85,7 +91,10 @@ impl Expr {
     }
 
     pub fn call(op: Op, args: Vec<Self>, ty: Type) -> Self {
-        Self { kind: Kind::Call(op, args), ty }
+        Self {
+            kind: Kind::Call(op, args),
+            ty,
+        }
     }
 
     pub fn as_column(&self) -> Option<ColumnId> {
@@ -167,7 +176,9 @@ impl Expr {
 
     /// Whether evaluating it twice may give two answers.
     pub fn is_volatile(&self) -> bool {
-        self.any(&mut |part| matches!(&part.kind, Kind::Call(Op::Kernel(kernel), _) if kernel.volatile))
+        self.any(
+            &mut |part| matches!(&part.kind, Kind::Call(Op::Kernel(kernel), _) if kernel.volatile),
+        )
     }
 
     /// Whether some row could make it raise an error, so that it must not see rows ruled out.
@@ -182,7 +193,10 @@ impl Expr {
     /// Whether its only values are 0, 1 and NULL.
     pub fn is_condition(&self) -> bool {
         use Op::{And, Compare, In, IsNull, Like, Not, Or};
-        matches!(self.kind, Kind::Call(And | Or | Not | IsNull | Compare(_) | In(_) | Like(_), _))
+        matches!(
+            self.kind,
+            Kind::Call(And | Or | Not | IsNull | Compare(_) | In(_) | Like(_), _)
+        )
     }
 
     /// Whether it is NULL whenever all of `columns` are.
@@ -213,9 +227,10 @@ impl Expr {
     /// The parts that are joined by `connective`, which is `And` or `Or`.
     pub fn split(self, connective: &Op) -> Vec<Self> {
         match self.kind {
-            Kind::Call(op, args) if op == *connective => {
-                args.into_iter().flat_map(|arg| arg.split(connective)).collect()
-            }
+            Kind::Call(op, args) if op == *connective => args
+                .into_iter()
+                .flat_map(|arg| arg.split(connective))
+                .collect(),
             _ => vec![self],
         }
     }

@@ -33,14 +33,21 @@ impl Default for Delimiters {
 impl Delimiters {
     /// CSV as spreadsheets write it.
     pub(super) fn csv(separator: u8) -> Self {
-        Self { field: vec![separator], enclosure: Some(b'"'), escape: None, ..Self::default() }
+        Self {
+            field: vec![separator],
+            enclosure: Some(b'"'),
+            escape: None,
+            ..Self::default()
+        }
     }
 
     /// The field and line terminators for rows of `fields` fields. An empty one stands for the other.
     pub(super) fn terminators(&self, fields: usize) -> Result<(&[u8], &[u8])> {
         match (&self.field[..], &self.line[..]) {
             ([], line @ [_, ..]) if fields == 1 => Ok((line, line)),
-            ([], _) => Err(Error::unsupported("fixed-width rows (FIELDS TERMINATED BY '')")),
+            ([], _) => Err(Error::unsupported(
+                "fixed-width rows (FIELDS TERMINATED BY '')",
+            )),
             (field, []) => Ok((field, field)),
             both => Ok(both),
         }
@@ -52,12 +59,16 @@ impl Delimiters {
     }
 
     pub(super) fn is_binary(&self) -> bool {
-        self.charset.as_ref().is_some_and(|name| name.eq_ignore_ascii_case("binary"))
+        self.charset
+            .as_ref()
+            .is_some_and(|name| name.eq_ignore_ascii_case("binary"))
     }
 
     /// The file's encoding; `None` if its bytes need no conversion.
     pub(super) fn encoding(&self) -> Result<Option<&'static Encoding>> {
-        let Some(name) = &self.charset else { return Ok(None) };
+        let Some(name) = &self.charset else {
+            return Ok(None);
+        };
         let name = name.to_ascii_lowercase();
         // MySQL's names, where they are not the standard's labels or mean something else there.
         let label = match name.as_str() {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow::array::{Array, AsArray, BinaryViewArray};
 use arrow::compute::cast;
 use arrow::datatypes::{
-    DataType, Date32Type, Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type, Float64Type,
-    Int8Type, Int16Type, Int32Type, Int64Type, TimeUnit, UInt64Type,
+    DataType, Date32Type, Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type,
+    Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, TimeUnit, UInt64Type,
 };
 
 use crate::error::{Error, Result, bail};
@@ -17,7 +17,10 @@ use crate::vector::{Data, Vector};
 /// The SQL type that holds the values of an Arrow type. An instant in any zone is a DATETIME in UTC.
 pub(super) fn sql_type(data_type: &DataType) -> Result<Type> {
     use DataType::*;
-    let int = |unsigned| Type::Int { bytes: data_type.primitive_width().unwrap_or(8) as u8, unsigned };
+    let int = |unsigned| Type::Int {
+        bytes: data_type.primitive_width().unwrap_or(8) as u8,
+        unsigned,
+    };
     let digits = |unit| match unit {
         TimeUnit::Second => 0,
         TimeUnit::Millisecond => 3,
@@ -28,13 +31,17 @@ pub(super) fn sql_type(data_type: &DataType) -> Result<Type> {
         Boolean => Type::BOOL,
         Int8 | Int16 | Int32 | Int64 => int(false),
         UInt8 | UInt16 | UInt32 | UInt64 => int(true),
-        Float16 | Float32 => Type::Float { single: true, scale: None },
+        Float16 | Float32 => Type::Float {
+            single: true,
+            scale: None,
+        },
         Float64 => Type::DOUBLE,
         Decimal32(precision, scale)
         | Decimal64(precision, scale)
         | Decimal128(precision, scale)
         | Decimal256(precision, scale)
-            if precision <= MAX_PRECISION && (0..=MAX_SCALE.min(precision) as i8).contains(&scale) =>
+            if precision <= MAX_PRECISION
+                && (0..=MAX_SCALE.min(precision) as i8).contains(&scale) =>
         {
             Type::decimal(precision - scale as u8, scale as u8)
         }
@@ -44,7 +51,11 @@ pub(super) fn sql_type(data_type: &DataType) -> Result<Type> {
         Timestamp(unit, _) => Type::DateTime(digits(unit)),
         Time32(unit) | Time64(unit) | Duration(unit) => Type::Time(digits(unit)),
         Dictionary(_, ref values) => sql_type(values)?,
-        _ => return Err(Error::unsupported(format_args!("values of type {data_type}"))),
+        _ => {
+            return Err(Error::unsupported(format_args!(
+                "values of type {data_type}"
+            )));
+        }
     })
 }
 
@@ -58,7 +69,10 @@ pub fn from_arrow(array: &dyn Array) -> Result<(Vector, Type)> {
     };
     let infinite = |(row, value): &(usize, &f64)| !value.is_finite() && !vector.is_null(*row);
     if let Some((_, value)) = vector.floats().iter().enumerate().find(infinite) {
-        bail!(OutOfRangeForColumn, "Out of range value {value} for type {ty}");
+        bail!(
+            OutOfRangeForColumn,
+            "Out of range value {value} for type {ty}"
+        );
     }
     if ty.is_temporal()
         && let (Some((least, greatest)), Some(range)) = (vector.range(), ty.range())
@@ -74,7 +88,14 @@ fn data(array: &dyn Array) -> Result<Data> {
     let through = |data_type| data(&cast(array, &data_type)?);
     let scaled = |scale: &dyn Fn(i64) -> i64| -> Result<Data> {
         let counts = cast(array, &Int64)?;
-        Ok(Data::I64(counts.as_primitive::<Int64Type>().values().iter().map(|&count| scale(count)).collect()))
+        Ok(Data::I64(
+            counts
+                .as_primitive::<Int64Type>()
+                .values()
+                .iter()
+                .map(|&count| scale(count))
+                .collect(),
+        ))
     };
     Ok(match array.data_type() {
         Boolean => Data::Bool(array.as_boolean().values().clone()),
@@ -92,13 +113,21 @@ fn data(array: &dyn Array) -> Result<Data> {
         Decimal32(..) => Data::I32(array.as_primitive::<Decimal32Type>().values().clone()),
         Decimal64(..) => Data::I64(array.as_primitive::<Decimal64Type>().values().clone()),
         Decimal128(precision, _) => match array.as_primitive::<Decimal128Type>().values() {
-            values if *precision <= 18 => Data::I64(values.iter().map(|&value| value as i64).collect()),
+            values if *precision <= 18 => {
+                Data::I64(values.iter().map(|&value| value as i64).collect())
+            }
             values => Vector::from_i128s(values.to_vec()).data,
         },
         Decimal256(..) => {
             let values = array.as_primitive::<Decimal256Type>().values();
-            let halved = values.iter().map(|value| value.to_i128()).collect::<Option<_>>();
-            halved.map_or_else(|| Data::I256(values.clone()), |halved| Vector::from_i128s(halved).data)
+            let halved = values
+                .iter()
+                .map(|value| value.to_i128())
+                .collect::<Option<_>>();
+            halved.map_or_else(
+                || Data::I256(values.clone()),
+                |halved| Vector::from_i128s(halved).data,
+            )
         }
         Date32 => Data::I32(array.as_primitive::<Date32Type>().values().clone()),
         Date64 => scaled(&|millis| millis.div_euclid(DAY / 1000))?,
@@ -119,7 +148,9 @@ fn data(array: &dyn Array) -> Result<Data> {
 fn strings(values: BinaryViewArray) -> Result<Data> {
     let values = match values.nulls() {
         None => values,
-        Some(_) => BinaryViewArray::try_new(values.views().clone(), values.data_buffers().to_vec(), None)?,
+        Some(_) => {
+            BinaryViewArray::try_new(values.views().clone(), values.data_buffers().to_vec(), None)?
+        }
     };
     Ok(Data::Bytes(Arc::new(values)))
 }

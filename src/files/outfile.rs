@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
-use arrow::datatypes::{DataType, DurationMicrosecondType, Field, Schema, Time64MicrosecondType, TimeUnit};
+use arrow::datatypes::{
+    DataType, DurationMicrosecondType, Field, Schema, Time64MicrosecondType, TimeUnit,
+};
 use itertools::Itertools;
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
@@ -45,10 +47,18 @@ struct Created {
 impl Created {
     fn new(path: &Path) -> Result<(Self, File)> {
         let file = File::create_new(path).map_err(|cause| match cause.kind() {
-            ErrorKind::AlreadyExists => error!(FileExists, "File '{}' already exists", path.display()),
+            ErrorKind::AlreadyExists => {
+                error!(FileExists, "File '{}' already exists", path.display())
+            }
             _ => unwritable(path, cause),
         })?;
-        Ok((Self { path: path.to_owned(), complete: false }, file))
+        Ok((
+            Self {
+                path: path.to_owned(),
+                complete: false,
+            },
+            file,
+        ))
     }
 }
 
@@ -63,28 +73,41 @@ impl Drop for Created {
 
 impl Outfile {
     /// Creates the file, which must not exist. It is Parquet if its name ends in `.parquet`.
-    pub fn create(path: &Path, delimiters: &Delimiters, columns: &[(String, Type)]) -> Result<Self> {
+    pub fn create(
+        path: &Path,
+        delimiters: &Delimiters,
+        columns: &[(String, Type)],
+    ) -> Result<Self> {
         let (created, file) = Created::new(path)?;
         let sink = match has_extension(path, &["parquet"]) {
             true => parquet_sink(path, file, delimiters, columns)?,
             false => Sink::Text(file, Box::new(RowWriter::new(delimiters, columns)?)),
         };
-        Ok(Self { columns: columns.to_vec(), sink, created })
+        Ok(Self {
+            columns: columns.to_vec(),
+            sink,
+            created,
+        })
     }
 
     pub fn write(&mut self, vectors: &[Vector], rows: usize) -> Result<()> {
         let path = &self.created.path;
         match &mut self.sink {
-            Sink::Text(file, writer) => {
-                file.write_all(&writer.rows(vectors, rows)?).map_err(|cause| unwritable(path, cause))
-            }
+            Sink::Text(file, writer) => file
+                .write_all(&writer.rows(vectors, rows)?)
+                .map_err(|cause| unwritable(path, cause)),
             Sink::Parquet(writer, schema) => {
-                let arrays = vectors.iter().zip(&self.columns).map(|(vector, (name, ty))| {
-                    parquet_array(vector, *ty)
-                        .map_err(|fault| fault.with_suffix(format!(" in column '{name}'")))
-                });
+                let arrays = vectors
+                    .iter()
+                    .zip(&self.columns)
+                    .map(|(vector, (name, ty))| {
+                        parquet_array(vector, *ty)
+                            .map_err(|fault| fault.with_suffix(format!(" in column '{name}'")))
+                    });
                 let batch = RecordBatch::try_new(schema.clone(), arrays.collect::<Result<_>>()?)?;
-                writer.write(&batch).map_err(|cause| unwritable(path, cause))
+                writer
+                    .write(&batch)
+                    .map_err(|cause| unwritable(path, cause))
             }
         }
     }
@@ -92,7 +115,9 @@ impl Outfile {
     /// Completes the file and keeps it.
     pub fn finish(mut self) -> Result<()> {
         if let Sink::Parquet(writer, _) = &mut self.sink {
-            writer.finish().map_err(|cause| unwritable(&self.created.path, cause))?;
+            writer
+                .finish()
+                .map_err(|cause| unwritable(&self.created.path, cause))?;
         }
         self.created.complete = true;
         Ok(())
@@ -100,7 +125,11 @@ impl Outfile {
 }
 
 fn unwritable(path: &Path, cause: impl Display) -> Error {
-    error!(FileWrite, "Error writing file '{}': {cause}", path.display())
+    error!(
+        FileWrite,
+        "Error writing file '{}': {cause}",
+        path.display()
+    )
 }
 
 fn parquet_sink(
@@ -110,9 +139,16 @@ fn parquet_sink(
     columns: &[(String, Type)],
 ) -> Result<Sink> {
     if *delimiters != Delimiters::default() {
-        bail!(WrongUsage, "Incorrect usage of a Parquet file and CHARACTER SET, FIELDS or LINES");
+        bail!(
+            WrongUsage,
+            "Incorrect usage of a Parquet file and CHARACTER SET, FIELDS or LINES"
+        );
     }
-    if let Some((name, _)) = columns.iter().duplicates_by(|(name, _)| name.to_lowercase()).next() {
+    if let Some((name, _)) = columns
+        .iter()
+        .duplicates_by(|(name, _)| name.to_lowercase())
+        .next()
+    {
         bail!(DuplicateColumn, "Duplicate column name '{name}'");
     }
     let fields = columns.iter().map(|(name, ty)| match ty {
@@ -125,18 +161,32 @@ fn parquet_sink(
         .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
         .set_max_row_group_bytes(Some(ROW_GROUP_BYTES));
     // Parquet's own types say everything, and older readers do not know Arrow's string views.
-    let options =
-        ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
+    let options = ArrowWriterOptions::new()
+        .with_properties(properties.build())
+        .with_skip_arrow_metadata(true);
     let writer = ArrowWriter::try_new_with_options(file, schema.clone(), options);
-    Ok(Sink::Parquet(Box::new(writer.map_err(|cause| unwritable(path, cause))?), schema))
+    Ok(Sink::Parquet(
+        Box::new(writer.map_err(|cause| unwritable(path, cause))?),
+        schema,
+    ))
 }
 
 /// Parquet has times of day and no durations.
 fn parquet_array(vector: &Vector, ty: Type) -> Result<ArrayRef> {
     let array = to_arrow(vector, ty)?;
-    let Some(durations) = array.as_primitive_opt::<DurationMicrosecondType>() else { return Ok(array) };
-    if vector.range().is_some_and(|(least, greatest)| least < 0 || greatest > temporal::DAY) {
-        bail!(OutOfRangeForColumn, "Parquet cannot hold a TIME outside 00:00:00 to 24:00:00");
+    let Some(durations) = array.as_primitive_opt::<DurationMicrosecondType>() else {
+        return Ok(array);
+    };
+    if vector
+        .range()
+        .is_some_and(|(least, greatest)| least < 0 || greatest > temporal::DAY)
+    {
+        bail!(
+            OutOfRangeForColumn,
+            "Parquet cannot hold a TIME outside 00:00:00 to 24:00:00"
+        );
     }
-    Ok(Arc::new(durations.reinterpret_cast::<Time64MicrosecondType>()))
+    Ok(Arc::new(
+        durations.reinterpret_cast::<Time64MicrosecondType>(),
+    ))
 }

@@ -35,7 +35,10 @@ pub enum Param {
 }
 
 pub fn wrong_count(name: &str) -> Error {
-    error!(ParameterCount, "Incorrect parameter count in the call to native function '{name}'")
+    error!(
+        ParameterCount,
+        "Incorrect parameter count in the call to native function '{name}'"
+    )
 }
 
 pub struct Call<'a> {
@@ -49,7 +52,14 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub fn new(name: &'static str, args: Vec<Expr>, environment: &'a Environment) -> Self {
-        Self { name, args, environment, strict: true, volatile: false, monotonic: false }
+        Self {
+            name,
+            args,
+            environment,
+            strict: true,
+            volatile: false,
+            monotonic: false,
+        }
     }
 
     /// Casts the arguments. The last parameter stands for any further ones.
@@ -78,16 +88,25 @@ impl<'a> Call<'a> {
 
     /// The kernel is called for rows with NULL arguments too.
     pub fn seeing_nulls(self) -> Self {
-        Self { strict: false, ..self }
+        Self {
+            strict: false,
+            ..self
+        }
     }
 
     pub fn volatile(self) -> Self {
-        Self { volatile: true, ..self }
+        Self {
+            volatile: true,
+            ..self
+        }
     }
 
     /// See [`Kernel::monotonic`].
     pub fn monotonic(self) -> Self {
-        Self { monotonic: true, ..self }
+        Self {
+            monotonic: true,
+            ..self
+        }
     }
 
     pub fn monotonic_if(self, monotonic: bool) -> Self {
@@ -131,7 +150,8 @@ impl<'a> Call<'a> {
     }
 
     fn finish(self, mut kernel: Kernel, ty: Type) -> Expr {
-        (kernel.strict, kernel.volatile, kernel.monotonic) = (self.strict, self.volatile, self.monotonic);
+        (kernel.strict, kernel.volatile, kernel.monotonic) =
+            (self.strict, self.volatile, self.monotonic);
         kernel.call(self.args, ty)
     }
 }

@@ -69,17 +69,26 @@ const fn function(
     help: &'static str,
     bind: fn(Call) -> Result<Expr>,
 ) -> Function {
-    Function { names, help, arity, bind }
+    Function {
+        names,
+        help,
+        arity,
+        bind,
+    }
 }
 
 static BY_NAME: LazyLock<foldhash::HashMap<&str, &Function>> = LazyLock::new(|| {
     let functions = FAMILIES.iter().flat_map(|(_, functions)| *functions);
-    functions.flat_map(|function| function.names.iter().map(move |&name| (name, function))).collect()
+    functions
+        .flat_map(|function| function.names.iter().map(move |&name| (name, function)))
+        .collect()
 });
 
 /// Binds a call of the function `name`, which is in lower case.
 pub fn bind(name: &str, args: Vec<Expr>, environment: &Environment) -> Result<Expr> {
-    let Some(function) = BY_NAME.get(name) else { bail!(DoesNotExist, "FUNCTION {name} does not exist") };
+    let Some(function) = BY_NAME.get(name) else {
+        bail!(DoesNotExist, "FUNCTION {name} does not exist")
+    };
     if !function.arity.contains(&args.len()) {
         return Err(call::wrong_count(name));
     }

@@ -22,8 +22,16 @@ pub struct Prepared<T> {
 
 impl<T> Prepared<T> {
     pub fn new(call: &Call, at: usize, compile: fn(&[u8]) -> Result<T>) -> Result<Self> {
-        let constant = call.constant(at).and_then(|value| value.as_bytes().map(compile)).transpose()?;
-        Ok(Self { at, compile, constant: constant.map(Arc::new), recent: Mutex::default() })
+        let constant = call
+            .constant(at)
+            .and_then(|value| value.as_bytes().map(compile))
+            .transpose()?;
+        Ok(Self {
+            at,
+            compile,
+            constant: constant.map(Arc::new),
+            recent: Mutex::default(),
+        })
     }
 
     pub fn constant(&self) -> Option<&T> {

@@ -7,7 +7,10 @@ use crate::expr::ColumnSet;
 use crate::plan::{Operator, Plan, Query, WindowFunction};
 
 pub fn run(query: &mut Query) -> Result<()> {
-    prune(&mut query.plan, query.outputs.iter().map(|output| output.id).collect());
+    prune(
+        &mut query.plan,
+        query.outputs.iter().map(|output| output.id).collect(),
+    );
     Ok(())
 }
 
@@ -15,18 +18,24 @@ fn prune(plan: &mut Plan, mut needed: ColumnSet) {
     plan.output = needed.iter().copied().collect();
     match &mut plan.operator {
         Operator::Scan(scan) => {
-            scan.filters.iter().for_each(|filter| filter.add_columns(&mut needed));
+            scan.filters
+                .iter()
+                .for_each(|filter| filter.add_columns(&mut needed));
             scan.columns.retain(|(id, _)| needed.contains(id));
             scan.row_id.take_if(|id| !needed.contains(id));
         }
         Operator::File(file) => file.columns.retain(|(id, _)| needed.contains(id)),
         Operator::Compute(defined) => defined.retain(|(id, _)| needed.contains(id)),
         Operator::Aggregate(aggregate) => aggregate.calls.retain(|(id, _)| needed.contains(id)),
-        Operator::Window(window) => window
-            .calls
-            .retain(|(id, call)| needed.contains(id) || matches!(call.function, WindowFunction::InTurn(_))),
+        Operator::Window(window) => window.calls.retain(|(id, call)| {
+            needed.contains(id) || matches!(call.function, WindowFunction::InTurn(_))
+        }),
         Operator::Union(union) => {
-            let kept = union.columns.iter().positions(|id| needed.contains(id)).collect_vec();
+            let kept = union
+                .columns
+                .iter()
+                .positions(|id| needed.contains(id))
+                .collect_vec();
             union.columns.retain(|id| needed.contains(id));
             union
                 .sources
@@ -47,9 +56,15 @@ fn prune(plan: &mut Plan, mut needed: ColumnSet) {
     } else if plan.visible_inputs().is_empty() {
         needed.clear();
     }
-    plan.operator.exprs().for_each(|expr| expr.add_columns(&mut needed));
+    plan.operator
+        .exprs()
+        .for_each(|expr| expr.add_columns(&mut needed));
     for input in &mut plan.inputs {
-        let own = input.columns().into_iter().filter(|id| needed.contains(id)).collect();
+        let own = input
+            .columns()
+            .into_iter()
+            .filter(|id| needed.contains(id))
+            .collect();
         prune(input, own);
     }
 }

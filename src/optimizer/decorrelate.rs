@@ -17,9 +17,14 @@ pub fn run(query: &mut Query) -> Result<()> {
 }
 
 fn decorrelate(plan: &mut Plan, columns: &mut Columns) -> Result<()> {
-    plan.inputs.iter_mut().try_for_each(|input| decorrelate(input, columns))?;
+    plan.inputs
+        .iter_mut()
+        .try_for_each(|input| decorrelate(input, columns))?;
     if let Operator::Join(join @ Join { lateral: true, .. }) = &mut plan.operator {
-        let join = Join { lateral: false, ..join.clone() };
+        let join = Join {
+            lateral: false,
+            ..join.clone()
+        };
         *plan = apply(plan.inputs[0].take(), plan.inputs[1].take(), join, columns)?;
     }
     Ok(())
@@ -39,7 +44,9 @@ fn apply(left: Plan, mut right: Plan, mut join: Join, columns: &mut Columns) -> 
         Operator::Aggregate(aggregate) if plain && aggregate.always_gives_a_row() => {
             let defaults = fill_empty_groups(aggregate, columns);
             let (groups, conditions) = detach(&left, right, &outer, true, columns)?;
-            Ok(left.join(groups, Join::new(JoinKind::Outer(Side::Left), conditions)).compute(defaults))
+            Ok(left
+                .join(groups, Join::new(JoinKind::Outer(Side::Left), conditions))
+                .compute(defaults))
         }
         _ => {
             let (right, conditions) = detach(&left, right, &outer, false, columns)?;
@@ -59,7 +66,10 @@ fn ends_in_one_row(plan: &Plan) -> bool {
 
 /// For an aggregate that is about to be outer-joined: renames the calls that are not NULL for no
 /// rows, and gives the computations that bring their old columns back.
-pub fn fill_empty_groups(aggregate: &mut Aggregate, columns: &mut Columns) -> Vec<(ColumnId, Expr)> {
+pub fn fill_empty_groups(
+    aggregate: &mut Aggregate,
+    columns: &mut Columns,
+) -> Vec<(ColumnId, Expr)> {
     let each = aggregate.calls.iter_mut().filter_map(|(id, call)| {
         let empty = match call.function {
             AggregateFunction::Count
@@ -70,7 +80,13 @@ pub fn fill_empty_groups(aggregate: &mut Aggregate, columns: &mut Columns) -> Ve
             _ => return None,
         };
         let old = std::mem::replace(id, columns.add(call.ty));
-        Some((old, Expr::coalesce(vec![columns.expr(*id), Expr::literal(Value::int(empty), call.ty)])))
+        Some((
+            old,
+            Expr::coalesce(vec![
+                columns.expr(*id),
+                Expr::literal(Value::int(empty), call.ty),
+            ]),
+        ))
     });
     each.collect()
 }
@@ -103,27 +119,43 @@ fn lift(
         return Some(());
     }
     let mut take = |conditions: &mut Vec<Expr>| {
-        *conditions = conditions.drain(..).flat_map(|condition| condition.split(&Op::And)).collect();
+        *conditions = conditions
+            .drain(..)
+            .flat_map(|condition| condition.split(&Op::And))
+            .collect();
         lifted.extend(conditions.extract_if(.., |condition| condition.uses_any(outer)));
     };
     let open = match &mut plan.operator {
-        Operator::Filter(conditions) | Operator::Join(Join { kind: JoinKind::Inner, conditions, .. }) => {
+        Operator::Filter(conditions)
+        | Operator::Join(Join {
+            kind: JoinKind::Inner,
+            conditions,
+            ..
+        }) => {
             take(conditions);
             [true, true]
         }
         Operator::Compute(_) | Operator::Sort(_) => [true, true],
-        Operator::Join(join) => Side::BOTH.map(|side| join.kind.tracks(side) && !join.kind.pads(side)),
+        Operator::Join(join) => {
+            Side::BOTH.map(|side| join.kind.tracks(side) && !join.kind.pads(side))
+        }
         // Equalities become further keys of the groups.
         Operator::Aggregate(aggregate) if padded || !aggregate.always_gives_a_row() => {
             let mut below = Vec::new();
             lift(&mut plan.inputs[0], outer, false, &mut below, columns)?;
             let inner = plan.inputs[0].columns();
             for condition in below {
-                let JoinKey { sides: [own, theirs], null_safe } =
-                    JoinKey::of(&condition, &inner, &(&condition.columns() - &inner))?;
+                let JoinKey {
+                    sides: [own, theirs],
+                    null_safe,
+                } = JoinKey::of(&condition, &inner, &(&condition.columns() - &inner))?;
                 let id = columns.add_for(&own);
                 aggregate.keys.push((id, own));
-                let op = if null_safe { Comparison::NullSafeEq } else { Comparison::Eq };
+                let op = if null_safe {
+                    Comparison::NullSafeEq
+                } else {
+                    Comparison::Eq
+                };
                 lifted.push(Expr::compare(op, columns.expr(id), theirs));
             }
             [false, false]

@@ -17,7 +17,9 @@ pub fn run(query: &mut Query) -> Result<()> {
 
 /// Estimates each operator that has no estimate yet.
 pub fn annotate(plan: &mut Plan, columns: &Columns) {
-    plan.inputs.iter_mut().for_each(|input| annotate(input, columns));
+    plan.inputs
+        .iter_mut()
+        .for_each(|input| annotate(input, columns));
     if plan.rows == 0.0 {
         plan.rows = rows(plan, columns);
     }
@@ -35,8 +37,11 @@ fn rows(plan: &Plan, columns: &Columns) -> f64 {
         Operator::Join(join) => join_rows(join, [&plan.inputs[0], &plan.inputs[1]], columns),
         Operator::Aggregate(aggregate) if aggregate.keys.is_empty() => 1.0,
         Operator::Aggregate(aggregate) => {
-            let possible: f64 =
-                aggregate.keys.iter().map(|(_, key)| distinct(key, &plan.inputs[0], columns)).product();
+            let possible: f64 = aggregate
+                .keys
+                .iter()
+                .map(|(_, key)| distinct(key, &plan.inputs[0], columns))
+                .product();
             possible.min(input)
         }
         Operator::Sort(sort) => sort.top.map_or(input, |top| input.min(top as f64)),
@@ -53,9 +58,16 @@ fn rows(plan: &Plan, columns: &Columns) -> f64 {
 pub fn selectivity(condition: &Expr) -> f64 {
     match condition.as_call() {
         Some((Op::And, args)) => args.iter().map(selectivity).product(),
-        Some((Op::Or, args)) => 1.0 - args.iter().map(|arg| 1.0 - selectivity(arg)).product::<f64>(),
+        Some((Op::Or, args)) => {
+            1.0 - args
+                .iter()
+                .map(|arg| 1.0 - selectivity(arg))
+                .product::<f64>()
+        }
         Some((Op::Not, [inner])) => 1.0 - selectivity(inner),
-        Some((Op::Compare(Comparison::Eq | Comparison::NullSafeEq) | Op::IsNull, _)) => EQUALITY_GUESS,
+        Some((Op::Compare(Comparison::Eq | Comparison::NullSafeEq) | Op::IsNull, _)) => {
+            EQUALITY_GUESS
+        }
         Some((Op::Compare(Comparison::Ne), _)) => 1.0 - EQUALITY_GUESS,
         _ => GUESS,
     }
@@ -75,16 +87,22 @@ fn sample_of(scan: &Scan, exprs: &[Expr]) -> Option<Batch> {
 }
 
 fn scan_rows(scan: &Scan) -> f64 {
-    let stored =
-        scan.partitions.iter().map(|&partition| scan.table.partitions[partition].rows()).sum::<usize>()
-            as f64;
+    let stored = scan
+        .partitions
+        .iter()
+        .map(|&partition| scan.table.partitions[partition].rows())
+        .sum::<usize>() as f64;
     if scan.filters.is_empty() || stored == 0.0 {
         return stored;
     } else if scan.lookup().is_some() {
         return 1.0;
     }
-    let tried = sample_of(scan, &scan.filters)
-        .and_then(|sample| Some((filter(&scan.filters, &sample, None).ok()?, sample.rows as f64)));
+    let tried = sample_of(scan, &scan.filters).and_then(|sample| {
+        Some((
+            filter(&scan.filters, &sample, None).ok()?,
+            sample.rows as f64,
+        ))
+    });
     let share = match tried {
         Some((None, _)) => 1.0,
         Some((Some(passed), size)) => (passed.len() as f64).max(0.5) / size,
@@ -96,21 +114,38 @@ fn scan_rows(scan: &Scan) -> f64 {
 /// The operator at or below `plan` that makes the column.
 fn maker(plan: &Plan, id: ColumnId) -> Option<&Plan> {
     let here = plan.operator.made_columns().contains(&id).then_some(plan);
-    here.or_else(|| plan.visible_inputs().iter().find_map(|input| maker(input, id)))
+    here.or_else(|| {
+        plan.visible_inputs()
+            .iter()
+            .find_map(|input| maker(input, id))
+    })
 }
 
 /// How many values `expr` can take in `plan`, before filters on other columns thin them.
 pub fn distinct(expr: &Expr, plan: &Plan, columns: &Columns) -> f64 {
     let Some(id) = expr.as_column() else {
         let read = expr.columns();
-        let product = || read.iter().map(|&id| distinct(&columns.expr(id), plan, columns)).product::<f64>();
-        return read.first().and_then(|&id| sampled_distinct(expr, maker(plan, id)?)).unwrap_or_else(product);
+        let product = || {
+            read.iter()
+                .map(|&id| distinct(&columns.expr(id), plan, columns))
+                .product::<f64>()
+        };
+        return read
+            .first()
+            .and_then(|&id| sampled_distinct(expr, maker(plan, id)?))
+            .unwrap_or_else(product);
     };
-    let Some(made) = maker(plan, id) else { return plan.rows.max(1.0) };
+    let Some(made) = maker(plan, id) else {
+        return plan.rows.max(1.0);
+    };
     let defined = match &made.operator {
         Operator::Scan(scan) => {
             let free = |position: usize| {
-                if scan.constant_at(position).is_some() { 1.0 } else { scan.table.distinct(position) }
+                if scan.constant_at(position).is_some() {
+                    1.0
+                } else {
+                    scan.table.distinct(position)
+                }
             };
             return scan.position_of(id).map_or(made.rows, free).max(1.0);
         }
@@ -119,14 +154,26 @@ pub fn distinct(expr: &Expr, plan: &Plan, columns: &Columns) -> f64 {
         _ => &[],
     };
     let value = defined.iter().find(|(own, _)| *own == id);
-    value.map_or(made.rows, |(_, value)| distinct(value, &made.inputs[0], columns)).max(1.0)
+    value
+        .map_or(made.rows, |(_, value)| {
+            distinct(value, &made.inputs[0], columns)
+        })
+        .max(1.0)
 }
 
 /// The values of an expression such as `YEAR(d)` in a sample, if it has seen nearly all of them.
 fn sampled_distinct(expr: &Expr, made: &Plan) -> Option<f64> {
-    let Operator::Scan(scan) = &made.operator else { return None };
+    let Operator::Scan(scan) = &made.operator else {
+        return None;
+    };
     let sample = sample_of(scan, std::slice::from_ref(expr))?;
-    let count = KeyTable::of([expr.ty.collation()], &[evaluate(expr, &sample).ok()?], sample.rows).0.len();
+    let count = KeyTable::of(
+        [expr.ty.collation()],
+        &[evaluate(expr, &sample).ok()?],
+        sample.rows,
+    )
+    .0
+    .len();
     (count * 4 < sample.rows).then_some(count as f64)
 }
 
@@ -151,7 +198,10 @@ pub fn match_share(join: &Join, inputs: [&Plan; 2], columns: &Columns) -> f64 {
         }
     }
     let values = |side: usize| {
-        let product: f64 = keys.iter().map(|key| distinct(&key.sides[side], inputs[side], columns)).product();
+        let product: f64 = keys
+            .iter()
+            .map(|key| distinct(&key.sides[side], inputs[side], columns))
+            .product();
         product.min(unfiltered_rows(inputs[side]))
     };
     share / values(0).max(values(1))
@@ -171,8 +221,11 @@ pub fn rows_per_kept(kind: JoinKind, matches: f64) -> f64 {
 fn join_rows(join: &Join, inputs: [&Plan; 2], columns: &Columns) -> f64 {
     let share = match_share(join, inputs, columns);
     let from = |side: Side| {
-        inputs[side.index()].rows * rows_per_kept(join.kind, inputs[side.other().index()].rows * share)
+        inputs[side.index()].rows
+            * rows_per_kept(join.kind, inputs[side.other().index()].rows * share)
     };
-    let kept = Side::BOTH.into_iter().filter(|&side| join.kind == JoinKind::Inner || join.kind.tracks(side));
+    let kept = Side::BOTH
+        .into_iter()
+        .filter(|&side| join.kind == JoinKind::Inner || join.kind.tracks(side));
     kept.map(from).fold(1.0, f64::max)
 }

@@ -25,7 +25,14 @@ pub fn inlined(condition: &Expr, defined: &[(ColumnId, Expr)]) -> Option<Expr> {
         growth += value.size() - 1;
         // A column may be read as another type that is stored alike.
         (growth <= MAX_GROWTH).then(|| {
-            if value.as_column().is_some() { Expr { ty, ..value.clone() } } else { value.clone().retype(ty) }
+            if value.as_column().is_some() {
+                Expr {
+                    ty,
+                    ..value.clone()
+                }
+            } else {
+                value.clone().retype(ty)
+            }
         })
     });
     copy.rewrite(&mut simplify);
@@ -39,7 +46,9 @@ fn tested_column(condition: &Expr) -> Option<&Expr> {
             column.as_column().map(|_| column)
         }
         (Op::In(_), [column]) => column.as_column().map(|_| column),
-        (Op::Or | Op::And | Op::Not, args) => args.iter().map(tested_column).all_equal_value().ok()?,
+        (Op::Or | Op::And | Op::Not, args) => {
+            args.iter().map(tested_column).all_equal_value().ok()?
+        }
         _ => None,
     }
 }
@@ -51,7 +60,9 @@ fn respects_groups(condition: &Expr, keys: &ColumnSet) -> bool {
 }
 
 fn push(mut plan: Plan, conditions: Vec<Expr>) -> Plan {
-    let conditions = conditions.into_iter().flat_map(|condition| condition.split(&Op::And));
+    let conditions = conditions
+        .into_iter()
+        .flat_map(|condition| condition.split(&Op::And));
     let conditions = conditions.filter(|condition| condition.as_literal() != Some(&Value::int(1)));
     let (mut stay, mut moving): (Vec<_>, Vec<_>) = conditions.partition(Expr::is_volatile);
     let mut below = vec![Vec::new(); plan.inputs.len()];
@@ -65,9 +76,15 @@ fn push(mut plan: Plan, conditions: Vec<Expr>) -> Plan {
     };
     match &mut plan.operator {
         Operator::Filter(own) => {
-            return push(plan.inputs.remove(0), [std::mem::take(own), moving].concat()).filter(stay);
+            return push(
+                plan.inputs.remove(0),
+                [std::mem::take(own), moving].concat(),
+            )
+            .filter(stay);
         }
-        Operator::Scan(scan) => scan.filters = in_order([std::mem::take(&mut scan.filters), moving].concat()),
+        Operator::Scan(scan) => {
+            scan.filters = in_order([std::mem::take(&mut scan.filters), moving].concat())
+        }
         Operator::Compute(defined) => pass(moving, &|condition| inlined(condition, defined)),
         Operator::Sort(_) => below[0] = moving,
         Operator::Aggregate(aggregate) if !aggregate.keys.is_empty() => {
@@ -77,18 +94,38 @@ fn push(mut plan: Plan, conditions: Vec<Expr>) -> Plan {
             });
         }
         Operator::Window(window) => {
-            let keys = window.partition.iter().filter_map(Expr::as_column).collect();
-            pass(moving, &|condition| respects_groups(condition, &keys).then(|| condition.clone()));
+            let keys = window
+                .partition
+                .iter()
+                .filter_map(Expr::as_column)
+                .collect();
+            pass(moving, &|condition| {
+                respects_groups(condition, &keys).then(|| condition.clone())
+            });
         }
         Operator::Union(union) => {
             let defined = union
                 .sources
                 .iter()
-                .map(|source| union.columns.iter().copied().zip(source.clone()).collect_vec())
+                .map(|source| {
+                    union
+                        .columns
+                        .iter()
+                        .copied()
+                        .zip(source.clone())
+                        .collect_vec()
+                })
                 .collect_vec();
             for condition in moving {
-                match defined.iter().map(|defined| inlined(&condition, defined)).collect::<Option<Vec<_>>>() {
-                    Some(each) => below.iter_mut().zip(each).for_each(|(own, lowered)| own.push(lowered)),
+                match defined
+                    .iter()
+                    .map(|defined| inlined(&condition, defined))
+                    .collect::<Option<Vec<_>>>()
+                {
+                    Some(each) => below
+                        .iter_mut()
+                        .zip(each)
+                        .for_each(|(own, lowered)| own.push(lowered)),
                     None => stay.push(condition),
                 }
             }
@@ -109,8 +146,17 @@ fn push(mut plan: Plan, conditions: Vec<Expr>) -> Plan {
 
 /// Cheap tests first, and last those that may fail, which then see no row that another rules out.
 fn in_order(conditions: Vec<Expr>) -> Vec<Expr> {
-    let cost = |condition: &Expr| (condition.may_fail(), condition.any(&mut |part| part.ty.is_string()));
-    conditions.into_iter().unique().sorted_by_cached_key(cost).collect()
+    let cost = |condition: &Expr| {
+        (
+            condition.may_fail(),
+            condition.any(&mut |part| part.ty.is_string()),
+        )
+    };
+    conditions
+        .into_iter()
+        .unique()
+        .sorted_by_cached_key(cost)
+        .collect()
 }
 
 /// Whether a condition fails when all of `columns` are NULL.
@@ -118,9 +164,15 @@ fn rejects_nulls(condition: &Expr, columns: &ColumnSet) -> bool {
     match condition.as_call() {
         Some((Op::And, args)) => args.iter().any(|arg| rejects_nulls(arg, columns)),
         Some((Op::Or, args)) => args.iter().all(|arg| rejects_nulls(arg, columns)),
-        Some((Op::Not, [Expr { kind: Kind::Call(Op::IsNull, tested), .. }])) => {
-            tested[0].is_null_with(columns)
-        }
+        Some((
+            Op::Not,
+            [
+                Expr {
+                    kind: Kind::Call(Op::IsNull, tested),
+                    ..
+                },
+            ],
+        )) => tested[0].is_null_with(columns),
         _ => condition.is_null_with(columns),
     }
 }
@@ -130,22 +182,37 @@ fn through_join(join: &mut Join, inputs: &[Plan], above: &mut Vec<Expr>) -> [Vec
     let columns = [inputs[0].columns(), inputs[1].columns()];
     for side in Side::BOTH {
         if join.kind.pads(side)
-            && above.iter().any(|condition| rejects_nulls(condition, &columns[side.index()]))
+            && above
+                .iter()
+                .any(|condition| rejects_nulls(condition, &columns[side.index()]))
         {
-            join.kind = if join.kind == JoinKind::Full { JoinKind::Outer(side) } else { JoinKind::Inner };
+            join.kind = if join.kind == JoinKind::Full {
+                JoinKind::Outer(side)
+            } else {
+                JoinKind::Inner
+            };
         }
     }
     let kind = join.kind;
     if kind == JoinKind::Inner {
         join.conditions.append(above);
     }
-    join.conditions = join.conditions.drain(..).flat_map(|condition| condition.split(&Op::And)).collect();
+    join.conditions = join
+        .conditions
+        .drain(..)
+        .flat_map(|condition| condition.split(&Op::And))
+        .collect();
     // A test above says nothing of a padded side's own rows: dropping one makes NULLs that may pass.
     let padded = |test: &Expr| {
-        Side::BOTH.into_iter().any(|side| kind.pads(side) && test.uses_any(&columns[side.index()]))
+        Side::BOTH
+            .into_iter()
+            .any(|side| kind.pads(side) && test.uses_any(&columns[side.index()]))
     };
-    let mut facts: Vec<&Expr> =
-        join.conditions.iter().chain(above.iter().filter(|test| !padded(test))).collect();
+    let mut facts: Vec<&Expr> = join
+        .conditions
+        .iter()
+        .chain(above.iter().filter(|test| !padded(test)))
+        .collect();
     inputs.iter().for_each(|input| add_facts(input, &mut facts));
     let carried = carried_across_equalities(&facts);
     let mut below = [Vec::new(), Vec::new()];
@@ -155,7 +222,11 @@ fn through_join(join: &mut Join, inputs: &[Plan], above: &mut Vec<Expr>) -> [Vec
         if !kind.keeps_unmatched(side) {
             lowered.extend(join.conditions.extract_if(.., |condition| fits(condition)));
             lowered.extend(carried.iter().filter(|condition| fits(condition)).cloned());
-            lowered.extend(join.conditions.iter().filter_map(|condition| part_of_or(condition, own)));
+            lowered.extend(
+                join.conditions
+                    .iter()
+                    .filter_map(|condition| part_of_or(condition, own)),
+            );
         }
         if !kind.pads(side) && (kind.gives_pairs() || kind.tracks(side)) {
             lowered.extend(above.extract_if(.., |condition| fits(condition)));
@@ -167,11 +238,16 @@ fn through_join(join: &mut Join, inputs: &[Plan], above: &mut Vec<Expr>) -> [Vec
 /// Conditions that hold for every row of `plan`.
 fn add_facts<'a>(plan: &'a Plan, facts: &mut Vec<&'a Expr>) {
     match &plan.operator {
-        Operator::Filter(conditions) | Operator::Join(Join { kind: JoinKind::Inner, conditions, .. }) => {
-            facts.extend(conditions)
-        }
+        Operator::Filter(conditions)
+        | Operator::Join(Join {
+            kind: JoinKind::Inner,
+            conditions,
+            ..
+        }) => facts.extend(conditions),
         Operator::Join(join) => {
-            let kept = Side::BOTH.into_iter().filter(|&side| join.kind.tracks(side) && !join.kind.pads(side));
+            let kept = Side::BOTH
+                .into_iter()
+                .filter(|&side| join.kind.tracks(side) && !join.kind.pads(side));
             return kept.for_each(|side| add_facts(&plan.inputs[side.index()], facts));
         }
         Operator::Compute(_) => {}
@@ -183,14 +259,21 @@ fn add_facts<'a>(plan: &'a Plan, facts: &mut Vec<&'a Expr>) {
 /// From `a = b` and `a < 5` comes `b < 5`, which may prune another table.
 fn carried_across_equalities(facts: &[&Expr]) -> Vec<Expr> {
     let pairs = facts.iter().filter_map(|fact| match fact.as_comparison()? {
-        (Comparison::Eq, a, b) if a.as_column().and(b.as_column()).is_some() => Some([(a, b), (b, a)]),
+        (Comparison::Eq, a, b) if a.as_column().and(b.as_column()).is_some() => {
+            Some([(a, b), (b, a)])
+        }
         _ => None,
     });
     let (pairs, mut carried) = (pairs.flatten().into_group_map(), Vec::new());
-    for (test, column) in facts.iter().filter_map(|&fact| Some((fact, tested_column(fact)?))) {
+    for (test, column) in facts
+        .iter()
+        .filter_map(|&fact| Some((fact, tested_column(fact)?)))
+    {
         let mut reached = indexmap::IndexSet::from([column]);
         for at in 0.. {
-            let Some(next) = reached.get_index(at) else { break };
+            let Some(next) = reached.get_index(at) else {
+                break;
+            };
             reached.extend(pairs.get(next).into_iter().flatten());
         }
         for other in reached.into_iter().skip(1) {
@@ -204,7 +287,9 @@ fn carried_across_equalities(facts: &[&Expr]) -> Vec<Expr> {
 
 /// From `(a AND x) OR (b AND y)` comes `a OR b`, where those read only `columns`.
 fn part_of_or(condition: &Expr, columns: &ColumnSet) -> Option<Expr> {
-    let (Op::Or, branches) = condition.as_call()? else { return None };
+    let (Op::Or, branches) = condition.as_call()? else {
+        return None;
+    };
     let parts = branches.iter().map(|branch| {
         let own = branch
             .clone()

@@ -55,7 +55,9 @@ pub enum Link {
 
 /// The side of a join whose tree can be taken apart with it.
 fn open_side(join: &Join) -> Option<Side> {
-    Side::BOTH.into_iter().find(|&side| join.kind.tracks(side) && !join.kind.pads(side))
+    Side::BOTH
+        .into_iter()
+        .find(|&side| join.kind.tracks(side) && !join.kind.pads(side))
 }
 
 /// Whether `plan` is the top of a tree of joins that can be reordered.
@@ -87,17 +89,26 @@ impl JoinGraph {
             return None;
         }
         graph.take_apart(plan.clone(), &mut conditions);
-        let attached = graph.relations.iter_mut().flat_map(|relation| &mut relation.attached);
-        for condition in
-            attached.flat_map(|join| join.conditions.iter_mut().chain(&mut join.test)).chain(&mut conditions)
+        let attached = graph
+            .relations
+            .iter_mut()
+            .flat_map(|relation| &mut relation.attached);
+        for condition in attached
+            .flat_map(|join| join.conditions.iter_mut().chain(&mut join.test))
+            .chain(&mut conditions)
         {
             for defined in graph.computed.iter().rev() {
                 *condition = inlined(condition, defined)?;
             }
         }
-        graph.relations.iter_mut().for_each(|relation| prepare(&mut relation.plan));
+        graph
+            .relations
+            .iter_mut()
+            .for_each(|relation| prepare(&mut relation.plan));
         graph.neighbours = vec![0; graph.relations.len()];
-        conditions.into_iter().for_each(|condition| graph.add_condition(condition, columns));
+        conditions
+            .into_iter()
+            .for_each(|condition| graph.add_condition(condition, columns));
         graph.weigh(columns);
         Some(graph)
     }
@@ -113,16 +124,23 @@ impl JoinGraph {
                 self.take_apart(inputs.remove(side.index()), conditions);
                 self.add_relation(
                     inputs.remove(0),
-                    Some(if side == Side::Left { join } else { join.flipped() }),
+                    Some(if side == Side::Left {
+                        join
+                    } else {
+                        join.flipped()
+                    }),
                 );
             }
             operator => {
-                inputs.into_iter().for_each(|input| self.take_apart(input, conditions));
+                inputs
+                    .into_iter()
+                    .for_each(|input| self.take_apart(input, conditions));
                 match operator {
                     Operator::Compute(defined) => self.computed.push(defined),
-                    Operator::Filter(own) | Operator::Join(Join { conditions: own, .. }) => {
-                        conditions.extend(own)
-                    }
+                    Operator::Filter(own)
+                    | Operator::Join(Join {
+                        conditions: own, ..
+                    }) => conditions.extend(own),
                     _ => {}
                 }
             }
@@ -131,25 +149,46 @@ impl JoinGraph {
 
     fn add_relation(&mut self, plan: Plan, attached: Option<Join>) {
         let mut columns = plan.columns();
-        if let Some(Join { kind: JoinKind::Mark(_, mark), .. }) = attached {
+        if let Some(Join {
+            kind: JoinKind::Mark(_, mark),
+            ..
+        }) = attached
+        {
             columns.insert(mark);
         }
-        self.relations.push(Relation { plan, columns, attached, needs: 0, factor: 0.0 });
+        self.relations.push(Relation {
+            plan,
+            columns,
+            attached,
+            needs: 0,
+            factor: 0.0,
+        });
     }
 
     fn read_by(&self, expr: &Expr) -> Set {
-        let owner = |id: ColumnId| self.relations.iter().position(|relation| relation.columns.contains(&id));
-        expr.columns().into_iter().filter_map(owner).fold(0, |set, at| set | 1 << at)
+        let owner = |id: ColumnId| {
+            self.relations
+                .iter()
+                .position(|relation| relation.columns.contains(&id))
+        };
+        expr.columns()
+            .into_iter()
+            .filter_map(owner)
+            .fold(0, |set, at| set | 1 << at)
     }
 
     fn add_condition(&mut self, condition: Expr, columns: &Columns) {
         let alone = |expr: &Expr| {
-            members(self.read_by(expr)).exactly_one().ok().filter(|&at| self.relations[at].attached.is_none())
+            members(self.read_by(expr))
+                .exactly_one()
+                .ok()
+                .filter(|&at| self.relations[at].attached.is_none())
         };
         let pair = match condition.as_comparison() {
-            Some((Comparison::Eq, a, b)) => {
-                alone(a).zip(alone(b)).filter(|(x, y)| x != y).map(|(x, y)| [(a, x), (b, y)])
-            }
+            Some((Comparison::Eq, a, b)) => alone(a)
+                .zip(alone(b))
+                .filter(|(x, y)| x != y)
+                .map(|(x, y)| [(a, x), (b, y)]),
             _ => None,
         };
         let Some(pair) = pair else {
@@ -158,10 +197,18 @@ impl JoinGraph {
         };
         let mut class = Class::new();
         for (expr, at) in pair {
-            match self.classes.iter().position(|class| class.iter().any(|(own, ..)| own == expr)) {
+            match self
+                .classes
+                .iter()
+                .position(|class| class.iter().any(|(own, ..)| own == expr))
+            {
                 Some(known) => class.extend(self.classes.remove(known)),
                 None if class.iter().any(|(own, ..)| own == expr) => {}
-                None => class.push((expr.clone(), at, distinct(expr, &self.relations[at].plan, columns))),
+                None => class.push((
+                    expr.clone(),
+                    at,
+                    distinct(expr, &self.relations[at].plan, columns),
+                )),
             }
         }
         class.sort_by(|a, b| a.2.total_cmp(&b.2));
@@ -176,15 +223,19 @@ impl JoinGraph {
             .flat_map(|class| class.iter().array_combinations())
             .filter(|[a, b]| a.1 != b.1)
         {
-            let (count, values) = shared.entry((a.1.min(b.1), a.1.max(b.1))).or_insert((0, 1.0));
+            let (count, values) = shared
+                .entry((a.1.min(b.1), a.1.max(b.1)))
+                .or_insert((0, 1.0));
             (*count, *values) = (*count + 1, *values * a.2.max(b.2));
         }
         for ((a, b), (count, values)) in shared {
             self.neighbours[a] |= 1 << b;
             self.neighbours[b] |= 1 << a;
             // Several columns together have no more values than the smaller table has rows.
-            let most = unfiltered_rows(&self.relations[a].plan).min(unfiltered_rows(&self.relations[b].plan));
-            self.composites.extend((count > 1 && values > most).then_some((a, b, values / most)));
+            let most = unfiltered_rows(&self.relations[a].plan)
+                .min(unfiltered_rows(&self.relations[b].plan));
+            self.composites
+                .extend((count > 1 && values > most).then_some((a, b, values / most)));
         }
         for at in 0..self.relations.len() {
             let Relation { plan, attached, .. } = &self.relations[at];
@@ -195,7 +246,10 @@ impl JoinGraph {
             let needs = reads.fold(0, |all, set| all | set) & !(1 << at);
             let factor = attached.as_ref().map_or(plan.rows, |join| {
                 let kept = &self.relations[members(needs).next().unwrap_or(0)].plan;
-                rows_per_kept(join.kind, plan.rows * match_share(join, [kept, plan], columns))
+                rows_per_kept(
+                    join.kind,
+                    plan.rows * match_share(join, [kept, plan], columns),
+                )
             });
             (self.relations[at].needs, self.relations[at].factor) = (needs, factor.max(1e-9));
         }
@@ -213,8 +267,11 @@ impl JoinGraph {
             .iter()
             .flat_map(|class| class.iter().filter(|member| has(member.1)).skip(1))
             .map(|member| 1.0 / member.2);
-        let others =
-            self.conditions.iter().filter(|(_, reads, _)| reads & !set == 0).map(|(.., share)| *share);
+        let others = self
+            .conditions
+            .iter()
+            .filter(|(_, reads, _)| reads & !set == 0)
+            .map(|(.., share)| *share);
         let composites = self
             .composites
             .iter()
@@ -222,7 +279,14 @@ impl JoinGraph {
             .unique_by(|(_, b, _)| b)
             .map(|(.., more)| *more);
         // Logarithms, since the product of many tables' rows overflows.
-        factors.chain(keys).chain(others).chain(composites).map(f64::ln).sum::<f64>().exp().clamp(1.0, 1e100)
+        factors
+            .chain(keys)
+            .chain(others)
+            .chain(composites)
+            .map(f64::ln)
+            .sum::<f64>()
+            .exp()
+            .clamp(1.0, 1e100)
     }
 
     fn attachment(&self, set: Set) -> Option<&Relation> {
@@ -244,11 +308,20 @@ impl JoinGraph {
             _ => {
                 let spanning = self.conditions.iter().filter(|(_, reads, _)| spans(*reads));
                 let equates = |test: &Expr| {
-                    matches!(test.as_comparison(), Some((Comparison::Eq | Comparison::NullSafeEq, ..)))
+                    matches!(
+                        test.as_comparison(),
+                        Some((Comparison::Eq | Comparison::NullSafeEq, ..))
+                    )
                 };
                 Some(
                     spanning
-                        .map(|(test, ..)| if equates(test) { Link::Equality } else { Link::Condition })
+                        .map(|(test, ..)| {
+                            if equates(test) {
+                                Link::Equality
+                            } else {
+                                Link::Condition
+                            }
+                        })
                         .min()
                         .unwrap_or(Link::Cross),
                 )
@@ -266,12 +339,25 @@ impl JoinGraph {
                     .map(|(test, ..)| test),
             );
             for class in &self.classes {
-                let own = class.iter().filter(|member| member.1 == at).map(|member| member.0.clone());
-                tests.extend(own.tuple_windows().map(|(a, b)| Expr::compare(Comparison::Eq, a, b)));
+                let own = class
+                    .iter()
+                    .filter(|member| member.1 == at)
+                    .map(|member| member.0.clone());
+                tests.extend(
+                    own.tuple_windows()
+                        .map(|(a, b)| Expr::compare(Comparison::Eq, a, b)),
+                );
             }
         }
         let rows = self.relations[at].plan.rows;
-        std::mem::replace(&mut self.relations[at].plan, Plan { rows, ..Plan::default() }).filter(tests)
+        std::mem::replace(
+            &mut self.relations[at].plan,
+            Plan {
+                rows,
+                ..Plan::default()
+            },
+        )
+        .filter(tests)
     }
 
     pub fn join(&mut self, (a, left): (Set, Plan), (b, right): (Set, Plan), rows: f64) -> Plan {
@@ -280,18 +366,34 @@ impl JoinGraph {
             .extract_if(.., |(_, reads, _)| *reads & !(a | b) == 0)
             .map(|(test, ..)| test)
             .collect_vec();
-        let attached = |set: Set| self.attachment(set).and_then(|relation| relation.attached.clone());
+        let attached = |set: Set| {
+            self.attachment(set)
+                .and_then(|relation| relation.attached.clone())
+        };
         if let Some(join) = attached(b).or_else(|| attached(a).map(Join::flipped)) {
             let passing: f64 = ready.iter().map(selectivity).product();
-            return Plan { rows: rows / passing.max(1e-9), ..left.join(right, join) }.filter(ready);
+            return Plan {
+                rows: rows / passing.max(1e-9),
+                ..left.join(right, join)
+            }
+            .filter(ready);
         }
         let equalities = self.classes.iter().filter_map(|class| {
             let within = |set: Set| {
-                class.iter().find(|member| set >> member.1 & 1 == 1).map(|member| member.0.clone())
+                class
+                    .iter()
+                    .find(|member| set >> member.1 & 1 == 1)
+                    .map(|member| member.0.clone())
             };
             Some(Expr::compare(Comparison::Eq, within(a)?, within(b)?))
         });
-        Plan { rows, ..left.join(right, Join::new(JoinKind::Inner, equalities.chain(ready).collect())) }
+        Plan {
+            rows,
+            ..left.join(
+                right,
+                Join::new(JoinKind::Inner, equalities.chain(ready).collect()),
+            )
+        }
     }
 
     pub fn finish(self, plan: Plan) -> Plan {

@@ -29,13 +29,24 @@ fn reorder(plan: &mut Plan, columns: &Columns, hints: &mut Hints) {
         reorder(relation, columns, hints);
         annotate(relation, columns);
     };
-    let Some(mut graph) = is_tree(plan).then(|| JoinGraph::new(plan, columns, &mut prepare)).flatten() else {
-        return plan.inputs.iter_mut().for_each(|input| reorder(input, columns, hints));
+    let Some(mut graph) = is_tree(plan)
+        .then(|| JoinGraph::new(plan, columns, &mut prepare))
+        .flatten()
+    else {
+        return plan
+            .inputs
+            .iter_mut()
+            .for_each(|input| reorder(input, columns, hints));
     };
-    let singles = (0..graph.relations.len()).map(|at| single(&graph, at)).collect_vec();
+    let singles = (0..graph.relations.len())
+        .map(|at| single(&graph, at))
+        .collect_vec();
     let order = match hinted(&graph, hints) {
         Some(start) => {
-            let rest = singles.into_iter().filter(|single| single.set & start.set == 0).collect_vec();
+            let rest = singles
+                .into_iter()
+                .filter(|single| single.set & start.set == 0)
+                .collect_vec();
             greedy(&graph, [vec![start], rest].concat(), true)
         }
         None if singles.len() <= MAX_EXHAUSTIVE => exhaustive(&graph, singles),
@@ -48,7 +59,12 @@ fn reorder(plan: &mut Plan, columns: &Columns, hints: &mut Hints) {
 }
 
 fn single(graph: &JoinGraph, at: usize) -> Order {
-    Order { set: 1 << at, rows: graph.rows(1 << at), cost: 0.0, parts: None }
+    Order {
+        set: 1 << at,
+        rows: graph.rows(1 << at),
+        cost: 0.0,
+        parts: None,
+    }
 }
 
 /// Building costs most for a row, and probing least, as a runtime filter drops most misses.
@@ -72,18 +88,26 @@ fn joined(a: &Order, b: &Order, link: Link, rows: f64) -> Order {
 
 fn exhaustive(graph: &JoinGraph, singles: Vec<Order>) -> Option<Order> {
     let mut best: Vec<Option<Order>> = vec![None; 1 << singles.len()];
-    singles.iter().for_each(|single| best[single.set as usize] = Some(single.clone()));
+    singles
+        .iter()
+        .for_each(|single| best[single.set as usize] = Some(single.clone()));
     for set in (1..best.len()).filter(|set| !set.is_power_of_two()) {
         let rows = graph.rows(set as Set);
         // The left part has the lowest relation, so equal costs keep the order as written.
-        let subsets =
-            std::iter::successors(Some(set), |&subset| Some((subset - 1) & set).filter(|&next| next > 0));
-        let splits = subsets.skip(1).filter(|left| left & set & set.wrapping_neg() != 0).filter_map(|left| {
-            let (a, b) = (best[left].as_ref()?, best[set ^ left].as_ref()?);
-            let link = graph.link(a.set, b.set)?;
-            Some((cost(a, b, link, rows), a, b, link))
+        let subsets = std::iter::successors(Some(set), |&subset| {
+            Some((subset - 1) & set).filter(|&next| next > 0)
         });
-        best[set] = splits.min_by(|x, y| x.0.total_cmp(&y.0)).map(|(_, a, b, link)| joined(a, b, link, rows));
+        let splits = subsets
+            .skip(1)
+            .filter(|left| left & set & set.wrapping_neg() != 0)
+            .filter_map(|left| {
+                let (a, b) = (best[left].as_ref()?, best[set ^ left].as_ref()?);
+                let link = graph.link(a.set, b.set)?;
+                Some((cost(a, b, link, rows), a, b, link))
+            });
+        best[set] = splits
+            .min_by(|x, y| x.0.total_cmp(&y.0))
+            .map(|(_, a, b, link)| joined(a, b, link, rows));
     }
     best.pop()?
 }
@@ -92,18 +116,27 @@ fn exhaustive(graph: &JoinGraph, singles: Vec<Order>) -> Option<Order> {
 fn greedy(graph: &JoinGraph, mut parts: Vec<Order>, grow_first: bool) -> Option<Order> {
     let mut known = foldhash::HashMap::default();
     while parts.len() > 1 {
-        let pairs = (0..parts.len()).array_combinations().filter(|&[a, _]| !grow_first || a == 0);
+        let pairs = (0..parts.len())
+            .array_combinations()
+            .filter(|&[a, _]| !grow_first || a == 0);
         let pairs = pairs.filter_map(|[a, b]| {
             let (x, y) = (parts[a].set, parts[b].set);
             let weigh = || {
                 graph.link(x, y).map(|link| {
                     (
                         link,
-                        if link == Link::Cross { parts[a].rows * parts[b].rows } else { graph.rows(x | y) },
+                        if link == Link::Cross {
+                            parts[a].rows * parts[b].rows
+                        } else {
+                            graph.rows(x | y)
+                        },
                     )
                 })
             };
-            known.entry((x, y)).or_insert_with(weigh).map(|(link, rows)| (link, rows, a, b))
+            known
+                .entry((x, y))
+                .or_insert_with(weigh)
+                .map(|(link, rows)| (link, rows, a, b))
         });
         let (link, rows, a, b) = pairs.min_by(|x, y| x.0.cmp(&y.0).then(x.1.total_cmp(&y.1)))?;
         let second = parts.remove(b);
@@ -115,18 +148,25 @@ fn greedy(graph: &JoinGraph, mut parts: Vec<Order>, grow_first: bool) -> Option<
 /// The order that a hint gives to the first relations.
 fn hinted(graph: &JoinGraph, hints: &mut Hints) -> Option<Order> {
     let orders = hints.iter().filter_map(|(number, kind)| {
-        if let HintKind::Order(trees) = kind { Some((number, trees.clone())) } else { None }
-    });
-    orders.collect_vec().into_iter().find_map(|(number, trees)| match follow(graph, &trees) {
-        Ok(order) => {
-            hints.obeyed(number);
-            Some(order)
-        }
-        Err(why) => {
-            why.into_iter().for_each(|why| hints.refused(number, why));
+        if let HintKind::Order(trees) = kind {
+            Some((number, trees.clone()))
+        } else {
             None
         }
-    })
+    });
+    orders
+        .collect_vec()
+        .into_iter()
+        .find_map(|(number, trees)| match follow(graph, &trees) {
+            Ok(order) => {
+                hints.obeyed(number);
+                Some(order)
+            }
+            Err(why) => {
+                why.into_iter().for_each(|why| hints.refused(number, why));
+                None
+            }
+        })
 }
 
 /// Fails with no reason if the tables belong to another tree of joins.
@@ -134,7 +174,10 @@ fn follow(graph: &JoinGraph, trees: &[JoinTree]) -> Result<Order, Option<&'stati
     let mut orders = trees.iter().map(|tree| match tree {
         JoinTree::Group(inner) => follow(graph, inner),
         JoinTree::Table(table) => {
-            let at = graph.relations.iter().position(|relation| !relation.columns.is_disjoint(table));
+            let at = graph
+                .relations
+                .iter()
+                .position(|relation| !relation.columns.is_disjoint(table));
             at.map(|at| single(graph, at)).ok_or(None)
         }
     });
@@ -144,15 +187,22 @@ fn follow(graph: &JoinGraph, trees: &[JoinTree]) -> Result<Order, Option<&'stati
         if left.set & right.set != 0 {
             return Err(None);
         }
-        let link = graph
-            .link(left.set, right.set)
-            .ok_or(Some("that order would change an outer join's or a subquery's answer"))?;
-        Ok(joined(&left, &right, link, graph.rows(left.set | right.set)))
+        let link = graph.link(left.set, right.set).ok_or(Some(
+            "that order would change an outer join's or a subquery's answer",
+        ))?;
+        Ok(joined(
+            &left,
+            &right,
+            link,
+            graph.rows(left.set | right.set),
+        ))
     })
 }
 
 fn build(graph: &mut JoinGraph, order: &Order) -> Plan {
-    let Some([a, b]) = order.parts.as_deref() else { return graph.leaf(order.set.trailing_zeros() as usize) };
+    let Some([a, b]) = order.parts.as_deref() else {
+        return graph.leaf(order.set.trailing_zeros() as usize);
+    };
     let (left, right) = (build(graph, a), build(graph, b));
     graph.join((a.set, left), (b.set, right), order.rows)
 }

@@ -5,7 +5,9 @@ use itertools::Itertools;
 use super::estimate::annotate;
 use crate::error::Result;
 use crate::expr::{ColumnSet, Op};
-use crate::plan::{HintKind, Hints, Join, JoinKey, JoinTree, Operator, Plan, Query, Side, TableRef};
+use crate::plan::{
+    HintKind, Hints, Join, JoinKey, JoinTree, Operator, Plan, Query, Side, TableRef,
+};
 
 fn flip(plan: &mut Plan) {
     if let Operator::Join(join) = &mut plan.operator {
@@ -20,9 +22,12 @@ pub fn choose(query: &mut Query) -> Result<()> {
     let (hints, mut settled) = (&mut query.hints, Vec::new());
     query.plan.rewrite(&mut |plan| {
         if let Operator::Join(join) = &mut plan.operator {
-            let hinted =
-                (!hints.0.is_empty()).then(|| obey(join, &plan.inputs, hints, &mut settled)).flatten();
-            if hinted.map_or(plan.inputs[1].rows < plan.inputs[0].rows, |first| first == Side::Right) {
+            let hinted = (!hints.0.is_empty())
+                .then(|| obey(join, &plan.inputs, hints, &mut settled))
+                .flatten();
+            if hinted.map_or(plan.inputs[1].rows < plan.inputs[0].rows, |first| {
+                first == Side::Right
+            }) {
                 flip(plan);
             }
         }
@@ -48,10 +53,17 @@ fn obey(
     settled: &mut Vec<(usize, TableRef)>,
 ) -> Option<Side> {
     let columns: Vec<ColumnSet> = inputs.iter().map(Plan::columns).collect();
-    let side_of =
-        |table: &TableRef| Side::BOTH.into_iter().find(|side| columns[side.index()].is_superset(table));
+    let side_of = |table: &TableRef| {
+        Side::BOTH
+            .into_iter()
+            .find(|side| columns[side.index()].is_superset(table))
+    };
     let (mut first, mut ordered) = (None, None);
-    for (number, kind) in hints.iter().map(|(number, kind)| (number, kind.clone())).collect_vec() {
+    for (number, kind) in hints
+        .iter()
+        .map(|(number, kind)| (number, kind.clone()))
+        .collect_vec()
+    {
         let mut claim = |table: &TableRef| {
             let side = side_of(table).filter(|_| !settled.contains(&(number, table.clone())))?;
             settled.push((number, table.clone()));
@@ -59,22 +71,34 @@ fn obey(
         };
         match &kind {
             HintKind::Order(trees)
-                if hints.0[number].refusal.is_none() || join.kind == crate::plan::JoinKind::Full =>
+                if hints.0[number].refusal.is_none()
+                    || join.kind == crate::plan::JoinKind::Full =>
             {
                 let mut named = Vec::new();
                 tables(trees, &mut named);
-                ordered = ordered.or(named.into_iter().find_map(side_of).inspect(|_| hints.obeyed(number)));
+                ordered = ordered.or(named
+                    .into_iter()
+                    .find_map(side_of)
+                    .inspect(|_| hints.obeyed(number)));
             }
             HintKind::Distribute(table, strategy) if let Some(side) = claim(table) => {
                 if join.hinted.is_some() {
                     hints.refused(number, "another hint is about the same join");
                     continue;
                 }
-                join.hinted =
-                    Some((if side == Side::Right { *strategy } else { strategy.flipped() }, number));
+                join.hinted = Some((
+                    if side == Side::Right {
+                        *strategy
+                    } else {
+                        strategy.flipped()
+                    },
+                    number,
+                ));
                 first = Some(side.other());
             }
-            HintKind::Method { tables, hash } if tables.iter().filter_map(&mut claim).count() > 0 => {
+            HintKind::Method { tables, hash }
+                if tables.iter().filter_map(&mut claim).count() > 0 =>
+            {
                 join.nested_loop = !hash;
                 match *hash
                     && !join

@@ -26,11 +26,19 @@ pub struct Pass {
 }
 
 const fn needed(name: &'static str, run: fn(&mut Query) -> Result<()>) -> Pass {
-    Pass { name, optional: false, run }
+    Pass {
+        name,
+        optional: false,
+        run,
+    }
 }
 
 const fn optional(name: &'static str, run: fn(&mut Query) -> Result<()>) -> Pass {
-    Pass { name, optional: true, run }
+    Pass {
+        name,
+        optional: true,
+        run,
+    }
 }
 
 /// The passes, in the order that they run.
@@ -52,7 +60,10 @@ pub const PASSES: &[Pass] = &[
 ];
 
 pub fn optimize(query: &mut Query, disabled: impl Fn(&str) -> bool) -> Result<()> {
-    for pass in PASSES.iter().filter(|pass| !(pass.optional && disabled(pass.name))) {
+    for pass in PASSES
+        .iter()
+        .filter(|pass| !(pass.optional && disabled(pass.name)))
+    {
         (pass.run)(query)?;
         if cfg!(debug_assertions) && query.columns.len() < 1000 {
             query.validate(pass.name)?;

@@ -33,7 +33,10 @@ fn never_null(plan: &mut Plan) -> ColumnSet {
             .collect(),
         Operator::Join(join) => {
             // NOT IN is then a plain anti join, which can be hashed and can build either side.
-            if let Some(test) = join.test.take_if(|test| is_known(test, &(&inputs[0] | &inputs[1]))) {
+            if let Some(test) = join
+                .test
+                .take_if(|test| is_known(test, &(&inputs[0] | &inputs[1])))
+            {
                 join.conditions.extend(test.split(&Op::And));
             }
             Side::BOTH
@@ -51,7 +54,12 @@ fn never_null(plan: &mut Plan) -> ColumnSet {
             {
                 call.args.retain(|arg| !is_known(arg, &inputs[0]));
             }
-            aggregate.keys.iter().filter(|(_, key)| is_known(key, &inputs[0])).map(|(id, _)| *id).collect()
+            aggregate
+                .keys
+                .iter()
+                .filter(|(_, key)| is_known(key, &inputs[0]))
+                .map(|(id, _)| *id)
+                .collect()
         }
         Operator::Filter(_)
         | Operator::Compute(_)

@@ -21,50 +21,72 @@ pub struct Interval {
 pub type Region = Vec<Vec<Interval>>;
 
 fn value_of(bound: &Bound<Value>) -> Option<&Value> {
-    if let Included(value) | Excluded(value) = bound { Some(value) } else { None }
+    if let Included(value) | Excluded(value) = bound {
+        Some(value)
+    } else {
+        None
+    }
 }
 
 impl Interval {
-    pub const ALL: Self = Self { low: Unbounded, high: Unbounded };
+    pub const ALL: Self = Self {
+        low: Unbounded,
+        high: Unbounded,
+    };
 
     pub fn point(value: &Value) -> Self {
-        Self { low: Included(value.clone()), high: Included(value.clone()) }
+        Self {
+            low: Included(value.clone()),
+            high: Included(value.clone()),
+        }
     }
 
     /// Exact bounds are made inclusive, so that `> 9` and `< 10` are seen not to overlap.
     fn between(low: Bound<Value>, high: Bound<Value>) -> Self {
         let closed = |bound: Bound<Value>, step: i128| match bound {
-            Excluded(value) if let Some(next) = value.as_i128().and_then(|v| v.checked_add(step)) => {
+            Excluded(value)
+                if let Some(next) = value.as_i128().and_then(|v| v.checked_add(step)) =>
+            {
                 Included(Value::int(next))
             }
             Unbounded if step > 0 => Excluded(Value::Null),
             other => other,
         };
-        Self { low: closed(low, 1), high: closed(high, -1) }
+        Self {
+            low: closed(low, 1),
+            high: closed(high, -1),
+        }
     }
 
     /// `None` if they have no value in common.
     pub fn intersect(&self, other: &Self, collation: Collation) -> Option<Self> {
-        let tighter =
-            |a: &Bound<Value>, b: &Bound<Value>, wanted: std::cmp::Ordering| match (value_of(a), value_of(b))
-            {
-                (Some(x), Some(y)) if x.compare(y, collation).is_eq() => {
-                    if matches!(a, Excluded(_)) { a } else { b }.clone()
-                }
-                (Some(x), Some(y)) if x.compare(y, collation) == wanted => a.clone(),
-                (_, Some(_)) => b.clone(),
-                _ => a.clone(),
-            };
+        let tighter = |a: &Bound<Value>, b: &Bound<Value>, wanted: std::cmp::Ordering| match (
+            value_of(a),
+            value_of(b),
+        ) {
+            (Some(x), Some(y)) if x.compare(y, collation).is_eq() => {
+                if matches!(a, Excluded(_)) { a } else { b }.clone()
+            }
+            (Some(x), Some(y)) if x.compare(y, collation) == wanted => a.clone(),
+            (_, Some(_)) => b.clone(),
+            _ => a.clone(),
+        };
         let low = tighter(&self.low, &other.low, std::cmp::Ordering::Greater);
         let high = tighter(&self.high, &other.high, std::cmp::Ordering::Less);
         let open = matches!(low, Excluded(_)) || matches!(high, Excluded(_));
-        let order = value_of(&low).zip(value_of(&high)).map(|(low, high)| low.compare(high, collation));
-        order.is_none_or(|order| order.is_lt() || (order.is_eq() && !open)).then_some(Self { low, high })
+        let order = value_of(&low)
+            .zip(value_of(&high))
+            .map(|(low, high)| low.compare(high, collation));
+        order
+            .is_none_or(|order| order.is_lt() || (order.is_eq() && !open))
+            .then_some(Self { low, high })
     }
 
     /// All of its values, if there are at most `limit`.
     pub fn values(&self, collation: Collation, limit: usize) -> Option<Vec<Value>> {
-        let (Included(low), Included(high)) = (&self.low, &self.high) else { return None };
+        let (Included(low), Included(high)) = (&self.low, &self.high) else {
+            return None;
+        };
         if low.compare(high, collation).is_eq() {
             return Some(vec![low.clone()]);
         }
@@ -75,9 +97,14 @@ impl Interval {
     /// An interval that holds `function` of each of its values. The function must be monotonic.
     pub fn image(&self, function: &Expr) -> Self {
         let end = |bound: &Bound<Value>| {
-            value_of(bound).and_then(|value| at(function, value)).map_or(Unbounded, Included)
+            value_of(bound)
+                .and_then(|value| at(function, value))
+                .map_or(Unbounded, Included)
         };
-        Self { low: end(&self.low), high: end(&self.high) }
+        Self {
+            low: end(&self.low),
+            high: end(&self.high),
+        }
     }
 }
 
@@ -90,11 +117,18 @@ fn at(function: &Expr, value: &Value) -> Option<Value> {
 
 /// The column that `expr` never falls with.
 pub fn rises_with(expr: &Expr) -> Option<&Expr> {
-    let Some((op, args)) = expr.as_call() else { return expr.as_column().map(|_| expr) };
+    let Some((op, args)) = expr.as_call() else {
+        return expr.as_column().map(|_| expr);
+    };
     let mut varying = args.iter().filter(|arg| arg.as_literal().is_none());
-    let (Some(operand), None) = (varying.next(), varying.next()) else { return None };
+    let (Some(operand), None) = (varying.next(), varying.next()) else {
+        return None;
+    };
     let (from, to) = (operand.ty, expr.ty);
-    let constant = args.get(1).and_then(Expr::as_literal).and_then(Value::as_i128);
+    let constant = args
+        .get(1)
+        .and_then(Expr::as_literal)
+        .and_then(Value::as_i128);
     let monotonic = match op {
         Op::Kernel(kernel) => kernel.monotonic,
         Op::Cast(mode) => {
@@ -116,7 +150,8 @@ fn preimage(function: &Expr, column: &Expr, wanted: &Interval) -> Option<Interva
     let (mut least, greatest) = column.ty.range()?;
     if column.ty.has_date() {
         // Most functions are NULL for the zero date, and some for the year 0.
-        least = i128::from(temporal::date(1, 1, 1)? * if column.ty == Type::Date { 1 } else { DAY });
+        least =
+            i128::from(temporal::date(1, 1, 1)? * if column.ty == Type::Date { 1 } else { DAY });
     }
     let first_in = |edge: Interval| {
         let (mut low, mut high) = (least, greatest + 1);
@@ -131,14 +166,30 @@ fn preimage(function: &Expr, column: &Expr, wanted: &Interval) -> Option<Interva
         }
         Some(low)
     };
-    let low = first_in(Interval { low: wanted.low.clone(), high: Unbounded })?;
+    let low = first_in(Interval {
+        low: wanted.low.clone(),
+        high: Unbounded,
+    })?;
     let past = match wanted.high.clone() {
-        Included(value) => Some(first_in(Interval { low: Excluded(value), high: Unbounded })?),
-        Excluded(value) => Some(first_in(Interval { low: Included(value), high: Unbounded })?),
+        Included(value) => Some(first_in(Interval {
+            low: Excluded(value),
+            high: Unbounded,
+        })?),
+        Excluded(value) => Some(first_in(Interval {
+            low: Included(value),
+            high: Unbounded,
+        })?),
         Unbounded => None,
     };
-    let low = if low > least { Included(Value::int(low)) } else { Unbounded };
-    Some(Interval::between(low, past.map_or(Unbounded, |past| Excluded(Value::int(past)))))
+    let low = if low > least {
+        Included(Value::int(low))
+    } else {
+        Unbounded
+    };
+    Some(Interval::between(
+        low,
+        past.map_or(Unbounded, |past| Excluded(Value::int(past))),
+    ))
 }
 
 pub struct Terms {
@@ -156,9 +207,15 @@ impl Terms {
         if a.len().saturating_mul(b.len()) > MAX_BOXES {
             return if a.len() < b.len() { a } else { b };
         }
-        let pairs = a.iter().flat_map(|a| b.iter().map(move |b| a.iter().zip(b).zip(&self.exprs)));
+        let pairs = a
+            .iter()
+            .flat_map(|a| b.iter().map(move |b| a.iter().zip(b).zip(&self.exprs)));
         pairs
-            .filter_map(|sides| sides.map(|((a, b), term)| a.intersect(b, term.ty.collation())).collect())
+            .filter_map(|sides| {
+                sides
+                    .map(|((a, b), term)| a.intersect(b, term.ty.collation()))
+                    .collect()
+            })
             .collect()
     }
 
@@ -168,13 +225,23 @@ impl Terms {
             return (value.is_null() || *value == Value::int(0)).then(Vec::new);
         }
         match condition.as_call()? {
-            (Op::And, args) => args.iter().filter_map(|arg| self.region(arg)).reduce(|a, b| self.both(a, b)),
-            (Op::Or, args) => {
-                Some(args.iter().map(|arg| self.region(arg)).collect::<Option<Vec<_>>>()?.concat())
-            }
+            (Op::And, args) => args
+                .iter()
+                .filter_map(|arg| self.region(arg))
+                .reduce(|a, b| self.both(a, b)),
+            (Op::Or, args) => Some(
+                args.iter()
+                    .map(|arg| self.region(arg))
+                    .collect::<Option<Vec<_>>>()?
+                    .concat(),
+            ),
             _ => {
                 let (subject, intervals) = allowed(condition)?;
-                if intervals.is_empty() { Some(Vec::new()) } else { self.constrain(subject, &intervals) }
+                if intervals.is_empty() {
+                    Some(Vec::new())
+                } else {
+                    self.constrain(subject, &intervals)
+                }
             }
         }
     }
@@ -192,27 +259,43 @@ impl Terms {
         if let Some(term) = position(subject) {
             return Some(boxes(term, intervals.to_vec()));
         }
-        let column = rises_with(subject)
-            .filter(|_| intervals.len() <= 400 && !intervals.contains(&Interval::point(&Value::Null)))?;
+        let column = rises_with(subject).filter(|_| {
+            intervals.len() <= 400 && !intervals.contains(&Interval::point(&Value::Null))
+        })?;
         let term = position(column)?;
-        let inverted =
-            intervals.iter().map(|wanted| preimage(subject, column, wanted)).collect::<Option<_>>()?;
-        let explicit = subject
-            .any(&mut |part| !matches!(part.as_call(), None | Some((Op::Cast(CastMode::Implicit), _))));
-        self.saw_through_function.set(self.saw_through_function.get() || explicit);
+        let inverted = intervals
+            .iter()
+            .map(|wanted| preimage(subject, column, wanted))
+            .collect::<Option<_>>()?;
+        let explicit = subject.any(&mut |part| {
+            !matches!(
+                part.as_call(),
+                None | Some((Op::Cast(CastMode::Implicit), _))
+            )
+        });
+        self.saw_through_function
+            .set(self.saw_through_function.get() || explicit);
         Some(self.both(boxes(term, inverted), self.everything()))
     }
 }
 
 /// What a simple test is about, and the values that pass it.
 fn allowed(test: &Expr) -> Option<(&Expr, Vec<Interval>)> {
-    let (op, [subject, rest @ ..]) = test.as_call()? else { return None };
+    let (op, [subject, rest @ ..]) = test.as_call()? else {
+        return None;
+    };
     let collation = subject.ty.collation();
     let all_but = |mut values: Vec<Value>, collation: Collation| {
         values.sort_by(|a, b| a.compare(b, collation));
-        let edges: Vec<_> =
-            [Unbounded].into_iter().chain(values.into_iter().map(Excluded)).chain([Unbounded]).collect();
-        edges.windows(2).map(|pair| Interval::between(pair[0].clone(), pair[1].clone())).collect()
+        let edges: Vec<_> = [Unbounded]
+            .into_iter()
+            .chain(values.into_iter().map(Excluded))
+            .chain([Unbounded])
+            .collect();
+        edges
+            .windows(2)
+            .map(|pair| Interval::between(pair[0].clone(), pair[1].clone()))
+            .collect()
     };
     let intervals = match (op, rest.first().map(Expr::as_literal)) {
         (Op::IsNull, _) | (Op::Compare(Comparison::NullSafeEq), Some(Some(Value::Null))) => {
@@ -227,17 +310,29 @@ fn allowed(test: &Expr) -> Option<(&Expr, Vec<Interval>)> {
             (Comparison::Gt, value) => vec![Interval::between(Excluded(value), Unbounded)],
             (Comparison::Ge, value) => vec![Interval::between(Included(value), Unbounded)],
         },
-        (Op::In(list), _) => {
-            list.values.iter().filter(|value| !value.is_null()).map(Interval::point).collect()
-        }
+        (Op::In(list), _) => list
+            .values
+            .iter()
+            .filter(|value| !value.is_null())
+            .map(Interval::point)
+            .collect(),
         (Op::Like(escape), Some(Some(Value::Bytes(pattern)))) => {
-            vec![starting_with(Pattern::new(pattern, *escape, collation).prefix(), collation)?]
+            vec![starting_with(
+                Pattern::new(pattern, *escape, collation).prefix(),
+                collation,
+            )?]
         }
         (Op::Not, _) => {
             return match subject.as_call()? {
-                (Op::IsNull, [inner]) => Some((inner, vec![Interval::between(Unbounded, Unbounded)])),
-                (Op::In(list), [inner]) if list.values.contains(&Value::Null) => Some((inner, Vec::new())),
-                (Op::In(list), [inner]) => Some((inner, all_but(list.values.clone(), inner.ty.collation()))),
+                (Op::IsNull, [inner]) => {
+                    Some((inner, vec![Interval::between(Unbounded, Unbounded)]))
+                }
+                (Op::In(list), [inner]) if list.values.contains(&Value::Null) => {
+                    Some((inner, Vec::new()))
+                }
+                (Op::In(list), [inner]) => {
+                    Some((inner, all_but(list.values.clone(), inner.ty.collation())))
+                }
                 _ => None,
             };
         }
@@ -258,10 +353,17 @@ fn starting_with(prefix: &[u8], collation: Collation) -> Option<Interval> {
             *high.last_mut()? = high.last()?.checked_add(1)?;
         }
         _ => {
-            let top = if collation == Collation::Bin { char::MAX } else { '\u{FFFF}' };
+            let top = if collation == Collation::Bin {
+                char::MAX
+            } else {
+                '\u{FFFF}'
+            };
             low.extend([0; 256]);
             high.extend(top.to_string().repeat(256).bytes());
         }
     }
-    Some(Interval::between(Included(Value::text(low)), Included(Value::text(high))))
+    Some(Interval::between(
+        Included(Value::text(low)),
+        Included(Value::text(high)),
+    ))
 }

@@ -23,7 +23,9 @@ pub fn run(query: &mut Query) -> Result<()> {
 
 /// Simplifies the top of an expression whose parts are simple already.
 pub fn simplify(expr: &mut Expr) {
-    let Kind::Call(op, args) = &mut expr.kind else { return };
+    let Kind::Call(op, args) = &mut expr.kind else {
+        return;
+    };
     match op {
         _ if args.iter().all(|arg| arg.as_literal().is_some()) => *expr = expr.clone().folded(),
         // The constant goes on the right.
@@ -31,7 +33,9 @@ pub fn simplify(expr: &mut Expr) {
             *comparison = comparison.mirrored();
             args.swap(0, 1);
         }
-        Op::And => *expr = connect(std::mem::take(args), false).map_or(Expr::bool(false), Expr::and),
+        Op::And => {
+            *expr = connect(std::mem::take(args), false).map_or(Expr::bool(false), Expr::and)
+        }
         Op::Or => {
             *expr = connect(std::mem::take(args), true)
                 .map_or(Expr::bool(true), |args| factor(merge_equalities(args)))
@@ -52,18 +56,35 @@ fn merge_equalities(args: Vec<Expr>) -> Vec<Expr> {
     let (mut lists, mut others) = (IndexMap::<Expr, Vec<Value>>::new(), Vec::new());
     for arg in args {
         match arg.as_comparison() {
-            Some((Comparison::Eq, subject, Expr { kind: Kind::Literal(value), .. })) => {
-                lists.entry(subject.clone()).or_default().push(value.clone());
+            Some((
+                Comparison::Eq,
+                subject,
+                Expr {
+                    kind: Kind::Literal(value),
+                    ..
+                },
+            )) => {
+                lists
+                    .entry(subject.clone())
+                    .or_default()
+                    .push(value.clone());
             }
             _ => others.push(arg),
         }
     }
-    lists.into_iter().map(|(subject, values)| subject.in_values(values)).chain(others).collect()
+    lists
+        .into_iter()
+        .map(|(subject, values)| subject.in_values(values))
+        .chain(others)
+        .collect()
 }
 
 /// `(a AND b) OR (a AND c)` is `a AND (b OR c)`. The `a` is often a join's only equality.
 fn factor(args: Vec<Expr>) -> Expr {
-    let branches = args.into_iter().map(|arg| arg.split(&Op::And)).collect_vec();
+    let branches = args
+        .into_iter()
+        .map(|arg| arg.split(&Op::And))
+        .collect_vec();
     let Some(first) = branches.first().filter(|first| first.len() < 100) else {
         return Expr::or(branches.into_iter().map(Expr::and).collect());
     };
@@ -74,7 +95,12 @@ fn factor(args: Vec<Expr>) -> Expr {
         .collect_vec();
     let rests = branches
         .into_iter()
-        .map(|branch| branch.into_iter().filter(|part| !common.contains(part)).collect_vec())
+        .map(|branch| {
+            branch
+                .into_iter()
+                .filter(|part| !common.contains(part))
+                .collect_vec()
+        })
         .collect_vec();
     let rest = rests
         .iter()

@@ -51,7 +51,11 @@ fn position(parser: &mut Parser) -> Result<Option<Position>> {
 }
 
 fn partition_names(parser: &mut Parser) -> Result<Vec<String>> {
-    Ok(if parser.sees(&Token::LParen) { parser.names()? } else { parser.list(Words::name)? })
+    Ok(if parser.sees(&Token::LParen) {
+        parser.names()?
+    } else {
+        parser.list(Words::name)?
+    })
 }
 
 pub fn alterations(parser: &mut Parser, sql: &str) -> Result<Vec<Alteration>> {
@@ -69,7 +73,10 @@ fn alteration(parser: &mut Parser, sql: &str) -> Result<Alteration> {
         parser.eat("COLUMN");
     }
     let renamed = |parser: &mut Parser| -> Result<_> {
-        Ok((parser.name()?, parser.need("TO").and_then(|()| parser.name())?))
+        Ok((
+            parser.name()?,
+            parser.need("TO").and_then(|()| parser.name())?,
+        ))
     };
     Ok(match verb {
         "ADD PARTITION" => Alteration::AddPartitions(part_list(parser, sql)?),
@@ -84,10 +91,16 @@ fn alteration(parser: &mut Parser, sql: &str) -> Result<Alteration> {
         "MODIFY" | "CHANGE" => {
             let old = (verb == "CHANGE").then(|| parser.name()).transpose()?;
             column(parser, sql, &mut added)?;
-            Alteration::Modify(old.unwrap_or_else(|| added.columns[0].name.clone()), added, position(parser)?)
+            Alteration::Modify(
+                old.unwrap_or_else(|| added.columns[0].name.clone()),
+                added,
+                position(parser)?,
+            )
         }
         "RENAME COLUMN" => renamed(parser).map(|(old, new)| Alteration::RenameColumn(old, new))?,
-        "RENAME INDEX" | "RENAME KEY" => renamed(parser).map(|(old, new)| Alteration::RenameKey(old, new))?,
+        "RENAME INDEX" | "RENAME KEY" => {
+            renamed(parser).map(|(old, new)| Alteration::RenameKey(old, new))?
+        }
         "RENAME" => {
             parser.eat_any(&["TO", "AS"]);
             Alteration::Rename(parser.table_name()?)
@@ -100,11 +113,15 @@ fn alteration(parser: &mut Parser, sql: &str) -> Result<Alteration> {
             }
             Alteration::SetDefault(name, default)
         }
-        "DROP PARTITION" | "DROP SUBPARTITION" => Alteration::DropPartitions(partition_names(parser)?),
+        "DROP PARTITION" | "DROP SUBPARTITION" => {
+            Alteration::DropPartitions(partition_names(parser)?)
+        }
         "DROP PRIMARY KEY" => Alteration::DropKey("PRIMARY".into()),
         "DROP INDEX" | "DROP KEY" => Alteration::DropKey(parser.name()?),
         "DROP CHECK" | "DROP CONSTRAINT" => Alteration::DropConstraint(parser.name()?),
-        "DROP FOREIGN KEY" => parser.name().map(|_| Alteration::Options(TableOptions::default()))?,
+        "DROP FOREIGN KEY" => parser
+            .name()
+            .map(|_| Alteration::Options(TableOptions::default()))?,
         "DROP" => Alteration::DropColumn(parser.name()?),
         "TRUNCATE PARTITION" | "TRUNCATE SUBPARTITION" => {
             Alteration::TruncatePartitions(partition_names(parser)?)
@@ -117,7 +134,9 @@ fn alteration(parser: &mut Parser, sql: &str) -> Result<Alteration> {
         "PARTITION BY" => Alteration::Repartition(Some(Box::new(partitioning(parser, sql)?))),
         "REMOVE PARTITIONING" => Alteration::Repartition(None),
         "CONVERT TO" => Alteration::Convert(
-            options(parser)?.collation.map_or_else(|| parser.fail("a character set"), Ok)?,
+            options(parser)?
+                .collation
+                .map_or_else(|| parser.fail("a character set"), Ok)?,
         ),
         "REORGANIZE" | "EXCHANGE" => return Err(Error::unsupported(format!("{verb} PARTITION"))),
         "" => {

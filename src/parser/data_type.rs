@@ -13,12 +13,19 @@ const MAX_VARCHAR: u64 = 262_144;
 
 pub fn declared_type(parser: &mut Parser) -> Result<DeclaredType> {
     parser.eat("NATIONAL");
-    let long_names =
-        ["CHARACTER VARYING", "CHAR VARYING", "DOUBLE PRECISION", "LONG VARCHAR", "LONG VARBINARY"];
+    let long_names = [
+        "CHARACTER VARYING",
+        "CHAR VARYING",
+        "DOUBLE PRECISION",
+        "LONG VARCHAR",
+        "LONG VARBINARY",
+    ];
     let start = parser.place();
     let name = match parser.eat_any(&long_names) {
         Some(phrase) => phrase.to_lowercase(),
-        None if matches!(parser.peek_token_ref().token, Token::Word(_)) => parser.atom()?.to_lowercase(),
+        None if matches!(parser.peek_token_ref().token, Token::Word(_)) => {
+            parser.atom()?.to_lowercase()
+        }
         None => parser.fail("a type")?,
     };
     let mut sizes = Vec::new();
@@ -32,12 +39,26 @@ pub fn declared_type(parser: &mut Parser) -> Result<DeclaredType> {
     };
     let ty = ty.map_err(|error| error.at(start..start + name.len()))?;
     let has_width = matches!(ty, Type::Int { .. } | Type::Float { scale: Some(_), .. });
-    let width = sizes.first().filter(|_| has_width).map(|&width| width.min(255) as u8);
+    let width = sizes
+        .first()
+        .filter(|_| has_width)
+        .map(|&width| width.min(255) as u8);
     let width = width.or(name.starts_with("bool").then_some(1));
-    let mut declared = DeclaredType { ty, collation: None, width, unsigned: false, zerofill: false };
-    while let Some(word) =
-        parser.eat_any(&["UNSIGNED", "SIGNED", "ZEROFILL", "BINARY", "CHARACTER SET", "CHARSET"])
-    {
+    let mut declared = DeclaredType {
+        ty,
+        collation: None,
+        width,
+        unsigned: false,
+        zerofill: false,
+    };
+    while let Some(word) = parser.eat_any(&[
+        "UNSIGNED",
+        "SIGNED",
+        "ZEROFILL",
+        "BINARY",
+        "CHARACTER SET",
+        "CHARSET",
+    ]) {
         match word {
             "UNSIGNED" => declared.unsigned = true,
             "ZEROFILL" => (declared.unsigned, declared.zerofill) = (true, true),
@@ -56,27 +77,48 @@ fn members(kind: &str, names: Vec<String>) -> Result<Type> {
     if names.len() > if kind == "set" { 64 } else { 65_535 } {
         bail!(ColumnTooLong, "Too many members in the {kind}");
     }
-    let names = names.iter().map(|name| name.trim_end_matches(' ').into()).collect();
+    let names = names
+        .iter()
+        .map(|name| name.trim_end_matches(' ').into())
+        .collect();
     let members = Members::intern(names, Collation::GeneralCi);
-    Ok(if kind == "set" { Type::Set(members) } else { Type::Enum(members) })
+    Ok(if kind == "set" {
+        Type::Set(members)
+    } else {
+        Type::Enum(members)
+    })
 }
 
 fn named_type(name: &str, sizes: &[u64]) -> Result<Type> {
     let size = sizes.first().copied();
-    let int = |bytes: u8| Type::Int { bytes, unsigned: false };
+    let int = |bytes: u8| Type::Int {
+        bytes,
+        unsigned: false,
+    };
     let collation = if name.contains("binary") || name.contains("blob") {
         Collation::Binary
     } else {
         Collation::GeneralCi
     };
     let text = |form: TextForm, length: u64, limit: u64| match length > limit {
-        true => bail!(ColumnTooLong, "Column length too big (max = {limit}); use BLOB or TEXT instead"),
-        false => Ok(Type::Text(Text { collation, length: length as u32, form, origin: Origin::Column })),
+        true => bail!(
+            ColumnTooLong,
+            "Column length too big (max = {limit}); use BLOB or TEXT instead"
+        ),
+        false => Ok(Type::Text(Text {
+            collation,
+            length: length as u32,
+            form,
+            origin: Origin::Column,
+        })),
     };
     let lob = |bits: u32| text(TextForm::Lob, (1 << bits) - 1, u64::MAX);
     let digits = || match size.unwrap_or(0) {
         digits @ ..=6 => Ok(digits as u8),
-        digits => bail!(TooBigPrecision, "Too big precision {digits} specified. Maximum is 6."),
+        digits => bail!(
+            TooBigPrecision,
+            "Too big precision {digits} specified. Maximum is 6."
+        ),
     };
     Ok(match (name, size) {
         ("tinyint" | "int1" | "bool" | "boolean", _) => int(1),
@@ -87,11 +129,19 @@ fn named_type(name: &str, sizes: &[u64]) -> Result<Type> {
         ("serial", _) => Type::UNSIGNED,
         ("decimal" | "dec" | "numeric" | "fixed" | "number", _) => {
             let (precision, scale) = precision_and_scale(sizes, MAX_PRECISION)?;
-            Type::Decimal { precision, scale, hidden: 0 }
+            Type::Decimal {
+                precision,
+                scale,
+                hidden: 0,
+            }
         }
         ("float" | "double" | "double precision" | "real", _) => Type::Float {
             single: name == "float" && !matches!(sizes, [(25..)]),
-            scale: if sizes.len() == 2 { Some(precision_and_scale(sizes, u8::MAX)?.1) } else { None },
+            scale: if sizes.len() == 2 {
+                Some(precision_and_scale(sizes, u8::MAX)?.1)
+            } else {
+                None
+            },
         },
         ("bit", None | Some(1..=64)) => Type::Bit(size.unwrap_or(1) as u8),
         ("year", _) => Type::Year,
@@ -99,7 +149,9 @@ fn named_type(name: &str, sizes: &[u64]) -> Result<Type> {
         ("datetime", _) => Type::DateTime(digits()?),
         ("timestamp", _) => Type::Timestamp(digits()?),
         ("time", _) => Type::Time(digits()?),
-        ("char" | "character" | "nchar" | "binary", _) => text(TextForm::Fixed, size.unwrap_or(1), MAX_CHAR)?,
+        ("char" | "character" | "nchar" | "binary", _) => {
+            text(TextForm::Fixed, size.unwrap_or(1), MAX_CHAR)?
+        }
         ("varchar" | "nvarchar" | "character varying" | "char varying", Some(length)) => {
             text(TextForm::Varying, length, MAX_VARCHAR)?
         }
@@ -110,7 +162,10 @@ fn named_type(name: &str, sizes: &[u64]) -> Result<Type> {
         ("longtext" | "longblob" | "text" | "blob", _) => lob(32)?,
         ("json", None) => Type::Json,
         ("geometry" | "point" | "linestring" | "polygon" | "multipolygon" | "vector", _) => {
-            return Err(Error::unsupported(format!("the type {}", name.to_uppercase())));
+            return Err(Error::unsupported(format!(
+                "the type {}",
+                name.to_uppercase()
+            )));
         }
         _ => bail!(
             Syntax,
@@ -120,14 +175,27 @@ fn named_type(name: &str, sizes: &[u64]) -> Result<Type> {
 }
 
 fn precision_and_scale(sizes: &[u64], most: u8) -> Result<(u8, u8)> {
-    let precision = sizes.first().copied().filter(|&precision| precision > 0).unwrap_or(10);
+    let precision = sizes
+        .first()
+        .copied()
+        .filter(|&precision| precision > 0)
+        .unwrap_or(10);
     let scale = sizes.get(1).copied().unwrap_or(0);
     if precision > most.into() {
-        bail!(TooBigPrecision, "Too big precision {precision} specified. Maximum is {most}.");
+        bail!(
+            TooBigPrecision,
+            "Too big precision {precision} specified. Maximum is {most}."
+        );
     } else if scale > MAX_SCALE.into() {
-        bail!(TooBigScale, "Too big scale {scale} specified. Maximum is {MAX_SCALE}.");
+        bail!(
+            TooBigScale,
+            "Too big scale {scale} specified. Maximum is {MAX_SCALE}."
+        );
     } else if scale > precision {
-        bail!(ScaleAbovePrecision, "For float(M,D), double(M,D) or decimal(M,D), M must be >= D");
+        bail!(
+            ScaleAbovePrecision,
+            "For float(M,D), double(M,D) or decimal(M,D), M must be >= D"
+        );
     }
     Ok((precision as u8, scale as u8))
 }
@@ -135,7 +203,11 @@ fn precision_and_scale(sizes: &[u64], most: u8) -> Result<(u8, u8)> {
 pub fn cast_target(parser: &mut Parser) -> Result<Type> {
     if let Some(sign) = parser.eat_any(&["SIGNED", "UNSIGNED"]) {
         parser.eat_any(&["INTEGER", "INT"]);
-        return Ok(if sign == "SIGNED" { Type::BIGINT } else { Type::UNSIGNED });
+        return Ok(if sign == "SIGNED" {
+            Type::BIGINT
+        } else {
+            Type::UNSIGNED
+        });
     }
     let Some(kind) = parser.eat_any(&["CHAR", "NCHAR", "CHARACTER", "BINARY"]) else {
         return match declared_type(parser)?.ty {
@@ -153,17 +225,36 @@ pub fn cast_target(parser: &mut Parser) -> Result<Type> {
             ty => Ok(ty),
         };
     };
-    let length = parser.sees(&Token::LParen).then(|| parser.enclosed(Words::number)).transpose()?;
-    let mut collation = if kind == "BINARY" { Collation::Binary } else { Collation::GeneralCi };
-    while parser.eat_any(&["CHARACTER SET", "CHARSET", "COLLATE"]).is_some() {
+    let length = parser
+        .sees(&Token::LParen)
+        .then(|| parser.enclosed(Words::number))
+        .transpose()?;
+    let mut collation = if kind == "BINARY" {
+        Collation::Binary
+    } else {
+        Collation::GeneralCi
+    };
+    while parser
+        .eat_any(&["CHARACTER SET", "CHARSET", "COLLATE"])
+        .is_some()
+    {
         collation = Collation::nearest(&parser.atom()?).unwrap_or(collation);
     }
-    let form = if kind == "BINARY" && length.is_some() { TextForm::Fixed } else { TextForm::Varying };
+    let form = if kind == "BINARY" && length.is_some() {
+        TextForm::Fixed
+    } else {
+        TextForm::Varying
+    };
     let length = match length {
         Some(length) if length > 4 * MAX_VARCHAR => {
             bail!(ColumnTooLong, "Length {length} is too big for CAST")
         }
         length => length.map_or(u32::MAX, |length| length as u32),
     };
-    Ok(Type::Text(Text { collation, length, form, origin: Origin::Column }))
+    Ok(Type::Text(Text {
+        collation,
+        length,
+        form,
+        origin: Origin::Column,
+    }))
 }

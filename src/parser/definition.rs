@@ -44,7 +44,16 @@ impl ColumnDefinition {
     pub fn new(name: String, ty: DeclaredType) -> Self {
         let (not_null, auto_increment, touched_on_update) = (false, false, false);
         let (default, generated, comment) = (None, None, String::new());
-        Self { name, ty, not_null, default, auto_increment, touched_on_update, generated, comment }
+        Self {
+            name,
+            ty,
+            not_null,
+            default,
+            auto_increment,
+            touched_on_update,
+            generated,
+            comment,
+        }
     }
 }
 

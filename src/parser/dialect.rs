@@ -78,7 +78,11 @@ impl Dialect for Shoal {
     }
 
     fn prec_value(&self, precedence: Precedence) -> u8 {
-        if matches!(precedence, Precedence::Between | Precedence::Like) { PREDICATE } else { COMPARISON }
+        if matches!(precedence, Precedence::Between | Precedence::Like) {
+            PREDICATE
+        } else {
+            COMPARISON
+        }
     }
 
     fn get_next_precedence(&self, parser: &Parser) -> Option<Parsed<u8>> {
@@ -93,13 +97,17 @@ impl Dialect for Shoal {
                 (XOR, _) => 2,
                 (AND, _) => 3,
                 (IS, _) => COMPARISON,
-                (BETWEEN | IN | LIKE | REGEXP | RLIKE, _) | (Keyword::MEMBER, Keyword::OF) => PREDICATE,
+                (BETWEEN | IN | LIKE | REGEXP | RLIKE, _) | (Keyword::MEMBER, Keyword::OF) => {
+                    PREDICATE
+                }
                 (Keyword::NOT, BETWEEN | IN | LIKE | REGEXP | RLIKE) => PREDICATE,
                 (_, LIKE) if parser.at("SOUNDS") => PREDICATE,
                 _ => 0,
             },
 
-            Token::Eq | Token::Neq | Token::Lt | Token::LtEq | Token::Gt | Token::GtEq => COMPARISON,
+            Token::Eq | Token::Neq | Token::Lt | Token::LtEq | Token::Gt | Token::GtEq => {
+                COMPARISON
+            }
             Token::Spaceship => COMPARISON,
             Token::Pipe => 7,
             Token::Ampersand => 8,
@@ -114,11 +122,17 @@ impl Dialect for Shoal {
 
     fn parse_infix(&self, parser: &mut Parser, left: &Expr, _: u8) -> Option<Parsed<Expr>> {
         // sqlparser's own REGEXP swallows a NULL that follows it.
-        let operator = parser.eat_any(&["REGEXP", "RLIKE", "NOT REGEXP", "NOT RLIKE", "SOUNDS LIKE"])?;
+        let operator =
+            parser.eat_any(&["REGEXP", "RLIKE", "NOT REGEXP", "NOT RLIKE", "SOUNDS LIKE"])?;
         Some(parser.parse_subexpr(PREDICATE).map(|right| match operator {
             "SOUNDS LIKE" => {
-                let [left, right] = [left.clone(), right].map(|side| Box::new(call("soundex", [side])));
-                Expr::BinaryOp { left, op: ast::BinaryOperator::Eq, right }
+                let [left, right] =
+                    [left.clone(), right].map(|side| Box::new(call("soundex", [side])));
+                Expr::BinaryOp {
+                    left,
+                    op: ast::BinaryOperator::Eq,
+                    right,
+                }
             }
             _ => Expr::RLike {
                 negated: operator.starts_with("NOT"),
@@ -132,7 +146,10 @@ impl Dialect for Shoal {
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Parsed<Expr>> {
         let unary = |parser: &mut Parser, op: UnaryOperator, precedence: u8| {
             parser.advance_token();
-            Ok(Expr::UnaryOp { op, expr: Box::new(parser.parse_subexpr(precedence)?) })
+            Ok(Expr::UnaryOp {
+                op,
+                expr: Box::new(parser.parse_subexpr(precedence)?),
+            })
         };
         Some(match &parser.peek_token_ref().token {
             Token::LParen | Token::Number(..) | Token::HexStringLiteral(_) => return None,
@@ -158,7 +175,11 @@ impl Dialect for Shoal {
                 parser.parse_function(Ident::new("mod").into())
             }
             Token::Word(word) => match word.keyword {
-                Keyword::CASE | Keyword::EXISTS | Keyword::NULL | Keyword::TRUE | Keyword::FALSE => {
+                Keyword::CASE
+                | Keyword::EXISTS
+                | Keyword::NULL
+                | Keyword::TRUE
+                | Keyword::FALSE => {
                     return None;
                 }
                 Keyword::NOT => unary(parser, UnaryOperator::Not, NOT),
@@ -175,8 +196,15 @@ fn variable(parser: &mut Parser, name: Value) -> Parsed<Expr> {
     if !parser.consume_token(&Token::Assignment) {
         return Ok(variable);
     }
-    let (op, right) = (ast::BinaryOperator::Assignment, Box::new(parser.parse_expr()?));
-    Ok(Expr::BinaryOp { left: Box::new(variable), op, right })
+    let (op, right) = (
+        ast::BinaryOperator::Assignment,
+        Box::new(parser.parse_expr()?),
+    );
+    Ok(Expr::BinaryOp {
+        left: Box::new(variable),
+        op,
+        right,
+    })
 }
 
 /// `{d '...'}`, `{t '...'}`, `{ts '...'}` or `{fn call()}`, as drivers and reporting tools write.
@@ -202,8 +230,10 @@ fn text(text: &str) -> Expr {
 }
 
 fn call(name: &str, args: impl IntoIterator<Item = Expr>) -> Expr {
-    let args =
-        args.into_iter().map(|arg| ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(arg))).collect();
+    let args = args
+        .into_iter()
+        .map(|arg| ast::FunctionArg::Unnamed(ast::FunctionArgExpr::Expr(arg)))
+        .collect();
     Expr::Function(ast::Function {
         name: Ident::new(name).into(),
         uses_odbc_syntax: false,
@@ -223,10 +253,19 @@ fn call(name: &str, args: impl IntoIterator<Item = Expr>) -> Expr {
 /// A column, a call, or a literal that a word introduces.
 fn word_first(parser: &mut Parser) -> Parsed<Expr> {
     let first = parser.peek_token();
-    let Token::Word(word) = first.token else { return parser.fail("an expression") };
-    let name = if word.quote_style.is_none() { word.value.to_lowercase() } else { String::new() };
+    let Token::Word(word) = first.token else {
+        return parser.fail("an expression");
+    };
+    let name = if word.quote_style.is_none() {
+        word.value.to_lowercase()
+    } else {
+        String::new()
+    };
     let next = &parser.peek_nth_token_ref(1).token;
-    let (called, before_string) = (*next == Token::LParen, matches!(next, Token::SingleQuotedString(_)));
+    let (called, before_string) = (
+        *next == Token::LParen,
+        matches!(next, Token::SingleQuotedString(_)),
+    );
     let before_literal = before_string || matches!(next, Token::HexStringLiteral(_));
     let also_function = matches!(name.as_str(), "left" | "right" | "insert" | "values") && called;
     if is_reserved(word.keyword) && !also_function && name != "default" {
@@ -242,13 +281,15 @@ fn word_first(parser: &mut Parser) -> Parsed<Expr> {
         "date" | "time" | "timestamp" if before_string => {
             call(form::TEMPORAL, [parser.parse_prefix()?, text(&name)])
         }
-        "_binary" | "_utf8" | "_utf8mb3" | "_utf8mb4" | "_latin1" | "_ascii" | "_gbk" if before_literal => {
+        "_binary" | "_utf8" | "_utf8mb3" | "_utf8mb4" | "_latin1" | "_ascii" | "_gbk"
+            if before_literal =>
+        {
             call(form::CHARSET, [parser.parse_prefix()?, text(&name[1..])])
         }
         "default" if called => call(form::DEFAULT, [parser.enclosed(Parser::parse_expr)?]),
         "default" => call(form::DEFAULT, []),
-        "cast" | "convert" | "extract" | "trim" | "substring" | "substr" | "position" | "char" | "row"
-        | "timestampadd" | "timestampdiff" | "get_format"
+        "cast" | "convert" | "extract" | "trim" | "substring" | "substr" | "position" | "char"
+        | "row" | "timestampadd" | "timestampdiff" | "get_format"
             if called =>
         {
             parser.enclosed(|parser| special_call(parser, &name))?
@@ -273,7 +314,10 @@ fn opens_list(parser: &mut Parser) -> bool {
 
 fn unit(parser: &mut Parser) -> Parsed<Expr> {
     let next = &parser.peek_token_ref().token;
-    match UNITS.split(' ').find(|unit| is_word(next, unit) || is_word(next, &format!("sql_tsi_{unit}"))) {
+    match UNITS
+        .split(' ')
+        .find(|unit| is_word(next, unit) || is_word(next, &format!("sql_tsi_{unit}")))
+    {
         Some(unit) => parser.atom().map(|_| text(unit)),
         None => parser.fail("a unit of time"),
     }
@@ -282,7 +326,11 @@ fn unit(parser: &mut Parser) -> Parsed<Expr> {
 fn type_text(parser: &mut Parser) -> Expr {
     let start = parser.index();
     parser.skip_item();
-    text(&(start..parser.index()).map(|at| format!("{} ", parser.token_at(at))).collect::<String>())
+    text(
+        &(start..parser.index())
+            .map(|at| format!("{} ", parser.token_at(at)))
+            .collect::<String>(),
+    )
 }
 
 fn special_call(parser: &mut Parser, name: &str) -> Parsed<Expr> {
@@ -323,7 +371,11 @@ fn special_call(parser: &mut Parser, name: &str) -> Parsed<Expr> {
                 Some("TRAILING") => "rtrim",
                 _ => "trim",
             };
-            args.extend((!parser.at("FROM")).then(|| parser.parse_expr()).transpose()?);
+            args.extend(
+                (!parser.at("FROM"))
+                    .then(|| parser.parse_expr())
+                    .transpose()?,
+            );
             args.extend(parser.after("FROM", Parser::parse_expr)?);
             args.reverse();
         }

@@ -6,7 +6,9 @@ use sqlparser::tokenizer::{Token, TokenWithSpan, Whitespace};
 
 use super::ddl::at_query;
 use super::lexer::{Lexer, bytes_of};
-use super::statement::{Action, Assignment, Cell, Change, Insert, InsertRows, Load, Statement, Target};
+use super::statement::{
+    Action, Assignment, Cell, Change, Insert, InsertRows, Load, Statement, Target,
+};
 use super::words::{Parsed, Words, is_word};
 use super::{finish, parser_over, tokens};
 use crate::error::{Result, bail};
@@ -18,7 +20,10 @@ fn modifiers(parser: &mut Parser) -> (String, bool) {
         Token::Whitespace(Whitespace::MultiLineComment(text)) => text[1..].into(),
         _ => String::new(),
     };
-    while parser.eat_any(&["LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK"]).is_some() {}
+    while parser
+        .eat_any(&["LOW_PRIORITY", "HIGH_PRIORITY", "DELAYED", "QUICK"])
+        .is_some()
+    {}
     (hints, parser.eat("IGNORE"))
 }
 
@@ -42,7 +47,10 @@ fn assignments(parser: &mut Parser) -> Parsed<Vec<Assignment>> {
         if !p.consume_token(&Token::Assignment) {
             p.expect_token(&Token::Eq)?;
         }
-        Ok(Assignment { column, value: p.parse_expr()? })
+        Ok(Assignment {
+            column,
+            value: p.parse_expr()?,
+        })
     })
 }
 
@@ -52,7 +60,9 @@ fn insert_head(parser: &mut Parser) -> Result<(Target, Option<Vec<String>>)> {
     let (hints, ignore) = modifiers(parser);
     parser.eat("INTO");
     let target = target(parser, hints, ignore, replace)?;
-    let columns = (parser.sees(&Token::LParen) && !at_query(parser)).then(|| parser.names()).transpose()?;
+    let columns = (parser.sees(&Token::LParen) && !at_query(parser))
+        .then(|| parser.names())
+        .transpose()?;
     Ok((target, columns))
 }
 
@@ -63,7 +73,9 @@ pub fn insert(sql: &str, start: usize) -> Result<Statement> {
         let next = lexer.token()?;
         depth += i32::from(next.token == Token::LParen) - i32::from(next.token == Token::RParen);
         let at = |words: &[&str]| depth == 0 && words.iter().any(|word| is_word(&next.token, word));
-        let named = head.last().is_some_and(|last: &TokenWithSpan| !is_word(&last.token, "INTO"));
+        let named = head
+            .last()
+            .is_some_and(|last: &TokenWithSpan| !is_word(&last.token, "INTO"));
         if named && at(&["VALUES", "VALUE"]) {
             break true;
         } else if next.token == Token::EOF || at(&["SET"]) || is_word(&next.token, "SELECT") {
@@ -71,7 +83,11 @@ pub fn insert(sql: &str, start: usize) -> Result<Statement> {
         }
         head.push(next);
     };
-    let mut parser = parser_over(if listed { head } else { tokens(Lexer::new(sql, start))? });
+    let mut parser = parser_over(if listed {
+        head
+    } else {
+        tokens(Lexer::new(sql, start))?
+    });
     let (mut target, mut columns) = insert_head(&mut parser)?;
     let rows = if listed {
         finish(&mut parser)?;
@@ -80,11 +96,16 @@ pub fn insert(sql: &str, start: usize) -> Result<Statement> {
         rows
     } else if columns.is_none() && parser.eat("SET") {
         let pairs = assignments(&mut parser)?.into_iter();
-        let pairs =
-            pairs.filter_map(|mut set| Some((set.column.pop()?.value, Cell::Other(Box::new(set.value)))));
+        let pairs = pairs.filter_map(|mut set| {
+            Some((set.column.pop()?.value, Cell::Other(Box::new(set.value))))
+        });
         let (names, cells): (Vec<_>, Vec<_>) = pairs.unzip();
         columns = Some(names);
-        InsertRows::Values { width: cells.len(), rows: 1, cells }
+        InsertRows::Values {
+            width: cells.len(),
+            rows: 1,
+            cells,
+        }
     } else {
         let mut query = parser.parse_query()?;
         // The statement's plan is its query's, and so are its hints.
@@ -93,16 +114,34 @@ pub fn insert(sql: &str, start: usize) -> Result<Statement> {
         {
             let own = select.optimizer_hints.first().map_or("", |hint| &hint.text);
             let text = format!("{} {own}", std::mem::take(&mut target.hints));
-            select.optimizer_hints =
-                vec![OptimizerHint { prefix: String::new(), text, style: OptimizerHintStyle::MultiLine }];
+            select.optimizer_hints = vec![OptimizerHint {
+                prefix: String::new(),
+                text,
+                style: OptimizerHintStyle::MultiLine,
+            }];
         }
         InsertRows::Query(query)
     };
-    let alias = parser.after("AS", Words::name)?.map(|alias| alias.to_lowercase());
-    let renamed = if alias.is_some() && parser.sees(&Token::LParen) { parser.names()? } else { Vec::new() };
-    let on_duplicate = parser.after("ON DUPLICATE KEY UPDATE", assignments)?.unwrap_or_default();
+    let alias = parser
+        .after("AS", Words::name)?
+        .map(|alias| alias.to_lowercase());
+    let renamed = if alias.is_some() && parser.sees(&Token::LParen) {
+        parser.names()?
+    } else {
+        Vec::new()
+    };
+    let on_duplicate = parser
+        .after("ON DUPLICATE KEY UPDATE", assignments)?
+        .unwrap_or_default();
     finish(&mut parser)?;
-    Ok(Statement::Insert(Box::new(Insert { target, columns, rows, alias, renamed, on_duplicate })))
+    Ok(Statement::Insert(Box::new(Insert {
+        target,
+        columns,
+        rows,
+        alias,
+        renamed,
+        on_duplicate,
+    })))
 }
 
 fn value_rows(lexer: &mut Lexer) -> Result<InsertRows> {
@@ -118,7 +157,8 @@ fn value_rows(lexer: &mut Lexer) -> Result<InsertRows> {
         let (before, mut depth) = (cells.len(), 1);
         while depth > 0 {
             let next = lexer.token()?;
-            depth += i32::from(next.token == Token::LParen) - i32::from(next.token == Token::RParen);
+            depth +=
+                i32::from(next.token == Token::LParen) - i32::from(next.token == Token::RParen);
             match next.token {
                 Token::EOF => parser_over(vec![next]).fail(")")?,
                 Token::RParen if depth == 0 && pending.is_empty() && cells.len() == before => {}
@@ -129,13 +169,19 @@ fn value_rows(lexer: &mut Lexer) -> Result<InsertRows> {
         }
         rows += 1;
         if *width.get_or_insert(cells.len()) != cells.len() - before {
-            let error =
-                crate::error::error!(ValueCount, "Column count doesn't match value count at row {rows}");
+            let error = crate::error::error!(
+                ValueCount,
+                "Column count doesn't match value count at row {rows}"
+            );
             return Err(error.at(bytes_of(open.span)));
         }
         let mut ahead = lexer.clone();
         if ahead.token()?.token != Token::Comma {
-            return Ok(InsertRows::Values { width: cells.len() / rows, rows, cells });
+            return Ok(InsertRows::Values {
+                width: cells.len() / rows,
+                rows,
+                cells,
+            });
         }
         *lexer = ahead;
     }
@@ -145,7 +191,8 @@ fn value_rows(lexer: &mut Lexer) -> Result<InsertRows> {
 fn cell(tokens: &mut Vec<TokenWithSpan>, end: TokenWithSpan) -> Result<Cell> {
     let number = |digits: &str| match digits.parse() {
         Ok(whole) => Some(Cell::Int(whole)),
-        _ => (digits.contains('.') && !digits.contains(['e', 'E'])).then(|| Cell::Decimal(digits.into())),
+        _ => (digits.contains('.') && !digits.contains(['e', 'E']))
+            .then(|| Cell::Decimal(digits.into())),
     };
     let simple = match &mut tokens[..] {
         [only] => match &mut only.token {
@@ -154,9 +201,13 @@ fn cell(tokens: &mut Vec<TokenWithSpan>, end: TokenWithSpan) -> Result<Cell> {
             word if is_word(word, "NULL") => Some(Cell::Null),
             word => is_word(word, "DEFAULT").then_some(Cell::Default),
         },
-        [sign, TokenWithSpan { token: Token::Number(digits, _), .. }] if sign.token == Token::Minus => {
-            number(&format!("-{digits}"))
-        }
+        [
+            sign,
+            TokenWithSpan {
+                token: Token::Number(digits, _),
+                ..
+            },
+        ] if sign.token == Token::Minus => number(&format!("-{digits}")),
         _ => None,
     };
     if let Some(cell) = simple {
@@ -214,22 +265,39 @@ fn change(
     from: Vec<TableWithJoins>,
 ) -> Result<Change> {
     let filter = parser.after("WHERE", Parser::parse_expr)?;
-    let order = parser.after("ORDER BY", |p| p.list(Parser::parse_order_by_expr))?.unwrap_or_default();
+    let order = parser
+        .after("ORDER BY", |p| p.list(Parser::parse_order_by_expr))?
+        .unwrap_or_default();
     let limit = parser.after("LIMIT", Words::number)?;
-    Ok(Change { with: None, action, hints, ignore, from, filter, order, limit })
+    Ok(Change {
+        with: None,
+        action,
+        hints,
+        ignore,
+        from,
+        filter,
+        order,
+        limit,
+    })
 }
 
 /// Whether a statement that starts with WITH goes on to an UPDATE or a DELETE.
 pub fn changes_after_with(tokens: &[TokenWithSpan]) -> bool {
     let verb = |token: &Token| is_word(token, "UPDATE") || is_word(token, "DELETE");
-    tokens.windows(2).any(|pair| pair[0].token == Token::RParen && verb(&pair[1].token))
+    tokens
+        .windows(2)
+        .any(|pair| pair[0].token == Token::RParen && verb(&pair[1].token))
 }
 
 /// An UPDATE or a DELETE, with any CTEs before it.
 pub fn update_or_delete(parser: &mut Parser) -> Result<Statement> {
     let with = parser.after("WITH", |p| {
         let with_token = p.get_current_token().clone().into();
-        Ok(With { with_token, recursive: p.eat("RECURSIVE"), cte_tables: p.list(Parser::parse_cte)? })
+        Ok(With {
+            with_token,
+            recursive: p.eat("RECURSIVE"),
+            cte_tables: p.list(Parser::parse_cte)?,
+        })
     })?;
     let change = match parser.eat_any(&["UPDATE", "DELETE"]) {
         Some("UPDATE") => update(parser)?,
@@ -247,7 +315,12 @@ pub fn load(parser: &mut Parser) -> Result<Statement> {
     let path = parser.string()?;
     let conflict = parser.eat_any(&["IGNORE", "REPLACE"]);
     parser.need("INTO TABLE")?;
-    let target = target(parser, hints, conflict == Some("IGNORE"), conflict == Some("REPLACE"))?;
+    let target = target(
+        parser,
+        hints,
+        conflict == Some("IGNORE"),
+        conflict == Some("REPLACE"),
+    )?;
     let delimiters = delimiters(parser)?;
     let skipped_lines = parser.after("IGNORE", Words::number)?.unwrap_or(0);
     parser.eat_any(&["LINES", "ROWS"]);
@@ -255,9 +328,20 @@ pub fn load(parser: &mut Parser) -> Result<Statement> {
         Token::Placeholder(variable) => p.parse_prefix().map(|_| variable),
         _ => p.name(),
     };
-    let fields = if parser.sees(&Token::LParen) { parser.enclosed(|p| p.list(field))? } else { Vec::new() };
+    let fields = if parser.sees(&Token::LParen) {
+        parser.enclosed(|p| p.list(field))?
+    } else {
+        Vec::new()
+    };
     let assignments = parser.after("SET", assignments)?.unwrap_or_default();
-    Ok(Statement::Load(Box::new(Load { path, target, delimiters, skipped_lines, fields, assignments })))
+    Ok(Statement::Load(Box::new(Load {
+        path,
+        target,
+        delimiters,
+        skipped_lines,
+        fields,
+        assignments,
+    })))
 }
 
 /// The clauses that LOAD DATA and INTO OUTFILE share.
@@ -267,14 +351,22 @@ pub fn delimiters(parser: &mut Parser) -> Result<Delimiters> {
         delimiters.charset = Some(parser.atom()?);
     }
     while let Some(part) = parser.eat_any(&["FIELDS", "COLUMNS", "LINES"]) {
-        let clauses = ["TERMINATED BY", "STARTING BY", "OPTIONALLY ENCLOSED BY", "ENCLOSED BY", "ESCAPED BY"];
+        let clauses = [
+            "TERMINATED BY",
+            "STARTING BY",
+            "OPTIONALLY ENCLOSED BY",
+            "ENCLOSED BY",
+            "ESCAPED BY",
+        ];
         while let Some(clause) = parser.eat_any(&clauses) {
             let text = parser.string()?.into_bytes();
             match clause {
                 "TERMINATED BY" if part == "LINES" => delimiters.line = text,
                 "TERMINATED BY" => delimiters.field = text,
                 "STARTING BY" => delimiters.line_start = text,
-                _ if text.len() > 1 => bail!(WrongArguments, "{clause} takes one character at most"),
+                _ if text.len() > 1 => {
+                    bail!(WrongArguments, "{clause} takes one character at most")
+                }
                 "ESCAPED BY" => delimiters.escape = text.first().copied(),
                 _ => {
                     (delimiters.enclosure, delimiters.optionally_enclosed) =

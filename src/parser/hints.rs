@@ -23,19 +23,27 @@ pub fn parse_hints(comment: &str) -> Vec<WrittenHint> {
     let mut hints = Vec::new();
     while let Some(first) = tokens.next() {
         let (mut bytes, mut arguments, mut depth) = (bytes_of(first.span), Vec::new(), 0);
-        while let Some(next) =
-            tokens.next_if(|next| depth > 0 || (arguments.is_empty() && next.token == Token::LParen))
+        while let Some(next) = tokens
+            .next_if(|next| depth > 0 || (arguments.is_empty() && next.token == Token::LParen))
         {
-            depth += i32::from(next.token == Token::LParen) - i32::from(next.token == Token::RParen);
+            depth +=
+                i32::from(next.token == Token::LParen) - i32::from(next.token == Token::RParen);
             bytes.end = bytes_of(next.span).end;
             // A query block's name, as in `t@sel$1`, adds nothing: a hint holds in its own block.
             if !matches!(next.token, Token::Placeholder(_)) {
                 arguments.push(text_of(&next.token));
             }
         }
-        let inner = arguments.get(1..arguments.len().saturating_sub(1)).unwrap_or_default().to_vec();
+        let inner = arguments
+            .get(1..arguments.len().saturating_sub(1))
+            .unwrap_or_default()
+            .to_vec();
         let (text, name) = (comment[bytes].into(), text_of(&first.token));
-        hints.push(WrittenHint { text, name, arguments: (depth == 0).then_some(inner) });
+        hints.push(WrittenHint {
+            text,
+            name,
+            arguments: (depth == 0).then_some(inner),
+        });
     }
     hints
 }

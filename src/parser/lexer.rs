@@ -26,9 +26,12 @@ const CONTEXTUAL: &str = "ANY CURRENT END ESCAPE FIRST FOLLOWING FULL LAST LOCKE
 const LATEST_VERSION: u32 = 99_998;
 
 fn keywords(names: &'static str) -> impl Iterator<Item = (&'static str, Keyword)> {
-    names
-        .split(' ')
-        .filter_map(|name| Some((name, ALL_KEYWORDS_INDEX[ALL_KEYWORDS.binary_search(&name).ok()?])))
+    names.split(' ').filter_map(|name| {
+        Some((
+            name,
+            ALL_KEYWORDS_INDEX[ALL_KEYWORDS.binary_search(&name).ok()?],
+        ))
+    })
 }
 
 pub fn is_reserved(keyword: Keyword) -> bool {
@@ -55,7 +58,11 @@ fn is_name_byte(byte: u8) -> bool {
 
 impl<'a> Lexer<'a> {
     pub fn new(sql: &'a str, at: usize) -> Self {
-        Self { sql, at, in_version_comment: false }
+        Self {
+            sql,
+            at,
+            in_version_comment: false,
+        }
     }
 
     fn rest(&self) -> &'a [u8] {
@@ -73,9 +80,15 @@ impl<'a> Lexer<'a> {
         loop {
             self.take_while(|byte| byte.is_ascii_whitespace() || byte == 0x0B);
             let start = self.at;
-            if let Some(token) = self.token_or_comment().map_err(|error| error.at(start..start + 1))? {
+            if let Some(token) = self
+                .token_or_comment()
+                .map_err(|error| error.at(start..start + 1))?
+            {
                 let place = |at: usize| Location::new(1, at as u64);
-                return Ok(TokenWithSpan::new(token, Span::new(place(start), place(self.at))));
+                return Ok(TokenWithSpan::new(
+                    token,
+                    Span::new(place(start), place(self.at)),
+                ));
             }
         }
     }
@@ -98,7 +111,11 @@ impl<'a> Lexer<'a> {
                 quote_style: Some('`'),
                 keyword: Keyword::NoKeyword,
             }),
-            [prefix @ (b'x' | b'X' | b'b' | b'B' | b'n' | b'N'), b'\'', ..] => {
+            [
+                prefix @ (b'x' | b'X' | b'b' | b'B' | b'n' | b'N'),
+                b'\'',
+                ..,
+            ] => {
                 self.at += 1;
                 let text = self.quoted()?;
                 match prefix.to_ascii_lowercase() {
@@ -117,7 +134,9 @@ impl<'a> Lexer<'a> {
     }
 
     fn follows_name(&self, at: usize) -> bool {
-        self.sql.as_bytes()[..at].last().is_some_and(|&byte| is_name_byte(byte) || byte == b'`')
+        self.sql.as_bytes()[..at]
+            .last()
+            .is_some_and(|&byte| is_name_byte(byte) || byte == b'`')
     }
 
     fn follows_qualifier(&self) -> bool {
@@ -129,16 +148,23 @@ impl<'a> Lexer<'a> {
         if let [b'!', ..] = self.rest() {
             self.at += 1;
             let version = self.take_while(|byte| byte.is_ascii_digit());
-            if version.is_empty() || version.parse().is_ok_and(|version: u32| version <= LATEST_VERSION) {
+            if version.is_empty()
+                || version
+                    .parse()
+                    .is_ok_and(|version: u32| version <= LATEST_VERSION)
+            {
                 self.in_version_comment = true;
                 return Ok(None);
             }
         }
-        let length =
-            self.sql[self.at..].find("*/").ok_or_else(|| error!(Syntax, "A comment is not closed"))?;
+        let length = self.sql[self.at..]
+            .find("*/")
+            .ok_or_else(|| error!(Syntax, "A comment is not closed"))?;
         let text = &self.sql[self.at..][..length];
         self.at += length + 2;
-        Ok(text.starts_with('+').then(|| Token::Whitespace(Whitespace::MultiLineComment(text.into()))))
+        Ok(text
+            .starts_with('+')
+            .then(|| Token::Whitespace(Whitespace::MultiLineComment(text.into()))))
     }
 
     fn quoted(&mut self) -> Result<String> {
@@ -151,7 +177,10 @@ impl<'a> Lexer<'a> {
                 .ok_or_else(|| error!(Syntax, "A quotation mark is not closed"))?;
             text.push_str(&self.sql[self.at..][..plain]);
             self.at += plain + 1;
-            let (mark, next) = (self.sql.as_bytes()[self.at - 1], self.sql[self.at..].chars().next());
+            let (mark, next) = (
+                self.sql.as_bytes()[self.at - 1],
+                self.sql[self.at..].chars().next(),
+            );
             match next {
                 _ if mark == quote && next != Some(quote.into()) => return Ok(text),
                 Some('0') => text.push('\0'),
@@ -173,9 +202,14 @@ impl<'a> Lexer<'a> {
         let signs = self.take_while(|byte| byte == b'@');
         let name = match self.rest() {
             [b'\'' | b'"' | b'`', ..] => self.quoted()?,
-            _ => self.take_while(|byte| is_name_byte(byte) || byte == b'.').into(),
+            _ => self
+                .take_while(|byte| is_name_byte(byte) || byte == b'.')
+                .into(),
         };
-        Ok(Token::Placeholder(format!("{signs}{}", name.to_lowercase())))
+        Ok(Token::Placeholder(format!(
+            "{signs}{}",
+            name.to_lowercase()
+        )))
     }
 
     fn number(&mut self) -> Token {
@@ -187,7 +221,9 @@ impl<'a> Lexer<'a> {
             self.at += 1;
             self.take_while(digit);
         }
-        if let [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] = self.rest() {
+        if let [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] =
+            self.rest()
+        {
             self.at += 2;
             self.take_while(digit);
         }
@@ -198,7 +234,9 @@ impl<'a> Lexer<'a> {
         self.at = start;
         let word = self.word();
         match &self.sql.as_bytes()[start..self.at] {
-            [b'0', radix @ (b'x' | b'b'), _, ..] => binary_literal(*radix, &self.sql[start + 2..self.at]),
+            [b'0', radix @ (b'x' | b'b'), _, ..] => {
+                binary_literal(*radix, &self.sql[start + 2..self.at])
+            }
             _ => None,
         }
         .unwrap_or(word)
@@ -216,7 +254,11 @@ impl<'a> Lexer<'a> {
             "DISTINCTROW" => Keyword::DISTINCT,
             upper => KEYWORDS.get(upper).copied().unwrap_or(Keyword::NoKeyword),
         };
-        Token::Word(Word { value: text.into(), quote_style: None, keyword })
+        Token::Word(Word {
+            value: text.into(),
+            quote_style: None,
+            keyword,
+        })
     }
 
     fn symbol(&mut self) -> Token {
@@ -250,7 +292,10 @@ impl<'a> Lexer<'a> {
             [b'^', ..] => (1, Token::Caret),
             [b'~', ..] => (1, Token::Tilde),
             [b'!', ..] => (1, Token::ExclamationMark),
-            other => (1, Token::Char(other.first().map_or(' ', |&byte| byte.into()))),
+            other => (
+                1,
+                Token::Char(other.first().map_or(' ', |&byte| byte.into())),
+            ),
         };
         self.at += length;
         token
@@ -261,10 +306,16 @@ impl<'a> Lexer<'a> {
 fn binary_literal(radix: u8, digits: &str) -> Option<Token> {
     let (base, per_byte) = if radix == b'x' { (16, 2) } else { (2, 8) };
     let byte = |piece: &[u8]| {
-        piece.iter().try_fold(0, |byte, &digit| Some(byte * base + char::from(digit).to_digit(base)?))
+        piece.iter().try_fold(0, |byte, &digit| {
+            Some(byte * base + char::from(digit).to_digit(base)?)
+        })
     };
-    let bytes: Option<Vec<u8>> =
-        digits.as_bytes().rchunks(per_byte).rev().map(|p| Some(byte(p)? as u8)).collect();
+    let bytes: Option<Vec<u8>> = digits
+        .as_bytes()
+        .rchunks(per_byte)
+        .rev()
+        .map(|p| Some(byte(p)? as u8))
+        .collect();
     Some(Token::HexStringLiteral(hex::encode(bytes?)))
 }
 
@@ -276,9 +327,16 @@ pub fn select_items(sql: &str, at: usize) -> Vec<&str> {
     let (mut lexer, mut items, mut depth) = (Lexer::new(sql, 0), Vec::new(), 0);
     let mut item: Option<Range<usize>> = None;
     while let Ok(TokenWithSpan { token, span }) = lexer.token() {
-        let keyword = if let Token::Word(word) = &token { word.keyword } else { NoKeyword };
+        let keyword = if let Token::Word(word) = &token {
+            word.keyword
+        } else {
+            NoKeyword
+        };
         let last = matches!(token, Token::RParen | Token::SemiColon)
-            || matches!(keyword, FROM | WHERE | GROUP | HAVING | WINDOW | ORDER | LIMIT | INTO | FOR | ON)
+            || matches!(
+                keyword,
+                FROM | WHERE | GROUP | HAVING | WINDOW | ORDER | LIMIT | INTO | FOR | ON
+            )
             || matches!(keyword, UNION | EXCEPT | INTERSECT | MINUS);
         match token {
             Token::EOF => break,
@@ -293,5 +351,9 @@ pub fn select_items(sql: &str, at: usize) -> Vec<&str> {
             }
         }
     }
-    items.into_iter().chain(item).map(|bytes| &sql[bytes]).collect()
+    items
+        .into_iter()
+        .chain(item)
+        .map(|bytes| &sql[bytes])
+        .collect()
 }

@@ -44,8 +44,13 @@ pub fn parse(sql: &str) -> Result<Statement> {
     let statement = statement_at(sql, 0);
     // A syntax error with no place is at the end of the text.
     let end = sql.trim_end().len();
-    statement
-        .map_err(|error| if error.code() == 1064 { unbuilt::blame(error.at(end..end), sql) } else { error })
+    statement.map_err(|error| {
+        if error.code() == 1064 {
+            unbuilt::blame(error.at(end..end), sql)
+        } else {
+            error
+        }
+    })
 }
 
 pub fn parse_expression(text: &str) -> Result<Expr> {
@@ -64,7 +69,9 @@ pub fn parse_cast_target(text: &str) -> Result<Type> {
 /// Parses stored text, in which a place would mean nothing to the user.
 fn whole<T>(text: &str, read: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
     let mut parser = parser_over(tokens(Lexer::new(text, 0))?);
-    read(&mut parser).and_then(|value| finish(&mut parser).map(|()| value)).map_err(Error::unplaced)
+    read(&mut parser)
+        .and_then(|value| finish(&mut parser).map(|()| value))
+        .map_err(Error::unplaced)
 }
 
 fn push_token(tokens: &mut Vec<TokenWithSpan>, token: TokenWithSpan) -> Result<()> {
@@ -94,13 +101,19 @@ fn tokens(mut lexer: Lexer) -> Result<Vec<TokenWithSpan>> {
 
 fn parser_over(tokens: Vec<TokenWithSpan>) -> Parser<'static> {
     // sqlparser counts a subquery as up to three levels.
-    Parser::new(&dialect::Shoal).with_recursion_limit(3 * MAX_NESTING + 10).with_tokens_with_locations(tokens)
+    Parser::new(&dialect::Shoal)
+        .with_recursion_limit(3 * MAX_NESTING + 10)
+        .with_tokens_with_locations(tokens)
 }
 
 /// Demands the end of the text. sqlparser would stop quietly at a word that it does not expect.
 fn finish(parser: &mut Parser) -> Result<()> {
     while parser.consume_token(&Token::SemiColon) {}
-    if parser.sees(&Token::EOF) { Ok(()) } else { Ok(parser.fail("the end of the statement")?) }
+    if parser.sees(&Token::EOF) {
+        Ok(())
+    } else {
+        Ok(parser.fail("the end of the statement")?)
+    }
 }
 
 fn skip_rest(parser: &mut Parser) {
@@ -138,12 +151,17 @@ fn statement_at(sql: &str, start: usize) -> Result<Statement> {
     }
     let tokens = tokens(Lexer::new(sql, start))?;
     let starts = |words: &[&str]| words.iter().any(|word| is_word(&first, word));
-    let changes = starts(&["UPDATE", "DELETE"]) || (starts(&["WITH"]) && dml::changes_after_with(&tokens));
+    let changes =
+        starts(&["UPDATE", "DELETE"]) || (starts(&["WITH"]) && dml::changes_after_with(&tokens));
     if !changes && (first == Token::LParen || starts(&["SELECT", "WITH", "VALUES"])) {
         return query(tokens);
     }
     let mut parser = parser_over(tokens);
-    let statement = if changes { dml::update_or_delete(&mut parser)? } else { command(&mut parser, sql)? };
+    let statement = if changes {
+        dml::update_or_delete(&mut parser)?
+    } else {
+        command(&mut parser, sql)?
+    };
     finish(&mut parser)?;
     Ok(statement)
 }
@@ -169,7 +187,10 @@ fn query(mut tokens: Vec<TokenWithSpan>) -> Result<Statement> {
 
 fn into_clause(parser: &mut Parser) -> Result<Destination> {
     if parser.eat("OUTFILE") {
-        return Ok(Destination::File(parser.string()?, dml::delimiters(parser)?));
+        return Ok(Destination::File(
+            parser.string()?,
+            dml::delimiters(parser)?,
+        ));
     }
     let variable = |parser: &mut Parser| match parser.peek_token().token {
         Token::Placeholder(name) if !name.starts_with("@@") => {
@@ -222,7 +243,11 @@ const COMMANDS: &[&str] = &[
 fn command(parser: &mut Parser, sql: &str) -> Result<Statement> {
     let Some(verb) = parser.eat_any(COMMANDS) else {
         // A version comment that is skipped leaves nothing.
-        return Ok(if parser.sees(&Token::EOF) { Statement::Nothing } else { parser.fail("a statement")? });
+        return Ok(if parser.sees(&Token::EOF) {
+            Statement::Nothing
+        } else {
+            parser.fail("a statement")?
+        });
     };
     Ok(match verb {
         "LOAD DATA" => dml::load(parser)?,
@@ -233,9 +258,8 @@ fn command(parser: &mut Parser, sql: &str) -> Result<Statement> {
         "ALTER" => ddl::alter(parser, sql)?,
         "USE" => Statement::Use(parser.atom()?.to_lowercase()),
         "EXPLAIN" | "DESCRIBE" | "DESC" => explain(parser, sql)?,
-        "BEGIN" | "START TRANSACTION" | "COMMIT" | "ROLLBACK" | "SAVEPOINT" | "RELEASE SAVEPOINT" => {
-            Statement::Transaction(session::transaction(parser, verb)?)
-        }
+        "BEGIN" | "START TRANSACTION" | "COMMIT" | "ROLLBACK" | "SAVEPOINT"
+        | "RELEASE SAVEPOINT" => Statement::Transaction(session::transaction(parser, verb)?),
         "TRUNCATE" => {
             parser.eat("TABLE");
             Statement::Define(Definition::Truncate(parser.table_name()?))
@@ -254,10 +278,15 @@ fn command(parser: &mut Parser, sql: &str) -> Result<Statement> {
         }
         "CALL" => {
             let name = parser.table_name()?.name;
-            let bare = !parser.sees(&Token::LParen) || parser.consume_tokens(&[Token::LParen, Token::RParen]);
+            let bare = !parser.sees(&Token::LParen)
+                || parser.consume_tokens(&[Token::LParen, Token::RParen]);
             Statement::Call(
                 name,
-                if bare { Vec::new() } else { parser.enclosed(|p| p.list(Parser::parse_expr))? },
+                if bare {
+                    Vec::new()
+                } else {
+                    parser.enclosed(|p| p.list(Parser::parse_expr))?
+                },
             )
         }
         "DO" => Statement::Do(parser.list(Parser::parse_expr)?),
@@ -271,12 +300,20 @@ fn command(parser: &mut Parser, sql: &str) -> Result<Statement> {
 
 fn explain(parser: &mut Parser, sql: &str) -> Result<Statement> {
     let style = session::explain_style(parser)?;
-    let planned = ["SELECT", "WITH", "VALUES", "INSERT", "REPLACE", "UPDATE", "DELETE"];
+    let planned = [
+        "SELECT", "WITH", "VALUES", "INSERT", "REPLACE", "UPDATE", "DELETE",
+    ];
     if parser.sees(&Token::LParen) || planned.iter().any(|verb| parser.at(verb)) {
         let statement = statement_at(sql, parser.place())?;
         skip_rest(parser);
         return Ok(Statement::Explain(style, Box::new(statement)));
     }
-    let columns = Listing::Columns { table: parser.table_name()?, full: false };
-    Ok(Statement::Show(Show::List(columns, parser.atom().ok().map(ShowFilter::Like))))
+    let columns = Listing::Columns {
+        table: parser.table_name()?,
+        full: false,
+    };
+    Ok(Statement::Show(Show::List(
+        columns,
+        parser.atom().ok().map(ShowFilter::Like),
+    )))
 }

@@ -24,7 +24,8 @@ pub fn partitioning(parser: &mut Parser, sql: &str) -> Result<Partitioning> {
         }
     }
     first.count = first.count.or(parser.after("PARTITIONS", Words::number)?);
-    if parser.sees(&Token::LParen) && super::words::is_word(&parser.peek_nth_token_ref(1).token, "PARTITION")
+    if parser.sees(&Token::LParen)
+        && super::words::is_word(&parser.peek_nth_token_ref(1).token, "PARTITION")
     {
         first.parts = part_list(parser, sql)?;
     }
@@ -32,17 +33,24 @@ pub fn partitioning(parser: &mut Parser, sql: &str) -> Result<Partitioning> {
 }
 
 fn level(parser: &mut Parser, sql: &str) -> Result<LevelDefinition> {
-    let method =
-        match parser.eat_any(&["HASH", "KEY", "RANGE COLUMNS", "RANGE", "LIST COLUMNS", "LIST", "LINEAR"]) {
-            Some("HASH") => Method::Hash,
-            Some("KEY") => Method::Key,
-            Some("RANGE COLUMNS") => Method::RangeColumns,
-            Some("RANGE") => Method::Range,
-            Some("LIST COLUMNS") => Method::ListColumns,
-            Some("LIST") => Method::List,
-            Some(_) => return Err(Error::unsupported("LINEAR partitioning")),
-            None => parser.fail("HASH, KEY, RANGE or LIST")?,
-        };
+    let method = match parser.eat_any(&[
+        "HASH",
+        "KEY",
+        "RANGE COLUMNS",
+        "RANGE",
+        "LIST COLUMNS",
+        "LIST",
+        "LINEAR",
+    ]) {
+        Some("HASH") => Method::Hash,
+        Some("KEY") => Method::Key,
+        Some("RANGE COLUMNS") => Method::RangeColumns,
+        Some("RANGE") => Method::Range,
+        Some("LIST COLUMNS") => Method::ListColumns,
+        Some("LIST") => Method::List,
+        Some(_) => return Err(Error::unsupported("LINEAR partitioning")),
+        None => parser.fail("HASH, KEY, RANGE or LIST")?,
+    };
     if parser.eat("ALGORITHM") {
         parser.expect_token(&Token::Eq)?;
         parser.number()?;
@@ -54,7 +62,12 @@ fn level(parser: &mut Parser, sql: &str) -> Result<LevelDefinition> {
     if keys.is_empty() && method != Method::Key {
         parser.fail::<()>("a column")?;
     }
-    Ok(LevelDefinition { method, keys, count: None, parts: Vec::new() })
+    Ok(LevelDefinition {
+        method,
+        keys,
+        count: None,
+        parts: Vec::new(),
+    })
 }
 
 pub fn part_list(parser: &mut Parser, sql: &str) -> Result<Vec<PartDefinition>> {
@@ -69,7 +82,11 @@ fn part(parser: &mut Parser, sql: &str) -> Result<PartDefinition> {
     let values = if parser.eat("VALUES LESS THAN MAXVALUE") {
         PartValues::LessThan(vec![None])
     } else if parser.eat("VALUES LESS THAN") {
-        let bound = |p: &mut Parser| (!p.eat("MAXVALUE")).then(|| expression_text(p, sql)).transpose();
+        let bound = |p: &mut Parser| {
+            (!p.eat("MAXVALUE"))
+                .then(|| expression_text(p, sql))
+                .transpose()
+        };
         PartValues::LessThan(parser.enclosed(|p| p.list(bound))?)
     } else if parser.eat("VALUES IN") {
         parser.enclosed(|p| match p.eat("DEFAULT") {
@@ -80,8 +97,16 @@ fn part(parser: &mut Parser, sql: &str) -> Result<PartDefinition> {
         PartValues::None
     };
     options(parser)?;
-    let subparts = if parser.sees(&Token::LParen) { part_list(parser, sql)? } else { Vec::new() };
-    Ok(PartDefinition { name, values, subparts })
+    let subparts = if parser.sees(&Token::LParen) {
+        part_list(parser, sql)?
+    } else {
+        Vec::new()
+    };
+    Ok(PartDefinition {
+        name,
+        values,
+        subparts,
+    })
 }
 
 /// One value, or a row of them.

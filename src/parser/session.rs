@@ -5,7 +5,8 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::statement::{
-    Detail, ExplainStyle, Listing, Show, ShowFilter, Statement, TableName, TraceFormat, Transaction, Variable,
+    Detail, ExplainStyle, Listing, Show, ShowFilter, Statement, TableName, TraceFormat,
+    Transaction, Variable,
 };
 use super::words::{Parsed, Words};
 use super::{expression_text, skip_rest};
@@ -16,10 +17,19 @@ fn text(text: String) -> Option<Expr> {
 }
 
 pub fn set(parser: &mut Parser) -> Result<Statement> {
-    if parser.eat_any(&["TRANSACTION", "SESSION TRANSACTION", "GLOBAL TRANSACTION"]).is_some() {
-        let usual = parser.eat_any(&["ISOLATION LEVEL READ COMMITTED", "READ WRITE"]).is_some();
+    if parser
+        .eat_any(&["TRANSACTION", "SESSION TRANSACTION", "GLOBAL TRANSACTION"])
+        .is_some()
+    {
+        let usual = parser
+            .eat_any(&["ISOLATION LEVEL READ COMMITTED", "READ WRITE"])
+            .is_some();
         skip_rest(parser);
-        return Ok(if usual { Statement::Nothing } else { Statement::Unhonoured("other transaction modes") });
+        return Ok(if usual {
+            Statement::Nothing
+        } else {
+            Statement::Unhonoured("other transaction modes")
+        });
     }
     Ok(Statement::Set(parser.list(settings)?.concat()))
 }
@@ -28,10 +38,17 @@ pub fn set(parser: &mut Parser) -> Result<Statement> {
 type Setting = (Variable, Option<Expr>);
 
 fn settings(parser: &mut Parser) -> Result<Vec<Setting>> {
-    if parser.eat_any(&["NAMES", "CHARACTER SET", "CHARSET"]).is_none() {
+    if parser
+        .eat_any(&["NAMES", "CHARACTER SET", "CHARSET"])
+        .is_none()
+    {
         return Ok(vec![setting(parser)?]);
     }
-    let charset = if parser.eat("DEFAULT") { None } else { text(parser.atom()?) };
+    let charset = if parser.eat("DEFAULT") {
+        None
+    } else {
+        text(parser.atom()?)
+    };
     let collation = parser.after("COLLATE", Words::atom)?.and_then(text);
     Ok(vec![
         (Variable::Session("character_set_client".into()), charset),
@@ -52,7 +69,10 @@ fn setting(parser: &mut Parser) -> Result<Setting> {
     if !parser.consume_token(&Token::Assignment) {
         parser.expect_token(&Token::Eq)?;
     }
-    let alone = matches!(parser.peek_nth_token_ref(1).token, Token::Comma | Token::SemiColon | Token::EOF);
+    let alone = matches!(
+        parser.peek_nth_token_ref(1).token,
+        Token::Comma | Token::SemiColon | Token::EOF
+    );
     let bare_word = alone && matches!(parser.peek_token_ref().token, Token::Word(_));
     let value = match variable {
         Variable::User(_) => Some(parser.parse_expr()?),
@@ -64,7 +84,10 @@ fn setting(parser: &mut Parser) -> Result<Setting> {
 }
 
 fn database(parser: &mut Parser) -> Parsed<Option<String>> {
-    parser.eat_any(&["FROM", "IN"]).map(|_| Ok(parser.name()?.to_lowercase())).transpose()
+    parser
+        .eat_any(&["FROM", "IN"])
+        .map(|_| Ok(parser.name()?.to_lowercase()))
+        .transpose()
 }
 
 fn table(parser: &mut Parser) -> Parsed<TableName> {
@@ -72,7 +95,10 @@ fn table(parser: &mut Parser) -> Parsed<TableName> {
         parser.need("FROM")?;
     }
     let table = parser.table_name()?;
-    Ok(TableName { database: database(parser)?.or(table.database), ..table })
+    Ok(TableName {
+        database: database(parser)?.or(table.database),
+        ..table
+    })
 }
 
 pub fn show(parser: &mut Parser, sql: &str) -> Result<Show> {
@@ -80,11 +106,21 @@ pub fn show(parser: &mut Parser, sql: &str) -> Result<Show> {
     let full = modifier == Some("FULL");
     let listing = match parser.atom()?.to_uppercase().as_str() {
         "DATABASES" | "SCHEMAS" => Listing::Databases,
-        "TABLES" => Listing::Tables { database: database(parser)?, full },
-        "TABLE" if parser.eat("STATUS") => Listing::TableStatus { database: database(parser)? },
-        "COLUMNS" | "FIELDS" => Listing::Columns { table: table(parser)?, full },
+        "TABLES" => Listing::Tables {
+            database: database(parser)?,
+            full,
+        },
+        "TABLE" if parser.eat("STATUS") => Listing::TableStatus {
+            database: database(parser)?,
+        },
+        "COLUMNS" | "FIELDS" => Listing::Columns {
+            table: table(parser)?,
+            full,
+        },
         "INDEX" | "INDEXES" | "KEYS" => Listing::Indexes(table(parser)?),
-        "VARIABLES" => Listing::Variables { global: modifier == Some("GLOBAL") },
+        "VARIABLES" => Listing::Variables {
+            global: modifier == Some("GLOBAL"),
+        },
         "TABLEGROUPS" => Listing::TableGroups,
         "WARNINGS" | "ERRORS" => Listing::Warnings,
         "CREATE" if parser.eat_any(&["TABLE", "VIEW"]).is_some() => {
@@ -95,17 +131,25 @@ pub fn show(parser: &mut Parser, sql: &str) -> Result<Show> {
             return Ok(Show::CreateDatabase(parser.name()?.to_lowercase()));
         }
         "TRACE" => {
-            let formats =
-                [("TEXT", TraceFormat::Text), ("JSON", TraceFormat::Chrome), ("HTML", TraceFormat::Html)];
+            let formats = [
+                ("TEXT", TraceFormat::Text),
+                ("JSON", TraceFormat::Chrome),
+                ("HTML", TraceFormat::Html),
+            ];
             let format = format(parser, &formats)?.unwrap_or(TraceFormat::Text);
-            return Ok(Show::Trace(format, parser.after("INTO OUTFILE", Words::string)?));
+            return Ok(Show::Trace(
+                format,
+                parser.after("INTO OUTFILE", Words::string)?,
+            ));
         }
         other => return Err(Error::unsupported(format!("SHOW {other}"))),
     };
     let like = parser.after("LIKE", Words::string)?.map(ShowFilter::Like);
     Ok(Show::List(
         listing,
-        like.or(parser.after("WHERE", |p| expression_text(p, sql))?.map(ShowFilter::Where)),
+        like.or(parser
+            .after("WHERE", |p| expression_text(p, sql))?
+            .map(ShowFilter::Where)),
     ))
 }
 
@@ -117,15 +161,25 @@ fn format<T: Copy>(parser: &mut Parser, formats: &[(&str, T)]) -> Result<Option<
     parser.expect_token(&Token::Eq)?;
     let name = parser.atom()?.to_uppercase();
     let known = formats.iter().find(|(own, _)| *own == name);
-    known.map(|(_, format)| Some(*format)).ok_or_else(|| Error::unsupported(format!("FORMAT = {name}")))
+    known
+        .map(|(_, format)| Some(*format))
+        .ok_or_else(|| Error::unsupported(format!("FORMAT = {name}")))
 }
 
 pub fn explain_style(parser: &mut Parser) -> Result<ExplainStyle> {
     let mut style = ExplainStyle::default();
     loop {
-        style.json |=
-            format(parser, &[("JSON", true), ("TRADITIONAL", false), ("TREE", false)])? == Some(true);
-        match parser.eat_any(&["ANALYZE", "BASIC", "EXTENDED", "EXTENDED_NOADDR", "PARTITIONS"]) {
+        style.json |= format(
+            parser,
+            &[("JSON", true), ("TRADITIONAL", false), ("TREE", false)],
+        )? == Some(true);
+        match parser.eat_any(&[
+            "ANALYZE",
+            "BASIC",
+            "EXTENDED",
+            "EXTENDED_NOADDR",
+            "PARTITIONS",
+        ]) {
             Some("ANALYZE") => style.analyze = true,
             Some("BASIC") => style.detail = Detail::Basic,
             Some("PARTITIONS") => {}
@@ -147,7 +201,9 @@ pub fn transaction(parser: &mut Parser, verb: &str) -> Result<Transaction> {
         "RELEASE SAVEPOINT" => Transaction::Release(parser.name()?),
         _ => {
             let mode = parser.eat_any(&["READ WRITE", "READ ONLY", "WITH CONSISTENT SNAPSHOT"]);
-            Transaction::Begin { read_only: mode == Some("READ ONLY") }
+            Transaction::Begin {
+                read_only: mode == Some("READ ONLY"),
+            }
         }
     })
 }

@@ -31,17 +31,49 @@ pub enum Statement {
 
 /// A statement that changes the catalog.
 pub enum Definition {
-    CreateDatabase { name: String, if_absent: bool, collation: Option<String> },
-    DropDatabase { name: String, if_exists: bool },
-    CreateTable { name: TableName, if_absent: bool, table: Box<TableDefinition>, query: Option<Box<Query>> },
-    CreateTableLike { name: TableName, if_absent: bool, model: TableName },
-    CreateView { name: TableName, replace: bool, columns: Vec<String>, query: String },
-    Drop { names: Vec<TableName>, if_exists: bool, views: bool },
+    CreateDatabase {
+        name: String,
+        if_absent: bool,
+        collation: Option<String>,
+    },
+    DropDatabase {
+        name: String,
+        if_exists: bool,
+    },
+    CreateTable {
+        name: TableName,
+        if_absent: bool,
+        table: Box<TableDefinition>,
+        query: Option<Box<Query>>,
+    },
+    CreateTableLike {
+        name: TableName,
+        if_absent: bool,
+        model: TableName,
+    },
+    CreateView {
+        name: TableName,
+        replace: bool,
+        columns: Vec<String>,
+        query: String,
+    },
+    Drop {
+        names: Vec<TableName>,
+        if_exists: bool,
+        views: bool,
+    },
     Alter(TableName, Vec<Alteration>),
     Rename(Vec<(TableName, TableName)>),
     Truncate(TableName),
-    CreateTableGroup { name: String, if_absent: bool, sharding: Option<String> },
-    DropTableGroup { name: String, if_exists: bool },
+    CreateTableGroup {
+        name: String,
+        if_absent: bool,
+        sharding: Option<String>,
+    },
+    DropTableGroup {
+        name: String,
+        if_exists: bool,
+    },
     AddToTableGroup(String, Vec<TableName>),
 }
 
@@ -102,7 +134,11 @@ pub struct Target {
 }
 
 pub enum InsertRows {
-    Values { width: usize, rows: usize, cells: Vec<Cell> },
+    Values {
+        width: usize,
+        rows: usize,
+        cells: Vec<Cell>,
+    },
     Query(Box<Query>),
 }
 
@@ -154,7 +190,9 @@ pub enum Variable {
 impl Variable {
     /// Reads `@a`, `@@a` or `@@scope.a`.
     pub fn named(text: &str) -> Self {
-        let Some(name) = text.strip_prefix("@@") else { return Self::User(text[1..].into()) };
+        let Some(name) = text.strip_prefix("@@") else {
+            return Self::User(text[1..].into());
+        };
         match name.split_once('.') {
             Some(("global", name)) => Self::Global(name.into()),
             Some(("session" | "local", name)) => Self::Session(name.into()),
@@ -179,11 +217,21 @@ pub enum TraceFormat {
 
 pub enum Listing {
     Databases,
-    Tables { database: Option<String>, full: bool },
-    TableStatus { database: Option<String> },
-    Columns { table: TableName, full: bool },
+    Tables {
+        database: Option<String>,
+        full: bool,
+    },
+    TableStatus {
+        database: Option<String>,
+    },
+    Columns {
+        table: TableName,
+        full: bool,
+    },
     Indexes(TableName),
-    Variables { global: bool },
+    Variables {
+        global: bool,
+    },
     TableGroups,
     Warnings,
 }

@@ -58,12 +58,20 @@ const IGNORED_OPTIONS: &[&str] = &[
 pub fn element(parser: &mut Parser, sql: &str, table: &mut TableDefinition) -> Result<()> {
     let mut name = None;
     if parser.eat("CONSTRAINT")
-        && !["PRIMARY", "UNIQUE", "FOREIGN", "CHECK"].iter().any(|word| parser.at(word))
+        && !["PRIMARY", "UNIQUE", "FOREIGN", "CHECK"]
+            .iter()
+            .any(|word| parser.at(word))
     {
         name = Some(parser.name()?);
     }
-    let unhonoured =
-        ["FULLTEXT KEY", "FULLTEXT INDEX", "SPATIAL KEY", "SPATIAL INDEX", "VECTOR KEY", "FOREIGN KEY"];
+    let unhonoured = [
+        "FULLTEXT KEY",
+        "FULLTEXT INDEX",
+        "SPATIAL KEY",
+        "SPATIAL INDEX",
+        "VECTOR KEY",
+        "FOREIGN KEY",
+    ];
     if let Some(phrase) = parser.eat_any(&unhonoured) {
         parser.skip_item();
         table.unhonoured.push(if phrase == "FOREIGN KEY" {
@@ -84,7 +92,12 @@ pub fn element(parser: &mut Parser, sql: &str, table: &mut TableDefinition) -> R
     Ok(())
 }
 
-fn check(parser: &mut Parser, sql: &str, name: Option<String>, table: &mut TableDefinition) -> Result<()> {
+fn check(
+    parser: &mut Parser,
+    sql: &str,
+    name: Option<String>,
+    table: &mut TableDefinition,
+) -> Result<()> {
     let condition = parser.enclosed(|p| expression_text(p, sql))?;
     if parser.eat_any(&["ENFORCED", "NOT ENFORCED"]) != Some("NOT ENFORCED") {
         table.checks.push((name, condition));
@@ -93,11 +106,20 @@ fn check(parser: &mut Parser, sql: &str, name: Option<String>, table: &mut Table
 }
 
 fn key_kind(parser: &mut Parser) -> Option<KeyKind> {
-    Some(match parser.eat_any(&["PRIMARY KEY", "UNIQUE KEY", "UNIQUE INDEX", "UNIQUE", "KEY", "INDEX"])? {
-        "PRIMARY KEY" => KeyKind::Primary,
-        "KEY" | "INDEX" => KeyKind::Plain,
-        _ => KeyKind::Unique,
-    })
+    Some(
+        match parser.eat_any(&[
+            "PRIMARY KEY",
+            "UNIQUE KEY",
+            "UNIQUE INDEX",
+            "UNIQUE",
+            "KEY",
+            "INDEX",
+        ])? {
+            "PRIMARY KEY" => KeyKind::Primary,
+            "KEY" | "INDEX" => KeyKind::Plain,
+            _ => KeyKind::Unique,
+        },
+    )
 }
 
 /// What follows a key's name.
@@ -113,7 +135,12 @@ pub fn key(
             p.skip_item();
             return Ok(None);
         }
-        let part = (p.name()?, p.sees(&Token::LParen).then(|| p.enclosed(Words::number)).transpose()?);
+        let part = (
+            p.name()?,
+            p.sees(&Token::LParen)
+                .then(|| p.enclosed(Words::number))
+                .transpose()?,
+        );
         p.eat_any(&["ASC", "DESC"]);
         Ok(Some(part))
     };
@@ -133,7 +160,12 @@ pub fn key(
         parser.skip_item();
     }
     match columns {
-        Some(columns) => table.keys.push(KeyDefinition { name, kind, columns, global }),
+        Some(columns) => table.keys.push(KeyDefinition {
+            name,
+            kind,
+            columns,
+            global,
+        }),
         None if kind == KeyKind::Plain => table.unhonoured.push("indexes on expressions"),
         None => return Err(Error::unsupported("unique keys on expressions")),
     }
@@ -199,7 +231,13 @@ pub fn column(parser: &mut Parser, sql: &str, table: &mut TableDefinition) -> Re
                 parser.table_name()?;
                 parser.names()?;
                 while parser.eat_any(&["ON DELETE", "ON UPDATE"]).is_some() {
-                    parser.eat_any(&["RESTRICT", "CASCADE", "SET NULL", "SET DEFAULT", "NO ACTION"]);
+                    parser.eat_any(&[
+                        "RESTRICT",
+                        "CASCADE",
+                        "SET NULL",
+                        "SET DEFAULT",
+                        "NO ACTION",
+                    ]);
                 }
                 table.unhonoured.push("foreign keys");
             }
@@ -214,8 +252,15 @@ pub fn column(parser: &mut Parser, sql: &str, table: &mut TableDefinition) -> Re
 /// The options of a table, a database, an index or a partition.
 pub fn options(parser: &mut Parser) -> Result<TableOptions> {
     let mut options = TableOptions::default();
-    let known =
-        ["CHARACTER SET", "CHARSET", "COLLATE", "AUTO_INCREMENT", "COMMENT", "TABLEGROUP", "DUPLICATE_SCOPE"];
+    let known = [
+        "CHARACTER SET",
+        "CHARSET",
+        "COLLATE",
+        "AUTO_INCREMENT",
+        "COMMENT",
+        "TABLEGROUP",
+        "DUPLICATE_SCOPE",
+    ];
     loop {
         parser.eat("DEFAULT");
         if parser.eat("WITH COLUMN GROUP") {
@@ -227,7 +272,10 @@ pub fn options(parser: &mut Parser) -> Result<TableOptions> {
             })?;
             continue;
         }
-        let Some(option) = parser.eat_any(&known).or_else(|| parser.eat_any(IGNORED_OPTIONS)) else {
+        let Some(option) = parser
+            .eat_any(&known)
+            .or_else(|| parser.eat_any(IGNORED_OPTIONS))
+        else {
             return Ok(options);
         };
         let _ = parser.consume_token(&Token::Eq);
@@ -244,9 +292,14 @@ pub fn options(parser: &mut Parser) -> Result<TableOptions> {
             _ => drop(parser.atom()?),
         }
         let more = |word: &&str| {
-            super::words::is_word(&parser.peek_nth_token_ref(1).token, word.split(' ').next().unwrap_or(word))
+            super::words::is_word(
+                &parser.peek_nth_token_ref(1).token,
+                word.split(' ').next().unwrap_or(word),
+            )
         };
-        if parser.sees(&Token::Comma) && (known.iter().any(more) || ["DEFAULT", "ENGINE"].iter().any(more)) {
+        if parser.sees(&Token::Comma)
+            && (known.iter().any(more) || ["DEFAULT", "ENGINE"].iter().any(more))
+        {
             parser.advance_token();
         }
     }

@@ -25,10 +25,16 @@ const REACH: usize = 8;
 
 /// The syntax error, or error 1235 if it arose at one of the features.
 pub fn blame(error: Error, sql: &str) -> Error {
-    let (place, mut lexer, mut before) = (error.span().map_or(0, |span| span.start), Lexer::new(sql, 0), 0);
+    let (place, mut lexer, mut before) = (
+        error.span().map_or(0, |span| span.start),
+        Lexer::new(sql, 0),
+        0,
+    );
     let mut near = std::collections::VecDeque::new();
-    while let Some(next) =
-        lexer.token().ok().filter(|next| next.token != Token::EOF && near.len() < before + REACH)
+    while let Some(next) = lexer
+        .token()
+        .ok()
+        .filter(|next| next.token != Token::EOF && near.len() < before + REACH)
     {
         if bytes_of(next.span).start <= place {
             if before == REACH {
@@ -40,8 +46,15 @@ pub fn blame(error: Error, sql: &str) -> Error {
         near.push_back(next.token.to_string().to_uppercase());
     }
     let starts_at = |at: usize, phrase: &str| {
-        phrase.split(' ').enumerate().all(|(n, word)| near.get(at + n).is_some_and(|own| own == word))
+        phrase
+            .split(' ')
+            .enumerate()
+            .all(|(n, word)| near.get(at + n).is_some_and(|own| own == word))
     };
-    let found = FEATURES.iter().find(|(_, phrase)| (0..before).any(|at| starts_at(at, phrase)));
-    found.map_or(error.clone(), |(feature, _)| Error::unsupported(feature).at(error.span()))
+    let found = FEATURES
+        .iter()
+        .find(|(_, phrase)| (0..before).any(|at| starts_at(at, phrase)));
+    found.map_or(error.clone(), |(feature, _)| {
+        Error::unsupported(feature).at(error.span())
+    })
 }

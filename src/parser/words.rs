@@ -39,7 +39,11 @@ pub trait Words: Sized {
     fn skip_item(&mut self);
 
     fn need(&mut self, phrase: &str) -> Parsed<()> {
-        if self.eat(phrase) { Ok(()) } else { self.fail(phrase) }
+        if self.eat(phrase) {
+            Ok(())
+        } else {
+            self.fail(phrase)
+        }
     }
 
     fn eat_any<'a>(&mut self, phrases: &[&'a str]) -> Option<&'a str> {
@@ -47,13 +51,23 @@ pub trait Words: Sized {
     }
 
     /// What `rest` reads, if `phrase` comes next.
-    fn after<T>(&mut self, phrase: &str, rest: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<Option<T>> {
+    fn after<T>(
+        &mut self,
+        phrase: &str,
+        rest: impl FnOnce(&mut Self) -> Parsed<T>,
+    ) -> Parsed<Option<T>> {
         self.eat(phrase).then(|| rest(self)).transpose()
     }
 
     /// `(a, b)`.
     fn names(&mut self) -> Parsed<Vec<String>> {
-        self.enclosed(|p| if p.sees(&Token::RParen) { Ok(Vec::new()) } else { p.list(Self::name) })
+        self.enclosed(|p| {
+            if p.sees(&Token::RParen) {
+                Ok(Vec::new())
+            } else {
+                p.list(Self::name)
+            }
+        })
     }
 }
 
@@ -79,7 +93,9 @@ impl Words for Parser<'_> {
 
     fn name(&mut self) -> Parsed<String> {
         match &self.peek_token_ref().token {
-            Token::Word(word) if !is_reserved(word.keyword) && !word.value.is_empty() => self.atom(),
+            Token::Word(word) if !is_reserved(word.keyword) && !word.value.is_empty() => {
+                self.atom()
+            }
             _ => self.fail("a name"),
         }
     }
@@ -98,7 +114,8 @@ impl Words for Parser<'_> {
         match &self.peek_token_ref().token {
             Token::SingleQuotedString(_) => self.atom(),
             Token::HexStringLiteral(digits) => {
-                let text = String::from_utf8_lossy(&hex::decode(digits).unwrap_or_default()).into_owned();
+                let text =
+                    String::from_utf8_lossy(&hex::decode(digits).unwrap_or_default()).into_owned();
                 self.advance_token();
                 Ok(text)
             }
@@ -122,7 +139,11 @@ impl Words for Parser<'_> {
             self.advance_token();
             database = Some(std::mem::replace(&mut name, self.name()?.to_lowercase()));
         }
-        Ok(TableName { database, name, span: Some(start..bytes_of(self.get_current_token().span).end) })
+        Ok(TableName {
+            database,
+            name,
+            span: Some(start..bytes_of(self.get_current_token().span).end),
+        })
     }
 
     fn sees(&self, token: &Token) -> bool {
@@ -168,13 +189,26 @@ impl Words for Parser<'_> {
 
 impl From<ParserError> for Error {
     fn from(error: ParserError) -> Self {
-        let (ParserError::ParserError(message) | ParserError::TokenizerError(message)) = error else {
-            return error!(TooDeep, "The statement is nested more than {} deep", super::MAX_NESTING);
+        let (ParserError::ParserError(message) | ParserError::TokenizerError(message)) = error
+        else {
+            return error!(
+                TooDeep,
+                "The statement is nested more than {} deep",
+                super::MAX_NESTING
+            );
         };
         // sqlparser gives the place only in its message. Our lexer made the column a byte offset.
-        let (message, place) = message.rsplit_once(" at Line: 1, Column: ").unwrap_or((&message, ""));
-        let message = message.replace("Expected: ", "expected ").replace("found: EOF", "found the end");
-        let message: String = message.replace("found: ", "found ").chars().take(200).collect();
+        let (message, place) = message
+            .rsplit_once(" at Line: 1, Column: ")
+            .unwrap_or((&message, ""));
+        let message = message
+            .replace("Expected: ", "expected ")
+            .replace("found: EOF", "found the end");
+        let message: String = message
+            .replace("found: ", "found ")
+            .chars()
+            .take(200)
+            .collect();
         error!(Syntax, "You have an error in your SQL syntax: {message}")
             .at(place.parse().ok().map(|at| at..at + 1))
     }

@@ -18,7 +18,11 @@ pub fn encode(chunk: &Chunk) -> Result<Vec<u8>> {
         let array = Batch::numbered(vec![Vector::clone(column)], chunk.rows).to_ipc()?;
         let frame = compressor.compress(&array).map_err(Error::internal)?;
         let (least, greatest) = range.unwrap_or(NO_RANGE);
-        record.extend([least, greatest, frame.len() as i64].map(i64::to_le_bytes).as_flattened());
+        record.extend(
+            [least, greatest, frame.len() as i64]
+                .map(i64::to_le_bytes)
+                .as_flattened(),
+        );
         record.extend_from_slice(&frame);
     }
     Ok(record)
@@ -31,8 +35,9 @@ pub fn decode(mut record: &[u8]) -> Option<Chunk> {
         let (least, greatest) = (take_number(&mut record)?, take_number(&mut record)?);
         let length = usize::try_from(take_number(&mut record)?).ok()?;
         let frame = record.split_off(..length)?.to_vec();
-        let values =
-            move || decode_column(&frame).expect("the record matched its checksum, so `encode` wrote it");
+        let values = move || {
+            decode_column(&frame).expect("the record matched its checksum, so `encode` wrote it")
+        };
         columns.push(((least <= greatest).then_some((least, greatest)), values));
     }
     Some(Chunk::lazy(columns, rows))

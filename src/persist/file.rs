@@ -26,8 +26,12 @@ pub fn open(
     // Another process may have replaced the empty file just before we locked it.
     if fs::metadata(&path)?.len() == 0 {
         let directory = path.parent().unwrap_or(&path);
-        let fresh = tempfile::Builder::new().prefix(".shoal").tempfile_in(directory)?;
-        fresh.as_file().set_permissions(file.metadata()?.permissions())?;
+        let fresh = tempfile::Builder::new()
+            .prefix(".shoal")
+            .tempfile_in(directory)?;
+        fresh
+            .as_file()
+            .set_permissions(file.metadata()?.permissions())?;
         format(FileBackend::new(fresh.reopen()?))?;
         fresh.persist(&path).map_err(io::Error::from)?;
         #[cfg(unix)]
@@ -40,7 +44,12 @@ fn lock(path: &Path) -> Result<File, Fault> {
     if fs::metadata(path).is_ok_and(|found| !found.is_file()) {
         return Err(Fault::Foreign);
     }
-    let file = File::options().read(true).write(true).create(true).truncate(false).open(path)?;
+    let file = File::options()
+        .read(true)
+        .write(true)
+        .create(true)
+        .truncate(false)
+        .open(path)?;
     match file.try_lock() {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => Err(Fault::InUse),
@@ -65,7 +74,10 @@ enum Step {
 
 impl Gate {
     pub fn new(storage: impl StorageBackend) -> Self {
-        Self { storage: Arc::new(storage), waiting: Arc::new(RwLock::new(Some(Vec::new()))) }
+        Self {
+            storage: Arc::new(storage),
+            waiting: Arc::new(RwLock::new(Some(Vec::new()))),
+        }
     }
 
     pub fn release(&self) -> Result<(), BackendError> {
@@ -82,7 +94,11 @@ impl Gate {
 
     /// Whether the step has to wait.
     fn holds(&self, step: impl FnOnce() -> Step) -> bool {
-        self.waiting.write().as_mut().map(|steps| steps.push(step())).is_some()
+        self.waiting
+            .write()
+            .as_mut()
+            .map(|steps| steps.push(step()))
+            .is_some()
     }
 }
 
@@ -94,8 +110,13 @@ impl StorageBackend for Gate {
     fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
         self.storage.read(offset, out)?;
         for step in self.waiting.read().iter().flatten() {
-            let Step::Write(at, bytes) = step else { continue };
-            let (start, end) = (offset.max(*at), (offset + out.len() as u64).min(at + bytes.len() as u64));
+            let Step::Write(at, bytes) = step else {
+                continue;
+            };
+            let (start, end) = (
+                offset.max(*at),
+                (offset + out.len() as u64).min(at + bytes.len() as u64),
+            );
             if start < end {
                 let from = |base: u64| (start - base) as usize..(end - base) as usize;
                 out[from(offset)].copy_from_slice(&bytes[from(*at)]);
@@ -113,7 +134,11 @@ impl StorageBackend for Gate {
     }
 
     fn sync_data(&self) -> Result<(), BackendError> {
-        if self.holds(|| Step::Sync) { Ok(()) } else { self.storage.sync_data() }
+        if self.holds(|| Step::Sync) {
+            Ok(())
+        } else {
+            self.storage.sync_data()
+        }
     }
 
     fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {

@@ -28,7 +28,8 @@ pub struct Key {
 impl Key {
     pub const ROOT: Self = Self::new(1, 0, 0);
     pub const RELATIONS: RangeInclusive<Self> = Self::relation(0)..=Self::relation(Id::MAX);
-    pub const PARTITIONS: RangeInclusive<Self> = Self::partition(0, 0)..=Self::partition(Id::MAX, 0);
+    pub const PARTITIONS: RangeInclusive<Self> =
+        Self::partition(0, 0)..=Self::partition(Id::MAX, 0);
 
     const fn new(kind: u8, id: Id, index: usize) -> Self {
         Self { kind, id, index }
@@ -61,7 +62,11 @@ impl Key {
     }
 
     pub fn of_piece(key: u128) -> Self {
-        Self::new((key >> 120) as u8, (key >> 56) as Id, (key >> 32) as usize & 0xFF_FFFF)
+        Self::new(
+            (key >> 120) as u8,
+            (key >> 56) as Id,
+            (key >> 32) as usize & 0xFF_FFFF,
+        )
     }
 }
 
@@ -73,8 +78,14 @@ pub enum Content {
 
 impl Content {
     pub fn root(catalog: &Catalog) -> Self {
-        let databases = catalog.databases.iter().map(|(name, own)| (&**name, own.collation.name()));
-        let groups = catalog.table_groups.iter().map(|(name, sharding)| (name, sharding.name()));
+        let databases = catalog
+            .databases
+            .iter()
+            .map(|(name, own)| (&**name, own.collation.name()));
+        let groups = catalog
+            .table_groups
+            .iter()
+            .map(|(name, sharding)| (name, sharding.name()));
         Self::json(
             json!({"databases": Value::from_iter(databases), "table_groups": Value::from_iter(groups)}),
         )
@@ -106,7 +117,9 @@ impl Content {
     pub fn into_bytes(self) -> Result<Vec<u8>, Fault> {
         match self {
             Self::Bytes(bytes) => Ok(bytes),
-            Self::Chunk(own) => chunk::encode(&own).map_err(|error| Fault::Other(error.message().into())),
+            Self::Chunk(own) => {
+                chunk::encode(&own).map_err(|error| Fault::Other(error.message().into()))
+            }
         }
     }
 }
@@ -125,12 +138,17 @@ pub enum Definition {
 
 /// A catalog with the root's databases and table groups, and no relations.
 pub fn read_root(bytes: &[u8], servers: Servers) -> Option<Catalog> {
-    let (root, mut catalog) = (serde_json::from_slice::<Value>(bytes).ok()?, Catalog::new(servers));
+    let (root, mut catalog) = (
+        serde_json::from_slice::<Value>(bytes).ok()?,
+        Catalog::new(servers),
+    );
     for (name, collation) in root["databases"].as_object()? {
         catalog.add_database(name, Collation::nearest(collation.as_str()?)?);
     }
     for (name, sharding) in root["table_groups"].as_object()? {
-        catalog.table_groups.insert(name.clone(), Sharding::named(sharding.as_str()?).ok()?);
+        catalog
+            .table_groups
+            .insert(name.clone(), Sharding::named(sharding.as_str()?).ok()?);
     }
     Some(catalog)
 }
@@ -139,18 +157,31 @@ pub fn read_relation(bytes: &[u8]) -> Option<Entry> {
     let record: Value = serde_json::from_slice(bytes).ok()?;
     let text = |field: &str| record[field].as_str().map(String::from);
     let definition = match text("table") {
-        Some(sql) => Definition::Table { sql, homes: serde_json::from_value(record["homes"].clone()).ok()? },
+        Some(sql) => Definition::Table {
+            sql,
+            homes: serde_json::from_value(record["homes"].clone()).ok()?,
+        },
         None => Definition::View(View {
             columns: serde_json::from_value(record["columns"].clone()).ok()?,
             query: text("view")?,
             home: text("home"),
         }),
     };
-    Some(Entry { database: text("database")?, name: text("name")?, definition })
+    Some(Entry {
+        database: text("database")?,
+        name: text("name")?,
+        definition,
+    })
 }
 
 pub fn read_numbers(bytes: &[u8]) -> Vec<u64> {
-    bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect()
+    bytes
+        .as_chunks()
+        .0
+        .iter()
+        .copied()
+        .map(u64::from_le_bytes)
+        .collect()
 }
 
 pub fn read_bitmap(bytes: Vec<u8>, rows: usize) -> Option<BooleanBuffer> {

@@ -39,8 +39,8 @@ impl Store {
     /// Opens the file at `path`. One that is absent or empty is first made to hold `initial`.
     pub fn open(path: &Path, initial: &Catalog) -> Result<Self> {
         let name = path.display().to_string();
-        let backend =
-            file::open(path, |backend| format(backend, initial)).map_err(|fault| fault.on_open(&name))?;
+        let backend = file::open(path, |backend| format(backend, initial))
+            .map_err(|fault| fault.on_open(&name))?;
         Self::over(backend, name, initial.servers.clone())
     }
 
@@ -49,7 +49,13 @@ impl Store {
         let loaded = Records::open(backend)
             .and_then(|records| Ok((load::catalog(&records.reader()?, servers)?, records)));
         let ((catalog, directory), records) = loaded.map_err(|fault| fault.on_open(&name))?;
-        Ok(Self { name, records, catalog: Arc::new(catalog), directory, failed: false })
+        Ok(Self {
+            name,
+            records,
+            catalog: Arc::new(catalog),
+            directory,
+            failed: false,
+        })
     }
 
     pub fn catalog(&self) -> Arc<Catalog> {
@@ -58,7 +64,8 @@ impl Store {
 
     /// Makes `catalog` durable: all of it, or none.
     pub fn commit(&mut self, catalog: Arc<Catalog>) -> Result<()> {
-        save::redefined(&self.catalog, &catalog).try_for_each(|table| schema::check(&catalog, table))?;
+        save::redefined(&self.catalog, &catalog)
+            .try_for_each(|table| schema::check(&catalog, table))?;
         let changes = self.directory.changes(&self.catalog, &catalog);
         if !changes.is_empty() {
             if std::mem::replace(&mut self.failed, true) {
@@ -68,7 +75,9 @@ impl Store {
                     self.name
                 );
             }
-            self.records.write(changes).map_err(|fault| fault.on_write(&self.name))?;
+            self.records
+                .write(changes)
+                .map_err(|fault| fault.on_write(&self.name))?;
             self.failed = false;
         }
         self.catalog = catalog;
@@ -78,5 +87,8 @@ impl Store {
 
 /// Writes a new database that holds `catalog`.
 fn format(backend: impl StorageBackend, catalog: &Catalog) -> Result<(), Fault> {
-    Records::create(backend, Directory::default().changes(&Catalog::new(catalog.servers.clone()), catalog))
+    Records::create(
+        backend,
+        Directory::default().changes(&Catalog::new(catalog.servers.clone()), catalog),
+    )
 }

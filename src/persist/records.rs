@@ -5,7 +5,8 @@ use std::ops::RangeInclusive;
 use itertools::Itertools;
 use rayon::prelude::*;
 use redb::{
-    Database, ReadOnlyTable, ReadableDatabase, ReadableTable, StorageBackend, Table, TableDefinition,
+    Database, ReadOnlyTable, ReadableDatabase, ReadableTable, StorageBackend, Table,
+    TableDefinition,
 };
 
 use super::Fault;
@@ -53,8 +54,12 @@ impl Records {
 
     pub fn open(backend: impl StorageBackend) -> Result<Self, Fault> {
         let records = Self::over(Gate::new(backend))?;
-        let format =
-            records.database.begin_read()?.open_table(ABOUT)?.get(FORMAT_KEY)?.map(|own| own.value());
+        let format = records
+            .database
+            .begin_read()?
+            .open_table(ABOUT)?
+            .get(FORMAT_KEY)?
+            .map(|own| own.value());
         match format {
             Some(FORMAT) => Ok(records),
             Some(format) if format > FORMAT => Err(Fault::Newer(format)),
@@ -83,10 +88,17 @@ impl Records {
         transaction.set_two_phase_commit(true);
         let mut table = transaction.open_table(PIECES)?;
         for group in &changes.into_iter().chunks(GROUP) {
-            let encode = |(key, content): Change| Ok((key, content.map(Content::into_bytes).transpose()?));
-            let encoded: Result<Vec<_>, Fault> =
-                group.collect_vec().into_par_iter().with_min_len(4).map(encode).collect();
-            encoded?.into_iter().try_for_each(|(key, bytes)| replace(&mut table, key, bytes))?;
+            let encode =
+                |(key, content): Change| Ok((key, content.map(Content::into_bytes).transpose()?));
+            let encoded: Result<Vec<_>, Fault> = group
+                .collect_vec()
+                .into_par_iter()
+                .with_min_len(4)
+                .map(encode)
+                .collect();
+            encoded?
+                .into_iter()
+                .try_for_each(|(key, bytes)| replace(&mut table, key, bytes))?;
         }
         drop(table);
         Ok(transaction.commit()?)
@@ -116,20 +128,29 @@ pub struct Reader(ReadOnlyTable<u128, &'static [u8]>);
 impl Reader {
     pub fn get(&self, key: Key) -> Result<Vec<u8>, Fault> {
         let record = self.range(key..=key)?.pop();
-        record.map(|(_, bytes)| bytes).ok_or_else(|| Fault::damaged("a record is missing"))
+        record
+            .map(|(_, bytes)| bytes)
+            .ok_or_else(|| Fault::damaged("a record is missing"))
     }
 
     /// The records with these keys, in order.
     pub fn range(&self, keys: RangeInclusive<Key>) -> Result<Vec<(Key, Vec<u8>)>, Fault> {
         let wrong = || Fault::damaged("a record does not match its checksum");
-        let mut pieces = self.0.range(keys.start().piece(0)..=keys.end().piece(u32::MAX))?;
+        let mut pieces = self
+            .0
+            .range(keys.start().piece(0)..=keys.end().piece(u32::MAX))?;
         let mut records = Vec::new();
         while let Some((key, first)) = pieces.next().transpose()? {
-            let (header, head) = first.value().split_first_chunk::<HEADER_BYTES>().ok_or_else(wrong)?;
+            let (header, head) = first
+                .value()
+                .split_first_chunk::<HEADER_BYTES>()
+                .ok_or_else(wrong)?;
             let [length @ .., a, b, c, d] = *header;
             let length = usize::try_from(u64::from_le_bytes(length)).map_err(|_| wrong())?;
             let (mut bytes, mut checksum) = (Vec::new(), crc32fast::Hasher::new());
-            bytes.try_reserve_exact(length).map_err(|error| Fault::Other(error.to_string()))?;
+            bytes
+                .try_reserve_exact(length)
+                .map_err(|error| Fault::Other(error.to_string()))?;
             checksum.update(head);
             bytes.extend_from_slice(head);
             while bytes.len() < length {

@@ -40,8 +40,16 @@ impl Context for Sessionless<'_> {
 
 pub fn define(catalog: &Catalog, database: &str, sql: &str) -> Result<Schema> {
     let now = chrono::Utc::now().timestamp_micros();
-    let environment = Environment { now, database: Some(database.into()), ..Environment::default() };
-    let context = Sessionless { catalog, environment, assigned: Assigned::default() };
+    let environment = Environment {
+        now,
+        database: Some(database.into()),
+        ..Environment::default()
+    };
+    let context = Sessionless {
+        catalog,
+        environment,
+        assigned: Assigned::default(),
+    };
     on_large_stack(|| match parser::parse(sql)? {
         Statement::Define(Definition::CreateTable { name, table, .. }) => {
             Binder::new(&context, sql).define_table(database, &name.name, &table)
@@ -58,14 +66,29 @@ pub fn check(catalog: &Catalog, table: &Table) -> Result<()> {
         Ok(_) => "its definition would mean something else in another session".into(),
         Err(error) => error.message().to_owned(),
     };
-    Err(Error::unsupported(format!("table '{}' in a database file: {reason}", table.schema.name)))
+    Err(Error::unsupported(format!(
+        "table '{}' in a database file: {reason}",
+        table.schema.name
+    )))
 }
 
 fn stores_alike(a: &Schema, b: &Schema) -> bool {
     let [a_types, b_types] = [a, b].map(|schema| schema.columns.iter().map(|column| column.ty));
     let [a_rules, b_rules] = [a, b].map(|schema| {
-        let rules = schema.scheme.first.iter().chain(schema.scheme.second.iter().map(AsRef::as_ref));
-        rules.map(|rule| (&rule.keys, rule.parts.iter().map(|part| &part.bound).collect::<Vec<_>>()))
+        let rules = schema
+            .scheme
+            .first
+            .iter()
+            .chain(schema.scheme.second.iter().map(AsRef::as_ref));
+        rules.map(|rule| {
+            (
+                &rule.keys,
+                rule.parts
+                    .iter()
+                    .map(|part| &part.bound)
+                    .collect::<Vec<_>>(),
+            )
+        })
     });
     a_types.eq(b_types) && a_rules.eq(b_rules)
 }

@@ -51,7 +51,13 @@ pub struct AggregateCall {
 
 impl AggregateCall {
     pub fn new(function: AggregateFunction, args: Vec<Expr>, ty: Type) -> Self {
-        Self { function, args, distinct: false, order: Vec::new(), ty }
+        Self {
+            function,
+            args,
+            distinct: false,
+            order: Vec::new(),
+            ty,
+        }
     }
 
     pub fn any(value: Expr) -> Self {
@@ -70,7 +76,11 @@ impl AggregateCall {
             AggregateFunction::Count => AggregateFunction::SumOfCounts,
             same => same.clone(),
         };
-        Some(Self::new(function, vec![Expr::column(column, self.ty)], self.ty))
+        Some(Self::new(
+            function,
+            vec![Expr::column(column, self.ty)],
+            self.ty,
+        ))
     }
 }
 

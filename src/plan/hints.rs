@@ -40,12 +40,21 @@ pub enum JoinTree {
 impl Hints {
     /// The hints that were understood, with their numbers.
     pub fn iter(&self) -> impl Iterator<Item = (usize, &HintKind)> {
-        self.0.iter().enumerate().filter_map(|(number, hint)| Some((number, hint.kind.as_ref()?)))
+        self.0
+            .iter()
+            .enumerate()
+            .filter_map(|(number, hint)| Some((number, hint.kind.as_ref()?)))
     }
 
     pub fn degree(&self) -> Option<usize> {
         self.iter()
-            .filter_map(|(_, kind)| if let HintKind::Parallel(degree) = kind { Some(*degree) } else { None })
+            .filter_map(|(_, kind)| {
+                if let HintKind::Parallel(degree) = kind {
+                    Some(*degree)
+                } else {
+                    None
+                }
+            })
             .max()
     }
 

@@ -36,10 +36,22 @@ pub struct Job {
 
 impl JobGraph {
     pub fn cut(query: Query, servers: Servers) -> Self {
-        let Query { plan, outputs, columns, hints } = query;
+        let Query {
+            plan,
+            outputs,
+            columns,
+            hints,
+        } = query;
         let root = Arc::from([Home::At(servers.root())]);
-        let mut graph =
-            Self { jobs: Vec::new(), run_order: Vec::new(), operators: 0, outputs, columns, hints, servers };
+        let mut graph = Self {
+            jobs: Vec::new(),
+            run_order: Vec::new(),
+            operators: 0,
+            outputs,
+            columns,
+            hints,
+            servers,
+        };
         graph.add_job(plan, None, root);
         graph.run_order.pop();
         graph
@@ -47,7 +59,12 @@ impl JobGraph {
 
     fn add_job(&mut self, mut plan: Plan, parent: Option<JobId>, homes: Arc<[Home]>) -> JobId {
         let job = self.jobs.len();
-        self.jobs.push(Job { parent, plan: Plan::default(), children: Vec::new(), homes });
+        self.jobs.push(Job {
+            parent,
+            plan: Plan::default(),
+            children: Vec::new(),
+            homes,
+        });
         self.number(&mut plan, job);
         self.jobs[job].plan = plan;
         self.run_order.push(job);
@@ -65,23 +82,33 @@ impl JobGraph {
             let child = self.add_job(out, Some(job), homes);
             self.jobs[job].children.push((plan.id, child));
         }
-        plan.inputs.iter_mut().for_each(|input| self.number(input, job));
+        plan.inputs
+            .iter_mut()
+            .for_each(|input| self.number(input, job));
     }
 }
 
 impl Job {
     /// What tops it; `None` for the root job.
     pub fn exchange(&self) -> Option<&Exchange> {
-        if let Operator::ExchangeOut(exchange) = &self.plan.operator { Some(exchange) } else { None }
+        if let Operator::ExchangeOut(exchange) = &self.plan.operator {
+            Some(exchange)
+        } else {
+            None
+        }
     }
 
     pub fn child_at(&self, exchange_in: OperatorId) -> Option<JobId> {
-        self.children.iter().find(|(operator, _)| *operator == exchange_in).map(|(_, child)| *child)
+        self.children
+            .iter()
+            .find(|(operator, _)| *operator == exchange_in)
+            .map(|(_, child)| *child)
     }
 
     pub fn operators(&self) -> Vec<OperatorId> {
         let mut ids = Vec::new();
-        self.plan.visit(&mut |plan| ids.extend(plan.operator.has_line().then_some(plan.id)));
+        self.plan
+            .visit(&mut |plan| ids.extend(plan.operator.has_line().then_some(plan.id)));
         ids
     }
 

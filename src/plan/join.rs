@@ -20,7 +20,11 @@ impl Side {
     }
 
     pub fn other(self) -> Self {
-        if self == Self::Left { Self::Right } else { Self::Left }
+        if self == Self::Left {
+            Self::Right
+        } else {
+            Self::Left
+        }
     }
 }
 
@@ -62,7 +66,8 @@ impl JoinKind {
     }
 
     pub fn may_give_rows(self, left: bool, right: bool) -> bool {
-        (left && (right || self.keeps_unmatched(Side::Left))) || (right && self.keeps_unmatched(Side::Right))
+        (left && (right || self.keeps_unmatched(Side::Left)))
+            || (right && self.keeps_unmatched(Side::Right))
     }
 
     fn flipped(self) -> Self {
@@ -108,14 +113,20 @@ pub struct JoinKey {
 impl JoinKey {
     /// The key that `condition` is, if it equates something of the left's columns with the right's.
     pub fn of(condition: &Expr, left: &ColumnSet, right: &ColumnSet) -> Option<Self> {
-        let (op @ (Comparison::Eq | Comparison::NullSafeEq), a, b) = condition.as_comparison()? else {
+        let (op @ (Comparison::Eq | Comparison::NullSafeEq), a, b) = condition.as_comparison()?
+        else {
             return None;
         };
         let fits = |a: &Expr, b: &Expr| {
             a.uses_any(left) && a.uses_only(left) && b.uses_any(right) && b.uses_only(right)
         };
-        let sides = [[a, b], [b, a]].into_iter().find(|[a, b]| fits(a, b) && !condition.is_volatile())?;
-        Some(Self { sides: sides.map(Expr::clone), null_safe: op == Comparison::NullSafeEq })
+        let sides = [[a, b], [b, a]]
+            .into_iter()
+            .find(|[a, b]| fits(a, b) && !condition.is_volatile())?;
+        Some(Self {
+            sides: sides.map(Expr::clone),
+            null_safe: op == Comparison::NullSafeEq,
+        })
     }
 }
 
@@ -161,13 +172,20 @@ impl Join {
             JoinKind::Anti(_) => "ANTI ",
             JoinKind::Mark(..) => "MARK ",
         };
-        let side = if self.kind != JoinKind::Full && self.kind.tracks(Side::Right) { "RIGHT " } else { "" };
+        let side = if self.kind != JoinKind::Full && self.kind.tracks(Side::Right) {
+            "RIGHT "
+        } else {
+            ""
+        };
         let note = match self.test {
             Some(_) => " NA",
             None if !hashed && self.conditions.is_empty() => " CARTESIAN",
             None => "",
         };
-        format!("{} {side}{kind}JOIN{note}", if hashed { "HASH" } else { "NESTED-LOOP" })
+        format!(
+            "{} {side}{kind}JOIN{note}",
+            if hashed { "HASH" } else { "NESTED-LOOP" }
+        )
     }
 
     pub fn keys_of(&self, side: Side) -> impl Iterator<Item = &Expr> + Clone {

@@ -43,7 +43,13 @@ pub struct Plan {
 impl Default for Plan {
     fn default() -> Self {
         Self::new(
-            Operator::Values(Values { name: String::new(), rows: Batch { rows: 1, ..Batch::default() } }),
+            Operator::Values(Values {
+                name: String::new(),
+                rows: Batch {
+                    rows: 1,
+                    ..Batch::default()
+                },
+            }),
             Vec::new(),
         )
     }
@@ -51,7 +57,14 @@ impl Default for Plan {
 
 impl Plan {
     pub fn new(operator: Operator, inputs: Vec<Self>) -> Self {
-        Self { operator, inputs, rows: 0.0, cost: 0.0, output: Arc::default(), id: 0 }
+        Self {
+            operator,
+            inputs,
+            rows: 0.0,
+            cost: 0.0,
+            output: Arc::default(),
+            id: 0,
+        }
     }
 
     /// This plan as the input of `operator`.
@@ -69,11 +82,23 @@ impl Plan {
     }
 
     pub fn compute(self, columns: Vec<(ColumnId, Expr)>) -> Self {
-        if columns.is_empty() { self } else { self.then(Operator::Compute(columns)) }
+        if columns.is_empty() {
+            self
+        } else {
+            self.then(Operator::Compute(columns))
+        }
     }
 
-    pub fn aggregate(self, keys: Vec<(ColumnId, Expr)>, calls: Vec<(ColumnId, AggregateCall)>) -> Self {
-        self.then(Operator::Aggregate(Aggregate { keys, calls, partial: false }))
+    pub fn aggregate(
+        self,
+        keys: Vec<(ColumnId, Expr)>,
+        calls: Vec<(ColumnId, AggregateCall)>,
+    ) -> Self {
+        self.then(Operator::Aggregate(Aggregate {
+            keys,
+            calls,
+            partial: false,
+        }))
     }
 
     pub fn join(self, right: Self, join: Join) -> Self {
@@ -86,7 +111,9 @@ impl Plan {
 
     /// Changes each operator, inputs first.
     pub fn rewrite(&mut self, change: &mut impl FnMut(&mut Self)) {
-        self.inputs.iter_mut().for_each(|input| input.rewrite(change));
+        self.inputs
+            .iter_mut()
+            .for_each(|input| input.rewrite(change));
         change(self);
     }
 
@@ -121,8 +148,14 @@ impl Plan {
     /// The columns that it reads from an enclosing query.
     pub fn outer_columns(&self) -> ColumnSet {
         let mut used = ColumnSet::new();
-        self.operator.exprs().for_each(|expr| expr.add_columns(&mut used));
-        let own = self.inputs.iter().map(Self::columns).chain(self.inputs.is_empty().then(|| self.columns()));
+        self.operator
+            .exprs()
+            .for_each(|expr| expr.add_columns(&mut used));
+        let own = self
+            .inputs
+            .iter()
+            .map(Self::columns)
+            .chain(self.inputs.is_empty().then(|| self.columns()));
         if let Operator::Join(Join { lateral: true, .. }) = self.operator {
             used.extend(self.inputs[1].outer_columns());
         }
@@ -145,7 +178,10 @@ impl Plan {
             Operator::Join(join) => join.kind.may_give_rows(input(0), input(1)),
             Operator::Aggregate(aggregate) if aggregate.always_gives_a_row() => true,
             Operator::Values(values) => values.rows.rows > 0,
-            Operator::Scan(_) | Operator::File(_) | Operator::LastRows(..) | Operator::ExchangeIn(_) => true,
+            Operator::Scan(_)
+            | Operator::File(_)
+            | Operator::LastRows(..)
+            | Operator::ExchangeIn(_) => true,
             Operator::Filter(_)
             | Operator::Compute(_)
             | Operator::Aggregate(_)

@@ -1,8 +1,8 @@
 //! The operators.
 
 use super::{
-    Aggregate, AggregateCall, Exchange, FileScan, FrameEdge, Join, JoinKind, Route, Scan, Values, Window,
-    WindowCall,
+    Aggregate, AggregateCall, Exchange, FileScan, FrameEdge, Join, JoinKind, Route, Scan, Values,
+    Window, WindowCall,
 };
 use crate::expr::Expr;
 use crate::vector::ColumnId;
@@ -119,8 +119,13 @@ impl Operator {
             Self::Values(values) => values.rows.ids.to_vec(),
             Self::File(file) => ids(&file.columns).collect(),
             Self::Compute(columns) => ids(columns).collect(),
-            Self::Join(Join { kind: JoinKind::Mark(_, mark), .. }) => vec![*mark],
-            Self::Aggregate(aggregate) => ids(&aggregate.keys).chain(ids(&aggregate.calls)).collect(),
+            Self::Join(Join {
+                kind: JoinKind::Mark(_, mark),
+                ..
+            }) => vec![*mark],
+            Self::Aggregate(aggregate) => {
+                ids(&aggregate.keys).chain(ids(&aggregate.calls)).collect()
+            }
             Self::Window(window) => ids(&window.calls).collect(),
             Self::Union(union) | Self::Recursion(Recursion { union, .. }) => union.columns.clone(),
             Self::LastRows(_, columns) => columns.clone(),

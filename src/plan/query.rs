@@ -41,7 +41,11 @@ impl Columns {
     }
 
     pub fn add(&mut self, ty: Type) -> ColumnId {
-        self.push(ColumnInfo { ty, name: None, source: None })
+        self.push(ColumnInfo {
+            ty,
+            name: None,
+            source: None,
+        })
     }
 
     pub fn push(&mut self, column: ColumnInfo) -> ColumnId {
@@ -52,7 +56,10 @@ impl Columns {
     /// A new column to hold `value`. If that is a column itself, the copy has its name and source.
     pub fn add_for(&mut self, value: &Expr) -> ColumnId {
         match value.as_column() {
-            Some(id) => self.push(ColumnInfo { ty: value.ty, ..self[id].clone() }),
+            Some(id) => self.push(ColumnInfo {
+                ty: value.ty,
+                ..self[id].clone()
+            }),
             None => self.add(value.ty),
         }
     }

@@ -42,28 +42,46 @@ pub type FilterId = usize;
 impl Scan {
     /// The id that it gives the table's column at `position`, if it reads that.
     pub fn id_of(&self, position: usize) -> Option<ColumnId> {
-        self.columns.iter().find(|(_, own)| *own == position).map(|(id, _)| *id)
+        self.columns
+            .iter()
+            .find(|(_, own)| *own == position)
+            .map(|(id, _)| *id)
     }
 
     pub fn position_of(&self, id: ColumnId) -> Option<usize> {
-        self.columns.iter().find(|(own, _)| *own == id).map(|(_, position)| *position)
+        self.columns
+            .iter()
+            .find(|(own, _)| *own == id)
+            .map(|(_, position)| *position)
     }
 
     /// The constant that a filter makes the column at `position` equal.
     pub fn constant_at(&self, position: usize) -> Option<&Value> {
-        let (id, ty) = (self.id_of(position)?, self.table.schema.columns[position].ty);
-        self.filters.iter().find_map(|filter| match filter.as_comparison()? {
-            (Comparison::Eq, column, value) if *column == Expr::column(id, ty) => value.as_literal(),
-            _ => None,
-        })
+        let (id, ty) = (
+            self.id_of(position)?,
+            self.table.schema.columns[position].ty,
+        );
+        self.filters
+            .iter()
+            .find_map(|filter| match filter.as_comparison()? {
+                (Comparison::Eq, column, value) if *column == Expr::column(id, ty) => {
+                    value.as_literal()
+                }
+                _ => None,
+            })
     }
 
     /// A unique key that the filters fix whole, and its values.
     pub fn lookup(&self) -> Option<(&Key, Vec<&Value>)> {
         self.table.schema.unique_keys().find_map(|index| {
-            let value =
-                |column: &KeyColumn| self.constant_at(column.position).filter(|_| column.prefix.is_none());
-            Some((&index.columns[..], index.columns.iter().map(value).collect::<Option<_>>()?))
+            let value = |column: &KeyColumn| {
+                self.constant_at(column.position)
+                    .filter(|_| column.prefix.is_none())
+            };
+            Some((
+                &index.columns[..],
+                index.columns.iter().map(value).collect::<Option<_>>()?,
+            ))
         })
     }
 

@@ -9,7 +9,10 @@ impl Query {
     pub fn validate(&self, after: &str) -> Result<()> {
         let (visible, mut fault) = (self.plan.columns(), None);
         if !self.plan.outer_columns().is_empty()
-            || self.outputs.iter().any(|output| !visible.contains(&output.id))
+            || self
+                .outputs
+                .iter()
+                .any(|output| !visible.contains(&output.id))
         {
             fault = Some("a column is read that nothing makes");
         }
@@ -26,6 +29,10 @@ impl Query {
                 _ => {}
             }
         });
-        fault.map_or(Ok(()), |fault| Err(Error::internal(format!("{fault}, after the pass '{after}'"))))
+        fault.map_or(Ok(()), |fault| {
+            Err(Error::internal(format!(
+                "{fault}, after the pass '{after}'"
+            )))
+        })
     }
 }

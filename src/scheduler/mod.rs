@@ -54,10 +54,20 @@ pub fn run(
     let root = Root::start(cluster, &statement, events.clone(), answered);
     let report = std::thread::scope(|scope| {
         if statement.graph.jobs.len() > 1 {
-            let driver = Driver { cluster, statement: &statement, progress, events, answers };
-            let thread = std::thread::Builder::new().name("scheduler".into()).stack_size(STACK_BYTES / 16);
+            let driver = Driver {
+                cluster,
+                statement: &statement,
+                progress,
+                events,
+                answers,
+            };
+            let thread = std::thread::Builder::new()
+                .name("scheduler".into())
+                .stack_size(STACK_BYTES / 16);
             let started = thread.spawn_scoped(scope, || driver.drive(&mut schedule, inbox));
-            started.map_err(|cause| error!(OutOfMemory, "Cannot start the scheduler thread: {cause}"))?;
+            started.map_err(|cause| {
+                error!(OutOfMemory, "Cannot start the scheduler thread: {cause}")
+            })?;
         }
         Ok::<_, Error>(root.run(sink))
     });
@@ -88,7 +98,10 @@ impl Driver<'_> {
                     scheduler: self.events.clone(),
                 });
             }
-            schedule.take_spent().into_iter().for_each(|job| self.cluster.free(self.statement.id, Some(job)));
+            schedule
+                .take_spent()
+                .into_iter()
+                .for_each(|job| self.cluster.free(self.statement.id, Some(job)));
             *self.progress.lock() = schedule.progress();
             if let Some(answer) = wanted.and_then(|(job, from)| schedule.answer(job, from)) {
                 wanted = None;

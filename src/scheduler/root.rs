@@ -55,21 +55,47 @@ impl<'a> Root<'a> {
         let (Statement { graph, limits, .. }, shared, cpu) =
             (self.statement, SharedTables::default(), ThreadTime::now());
         let executor = Executor::new(&graph.columns, &self, limits, &shared, Filters::new());
-        let result =
-            executor.run(&graph.jobs[0].plan, &mut |batch| Ok(sink(batch)?)).map_err(|halt| match halt {
+        let result = executor
+            .run(&graph.jobs[0].plan, &mut |batch| Ok(sink(batch)?))
+            .map_err(|halt| match halt {
                 Halt::Failed(error) => error,
                 _ => Error::internal("the root job stopped for no reason"),
             });
-        let (profile, mut meter, mut inputs) =
-            (executor.into_profile(), Meter::default(), self.partitions.clone());
+        let (profile, mut meter, mut inputs) = (
+            executor.into_profile(),
+            Meter::default(),
+            self.partitions.clone(),
+        );
         for (exchange, slices) in self.read.take() {
-            slices.values().for_each(|slice| meter.count(exchange, slice, true));
-            inputs.push((exchange, Input::Slices { slices: slices.into_values().collect(), counted: true }));
+            slices
+                .values()
+                .for_each(|slice| meter.count(exchange, slice, true));
+            inputs.push((
+                exchange,
+                Input::Slices {
+                    slices: slices.into_values().collect(),
+                    counted: true,
+                },
+            ));
         }
         let (server, cpu_us) = (graph.servers.root(), cpu.elapsed().as_micros() as u64);
-        let attempt =
-            Attempt { server, queued_us: 0, start_us: self.start_us, end_us: limits.clock(), cpu_us };
-        RootReport { attempt, inputs, output: Output { profile, meter, ..Output::default() }, result }
+        let attempt = Attempt {
+            server,
+            queued_us: 0,
+            start_us: self.start_us,
+            end_us: limits.clock(),
+            cpu_us,
+        };
+        RootReport {
+            attempt,
+            inputs,
+            output: Output {
+                profile,
+                meter,
+                ..Output::default()
+            },
+            result,
+        }
     }
 }
 
@@ -84,20 +110,31 @@ impl Drop for Root<'_> {
 impl Inputs for Root<'_> {
     fn partition(&self, scan: OperatorId) -> Option<usize> {
         self.partitions.iter().find_map(|(own, input)| {
-            if let (true, Input::Partition(at)) = (*own == scan, input) { Some(*at) } else { None }
+            if let (true, Input::Partition(at)) = (*own == scan, input) {
+                Some(*at)
+            } else {
+                None
+            }
         })
     }
 
     /// Slices come in task order, as soon as each task and those before it have finished.
     fn read(&self, exchange: OperatorId, sink: Sink) -> Flow {
         let gone = || Error::internal("the scheduler has gone");
-        let job = self.statement.graph.jobs[0].child_at(exchange).ok_or_else(gone)?;
+        let job = self.statement.graph.jobs[0]
+            .child_at(exchange)
+            .ok_or_else(gone)?;
         let mut from = Some(0);
         while let Some(task) = from {
-            self.scheduler.send(Event::Wanted(job, task)).map_err(|_| gone())?;
+            self.scheduler
+                .send(Event::Wanted(job, task))
+                .map_err(|_| gone())?;
             let (slices, next) = self.answers.recv().map_err(|_| gone())??;
             match self.statement.fetch(self.cluster.servers(), &slices, sink) {
-                Err(Halt::Lost(server)) => self.scheduler.send(Event::Lost(server)).map_err(|_| gone())?,
+                Err(Halt::Lost(server)) => self
+                    .scheduler
+                    .send(Event::Lost(server))
+                    .map_err(|_| gone())?,
                 flow => {
                     self.read
                         .borrow_mut()

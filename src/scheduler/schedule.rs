@@ -67,10 +67,18 @@ struct Current {
 
 impl Schedule {
     pub fn new(graph: Arc<JobGraph>, settings: Settings, workers: usize) -> Self {
-        let jobs =
-            graph.jobs.iter().map(|job| JobTrace::new(job.parent, job.operators(), pruned_statically(job)));
+        let jobs = graph
+            .jobs
+            .iter()
+            .map(|job| JobTrace::new(job.parent, job.operators(), pruned_statically(job)));
         Self {
-            trace: Trace::new(jobs.collect(), graph.operators, graph.servers.count, workers, settings.degree),
+            trace: Trace::new(
+                jobs.collect(),
+                graph.operators,
+                graph.servers.count,
+                workers,
+                settings.degree,
+            ),
             servers: graph.servers.clone(),
             outputs: vec![None; graph.jobs.len()],
             running: vec![0; graph.servers.count],
@@ -96,17 +104,24 @@ impl Schedule {
     /// The tasks that may be sent now.
     pub fn advance(&mut self, now_us: u64) -> Vec<Work> {
         while self.is_idle()
-            && self.current.as_ref().is_none_or(|current| current.waiting.is_empty() || self.halt.is_some())
+            && self
+                .current
+                .as_ref()
+                .is_none_or(|current| current.waiting.is_empty() || self.halt.is_some())
         {
             self.close_job(now_us);
-            let Some(job) = self.next_job().filter(|_| self.halt.is_none()) else { return Vec::new() };
+            let Some(job) = self.next_job().filter(|_| self.halt.is_none()) else {
+                return Vec::new();
+            };
             self.open_job(job, now_us);
         }
         std::iter::from_fn(|| self.next_task()).collect()
     }
 
     fn is_complete(&self, job: JobId) -> bool {
-        self.outputs[job].as_ref().is_some_and(|tasks| tasks.iter().all(Option::is_some))
+        self.outputs[job]
+            .as_ref()
+            .is_some_and(|tasks| tasks.iter().all(Option::is_some))
     }
 
     /// The first job in run order whose slices are missing and still wanted.
@@ -115,28 +130,47 @@ impl Schedule {
             std::iter::successors(Some(job), |&job| self.graph.jobs[job].parent)
                 .all(|job| !self.is_complete(job))
         };
-        self.cursor += self.graph.run_order[self.cursor..].iter().take_while(|&&job| !wanted(job)).count();
+        self.cursor += self.graph.run_order[self.cursor..]
+            .iter()
+            .take_while(|&&job| !wanted(job))
+            .count();
         self.graph.run_order.get(self.cursor).copied()
     }
 
     fn open_job(&mut self, id: JobId, now_us: u64) {
         let (job, trace) = (&self.graph.jobs[id], &mut self.trace.jobs[id]);
         let written = |child: JobId| slices_of(self.outputs[child].as_deref().unwrap_or_default());
-        let (mut groups, first_run) =
-            (split(&self.graph, job, &self.servers, written), self.outputs[id].is_none());
+        let (mut groups, first_run) = (
+            split(&self.graph, job, &self.servers, written),
+            self.outputs[id].is_none(),
+        );
         if first_run {
             let each = groups.iter_mut().zip(job.groups()).map(|(group, number)| {
-                let empty_inputs = group.empty_inputs.take().filter(|_| self.settings.dynamic_pruning);
-                TaskTrace::new(number, group.server, describe(job, &group.inputs), empty_inputs)
+                let empty_inputs = group
+                    .empty_inputs
+                    .take()
+                    .filter(|_| self.settings.dynamic_pruning);
+                TaskTrace::new(
+                    number,
+                    group.server,
+                    describe(job, &group.inputs),
+                    empty_inputs,
+                )
             });
             (trace.tasks, trace.start_us) = (each.collect(), now_us);
             self.outputs[id] = Some(
-                trace.tasks.iter().map(|task| (task.state == TaskState::Pruned).then(Vec::new)).collect(),
+                trace
+                    .tasks
+                    .iter()
+                    .map(|task| (task.state == TaskState::Pruned).then(Vec::new))
+                    .collect(),
             );
         }
         let mut reached = vec![false; self.servers.count];
-        for (group, _) in
-            groups.iter_mut().zip(&trace.tasks).filter(|(_, task)| task.state != TaskState::Pruned)
+        for (group, _) in groups
+            .iter_mut()
+            .zip(&trace.tasks)
+            .filter(|(_, task)| task.state != TaskState::Pruned)
         {
             let first_there = !std::mem::replace(&mut reached[group.server], true);
             for (_, input) in &mut group.inputs {
@@ -162,7 +196,15 @@ impl Schedule {
     }
 
     fn close_job(&mut self, now_us: u64) {
-        let Some(Current { job, keys, first_run, .. }) = self.current.take() else { return };
+        let Some(Current {
+            job,
+            keys,
+            first_run,
+            ..
+        }) = self.current.take()
+        else {
+            return;
+        };
         self.trace.jobs[job].end_us = now_us;
         if !self.is_complete(job) {
             return;
@@ -173,8 +215,13 @@ impl Schedule {
             .iter()
             .flat_map(|exchange| &exchange.publishes)
         {
-            let filter = KeyFilter::new(keys.iter().filter(|(own, _)| own == id).map(|(_, values)| values));
-            self.filters.extend(filter.map(|filter| (*id, Arc::new(filter))));
+            let filter = KeyFilter::new(
+                keys.iter()
+                    .filter(|(own, _)| own == id)
+                    .map(|(_, values)| values),
+            );
+            self.filters
+                .extend(filter.map(|filter| (*id, Arc::new(filter))));
         }
         for &(_, child) in &self.graph.clone().jobs[job].children {
             self.forget(child, |_| true);
@@ -191,11 +238,18 @@ impl Schedule {
     }
 
     fn next_task(&mut self) -> Option<Work> {
-        let has_room = self.halt.is_none() && self.running.iter().sum::<usize>() < self.settings.degree;
+        let has_room =
+            self.halt.is_none() && self.running.iter().sum::<usize>() < self.settings.degree;
         let current = self.current.as_mut().filter(|_| has_room)?;
         let is_free = |&number: &usize| self.running[current.groups[number].server] < self.workers;
-        let number =
-            current.waiting.remove(current.waiting.iter().take(LOOKAHEAD).position(is_free).unwrap_or(0))?;
+        let number = current.waiting.remove(
+            current
+                .waiting
+                .iter()
+                .take(LOOKAHEAD)
+                .position(is_free)
+                .unwrap_or(0),
+        )?;
         let Group { server, inputs, .. } = &current.groups[number];
         self.running[*server] += 1;
         let attempt = self.trace.jobs[current.job].tasks[number].attempts.len() + 1;
@@ -211,12 +265,22 @@ impl Schedule {
         })
     }
 
-    pub fn end_task(&mut self, Report { job, number, attempt, result }: Report) {
+    pub fn end_task(
+        &mut self,
+        Report {
+            job,
+            number,
+            attempt,
+            result,
+        }: Report,
+    ) {
         self.running[attempt.server] -= 1;
         let task = &mut self.trace.jobs[job].tasks[number];
         (task.server, task.state) = (attempt.server, TaskState::Failed);
         task.attempts.push(attempt);
-        let (Some(current), Some(outputs)) = (&mut self.current, &mut self.outputs[job]) else { return };
+        let (Some(current), Some(outputs)) = (&mut self.current, &mut self.outputs[job]) else {
+            return;
+        };
         match result {
             Ok(output) => {
                 task.state = TaskState::Finished;
@@ -244,12 +308,15 @@ impl Schedule {
     /// The running job is set aside, and the jobs that wrote to the server run their lost tasks again.
     pub fn lose(&mut self, server: ServerId) {
         (0..self.outputs.len()).for_each(|job| self.forget(job, |slice| slice.server == server));
-        self.current.iter_mut().for_each(|current| current.waiting.clear());
+        self.current
+            .iter_mut()
+            .for_each(|current| current.waiting.clear());
         self.cursor = 0;
     }
 
     pub fn stop(&mut self) {
-        self.halt.get_or_insert(error!(Interrupted, "Query execution was interrupted"));
+        self.halt
+            .get_or_insert(error!(Interrupted, "Query execution was interrupted"));
     }
 
     pub fn take_spent(&mut self) -> Vec<JobId> {
@@ -269,14 +336,38 @@ impl Schedule {
 
     pub fn progress(&self) -> Option<Progress> {
         let current = self.current.as_ref()?;
-        let (total, left) =
-            (current.groups.len(), current.waiting.len() + self.running.iter().sum::<usize>());
-        let label = format!("job {} ({} of {})", current.job, self.cursor + 1, self.graph.run_order.len());
-        Some(Progress { label, done: total.saturating_sub(left) as u64, total: total as u64 })
+        let (total, left) = (
+            current.groups.len(),
+            current.waiting.len() + self.running.iter().sum::<usize>(),
+        );
+        let label = format!(
+            "job {} ({} of {})",
+            current.job,
+            self.cursor + 1,
+            self.graph.run_order.len()
+        );
+        Some(Progress {
+            label,
+            done: total.saturating_sub(left) as u64,
+            total: total as u64,
+        })
     }
 
-    pub fn end_root(&mut self, RootReport { attempt, inputs, output, result }: RootReport) -> Result<()> {
-        let mut task = TaskTrace::new(0, attempt.server, describe(&self.graph.jobs[0], &inputs), None);
+    pub fn end_root(
+        &mut self,
+        RootReport {
+            attempt,
+            inputs,
+            output,
+            result,
+        }: RootReport,
+    ) -> Result<()> {
+        let mut task = TaskTrace::new(
+            0,
+            attempt.server,
+            describe(&self.graph.jobs[0], &inputs),
+            None,
+        );
         task.state = TaskState::after(&result);
         let root = &mut self.trace.jobs[0];
         (root.start_us, root.end_us) = (attempt.start_us, attempt.end_us);

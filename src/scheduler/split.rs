@@ -41,12 +41,21 @@ pub fn split(
     written: impl Fn(JobId) -> Vec<SliceRef>,
 ) -> Vec<Group> {
     let by_number = |&(exchange, child): &(OperatorId, JobId)| {
-        let route = graph.jobs[child].exchange().map_or(&Route::Gather, |exchange| &exchange.route);
+        let route = graph.jobs[child]
+            .exchange()
+            .map_or(&Route::Gather, |exchange| &exchange.route);
         let mut slices = vec![Vec::new(); route.slices()];
-        written(child).into_iter().for_each(|slice| slices[slice.number].push(slice));
-        (exchange, slices.into_iter().map(Arc::from).collect(), matches!(route, Route::Broadcast))
+        written(child)
+            .into_iter()
+            .for_each(|slice| slices[slice.number].push(slice));
+        (
+            exchange,
+            slices.into_iter().map(Arc::from).collect(),
+            matches!(route, Route::Broadcast),
+        )
     };
-    let children: Vec<(OperatorId, SlicesByNumber, bool)> = job.children.iter().map(by_number).collect();
+    let children: Vec<(OperatorId, SlicesByNumber, bool)> =
+        job.children.iter().map(by_number).collect();
     let each = job.groups().map(|group| {
         let server = match job.homes[group] {
             Home::At(leader) => servers.leader(leader, group),
@@ -55,25 +64,41 @@ pub fn split(
         let mut inputs = partitions_in(job, group);
         for (exchange, slices, broadcast) in &children {
             let slices = slices[if slices.len() == 1 { 0 } else { group }].clone();
-            inputs.push((*exchange, Input::Slices { slices, counted: !broadcast }));
+            inputs.push((
+                *exchange,
+                Input::Slices {
+                    slices,
+                    counted: !broadcast,
+                },
+            ));
         }
-        Group { server, empty_inputs: empty_inputs(job, &inputs), inputs }
+        Group {
+            server,
+            empty_inputs: empty_inputs(job, &inputs),
+            inputs,
+        }
     });
     each.collect()
 }
 
 fn empty_inputs(job: &Job, inputs: &[(OperatorId, Input)]) -> Option<Vec<OperatorId>> {
-    let has_rows = |plan: &Plan| match (&plan.operator, inputs.iter().find(|(own, _)| *own == plan.id)) {
+    let has_rows = |plan: &Plan| match (
+        &plan.operator,
+        inputs.iter().find(|(own, _)| *own == plan.id),
+    ) {
         (Operator::Scan(scan), Some((_, Input::Partition(partition)))) => {
             Some(scan.table.partitions[*partition].rows() > 0)
         }
-        (Operator::ExchangeIn(_), Some((_, Input::Slices { slices, .. }))) => Some(!slices.is_empty()),
+        (Operator::ExchangeIn(_), Some((_, Input::Slices { slices, .. }))) => {
+            Some(!slices.is_empty())
+        }
         (Operator::Scan(_) | Operator::ExchangeIn(_), _) => Some(false),
         _ => None,
     };
     (!job.plan.may_give_rows(&has_rows)).then(|| {
         let mut empty = Vec::new();
-        job.plan.visit(&mut |plan| empty.extend((has_rows(plan) == Some(false)).then_some(plan.id)));
+        job.plan
+            .visit(&mut |plan| empty.extend((has_rows(plan) == Some(false)).then_some(plan.id)));
         empty
     })
 }

@@ -83,9 +83,18 @@ impl TaskState {
 }
 
 impl Trace {
-    pub fn new(jobs: Vec<JobTrace>, operators: usize, servers: usize, workers: usize, degree: usize) -> Self {
-        let (sql, state, operators) =
-            (String::new(), TaskState::Finished, vec![OperatorStats::default(); operators]);
+    pub fn new(
+        jobs: Vec<JobTrace>,
+        operators: usize,
+        servers: usize,
+        workers: usize,
+        degree: usize,
+    ) -> Self {
+        let (sql, state, operators) = (
+            String::new(),
+            TaskState::Finished,
+            vec![OperatorStats::default(); operators],
+        );
         Self {
             id: 0,
             sql,
@@ -109,10 +118,18 @@ impl Trace {
             .and_then(|top| output.profile.get(top))
             .map_or(0, |stats| stats.rows);
         let task = &mut self.jobs[job].tasks[number];
-        task.rows_in = output.meter.rows + output.profile.values().map(|stats| stats.scanned).sum::<usize>();
+        task.rows_in = output.meter.rows
+            + output
+                .profile
+                .values()
+                .map(|stats| stats.scanned)
+                .sum::<usize>();
         (task.rows_out, task.bytes_spilled) = (top, output.spilled_bytes);
         task.bytes_written = output.slices.iter().map(|slice| slice.bytes).sum();
-        output.profile.iter().for_each(|(&operator, stats)| self.operators[operator].add(stats));
+        output
+            .profile
+            .iter()
+            .for_each(|(&operator, stats)| self.operators[operator].add(stats));
         for (&(exchange, holder), &bytes) in &output.meter.bytes {
             let stats = &mut self.operators[exchange];
             let totals = match holder == task.server {
@@ -128,7 +145,11 @@ impl Trace {
 
     pub fn tasks(&self) -> impl Iterator<Item = (JobId, usize, &TaskTrace)> {
         self.jobs.iter().enumerate().flat_map(|(job, trace)| {
-            trace.tasks.iter().enumerate().map(move |(number, task)| (job, number, task))
+            trace
+                .tasks
+                .iter()
+                .enumerate()
+                .map(move |(number, task)| (job, number, task))
         })
     }
 
@@ -137,13 +158,18 @@ impl Trace {
     }
 
     pub fn bytes_remote(&self) -> usize {
-        self.jobs.iter().map(|job| job.total(|task| task.bytes_remote)).sum()
+        self.jobs
+            .iter()
+            .map(|job| job.total(|task| task.bytes_remote))
+            .sum()
     }
 
     /// About the memory that keeping it takes.
     pub fn memory(&self) -> usize {
         let tasks = self.tasks().map(|(_, _, task)| {
-            size_of::<TaskTrace>() + size_of::<Attempt>() * task.attempts.capacity() + task.inputs.len()
+            size_of::<TaskTrace>()
+                + size_of::<Attempt>() * task.attempts.capacity()
+                + task.inputs.len()
         });
         self.sql.len() + size_of_val(&self.operators[..]) + tasks.sum::<usize>()
     }
@@ -151,7 +177,14 @@ impl Trace {
 
 impl JobTrace {
     pub fn new(parent: Option<JobId>, operators: Vec<OperatorId>, pruned_static: usize) -> Self {
-        Self { parent, operators, pruned_static, start_us: 0, end_us: 0, tasks: Vec::new() }
+        Self {
+            parent,
+            operators,
+            pruned_static,
+            start_us: 0,
+            end_us: 0,
+            tasks: Vec::new(),
+        }
     }
 
     pub fn total(&self, figure: impl Fn(&TaskTrace) -> usize) -> usize {
@@ -179,7 +212,11 @@ impl TaskTrace {
             group,
             server,
             inputs,
-            state: if empty_inputs.is_some() { TaskState::Pruned } else { TaskState::Cancelled },
+            state: if empty_inputs.is_some() {
+                TaskState::Pruned
+            } else {
+                TaskState::Cancelled
+            },
             empty_inputs: empty_inputs.unwrap_or_default(),
             attempts: Vec::new(),
             rows_in: 0,

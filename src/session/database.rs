@@ -61,7 +61,8 @@ impl Traces {
     pub fn add(&mut self, trace: Arc<Trace>) {
         self.bytes += trace.memory();
         self.kept.push_back(trace);
-        while self.kept.len() > MAX_TRACES || (self.bytes > MAX_TRACE_BYTES && self.kept.len() > 1) {
+        while self.kept.len() > MAX_TRACES || (self.bytes > MAX_TRACE_BYTES && self.kept.len() > 1)
+        {
             self.bytes -= self.kept.pop_front().map_or(0, |oldest| oldest.memory());
         }
     }
@@ -77,7 +78,11 @@ impl Database {
     /// Starts an empty cluster in memory, with `workers` threads on each of `servers` servers.
     pub fn new(servers: usize, workers: usize) -> Result<Self> {
         let cluster = Cluster::start(servers, workers)?;
-        Ok(Self::over(cluster, Arc::new(initial_catalog(servers)), None))
+        Ok(Self::over(
+            cluster,
+            Arc::new(initial_catalog(servers)),
+            None,
+        ))
     }
 
     /// Starts a cluster whose tables are kept in the file at `path`, which is made if it is absent
@@ -87,7 +92,10 @@ impl Database {
     /// A file that is damaged, foreign, newer or already open is an error, and is left as it was.
     pub fn open(path: impl AsRef<Path>, servers: usize, workers: usize) -> Result<Self> {
         let cluster = Cluster::start(servers, workers)?;
-        Ok(Self::stored(cluster, Store::open(path.as_ref(), &initial_catalog(servers))?))
+        Ok(Self::stored(
+            cluster,
+            Store::open(path.as_ref(), &initial_catalog(servers))?,
+        ))
     }
 
     fn stored(cluster: Cluster, store: Store) -> Self {
@@ -131,7 +139,12 @@ impl Shared {
 
     /// Waits for another session's transaction to end, until the statement times out or is cancelled.
     pub fn lock(&self, limits: &Limits) -> Result<WriteLock> {
-        while self.writer.0.send_timeout((), Duration::from_millis(20)).is_err() {
+        while self
+            .writer
+            .0
+            .send_timeout((), Duration::from_millis(20))
+            .is_err()
+        {
             limits.check()?;
         }
         Ok(WriteLock(self.writer.1.clone()))

@@ -10,8 +10,8 @@ use crate::binder::{Binder, collation_named};
 use crate::catalog::{Column, Relation, Sharding, Table, View};
 use crate::error::{Code, Error, Result, bail, error};
 use crate::parser::{
-    self, Alteration, ColumnDefinition, DeclaredType, Definition, Statement, TableDefinition, TableName,
-    TableOptions, Target,
+    self, Alteration, ColumnDefinition, DeclaredType, Definition, Statement, TableDefinition,
+    TableName, TableOptions, Target,
 };
 use crate::plan::{JoinKind, Operator, Query};
 use crate::types::{Collation, Origin, Text, TextForm, Type, quote_name, same_name};
@@ -23,8 +23,10 @@ const LONGEST_VARCHAR: u32 = 262_144;
 
 /// A table's definition, read back from the statement that would create it.
 pub fn definition_of(table: &Table) -> Result<TableDefinition> {
-    let Statement::Define(Definition::CreateTable { table: mut definition, .. }) =
-        parser::parse(&table.create_statement())?
+    let Statement::Define(Definition::CreateTable {
+        table: mut definition,
+        ..
+    }) = parser::parse(&table.create_statement())?
     else {
         return Err(Error::internal("a table's definition does not read back"));
     };
@@ -42,21 +44,51 @@ fn copied_columns(query: &Query) -> Vec<Option<Column>> {
     query.plan.visit(&mut |plan| {
         pads |= match &plan.operator {
             Operator::Join(join) => matches!(join.kind, JoinKind::Outer(_) | JoinKind::Full),
-            other => matches!(other, Operator::Aggregate(_) | Operator::Union(_) | Operator::Recursion(_)),
+            other => matches!(
+                other,
+                Operator::Aggregate(_) | Operator::Union(_) | Operator::Recursion(_)
+            ),
         }
     });
-    let sources =
-        query.outputs.iter().map(|output| query.columns[output.id].source.as_ref().filter(|_| !pads));
-    sources.map(|source| source.map(|(table, position)| table.schema.columns[*position].clone())).collect()
+    let sources = query
+        .outputs
+        .iter()
+        .map(|output| query.columns[output.id].source.as_ref().filter(|_| !pads));
+    sources
+        .map(|source| source.map(|(table, position)| table.schema.columns[*position].clone()))
+        .collect()
 }
 
 /// The column that holds a query's output.
 fn column_for(name: &str, ty: Type, model: Option<Column>) -> ColumnDefinition {
-    if let Some(Column { ty, width, unsigned, zerofill, nullable, default, comment, .. }) = model {
+    if let Some(Column {
+        ty,
+        width,
+        unsigned,
+        zerofill,
+        nullable,
+        default,
+        comment,
+        ..
+    }) = model
+    {
         let collation = Some(ty.collation().name().into());
-        let plain =
-            ColumnDefinition::new(name.into(), DeclaredType { ty, collation, width, unsigned, zerofill });
-        return ColumnDefinition { not_null: !nullable, default, comment, ..plain };
+        let plain = ColumnDefinition::new(
+            name.into(),
+            DeclaredType {
+                ty,
+                collation,
+                width,
+                unsigned,
+                zerofill,
+            },
+        );
+        return ColumnDefinition {
+            not_null: !nullable,
+            default,
+            comment,
+            ..plain
+        };
     }
     let stored = match ty {
         Type::Null => Type::Text(Text {
@@ -65,18 +97,38 @@ fn column_for(name: &str, ty: Type, model: Option<Column>) -> ColumnDefinition {
             form: TextForm::Varying,
             origin: Origin::Column,
         }),
-        Type::Text(text) if text.form == TextForm::Lob => Type::Text(Text { origin: Origin::Column, ..text }),
-        Type::Text(text) => {
-            Type::Text(Text { length: text.length.min(LONGEST_VARCHAR), origin: Origin::Column, ..text })
-        }
-        Type::Decimal { precision, scale, .. } => Type::Decimal { precision, scale, hidden: 0 },
-        Type::Float { single, .. } => Type::Float { single, scale: None },
+        Type::Text(text) if text.form == TextForm::Lob => Type::Text(Text {
+            origin: Origin::Column,
+            ..text
+        }),
+        Type::Text(text) => Type::Text(Text {
+            length: text.length.min(LONGEST_VARCHAR),
+            origin: Origin::Column,
+            ..text
+        }),
+        Type::Decimal {
+            precision, scale, ..
+        } => Type::Decimal {
+            precision,
+            scale,
+            hidden: 0,
+        },
+        Type::Float { single, .. } => Type::Float {
+            single,
+            scale: None,
+        },
         other => other,
     };
     let collation = Some(stored.collation().name().into());
     ColumnDefinition::new(
         name.into(),
-        DeclaredType { ty: stored, collation, width: None, unsigned: false, zerofill: false },
+        DeclaredType {
+            ty: stored,
+            collation,
+            width: None,
+            unsigned: false,
+            zerofill: false,
+        },
     )
 }
 
@@ -90,23 +142,37 @@ fn check_name(name: &str) -> Result<()> {
 impl Run<'_> {
     pub(super) fn define(&mut self, definition: Definition) -> Result<()> {
         match definition {
-            Definition::CreateDatabase { name, if_absent, collation } => {
-                self.create_database(&name, if_absent, collation)?
-            }
+            Definition::CreateDatabase {
+                name,
+                if_absent,
+                collation,
+            } => self.create_database(&name, if_absent, collation)?,
             Definition::DropDatabase { name, if_exists } => {
                 if self.edit().databases.remove(name.as_str()).is_none() {
                     return self.unless(
                         if_exists,
-                        error!(CannotDropDatabase, "Can't drop database '{name}'; database doesn't exist"),
+                        error!(
+                            CannotDropDatabase,
+                            "Can't drop database '{name}'; database doesn't exist"
+                        ),
                     );
                 }
                 self.session.current.take_if(|current| *current == name);
             }
-            Definition::CreateTable { name, if_absent, table, query } => match self.check_free(&name)? {
+            Definition::CreateTable {
+                name,
+                if_absent,
+                table,
+                query,
+            } => match self.check_free(&name)? {
                 Some(taken) => self.unless(if_absent, taken)?,
                 None => self.create_table(name, *table, query.as_deref())?,
             },
-            Definition::CreateTableLike { name, if_absent, model } => {
+            Definition::CreateTableLike {
+                name,
+                if_absent,
+                model,
+            } => {
                 let mut definition = definition_of(&*self.table(&model)?)?;
                 definition.options.auto_increment = None;
                 self.define(Definition::CreateTable {
@@ -116,53 +182,87 @@ impl Run<'_> {
                     query: None,
                 })?;
             }
-            Definition::CreateView { name, replace, columns, query } => {
-                self.create_view(&name, replace, columns, query)?
-            }
-            Definition::Drop { names, if_exists, views } => {
-                names.iter().try_for_each(|name| self.drop(name, if_exists, views))?
-            }
+            Definition::CreateView {
+                name,
+                replace,
+                columns,
+                query,
+            } => self.create_view(&name, replace, columns, query)?,
+            Definition::Drop {
+                names,
+                if_exists,
+                views,
+            } => names
+                .iter()
+                .try_for_each(|name| self.drop(name, if_exists, views))?,
             Definition::Alter(name, alterations) => self.alter(&name, alterations)?,
-            Definition::Rename(pairs) => pairs.iter().try_for_each(|(old, new)| self.rename(old, new))?,
+            Definition::Rename(pairs) => pairs
+                .iter()
+                .try_for_each(|(old, new)| self.rename(old, new))?,
             Definition::Truncate(name) => {
                 let table = self.table(&name)?;
-                self.edit().put(Table::new((*table.schema).clone(), table.homes.to_vec(), 1));
+                self.edit()
+                    .put(Table::new((*table.schema).clone(), table.homes.to_vec(), 1));
             }
-            Definition::CreateTableGroup { name, if_absent, .. }
-                if self.catalog.table_groups.contains_key(&name) =>
-            {
-                self.unless(if_absent, error!(TableGroup, "Tablegroup '{name}' already exists"))?;
+            Definition::CreateTableGroup {
+                name, if_absent, ..
+            } if self.catalog.table_groups.contains_key(&name) => {
+                self.unless(
+                    if_absent,
+                    error!(TableGroup, "Tablegroup '{name}' already exists"),
+                )?;
             }
             Definition::CreateTableGroup { name, sharding, .. } => {
-                let sharding = sharding.map_or(Ok(Sharding::Adaptive), |name| Sharding::named(&name))?;
+                let sharding =
+                    sharding.map_or(Ok(Sharding::Adaptive), |name| Sharding::named(&name))?;
                 self.edit().table_groups.insert(name, sharding);
             }
             Definition::DropTableGroup { name, if_exists } => {
-                if self.catalog.tables().any(|table| table.schema.table_group.as_ref() == Some(&name)) {
+                if self
+                    .catalog
+                    .tables()
+                    .any(|table| table.schema.table_group.as_ref() == Some(&name))
+                {
                     bail!(TableGroup, "Tablegroup '{name}' is not empty");
                 } else if self.edit().table_groups.remove(&name).is_none() {
-                    self.unless(if_exists, error!(TableGroup, "Tablegroup '{name}' does not exist"))?;
+                    self.unless(
+                        if_exists,
+                        error!(TableGroup, "Tablegroup '{name}' does not exist"),
+                    )?;
                 }
             }
             Definition::AddToTableGroup(group, tables) => {
-                let options = TableOptions { table_group: Some(group), ..TableOptions::default() };
-                tables
-                    .iter()
-                    .try_for_each(|name| self.alter(name, vec![Alteration::Options(options.clone())]))?;
+                let options = TableOptions {
+                    table_group: Some(group),
+                    ..TableOptions::default()
+                };
+                tables.iter().try_for_each(|name| {
+                    self.alter(name, vec![Alteration::Options(options.clone())])
+                })?;
             }
         }
         Ok(())
     }
 
-    fn create_database(&mut self, name: &str, if_absent: bool, collation: Option<String>) -> Result<()> {
+    fn create_database(
+        &mut self,
+        name: &str,
+        if_absent: bool,
+        collation: Option<String>,
+    ) -> Result<()> {
         check_name(name)?;
         if self.catalog.databases.contains_key(name) || system::DATABASES.contains(&name) {
             return self.unless(
                 if_absent,
-                error!(DatabaseExists, "Can't create database '{name}'; database exists"),
+                error!(
+                    DatabaseExists,
+                    "Can't create database '{name}'; database exists"
+                ),
             );
         }
-        let collation = collation.map_or(Ok(Collation::GeneralCi), |name| collation_named(&name, self))?;
+        let collation = collation.map_or(Ok(Collation::GeneralCi), |name| {
+            collation_named(&name, self)
+        })?;
         self.edit().add_database(name, collation);
         Ok(())
     }
@@ -179,9 +279,14 @@ impl Run<'_> {
     /// The error for a name that is taken, if it is.
     fn check_free(&self, name: &TableName) -> Result<Option<Error>> {
         check_name(&name.name)?;
-        let taken =
-            self.catalog.database(&self.database_of(name)?)?.relations.contains_key(name.name.as_str());
-        Ok(taken.then(|| error!(TableExists, "Table '{}' already exists", name.name).at(name.span.clone())))
+        let taken = self
+            .catalog
+            .database(&self.database_of(name)?)?
+            .relations
+            .contains_key(name.name.as_str());
+        Ok(taken.then(|| {
+            error!(TableExists, "Table '{}' already exists", name.name).at(name.span.clone())
+        }))
     }
 
     fn create_table(
@@ -190,25 +295,46 @@ impl Run<'_> {
         mut definition: TableDefinition,
         query: Option<&ast::Query>,
     ) -> Result<()> {
-        let query = query.map(|query| self.binder().bind_query(query)).transpose()?;
+        let query = query
+            .map(|query| self.binder().bind_query(query))
+            .transpose()?;
         let models = query.as_ref().map(copied_columns).unwrap_or_default();
         let graph = query.map(|query| self.plan(query)).transpose()?;
         if let Some(graph) = &graph {
             // Declared columns that the query lacks come first, and then the query's own.
             let mut declared = std::mem::take(&mut definition.columns);
-            let selected =
-                graph.outputs.iter().zip(output_types(graph)).zip(models).map(|((output, ty), model)| {
-                    let at = declared.iter().position(|column| same_name(&column.name, &output.name));
-                    at.map_or_else(|| column_for(&output.name, ty, model), |at| declared.remove(at))
+            let selected = graph
+                .outputs
+                .iter()
+                .zip(output_types(graph))
+                .zip(models)
+                .map(|((output, ty), model)| {
+                    let at = declared
+                        .iter()
+                        .position(|column| same_name(&column.name, &output.name));
+                    at.map_or_else(
+                        || column_for(&output.name, ty, model),
+                        |at| declared.remove(at),
+                    )
                 });
             definition.columns = selected.collect();
             definition.columns.splice(..0, declared);
         }
-        let schema = self.binder().define_table(&self.database_of(&name)?, &name.name, &definition)?;
+        let schema =
+            self.binder()
+                .define_table(&self.database_of(&name)?, &name.name, &definition)?;
         let homes = self.catalog.homes_for(&schema)?;
-        self.edit().put(Table::new(schema, homes, definition.options.auto_increment.unwrap_or(1).max(1)));
+        self.edit().put(Table::new(
+            schema,
+            homes,
+            definition.options.auto_increment.unwrap_or(1).max(1),
+        ));
         graph.map_or(Ok(()), |graph| {
-            let columns = graph.outputs.iter().map(|output| output.name.clone()).collect();
+            let columns = graph
+                .outputs
+                .iter()
+                .map(|output| output.name.clone())
+                .collect();
             self.insert_selected(
                 Target {
                     table: name,
@@ -231,7 +357,10 @@ impl Run<'_> {
         query: String,
     ) -> Result<()> {
         let database = self.database_of(name)?;
-        if let Some(taken) = self.check_free(name)?.filter(|_| !replace || self.table(name).is_ok()) {
+        if let Some(taken) = self
+            .check_free(name)?
+            .filter(|_| !replace || self.table(name).is_ok())
+        {
             return Err(taken);
         }
         // Binding the query by itself first gives its own errors, and not those of a broken view.
@@ -240,19 +369,35 @@ impl Run<'_> {
             Err(error) if error.kind() == Code::DoesNotExist && self.session.dropped_routines => {
                 return self.unless(
                     true,
-                    error!(NotSupported, "views that call stored routines are accepted and not kept"),
+                    error!(
+                        NotSupported,
+                        "views that call stored routines are accepted and not kept"
+                    ),
                 );
             }
             bound => bound.map_err(Error::unplaced)?,
         };
         let columns = if columns.is_empty() {
-            bound.outputs.into_iter().map(|output| output.name).collect()
+            bound
+                .outputs
+                .into_iter()
+                .map(|output| output.name)
+                .collect()
         } else {
             columns
         };
-        let view = View { columns, query, home: self.environment.database.clone() };
-        self.edit().set(&database, &name.name, Some(Relation::View(Arc::new(view))));
-        let whole = format!("SELECT * FROM {}.{}", quote_name(&database), quote_name(&name.name));
+        let view = View {
+            columns,
+            query,
+            home: self.environment.database.clone(),
+        };
+        self.edit()
+            .set(&database, &name.name, Some(Relation::View(Arc::new(view))));
+        let whole = format!(
+            "SELECT * FROM {}.{}",
+            quote_name(&database),
+            quote_name(&name.name)
+        );
         Binder::new(self, &whole)
             .bind_query(&*parser::parse_query(&whole)?)
             .map(drop)
@@ -266,10 +411,14 @@ impl Run<'_> {
                 self.edit().set(&database, &name.name, None);
                 Ok(())
             }
-            Ok(_) if view => {
-                self.unless(if_exists, error!(WrongObject, "'{database}.{}' is not VIEW", name.name))
-            }
-            _ => self.unless(if_exists, error!(UnknownTable, "Unknown table '{database}.{}'", name.name)),
+            Ok(_) if view => self.unless(
+                if_exists,
+                error!(WrongObject, "'{database}.{}' is not VIEW", name.name),
+            ),
+            _ => self.unless(
+                if_exists,
+                error!(UnknownTable, "Unknown table '{database}.{}'", name.name),
+            ),
         }
     }
 

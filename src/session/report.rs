@@ -18,7 +18,9 @@ impl Run<'_> {
             Statement::Insert(ref insert) if let InsertRows::Query(query) = &insert.rows => {
                 self.binder().bind_query(query)
             }
-            _ => Err(Error::unsupported("EXPLAIN of a statement that reads no table")),
+            _ => Err(Error::unsupported(
+                "EXPLAIN of a statement that reads no table",
+            )),
         }
     }
 
@@ -30,14 +32,28 @@ impl Run<'_> {
         sink: &mut dyn Sink,
     ) -> Result<()> {
         let graph = self.plan(self.read_by(statement)?)?;
-        let trace = style.analyze.then(|| self.execute(&graph, &mut |_, _| Ok(()))).transpose()?;
-        self.report("Query Plan", &explain::plan(&graph, style, self.degree(&graph), trace.as_deref()), sink)
+        let trace = style
+            .analyze
+            .then(|| self.execute(&graph, &mut |_, _| Ok(())))
+            .transpose()?;
+        self.report(
+            "Query Plan",
+            &explain::plan(&graph, style, self.degree(&graph), trace.as_deref()),
+            sink,
+        )
     }
 
     /// Gives text as a result with a row for each line.
     pub(super) fn report(&mut self, title: &str, text: &str, sink: &mut dyn Sink) -> Result<()> {
-        let columns = [Column { report: true, ..Column::new(title, Type::TEXT) }];
-        self.give(&columns, text.lines().map(|line| vec![Value::text(line)]).collect(), sink)
+        let columns = [Column {
+            report: true,
+            ..Column::new(title, Type::TEXT)
+        }];
+        self.give(
+            &columns,
+            text.lines().map(|line| vec![Value::text(line)]).collect(),
+            sink,
+        )
     }
 
     /// Gives a small result whose columns are all text.
@@ -52,7 +68,13 @@ impl Run<'_> {
             .collect();
         self.affected = None;
         sink.start(columns)
-            .and_then(|()| sink.rows(&Rows { columns, vectors, len: rows.len() }))
+            .and_then(|()| {
+                sink.rows(&Rows {
+                    columns,
+                    vectors,
+                    len: rows.len(),
+                })
+            })
             .map_err(undelivered)
     }
 }

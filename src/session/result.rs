@@ -59,7 +59,12 @@ pub enum ColumnKind {
 
 impl Column {
     pub(super) fn new(name: &str, ty: Type) -> Self {
-        Self { name: name.into(), ty, padding: 0, report: false }
+        Self {
+            name: name.into(),
+            ty,
+            padding: 0,
+            report: false,
+        }
     }
 
     /// The name, as MySQL would give it.
@@ -115,10 +120,16 @@ impl Rows<'_> {
 
     /// The rows as Arrow arrays.
     pub fn to_arrow(&self) -> Result<RecordBatch> {
-        let fields: Vec<Field> =
-            self.columns.iter().map(|column| Field::new(&column.name, arrow_type(column.ty), true)).collect();
-        let arrays =
-            self.vectors.iter().zip(self.columns).map(|(values, column)| to_arrow(values, column.ty));
+        let fields: Vec<Field> = self
+            .columns
+            .iter()
+            .map(|column| Field::new(&column.name, arrow_type(column.ty), true))
+            .collect();
+        let arrays = self
+            .vectors
+            .iter()
+            .zip(self.columns)
+            .map(|(values, column)| to_arrow(values, column.ty));
         let options = RecordBatchOptions::new().with_row_count(Some(self.len));
         Ok(RecordBatch::try_new_with_options(
             Arc::new(Schema::new(fields)),

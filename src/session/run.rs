@@ -118,28 +118,48 @@ impl<'s> Run<'s> {
 
     pub fn finish(mut self, sink: &mut dyn Sink) -> Result<Summary> {
         let statement = parser::parse(self.sql);
-        let keeps_warnings = matches!(statement, Ok(Statement::Show(Show::List(Listing::Warnings, _))));
+        let keeps_warnings = matches!(
+            statement,
+            Ok(Statement::Show(Show::List(Listing::Warnings, _)))
+        );
         let assigns = !matches!(statement, Ok(Statement::Explain(..)));
         let result = statement.and_then(|statement| self.dispatch(statement, sink));
         if assigns && result.is_ok() {
             let assigned = std::mem::take(&mut *self.assigned.lock());
-            self.session
-                .user_variables
-                .extend(assigned.into_iter().map(|(name, value)| (name, held_by_variable(value))));
+            self.session.user_variables.extend(
+                assigned
+                    .into_iter()
+                    .map(|(name, value)| (name, held_by_variable(value))),
+            );
         }
-        let result = self.session.end_statement(result.map(|()| self.wrote.then_some(self.catalog)));
+        let result = self
+            .session
+            .end_statement(result.map(|()| self.wrote.then_some(self.catalog)));
         let (session, warnings) = (self.session, self.warnings.into_inner());
-        session.row_count = self.affected.filter(|_| result.is_ok()).map_or(-1, |rows| rows as i64);
+        session.row_count = self
+            .affected
+            .filter(|_| result.is_ok())
+            .map_or(-1, |rows| rows as i64);
         if !keeps_warnings {
             let failure = result.as_ref().err().map(|error| ("Error", error.clone()));
-            session.warnings =
-                warnings.iter().map(|warning| ("Warning", warning.clone())).chain(failure).collect();
+            session.warnings = warnings
+                .iter()
+                .map(|warning| ("Warning", warning.clone()))
+                .chain(failure)
+                .collect();
         }
-        let traced =
-            session.last.as_ref().filter(|(_, trace)| Some(trace.id) != self.environment.last_query_id);
+        let traced = session
+            .last
+            .as_ref()
+            .filter(|(_, trace)| Some(trace.id) != self.environment.last_query_id);
         let shown = traced.filter(|_| session.variables.number("ob_enable_show_trace") == 1);
-        let trace = shown.map(|(graph, trace)| explain::trace(graph, trace, session.variables.network()));
-        result.map(|()| Summary { affected_rows: self.affected.unwrap_or(0), warnings, trace })
+        let trace =
+            shown.map(|(graph, trace)| explain::trace(graph, trace, session.variables.network()));
+        result.map(|()| Summary {
+            affected_rows: self.affected.unwrap_or(0),
+            warnings,
+            trace,
+        })
     }
 
     fn dispatch(&mut self, statement: Statement, sink: &mut dyn Sink) -> Result<()> {
@@ -149,7 +169,9 @@ impl<'s> Run<'s> {
             Statement::Insert(insert) => self.insert(*insert)?,
             Statement::Change(change) => self.change(&change)?,
             Statement::Load(load) => self.load(&load)?,
-            Statement::Define(definition) => self.outside_transaction(|run| run.define(definition))?,
+            Statement::Define(definition) => {
+                self.outside_transaction(|run| run.define(definition))?
+            }
             Statement::Use(name) => {
                 if !system::DATABASES.contains(&name.as_str()) {
                     self.catalog.database(&name)?;
@@ -159,22 +181,29 @@ impl<'s> Run<'s> {
             Statement::Set(settings) => self.set(settings)?,
             Statement::Show(show) => self.show(show, sink)?,
             Statement::Transaction(command) => self.session.control(command)?,
-            Statement::Analyze(tables) => {
-                self.outside_transaction(|run| tables.iter().try_for_each(|name| run.analyze(name)))?
-            }
+            Statement::Analyze(tables) => self
+                .outside_transaction(|run| tables.iter().try_for_each(|name| run.analyze(name)))?,
             Statement::Call(name, args) if name == "dbgen" => {
                 self.outside_transaction(|run| run.dbgen(&args))?
             }
             Statement::Call(name, _) => {
-                bail!(DoesNotExist, "PROCEDURE {name} does not exist; shoal has only dbgen(scale)")
+                bail!(
+                    DoesNotExist,
+                    "PROCEDURE {name} does not exist; shoal has only dbgen(scale)"
+                )
             }
-            Statement::Do(values) => values.iter().try_for_each(|value| self.evaluate(value).map(drop))?,
+            Statement::Do(values) => values
+                .iter()
+                .try_for_each(|value| self.evaluate(value).map(drop))?,
             Statement::Server(server, command) => {
                 self.outside_transaction(|run| run.command_server(server, command))?
             }
             Statement::Unhonoured(feature) => {
                 self.session.dropped_routines |= feature == parser::ROUTINES;
-                self.warn(crate::error::error!(NotSupported, "{feature} are accepted and not kept"))
+                self.warn(crate::error::error!(
+                    NotSupported,
+                    "{feature} are accepted and not kept"
+                ))
             }
             Statement::Nothing => {}
         }

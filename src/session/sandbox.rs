@@ -49,7 +49,9 @@ impl Session {
     pub(crate) fn cost(&mut self, sql: &str) -> Result<f64> {
         super::on_large_stack(|| {
             let run = Run::new(self, sql);
-            Ok(run.plan(run.read_by(parser::parse(sql)?)?)?.jobs[0].plan.cost)
+            Ok(run.plan(run.read_by(parser::parse(sql)?)?)?.jobs[0]
+                .plan
+                .cost)
         })
     }
 }

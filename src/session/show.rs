@@ -17,12 +17,21 @@ impl Run<'_> {
         let (names, row): (&[&str], _) = match show {
             Show::List(listing, filter) => return self.list(listing, filter, sink),
             Show::Trace(format, path) => return self.show_trace(format, path, sink),
-            Show::CreateTable(name) => match self.catalog.relation(&self.database_of(&name)?, &name.name)? {
-                Relation::Table(table) => {
-                    (&["Table", "Create Table"], vec![name.name, table.create_statement()])
-                }
+            Show::CreateTable(name) => match self
+                .catalog
+                .relation(&self.database_of(&name)?, &name.name)?
+            {
+                Relation::Table(table) => (
+                    &["Table", "Create Table"],
+                    vec![name.name, table.create_statement()],
+                ),
                 Relation::View(view) => (
-                    &["View", "Create View", "character_set_client", "collation_connection"],
+                    &[
+                        "View",
+                        "Create View",
+                        "character_set_client",
+                        "collation_connection",
+                    ],
                     vec![
                         name.name.clone(),
                         view.create_statement(&name.name),
@@ -33,31 +42,70 @@ impl Run<'_> {
             },
             Show::CreateDatabase(name) => (
                 &["Database", "Create Database"],
-                vec![name.clone(), self.catalog.database(&name)?.create_statement(&name)],
+                vec![
+                    name.clone(),
+                    self.catalog.database(&name)?.create_statement(&name),
+                ],
             ),
         };
-        let columns: Vec<Column> = names.iter().map(|name| Column::new(name, Type::TEXT)).collect();
-        self.give(&columns, vec![row.into_iter().map(Value::text).collect()], sink)
+        let columns: Vec<Column> = names
+            .iter()
+            .map(|name| Column::new(name, Type::TEXT))
+            .collect();
+        self.give(
+            &columns,
+            vec![row.into_iter().map(Value::text).collect()],
+            sink,
+        )
     }
 
-    fn show_trace(&mut self, format: TraceFormat, path: Option<String>, sink: &mut dyn Sink) -> Result<()> {
+    fn show_trace(
+        &mut self,
+        format: TraceFormat,
+        path: Option<String>,
+        sink: &mut dyn Sink,
+    ) -> Result<()> {
         let network = self.session.variables.network();
         let text = match (&self.session.last, format) {
             (Some((graph, trace)), TraceFormat::Text) => explain::trace(graph, trace, network),
             (Some((_, trace)), TraceFormat::Chrome) => explain::chrome_trace(trace),
-            (Some((graph, trace)), TraceFormat::Html) => explain::html_report(graph, trace, network),
-            (None, TraceFormat::Text) if path.is_none() => "No statement has read a table yet.".into(),
-            (None, _) => bail!(WrongUsage, "There is no trace to export: no statement has read a table yet"),
+            (Some((graph, trace)), TraceFormat::Html) => {
+                explain::html_report(graph, trace, network)
+            }
+            (None, TraceFormat::Text) if path.is_none() => {
+                "No statement has read a table yet.".into()
+            }
+            (None, _) => bail!(
+                WrongUsage,
+                "There is no trace to export: no statement has read a table yet"
+            ),
         };
-        let Some(path) = path else { return self.report("Trace", &text, sink) };
+        let Some(path) = path else {
+            return self.report("Trace", &text, sink);
+        };
         // One value with nothing escaped is the text as it stands.
-        let verbatim = Delimiters { escape: None, ..Delimiters::default() };
-        let mut file = Outfile::create(Path::new(&path), &verbatim, &[("Trace".into(), Type::TEXT)])?;
-        file.write(&[Vector::from_values(Family::Bytes, [&Value::text(text.trim_end())])], 1)?;
+        let verbatim = Delimiters {
+            escape: None,
+            ..Delimiters::default()
+        };
+        let mut file =
+            Outfile::create(Path::new(&path), &verbatim, &[("Trace".into(), Type::TEXT)])?;
+        file.write(
+            &[Vector::from_values(
+                Family::Bytes,
+                [&Value::text(text.trim_end())],
+            )],
+            1,
+        )?;
         file.finish()
     }
 
-    fn list(&mut self, listing: Listing, filter: Option<ShowFilter>, sink: &mut dyn Sink) -> Result<()> {
+    fn list(
+        &mut self,
+        listing: Listing,
+        filter: Option<ShowFilter>,
+        sink: &mut dyn Sink,
+    ) -> Result<()> {
         let (first, rest) = self.listing_query(listing)?;
         let first = quote_name(&first);
         let condition = match filter {
@@ -65,10 +113,13 @@ impl Run<'_> {
             Some(ShowFilter::Where(condition)) => condition,
             None => "TRUE".into(),
         };
-        let sql =
-            format!("SELECT * FROM (SELECT {}) listing WHERE {condition}", rest.replacen('?', &first, 1));
-        let query =
-            Binder::new(self, &sql).bind_query(&*parser::parse_query(&sql)?).map_err(Error::unplaced)?;
+        let sql = format!(
+            "SELECT * FROM (SELECT {}) listing WHERE {condition}",
+            rest.replacen('?', &first, 1)
+        );
+        let query = Binder::new(self, &sql)
+            .bind_query(&*parser::parse_query(&sql)?)
+            .map_err(Error::unplaced)?;
         self.affected = None;
         self.stream(&self.plan(query)?, sink)
     }

@@ -23,18 +23,23 @@ pub struct Transaction {
 
 impl Session {
     pub(crate) fn snapshot(&self) -> Arc<Catalog> {
-        self.transaction.changed.clone().unwrap_or_else(|| self.database.0.snapshot())
+        self.transaction
+            .changed
+            .clone()
+            .unwrap_or_else(|| self.database.0.snapshot())
     }
 
     pub(super) fn commit(&mut self) -> Result<()> {
         let Transaction { lock, changed, .. } = std::mem::take(&mut self.transaction);
-        changed.zip(lock).map_or(Ok(()), |(catalog, lock)| self.database.0.commit(catalog, lock))
+        changed.zip(lock).map_or(Ok(()), |(catalog, lock)| {
+            self.database.0.commit(catalog, lock)
+        })
     }
 
     /// Takes the catalog that a statement changed, if it succeeded and changed one.
     pub(super) fn end_statement(&mut self, result: Result<Option<Arc<Catalog>>>) -> Result<()> {
-        let result =
-            result.map(|changed| self.transaction.changed = changed.or(self.transaction.changed.take()));
+        let result = result
+            .map(|changed| self.transaction.changed = changed.or(self.transaction.changed.take()));
         if !self.transaction.explicit && self.variables.number("autocommit") == 1 {
             self.commit()?;
         } else if self.transaction.changed.is_none() {
@@ -54,7 +59,11 @@ impl Session {
         match command {
             Command::Begin { read_only } => {
                 self.commit()?;
-                self.transaction = Transaction { explicit: true, read_only, ..Transaction::default() };
+                self.transaction = Transaction {
+                    explicit: true,
+                    read_only,
+                    ..Transaction::default()
+                };
             }
             Command::Commit => self.commit()?,
             Command::Rollback => self.transaction = Transaction::default(),
@@ -80,7 +89,10 @@ impl Run<'_> {
     /// Takes the write lock, and then the snapshot that the write will build on.
     pub(super) fn begin_write(&mut self) -> Result<()> {
         if self.session.transaction.read_only {
-            bail!(ReadOnlyTransaction, "Cannot execute statement in a READ ONLY transaction");
+            bail!(
+                ReadOnlyTransaction,
+                "Cannot execute statement in a READ ONLY transaction"
+            );
         } else if self.session.transaction.lock.is_none() {
             self.session.transaction.lock = Some(self.session.database.0.lock(&self.limits)?);
             self.catalog = self.session.snapshot();
@@ -89,11 +101,15 @@ impl Run<'_> {
     }
 
     /// For DDL, which commits what came before it and then itself.
-    pub(super) fn outside_transaction(&mut self, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+    pub(super) fn outside_transaction(
+        &mut self,
+        write: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
         self.session.commit()?;
         self.begin_write()?;
         write(self)?;
-        self.session.transaction.changed = std::mem::take(&mut self.wrote).then(|| self.catalog.clone());
+        self.session.transaction.changed =
+            std::mem::take(&mut self.wrote).then(|| self.catalog.clone());
         self.session.commit()
     }
 }

@@ -45,7 +45,11 @@ const VARIABLES: &[(&str, Kind, &str)] = &[
     ("collation_connection", Kind::Inert, "utf8mb4_general_ci"),
     ("collation_database", Kind::Inert, "utf8mb4_general_ci"),
     ("collation_server", Kind::Inert, "utf8mb4_general_ci"),
-    ("cte_max_recursion_depth", Kind::Number(0, u32::MAX as i64), "1000"),
+    (
+        "cte_max_recursion_depth",
+        Kind::Number(0, u32::MAX as i64),
+        "1000",
+    ),
     ("div_precision_increment", Kind::ReadOnly, "4"),
     ("foreign_key_checks", Kind::Switch, "1"),
     ("group_concat_max_len", Kind::Number(4, i64::MAX), "1024"),
@@ -56,10 +60,22 @@ const VARIABLES: &[(&str, Kind, &str)] = &[
     ("net_write_timeout", Kind::Inert, "60"),
     ("note_verbosity", Kind::Inert, ""),
     ("ob_enable_show_trace", Kind::Switch, "0"),
-    ("ob_query_timeout", Kind::Number(1, FOREVER), "3216672000000000"),
-    ("ob_stmt_parallel_degree", Kind::Number(1, MAX_DEGREE as i64), "1"),
+    (
+        "ob_query_timeout",
+        Kind::Number(1, FOREVER),
+        "3216672000000000",
+    ),
+    (
+        "ob_stmt_parallel_degree",
+        Kind::Number(1, MAX_DEGREE as i64),
+        "1",
+    ),
     ("ob_trx_timeout", Kind::Inert, "86400000000"),
-    ("shoal_batch_rows", Kind::Number(1, BATCH_ROWS as i64), "8192"),
+    (
+        "shoal_batch_rows",
+        Kind::Number(1, BATCH_ROWS as i64),
+        "8192",
+    ),
     ("shoal_disabled_passes", Kind::Passes, ""),
     ("shoal_dynamic_pruning", Kind::Switch, "1"),
     ("shoal_memory_limit", Kind::Size, "1G"),
@@ -68,13 +84,21 @@ const VARIABLES: &[(&str, Kind, &str)] = &[
     ("shoal_runtime_filters", Kind::Switch, "1"),
     ("shoal_task_failure_rate", Kind::Share, "0"),
     ("sql_log_bin", Kind::Switch, "1"),
-    ("sql_mode", Kind::Mode, "STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_CREATE_USER"),
+    (
+        "sql_mode",
+        Kind::Mode,
+        "STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_CREATE_USER",
+    ),
     ("sql_notes", Kind::Switch, "1"),
     ("sql_quote_show_create", Kind::Switch, "1"),
     ("time_zone", Kind::Zone, "+08:00"),
     ("transaction_isolation", Kind::ReadOnly, "READ-COMMITTED"),
     ("unique_checks", Kind::Switch, "1"),
-    ("version", Kind::ReadOnly, concat!("5.7.25-shoal-v", env!("CARGO_PKG_VERSION"))),
+    (
+        "version",
+        Kind::ReadOnly,
+        concat!("5.7.25-shoal-v", env!("CARGO_PKG_VERSION")),
+    ),
     ("version_comment", Kind::ReadOnly, "shoal"),
     ("wait_timeout", Kind::Inert, "28800"),
 ];
@@ -102,11 +126,14 @@ impl Variables {
     pub fn new(servers: usize) -> Self {
         static MEMORY: LazyLock<u64> = LazyLock::new(|| {
             let system = sysinfo::System::new_with_specifics(
-                sysinfo::RefreshKind::nothing().with_memory(sysinfo::MemoryRefreshKind::nothing().with_ram()),
+                sysinfo::RefreshKind::nothing()
+                    .with_memory(sysinfo::MemoryRefreshKind::nothing().with_ram()),
             );
             system
                 .map_or(0, |system| {
-                    system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
+                    system
+                        .cgroup_limits()
+                        .map_or(system.total_memory(), |limits| limits.total_memory)
                 })
                 .max(1 << 30)
         });
@@ -123,13 +150,23 @@ impl Variables {
 
     pub fn get(&self, name: &str) -> Result<Expr> {
         let unknown = || {
-            suggest(error!(UnknownVariable, "Unknown system variable '{name}'"), name, self.0.keys().copied())
+            suggest(
+                error!(UnknownVariable, "Unknown system variable '{name}'"),
+                name,
+                self.0.keys().copied(),
+            )
         };
-        self.0.get(name).map(|(_, value)| value.clone()).ok_or_else(unknown)
+        self.0
+            .get(name)
+            .map(|(_, value)| value.clone())
+            .ok_or_else(unknown)
     }
 
     fn value(&self, name: &str) -> &Value {
-        self.0.get(name).and_then(|(_, value)| value.as_literal()).unwrap_or(&Value::Null)
+        self.0
+            .get(name)
+            .and_then(|(_, value)| value.as_literal())
+            .unwrap_or(&Value::Null)
     }
 
     pub fn number(&self, name: &str) -> usize {
@@ -137,7 +174,11 @@ impl Variables {
     }
 
     pub fn share(&self, name: &str) -> f64 {
-        if let Value::Float(share) = self.value(name) { *share } else { 0.0 }
+        if let Value::Float(share) = self.value(name) {
+            *share
+        } else {
+            0.0
+        }
     }
 
     /// Whether a comma-separated list has this item.
@@ -150,7 +191,10 @@ impl Variables {
     }
 
     pub fn zone(&self) -> i64 {
-        self.value("time_zone").as_bytes().and_then(temporal::parse_zone).unwrap_or(temporal::DEFAULT_ZONE)
+        self.value("time_zone")
+            .as_bytes()
+            .and_then(temporal::parse_zone)
+            .unwrap_or(temporal::DEFAULT_ZONE)
     }
 
     pub fn network(&self) -> Network {
@@ -163,7 +207,10 @@ impl Variables {
     /// Each name and value, as SHOW VARIABLES gives them.
     pub fn shown(&self) -> impl Iterator<Item = (&'static str, String)> {
         self.0.iter().map(|(&name, (kind, value))| match kind {
-            Kind::Switch => (name, if self.number(name) == 1 { "ON" } else { "OFF" }.into()),
+            Kind::Switch => (
+                name,
+                if self.number(name) == 1 { "ON" } else { "OFF" }.into(),
+            ),
             _ => (name, self.value(name).display(value.ty)),
         })
     }
@@ -172,7 +219,10 @@ impl Variables {
     fn unhonoured(&self) -> impl Iterator<Item = &'static str> {
         let text = |name: &str| self.value(name).display(Type::TEXT);
         let each = [
-            (self.lists("sql_mode", "ONLY_FULL_GROUP_BY"), "ONLY_FULL_GROUP_BY is accepted and not enforced"),
+            (
+                self.lists("sql_mode", "ONLY_FULL_GROUP_BY"),
+                "ONLY_FULL_GROUP_BY is accepted and not enforced",
+            ),
             (
                 !Collation::is_utf8(&text("character_set_client")),
                 "statements are read as UTF-8, whatever SET NAMES says; convert the script with iconv",
@@ -182,17 +232,22 @@ impl Variables {
                 "literals compare as utf8mb4_general_ci, whatever the connection's collation",
             ),
         ];
-        each.into_iter().filter_map(|(holds, what)| holds.then_some(what))
+        each.into_iter()
+            .filter_map(|(holds, what)| holds.then_some(what))
     }
 
     fn set(&mut self, name: &str, value: &Expr) -> Result<()> {
         self.get(name)?;
         let (kind, own) = &mut self.0[name];
         let text = value.value()?.display(value.ty);
-        let refused =
-            text.split(',').find(|mode| REFUSED_MODES.contains(&mode.trim().to_uppercase().as_str()));
+        let refused = text
+            .split(',')
+            .find(|mode| REFUSED_MODES.contains(&mode.trim().to_uppercase().as_str()));
         *own = match (*kind, kind.read(&text)) {
-            (Kind::ReadOnly, _) => bail!(ReadOnlyVariable, "Variable '{name}' is a read only variable"),
+            (Kind::ReadOnly, _) => bail!(
+                ReadOnlyVariable,
+                "Variable '{name}' is a read only variable"
+            ),
             (Kind::Mode, _) if let Some(mode) = refused => {
                 return Err(Error::unsupported(format!("the SQL mode {mode}")));
             }
@@ -214,23 +269,42 @@ impl Variables {
 impl Kind {
     fn read(self, text: &str) -> Option<Expr> {
         let upper = text.to_uppercase();
-        let items = || upper.split(',').map(str::trim).filter(|item| !item.is_empty());
+        let items = || {
+            upper
+                .split(',')
+                .map(str::trim)
+                .filter(|item| !item.is_empty())
+        };
         Some(match self {
             Self::Switch => Expr::int(
-                ["0", "1", "OFF", "ON", "FALSE", "TRUE"].iter().position(|word| *word == upper)? as i64 % 2,
+                ["0", "1", "OFF", "ON", "FALSE", "TRUE"]
+                    .iter()
+                    .position(|word| *word == upper)? as i64
+                    % 2,
             ),
-            Self::Number(least, greatest) => {
-                Expr::int(text.parse().ok().filter(|value| (least..=greatest).contains(value))?)
-            }
+            Self::Number(least, greatest) => Expr::int(
+                text.parse()
+                    .ok()
+                    .filter(|value| (least..=greatest).contains(value))?,
+            ),
             Self::Size => {
                 let digits = upper.trim_end_matches(['B', 'I', 'K', 'M', 'G', 'T']);
-                let power = " KMGT"
-                    .find(upper[digits.len()..].chars().next().filter(|&unit| unit != 'B').unwrap_or(' '))?;
+                let power = " KMGT".find(
+                    upper[digits.len()..]
+                        .chars()
+                        .next()
+                        .filter(|&unit| unit != 'B')
+                        .unwrap_or(' '),
+                )?;
                 let bytes = digits.trim().parse::<f64>().ok()? * 1024_f64.powi(power as i32);
                 Expr::int((bytes >= 1.0).then_some(bytes as i64)?)
             }
             Self::Share => Expr::literal(
-                Value::Float(text.parse().ok().filter(|share| (0.0..=1.0).contains(share))?),
+                Value::Float(
+                    text.parse()
+                        .ok()
+                        .filter(|share| (0.0..=1.0).contains(share))?,
+                ),
                 Type::DOUBLE,
             ),
             Self::Zone if upper == "SYSTEM" => Expr::text(&upper),
@@ -245,7 +319,9 @@ impl Kind {
                 };
                 Expr::text(&items().map(known).collect::<Option<Vec<_>>>()?.join(","))
             }
-            Self::Inert | Self::ReadOnly => text.parse().map_or_else(|_| Expr::text(text), Expr::int),
+            Self::Inert | Self::ReadOnly => {
+                text.parse().map_or_else(|_| Expr::text(text), Expr::int)
+            }
         })
     }
 
@@ -256,7 +332,11 @@ impl Kind {
             Self::Share => "; it is from 0 to 1".into(),
             Self::Passes => format!(
                 "; the passes are {}",
-                PASSES.iter().filter(|pass| pass.optional).map(|pass| pass.name).join(", ")
+                PASSES
+                    .iter()
+                    .filter(|pass| pass.optional)
+                    .map(|pass| pass.name)
+                    .join(", ")
             ),
             _ => String::new(),
         }
@@ -267,11 +347,14 @@ impl Run<'_> {
     /// All values are worked out before any is set, and none is set unless all can be.
     pub(super) fn set(&mut self, settings: Vec<(Variable, Option<ast::Expr>)>) -> Result<()> {
         let database = self.session.database.clone();
-        let (mut session, mut users, mut globals) = (self.session.variables.clone(), Vec::new(), Vec::new());
+        let (mut session, mut users, mut globals) =
+            (self.session.variables.clone(), Vec::new(), Vec::new());
         for (variable, value) in settings {
             let value = match (value, &variable) {
                 (Some(value), _) => self.evaluate(&value)?,
-                (None, Variable::Global(name)) => Variables::new(self.catalog.servers.count).get(name)?,
+                (None, Variable::Global(name)) => {
+                    Variables::new(self.catalog.servers.count).get(name)?
+                }
                 (None, Variable::Session(name) | Variable::User(name)) => {
                     self.variable(&Variable::Global(name.clone()))?
                 }
@@ -290,7 +373,9 @@ impl Run<'_> {
             .unhonoured()
             .filter(|what| !before.contains(what))
             .for_each(|what| self.warn(error!(NotSupported, "{what}")));
-        globals.iter().try_for_each(|(name, value)| database.0.globals.lock().set(name, value))?;
+        globals
+            .iter()
+            .try_for_each(|(name, value)| database.0.globals.lock().set(name, value))?;
         if session.number("autocommit") > self.session.variables.number("autocommit") {
             self.session.commit()?;
         }

@@ -51,17 +51,28 @@ impl Advise {
         let (workload, designs) = match (&self.workload, self.compare.split_last()) {
             (Some(workload), _) => (workload, &self.compare[..]),
             (None, Some((workload, designs @ [_, ..]))) => (workload, designs),
-            _ => return Err(WrongCall::wrap(anyhow!("advise needs a workload: a file of statements"))),
+            _ => {
+                return Err(WrongCall::wrap(anyhow!(
+                    "advise needs a workload: a file of statements"
+                )));
+            }
         };
         let workload = read(workload)?;
-        let designs = designs.iter().map(|path| Ok((path.display().to_string(), read(path)?)));
+        let designs = designs
+            .iter()
+            .map(|path| Ok((path.display().to_string(), read(path)?)));
         let designs: Vec<(String, String)> = designs.collect::<Result<_>>()?;
-        let designs: Vec<(&str, &str)> =
-            designs.iter().map(|(name, script)| (&name[..], &script[..])).collect();
+        let designs: Vec<(&str, &str)> = designs
+            .iter()
+            .map(|(name, script)| (&name[..], &script[..]))
+            .collect();
 
         let session = self.prepared()?;
-        let advice =
-            if designs.is_empty() { session.advise(&workload) } else { session.compare(&workload, &designs) };
+        let advice = if designs.is_empty() {
+            session.advise(&workload)
+        } else {
+            session.compare(&workload, &designs)
+        };
         let Advice { report, script, .. } = advice.map_err(SqlError::from)?;
         let text = match (self.sql, script.is_empty()) {
             (true, true) => "-- The current design is already the best of those tried.\n".into(),
@@ -69,18 +80,30 @@ impl Advise {
             (false, true) => report,
             (false, false) => format!("{report}\nTo apply it:\n{script}"),
         };
-        Ok(terminal::write(if *terminal::ATTACHED { visible(&text) } else { text[..].into() }.as_bytes())?)
+        Ok(terminal::write(
+            if *terminal::ATTACHED {
+                visible(&text)
+            } else {
+                text[..].into()
+            }
+            .as_bytes(),
+        )?)
     }
 
     /// A session on a copy in memory, so that the setup scripts cannot change the file.
     fn prepared(&self) -> Result<Session> {
-        let mut session =
-            self.cluster.start_existing(self.db.as_deref())?.fork().map_err(SqlError::from)?.session();
+        let mut session = self
+            .cluster
+            .start_existing(self.db.as_deref())?
+            .fork()
+            .map_err(SqlError::from)?
+            .session();
         for path in &self.setup {
             for statement in Script::new(client::open(path).map_err(WrongCall::wrap)?) {
                 let statement = statement.with_context(|| path.display().to_string())?;
                 let place = || format!("{}:{}", path.display(), statement.line);
-                <dyn backend::Session>::execute(&mut session, &statement.text).with_context(place)?;
+                <dyn backend::Session>::execute(&mut session, &statement.text)
+                    .with_context(place)?;
             }
         }
         if let Some(name) = &self.database {
@@ -91,6 +114,7 @@ impl Advise {
 }
 
 fn read(path: &Path) -> Result<String> {
-    let text = std::fs::read_to_string(path).with_context(|| format!("Cannot read '{}'", path.display()));
+    let text =
+        std::fs::read_to_string(path).with_context(|| format!("Cannot read '{}'", path.display()));
     text.map_err(WrongCall::wrap)
 }

@@ -62,7 +62,11 @@ impl<'a> Client<'a> {
                 format: options.format(),
                 column_names: !options.skip_column_names,
                 raw: options.raw,
-                max_rows: if interactive && *terminal::ATTACHED { PROMPT_MAX_ROWS } else { 0 },
+                max_rows: if interactive && *terminal::ATTACHED {
+                    PROMPT_MAX_ROWS
+                } else {
+                    0
+                },
             },
             progress: ProgressBar::new(move || monitor.progress()),
             session,
@@ -76,8 +80,15 @@ impl<'a> Client<'a> {
 
     /// Applies the options that concern the session.
     fn set_up(&mut self) -> Result<()> {
-        let database = self.options.database.as_ref().map(|name| format!("USE {}", token::quote_name(name)));
-        let trace = self.options.trace.then(|| "SET ob_enable_show_trace = 1".into());
+        let database = self
+            .options
+            .database
+            .as_ref()
+            .map(|name| format!("USE {}", token::quote_name(name)));
+        let trace = self
+            .options
+            .trace
+            .then(|| "SET ob_enable_show_trace = 1".into());
         for sql in database.into_iter().chain(trace) {
             self.session.execute(&sql)?;
         }
@@ -123,7 +134,10 @@ impl<'a> Client<'a> {
                 },
                 Err(error) => self.refuse(&error.into(), script.line(), origin),
             };
-            if flow == Break(Stop::Failed) && matches!(origin, Origin::Prompt) && script.next().is_some() {
+            if flow == Break(Stop::Failed)
+                && matches!(origin, Origin::Prompt)
+                && script.next().is_some()
+            {
                 complain("The statements after it were not run.\n");
             }
             if flow.is_break() {
@@ -135,16 +149,31 @@ impl<'a> Client<'a> {
 
     fn run_sql(&mut self, statement: &ScriptStatement, origin: Origin) -> Outcome {
         if self.options.verbose > 0 {
-            say(&format!("--------------\n{}\n--------------\n\n", statement.text))?;
+            say(&format!(
+                "--------------\n{}\n--------------\n\n",
+                statement.text
+            ))?;
         }
-        let format = if statement.vertical { Format::Vertical } else { self.settings.format };
-        let mut printer = Printer::new(Settings { format, ..self.settings }, &self.progress);
+        let format = if statement.vertical {
+            Format::Vertical
+        } else {
+            self.settings.format
+        };
+        let mut printer = Printer::new(
+            Settings {
+                format,
+                ..self.settings
+            },
+            &self.progress,
+        );
         let started = Instant::now();
         self.progress.start();
         let result = self.session.run(&statement.text, &mut printer);
         let elapsed = started.elapsed();
         self.progress.stop();
-        let rows = printer.finish(result.is_ok()).context("Cannot write the result")?;
+        let rows = printer
+            .finish(result.is_ok())
+            .context("Cannot write the result")?;
         match result {
             Ok(summary) => {
                 self.report(&summary, rows, elapsed)?;
@@ -153,13 +182,22 @@ impl<'a> Client<'a> {
             Err(error) => {
                 diagnostic::print_error(&error, statement, origin);
                 self.failed |= error.ends_session();
-                Ok(if error.ends_session() { Break(Stop::Disconnected) } else { self.fail() })
+                Ok(if error.ends_session() {
+                    Break(Stop::Disconnected)
+                } else {
+                    self.fail()
+                })
             }
         }
     }
 
     /// Prints what follows a statement's result.
-    fn report(&mut self, summary: &Summary, rows: Option<u64>, elapsed: Duration) -> io::Result<()> {
+    fn report(
+        &mut self,
+        summary: &Summary,
+        rows: Option<u64>,
+        elapsed: Duration,
+    ) -> io::Result<()> {
         let has_footer = self.interactive || self.options.verbose >= 2;
         if has_footer {
             let timed = self.interactive || self.options.verbose >= 3;
@@ -204,7 +242,9 @@ impl<'a> Client<'a> {
             diagnostic::print_script_error(&error, line, origin);
             return Ok(Break(Stop::Failed));
         }
-        let in_home = name.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        let in_home = name
+            .strip_prefix("~/")
+            .and_then(|rest| Some(std::env::home_dir()?.join(rest)));
         let path = in_home.unwrap_or_else(|| PathBuf::from(name));
         let file = match open(&path) {
             Ok(file) => file,
@@ -217,34 +257,60 @@ impl<'a> Client<'a> {
     }
 
     fn set_format(&mut self, name: &str) -> Result<()> {
-        let expected = || anyhow!("format takes one of {}", Format::value_variants().iter().join(", "));
+        let expected = || {
+            anyhow!(
+                "format takes one of {}",
+                Format::value_variants().iter().join(", ")
+            )
+        };
         self.settings.format = Format::from_str(name, true).map_err(|_| expected())?;
         Ok(())
     }
 
     fn set_max_rows(&mut self, count: &str) -> Result<()> {
-        self.settings.max_rows = count.parse().ok().context("maxrows takes a number, or 0 for no limit")?;
+        self.settings.max_rows = count
+            .parse()
+            .ok()
+            .context("maxrows takes a number, or 0 for no limit")?;
         Ok(())
     }
 
     fn status(&self) -> String {
-        let Settings { format, max_rows, .. } = self.settings;
+        let Settings {
+            format, max_rows, ..
+        } = self.settings;
         let ClusterOptions { servers, workers } = self.options.cluster;
         let place = match self.backend {
             Backend::Local(_) => (
                 "Cluster",
-                format!("{}, {} each", counted(servers as u64, "server"), counted(workers as u64, "worker")),
+                format!(
+                    "{}, {} each",
+                    counted(servers as u64, "server"),
+                    counted(workers as u64, "worker")
+                ),
             ),
             Backend::Remote(address) => ("Connected to", one_line(&address.to_string())),
         };
         let lines = [
             ("Version", env!("CARGO_PKG_VERSION").into()),
-            ("Current database", one_line(self.current_database().unwrap_or("(none)"))),
+            (
+                "Current database",
+                one_line(self.current_database().unwrap_or("(none)")),
+            ),
             place,
             ("Format", format.to_string()),
-            ("Rows shown", if max_rows == 0 { "all".into() } else { max_rows.to_string() }),
+            (
+                "Rows shown",
+                if max_rows == 0 {
+                    "all".into()
+                } else {
+                    max_rows.to_string()
+                },
+            ),
         ];
-        lines.map(|(name, value)| format!("{:<18}{value}\n", format!("{name}:"))).concat()
+        lines
+            .map(|(name, value)| format!("{:<18}{value}\n", format!("{name}:")))
+            .concat()
     }
 
     fn refuse(&mut self, error: &anyhow::Error, line: usize, origin: Origin) -> ControlFlow<Stop> {
@@ -254,14 +320,24 @@ impl<'a> Client<'a> {
 
     fn fail(&mut self) -> ControlFlow<Stop> {
         self.failed |= !self.interactive;
-        if self.options.force { Continue(()) } else { Break(Stop::Failed) }
+        if self.options.force {
+            Continue(())
+        } else {
+            Break(Stop::Failed)
+        }
     }
 }
 
 /// Opens a script.
 pub fn open(path: &Path) -> Result<BufReader<File>> {
-    ensure!(!path.is_dir(), "Cannot open '{}': it is a directory", path.display());
-    Ok(BufReader::new(File::open(path).with_context(|| format!("Cannot open '{}'", path.display()))?))
+    ensure!(
+        !path.is_dir(),
+        "Cannot open '{}': it is a directory",
+        path.display()
+    );
+    Ok(BufReader::new(File::open(path).with_context(|| {
+        format!("Cannot open '{}'", path.display())
+    })?))
 }
 
 fn say(text: &str) -> io::Result<()> {
@@ -271,7 +347,10 @@ fn say(text: &str) -> io::Result<()> {
 /// The `mysql` client's line about a statement. `rows` is `None` if it had no result.
 fn footer(summary: &Summary, rows: Option<u64>, elapsed: Option<Duration>) -> String {
     let mut text = match rows {
-        None => format!("Query OK, {} affected", counted(summary.affected_rows, "row")),
+        None => format!(
+            "Query OK, {} affected",
+            counted(summary.affected_rows, "row")
+        ),
         Some(0) => "Empty set".into(),
         Some(rows) => format!("{} in set", counted(rows, "row")),
     };

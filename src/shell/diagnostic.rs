@@ -52,8 +52,12 @@ pub fn print_error(error: &SqlError, statement: &ScriptStatement, origin: Origin
         true => (error.message.as_str(), None),
         false => (error.message.as_str(), error.span.clone()),
     };
-    let (line, excerpt) = span.map_or((statement.line, String::new()), |span| excerpt(statement, span));
-    complain(&(headline(&label, message, statement.line, origin) + &file_line(origin, line) + &excerpt));
+    let (line, excerpt) = span.map_or((statement.line, String::new()), |span| {
+        excerpt(statement, span)
+    });
+    complain(
+        &(headline(&label, message, statement.line, origin) + &file_line(origin, line) + &excerpt),
+    );
 }
 
 /// An error in a client command or in the script's text, which has no code.
@@ -67,7 +71,10 @@ pub fn print_failure(error: &anyhow::Error) {
         Some(cause) => {
             let contexts = error.chain().take_while(|link| !link.is::<SqlError>());
             let message: String = contexts.map(|context| format!("{context}: ")).collect();
-            (format!("ERROR {} ({})", cause.code, cause.sqlstate), message + &cause.message)
+            (
+                format!("ERROR {} ({})", cause.code, cause.sqlstate),
+                message + &cause.message,
+            )
         }
         None => ("ERROR".into(), format!("{error:#}")),
     };
@@ -76,16 +83,27 @@ pub fn print_failure(error: &anyhow::Error) {
 
 /// A warning of the shell's own.
 pub fn warn(message: &str) {
-    complain(&format!("{}: {}\n", paint(WARNING, "Warning"), one_line(message)));
+    complain(&format!(
+        "{}: {}\n",
+        paint(WARNING, "Warning"),
+        one_line(message)
+    ));
 }
 
 pub fn print_warnings(warnings: &[SqlError]) {
     for warning in warnings.iter().take(WARNINGS_SHOWN) {
         let label = format!("Warning (Code {})", warning.code);
-        complain(&format!("{}: {}\n", paint(WARNING, &label), one_line(&warning.message)));
+        complain(&format!(
+            "{}: {}\n",
+            paint(WARNING, &label),
+            one_line(&warning.message)
+        ));
     }
     if warnings.len() > WARNINGS_SHOWN {
-        complain(&format!("... and {} more; SHOW WARNINGS lists them\n", warnings.len() - WARNINGS_SHOWN));
+        complain(&format!(
+            "... and {} more; SHOW WARNINGS lists them\n",
+            warnings.len() - WARNINGS_SHOWN
+        ));
     }
 }
 
@@ -95,7 +113,10 @@ pub struct Unhonoured(IndexMap<String, u64>);
 
 impl Unhonoured {
     pub fn note(&mut self, warnings: &[SqlError]) {
-        for warning in warnings.iter().filter(|warning| warning.code == SqlError::NOT_SUPPORTED) {
+        for warning in warnings
+            .iter()
+            .filter(|warning| warning.code == SqlError::NOT_SUPPORTED)
+        {
             *self.0.entry(warning.message.clone()).or_default() += 1;
         }
     }
@@ -106,16 +127,27 @@ impl Unhonoured {
         }
         warn("accepted but not honoured:");
         for (message, &count) in self.0.iter().take(WARNINGS_SHOWN) {
-            complain(&format!("  {} ({})\n", one_line(message), counted(count, "time")));
+            complain(&format!(
+                "  {} ({})\n",
+                one_line(message),
+                counted(count, "time")
+            ));
         }
         if self.0.len() > WARNINGS_SHOWN {
-            complain(&format!("  ... and {} more; use --show-warnings\n", self.0.len() - WARNINGS_SHOWN));
+            complain(&format!(
+                "  ... and {} more; use --show-warnings\n",
+                self.0.len() - WARNINGS_SHOWN
+            ));
         }
     }
 }
 
 fn headline(label: &str, message: &str, line: usize, origin: Origin) -> String {
-    let place = if matches!(origin, Origin::Prompt) { String::new() } else { format!(" at line {line}") };
+    let place = if matches!(origin, Origin::Prompt) {
+        String::new()
+    } else {
+        format!(" at line {line}")
+    };
     format!("{}{place}: {}\n", paint(ERROR, label), one_line(message))
 }
 
@@ -144,8 +176,16 @@ fn excerpt(statement: &ScriptStatement, span: Range<usize>) -> (usize, String) {
     let lead = format!("{}{}", ellipsis(left, before), one_line(left));
     let carets = "^".repeat(one_line(marked).width().max(1));
     let gutter = format!("{number:>4}");
-    let source = format!("{gutter} | {lead}{}{}", one_line(right), ellipsis(right, after));
-    let pointer =
-        format!("{} | {}{}", " ".repeat(gutter.len()), " ".repeat(lead.width()), paint(ERROR, &carets));
+    let source = format!(
+        "{gutter} | {lead}{}{}",
+        one_line(right),
+        ellipsis(right, after)
+    );
+    let pointer = format!(
+        "{} | {}{}",
+        " ".repeat(gutter.len()),
+        " ".repeat(lead.width()),
+        paint(ERROR, &carets)
+    );
     (number, format!("{source}\n{pointer}\n"))
 }

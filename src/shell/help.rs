@@ -11,19 +11,38 @@ const PAGE_WIDTH: usize = 78;
 
 /// Each topic's names, and its text.
 fn topics() -> impl Iterator<Item = (&'static str, &'static str)> {
-    PAGES.split("\n# ").skip(1).filter_map(|topic| topic.split_once('\n'))
+    PAGES
+        .split("\n# ")
+        .skip(1)
+        .filter_map(|topic| topic.split_once('\n'))
 }
 
 /// Every word that `help` knows.
 pub fn subjects(lookup: &Lookup) -> Vec<String> {
-    let topics = topics().flat_map(|(names, _)| names.split(' ')).chain(["functions"]).map(String::from);
-    topics.chain(lookup.functions().into_iter().map(|[name, ..]| name.to_lowercase())).collect()
+    let topics = topics()
+        .flat_map(|(names, _)| names.split(' '))
+        .chain(["functions"])
+        .map(String::from);
+    topics
+        .chain(
+            lookup
+                .functions()
+                .into_iter()
+                .map(|[name, ..]| name.to_lowercase()),
+        )
+        .collect()
 }
 
 pub fn page(request: &str, lookup: &Lookup) -> Result<String> {
-    let Some(subject) = request.split([' ', '(']).next().filter(|word| !word.is_empty()) else {
+    let Some(subject) = request
+        .split([' ', '('])
+        .next()
+        .filter(|word| !word.is_empty())
+    else {
         let overview = PAGES.split("\n# ").next().unwrap_or_default();
-        let names = topics().filter_map(|(names, _)| names.split(' ').next()).chain(["functions"]);
+        let names = topics()
+            .filter_map(|(names, _)| names.split(' ').next())
+            .chain(["functions"]);
         return Ok(format!("{overview}\n{}\n", list("Topics", names)));
     };
     let subject = subject.to_lowercase();
@@ -32,9 +51,16 @@ pub fn page(request: &str, lookup: &Lookup) -> Result<String> {
     for (_, text) in topics().filter(|(names, _)| names.split(' ').contains(&subject.as_str())) {
         pages.push(format!("{}\n", text.trim_end()));
     }
-    for [name, family, help] in functions.iter().filter(|[name, ..]| name.eq_ignore_ascii_case(&subject)) {
+    for [name, family, help] in functions
+        .iter()
+        .filter(|[name, ..]| name.eq_ignore_ascii_case(&subject))
+    {
         // A function's help starts at its arguments; an operator's shows the whole expression.
-        let name = if help.starts_with('(') { name.to_uppercase() } else { String::new() };
+        let name = if help.starts_with('(') {
+            name.to_uppercase()
+        } else {
+            String::new()
+        };
         pages.push(format!("{name}{help}\nFamily: {family}\n"));
     }
     let is_answered = !pages.is_empty();
@@ -44,10 +70,17 @@ pub fn page(request: &str, lookup: &Lookup) -> Result<String> {
         }
     }
     if pages.is_empty() {
-        let similar =
-            subjects(lookup).into_iter().filter(|known| known.contains(&subject)).unique().take(8).join(", ");
-        let advice =
-            if similar.is_empty() { "`help` lists the topics".into() } else { format!("try {similar}") };
+        let similar = subjects(lookup)
+            .into_iter()
+            .filter(|known| known.contains(&subject))
+            .unique()
+            .take(8)
+            .join(", ");
+        let advice = if similar.is_empty() {
+            "`help` lists the topics".into()
+        } else {
+            format!("try {similar}")
+        };
         bail!("No help on '{request}'; {advice}");
     }
     Ok(pages.join("\n") + "\n")

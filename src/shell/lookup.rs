@@ -16,15 +16,25 @@ pub struct Lookup<'a> {
 
 impl<'a> Lookup<'a> {
     pub fn new(backend: &'a Backend) -> Self {
-        Self { backend, session: RefCell::default(), columns: OnceCell::new() }
+        Self {
+            backend,
+            session: RefCell::default(),
+            columns: OnceCell::new(),
+        }
     }
 
     pub fn databases(&self) -> Vec<String> {
-        self.rows("SHOW DATABASES").into_iter().map(|[name]| name).collect()
+        self.rows("SHOW DATABASES")
+            .into_iter()
+            .map(|[name]| name)
+            .collect()
     }
 
     pub fn variables(&self) -> Vec<String> {
-        self.rows("SHOW VARIABLES").into_iter().map(|[name]| name).collect()
+        self.rows("SHOW VARIABLES")
+            .into_iter()
+            .map(|[name]| name)
+            .collect()
     }
 
     /// Database, table and column.
@@ -38,15 +48,18 @@ impl<'a> Lookup<'a> {
         let sql = "SELECT name, family, help FROM sys.functions ORDER BY family, name";
         match self.backend {
             Backend::Local(_) => self.rows(sql),
-            Backend::Remote(_) => {
-                Database::new(1, 1).map(|own| Lookup::new(&Backend::Local(own)).rows(sql)).unwrap_or_default()
-            }
+            Backend::Remote(_) => Database::new(1, 1)
+                .map(|own| Lookup::new(&Backend::Local(own)).rows(sql))
+                .unwrap_or_default(),
         }
     }
 
     fn rows<const N: usize>(&self, sql: &str) -> Vec<[String; N]> {
         let mut session = self.session.borrow_mut();
         *session = session.take().or_else(|| self.backend.session().ok());
-        session.as_mut().and_then(|session| session.texts(sql).ok()).unwrap_or_default()
+        session
+            .as_mut()
+            .and_then(|session| session.texts(sql).ok())
+            .unwrap_or_default()
     }
 }

@@ -111,9 +111,10 @@ impl ClusterOptions {
     /// As `start`, for a command that only reads, and so must not make the file.
     pub fn start_existing(self, file: Option<&Path>) -> Result<Database> {
         match file.filter(|path| !path.exists()) {
-            Some(path) => {
-                Err(WrongCall::wrap(anyhow!("Cannot open '{}': there is no such file", path.display())))
-            }
+            Some(path) => Err(WrongCall::wrap(anyhow!(
+                "Cannot open '{}': there is no such file",
+                path.display()
+            ))),
             None => self.start(file),
         }
     }
@@ -123,7 +124,8 @@ impl ClusterOptions {
         let started = match file {
             Some(path) => Database::open(path, self.servers, self.workers),
             // The system takes memory back much faster than dropping the tables would, but a file must be closed.
-            None => Database::new(self.servers, self.workers).inspect(|own| std::mem::forget(own.clone())),
+            None => Database::new(self.servers, self.workers)
+                .inspect(|own| std::mem::forget(own.clone())),
         };
         started.map_err(|error| WrongCall::wrap(SqlError::from(error).into()))
     }

@@ -54,21 +54,39 @@ impl ProgressBar {
 
 impl State {
     fn draw(&mut self, progress: Option<Progress>) {
-        let Some(elapsed) = self.started.map(|started| started.elapsed()).filter(|&time| time > PATIENCE)
+        let Some(elapsed) = self
+            .started
+            .map(|started| started.elapsed())
+            .filter(|&time| time > PATIENCE)
         else {
             return;
         };
         let work = progress.map_or_else(|| "running".into(), |progress| describe(&progress));
         let line = format!("{:.1} s  {work}", elapsed.as_secs_f64());
         // A line that wrapped could not be erased.
-        complain(&format!("{CLEAR_LINE}{}", clip(&line, usize::from(terminal::width()).saturating_sub(1))));
+        complain(&format!(
+            "{CLEAR_LINE}{}",
+            clip(&line, usize::from(terminal::width()).saturating_sub(1))
+        ));
         self.drawn = true;
     }
 }
 
-fn describe(&Progress { ref label, done, total }: &Progress) -> String {
-    let filled = done.min(total).saturating_mul(BAR_WIDTH).checked_div(total).unwrap_or(0);
-    let bar: String = (0..BAR_WIDTH).map(|cell| if cell < filled { '#' } else { '-' }).collect();
+fn describe(
+    &Progress {
+        ref label,
+        done,
+        total,
+    }: &Progress,
+) -> String {
+    let filled = done
+        .min(total)
+        .saturating_mul(BAR_WIDTH)
+        .checked_div(total)
+        .unwrap_or(0);
+    let bar: String = (0..BAR_WIDTH)
+        .map(|cell| if cell < filled { '#' } else { '-' })
+        .collect();
     format!("[{bar}] {done}/{total} {}", one_line(label))
 }
 

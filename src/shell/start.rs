@@ -26,8 +26,11 @@ pub fn run(options: &Options) -> Result<ExitCode> {
         None => Backend::Local(options.cluster.start(options.db.as_deref())?),
     };
     let mut client = Client::new(&backend, options, inputs.is_empty())?;
-    let outcome =
-        if inputs.is_empty() { prompt::run(&mut client, &backend) } else { run_batch(&mut client, inputs) };
+    let outcome = if inputs.is_empty() {
+        prompt::run(&mut client, &backend)
+    } else {
+        run_batch(&mut client, inputs)
+    };
     match outcome {
         Err(error) if !terminal::is_closed_pipe(&error) => Err(error),
         _ => Ok(ExitCode::from(u8::from(client.has_failed()))),
@@ -36,18 +39,26 @@ pub fn run(options: &Options) -> Result<ExitCode> {
 
 /// Opens every script before any runs. An empty list means the prompt.
 fn inputs(options: &Options) -> Result<Vec<Input<'_>>> {
-    let standard_input =
-        || Input { reader: Box::new(io::BufReader::new(io::stdin())), origin: Origin::Stream };
+    let standard_input = || Input {
+        reader: Box::new(io::BufReader::new(io::stdin())),
+        origin: Origin::Stream,
+    };
     let mut inputs = Vec::new();
     for path in &options.scripts {
         inputs.push(match path {
             _ if path == Path::new("-") => standard_input(),
             _ if path.starts_with("mysql:") => bail!("A server's URL goes after --connect"),
-            _ => Input { reader: Box::new(client::open(path)?), origin: Origin::File(path) },
+            _ => Input {
+                reader: Box::new(client::open(path)?),
+                origin: Origin::File(path),
+            },
         });
     }
     for sql in &options.execute {
-        inputs.push(Input { reader: Box::new(sql.as_bytes()), origin: Origin::Stream });
+        inputs.push(Input {
+            reader: Box::new(sql.as_bytes()),
+            origin: Origin::Stream,
+        });
     }
     if inputs.is_empty() && (options.batch || !io::stdin().is_terminal()) {
         inputs.push(standard_input());
@@ -57,7 +68,10 @@ fn inputs(options: &Options) -> Result<Vec<Input<'_>>> {
 
 fn run_batch(client: &mut Client, inputs: Vec<Input>) -> Result<()> {
     for Input { reader, origin } in inputs {
-        if client.run_script(&mut Script::new(reader), origin)?.is_break() {
+        if client
+            .run_script(&mut Script::new(reader), origin)?
+            .is_break()
+        {
             break;
         }
     }

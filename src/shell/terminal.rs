@@ -12,7 +12,9 @@ pub static ATTACHED: LazyLock<bool> = LazyLock::new(|| io::stdout().is_terminal(
 
 /// Whether both outputs go to a terminal that understands escape codes.
 pub static CAPABLE: LazyLock<bool> = LazyLock::new(|| {
-    *ATTACHED && io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+    *ATTACHED
+        && io::stderr().is_terminal()
+        && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
 });
 
 pub static COLOURED: LazyLock<bool> =
@@ -24,7 +26,11 @@ pub fn width() -> u16 {
 }
 
 pub fn paint(style: Style, text: &str) -> Cow<'_, str> {
-    if *COLOURED { format!("{style}{text}{style:#}").into() } else { text.into() }
+    if *COLOURED {
+        format!("{style}{text}{style:#}").into()
+    } else {
+        text.into()
+    }
 }
 
 /// Writes to standard output, at once.
@@ -83,5 +89,7 @@ pub fn counted(count: u64, noun: &str) -> String {
 
 /// Whether the reader of the output has gone, as `head` does when it has enough.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe)
+    error
+        .downcast_ref()
+        .is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::BrokenPipe)
 }

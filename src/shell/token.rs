@@ -22,7 +22,10 @@ const PATTERNS: [(Kind, &str); 9] = [
     (Kind::Space, r"\s+"),
     (Kind::Hint, r"/\*\+.*?(?:\*/|$)"),
     (Kind::Comment, r"/\*.*?(?:\*/|$)|(?:#|--[ \t])[^\n]*"),
-    (Kind::String, r#"'(?:[^'\\]|\\.?|'')*'?|"(?:[^"\\]|\\.?|"")*"?"#),
+    (
+        Kind::String,
+        r#"'(?:[^'\\]|\\.?|'')*'?|"(?:[^"\\]|\\.?|"")*"?"#,
+    ),
     (Kind::QuotedName, r"`[^`]*`?"),
     (Kind::Variable, r"@@?[0-9A-Za-z_.]*"),
     (Kind::Number, r"[0-9][0-9A-Za-z.]*"),
@@ -44,7 +47,9 @@ impl<'a> Token<'a> {
 
     /// Whether this is one of the space-separated `words`, in any case.
     pub fn is(&self, words: &str) -> bool {
-        words.split(' ').any(|word| word.eq_ignore_ascii_case(self.text))
+        words
+            .split(' ')
+            .any(|word| word.eq_ignore_ascii_case(self.text))
     }
 
     /// The name that this token could stand for.
@@ -58,7 +63,11 @@ impl<'a> Token<'a> {
         let quote = characters.next();
         let mut text = String::new();
         while let Some(c) = characters.next() {
-            text.extend(if c == '\\' || Some(c) == quote { characters.next() } else { Some(c) });
+            text.extend(if c == '\\' || Some(c) == quote {
+                characters.next()
+            } else {
+                Some(c)
+            });
         }
         text
     }
@@ -71,9 +80,16 @@ pub fn split(text: &str) -> impl Iterator<Item = Token<'_>> {
         Regex::new(&format!("(?s){}", groups.join("|"))).expect("the patterns are valid")
     });
     TOKEN.captures_iter(text).filter_map(|groups| {
-        let (found, (kind, _)) =
-            groups.iter().skip(1).zip(PATTERNS).find_map(|(group, pattern)| Some((group?, pattern)))?;
-        Some(Token { kind, text: found.as_str(), start: found.start() })
+        let (found, (kind, _)) = groups
+            .iter()
+            .skip(1)
+            .zip(PATTERNS)
+            .find_map(|(group, pattern)| Some((group?, pattern)))?;
+        Some(Token {
+            kind,
+            text: found.as_str(),
+            start: found.start(),
+        })
     })
 }
 
@@ -85,13 +101,16 @@ pub fn significant(text: &str) -> impl Iterator<Item = Token<'_>> {
 /// Whether each of the first tokens is one of the words given for its place.
 pub fn opens_with(text: &str, places: &[&str]) -> bool {
     let mut tokens = significant(text);
-    places.iter().all(|words| tokens.next().is_some_and(|token| token.is(words)))
+    places
+        .iter()
+        .all(|words| tokens.next().is_some_and(|token| token.is(words)))
 }
 
 /// Whether the text may spell out a password, as `CREATE USER` and `SET PASSWORD` do.
 pub fn may_hold_password(text: &str) -> bool {
     static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?is)\bIDENTIFIED\s+(BY|WITH)\b|PASSWORD\b.*['"]"#).expect("the pattern is valid")
+        Regex::new(r#"(?is)\bIDENTIFIED\s+(BY|WITH)\b|PASSWORD\b.*['"]"#)
+            .expect("the pattern is valid")
     });
     SECRET.is_match(text)
 }

@@ -48,17 +48,27 @@ pub struct Segment {
 
 impl Segment {
     pub fn new(chunk: Arc<Chunk>, live: Option<BooleanBuffer>) -> Self {
-        Self { rows: live.as_ref().map_or(chunk.rows, BooleanBuffer::count_set_bits), chunk, live }
+        Self {
+            rows: live
+                .as_ref()
+                .map_or(chunk.rows, BooleanBuffer::count_set_bits),
+            chunk,
+            live,
+        }
     }
 
     pub fn is_live(&self, row: u32) -> bool {
-        self.live.as_ref().is_none_or(|live| live.value(row as usize))
+        self.live
+            .as_ref()
+            .is_none_or(|live| live.value(row as usize))
     }
 
     /// The rows that are not deleted.
     pub fn batch(&self) -> Batch {
         let all = self.chunk.batch();
-        self.live.as_ref().map_or_else(|| all.clone(), |live| all.take(&set_rows(live)))
+        self.live
+            .as_ref()
+            .map_or_else(|| all.clone(), |live| all.take(&set_rows(live)))
     }
 }
 
@@ -74,13 +84,16 @@ impl Partition {
 
     /// Deletes rows of one segment. Row ids stay good until [`Self::tidy`].
     pub fn delete(&mut self, ids: &[RowId]) {
-        let Some(segment) = ids.first().map(|id| &mut self.segments[id.segment()]) else { return };
+        let Some(segment) = ids.first().map(|id| &mut self.segments[id.segment()]) else {
+            return;
+        };
         let mut live = BooleanBufferBuilder::new(segment.chunk.rows);
         match &segment.live {
             Some(old) => live.append_buffer(old),
             None => live.append_n(segment.chunk.rows, true),
         }
-        ids.iter().for_each(|id| live.set_bit(id.row() as usize, false));
+        ids.iter()
+            .for_each(|id| live.set_bit(id.row() as usize, false));
         *segment = Segment::new(segment.chunk.clone(), Some(live.finish()));
     }
 
@@ -88,12 +101,18 @@ impl Partition {
     /// size. A row is then copied a logarithmic number of times, however it was written.
     pub fn tidy(&mut self, order: &Key) {
         let rewritten = |segments: &[Segment]| -> Vec<Segment> {
-            let rows =
-                Batch::concat(&segments.iter().map(Segment::batch).collect::<Vec<_>>()).unwrap_or_default();
-            Chunk::cut(rows, order).map(|chunk| Segment::new(Arc::new(chunk), None)).collect()
+            let rows = Batch::concat(&segments.iter().map(Segment::batch).collect::<Vec<_>>())
+                .unwrap_or_default();
+            Chunk::cut(rows, order)
+                .map(|chunk| Segment::new(Arc::new(chunk), None))
+                .collect()
         };
         self.segments.retain(|segment| segment.rows > 0);
-        for segment in self.segments.iter_mut().filter(|segment| segment.rows * 2 < segment.chunk.rows) {
+        for segment in self
+            .segments
+            .iter_mut()
+            .filter(|segment| segment.rows * 2 < segment.chunk.rows)
+        {
             *segment = rewritten(std::slice::from_ref(segment)).remove(0);
         }
         let (mut start, mut rows) = (self.segments.len(), 0);

@@ -33,12 +33,18 @@ impl Collation {
     }
 
     pub fn charset(self) -> &'static str {
-        if self == Self::Binary { "binary" } else { "utf8mb4" }
+        if self == Self::Binary {
+            "binary"
+        } else {
+            "utf8mb4"
+        }
     }
 
     /// Whether text in this character set has the bytes that it has here.
     pub fn is_utf8(charset: &str) -> bool {
-        ["utf8", "utf8mb3", "utf8mb4", "ascii", "binary"].iter().any(|own| own.eq_ignore_ascii_case(charset))
+        ["utf8", "utf8mb3", "utf8mb4", "ascii", "binary"]
+            .iter()
+            .any(|own| own.eq_ignore_ascii_case(charset))
     }
 
     /// Our collation that is nearest to the collation, or the character set's, called `name`.
@@ -112,7 +118,13 @@ impl Collation {
         }
         // The shorter string counts as padded with spaces.
         let shared = left.len().min(right.len());
-        let next = |text: &[u8]| text[shared..].iter().copied().find(|&c| c != b' ').unwrap_or(b' ');
+        let next = |text: &[u8]| {
+            text[shared..]
+                .iter()
+                .copied()
+                .find(|&c| c != b' ')
+                .unwrap_or(b' ')
+        };
         next(left).cmp(&next(right))
     }
 }

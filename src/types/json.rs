@@ -12,7 +12,10 @@ pub fn parse(text: &[u8]) -> Option<Json> {
             Json::Array(items) => items.iter_mut().try_for_each(normalise)?,
             Json::Object(object) => object.values_mut().try_for_each(normalise)?,
             Json::Number(value) => {
-                let whole = value.as_i64().map(Json::from).or(value.as_u64().map(Json::from));
+                let whole = value
+                    .as_i64()
+                    .map(Json::from)
+                    .or(value.as_u64().map(Json::from));
                 *document = whole.or_else(|| from_float(value.as_f64()?))?;
             }
             _ => {}
@@ -80,11 +83,19 @@ pub fn write_sort_key(document: &Json, out: &mut Vec<u8>) {
         Json::Null => out.push(1),
         Json::Number(value) => {
             let near = value.as_f64().unwrap_or_default() + 0.0;
-            let bits = if near < 0.0 { !near.to_bits() } else { near.to_bits() | 1 << 63 };
+            let bits = if near < 0.0 {
+                !near.to_bits()
+            } else {
+                near.to_bits() | 1 << 63
+            };
             // What a double loses of a long integer breaks the tie.
             let rest = value.as_i128().map_or(0, |exact| exact - near as i128);
             out.push(2);
-            out.extend(bits.to_be_bytes().into_iter().chain(((rest + 0x8000) as u16).to_be_bytes()));
+            out.extend(
+                bits.to_be_bytes()
+                    .into_iter()
+                    .chain(((rest + 0x8000) as u16).to_be_bytes()),
+            );
         }
         Json::String(text) => out.extend([3].into_iter().chain(text.bytes()).chain([0])),
         Json::Object(_) => {

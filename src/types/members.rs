@@ -18,7 +18,8 @@ pub struct Members {
 impl Members {
     /// Each distinct list is kept for the life of the process, so that `Type` can be `Copy`.
     pub fn intern(names: Vec<String>, collation: Collation) -> &'static Self {
-        static KNOWN: LazyLock<Mutex<foldhash::HashSet<&'static Members>>> = LazyLock::new(Mutex::default);
+        static KNOWN: LazyLock<Mutex<foldhash::HashSet<&'static Members>>> =
+            LazyLock::new(Mutex::default);
         let (members, mut known) = (Self { names, collation }, KNOWN.lock());
         known.get(&members).copied().unwrap_or_else(|| {
             let members: &'static Self = Box::leak(Box::new(members));
@@ -28,7 +29,9 @@ impl Members {
     }
 
     pub fn position(&self, text: &[u8]) -> Option<usize> {
-        self.names.iter().position(|name| self.collation.compare(name.as_bytes(), text).is_eq())
+        self.names
+            .iter()
+            .position(|name| self.collation.compare(name.as_bytes(), text).is_eq())
     }
 
     /// A bit for each member in a comma-separated list; `None` if it holds anything else.
@@ -39,7 +42,11 @@ impl Members {
     }
 
     pub fn list(&self, mask: u64) -> String {
-        let chosen = self.names.iter().enumerate().filter(|(bit, _)| mask >> bit & 1 == 1);
+        let chosen = self
+            .names
+            .iter()
+            .enumerate()
+            .filter(|(bit, _)| mask >> bit & 1 == 1);
         chosen.map(|(_, name)| name).join(",")
     }
 }

@@ -107,16 +107,33 @@ pub enum Encoding {
 }
 
 impl Type {
-    pub const BOOL: Self = Self::Int { bytes: 1, unsigned: false };
-    pub const BIGINT: Self = Self::Int { bytes: 8, unsigned: false };
-    pub const UNSIGNED: Self = Self::Int { bytes: 8, unsigned: true };
-    pub const DOUBLE: Self = Self::Float { single: false, scale: None };
+    pub const BOOL: Self = Self::Int {
+        bytes: 1,
+        unsigned: false,
+    };
+    pub const BIGINT: Self = Self::Int {
+        bytes: 8,
+        unsigned: false,
+    };
+    pub const UNSIGNED: Self = Self::Int {
+        bytes: 8,
+        unsigned: true,
+    };
+    pub const DOUBLE: Self = Self::Float {
+        single: false,
+        scale: None,
+    };
     pub const TEXT: Self = Self::text(Collation::GeneralCi, Origin::Literal);
     pub const BINARY: Self = Self::text(Collation::Binary, Origin::Literal);
 
     /// A string of no stated length.
     pub const fn text(collation: Collation, origin: Origin) -> Self {
-        Self::Text(Text { collation, length: u32::MAX, form: TextForm::Varying, origin })
+        Self::Text(Text {
+            collation,
+            length: u32::MAX,
+            form: TextForm::Varying,
+            origin,
+        })
     }
 
     /// A decimal with `whole` digits before the point, within the limits.
@@ -128,7 +145,11 @@ impl Type {
     pub fn decimal_with(whole: u8, scale: u8, stored: u8) -> Self {
         let scale = scale.min(MAX_SCALE);
         let precision = whole.saturating_add(scale).clamp(1, MAX_PRECISION);
-        Self::Decimal { precision, scale, hidden: stored.clamp(scale, MAX_SCALE + 6) - scale }
+        Self::Decimal {
+            precision,
+            scale,
+            hidden: stored.clamp(scale, MAX_SCALE + 6) - scale,
+        }
     }
 
     pub fn family(self) -> Family {
@@ -155,7 +176,10 @@ impl Type {
     }
 
     pub fn is_unsigned(self) -> bool {
-        matches!(self, Self::Int { unsigned: true, .. } | Self::Bit(_) | Self::Year)
+        matches!(
+            self,
+            Self::Int { unsigned: true, .. } | Self::Bit(_) | Self::Year
+        )
     }
 
     pub fn is_exact_number(self) -> bool {
@@ -199,7 +223,10 @@ impl Type {
     /// The fractional digits that print.
     pub fn scale(self) -> u8 {
         match self {
-            Self::Decimal { scale, .. } | Self::Float { scale: Some(scale), .. } => scale,
+            Self::Decimal { scale, .. }
+            | Self::Float {
+                scale: Some(scale), ..
+            } => scale,
             Self::DateTime(digits) | Self::Timestamp(digits) | Self::Time(digits) => digits,
             _ => 0,
         }
@@ -221,9 +248,13 @@ impl Type {
             Self::Int { bytes: 2, .. } => 5,
             Self::Int { bytes: 3, .. } | Self::Date => 8,
             Self::Int { bytes: 4, .. } => 10,
-            Self::Int { unsigned: false, .. } => 19,
+            Self::Int {
+                unsigned: false, ..
+            } => 19,
             Self::Int { .. } | Self::Bit(_) => 20,
-            Self::Decimal { precision, scale, .. } => precision - scale,
+            Self::Decimal {
+                precision, scale, ..
+            } => precision - scale,
             Self::Year => 4,
             Self::Time(_) => 7,
             Self::DateTime(_) | Self::Timestamp(_) => 14,
@@ -236,9 +267,14 @@ impl Type {
         use temporal::{DAY, MAX_DATE, MAX_TIME, ZERO_DATE};
         let (first, last, day) = (i128::from(ZERO_DATE), i128::from(MAX_DATE), i128::from(DAY));
         Some(match self {
-            Self::Int { bytes, unsigned: true } => (0, (1 << (8 * bytes)) - 1),
+            Self::Int {
+                bytes,
+                unsigned: true,
+            } => (0, (1 << (8 * bytes)) - 1),
             Self::Int { bytes, .. } => (-1 << (8 * bytes - 1), (1 << (8 * bytes - 1)) - 1),
-            Self::Decimal { precision, hidden, .. } => {
+            Self::Decimal {
+                precision, hidden, ..
+            } => {
                 let limit = 10_i128.checked_pow(u32::from(precision + hidden))? - 1;
                 (-limit, limit)
             }
@@ -256,9 +292,16 @@ impl Type {
         Some(match self {
             Self::Null | Self::Year => 1,
             Self::Int { bytes, .. } => usize::from(bytes),
-            Self::Decimal { precision: ..=9, .. } | Self::Date => 4,
-            Self::Decimal { precision: 19..=38, .. } => 16,
-            Self::Decimal { precision: 39.., .. } => 32,
+            Self::Decimal {
+                precision: ..=9, ..
+            }
+            | Self::Date => 4,
+            Self::Decimal {
+                precision: 19..=38, ..
+            } => 16,
+            Self::Decimal {
+                precision: 39.., ..
+            } => 32,
             Self::Float { single: true, .. } => 4,
             _ if self.is_string() => return None,
             _ => 8,
@@ -270,7 +313,10 @@ impl Type {
         match self {
             Self::Int { .. } | Self::Decimal { .. } | Self::Float { .. } => self,
             Self::Bit(_) | Self::Year => Self::UNSIGNED,
-            Self::Text(Text { origin: Origin::HexLiteral, .. }) => Self::UNSIGNED,
+            Self::Text(Text {
+                origin: Origin::HexLiteral,
+                ..
+            }) => Self::UNSIGNED,
             _ if self.is_temporal() && self.scale() == 0 => Self::BIGINT,
             _ if self.is_temporal() => Self::decimal(self.whole_digits(), self.scale()),
             _ => Self::DOUBLE,
@@ -283,7 +329,9 @@ impl Type {
             .into_iter()
             .filter(|ty| ty.is_string())
             .map(|ty| (ty.origin().max(Origin::Literal), ty.collation()));
-        strengths.max().map_or(Self::TEXT, |(origin, collation)| Self::text(collation, origin))
+        strengths.max().map_or(Self::TEXT, |(origin, collation)| {
+            Self::text(collation, origin)
+        })
     }
 
     /// The type that holds both, as the branches of a CASE or a UNION need.
@@ -295,10 +343,13 @@ impl Type {
             (Self::Time(_), Self::Time(_)) => Self::Time(scale),
             _ if self.is_temporal() && other.is_temporal() => Self::DateTime(scale),
             _ if !self.is_number() || !other.is_number() => Self::common_text([self, other]),
-            (Self::Float { scale: None, .. }, _) | (_, Self::Float { scale: None, .. }) => Self::DOUBLE,
-            (Self::Float { .. }, _) | (_, Self::Float { .. }) => {
-                Self::Float { single: false, scale: Some(scale) }
+            (Self::Float { scale: None, .. }, _) | (_, Self::Float { scale: None, .. }) => {
+                Self::DOUBLE
             }
+            (Self::Float { .. }, _) | (_, Self::Float { .. }) => Self::Float {
+                single: false,
+                scale: Some(scale),
+            },
             _ if self.is_unsigned() && other.is_unsigned() => Self::UNSIGNED,
             _ if self.fits_bigint() && other.fits_bigint() => Self::BIGINT,
             _ => Self::decimal_with(
@@ -331,7 +382,9 @@ impl fmt::Display for Type {
                 let sign = if unsigned { " unsigned" } else { "" };
                 write!(f, "{}int{sign}", size.unwrap_or(&"big"))
             }
-            Self::Decimal { precision, scale, .. } => write!(f, "decimal({precision},{scale})"),
+            Self::Decimal {
+                precision, scale, ..
+            } => write!(f, "decimal({precision},{scale})"),
             Self::Float { single: true, .. } => f.write_str("float"),
             Self::Float { .. } => f.write_str("double"),
             Self::Bit(bits) => write!(f, "bit({bits})"),
@@ -348,7 +401,11 @@ impl fmt::Display for Type {
 impl fmt::Display for Text {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let binary = self.collation == Collation::Binary;
-        let (short, long) = if binary { ("binary", "blob") } else { ("char", "text") };
+        let (short, long) = if binary {
+            ("binary", "blob")
+        } else {
+            ("char", "text")
+        };
         match (self.form, self.length) {
             (TextForm::Lob, ..=0xFF) => write!(f, "tiny{long}"),
             (TextForm::Lob, ..=0xFFFF) => f.write_str(long),

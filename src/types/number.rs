@@ -39,10 +39,16 @@ pub fn drop_digits(value: i256, digits: u32, rounding: Rounding) -> i256 {
     let (quotient, sign, half) = match small.zip(10_i64.checked_pow(digits)) {
         Some((value, power)) => {
             let rest = value % power;
-            (i256::from(value / power), rest.signum(), 2 * rest.abs() >= power)
+            (
+                i256::from(value / power),
+                rest.signum(),
+                2 * rest.abs() >= power,
+            )
         }
         None => {
-            let Some(power) = power_of_ten(digits) else { return i256::ZERO };
+            let Some(power) = power_of_ten(digits) else {
+                return i256::ZERO;
+            };
             let rest = value % power;
             (
                 value / power,
@@ -80,7 +86,8 @@ struct Spelling<'a> {
 
 impl<'a> Spelling<'a> {
     fn read(text: &'a [u8]) -> Self {
-        let digits = |text: &'a [u8]| text.split_at(text.iter().take_while(|c| c.is_ascii_digit()).count());
+        let digits =
+            |text: &'a [u8]| text.split_at(text.iter().take_while(|c| c.is_ascii_digit()).count());
         let sign = |text: &'a [u8]| match text {
             [sign @ (b'-' | b'+'), rest @ ..] => (*sign == b'-', rest),
             _ => (false, text),
@@ -93,7 +100,9 @@ impl<'a> Spelling<'a> {
         if let [b'e' | b'E', tail @ ..] = rest {
             let (negative, tail) = sign(tail);
             if let (power @ [_, ..], tail) = digits(tail) {
-                let power = power.iter().fold(0, |n, c| (n * 10 + i64::from(c - b'0')).min(1 << 32));
+                let power = power
+                    .iter()
+                    .fold(0, |n, c| (n * 10 + i64::from(c - b'0')).min(1 << 32));
                 (exponent, rest) = (if negative { -power } else { power }, tail);
             }
         }
@@ -102,29 +111,55 @@ impl<'a> Spelling<'a> {
             (_, []) => Parsed::Whole,
             _ => Parsed::Prefix,
         };
-        Self { text: &text[..text.len() - rest.len()], negative, whole, fraction, exponent, parsed }
+        Self {
+            text: &text[..text.len() - rest.len()],
+            negative,
+            whole,
+            fraction,
+            exponent,
+            parsed,
+        }
     }
 }
 
 /// The double that `text` starts with: 0 if none, and the largest if it is too large.
 pub fn parse_float(text: &[u8]) -> (f64, Parsed) {
     let spelling = Spelling::read(text);
-    let value = std::str::from_utf8(spelling.text).ok().and_then(|text| text.parse::<f64>().ok());
-    (value.unwrap_or(0.0).clamp(f64::MIN, f64::MAX), spelling.parsed)
+    let value = std::str::from_utf8(spelling.text)
+        .ok()
+        .and_then(|text| text.parse::<f64>().ok());
+    (
+        value.unwrap_or(0.0).clamp(f64::MIN, f64::MAX),
+        spelling.parsed,
+    )
 }
 
 /// The number that `text` starts with, times 10^`scale` and rounded. It saturates.
 pub fn parse_decimal(text: &[u8], scale: u8) -> (i256, Parsed) {
-    let Spelling { negative, whole, fraction, exponent, parsed, .. } = Spelling::read(text);
+    let Spelling {
+        negative,
+        whole,
+        fraction,
+        exponent,
+        parsed,
+        ..
+    } = Spelling::read(text);
     let kept = whole.len() as i64 + exponent + i64::from(scale);
-    let mut digits = whole.iter().chain(fraction).map(|c| i256::from(i64::from(c - b'0')));
+    let mut digits = whole
+        .iter()
+        .chain(fraction)
+        .map(|c| i256::from(i64::from(c - b'0')));
     let ten = i256::from(10_i64);
     let mut value = Some(i256::ZERO);
     for _ in 0..kept.min((whole.len() + fraction.len()) as i64 + 80) {
         let digit = digits.next().unwrap_or(i256::ZERO);
         value = value.and_then(|value| value.checked_mul(ten)?.checked_add(digit));
     }
-    if kept >= 0 && digits.next().is_some_and(|digit| digit >= i256::from(5_i64)) {
+    if kept >= 0
+        && digits
+            .next()
+            .is_some_and(|digit| digit >= i256::from(5_i64))
+    {
         value = value.and_then(|value| value.checked_add(i256::ONE));
     }
     let value = value.unwrap_or(i256::MAX);
@@ -193,12 +228,17 @@ pub fn write_decimal(value: i256, scale: u8, out: &mut Vec<u8>) {
 /// A DOUBLE prints the shortest digits that read back, and a FLOAT prints six.
 pub fn write_float(value: f64, ty: Type, out: &mut Vec<u8>) {
     let value = match ty {
-        Type::Float { single: true, scale: None } => parse_float(format!("{value:.5e}").as_bytes()).0,
+        Type::Float {
+            single: true,
+            scale: None,
+        } => parse_float(format!("{value:.5e}").as_bytes()).0,
         _ => value,
     };
     // Writing to a vector cannot fail.
     let _ = match ty {
-        Type::Float { scale: Some(scale), .. } => {
+        Type::Float {
+            scale: Some(scale), ..
+        } => {
             let shortest = value.to_string();
             let (whole, fraction) = shortest.split_once('.').unwrap_or((&shortest, ""));
             match usize::from(scale) {

@@ -45,13 +45,20 @@ pub fn calendar(days: i64) -> Option<NaiveDate> {
 /// Year, month and day; zeros for the zero date.
 #[inline]
 pub fn civil(days: i64) -> (i64, i64, i64) {
-    calendar(days).map_or((0, 0, 0), |d| (d.year().into(), d.month().into(), d.day().into()))
+    calendar(days).map_or((0, 0, 0), |d| {
+        (d.year().into(), d.month().into(), d.day().into())
+    })
 }
 
 /// Hours, minutes, seconds and microseconds of a length of time, without its sign.
 pub fn clock(micros: i64) -> (i64, i64, i64, i64) {
     let micros = micros.saturating_abs();
-    (micros / HOUR, micros / MINUTE % 60, micros / SECOND % 60, micros % SECOND)
+    (
+        micros / HOUR,
+        micros / MINUTE % 60,
+        micros / SECOND % 60,
+        micros % SECOND,
+    )
 }
 
 /// Rounds an instant to `digits` fractional digits.
@@ -63,7 +70,8 @@ pub fn round(micros: i64, digits: u8) -> i64 {
 /// Reads `+08:00` or `UTC` as microseconds east of Greenwich.
 pub fn parse_zone(text: &[u8]) -> Option<i64> {
     let [sign @ (b'+' | b'-'), rest @ ..] = text else {
-        return (text.eq_ignore_ascii_case(b"UTC") || text.eq_ignore_ascii_case(b"GMT")).then_some(0);
+        return (text.eq_ignore_ascii_case(b"UTC") || text.eq_ignore_ascii_case(b"GMT"))
+            .then_some(0);
     };
     let (hours, minutes) = std::str::from_utf8(rest).ok()?.split_once(':')?;
     let (hours, minutes) = (hours.parse::<u8>().ok()?, minutes.parse::<u8>().ok()?);
@@ -76,14 +84,21 @@ fn leading_digits(text: &[u8]) -> (&[u8], &[u8]) {
 }
 
 fn number(digits: &[u8]) -> i64 {
-    digits.iter().fold(0, |n, c| (n * 10 + i64::from(c - b'0')).min(1 << 50))
+    digits
+        .iter()
+        .fold(0, |n, c| (n * 10 + i64::from(c - b'0')).min(1 << 50))
 }
 
 /// The microseconds of a leading `.123`, rounded, and the text after them.
 fn fraction(text: &[u8]) -> (i64, &[u8]) {
-    let Some((digits, rest)) = text.strip_prefix(b".").map(leading_digits) else { return (0, text) };
+    let Some((digits, rest)) = text.strip_prefix(b".").map(leading_digits) else {
+        return (0, text);
+    };
     let digits = &digits[..digits.len().min(7)];
-    ((number(digits) * 10_i64.pow(7 - digits.len() as u32) + 5) / 10, rest)
+    (
+        (number(digits) * 10_i64.pow(7 - digits.len() as u32) + 5) / 10,
+        rest,
+    )
 }
 
 pub fn four_digit_year(year: i64) -> i64 {
@@ -93,11 +108,19 @@ pub fn four_digit_year(year: i64) -> i64 {
 /// The usual case of [`parse_datetime`]: exactly `YYYY-MM-DD`, as a day number.
 #[inline]
 pub fn parse_plain_date(text: &[u8]) -> Option<i64> {
-    let &[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1] = text else { return None };
+    let &[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1] = text else {
+        return None;
+    };
     let digits = [y0, y1, y2, y3, m0, m1, d0, d1].map(|c| i64::from(c.wrapping_sub(b'0')));
     let [y0, y1, y2, y3, m0, m1, d0, d1] = digits;
     let plain = digits.iter().all(|&digit| digit < 10);
-    plain.then(|| date(y0 * 1000 + y1 * 100 + y2 * 10 + y3, m0 * 10 + m1, d0 * 10 + d1))?
+    plain.then(|| {
+        date(
+            y0 * 1000 + y1 * 100 + y2 * 10 + y3,
+            m0 * 10 + m1,
+            d0 * 10 + d1,
+        )
+    })?
 }
 
 /// Reads the date that `text` starts with, and says whether a time came with it.
@@ -112,21 +135,30 @@ pub fn scan_datetime(text: &[u8]) -> Option<(i64, bool, &[u8])> {
     let (first, mut rest) = leading_digits(text);
     let mut parts: Vec<&[u8]> = Vec::with_capacity(6);
     if first.len() > 4 {
-        let (year, tail) = first.split_at(if matches!(first.len(), 8 | 14..) { 4 } else { 2 });
+        let (year, tail) = first.split_at(if matches!(first.len(), 8 | 14..) {
+            4
+        } else {
+            2
+        });
         parts.push(year);
         parts.extend(tail.chunks(2));
     } else {
         parts.push(first);
     }
     while parts.len() < 6 && !rest.is_empty() {
-        let separates =
-            |c: &&u8| c.is_ascii_punctuation() || !c.is_ascii() || (parts.len() >= 3 && b" T".contains(c));
+        let separates = |c: &&u8| {
+            c.is_ascii_punctuation() || !c.is_ascii() || (parts.len() >= 3 && b" T".contains(c))
+        };
         let (digits, tail) = leading_digits(&rest[rest.iter().take_while(separates).count()..]);
         if digits.is_empty() {
             break;
         }
         // A whole time may follow the date without separators.
-        parts.extend(digits.chunks(if parts.len() == 3 && digits.len() == 6 { 2 } else { digits.len() }));
+        parts.extend(digits.chunks(if parts.len() == 3 && digits.len() == 6 {
+            2
+        } else {
+            digits.len()
+        }));
         rest = tail;
     }
     let (micros, rest) = fraction(rest);
@@ -143,7 +175,11 @@ pub fn scan_datetime(text: &[u8]) -> Option<(i64, bool, &[u8])> {
         _ if parts[0].len() <= 2 => date(four_digit_year(year), month, day)?,
         _ => date(year, month, day)?,
     };
-    let rest = if rest == b"Z" || rest == "日".as_bytes() { &[] } else { rest };
+    let rest = if rest == b"Z" || rest == "日".as_bytes() {
+        &[]
+    } else {
+        rest
+    };
     let instant = days * DAY + hour * HOUR + minute * MINUTE + second * SECOND + micros;
     Some((instant, parts.len() > 3, rest))
 }
@@ -165,7 +201,10 @@ pub fn scan_time(text: &[u8]) -> Option<(i64, &[u8])> {
         _ => {}
     }
     let mut days = None;
-    if let Some(tail) = rest.strip_prefix(b" ").filter(|tail| tail.first().is_some_and(u8::is_ascii_digit)) {
+    if let Some(tail) = rest
+        .strip_prefix(b" ")
+        .filter(|tail| tail.first().is_some_and(u8::is_ascii_digit))
+    {
         days = Some(number(first));
         (first, rest) = leading_digits(tail.trim_ascii_start());
     }
@@ -181,13 +220,19 @@ pub fn scan_time(text: &[u8]) -> Option<(i64, &[u8])> {
     let (micros, rest) = fraction(rest);
     let [hours, minutes, seconds] = parts;
     let hours = (days.unwrap_or(0) * 24 + hours).min(10_000);
-    (!first.is_empty() && minutes < 60 && seconds < 60)
-        .then(|| (sign * (hours * HOUR + minutes * MINUTE + seconds * SECOND + micros), rest))
+    (!first.is_empty() && minutes < 60 && seconds < 60).then(|| {
+        (
+            sign * (hours * HOUR + minutes * MINUTE + seconds * SECOND + micros),
+            rest,
+        )
+    })
 }
 
 /// Reads the number `YYYYMMDD` or `YYYYMMDDHHMMSS`, whose year may have two digits.
 pub fn datetime_from_digits(digits: i64) -> Option<i64> {
-    let width = [6, 8, 12, 14].into_iter().find(|&width| digits < 10_i64.pow(width))? as usize;
+    let width = [6, 8, 12, 14]
+        .into_iter()
+        .find(|&width| digits < 10_i64.pow(width))? as usize;
     parse_datetime(format!("{digits:0width$}").as_bytes()).map(|(instant, _)| instant)
 }
 
@@ -217,6 +262,16 @@ pub fn write_datetime(micros: i64, digits: u8, out: &mut Vec<u8>) {
 pub fn write_time(micros: i64, digits: u8, out: &mut Vec<u8>) {
     let (hours, minutes, seconds, fraction) = clock(micros);
     let sign = if micros < 0 { "-" } else { "" };
-    let _ = write!(out, "{sign}{hours:02}:{minutes:02}:{seconds:02}.{fraction:06}");
-    out.truncate(out.len() - if digits == 0 { 7 } else { 6 - usize::from(digits.min(6)) });
+    let _ = write!(
+        out,
+        "{sign}{hours:02}:{minutes:02}:{seconds:02}.{fraction:06}"
+    );
+    out.truncate(
+        out.len()
+            - if digits == 0 {
+                7
+            } else {
+                6 - usize::from(digits.min(6))
+            },
+    );
 }

@@ -104,7 +104,13 @@ pub fn write_exact(value: i256, ty: Type, out: &mut Vec<u8>) {
 /// `text` as a string literal.
 pub fn quote(text: &str) -> String {
     let escaped = text.replace('\\', "\\\\").replace('\'', "''");
-    format!("'{}'", escaped.replace('\n', "\\n").replace('\r', "\\r").replace('\0', "\\0"))
+    format!(
+        "'{}'",
+        escaped
+            .replace('\n', "\\n")
+            .replace('\r', "\\r")
+            .replace('\0', "\\0")
+    )
 }
 
 /// `name` as a quoted identifier.

@@ -27,7 +27,11 @@ pub fn mask_of<T: Copy, F: Fn(T) -> bool>(values: &[T], test: F) -> BooleanBuffe
 }
 
 #[multiversion(targets("x86_64+avx2+bmi2"))]
-pub fn mask_of_pairs<T: Copy, F: Fn(T, T) -> bool>(left: &[T], right: &[T], test: F) -> BooleanBuffer {
+pub fn mask_of_pairs<T: Copy, F: Fn(T, T) -> bool>(
+    left: &[T],
+    right: &[T],
+    test: F,
+) -> BooleanBuffer {
     let mut words = Vec::with_capacity(left.len().div_ceil(64));
     let mut flags = [0; 64];
     for (left, right) in left.chunks(64).zip(right.chunks(64)) {

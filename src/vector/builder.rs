@@ -29,7 +29,11 @@ impl Builder {
             Family::Float => Values::Float(Vec::with_capacity(capacity)),
             Family::Bytes => Values::Bytes(Box::new(BinaryViewBuilder::with_capacity(capacity))),
         };
-        Self { values, nulls: NullBufferBuilder::new(capacity), text_bytes: 0 }
+        Self {
+            values,
+            nulls: NullBufferBuilder::new(capacity),
+            text_bytes: 0,
+        }
     }
 
     /// The length of all the strings pushed so far.
@@ -66,21 +70,27 @@ impl Builder {
         if let Values::Narrow(values) = &self.values {
             self.values = Values::Wide(values.iter().map(|&value| value.into()).collect());
         }
-        let Values::Wide(values) = &mut self.values else { return self.push_null() };
+        let Values::Wide(values) = &mut self.values else {
+            return self.push_null();
+        };
         values.push(value);
         self.nulls.append_non_null();
     }
 
     #[inline]
     pub fn push_float(&mut self, value: f64) {
-        let Values::Float(values) = &mut self.values else { return self.push_null() };
+        let Values::Float(values) = &mut self.values else {
+            return self.push_null();
+        };
         values.push(value);
         self.nulls.append_non_null();
     }
 
     #[inline]
     pub fn push_bytes(&mut self, value: &[u8]) {
-        let Values::Bytes(values) = &mut self.values else { return self.push_null() };
+        let Values::Bytes(values) = &mut self.values else {
+            return self.push_null();
+        };
         values.append_value(value);
         self.text_bytes += value.len();
         self.nulls.append_non_null();

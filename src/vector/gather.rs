@@ -18,9 +18,14 @@ type Entries<'a> = IndexSet<&'a [u8], foldhash::fast::RandomState>;
 
 fn pick<T: ArrowNativeType, R: Copy + Into<u32>>(values: &[T], rows: &[R]) -> ScalarBuffer<T> {
     // Clamping the row, which is never out of range, spares the loop a branch.
-    let Some(last) = values.len().checked_sub(1) else { return Vec::new().into() };
+    let Some(last) = values.len().checked_sub(1) else {
+        return Vec::new().into();
+    };
     debug_assert!(rows.iter().all(|&row| row.into() as usize <= last));
-    rows.iter().map(|&row| values[last.min(row.into() as usize)]).collect::<Vec<T>>().into()
+    rows.iter()
+        .map(|&row| values[last.min(row.into() as usize)])
+        .collect::<Vec<T>>()
+        .into()
 }
 
 fn pick_bits(bits: &BooleanBuffer, rows: &[u32]) -> BooleanBuffer {
@@ -29,10 +34,14 @@ fn pick_bits(bits: &BooleanBuffer, rows: &[u32]) -> BooleanBuffer {
 
 fn pick_strings(values: &BinaryViewArray, rows: Vec<u32>) -> Data {
     let taken = arrow::compute::take(values, &UInt32Array::from(rows), None);
-    Data::Bytes(Arc::new(taken.expect("views can be taken").as_binary_view().clone()))
+    Data::Bytes(Arc::new(
+        taken.expect("views can be taken").as_binary_view().clone(),
+    ))
 }
 
-fn concat_bits<'a>(parts: impl Iterator<Item = (Option<&'a BooleanBuffer>, usize)>) -> BooleanBuffer {
+fn concat_bits<'a>(
+    parts: impl Iterator<Item = (Option<&'a BooleanBuffer>, usize)>,
+) -> BooleanBuffer {
     let mut bits = BooleanBufferBuilder::new(0);
     for (part, len) in parts {
         match part {
@@ -58,21 +67,31 @@ fn concat_dictionaries(parts: &[&Vector], len: usize) -> Option<Data> {
     let (mut merged, mut all) = (Entries::default(), Vec::with_capacity(len));
     let mut known: foldhash::HashMap<*const BinaryViewArray, Vec<u16>> = Default::default();
     for part in parts {
-        let Data::Dict(codes, entries) = &part.data else { return None };
+        let Data::Dict(codes, entries) = &part.data else {
+            return None;
+        };
         let recoded = known.entry(Arc::as_ptr(entries)).or_insert_with(|| {
-            (0..entries.len()).map(|i| merged.insert_full(entries.value(i)).0 as u16).collect()
+            (0..entries.len())
+                .map(|i| merged.insert_full(entries.value(i)).0 as u16)
+                .collect()
         });
         if merged.len() > MAX_ENTRIES {
             return None;
         }
         all.extend(codes.iter().map(|&code| recoded[usize::from(code)]));
     }
-    Some(Data::Dict(all.into(), Arc::new(BinaryViewArray::from_iter_values(merged))))
+    Some(Data::Dict(
+        all.into(),
+        Arc::new(BinaryViewArray::from_iter_values(merged)),
+    ))
 }
 
 fn concat_strings(parts: &[&Vector], len: usize) -> Data {
     let views: Vec<_> = parts.iter().filter_map(|part| part.views()).collect();
-    let arrays: Vec<&dyn Array> = views.iter().map(|views| views.as_ref() as &dyn Array).collect();
+    let arrays: Vec<&dyn Array> = views
+        .iter()
+        .map(|views| views.as_ref() as &dyn Array)
+        .collect();
     let joined = arrow::compute::concat(&arrays).expect("views can be joined");
     let joined = joined.as_binary_view();
     // The result holds every part's list of buffers. Copy the strings before that list outgrows them.
@@ -86,7 +105,12 @@ impl Vector {
             Data::Bool(values) => Data::Bool(pick_bits(values, rows)),
             Data::Bytes(values) => pick_strings(values, rows.to_vec()),
         );
-        Self::new(data, self.nulls.as_ref().map(|nulls| pick_bits(nulls.inner(), rows).into()))
+        Self::new(
+            data,
+            self.nulls
+                .as_ref()
+                .map(|nulls| pick_bits(nulls.inner(), rows).into()),
+        )
     }
 
     /// As `take`, with NULL where the row is [`ABSENT`].
@@ -95,7 +119,10 @@ impl Vector {
             return Self::constant(&Value::Null, self.family(), rows.len());
         }
         let present = NullBuffer::new(mask_of(rows, |row| row != ABSENT));
-        let rows: Vec<u32> = rows.iter().map(|&row| if row == ABSENT { 0 } else { row }).collect();
+        let rows: Vec<u32> = rows
+            .iter()
+            .map(|&row| if row == ABSENT { 0 } else { row })
+            .collect();
         self.take(&rows).with_nulls(Some(&present))
     }
 
@@ -109,7 +136,12 @@ impl Vector {
             Data::Bool(values) => Data::Bool(spread(values)),
             Data::Bytes(values) => Data::Dict(codes.clone(), values.clone()),
         );
-        Self::new(data, self.nulls.as_ref().map(|nulls| spread(nulls.inner()).into()))
+        Self::new(
+            data,
+            self.nulls
+                .as_ref()
+                .map(|nulls| spread(nulls.inner()).into()),
+        )
     }
 
     pub fn concat(parts: &[&Self], family: Family) -> Self {
@@ -129,9 +161,14 @@ impl Vector {
             (Family::Exact, Some(16)) => Data::I16(concat_ints(parts, len)),
             (Family::Exact, Some(32)) => Data::I32(concat_ints(parts, len)),
             (Family::Exact, Some(64)) => Data::I64(concat_ints(parts, len)),
-            (Family::Float, _) => {
-                Data::F64(parts.iter().map(|part| part.floats()).collect::<Vec<_>>().concat().into())
-            }
+            (Family::Float, _) => Data::F64(
+                parts
+                    .iter()
+                    .map(|part| part.floats())
+                    .collect::<Vec<_>>()
+                    .concat()
+                    .into(),
+            ),
             (Family::Bytes, Some(_)) => {
                 concat_dictionaries(parts, len).unwrap_or_else(|| concat_strings(parts, len))
             }
@@ -143,10 +180,13 @@ impl Vector {
                 return builder.finish();
             }
         };
-        let nulls = parts
-            .iter()
-            .any(|part| part.nulls.is_some())
-            .then(|| concat_bits(parts.iter().map(|p| (p.nulls.as_ref().map(NullBuffer::inner), p.len()))));
+        let nulls = parts.iter().any(|part| part.nulls.is_some()).then(|| {
+            concat_bits(
+                parts
+                    .iter()
+                    .map(|p| (p.nulls.as_ref().map(NullBuffer::inner), p.len())),
+            )
+        });
         Self::new(data, nulls.map(NullBuffer::new))
     }
 
@@ -164,7 +204,9 @@ impl Vector {
 
     /// All the strings in one buffer, and where each ends.
     pub fn end_to_end(&self) -> (Vec<u8>, Vec<usize>) {
-        let Some(values) = self.views() else { return Default::default() };
+        let Some(values) = self.views() else {
+            return Default::default();
+        };
         let mut total = 0;
         let ends = values
             .views()
@@ -175,16 +217,19 @@ impl Vector {
             })
             .collect();
         let mut all = Vec::with_capacity(total);
-        values.bytes_iter().for_each(|text| all.extend_from_slice(text));
+        values
+            .bytes_iter()
+            .for_each(|text| all.extend_from_slice(text));
         (all, ends)
     }
 
     /// A few strings as their own dictionary, so that rows taken from them are only codes.
     pub fn into_entries(self) -> Self {
         match self.data {
-            Data::Bytes(values) if (1..=MAX_ENTRIES).contains(&values.len()) => {
-                Self::new(Data::Dict((0..values.len() as u16).collect(), values), self.nulls)
-            }
+            Data::Bytes(values) if (1..=MAX_ENTRIES).contains(&values.len()) => Self::new(
+                Data::Dict((0..values.len() as u16).collect(), values),
+                self.nulls,
+            ),
             _ => self,
         }
     }
@@ -192,7 +237,9 @@ impl Vector {
     /// The form for keeping: narrow integers, a dictionary for repetitive strings, and no hold on
     /// the larger buffers that the values came from.
     pub fn compacted(self) -> Self {
-        let Data::Bytes(values) = &self.data else { return self.narrowed() };
+        let Data::Bytes(values) = &self.data else {
+            return self.narrowed();
+        };
         let limit = MAX_ENTRIES.min(values.len() / 4);
         let (mut entries, mut codes) = (Entries::default(), Vec::with_capacity(values.len()));
         while codes.len() < values.len() && entries.len() <= limit {
@@ -200,7 +247,10 @@ impl Vector {
         }
         let data = match entries.len() {
             distinct if distinct == 0 || distinct > limit => Data::Bytes(Arc::new(values.gc())),
-            _ => Data::Dict(codes.into(), Arc::new(BinaryViewArray::from_iter_values(entries))),
+            _ => Data::Dict(
+                codes.into(),
+                Arc::new(BinaryViewArray::from_iter_values(entries)),
+            ),
         };
         Self::new(data, self.nulls.clone())
     }

@@ -25,17 +25,29 @@ pub fn hash_into(vector: &Vector, collation: Collation, hashes: &mut [u64]) {
     };
     let mut combine = |word: &mut dyn FnMut(usize) -> u64| {
         for (row, hash) in hashes.iter_mut().enumerate() {
-            *hash = mix(*hash, if vector.is_null(row) { u64::MAX } else { word(row) });
+            *hash = mix(
+                *hash,
+                if vector.is_null(row) {
+                    u64::MAX
+                } else {
+                    word(row)
+                },
+            );
         }
     };
     match (&vector.data, vector.i64s()) {
         (_, Some(values)) if vector.nulls.is_none() => {
-            hashes.iter_mut().zip(values.iter()).for_each(|(hash, &v)| *hash = mix(*hash, v as u64));
+            hashes
+                .iter_mut()
+                .zip(values.iter())
+                .for_each(|(hash, &v)| *hash = mix(*hash, v as u64));
         }
         // Adding zero turns -0 into 0.
         (Data::F64(values), _) => combine(&mut |row| (values[row] + 0.0).to_bits()),
         (Data::Dict(codes, entries), _) if entries.len() < codes.len() => {
-            let words: Vec<u64> = (0..entries.len()).map(|i| of_text(entries.value(i))).collect();
+            let words: Vec<u64> = (0..entries.len())
+                .map(|i| of_text(entries.value(i)))
+                .collect();
             combine(&mut |row| words[usize::from(codes[row])]);
         }
         (Data::Bytes(_) | Data::Dict(..), _) => combine(&mut |row| of_text(vector.bytes(row))),

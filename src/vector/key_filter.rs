@@ -39,8 +39,8 @@ impl KeyFilter {
             }
         }
         let (range, axis) = (extremes(&keys), Axis::over(&keys));
-        let exact =
-            range.0 != NULL_WORD && axis.steps <= SMALL_BITMAP_BITS.max(keys.len() as u64 * BITS_PER_KEY);
+        let exact = range.0 != NULL_WORD
+            && axis.steps <= SMALL_BITMAP_BITS.max(keys.len() as u64 * BITS_PER_KEY);
         let mut words;
         if exact {
             // The bit after the last step stays clear, for the keys that are off the axis.
@@ -55,7 +55,11 @@ impl KeyFilter {
                 words[at] |= bits;
             }
         }
-        Some(Self { range, axis: exact.then_some(axis), words })
+        Some(Self {
+            range,
+            axis: exact.then_some(axis),
+            words,
+        })
     }
 
     /// Whether any key may lie between `least` and `greatest`.

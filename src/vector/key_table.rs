@@ -56,11 +56,19 @@ impl Axis {
             least = present().min().unwrap_or(i64::MAX);
         }
         if least > greatest {
-            return Self { least: 0, shift: 0, steps: 0 };
+            return Self {
+                least: 0,
+                shift: 0,
+                steps: 0,
+            };
         }
         let spread = present().fold(0, |bits, word| bits | word.wrapping_sub(least));
         let shift = spread.trailing_zeros() % 64;
-        Self { least, shift, steps: (greatest.abs_diff(least) >> shift).saturating_add(1) }
+        Self {
+            least,
+            shift,
+            steps: (greatest.abs_diff(least) >> shift).saturating_add(1),
+        }
     }
 
     /// At least `steps` for a word that is off the axis: rotating brings stray low bits to the top.
@@ -72,7 +80,11 @@ impl Axis {
     #[inline(always)]
     fn position(self, word: i64) -> u32 {
         let step = self.step(word);
-        let own = if step < self.steps { (step as u32).wrapping_add(1) } else { ABSENT };
+        let own = if step < self.steps {
+            (step as u32).wrapping_add(1)
+        } else {
+            ABSENT
+        };
         if word == NULL_WORD { 0 } else { own }
     }
 
@@ -82,9 +94,11 @@ impl Axis {
         let reach = i128::from(room) << self.shift;
         let greatest = i128::from(self.least) + (i128::from(self.steps) << self.shift);
         match i64::try_from(i128::from(self.least) - reach) {
-            Ok(least) if least != NULL_WORD && i64::try_from(greatest + reach).is_ok() => {
-                Self { least, steps: self.steps.saturating_add(2 * room), ..self }
-            }
+            Ok(least) if least != NULL_WORD && i64::try_from(greatest + reach).is_ok() => Self {
+                least,
+                steps: self.steps.saturating_add(2 * room),
+                ..self
+            },
             _ => self,
         }
     }
@@ -93,9 +107,10 @@ impl Axis {
 /// Each row's slot, or [`ABSENT`] if it is off some axis.
 fn positions(axes: &[Axis], columns: &[Cow<[i64]>], rows: usize) -> Vec<u32> {
     let mut each = axes.iter().zip(columns);
-    let first = each
-        .next()
-        .map_or_else(|| vec![0; rows], |(&axis, words)| mapped(words, move |word| axis.position(word)));
+    let first = each.next().map_or_else(
+        || vec![0; rows],
+        |(&axis, words)| mapped(words, move |word| axis.position(word)),
+    );
     each.fold(first, |positions, (&axis, words)| {
         let size = axis.steps as u32 + 1;
         mapped_pairs(&positions, words, move |before, word| {
@@ -112,7 +127,10 @@ fn positions(axes: &[Axis], columns: &[Cow<[i64]>], rows: usize) -> Vec<u32> {
 fn hashes(columns: &[Cow<[i64]>], rows: usize) -> Vec<u64> {
     let mut hashes = vec![0; rows];
     for words in columns {
-        hashes.iter_mut().zip(words.iter()).for_each(|(hash, &word)| *hash = mix(*hash, word as u64));
+        hashes
+            .iter_mut()
+            .zip(words.iter())
+            .for_each(|(hash, &word)| *hash = mix(*hash, word as u64));
     }
     hashes
 }
@@ -132,7 +150,9 @@ fn search(slots: &[u64], hash: u64, same: impl Fn(usize) -> bool) -> Result<u32,
     loop {
         match slots[at] {
             0 => return Err(at),
-            slot if (slot ^ hash) & TAG == 0 && same(slot as u32 as usize - 1) => return Ok(slot as u32 - 1),
+            slot if (slot ^ hash) & TAG == 0 && same(slot as u32 as usize - 1) => {
+                return Ok(slot as u32 - 1);
+            }
             _ => at = (at + 1) & (slots.len() - 1),
         }
     }
@@ -142,7 +162,11 @@ fn search(slots: &[u64], hash: u64, same: impl Fn(usize) -> bool) -> Result<u32,
 /// overlap, and the searches that follow find the slots close at hand.
 fn warm(slots: &[u64], hashes: &[u64]) {
     if slots.len() > 1 << 16 {
-        std::hint::black_box(hashes.iter().fold(0, |all, &hash| all ^ slots[home(hash, slots.len())]));
+        std::hint::black_box(
+            hashes
+                .iter()
+                .fold(0, |all, &hash| all ^ slots[home(hash, slots.len())]),
+        );
     }
 }
 
@@ -151,14 +175,22 @@ const WARMED_ROWS: usize = 512;
 #[inline(always)]
 fn same_key(keys: &[i64], number: usize, columns: &[Cow<[i64]>], row: usize) -> bool {
     let key = &keys[number * columns.len()..][..columns.len()];
-    key.iter().zip(columns).all(|(&word, words)| word == words[row])
+    key.iter()
+        .zip(columns)
+        .all(|(&word, words)| word == words[row])
 }
 
 impl KeyTable {
     /// `expected` is a guess at the number of keys, which only affects speed.
     pub fn new(collations: impl IntoIterator<Item = Collation>, expected: usize) -> Self {
         let encoders = collations.into_iter().map(Encoder::new).collect();
-        Self { encoders, keys: Vec::new(), len: 0, expected, index: Index::Rising }
+        Self {
+            encoders,
+            keys: Vec::new(),
+            len: 0,
+            expected,
+            index: Index::Rising,
+        }
     }
 
     /// A table of all of `columns`, ready for `find`, and each row's number.
@@ -168,7 +200,10 @@ impl KeyTable {
         rows: usize,
     ) -> (Self, Vec<u32>) {
         let mut table = Self::new(collations, rows);
-        table.index = Index::Direct { axes: Vec::new(), slots: Vec::new() };
+        table.index = Index::Direct {
+            axes: Vec::new(),
+            slots: Vec::new(),
+        };
         let (numbers, _) = table.insert(columns, rows);
         (table, numbers)
     }
@@ -188,7 +223,12 @@ impl KeyTable {
 
     /// Each row's number, and the rows at which a key was first seen.
     pub fn insert(&mut self, columns: &[Vector], rows: usize) -> (Vec<u32>, Vec<u32>) {
-        let columns: Vec<_> = self.encoders.iter_mut().zip(columns).map(|(e, c)| e.insert(c)).collect();
+        let columns: Vec<_> = self
+            .encoders
+            .iter_mut()
+            .zip(columns)
+            .map(|(e, c)| e.insert(c))
+            .collect();
         loop {
             if let Some(found) = self.try_insert(&columns, rows) {
                 return found;
@@ -202,7 +242,11 @@ impl KeyTable {
         let (mut firsts, mut len) = (Vec::new(), self.len as u32);
         let numbers = match (&mut self.index, columns) {
             (Index::Rising, [words]) if words.is_sorted() && self.keys.last() <= words.first() => {
-                let mut last = self.keys.last().copied().unwrap_or(words.first()?.wrapping_sub(1));
+                let mut last = self
+                    .keys
+                    .last()
+                    .copied()
+                    .unwrap_or(words.first()?.wrapping_sub(1));
                 firsts.resize(rows + 1, 0);
                 let numbers = words.iter().enumerate().map(|(row, &word)| {
                     firsts[len as usize - self.len] = row as u32;
@@ -211,7 +255,8 @@ impl KeyTable {
                 });
                 let numbers = numbers.collect();
                 firsts.truncate(len as usize - self.len);
-                self.keys.extend(firsts.iter().map(|&row| words[row as usize]));
+                self.keys
+                    .extend(firsts.iter().map(|&row| words[row as usize]));
                 numbers
             }
             (Index::Direct { axes, slots }, _) if !slots.is_empty() => {
@@ -230,7 +275,8 @@ impl KeyTable {
                 }
                 self.keys.reserve(firsts.len() * columns.len());
                 for &row in &firsts {
-                    self.keys.extend(columns.iter().map(|words| words[row as usize]));
+                    self.keys
+                        .extend(columns.iter().map(|words| words[row as usize]));
                 }
                 numbers
             }
@@ -270,19 +316,29 @@ impl KeyTable {
             Index::Hashed { slots }
         };
         if let Index::Hashed { slots } = &self.index {
-            self.index = place(&mut slots.iter().copied().filter(|&slot| slot != 0), self.len + rows);
+            self.index = place(
+                &mut slots.iter().copied().filter(|&slot| slot != 0),
+                self.len + rows,
+            );
             return;
         }
         let width = columns.len();
-        let present: Vec<Cow<[i64]>> =
-            (0..width).map(|at| self.keys.iter().skip(at).step_by(width).copied().collect()).collect();
+        let present: Vec<Cow<[i64]>> = (0..width)
+            .map(|at| self.keys.iter().skip(at).step_by(width).copied().collect())
+            .collect();
         let axis = |(old, new): (&Cow<[i64]>, &Cow<[i64]>)| match self.len {
             0 => Axis::over(new),
             _ => Axis::over(&[&old[..], &new[..]].concat()).padded(),
         };
         let axes: Vec<Axis> = present.iter().zip(columns).map(axis).collect();
-        let size = axes.iter().fold(1_u64, |size, axis| size.saturating_mul(axis.steps.saturating_add(1)));
-        let budget = self.expected.max(self.len + rows).saturating_mul(SLOTS_PER_KEY).clamp(1024, MAX_SLOTS);
+        let size = axes.iter().fold(1_u64, |size, axis| {
+            size.saturating_mul(axis.steps.saturating_add(1))
+        });
+        let budget = self
+            .expected
+            .max(self.len + rows)
+            .saturating_mul(SLOTS_PER_KEY)
+            .clamp(1024, MAX_SLOTS);
         self.index = if size <= budget as u64 {
             let mut slots = vec![0; size as usize];
             for (number, position) in positions(&axes, &present, self.len).into_iter().enumerate() {
@@ -291,22 +347,38 @@ impl KeyTable {
             Index::Direct { axes, slots }
         } else {
             let entries = hashes(&present, self.len).into_iter().zip(1..);
-            place(&mut entries.map(|(hash, number)| hash & TAG | number), self.len + rows)
+            place(
+                &mut entries.map(|(hash, number)| hash & TAG | number),
+                self.len + rows,
+            )
         };
     }
 
     /// Each row's number, or [`ABSENT`].
     pub fn find(&self, columns: &[Vector], rows: usize) -> Vec<u32> {
-        let columns: Vec<_> = self.encoders.iter().zip(columns).map(|(e, c)| e.find(c)).collect();
+        let columns: Vec<_> = self
+            .encoders
+            .iter()
+            .zip(columns)
+            .map(|(e, c)| e.find(c))
+            .collect();
         match &self.index {
             Index::Rising => (0..rows)
-                .map(|row| columns.first().and_then(|words| self.keys.binary_search(&words[row]).ok()))
+                .map(|row| {
+                    columns
+                        .first()
+                        .and_then(|words| self.keys.binary_search(&words[row]).ok())
+                })
                 .map(|found| found.map_or(ABSENT, |number| number as u32))
                 .collect(),
             Index::Direct { axes, slots } => {
                 let mut numbers = positions(axes, &columns, rows);
                 for number in &mut numbers {
-                    *number = slots.get(*number as usize).copied().unwrap_or(0).wrapping_sub(1);
+                    *number = slots
+                        .get(*number as usize)
+                        .copied()
+                        .unwrap_or(0)
+                        .wrapping_sub(1);
                 }
                 numbers
             }

@@ -41,10 +41,14 @@ impl Numbering {
     fn find(&self, key: &[u8]) -> Option<i64> {
         let hash = Self::hash(key);
         let same = |&(own, number): &(u32, u32)| {
-            let start = (number as usize).checked_sub(1).map_or(0, |before| self.ends[before]);
+            let start = (number as usize)
+                .checked_sub(1)
+                .map_or(0, |before| self.ends[before]);
             own == hash && self.bytes[start..self.ends[number as usize]] == *key
         };
-        self.numbers.find(Self::stretch(hash), same).map(|&(_, number)| number.into())
+        self.numbers
+            .find(Self::stretch(hash), same)
+            .map(|&(_, number)| number.into())
     }
 
     fn insert(&mut self, key: &[u8]) -> i64 {
@@ -52,7 +56,8 @@ impl Numbering {
             let (hash, number) = (Self::hash(key), self.ends.len() as u32);
             self.bytes.extend_from_slice(key);
             self.ends.push(self.bytes.len());
-            self.numbers.insert_unique(Self::stretch(hash), (hash, number), |e| Self::stretch(e.0));
+            self.numbers
+                .insert_unique(Self::stretch(hash), (hash, number), |e| Self::stretch(e.0));
             number.into()
         })
     }
@@ -70,15 +75,23 @@ pub struct Encoder {
 
 impl Encoder {
     pub fn new(collation: Collation) -> Self {
-        Self { collation, numbering: Numbering::default(), memo: None }
+        Self {
+            collation,
+            numbering: Numbering::default(),
+            memo: None,
+        }
     }
 
     pub fn insert<'a>(&mut self, vector: &'a Vector) -> Cow<'a, [i64]> {
-        encode(vector, self.collation, &mut self.memo, |key| Some(self.numbering.insert(key)))
+        encode(vector, self.collation, &mut self.memo, |key| {
+            Some(self.numbering.insert(key))
+        })
     }
 
     pub fn find<'a>(&self, vector: &'a Vector) -> Cow<'a, [i64]> {
-        encode(vector, self.collation, &mut None, |key| self.numbering.find(key))
+        encode(vector, self.collation, &mut None, |key| {
+            self.numbering.find(key)
+        })
     }
 
     pub fn memory(&self) -> usize {
@@ -99,18 +112,30 @@ fn encode<'a>(
         number(&key).unwrap_or(UNSEEN)
     };
     let mut words: Cow<[i64]> = match &vector.data {
-        Data::F64(values) => values.iter().map(|value| (value + 0.0).to_bits() as i64).collect(),
+        Data::F64(values) => values
+            .iter()
+            .map(|value| (value + 0.0).to_bits() as i64)
+            .collect(),
         Data::Dict(codes, entries) if entries.len() <= codes.len() => {
             memo.take_if(|(seen, _)| !Arc::ptr_eq(seen, entries));
             let (_, known) = memo.get_or_insert_with(|| {
-                (entries.clone(), (0..entries.len()).map(|i| of_text(entries.value(i))).collect())
+                (
+                    entries.clone(),
+                    (0..entries.len())
+                        .map(|i| of_text(entries.value(i)))
+                        .collect(),
+                )
             });
             let known = &known[..];
             codes.iter().map(|&code| known[usize::from(code)]).collect()
         }
-        Data::Bytes(_) | Data::Dict(..) => (0..vector.len()).map(|row| of_text(vector.bytes(row))).collect(),
+        Data::Bytes(_) | Data::Dict(..) => (0..vector.len())
+            .map(|row| of_text(vector.bytes(row)))
+            .collect(),
         _ => match vector.i64s() {
-            Some(values) if vector.is_narrow() || super::extremes(&values).0 >= LEAST_PLAIN => values,
+            Some(values) if vector.is_narrow() || super::extremes(&values).0 >= LEAST_PLAIN => {
+                values
+            }
             _ => (0..vector.len())
                 .map(|row| {
                     let value = vector.exact(row);
@@ -124,7 +149,9 @@ fn encode<'a>(
     };
     if let Some(nulls) = &vector.nulls {
         let words = words.to_mut();
-        (!nulls.inner()).set_indices().for_each(|row| words[row] = NULL_WORD);
+        (!nulls.inner())
+            .set_indices()
+            .for_each(|row| words[row] = NULL_WORD);
     }
     words
 }

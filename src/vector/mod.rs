@@ -132,7 +132,10 @@ pub fn extremes<T: Narrow>(values: &[T]) -> (i64, i64) {
 
 impl Vector {
     pub fn new(data: Data, nulls: Option<NullBuffer>) -> Self {
-        Self { data, nulls: nulls.filter(|nulls| nulls.null_count() > 0) }
+        Self {
+            data,
+            nulls: nulls.filter(|nulls| nulls.null_count() > 0),
+        }
     }
 
     pub fn from_i64s(values: Vec<i64>) -> Self {
@@ -162,14 +165,17 @@ impl Vector {
             (Value::Float(value), _) => Data::F64(vec![*value; len].into()),
             (_, Family::Float) => Data::F64(vec![0.0; len].into()),
             (_, Family::Bytes) => {
-                let entry = BinaryViewArray::from_iter_values([value.as_bytes().unwrap_or_default()]);
+                let entry =
+                    BinaryViewArray::from_iter_values([value.as_bytes().unwrap_or_default()]);
                 Data::Dict(vec![0; len].into(), Arc::new(entry))
             }
-            (Value::Exact(wide), _) => match value.as_i64().map(|small| (small, i8::try_from(small))) {
-                Some((_, Ok(tiny))) => Data::I8(vec![tiny; len].into()),
-                Some((small, _)) => Data::I64(vec![small; len].into()),
-                None => Data::I256(vec![*wide; len].into()),
-            },
+            (Value::Exact(wide), _) => {
+                match value.as_i64().map(|small| (small, i8::try_from(small))) {
+                    Some((_, Ok(tiny))) => Data::I8(vec![tiny; len].into()),
+                    Some((small, _)) => Data::I64(vec![small; len].into()),
+                    None => Data::I256(vec![*wide; len].into()),
+                }
+            }
             _ => Data::I8(vec![0; len].into()),
         };
         Self::new(data, value.is_null().then(|| NullBuffer::new_null(len)))
@@ -207,7 +213,10 @@ impl Vector {
 
     /// Whether it is exact, and held in fewer than 64 bits.
     pub fn is_narrow(&self) -> bool {
-        matches!(self.data, Data::Bool(_) | Data::I8(_) | Data::I16(_) | Data::I32(_))
+        matches!(
+            self.data,
+            Data::Bool(_) | Data::I8(_) | Data::I16(_) | Data::I32(_)
+        )
     }
 
     pub fn null_count(&self) -> usize {
@@ -227,7 +236,9 @@ impl Vector {
     pub fn clamped(&self) -> Cow<'_, [i64]> {
         self.i64s().unwrap_or_else(|| {
             let (least, greatest) = (i256::from(i64::MIN), i256::from(i64::MAX));
-            (0..self.len()).map(|row| self.exact(row).clamp(least, greatest).as_i128() as i64).collect()
+            (0..self.len())
+                .map(|row| self.exact(row).clamp(least, greatest).as_i128() as i64)
+                .collect()
         })
     }
 
@@ -298,10 +309,17 @@ impl Vector {
     /// The least and greatest value that is not NULL, if there is one and they fit 64 bits.
     pub fn range(&self) -> Option<(i64, i64)> {
         let (least, greatest) = match &self.nulls {
-            None => with_ints!(&self.data, values => extremes(values), _ => extremes(&self.i64s()?)),
+            None => {
+                with_ints!(&self.data, values => extremes(values), _ => extremes(&self.i64s()?))
+            }
             Some(nulls) => {
                 let values = self.i64s()?;
-                extremes(&nulls.valid_indices().map(|row| values[row]).collect::<Vec<_>>())
+                extremes(
+                    &nulls
+                        .valid_indices()
+                        .map(|row| values[row])
+                        .collect::<Vec<_>>(),
+                )
             }
         };
         (least <= greatest).then_some((least, greatest))
@@ -309,7 +327,8 @@ impl Vector {
 
     /// Whether its [`Self::range`], if it has one, lies within a type's.
     pub fn lies_within(&self, (low, high): (i128, i128)) -> bool {
-        self.range().is_none_or(|(least, greatest)| low <= least.into() && high >= greatest.into())
+        self.range()
+            .is_none_or(|(least, greatest)| low <= least.into() && high >= greatest.into())
     }
 
     /// The same values in the fewest bits.
@@ -317,7 +336,9 @@ impl Vector {
         if matches!(self.data, Data::Bool(_) | Data::I8(_)) {
             return self;
         }
-        let (Some((least, greatest)), Some(values)) = (self.range(), self.i64s()) else { return self };
+        let (Some((least, greatest)), Some(values)) = (self.range(), self.i64s()) else {
+            return self;
+        };
         let data = match least.saturating_abs().max(greatest) {
             ..=0x7F => Data::I8(convert(&values).into()),
             0x80..=0x7FFF => Data::I16(convert(&values).into()),
@@ -332,7 +353,10 @@ impl Vector {
             Data::Bool(values) => Data::Bool(values.slice(start, len)),
             Data::Bytes(values) => Data::Bytes(Arc::new(values.slice(start, len))),
         );
-        Self::new(data, self.nulls.as_ref().map(|nulls| nulls.slice(start, len)))
+        Self::new(
+            data,
+            self.nulls.as_ref().map(|nulls| nulls.slice(start, len)),
+        )
     }
 
     /// The bytes that the values would take on a network, however they are held here.
@@ -343,9 +367,10 @@ impl Vector {
         present * ty.width().unwrap_or(1)
             + match (&self.data, &self.nulls) {
                 (Data::Bytes(values), None) => values.views().iter().map(length).sum(),
-                (Data::Dict(codes, entries), None) => {
-                    codes.iter().map(|&code| length(&entries.views()[usize::from(code)])).sum()
-                }
+                (Data::Dict(codes, entries), None) => codes
+                    .iter()
+                    .map(|&code| length(&entries.views()[usize::from(code)]))
+                    .sum(),
                 (Data::Bytes(_) | Data::Dict(..), Some(nulls)) => {
                     nulls.valid_indices().map(|row| self.bytes(row).len()).sum()
                 }

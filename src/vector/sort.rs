@@ -18,23 +18,40 @@ impl SortColumn {
     pub fn compare(&self, a: usize, b: usize) -> Ordering {
         let values = &self.values;
         let order = match values.family() {
-            _ if values.is_null(a) || values.is_null(b) => values.is_null(b).cmp(&values.is_null(a)),
+            _ if values.is_null(a) || values.is_null(b) => {
+                values.is_null(b).cmp(&values.is_null(a))
+            }
             Family::Exact => values.exact(a).cmp(&values.exact(b)),
             Family::Float => (values.floats()[a] + 0.0).total_cmp(&(values.floats()[b] + 0.0)),
             Family::Bytes => self.collation.compare(values.bytes(a), values.bytes(b)),
         };
-        if self.descending { order.reverse() } else { order }
+        if self.descending {
+            order.reverse()
+        } else {
+            order
+        }
     }
 
     /// Codes that rise in the wanted order, and the bits that they need.
     fn codes(&self) -> (Vec<u64>, u32) {
         let span = self.values.range().and_then(|(least, greatest)| {
-            Some((least, greatest.abs_diff(least).checked_add(1)?, self.values.i64s()?))
+            Some((
+                least,
+                greatest.abs_diff(least).checked_add(1)?,
+                self.values.i64s()?,
+            ))
         });
-        let Some((least, top, values)) = span else { return self.ranks() };
-        let mut codes: Vec<u64> = values.iter().map(|value| value.abs_diff(least).wrapping_add(1)).collect();
+        let Some((least, top, values)) = span else {
+            return self.ranks();
+        };
+        let mut codes: Vec<u64> = values
+            .iter()
+            .map(|value| value.abs_diff(least).wrapping_add(1))
+            .collect();
         if let Some(nulls) = &self.values.nulls {
-            (!nulls.inner()).set_indices().for_each(|row| codes[row] = 0);
+            (!nulls.inner())
+                .set_indices()
+                .for_each(|row| codes[row] = 0);
         }
         if self.descending {
             codes.iter_mut().for_each(|code| *code = top - *code);
@@ -45,13 +62,20 @@ impl SortColumn {
     /// Sorts only the distinct values, and gives each row its value's rank.
     fn ranks(&self) -> (Vec<u64>, u32) {
         let mut table = KeyTable::new([self.collation], 0);
-        let (numbers, mut firsts) = table.insert(std::slice::from_ref(&self.values), self.values.len());
+        let (numbers, mut firsts) =
+            table.insert(std::slice::from_ref(&self.values), self.values.len());
         firsts.sort_by(|&a, &b| self.compare(a as usize, b as usize));
         let mut ranks = vec![0; firsts.len()];
         for (rank, &row) in firsts.iter().enumerate() {
             ranks[numbers[row as usize] as usize] = rank as u64;
         }
-        (numbers.iter().map(|&number| ranks[number as usize]).collect(), bits_for(ranks.len() as u64))
+        (
+            numbers
+                .iter()
+                .map(|&number| ranks[number as usize])
+                .collect(),
+            bits_for(ranks.len() as u64),
+        )
     }
 }
 
@@ -73,9 +97,16 @@ fn order(columns: &[SortColumn], rows: usize, in_runs: bool) -> Vec<u32> {
     let mut order: Vec<u32> = (0..rows as u32).collect();
     // Codes do not repay their making for a few rows.
     if rows < 256 {
-        let compare =
-            |a: u32, b: u32| columns.iter().map(move |column| column.compare(a as usize, b as usize));
-        order.sort_by(|&a, &b| compare(a, b).find(|order| order.is_ne()).unwrap_or(Ordering::Equal));
+        let compare = |a: u32, b: u32| {
+            columns
+                .iter()
+                .map(move |column| column.compare(a as usize, b as usize))
+        };
+        order.sort_by(|&a, &b| {
+            compare(a, b)
+                .find(|order| order.is_ne())
+                .unwrap_or(Ordering::Equal)
+        });
         return order;
     }
     let codes: Vec<(Vec<u64>, u32)> = columns.iter().map(SortColumn::codes).collect();
@@ -90,7 +121,12 @@ fn order(columns: &[SortColumn], rows: usize, in_runs: bool) -> Vec<u32> {
     }
 }
 
-fn packed_order<K>(codes: &[(Vec<u64>, u32)], rows: usize, in_runs: bool, low_bits: fn(K) -> u32) -> Vec<u32>
+fn packed_order<K>(
+    codes: &[(Vec<u64>, u32)],
+    rows: usize,
+    in_runs: bool,
+    low_bits: fn(K) -> u32,
+) -> Vec<u32>
 where
     K: Copy + Ord + From<u64> + Shl<u32, Output = K> + BitOr<Output = K>,
 {
@@ -98,7 +134,9 @@ where
     let mut keys: Vec<K> = (0..rows as u64).map(K::from).collect();
     let mut shift = row_bits;
     for (codes, bits) in codes.iter().rev().filter(|(_, bits)| *bits > 0) {
-        keys.iter_mut().zip(codes).for_each(|(key, &code)| *key = *key | K::from(code) << shift);
+        keys.iter_mut()
+            .zip(codes)
+            .for_each(|(key, &code)| *key = *key | K::from(code) << shift);
         shift += bits;
     }
     if in_runs {
@@ -107,5 +145,7 @@ where
     } else {
         keys.sort_unstable();
     }
-    keys.into_iter().map(|key| low_bits(key) & (u32::MAX >> (32 - row_bits))).collect()
+    keys.into_iter()
+        .map(|key| low_bits(key) & (u32::MAX >> (32 - row_bits)))
+        .collect()
 }

@@ -22,44 +22,69 @@ impl DB for Client {
             Some(query) => Some(vec![
                 [PARTITIONS.into()]
                     .into_iter()
-                    .chain(partitions(&Client::run(self, &format!("EXPLAIN {query}")).concat()))
+                    .chain(partitions(
+                        &Client::run(self, &format!("EXPLAIN {query}")).concat(),
+                    ))
                     .collect(),
             ]),
             None => self.try_run(sql)?,
         };
-        let shown = |value: String| if value.is_empty() { "(empty)".into() } else { value };
-        Ok(rows.map_or(DBOutput::StatementComplete(0), |rows| DBOutput::Rows {
-            types: Vec::new(),
-            rows: rows.into_iter().map(|row| row.into_iter().map(shown).collect()).collect(),
-        }))
+        let shown = |value: String| {
+            if value.is_empty() {
+                "(empty)".into()
+            } else {
+                value
+            }
+        };
+        Ok(
+            rows.map_or(DBOutput::StatementComplete(0), |rows| DBOutput::Rows {
+                types: Vec::new(),
+                rows: rows
+                    .into_iter()
+                    .map(|row| row.into_iter().map(shown).collect())
+                    .collect(),
+            }),
+        )
     }
 }
 
 /// Unfolds each `partitions(p[0-1], p3sp[0-1])` of a plan.
 fn partitions(plan: &str) -> BTreeSet<String> {
-    let (lists, level) =
-        (Regex::new(r"partitions\((.*?)\)").unwrap(), Regex::new(r"(s?p)\[?(\d+)(?:-(\d+))?").unwrap());
+    let (lists, level) = (
+        Regex::new(r"partitions\((.*?)\)").unwrap(),
+        Regex::new(r"(s?p)\[?(\d+)(?:-(\d+))?").unwrap(),
+    );
     assert!(lists.is_match(plan));
-    let items =
-        lists.captures_iter(plan).flat_map(|list| list.get(1).unwrap().as_str().split_terminator(", "));
+    let items = lists
+        .captures_iter(plan)
+        .flat_map(|list| list.get(1).unwrap().as_str().split_terminator(", "));
     let unfolded = items.flat_map(|item| {
-        level.captures_iter(item).fold(vec![String::new()], |names, run| {
-            let positions = run[2].parse::<usize>().unwrap()
-                ..=run.get(3).map_or(&run[2], |last| last.as_str()).parse().unwrap();
-            itertools::iproduct!(&names, positions)
-                .map(|(name, at)| format!("{name}{}{at}", &run[1]))
-                .collect()
-        })
+        level
+            .captures_iter(item)
+            .fold(vec![String::new()], |names, run| {
+                let positions = run[2].parse::<usize>().unwrap()
+                    ..=run
+                        .get(3)
+                        .map_or(&run[2], |last| last.as_str())
+                        .parse()
+                        .unwrap();
+                itertools::iproduct!(&names, positions)
+                    .map(|(name, at)| format!("{name}{}{at}", &run[1]))
+                    .collect()
+            })
     });
     unfolded.collect()
 }
 
 fn matches(_: Normalizer, actual: &[Vec<String>], expected: &[String]) -> bool {
     match actual {
-        [row] if row[0] == PARTITIONS => {
-            row[1..].iter().all(|read| expected.concat().split(' ').any(|allowed| allowed == read))
-        }
-        _ => actual.iter().map(|row| row.join("\t")).eq(expected.iter().cloned()),
+        [row] if row[0] == PARTITIONS => row[1..]
+            .iter()
+            .all(|read| expected.concat().split(' ').any(|allowed| allowed == read)),
+        _ => actual
+            .iter()
+            .map(|row| row.join("\t"))
+            .eq(expected.iter().cloned()),
     }
 }
 

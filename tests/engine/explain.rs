@@ -10,7 +10,9 @@ use crate::support::Client;
 fn after(script: &str) -> Client {
     let mut client = Client::new(4, 1);
     let numbers = (0..4000).map(|i| format!("({i})")).join(",");
-    client.run(&format!("CREATE TABLE n (i INT); INSERT INTO n VALUES {numbers}; {script}"));
+    client.run(&format!(
+        "CREATE TABLE n (i INT); INSERT INTO n VALUES {numbers}; {script}"
+    ));
     client
 }
 
@@ -23,7 +25,11 @@ fn shop(dump: &str) -> Client {
 /// One of the shop's reports, counted from 1.
 fn report(number: usize) -> String {
     let workload = std::fs::read("testdata/shop/workload.sql").unwrap();
-    shoal::Script::new(&workload[..]).nth(number - 1).unwrap().unwrap().text
+    shoal::Script::new(&workload[..])
+        .nth(number - 1)
+        .unwrap()
+        .unwrap()
+        .text
 }
 
 fn text(client: &mut Client, sql: &str) -> String {
@@ -34,7 +40,11 @@ fn text(client: &mut Client, sql: &str) -> String {
 fn section(client: &mut Client, query: &str, heading: &str) -> String {
     client.run(query);
     let (trace, heading) = (text(client, "SHOW TRACE"), format!("{heading}:\n"));
-    trace.split("\n\n").find_map(|section| section.strip_prefix(&heading)).unwrap_or("").into()
+    trace
+        .split("\n\n")
+        .find_map(|section| section.strip_prefix(&heading))
+        .unwrap_or("")
+        .into()
 }
 
 const EVEN: &str =
@@ -52,7 +62,10 @@ fn skew_is_blamed_on_a_key_value_or_an_open_range() {
         "- Skew: in job 1, task 7 read 56% of the rows of 8 tasks: \
          h partition p7 is overfull, with 56% of the table's rows (89% of them have k = 7)."
     );
-    for query in ["SELECT SUM(i) FROM r", "SELECT SUM(i) FROM r WHERE i > 2000"] {
+    for query in [
+        "SELECT SUM(i) FROM r",
+        "SELECT SUM(i) FROM r WHERE i > 2000",
+    ] {
         let findings = section(&mut client, query, "Findings");
         assert!(
             findings.contains("pmax is overfull, with 75% of the table's rows (its range is open"),
@@ -70,7 +83,10 @@ fn a_shuffle_is_skewed_only_by_an_uneven_key() {
         )
     };
     let findings = section(&mut client, &join("k"), "Findings");
-    assert!(findings.contains("b.k = 7, and go to one slice"), "{findings}");
+    assert!(
+        findings.contains("b.k = 7, and go to one slice"),
+        "{findings}"
+    );
     for query in [
         &join("i"),
         "SELECT k, COUNT(*) FROM t GROUP BY k",
@@ -88,12 +104,18 @@ fn estimates_broadcasts_and_degrees_are_found() {
          CREATE TABLE hot AS SELECT i, IF(i < 300, 0, i) k FROM n"
     ));
     for (query, finding) in [
-        ("SELECT COUNT(*) FROM hot a JOIN hot b USING (k)", "(HASH JOIN) gave 93700 rows where"),
+        (
+            "SELECT COUNT(*) FROM hot a JOIN hot b USING (k)",
+            "(HASH JOIN) gave 93700 rows where",
+        ),
         (
             "SELECT /*+ leading(w t) pq_distribute(t BROADCAST NONE) */ MAX(pad) FROM wide w JOIN t ON w.i = t.k",
             "copied 4000 rows to every server",
         ),
-        ("SELECT /*+ parallel(3) */ SUM(i) FROM wide", "Degree: 3 exceeds the 2 tasks of the widest job."),
+        (
+            "SELECT /*+ parallel(3) */ SUM(i) FROM wide",
+            "Degree: 3 exceeds the 2 tasks of the widest job.",
+        ),
         (
             "SELECT /*+ parallel(8) */ SUM(i) FROM t",
             "Degree: 8 exceeds the cluster's 4 workers, so tasks queue.",
@@ -110,7 +132,8 @@ fn pruned_tasks_name_their_empty_inputs() {
         "CREATE TABLE a PARTITION BY HASH(i) PARTITIONS 4 AS SELECT i FROM n WHERE i IN (0, 3);
          CREATE TABLE b PARTITION BY HASH(i) PARTITIONS 4 AS SELECT i, i DIV 4 * 2 k FROM n WHERE i < 8",
     );
-    let query = "SELECT /*+ leading(b a) pq_distribute(a PARTITION NONE) */ * FROM a JOIN b ON a.i = b.k";
+    let query =
+        "SELECT /*+ leading(b a) pq_distribute(a PARTITION NONE) */ * FROM a JOIN b ON a.i = b.k";
     assert_eq!(
         section(&mut client, query, "Pruned tasks"),
         "- job 1, task 1: the input from job 2 was empty; a was empty in p1\n\
@@ -122,23 +145,42 @@ fn pruned_tasks_name_their_empty_inputs() {
 #[test]
 fn each_retry_is_listed_and_drawn() {
     let mut client = after(&format!("{EVEN}; SET shoal_task_failure_rate = 0.4"));
-    let listed = section(&mut client, "SELECT SUM(i) FROM t", "Retries").lines().count();
-    let retried =
-        text(&mut client, "SELECT SUM(attempts - 1) FROM sys.tasks WHERE query_id = LAST_QUERY_ID()");
-    assert!(listed > 0 && listed.to_string() == retried, "{listed} of {retried}");
+    let listed = section(&mut client, "SELECT SUM(i) FROM t", "Retries")
+        .lines()
+        .count();
+    let retried = text(
+        &mut client,
+        "SELECT SUM(attempts - 1) FROM sys.tasks WHERE query_id = LAST_QUERY_ID()",
+    );
     assert!(
-        text(&mut client, "SHOW TRACE").lines().any(|line| line.starts_with("server") && line.contains('x'))
+        listed > 0 && listed.to_string() == retried,
+        "{listed} of {retried}"
+    );
+    assert!(
+        text(&mut client, "SHOW TRACE")
+            .lines()
+            .any(|line| line.starts_with("server") && line.contains('x'))
     );
 }
 
 #[test]
 fn a_thousand_tasks_fit_on_a_screen() {
-    let mut client = after("CREATE TABLE t PARTITION BY HASH(i) PARTITIONS 1000 AS SELECT i FROM n");
+    let mut client =
+        after("CREATE TABLE t PARTITION BY HASH(i) PARTITIONS 1000 AS SELECT i FROM n");
     let timeline = section(&mut client, "SELECT SUM(i) FROM t", "Timeline");
-    assert_eq!(timeline.lines().filter(|line| line.starts_with("server ")).count(), 4);
+    assert_eq!(
+        timeline
+            .lines()
+            .filter(|line| line.starts_with("server "))
+            .count(),
+        4
+    );
     assert!(timeline.lines().all(|line| line.len() <= 80), "{timeline}");
     let trace = text(&mut client, "SHOW TRACE");
-    assert!(trace.lines().count() < 70 && trace.lines().all(|line| line.len() <= 125), "{trace}");
+    assert!(
+        trace.lines().count() < 70 && trace.lines().all(|line| line.len() <= 125),
+        "{trace}"
+    );
     assert!(trace.contains("of 1001 tasks") && trace.contains("FROM sys.tasks"));
 }
 
@@ -146,10 +188,13 @@ fn a_thousand_tasks_fit_on_a_screen() {
 fn shown_bytes(matrix: &str) -> [f64; 2] {
     let mut sums = [0.0; 2];
     for cell in matrix.split('|').map(str::trim) {
-        let Some((count, unit)) = cell.trim_matches(['(', ')']).split_once(' ') else { continue };
-        if let (Ok(count), Some(power)) =
-            (count.parse::<f64>(), ["B", "kB", "MB"].iter().position(|&own| own == unit))
-        {
+        let Some((count, unit)) = cell.trim_matches(['(', ')']).split_once(' ') else {
+            continue;
+        };
+        if let (Ok(count), Some(power)) = (
+            count.parse::<f64>(),
+            ["B", "kB", "MB"].iter().position(|&own| own == unit),
+        ) {
             sums[usize::from(!cell.starts_with('('))] += count * 1000_f64.powi(power as i32);
         }
     }
@@ -171,31 +216,53 @@ fn check_bytes(client: &mut Client, query: &str) {
         .tuple_windows()
         .filter(|(above, below)| below["parent"] == above["id"] && below["job"] != above["job"])
     {
-        let [local, remote] =
-            ["bytes_local", "bytes_remote"].map(|name| exchange_in["actual"][name].as_u64().unwrap());
-        let written =
-            sum(client, &format!("SELECT SUM(bytes_written) FROM tasks WHERE job_id = {}", out["job"]));
+        let [local, remote] = ["bytes_local", "bytes_remote"]
+            .map(|name| exchange_in["actual"][name].as_u64().unwrap());
+        let written = sum(
+            client,
+            &format!(
+                "SELECT SUM(bytes_written) FROM tasks WHERE job_id = {}",
+                out["job"]
+            ),
+        );
         let copies = match out["operator"].as_str().unwrap().contains("BROADCAST") {
             true => sum(
                 client,
-                &format!("SELECT COUNT(DISTINCT server) FROM tasks WHERE job_id = {}", exchange_in["job"]),
+                &format!(
+                    "SELECT COUNT(DISTINCT server) FROM tasks WHERE job_id = {}",
+                    exchange_in["job"]
+                ),
             ),
             false => 1,
         };
         // A root job with nothing to join to ends without pulling its other input.
         if exchange_in["job"] != 0 || local + remote > 0 {
-            assert_eq!(local + remote, written * copies, "operator {} of {query}", out["id"]);
+            assert_eq!(
+                local + remote,
+                written * copies,
+                "operator {} of {query}",
+                out["id"]
+            );
         }
         read = [read[0] + local, read[1] + remote];
     }
     let shown = shown_bytes(
-        &text(client, "SHOW TRACE").split("\n\n").filter(|part| part.starts_with("Traffic:")).join(""),
+        &text(client, "SHOW TRACE")
+            .split("\n\n")
+            .filter(|part| part.starts_with("Traffic:"))
+            .join(""),
     );
-    for (at, (column, test)) in [("bytes_local", "="), ("bytes_remote", "<>")].into_iter().enumerate() {
+    for (at, (column, test)) in [("bytes_local", "="), ("bytes_remote", "<>")]
+        .into_iter()
+        .enumerate()
+    {
         let flows = format!(
             "SELECT SUM(bytes) FROM sys.traffic WHERE query_id = LAST_QUERY_ID() AND from_server {test} to_server"
         );
-        let sums = [sum(client, &format!("SELECT SUM({column}) FROM tasks")), sum(client, &flows)];
+        let sums = [
+            sum(client, &format!("SELECT SUM({column}) FROM tasks")),
+            sum(client, &flows),
+        ];
         assert_eq!(sums, [read[at]; 2], "{column} of {query}");
         // Each of the 16 cells is rounded to 0.1 kB.
         assert!(
@@ -218,11 +285,15 @@ fn the_shop_is_told_of_its_skew_and_why_its_data_moves() {
     let mut client = shop("mysql");
     let findings = section(&mut client, &report(14), "Findings");
     assert!(
-        findings.contains("merchant_id = 7") && findings.contains("orders partition pmax is overfull"),
+        findings.contains("merchant_id = 7")
+            && findings.contains("orders partition pmax is overfull"),
         "{findings}"
     );
     let plan = text(&mut client, &format!("EXPLAIN {}", report(5)));
-    assert!(plan.contains("the join lacks order_items.merchant_id"), "{plan}");
+    assert!(
+        plan.contains("the join lacks order_items.merchant_id"),
+        "{plan}"
+    );
 }
 
 #[test]
@@ -244,7 +315,10 @@ fn each_style_of_explain_shows_the_same_plan() {
     insta::assert_snapshot!("explain_styles", styles.join("\n\n"));
     let analyzed = client.run(&format!("EXPLAIN ANALYZE {query}"));
     let cells = |row: usize, columns: &[usize]| {
-        columns.iter().map(|&at| analyzed[row].split('|').nth(at).unwrap().trim()).join("|")
+        columns
+            .iter()
+            .map(|&at| analyzed[row].split('|').nth(at).unwrap().trim())
+            .join("|")
     };
     assert_eq!(
         [1, 3].map(|row| cells(row, &[2, 6, 9, 10])),
@@ -254,17 +328,30 @@ fn each_style_of_explain_shows_the_same_plan() {
 
 #[test]
 fn runtime_filters_say_what_they_dropped() {
-    let mut client = after(&format!("{EVEN}; CREATE TABLE few AS SELECT i FROM n WHERE i IN (3000, 3500)"));
-    let notes = section(&mut client, "SELECT COUNT(*) FROM few JOIN t ON few.i = t.k", "Runtime filters");
-    assert!(notes.ends_with("read 4000 rows of t, and RF0 dropped 3998"), "{notes}");
+    let mut client = after(&format!(
+        "{EVEN}; CREATE TABLE few AS SELECT i FROM n WHERE i IN (3000, 3500)"
+    ));
+    let notes = section(
+        &mut client,
+        "SELECT COUNT(*) FROM few JOIN t ON few.i = t.k",
+        "Runtime filters",
+    );
+    assert!(
+        notes.ends_with("read 4000 rows of t, and RF0 dropped 3998"),
+        "{notes}"
+    );
 }
 
 #[test]
 fn exports_keep_names_as_text_and_never_overwrite() {
-    let mut client = after("CREATE TABLE `<b \"x>` PARTITION BY HASH(i) PARTITIONS 4 AS SELECT i FROM n");
+    let mut client =
+        after("CREATE TABLE `<b \"x>` PARTITION BY HASH(i) PARTITIONS 4 AS SELECT i FROM n");
     client.run("SELECT MAX(i) FROM `<b \"x>` WHERE CONCAT(i, '') <> '</pre><script>\\\\'");
     let page = text(&mut client, "SHOW TRACE FORMAT = HTML");
-    assert!(page.contains("&lt;script&gt;") && !page.contains("<script") && !page.contains("\"x"), "{page}");
+    assert!(
+        page.contains("&lt;script&gt;") && !page.contains("<script") && !page.contains("\"x"),
+        "{page}"
+    );
 
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("trace.json");
@@ -272,6 +359,15 @@ fn exports_keep_names_as_text_and_never_overwrite() {
     client.run(&export);
     assert_eq!(client.fails(&export).code(), 1086);
     let json: Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
-    let tasks = json["traceEvents"].as_array().unwrap().iter().filter(|event| event["cat"] == "task");
-    assert_eq!(tasks.map(|event| event["args"]["rows_in"].as_u64().unwrap()).collect_vec(), [1000; 4]);
+    let tasks = json["traceEvents"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|event| event["cat"] == "task");
+    assert_eq!(
+        tasks
+            .map(|event| event["args"]["rows_in"].as_u64().unwrap())
+            .collect_vec(),
+        [1000; 4]
+    );
 }

@@ -7,8 +7,7 @@ use shoal::Database;
 
 use crate::support::Client;
 
-const SHUFFLED: &str =
-    "SELECT /*+ leading(a b) pq_distribute(b hash hash) */ COUNT(*), SUM(b.k) FROM t a JOIN t b ON a.k = b.v";
+const SHUFFLED: &str = "SELECT /*+ leading(a b) pq_distribute(b hash hash) */ COUNT(*), SUM(b.k) FROM t a JOIN t b ON a.k = b.v";
 const ANSWER: [&str; 1] = ["4000|7998000"];
 
 fn with_table(database: &Database) -> Client {
@@ -20,9 +19,20 @@ fn with_table(database: &Database) -> Client {
 #[test]
 fn a_failed_task_is_tried_again_a_bounded_number_of_times() {
     let mut client = with_table(&Database::new(4, 1).unwrap());
-    assert_eq!(client.run(&format!("SET shoal_task_failure_rate = 0.2; {SHUFFLED}")), ANSWER);
-    assert_eq!(client.trace("SELECT MAX(attempts) > 1, MIN(state = 'finished') FROM tasks"), ["1|1"]);
-    assert_eq!(client.fails(&format!("SET shoal_task_failure_rate = 1; {SHUFFLED}")).code(), 4023);
+    assert_eq!(
+        client.run(&format!("SET shoal_task_failure_rate = 0.2; {SHUFFLED}")),
+        ANSWER
+    );
+    assert_eq!(
+        client.trace("SELECT MAX(attempts) > 1, MIN(state = 'finished') FROM tasks"),
+        ["1|1"]
+    );
+    assert_eq!(
+        client
+            .fails(&format!("SET shoal_task_failure_rate = 1; {SHUFFLED}"))
+            .code(),
+        4023
+    );
     assert_eq!(client.trace("SELECT MAX(attempts) FROM tasks"), ["10"]);
 }
 
@@ -30,11 +40,17 @@ fn a_failed_task_is_tried_again_a_bounded_number_of_times() {
 fn a_stopped_servers_leaders_move_and_return() {
     let mut client = with_table(&Database::new(2, 1).unwrap());
     let leaders = "SELECT state, partitions FROM sys.servers";
-    assert_eq!(client.run(&format!("ALTER SYSTEM STOP SERVER 0; {leaders}")), ["stopped|0", "running|16"]);
+    assert_eq!(
+        client.run(&format!("ALTER SYSTEM STOP SERVER 0; {leaders}")),
+        ["stopped|0", "running|16"]
+    );
     assert_eq!(client.run(SHUFFLED), ANSWER);
     assert_eq!(client.trace("SELECT DISTINCT server FROM tasks"), ["1"]);
     assert_eq!(client.fails("ALTER SYSTEM STOP SERVER 1").code(), 1210);
-    assert_eq!(client.run(&format!("ALTER SYSTEM START SERVER 0; {leaders}")), ["running|8", "running|8"]);
+    assert_eq!(
+        client.run(&format!("ALTER SYSTEM START SERVER 0; {leaders}")),
+        ["running|8", "running|8"]
+    );
 }
 
 #[test]
@@ -51,14 +67,19 @@ fn slices_lost_in_mid_statement_are_made_again() {
         assert_eq!(client.run(SHUFFLED), ANSWER);
     });
     assert_eq!(client.trace("SELECT MAX(attempts) > 1 FROM tasks"), ["1"]);
-    assert_eq!(client.number("SELECT SUM(interm_bytes) FROM sys.servers"), 0);
+    assert_eq!(
+        client.number("SELECT SUM(interm_bytes) FROM sys.servers"),
+        0
+    );
 }
 
 #[test]
 fn a_cancelled_or_timed_out_statement_ends_and_the_next_runs() {
     let mut client = with_table(&Database::new(4, 1).unwrap());
-    let (endless, monitor) =
-        ("SELECT COUNT(*) FROM t a, t b, t c, t d WHERE a.v + b.v < c.v + d.v", client.0.monitor());
+    let (endless, monitor) = (
+        "SELECT COUNT(*) FROM t a, t b, t c, t d WHERE a.v + b.v < c.v + d.v",
+        client.0.monitor(),
+    );
     thread::scope(|scope| {
         let running = scope.spawn(|| client.fails(endless).code());
         while !running.is_finished() {
@@ -67,21 +88,36 @@ fn a_cancelled_or_timed_out_statement_ends_and_the_next_runs() {
         }
         assert_eq!(running.join().unwrap(), 1317);
     });
-    assert_eq!(client.fails(&format!("SET ob_query_timeout = 30000; {endless}")).code(), 4012);
-    assert_eq!(client.run(&format!("SET ob_query_timeout = DEFAULT; {SHUFFLED}")), ANSWER);
+    assert_eq!(
+        client
+            .fails(&format!("SET ob_query_timeout = 30000; {endless}"))
+            .code(),
+        4012
+    );
+    assert_eq!(
+        client.run(&format!("SET ob_query_timeout = DEFAULT; {SHUFFLED}")),
+        ANSWER
+    );
 }
 
 #[test]
 fn slices_spill_and_what_cannot_names_its_operator() {
     let mut client = with_table(&Database::new(4, 1).unwrap());
     assert_eq!(
-        client.run(&format!("SET shoal_memory_limit = '64K', ob_stmt_parallel_degree = 1; {SHUFFLED}")),
+        client.run(&format!(
+            "SET shoal_memory_limit = '64K', ob_stmt_parallel_degree = 1; {SHUFFLED}"
+        )),
         ANSWER
     );
-    assert_eq!(client.trace("SELECT SUM(bytes_spilled) > 0 FROM tasks"), ["1"]);
+    assert_eq!(
+        client.trace("SELECT SUM(bytes_spilled) > 0 FROM tasks"),
+        ["1"]
+    );
     let error = client.fails("SELECT REPEAT(k, 100) r FROM t ORDER BY r");
     assert!(
-        error.code() == 4013 && error.message().contains("65536") && error.message().contains("SORT"),
+        error.code() == 4013
+            && error.message().contains("65536")
+            && error.message().contains("SORT"),
         "{error}"
     );
 }

@@ -66,7 +66,10 @@ fn words(text: &[u8], random: &mut Rng) -> std::ops::Range<usize> {
 fn mutated(seeds: &[String], random: &mut Rng) -> Vec<u8> {
     let mut text = seeds[random.usize(..seeds.len())].clone().into_bytes();
     for _ in 0..random.usize(1..4) {
-        let (place, donor) = (words(&text, random), seeds[random.usize(..seeds.len())].as_bytes());
+        let (place, donor) = (
+            words(&text, random),
+            seeds[random.usize(..seeds.len())].as_bytes(),
+        );
         let new = match random.u8(..10) {
             0 => Vec::new(),
             1 => vec![random.u8(..)],
@@ -82,10 +85,16 @@ fn mutated(seeds: &[String], random: &mut Rng) -> Vec<u8> {
 fn fuzz(name: &str, seeds: &[String], mut feed: impl FnMut(&[u8], &mut Rng)) {
     let (mut random, started) = (Rng::with_seed(setting("SHOAL_SEED")), Instant::now());
     let mut rounds = 0;
-    while rounds < QUICK_ROUNDS || started.elapsed() < Duration::from_secs(setting("SHOAL_FUZZ_SECONDS")) {
+    while rounds < QUICK_ROUNDS
+        || started.elapsed() < Duration::from_secs(setting("SHOAL_FUZZ_SECONDS"))
+    {
         let input = mutated(seeds, &mut random);
         let survived = catch_unwind(AssertUnwindSafe(|| feed(&input, &mut random))).is_ok();
-        assert!(survived, "{name} failed on: {:?}", String::from_utf8_lossy(&input));
+        assert!(
+            survived,
+            "{name} failed on: {:?}",
+            String::from_utf8_lossy(&input)
+        );
         rounds += 1;
     }
     println!("{name}: {rounds} inputs");
@@ -94,7 +103,9 @@ fn fuzz(name: &str, seeds: &[String], mut feed: impl FnMut(&[u8], &mut Rng)) {
 /// Whether the statement succeeded.
 fn offer(client: &mut Client, sql: &str) -> bool {
     let result = client.0.run(sql, &mut Text::default());
-    result.map_err(|error| assert_ne!(error.code(), INTERNAL, "{error}\nin: {sql}")).is_ok()
+    result
+        .map_err(|error| assert_ne!(error.code(), INTERNAL, "{error}\nin: {sql}"))
+        .is_ok()
 }
 
 fn owned(seeds: &[&str]) -> Vec<String> {
@@ -107,7 +118,11 @@ fn script_splitter() {
         owned(&["DELIMITER $$\nSELECT ';'$$\nDELIMITER ;\nSELECT 1\\G\nsource x.sql\nSELECT 2\\c"]);
     for path in ["testdata/shop/workload.sql", "testdata/shop/mysql.dump.sql"] {
         seeds.extend(
-            read_to_string(path).unwrap().split("\n\n").filter(|part| part.len() < 600).map(Into::into),
+            read_to_string(path)
+                .unwrap()
+                .split("\n\n")
+                .filter(|part| part.len() < 600)
+                .map(Into::into),
         );
     }
     fuzz("script splitter", &seeds, |input, _| {
@@ -121,13 +136,24 @@ fn script_splitter() {
 
 #[test]
 fn definitions() {
-    let files =
-        glob::glob("testdata/cases/*.slt").unwrap().map(|path| read_to_string(path.unwrap()).unwrap());
-    let (records, table) = (files.collect::<String>(), regex::Regex::new(r"(?i)TABLE \w+").unwrap());
-    let statements = records
-        .split("\n\n")
-        .filter_map(|record| Some(record.split_once("\nCREATE ").or(record.split_once("\nALTER "))?.1));
-    let seeds: Vec<String> = statements.map(|rest| table.replace(rest, "TABLE t").into()).collect();
+    let files = glob::glob("testdata/cases/*.slt")
+        .unwrap()
+        .map(|path| read_to_string(path.unwrap()).unwrap());
+    let (records, table) = (
+        files.collect::<String>(),
+        regex::Regex::new(r"(?i)TABLE \w+").unwrap(),
+    );
+    let statements = records.split("\n\n").filter_map(|record| {
+        Some(
+            record
+                .split_once("\nCREATE ")
+                .or(record.split_once("\nALTER "))?
+                .1,
+        )
+    });
+    let seeds: Vec<String> = statements
+        .map(|rest| table.replace(rest, "TABLE t").into())
+        .collect();
     let mut client = Client::new(2, 1);
     fuzz("definitions", &seeds, |input, random| {
         let rest = String::from_utf8_lossy(input);
@@ -135,9 +161,11 @@ fn definitions() {
             client.run("DROP DATABASE test; CREATE DATABASE test; USE test");
         }
         if offer(&mut client, &format!("CREATE {rest}")) {
-            for sql in
-                ["SHOW CREATE TABLE t", "INSERT IGNORE INTO t VALUES ()", "ALTER TABLE t COMMENT 'read back'"]
-            {
+            for sql in [
+                "SHOW CREATE TABLE t",
+                "INSERT IGNORE INTO t VALUES ()",
+                "ALTER TABLE t COMMENT 'read back'",
+            ] {
                 offer(&mut client, sql);
             }
         }
@@ -168,9 +196,18 @@ fn delimited_text() {
         "1,\"a \"\"b\"\"\n c\",2024-01-31,1.50\n2,\\N,\\N,-3\n",
         "k\ts\td\tm\r\n1\ta\\tb\t31/01/2024\t1,5\r\n",
     ]);
-    seeds.extend(glob::glob("testdata/files/*.csv").unwrap().flat_map(|path| read_to_string(path.unwrap())));
+    seeds.extend(
+        glob::glob("testdata/files/*.csv")
+            .unwrap()
+            .flat_map(|path| read_to_string(path.unwrap())),
+    );
     let (folder, mut client) = (tempfile::tempdir().unwrap(), Client::new(1, 1));
-    let path = folder.path().join("input.csv").display().to_string().replace('\\', "/");
+    let path = folder
+        .path()
+        .join("input.csv")
+        .display()
+        .to_string()
+        .replace('\\', "/");
     client.run("CREATE TABLE t (k INT, s VARCHAR(20), d DATE, m DECIMAL(6, 2))");
     let clauses = [
         "",
@@ -183,7 +220,10 @@ fn delimited_text() {
         offer(&mut client, &format!("SELECT * FROM '{path}'"));
         if offer(
             &mut client,
-            &format!("LOAD DATA INFILE '{path}' IGNORE INTO TABLE t {}", clauses[random.usize(..4)]),
+            &format!(
+                "LOAD DATA INFILE '{path}' IGNORE INTO TABLE t {}",
+                clauses[random.usize(..4)]
+            ),
         ) {
             client.run("TRUNCATE t");
         }
@@ -216,11 +256,22 @@ fn dates() {
     ];
     let mut client = Client::new(1, 1);
     fuzz("dates", &seeds, |input, random| {
-        let literal = |text: &[u8]| format!("'{}'", String::from_utf8_lossy(text).replace(['\\', '\''], ""));
-        client.0.query(&format!("SET @f = {}", literal(&mutated(&seeds, random)))).unwrap();
+        let literal = |text: &[u8]| {
+            format!(
+                "'{}'",
+                String::from_utf8_lossy(text).replace(['\\', '\''], "")
+            )
+        };
+        client
+            .0
+            .query(&format!("SET @f = {}", literal(&mutated(&seeds, random))))
+            .unwrap();
         offer(
             &mut client,
-            &format!("SELECT {}", uses[random.usize(..uses.len())].replace('?', &literal(input))),
+            &format!(
+                "SELECT {}",
+                uses[random.usize(..uses.len())].replace('?', &literal(input))
+            ),
         );
     });
 }

@@ -9,22 +9,41 @@ fn long_lists_work() {
     let mut client = Client::new(4, 1);
     client.numbers("t", 100, "k", "PARTITION BY HASH(k) PARTITIONS 4");
     let evens = || (0..100_000).map(|n| 2 * n);
-    assert_eq!(client.number(&format!("SELECT COUNT(*) FROM t WHERE k IN ({})", evens().join(","))), 50);
-    assert_eq!(client.number(&format!("SELECT COUNT(*) FROM t WHERE k = {}", evens().join(" OR k = "))), 50);
+    assert_eq!(
+        client.number(&format!(
+            "SELECT COUNT(*) FROM t WHERE k IN ({})",
+            evens().join(",")
+        )),
+        50
+    );
+    assert_eq!(
+        client.number(&format!(
+            "SELECT COUNT(*) FROM t WHERE k = {}",
+            evens().join(" OR k = ")
+        )),
+        50
+    );
 }
 
 #[test]
 fn sixty_four_tables_join() {
     let mut client = Client::new(4, 1);
     client.numbers("t", 10, "(k + 1) % 10", "PARTITION BY HASH(k) PARTITIONS 2");
-    let joins = (1..64).map(|n| format!("JOIN t t{n} ON t{n}.k = t{}.v", n - 1)).join(" ");
-    assert_eq!(client.run(&format!("SELECT t63.k FROM t t0 {joins} WHERE t0.k = 0")), ["3"]);
+    let joins = (1..64)
+        .map(|n| format!("JOIN t t{n} ON t{n}.k = t{}.v", n - 1))
+        .join(" ");
+    assert_eq!(
+        client.run(&format!("SELECT t63.k FROM t t0 {joins} WHERE t0.k = 0")),
+        ["3"]
+    );
 }
 
 #[test]
 fn too_much_is_refused_and_the_next_statement_runs() {
     let mut client = Client::new(4, 1);
-    let doubling = (1..40).map(|n| format!(", c{n} AS (SELECT 1 FROM c{0} a, c{0} b)", n - 1)).join("");
+    let doubling = (1..40)
+        .map(|n| format!(", c{n} AS (SELECT 1 FROM c{0} a, c{0} b)", n - 1))
+        .join("");
     let cases = [
         (format!("SELECT {}1{}", "(".repeat(100_000), ")".repeat(100_000)), 1436),
         (format!("SELECT {}1", "1 + ".repeat(300_000)), 1436),

@@ -30,7 +30,8 @@ fn sparse() -> Client {
     client
 }
 
-const BY_PKEY: &str = "SELECT /*+ leading(t1 t2) pq_distribute(t2 none partition) */ t1.k, t2.v FROM t1";
+const BY_PKEY: &str =
+    "SELECT /*+ leading(t1 t2) pq_distribute(t2 none partition) */ t1.k, t2.v FROM t1";
 
 /// The most tasks of job 1 that were ever sent and not yet ended.
 const AT_ONCE: &str = "SELECT MAX(n) FROM (SELECT COUNT(*) n FROM tasks a JOIN tasks b ON a.job_id = 1 AND b.job_id = 1
@@ -38,7 +39,10 @@ const AT_ONCE: &str = "SELECT MAX(n) FROM (SELECT COUNT(*) n FROM tasks a JOIN t
 
 #[test]
 fn m1_the_reference_plan_is_chosen_unhinted_and_cut_at_its_exchanges() {
-    insta::assert_snapshot!("reference_plan", reference(4).run(&format!("EXPLAIN {REFERENCE}")).join("\n"));
+    insta::assert_snapshot!(
+        "reference_plan",
+        reference(4).run(&format!("EXPLAIN {REFERENCE}")).join("\n")
+    );
     for servers in [1, 2, 3, 8] {
         let mut client = reference(servers);
         assert_eq!(client.run(REFERENCE).len(), 32_000);
@@ -58,15 +62,24 @@ fn m2_the_root_job_starts_first_and_reads_while_later_jobs_run() {
     // The root has its row from job 1 while a slow server still holds up that job, so job 2 never starts.
     client
         .run("ALTER SYSTEM DELAY SERVER 3 BY 60000000; SELECT k FROM t2 UNION ALL SELECT k FROM t3 LIMIT 1");
-    assert_eq!(client.trace("SELECT job_id, tasks > 0 FROM jobs"), ["0|1", "1|1", "2|0"]);
-    assert_eq!(client.trace("SELECT state FROM tasks WHERE job_id = 1 AND server = 3"), ["cancelled"]);
+    assert_eq!(
+        client.trace("SELECT job_id, tasks > 0 FROM jobs"),
+        ["0|1", "1|1", "2|0"]
+    );
+    assert_eq!(
+        client.trace("SELECT state FROM tasks WHERE job_id = 1 AND server = 3"),
+        ["cancelled"]
+    );
 }
 
 #[test]
 fn m2_a_plan_with_no_exchange_is_one_task() {
     let mut client = alike();
     client.run("SELECT * FROM a WHERE k = 8");
-    assert_eq!(client.trace("SELECT job_id, server, inputs FROM tasks"), ["0|0|ap0"]);
+    assert_eq!(
+        client.trace("SELECT job_id, server, inputs FROM tasks"),
+        ["0|0|ap0"]
+    );
 }
 
 #[test]
@@ -74,9 +87,11 @@ fn m3_one_job_runs_at_a_time_on_any_cluster() {
     for (servers, workers, degree) in [(1, 1, 1), (1, 1, 64), (3, 2, 2), (8, 1, 10_240)] {
         let mut client = Client::new(servers, workers);
         client.numbers("t", 300, "k % 10", "PARTITION BY HASH(k) PARTITIONS 6");
-        let query =
-            "SELECT /*+ leading(a b) pq_distribute(b hash hash) */ COUNT(*) FROM t a JOIN t b ON a.v = b.v";
-        assert_eq!(client.number(&format!("SET ob_stmt_parallel_degree = {degree}; {query}")), 9000);
+        let query = "SELECT /*+ leading(a b) pq_distribute(b hash hash) */ COUNT(*) FROM t a JOIN t b ON a.v = b.v";
+        assert_eq!(
+            client.number(&format!("SET ob_stmt_parallel_degree = {degree}; {query}")),
+            9000
+        );
         let overlaps = "SELECT COUNT(DISTINCT a.job_id), SUM(a.start_us < b.end_us AND b.start_us < a.end_us) FROM tasks a, tasks b
                         WHERE a.job_id > 0 AND b.job_id > 0 AND a.job_id != b.job_id";
         assert_eq!(client.trace(overlaps), ["3|0"]);
@@ -92,7 +107,10 @@ fn m4_and_m5_a_task_is_one_partition_of_each_scan() {
     let mut client = alike();
     client.run("SELECT * FROM a JOIN b USING (k)");
     let tasks = client.trace("SELECT task_id, inputs FROM tasks WHERE job_id = 1");
-    assert_eq!(tasks, ["0|ap0, bp0", "1|ap1, bp1", "2|ap2, bp2", "3|ap3, bp3"]);
+    assert_eq!(
+        tasks,
+        ["0|ap0, bp0", "1|ap1, bp1", "2|ap2, bp2", "3|ap3, bp3"]
+    );
 }
 
 #[test]
@@ -100,18 +118,32 @@ fn m6_data_moves_when_leaders_are_apart() {
     let (mut client, join) = (alike(), "SELECT COUNT(*) FROM a JOIN b USING (k)");
     let both = "SELECT COUNT(*) FROM tasks WHERE inputs LIKE '%ap%' AND inputs LIKE '%bp%'";
     client.run("ALTER TABLE b MOVE PARTITION p1 TO SERVER 3");
-    assert_eq!((client.number(join), client.trace(both)), (400, vec!["0".into()]));
-    assert!(client.run(&format!("EXPLAIN {join}")).concat().contains("p1's leaders are on servers 1 and 3"));
+    assert_eq!(
+        (client.number(join), client.trace(both)),
+        (400, vec!["0".into()])
+    );
+    assert!(
+        client
+            .run(&format!("EXPLAIN {join}"))
+            .concat()
+            .contains("p1's leaders are on servers 1 and 3")
+    );
 
     client.run("ALTER TABLE a MOVE PARTITION p1 TO SERVER 3");
-    assert_eq!((client.number(join), client.trace(both)), (400, vec!["4".into()]));
+    assert_eq!(
+        (client.number(join), client.trace(both)),
+        (400, vec!["4".into()])
+    );
 }
 
 #[test]
 fn m7_partitions_that_are_ruled_out_get_no_task() {
     let mut client = alike();
     client.run("SELECT * FROM a WHERE k IN (1, 7)");
-    assert_eq!(client.trace("SELECT inputs FROM tasks WHERE job_id = 1"), ["ap1", "ap3"]);
+    assert_eq!(
+        client.trace("SELECT inputs FROM tasks WHERE job_id = 1"),
+        ["ap1", "ap3"]
+    );
     assert_eq!(
         client.trace("SELECT tasks, pruned_static, pruned_dynamic FROM jobs WHERE job_id = 1"),
         ["2|2|0"]
@@ -121,26 +153,56 @@ fn m7_partitions_that_are_ruled_out_get_no_task() {
 #[test]
 fn m8_the_reference_case_runs_one_task() {
     let mut client = sparse();
-    assert_eq!(client.run(&format!("{BY_PKEY} JOIN t2 ON t1.k = t2.v")), ["0|0", "4|4"]);
+    assert_eq!(
+        client.run(&format!("{BY_PKEY} JOIN t2 ON t1.k = t2.v")),
+        ["0|0", "4|4"]
+    );
     let tasks = client.trace("SELECT task_id, state, inputs FROM tasks WHERE job_id = 1");
-    assert_eq!(tasks, ["0|finished|t1p0, s10, s20", "1|pruned|t1p1", "2|pruned|t1p2, s32", "3|pruned|t1p3"]);
+    assert_eq!(
+        tasks,
+        [
+            "0|finished|t1p0, s10, s20",
+            "1|pruned|t1p1",
+            "2|pruned|t1p2, s32",
+            "3|pruned|t1p3"
+        ]
+    );
 
-    client.run(&format!("SET shoal_dynamic_pruning = 0; {BY_PKEY} JOIN t2 ON t1.k = t2.v"));
-    assert_eq!(client.trace("SELECT tasks, pruned_dynamic FROM jobs WHERE job_id = 1"), ["4|0"]);
+    client.run(&format!(
+        "SET shoal_dynamic_pruning = 0; {BY_PKEY} JOIN t2 ON t1.k = t2.v"
+    ));
+    assert_eq!(
+        client.trace("SELECT tasks, pruned_dynamic FROM jobs WHERE job_id = 1"),
+        ["4|0"]
+    );
 }
 
 #[test]
 fn m8_a_group_that_gives_rows_from_an_empty_input_runs() {
     let mut client = sparse();
-    for (join, rows, tasks) in [("LEFT", 3, "0,3"), ("RIGHT", 3, "0,2"), ("FULL", 4, "0,2,3")] {
-        assert_eq!(client.run(&format!("{BY_PKEY} {join} JOIN t2 ON t1.k = t2.v")).len(), rows);
+    for (join, rows, tasks) in [
+        ("LEFT", 3, "0,3"),
+        ("RIGHT", 3, "0,2"),
+        ("FULL", 4, "0,2,3"),
+    ] {
         assert_eq!(
-            client.trace("SELECT GROUP_CONCAT(task_id) FROM tasks WHERE job_id = 1 AND state = 'finished'"),
+            client
+                .run(&format!("{BY_PKEY} {join} JOIN t2 ON t1.k = t2.v"))
+                .len(),
+            rows
+        );
+        assert_eq!(
+            client.trace(
+                "SELECT GROUP_CONCAT(task_id) FROM tasks WHERE job_id = 1 AND state = 'finished'"
+            ),
             [tasks]
         );
     }
     assert_eq!(client.run("SELECT COUNT(*) FROM t1 WHERE k = 1"), ["0"]);
-    assert_eq!(client.trace("SELECT state, rows_out FROM tasks ORDER BY job_id"), ["finished|1", "pruned|0"]);
+    assert_eq!(
+        client.trace("SELECT state, rows_out FROM tasks ORDER BY job_id"),
+        ["finished|1", "pruned|0"]
+    );
 }
 
 #[test]
@@ -158,15 +220,30 @@ fn m10_slices_stay_on_their_server_until_pulled_and_are_always_freed() {
     let mut client = alike();
     client.run("SELECT k FROM a");
     // Each partition has 100 integers of 4 bytes, and the root job is on server 0.
-    assert_eq!(client.trace("SELECT bytes_local, bytes_remote FROM tasks WHERE job_id = 0"), ["400|1200"]);
-    let traffic =
-        client.run("SELECT from_server, to_server, bytes FROM sys.traffic WHERE query_id = LAST_QUERY_ID()");
+    assert_eq!(
+        client.trace("SELECT bytes_local, bytes_remote FROM tasks WHERE job_id = 0"),
+        ["400|1200"]
+    );
+    let traffic = client.run(
+        "SELECT from_server, to_server, bytes FROM sys.traffic WHERE query_id = LAST_QUERY_ID()",
+    );
     assert_eq!(traffic, ["0|0|400", "1|0|400", "2|0|400", "3|0|400"]);
-    assert_eq!(client.trace("SELECT SUM(bytes_written) FROM tasks"), ["1600"]);
+    assert_eq!(
+        client.trace("SELECT SUM(bytes_written) FROM tasks"),
+        ["1600"]
+    );
 
     client.run("SELECT k FROM a LIMIT 1");
-    assert_eq!(client.fails("SELECT a.k + 9223372036854775807 FROM a JOIN b ON a.v = b.v").code(), 1690);
-    assert_eq!(client.number("SELECT SUM(interm_bytes) FROM sys.servers"), 0);
+    assert_eq!(
+        client
+            .fails("SELECT a.k + 9223372036854775807 FROM a JOIN b ON a.v = b.v")
+            .code(),
+        1690
+    );
+    assert_eq!(
+        client.number("SELECT SUM(interm_bytes) FROM sys.servers"),
+        0
+    );
 }
 
 #[test]
@@ -176,7 +253,9 @@ fn m10_a_broadcast_counts_once_for_each_server() {
     client.numbers("large", 600, "k % 10", "PARTITION BY HASH(k) PARTITIONS 6");
     client.run("SELECT /*+ leading(small large) pq_distribute(large broadcast none) */ COUNT(*) FROM small JOIN large ON small.k = large.v");
     assert_eq!(
-        client.trace("SELECT COUNT(*), SUM(bytes_local), SUM(bytes_remote) FROM tasks WHERE job_id = 1"),
+        client.trace(
+            "SELECT COUNT(*), SUM(bytes_local), SUM(bytes_remote) FROM tasks WHERE job_id = 1"
+        ),
         ["6|40|40"]
     );
 }
@@ -186,23 +265,45 @@ fn m11_the_root_is_told_only_of_slices_that_exist() {
     let mut client = Client::new(4, 1);
     client.numbers("t", 12, "k", "PARTITION BY HASH(k) PARTITIONS 12");
     client.run("SELECT * FROM t WHERE v IN (1, 11)");
-    assert_eq!(client.trace("SELECT inputs FROM tasks WHERE job_id = 0"), ["s10, s11_0"]);
+    assert_eq!(
+        client.trace("SELECT inputs FROM tasks WHERE job_id = 0"),
+        ["s10, s11_0"]
+    );
 }
 
 #[test]
 fn m12_the_degree_is_a_window_that_changes_no_answer() {
     let mut client = Client::new(4, 1);
     client.numbers("t", 80, "k", "PARTITION BY HASH(k) PARTITIONS 8");
-    (0..4).for_each(|server| drop(client.run(&format!("ALTER SYSTEM DELAY SERVER {server} BY 20000"))));
+    (0..4).for_each(|server| {
+        drop(client.run(&format!("ALTER SYSTEM DELAY SERVER {server} BY 20000")))
+    });
     assert_eq!(client.number("SELECT @@ob_stmt_parallel_degree"), 4);
     client.run("SET ob_stmt_parallel_degree = 3");
-    for (hint, degree) in [("", 3), ("parallel(1)", 1), ("parallel(2)", 2), ("parallel(100)", 100)] {
-        assert_eq!(client.number(&format!("SELECT /*+ {hint} */ SUM(v) FROM t")), 3160);
-        assert_eq!(client.trace("SELECT tasks, degree FROM jobs WHERE job_id = 1"), [format!("8|{degree}")]);
+    for (hint, degree) in [
+        ("", 3),
+        ("parallel(1)", 1),
+        ("parallel(2)", 2),
+        ("parallel(100)", 100),
+    ] {
+        assert_eq!(
+            client.number(&format!("SELECT /*+ {hint} */ SUM(v) FROM t")),
+            3160
+        );
+        assert_eq!(
+            client.trace("SELECT tasks, degree FROM jobs WHERE job_id = 1"),
+            [format!("8|{degree}")]
+        );
         let at_once: u64 = client.trace(AT_ONCE)[0].parse().unwrap();
-        assert!((degree.min(2)..=degree).contains(&at_once), "{at_once} at degree {degree}");
+        assert!(
+            (degree.min(2)..=degree).contains(&at_once),
+            "{at_once} at degree {degree}"
+        );
     }
-    assert_eq!(client.fails("SET ob_stmt_parallel_degree = 10241").code(), 1231);
+    assert_eq!(
+        client.fails("SET ob_stmt_parallel_degree = 10241").code(),
+        1231
+    );
 }
 
 #[test]
@@ -228,7 +329,10 @@ fn an_anti_joins_equalities_do_not_say_where_its_rows_lie() {
 fn a_duplicate_table_joins_with_no_exchange_of_its_own() {
     let mut client = alike();
     client.numbers("d", 7, "k", "DUPLICATE_SCOPE = 'cluster'");
-    assert_eq!(client.number("SELECT COUNT(a.k + d.v) FROM a JOIN d ON a.v = d.k"), 400);
+    assert_eq!(
+        client.number("SELECT COUNT(a.k + d.v) FROM a JOIN d ON a.v = d.k"),
+        400
+    );
     assert_eq!(
         client.trace("SELECT inputs FROM tasks WHERE job_id > 0"),
         ["dp0, ap0", "dp0, ap1", "dp0, ap2", "dp0, ap3"]
@@ -240,7 +344,10 @@ fn a_lookup_among_8192_partitions_makes_one_task() {
     let mut client = Client::new(4, 1);
     client.numbers("t", 10_000, "k", "PARTITION BY HASH(k) PARTITIONS 8192");
     assert_eq!(client.run("SELECT v FROM t WHERE k = 8193"), ["8193"]);
-    assert_eq!(client.trace("SELECT tasks, pruned_static FROM jobs WHERE job_id = 1"), ["1|8191"]);
+    assert_eq!(
+        client.trace("SELECT tasks, pruned_static FROM jobs WHERE job_id = 1"),
+        ["1|8191"]
+    );
 }
 
 #[test]
@@ -248,8 +355,13 @@ fn a_runtime_filter_saves_bytes_and_changes_no_answer() {
     let mut client = alike();
     let query = "SELECT /*+ leading(a b) pq_distribute(b hash hash) */ COUNT(*) FROM a JOIN b ON a.v = b.k WHERE a.k < 20";
     let bytes = [1, 0].map(|on| {
-        assert_eq!(client.number(&format!("SET shoal_runtime_filters = {on}; {query}")), 20);
-        client.trace("SELECT rows_out FROM jobs WHERE job_id = 3").concat()
+        assert_eq!(
+            client.number(&format!("SET shoal_runtime_filters = {on}; {query}")),
+            20
+        );
+        client
+            .trace("SELECT rows_out FROM jobs WHERE job_id = 3")
+            .concat()
     });
     assert_eq!(bytes, ["7", "400"]);
 }

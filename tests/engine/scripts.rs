@@ -6,10 +6,17 @@ use crate::support::Client;
 
 #[test]
 fn every_example_runs() {
-    let paths: Vec<_> = glob::glob("sql/*.sql").unwrap().map(Result::unwrap).collect();
+    let paths: Vec<_> = glob::glob("sql/*.sql")
+        .unwrap()
+        .map(Result::unwrap)
+        .collect();
     assert!(paths.len() > 1);
     for path in paths {
-        assert!(!Client::new(4, 1).run(&read_to_string(path).unwrap()).is_empty());
+        assert!(
+            !Client::new(4, 1)
+                .run(&read_to_string(path).unwrap())
+                .is_empty()
+        );
     }
 }
 
@@ -20,6 +27,11 @@ fn the_shop_loads_from_either_dump_and_prints_its_reports() {
         let mut client = Client::new(4, 1);
         client.run(&read(dump));
         let rows = client.try_run(&read("workload.sql")).unwrap().unwrap();
-        assert_eq!(rows.iter().map(|row| row.join("\t") + "\n").collect::<String>(), read("workload.tsv"));
+        assert_eq!(
+            rows.iter()
+                .map(|row| row.join("\t") + "\n")
+                .collect::<String>(),
+            read("workload.tsv")
+        );
     }
 }

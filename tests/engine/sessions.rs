@@ -14,11 +14,24 @@ fn a_transaction_is_seen_only_once_it_commits() {
     writer.run(
         "CREATE TABLE t (k INT) PARTITION BY HASH(k) PARTITIONS 2; BEGIN; INSERT INTO t VALUES (1), (2)",
     );
-    assert_eq!((writer.number("SELECT COUNT(*) FROM t"), reader.number("SELECT COUNT(*) FROM t")), (2, 0));
-    assert_eq!(reader.fails("SET ob_query_timeout = 50000; INSERT INTO t VALUES (3)").code(), 4012);
+    assert_eq!(
+        (
+            writer.number("SELECT COUNT(*) FROM t"),
+            reader.number("SELECT COUNT(*) FROM t")
+        ),
+        (2, 0)
+    );
+    assert_eq!(
+        reader
+            .fails("SET ob_query_timeout = 50000; INSERT INTO t VALUES (3)")
+            .code(),
+        4012
+    );
     writer.run("COMMIT");
     assert_eq!(
-        reader.number("SET ob_query_timeout = DEFAULT; INSERT INTO t VALUES (3); SELECT COUNT(*) FROM t"),
+        reader.number(
+            "SET ob_query_timeout = DEFAULT; INSERT INTO t VALUES (3); SELECT COUNT(*) FROM t"
+        ),
         3
     );
 }
@@ -27,7 +40,10 @@ fn a_transaction_is_seen_only_once_it_commits() {
 fn a_session_that_ends_rolls_back_and_lets_others_write() {
     let database = Database::new(2, 1).unwrap();
     Client(database.session()).run("CREATE TABLE t (k INT); BEGIN; INSERT INTO t VALUES (1)");
-    assert_eq!(Client(database.session()).run("INSERT INTO t VALUES (2); SELECT k FROM t"), ["2"]);
+    assert_eq!(
+        Client(database.session()).run("INSERT INTO t VALUES (2); SELECT k FROM t"),
+        ["2"]
+    );
 }
 
 #[test]
@@ -38,7 +54,10 @@ fn a_global_variable_reaches_only_later_sessions() {
             .number("SET GLOBAL ob_stmt_parallel_degree = 9; SELECT @@ob_stmt_parallel_degree"),
         2
     );
-    assert_eq!(Client(database.session()).number("SELECT @@ob_stmt_parallel_degree"), 9);
+    assert_eq!(
+        Client(database.session()).number("SELECT @@ob_stmt_parallel_degree"),
+        9
+    );
 }
 
 #[test]
@@ -47,7 +66,8 @@ fn transfers_keep_their_sum_in_every_snapshot() {
     Client(database.session()).numbers("account", 16, "100", "PARTITION BY HASH(k) PARTITIONS 4");
     thread::scope(|scope| {
         for seed in 0..8 {
-            let (mut client, mut random) = (Client(database.session()), fastrand::Rng::with_seed(seed));
+            let (mut client, mut random) =
+                (Client(database.session()), fastrand::Rng::with_seed(seed));
             scope.spawn(move || {
                 let (started, seconds) = (Instant::now(), setting("SHOAL_TRANSFER_SECONDS"));
 for _ in (0..).take_while(|&round| round < 25 || started.elapsed().as_secs() < seconds) {

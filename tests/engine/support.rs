@@ -27,9 +27,9 @@ impl Sink for Text {
                 false => "NULL".into(),
             }
         };
-        self.0
-            .get_or_insert_default()
-            .extend((0..rows.len()).map(|row| (0..self.1).map(|column| cell(row, column)).collect()));
+        self.0.get_or_insert_default().extend(
+            (0..rows.len()).map(|row| (0..self.1).map(|column| cell(row, column)).collect()),
+        );
         Ok(())
     }
 }
@@ -54,7 +54,11 @@ impl Client {
     #[track_caller]
     pub fn run(&mut self, script: &str) -> Vec<String> {
         match self.try_run(script) {
-            Ok(rows) => rows.into_iter().flatten().map(|row| row.join("|")).collect(),
+            Ok(rows) => rows
+                .into_iter()
+                .flatten()
+                .map(|row| row.join("|"))
+                .collect(),
             Err(error) => panic!("{error}\nin: {script:.300}"),
         }
     }
@@ -72,7 +76,9 @@ impl Client {
     /// Runs a query over `jobs` and `tasks`: the last statement's part of the `sys` tables.
     #[track_caller]
     pub fn trace(&mut self, query: &str) -> Vec<String> {
-        let own = |table| format!("{table} AS (SELECT * FROM sys.{table} WHERE query_id = LAST_QUERY_ID())");
+        let own = |table| {
+            format!("{table} AS (SELECT * FROM sys.{table} WHERE query_id = LAST_QUERY_ID())")
+        };
         self.run(&format!("WITH {}, {} {query}", own("jobs"), own("tasks")))
     }
 

@@ -16,14 +16,25 @@ fn answers_are_the_same_on_any_cluster_at_any_degree() {
         let mut client = loaded(servers);
         for degree in [1, 8] {
             client.run(&format!("SET ob_stmt_parallel_degree = {degree}"));
-            answers.push(queries().iter().map(|query| client.run(query)).collect::<Vec<_>>());
+            answers.push(
+                queries()
+                    .iter()
+                    .map(|query| client.run(query))
+                    .collect::<Vec<_>>(),
+            );
         }
     }
     for (number, first) in answers[0].iter().enumerate() {
-        answers.iter().for_each(|other| assert_eq!(other[number], *first, "Q{}", number + 1));
+        answers
+            .iter()
+            .for_each(|other| assert_eq!(other[number], *first, "Q{}", number + 1));
     }
     let heads = answers[0].iter().zip(1..).map(|(rows, number)| {
-        format!("Q{number}: {} rows, from {}", rows.len(), rows.first().map_or("", |row| row))
+        format!(
+            "Q{number}: {} rows, from {}",
+            rows.len(),
+            rows.first().map_or("", |row| row)
+        )
     });
     insta::assert_snapshot!("tpch_answers", heads.collect::<Vec<_>>().join("\n"));
 }

@@ -20,9 +20,14 @@ pub struct Client {
 impl Client {
     pub fn open(setup: &Setup) -> Self {
         let database = Database::new(setup.servers, setup.workers).unwrap();
-        let mut client = Self { session: database.session(), database };
+        let mut client = Self {
+            session: database.session(),
+            database,
+        };
         for statement in &setup.statements {
-            client.try_run(statement).unwrap_or_else(|error| panic!("{setup}\n-- {statement}\n-- {error}"));
+            client
+                .try_run(statement)
+                .unwrap_or_else(|error| panic!("{setup}\n-- {statement}\n-- {error}"));
         }
         client
     }
@@ -33,7 +38,8 @@ impl Client {
     }
 
     pub fn run(&mut self, statement: &str) -> Vec<String> {
-        self.try_run(statement).unwrap_or_else(|error| panic!("{statement}\n-- {error}"))
+        self.try_run(statement)
+            .unwrap_or_else(|error| panic!("{statement}\n-- {error}"))
     }
 
     /// For a query on `sys`, which must not be refused under the last statement's memory limit.
@@ -44,12 +50,16 @@ impl Client {
 
     /// What a write changes is rolled back, so that a failure needs no earlier statement to show.
     pub fn answer(&mut self, script: &str, form: Form) -> Answer {
-        let results: Result<Vec<_>, _> =
-            script.split("; ").map(|statement| self.try_run(statement)).collect();
+        let results: Result<Vec<_>, _> = script
+            .split("; ")
+            .map(|statement| self.try_run(statement))
+            .collect();
         if form == Form::Write {
             self.run("ROLLBACK");
         }
-        let mut rows = results.map_err(|error| (error.code(), error.message().into()))?.concat();
+        let mut rows = results
+            .map_err(|error| (error.code(), error.message().into()))?
+            .concat();
         if form != Form::Ordered {
             rows.sort();
         }
@@ -73,7 +83,11 @@ impl Sink for Lines {
         let value = |row, column| {
             let mut text = Vec::new();
             let present = rows.write(row, column, &mut text);
-            if present { canonical(&String::from_utf8_lossy(&text)) } else { "NULL".into() }
+            if present {
+                canonical(&String::from_utf8_lossy(&text))
+            } else {
+                "NULL".into()
+            }
         };
         let line = |row| (0..self.width).map(|column| value(row, column)).join("|");
         self.rows.extend((0..rows.len()).map(line));

@@ -16,7 +16,13 @@ impl Generator {
     pub fn column_of(&mut self, alias: &str, kind: Kind) -> String {
         let name = match kind {
             Kind::Integer => self.rng.pick(&["id", "a", "a", "b"]),
-            _ => COLUMNS.iter().find(|column| column.1 == kind).expect("each kind has a column").0,
+            _ => {
+                COLUMNS
+                    .iter()
+                    .find(|column| column.1 == kind)
+                    .expect("each kind has a column")
+                    .0
+            }
         };
         format!("{alias}.{name}")
     }
@@ -31,9 +37,16 @@ impl Generator {
     fn constant(&mut self, kind: Kind) -> &'static str {
         match (self.rng.u32(..25), kind) {
             (0, _) => "NULL",
-            (1..=3, Kind::Integer | Kind::Fraction) => {
-                self.rng.pick(&["'3'", "2.0", "2.5", "1e0", "'1.5'", "-0.5", "300", "18446744073709551615"])
-            }
+            (1..=3, Kind::Integer | Kind::Fraction) => self.rng.pick(&[
+                "'3'",
+                "2.0",
+                "2.5",
+                "1e0",
+                "'1.5'",
+                "-0.5",
+                "300",
+                "18446744073709551615",
+            ]),
             _ => self.rng.pick(kind.values()),
         }
     }
@@ -46,7 +59,10 @@ impl Generator {
             (2..=3, _) if self.may_nest() => self.scalar_subquery(scope, kind),
             (4, Kind::Integer) => format!("({})", self.condition(scope, 1)),
             (5, Kind::Integer) => format!("({column} {})", self.rng.pick(&["% 3", "DIV 2"])),
-            (6, Kind::Integer) => format!("(CAST({column} AS SIGNED) {})", self.rng.pick(&["+ 1", "* -1"])),
+            (6, Kind::Integer) => format!(
+                "(CAST({column} AS SIGNED) {})",
+                self.rng.pick(&["+ 1", "* -1"])
+            ),
             (7, Kind::Integer | Kind::Fraction) => format!("COALESCE({column}, 1)"),
             (8, Kind::Integer | Kind::Fraction) => format!("ABS({column})"),
             (9, Kind::Integer) => format!("MONTH({})", self.column(scope, Kind::Date)),
@@ -61,11 +77,18 @@ impl Generator {
         match self.rng.u32(..12) {
             choice @ 0..=4 if depth > 0 => {
                 let op = if choice < 2 { "AND" } else { "OR" };
-                format!("({} {op} {})", self.condition(scope, depth - 1), self.condition(scope, depth - 1))
+                format!(
+                    "({} {op} {})",
+                    self.condition(scope, depth - 1),
+                    self.condition(scope, depth - 1)
+                )
             }
             5 if depth > 0 => {
                 let inner = self.condition(scope, depth - 1);
-                match self.rng.pick(&["", "", "IS NOT TRUE", "IS NULL", "IS FALSE"]) {
+                match self
+                    .rng
+                    .pick(&["", "", "IS NOT TRUE", "IS NULL", "IS FALSE"])
+                {
                     "" => format!("NOT ({inner})"),
                     test => format!("({inner}) {test}"),
                 }
@@ -82,14 +105,22 @@ impl Generator {
     /// Mostly of the forms that prune.
     fn test(&mut self, scope: &Scope) -> String {
         let kind = self.kind();
-        let (column, op, not) = (self.column(scope, kind), self.rng.pick(&COMPARISONS), self.not());
+        let (column, op, not) = (
+            self.column(scope, kind),
+            self.rng.pick(&COMPARISONS),
+            self.not(),
+        );
         let [x, y, z] = [(); 3].map(|()| self.constant(kind));
         match (self.rng.u32(..16), kind) {
             (0..=1, _) => format!("{column} IS {not}NULL"),
             (2..=3, _) => format!("{column} {not}IN ({x}, {y}, {z})"),
             (4, _) => format!("{column} {not}BETWEEN {x} AND {y}"),
             (5, _) => format!("{column} <=> {x}"),
-            (6, _) => format!("{} {op} {}", self.value(scope, kind), self.value(scope, kind)),
+            (6, _) => format!(
+                "{} {op} {}",
+                self.value(scope, kind),
+                self.value(scope, kind)
+            ),
             (7, _) => format!("{x} {op} {}", self.value(scope, kind)),
             (8..=9, _) => {
                 let pair = format!("({column}, {})", self.column(scope, Kind::Integer));
@@ -100,7 +131,10 @@ impl Generator {
                 }
             }
             (10..=11, Kind::Text | Kind::ExactText) => {
-                format!("{column} {not}LIKE {}", self.rng.pick(&["'a%'", "'A%'", "'ab%'", "'%b%'", "'e%'"]))
+                format!(
+                    "{column} {not}LIKE {}",
+                    self.rng.pick(&["'a%'", "'A%'", "'ab%'", "'%b%'", "'e%'"])
+                )
             }
             (10..=11, Kind::Date) => format!("YEAR({column}) {op} {}", self.rng.u32(2021..2025)),
             (12, Kind::Date) => format!("DATE({column}) {op} {x}"),
@@ -111,11 +145,20 @@ impl Generator {
 
     /// A comparison between two tables, most often an equality on a column that may partition both.
     pub fn link(&mut self, left: &str, right: &str) -> String {
-        let op = if self.rng.percent(85) { "=" } else { self.rng.pick(&["<=>", "<=>", "<", ">=", "<>"]) };
+        let op = if self.rng.percent(85) {
+            "="
+        } else {
+            self.rng.pick(&["<=>", "<=>", "<", ">=", "<>"])
+        };
         let (x, y) = match self.rng.u32(..20) {
             0..=4 => ("a", "a"),
-            5..=9 => (self.rng.pick(&["id", "a", "b"]), self.rng.pick(&["id", "a", "b"])),
-            10 => self.rng.pick(&[("a", "n"), ("n", "a"), ("a", "s"), ("s", "a")]),
+            5..=9 => (
+                self.rng.pick(&["id", "a", "b"]),
+                self.rng.pick(&["id", "a", "b"]),
+            ),
+            10 => self
+                .rng
+                .pick(&[("a", "n"), ("n", "a"), ("a", "s"), ("s", "a")]),
             // In a derived table `s` may stand for a group, whose members `u` tells apart.
             11 if left.starts_with('t') => ("s", "u"),
             12 => {
@@ -136,7 +179,9 @@ impl Generator {
 
     fn subquery_test(&mut self, scope: &Scope) -> String {
         let (form, not) = (self.rng.u32(..8), self.not());
-        let kinds = (0..if form == 3 { 2 } else { 1 }).map(|_| self.kind()).collect_vec();
+        let kinds = (0..if form == 3 { 2 } else { 1 })
+            .map(|_| self.kind())
+            .collect_vec();
         let subject = kinds.iter().map(|&kind| self.value(scope, kind)).join(", ");
         let query = self.query(&Self::outputs(&kinds), &scope.visible());
         match form {
@@ -153,23 +198,37 @@ impl Generator {
     fn scalar_subquery(&mut self, scope: &Scope, kind: Kind) -> String {
         if self.rng.percent(20) {
             let (table, alias) = (self.rng.pick(&TABLES), self.alias('t'));
-            let (value, key) = (self.column_of(&alias, kind), self.column(scope, Kind::Integer));
+            let (value, key) = (
+                self.column_of(&alias, kind),
+                self.column(scope, Kind::Integer),
+            );
             return format!("(SELECT {value} FROM {table} {alias} WHERE {alias}.id = {key})");
         }
         let source = self.source(&scope.visible());
         let filter = self.filter(&source.scope);
         if self.rng.percent(25) {
             let value = self.column(&source.scope.alone(), kind);
-            format!("(SELECT {value} FROM {}{filter} ORDER BY 1 DESC LIMIT 1)", source.text)
+            format!(
+                "(SELECT {value} FROM {}{filter} ORDER BY 1 DESC LIMIT 1)",
+                source.text
+            )
         } else {
-            format!("(SELECT {} FROM {}{filter})", self.aggregate(&source.scope, kind, true), source.text)
+            format!(
+                "(SELECT {} FROM {}{filter})",
+                self.aggregate(&source.scope, kind, true),
+                source.text
+            )
         }
     }
 
     pub fn aggregate(&mut self, scope: &Scope, kind: Kind, may_be_distinct: bool) -> String {
         // An aggregate of outer columns alone would belong to the outer query.
         let scope = scope.alone();
-        let distinct = if may_be_distinct && self.rng.percent(30) { "DISTINCT " } else { "" };
+        let distinct = if may_be_distinct && self.rng.percent(30) {
+            "DISTINCT "
+        } else {
+            ""
+        };
         let column = self.column(&scope, kind);
         match (self.rng.u32(..8), kind) {
             (0..=1, Kind::Integer) => "COUNT(*)".into(),
@@ -190,28 +249,49 @@ impl Generator {
             let kind = self.kind();
             self.column(&scope, kind)
         });
-        let partition =
-            if self.rng.percent(75) { format!("PARTITION BY {partition}") } else { String::new() };
+        let partition = if self.rng.percent(75) {
+            format!("PARTITION BY {partition}")
+        } else {
+            String::new()
+        };
         let order = format!("ORDER BY {order}{}", self.rng.pick(&["", " DESC"]));
-        let (column, aggregate) = (self.column(&scope, kind), self.aggregate(&scope, kind, false));
-        let aggregate = if aggregate.starts_with("FLOOR") { format!("SUM({column})") } else { aggregate };
+        let (column, aggregate) = (
+            self.column(&scope, kind),
+            self.aggregate(&scope, kind, false),
+        );
+        let aggregate = if aggregate.starts_with("FLOOR") {
+            format!("SUM({column})")
+        } else {
+            aggregate
+        };
         if positional {
             let all = scope
                 .own
                 .iter()
                 .cartesian_product(COLUMNS)
                 .filter(|(alias, column)| column.0 == "id" || !alias.starts_with('t'));
-            let all = all.map(|(alias, column)| format!("{alias}.{}", column.0)).join(", ");
+            let all = all
+                .map(|(alias, column)| format!("{alias}.{}", column.0))
+                .join(", ");
             let (function, frame) = match (self.rng.u32(..5), kind) {
                 (0..=1, Kind::Integer) => (self.rng.pick(&["ROW_NUMBER()", "NTILE(3)"]).into(), ""),
-                (0..=2, _) => (format!("{}({column})", self.rng.pick(&["LAG", "LEAD", "FIRST_VALUE"])), ""),
+                (0..=2, _) => (
+                    format!(
+                        "{}({column})",
+                        self.rng.pick(&["LAG", "LEAD", "FIRST_VALUE"])
+                    ),
+                    "",
+                ),
                 _ => (aggregate, " ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING"),
             };
             return format!("{function} OVER ({partition} {order}, {all}{frame})");
         }
         match (self.rng.u32(..4), kind) {
             (0, Kind::Integer) => {
-                format!("{} OVER ({partition} {order})", self.rng.pick(&["RANK()", "DENSE_RANK()"]))
+                format!(
+                    "{} OVER ({partition} {order})",
+                    self.rng.pick(&["RANK()", "DENSE_RANK()"])
+                )
             }
             (0..=1, _) => format!("{aggregate} OVER ({partition} {order})"),
             _ => format!("{aggregate} OVER ({partition})"),

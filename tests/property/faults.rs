@@ -22,7 +22,12 @@ impl Schedule {
             rng.shuffle(&mut servers);
             servers.truncate(2.min(running.len() - 1));
             for verb in ["STOP", "START"] {
-                let event = |server| (rng.usize(..4), format!("ALTER SYSTEM {verb} SERVER {server}"));
+                let event = |server| {
+                    (
+                        rng.usize(..4),
+                        format!("ALTER SYSTEM {verb} SERVER {server}"),
+                    )
+                };
                 events.extend(servers.iter().map(event));
             }
         }
@@ -32,7 +37,11 @@ impl Schedule {
     pub fn during<T>(&self, client: &mut Client, statement: impl FnOnce(&mut Client) -> T) -> T {
         let (mut operator, monitor) = (client.database.session(), client.session.monitor());
         let ended = AtomicBool::new(false);
-        let place = || monitor.progress().map(|progress| (progress.label, progress.done));
+        let place = || {
+            monitor
+                .progress()
+                .map(|progress| (progress.label, progress.done))
+        };
         let await_step = || {
             let before = place();
             while place() == before && !ended.load(Ordering::Relaxed) {
@@ -64,7 +73,10 @@ pub struct Resources {
 impl Resources {
     pub fn held() -> Self {
         let count = |folder| std::fs::read_dir(folder).ok().map(Iterator::count);
-        Self { threads: count("/proc/self/task"), files: count("/proc/self/fd") }
+        Self {
+            threads: count("/proc/self/task"),
+            files: count("/proc/self/fd"),
+        }
     }
 
     /// A thread is still listed for a moment after it has been joined.

@@ -52,16 +52,34 @@ fn answers_do_not_depend_on_the_plan() {
         let (mut counts, resources) = (Counts::default(), Resources::held());
         for (seed, done) in (first_seed..).zip((0..queries).step_by(QUERIES_PER_WORLD as usize)) {
             check_world(seed, QUERIES_PER_WORLD.min(queries - done), &mut counts);
-            assert!(resources.are_back(), "SHOAL_SEED={seed} leaks: {resources:?}, {:?}", Resources::held());
+            assert!(
+                resources.are_back(),
+                "SHOAL_SEED={seed} leaks: {resources:?}, {:?}",
+                Resources::held()
+            );
         }
-        counts.0.iter().for_each(|(what, count)| println!("{count:>10} {what}"));
-        assert!(queries < 500 || counts.0["queries that gave rows"] > queries / 2, "too many are empty");
+        counts
+            .0
+            .iter()
+            .for_each(|(what, count)| println!("{count:>10} {what}"));
+        assert!(
+            queries < 500 || counts.0["queries that gave rows"] > queries / 2,
+            "too many are empty"
+        );
     };
-    thread::Builder::new().stack_size(STACK_BYTES).spawn(run).unwrap().join().expect("all agree");
+    thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(run)
+        .unwrap()
+        .join()
+        .expect("all agree");
 }
 
 fn variable(name: &str, default: u64) -> u64 {
-    let parse = |text: String| text.parse().unwrap_or_else(|_| panic!("{name} must be a number"));
+    let parse = |text: String| {
+        text.parse()
+            .unwrap_or_else(|_| panic!("{name} must be a number"))
+    };
     std::env::var(name).map_or(default, parse)
 }
 
@@ -76,7 +94,9 @@ fn check_world(seed: u64, queries: u64, counts: &mut Counts) {
         let schedule = faulty.then(|| Schedule::new(&mut rng, &world.running));
         tested.run(&settings.statement());
         let found = match &schedule {
-            Some(schedule) => schedule.during(&mut tested, |client| client.answer(&case.tested, case.form)),
+            Some(schedule) => {
+                schedule.during(&mut tested, |client| client.answer(&case.tested, case.form))
+            }
             None => tested.answer(&case.tested, case.form),
         };
         if settings.scarce_memory && matches!(found, Err((OUT_OF_MEMORY, _))) {
@@ -96,12 +116,20 @@ fn check_world(seed: u64, queries: u64, counts: &mut Counts) {
         );
         count_case(&case, &settings, &found, counts);
         if faulty {
-            let retried = "SELECT COUNT(*) FROM sys.tasks WHERE query_id = LAST_QUERY_ID() AND attempts > 1";
+            let retried =
+                "SELECT COUNT(*) FROM sys.tasks WHERE query_id = LAST_QUERY_ID() AND attempts > 1";
             counts.add("fault schedules", 1_u8);
-            counts.add("fault schedules that made a task run again", tested.number(retried) > 0);
+            counts.add(
+                "fault schedules that made a task run again",
+                tested.number(retried) > 0,
+            );
         }
     }
-    assert_eq!(tested.number("SELECT SUM(interm_bytes) FROM sys.servers"), 0, "SHOAL_SEED={seed} leaks");
+    assert_eq!(
+        tested.number("SELECT SUM(interm_bytes) FROM sys.servers"),
+        0,
+        "SHOAL_SEED={seed} leaks"
+    );
     counts.add("sets of tables", 1_u8);
     count_tasks(&mut tested, counts);
 }
@@ -109,24 +137,41 @@ fn check_world(seed: u64, queries: u64, counts: &mut Counts) {
 /// No query can fail. A write can, by giving a column a value that it cannot hold.
 fn agree(found: &Answer, expected: &Answer, form: Form) -> bool {
     let refused = |answer: &Answer| matches!(answer, Err((1048 | 1264, _)));
-    (found.is_ok() && found == expected) || (form == Form::Write && refused(found) && refused(expected))
+    (found.is_ok() && found == expected)
+        || (form == Form::Write && refused(found) && refused(expected))
 }
 
 fn count_case(case: &Case, settings: &Settings, found: &Answer, counts: &mut Counts) {
     counts.add("queries", 1_u8);
-    counts.add("queries that gave rows", found.as_ref().is_ok_and(|rows| !rows.is_empty()));
+    counts.add(
+        "queries that gave rows",
+        found.as_ref().is_ok_and(|rows| !rows.is_empty()),
+    );
     counts.add("queries that followed a write", case.form == Form::Write);
-    counts.add("queries split into true, false and NULL", case.form == Form::Split);
-    counts.add("queries with a distribution hint", case.tested.contains("pq_distribute"));
-    counts.add("queries with optimizer passes off", !settings.disabled_passes.is_empty());
+    counts.add(
+        "queries split into true, false and NULL",
+        case.form == Form::Split,
+    );
+    counts.add(
+        "queries with a distribution hint",
+        case.tested.contains("pq_distribute"),
+    );
+    counts.add(
+        "queries with optimizer passes off",
+        !settings.disabled_passes.is_empty(),
+    );
     counts.add("queries with two rows to a batch", settings.small_batches);
     counts.add("queries with failing tasks", settings.failing_tasks);
 }
 
 fn count_tasks(client: &mut Client, counts: &mut Counts) {
-    let sums =
-        "SELECT COUNT(*), SUM(state = 'pruned'), SUM(attempts > 1), SUM(bytes_spilled > 0) FROM sys.tasks";
-    let names = ["tasks", "tasks pruned at run time", "tasks that ran again", "tasks that spilled"];
+    let sums = "SELECT COUNT(*), SUM(state = 'pruned'), SUM(attempts > 1), SUM(bytes_spilled > 0) FROM sys.tasks";
+    let names = [
+        "tasks",
+        "tasks pruned at run time",
+        "tasks that ran again",
+        "tasks that spilled",
+    ];
     for (name, sum) in names.into_iter().zip(client.run(sums).concat().split('|')) {
         counts.add(name, sum.parse::<u64>().unwrap());
     }

@@ -41,26 +41,44 @@ pub enum Form {
 
 impl Case {
     pub fn new(rng: &mut Rng) -> Self {
-        let mut generator = Generator { aliases: 0, budget: rng.usize(2..=6), rng: rng.fork() };
-        let kinds = (0..rng.usize(1..=4)).map(|_| generator.kind()).collect_vec();
+        let mut generator = Generator {
+            aliases: 0,
+            budget: rng.usize(2..=6),
+            rng: rng.fork(),
+        };
+        let kinds = (0..rng.usize(1..=4))
+            .map(|_| generator.kind())
+            .collect_vec();
         let outputs = Generator::outputs(&kinds);
         let (tested, form) = match rng.u32(..20) {
             0..=2 => {
                 let (tested, whole) = generator.split_by_condition(&outputs);
-                return Self { tested, reference: without_hints(&whole), form: Form::Split };
+                return Self {
+                    tested,
+                    reference: without_hints(&whole),
+                    form: Form::Split,
+                };
             }
             3 => (generator.write(), Form::Write),
-            choice @ 4..=8 => {
-                (generator.query(&outputs, &[]) + &generator.order(outputs.len(), choice < 7), Form::Ordered)
-            }
+            choice @ 4..=8 => (
+                generator.query(&outputs, &[]) + &generator.order(outputs.len(), choice < 7),
+                Form::Ordered,
+            ),
             _ => (generator.query(&outputs, &[]), Form::Plain),
         };
-        Self { reference: without_hints(&tested), tested, form }
+        Self {
+            reference: without_hints(&tested),
+            tested,
+            form,
+        }
     }
 }
 
 fn without_hints(query: &str) -> String {
-    query.split("/*+").map(|piece| piece.split_once("*/ ").map_or(piece, |(_, rest)| rest)).collect()
+    query
+        .split("/*+")
+        .map(|piece| piece.split_once("*/ ").map_or(piece, |(_, rest)| rest))
+        .collect()
 }
 
 /// The aliases that an expression may read. A table's begins with `t`, a derived table's with `q`.
@@ -75,7 +93,10 @@ impl Scope {
     }
 
     pub fn alone(&self) -> Self {
-        Self { own: self.own.clone(), outer: Vec::new() }
+        Self {
+            own: self.own.clone(),
+            outer: Vec::new(),
+        }
     }
 }
 
@@ -103,13 +124,19 @@ impl Generator {
     }
 
     pub fn outputs(kinds: &[Kind]) -> Vec<Column> {
-        ["c1", "c2", "c3", "c4"].into_iter().zip(kinds.iter().copied()).collect()
+        ["c1", "c2", "c3", "c4"]
+            .into_iter()
+            .zip(kinds.iter().copied())
+            .collect()
     }
 
     /// The query after it has a filter half of the time, which misses a row left in the wrong partition.
     fn write(&mut self) -> String {
         let (table, alias) = (self.rng.pick(&TABLES), self.alias('t'));
-        let mut scope = Scope { own: vec![alias.clone()], outer: Vec::new() };
+        let mut scope = Scope {
+            own: vec![alias.clone()],
+            outer: Vec::new(),
+        };
         let (mut from, own) = (format!("{table} {alias}"), scope.alone());
         if self.rng.percent(40) {
             let (other, aliases) = self.table();
@@ -119,20 +146,29 @@ impl Generator {
         }
         let (hints, filter) = (self.hints(&scope), self.filter(&scope));
         let (name, kind) = self.rng.pick(&COLUMNS[1..]);
-        let value =
-            if self.rng.bool() { self.rng.pick(kind.bounds()).into() } else { self.column(&own, kind) };
+        let value = if self.rng.bool() {
+            self.rng.pick(kind.bounds()).into()
+        } else {
+            self.column(&own, kind)
+        };
         let write = match self.rng.u32(..5) {
             0..=1 => format!("UPDATE {hints}{from} SET {alias}.{name} = {value}{filter}"),
             2..=3 => format!("DELETE {hints}{alias} FROM {from}{filter}"),
             _ => {
-                let rest = COLUMNS[1..].iter().map(|column| format!("{alias}.{}", column.0)).join(", ");
+                let rest = COLUMNS[1..]
+                    .iter()
+                    .map(|column| format!("{alias}.{}", column.0))
+                    .join(", ");
                 format!(
                     "INSERT INTO {table} SELECT {hints}DISTINCT {alias}.id + 50, {rest} FROM {from}{filter}"
                 )
             }
         };
-        let after =
-            if self.rng.bool() { format!(" WHERE {}", self.condition(&own, 0)) } else { String::new() };
+        let after = if self.rng.bool() {
+            format!(" WHERE {}", self.condition(&own, 0))
+        } else {
+            String::new()
+        };
         format!("BEGIN; {write}; SELECT ROW_COUNT(); SELECT * FROM {table} {alias}{after}")
     }
 
@@ -140,10 +176,22 @@ impl Generator {
     fn split_by_condition(&mut self, outputs: &[Column]) -> (String, String) {
         let Source { text, scope } = self.source(&[]);
         let condition = self.condition(&scope, 2);
-        let list = outputs.iter().map(|output| self.column(&scope, output.1)).join(", ");
+        let list = outputs
+            .iter()
+            .map(|output| self.column(&scope, output.1))
+            .join(", ");
         let whole = format!("SELECT {}{list} FROM {text}", self.hints(&scope));
-        let parts = [condition.clone(), format!("NOT ({condition})"), format!("({condition}) IS NULL")];
-        (parts.map(|part| format!("{whole} WHERE {part}")).join(" UNION ALL "), whole)
+        let parts = [
+            condition.clone(),
+            format!("NOT ({condition})"),
+            format!("({condition}) IS NULL"),
+        ];
+        (
+            parts
+                .map(|part| format!("{whole} WHERE {part}"))
+                .join(" UNION ALL "),
+            whole,
+        )
     }
 
     pub fn query(&mut self, outputs: &[Column], outer: &[String]) -> String {
@@ -152,7 +200,9 @@ impl Generator {
         if !combined {
             return first;
         }
-        let op = self.rng.pick(&["UNION", "UNION ALL", "UNION ALL", "INTERSECT", "EXCEPT"]);
+        let op = self
+            .rng
+            .pick(&["UNION", "UNION ALL", "UNION ALL", "INTERSECT", "EXCEPT"]);
         format!("{first} {op} {}", self.select(outputs, outer))
     }
 
@@ -160,8 +210,13 @@ impl Generator {
     fn order(&mut self, width: usize, limited: bool) -> String {
         let mut positions = (1..=width).collect_vec();
         self.rng.shuffle(&mut positions);
-        let keys = positions.iter().map(|at| format!("{at}{}", self.rng.pick(&["", " DESC"]))).join(", ");
-        let limit = self.rng.pick(&[" LIMIT 1", " LIMIT 3", " LIMIT 8", " LIMIT 2, 5"]);
+        let keys = positions
+            .iter()
+            .map(|at| format!("{at}{}", self.rng.pick(&["", " DESC"])))
+            .join(", ");
+        let limit = self
+            .rng
+            .pick(&[" LIMIT 1", " LIMIT 3", " LIMIT 8", " LIMIT 2, 5"]);
         format!(" ORDER BY {keys}{}", if limited { limit } else { "" })
     }
 
@@ -172,18 +227,37 @@ impl Generator {
             0..=2 => self.grouped(outputs, &scope, &mut rest),
             3 => {
                 let (at, positional) = (self.rng.usize(..outputs.len()), self.rng.bool());
-                let each = outputs.iter().enumerate().map(|(own, &(_, kind))| match own == at {
-                    true => self.window(&scope, kind, positional),
-                    false if !positional && self.rng.percent(20) => self.window(&scope, kind, false),
-                    false => self.column(&scope, kind),
-                });
+                let each = outputs
+                    .iter()
+                    .enumerate()
+                    .map(|(own, &(_, kind))| match own == at {
+                        true => self.window(&scope, kind, positional),
+                        false if !positional && self.rng.percent(20) => {
+                            self.window(&scope, kind, false)
+                        }
+                        false => self.column(&scope, kind),
+                    });
                 each.collect()
             }
-            _ => outputs.iter().map(|output| self.value(&scope, output.1)).collect(),
+            _ => outputs
+                .iter()
+                .map(|output| self.value(&scope, output.1))
+                .collect(),
         };
-        let list = values.iter().zip(outputs).map(|(value, output)| format!("{value} AS {}", output.0));
-        let distinct = if self.rng.percent(15) { "DISTINCT " } else { "" };
-        format!("SELECT {}{distinct}{} FROM {text}{rest}", self.hints(&scope), list.format(", "))
+        let list = values
+            .iter()
+            .zip(outputs)
+            .map(|(value, output)| format!("{value} AS {}", output.0));
+        let distinct = if self.rng.percent(15) {
+            "DISTINCT "
+        } else {
+            ""
+        };
+        format!(
+            "SELECT {}{distinct}{} FROM {text}{rest}",
+            self.hints(&scope),
+            list.format(", ")
+        )
     }
 
     /// Gives the select list, and adds GROUP BY and HAVING to `clauses`.
@@ -204,12 +278,19 @@ impl Generator {
             keys.push(self.column(&scope, kind));
         }
         if !keys.is_empty() {
-            let rollup = if self.rng.percent(10) { " WITH ROLLUP" } else { "" };
+            let rollup = if self.rng.percent(10) {
+                " WITH ROLLUP"
+            } else {
+                ""
+            };
             *clauses += &format!(" GROUP BY {}{rollup}", keys.iter().unique().format(", "));
         }
         if self.rng.percent(20) {
             let test = self.rng.pick(&["> 1", "< 3", "= 0", "IS NOT NULL"]);
-            *clauses += &format!(" HAVING {} {test}", self.aggregate(&scope, Kind::Integer, true));
+            *clauses += &format!(
+                " HAVING {} {test}",
+                self.aggregate(&scope, Kind::Integer, true)
+            );
         }
         values
     }
@@ -221,39 +302,73 @@ impl Generator {
             let (own, outer) = (self.rng.pick(&scope.own), self.rng.pick(&scope.outer));
             conditions.push(self.link(&own, &outer));
         }
-        if self.rng.percent(if scope.outer.is_empty() { 65 } else { 40 }) {
+        if self
+            .rng
+            .percent(if scope.outer.is_empty() { 65 } else { 40 })
+        {
             let depth = self.rng.u32(..3);
             conditions.push(self.condition(scope, depth));
         }
-        if conditions.is_empty() { String::new() } else { format!(" WHERE {}", conditions.join(" AND ")) }
+        if conditions.is_empty() {
+            String::new()
+        } else {
+            format!(" WHERE {}", conditions.join(" AND "))
+        }
     }
 
     pub fn source(&mut self, outer: &[String]) -> Source {
-        let count =
-            self.rng.pick(if self.aliases == 0 { &[1, 1, 2, 2, 2, 3, 3, 4][..] } else { &[1, 1, 1, 2] });
+        let count = self.rng.pick(if self.aliases == 0 {
+            &[1, 1, 2, 2, 2, 3, 3, 4][..]
+        } else {
+            &[1, 1, 1, 2]
+        });
         let (text, own) = self.joined(count);
-        Source { text, scope: Scope { own, outer: outer.to_vec() } }
+        Source {
+            text,
+            scope: Scope {
+                own,
+                outer: outer.to_vec(),
+            },
+        }
     }
 
     fn joined(&mut self, count: usize) -> (String, Vec<String>) {
         if count == 1 {
             return self.table();
         }
-        let on_right = if self.rng.percent(75) { 1 } else { self.rng.usize(1..count) };
-        let ((left, lefts), (right, rights)) = (self.joined(count - on_right), self.joined(on_right));
-        let right = if on_right > 1 { format!("({right})") } else { right };
+        let on_right = if self.rng.percent(75) {
+            1
+        } else {
+            self.rng.usize(1..count)
+        };
+        let ((left, lefts), (right, rights)) =
+            (self.joined(count - on_right), self.joined(on_right));
+        let right = if on_right > 1 {
+            format!("({right})")
+        } else {
+            right
+        };
         let (x, y) = (self.rng.pick(&lefts), self.rng.pick(&rights));
-        let scope = Scope { own: [lefts, rights].concat(), outer: Vec::new() };
+        let scope = Scope {
+            own: [lefts, rights].concat(),
+            outer: Vec::new(),
+        };
         if count == 2 && self.rng.percent(4) {
             return (format!("{left} CROSS JOIN {right}"), scope.own);
         }
-        let kind = self.rng.pick(&["", "", "", "LEFT ", "LEFT ", "RIGHT ", "FULL "]);
+        let kind = self
+            .rng
+            .pick(&["", "", "", "LEFT ", "LEFT ", "RIGHT ", "FULL "]);
         let mut on = self.link(&x, &y);
         if self.rng.percent(35) {
             // A FULL JOIN takes no subquery here.
             let budget = self.budget;
             self.budget = if kind == "FULL " { 0 } else { budget };
-            on += &format!(" {} {}", self.rng.pick(&["AND", "AND", "AND", "OR"]), self.condition(&scope, 1));
+            on += &format!(
+                " {} {}",
+                self.rng.pick(&["AND", "AND", "AND", "OR"]),
+                self.condition(&scope, 1)
+            );
             self.budget = budget;
         }
         (format!("{left} {kind}JOIN {right} ON {on}"), scope.own)
@@ -282,12 +397,22 @@ impl Generator {
             }
             hints.push(format!("leading({})", aliases.join(" ")));
             for alias in &aliases[1..] {
-                hints.push(format!("pq_distribute({alias} {})", self.rng.pick(&DISTRIBUTIONS)));
+                hints.push(format!(
+                    "pq_distribute({alias} {})",
+                    self.rng.pick(&DISTRIBUTIONS)
+                ));
                 if self.rng.percent(15) {
-                    hints.push(format!("{}({alias})", self.rng.pick(&["use_nl", "use_nl", "use_hash"])));
+                    hints.push(format!(
+                        "{}({alias})",
+                        self.rng.pick(&["use_nl", "use_nl", "use_hash"])
+                    ));
                 }
             }
         }
-        if hints.is_empty() { String::new() } else { format!("/*+ {} */ ", hints.join(" ")) }
+        if hints.is_empty() {
+            String::new()
+        } else {
+            format!("/*+ {} */ ", hints.join(" "))
+        }
     }
 }

@@ -36,7 +36,13 @@ impl Kind {
             Self::Integer | Self::Fraction => &["0", "1", "2", "3", "4", "5", "7", "12"],
             Self::Text => &["'1'", "'a'", "'AB'", "'b'", "'E'", "'z'"],
             Self::ExactText => &["'1'", "'A'", "'B'", "'a'", "'ab'", "'e'"],
-            Self::Date => &["'2021-12-31'", "'2022-01-01'", "'2022-06-15'", "'2023-01-01'", "'2024-02-29'"],
+            Self::Date => &[
+                "'2021-12-31'",
+                "'2022-01-01'",
+                "'2022-06-15'",
+                "'2023-01-01'",
+                "'2024-02-29'",
+            ],
         }
     }
 
@@ -45,9 +51,10 @@ impl Kind {
         match self {
             Self::Integer => &["0", "1", "2", "3", "4", "5", "7", "12", "-1", "-3"],
             Self::Fraction => &["0", "1", "1.5", "2", "2.5", "3", "7", "-1", "-0.5"],
-            Self::Text | Self::ExactText => {
-                &["''", "'1'", "'2'", "'a'", "'A'", "'a '", "'ab'", "'Ab'", "'b'", "'B'", "'e'", "'é'", "'z'"]
-            }
+            Self::Text | Self::ExactText => &[
+                "''", "'1'", "'2'", "'a'", "'A'", "'a '", "'ab'", "'Ab'", "'b'", "'B'", "'e'",
+                "'é'", "'z'",
+            ],
             Self::Date => &[
                 "'2020-05-05'",
                 "'2021-12-31'",
@@ -64,7 +71,11 @@ impl Kind {
 
 /// The same text for values that compare equal, since any of them may stand for a group.
 pub fn canonical(value: &str) -> String {
-    if value == "-0" { "0".into() } else { value.trim_end().to_lowercase().replace('é', "e") }
+    if value == "-0" {
+        "0".into()
+    } else {
+        value.trim_end().to_lowercase().replace('é', "e")
+    }
 }
 
 pub trait Choose {
@@ -85,6 +96,9 @@ impl Choose for Rng {
 
     fn some<T: Clone>(&mut self, items: &[T]) -> Vec<T> {
         let certain = self.usize(..items.len());
-        (0..items.len()).filter(|&at| at == certain || self.bool()).map(|at| items[at].clone()).collect_vec()
+        (0..items.len())
+            .filter(|&at| at == certain || self.bool())
+            .map(|at| items[at].clone())
+            .collect_vec()
     }
 }

@@ -10,41 +10,71 @@ fn scripts_run_in_order_on_one_session() {
     let folder = tempfile::tempdir().unwrap();
     let script = folder.path().join("a.sql");
     fs::write(&script, "\u{feff}SET @a = 1;\r\nSELECT @a").unwrap();
-    let arguments = ["-BN", "-e", "-- last\nSELECT @a + 2", script.to_str().unwrap(), "-"];
+    let arguments = [
+        "-BN",
+        "-e",
+        "-- last\nSELECT @a + 2",
+        script.to_str().unwrap(),
+        "-",
+    ];
     assert_eq!(output(&arguments, "SELECT @a + 1;"), "1\n2\n3\n");
 }
 
 #[test]
 fn an_error_stops_the_script_and_points_at_its_place() {
-    let ended = run(&["-BN"], "SELECT 1;\n-- note\nSELECT '中文'\n  AS 名 FROM missing;\nSELECT 2;");
+    let ended = run(
+        &["-BN"],
+        "SELECT 1;\n-- note\nSELECT '中文'\n  AS 名 FROM missing;\nSELECT 2;",
+    );
     assert_eq!((ended.status, ended.out.as_str()), (1, "1\n"));
     let (headline, excerpt) = ended.err.split_once('\n').unwrap();
-    assert!(headline.starts_with("ERROR 1146 (42S02) at line 3: "), "{headline}");
-    assert_eq!(excerpt, "   4 |   AS 名 FROM missing\n     |              ^^^^^^^\n");
+    assert!(
+        headline.starts_with("ERROR 1146 (42S02) at line 3: "),
+        "{headline}"
+    );
+    assert_eq!(
+        excerpt,
+        "   4 |   AS 名 FROM missing\n     |              ^^^^^^^\n"
+    );
 }
 
 #[test]
 fn the_excerpt_of_a_long_line_is_short() {
     let ones = "1, ".repeat(500);
     let err = run(&[], format!("SELECT {ones}missing, {ones}1")).err;
-    let [_, source, carets] = err.lines().collect::<Vec<_>>()[..] else { panic!("{err}") };
+    let [_, source, carets] = err.lines().collect::<Vec<_>>()[..] else {
+        panic!("{err}")
+    };
     assert!(source.len() < 100, "{source}");
     assert_eq!(source.find("missing"), carets.find('^'));
 }
 
 #[test]
 fn force_goes_on_but_still_fails() {
-    let ended = run(&["-BNf"], b"SELEC 1;\nSELECT `\xff`;\nformat xml\nSELECT 2;");
+    let ended = run(
+        &["-BNf"],
+        b"SELEC 1;\nSELECT `\xff`;\nformat xml\nSELECT 2;",
+    );
     assert_eq!((ended.status, ended.out.as_str()), (1, "2\n"));
-    let errors = ended.err.lines().filter_map(|line| line.strip_prefix("ERROR ")?.split(':').next());
-    assert_eq!(errors.collect::<Vec<_>>(), ["1064 (42000) at line 1", "at line 2", "at line 3"]);
+    let errors = ended
+        .err
+        .lines()
+        .filter_map(|line| line.strip_prefix("ERROR ")?.split(':').next());
+    assert_eq!(
+        errors.collect::<Vec<_>>(),
+        ["1064 (42000) at line 1", "at line 2", "at line 3"]
+    );
 }
 
 #[test]
 fn a_wrong_call_exits_2_and_runs_nothing() {
-    for wrong in
-        [&["--nonsense"][..], &["--servers", "0"], &["--format", "xml"], &["-", "missing.sql"], &["."]]
-    {
+    for wrong in [
+        &["--nonsense"][..],
+        &["--servers", "0"],
+        &["--format", "xml"],
+        &["-", "missing.sql"],
+        &["."],
+    ] {
         let ended = run(wrong, "SELECT 1;");
         assert_eq!((ended.status, ended.out.as_str()), (2, ""), "{wrong:?}");
         assert!(!ended.err.is_empty(), "{wrong:?}");
@@ -54,7 +84,10 @@ fn a_wrong_call_exits_2_and_runs_nothing() {
 #[test]
 fn the_database_can_be_chosen() {
     assert_eq!(
-        output(&["-BN", "-D", "sys"], "SELECT DATABASE();\nuse test\nSELECT DATABASE();"),
+        output(
+            &["-BN", "-D", "sys"],
+            "SELECT DATABASE();\nuse test\nSELECT DATABASE();"
+        ),
         "sys\ntest\n"
     );
     let ended = run(&["-D", "no`such"], "SELECT 1;");
@@ -75,8 +108,21 @@ fn statements_on_a_pipe_run_as_they_arrive() {
 
 #[test]
 fn a_closed_pipe_ends_quietly() {
-    let mut child = spawn(&["-B", "-e", &numbers(3), "-e", "SELECT a.n FROM numbers a, numbers b"]);
-    assert_eq!(BufReader::new(child.stdout.take().unwrap()).lines().next().unwrap().unwrap(), "n");
+    let mut child = spawn(&[
+        "-B",
+        "-e",
+        &numbers(3),
+        "-e",
+        "SELECT a.n FROM numbers a, numbers b",
+    ]);
+    assert_eq!(
+        BufReader::new(child.stdout.take().unwrap())
+            .lines()
+            .next()
+            .unwrap()
+            .unwrap(),
+        "n"
+    );
     let ended = child.wait_with_output().unwrap();
     assert_eq!((ended.status.code(), ended.stderr), (Some(0), Vec::new()));
 }
@@ -85,9 +131,17 @@ fn a_closed_pipe_ends_quietly() {
 #[test]
 fn a_full_disk_is_an_error() {
     let full = fs::File::create("/dev/full").unwrap();
-    let ended = std::process::Command::new(SHOAL).args(["-e", "SELECT 1"]).stdout(full).output().unwrap();
+    let ended = std::process::Command::new(SHOAL)
+        .args(["-e", "SELECT 1"])
+        .stdout(full)
+        .output()
+        .unwrap();
     assert_eq!(ended.status.code(), Some(1));
-    assert!(ended.stderr.starts_with(b"ERROR: Cannot write the result: "));
+    assert!(
+        ended
+            .stderr
+            .starts_with(b"ERROR: Cannot write the result: ")
+    );
 }
 
 #[test]
@@ -98,10 +152,17 @@ fn source_names_the_file_of_an_error_and_cannot_loop() {
     fs::write(&script, "SELECT 1;\nSELECT missing;").unwrap();
     let ended = run(&["-BN"], format!("{source}SELECT 2;"));
     assert_eq!((ended.status, ended.out.as_str()), (1, "1\n"));
-    assert!(ended.err.contains(&format!("--> {}:2\n", script.display())), "{ended:?}");
+    assert!(
+        ended.err.contains(&format!("--> {}:2\n", script.display())),
+        "{ended:?}"
+    );
 
     fs::write(&script, source.repeat(2)).unwrap();
-    assert!(run(&["--force"], source).err.contains("nested more than 32 deep"));
+    assert!(
+        run(&["--force"], source)
+            .err
+            .contains("nested more than 32 deep")
+    );
 }
 
 #[test]
@@ -115,12 +176,16 @@ fn a_dump_with_raw_blobs_loads() {
 fn verbose_echoes_and_counts() {
     let echo = "--------------\nSELECT 1\n--------------\n\n1\n";
     assert_eq!(output(&["-BNv"], "SELECT 1;"), echo);
-    assert_eq!(output(&["-BNvv"], "SELECT 1;"), format!("{echo}1 row in set\n\n"));
+    assert_eq!(
+        output(&["-BNvv"], "SELECT 1;"),
+        format!("{echo}1 row in set\n\n")
+    );
 }
 
 #[test]
 fn the_trace_stays_out_of_what_programs_parse() {
-    let script = "CREATE TABLE t (a INT) PARTITION BY HASH(a) PARTITIONS 2; SELECT COUNT(*) FROM t;";
+    let script =
+        "CREATE TABLE t (a INT) PARTITION BY HASH(a) PARTITIONS 2; SELECT COUNT(*) FROM t;";
     assert!(output(&["--trace"], script).contains("tp0"));
     let ended = run(&["--trace", "-BN"], script);
     assert_eq!(ended.out, "0\n");
@@ -130,11 +195,25 @@ fn the_trace_stays_out_of_what_programs_parse() {
 #[test]
 fn what_is_not_honoured_is_summed_up_once() {
     let child = |name| format!("CREATE TABLE {name} (a INT, FOREIGN KEY (a) REFERENCES p (a));");
-    let script = format!("CREATE TABLE p (a INT PRIMARY KEY); {} {}", child("x"), child("y"));
+    let script = format!(
+        "CREATE TABLE p (a INT PRIMARY KEY); {} {}",
+        child("x"),
+        child("y")
+    );
     let ended = run(&["-B"], &script);
-    assert_eq!((ended.status, ended.err.lines().count()), (0, 2), "{ended:?}");
+    assert_eq!(
+        (ended.status, ended.err.lines().count()),
+        (0, 2),
+        "{ended:?}"
+    );
     assert!(ended.err.ends_with("(2 times)\n"), "{ended:?}");
-    assert_eq!(run(&["--show-warnings"], script).err.matches("Warning (Code 1235): ").count(), 2);
+    assert_eq!(
+        run(&["--show-warnings"], script)
+            .err
+            .matches("Warning (Code 1235): ")
+            .count(),
+        2
+    );
 }
 
 #[test]
@@ -148,12 +227,16 @@ fn help_covers_topics_and_functions() {
 
 #[test]
 fn the_examples_in_help_run() {
-    let examples =
-        include_str!("../../src/shell/help.txt").lines().filter_map(|line| line.strip_prefix("    "));
+    let examples = include_str!("../../src/shell/help.txt")
+        .lines()
+        .filter_map(|line| line.strip_prefix("    "));
     let folder = tempfile::tempdir().unwrap();
     let stock = folder.path().join("stock.csv");
     fs::write(&stock, "item,quantity\n\"7\",3\n").unwrap();
-    let script = examples.collect::<Vec<_>>().join("\n").replace("stock.csv", stock.to_str().unwrap());
+    let script = examples
+        .collect::<Vec<_>>()
+        .join("\n")
+        .replace("stock.csv", stock.to_str().unwrap());
     assert!(output(&["--show-warnings"], script).contains("lineitem"));
 }
 
@@ -165,7 +248,11 @@ fn shell_completions_are_printed() {
 #[test]
 fn a_comment_ends_at_a_lone_carriage_return() {
     assert_eq!(output(&["-BN"], "-- one\rSELECT 1 -- two\r+ 2;"), "3\n");
-    assert!(run(&[], "DELIMITER $\rSELECT 1$\r").only_error(1).contains("CR alone"));
+    assert!(
+        run(&[], "DELIMITER $\rSELECT 1$\r")
+            .only_error(1)
+            .contains("CR alone")
+    );
 }
 
 #[test]
@@ -173,21 +260,44 @@ fn a_file_that_could_be_misread_is_read_right_or_refused() {
     let scratch = crate::Scratch::new();
     let with = |text: &str, sql: &str| {
         std::fs::write(scratch.path("f.csv"), text).unwrap();
-        run(&["-BN"], sql.replace("PATH", &format!("'{}'", scratch.path("f.csv"))))
+        run(
+            &["-BN"],
+            sql.replace("PATH", &format!("'{}'", scratch.path("f.csv"))),
+        )
     };
     let grouped = "day;amt;phone\nMon;1 234,50;601 234 567\nTue;2\u{A0}000,00;602 234 567\n";
-    assert_eq!(with(grouped, "SELECT SUM(amt), MIN(phone) FROM PATH").out, "3234.50\t601 234 567\n");
+    assert_eq!(
+        with(grouped, "SELECT SUM(amt), MIN(phone) FROM PATH").out,
+        "3234.50\t601 234 567\n"
+    );
     for titled in ["Customers,Acme\nid,amt\n1,2\n2,3\n", "Report\namt\n1\n2\n"] {
-        assert!(with(titled, "SELECT * FROM PATH").only_error(1).contains("row 2 looks like a header"));
+        assert!(
+            with(titled, "SELECT * FROM PATH")
+                .only_error(1)
+                .contains("row 2 looks like a header")
+        );
     }
     let load = "CREATE TABLE t (d DATE); LOAD DATA INFILE PATH INTO TABLE t";
-    assert!(with("25.12.24\n", load).only_error(1).contains("year of four digits"));
+    assert!(
+        with("25.12.24\n", load)
+            .only_error(1)
+            .contains("year of four digits")
+    );
 }
 
 #[test]
 fn an_outfile_keeps_all_of_a_floats_digits() {
     let scratch = crate::Scratch::new();
     let floats = "CREATE TABLE t (f FLOAT); INSERT INTO t VALUES (16777216), (1.2345678), (0.1)";
-    output(&[], format!("{floats}; SELECT f FROM t INTO OUTFILE '{}'", scratch.path("f.txt")));
-    assert_eq!(std::fs::read_to_string(scratch.path("f.txt")).unwrap(), "16777216\n1.2345678\n0.1\n");
+    output(
+        &[],
+        format!(
+            "{floats}; SELECT f FROM t INTO OUTFILE '{}'",
+            scratch.path("f.txt")
+        ),
+    );
+    assert_eq!(
+        std::fs::read_to_string(scratch.path("f.txt")).unwrap(),
+        "16777216\n1.2345678\n0.1\n"
+    );
 }

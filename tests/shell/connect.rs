@@ -11,7 +11,9 @@ struct Mock(TcpStream);
 
 impl Mock {
     /// Gives the port. `serve` gets the connection once the login has arrived.
-    fn start<T: Send + 'static>(serve: impl FnOnce(Self) -> T + Send + 'static) -> (u16, JoinHandle<T>) {
+    fn start<T: Send + 'static>(
+        serve: impl FnOnce(Self) -> T + Send + 'static,
+    ) -> (u16, JoinHandle<T>) {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let port = listener.local_addr().unwrap().port();
         let thread = thread::spawn(move || {
@@ -38,7 +40,15 @@ impl Mock {
     }
 
     fn send(&mut self, sequence: u8, payload: &[u8]) {
-        self.0.write_all(&[&[payload.len().try_into().unwrap(), 0, 0, sequence], payload].concat()).unwrap();
+        self.0
+            .write_all(
+                &[
+                    &[payload.len().try_into().unwrap(), 0, 0, sequence],
+                    payload,
+                ]
+                .concat(),
+            )
+            .unwrap();
     }
 
     fn receive(&mut self) -> Vec<u8> {
@@ -56,9 +66,16 @@ fn a_tenant_and_a_cluster_are_part_of_the_user() {
     let url = format!("mysql://app@shop#east@127.0.0.1:{port}/my%20db");
     let ended = run(&["--connect", &url, "--force"], "SELECT 1; SELECT 2");
     let login = server.join().unwrap();
-    assert!(login.contains("\0app@shop#east\0") && login.contains("my db\0"), "{login:?}");
+    assert!(
+        login.contains("\0app@shop#east\0") && login.contains("my db\0"),
+        "{login:?}"
+    );
     // The server hung up, which not even --force gets past.
-    assert!(ended.only_error(1).starts_with("ERROR 2013 (HY000) at line 1: Lost the connection"));
+    assert!(
+        ended
+            .only_error(1)
+            .starts_with("ERROR 2013 (HY000) at line 1: Lost the connection")
+    );
 }
 
 #[test]
@@ -67,15 +84,25 @@ fn the_server_cannot_choose_a_file() {
     let (named, private) = (scratch.path("named"), scratch.path("private"));
     std::fs::write(&named, "contents").unwrap();
     std::fs::write(&private, "contents").unwrap();
-    for sql in [format!("SELECT '{private}'"), format!("LOAD DATA LOCAL INFILE '{named}' INTO TABLE t")] {
+    for sql in [
+        format!("SELECT '{private}'"),
+        format!("LOAD DATA LOCAL INFILE '{named}' INTO TABLE t"),
+    ] {
         let request = [b"\xfb", private.as_bytes()].concat();
         let (port, server) = Mock::start(move |mut mock| {
             mock.admit();
             mock.send(1, &request);
             std::io::read_to_string(mock.0).unwrap()
         });
-        let ended = run(&["--connect", &format!("mysql://root@127.0.0.1:{port}")], sql);
-        assert!(ended.only_error(1).contains("a file that the statement does not name"));
+        let ended = run(
+            &["--connect", &format!("mysql://root@127.0.0.1:{port}")],
+            sql,
+        );
+        assert!(
+            ended
+                .only_error(1)
+                .contains("a file that the statement does not name")
+        );
         assert!(!server.join().unwrap().contains("contents"));
     }
 }
@@ -83,7 +110,13 @@ fn the_server_cannot_choose_a_file() {
 #[test]
 fn tls_never_falls_back_to_plain_text() {
     let (port, server) = Mock::start(|mock| std::io::read_to_string(mock.0).unwrap());
-    let ended = run(&["--connect", &format!("mysql://someone@127.0.0.1:{port}?ssl-mode=required")], "");
+    let ended = run(
+        &[
+            "--connect",
+            &format!("mysql://someone@127.0.0.1:{port}?ssl-mode=required"),
+        ],
+        "",
+    );
     assert!(ended.only_error(1).contains("does not offer TLS"));
     assert!(!server.join().unwrap().contains("someone"));
 }
@@ -97,8 +130,9 @@ fn a_refused_connection_is_one_error() {
     let url = format!("mysql://root@localhost/shop?socket={socket}");
     for arguments in [&["--connect", &url][..], &["pull", &url, "--db", &file]] {
         let ended = run(arguments, "SELECT 1");
-        let expected =
-            format!("ERROR 2003 (HY000): Can't connect to the server at {socket}: Connection refused");
+        let expected = format!(
+            "ERROR 2003 (HY000): Can't connect to the server at {socket}: Connection refused"
+        );
         assert!(ended.only_error(1).starts_with(&expected), "{ended:?}");
     }
     assert!(!std::fs::exists(file).unwrap());
@@ -116,19 +150,35 @@ fn a_wrong_url_is_explained_and_never_quoted() {
         ("postgres://root:secret@localhost?", "mysql://user@host"),
     ] {
         let ended = run(&["--connect", &format!("{url}socket={socket}")], "");
-        assert!(ended.only_error(2).contains(expected) && !ended.err.contains("secret"), "{ended:?}");
+        assert!(
+            ended.only_error(2).contains(expected) && !ended.err.contains("secret"),
+            "{ended:?}"
+        );
     }
     assert_eq!(
         run(&["mysql://root:secret@localhost"], "").only_error(2),
         "ERROR: A server's URL goes after --connect"
     );
-    assert_eq!(run(&["--connect", &format!("mysql://?socket={socket}"), "--trace"], "").status, 2);
+    assert_eq!(
+        run(
+            &["--connect", &format!("mysql://?socket={socket}"), "--trace"],
+            ""
+        )
+        .status,
+        2
+    );
 }
 
 #[test]
 fn an_error_does_not_quote_a_password() {
-    for sql in ["CREATE USER u IDENTIFIED BY 'secret'", "SET PASSWORD 'secret' 'secret'"] {
+    for sql in [
+        "CREATE USER u IDENTIFIED BY 'secret'",
+        "SET PASSWORD 'secret' 'secret'",
+    ] {
         let ended = run(&[], sql);
-        assert!(ended.status == 1 && !ended.err.contains("secret"), "{ended:?}");
+        assert!(
+            ended.status == 1 && !ended.err.contains("secret"),
+            "{ended:?}"
+        );
     }
 }

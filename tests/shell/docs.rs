@@ -13,10 +13,24 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 fn check_command(example: &str, scratch: &Scratch) {
     let (command, expected) = example.split_once('\n').unwrap_or((example, ""));
-    let path = format!("{}:{}", Path::new(SHOAL).parent().unwrap().display(), std::env::var("PATH").unwrap());
-    let ran =
-        finish(Command::new("sh").args(["-c", command]).env("PATH", path).current_dir(scratch.path("")), "");
-    assert_eq!(ran.status != 0, expected.contains("ERROR"), "{command}\n{}", ran.err);
+    let path = format!(
+        "{}:{}",
+        Path::new(SHOAL).parent().unwrap().display(),
+        std::env::var("PATH").unwrap()
+    );
+    let ran = finish(
+        Command::new("sh")
+            .args(["-c", command])
+            .env("PATH", path)
+            .current_dir(scratch.path("")),
+        "",
+    );
+    assert_eq!(
+        ran.status != 0,
+        expected.contains("ERROR"),
+        "{command}\n{}",
+        ran.err
+    );
     let mut printed = ran.out.lines().chain(ran.err.lines());
     for line in expected.lines().filter(|line| !matches!(*line, "" | "...")) {
         assert!(
@@ -30,10 +44,14 @@ fn check_command(example: &str, scratch: &Scratch) {
 
 #[test]
 fn the_examples_are_true() {
-    let pages = ["README.md", "docs/*.md"].map(|pattern| glob::glob(&format!("{ROOT}/{pattern}")).unwrap());
+    let pages =
+        ["README.md", "docs/*.md"].map(|pattern| glob::glob(&format!("{ROOT}/{pattern}")).unwrap());
     let mut checked = 0;
     for page in pages.into_iter().flatten() {
-        let (text, scratch) = (std::fs::read_to_string(page.unwrap()).unwrap(), Scratch::new());
+        let (text, scratch) = (
+            std::fs::read_to_string(page.unwrap()).unwrap(),
+            Scratch::new(),
+        );
         for folder in ["sql", "testdata"] {
             symlink(format!("{ROOT}/{folder}"), scratch.path(folder)).unwrap();
         }
@@ -41,7 +59,10 @@ fn the_examples_are_true() {
             if let Some(script) = block.strip_prefix("sql\n") {
                 scratch.database("page.shoal", script);
             } else if let Some(examples) = block.strip_prefix("console") {
-                examples.split("\n$ ").skip(1).for_each(|example| check_command(example, &scratch));
+                examples
+                    .split("\n$ ")
+                    .skip(1)
+                    .for_each(|example| check_command(example, &scratch));
             } else {
                 continue;
             }

@@ -34,7 +34,11 @@ fn the_script_drops_nothing_and_restores_the_session() {
     let file = scratch.database("db", setup);
     let script = output(&["dump", "--db", &file, "-D", "test"], "");
     assert!(!script.contains("other"), "{script}");
-    assert!(run(&["--db", &file], &script).only_error(1).starts_with("ERROR 1050"));
+    assert!(
+        run(&["--db", &file], &script)
+            .only_error(1)
+            .starts_with("ERROR 1050")
+    );
     let after = format!("SET time_zone = '-03:00'; {script} SELECT @@time_zone, a FROM t");
     assert_eq!(output(&["-BN"], after), "-03:00\t1\n");
     assert!(!output(&["dump", "--db", &file, "--no-data"], "").contains("INSERT"));
@@ -50,16 +54,29 @@ fn what_is_left_out_is_named() {
          CREATE TABLE gone (a INT); CREATE VIEW broken AS SELECT a FROM gone; DROP TABLE gone",
     );
     let plain = run(&["dump", "--db", &file], "");
-    assert!(!plain.out.contains("TABLEGROUP") && !plain.out.contains("DUPLICATE"), "{plain:?}");
-    assert!(plain.err.contains("--placement") && plain.err.contains("'broken' is left out"), "{plain:?}");
+    assert!(
+        !plain.out.contains("TABLEGROUP") && !plain.out.contains("DUPLICATE"),
+        "{plain:?}"
+    );
+    assert!(
+        plain.err.contains("--placement") && plain.err.contains("'broken' is left out"),
+        "{plain:?}"
+    );
     let placed = run(&["dump", "--db", &file, "--placement"], "").out;
     assert!(placed.contains("DUPLICATE_SCOPE = 'cluster'"), "{placed}");
-    assert_eq!(output(&["-BN"], placed + "SHOW TABLEGROUPS"), "g\tt\ttest\tNONE\n");
+    assert_eq!(
+        output(&["-BN"], placed + "SHOW TABLEGROUPS"),
+        "g\tt\ttest\tNONE\n"
+    );
 }
 
 #[test]
 fn a_missing_file_is_not_created() {
     let scratch = Scratch::new();
-    assert!(run(&["dump", "--db", &scratch.path("typo")], "").only_error(2).contains("no such file"));
+    assert!(
+        run(&["dump", "--db", &scratch.path("typo")], "")
+            .only_error(2)
+            .contains("no such file")
+    );
     assert!(!std::fs::exists(scratch.path("typo")).unwrap());
 }

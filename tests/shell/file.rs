@@ -21,16 +21,25 @@ fn transaction(n: u64) -> String {
 fn write_until_killed(path: &str, last: u64, random: &mut fastrand::Rng) -> u64 {
     let mut child = spawn(&["-BNn", "--db", path]);
     let mut input = child.stdin.take().unwrap();
-    let feeder =
-        thread::spawn(move || (last + 1..).try_for_each(|n| input.write_all(transaction(n).as_bytes())));
-    let mut lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let feeder = thread::spawn(move || {
+        (last + 1..).try_for_each(|n| input.write_all(transaction(n).as_bytes()))
+    });
+    let mut lines = BufReader::new(child.stdout.take().unwrap())
+        .lines()
+        .map(Result::unwrap);
     // With no line to wait for, the kill may come while the file is being recovered.
     let awaited = lines.by_ref().take(random.usize(..4)).last();
     thread::sleep(Duration::from_micros(random.u64(..30_000)));
     child.kill().unwrap();
-    assert_eq!(String::from_utf8_lossy(&child.wait_with_output().unwrap().stderr), "");
+    assert_eq!(
+        String::from_utf8_lossy(&child.wait_with_output().unwrap().stderr),
+        ""
+    );
     feeder.join().unwrap().unwrap_err();
-    lines.last().or(awaited).map_or(last, |line| line.parse().unwrap())
+    lines
+        .last()
+        .or(awaited)
+        .map_or(last, |line| line.parse().unwrap())
 }
 
 #[test]
@@ -51,9 +60,16 @@ fn a_kill_loses_nothing_acknowledged_and_keeps_nothing_by_half() {
             "SELECT DISTINCT n FROM parts; SELECT MAX(n), COUNT(*), SUM(pad = REPEAT(MD5(n), n % 50)) FROM log",
         );
         last = found.lines().next().unwrap().parse().unwrap();
-        assert!(last == acknowledged || last == acknowledged + 1, "round {round}: {last} for {acknowledged}");
+        assert!(
+            last == acknowledged || last == acknowledged + 1,
+            "round {round}: {last} for {acknowledged}"
+        );
         let rows = 4 * last.min(KEPT);
-        assert_eq!(found, format!("{last}\n{last}\t{rows}\t{rows}\n"), "round {round}");
+        assert_eq!(
+            found,
+            format!("{last}\n{last}\t{rows}\t{rows}\n"),
+            "round {round}"
+        );
     }
     assert!(last > rounds / 2);
 }
@@ -64,10 +80,19 @@ fn a_second_process_is_refused_until_the_first_ends() {
     let path = folder.path().join("a.shoal");
     let arguments = ["-BNn", "--db", path.to_str().unwrap()];
     let mut first = spawn(&arguments);
-    writeln!(first.stdin.as_ref().unwrap(), "CREATE TABLE t AS SELECT 7 AS n; SELECT 1;").unwrap();
-    BufReader::new(first.stdout.as_mut().unwrap()).read_line(&mut String::new()).unwrap();
+    writeln!(
+        first.stdin.as_ref().unwrap(),
+        "CREATE TABLE t AS SELECT 7 AS n; SELECT 1;"
+    )
+    .unwrap();
+    BufReader::new(first.stdout.as_mut().unwrap())
+        .read_line(&mut String::new())
+        .unwrap();
     let second = run(&arguments, "DROP TABLE t");
-    assert!(second.status == 2 && second.err.contains("is already open"), "{second:?}");
+    assert!(
+        second.status == 2 && second.err.contains("is already open"),
+        "{second:?}"
+    );
     assert!(first.wait().unwrap().success());
     assert_eq!(output(&arguments, "SELECT n FROM t"), "7\n");
 }
@@ -85,13 +110,22 @@ fn a_load_names_the_line_of_the_first_row_that_is_refused() {
         ([301, 0, 301], "Duplicate entry '0' for key 'PRIMARY'"),
         ([301, 999, 302], "Table has no partition for value"),
     ] {
-        std::fs::write(path, rows.clone() + &ids.map(|id| format!("{id}\t\n")).concat()).unwrap();
+        std::fs::write(
+            path,
+            rows.clone() + &ids.map(|id| format!("{id}\t\n")).concat(),
+        )
+        .unwrap();
         let script = format!(
             "CREATE TABLE t (id INT PRIMARY KEY) PARTITION BY RANGE(id) (PARTITION p VALUES LESS THAN (500));
             INSERT INTO t VALUES (0); LOAD DATA INFILE '{path}' INTO TABLE t (id, @pad); SELECT * FROM t"
         );
         let failed = run(&["-BNf"], script);
-        assert!(failed.err.contains(&format!("{refusal} at {path}, line 302")), "{failed:?}");
+        assert!(
+            failed
+                .err
+                .contains(&format!("{refusal} at {path}, line 302")),
+            "{failed:?}"
+        );
         assert_eq!(failed.out, "0\n");
     }
 }

@@ -29,15 +29,26 @@ fn table_is_the_default() {
 #[test]
 fn a_long_table_has_one_frame_and_every_row() {
     let table = output(&[], numbers(5) + "SELECT n FROM numbers ORDER BY n;");
-    assert_eq!(table.lines().filter(|line| line.starts_with('+')).count(), 3);
+    assert_eq!(
+        table.lines().filter(|line| line.starts_with('+')).count(),
+        3
+    );
     assert!(
-        table.lines().filter_map(|line| line.trim_matches(['|', ' ']).parse::<u32>().ok()).eq(0..100_000)
+        table
+            .lines()
+            .filter_map(|line| line.trim_matches(['|', ' ']).parse::<u32>().ok())
+            .eq(0..100_000)
     );
 }
 
 #[test]
 fn a_table_holds_a_very_wide_value() {
-    assert_eq!(output(&["-N"], format!("SELECT '{}';", "x".repeat(100_000))).matches('x').count(), 100_000);
+    assert_eq!(
+        output(&["-N"], format!("SELECT '{}';", "x".repeat(100_000)))
+            .matches('x')
+            .count(),
+        100_000
+    );
 }
 
 #[test]
@@ -48,17 +59,32 @@ fn explain_has_no_frame() {
 
 #[test]
 fn tsv() {
-    assert_eq!(output(&["-B"], SAMPLE), "n\tt\n1.50\t中文\nNULL\ta\\t\"b\",\\n|c\\\\\n");
-    assert_eq!(output(&["-BNr"], SAMPLE), "1.50\t中文\nNULL\ta\t\"b\",\n|c\\\n");
-    assert_eq!(output(&["-BN"], "SELECT '=1+1', '\\0\x1b';"), "=1+1\t\\0\x1b\n");
+    assert_eq!(
+        output(&["-B"], SAMPLE),
+        "n\tt\n1.50\t中文\nNULL\ta\\t\"b\",\\n|c\\\\\n"
+    );
+    assert_eq!(
+        output(&["-BNr"], SAMPLE),
+        "1.50\t中文\nNULL\ta\t\"b\",\n|c\\\n"
+    );
+    assert_eq!(
+        output(&["-BN"], "SELECT '=1+1', '\\0\x1b';"),
+        "=1+1\t\\0\x1b\n"
+    );
 }
 
 #[test]
 fn csv() {
-    assert_eq!(formatted("csv", SAMPLE), "n,t\n1.50,中文\n,\"a\t\"\"b\"\",\n|c\\\"\n");
+    assert_eq!(
+        formatted("csv", SAMPLE),
+        "n,t\n1.50,中文\n,\"a\t\"\"b\"\",\n|c\\\"\n"
+    );
     let formulas = "SELECT '=1+1' AS `@a`, -1 AS b, '' AS c;";
     assert_eq!(formatted("csv", formulas), "'@a,b,c\n'=1+1,-1,\"\"\n");
-    assert_eq!(output(&["--format", "csv", "--raw"], formulas), "@a,b,c\n=1+1,-1,\"\"\n");
+    assert_eq!(
+        output(&["--format", "csv", "--raw"], formulas),
+        "@a,b,c\n=1+1,-1,\"\"\n"
+    );
 }
 
 #[test]
@@ -78,23 +104,36 @@ fn json() {
 
 #[test]
 fn vertical() {
-    let expected = "*************************** 1. row ***************************\n   a: 1\n名字: NULL\n";
+    let expected =
+        "*************************** 1. row ***************************\n   a: 1\n名字: NULL\n";
     assert_eq!(output(&["-E"], "SELECT 1 AS a, NULL AS 名字;"), expected);
     assert_eq!(output(&["-B"], "SELECT 1 AS a, NULL AS 名字\\G"), expected);
 }
 
 #[test]
 fn markdown() {
-    let expected = "| n | t |\n| ---: | --- |\n| 1.50 | 中文 |\n| NULL | a\t\"b\",<br>\\|c\\\\ |\n\n";
+    let expected =
+        "| n | t |\n| ---: | --- |\n| 1.50 | 中文 |\n| NULL | a\t\"b\",<br>\\|c\\\\ |\n\n";
     assert_eq!(formatted("markdown", SAMPLE), expected);
-    assert!(formatted("markdown", "SELECT '<b>[x](y) a_b' AS t;").contains("| &lt;b&gt;\\[x\\](y) a_b |"));
+    assert!(
+        formatted("markdown", "SELECT '<b>[x](y) a_b' AS t;")
+            .contains("| &lt;b&gt;\\[x\\](y) a_b |")
+    );
 }
 
 #[test]
 fn empty_and_failed_results() {
-    for (format, expected) in [("table", ""), ("tsv", ""), ("vertical", ""), ("csv", "a\n"), ("json", "[]\n")]
-    {
-        assert_eq!(formatted(format, "CREATE TABLE t (a INT); SELECT a FROM t;"), expected);
+    for (format, expected) in [
+        ("table", ""),
+        ("tsv", ""),
+        ("vertical", ""),
+        ("csv", "a\n"),
+        ("json", "[]\n"),
+    ] {
+        assert_eq!(
+            formatted(format, "CREATE TABLE t (a INT); SELECT a FROM t;"),
+            expected
+        );
         let overflow = numbers(1) + "SELECT n + 9223372036854775807 FROM numbers;";
         let ended = run(&["--format", format], overflow);
         assert_eq!((ended.status, ended.out.as_str()), (1, ""));

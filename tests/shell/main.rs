@@ -42,7 +42,11 @@ impl Run {
     /// Checks for this status and exactly one error, and gives the error.
     #[track_caller]
     fn only_error(&self, status: i32) -> &str {
-        let errors: Vec<_> = self.err.lines().filter(|line| line.starts_with("ERROR")).collect();
+        let errors: Vec<_> = self
+            .err
+            .lines()
+            .filter(|line| line.starts_with("ERROR"))
+            .collect();
         assert_eq!((self.status, errors.len()), (status, 1), "{}", self.err);
         errors[0]
     }
@@ -68,7 +72,11 @@ fn finish(command: &mut Command, input: impl AsRef<[u8]>) -> Run {
 
 fn spawn(arguments: &[&str]) -> Child {
     let mut command = Command::new(SHOAL);
-    command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .args(arguments)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     command.spawn().unwrap()
 }
 
@@ -107,8 +115,12 @@ impl Scratch {
 
 /// Statements that make a table `numbers` whose column `n` holds 0 to 10^digits - 1.
 fn numbers(digits: u32) -> String {
-    let terms: Vec<_> = (0..digits).map(|place| format!("d{place}.d * {}", 10u32.pow(place))).collect();
-    let tables: Vec<_> = (0..digits).map(|place| format!("digits d{place}")).collect();
+    let terms: Vec<_> = (0..digits)
+        .map(|place| format!("d{place}.d * {}", 10u32.pow(place)))
+        .collect();
+    let tables: Vec<_> = (0..digits)
+        .map(|place| format!("digits d{place}"))
+        .collect();
     format!(
         "CREATE TABLE digits (d INT); INSERT INTO digits VALUES (0),(1),(2),(3),(4),(5),(6),(7),(8),(9); \
          CREATE TABLE numbers (n INT); INSERT INTO numbers SELECT {} FROM {};",

@@ -29,12 +29,27 @@ fn assert_shows(screen: &str, parts: &[&str]) {
 #[test]
 fn statements_report_rows_times_warnings_and_errors() {
     let (mut terminal, _home) = open();
-    assert_shows(&terminal.enter("CREATE TABLE t (a INT);"), &["Query OK, 0 rows affected (", " sec)"]);
+    assert_shows(
+        &terminal.enter("CREATE TABLE t (a INT);"),
+        &["Query OK, 0 rows affected (", " sec)"],
+    );
     assert_shows(&terminal.enter("SELECT * FROM t;"), &["Empty set ("]);
-    assert_shows(&terminal.enter("INSERT INTO t VALUES (7);"), &["1 row affected"]);
-    assert_shows(&terminal.enter("SELECT * FROM t\\G"), &["a: 7", "1 row in set"]);
-    assert_shows(&terminal.enter("DROP TABLE IF EXISTS u;"), &["1 warning", "Warning (Code 1051): "]);
-    assert_shows(&terminal.enter("SELECT * FROM missing;"), &["ERROR 1146 (42S02): ", " ^^^^^^^"]);
+    assert_shows(
+        &terminal.enter("INSERT INTO t VALUES (7);"),
+        &["1 row affected"],
+    );
+    assert_shows(
+        &terminal.enter("SELECT * FROM t\\G"),
+        &["a: 7", "1 row in set"],
+    );
+    assert_shows(
+        &terminal.enter("DROP TABLE IF EXISTS u;"),
+        &["1 warning", "Warning (Code 1051): "],
+    );
+    assert_shows(
+        &terminal.enter("SELECT * FROM missing;"),
+        &["ERROR 1146 (42S02): ", " ^^^^^^^"],
+    );
     assert_shows(&terminal.enter("status"), &["Current database: test"]);
     terminal.press("use sys\r");
     terminal.wait_for("shoal [sys]>");
@@ -44,9 +59,15 @@ fn statements_report_rows_times_warnings_and_errors() {
 #[test]
 fn a_statement_of_several_lines_is_edited_and_recalled_whole() {
     let (mut terminal, _home) = open();
-    assert_shows(&terminal.enter("SELECT ';' AS s, 40\r+ 2 AS n\r;"), &["| ; | 42 |"]);
+    assert_shows(
+        &terminal.enter("SELECT ';' AS s, 40\r+ 2 AS n\r;"),
+        &["| ; | 42 |"],
+    );
     // Recall it, go up a line, and put a term in front.
-    assert_shows(&terminal.enter(&format!("{UP}{UP}{CTRL_A}+ 100 ")), &["| ; | 142 |"]);
+    assert_shows(
+        &terminal.enter(&format!("{UP}{UP}{CTRL_A}+ 100 ")),
+        &["| ; | 142 |"],
+    );
 }
 
 #[test]
@@ -62,9 +83,18 @@ fn tab_completes_by_context() {
         ("SELECT * FROM ord\t", "SELECT * FROM orders"),
         ("SELECT * FROM other, ord\t", "SELECT * FROM other, orders"),
         ("SELECT * FROM orders WHER\t", "SELECT * FROM orders WHERE"),
-        ("SELECT * FROM orders WHERE to\t", "SELECT * FROM orders WHERE total"),
-        ("SELECT * FROM orders WHERE sh\t", "SELECT * FROM orders WHERE `ship date`"),
-        ("SELECT * FROM other, orders o WHERE o.o\t", "SELECT * FROM other, orders o WHERE o.`order`"),
+        (
+            "SELECT * FROM orders WHERE to\t",
+            "SELECT * FROM orders WHERE total",
+        ),
+        (
+            "SELECT * FROM orders WHERE sh\t",
+            "SELECT * FROM orders WHERE `ship date`",
+        ),
+        (
+            "SELECT * FROM other, orders o WHERE o.o\t",
+            "SELECT * FROM other, orders o WHERE o.`order`",
+        ),
         (&format!("{before_from}to\t"), "SELECT tone FROM other"),
         ("SELECT * FROM sys.tas\t", "SELECT * FROM sys.tasks"),
         ("SELECT coale\t", "SELECT coalesce"),
@@ -86,7 +116,10 @@ fn tab_completes_by_context() {
 fn completion_leaves_the_session_alone() {
     let (mut terminal, _home) = open();
     terminal.enter("CREATE TABLE orders (a INT); INSERT INTO orders VALUES (1), (2), (3);");
-    assert_shows(&terminal.enter("SELECT ROW_COUNT() AS n FROM ord\t LIMIT 1;"), &["| 3 |"]);
+    assert_shows(
+        &terminal.enter("SELECT ROW_COUNT() AS n FROM ord\t LIMIT 1;"),
+        &["| 3 |"],
+    );
 }
 
 #[test]
@@ -101,7 +134,10 @@ fn ctrl_c_drops_the_line_or_cancels_the_statement_and_keeps_the_session() {
     let screen = terminal.submit(CTRL_C);
     assert_shows(&screen, &["ERROR 1317 (70100)", "were not run"]);
     assert!(!screen.contains(" s  "), "{screen}");
-    assert_shows(&terminal.enter("SELECT COUNT(*) AS n FROM numbers;"), &["| 10000 |"]);
+    assert_shows(
+        &terminal.enter("SELECT COUNT(*) AS n FROM numbers;"),
+        &["| 10000 |"],
+    );
     terminal.leave(CTRL_D);
 }
 
@@ -131,14 +167,25 @@ fn long_and_wide_results_fit() {
     terminal.enter(&numbers(2));
     terminal.enter("maxrows 4");
     let long = terminal.enter("SELECT n FROM numbers ORDER BY n;");
-    assert_shows(&long, &["|   1 |\n| ... |\n|  98 |\n|  99 |", "4 of 100 rows shown", "100 rows in set"]);
+    assert_shows(
+        &long,
+        &[
+            "|   1 |\n| ... |\n|  98 |\n|  99 |",
+            "4 of 100 rows shown",
+            "100 rows in set",
+        ],
+    );
 
     let wide = terminal.enter(&format!("SELECT {}1 AS z;", "1234567890 AS n, ".repeat(9)));
     assert_shows(&wide, &["6 of 10 columns shown"]);
 
     let wrapped = terminal.enter(&format!("SELECT 1 AS n, '{}' AS t;", "字".repeat(100)));
     let rows = wrapped.lines().filter(|line| line.starts_with('|'));
-    assert_eq!(rows.map(|line| line.matches('字').count()).collect::<Vec<_>>(), [0, 36, 36, 28]);
+    assert_eq!(
+        rows.map(|line| line.matches('字').count())
+            .collect::<Vec<_>>(),
+        [0, 36, 36, 28]
+    );
 
     terminal.enter("maxrows 0");
     assert_shows(&terminal.enter("SELECT n FROM numbers;"), &["| 50 |"]);
@@ -149,7 +196,10 @@ fn data_cannot_drive_the_terminal() {
     let (mut terminal, _home) = open();
     for format in ["table", "tsv", "csv", "json", "vertical", "markdown"] {
         terminal.enter(&format!("format {format}"));
-        assert_shows(&terminal.enter("SELECT CAST(x'1b5b324a' AS CHAR) AS clear;"), &["u001b"]);
+        assert_shows(
+            &terminal.enter("SELECT CAST(x'1b5b324a' AS CHAR) AS clear;"),
+            &["u001b"],
+        );
     }
     assert_eq!(terminal.text().matches(PROMPT).count(), 13);
 }

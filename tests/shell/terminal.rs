@@ -13,7 +13,12 @@ use portable_pty::{Child, CommandBuilder, PtySize, native_pty_system};
 use crate::SHOAL;
 
 pub const PROMPT: &str = "shoal [test]>";
-const SIZE: PtySize = PtySize { rows: 200, cols: 80, pixel_width: 0, pixel_height: 0 };
+const SIZE: PtySize = PtySize {
+    rows: 200,
+    cols: 80,
+    pixel_width: 0,
+    pixel_height: 0,
+};
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -40,7 +45,9 @@ impl Terminal {
         command.cwd(home);
         command.env("HOME", home);
         command.env("TERM", "xterm");
-        environment.iter().for_each(|(name, value)| command.env(name, value));
+        environment
+            .iter()
+            .for_each(|(name, value)| command.env(name, value));
         let (sender, output) = mpsc::channel();
         let mut reader = pair.master.try_clone_reader().unwrap();
         thread::spawn(move || {
@@ -53,7 +60,11 @@ impl Terminal {
             child: pair.slave.spawn_command(command).unwrap(),
             keyboard: pair.master.take_writer().unwrap(),
             output,
-            emulator: vt100::Parser::new(SIZE.rows.try_into().unwrap(), SIZE.cols.try_into().unwrap(), 0),
+            emulator: vt100::Parser::new(
+                SIZE.rows.try_into().unwrap(),
+                SIZE.cols.try_into().unwrap(),
+                0,
+            ),
         }
     }
 
@@ -110,7 +121,10 @@ impl Terminal {
     fn wait_until(&mut self, is_ready: impl Fn(&str) -> bool) {
         let deadline = Instant::now() + PATIENCE;
         while !is_ready(&self.text()) {
-            match self.output.recv_timeout(deadline.saturating_duration_since(Instant::now())) {
+            match self
+                .output
+                .recv_timeout(deadline.saturating_duration_since(Instant::now()))
+            {
                 Ok(bytes) => self.emulator.process(&bytes),
                 Err(error) => panic!("{error}; the screen shows:\n{}", self.text()),
             }

@@ -50,8 +50,10 @@ pub fn lanes(trace: &Trace) -> Vec<Lane<'_>> {
     let bars = (1..trace.jobs.len()).flat_map(|job| bars_of(trace, job));
     for bar in bars.sorted_by_key(|bar| (bar.attempt.start_us, bar.attempt.end_us)) {
         let lane = &mut lanes[bar.attempt.server];
-        let is_free =
-            |row: &Vec<Bar>| row.last().is_none_or(|last| last.attempt.end_us <= bar.attempt.start_us);
+        let is_free = |row: &Vec<Bar>| {
+            row.last()
+                .is_none_or(|last| last.attempt.end_us <= bar.attempt.start_us)
+        };
         match lane.iter().position(is_free) {
             Some(row) => lane[row].push(bar),
             None => lane.push(vec![bar]),
@@ -76,9 +78,12 @@ fn bars_of(trace: &Trace, job: JobId) -> Vec<Bar<'_>> {
     }
     let lengths = bars.iter().map(Bar::length_us).sorted().collect_vec();
     if let Some(&median) = lengths.get(lengths.len().saturating_sub(1) / 2) {
-        let limit =
-            (median * STRAGGLER_RATIO).max(median + (trace.elapsed_us as f64 * STRAGGLER_SHARE) as u64);
-        for bar in bars.iter_mut().filter(|bar| bar.outcome == Outcome::Usual && bar.length_us() > limit) {
+        let limit = (median * STRAGGLER_RATIO)
+            .max(median + (trace.elapsed_us as f64 * STRAGGLER_SHARE) as u64);
+        for bar in bars
+            .iter_mut()
+            .filter(|bar| bar.outcome == Outcome::Usual && bar.length_us() > limit)
+        {
             bar.outcome = Outcome::Straggler;
         }
     }

@@ -22,7 +22,11 @@ pub fn findings(graph: &JobGraph, lines: &[Line], trace: &Trace) -> Vec<String> 
     if trace.state != TaskState::Finished {
         return Vec::new();
     }
-    let skew = Skew { graph, lines, trace };
+    let skew = Skew {
+        graph,
+        lines,
+        trace,
+    };
     in_run_order(graph)
         .filter_map(|job| skew.finding(job))
         .chain(estimates(lines, trace))
@@ -33,13 +37,20 @@ pub fn findings(graph: &JobGraph, lines: &[Line], trace: &Trace) -> Vec<String> 
 
 /// An operator and those above it, up to the top of the plan.
 fn upwards<'a>(lines: &'a [Line], id: OperatorId) -> impl Iterator<Item = &'a Line<'a>> {
-    std::iter::successors(Some(&lines[id]), |line| line.parent.map(|parent| &lines[parent]))
+    std::iter::successors(Some(&lines[id]), |line| {
+        line.parent.map(|parent| &lines[parent])
+    })
 }
 
 /// Only the operator where an error begins is named, as those above inherit it.
 fn estimates(lines: &[Line], trace: &Trace) -> Vec<String> {
-    let (spared, mut inherited, mut found) = (spared(lines, trace), vec![false; lines.len()], Vec::new());
-    for line in lines.iter().rev().filter(|line| gives_each_row_once(lines, line)) {
+    let (spared, mut inherited, mut found) =
+        (spared(lines, trace), vec![false; lines.len()], Vec::new());
+    for line in lines
+        .iter()
+        .rev()
+        .filter(|line| gives_each_row_once(lines, line))
+    {
         let (id, [expected, _]) = (line.plan.id, line.estimates());
         let actual = trace.operators[id].rows as u64;
         let (low, high) = (expected.min(actual), expected.max(actual));
@@ -63,7 +74,8 @@ fn gives_each_row_once(lines: &[Line], line: &Line) -> bool {
     match &line.plan.operator {
         Operator::ExchangeIn(_) | Operator::ExchangeOut(_) => false,
         Operator::Scan(scan) if scan.table.schema.duplicate => false,
-        _ => !upwards(lines, line.plan.id).any(|above| matches!(above.plan.operator, Operator::Recursion(_))),
+        _ => !upwards(lines, line.plan.id)
+            .any(|above| matches!(above.plan.operator, Operator::Recursion(_))),
     }
 }
 
@@ -81,10 +93,21 @@ fn spared(lines: &[Line], trace: &Trace) -> Vec<bool> {
         spared[id] = line.parent.is_some_and(limited);
     }
     for line in lines {
-        let Operator::Scan(scan) = &line.plan.operator else { continue };
-        let stored: usize = scan.partitions.iter().map(|&at| scan.table.partitions[at].rows()).sum();
-        let unread = scan.runtime_filters.is_empty() && trace.operators[line.plan.id].scanned < stored;
-        let mut outside = scan.runtime_filters.iter().map(|(filter, _)| *filter).collect_vec();
+        let Operator::Scan(scan) = &line.plan.operator else {
+            continue;
+        };
+        let stored: usize = scan
+            .partitions
+            .iter()
+            .map(|&at| scan.table.partitions[at].rows())
+            .sum();
+        let unread =
+            scan.runtime_filters.is_empty() && trace.operators[line.plan.id].scanned < stored;
+        let mut outside = scan
+            .runtime_filters
+            .iter()
+            .map(|(filter, _)| *filter)
+            .collect_vec();
         for above in upwards(lines, line.plan.id) {
             outside.retain(|&filter| !applies(lines, above, filter));
             spared[above.plan.id] |= unread || !outside.is_empty();
@@ -96,7 +119,9 @@ fn spared(lines: &[Line], trace: &Trace) -> Vec<bool> {
 /// Whether a line is the join that a runtime filter works for. The filter is published by the join, or
 /// by the exchange that feeds its left side.
 fn applies(lines: &[Line], line: &Line, filter: FilterId) -> bool {
-    let Operator::Join(join) = &line.plan.operator else { return false };
+    let Operator::Join(join) = &line.plan.operator else {
+        return false;
+    };
     let sent = lines.get(line.plan.id + 2).is_some_and(|left| {
         matches!(&left.plan.operator, Operator::ExchangeOut(out) if out.publishes.iter().any(|(id, _)| *id == filter))
     });
@@ -104,7 +129,9 @@ fn applies(lines: &[Line], line: &Line, filter: FilterId) -> bool {
 }
 
 fn broadcast(line: &Line, trace: &Trace) -> Option<String> {
-    let Operator::ExchangeOut(exchange) = &line.plan.operator else { return None };
+    let Operator::ExchangeOut(exchange) = &line.plan.operator else {
+        return None;
+    };
     let remote = trace.operators[line.parent?].bytes_remote;
     (matches!(exchange.route, Route::Broadcast) && remote >= BROADCAST_BYTES).then(|| {
         format!(
@@ -119,13 +146,23 @@ fn broadcast(line: &Line, trace: &Trace) -> Option<String> {
 
 /// The degree that a session starts with is nobody's choice, and is not remarked on.
 fn degree(graph: &JobGraph, trace: &Trace) -> Option<String> {
-    let chosen = graph.hints.degree().is_some() || (trace.degree != trace.servers && trace.jobs.len() > 1);
-    let tasks = trace.jobs.iter().map(|job| job.tasks_run()).max().filter(|_| chosen)?;
+    let chosen =
+        graph.hints.degree().is_some() || (trace.degree != trace.servers && trace.jobs.len() > 1);
+    let tasks = trace
+        .jobs
+        .iter()
+        .map(|job| job.tasks_run())
+        .max()
+        .filter(|_| chosen)?;
     let (degree, workers) = (trace.degree, graph.servers.running.len() * trace.workers);
     let limits = [
         (degree > tasks).then(|| format!("the {} of the widest job", counted(tasks, "task"))),
-        (degree > workers && tasks > workers)
-            .then(|| format!("the cluster's {}, so tasks queue", counted(workers, "worker"))),
+        (degree > workers && tasks > workers).then(|| {
+            format!(
+                "the cluster's {}, so tasks queue",
+                counted(workers, "worker")
+            )
+        }),
     ];
     let limits = limits.into_iter().flatten().join(" and ");
     (!limits.is_empty()).then(|| format!("Degree: {degree} exceeds {limits}."))

@@ -30,7 +30,10 @@ pub fn html_report(graph: &JobGraph, trace: &Trace, network: Network) -> String 
         (WHAT_IF, modelled(trace, network)),
     ];
     let notes = notes::notes(graph, &lines, trace).map(|(heading, notes)| (heading, list(notes)));
-    let sections = sections.iter().chain(&notes).filter(|(_, body)| !body.is_empty());
+    let sections = sections
+        .iter()
+        .chain(&notes)
+        .filter(|(_, body)| !body.is_empty());
     format!(
         r#"<!DOCTYPE html>
 <html lang="en">
@@ -51,7 +54,9 @@ pub fn html_report(graph: &JobGraph, trace: &Trace, network: Network) -> String 
         trace.id,
         title(trace),
         escaped(trace.sql.trim()),
-        sections.map(|(heading, body)| format!("<h2>{heading}</h2>\n{body}\n")).join("")
+        sections
+            .map(|(heading, body)| format!("<h2>{heading}</h2>\n{body}\n"))
+            .join("")
     )
 }
 
@@ -61,15 +66,25 @@ fn hue(job: JobId) -> String {
 }
 
 fn cells(tag: &str, texts: &[String]) -> String {
-    texts.iter().map(|text| format!("<{tag}>{}</{tag}>", escaped(text))).collect()
+    texts
+        .iter()
+        .map(|text| format!("<{tag}>{}</{tag}>", escaped(text)))
+        .collect()
 }
 
 fn list(sentences: Vec<String>) -> String {
-    if sentences.is_empty() { String::new() } else { format!("<ul>{}</ul>", cells("li", &sentences)) }
+    if sentences.is_empty() {
+        String::new()
+    } else {
+        format!("<ul>{}</ul>", cells("li", &sentences))
+    }
 }
 
 fn plan(graph: &JobGraph, lines: &[Line], trace: &Trace) -> String {
-    let (names, table) = (Names::new(&graph.columns, lines), operators(lines, Detail::Usual, Some(trace)));
+    let (names, table) = (
+        Names::new(&graph.columns, lines),
+        operators(lines, Detail::Usual, Some(trace)),
+    );
     let mut rows = lines.iter().zip(&table[1..]).map(|(line, row)| {
         let facts = details(line, &names).into_iter().flatten().map(|fact| fact.to_string());
         let about = reason(&line.plan.operator, &names).into_iter().chain(facts).collect_vec();
@@ -96,17 +111,37 @@ fn timeline(graph: &JobGraph, trace: &Trace) -> String {
     let span = |class: &str, job: JobId, (start, end): (u64, u64), tip: &str| {
         let (left, width) = (place(start), place(end.saturating_sub(start)));
         let style = format!("{};left:{left:.3}%;width:{width:.3}%", hue(job));
-        format!("<i class=\"{class}\" style=\"{style}\" title=\"{}\"></i>\n", escaped(tip))
+        format!(
+            "<i class=\"{class}\" style=\"{style}\" title=\"{}\"></i>\n",
+            escaped(tip)
+        )
     };
     let row = |label: &str, spans: String| format!("<b>{label}</b><div>{spans}</div>\n");
-    let ticks = (0..=4).map(|quarter| time(trace.elapsed_us * quarter / 4)).collect_vec();
-    let mut rows = format!("<b></b><div class=\"axis\">{}</div>\n", cells("span", &ticks));
-    rows += &row("planning", span("job planning", 0, (0, trace.jobs[0].start_us), "parsing and planning"));
-    for (id, job) in
-        in_run_order(graph).map(|id| (id, &trace.jobs[id])).filter(|(_, job)| !job.tasks.is_empty())
+    let ticks = (0..=4)
+        .map(|quarter| time(trace.elapsed_us * quarter / 4))
+        .collect_vec();
+    let mut rows = format!(
+        "<b></b><div class=\"axis\">{}</div>\n",
+        cells("span", &ticks)
+    );
+    rows += &row(
+        "planning",
+        span(
+            "job planning",
+            0,
+            (0, trace.jobs[0].start_us),
+            "parsing and planning",
+        ),
+    );
+    for (id, job) in in_run_order(graph)
+        .map(|id| (id, &trace.jobs[id]))
+        .filter(|(_, job)| !job.tasks.is_empty())
     {
         let tip = format!("job {id}: {}", counted(job.tasks_run(), "task"));
-        rows += &row(&format!("job {id}"), span("job", id, (job.start_us, job.end_us), &tip));
+        rows += &row(
+            &format!("job {id}"),
+            span("job", id, (job.start_us, job.end_us), &tip),
+        );
     }
     for (server, lane) in lanes(trace).iter().enumerate() {
         let mut label = format!("server {server}");
@@ -117,8 +152,17 @@ fn timeline(graph: &JobGraph, trace: &Trace) -> String {
                     Outcome::Straggler => "task straggler",
                     Outcome::Lost => "task lost",
                 };
-                span("queued", bar.job, (bar.sent_us(), bar.attempt.start_us), &bar.name())
-                    + &span(class, bar.job, (bar.attempt.start_us, bar.attempt.end_us), &tooltip(bar))
+                span(
+                    "queued",
+                    bar.job,
+                    (bar.sent_us(), bar.attempt.start_us),
+                    &bar.name(),
+                ) + &span(
+                    class,
+                    bar.job,
+                    (bar.attempt.start_us, bar.attempt.end_us),
+                    &tooltip(bar),
+                )
             });
             rows += &row(&std::mem::take(&mut label), spans.collect());
         }
@@ -144,31 +188,54 @@ fn tooltip(bar: &Bar) -> String {
 }
 
 fn matrix(trace: &Trace) -> String {
-    let Some(&greatest) = trace.traffic.values().max() else { return String::new() };
+    let Some(&greatest) = trace.traffic.values().max() else {
+        return String::new();
+    };
     let servers = traffic::servers(trace);
     let cell = |from: usize, to: usize| match trace.traffic.get(&(from, to)) {
         None | Some(0) => "<td></td>".into(),
         Some(&count) if from == to => format!("<td>({})</td>", bytes(count)),
         Some(&count) => {
-            format!("<td style=\"--heat:{:.2}\">{}</td>", count as f64 / greatest as f64, bytes(count))
+            format!(
+                "<td style=\"--heat:{:.2}\">{}</td>",
+                count as f64 / greatest as f64,
+                bytes(count)
+            )
         }
     };
     let row = |&from: &usize| {
-        format!("<tr><th>from server {from}</th>{}</tr>\n", servers.iter().map(|&to| cell(from, to)).join(""))
+        format!(
+            "<tr><th>from server {from}</th>{}</tr>\n",
+            servers.iter().map(|&to| cell(from, to)).join("")
+        )
     };
     format!(
         "<table class=\"traffic\">\n<tr><th></th>{}</tr>\n{}</table>\n<p>Bytes in parentheses stayed on their server.</p>",
-        servers.iter().map(|to| format!("<th>to {to}</th>")).join(""),
+        servers
+            .iter()
+            .map(|to| format!("<th>to {to}</th>"))
+            .join(""),
         servers.iter().map(row).join("")
     )
 }
 
 fn modelled(trace: &Trace, network: Network) -> String {
-    let Some(what_if) = what_if(trace, network) else { return String::new() };
-    let mut rows = what_if.degrees.iter().map(|Modelled { degree, us, remark }| {
-        let bar = format!("<i style=\"width:{:.1}em\"></i>", 20.0 * *us as f64 / what_if.longest_us as f64);
-        format!("<tr><td>{degree}</td><td>{}</td><td>{bar} {remark}</td></tr>\n", time(*us))
-    });
+    let Some(what_if) = what_if(trace, network) else {
+        return String::new();
+    };
+    let mut rows = what_if
+        .degrees
+        .iter()
+        .map(|Modelled { degree, us, remark }| {
+            let bar = format!(
+                "<i style=\"width:{:.1}em\"></i>",
+                20.0 * *us as f64 / what_if.longest_us as f64
+            );
+            format!(
+                "<tr><td>{degree}</td><td>{}</td><td>{bar} {remark}</td></tr>\n",
+                time(*us)
+            )
+        });
     format!(
         "<p>{}</p>\n<table class=\"model\">\n<tr><th>DEGREE</th><th>MODELLED</th><th></th></tr>\n{}</table>",
         what_if.premise,

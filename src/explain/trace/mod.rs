@@ -26,13 +26,20 @@ const WHAT_IF: &str = "What if (modelled, not measured)";
 
 pub fn trace(graph: &JobGraph, trace: &Trace, network: Network) -> String {
     let lines = outline(graph);
-    let tables = [("Jobs", tables::jobs(graph, trace)), ("Tasks", tables::tasks(graph, trace))];
-    let notes = notes::notes(graph, &lines, trace).map(|(heading, notes)| (heading, bulleted(notes)));
+    let tables = [
+        ("Jobs", tables::jobs(graph, trace)),
+        ("Tasks", tables::tasks(graph, trace)),
+    ];
+    let notes =
+        notes::notes(graph, &lines, trace).map(|(heading, notes)| (heading, bulleted(notes)));
     let views = [
         ("Timeline", timeline::timeline(graph, trace)),
         ("Traffic", traffic::text(trace)),
         (WHAT_IF, model::text(trace, network)),
-        ("Findings", bulleted(findings::findings(graph, &lines, trace))),
+        (
+            "Findings",
+            bulleted(findings::findings(graph, &lines, trace)),
+        ),
     ];
     titled(trace, chain!(tables, notes, views))
 }
@@ -41,17 +48,29 @@ pub fn trace(graph: &JobGraph, trace: &Trace, network: Network) -> String {
 pub fn summary(graph: &JobGraph, lines: &[Line], trace: &Trace) -> String {
     let findings = ("Findings", findings::findings(graph, lines, trace));
     let sections = chain!(notes::notes(graph, lines, trace), [findings]);
-    titled(trace, sections.map(|(heading, sentences)| (heading, bulleted(sentences))))
+    titled(
+        trace,
+        sections.map(|(heading, sentences)| (heading, bulleted(sentences))),
+    )
 }
 
 /// A section that has nothing to say is left out.
 fn titled(trace: &Trace, sections: impl Iterator<Item = (&'static str, String)>) -> String {
     let sections = sections.filter(|(_, body)| !body.is_empty());
-    format!("{}\n{}", title(trace), sections.map(|(heading, body)| format!("\n{heading}:\n{body}")).join(""))
+    format!(
+        "{}\n{}",
+        title(trace),
+        sections
+            .map(|(heading, body)| format!("\n{heading}:\n{body}"))
+            .join("")
+    )
 }
 
 fn title(trace: &Trace) -> String {
-    let (rows, remote) = (counted(trace.rows_out(), "row"), bytes(trace.bytes_remote()));
+    let (rows, remote) = (
+        counted(trace.rows_out(), "row"),
+        bytes(trace.bytes_remote()),
+    );
     let (state, elapsed) = (trace.state.name(), time(trace.elapsed_us));
     format!(
         "Query {} {state} in {elapsed}: {rows}, {remote} across servers, degree {}",
@@ -66,5 +85,8 @@ fn in_run_order(graph: &JobGraph) -> impl Iterator<Item = JobId> {
 
 /// A line for each, never wrapped, so that it can be searched for whole.
 fn bulleted(sentences: Vec<String>) -> String {
-    sentences.iter().map(|sentence| format!("- {}\n", one_line(sentence))).collect()
+    sentences
+        .iter()
+        .map(|sentence| format!("- {}\n", one_line(sentence)))
+        .collect()
 }

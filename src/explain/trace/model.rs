@@ -43,15 +43,27 @@ impl Network {
     /// after another, and the root job last.
     pub fn modelled_us(self, trace: &Trace, degree: usize) -> u64 {
         // The root job is not sent anywhere.
-        let messages_us = |job: &JobTrace| if job.parent.is_some() { self.latency_us } else { 0 };
-        trace.jobs.iter().map(|job| self.job_us(trace, job, degree, messages_us(job))).sum()
+        let messages_us = |job: &JobTrace| {
+            if job.parent.is_some() {
+                self.latency_us
+            } else {
+                0
+            }
+        };
+        trace
+            .jobs
+            .iter()
+            .map(|job| self.job_us(trace, job, degree, messages_us(job)))
+            .sum()
     }
 
     /// A task is sent, waits for a worker, asks for its remote slices, gets them over a link that its
     /// server's workers share, runs, and reports.
     fn job_us(self, trace: &Trace, job: &JobTrace, degree: usize, message_us: u64) -> u64 {
         let mut window = Slots::new(degree.min(job.tasks.len()));
-        let mut workers = (0..trace.servers).map(|_| Slots::new(trace.workers)).collect_vec();
+        let mut workers = (0..trace.servers)
+            .map(|_| Slots::new(trace.workers))
+            .collect_vec();
         let mut links = vec![0; trace.servers];
         let ends = job.tasks.iter().filter_map(|task| {
             let (cpu_us, link) = (task.last_attempt()?.cpu_us, &mut links[task.server]);
@@ -64,7 +76,8 @@ impl Network {
                 *link
             };
             Some(window.occupy(|sent| {
-                workers[task.server].occupy(|free| fetched(free.max(sent + message_us)) + cpu_us) + message_us
+                workers[task.server].occupy(|free| fetched(free.max(sent + message_us)) + cpu_us)
+                    + message_us
             }))
         });
         ends.max().unwrap_or(0)
@@ -94,13 +107,30 @@ pub fn what_if(trace: &Trace, network: Network) -> Option<WhatIf> {
     let modelled = |degree: usize| network.modelled_us(trace, degree);
     let good_us = modelled(widest) as f64 * NEARLY_BEST;
     // No task starts later for a higher degree, so the times never rise.
-    let enough = 1 + (1..widest).collect_vec().partition_point(|&degree| modelled(degree) as f64 > good_us);
-    let doubling = (0..).map(|power| 1 << power).take_while(|&degree| degree <= 2 * enough);
-    let each = doubling.chain([enough, trace.degree]).sorted().dedup().map(|degree| {
-        let remarks = [(trace.degree, "as run"), (enough, "more gains under 5%")];
-        let remark = remarks.iter().filter(|(own, _)| *own == degree).map(|(_, remark)| remark).join("; ");
-        Modelled { degree, us: modelled(degree), remark }
-    });
+    let enough = 1
+        + (1..widest)
+            .collect_vec()
+            .partition_point(|&degree| modelled(degree) as f64 > good_us);
+    let doubling = (0..)
+        .map(|power| 1 << power)
+        .take_while(|&degree| degree <= 2 * enough);
+    let each = doubling
+        .chain([enough, trace.degree])
+        .sorted()
+        .dedup()
+        .map(|degree| {
+            let remarks = [(trace.degree, "as run"), (enough, "more gains under 5%")];
+            let remark = remarks
+                .iter()
+                .filter(|(own, _)| *own == degree)
+                .map(|(_, remark)| remark)
+                .join("; ");
+            Modelled {
+                degree,
+                us: modelled(degree),
+                remark,
+            }
+        });
     let premise = format!(
         "{} with {} each; network {}/s, latency {}",
         counted(trace.servers, "separate machine"),
@@ -108,11 +138,22 @@ pub fn what_if(trace: &Trace, network: Network) -> Option<WhatIf> {
         bytes(network.bytes_per_second),
         time(network.latency_us)
     );
-    Some(WhatIf { premise, degrees: each.collect(), longest_us: modelled(1).max(1) })
+    Some(WhatIf {
+        premise,
+        degrees: each.collect(),
+        longest_us: modelled(1).max(1),
+    })
 }
 
 pub fn text(trace: &Trace, network: Network) -> String {
-    let Some(WhatIf { premise, degrees, longest_us }) = what_if(trace, network) else { return String::new() };
+    let Some(WhatIf {
+        premise,
+        degrees,
+        longest_us,
+    }) = what_if(trace, network)
+    else {
+        return String::new();
+    };
     let rows = degrees.into_iter().map(|Modelled { degree, us, remark }| {
         let bar = "#".repeat((us as f64 / longest_us as f64 * BAR_COLUMNS).ceil() as usize);
         vec![degree.to_string(), time(us), bar, remark]
@@ -130,16 +171,27 @@ mod tests {
     fn the_model_follows_the_degree_the_workers_and_the_network() {
         let job = |parent, tasks: usize, bytes_remote| {
             let task = |group| TaskTrace {
-                attempts: vec![Attempt { cpu_us: 1000, ..Attempt::default() }],
+                attempts: vec![Attempt {
+                    cpu_us: 1000,
+                    ..Attempt::default()
+                }],
                 bytes_remote,
                 ..TaskTrace::new(group, group % 4, String::new(), None)
             };
-            JobTrace { tasks: (0..tasks).map(task).collect(), ..JobTrace::new(parent, Vec::new(), 0) }
+            JobTrace {
+                tasks: (0..tasks).map(task).collect(),
+                ..JobTrace::new(parent, Vec::new(), 0)
+            }
         };
         let trace = Trace::new(vec![job(None, 1, 500), job(Some(0), 8, 0)], 0, 4, 1, 4);
         let times = |latency_us| {
-            [1, 2, 4, 8]
-                .map(|degree| Network { bytes_per_second: 1_000_000, latency_us }.modelled_us(&trace, degree))
+            [1, 2, 4, 8].map(|degree| {
+                Network {
+                    bytes_per_second: 1_000_000,
+                    latency_us,
+                }
+                .modelled_us(&trace, degree)
+            })
         };
         assert_eq!(times(0), [9500, 5500, 3500, 3500]);
         assert_eq!(times(10), [9680, 5600, 3560, 3540]);

@@ -21,7 +21,8 @@ const JOB_ROWS: usize = 24;
 const WORKER_ROWS: usize = 4;
 const SERVERS: usize = 32;
 
-const LEGEND: &str = "[==] task  | short task  # several  ! straggler  x lost  1-9,+ tasks queued\n";
+const LEGEND: &str =
+    "[==] task  | short task  # several  ! straggler  x lost  1-9,+ tasks queued\n";
 
 type Cells = [char; COLUMNS];
 
@@ -39,31 +40,61 @@ impl Scale {
     /// Spans that follow each other get different columns, unless one is shorter than a column.
     fn span(self, start_us: u64, end_us: u64) -> RangeInclusive<usize> {
         let (first, after) = (self.column(start_us), self.column(end_us));
-        first..=if after == COLUMNS - 1 { after } else { after.saturating_sub(1).max(first) }
+        first..=if after == COLUMNS - 1 {
+            after
+        } else {
+            after.saturating_sub(1).max(first)
+        }
     }
 
     fn axis(self) -> String {
         let (half, end) = (time(self.elapsed_us / 2), time(self.elapsed_us));
-        format!("{:LABEL$}0{half:^middle$}{end:>9}\n", "", middle = COLUMNS - 8)
+        format!(
+            "{:LABEL$}0{half:^middle$}{end:>9}\n",
+            "",
+            middle = COLUMNS - 8
+        )
     }
 }
 
 pub fn timeline(graph: &JobGraph, trace: &Trace) -> String {
-    let (scale, lanes) = (Scale { elapsed_us: trace.elapsed_us }, lanes(trace));
+    let (scale, lanes) = (
+        Scale {
+            elapsed_us: trace.elapsed_us,
+        },
+        lanes(trace),
+    );
     let mut text = scale.axis() + &planning(trace, scale) + &jobs(graph, trace, scale);
     if trace.jobs.len() == 1 {
-        return text + &format!("The session ran the whole plan, on server {}.\n", graph.servers.root());
+        return text
+            + &format!(
+                "The session ran the whole plan, on server {}.\n",
+                graph.servers.root()
+            );
     }
     text += &row("", ['-'; COLUMNS]);
-    let busy = |server: &usize| lanes[*server].iter().flatten().map(Bar::length_us).sum::<u64>();
-    for server in (0..lanes.len()).sorted_by_cached_key(|server| Reverse(busy(server))).take(SERVERS).sorted()
+    let busy = |server: &usize| {
+        lanes[*server]
+            .iter()
+            .flatten()
+            .map(Bar::length_us)
+            .sum::<u64>()
+    };
+    for server in (0..lanes.len())
+        .sorted_by_cached_key(|server| Reverse(busy(server)))
+        .take(SERVERS)
+        .sorted()
     {
         text += &lane(&format!("server {server}"), &lanes[server], scale);
     }
     if let left @ 1.. = lanes.len().saturating_sub(SERVERS) {
         text += &format!("and {}, less busy\n", counted(left, "more server"));
     }
-    let stragglers = lanes.iter().flatten().flatten().filter(|bar| bar.outcome == Outcome::Straggler);
+    let stragglers = lanes
+        .iter()
+        .flatten()
+        .flatten()
+        .filter(|bar| bar.outcome == Outcome::Straggler);
     let slowest = stragglers.max_by_key(|bar| bar.length_us()).map(|bar| {
         format!(
             "The worst straggler is {}: {} on server {}.\n",
@@ -97,19 +128,23 @@ fn planning(trace: &Trace, scale: Scale) -> String {
 }
 
 fn jobs(graph: &JobGraph, trace: &Trace, scale: Scale) -> String {
-    let begun =
-        in_run_order(graph).filter(|&job| job != 0 && !trace.jobs[job].tasks.is_empty()).collect_vec();
-    let rows = begun.chunks(begun.len().div_ceil(JOB_ROWS).max(1)).chain([&[0][..]]).map(|jobs| {
-        let mut cells = [' '; COLUMNS];
-        for job in jobs.iter().map(|&job| &trace.jobs[job]) {
-            draw(&mut cells[scale.span(job.start_us, job.end_us)], '-', '|');
-        }
-        match jobs {
-            [0] => row("root job", cells),
-            [job] => row(&format!("job {job}"), cells),
-            _ => row(&counted(jobs.len(), "job"), cells),
-        }
-    });
+    let begun = in_run_order(graph)
+        .filter(|&job| job != 0 && !trace.jobs[job].tasks.is_empty())
+        .collect_vec();
+    let rows = begun
+        .chunks(begun.len().div_ceil(JOB_ROWS).max(1))
+        .chain([&[0][..]])
+        .map(|jobs| {
+            let mut cells = [' '; COLUMNS];
+            for job in jobs.iter().map(|&job| &trace.jobs[job]) {
+                draw(&mut cells[scale.span(job.start_us, job.end_us)], '-', '|');
+            }
+            match jobs {
+                [0] => row("root job", cells),
+                [job] => row(&format!("job {job}"), cells),
+                _ => row(&counted(jobs.len(), "job"), cells),
+            }
+        });
     rows.collect()
 }
 
@@ -118,7 +153,8 @@ fn lane(label: &str, lane: &Lane, scale: Scale) -> String {
         let bars = lane.iter().skip(at).step_by(WORKER_ROWS).flatten();
         row(if at == 0 { label } else { "" }, worker(bars, scale))
     });
-    rows.chain(queue(lane, scale).map(|cells| row("  queued", cells))).collect()
+    rows.chain(queue(lane, scale).map(|cells| row("  queued", cells)))
+        .collect()
 }
 
 /// What stands out is drawn last, over whatever shares its columns.
@@ -145,7 +181,10 @@ fn queue(lane: &Lane, scale: Scale) -> Option<Cells> {
     let place = |us: u64| us as f64 * COLUMNS as f64 / scale.elapsed_us.max(1) as f64;
     for bar in lane.iter().flatten() {
         let (from, to) = (place(bar.sent_us()), place(bar.attempt.start_us));
-        let (first, last) = (scale.column(bar.sent_us()), scale.column(bar.attempt.start_us));
+        let (first, last) = (
+            scale.column(bar.sent_us()),
+            scale.column(bar.attempt.start_us),
+        );
         for (column, tasks) in waiting.iter_mut().enumerate().take(last + 1).skip(first) {
             *tasks += to.min(column as f64 + 1.0) - from.max(column as f64);
         }

@@ -14,7 +14,13 @@ const LISTED_FLOWS: usize = 12;
 
 /// The servers that held or read a slice.
 pub fn servers(trace: &Trace) -> Vec<ServerId> {
-    trace.traffic.keys().flat_map(|&(from, to)| [from, to]).sorted().dedup().collect()
+    trace
+        .traffic
+        .keys()
+        .flat_map(|&(from, to)| [from, to])
+        .sorted()
+        .dedup()
+        .collect()
 }
 
 pub fn text(trace: &Trace) -> String {
@@ -32,7 +38,10 @@ pub fn text(trace: &Trace) -> String {
         Some(&count) => bytes(count),
     };
     let rows = servers.iter().map(|&from| {
-        [format!("server {from}")].into_iter().chain(servers.iter().map(|&to| cell(from, to))).collect()
+        [format!("server {from}")]
+            .into_iter()
+            .chain(servers.iter().map(|&to| cell(from, to)))
+            .collect()
     });
     let matrix = table(&format!("FROM|TO {}", servers.iter().join("|TO ")), rows);
     matrix + "Bytes in parentheses stayed on their server.\n"
@@ -40,7 +49,9 @@ pub fn text(trace: &Trace) -> String {
 
 fn greatest_flows(trace: &Trace) -> String {
     let flows = trace.traffic.iter().filter(|((from, to), _)| from != to);
-    let flows = flows.sorted_by_key(|&(_, &count)| Reverse(count)).collect_vec();
+    let flows = flows
+        .sorted_by_key(|&(_, &count)| Reverse(count))
+        .collect_vec();
     let rows = flows.iter().take(LISTED_FLOWS);
     format!(
         "{}These are the greatest of {} between servers. For all of them:\n\

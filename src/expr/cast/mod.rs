@@ -48,7 +48,10 @@ struct Conversion<'a> {
 
 impl Conversion<'_> {
     fn report(&mut self, kind: FlawKind) {
-        self.flaw.get_or_insert(Flaw { row: self.row, kind });
+        self.flaw.get_or_insert(Flaw {
+            row: self.row,
+            kind,
+        });
     }
 
     fn bytes(&self) -> &[u8] {
@@ -72,24 +75,39 @@ impl Conversion<'_> {
         let (source, to) = (self.source, self.to);
         let parsed = |parse: &dyn Fn(&[u8]) -> Option<i64>| -> Option<Vec<i64>> {
             (0..source.len())
-                .map(|row| if source.is_null(row) { Some(0) } else { parse(source.bytes(row)) })
+                .map(|row| {
+                    if source.is_null(row) {
+                        Some(0)
+                    } else {
+                        parse(source.bytes(row))
+                    }
+                })
                 .collect()
         };
         let scaled = |factor: i64| {
-            source.i64s()?.iter().map(|value| value.checked_mul(factor)).collect::<Option<Vec<_>>>()
+            source
+                .i64s()?
+                .iter()
+                .map(|value| value.checked_mul(factor))
+                .collect::<Option<Vec<_>>>()
         };
-        let plain_text = matches!(self.from, Type::Text(_)) && self.from.as_number() == Type::DOUBLE;
+        let plain_text =
+            matches!(self.from, Type::Text(_)) && self.from.as_number() == Type::DOUBLE;
         let values = match (self.from.encoding(), to.encoding()) {
             _ if matches!(to, Type::Year | Type::Bit(_)) => return None,
-            (_, Encoding::Scaled(scale)) if plain_text => parsed(&|text| number::parse_plain(text, scale))?,
+            (_, Encoding::Scaled(scale)) if plain_text => {
+                parsed(&|text| number::parse_plain(text, scale))?
+            }
             (_, Encoding::Days) if plain_text => parsed(&temporal::parse_plain_date)?,
             (Encoding::Scaled(from), Encoding::Scaled(to)) => {
                 scaled(10_i64.checked_pow(to.checked_sub(from)?.into())?)?
             }
             (Encoding::Days, Encoding::Instant) => scaled(temporal::DAY)?,
-            (Encoding::Instant, Encoding::Days) => {
-                source.i64s()?.iter().map(|instant| instant.div_euclid(temporal::DAY)).collect()
-            }
+            (Encoding::Instant, Encoding::Days) => source
+                .i64s()?
+                .iter()
+                .map(|instant| instant.div_euclid(temporal::DAY))
+                .collect(),
             (Encoding::Days, Encoding::Days) => return Some(source.clone()),
             (Encoding::Scaled(scale), Encoding::Float) if to == Type::DOUBLE => {
                 let float = |&value: &i64| number::decimal_to_float(value.into(), scale);
@@ -102,16 +120,32 @@ impl Conversion<'_> {
             _ => return None,
         };
         let result = Vector::new(Data::I64(values.into()), source.nulls.clone());
-        (self.mode == CastMode::Implicit || to.range().is_none_or(|range| result.lies_within(range)))
-            .then_some(result)
+        (self.mode == CastMode::Implicit
+            || to.range().is_none_or(|range| result.lies_within(range)))
+        .then_some(result)
     }
 }
 
-pub fn convert(source: &Vector, from: Type, to: Type, mode: CastMode) -> Result<(Vector, Option<Flaw>)> {
+pub fn convert(
+    source: &Vector,
+    from: Type,
+    to: Type,
+    mode: CastMode,
+) -> Result<(Vector, Option<Flaw>)> {
     if source.null_count() == source.len() {
-        return Ok((Vector::constant(&Value::Null, to.family(), source.len()), None));
+        return Ok((
+            Vector::constant(&Value::Null, to.family(), source.len()),
+            None,
+        ));
     }
-    let mut conversion = Conversion { source, from, to, mode, row: 0, flaw: None };
+    let mut conversion = Conversion {
+        source,
+        from,
+        to,
+        mode,
+        row: 0,
+        flaw: None,
+    };
     if let Some(result) = conversion.whole_vector() {
         return Ok((result, None));
     }
@@ -134,7 +168,10 @@ pub fn convert(source: &Vector, from: Type, to: Type, mode: CastMode) -> Result<
         }
     }
     match conversion.flaw {
-        Some(Flaw { kind: FlawKind::BadJson, .. }) if mode != CastMode::Store => {
+        Some(Flaw {
+            kind: FlawKind::BadJson,
+            ..
+        }) if mode != CastMode::Store => {
             Err(error!(InvalidJsonArgument, "Invalid JSON text in argument"))
         }
         flaw => Ok((results.finish(), flaw)),

@@ -13,20 +13,33 @@ impl Conversion<'_> {
         let int = |value: u64| Some((i256::from_i128(value.into()), 0));
         let stored = self.source.exact(self.row);
         let small = self.stored();
-        let big_endian = || self.bytes().iter().fold(0, |value, &byte| value << 8 | u64::from(byte));
+        let big_endian = || {
+            self.bytes()
+                .iter()
+                .fold(0, |value, &byte| value << 8 | u64::from(byte))
+        };
         match self.from {
             Type::Date => int(temporal::date_digits(small) as u64),
             Type::DateTime(_) | Type::Timestamp(_) => {
-                let date =
-                    i128::from(temporal::date_digits(small.div_euclid(DAY))) * i128::from(SECOND * SECOND);
-                Some((i256::from_i128(date + i128::from(temporal::time_digits(small.rem_euclid(DAY)))), 6))
+                let date = i128::from(temporal::date_digits(small.div_euclid(DAY)))
+                    * i128::from(SECOND * SECOND);
+                Some((
+                    i256::from_i128(
+                        date + i128::from(temporal::time_digits(small.rem_euclid(DAY))),
+                    ),
+                    6,
+                ))
             }
             Type::Time(_) => Some((temporal::time_digits(small).into(), 6)),
-            Type::Enum(members) => int(members.position(self.bytes()).map_or(0, |at| at as u64 + 1)),
+            Type::Enum(members) => {
+                int(members.position(self.bytes()).map_or(0, |at| at as u64 + 1))
+            }
             Type::Set(members) => int(members.mask(self.bytes()).unwrap_or(0)),
             Type::Json if self.bytes() == b"true" => int(1),
             Type::Text(text) if text.origin == Origin::HexLiteral => int(big_endian()),
-            Type::Text(_) if matches!(self.to, Type::Bit(_)) && self.bytes().len() <= 8 => int(big_endian()),
+            Type::Text(_) if matches!(self.to, Type::Bit(_)) && self.bytes().len() <= 8 => {
+                int(big_endian())
+            }
             from => (from.family() == Family::Exact).then_some((stored, from.stored_scale())),
         }
     }
@@ -34,8 +47,12 @@ impl Conversion<'_> {
     fn check<T>(&mut self, (value, parsed): (T, Parsed)) -> T {
         match parsed {
             Parsed::Whole => {}
-            Parsed::Prefix if !matches!(self.to, Type::Decimal { .. }) => self.report(FlawKind::Truncated),
-            Parsed::Nothing if self.to.family() == Family::Float => self.report(FlawKind::Truncated),
+            Parsed::Prefix if !matches!(self.to, Type::Decimal { .. }) => {
+                self.report(FlawKind::Truncated)
+            }
+            Parsed::Nothing if self.to.family() == Family::Float => {
+                self.report(FlawKind::Truncated)
+            }
             _ => self.report(FlawKind::NotANumber),
         }
         value
@@ -49,7 +66,8 @@ impl Conversion<'_> {
                 // Rounding could make a 60th second.
                 return number::drop_digits(value, from.into(), Rounding::TowardZero);
             }
-            return number::rescale(value, from, scale).unwrap_or(i256::MAX.wrapping_mul(value.signum()));
+            return number::rescale(value, from, scale)
+                .unwrap_or(i256::MAX.wrapping_mul(value.signum()));
         }
         if let Some(&value) = self.source.floats().get(self.row) {
             return match value.round_ties_even() {
@@ -61,7 +79,11 @@ impl Conversion<'_> {
         if integer && self.mode != CastMode::Store && self.from != Type::Json {
             // Outside a column, text is read only as far as it is an integer.
             let sign = usize::from(matches!(text, [b'-' | b'+', ..]));
-            text = &text[..sign + text[sign..].iter().take_while(|c| c.is_ascii_digit()).count()];
+            text = &text[..sign
+                + text[sign..]
+                    .iter()
+                    .take_while(|c| c.is_ascii_digit())
+                    .count()];
         }
         let parsed = number::parse_decimal(text, scale);
         self.check(parsed)
@@ -78,7 +100,8 @@ impl Conversion<'_> {
             (_, Some((least, greatest))) => (i256::from_i128(least), i256::from_i128(greatest)),
             (to, None) => {
                 let digits = u32::from(to.whole_digits() + to.stored_scale());
-                let limit = number::power_of_ten(digits).map_or(i256::MAX, |power| power - i256::ONE);
+                let limit =
+                    number::power_of_ten(digits).map_or(i256::MAX, |power| power - i256::ONE);
                 (-limit, limit)
             }
         };
@@ -94,18 +117,38 @@ impl Conversion<'_> {
 
     /// CAST to SIGNED or UNSIGNED reads 64 bits anew; a wider value stops at the nearer end first.
     fn wrapped(&self, value: i256, unsigned: bool) -> i256 {
-        let from_integer = self.as_decimal().is_some() && !matches!(self.from, Type::Decimal { .. });
-        let least = if unsigned && matches!(self.from, Type::Decimal { .. }) { 0 } else { i64::MIN };
-        let greatest = if unsigned || from_integer { u64::MAX.into() } else { i128::from(i64::MAX) };
-        let bits = value.clamp(least.into(), i256::from_i128(greatest)).as_i128();
-        i256::from_i128(if unsigned { (bits as u64).into() } else { (bits as i64).into() })
+        let from_integer =
+            self.as_decimal().is_some() && !matches!(self.from, Type::Decimal { .. });
+        let least = if unsigned && matches!(self.from, Type::Decimal { .. }) {
+            0
+        } else {
+            i64::MIN
+        };
+        let greatest = if unsigned || from_integer {
+            u64::MAX.into()
+        } else {
+            i128::from(i64::MAX)
+        };
+        let bits = value
+            .clamp(least.into(), i256::from_i128(greatest))
+            .as_i128();
+        i256::from_i128(if unsigned {
+            (bits as u64).into()
+        } else {
+            (bits as i64).into()
+        })
     }
 
     fn year(&mut self, value: i256) -> i256 {
         let year = match value.to_i128().and_then(|value| i64::try_from(value).ok()) {
             _ if self.from.has_date() => {
                 let days = self.stored();
-                temporal::civil(if self.from == Type::Date { days } else { days.div_euclid(DAY) }).0
+                temporal::civil(if self.from == Type::Date {
+                    days
+                } else {
+                    days.div_euclid(DAY)
+                })
+                .0
             }
             Some(0) if !self.from.is_string() || !matches!(self.bytes(), b"0" | b"00") => 0,
             Some(short @ 0..100) => temporal::four_digit_year(short),
@@ -127,13 +170,19 @@ impl Conversion<'_> {
                 self.check(parsed)
             }
         };
-        let Type::Float { single, scale } = self.to else { return value };
+        let Type::Float { single, scale } = self.to else {
+            return value;
+        };
         if let Some(scale) = scale.filter(|_| self.mode == CastMode::Store) {
             value = number::decimal_to_float(number::float_to_decimal(value, scale), scale);
         }
         if single && value.abs() > f32::MAX.into() {
             self.report(FlawKind::OutOfRange);
         }
-        if single { (value as f32).clamp(f32::MIN, f32::MAX).into() } else { value }
+        if single {
+            (value as f32).clamp(f32::MIN, f32::MAX).into()
+        } else {
+            value
+        }
     }
 }

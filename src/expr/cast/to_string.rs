@@ -10,15 +10,22 @@ use crate::vector::Data;
 impl Conversion<'_> {
     /// Whether every string can stay as it is.
     pub(super) fn text_fits(&self) -> bool {
-        let Type::Text(text) = self.to else { return self.from == self.to };
+        let Type::Text(text) = self.to else {
+            return self.from == self.to;
+        };
         if self.mode == CastMode::Implicit {
             return true;
         }
         let binary = text.collation == Collation::Binary;
-        let (Data::Bytes(values) | Data::Dict(_, values)) = &self.source.data else { return false };
-        let short = values.views().iter().all(|&view| view as u32 <= text.length);
-        let padded =
-            text.form == TextForm::Fixed && (binary || values.iter().flatten().any(|v| v.ends_with(b" ")));
+        let (Data::Bytes(values) | Data::Dict(_, values)) = &self.source.data else {
+            return false;
+        };
+        let short = values
+            .views()
+            .iter()
+            .all(|&view| view as u32 <= text.length);
+        let padded = text.form == TextForm::Fixed
+            && (binary || values.iter().flatten().any(|v| v.ends_with(b" ")));
         let unchecked = !binary && self.from.collation() == Collation::Binary;
         short && !padded && !unchecked
     }
@@ -27,8 +34,14 @@ impl Conversion<'_> {
         self.source.write(self.row, self.from, out);
         match self.to {
             Type::Text(text) if self.mode != CastMode::Implicit => self.fit(text, out),
-            Type::Enum(members) => *out = self.member(members, out).unwrap_or_else(|| self.unlisted()),
-            Type::Set(members) => *out = self.members(members, out).unwrap_or_else(|| self.unlisted()),
+            Type::Enum(members) => {
+                *out = self.member(members, out).unwrap_or_else(|| self.unlisted())
+            }
+            Type::Set(members) => {
+                *out = self
+                    .members(members, out)
+                    .unwrap_or_else(|| self.unlisted())
+            }
             Type::Json if !matches!(self.from, Type::Decimal { .. } | Type::Json) => {
                 let document = self.document(out);
                 if document.is_none() {
@@ -72,7 +85,10 @@ impl Conversion<'_> {
             let characters = std::str::from_utf8(value).unwrap_or_default();
             end = match text.form {
                 TextForm::Lob => characters.floor_char_boundary(length),
-                _ => characters.char_indices().nth(length).map_or(characters.len(), |(at, _)| at),
+                _ => characters
+                    .char_indices()
+                    .nth(length)
+                    .map_or(characters.len(), |(at, _)| at),
             };
         }
         if text.collation.trim(value).len() > end {
@@ -80,7 +96,14 @@ impl Conversion<'_> {
         }
         value.truncate(end);
         if text.form == TextForm::Fixed {
-            value.resize(if binary { length } else { text.collation.trim(value).len() }, 0);
+            value.resize(
+                if binary {
+                    length
+                } else {
+                    text.collation.trim(value).len()
+                },
+                0,
+            );
         }
     }
 
@@ -97,7 +120,10 @@ impl Conversion<'_> {
     }
 
     fn members(&self, members: &Members, value: &[u8]) -> Option<Vec<u8>> {
-        let mask = members.mask(value).filter(|_| !self.from.is_number()).or_else(|| whole_number(value))?;
+        let mask = members
+            .mask(value)
+            .filter(|_| !self.from.is_number())
+            .or_else(|| whole_number(value))?;
         (u128::from(mask) >> members.names.len() == 0).then(|| members.list(mask).into_bytes())
     }
 }

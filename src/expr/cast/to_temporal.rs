@@ -9,11 +9,19 @@ impl Conversion<'_> {
     pub(super) fn temporal(&mut self) -> Option<i64> {
         let digits = self.to.scale();
         let (value, zero) = match self.to {
-            Type::Date => (self.instant().map(|instant| instant.div_euclid(DAY)), ZERO_DATE),
+            Type::Date => (
+                self.instant().map(|instant| instant.div_euclid(DAY)),
+                ZERO_DATE,
+            ),
             Type::Time(_) => (self.duration().map(|time| self.within_time(time)), 0),
             _ => {
-                let rounded = self.instant().map(|instant| temporal::round(instant, digits));
-                (rounded.filter(|&instant| instant < (MAX_DATE + 1) * DAY), ZERO_DATE * DAY)
+                let rounded = self
+                    .instant()
+                    .map(|instant| temporal::round(instant, digits));
+                (
+                    rounded.filter(|&instant| instant < (MAX_DATE + 1) * DAY),
+                    ZERO_DATE * DAY,
+                )
             }
         };
         value.or_else(|| {
@@ -40,7 +48,10 @@ impl Conversion<'_> {
     /// A number's whole part and its millionths.
     fn digits(&mut self) -> Option<(i64, i64)> {
         let millionths = self.scaled(6).to_i128()?;
-        Some(((millionths / i128::from(SECOND)).try_into().ok()?, (millionths % i128::from(SECOND)) as i64))
+        Some((
+            (millionths / i128::from(SECOND)).try_into().ok()?,
+            (millionths % i128::from(SECOND)) as i64,
+        ))
     }
 
     fn instant(&mut self) -> Option<i64> {
@@ -55,9 +66,13 @@ impl Conversion<'_> {
                 Some(self.read_wholly(instant, rest.is_empty()))
             }
             _ => {
-                let (digits, fraction) =
-                    self.digits().filter(|&(digits, fraction)| digits >= 0 && fraction >= 0)?;
-                Some(temporal::datetime_from_digits(digits)? + if digits > 99_991_231 { fraction } else { 0 })
+                let (digits, fraction) = self
+                    .digits()
+                    .filter(|&(digits, fraction)| digits >= 0 && fraction >= 0)?;
+                Some(
+                    temporal::datetime_from_digits(digits)?
+                        + if digits > 99_991_231 { fraction } else { 0 },
+                )
             }
         }
     }

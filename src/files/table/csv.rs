@@ -29,7 +29,8 @@ struct File {
 
 impl Files {
     pub fn open(paths: Vec<PathBuf>) -> Result<FileTable> {
-        let (mut files, mut names, mut evidence, mut rows) = (Vec::new(), Vec::new(), Vec::new(), 0);
+        let (mut files, mut names, mut evidence, mut rows) =
+            (Vec::new(), Vec::new(), Vec::new(), 0);
         for path in paths {
             let layout = layout::detect(&path)?;
             let (mut found, count) = examine(&path, &layout)?;
@@ -48,36 +49,72 @@ impl Files {
             for (all, &at) in evidence.iter_mut().zip(&positions) {
                 if all.clashes_with(&found[at]) {
                     let name = &own_names[at];
-                    let cause =
-                        format!("column '{name}' is not written as in the files before it: read them apart");
+                    let cause = format!(
+                        "column '{name}' is not written as in the files before it: read them apart"
+                    );
                     return Err(unreadable(&path, cause));
                 }
                 all.merge(&found[at]);
             }
             rows += count;
-            files.push(File { path, layout, positions });
+            files.push(File {
+                path,
+                layout,
+                positions,
+            });
         }
         let File { path, layout, .. } = &files[0];
-        let decide = |(at, name): (usize, String)| match infer::decide(at, &evidence, layout.separator) {
-            Ok((spelling, ty)) => Ok((spelling, (name, ty))),
-            Err(doubt) => Err(unreadable(path, format_args!("column '{name}' is ambiguous: {doubt}"))),
-        };
-        let (spellings, columns) = names.into_iter().enumerate().map(decide).collect::<Result<_>>()?;
-        Ok(FileTable { columns, rows, format: Format::Csv(Self { files, spellings }) })
+        let decide =
+            |(at, name): (usize, String)| match infer::decide(at, &evidence, layout.separator) {
+                Ok((spelling, ty)) => Ok((spelling, (name, ty))),
+                Err(doubt) => Err(unreadable(
+                    path,
+                    format_args!("column '{name}' is ambiguous: {doubt}"),
+                )),
+            };
+        let (spellings, columns) = names
+            .into_iter()
+            .enumerate()
+            .map(decide)
+            .collect::<Result<_>>()?;
+        Ok(FileTable {
+            columns,
+            rows,
+            format: Format::Csv(Self { files, spellings }),
+        })
     }
 
-    pub fn read(&self, columns: &[(String, Type)], wanted: &[usize], each: &mut Each) -> Result<()> {
+    pub fn read(
+        &self,
+        columns: &[(String, Type)],
+        wanted: &[usize],
+        each: &mut Each,
+    ) -> Result<()> {
         let mut going = true;
         for file in &self.files {
             let convert = |records: Records| {
-                let column =
-                    |&at: &usize| values(&records, file.positions[at], self.spellings[at], columns[at].1);
-                Ok((wanted.iter().map(column).collect::<Result<_>>()?, records.rows))
+                let column = |&at: &usize| {
+                    values(
+                        &records,
+                        file.positions[at],
+                        self.spellings[at],
+                        columns[at].1,
+                    )
+                };
+                Ok((
+                    wanted.iter().map(column).collect::<Result<_>>()?,
+                    records.rows,
+                ))
             };
-            scan(&file.path, &file.layout, &convert, &mut |(vectors, rows), _| {
-                going = each(vectors, rows)?;
-                Ok(going)
-            })?;
+            scan(
+                &file.path,
+                &file.layout,
+                &convert,
+                &mut |(vectors, rows), _| {
+                    going = each(vectors, rows)?;
+                    Ok(going)
+                },
+            )?;
             if !going {
                 break;
             }
@@ -94,7 +131,12 @@ fn scan<T: Send>(
 ) -> Result<()> {
     let delimiters = Delimiters::csv(layout.separator);
     let mut blocks = Blocks::open(path, &delimiters)?;
-    let syntax = Syntax::new(&delimiters, Dialect::Csv, layout.names.len(), blocks.head()?)?;
+    let syntax = Syntax::new(
+        &delimiters,
+        Dialect::Csv,
+        layout.names.len(),
+        blocks.head()?,
+    )?;
     blocks.skip(&syntax, layout.skipped)?;
     convert_blocks(blocks, &syntax, convert, consume)
 }
@@ -102,10 +144,16 @@ fn scan<T: Send>(
 /// What each field's values show, and the number of rows.
 fn examine(path: &Path, layout: &Layout) -> Result<(Vec<Evidence>, u64)> {
     let (mut all, mut rows) = (vec![Evidence::default(); layout.names.len()], 0);
-    let observe =
-        |records: Records| Ok((records.columns.iter().map(Evidence::of).collect::<Vec<_>>(), records.rows));
+    let observe = |records: Records| {
+        Ok((
+            records.columns.iter().map(Evidence::of).collect::<Vec<_>>(),
+            records.rows,
+        ))
+    };
     scan(path, layout, &observe, &mut |(found, count), _| {
-        all.iter_mut().zip(&found).for_each(|(all, found)| all.merge(found));
+        all.iter_mut()
+            .zip(&found)
+            .for_each(|(all, found)| all.merge(found));
         rows += count as u64;
         Ok(true)
     })?;
@@ -114,7 +162,9 @@ fn examine(path: &Path, layout: &Layout) -> Result<(Vec<Evidence>, u64)> {
 
 fn values(records: &Records, field: usize, spelling: Option<Spelling>, ty: Type) -> Result<Vector> {
     let texts = &records.columns[field];
-    let Some(spelling) = spelling else { return Ok(texts.clone()) };
+    let Some(spelling) = spelling else {
+        return Ok(texts.clone());
+    };
     let mut values = Builder::new(ty.family(), records.rows);
     for row in 0..records.rows {
         match spelling::present(texts.bytes(row)) {

@@ -25,22 +25,33 @@ pub struct Moment {
 /// A date with an optional time. One with a zone is moved to UTC.
 #[inline]
 pub fn date(text: &[u8], order: Order) -> Option<Moment> {
-    let plain =
-        text.split_at_checked(10).and_then(|(date, rest)| Some((temporal::parse_plain_date(date)?, rest)));
+    let plain = text
+        .split_at_checked(10)
+        .and_then(|(date, rest)| Some((temporal::parse_plain_date(date)?, rest)));
     let (days, rest) = plain.or_else(|| day(text, order))?;
     let time = match rest {
-        [] => return Some(Moment { micros: days * DAY, digits: 0, timed: false }),
+        [] => {
+            return Some(Moment {
+                micros: days * DAY,
+                digits: 0,
+                timed: false,
+            });
+        }
         [b'T' | b't' | b' ' | b',', time @ ..] => time.trim_ascii_start(),
         _ => return None,
     };
     let (moment, rest) = clock(time)?;
     let micros = days * DAY + moment.micros - zone(rest.trim_ascii_start())?;
-    ((ZERO_DATE + 1) * DAY..(MAX_DATE + 1) * DAY).contains(&micros).then_some(Moment { micros, ..moment })
+    ((ZERO_DATE + 1) * DAY..(MAX_DATE + 1) * DAY)
+        .contains(&micros)
+        .then_some(Moment { micros, ..moment })
 }
 
 /// A time of day. Without seconds or AM or PM it could as well be a score or a duration.
 pub fn time(text: &[u8]) -> Option<Moment> {
-    clock(text).filter(|(_, rest)| rest.is_empty() && text.len() > 5).map(|(moment, _)| moment)
+    clock(text)
+        .filter(|(_, rest)| rest.is_empty() && text.len() > 5)
+        .map(|(moment, _)| moment)
 }
 
 /// The day number that `text` starts with, and the rest.
@@ -51,8 +62,9 @@ fn day(text: &[u8], order: Order) -> Option<(i64, &[u8])> {
     let (second_gap, rest) = split_while(rest, |byte| !byte.is_ascii_alphanumeric());
     let (c, mut rest) = digits(rest);
     let named = |word: &[u8]| std::str::from_utf8(word).ok()?.parse::<Month>().ok();
-    let spaced =
-        [gap, second_gap].iter().all(|gap| gap.len() <= 2 && gap.iter().all(|byte| b" -/.,".contains(byte)));
+    let spaced = [gap, second_gap]
+        .iter()
+        .all(|gap| gap.len() <= 2 && gap.iter().all(|byte| b" -/.,".contains(byte)));
     let (year, month, day) = match (named(a), named(b), gap) {
         (Some(month), _, _) if spaced => (c, month.number_from_month().into(), b),
         (_, Some(month), _) if spaced && a.len() == 4 => (a, month.number_from_month().into(), c),
@@ -94,13 +106,31 @@ fn clock(text: &[u8]) -> Option<(Moment, &[u8])> {
     if let Some((&[half @ (b'a' | b'A' | b'p' | b'P'), b'm' | b'M'], tail)) =
         rest.trim_ascii_start().split_first_chunk()
     {
-        let afternoon = if half.eq_ignore_ascii_case(&b'p') { 12 } else { 0 };
-        (hours, rest) = ((1..=12).contains(&hours).then_some(hours % 12 + afternoon)?, tail);
+        let afternoon = if half.eq_ignore_ascii_case(&b'p') {
+            12
+        } else {
+            0
+        };
+        (hours, rest) = (
+            (1..=12)
+                .contains(&hours)
+                .then_some(hours % 12 + afternoon)?,
+            tail,
+        );
     }
+    let micros = (0..6).fold(0, |sum, at| {
+        sum * 10 + fraction.get(at).map_or(0, |digit| i64::from(digit - b'0'))
+    });
     let micros =
-        (0..6).fold(0, |sum, at| sum * 10 + fraction.get(at).map_or(0, |digit| i64::from(digit - b'0')));
-    let micros = hours * HOUR + sixtieths(minutes)? * MINUTE + sixtieths(seconds)? * SECOND + micros;
-    Some((Moment { micros, digits: fraction.len().min(6), timed: true }, rest))
+        hours * HOUR + sixtieths(minutes)? * MINUTE + sixtieths(seconds)? * SECOND + micros;
+    Some((
+        Moment {
+            micros,
+            digits: fraction.len().min(6),
+            timed: true,
+        },
+        rest,
+    ))
 }
 
 /// How far east of Greenwich a zone such as `Z`, `+08` or `-0330` lies.
@@ -125,7 +155,9 @@ fn split_while(text: &[u8], test: impl Fn(&u8) -> bool) -> (&[u8], &[u8]) {
 fn small(text: &[u8]) -> Option<i64> {
     match *text {
         [ones @ b'0'..=b'9'] => Some((ones - b'0').into()),
-        [tens @ b'0'..=b'9', ones @ b'0'..=b'9'] => Some(((tens - b'0') * 10 + (ones - b'0')).into()),
+        [tens @ b'0'..=b'9', ones @ b'0'..=b'9'] => {
+            Some(((tens - b'0') * 10 + (ones - b'0')).into())
+        }
         _ => None,
     }
 }

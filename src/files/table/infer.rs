@@ -21,7 +21,9 @@ pub struct Evidence {
 impl Default for Evidence {
     fn default() -> Self {
         Self {
-            possible: spelling::ALL.map(|spelling| (spelling, Shape::default())).into(),
+            possible: spelling::ALL
+                .map(|spelling| (spelling, Shape::default()))
+                .into(),
             example: None,
             longest: 0,
         }
@@ -50,8 +52,12 @@ impl Evidence {
     }
 
     pub fn merge(&mut self, other: &Self) {
-        self.possible
-            .retain_mut(|(spelling, shape)| other.shape(*spelling).map(|more| shape.merge(more)).is_some());
+        self.possible.retain_mut(|(spelling, shape)| {
+            other
+                .shape(*spelling)
+                .map(|more| shape.merge(more))
+                .is_some()
+        });
         self.example = self.example.take().or_else(|| other.example.clone());
         self.longest = self.longest.max(other.longest);
     }
@@ -62,31 +68,52 @@ impl Evidence {
 
     /// Whether each side can be read as numbers, dates or the like, but not in one way.
     pub fn clashes_with(&self, other: &Self) -> bool {
-        let shared = self.possible.iter().any(|(spelling, _)| other.shape(*spelling).is_some());
+        let shared = self
+            .possible
+            .iter()
+            .any(|(spelling, _)| other.shape(*spelling).is_some());
         !self.possible.is_empty() && !other.possible.is_empty() && !shared
     }
 
     fn shape(&self, spelling: Spelling) -> Option<&Shape> {
-        self.possible.iter().find(|(own, _)| *own == spelling).map(|(_, shape)| shape)
+        self.possible
+            .iter()
+            .find(|(own, _)| *own == spelling)
+            .map(|(_, shape)| shape)
     }
 }
 
 /// The spelling and type of column `at`, or why its values can be read in two ways.
-pub fn decide(at: usize, columns: &[Evidence], separator: u8) -> Result<(Option<Spelling>, Type), String> {
-    let (column, text) = (&columns[at], (None, string_type(Collation::GeneralCi, columns[at].longest)));
+pub fn decide(
+    at: usize,
+    columns: &[Evidence],
+    separator: u8,
+) -> Result<(Option<Spelling>, Type), String> {
+    let (column, text) = (
+        &columns[at],
+        (None, string_type(Collation::GeneralCi, columns[at].longest)),
+    );
     let mut possible = column.possible.clone();
     // Between commas, 1.234 is not a thousand unless the column has a decimal comma too.
     possible.retain(|(spelling, shape)| {
-        !(separator == b',' && *spelling == Spelling::Number(b',') && shape.grouped && shape.scale == 0)
+        !(separator == b','
+            && *spelling == Spelling::Number(b',')
+            && shape.grouped
+            && shape.scale == 0)
     });
-    let (Some(example), Some(&(first, _))) = (&column.example, possible.first()) else { return Ok(text) };
-    let agree = |possible: &[(Spelling, Shape)]| possible.iter().map(|(_, shape)| shape.digest).all_equal();
+    let (Some(example), Some(&(first, _))) = (&column.example, possible.first()) else {
+        return Ok(text);
+    };
+    let agree =
+        |possible: &[(Spelling, Shape)]| possible.iter().map(|(_, shape)| shape.digest).all_equal();
     if !agree(&possible) {
         // One program wrote the file, so other columns of numbers or of dates show its habits.
         let rivals = possible.clone();
-        for other in
-            columns.iter().filter(|other| rivals.iter().any(|(rival, _)| other.shape(*rival).is_some()))
-        {
+        for other in columns.iter().filter(|other| {
+            rivals
+                .iter()
+                .any(|(rival, _)| other.shape(*rival).is_some())
+        }) {
             possible.retain(|(spelling, _)| other.shape(*spelling).is_some());
         }
         // Semicolons separate fields where commas mark decimals.
@@ -96,9 +123,9 @@ pub fn decide(at: usize, columns: &[Evidence], separator: u8) -> Result<(Option<
         }
     }
     match (possible.first(), first) {
-        (Some((spelling, shape)), _) if agree(&possible) => {
-            Ok(spelling.sql_type(shape).map_or(text, |ty| (Some(*spelling), ty)))
-        }
+        (Some((spelling, shape)), _) if agree(&possible) => Ok(spelling
+            .sql_type(shape)
+            .map_or(text, |ty| (Some(*spelling), ty))),
         (_, Spelling::Date(_)) => Err(format!(
             "its dates, such as '{example}', do not show which part is the day and which the month. \
              Save them as YYYY-MM-DD, or use LOAD DATA with SET and STR_TO_DATE"

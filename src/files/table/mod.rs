@@ -44,7 +44,11 @@ impl FileTable {
     /// contradict a type, and only the footers of Parquet files.
     pub fn open(pattern: &str) -> Result<Self> {
         let paths = matching_files(pattern)?;
-        match paths.iter().map(|path| has_extension(path, &["parquet"])).all_equal_value() {
+        match paths
+            .iter()
+            .map(|path| has_extension(path, &["parquet"]))
+            .all_equal_value()
+        {
             Ok(true) => parquet::Files::open(paths),
             Ok(false) => csv::Files::open(paths),
             Err(_) => bail!(FileRead, "'{pattern}' matches both Parquet and text files"),
@@ -66,7 +70,13 @@ impl FileTable {
         let mut in_batches = |vectors: Vec<Vector>, rows: usize| {
             for start in (0..rows).step_by(BATCH_ROWS) {
                 let len = BATCH_ROWS.min(rows - start);
-                if !each(vectors.iter().map(|vector| vector.slice(start, len)).collect(), len)? {
+                if !each(
+                    vectors
+                        .iter()
+                        .map(|vector| vector.slice(start, len))
+                        .collect(),
+                    len,
+                )? {
                     return Ok(false);
                 }
             }
@@ -96,7 +106,9 @@ fn matching_files(pattern: &str) -> Result<Vec<PathBuf>> {
         open(literal)?;
         paths.push(literal.to_owned());
     }
-    let others = ["json", "jsonl", "ndjson", "xls", "xlsx", "ods", "gz", "zst", "zip"];
+    let others = [
+        "json", "jsonl", "ndjson", "xls", "xlsx", "ods", "gz", "zst", "zip",
+    ];
     match paths.iter().find(|path| has_extension(path, &others)) {
         Some(path) => Err(Error::unsupported(format_args!(
             "the format of '{}': only CSV, TSV and Parquet files are tables",
@@ -109,11 +121,19 @@ fn matching_files(pattern: &str) -> Result<Vec<PathBuf>> {
 /// Names that SQL can tell apart: a missing one is `column3`, and `id` again in third place is `id_3`.
 fn distinct_names(path: &Path, names: &[String]) -> Result<Vec<String>> {
     if names.len() > MAX_COLUMNS {
-        bail!(TooManyColumns, "Too many columns in '{}': the limit is {MAX_COLUMNS}", path.display());
+        bail!(
+            TooManyColumns,
+            "Too many columns in '{}': the limit is {MAX_COLUMNS}",
+            path.display()
+        );
     }
     let mut taken = foldhash::HashSet::default();
     let distinct = names.iter().enumerate().map(|(at, name)| {
-        let mut name = if name.is_empty() { format!("column{}", at + 1) } else { name.clone() };
+        let mut name = if name.is_empty() {
+            format!("column{}", at + 1)
+        } else {
+            name.clone()
+        };
         while !taken.insert(name.to_lowercase()) {
             name = format!("{name}_{}", at + 1);
         }
@@ -124,12 +144,21 @@ fn distinct_names(path: &Path, names: &[String]) -> Result<Vec<String>> {
 
 /// Where each column of the first file lies in another, which may order and capitalise them otherwise.
 fn positions(first: &[String], path: &Path, names: &[String]) -> Result<Vec<usize>> {
-    let places: foldhash::HashMap<_, _> = names.iter().map(|name| name.to_lowercase()).zip(0..).collect();
-    let found: Option<Vec<usize>> =
-        first.iter().map(|name| places.get(&name.to_lowercase()).copied()).collect();
+    let places: foldhash::HashMap<_, _> = names
+        .iter()
+        .map(|name| name.to_lowercase())
+        .zip(0..)
+        .collect();
+    let found: Option<Vec<usize>> = first
+        .iter()
+        .map(|name| places.get(&name.to_lowercase()).copied())
+        .collect();
     found.filter(|_| first.len() == names.len()).ok_or_else(|| {
         let (own, first) = (names.join(", "), first.join(", "));
-        unreadable(path, format_args!("its columns are ({own}), and the first file's are ({first})"))
+        unreadable(
+            path,
+            format_args!("its columns are ({own}), and the first file's are ({first})"),
+        )
     })
 }
 
@@ -140,5 +169,10 @@ fn string_type(collation: Collation, longest: usize) -> Type {
         256..=MAX_VARCHAR => (TextForm::Varying, longest.next_power_of_two() as u32),
         _ => (TextForm::Lob, u32::MAX),
     };
-    Type::Text(Text { collation, length, form, origin: Origin::Column })
+    Type::Text(Text {
+        collation,
+        length,
+        form,
+        origin: Origin::Column,
+    })
 }

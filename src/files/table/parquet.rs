@@ -32,41 +32,89 @@ struct File {
 
 impl Files {
     pub fn open(paths: Vec<PathBuf>) -> Result<FileTable> {
-        let (mut files, mut names, mut types, mut rows) = (Vec::new(), Vec::new(), Vec::new(), 0_u64);
+        let (mut files, mut names, mut types, mut rows) =
+            (Vec::new(), Vec::new(), Vec::new(), 0_u64);
         for path in paths {
             let footer = read_footer(&path)?;
-            let own_names = footer.schema().fields().iter().map(|field| field.name().clone()).collect_vec();
+            let own_names = footer
+                .schema()
+                .fields()
+                .iter()
+                .map(|field| field.name().clone())
+                .collect_vec();
             let own_names = distinct_names(&path, &own_names)?;
             if files.is_empty() {
                 (names, types) = (own_names.clone(), vec![Type::Null; own_names.len()]);
             }
-            let file = File { positions: positions(&names, &path, &own_names)?, path, footer };
+            let file = File {
+                positions: positions(&names, &path, &own_names)?,
+                path,
+                footer,
+            };
             for (ty, own) in types.iter_mut().zip(file.types()) {
                 *ty = merge(*ty, own);
             }
-            rows = rows.saturating_add(file.footer.metadata().file_metadata().num_rows().unsigned_abs());
+            rows = rows.saturating_add(
+                file.footer
+                    .metadata()
+                    .file_metadata()
+                    .num_rows()
+                    .unsigned_abs(),
+            );
             files.push(file);
         }
-        let storable = |ty| if ty == Type::Null { string_type(Collation::GeneralCi, 0) } else { ty };
-        let columns = names.into_iter().zip(types.into_iter().map(storable)).collect();
-        Ok(FileTable { columns, rows, format: Format::Parquet(Self(files)) })
+        let storable = |ty| {
+            if ty == Type::Null {
+                string_type(Collation::GeneralCi, 0)
+            } else {
+                ty
+            }
+        };
+        let columns = names
+            .into_iter()
+            .zip(types.into_iter().map(storable))
+            .collect();
+        Ok(FileTable {
+            columns,
+            rows,
+            format: Format::Parquet(Self(files)),
+        })
     }
 
-    pub fn read(&self, columns: &[(String, Type)], wanted: &[usize], each: &mut Each) -> Result<()> {
+    pub fn read(
+        &self,
+        columns: &[(String, Type)],
+        wanted: &[usize],
+        each: &mut Each,
+    ) -> Result<()> {
         for file in &self.0 {
-            let File { path, footer, positions } = file;
+            let File {
+                path,
+                footer,
+                positions,
+            } = file;
             // The reader gives each field once, in the file's order.
-            let fields = wanted.iter().map(|&at| positions[at]).sorted().dedup().collect_vec();
-            let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(open(path)?, footer.clone())
-                .with_projection(ProjectionMask::roots(footer.parquet_schema(), fields.iter().copied()))
-                .with_batch_size(BATCH_ROWS);
+            let fields = wanted
+                .iter()
+                .map(|&at| positions[at])
+                .sorted()
+                .dedup()
+                .collect_vec();
+            let reader =
+                ParquetRecordBatchReaderBuilder::new_with_metadata(open(path)?, footer.clone())
+                    .with_projection(ProjectionMask::roots(
+                        footer.parquet_schema(),
+                        fields.iter().copied(),
+                    ))
+                    .with_batch_size(BATCH_ROWS);
             let mut reader = reader.build().map_err(|fault| unreadable(path, fault))?;
             while let Some(batch) = next_batch(&mut reader, path)? {
                 let vectors = wanted.iter().map(|&at| {
                     let ((name, ty), field) = (&columns[at], positions[at]);
                     let array = batch.column(fields.partition_point(|&other| other < field));
                     let place = || format!(" in column '{name}' of '{}'", path.display());
-                    values(array, file.is_uuid(field), *ty).map_err(|fault| fault.with_suffix(place()))
+                    values(array, file.is_uuid(field), *ty)
+                        .map_err(|fault| fault.with_suffix(place()))
                 });
                 if !each(vectors.collect::<Result<_>>()?, batch.num_rows())? {
                     return Ok(());
@@ -107,9 +155,17 @@ fn read_footer(path: &Path) -> Result<ArrowReaderMetadata> {
     let footer = ArrowReaderMetadata::load(&open(path)?, Default::default());
     let footer = footer.map_err(|fault| unreadable(path, fault))?;
     // The reader asserts that none of these is negative.
-    let chunks = footer.metadata().row_groups().iter().flat_map(|group| group.columns());
+    let chunks = footer
+        .metadata()
+        .row_groups()
+        .iter()
+        .flat_map(|group| group.columns());
     let mut extents = chunks.flat_map(|chunk| {
-        [chunk.dictionary_page_offset().unwrap_or(0), chunk.data_page_offset(), chunk.compressed_size()]
+        [
+            chunk.dictionary_page_offset().unwrap_or(0),
+            chunk.data_page_offset(),
+            chunk.compressed_size(),
+        ]
     });
     if extents.any(i64::is_negative) {
         return Err(unreadable(path, "its footer is damaged"));
@@ -128,7 +184,13 @@ fn next_batch(reader: &mut ParquetRecordBatchReader, path: &Path) -> Result<Opti
 
 /// The type for a column that has these two in different files.
 fn merge(a: Type, b: Type) -> Type {
-    let length = |ty| if let Type::Text(text) = ty { text.length as usize } else { 0 };
+    let length = |ty| {
+        if let Type::Text(text) = ty {
+            text.length as usize
+        } else {
+            0
+        }
+    };
     match a.merge(b) {
         Type::Text(text) => string_type(text.collation, length(a).max(length(b))),
         merged => merged,
@@ -151,7 +213,12 @@ fn uuid_text(ids: &Vector) -> Vector {
     for row in 0..ids.len() {
         let mut text = Vec::with_capacity(36);
         for (at, digit) in hex::encode(ids.bytes(row)).bytes().enumerate() {
-            text.extend(matches!(at, 8 | 12 | 16 | 20).then_some(b'-').into_iter().chain([digit]));
+            text.extend(
+                matches!(at, 8 | 12 | 16 | 20)
+                    .then_some(b'-')
+                    .into_iter()
+                    .chain([digit]),
+            );
         }
         texts.push_bytes(&text);
     }

@@ -54,7 +54,10 @@ impl Shape {
         self.exponent |= other.exponent;
         self.timed |= other.timed;
         self.gapped |= other.gapped;
-        self.digest = self.digest.wrapping_mul(0x2545_F491_4F6C_DD1D).wrapping_add(other.digest);
+        self.digest = self
+            .digest
+            .wrapping_mul(0x2545_F491_4F6C_DD1D)
+            .wrapping_add(other.digest);
     }
 }
 
@@ -74,12 +77,21 @@ impl Spelling {
             Self::Date(order) => dates::date(text, order)?,
             Self::Time => dates::time(text)?,
         };
-        Some(Shape { scale: moment.digits, digest: moment.micros, timed: moment.timed, ..Shape::default() })
+        Some(Shape {
+            scale: moment.digits,
+            digest: moment.micros,
+            timed: moment.timed,
+            ..Shape::default()
+        })
     }
 
     /// The type for values of `shape`; `None` if only text can hold them exactly.
     pub fn sql_type(self, shape: &Shape) -> Option<Type> {
-        let Shape { scale, whole_digits, .. } = *shape;
+        let Shape {
+            scale,
+            whole_digits,
+            ..
+        } = *shape;
         Some(match self {
             Self::Boolean => Type::BOOL,
             Self::Time => Type::Time(scale as u8),
@@ -91,9 +103,14 @@ impl Spelling {
             _ if shape.gapped && scale == 0 && whole_digits >= 9 => return None,
             _ if scale == 0 && !shape.beyond_signed => Type::BIGINT,
             _ if scale == 0 && !shape.beyond_unsigned => Type::UNSIGNED,
-            _ if scale > MAX_SCALE.into() || whole_digits + scale > MAX_PRECISION.into() => return None,
+            _ if scale > MAX_SCALE.into() || whole_digits + scale > MAX_PRECISION.into() => {
+                return None;
+            }
             // Eighteen digits cost no more than fewer, and leave room for rows to come.
-            _ => Type::decimal(whole_digits.max(18_usize.saturating_sub(scale)) as u8, scale as u8),
+            _ => Type::decimal(
+                whole_digits.max(18_usize.saturating_sub(scale)) as u8,
+                scale as u8,
+            ),
         })
     }
 
@@ -103,7 +120,9 @@ impl Spelling {
         match self {
             Self::Boolean => values.push_int(boolean(text)?.into()),
             Self::Time => values.push_int(dates::time(text)?.micros),
-            Self::Date(order) if ty == Type::Date => values.push_int(dates::date(text, order)?.micros / DAY),
+            Self::Date(order) if ty == Type::Date => {
+                values.push_int(dates::date(text, order)?.micros / DAY)
+            }
             Self::Date(order) => values.push_int(dates::date(text, order)?.micros),
             Self::Number(mark) => push_number(text, mark, ty, values)?,
         }
@@ -132,18 +151,33 @@ fn grouping_mark(decimal_mark: u8) -> u8 {
 fn number_shape(text: &[u8], mark: u8) -> Option<Shape> {
     let (sign, unsigned) = text.split_at(usize::from(matches!(text, [b'-' | b'+', ..])));
     let (first, mut rest) = digits(unsigned);
-    let mut shape = Shape { whole_digits: first.len(), beyond_unsigned: sign == b"-", ..Shape::default() };
+    let mut shape = Shape {
+        whole_digits: first.len(),
+        beyond_unsigned: sign == b"-",
+        ..Shape::default()
+    };
     while matches!(first, [b'1'..=b'9', ..] if first.len() <= 3)
         && !rest.is_empty()
-        && let gap = GAPS.iter().find_map(|gap| rest.strip_prefix(gap.as_bytes()))
-        && let Some((group, tail)) = rest.strip_prefix(&[grouping_mark(mark)]).or(gap).map(digits)
+        && let gap = GAPS
+            .iter()
+            .find_map(|gap| rest.strip_prefix(gap.as_bytes()))
+        && let Some((group, tail)) = rest
+            .strip_prefix(&[grouping_mark(mark)])
+            .or(gap)
+            .map(digits)
         && group.len() == 3
     {
-        (shape.gapped, shape.grouped) = (shape.gapped || gap.is_some(), shape.grouped || gap.is_none());
+        (shape.gapped, shape.grouped) = (
+            shape.gapped || gap.is_some(),
+            shape.grouped || gap.is_none(),
+        );
         (shape.whole_digits, rest) = (shape.whole_digits + 3, tail);
     }
     if shape.whole_digits > 18 {
-        let value = number::parse_decimal(&plain_number(text, mark), 0).0.to_i128().unwrap_or(i128::MAX);
+        let value = number::parse_decimal(&plain_number(text, mark), 0)
+            .0
+            .to_i128()
+            .unwrap_or(i128::MAX);
         (shape.beyond_signed, shape.beyond_unsigned) =
             (i64::try_from(value).is_err(), u64::try_from(value).is_err());
     }
@@ -151,7 +185,10 @@ fn number_shape(text: &[u8], mark: u8) -> Option<Shape> {
         (shape.scale, shape.digest, rest) = (fraction.len(), fraction.len() as i64, tail);
     }
     if let [b'e' | b'E', ..] = rest {
-        let value: f64 = std::str::from_utf8(&plain_number(text, mark)).ok()?.parse().ok()?;
+        let value: f64 = std::str::from_utf8(&plain_number(text, mark))
+            .ok()?
+            .parse()
+            .ok()?;
         (shape.exponent, rest) = (true, if value.is_finite() { &[] } else { rest });
     }
     let address = shape.grouped && mark == b',' && shape.whole_digits > 9;
@@ -161,9 +198,12 @@ fn number_shape(text: &[u8], mark: u8) -> Option<Shape> {
 
 /// The number as SQL writes it.
 fn plain_number(text: &[u8], mark: u8) -> Vec<u8> {
-    let ungrouped =
-        text.iter().filter(|&&byte| byte != grouping_mark(mark) && byte.is_ascii_graphic() && byte != b'\'');
-    ungrouped.map(|&byte| if byte == mark { b'.' } else { byte }).collect()
+    let ungrouped = text
+        .iter()
+        .filter(|&&byte| byte != grouping_mark(mark) && byte.is_ascii_graphic() && byte != b'\'');
+    ungrouped
+        .map(|&byte| if byte == mark { b'.' } else { byte })
+        .collect()
 }
 
 #[inline]

@@ -8,10 +8,19 @@ use crate::files::{Delimiters, Outfile};
 fn describe(pattern: &str) -> Result<String> {
     let table = FileTable::open(pattern)?;
     let columns = table.columns();
-    let mut lines = vec![columns.iter().map(|(name, ty)| format!("{} {ty}", name.to_lowercase())).join(", ")];
+    let mut lines = vec![
+        columns
+            .iter()
+            .map(|(name, ty)| format!("{} {ty}", name.to_lowercase()))
+            .join(", "),
+    ];
     table.read(&(0..columns.len()).collect_vec(), &mut |vectors, rows| {
         let line = |row| {
-            vectors.iter().zip(columns).map(|(vector, (_, ty))| vector.value(row).display(*ty)).join("|")
+            vectors
+                .iter()
+                .zip(columns)
+                .map(|(vector, (_, ty))| vector.value(row).display(*ty))
+                .join("|")
         };
         lines.extend((0..rows).map(line));
         Ok(true)
@@ -36,8 +45,13 @@ fn file(text: &str) -> String {
 
 /// The type and values of a column with these space-separated cells, in a file split at `separator`.
 fn column(separator: char, cells: &str) -> String {
-    let rows = cells.split(' ').map(|cell| format!("1{separator}\"{}\"\n", cell.replace('_', " "))).join("");
-    file(&format!("k{separator}v\n{rows}")).replace("k bigint, v ", "").replace(" / 1|", " ")
+    let rows = cells
+        .split(' ')
+        .map(|cell| format!("1{separator}\"{}\"\n", cell.replace('_', " ")))
+        .join("");
+    file(&format!("k{separator}v\n{rows}"))
+        .replace("k bigint, v ", "")
+        .replace(" / 1|", " ")
 }
 
 #[test]
@@ -80,18 +94,34 @@ fn every_way_of_saving_gives_the_clean_result() {
     for ((separator, body), title) in bodies.iter().cartesian_product(titles) {
         let text = title.replace('#', &separator.to_string()) + body;
         assert_eq!(file(&text), expected, "{text}");
-        assert_eq!(file(&format!("\u{FEFF}{}", text.replace('\n', "\r\n"))), expected, "{text}");
+        assert_eq!(
+            file(&format!("\u{FEFF}{}", text.replace('\n', "\r\n"))),
+            expected,
+            "{text}"
+        );
     }
-    let utf16 = format!("\u{FEFF}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect_vec();
+    let utf16 = format!("\u{FEFF}{clean}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect_vec();
     assert_eq!(files(&[&utf16]), expected);
 }
 
 #[test]
 fn types_lose_nothing() {
     for (cells, expected) in [
-        ("-9223372036854775808 NULL", "bigint -9223372036854775808 NULL"),
-        ("18446744073709551615 1", "bigint unsigned 18446744073709551615 1"),
-        ("123456789012345678901234 -1", "decimal(24,0) 123456789012345678901234 -1"),
+        (
+            "-9223372036854775808 NULL",
+            "bigint -9223372036854775808 NULL",
+        ),
+        (
+            "18446744073709551615 1",
+            "bigint unsigned 18446744073709551615 1",
+        ),
+        (
+            "123456789012345678901234 -1",
+            "decimal(24,0) 123456789012345678901234 -1",
+        ),
         ("1 007", "varchar(255) 1 007"),
         ("+4930123", "varchar(255) +4930123"),
         ("1.234 -.5", "decimal(18,3) 1.234 -0.500"),
@@ -102,8 +132,14 @@ fn types_lose_nothing() {
         ("1.2.10", "varchar(255) 1.2.10"),
         ("TRUE false", "tinyint 1 0"),
         ("2024-02-30", "varchar(255) 2024-02-30"),
-        ("1969-12-31 1/13/2024_12:05_AM", "datetime 1969-12-31 00:00:00 2024-01-13 00:05:00"),
-        ("2024-01-05T10:00:00.25+08", "datetime(2) 2024-01-05 02:00:00.25"),
+        (
+            "1969-12-31 1/13/2024_12:05_AM",
+            "datetime 1969-12-31 00:00:00 2024-01-13 00:05:00",
+        ),
+        (
+            "2024-01-05T10:00:00.25+08",
+            "datetime(2) 2024-01-05 02:00:00.25",
+        ),
         ("9:05:00 1:30_pm", "time 09:05:00 13:30:00"),
         ("2:10", "varchar(255) 2:10"),
     ] {
@@ -122,31 +158,64 @@ fn doubt_is_an_error_unless_another_column_settles_it() {
     assert!(column(',', "1,234").contains("column 'v' is ambiguous: its numbers"));
     assert!(column(';', "1.234").contains("column 'v' is ambiguous: its numbers"));
     assert_eq!(column(';', "1,234"), "decimal(18,3) 1.234");
-    assert_eq!(file("a,b\n01/02/2024,13/02/2024\n"), "a date, b date / 2024-02-01|2024-02-13");
-    assert_eq!(file("a;b\n1.234;0,5\n"), "a bigint, b decimal(18,1) / 1234|0.5");
+    assert_eq!(
+        file("a,b\n01/02/2024,13/02/2024\n"),
+        "a date, b date / 2024-02-01|2024-02-13"
+    );
+    assert_eq!(
+        file("a;b\n1.234;0,5\n"),
+        "a bigint, b decimal(18,1) / 1234|0.5"
+    );
 }
 
 #[test]
 fn headers() {
     assert_eq!(file("Sales, 2024\na,b\n1,2\n"), "a bigint, b bigint / 1|2");
-    assert_eq!(file("a,b\n\nx,N/A\ny,2\n"), "a varchar(255), b varchar(255) / x|N/A / y|2");
-    assert_eq!(file("1|a|\n2|b|\n"), "column1 bigint, column2 varchar(255) / 1|a / 2|b");
-    assert_eq!(file(",a,A\n1,2,3\n"), "column1 bigint, a bigint, a_3 bigint / 1|2|3");
+    assert_eq!(
+        file("a,b\n\nx,N/A\ny,2\n"),
+        "a varchar(255), b varchar(255) / x|N/A / y|2"
+    );
+    assert_eq!(
+        file("1|a|\n2|b|\n"),
+        "column1 bigint, column2 varchar(255) / 1|a / 2|b"
+    );
+    assert_eq!(
+        file(",a,A\n1,2,3\n"),
+        "column1 bigint, a bigint, a_3 bigint / 1|2|3"
+    );
     assert_eq!(file("id,2024\n1,2\n"), "id bigint, 2024 bigint / 1|2");
     assert_eq!(file("a,b\n"), "a varchar(255), b varchar(255)");
     assert_eq!(file("v\n1\n\n2\n"), "v bigint / 1 / NULL / 2");
-    assert_eq!(file("Staff\n\na,b\nx,y\n"), "a varchar(255), b varchar(255) / x|y");
-    assert_eq!(file("a,b,\nx,y,z\n"), "a varchar(255), b varchar(255), column3 varchar(255) / x|y|z");
+    assert_eq!(
+        file("Staff\n\na,b\nx,y\n"),
+        "a varchar(255), b varchar(255) / x|y"
+    );
+    assert_eq!(
+        file("a,b,\nx,y,z\n"),
+        "a varchar(255), b varchar(255), column3 varchar(255) / x|y|z"
+    );
 }
 
 #[test]
 fn faults_are_named() {
     for (text, expected) in [
-        (&b"a,b\n1,2\n3\n"[..], "Too few fields at 0.csv, line 3, column 2"),
-        (b"a,b\nx,y,z\nu,v,w\n", "Too many fields at 0.csv, line 2, column 3"),
+        (
+            &b"a,b\n1,2\n3\n"[..],
+            "Too few fields at 0.csv, line 3, column 2",
+        ),
+        (
+            b"a,b\nx,y,z\nu,v,w\n",
+            "Too many fields at 0.csv, line 2, column 3",
+        ),
         (b"price\n1,5\n2,5\n", "even a decimal comma"),
-        (b"a,b\n1,\"x\n2,y\n", "Unclosed quote at 0.csv, line 2, column 2"),
-        (b"a,b\n1,\xD6\xD0\n", "The text at 0.csv, line 2, column 2 is not UTF-8"),
+        (
+            b"a,b\n1,\"x\n2,y\n",
+            "Unclosed quote at 0.csv, line 2, column 2",
+        ),
+        (
+            b"a,b\n1,\xD6\xD0\n",
+            "The text at 0.csv, line 2, column 2 is not UTF-8",
+        ),
         (b"\n\n", "it is empty"),
     ] {
         assert!(files(&[text]).contains(expected), "{}", files(&[text]));
@@ -157,7 +226,10 @@ fn faults_are_named() {
 #[test]
 fn several_files_meet_by_column_name() {
     assert!(files(&[b"a,b\n1.5,x\n", b"a;b\n2,5;y\n"]).contains("column 'a' is not written as"));
-    assert_eq!(files(&[b"a,b\n1,x\n", b"B;A\ny;2.5\n"]), "a decimal(18,1), b varchar(255) / 1.0|x / 2.5|y");
+    assert_eq!(
+        files(&[b"a,b\n1,x\n", b"B;A\ny;2.5\n"]),
+        "a decimal(18,1), b varchar(255) / 1.0|x / 2.5|y"
+    );
     assert!(files(&[b"a,b\n1,x\n", b"a,c\n1,x\n"]).contains("its columns are (a, c)"));
 }
 
@@ -169,7 +241,11 @@ fn parquet_reads_back_as_written() {
     let copy = directory.path().join("copy.parquet");
     let mut file = Outfile::create(&copy, &Delimiters::default(), table.columns()).unwrap();
     let all = (0..table.columns().len()).collect_vec();
-    table.read(&all, &mut |vectors, rows| file.write(&vectors, rows).map(|()| true)).unwrap();
+    table
+        .read(&all, &mut |vectors, rows| {
+            file.write(&vectors, rows).map(|()| true)
+        })
+        .unwrap();
     file.finish().unwrap();
     assert_eq!(describe(copy.to_str().unwrap()), describe(sample));
     assert!(describe(sample).unwrap().contains("|18446744073709551615|"));

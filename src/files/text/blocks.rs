@@ -61,7 +61,15 @@ impl Blocks {
             .bom_override(true)
             .build(file.clone());
         let legacy_encoding = encoding.filter(|encoding| encoding.output_encoding() != UTF_8);
-        Ok(Self { path: path.into(), file, reader, legacy_encoding, buffer: vec![], line: 1, ended: false })
+        Ok(Self {
+            path: path.into(),
+            file,
+            reader,
+            legacy_encoding,
+            buffer: vec![],
+            line: 1,
+            ended: false,
+        })
     }
 
     /// 0 for a pipe.
@@ -98,7 +106,11 @@ impl Blocks {
         }
         let wanted = BLOCK_BYTES.max(self.buffer.len());
         self.buffer.reserve_exact(wanted);
-        let read = self.reader.by_ref().take(wanted as u64).read_to_end(&mut self.buffer);
+        let read = self
+            .reader
+            .by_ref()
+            .take(wanted as u64)
+            .read_to_end(&mut self.buffer);
         self.ended = read.map_err(|cause| unreadable(&self.path, cause))? < wanted;
         Ok(())
     }
@@ -111,7 +123,14 @@ impl Blocks {
         let lines = count(line_mark, &data);
         self.line += lines;
         let (path, legacy_encoding) = (self.path.clone(), self.legacy_encoding);
-        Block { data: Buffer::from_vec(data), lines, legacy_encoding, path, first_line, line_mark }
+        Block {
+            data: Buffer::from_vec(data),
+            lines,
+            legacy_encoding,
+            path,
+            first_line,
+            line_mark,
+        }
     }
 
     /// Passes over `records` records, blank ones too.
@@ -124,7 +143,11 @@ impl Blocks {
                 let mut unclosed = false;
                 let end = syntax.record(&self.buffer, at, |field| unclosed |= field.unclosed);
                 if unclosed {
-                    bail!(FileRead, "Unclosed quote at {}", self.cut(at, syntax).place(at));
+                    bail!(
+                        FileRead,
+                        "Unclosed quote at {}",
+                        self.cut(at, syntax).place(at)
+                    );
                 }
                 (at, records) = end.map_or((self.buffer.len(), 0), |end| (end, records - 1));
             } else {

@@ -32,13 +32,17 @@ pub fn read_delimited<T: Send>(
     consume: &mut dyn FnMut(T, u64, u64) -> Result<()>,
 ) -> Result<()> {
     if has_extension(path, &["parquet"]) {
-        return Err(Error::unsupported("LOAD DATA from Parquet: use INSERT INTO t SELECT * FROM 'file'"));
+        return Err(Error::unsupported(
+            "LOAD DATA from Parquet: use INSERT INTO t SELECT * FROM 'file'",
+        ));
     }
     let mut blocks = Blocks::open(path, delimiters)?;
     let syntax = Syntax::new(delimiters, Dialect::LoadData, fields, blocks.head()?)?;
     blocks.skip(&syntax, skip_lines)?;
     let size = blocks.file_size();
-    convert_blocks(blocks, &syntax, convert, &mut |result, done| consume(result, done, size).map(|()| true))
+    convert_blocks(blocks, &syntax, convert, &mut |result, done| {
+        consume(result, done, size).map(|()| true)
+    })
 }
 
 /// Splits and converts a few blocks at a time, until the file ends or `consume` returns false.
@@ -58,12 +62,15 @@ pub(super) fn convert_blocks<T: Send>(
                 pending.push_back((receiver, blocks.position()));
                 scope.spawn(move |_| {
                     let records = Records::split(block, syntax);
-                    let result = records.and_then(|all| (all.rows > 0).then(|| convert(all)).transpose());
+                    let result =
+                        records.and_then(|all| (all.rows > 0).then(|| convert(all)).transpose());
                     // Nobody listens once an earlier block has failed.
                     let _ = sender.send(result);
                 });
             }
-            let Some((receiver, done)) = pending.pop_front() else { return Ok(()) };
+            let Some((receiver, done)) = pending.pop_front() else {
+                return Ok(());
+            };
             if let Some(result) = wait(&receiver)??
                 && !consume(result, done)?
             {

@@ -46,18 +46,28 @@ pub fn split(block: &Block, syntax: &Syntax) -> Option<(Vec<Column>, Vec<u32>)> 
         Dialect::LoadData => syntax.escape.and_then(|escape| memchr(escape, data)),
         Dialect::Csv => memmem::find(data, b"\\N"),
     };
-    if escaped.is_some() || !syntax.is_simple(data) || fields == 0 || block.lines * fields > data.len() {
+    if escaped.is_some()
+        || !syntax.is_simple(data)
+        || fields == 0
+        || block.lines * fields > data.len()
+    {
         return None;
     }
     let separator = syntax.field[0];
-    let mut columns: Vec<Vec<u128>> = (0..fields).map(|_| Vec::with_capacity(block.lines)).collect();
+    let mut columns: Vec<Vec<u128>> = (0..fields)
+        .map(|_| Vec::with_capacity(block.lines))
+        .collect();
     let mut starts = Vec::with_capacity(block.lines);
     let (mut base, mut last_ends) = (0, Vec::new());
     while base < data.len() {
         let least = (base + PIECE_BYTES).min(data.len() - 1);
         let piece = &data[base..=least + memchr(line, &data[least..])?];
-        let stops = set_rows(&mask_of(piece, move |byte| (byte == separator) | (byte == line)));
-        let stride = 1 + stops.iter().position(|&stop| piece[stop as usize] == line)?;
+        let stops = set_rows(&mask_of(piece, move |byte| {
+            (byte == separator) | (byte == line)
+        }));
+        let stride = 1 + stops
+            .iter()
+            .position(|&stop| piece[stop as usize] == line)?;
         if !(fields..=fields + 1).contains(&stride) || !stops.len().is_multiple_of(stride) {
             return None;
         }
@@ -69,17 +79,39 @@ pub fn split(block: &Block, syntax: &Syntax) -> Option<(Vec<Column>, Vec<u32>)> 
             start = row[stride - 1] as usize + 1;
         }
         for (at, views) in columns.iter_mut().enumerate() {
-            let rows = stops.chunks_exact(stride).zip(&starts[first_row..]).zip(&last_ends);
+            let rows = stops
+                .chunks_exact(stride)
+                .zip(&starts[first_row..])
+                .zip(&last_ends);
             views.extend(rows.map(|((row, &row_start), &last_end)| {
-                let start = if at == 0 { row_start as usize } else { base + row[at - 1] as usize + 1 };
-                view(data, start, if at + 1 == fields { last_end } else { base + row[at] as usize })
+                let start = if at == 0 {
+                    row_start as usize
+                } else {
+                    base + row[at - 1] as usize + 1
+                };
+                view(
+                    data,
+                    start,
+                    if at + 1 == fields {
+                        last_end
+                    } else {
+                        base + row[at] as usize
+                    },
+                )
             }));
         }
         base += piece.len();
     }
     // With more line ends than rows, some short rows have passed for one.
-    (starts.len() == block.lines)
-        .then(|| (columns.into_iter().map(|views| column(views, syntax)).collect(), starts))
+    (starts.len() == block.lines).then(|| {
+        (
+            columns
+                .into_iter()
+                .map(|views| column(views, syntax))
+                .collect(),
+            starts,
+        )
+    })
 }
 
 /// Checks the shape of the row that begins at `start` and has terminators at `stops`.
@@ -88,7 +120,10 @@ fn last_field_end(piece: &[u8], start: usize, stops: &[u32], syntax: &Syntax) ->
     let stop = stops[stops.len() - 1] as usize;
     let two_bytes = syntax.line.len() == 2;
     let returned = (syntax.crlf || two_bytes) && stop > start && piece[stop - 1] == b'\r';
-    let (end, last) = (stop - usize::from(returned), stops[syntax.fields - 1] as usize);
+    let (end, last) = (
+        stop - usize::from(returned),
+        stops[syntax.fields - 1] as usize,
+    );
     let blank = syntax.dialect == Dialect::Csv && syntax.fields > 1 && end - start < stops.len();
     let ends_line = piece[stop] == syntax.line_mark() && (returned || !two_bytes);
     (ends_line && !blank && last + 1 >= end).then_some(last.min(end))

@@ -43,7 +43,13 @@ impl Records {
             let values = BinaryViewArray::try_new(views.into(), buffers.clone(), None)?;
             Ok(Vector::new(Data::Bytes(Arc::new(values)), nulls))
         });
-        Ok(Self { columns: columns.collect::<Result<_>>()?, rows: starts.len(), ty, block, starts })
+        Ok(Self {
+            columns: columns.collect::<Result<_>>()?,
+            rows: starts.len(),
+            ty,
+            block,
+            starts,
+        })
     }
 
     /// The file and line where `row` starts, as "data.csv, line 7".
@@ -56,10 +62,20 @@ fn text_type(block: &Block, syntax: &Syntax) -> Result<Type> {
     if let Some(encoding) = block.legacy_encoding
         && let Some(at) = memmem::find(&block.data, "\u{FFFD}".as_bytes())
     {
-        bail!(WrongValueForColumn, "The text at {} is not {}", cell(block, syntax, at), encoding.name());
+        bail!(
+            WrongValueForColumn,
+            "The text at {} is not {}",
+            cell(block, syntax, at),
+            encoding.name()
+        );
     }
     // A delimiter outside ASCII could cut a character in two.
-    let marks = syntax.field.iter().chain(&syntax.line).chain(&syntax.enclosure).chain(&syntax.escape);
+    let marks = syntax
+        .field
+        .iter()
+        .chain(&syntax.line)
+        .chain(&syntax.enclosure)
+        .chain(&syntax.escape);
     match simdutf8::compat::from_utf8(&block.data) {
         Ok(_) if marks.into_iter().all(u8::is_ascii) => Ok(Type::TEXT),
         Err(fault) if syntax.dialect == Dialect::Csv => bail!(
@@ -82,10 +98,19 @@ fn cell(block: &Block, syntax: &Syntax, offset: usize) -> String {
 }
 
 /// Splits any block, a field at a time.
-fn split_any(block: &Block, syntax: &Syntax, unescaped: &mut Vec<u8>) -> Result<(Vec<Column>, Vec<u32>)> {
+fn split_any(
+    block: &Block,
+    syntax: &Syntax,
+    unescaped: &mut Vec<u8>,
+) -> Result<(Vec<Column>, Vec<u32>)> {
     let (data, wanted) = (&block.data[..], syntax.fields);
     let capacity = block.lines.min(data.len() / wanted.max(1)) + 1;
-    let builder = |_| (Vec::with_capacity(capacity), NullBufferBuilder::new(capacity));
+    let builder = |_| {
+        (
+            Vec::with_capacity(capacity),
+            NullBufferBuilder::new(capacity),
+        )
+    };
     let mut columns: Vec<_> = (0..wanted).map(builder).collect();
     let (mut starts, mut fields, mut at) = (Vec::with_capacity(capacity), Vec::new(), 0);
     while let Some(start) = syntax.record_start(data, at) {
@@ -122,7 +147,10 @@ fn split_any(block: &Block, syntax: &Syntax, unescaped: &mut Vec<u8>) -> Result<
             });
         }
     }
-    let columns = columns.into_iter().map(|(views, mut nulls)| Column { views, nulls: nulls.finish() });
+    let columns = columns.into_iter().map(|(views, mut nulls)| Column {
+        views,
+        nulls: nulls.finish(),
+    });
     Ok((columns.collect(), starts))
 }
 
@@ -134,7 +162,9 @@ fn is_blank(fields: &[Field], data: &[u8], syntax: &Syntax) -> bool {
     match fields {
         [only] => !only.enclosed && data[only.range.clone()].trim_ascii().is_empty(),
         _ => {
-            syntax.dialect == Dialect::Csv && fields.len() <= syntax.fields + 1 && fields.iter().all(is_empty)
+            syntax.dialect == Dialect::Csv
+                && fields.len() <= syntax.fields + 1
+                && fields.iter().all(is_empty)
         }
     }
 }
@@ -142,13 +172,19 @@ fn is_blank(fields: &[Field], data: &[u8], syntax: &Syntax) -> bool {
 /// The error for the record at `start`, which has too few or too many fields.
 fn misshapen(block: &Block, syntax: &Syntax, start: usize) -> Error {
     let (data, wanted, mut found) = (&block.data[..], syntax.fields, 0);
-    let text = &data[start..syntax.record(data, start, |_| found += 1).unwrap_or(data.len())];
+    let text = &data[start
+        ..syntax
+            .record(data, start, |_| found += 1)
+            .unwrap_or(data.len())];
     let fits = |&other: &u8| {
         let count = text.iter().filter(|&&byte| byte == other).count();
         syntax.field != [other] && wanted > 1 && count + 1 == wanted
     };
     let cause = match b";,\t|".iter().copied().find(fits) {
-        Some(other) => format!("; its fields seem to be separated by '{}'", other.escape_ascii()),
+        Some(other) => format!(
+            "; its fields seem to be separated by '{}'",
+            other.escape_ascii()
+        ),
         None if found > wanted && syntax.field == b"," => {
             "; a value with a comma in it, even a decimal comma, needs quotes".to_owned()
         }

@@ -51,7 +51,12 @@ enum Stop {
 
 impl Syntax {
     /// `head` is the start of the file, which shows how the program that saved it ends lines.
-    pub fn new(delimiters: &Delimiters, dialect: Dialect, fields: usize, head: &[u8]) -> Result<Self> {
+    pub fn new(
+        delimiters: &Delimiters,
+        dialect: Dialect,
+        fields: usize,
+        head: &[u8],
+    ) -> Result<Self> {
         let (field, stated) = delimiters.terminators(fields)?;
         let first_feed = memchr(b'\n', head);
         let line = match stated {
@@ -61,10 +66,15 @@ impl Syntax {
             _ => stated,
         };
         // OUTFILE does not escape a carriage return, so in a file of bare line feeds it is data.
-        let returns = dialect == Dialect::Csv || first_feed.is_some_and(|at| head[..at].ends_with(b"\r"));
+        let returns =
+            dialect == Dialect::Csv || first_feed.is_some_and(|at| head[..at].ends_with(b"\r"));
         let (crlf, escape) = (line == b"\n" && returns, delimiters.distinct_escape());
         let mut special = [false; 256];
-        for byte in [field[0], line[0]].into_iter().chain(escape).chain(crlf.then_some(b'\r')) {
+        for byte in [field[0], line[0]]
+            .into_iter()
+            .chain(escape)
+            .chain(crlf.then_some(b'\r'))
+        {
             special[usize::from(byte)] = true;
         }
         Ok(Self {
@@ -82,7 +92,11 @@ impl Syntax {
 
     /// The byte by which lines are numbered: as an editor would, where the terminator allows.
     pub(super) fn line_mark(&self) -> u8 {
-        if self.line.contains(&b'\n') { b'\n' } else { self.line[self.line.len() - 1] }
+        if self.line.contains(&b'\n') {
+            b'\n'
+        } else {
+            self.line[self.line.len() - 1]
+        }
     }
 
     /// Whether terminators in `data` can be found without reading it from the start, escapes apart.
@@ -90,17 +104,25 @@ impl Syntax {
         matches!(self.field[..], [field] if !self.line.contains(&field))
             && matches!(self.line[..], [_] | [b'\r', b'\n'])
             && self.line_start.is_empty()
-            && self.enclosure.is_none_or(|enclosure| memchr(enclosure, data).is_none())
+            && self
+                .enclosure
+                .is_none_or(|enclosure| memchr(enclosure, data).is_none())
     }
 
     /// The terminator that `rest` starts with, and its length. The longer one wins.
     #[inline]
     fn terminator(&self, rest: &[u8]) -> Option<(Stop, usize)> {
-        let Some(&first) = rest.first() else { return Some((Stop::Data, 0)) };
+        let Some(&first) = rest.first() else {
+            return Some((Stop::Data, 0));
+        };
         let length = |mark: &[u8]| {
             (mark[0] == first && (mark.len() == 1 || rest.starts_with(mark))).then_some(mark.len())
         };
-        let line = if self.crlf && rest.starts_with(b"\r\n") { Some(2) } else { length(&self.line) };
+        let line = if self.crlf && rest.starts_with(b"\r\n") {
+            Some(2)
+        } else {
+            length(&self.line)
+        };
         match length(&self.field) {
             Some(field) if line.is_none_or(|line| line <= field) => Some((Stop::Field, field)),
             _ => line.map(|line| (Stop::Line, line)),
@@ -112,11 +134,22 @@ impl Syntax {
     fn bare_field(&self, data: &[u8], start: usize) -> (Field, Stop, usize) {
         let (mut at, mut escaped) = (start, false);
         loop {
-            at += data[at..].iter().take_while(|&&byte| !self.special[usize::from(byte)]).count();
+            at += data[at..]
+                .iter()
+                .take_while(|&&byte| !self.special[usize::from(byte)])
+                .count();
             if at + 1 < data.len() && Some(data[at]) == self.escape {
                 (at, escaped) = (at + 2, true);
             } else if let Some((stop, length)) = self.terminator(&data[at..]) {
-                return (Field { range: start..at, escaped, ..Field::default() }, stop, at + length);
+                return (
+                    Field {
+                        range: start..at,
+                        escaped,
+                        ..Field::default()
+                    },
+                    stop,
+                    at + length,
+                );
             } else {
                 at += 1;
             }
@@ -125,10 +158,18 @@ impl Syntax {
 
     /// As `bare_field`, where `start` is just inside the enclosure.
     fn enclosed_field(&self, data: &[u8], start: usize, quote: u8) -> (Field, Stop, usize) {
-        let mut field = Field { range: start..data.len(), enclosed: true, escaped: false, unclosed: true };
+        let mut field = Field {
+            range: start..data.len(),
+            enclosed: true,
+            escaped: false,
+            unclosed: true,
+        };
         let (mut at, mut stray) = (start, false);
         let escape = self.escape.unwrap_or(quote);
-        while let Some(found) = data.get(at..).and_then(|rest| memchr::memchr2(quote, escape, rest)) {
+        while let Some(found) = data
+            .get(at..)
+            .and_then(|rest| memchr::memchr2(quote, escape, rest))
+        {
             at += found + 1;
             if data[at - 1] != quote || data.get(at) == Some(&quote) {
                 (at, field.escaped) = (at + 1, true);
@@ -156,11 +197,18 @@ impl Syntax {
     /// Visits the fields of the record at `at`, and returns the place after its terminator.
     /// `None` means that the data ended first.
     #[inline]
-    pub fn record(&self, data: &[u8], mut at: usize, mut visit: impl FnMut(Field)) -> Option<usize> {
+    pub fn record(
+        &self,
+        data: &[u8],
+        mut at: usize,
+        mut visit: impl FnMut(Field),
+    ) -> Option<usize> {
         let mut count = 0;
         loop {
             let (field, stop, next) = match self.enclosure {
-                Some(quote) if data.get(at) == Some(&quote) => self.enclosed_field(data, at + 1, quote),
+                Some(quote) if data.get(at) == Some(&quote) => {
+                    self.enclosed_field(data, at + 1, quote)
+                }
                 _ => self.bare_field(data, at),
             };
             visit(field);
@@ -176,7 +224,8 @@ impl Syntax {
 
     /// As `record`, when more data is to come that could make the terminator a longer one.
     pub(super) fn record_end(&self, data: &[u8], at: usize) -> Option<usize> {
-        self.record(data, at, drop).filter(|end| end + self.field.len().max(self.line.len()) <= data.len())
+        self.record(data, at, drop)
+            .filter(|end| end + self.field.len().max(self.line.len()) <= data.len())
     }
 
     /// The length of the whole records that `data` starts with.

@@ -19,18 +19,33 @@ impl RowWriter {
     pub fn new(delimiters: &Delimiters, columns: &[(String, Type)]) -> Result<Self> {
         let (field, line) = delimiters.terminators(columns.len())?;
         let encoding = delimiters.encoding()?;
-        if let Some(encoding) = encoding.filter(|&encoding| encoding.output_encoding() != encoding) {
-            return Err(Error::unsupported(format_args!("writing files in {}", encoding.name())));
+        if let Some(encoding) = encoding.filter(|&encoding| encoding.output_encoding() != encoding)
+        {
+            return Err(Error::unsupported(format_args!(
+                "writing files in {}",
+                encoding.name()
+            )));
         }
-        let set = |bytes: &[Option<u8>]| std::array::from_fn(|byte| bytes.contains(&Some(byte as u8)));
+        let set =
+            |bytes: &[Option<u8>]| std::array::from_fn(|byte| bytes.contains(&Some(byte as u8)));
         let special = match (delimiters.distinct_escape(), delimiters.enclosure) {
             (None, _) => [set(&[]), set(&[delimiters.escape])],
-            (escape, quote) => {
-                [set(&[escape, Some(0), Some(field[0]), Some(line[0])]), set(&[escape, Some(0), quote])]
-            }
+            (escape, quote) => [
+                set(&[escape, Some(0), Some(field[0]), Some(line[0])]),
+                set(&[escape, Some(0), quote]),
+            ],
         };
-        let delimiters = Delimiters { field: field.to_vec(), line: line.to_vec(), ..delimiters.clone() };
-        Ok(Self { delimiters, encoding, types: columns.iter().map(|(_, ty)| *ty).collect(), special })
+        let delimiters = Delimiters {
+            field: field.to_vec(),
+            line: line.to_vec(),
+            ..delimiters.clone()
+        };
+        Ok(Self {
+            delimiters,
+            encoding,
+            types: columns.iter().map(|(_, ty)| *ty).collect(),
+            special,
+        })
     }
 
     pub fn rows(&self, vectors: &[Vector], rows: usize) -> Result<Vec<u8>> {
@@ -60,7 +75,8 @@ impl RowWriter {
     }
 
     fn field(&self, value: &[u8], ty: Type, out: &mut Vec<u8>) {
-        let bare = self.delimiters.optionally_enclosed && ty.is_number() && !matches!(ty, Type::Bit(_));
+        let bare =
+            self.delimiters.optionally_enclosed && ty.is_number() && !matches!(ty, Type::Bit(_));
         let quote = self.delimiters.enclosure.filter(|_| !bare);
         let special = &self.special[usize::from(quote.is_some())];
         let mut rest = value;
@@ -89,7 +105,14 @@ fn encode(text: &[u8], encoding: &'static Encoding) -> Result<Vec<u8>> {
 
 /// A value as it prints, but for a FLOAT, whose six digits are too few to read back.
 fn write_value(vector: &Vector, row: usize, ty: Type, out: &mut Vec<u8>) {
-    let Type::Float { single: true, scale: None } = ty else { return vector.write(row, ty, out) };
-    let (shortest, _) = number::parse_float(format!("{:e}", vector.floats()[row] as f32).as_bytes());
+    let Type::Float {
+        single: true,
+        scale: None,
+    } = ty
+    else {
+        return vector.write(row, ty, out);
+    };
+    let (shortest, _) =
+        number::parse_float(format!("{:e}", vector.floats()[row] as f32).as_bytes());
     number::write_float(shortest, Type::DOUBLE, out);
 }

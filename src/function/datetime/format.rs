@@ -9,7 +9,12 @@ use crate::types::Type;
 use crate::types::temporal::{self, DAY, ZERO_DATE};
 
 pub const FUNCTIONS: &[Function] = &[
-    function(&["date_format"], 2..=2, "(datetime, format): as text", date_format),
+    function(
+        &["date_format"],
+        2..=2,
+        "(datetime, format): as text",
+        date_format,
+    ),
     function(&["time_format"], 2..=2, "(time, format): as text", |call| {
         print(call, Param::Time, |time| (ZERO_DATE, time))
     }),
@@ -19,7 +24,9 @@ pub const FUNCTIONS: &[Function] = &[
         "(DATE or TIME or DATETIME, standard): the format for 'ISO', 'JIS', 'USA', 'EUR' or 'INTERNAL'",
         |call| {
             let call = call.taking(&[Param::Text]);
-            call.returning(Type::TEXT, |row| standard_format(&row.text(0), &row.text(1)))
+            call.returning(Type::TEXT, |row| {
+                standard_format(&row.text(0), &row.text(1))
+            })
         },
     ),
 ];
@@ -71,11 +78,17 @@ pub(super) fn compile(mut format: &[u8]) -> Result<Vec<Piece>> {
 /// How the specifiers `%U %u %V %v %X %x` number weeks.
 pub(super) fn week_mode(letter: u8) -> WeekMode {
     let mode = WeekMode(letter.is_ascii_lowercase().into());
-    if letter.eq_ignore_ascii_case(&b'u') { mode } else { mode.whole_weeks() }
+    if letter.eq_ignore_ascii_case(&b'u') {
+        mode
+    } else {
+        mode.whole_weeks()
+    }
 }
 
 pub(super) fn date_format(call: Call) -> Result<Expr> {
-    print(call, Param::DateTime, |instant| (instant.div_euclid(DAY), instant.rem_euclid(DAY)))
+    print(call, Param::DateTime, |instant| {
+        (instant.div_euclid(DAY), instant.rem_euclid(DAY))
+    })
 }
 
 /// `split` gives the day number and the time of the first argument.

@@ -19,7 +19,9 @@ pub const FUNCTIONS: &[Function] = &[function(
 fn str_to_date(call: Call) -> Result<Expr> {
     let call = call.taking(&[Param::Text]);
     let format = Prepared::new(&call, 1, compile)?;
-    let ty = format.constant().map_or(Type::DateTime(6), |format| result_type(format));
+    let ty = format
+        .constant()
+        .map_or(Type::DateTime(6), |format| result_type(format));
     call.returning(ty, move |row| {
         Ok(Reading::of(row.bytes(0), &format.get(row)?).and_then(|read| read.value(ty)))
     })
@@ -27,7 +29,9 @@ fn str_to_date(call: Call) -> Result<Expr> {
 
 fn result_type(format: &[Piece]) -> Type {
     let has = |letters: &[u8]| {
-        format.iter().any(|piece| matches!(piece, Piece::Specifier(c) if letters.contains(c)))
+        format
+            .iter()
+            .any(|piece| matches!(piece, Piece::Specifier(c) if letters.contains(c)))
     };
     let digits = if has(b"f") { 6 } else { 0 };
     match (has(b"YymcMbdeDjWawUuVvXx"), has(b"HkhIlpisSf")) {
@@ -57,7 +61,10 @@ struct Reading<'a> {
 impl<'a> Reading<'a> {
     /// Spaces are passed over anywhere. The text may end before the format does, or after it.
     fn of(text: &'a [u8], format: &[Piece]) -> Option<Self> {
-        let mut reading = Self { rest: text, ..Self::default() };
+        let mut reading = Self {
+            rest: text,
+            ..Self::default()
+        };
         for &piece in format {
             reading.rest = reading.rest.trim_ascii_start();
             match piece {
@@ -76,7 +83,11 @@ impl<'a> Reading<'a> {
         match letter {
             b'Y' | b'y' | b'X' | b'x' => {
                 let (year, digits) = self.digits(if letter == b'y' { 2 } else { 4 })?;
-                self.year = if digits <= 2 { temporal::four_digit_year(year) } else { year };
+                self.year = if digits <= 2 {
+                    temporal::four_digit_year(year)
+                } else {
+                    year
+                };
             }
             b'm' | b'c' => self.month = self.number(12)?,
             b'M' | b'b' => self.month = self.name(&MONTHS)? + 1,
@@ -93,10 +104,16 @@ impl<'a> Reading<'a> {
             b'h' | b'I' | b'l' => {
                 (self.hour, self.twelve_hour) = (self.number(12).filter(|&hour| hour > 0)?, true)
             }
-            b'p' if self.twelve_hour => self.hour = self.hour % 12 + 12 * self.name(&["AM", "PM"])?,
+            b'p' if self.twelve_hour => {
+                self.hour = self.hour % 12 + 12 * self.name(&["AM", "PM"])?
+            }
             b'i' => self.minute = self.number(59)?,
             b's' | b'S' => self.second = self.number(59)?,
-            b'f' => self.micros = self.digits(6).map(|(n, digits)| n * 10_i64.pow(6 - digits))?,
+            b'f' => {
+                self.micros = self
+                    .digits(6)
+                    .map(|(n, digits)| n * 10_i64.pow(6 - digits))?
+            }
             b'.' => _ = self.take(usize::MAX, u8::is_ascii_punctuation),
             b'@' => _ = self.take(usize::MAX, u8::is_ascii_alphabetic),
             b'#' => _ = self.take(usize::MAX, u8::is_ascii_digit),
@@ -107,26 +124,39 @@ impl<'a> Reading<'a> {
 
     fn take(&mut self, most: usize, wanted: fn(&u8) -> bool) -> &'a [u8] {
         let taken;
-        (taken, self.rest) =
-            self.rest.split_at(self.rest.iter().take(most).take_while(|c| wanted(c)).count());
+        (taken, self.rest) = self.rest.split_at(
+            self.rest
+                .iter()
+                .take(most)
+                .take_while(|c| wanted(c))
+                .count(),
+        );
         taken
     }
 
     /// A number, and how many digits it had.
     fn digits(&mut self, most: usize) -> Option<(i64, u32)> {
         let digits = self.take(most, u8::is_ascii_digit);
-        Some((std::str::from_utf8(digits).ok()?.parse().ok()?, digits.len() as u32))
+        Some((
+            std::str::from_utf8(digits).ok()?.parse().ok()?,
+            digits.len() as u32,
+        ))
     }
 
     fn number(&mut self, greatest: i64) -> Option<i64> {
-        self.digits(greatest.ilog10() as usize + 1).map(|(n, _)| n).filter(|&n| n <= greatest)
+        self.digits(greatest.ilog10() as usize + 1)
+            .map(|(n, _)| n)
+            .filter(|&n| n <= greatest)
     }
 
     /// The place of the name that the next word is, whole or cut to three letters or more.
     fn name(&mut self, names: &[&str]) -> Option<i64> {
         let word = self.take(usize::MAX, u8::is_ascii_alphabetic);
         let fits = |name: &&str| {
-            name.bytes().take(word.len().max(3)).map(|c| c | 0x20).eq(word.iter().map(|c| c | 0x20))
+            name.bytes()
+                .take(word.len().max(3))
+                .map(|c| c | 0x20)
+                .eq(word.iter().map(|c| c | 0x20))
         };
         names.iter().position(fits).map(|at| at as i64)
     }
@@ -135,7 +165,9 @@ impl<'a> Reading<'a> {
         let time = self.hour * HOUR + self.minute * MINUTE + self.second * SECOND + self.micros;
         let days = match (self.week.zip(self.weekday), self.day_of_year) {
             (Some(((mode, week), weekday)), _) => real_date(
-                mode.start(self.year)? + 7 * (week - 1) + (weekday - mode.first_day()).rem_euclid(7),
+                mode.start(self.year)?
+                    + 7 * (week - 1)
+                    + (weekday - mode.first_day()).rem_euclid(7),
             )?,
             (_, Some(day)) => real_date(temporal::date(self.year, 1, 1)? + day - 1)?,
             _ if (self.year, self.month, self.day) == (0, 0, 0) => ZERO_DATE,

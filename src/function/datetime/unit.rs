@@ -48,15 +48,28 @@ pub struct Unit {
 
 impl Unit {
     pub const fn single(field: Field) -> Self {
-        Self { first: field, last: field }
+        Self {
+            first: field,
+            last: field,
+        }
     }
 
     /// The unit that a literal argument names.
     pub fn named(arg: &Expr) -> Result<Self> {
-        let name = arg.constant().map(|name| name.display(arg.ty)).unwrap_or_default();
-        let field = |name| FIELDS.iter().find(|(_, own, _)| *own == name).map(|&(field, ..)| field);
+        let name = arg
+            .constant()
+            .map(|name| name.display(arg.ty))
+            .unwrap_or_default();
+        let field = |name| {
+            FIELDS
+                .iter()
+                .find(|(_, own, _)| *own == name)
+                .map(|&(field, ..)| field)
+        };
         let (first, last) = name.split_once('_').unwrap_or((&name, &name));
-        let unit = field(first).zip(field(last)).map(|(first, last)| Self { first, last });
+        let unit = field(first)
+            .zip(field(last))
+            .map(|(first, last)| Self { first, last });
         unit.ok_or_else(|| error!(Syntax, "'{name}' is not a unit of time"))
     }
 
@@ -74,14 +87,20 @@ impl Unit {
 
     /// YEAR_MONTH passes over QUARTER.
     pub fn fields(self) -> impl DoubleEndedIterator<Item = Field> {
-        let all = FIELDS.iter().take(self.last as usize + 1).skip(self.first as usize);
-        all.map(|&(field, ..)| field).filter(move |&field| self.is_single() || field != Field::Quarter)
+        let all = FIELDS
+            .iter()
+            .take(self.last as usize + 1)
+            .skip(self.first as usize);
+        all.map(|&(field, ..)| field)
+            .filter(move |&field| self.is_single() || field != Field::Quarter)
     }
 
     /// Reads an amount such as `'1 12:30'` as a number of the last field. Any punctuation separates
     /// the numbers, and if there are too few, the largest fields are the missing ones.
     pub fn parse(self, text: &[u8]) -> Option<i64> {
-        let mut numbers = text.rsplit(|c| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
+        let mut numbers = text
+            .rsplit(|c| !c.is_ascii_digit())
+            .filter(|digits| !digits.is_empty());
         let mut total = 0_i64;
         for (field, digits) in self.fields().rev().zip(&mut numbers) {
             let mut number: i64 = std::str::from_utf8(digits).ok()?.parse().ok()?;
@@ -89,11 +108,15 @@ impl Unit {
                 // These digits follow a point.
                 number *= 10_i64.pow(6_usize.saturating_sub(digits.len()) as u32);
             }
-            total =
-                total.checked_add(number.checked_mul(field.length().size() / self.last.length().size())?)?;
+            total = total.checked_add(
+                number.checked_mul(field.length().size() / self.last.length().size())?,
+            )?;
         }
         let negative = text.trim_ascii_start().starts_with(b"-");
-        numbers.next().is_none().then_some(if negative { -total } else { total })
+        numbers
+            .next()
+            .is_none()
+            .then_some(if negative { -total } else { total })
     }
 }
 
@@ -125,8 +148,11 @@ impl Interval {
             Self::Months(months) => {
                 let date = temporal::calendar(instant.div_euclid(DAY))?;
                 let step = Months::new(months.unsigned_abs().try_into().ok()?);
-                let date =
-                    if months < 0 { date.checked_sub_months(step) } else { date.checked_add_months(step) };
+                let date = if months < 0 {
+                    date.checked_sub_months(step)
+                } else {
+                    date.checked_add_months(step)
+                };
                 temporal::day_number(date?).checked_mul(DAY)? + instant.rem_euclid(DAY)
             }
         })

@@ -10,33 +10,66 @@ use crate::types::Type;
 use crate::types::json::Json;
 
 pub const FUNCTIONS: &[Function] = &[
-    function(&["json_array"], 0..=MANY, "(value, ...): an array", |mut call| {
-        call.args = call.args.into_iter().map(Expr::into_json).collect();
-        call.seeing_nulls()
-            .returning(Type::Json, |row| (0..row.count()).map(|at| read(row, at)).collect::<Result<Json>>())
-    }),
-    function(&["json_object"], 0..=MANY, "(key, value, ...): an object", |call| {
-        with_pairs(call, 0)?.returning(Type::Json, |row| {
-            let member = |at| match row.is_null(at) {
-                true => bail!(JsonNullKey, "JSON documents may not contain NULL member names"),
-                false => Ok((row.text(at), read(row, at + 1)?)),
-            };
-            (0..row.count()).step_by(2).map(member).collect::<Result<Json>>()
-        })
-    }),
-    function(&["json_set"], 3..=MANY, "(doc, path, value, ...): with each value put at its path", |call| {
-        edit(call, Path::parse_single, |document, legs, value| match find_mut(legs, document) {
-            Some(old) => *old = value,
-            None => add(document, legs, value),
-        })
-    }),
-    function(&["json_insert"], 3..=MANY, "(doc, path, value, ...): as `JSON_SET`, but only adds", |call| {
-        edit(call, Path::parse_single, |document, legs, value| {
-            if find_mut(legs, document).is_none() {
-                add(document, legs, value);
-            }
-        })
-    }),
+    function(
+        &["json_array"],
+        0..=MANY,
+        "(value, ...): an array",
+        |mut call| {
+            call.args = call.args.into_iter().map(Expr::into_json).collect();
+            call.seeing_nulls().returning(Type::Json, |row| {
+                (0..row.count())
+                    .map(|at| read(row, at))
+                    .collect::<Result<Json>>()
+            })
+        },
+    ),
+    function(
+        &["json_object"],
+        0..=MANY,
+        "(key, value, ...): an object",
+        |call| {
+            with_pairs(call, 0)?.returning(Type::Json, |row| {
+                let member = |at| match row.is_null(at) {
+                    true => bail!(
+                        JsonNullKey,
+                        "JSON documents may not contain NULL member names"
+                    ),
+                    false => Ok((row.text(at), read(row, at + 1)?)),
+                };
+                (0..row.count())
+                    .step_by(2)
+                    .map(member)
+                    .collect::<Result<Json>>()
+            })
+        },
+    ),
+    function(
+        &["json_set"],
+        3..=MANY,
+        "(doc, path, value, ...): with each value put at its path",
+        |call| {
+            edit(
+                call,
+                Path::parse_single,
+                |document, legs, value| match find_mut(legs, document) {
+                    Some(old) => *old = value,
+                    None => add(document, legs, value),
+                },
+            )
+        },
+    ),
+    function(
+        &["json_insert"],
+        3..=MANY,
+        "(doc, path, value, ...): as `JSON_SET`, but only adds",
+        |call| {
+            edit(call, Path::parse_single, |document, legs, value| {
+                if find_mut(legs, document).is_none() {
+                    add(document, legs, value);
+                }
+            })
+        },
+    ),
     function(
         &["json_replace"],
         3..=MANY,
@@ -56,7 +89,10 @@ pub const FUNCTIONS: &[Function] = &[
         |call| {
             edit(call, Path::parse_single, |document, legs, value| {
                 if let Some(array) = find_mut(legs, document) {
-                    *array = into_items(array.take()).into_iter().chain([value]).collect();
+                    *array = into_items(array.take())
+                        .into_iter()
+                        .chain([value])
+                        .collect();
                 }
             })
         },
@@ -73,22 +109,27 @@ pub const FUNCTIONS: &[Function] = &[
             })
         },
     ),
-    function(&["json_remove"], 2..=MANY, "(doc, path, ...): without what is there", |call| {
-        let (call, paths) = with_paths(with_documents(call, [0])?, 1.., inner_path)?;
-        call.returning(Type::Json, move |row| {
-            let mut document = read(row, 0)?;
-            for path in &paths {
-                match parent(&mut document, &path.get(row)?.0) {
-                    Some((Json::Object(object), Leg::Member(key))) => _ = object.remove(key),
-                    Some((Json::Array(items), Leg::Cell(index))) => {
-                        _ = index.within(items.len()).map(|at| items.remove(at))
+    function(
+        &["json_remove"],
+        2..=MANY,
+        "(doc, path, ...): without what is there",
+        |call| {
+            let (call, paths) = with_paths(with_documents(call, [0])?, 1.., inner_path)?;
+            call.returning(Type::Json, move |row| {
+                let mut document = read(row, 0)?;
+                for path in &paths {
+                    match parent(&mut document, &path.get(row)?.0) {
+                        Some((Json::Object(object), Leg::Member(key))) => _ = object.remove(key),
+                        Some((Json::Array(items), Leg::Cell(index))) => {
+                            _ = index.within(items.len()).map(|at| items.remove(at))
+                        }
+                        _ => {}
                     }
-                    _ => {}
                 }
-            }
-            Ok(document)
-        })
-    }),
+                Ok(document)
+            })
+        },
+    ),
     function(
         &["json_merge_patch"],
         2..=MANY,
@@ -110,12 +151,23 @@ fn with_pairs(call: Call, first: usize) -> Result<Call> {
     }
     let pairs = (first..call.args.len()).step_by(2);
     Ok(pairs
-        .fold(call, |call, at| call.changing(at, Expr::into_text).changing(at + 1, Expr::into_json))
+        .fold(call, |call, at| {
+            call.changing(at, Expr::into_text)
+                .changing(at + 1, Expr::into_json)
+        })
         .seeing_nulls())
 }
 
-fn edit(call: Call, compile: fn(&[u8]) -> Result<Path>, change: fn(&mut Json, &[Leg], Json)) -> Result<Expr> {
-    let (call, paths) = with_paths(with_documents(with_pairs(call, 1)?, [0])?, (1..).step_by(2), compile)?;
+fn edit(
+    call: Call,
+    compile: fn(&[u8]) -> Result<Path>,
+    change: fn(&mut Json, &[Leg], Json),
+) -> Result<Expr> {
+    let (call, paths) = with_paths(
+        with_documents(with_pairs(call, 1)?, [0])?,
+        (1..).step_by(2),
+        compile,
+    )?;
     call.returning(Type::Json, move |row| {
         if row.is_null(0) || (1..row.count()).step_by(2).any(|at| row.is_null(at)) {
             return Ok(None);
@@ -131,14 +183,20 @@ fn edit(call: Call, compile: fn(&[u8]) -> Result<Path>, change: fn(&mut Json, &[
 fn cell_path(text: &[u8]) -> Result<Path> {
     match Path::parse_single(text)? {
         path if matches!(path.0.last(), Some(Leg::Cell(_))) => Ok(path),
-        _ => bail!(JsonNotCell, "A path expression is not a path to a cell in an array"),
+        _ => bail!(
+            JsonNotCell,
+            "A path expression is not a path to a cell in an array"
+        ),
     }
 }
 
 fn inner_path(text: &[u8]) -> Result<Path> {
     match Path::parse_single(text)? {
         path if path.0.is_empty() => {
-            bail!(JsonRootPath, "The path expression '$' is not allowed in this context")
+            bail!(
+                JsonRootPath,
+                "The path expression '$' is not allowed in this context"
+            )
         }
         path => Ok(path),
     }
@@ -173,28 +231,40 @@ fn add(document: &mut Json, legs: &[Leg], value: Json) {
 fn merge_preserve(call: Call) -> Result<Expr> {
     let all = 0..call.args.len();
     with_documents(call, all)?.returning(Type::Json, move |row| {
-        (1..row.count()).try_fold(read(row, 0)?, |merged, at| Ok(combine(merged, read(row, at)?)))
+        (1..row.count()).try_fold(read(row, 0)?, |merged, at| {
+            Ok(combine(merged, read(row, at)?))
+        })
     })
 }
 
 /// A NULL makes the result unknown only until a patch that is no object replaces it all.
 fn merge_patch(call: Call) -> Result<Expr> {
     let all = 0..call.args.len();
-    with_documents(call, all)?.seeing_nulls().returning(Type::Json, move |row| {
-        let known = |at: usize| (!row.is_null(at)).then(|| read(row, at)).transpose();
-        (1..row.count()).try_fold(known(0)?, |merged, at| {
-            Ok(match known(at)? {
-                Some(changes) if changes.is_object() => merged.map(|merged| patch(merged, changes)),
-                replacement => replacement,
+    with_documents(call, all)?
+        .seeing_nulls()
+        .returning(Type::Json, move |row| {
+            let known = |at: usize| (!row.is_null(at)).then(|| read(row, at)).transpose();
+            (1..row.count()).try_fold(known(0)?, |merged, at| {
+                Ok(match known(at)? {
+                    Some(changes) if changes.is_object() => {
+                        merged.map(|merged| patch(merged, changes))
+                    }
+                    replacement => replacement,
+                })
             })
         })
-    })
 }
 
 /// RFC 7396.
 fn patch(target: Json, changes: Json) -> Json {
-    let Json::Object(changes) = changes else { return changes };
-    let mut object = if let Json::Object(object) = target { object } else { serde_json::Map::new() };
+    let Json::Object(changes) = changes else {
+        return changes;
+    };
+    let mut object = if let Json::Object(object) = target {
+        object
+    } else {
+        serde_json::Map::new()
+    };
     for (key, change) in changes {
         let old = object.remove(&key).unwrap_or_default();
         if !change.is_null() {

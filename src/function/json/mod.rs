@@ -68,5 +68,7 @@ fn read(row: Row, at: usize) -> Result<Json> {
 
 /// An array's items; anything else counts as an array of one.
 fn items(value: &Json) -> &[Json] {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+    value
+        .as_array()
+        .map_or(std::slice::from_ref(value), Vec::as_slice)
 }

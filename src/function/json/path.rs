@@ -36,7 +36,11 @@ impl Index {
 
     /// The place in an array of `len` items, which may lie outside it.
     fn place(self, len: usize) -> i64 {
-        if self.0 < 0 { len as i64 + self.0 } else { self.0 }
+        if self.0 < 0 {
+            len as i64 + self.0
+        } else {
+            self.0
+        }
     }
 
     pub fn within(self, len: usize) -> Option<usize> {
@@ -59,7 +63,10 @@ impl Leg {
     /// The leg that `text` starts with, and the rest.
     fn parse(text: &str) -> Option<(Self, &str)> {
         if let Some(rest) = text.strip_prefix("**") {
-            return rest.trim_start().starts_with(['.', '[']).then_some((Self::Descendants, rest));
+            return rest
+                .trim_start()
+                .starts_with(['.', '['])
+                .then_some((Self::Descendants, rest));
         }
         if let Some(text) = text.strip_prefix('[') {
             let (inside, rest) = text.split_once(']')?;
@@ -76,7 +83,10 @@ impl Leg {
         }
         if text.starts_with('"') {
             let mut strings = serde_json::Deserializer::from_str(text).into_iter();
-            return Some((Self::Member(strings.next()?.ok()?), &text[strings.byte_offset()..]));
+            return Some((
+                Self::Member(strings.next()?.ok()?),
+                &text[strings.byte_offset()..],
+            ));
         }
         let (key, rest) = text.split_at(text.find(['.', '[', '*', ' ']).unwrap_or(text.len()));
         is_plain(key).then(|| (Self::Member(key.into()), rest))
@@ -96,7 +106,9 @@ impl Leg {
             }
             Self::Descendants => {
                 found.push(from);
-                children(from).into_iter().for_each(|child| self.follow(child, found));
+                children(from)
+                    .into_iter()
+                    .for_each(|child| self.follow(child, found));
             }
         }
     }
@@ -131,22 +143,32 @@ impl Path {
     pub fn parse_single(text: &[u8]) -> Result<Self> {
         let path = Self::parse(text)?;
         if !path.is_single() {
-            bail!(JsonWildcard, "In this situation, path expressions may not contain *, ** or a range");
+            bail!(
+                JsonWildcard,
+                "In this situation, path expressions may not contain *, ** or a range"
+            );
         }
         Ok(path)
     }
 
     pub fn is_single(&self) -> bool {
-        self.0.iter().all(|leg| matches!(leg, Leg::Member(_) | Leg::Cell(_)))
+        self.0
+            .iter()
+            .all(|leg| matches!(leg, Leg::Member(_) | Leg::Cell(_)))
     }
 
     pub fn find<'a>(&self, document: &'a Json) -> Vec<&'a Json> {
         self.0.iter().fold(vec![document], |values, leg| {
             let mut found = Vec::new();
-            values.iter().for_each(|value| leg.follow(value, &mut found));
+            values
+                .iter()
+                .for_each(|value| leg.follow(value, &mut found));
             // After `**`, one value may be reached by several ways.
             if values.len() > 1 {
-                found.into_iter().unique_by(|value| std::ptr::from_ref(*value)).collect()
+                found
+                    .into_iter()
+                    .unique_by(|value| std::ptr::from_ref(*value))
+                    .collect()
             } else {
                 found
             }
@@ -156,10 +178,13 @@ impl Path {
 
 /// The place that the legs of a single path lead to.
 pub fn find_mut<'a>(legs: &[Leg], document: &'a mut Json) -> Option<&'a mut Json> {
-    legs.iter().try_fold(document, |value, leg| match (leg, value) {
-        (Leg::Member(key), value) => value.get_mut(key),
-        (Leg::Cell(index), Json::Array(items)) => index.within(items.len()).map(|at| &mut items[at]),
-        (Leg::Cell(index), value) => index.within(1).map(|_| value),
-        _ => None,
-    })
+    legs.iter()
+        .try_fold(document, |value, leg| match (leg, value) {
+            (Leg::Member(key), value) => value.get_mut(key),
+            (Leg::Cell(index), Json::Array(items)) => {
+                index.within(items.len()).map(|at| &mut items[at])
+            }
+            (Leg::Cell(index), value) => index.within(1).map(|_| value),
+            _ => None,
+        })
 }

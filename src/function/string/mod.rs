@@ -19,7 +19,11 @@ fn starts_character(byte: u8) -> bool {
 
 impl Charset {
     fn of(ty: Type) -> Self {
-        if ty.collation() == Collation::Binary { Self::Binary } else { Self::Utf8 }
+        if ty.collation() == Collation::Binary {
+            Self::Binary
+        } else {
+            Self::Utf8
+        }
     }
 
     #[inline]
@@ -55,9 +59,16 @@ impl Charset {
 /// Appends `text` `times` over, unless the result would pass the limit on a value.
 #[inline]
 pub fn append(out: &mut Vec<u8>, text: &[u8], times: i64) -> Result<()> {
-    let times = if text.is_empty() { 0 } else { times.max(0) as usize };
+    let times = if text.is_empty() {
+        0
+    } else {
+        times.max(0) as usize
+    };
     if text.len().saturating_mul(times).saturating_add(out.len()) > MAX_VALUE_BYTES {
-        bail!(ValueTooLarge, "A function's result would be longer than {MAX_VALUE_BYTES} bytes");
+        bail!(
+            ValueTooLarge,
+            "A function's result would be longer than {MAX_VALUE_BYTES} bytes"
+        );
     }
     (0..times).for_each(|_| out.extend_from_slice(text));
     Ok(())

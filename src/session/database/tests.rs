@@ -20,15 +20,22 @@ const FORMAT_1: &[u8] = include_bytes!("../../../testdata/format-1.shoal");
 
 fn run(session: &mut Session, script: &str) {
     for sql in script.split_terminator(";\n") {
-        session.query(sql).unwrap_or_else(|error| panic!("{sql}: {error}"));
+        session
+            .query(sql)
+            .unwrap_or_else(|error| panic!("{sql}: {error}"));
     }
 }
 
 fn rows(session: &mut Session, sql: &str) -> Vec<String> {
     let batches = session.query(sql).unwrap();
     let rows = batches.iter().flat_map(|batch| {
-        (0..batch.num_rows())
-            .map(|row| batch.columns().iter().map(|own| array_value_to_string(own, row).unwrap()).join("|"))
+        (0..batch.num_rows()).map(|row| {
+            batch
+                .columns()
+                .iter()
+                .map(|own| array_value_to_string(own, row).unwrap())
+                .join("|")
+        })
     });
     rows.sorted().collect()
 }
@@ -37,17 +44,30 @@ fn rows(session: &mut Session, sql: &str) -> Vec<String> {
 fn contents(database: &Database) -> Vec<String> {
     let catalog = database.0.snapshot();
     let mut lines = vec![format!("{:?}", catalog.table_groups)];
-    lines.extend(catalog.databases.iter().map(|(name, own)| own.create_statement(name)));
+    lines.extend(
+        catalog
+            .databases
+            .iter()
+            .map(|(name, own)| own.create_statement(name)),
+    );
     for (namespace, name, relation) in catalog.relations() {
         let Relation::Table(table) = relation else {
             lines.push(format!("{namespace}.{name} {relation:?}"));
             continue;
         };
-        lines.push(format!("{namespace} {} {:?}", table.create_statement(), table.homes));
+        lines.push(format!(
+            "{namespace} {} {:?}",
+            table.create_statement(),
+            table.homes
+        ));
         for (at, partition) in table.partitions.iter().enumerate() {
             for batch in partition.segments.iter().map(|segment| segment.batch()) {
-                let row =
-                    |row| format!("{at} {:?}", batch.vectors.iter().map(|own| own.value(row)).format(" "));
+                let row = |row| {
+                    format!(
+                        "{at} {:?}",
+                        batch.vectors.iter().map(|own| own.value(row)).format(" ")
+                    )
+                };
                 lines.extend((0..batch.rows).map(row));
             }
         }
@@ -65,7 +85,9 @@ fn file_of(bytes: &[u8]) -> (TempDir, PathBuf) {
 /// The message with which the file is refused. It must be left as it was.
 fn refusal(path: &Path) -> String {
     let before = std::fs::read(path).unwrap();
-    let error = Database::open(path, 1, 1).err().expect("the file was opened");
+    let error = Database::open(path, 1, 1)
+        .err()
+        .expect("the file was opened");
     assert!(std::fs::read(path).unwrap() == before);
     error.message().replace(path.to_str().unwrap(), "FILE")
 }
@@ -116,7 +138,10 @@ impl StorageBackend for Disk {
 
     fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
         let state = self.0.lock();
-        Ok(io::Read::read_exact(&mut state.bytes.get(offset as usize..).unwrap_or_default(), out)?)
+        Ok(io::Read::read_exact(
+            &mut state.bytes.get(offset as usize..).unwrap_or_default(),
+            out,
+        )?)
     }
 
     fn set_len(&self, len: u64) -> Result<(), BackendError> {
@@ -142,16 +167,28 @@ impl StorageBackend for Disk {
 #[test]
 fn format_1_opens_on_any_cluster_and_reading_leaves_it_alone() {
     let (_directory, path) = file_of(FORMAT_1);
-    let (opened, fresh) = (Database::open(&path, 2, 1).unwrap(), Database::new(4, 1).unwrap());
+    let (opened, fresh) = (
+        Database::open(&path, 2, 1).unwrap(),
+        Database::new(4, 1).unwrap(),
+    );
     run(&mut fresh.session(), SAMPLE);
     let (mut opened, mut fresh) = (opened.session(), fresh.session());
     for table in ["kinds", "shop.orders", "shop.totals"] {
-        for sql in [format!("SELECT * FROM {table}"), format!("SHOW CREATE TABLE {table}")] {
+        for sql in [
+            format!("SELECT * FROM {table}"),
+            format!("SHOW CREATE TABLE {table}"),
+        ] {
             assert_eq!(rows(&mut opened, &sql), rows(&mut fresh, &sql));
         }
     }
-    assert_eq!(rows(&mut opened, "SELECT * FROM shop.totals"), ["new|12", "paid|3"]);
-    assert_eq!(rows(&mut opened, "SELECT state FROM shop.orders WHERE id = 5"), ["paid"]);
+    assert_eq!(
+        rows(&mut opened, "SELECT * FROM shop.totals"),
+        ["new|12", "paid|3"]
+    );
+    assert_eq!(
+        rows(&mut opened, "SELECT state FROM shop.orders WHERE id = 5"),
+        ["paid"]
+    );
     let leaders = "SELECT partition_name, server FROM sys.partitions WHERE table_name = 'orders'";
     assert_eq!(rows(&mut opened, leaders), ["p0|1", "p1|1"]);
     drop(opened);
@@ -178,17 +215,34 @@ fn each_kind_of_change_is_kept() {
     for script in [SAMPLE].into_iter().chain(changes.split_inclusive(";\n")) {
         run(&mut Database::open(&path, 4, 1).unwrap().session(), script);
         run(&mut expected.session(), script);
-        assert!(contents(&Database::open(&path, 4, 1).unwrap()) == contents(&expected), "{script}");
+        assert!(
+            contents(&Database::open(&path, 4, 1).unwrap()) == contents(&expected),
+            "{script}"
+        );
     }
 }
 
 #[test]
 fn a_query_decompresses_only_the_columns_that_it_reads() {
     let database = Disk::holding(FORMAT_1).open().unwrap();
-    assert_eq!(rows(&mut database.session(), "SELECT small FROM kinds WHERE big > 1"), ["300"]);
+    assert_eq!(
+        rows(
+            &mut database.session(),
+            "SELECT small FROM kinds WHERE big > 1"
+        ),
+        ["300"]
+    );
     let catalog = database.0.snapshot();
-    let columns = &catalog.table("test", "kinds").unwrap().partitions[0].segments[0].chunk.columns;
-    assert_eq!(columns.iter().positions(|column| LazyLock::get(column).is_some()).collect_vec(), [1, 3]);
+    let columns = &catalog.table("test", "kinds").unwrap().partitions[0].segments[0]
+        .chunk
+        .columns;
+    assert_eq!(
+        columns
+            .iter()
+            .positions(|column| LazyLock::get(column).is_some())
+            .collect_vec(),
+        [1, 3]
+    );
 }
 
 #[test]
@@ -203,7 +257,9 @@ fn only_what_is_committed_is_kept() {
 #[test]
 fn a_table_that_would_not_read_back_is_refused() {
     let mut session = Disk::holding(FORMAT_1).open().unwrap().session();
-    let error = session.query("CREATE TABLE t (a INT DEFAULT (@@autocommit))").unwrap_err();
+    let error = session
+        .query("CREATE TABLE t (a INT DEFAULT (@@autocommit))")
+        .unwrap_err();
     assert_eq!(error.code(), 1235);
     run(&mut session, "CREATE TABLE t (a INT)");
 }
@@ -248,16 +304,29 @@ fn a_failed_write_or_sync_leaves_the_old_state_or_the_new() {
         let disk = Disk::holding(FORMAT_1);
         disk.0.lock().fails_at = Some(step);
         let database = disk.open().unwrap();
-        let done = script.iter().take_while(|sql| database.session().query(sql).is_ok()).count();
+        let done = script
+            .iter()
+            .take_while(|sql| database.session().query(sql).is_ok())
+            .count();
         assert_eq!(contents(&database), states[done]);
         if done < script.len() {
-            assert_eq!(database.session().query("DROP TABLE kinds").unwrap_err().code(), 1026);
+            assert_eq!(
+                database
+                    .session()
+                    .query("DROP TABLE kinds")
+                    .unwrap_err()
+                    .code(),
+                1026
+            );
         }
         drop(database);
         let state = disk.0.lock();
         for bytes in [&state.bytes, &state.synced] {
             let found = contents(&Disk::holding(bytes).open().unwrap());
-            assert!(states[done..].iter().take(2).contains(&found), "step {step}");
+            assert!(
+                states[done..].iter().take(2).contains(&found),
+                "step {step}"
+            );
         }
         if state.steps < step {
             assert!(step > 20);
@@ -272,7 +341,11 @@ fn a_flipped_bit_is_refused_or_harmless() {
     let (mut random, mut refused) = (fastrand::Rng::with_seed(1), 0);
     let used = FORMAT_1.iter().positions(|&byte| byte != 0).collect_vec();
     // The header comes first, and then the pages.
-    for at in (0..320).chain((0..1000).map(|_| used[random.usize(..used.len())]).collect_vec()) {
+    for at in (0..320).chain(
+        (0..1000)
+            .map(|_| used[random.usize(..used.len())])
+            .collect_vec(),
+    ) {
         let disk = Disk::holding(FORMAT_1);
         disk.0.lock().bytes[at] ^= 1 << random.u8(..8);
         match disk.open() {
@@ -289,9 +362,14 @@ fn a_flipped_bit_is_refused_or_harmless() {
 
 #[test]
 fn a_file_that_cannot_be_used_is_refused_and_untouched() {
-    assert_eq!(refusal(&file_of(b"id,name\n1,one\n").1), "'FILE' is not a shoal database file");
+    assert_eq!(
+        refusal(&file_of(b"id,name\n1,one\n").1),
+        "'FILE' is not a shoal database file"
+    );
     for length in [100, FORMAT_1.len() / 2] {
-        assert!(refusal(&file_of(&FORMAT_1[..length]).1).starts_with("Database file 'FILE' is damaged"));
+        assert!(
+            refusal(&file_of(&FORMAT_1[..length]).1).starts_with("Database file 'FILE' is damaged")
+        );
     }
 
     let (_directory, path) = file_of(b"");
@@ -299,7 +377,11 @@ fn a_file_that_cannot_be_used_is_refused_and_untouched() {
         let database = redb::Database::create(&path).unwrap();
         let transaction = database.begin_write().unwrap();
         let table = redb::TableDefinition::<&[u8], u64>::new(table);
-        transaction.open_table(table).unwrap().insert(&b"format"[..], 2).unwrap();
+        transaction
+            .open_table(table)
+            .unwrap()
+            .insert(&b"format"[..], 2)
+            .unwrap();
         transaction.commit().unwrap();
     };
     mark("other");

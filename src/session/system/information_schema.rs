@@ -69,36 +69,54 @@ pub const TABLES: &[SystemTable] = &[
 ];
 
 fn variables(variables: &Variables, table: &mut Filling) {
-    variables.shown().for_each(|(name, value)| table.add(&[&name, &value]));
+    variables
+        .shown()
+        .for_each(|(name, value)| table.add(&[&name, &value]));
 }
 
 fn schemata(run: &Run, table: &mut Filling) {
-    let own = run.catalog.databases.iter().map(|(name, namespace)| (&**name, namespace.collation));
+    let own = run
+        .catalog
+        .databases
+        .iter()
+        .map(|(name, namespace)| (&**name, namespace.collation));
     for (name, collation) in own.chain(DATABASES.map(|name| (name, Collation::GeneralCi))) {
         table.add(&[&"def", &name, &collation.charset(), &collation.name()]);
     }
 }
 
 fn system_tables() -> impl Iterator<Item = (&'static str, &'static SystemTable)> {
-    DATABASES.into_iter().flat_map(|database| tables_of(database).iter().map(move |table| (database, table)))
+    DATABASES.into_iter().flat_map(|database| {
+        tables_of(database)
+            .iter()
+            .map(move |table| (database, table))
+    })
 }
 
 fn tables(run: &Run, table: &mut Filling) {
     let mut view = |database: &str, name: &str, kind: &str| {
-        table.add(&[&"def", &database, &name, &kind, &NULL, &NULL, &NULL, &NULL, &NULL, &NULL, &NULL, &""])
+        table.add(&[
+            &"def", &database, &name, &kind, &NULL, &NULL, &NULL, &NULL, &NULL, &NULL, &NULL, &"",
+        ])
     };
     system_tables().for_each(|(database, system)| view(database, system.name, "SYSTEM VIEW"));
     for (database, name, relation) in run.catalog.relations() {
         let Relation::Table(stored) = relation else {
             table.add(&[
-                &"def", &database, &name, &"VIEW", &NULL, &NULL, &NULL, &NULL, &NULL, &NULL, &NULL, &"VIEW",
+                &"def", &database, &name, &"VIEW", &NULL, &NULL, &NULL, &NULL, &NULL, &NULL, &NULL,
+                &"VIEW",
             ]);
             continue;
         };
         let (schema, rows) = (&stored.schema, stored.rows());
-        let bytes: usize = (0..stored.partitions.len()).map(|at| stored.bytes(at)).sum();
-        let next =
-            schema.columns.iter().any(|column| column.auto_increment).then_some(stored.next_auto_increment);
+        let bytes: usize = (0..stored.partitions.len())
+            .map(|at| stored.bytes(at))
+            .sum();
+        let next = schema
+            .columns
+            .iter()
+            .any(|column| column.auto_increment)
+            .then_some(stored.next_auto_increment);
         table.add(&[
             &"def",
             &database,
@@ -130,7 +148,11 @@ fn columns(run: &Run, table: &mut Filling) {
             add_column(
                 run,
                 table,
-                [database, name, stored.map_or("", |stored| key_mark(stored, position))],
+                [
+                    database,
+                    name,
+                    stored.map_or("", |stored| key_mark(stored, position)),
+                ],
                 position,
                 column,
             );
@@ -138,7 +160,9 @@ fn columns(run: &Run, table: &mut Filling) {
     };
     for (database, name, relation) in run.catalog.relations() {
         match relation {
-            Relation::Table(stored) => add_all(database, name, &stored.schema.columns, Some(stored)),
+            Relation::Table(stored) => {
+                add_all(database, name, &stored.schema.columns, Some(stored))
+            }
             // A view that no longer binds has no columns to list.
             Relation::View(_) if let Ok(columns) = view_columns(run, database, name) => {
                 add_all(database, name, &columns, None)
@@ -150,28 +174,46 @@ fn columns(run: &Run, table: &mut Filling) {
         add_all(
             database,
             system.name,
-            &system.columns().map(|(name, ty)| Column::plain(name, ty)).collect::<Vec<_>>(),
+            &system
+                .columns()
+                .map(|(name, ty)| Column::plain(name, ty))
+                .collect::<Vec<_>>(),
             None,
         );
     }
 }
 
 fn view_columns(run: &Run, database: &str, name: &str) -> crate::error::Result<Vec<Column>> {
-    let sql =
-        format!("SELECT * FROM {}.{}", crate::types::quote_name(database), crate::types::quote_name(name));
+    let sql = format!(
+        "SELECT * FROM {}.{}",
+        crate::types::quote_name(database),
+        crate::types::quote_name(name)
+    );
     let query = Binder::new(&super::Unfilled(run), &sql).bind_query(&*parse_query(&sql)?)?;
-    Ok(query.outputs.iter().map(|output| Column::plain(&output.name, query.columns[output.id].ty)).collect())
+    Ok(query
+        .outputs
+        .iter()
+        .map(|output| Column::plain(&output.name, query.columns[output.id].ty))
+        .collect())
 }
 
 fn key_mark(table: &Table, position: usize) -> &'static str {
     let marks = table.schema.indexes.iter().filter_map(|index| {
-        match (index.kind, index.columns.iter().position(|column| column.position == position)?) {
+        match (
+            index.kind,
+            index
+                .columns
+                .iter()
+                .position(|column| column.position == position)?,
+        ) {
             (KeyKind::Primary, _) => Some("PRI"),
             (KeyKind::Unique, 0) if index.columns.len() == 1 => Some("UNI"),
             (_, place) => (place == 0).then_some("MUL"),
         }
     });
-    marks.min_by_key(|mark| (*mark != "PRI", *mark != "UNI")).unwrap_or("")
+    marks
+        .min_by_key(|mark| (*mark != "PRI", *mark != "UNI"))
+        .unwrap_or("")
 }
 
 fn add_column(
@@ -191,11 +233,21 @@ fn add_column(
             .filter(|_| text.starts_with('\''))?;
         Some(value.as_literal()?.display(value.ty))
     };
-    let default = column.default.as_ref().map(|text| literal(text).unwrap_or_else(|| text.clone()));
-    let length = if let Type::Text(text) = ty { Some(u64::from(text.length)) } else { None };
+    let default = column
+        .default
+        .as_ref()
+        .map(|text| literal(text).unwrap_or_else(|| text.clone()));
+    let length = if let Type::Text(text) = ty {
+        Some(u64::from(text.length))
+    } else {
+        None
+    };
     let precision = match ty {
         Type::Int { .. } => Some(column.display_width()),
-        Type::Decimal { precision: digits, .. } | Type::Bit(digits) => Some(digits),
+        Type::Decimal {
+            precision: digits, ..
+        }
+        | Type::Bit(digits) => Some(digits),
         Type::Float { single, .. } => column.width.or(Some(if single { 12 } else { 22 })),
         _ => None,
     };
@@ -203,10 +255,14 @@ fn add_column(
     let collation = (ty.family() == Family::Bytes && ty != Type::Json)
         .then(|| ty.collation())
         .filter(|&own| own != Collation::Binary);
-    let generated = column
-        .generated
-        .as_ref()
-        .map(|(_, stored)| if *stored { "STORED GENERATED" } else { "VIRTUAL GENERATED" }.into());
+    let generated = column.generated.as_ref().map(|(_, stored)| {
+        if *stored {
+            "STORED GENERATED"
+        } else {
+            "VIRTUAL GENERATED"
+        }
+        .into()
+    });
     let extra = column
         .auto_increment
         .then(|| "auto_increment".into())
@@ -239,13 +295,17 @@ fn add_column(
 
 fn statistics(run: &Run, table: &mut Filling) {
     for schema in run.catalog.tables().map(|stored| &stored.schema) {
-        for (index, (place, key)) in schema
-            .indexes
-            .iter()
-            .flat_map(|index| index.columns.iter().enumerate().map(move |key| (index, key)))
-        {
-            let (column, repeats) =
-                (&schema.columns[key.position], usize::from(index.kind == KeyKind::Plain));
+        for (index, (place, key)) in schema.indexes.iter().flat_map(|index| {
+            index
+                .columns
+                .iter()
+                .enumerate()
+                .map(move |key| (index, key))
+        }) {
+            let (column, repeats) = (
+                &schema.columns[key.position],
+                usize::from(index.kind == KeyKind::Plain),
+            );
             table.add(&[
                 &"def",
                 &schema.database,
@@ -272,10 +332,13 @@ fn statistics(run: &Run, table: &mut Filling) {
 
 fn key_columns(run: &Run, table: &mut Filling) {
     for schema in run.catalog.tables().map(|stored| &stored.schema) {
-        for (index, (place, key)) in schema
-            .unique_keys()
-            .flat_map(|index| index.columns.iter().enumerate().map(move |key| (index, key)))
-        {
+        for (index, (place, key)) in schema.unique_keys().flat_map(|index| {
+            index
+                .columns
+                .iter()
+                .enumerate()
+                .map(move |key| (index, key))
+        }) {
             table.add(&[
                 &schema.database,
                 &index.name,
@@ -293,10 +356,23 @@ fn key_columns(run: &Run, table: &mut Filling) {
 fn constraints(run: &Run, table: &mut Filling) {
     for schema in run.catalog.tables().map(|stored| &stored.schema) {
         let keys = schema.unique_keys().map(|index| {
-            (&index.name, if index.kind == KeyKind::Primary { "PRIMARY KEY" } else { "UNIQUE" })
+            (
+                &index.name,
+                if index.kind == KeyKind::Primary {
+                    "PRIMARY KEY"
+                } else {
+                    "UNIQUE"
+                },
+            )
         });
         for (name, kind) in keys.chain(schema.checks.iter().map(|check| (&check.name, "CHECK"))) {
-            table.add(&[&schema.database, name, &schema.database, &schema.name, &kind]);
+            table.add(&[
+                &schema.database,
+                name,
+                &schema.database,
+                &schema.name,
+                &kind,
+            ]);
         }
     }
 }
@@ -305,12 +381,19 @@ fn partitions(run: &Run, table: &mut Filling) {
     for stored in run.catalog.tables() {
         let (schema, scheme) = (&stored.schema, &stored.schema.scheme);
         for (at, name) in scheme.names.iter().enumerate() {
-            let ((part, sub), rows, bytes) =
-                (scheme.path(at), stored.partitions[at].rows(), stored.bytes(at));
-            let (first, second) = (scheme.first.as_ref(), scheme.second.get(part).map(AsRef::as_ref));
+            let ((part, sub), rows, bytes) = (
+                scheme.path(at),
+                stored.partitions[at].rows(),
+                stored.bytes(at),
+            );
+            let (first, second) = (
+                scheme.first.as_ref(),
+                scheme.second.get(part).map(AsRef::as_ref),
+            );
             let method = |rule: Option<&Rule>| rule.map(|rule| rule.method.name().to_uppercase());
             let text = |rule: Option<&Rule>| rule.map(|rule| rule.text.replace('`', ""));
-            let values = |rule: Option<&Rule>, place: Option<usize>| rule?.values_text(&rule?.parts[place?]);
+            let values =
+                |rule: Option<&Rule>, place: Option<usize>| rule?.values_text(&rule?.parts[place?]);
             table.add(&[
                 &"def",
                 &schema.database,

@@ -31,7 +31,10 @@ struct Filling {
 impl Filling {
     fn add(&mut self, row: &[&dyn Cell]) {
         debug_assert_eq!(row.len(), self.columns.len());
-        self.columns.iter_mut().zip(row).for_each(|(column, cell)| column.push(&cell.value()));
+        self.columns
+            .iter_mut()
+            .zip(row)
+            .for_each(|(column, cell)| column.push(&cell.value()));
         self.rows += 1;
     }
 }
@@ -69,9 +72,10 @@ impl<T: Cell> Cell for Option<T> {
 impl SystemTable {
     fn columns(&self) -> impl Iterator<Item = (&'static str, Type)> {
         let text = Type::text(Collation::GeneralCi, Origin::Column);
-        self.columns
-            .split(' ')
-            .map(move |name| name.strip_suffix('#').map_or((name, text), |name| (name, Type::BIGINT)))
+        self.columns.split(' ').map(move |name| {
+            name.strip_suffix('#')
+                .map_or((name, text), |name| (name, Type::BIGINT))
+        })
     }
 }
 
@@ -94,14 +98,26 @@ pub fn table(run: &Run, database: &str, name: &str) -> Result<Option<Listed>> {
                 tables.iter().map(|table| table.name),
             )
         };
-        return if tables.is_empty() { Ok(None) } else { Err(missing()) };
+        return if tables.is_empty() {
+            Ok(None)
+        } else {
+            Err(missing())
+        };
     };
-    let mut filling =
-        Filling { columns: table.columns().map(|(_, ty)| Builder::new(ty.family(), 0)).collect(), rows: 0 };
+    let mut filling = Filling {
+        columns: table
+            .columns()
+            .map(|(_, ty)| Builder::new(ty.family(), 0))
+            .collect(),
+        rows: 0,
+    };
     (table.fill)(run, &mut filling);
     Ok(Some((
         table.columns().collect(),
-        Batch::numbered(filling.columns.into_iter().map(Builder::finish).collect(), filling.rows),
+        Batch::numbered(
+            filling.columns.into_iter().map(Builder::finish).collect(),
+            filling.rows,
+        ),
     )))
 }
 
@@ -129,7 +145,10 @@ impl Context for Unfilled<'_> {
     fn system_table(&self, database: &str, name: &str) -> Result<Option<Listed>> {
         let table = tables_of(database).iter().find(|table| table.name == name);
         Ok(table.map(|table| {
-            (table.columns().collect(), Batch::nulls(table.columns().map(|(_, ty)| (ColumnId(0), ty)), 0))
+            (
+                table.columns().collect(),
+                Batch::nulls(table.columns().map(|(_, ty)| (ColumnId(0), ty)), 0),
+            )
         }))
     }
 

@@ -7,7 +7,11 @@ use crate::function::FAMILIES;
 use crate::session::Run;
 
 pub const TABLES: &[SystemTable] = &[
-    SystemTable { name: "functions", columns: "name family help", fill: functions },
+    SystemTable {
+        name: "functions",
+        columns: "name family help",
+        fill: functions,
+    },
     SystemTable {
         name: "jobs",
         columns: "query_id# job_id# parent_id# operators tasks# pruned_static# pruned_dynamic# degree# start_us# end_us# \
@@ -24,7 +28,11 @@ pub const TABLES: &[SystemTable] = &[
         columns: "query_id# sql_text state elapsed_us# rows_out# bytes_remote# peak_memory#",
         fill: queries,
     },
-    SystemTable { name: "servers", columns: "server# state partitions# interm_bytes#", fill: servers },
+    SystemTable {
+        name: "servers",
+        columns: "server# state partitions# interm_bytes#",
+        fill: servers,
+    },
     SystemTable {
         name: "tablegroups",
         columns: "tablegroup_name sharding table_schema table_name",
@@ -36,12 +44,28 @@ pub const TABLES: &[SystemTable] = &[
                   rows_out# bytes_local# bytes_remote# bytes_written# bytes_spilled#",
         fill: tasks,
     },
-    SystemTable { name: "traffic", columns: "query_id# from_server# to_server# bytes#", fill: traffic },
-    SystemTable { name: "warnings", columns: "level code# message", fill: warnings },
+    SystemTable {
+        name: "traffic",
+        columns: "query_id# from_server# to_server# bytes#",
+        fill: traffic,
+    },
+    SystemTable {
+        name: "warnings",
+        columns: "level code# message",
+        fill: warnings,
+    },
 ];
 
 fn traces(run: &Run) -> Vec<std::sync::Arc<crate::scheduler::Trace>> {
-    run.session.database.0.traces.lock().kept.iter().cloned().collect()
+    run.session
+        .database
+        .0
+        .traces
+        .lock()
+        .kept
+        .iter()
+        .cloned()
+        .collect()
 }
 
 fn queries(run: &Run, table: &mut Filling) {
@@ -61,9 +85,15 @@ fn queries(run: &Run, table: &mut Filling) {
 fn jobs(run: &Run, table: &mut Filling) {
     for trace in traces(run) {
         for (id, job) in trace.jobs.iter().enumerate() {
-            let (rows, bytes) = (job.total(|task| task.rows_out), job.total(|task| task.bytes_remote));
-            let (operators, tasks, pruned) =
-                (job.operators.iter().join(","), job.tasks_run(), job.pruned_dynamic());
+            let (rows, bytes) = (
+                job.total(|task| task.rows_out),
+                job.total(|task| task.bytes_remote),
+            );
+            let (operators, tasks, pruned) = (
+                job.operators.iter().join(","),
+                job.tasks_run(),
+                job.pruned_dynamic(),
+            );
             table.add(&[
                 &trace.id,
                 &id,
@@ -113,14 +143,20 @@ fn tasks(run: &Run, table: &mut Filling) {
 
 fn traffic(run: &Run, table: &mut Filling) {
     for trace in traces(run) {
-        trace.traffic.iter().for_each(|((from, to), bytes)| table.add(&[&trace.id, from, to, bytes]));
+        trace
+            .traffic
+            .iter()
+            .for_each(|((from, to), bytes)| table.add(&[&trace.id, from, to, bytes]));
     }
 }
 
 fn partitions(run: &Run, table: &mut Filling) {
     for stored in run.catalog.tables() {
         for (at, name) in stored.schema.scheme.names.iter().enumerate() {
-            let (server, rows) = (stored.leader(at, &run.catalog.servers), stored.partitions[at].rows());
+            let (server, rows) = (
+                stored.leader(at, &run.catalog.servers),
+                stored.partitions[at].rows(),
+            );
             table.add(&[
                 &stored.schema.database,
                 &stored.schema.name,
@@ -141,8 +177,17 @@ fn servers(run: &Run, table: &mut Filling) {
         .flat_map(|stored| (0..stored.partitions.len()).map(|at| stored.leader(at, servers)))
         .counts();
     for (id, server) in cluster.servers().iter().enumerate() {
-        let state = if servers.is_running(id) { "running" } else { "stopped" };
-        table.add(&[&id, &state, &leaders.get(&id).copied().unwrap_or(0), &server.interm_bytes()]);
+        let state = if servers.is_running(id) {
+            "running"
+        } else {
+            "stopped"
+        };
+        table.add(&[
+            &id,
+            &state,
+            &leaders.get(&id).copied().unwrap_or(0),
+            &server.interm_bytes(),
+        ]);
     }
 }
 
@@ -154,7 +199,12 @@ fn table_groups(run: &Run, table: &mut Filling) {
             .filter(|stored| stored.schema.table_group.as_ref() == Some(name))
             .collect_vec();
         members.iter().for_each(|member| {
-            table.add(&[name, &sharding.name(), &member.schema.database, &member.schema.name])
+            table.add(&[
+                name,
+                &sharding.name(),
+                &member.schema.database,
+                &member.schema.name,
+            ])
         });
         if members.is_empty() {
             table.add(&[name, &sharding.name(), &NULL, &NULL]);
@@ -167,13 +217,15 @@ fn functions(_: &Run, table: &mut Filling) {
         .iter()
         .flat_map(|(family, functions)| functions.iter().map(move |function| (family, function)))
     {
-        function.names.iter().for_each(|name| table.add(&[name, family, &function.help]));
+        function
+            .names
+            .iter()
+            .for_each(|name| table.add(&[name, family, &function.help]));
     }
 }
 
 fn warnings(run: &Run, table: &mut Filling) {
-    run.session
-        .warnings
-        .iter()
-        .for_each(|(level, warning)| table.add(&[level, &u64::from(warning.code()), &warning.message()]));
+    run.session.warnings.iter().for_each(|(level, warning)| {
+        table.add(&[level, &u64::from(warning.code()), &warning.message()])
+    });
 }

@@ -37,9 +37,13 @@ impl Run<'_> {
             Ok(())
         })?;
         let types = output_types(&graph).collect_vec();
-        let Some(found) = Batch::concat(&batches) else { return Ok(()) };
-        for same_table in
-            targets.iter().into_group_map_by(|target| std::sync::Arc::as_ptr(&target.table)).into_values()
+        let Some(found) = Batch::concat(&batches) else {
+            return Ok(());
+        };
+        for same_table in targets
+            .iter()
+            .into_group_map_by(|target| std::sync::Arc::as_ptr(&target.table))
+            .into_values()
         {
             let mut editor = Editor::new(Table::clone(&same_table[0].table));
             affected += match (&change.action, &same_table[..]) {
@@ -50,7 +54,10 @@ impl Run<'_> {
                     return Err(Error::unsupported("updating one table under two names"));
                 }
                 (Action::Delete(_), _) => {
-                    let columns = same_table.iter().map(|target| &found.vectors[target.row_id]).collect_vec();
+                    let columns = same_table
+                        .iter()
+                        .map(|target| &found.vectors[target.row_id])
+                        .collect_vec();
                     let (ids, _) = distinct_ids(&Vector::concat(&columns, Type::BIGINT.family()));
                     let count = ids.len();
                     editor.delete(ids);
@@ -72,18 +79,29 @@ impl Run<'_> {
         ignore: bool,
         editor: &mut Editor,
     ) -> Result<usize> {
-        let (maker, (ids, rows)) =
-            (RowMaker::new(self, target.table.clone(), ignore)?, distinct_ids(&found.vectors[target.row_id]));
-        let Some(old) = target.table.fetch(&ids) else { return Ok(0) };
+        let (maker, (ids, rows)) = (
+            RowMaker::new(self, target.table.clone(), ignore)?,
+            distinct_ids(&found.vectors[target.row_id]),
+        );
+        let Some(old) = target.table.fetch(&ids) else {
+            return Ok(0);
+        };
         let value = |output: usize| (found.vectors[output].take(&rows), types[output]);
-        let assigned: Vec<Assigned> =
-            target.assignments.iter().map(|&(position, output)| (position, output.map(value))).collect();
+        let assigned: Vec<Assigned> = target
+            .assignments
+            .iter()
+            .map(|&(position, output)| (position, output.map(value)))
+            .collect();
         let (changed, new) = maker.updated(&old, &assigned)?;
         editor.delete(changed.iter().map(|&at| ids[at as usize]).collect());
         if new.rows > 0 {
             editor.append(new)?;
         }
-        maker.warnings.into_inner().into_iter().for_each(|warning| self.warn(warning));
+        maker
+            .warnings
+            .into_inner()
+            .into_iter()
+            .for_each(|warning| self.warn(warning));
         Ok(changed.len())
     }
 }

@@ -22,17 +22,27 @@ use crate::vector::{Builder, ColumnId, Vector};
 
 /// The positions of the named columns; of all, if none is named.
 pub fn positions(schema: &Schema, names: Option<&[String]>) -> Result<Vec<usize>> {
-    let Some(names) = names else { return Ok((0..schema.columns.len()).collect()) };
+    let Some(names) = names else {
+        return Ok((0..schema.columns.len()).collect());
+    };
     let position = |name: &String| {
         let known = schema.columns.iter().map(|column| column.name.as_str());
         schema.position(name).ok_or_else(|| {
-            suggest(error!(UnknownColumn, "Unknown column '{name}' in 'field list'"), name, known)
+            suggest(
+                error!(UnknownColumn, "Unknown column '{name}' in 'field list'"),
+                name,
+                known,
+            )
         })
     };
     let positions: Vec<usize> = names.iter().map(position).collect::<Result<_>>()?;
     match positions.iter().duplicates().next() {
         Some(&twice) => {
-            bail!(ColumnSpecifiedTwice, "Column '{}' specified twice", schema.columns[twice].name)
+            bail!(
+                ColumnSpecifiedTwice,
+                "Column '{}' specified twice",
+                schema.columns[twice].name
+            )
         }
         None => Ok(positions),
     }
@@ -40,7 +50,10 @@ pub fn positions(schema: &Schema, names: Option<&[String]>) -> Result<Vec<usize>
 
 fn check_width(columns: usize, values: usize) -> Result<()> {
     if columns != values {
-        bail!(ValueCount, "Column count doesn't match value count at row 1");
+        bail!(
+            ValueCount,
+            "Column count doesn't match value count at row 1"
+        );
     }
     Ok(())
 }
@@ -49,18 +62,34 @@ impl Run<'_> {
     pub(in crate::session) fn insert(&mut self, mut insert: Insert) -> Result<()> {
         self.begin_write()?;
         self.refuse_hints(&insert.target);
-        let maker = RowMaker::new(self, self.table(&insert.target.table)?, insert.target.ignore)?;
+        let maker = RowMaker::new(
+            self,
+            self.table(&insert.target.table)?,
+            insert.target.ignore,
+        )?;
         let (updates, carried) = self.updates(&maker, &mut insert)?;
-        let (Insert { target, columns, rows, .. }, schema) = (insert, &maker.table.schema);
+        let (
+            Insert {
+                target,
+                columns,
+                rows,
+                ..
+            },
+            schema,
+        ) = (insert, &maker.table.schema);
         let mut writer = Writer::new(&maker, Some(&target), updates)?;
         match rows {
             InsertRows::Values { width, rows, cells } => {
-                let positions = positions(schema, columns.as_deref().or((width == 0).then_some(&[])))?;
+                let positions =
+                    positions(schema, columns.as_deref().or((width == 0).then_some(&[])))?;
                 check_width(positions.len(), width)?;
                 let mut given = vec![None; schema.columns.len()];
                 for (at, &position) in positions.iter().enumerate() {
-                    given[position] =
-                        Some(self.listed_column(&maker, position, cells.iter().skip(at).step_by(width))?);
+                    given[position] = Some(self.listed_column(
+                        &maker,
+                        position,
+                        cells.iter().skip(at).step_by(width),
+                    )?);
                 }
                 drop(cells);
                 writer.write(given, rows, &|row| format!("row {}", row + 1))?;
@@ -80,8 +109,14 @@ impl Run<'_> {
             return Ok((Vec::new(), 0));
         }
         let (schema, alias) = (&maker.table.schema, insert.alias.as_deref());
-        let new = schema.columns.iter().map(|column| (column.name.as_str(), column.ty));
-        let mut scope = maker.scope.clone().with_new_row(alias, new, self.environment.zone);
+        let new = schema
+            .columns
+            .iter()
+            .map(|column| (column.name.as_str(), column.ty));
+        let mut scope = maker
+            .scope
+            .clone()
+            .with_new_row(alias, new, self.environment.zone);
         if let Some(alias) = alias.filter(|_| !insert.renamed.is_empty()) {
             let positions = positions(schema, insert.columns.as_deref())?;
             check_width(positions.len(), insert.renamed.len())?;
@@ -92,14 +127,27 @@ impl Run<'_> {
         }
         let bind = |mut scope: RowScope| -> Result<Updates> {
             let each = insert.on_duplicate.iter();
-            each.map(|set| self.binder().bind_assignment(set, &maker.table, &mut scope)).collect()
+            each.map(|set| self.binder().bind_assignment(set, &maker.table, &mut scope))
+                .collect()
         };
-        let InsertRows::Query(query) = &mut insert.rows else { return Ok((bind(scope)?, 0)) };
+        let InsertRows::Query(query) = &mut insert.rows else {
+            return Ok((bind(scope)?, 0));
+        };
         let (offered, mut trial) = (self.binder().source_columns(query)?, scope.clone());
-        let ids = offered.iter().map(|column| trial.add_source(column)).collect_vec();
-        let read: ColumnSet =
-            bind(trial)?.iter().flat_map(|(_, value)| value).flat_map(Expr::columns).collect();
-        let carried = offered.iter().zip(ids).filter(|(_, id)| read.contains(id)).collect_vec();
+        let ids = offered
+            .iter()
+            .map(|column| trial.add_source(column))
+            .collect_vec();
+        let read: ColumnSet = bind(trial)?
+            .iter()
+            .flat_map(|(_, value)| value)
+            .flat_map(Expr::columns)
+            .collect();
+        let carried = offered
+            .iter()
+            .zip(ids)
+            .filter(|(_, id)| read.contains(id))
+            .collect_vec();
         for (column, _) in &carried {
             column.add_to(query);
             scope.add_source(column);
@@ -129,12 +177,16 @@ impl Run<'_> {
     ) -> Result<()> {
         let (positions, mut before) = (positions(&maker.table.schema, columns)?, 0);
         check_width(positions.len(), graph.outputs.len() - carried)?;
-        positions.iter().try_for_each(|&position| maker.check_writable(position))?;
+        positions
+            .iter()
+            .try_for_each(|&position| maker.check_writable(position))?;
         let written = self.execute(graph, &mut |vectors, rows| {
-            let (mut given, place) = (vec![None; maker.table.schema.columns.len()], |row: usize| {
-                format!("row {}", before + row + 1)
-            });
-            for ((&position, values), ty) in positions.iter().zip(&vectors).zip(output_types(graph)) {
+            let (mut given, place) = (
+                vec![None; maker.table.schema.columns.len()],
+                |row: usize| format!("row {}", before + row + 1),
+            );
+            for ((&position, values), ty) in positions.iter().zip(&vectors).zip(output_types(graph))
+            {
                 given[position] = Some(maker.store(position, values, ty, &place)?);
             }
             given.extend(vectors.into_iter().skip(positions.len()).map(Some));
@@ -171,9 +223,12 @@ impl Run<'_> {
                 (Cell::Int(_), _) => Some(Type::BIGINT),
                 _ => Some(Type::TEXT),
             };
-            let (values, rows) = by_type
-                .entry(ty)
-                .or_insert_with(|| (Builder::new(ty.unwrap_or(Type::Null).family(), 0), Vec::new()));
+            let (values, rows) = by_type.entry(ty).or_insert_with(|| {
+                (
+                    Builder::new(ty.unwrap_or(Type::Null).family(), 0),
+                    Vec::new(),
+                )
+            });
             match (cell, value.as_ref().and_then(Expr::as_literal)) {
                 (_, Some(value)) => values.push(value),
                 (Cell::Int(value), _) => values.push_int(*value),
@@ -182,8 +237,10 @@ impl Run<'_> {
             }
             rows.push(row);
         }
-        let (mut parts, mut sources) =
-            (Vec::new(), vec![0; by_type.values().map(|(_, rows)| rows.len()).sum()]);
+        let (mut parts, mut sources) = (
+            Vec::new(),
+            vec![0; by_type.values().map(|(_, rows)| rows.len()).sum()],
+        );
         by_type
             .values()
             .flat_map(|(_, rows)| rows)
@@ -194,12 +251,18 @@ impl Run<'_> {
                 None => maker.default(position, rows.len())?,
                 Some(ty) => {
                     maker.check_writable(position)?;
-                    maker.store(position, &values.finish(), ty, &|at| format!("row {}", rows[at] + 1))?
+                    maker.store(position, &values.finish(), ty, &|at| {
+                        format!("row {}", rows[at] + 1)
+                    })?
                 }
             });
         }
         let all = Vector::concat(&parts.iter().collect_vec(), column.ty.family());
-        Ok(if parts.len() == 1 { all } else { all.take(&sources) })
+        Ok(if parts.len() == 1 {
+            all
+        } else {
+            all.take(&sources)
+        })
     }
 
     /// Fills the empty `table` from the `old` one's partitions. `origins` gives each column's old position.
@@ -211,11 +274,23 @@ impl Run<'_> {
         origins: &[Option<usize>],
     ) -> Result<Table> {
         let maker = RowMaker::new(self, Arc::new(table), false)?;
-        let (mut writer, place) = (Writer::new(&maker, None, Vec::new())?, |_| "an existing row".to_owned());
-        for rows in source.iter().flat_map(|partition| &partition.segments).map(|segment| segment.batch()) {
+        let (mut writer, place) = (Writer::new(&maker, None, Vec::new())?, |_| {
+            "an existing row".to_owned()
+        });
+        for rows in source
+            .iter()
+            .flat_map(|partition| &partition.segments)
+            .map(|segment| segment.batch())
+        {
             self.limits.check()?;
-            let columns = maker.table.schema.columns.iter().zip(origins).enumerate().map(
-                |(position, (column, origin))| match *origin {
+            let columns = maker
+                .table
+                .schema
+                .columns
+                .iter()
+                .zip(origins)
+                .enumerate()
+                .map(|(position, (column, origin))| match *origin {
                     _ if column.generated.is_some() => Ok(None),
                     Some(at) if old.columns[at].ty == column.ty && !column.unsigned => {
                         Ok(Some(rows.vectors[at].clone()))
@@ -226,18 +301,32 @@ impl Run<'_> {
                             old.columns[at].ty,
                             self.environment.zone,
                         );
-                        maker.store(position, &evaluate(&value, &rows)?, value.ty, &place).map(Some)
+                        maker
+                            .store(position, &evaluate(&value, &rows)?, value.ty, &place)
+                            .map(Some)
                     }
-                    None if column.nullable || column.default.is_some() || column.auto_increment => Ok(None),
-                    None => Ok(Some(Vector::constant(&zero(column.ty), column.ty.family(), rows.rows))),
-                },
-            );
-            writer.write(columns.collect::<Result<_>>()?, rows.rows, &place).map_err(|error| match error
-                .kind()
-            {
-                Code::BadNull => error!(InvalidNull, "Invalid use of NULL value: {}", error.message()),
-                _ => error,
-            })?;
+                    None if column.nullable
+                        || column.default.is_some()
+                        || column.auto_increment =>
+                    {
+                        Ok(None)
+                    }
+                    None => Ok(Some(Vector::constant(
+                        &zero(column.ty),
+                        column.ty.family(),
+                        rows.rows,
+                    ))),
+                });
+            writer
+                .write(columns.collect::<Result<_>>()?, rows.rows, &place)
+                .map_err(|error| match error.kind() {
+                    Code::BadNull => error!(
+                        InvalidNull,
+                        "Invalid use of NULL value: {}",
+                        error.message()
+                    ),
+                    _ => error,
+                })?;
         }
         writer.into_table()
     }

@@ -28,14 +28,20 @@ struct Block {
 impl Block {
     /// Writes the first `rows` rows.
     fn write(&self, rows: usize, writer: &mut Writer) -> Result<()> {
-        let given = self.given.iter().map(|column| column.as_ref().map(|values| values.slice(0, rows)));
+        let given = self
+            .given
+            .iter()
+            .map(|column| column.as_ref().map(|values| values.slice(0, rows)));
         writer.write(given.collect(), rows, &|row| self.records.place(row))
     }
 }
 
 /// Whether the error is about a row, but is found in bulk, once rows no longer know their lines.
 fn lacks_place(code: Code) -> bool {
-    matches!(code, Code::DuplicateEntry | Code::NoPartitionForValue | Code::RowOutsideGivenPartitions)
+    matches!(
+        code,
+        Code::DuplicateEntry | Code::NoPartitionForValue | Code::RowOutsideGivenPartitions
+    )
 }
 
 /// MySQL would read `25.12.24` as a day in 2025, which is not what a spreadsheet means by it.
@@ -43,7 +49,8 @@ fn check_dates(texts: &Vector, column: &Column, place: Place) -> Result<()> {
     let short = |row: &usize| {
         matches!(
             texts.bytes(*row),
-            [b'0'..=b'9', b'.' | b'/' | b'-', ..] | [b'0'..=b'9', b'0'..=b'9', b'.' | b'/' | b'-', ..]
+            [b'0'..=b'9', b'.' | b'/' | b'-', ..]
+                | [b'0'..=b'9', b'0'..=b'9', b'.' | b'/' | b'-', ..]
         )
     };
     if column.ty.has_date()
@@ -65,7 +72,9 @@ impl Run<'_> {
         self.refuse_hints(&load.target);
         let maker = RowMaker::new(self, self.table(&load.target.table)?, load.target.ignore)?;
         let mut writer = Writer::new(&maker, Some(&load.target), Vec::new())?;
-        let read = self.read_blocks(load, &maker, &mut |block| block.write(block.records.rows, &mut writer));
+        let read = self.read_blocks(load, &maker, &mut |block| {
+            block.write(block.records.rows, &mut writer)
+        });
         match read.and_then(|()| writer.finish(self)) {
             // A pipe cannot be read again.
             Err(error) if lacks_place(error.kind()) && Path::new(&load.path).is_file() => {
@@ -87,8 +96,8 @@ impl Run<'_> {
                 writer.into_table()
             };
             let loaded = with_first(block.records.rows).map_err(|error| {
-                let row =
-                    Vec::from_iter(1..block.records.rows).partition_point(|&rows| with_first(rows).is_ok());
+                let row = Vec::from_iter(1..block.records.rows)
+                    .partition_point(|&rows| with_first(rows).is_ok());
                 match with_first(row + 1).err().unwrap_or(error) {
                     error if lacks_place(error.kind()) => {
                         error.with_suffix(format!(" at {}", block.records.place(row)))
@@ -109,19 +118,31 @@ impl Run<'_> {
     ) -> Result<()> {
         let schema = &maker.table.schema;
         let names = if load.fields.is_empty() {
-            schema.columns.iter().map(|column| column.name.clone()).collect()
+            schema
+                .columns
+                .iter()
+                .map(|column| column.name.clone())
+                .collect()
         } else {
             load.fields.clone()
         };
-        let (fields, columns): (Vec<usize>, Vec<String>) =
-            names.iter().cloned().enumerate().filter(|(_, name)| !name.starts_with('@')).unzip();
+        let (fields, columns): (Vec<usize>, Vec<String>) = names
+            .iter()
+            .cloned()
+            .enumerate()
+            .filter(|(_, name)| !name.starts_with('@'))
+            .unzip();
         let stored = fields
             .into_iter()
             .zip(positions(schema, Some(&columns))?)
             .filter(|&(_, at)| schema.columns[at].generated.is_none())
             .collect_vec();
         // SET sees each field as the text that was read.
-        let mut scope = RowScope::of(&schema.name, names.iter().map(|name| (name.as_str(), Type::TEXT)), 0);
+        let mut scope = RowScope::of(
+            &schema.name,
+            names.iter().map(|name| (name.as_str(), Type::TEXT)),
+            0,
+        );
         let computed: Vec<_> = load
             .assignments
             .iter()
@@ -129,19 +150,35 @@ impl Run<'_> {
             .try_collect()?;
         let convert = |mut records: Records| {
             let fields = Batch::numbered(std::mem::take(&mut records.columns), records.rows);
-            let (mut given, place) = (vec![None; schema.columns.len()], |row: usize| records.place(row));
+            let (mut given, place) = (vec![None; schema.columns.len()], |row: usize| {
+                records.place(row)
+            });
             // Text made from a block that is not all UTF-8 is checked as it is stored.
-            let unchecked = |ty: Type| if matches!(ty, Type::Text(_)) { records.ty } else { ty };
+            let unchecked = |ty: Type| {
+                if matches!(ty, Type::Text(_)) {
+                    records.ty
+                } else {
+                    ty
+                }
+            };
             for &(field, position) in &stored {
                 check_dates(&fields.vectors[field], &schema.columns[position], &place)?;
-                given[position] =
-                    Some(maker.store(position, &fields.vectors[field], records.ty, &place)?.compacted());
+                given[position] = Some(
+                    maker
+                        .store(position, &fields.vectors[field], records.ty, &place)?
+                        .compacted(),
+                );
             }
             for (position, value) in &computed {
                 given[*position] = value
                     .as_ref()
                     .map(|value| {
-                        maker.store(*position, &evaluate(value, &fields)?, unchecked(value.ty), &place)
+                        maker.store(
+                            *position,
+                            &evaluate(value, &fields)?,
+                            unchecked(value.ty),
+                            &place,
+                        )
                     })
                     .transpose()?;
             }
@@ -149,8 +186,11 @@ impl Run<'_> {
         };
         let mut consume = |block: Block, done: u64, total: u64| {
             self.limits.check()?;
-            *self.session.monitor.progress.lock() =
-                Some(Progress { label: "bytes loaded".into(), done, total });
+            *self.session.monitor.progress.lock() = Some(Progress {
+                label: "bytes loaded".into(),
+                done,
+                total,
+            });
             each(block)
         };
         read_delimited(

@@ -18,7 +18,10 @@ use crate::parser::{Target, parse_hints};
 impl Run<'_> {
     fn refuse_hints(&self, target: &Target) {
         for hint in parse_hints(&target.hints) {
-            self.warn(error!(Hint, "The hint {} is not used: the statement has no plain SELECT", hint.text));
+            self.warn(error!(
+                Hint,
+                "The hint {} is not used: the statement has no plain SELECT", hint.text
+            ));
         }
     }
 }

@@ -52,11 +52,21 @@ fn declared_limits(column: &Column) -> Vec<(Comparison, Value)> {
     if column.unsigned && !column.ty.is_integer() {
         limits.push((Comparison::Lt, zero(column.ty)));
     }
-    if let (Type::Float { single, scale: Some(scale) }, Some(width)) = (column.ty, column.width) {
+    if let (
+        Type::Float {
+            single,
+            scale: Some(scale),
+        },
+        Some(width),
+    ) = (column.ty, column.width)
+    {
         let nines = "9".repeat(width.into());
         let most = number::parse_float(format!("{nines}e-{scale}").as_bytes()).0;
         let most = if single { f64::from(most as f32) } else { most };
-        limits.extend([(Comparison::Lt, Value::Float(-most)), (Comparison::Gt, Value::Float(most))]);
+        limits.extend([
+            (Comparison::Lt, Value::Float(-most)),
+            (Comparison::Gt, Value::Float(most)),
+        ]);
     }
     limits
 }
@@ -64,24 +74,42 @@ fn declared_limits(column: &Column) -> Vec<(Comparison, Value)> {
 fn flaw_error(kind: FlawKind, column: &Column, value: &str, place: &str) -> Error {
     let (name, value): (_, String) = (&column.name, value.chars().take(64).collect());
     let of_type = column.ty.to_string();
-    let of_type =
-        if column.ty.is_integer() { "integer" } else { of_type.split('(').next().unwrap_or_default() };
+    let of_type = if column.ty.is_integer() {
+        "integer"
+    } else {
+        of_type.split('(').next().unwrap_or_default()
+    };
     match kind {
         FlawKind::OutOfRange => {
-            error!(OutOfRangeForColumn, "Out of range value for column '{name}' at {place}")
+            error!(
+                OutOfRangeForColumn,
+                "Out of range value for column '{name}' at {place}"
+            )
         }
         FlawKind::Truncated => error!(Truncated, "Data truncated for column '{name}' at {place}"),
         FlawKind::TooLong => error!(TooLong, "Data too long for column '{name}' at {place}"),
         FlawKind::NotANumber => {
-            error!(WrongValueForColumn, "Incorrect {of_type} value: '{value}' for column '{name}' at {place}")
+            error!(
+                WrongValueForColumn,
+                "Incorrect {of_type} value: '{value}' for column '{name}' at {place}"
+            )
         }
         FlawKind::NotText => {
-            error!(WrongValueForColumn, "Incorrect string value, not UTF-8, for column '{name}' at {place}")
+            error!(
+                WrongValueForColumn,
+                "Incorrect string value, not UTF-8, for column '{name}' at {place}"
+            )
         }
         FlawKind::BadTemporal => {
-            error!(WrongValue, "Incorrect {of_type} value: '{value}' for column '{name}' at {place}")
+            error!(
+                WrongValue,
+                "Incorrect {of_type} value: '{value}' for column '{name}' at {place}"
+            )
         }
-        FlawKind::BadJson => error!(InvalidJson, "Invalid JSON text for column '{name}' at {place}"),
+        FlawKind::BadJson => error!(
+            InvalidJson,
+            "Invalid JSON text for column '{name}' at {place}"
+        ),
     }
 }
 
@@ -89,37 +117,54 @@ fn flaw_error(kind: FlawKind, column: &Column, value: &str, place: &str) -> Erro
 fn or_else(values: &Vector, mut other: impl FnMut(usize) -> Value) -> Vector {
     let mut filled = Builder::new(values.family(), values.len());
     (0..values.len()).for_each(|row| {
-        if values.is_null(row) { filled.push(&other(row)) } else { filled.push_from(values, row) }
+        if values.is_null(row) {
+            filled.push(&other(row))
+        } else {
+            filled.push_from(values, row)
+        }
     });
     filled.finish()
 }
 
 impl RowMaker {
     pub fn new(run: &Run, table: Arc<Table>, ignore: bool) -> Result<Self> {
-        let (schema, zone, has_mode) =
-            (&table.schema, run.environment.zone, |mode: &str| run.session.variables.lists("sql_mode", mode));
+        let (schema, zone, has_mode) = (&table.schema, run.environment.zone, |mode: &str| {
+            run.session.variables.lists("sql_mode", mode)
+        });
         let scope = RowScope::of(
             &schema.name,
-            schema.columns.iter().map(|column| (column.name.as_str(), column.ty)),
+            schema
+                .columns
+                .iter()
+                .map(|column| (column.name.as_str(), column.ty)),
             zone,
         );
         let mut binder = crate::binder::Binder::new(run, "");
-        let texts = schema
-            .columns
-            .iter()
-            .map(|column| column.generated.as_ref().map(|(text, _)| text).or(column.default.as_ref()));
+        let texts = schema.columns.iter().map(|column| {
+            column
+                .generated
+                .as_ref()
+                .map(|(text, _)| text)
+                .or(column.default.as_ref())
+        });
         let values = texts
-            .map(|text| text.map(|text| binder.bind_stored_expression(text, &scope)).transpose())
+            .map(|text| {
+                text.map(|text| binder.bind_stored_expression(text, &scope))
+                    .transpose()
+            })
             .collect::<Result<_>>()?;
-        let checks = schema
-            .checks
-            .iter()
-            .map(|check| Ok(binder.bind_stored_expression(&check.condition, &scope)?.negated()));
+        let checks = schema.checks.iter().map(|check| {
+            Ok(binder
+                .bind_stored_expression(&check.condition, &scope)?
+                .negated())
+        });
         Ok(Self {
             checks: checks.collect::<Result<_>>()?,
             values,
             strict: !ignore
-                && ["STRICT_ALL_TABLES", "STRICT_TRANS_TABLES", "TRADITIONAL"].into_iter().any(has_mode),
+                && ["STRICT_ALL_TABLES", "STRICT_TRANS_TABLES", "TRADITIONAL"]
+                    .into_iter()
+                    .any(has_mode),
             ignore,
             zero_is_a_value: has_mode("NO_AUTO_VALUE_ON_ZERO"),
             zone,
@@ -143,14 +188,23 @@ impl RowMaker {
     }
 
     /// Values of type `from`, as the column at `position` stores them.
-    pub fn store(&self, position: usize, values: &Vector, from: Type, place: Place) -> Result<Vector> {
+    pub fn store(
+        &self,
+        position: usize,
+        values: &Vector,
+        from: Type,
+        place: Place,
+    ) -> Result<Vector> {
         let column = &self.table.schema.columns[position];
         let (mut stored, mut flaw) = convert(values, from, column.ty, CastMode::Store)?;
         for (beyond, limit) in declared_limits(column) {
             let limits = Vector::constant(&limit, column.ty.family(), stored.len());
             let outside = compare_vectors(beyond, &stored, &limits, Collation::Binary).truth();
             if let Some(row) = outside.set_indices().next() {
-                flaw = flaw.or(Some(Flaw { row, kind: FlawKind::OutOfRange }));
+                flaw = flaw.or(Some(Flaw {
+                    row,
+                    kind: FlawKind::OutOfRange,
+                }));
                 let mut clamped = Builder::new(column.ty.family(), stored.len());
                 for (row, outside) in outside.iter().enumerate() {
                     clamped.push_from(if outside { &limits } else { &stored }, row);
@@ -160,14 +214,29 @@ impl RowMaker {
         }
         if let Some(Flaw { row, kind }) = flaw {
             let error = flaw_error(kind, column, &values.value(row).display(from), &place(row));
-            self.object(!self.strict && !matches!(kind, FlawKind::BadJson | FlawKind::NotText), error)?;
-            stored = or_else(&stored, |row| if values.is_null(row) { Value::Null } else { zero(column.ty) });
+            self.object(
+                !self.strict && !matches!(kind, FlawKind::BadJson | FlawKind::NotText),
+                error,
+            )?;
+            stored = or_else(&stored, |row| {
+                if values.is_null(row) {
+                    Value::Null
+                } else {
+                    zero(column.ty)
+                }
+            });
         }
         if let Type::Timestamp(_) = column.ty {
             let utc = stored
                 .clamped()
                 .iter()
-                .map(|&local| if local == temporal::ZERO_DATETIME { local } else { local - self.zone })
+                .map(|&local| {
+                    if local == temporal::ZERO_DATETIME {
+                        local
+                    } else {
+                        local - self.zone
+                    }
+                })
                 .collect();
             stored = Vector::from_i64s(utc).with_nulls(stored.nulls.as_ref());
         }
@@ -175,7 +244,9 @@ impl RowMaker {
     }
 
     fn computed(&self, position: usize, value: &Expr, rows: &Batch) -> Result<Vector> {
-        self.store(position, &evaluate(value, rows)?, value.ty, &|row| format!("row {}", row + 1))
+        self.store(position, &evaluate(value, rows)?, value.ty, &|row| {
+            format!("row {}", row + 1)
+        })
     }
 
     /// A generated column's is NULL until the row is whole.
@@ -183,13 +254,23 @@ impl RowMaker {
         let column = &self.table.schema.columns[position];
         let value = match &self.values[position] {
             Some(value) if column.generated.is_none() => {
-                return self.computed(position, value, &Batch { rows, ..Batch::default() });
+                return self.computed(
+                    position,
+                    value,
+                    &Batch {
+                        rows,
+                        ..Batch::default()
+                    },
+                );
             }
             None if !column.nullable && !column.auto_increment => {
                 let excused = !self.strict || matches!(column.ty, Type::Enum(_));
                 self.object(
                     excused,
-                    error!(NoDefault, "Field '{}' doesn't have a default value", column.name),
+                    error!(
+                        NoDefault,
+                        "Field '{}' doesn't have a default value", column.name
+                    ),
                 )?;
                 zero(column.ty)
             }
@@ -213,12 +294,26 @@ impl RowMaker {
 
     /// Numbers the rows that have no number, and gives the first that it gave out.
     pub fn number(&self, rows: &mut Batch, next: &mut u64) -> Result<Option<u64>> {
-        let Some(position) = self.table.schema.columns.iter().position(|column| column.auto_increment) else {
+        let Some(position) = self
+            .table
+            .schema
+            .columns
+            .iter()
+            .position(|column| column.auto_increment)
+        else {
             return Ok(None);
         };
-        let (given, ty, mut first) = (&rows.vectors[position], self.table.schema.columns[position].ty, None);
+        let (given, ty, mut first) = (
+            &rows.vectors[position],
+            self.table.schema.columns[position].ty,
+            None,
+        );
         let each = (0..rows.rows).map(|row| {
-            let mut value = if given.is_null(row) { 0 } else { given.exact(row).as_i128() };
+            let mut value = if given.is_null(row) {
+                0
+            } else {
+                given.exact(row).as_i128()
+            };
             if given.is_null(row) || (value == 0 && !self.zero_is_a_value) {
                 value = (*next).into();
                 first.get_or_insert(*next);
@@ -253,7 +348,12 @@ impl RowMaker {
             {
                 self.object(
                     self.ignore,
-                    error!(BadNull, "Column '{}' cannot be null at {}", column.name, place(row)),
+                    error!(
+                        BadNull,
+                        "Column '{}' cannot be null at {}",
+                        column.name,
+                        place(row)
+                    ),
                 )?;
                 rows.vectors[position] = or_else(values, |_| zero(column.ty));
             }
@@ -264,7 +364,12 @@ impl RowMaker {
             if let Some(row) = broken.set_indices().next() {
                 self.object(
                     self.ignore,
-                    error!(CheckViolated, "Check constraint '{}' is violated at {}", check.name, place(row)),
+                    error!(
+                        CheckViolated,
+                        "Check constraint '{}' is violated at {}",
+                        check.name,
+                        place(row)
+                    ),
                 )?;
                 passing = Some(passing.map_or(!&broken, |passing| &passing & &!&broken));
             }
@@ -300,12 +405,18 @@ impl RowMaker {
         for (position, column) in self.table.schema.columns.iter().enumerate() {
             if column.touched_on_update && assigned.iter().all(|(own, _)| *own != position) {
                 let step = 10_i64.pow(6 - u32::from(column.ty.scale()));
-                let now = Expr::literal(Value::int((self.now + self.zone) / step * step), Type::DateTime(6));
+                let now = Expr::literal(
+                    Value::int((self.now + self.zone) / step * step),
+                    Type::DateTime(6),
+                );
                 new.vectors[position] = self.computed(position, &now, &new)?;
             }
         }
         Ok(match self.finish(&mut new, &place)? {
-            Some(passing) => (passing.iter().map(|&at| changed[at as usize]).collect(), new.take(&passing)),
+            Some(passing) => (
+                passing.iter().map(|&at| changed[at as usize]).collect(),
+                new.take(&passing),
+            ),
             None => (changed, new),
         })
     }

@@ -36,7 +36,11 @@ pub struct Writer<'m> {
 }
 
 fn key_values(index: &Index, rows: &Batch) -> Vec<Vector> {
-    index.columns.iter().map(|column| column.values(&rows.vectors)).collect()
+    index
+        .columns
+        .iter()
+        .map(|column| column.values(&rows.vectors))
+        .collect()
 }
 
 impl<'m> Writer<'m> {
@@ -54,18 +58,27 @@ impl<'m> Writer<'m> {
             .map(|target| table.named(&target.partitions))
             .transpose()?;
         let (editor, next_number) = (Editor::new(Table::clone(table)), table.next_auto_increment);
-        Ok(Self { maker, on_clash, allowed, editor, next_number, first_number: None, affected: 0 })
+        Ok(Self {
+            maker,
+            on_clash,
+            allowed,
+            editor,
+            next_number,
+            first_number: None,
+            affected: 0,
+        })
     }
 
     /// `given` holds the stored values of some columns. The others get their defaults. Any beyond
     /// the table's own are there for the updates to read.
     pub fn write(&mut self, given: Vec<Option<Vector>>, count: usize, place: Place) -> Result<()> {
-        let columns = given
-            .into_iter()
-            .enumerate()
-            .map(|(position, values)| values.map_or_else(|| self.maker.default(position, count), Ok));
+        let columns = given.into_iter().enumerate().map(|(position, values)| {
+            values.map_or_else(|| self.maker.default(position, count), Ok)
+        });
         let mut rows = Batch::numbered(columns.collect::<Result<_>>()?, count);
-        self.first_number = self.first_number.or(self.maker.number(&mut rows, &mut self.next_number)?);
+        self.first_number = self
+            .first_number
+            .or(self.maker.number(&mut rows, &mut self.next_number)?);
         if let Some(passing) = self.maker.finish(&mut rows, place)? {
             rows = rows.take(&passing);
         }
@@ -100,15 +113,25 @@ impl<'m> Writer<'m> {
         };
         match places.iter().find(|place| !fits(place)) {
             None => return Ok(rows),
-            Some(&ABSENT) => self
-                .maker
-                .object(self.maker.ignore, error!(NoPartitionForValue, "Table has no partition for value"))?,
+            Some(&ABSENT) => self.maker.object(
+                self.maker.ignore,
+                error!(NoPartitionForValue, "Table has no partition for value"),
+            )?,
             Some(_) => self.maker.object(
                 self.maker.ignore,
-                error!(RowOutsideGivenPartitions, "Found a row not matching the given partition set"),
+                error!(
+                    RowOutsideGivenPartitions,
+                    "Found a row not matching the given partition set"
+                ),
             )?,
         }
-        Ok(rows.take(&places.iter().positions(fits).map(|row| row as u32).collect_vec()))
+        Ok(rows.take(
+            &places
+                .iter()
+                .positions(fits)
+                .map(|row| row as u32)
+                .collect_vec(),
+        ))
     }
 
     /// For each row, the stored rows that have one of its keys, in the order of the keys.
@@ -118,7 +141,8 @@ impl<'m> Writer<'m> {
         if places.contains(&ABSENT) {
             bail!(NoPartitionForValue, "Table has no partition for value");
         }
-        let by_partition = (0..rows.rows as u32).into_group_map_by(|&row| places[row as usize] as usize);
+        let by_partition =
+            (0..rows.rows as u32).into_group_map_by(|&row| places[row as usize] as usize);
         for index in table.schema.unique_keys() {
             let values = key_values(index, rows);
             if table.schema.is_local(&index.columns) {
@@ -130,7 +154,9 @@ impl<'m> Writer<'m> {
                 }
             } else {
                 (0..table.partitions.len()).for_each(|partition| {
-                    table.find(partition, &index.columns, &values, |row, id| clashes[row].push(id))
+                    table.find(partition, &index.columns, &values, |row, id| {
+                        clashes[row].push(id)
+                    })
                 });
             }
         }
@@ -142,8 +168,11 @@ impl<'m> Writer<'m> {
         let schema = &self.maker.table.schema;
         let repeats = schema.unique_keys().filter_map(|index| {
             let values = key_values(index, rows);
-            let (_, numbers) =
-                KeyTable::of(index.columns.iter().map(|column| column.collation), &values, rows.rows);
+            let (_, numbers) = KeyTable::of(
+                index.columns.iter().map(|column| column.collation),
+                &values,
+                rows.rows,
+            );
             let mut next = 0;
             let is_new = |number: u32| {
                 let new = number == next;
@@ -157,7 +186,9 @@ impl<'m> Writer<'m> {
                 .position(|(row, new)| !new && values.iter().all(|column| !column.is_null(row)))
         });
         let mut hit = foldhash::HashSet::default();
-        let shared = clashes.iter().position(|ids| ids.iter().unique().any(|id| !hit.insert(*id)));
+        let shared = clashes
+            .iter()
+            .position(|ids| ids.iter().unique().any(|id| !hit.insert(*id)));
         // An update of a key may make or undo a clash with any later row.
         let keyed = |position: usize| {
             let generated = |at: usize| schema.columns[at].generated.is_some();
@@ -167,8 +198,15 @@ impl<'m> Writer<'m> {
                 .any(|column| column.position == position || generated(column.position))
         };
         let rekeys = matches!(&self.on_clash, OnClash::Update(updates) if updates.iter().any(|(position, _)| keyed(*position)));
-        let after_rekeying = clashes.iter().position(|ids| rekeys && !ids.is_empty()).map(|row| row.max(1));
-        repeats.chain(shared).chain(after_rekeying).min().unwrap_or(rows.rows)
+        let after_rekeying = clashes
+            .iter()
+            .position(|ids| rekeys && !ids.is_empty())
+            .map(|row| row.max(1));
+        repeats
+            .chain(shared)
+            .chain(after_rekeying)
+            .min()
+            .unwrap_or(rows.rows)
     }
 
     /// Writes some leading rows, at least one, and says how many.
@@ -180,17 +218,23 @@ impl<'m> Writer<'m> {
         let (mut deleted, mut added) = (Vec::new(), vec![rows.take(&free)]);
         match &self.on_clash {
             OnClash::Replace => {
-                (deleted, added) =
-                    (clashes.iter().flatten().copied().unique().collect(), vec![rows.slice(0, clashes.len())])
+                (deleted, added) = (
+                    clashes.iter().flatten().copied().unique().collect(),
+                    vec![rows.slice(0, clashes.len())],
+                )
             }
             OnClash::Update(updates) => {
-                let ids = clashing.iter().map(|&row| clashes[row as usize][0]).collect_vec();
+                let ids = clashing
+                    .iter()
+                    .map(|&row| clashes[row as usize][0])
+                    .collect_vec();
                 if let Some(old) = self.editor.table().fetch(&ids) {
                     let both = Batch::numbered(
                         [old.vectors.clone(), rows.take(&clashing).vectors].concat(),
                         old.rows,
                     );
-                    let value = |value: &Expr| evaluate(value, &both).map(|values| (values, value.ty));
+                    let value =
+                        |value: &Expr| evaluate(value, &both).map(|values| (values, value.ty));
                     let assigned: Vec<Assigned> = updates
                         .iter()
                         .map(|(at, new)| Ok((*at, new.as_ref().map(value).transpose()?)))
@@ -203,24 +247,38 @@ impl<'m> Writer<'m> {
             _ if clashing.is_empty() => {}
             _ => self.maker.object(
                 true,
-                error!(DuplicateEntry, "{} rows with a duplicate key were skipped", clashing.len()),
+                error!(
+                    DuplicateEntry,
+                    "{} rows with a duplicate key were skipped",
+                    clashing.len()
+                ),
             )?,
         }
         self.affected += (deleted.len() + added.iter().map(|rows| rows.rows).sum::<usize>()) as u64;
         self.editor.delete(deleted);
-        added.into_iter().filter(|rows| rows.rows > 0).try_for_each(|rows| self.append(rows))?;
+        added
+            .into_iter()
+            .filter(|rows| rows.rows > 0)
+            .try_for_each(|rows| self.append(rows))?;
         self.editor.apply().map(|()| clashes.len())
     }
 
     pub fn into_table(self) -> Result<Table> {
-        Ok(Table { next_auto_increment: self.next_number, ..self.editor.finish()? })
+        Ok(Table {
+            next_auto_increment: self.next_number,
+            ..self.editor.finish()?
+        })
     }
 
     pub fn finish(self, run: &mut Run) -> Result<()> {
         let (maker, affected, first_number) = (self.maker, self.affected, self.first_number);
         let table = self.into_table()?;
         run.edit().put(table);
-        maker.warnings.lock().drain(..).for_each(|warning| run.warn(warning));
+        maker
+            .warnings
+            .lock()
+            .drain(..)
+            .for_each(|warning| run.warn(warning));
         run.affected = Some(affected);
         run.session.last_insert_id = first_number.unwrap_or(run.session.last_insert_id);
         Ok(())

@@ -7,8 +7,17 @@ use super::{Heading, Monitor, Progress, Rows, Session, Sink, SqlError, Summary};
 
 impl Session for shoal::Session {
     fn run(&mut self, sql: &str, sink: &mut dyn Sink) -> Result<Summary, SqlError> {
-        let shoal::Summary { affected_rows, warnings, trace, .. } = self.run(sql, &mut Relay(sink))?;
-        Ok(Summary { affected_rows, warnings: warnings.into_iter().map(Into::into).collect(), trace })
+        let shoal::Summary {
+            affected_rows,
+            warnings,
+            trace,
+            ..
+        } = self.run(sql, &mut Relay(sink))?;
+        Ok(Summary {
+            affected_rows,
+            warnings: warnings.into_iter().map(Into::into).collect(),
+            trace,
+        })
     }
 
     fn database(&self) -> Option<&str> {
@@ -26,7 +35,11 @@ impl Monitor for shoal::Monitor {
     }
 
     fn progress(&self) -> Option<Progress> {
-        self.progress().map(|shoal::Progress { label, done, total, .. }| Progress { label, done, total })
+        self.progress().map(
+            |shoal::Progress {
+                 label, done, total, ..
+             }| Progress { label, done, total },
+        )
     }
 }
 
@@ -34,8 +47,10 @@ struct Relay<'a>(&'a mut dyn Sink);
 
 impl shoal::Sink for Relay<'_> {
     fn start(&mut self, columns: &[shoal::Column]) -> io::Result<()> {
-        let headings =
-            columns.iter().map(|column| Heading { name: column.name().into(), kind: column.kind() });
+        let headings = columns.iter().map(|column| Heading {
+            name: column.name().into(),
+            kind: column.kind(),
+        });
         self.0.start(headings.collect())
     }
 

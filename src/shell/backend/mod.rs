@@ -69,7 +69,10 @@ impl dyn Session + '_ {
 
     /// Streams a result to `visit`, until that fails.
     pub fn each_row(&mut self, sql: &str, visit: impl FnMut(&mut Row) -> Result<()>) -> Result<()> {
-        let mut visitor = RowVisitor { visit, failure: None };
+        let mut visitor = RowVisitor {
+            visit,
+            failure: None,
+        };
         let outcome = self.run(sql, &mut visitor);
         visitor.failure.map_or_else(|| Ok(outcome.map(drop)?), Err)
     }

@@ -41,13 +41,19 @@ pub struct Row<'a> {
 
 impl<'a> Row<'a> {
     pub fn first_of(rows: &'a dyn Rows) -> Self {
-        Self { rows, index: 0, scratch: Vec::new() }
+        Self {
+            rows,
+            index: 0,
+            scratch: Vec::new(),
+        }
     }
 
     /// The exact text of a value; `None` for NULL.
     pub fn value(&mut self, column: usize) -> Option<&[u8]> {
         self.scratch.clear();
-        self.rows.write(self.index, column, &mut self.scratch).then_some(&self.scratch)
+        self.rows
+            .write(self.index, column, &mut self.scratch)
+            .then_some(&self.scratch)
     }
 }
 
@@ -73,19 +79,33 @@ impl SqlError {
     pub const NOT_SUPPORTED: u16 = 1235;
 
     pub(super) fn new(code: u16, message: String) -> Self {
-        Self { code, sqlstate: "HY000".into(), message, span: None }
+        Self {
+            code,
+            sqlstate: "HY000".into(),
+            message,
+            span: None,
+        }
     }
 
     pub(super) fn unsupported(message: String) -> Self {
-        Self { sqlstate: "0A000".into(), ..Self::new(Self::NOT_SUPPORTED, message) }
+        Self {
+            sqlstate: "0A000".into(),
+            ..Self::new(Self::NOT_SUPPORTED, message)
+        }
     }
 
     pub(super) fn cannot_connect(place: &str, reason: &str) -> Self {
-        Self::new(CANNOT_CONNECT, format!("Can't connect to the server at {place}: {reason}"))
+        Self::new(
+            CANNOT_CONNECT,
+            format!("Can't connect to the server at {place}: {reason}"),
+        )
     }
 
     pub(super) fn connection_lost(reason: &str) -> Self {
-        Self::new(CONNECTION_LOST, format!("Lost the connection to the server: {reason}"))
+        Self::new(
+            CONNECTION_LOST,
+            format!("Lost the connection to the server: {reason}"),
+        )
     }
 
     /// Whether the session can run nothing more.
@@ -96,7 +116,11 @@ impl SqlError {
 
 impl fmt::Display for SqlError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "ERROR {} ({}): {}", self.code, self.sqlstate, self.message)
+        write!(
+            f,
+            "ERROR {} ({}): {}",
+            self.code, self.sqlstate, self.message
+        )
     }
 }
 
@@ -110,7 +134,9 @@ impl<const N: usize> Sink for Collector<N> {
         let mut row = Row::first_of(rows);
         for index in 0..rows.len() {
             row.index = index;
-            let text = |column| String::from_utf8_lossy(row.value(column).unwrap_or_default()).into_owned();
+            let text = |column| {
+                String::from_utf8_lossy(row.value(column).unwrap_or_default()).into_owned()
+            };
             self.0.push(std::array::from_fn(text));
         }
         Ok(())

@@ -49,7 +49,9 @@ impl Dump {
         let views = self.ordered_views(&schemas)?;
 
         print("SET NAMES utf8mb4")?;
-        CHANGED_VARIABLES.iter().try_for_each(|name| print(&format!("SET @saved_{name} = @@{name}")))?;
+        CHANGED_VARIABLES
+            .iter()
+            .try_for_each(|name| print(&format!("SET @saved_{name} = @@{name}")))?;
         print(SET_TIME_ZONE)?;
         print(SET_SQL_MODE)?;
         for schema in &schemas {
@@ -59,7 +61,9 @@ impl Dump {
             print(&format!("\nUSE {}", quote_name(&view.database)))?;
             print(&view.definition)?;
         }
-        CHANGED_VARIABLES.iter().try_for_each(|name| print(&format!("SET {name} = @saved_{name}")))?;
+        CHANGED_VARIABLES
+            .iter()
+            .try_for_each(|name| print(&format!("SET {name} = @saved_{name}")))?;
 
         let mut tables = schemas.iter().flat_map(|schema| &schema.tables);
         if !self.placement && tables.any(|table| table.placement().next().is_some()) {
@@ -79,8 +83,9 @@ impl Dump {
             }
         }
         // Every file starts with this one, and a server's user may have no right to create it.
-        schemas
-            .retain(|schema| schema.name != "test" || !schema.tables.is_empty() || !schema.views.is_empty());
+        schemas.retain(|schema| {
+            schema.name != "test" || !schema.tables.is_empty() || !schema.views.is_empty()
+        });
         Ok(schemas)
     }
 
@@ -94,18 +99,27 @@ impl Dump {
                 scratch.execute(&table.definition_without_placement())?;
             }
         }
-        Ok(schema::create_views(scratch, schemas.iter().flat_map(|schema| &schema.views).collect()))
+        Ok(schema::create_views(
+            scratch,
+            schemas.iter().flat_map(|schema| &schema.views).collect(),
+        ))
     }
 
     fn print_tables(&self, source: &mut dyn Session, schema: &Schema) -> Result<()> {
         print(&format!("\n{}", schema.definition))?;
         print(&format!("USE {}", quote_name(&schema.name)))?;
         if self.placement {
-            schema.table_groups(source)?.iter().try_for_each(|group| print(group))?;
+            schema
+                .table_groups(source)?
+                .iter()
+                .try_for_each(|group| print(group))?;
         }
         for table in &schema.tables {
-            let definition =
-                if self.placement { table.definition.clone() } else { table.definition_without_placement() };
+            let definition = if self.placement {
+                table.definition.clone()
+            } else {
+                table.definition_without_placement()
+            };
             print(&format!("\n{definition}"))?;
             if !self.no_data {
                 rows::read(source, table, "TRUE", |insert, _| print(insert))?;
@@ -116,6 +130,10 @@ impl Dump {
 }
 
 fn print(statement: &str) -> Result<()> {
-    let shown = if *terminal::ATTACHED { terminal::visible(statement) } else { statement.into() };
+    let shown = if *terminal::ATTACHED {
+        terminal::visible(statement)
+    } else {
+        statement.into()
+    };
     terminal::write(format!("{shown};\n").as_bytes()).context("Cannot write the dump")
 }

@@ -17,9 +17,12 @@ pub fn requoted(definition: String) -> String {
         return definition;
     }
     let escaped = |member: &Captures<str>| member[0].replace('\\', r"\\").replace('\'', "''");
-    let mut lines = definition.lines().map(|line| match LISTS.iter().any(|list| line.contains(list)) {
-        true => MEMBER.replace_all(line, escaped),
-        false => line.into(),
-    });
+    let mut lines =
+        definition
+            .lines()
+            .map(|line| match LISTS.iter().any(|list| line.contains(list)) {
+                true => MEMBER.replace_all(line, escaped),
+                false => line.into(),
+            });
     lines.join("\n")
 }

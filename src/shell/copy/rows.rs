@@ -87,29 +87,39 @@ pub fn read(
     condition: &str,
     mut take: impl FnMut(&str, u64) -> Result<()>,
 ) -> Result<u64> {
-    let columns = table.columns.iter().filter(|column| !column.is_generated).collect_vec();
-    let names = columns.iter().map(|column| quote_name(&column.name)).join(", ");
+    let columns = table
+        .columns
+        .iter()
+        .filter(|column| !column.is_generated)
+        .collect_vec();
+    let names = columns
+        .iter()
+        .map(|column| quote_name(&column.name))
+        .join(", ");
     let opening = format!("INSERT INTO {} ({names}) VALUES", quote_name(&table.name));
     let values = columns.iter().map(|column| selected(column)).join(", ");
     let values = if values.is_empty() { "1" } else { &values };
     let (mut statement, mut count) = (String::new(), 0);
-    session.each_row(&format!("SELECT {values} FROM {} WHERE {condition}", table.path), |row| {
-        statement.extend([if statement.is_empty() { &opening } else { "," }, "\n("]);
-        for (at, column) in columns.iter().enumerate() {
-            statement.extend((at > 0).then_some(','));
-            match row.value(at) {
-                Some(value) => column.notation.write(value, &mut statement),
-                None => statement += "NULL",
+    session.each_row(
+        &format!("SELECT {values} FROM {} WHERE {condition}", table.path),
+        |row| {
+            statement.extend([if statement.is_empty() { &opening } else { "," }, "\n("]);
+            for (at, column) in columns.iter().enumerate() {
+                statement.extend((at > 0).then_some(','));
+                match row.value(at) {
+                    Some(value) => column.notation.write(value, &mut statement),
+                    None => statement += "NULL",
+                }
             }
-        }
-        statement.push(')');
-        count += 1;
-        if statement.len() >= STATEMENT_BYTES {
-            take(&statement, count)?;
-            statement.clear();
-        }
-        Ok(())
-    })?;
+            statement.push(')');
+            count += 1;
+            if statement.len() >= STATEMENT_BYTES {
+                take(&statement, count)?;
+                statement.clear();
+            }
+            Ok(())
+        },
+    )?;
     if !statement.is_empty() {
         take(&statement, count)?;
     }
@@ -117,6 +127,9 @@ pub fn read(
 }
 
 pub fn count(session: &mut dyn Session, table: &Table, condition: &str) -> Result<u64> {
-    let counted = session.texts(&format!("SELECT COUNT(*) FROM {} WHERE {condition}", table.path))?;
+    let counted = session.texts(&format!(
+        "SELECT COUNT(*) FROM {} WHERE {condition}",
+        table.path
+    ))?;
     Ok(counted.first().map_or("", |[count]| count).parse()?)
 }

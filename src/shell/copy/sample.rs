@@ -35,8 +35,12 @@ pub struct Sample {
 
 /// The sign is required, since 0.5 could mean a half.
 fn percentage(text: &str) -> Result<f64> {
-    let number = text.strip_suffix('%').and_then(|digits| digits.parse().ok());
-    number.filter(|number| (0.0..=100.0).contains(number)).context("it takes 0% to 100%, with the sign")
+    let number = text
+        .strip_suffix('%')
+        .and_then(|digits| digits.parse().ok());
+    number
+        .filter(|number| (0.0..=100.0).contains(number))
+        .context("it takes 0% to 100%, with the sign")
 }
 
 impl Sample {
@@ -51,19 +55,32 @@ impl Sample {
             Some(name) => joins::position(schema, name)?,
             None => largest_parent(session, tables, &joins)?,
         };
-        complain(&format!("Sampling {percent}% of {}\n", one_line(&tables[root].name)));
-        let mut spread = Spread { tables, joins: &joins, conditions: vec![None; tables.len()] };
+        complain(&format!(
+            "Sampling {percent}% of {}\n",
+            one_line(&tables[root].name)
+        ));
+        let mut spread = Spread {
+            tables,
+            joins: &joins,
+            conditions: vec![None; tables.len()],
+        };
         spread.conditions[root] = Some(hashed(&tables[root], percent));
         let mut visited = (0..tables.len()).map(|table| table == root).collect_vec();
         (0..tables.len()).for_each(|table| spread.visit(table, &mut visited));
-        Ok(spread.conditions.into_iter().map(|condition| condition.unwrap_or(EVERY_ROW.into())).collect())
+        Ok(spread
+            .conditions
+            .into_iter()
+            .map(|condition| condition.unwrap_or(EVERY_ROW.into()))
+            .collect())
     }
 }
 
 /// The largest table that another refers to, or else the largest of all.
 fn largest_parent(session: &mut dyn Session, tables: &[Table], joins: &[Join]) -> Result<usize> {
     let mut largest = (0, 0);
-    for at in (0..tables.len()).filter(|&at| joins.is_empty() || joins.iter().any(|join| join.parent == at)) {
+    for at in (0..tables.len())
+        .filter(|&at| joins.is_empty() || joins.iter().any(|join| join.parent == at))
+    {
         largest = largest.max((rows::count(session, &tables[at], EVERY_ROW)?, at));
     }
     Ok(largest.1)
@@ -71,10 +88,24 @@ fn largest_parent(session: &mut dyn Session, tables: &[Table], joins: &[Join]) -
 
 /// The same rows on every pull, and a larger sample holds a smaller one.
 fn hashed(table: &Table, percent: f64) -> String {
-    let every_column = table.columns.iter().map(|column| column.name.clone()).collect_vec();
-    let key = if table.primary_key.is_empty() { &every_column } else { &table.primary_key };
-    let key = key.iter().map(|name| format!("CAST({} AS BINARY)", quote_name(name))).join(", ");
-    format!("CRC32(CONCAT_WS(',', {key})) % {BUCKETS} < {}", (percent / 100.0 * BUCKETS).round())
+    let every_column = table
+        .columns
+        .iter()
+        .map(|column| column.name.clone())
+        .collect_vec();
+    let key = if table.primary_key.is_empty() {
+        &every_column
+    } else {
+        &table.primary_key
+    };
+    let key = key
+        .iter()
+        .map(|name| format!("CAST({} AS BINARY)", quote_name(name)))
+        .join(", ");
+    format!(
+        "CRC32(CONCAT_WS(',', {key})) % {BUCKETS} < {}",
+        (percent / 100.0 * BUCKETS).round()
+    )
 }
 
 /// Carries the sampled table's condition down to the tables that refer to it.
@@ -102,18 +133,31 @@ impl Spread<'_> {
     fn follow(&self, join: &Join) -> Option<String> {
         let kept = self.conditions[join.parent].as_ref()?;
         let (child, parent) = (&self.tables[join.child], &self.tables[join.parent]);
-        let (columns, keys): (Vec<_>, Vec<_>) =
-            join.columns.iter().map(|(column, key)| (quote_name(column), quote_name(key))).unzip();
+        let (columns, keys): (Vec<_>, Vec<_>) = join
+            .columns
+            .iter()
+            .map(|(column, key)| (quote_name(column), quote_name(key)))
+            .unzip();
         let shown = join
             .columns
             .iter()
             .map(|(column, key)| format!("{}.{column} = {}.{key}", child.name, parent.name));
-        complain(&format!("  following {}\n", one_line(&shown.format(" AND ").to_string())));
+        complain(&format!(
+            "  following {}\n",
+            one_line(&shown.format(" AND ").to_string())
+        ));
 
-        let nullable =
-            join.columns.iter().filter(|(name, _)| child.column(name).is_some_and(|own| own.is_nullable));
-        let unset: String = nullable.map(|(name, _)| format!("{} IS NULL OR ", quote_name(name))).collect();
+        let nullable = join
+            .columns
+            .iter()
+            .filter(|(name, _)| child.column(name).is_some_and(|own| own.is_nullable));
+        let unset: String = nullable
+            .map(|(name, _)| format!("{} IS NULL OR ", quote_name(name)))
+            .collect();
         let (columns, keys) = (columns.join(", "), keys.join(", "));
-        Some(format!("({unset}({columns}) IN (SELECT {keys} FROM {} WHERE {kept}))", parent.path))
+        Some(format!(
+            "({unset}({columns}) IN (SELECT {keys} FROM {} WHERE {kept}))",
+            parent.path
+        ))
     }
 }

@@ -46,18 +46,30 @@ impl Schema {
         let quoted = quote_name(name);
         let definition = definition(session, &format!("DATABASE {quoted}"))?;
         // OceanBase does not escape the name, so only the options after it are taken.
-        let options = definition.rsplit_once('`').map_or("", |(_, options)| options);
+        let options = definition
+            .rsplit_once('`')
+            .map_or("", |(_, options)| options);
         let definition = format!("CREATE DATABASE IF NOT EXISTS {quoted}{options}");
-        let mut schema = Self { name: name.into(), definition, tables: Vec::new(), views: Vec::new() };
+        let mut schema = Self {
+            name: name.into(),
+            definition,
+            tables: Vec::new(),
+            views: Vec::new(),
+        };
         // OceanBase's SHOW TABLES fails on a database with a backtick in its name.
-        let listing = "SELECT table_name, table_type FROM information_schema.tables WHERE table_schema =";
+        let listing =
+            "SELECT table_name, table_type FROM information_schema.tables WHERE table_schema =";
         let mut listed = session.texts(&format!("{listing} {}", literal(name)))?;
         for name in excluded {
-            let at = listed.iter().position(|[own, _]| own.eq_ignore_ascii_case(name));
+            let at = listed
+                .iter()
+                .position(|[own, _]| own.eq_ignore_ascii_case(name));
             listed.remove(at.with_context(|| format!("There is no table '{name}' to exclude"))?);
         }
         for [name, kind] in listed.into_iter().sorted() {
-            schema.add(session, &name, &kind).with_context(|| format!("Cannot read '{name}'"))?;
+            schema
+                .add(session, &name, &kind)
+                .with_context(|| format!("Cannot read '{name}'"))?;
         }
         Ok(schema)
     }
@@ -67,9 +79,11 @@ impl Schema {
         match kind {
             "BASE TABLE" => self.tables.push(Table::read(session, name, path)?),
             "VIEW" => match definition(session, &format!("VIEW {path}")) {
-                Ok(definition) => {
-                    self.views.push(View { database: self.name.clone(), name: name.into(), definition })
-                }
+                Ok(definition) => self.views.push(View {
+                    database: self.name.clone(),
+                    name: name.into(),
+                    definition,
+                }),
                 Err(error) if error.ends_session() => return Err(error),
                 Err(error) => warn(&format!("the view '{name}' is left out: {}", error.message)),
             },
@@ -80,15 +94,32 @@ impl Schema {
 
     /// A CREATE TABLEGROUP for each group that a table is in.
     pub fn table_groups(&self, session: &mut dyn Session) -> Result<Vec<String>> {
-        let options =
-            self.tables.iter().flat_map(Table::placement).filter(|[name, ..]| name.is("TABLEGROUP"));
-        let names = options.map(|[.., value]| value.unquoted()).unique().collect_vec();
+        let options = self
+            .tables
+            .iter()
+            .flat_map(Table::placement)
+            .filter(|[name, ..]| name.is("TABLEGROUP"));
+        let names = options
+            .map(|[.., value]| value.unquoted())
+            .unique()
+            .collect_vec();
         // MySQL and seekdb have neither groups nor this statement.
-        let groups = if names.is_empty() { Vec::new() } else { session.texts("SHOW TABLEGROUPS")? };
+        let groups = if names.is_empty() {
+            Vec::new()
+        } else {
+            session.texts("SHOW TABLEGROUPS")?
+        };
         let create = |name: &String| {
-            let listed = groups.iter().find(|[own, _, _, sharding]| own == name && !sharding.is_empty());
-            let sharding = listed.map(|[.., sharding]| format!(" SHARDING = {}", literal(sharding)));
-            format!("CREATE TABLEGROUP IF NOT EXISTS {}{}", quote_name(name), sharding.unwrap_or_default())
+            let listed = groups
+                .iter()
+                .find(|[own, _, _, sharding]| own == name && !sharding.is_empty());
+            let sharding =
+                listed.map(|[.., sharding]| format!(" SHARDING = {}", literal(sharding)));
+            format!(
+                "CREATE TABLEGROUP IF NOT EXISTS {}{}",
+                quote_name(name),
+                sharding.unwrap_or_default()
+            )
         };
         Ok(names.iter().map(create).collect())
     }
@@ -97,7 +128,9 @@ impl Schema {
 impl Table {
     fn read(session: &mut dyn Session, name: &str, path: String) -> Result<Self, SqlError> {
         let definition = requoted(definition(session, &format!("TABLE {path}"))?);
-        let columns = session.texts(&format!("SHOW COLUMNS FROM {path}"))?.into_iter();
+        let columns = session
+            .texts(&format!("SHOW COLUMNS FROM {path}"))?
+            .into_iter();
         let columns = columns.map(|[name, ty, nullable, _, _, extra]| Column {
             name,
             notation: Notation::of(&ty),
@@ -106,8 +139,11 @@ impl Table {
             is_generated: extra.contains(" GENERATED"),
             is_auto_increment: extra.contains("auto_increment"),
         });
-        let keyed = session.texts(&format!("SHOW INDEX FROM {path}"))?.into_iter();
-        let primary_key = keyed.filter_map(|[_, _, key, _, column]| (key == "PRIMARY").then_some(column));
+        let keyed = session
+            .texts(&format!("SHOW INDEX FROM {path}"))?
+            .into_iter();
+        let primary_key =
+            keyed.filter_map(|[_, _, key, _, column]| (key == "PRIMARY").then_some(column));
         Ok(Self {
             name: name.into(),
             path,
@@ -124,25 +160,38 @@ impl Table {
             depth += i32::from(token.is("(")) - i32::from(token.is(")"));
             depth == 0
         });
-        let options = outside.tuple_windows().map(|(name, sign, value)| [name, sign, value]);
-        options.filter(|[name, _, value]| name.is("TABLEGROUP DUPLICATE_SCOPE") && value.kind == Kind::String)
+        let options = outside
+            .tuple_windows()
+            .map(|(name, sign, value)| [name, sign, value]);
+        options.filter(|[name, _, value]| {
+            name.is("TABLEGROUP DUPLICATE_SCOPE") && value.kind == Kind::String
+        })
     }
 
     pub fn definition_without_placement(&self) -> String {
         let mut definition = self.definition.clone();
         for [name, _, value] in self.placement().collect_vec().into_iter().rev() {
-            definition.replace_range(self.definition[..name.start].trim_end().len()..value.end(), "");
+            definition.replace_range(
+                self.definition[..name.start].trim_end().len()..value.end(),
+                "",
+            );
         }
         definition
     }
 
     pub fn column(&self, name: &str) -> Option<&Column> {
-        self.columns.iter().find(|column| column.name.eq_ignore_ascii_case(name))
+        self.columns
+            .iter()
+            .find(|column| column.name.eq_ignore_ascii_case(name))
     }
 }
 
 fn definition(session: &mut dyn Session, object: &str) -> Result<String, SqlError> {
-    Ok(session.texts(&format!("SHOW CREATE {object}"))?.pop().map(|[_, text]| text).unwrap_or_default())
+    Ok(session
+        .texts(&format!("SHOW CREATE {object}"))?
+        .pop()
+        .map(|[_, text]| text)
+        .unwrap_or_default())
 }
 
 /// Creates views, and gives them in the order that worked: one may read another, so each round tries again
@@ -160,7 +209,10 @@ pub fn create_views<'a>(session: &mut dyn Session, mut waiting: Vec<&'a View>) -
         }
         if failed.len() == waiting.len() {
             for (view, error) in failed {
-                warn(&format!("the view '{}' is left out: {}", view.name, error.message));
+                warn(&format!(
+                    "the view '{}' is left out: {}",
+                    view.name, error.message
+                ));
             }
             return created;
         }

@@ -42,7 +42,12 @@ impl Layout for Delimited {
 
     fn row(&mut self, row: &mut Row, out: &mut Vec<u8>) {
         for (column, heading) in self.headings.iter().enumerate() {
-            self.field(column, row.value(column), heading.kind == ColumnKind::Number, out);
+            self.field(
+                column,
+                row.value(column),
+                heading.kind == ColumnKind::Number,
+                out,
+            );
         }
         out.push(b'\n');
     }
@@ -69,7 +74,8 @@ fn escape(value: &[u8], out: &mut Vec<u8>) {
 /// The empty string is quoted, which tells it from NULL. So is a value that a spreadsheet set to
 /// semicolons or tabs would split.
 fn quote(value: &[u8], guard_formulas: bool, out: &mut Vec<u8>) {
-    let is_formula = guard_formulas && matches!(value.trim_ascii_start(), [b'=' | b'+' | b'-' | b'@', ..]);
+    let is_formula =
+        guard_formulas && matches!(value.trim_ascii_start(), [b'=' | b'+' | b'-' | b'@', ..]);
     let is_quoted = value.is_empty() || value.iter().any(|byte| b",;\"\t\r\n".contains(byte));
     out.extend(is_quoted.then_some(b'"'));
     out.extend(is_formula.then_some(b'\''));

@@ -17,13 +17,20 @@ impl Json {
     pub fn new(headings: Vec<Heading>) -> Self {
         // Parsers keep one value of a repeated key, so a second `id` becomes `id_N`, N being its position.
         let mut taken = HashSet::new();
-        let members = headings.into_iter().zip(1..).map(|(Heading { mut name, kind }, position)| {
-            while !taken.insert(name.clone()) {
-                name += &format!("_{position}");
-            }
-            (Value::from(name).to_string(), kind)
-        });
-        Self { members: members.collect(), separator: "[\n" }
+        let members =
+            headings
+                .into_iter()
+                .zip(1..)
+                .map(|(Heading { mut name, kind }, position)| {
+                    while !taken.insert(name.clone()) {
+                        name += &format!("_{position}");
+                    }
+                    (Value::from(name).to_string(), kind)
+                });
+        Self {
+            members: members.collect(),
+            separator: "[\n",
+        }
     }
 }
 
@@ -40,9 +47,11 @@ impl Layout for Json {
                 (Some(value), ColumnKind::Binary) => {
                     out.extend(format!("\"{}\"", hexadecimal(value)).as_bytes())
                 }
-                (Some(value), _) => {
-                    out.extend(Value::from(String::from_utf8_lossy(value)).to_string().as_bytes())
-                }
+                (Some(value), _) => out.extend(
+                    Value::from(String::from_utf8_lossy(value))
+                        .to_string()
+                        .as_bytes(),
+                ),
             }
         }
         out.push(b'}');

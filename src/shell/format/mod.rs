@@ -132,7 +132,9 @@ impl<'a> Printer<'a> {
         match self.settings.format {
             // These are exact in a file or a pipe, but no data may drive a terminal.
             Format::Tsv | Format::Csv | Format::Json if *terminal::ATTACHED => {
-                terminal::write(terminal::visible(&String::from_utf8_lossy(&self.waiting)).as_bytes())?;
+                terminal::write(
+                    terminal::visible(&String::from_utf8_lossy(&self.waiting)).as_bytes(),
+                )?;
             }
             _ => terminal::write(&self.waiting)?,
         }
@@ -146,10 +148,18 @@ impl Sink for Printer<'_> {
         self.close();
         self.rows = 0;
         let settings = self.settings;
-        let is_report = matches!(headings[..], [Heading { kind: ColumnKind::Report, .. }]);
+        let is_report = matches!(
+            headings[..],
+            [Heading {
+                kind: ColumnKind::Report,
+                ..
+            }]
+        );
         self.layout = Some(match settings.format {
             Format::Table if is_report => Box::new(readable::Report),
-            Format::Table if settings.max_rows > 0 => Box::new(table::Fitted::new(headings, settings)),
+            Format::Table if settings.max_rows > 0 => {
+                Box::new(table::Fitted::new(headings, settings))
+            }
             Format::Table => Box::new(table::Whole::new(headings, settings)),
             Format::Tsv | Format::Csv => Box::new(delimited::Delimited::new(headings, settings)),
             Format::Json => Box::new(json::Json::new(headings)),
@@ -169,7 +179,8 @@ impl Sink for Printer<'_> {
             layout.row(&mut row, &mut self.waiting);
             row.index += 1;
             if self.waiting.len() >= WRITE_SIZE {
-                self.write().map_err(|error| self.failure.insert(error).kind())?;
+                self.write()
+                    .map_err(|error| self.failure.insert(error).kind())?;
             }
         }
         self.rows += rows.len() as u64;

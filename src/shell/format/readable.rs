@@ -11,7 +11,11 @@ pub struct Report;
 
 impl Layout for Report {
     fn row(&mut self, row: &mut Row, out: &mut Vec<u8>) {
-        out.extend(row.shown(0, ColumnKind::Report).unwrap_or_default().as_bytes());
+        out.extend(
+            row.shown(0, ColumnKind::Report)
+                .unwrap_or_default()
+                .as_bytes(),
+        );
         out.push(b'\n');
     }
 }
@@ -24,14 +28,22 @@ pub struct Vertical {
 
 impl Vertical {
     pub fn new(headings: Vec<Heading>, settings: Settings) -> Self {
-        let width = headings.iter().map(|heading| one_line(&heading.name).width()).max().unwrap_or(0);
+        let width = headings
+            .iter()
+            .map(|heading| one_line(&heading.name).width())
+            .max()
+            .unwrap_or(0);
         let labels = headings.iter().map(|heading| {
             let name = one_line(&heading.name);
-            let label =
-                settings.column_names.then(|| format!("{}{name}: ", " ".repeat(width - name.width())));
+            let label = settings
+                .column_names
+                .then(|| format!("{}{name}: ", " ".repeat(width - name.width())));
             (label.unwrap_or_default(), heading.kind)
         });
-        Self { labels: labels.collect(), rows: 0 }
+        Self {
+            labels: labels.collect(),
+            rows: 0,
+        }
     }
 }
 
@@ -42,7 +54,12 @@ impl Layout for Vertical {
         out.extend(format!("{STARS} {}. row {STARS}\n", self.rows).as_bytes());
         for (column, (label, kind)) in self.labels.iter().enumerate() {
             out.extend(label.as_bytes());
-            out.extend(row.shown(column, *kind).as_deref().unwrap_or("NULL").as_bytes());
+            out.extend(
+                row.shown(column, *kind)
+                    .as_deref()
+                    .unwrap_or("NULL")
+                    .as_bytes(),
+            );
             out.push(b'\n');
         }
     }
@@ -56,7 +73,10 @@ pub struct Markdown {
 
 impl Markdown {
     pub fn new(headings: Vec<Heading>, settings: Settings) -> Self {
-        Self { headings, column_names: settings.column_names }
+        Self {
+            headings,
+            column_names: settings.column_names,
+        }
     }
 }
 
@@ -64,18 +84,31 @@ impl Layout for Markdown {
     fn open(&mut self, out: &mut Vec<u8>) {
         // A table has to have a heading row, even a blank one.
         for heading in &self.headings {
-            markdown_cell(&visible(if self.column_names { &heading.name } else { "" }), out);
+            markdown_cell(
+                &visible(if self.column_names { &heading.name } else { "" }),
+                out,
+            );
         }
         out.extend(b"|\n");
         for heading in &self.headings {
-            out.extend(if heading.kind == ColumnKind::Number { "| ---: " } else { "| --- " }.as_bytes());
+            out.extend(
+                if heading.kind == ColumnKind::Number {
+                    "| ---: "
+                } else {
+                    "| --- "
+                }
+                .as_bytes(),
+            );
         }
         out.extend(b"|\n");
     }
 
     fn row(&mut self, row: &mut Row, out: &mut Vec<u8>) {
         for (column, heading) in self.headings.iter().enumerate() {
-            markdown_cell(row.shown(column, heading.kind).as_deref().unwrap_or("NULL"), out);
+            markdown_cell(
+                row.shown(column, heading.kind).as_deref().unwrap_or("NULL"),
+                out,
+            );
         }
         out.extend(b"|\n");
     }
@@ -103,7 +136,9 @@ fn markdown_cell(text: &str, out: &mut Vec<u8>) {
             b'>' => out.extend(b"&gt;"),
             b'&' => out.extend(b"&amp;"),
             b'_' if at > 0 && is_alphanumeric(at - 1) && is_alphanumeric(at + 1) => out.push(byte),
-            b'\\' | b'|' | b'`' | b'*' | b'_' | b'[' | b']' | b'~' | b'$' => out.extend([b'\\', byte]),
+            b'\\' | b'|' | b'`' | b'*' | b'_' | b'[' | b']' | b'~' | b'$' => {
+                out.extend([b'\\', byte])
+            }
             _ => out.push(byte),
         }
     }

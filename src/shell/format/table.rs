@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use comfy_table::{
-    Attribute, Cell, CellAlignment, ColumnConstraint, ContentArrangement, ContentLineStyle, LineStyle, Table,
-    TableStyle, Width,
+    Attribute, Cell, CellAlignment, ColumnConstraint, ContentArrangement, ContentLineStyle,
+    LineStyle, Table, TableStyle, Width,
 };
 use shoal::ColumnKind;
 
@@ -13,7 +13,10 @@ use crate::shell::terminal::{self, clip, one_line};
 
 const RULE: LineStyle = LineStyle::new('+', '-', '+', '+');
 const BARS: ContentLineStyle = ContentLineStyle::new('|', '|', '|');
-const SIDES: TableStyle = TableStyle::new().header_lines(BARS).header_separator(RULE).content_lines(BARS);
+const SIDES: TableStyle = TableStyle::new()
+    .header_lines(BARS)
+    .header_separator(RULE)
+    .content_lines(BARS);
 const PADDING: u16 = 2;
 /// A longer line of a value goes on below: comfy-table counts widths in 16 bits.
 const LINE_BYTES: usize = 30_000;
@@ -39,8 +42,17 @@ pub struct Whole {
 
 impl Whole {
     pub fn new(headings: Vec<Heading>, settings: Settings) -> Self {
-        let (page, widths) = (new_table(&headings, settings.column_names), vec![0; headings.len()]);
-        Self { longest: vec![0; headings.len()], headings, page, widths, style: SIDES.top_border(RULE) }
+        let (page, widths) = (
+            new_table(&headings, settings.column_names),
+            vec![0; headings.len()],
+        );
+        Self {
+            longest: vec![0; headings.len()],
+            headings,
+            page,
+            widths,
+            style: SIDES.top_border(RULE),
+        }
     }
 
     fn print_page(&mut self, out: &mut Vec<u8>) {
@@ -59,7 +71,11 @@ impl Layout for Whole {
         for (longest, value) in self.longest.iter_mut().zip(&values) {
             *longest = value.as_ref().map_or(0, String::len).max(*longest);
         }
-        let row_bytes: usize = self.longest.iter().map(|longest| CELL_BYTES + longest).sum();
+        let row_bytes: usize = self
+            .longest
+            .iter()
+            .map(|longest| CELL_BYTES + longest)
+            .sum();
         if self.page.row_count() * row_bytes > PAGE_BYTES {
             self.print_page(out);
         }
@@ -107,7 +123,11 @@ impl Fitted {
         let mut room = Some(self.width.saturating_sub(1));
         let mut constraints = Vec::new();
         for (heading, width) in self.headings.iter().zip(table.column_max_content_widths()) {
-            let least = if heading.kind == ColumnKind::Number { width } else { width.min(NARROWEST) };
+            let least = if heading.kind == ColumnKind::Number {
+                width
+            } else {
+                width.min(NARROWEST)
+            };
             room = room.and_then(|room| room.checked_sub(least + PADDING + 1));
             constraints.push(match room {
                 None if !constraints.is_empty() => ColumnConstraint::Hidden,
@@ -119,21 +139,32 @@ impl Fitted {
             .set_constraints(constraints)
             .set_content_arrangement(ContentArrangement::Dynamic)
             .set_width(self.width);
-        table.column_iter().filter(|column| !column.is_hidden()).count()
+        table
+            .column_iter()
+            .filter(|column| !column.is_hidden())
+            .count()
     }
 }
 
 impl Layout for Fitted {
     fn skip(&mut self, ahead: usize) -> usize {
         let kept = (self.settings.max_rows / 2).max(1);
-        let unseen = if self.has_first_rows() { ahead.saturating_sub(kept) } else { 0 };
+        let unseen = if self.has_first_rows() {
+            ahead.saturating_sub(kept)
+        } else {
+            0
+        };
         self.skipped += unseen;
         unseen
     }
 
     fn row(&mut self, row: &mut Row, _: &mut Vec<u8>) {
         // No more of a value is kept than could be shown.
-        let values = values(&self.headings, row, self.lines().saturating_mul(self.width.into()));
+        let values = values(
+            &self.headings,
+            row,
+            self.lines().saturating_mul(self.width.into()),
+        );
         if !self.has_first_rows() {
             return self.first.push(values);
         }
@@ -158,11 +189,17 @@ impl Layout for Fitted {
         print(&mut table, SIDES.top_border(RULE).bottom_border(RULE), out);
         if self.skipped > 0 {
             out.extend(
-                format!("{rows} of {} rows shown; `maxrows 0` shows all\n", rows + self.skipped).bytes(),
+                format!(
+                    "{rows} of {} rows shown; `maxrows 0` shows all\n",
+                    rows + self.skipped
+                )
+                .bytes(),
             );
         }
         if shown < columns {
-            out.extend(format!("{shown} of {columns} columns shown; end with \\G to see all\n").bytes());
+            out.extend(
+                format!("{shown} of {columns} columns shown; end with \\G to see all\n").bytes(),
+            );
         }
     }
 }
@@ -173,7 +210,9 @@ fn new_table(headings: &[Heading], with_header: bool) -> Table {
         table.force_no_tty();
     }
     if with_header {
-        let names = headings.iter().map(|heading| break_lines(one_line(&heading.name)));
+        let names = headings
+            .iter()
+            .map(|heading| break_lines(one_line(&heading.name)));
         table.set_header(names.map(|name| Cell::new_owned(name).add_attribute(Attribute::Bold)));
     }
     table
@@ -182,7 +221,9 @@ fn new_table(headings: &[Heading], with_header: bool) -> Table {
 /// A row's values, each cut to `columns`. A tab would break the frame.
 fn values(headings: &[Heading], row: &mut Row, columns: usize) -> Vec<Option<String>> {
     let shown = |(column, heading): (usize, &Heading)| {
-        Some(break_lines(clip(&row.shown(column, heading.kind)?, columns).replace('\t', "\\t")))
+        Some(break_lines(
+            clip(&row.shown(column, heading.kind)?, columns).replace('\t', "\\t"),
+        ))
     };
     headings.iter().enumerate().map(shown).collect()
 }
@@ -205,8 +246,15 @@ fn break_lines(text: String) -> String {
 
 fn cells(headings: &[Heading], values: Vec<Option<String>>) -> comfy_table::Row {
     let cell = |(heading, value): (&Heading, Option<String>)| {
-        let cell = value.map_or_else(|| Cell::new("NULL").add_attribute(Attribute::Dim), Cell::new_owned);
-        if heading.kind == ColumnKind::Number { cell.set_alignment(CellAlignment::Right) } else { cell }
+        let cell = value.map_or_else(
+            || Cell::new("NULL").add_attribute(Attribute::Dim),
+            Cell::new_owned,
+        );
+        if heading.kind == ColumnKind::Number {
+            cell.set_alignment(CellAlignment::Right)
+        } else {
+            cell
+        }
     };
     headings.iter().zip(values).map(cell).into()
 }

@@ -43,7 +43,11 @@ pub fn run(client: &mut Client, backend: &Backend) -> Result<()> {
     let mut earlier = Script::new(io::empty());
     terminal::write(greeting(backend).as_bytes())?;
     // What is typed for a real server must not look like an experiment.
-    let name = if matches!(backend, Backend::Local(_)) { "shoal" } else { "remote" };
+    let name = if matches!(backend, Backend::Local(_)) {
+        "shoal"
+    } else {
+        "remote"
+    };
     loop {
         let database = client.current_database();
         let prompt = format!("{name} [{}]> ", one_line(database.unwrap_or("(none)")));
@@ -90,7 +94,13 @@ impl History {
         let named = std::env::var_os("SHOAL_HISTORY").map(PathBuf::from);
         let path = named.or_else(|| Some(std::env::home_dir()?.join(".shoal_history")));
         let mut history = Self(path.filter(|path| !path.as_os_str().is_empty()));
-        history.attempt(|path| if path.exists() { editor.load_history(path) } else { Ok(()) });
+        history.attempt(|path| {
+            if path.exists() {
+                editor.load_history(path)
+            } else {
+                Ok(())
+            }
+        });
         history
     }
 
@@ -106,7 +116,9 @@ impl History {
         if let Some(path) = self.0.take() {
             match action(&path) {
                 Ok(()) => self.0 = Some(path),
-                Err(error) => complain(&format!("Warning: history is not saved in {path:?}: {error}\n")),
+                Err(error) => complain(&format!(
+                    "Warning: history is not saved in {path:?}: {error}\n"
+                )),
             }
         }
     }
@@ -130,19 +142,34 @@ impl Validator for Assistant<'_> {
     fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
         let mut script = self.earlier.followed_by(context.input().as_bytes());
         script.by_ref().for_each(drop);
-        Ok(if script.is_unfinished() { ValidationResult::Incomplete } else { ValidationResult::Valid(None) })
+        Ok(if script.is_unfinished() {
+            ValidationResult::Incomplete
+        } else {
+            ValidationResult::Valid(None)
+        })
     }
 }
 
 impl Completer for Assistant<'_> {
     type Candidate = Pair;
 
-    fn complete(&self, line: &str, cursor: usize, _: &Context) -> rustyline::Result<(usize, Vec<Pair>)> {
+    fn complete(
+        &self,
+        line: &str,
+        cursor: usize,
+        _: &Context,
+    ) -> rustyline::Result<(usize, Vec<Pair>)> {
         match complete::complete(line, cursor, &self.lookup, &self.database) {
             Completion::Path => FilenameCompleter::new().complete_path(line, cursor),
             Completion::Words { start, words } => Ok((
                 start,
-                words.into_iter().map(|word| Pair { display: word.clone(), replacement: word }).collect(),
+                words
+                    .into_iter()
+                    .map(|word| Pair {
+                        display: word.clone(),
+                        replacement: word,
+                    })
+                    .collect(),
             )),
         }
     }

@@ -31,9 +31,12 @@ pub fn is_reserved(word: &str) -> bool {
 }
 
 pub fn is_keyword(word: &str) -> bool {
-    [OPENERS, RESERVED, UNRESERVED].iter().any(|list| contains(list, word))
+    [OPENERS, RESERVED, UNRESERVED]
+        .iter()
+        .any(|list| contains(list, word))
 }
 
 fn contains(list: &str, word: &str) -> bool {
-    list.split(' ').any(|known| known.eq_ignore_ascii_case(word))
+    list.split(' ')
+        .any(|known| known.eq_ignore_ascii_case(word))
 }

@@ -27,11 +27,19 @@ fn query(file: &str, script: &str) -> String {
 #[ignore = "needs OceanBase"]
 fn the_shop_goes_there_and_back() {
     let (server, scratch) = (Server::start(), Scratch::new());
-    let (workload, answers) =
-        (format!("USE shop; {}", testdata("shop/workload.sql")), testdata("shop/workload.tsv"));
+    let (workload, answers) = (
+        format!("USE shop; {}", testdata("shop/workload.sql")),
+        testdata("shop/workload.tsv"),
+    );
     for origin in ["mysql", "oceanbase"] {
         let there = scratch.database(origin, &testdata(&format!("shop/{origin}.dump.sql")));
-        server.query("", &format!("DROP DATABASE IF EXISTS shop; {}", output(&["dump", "--db", &there], "")));
+        server.query(
+            "",
+            &format!(
+                "DROP DATABASE IF EXISTS shop; {}",
+                output(&["dump", "--db", &there], "")
+            ),
+        );
         assert_eq!(server.query("", &workload), answers);
 
         let back = scratch.path(&format!("{origin}.back"));
@@ -58,16 +66,33 @@ fn samples_of_the_shop_still_join(server: &Server, scratch: &Scratch) {
         SELECT COUNT(*) FROM payments WHERE order_id NOT IN (SELECT order_id FROM orders);
         SELECT COUNT(*) FROM orders WHERE customer_id NOT IN (SELECT customer_id FROM customers);
         SELECT COUNT(*) FROM order_items WHERE product_id NOT IN (SELECT product_id FROM products)";
-    for (options, root) in [(&[][..], "orders"), (&["--by", "customers", "--replace"], "customers")] {
-        let report = pull(&server.url("shop"), &file, &[&["--sample", "20%"], options].concat());
-        assert!(report.starts_with(&format!("Sampling 20% of {root}\n")), "{report}");
+    for (options, root) in [
+        (&[][..], "orders"),
+        (&["--by", "customers", "--replace"], "customers"),
+    ] {
+        let report = pull(
+            &server.url("shop"),
+            &file,
+            &[&["--sample", "20%"], options].concat(),
+        );
+        assert!(
+            report.starts_with(&format!("Sampling 20% of {root}\n")),
+            "{report}"
+        );
         assert_eq!(query(&file, orphans), "0\n0\n0\n0\n");
-        let orders = query(&file, "SELECT order_id FROM shop.orders").lines().collect::<Vec<_>>().join(",");
+        let orders = query(&file, "SELECT order_id FROM shop.orders")
+            .lines()
+            .collect::<Vec<_>>()
+            .join(",");
         assert!((150..600).contains(&orders.split(',').count()), "{report}");
         let items = format!("SELECT COUNT(*) FROM shop.order_items WHERE order_id IN ({orders})");
         assert_eq!(query(&file, &items), server.query("", &items));
     }
-    assert!(run(&["pull", &server.url("shop"), "--db", &file], "").only_error(1).contains("--replace"));
+    assert!(
+        run(&["pull", &server.url("shop"), "--db", &file], "")
+            .only_error(1)
+            .contains("--replace")
+    );
 }
 
 #[test]
@@ -89,7 +114,14 @@ fn a_sample_follows_keys_names_and_given_joins() {
     pull(
         &server.url("joins"),
         &file,
-        &["--sample", "30%", "--join", "numbers.n=keyed.n", "--by", "categories"],
+        &[
+            "--sample",
+            "30%",
+            "--join",
+            "numbers.n=keyed.n",
+            "--by",
+            "categories",
+        ],
     );
     let values = |sql: &str| query(&file, &format!("USE joins; SELECT {sql} ORDER BY 1"));
     let kept = values("id FROM categories");
@@ -107,7 +139,10 @@ fn a_sample_follows_keys_names_and_given_joins() {
 #[ignore = "needs OceanBase"]
 fn every_type_goes_there_and_back() {
     let (server, scratch) = (Server::start(), Scratch::new());
-    let (there, back) = (scratch.database("there", &testdata("awkward.sql")), scratch.path("back"));
+    let (there, back) = (
+        scratch.database("there", &testdata("awkward.sql")),
+        scratch.path("back"),
+    );
     server.query("", &output(&["dump", "--db", &there], ""));
     pull(&server.url("odd%20%60db"), &back, &[]);
     let expected = query(&there, AWKWARD_REPORT);
@@ -137,7 +172,10 @@ fn statements_mean_what_they_do_in_shoal() {
     let ask = |sql| server.query("statements", sql);
     assert!(ask("EXPLAIN SELECT /*+ parallel(3) */ * FROM t").contains("dop=3"));
     assert!(ask("SET ob_stmt_parallel_degree = 5; EXPLAIN SELECT * FROM t").contains("dop=5"));
-    assert_eq!(ask("SET @@ob_stmt_parallel_degree = 2; SELECT @@session.ob_stmt_parallel_degree"), "2\n");
+    assert_eq!(
+        ask("SET @@ob_stmt_parallel_degree = 2; SELECT @@session.ob_stmt_parallel_degree"),
+        "2\n"
+    );
     assert_eq!(
         ask("DELIMITER $\nCREATE PROCEDURE p() BEGIN SELECT 1; SELECT 2, 3; END$ CALL p()$"),
         "1\n2\t3\n"
@@ -145,7 +183,9 @@ fn statements_mean_what_they_do_in_shoal() {
 
     let url = server.url("statements");
     assert!(
-        run(&["--connect", &url, "--show-warnings"], "SELECT 'x' + 1").err.starts_with("Warning (Code 1292)")
+        run(&["--connect", &url, "--show-warnings"], "SELECT 'x' + 1")
+            .err
+            .starts_with("Warning (Code 1292)")
     );
     assert!(
         run(&["--connect", &url], "\nSELECT * FROM nothing")
@@ -162,7 +202,9 @@ fn statements_mean_what_they_do_in_shoal() {
         "SELECT LAST_QUERY_ID()",
     ] {
         assert!(
-            run(&["--connect", &url], sql).only_error(1).contains("only in shoal's own cluster"),
+            run(&["--connect", &url], sql)
+                .only_error(1)
+                .contains("only in shoal's own cluster"),
             "{sql}"
         );
     }
@@ -179,13 +221,29 @@ fn passwords_stay_secret() {
     );
     let (url, file) = (server.url_as("reader", "guarded"), scratch.path("db"));
     for arguments in [&["--connect", &url][..], &["pull", &url, "--db", &file]] {
-        let refused = finish(shoal().args(arguments).env("SHOAL_PASSWORD", "wrong secret"), "SELECT 1");
+        let refused = finish(
+            shoal()
+                .args(arguments)
+                .env("SHOAL_PASSWORD", "wrong secret"),
+            "SELECT 1",
+        );
         assert!(
             refused.only_error(1).starts_with("ERROR 1045") && !refused.err.contains("secret"),
             "{refused:?}"
         );
-        assert!(run(arguments, "SELECT 1").only_error(1).ends_with("set SHOAL_PASSWORD"));
-        assert_eq!(finish(shoal().args(arguments).env("MYSQL_PWD", "right secret"), "SELECT 1").status, 0);
+        assert!(
+            run(arguments, "SELECT 1")
+                .only_error(1)
+                .ends_with("set SHOAL_PASSWORD")
+        );
+        assert_eq!(
+            finish(
+                shoal().args(arguments).env("MYSQL_PWD", "right secret"),
+                "SELECT 1"
+            )
+            .status,
+            0
+        );
     }
     assert_eq!(query(&file, "SELECT a FROM guarded.things"), "7\n");
 
@@ -200,7 +258,10 @@ fn passwords_stay_secret() {
     assert!(terminal.text().contains("777"));
     terminal.leave("\x04");
     let history = std::fs::read_to_string(scratch.path(".shoal_history")).unwrap();
-    assert!(history.contains("FROM things") && !history.contains("secret"), "{history}");
+    assert!(
+        history.contains("FROM things") && !history.contains("secret"),
+        "{history}"
+    );
 }
 
 #[test]
@@ -209,10 +270,14 @@ fn ctrl_c_stops_the_statement_and_keeps_the_session() {
     let (server, scratch) = (Server::start(), Scratch::new());
     let mut terminal = Terminal::spawn(scratch.0.path(), &[], &["--connect", &server.url("")]);
     terminal.wait_for("remote [(none)]>");
-    terminal
-        .press("USE mysql; SET @kept = 111, ob_query_timeout = 600000000; SELECT SLEEP(500) AS napping;\r");
+    terminal.press(
+        "USE mysql; SET @kept = 111, ob_query_timeout = 600000000; SELECT SLEEP(500) AS napping;\r",
+    );
     while server
-        .query("", "SELECT 1 FROM information_schema.processlist WHERE info LIKE 'SELECT SLEEP%'")
+        .query(
+            "",
+            "SELECT 1 FROM information_schema.processlist WHERE info LIKE 'SELECT SLEEP%'",
+        )
         .is_empty()
     {}
     terminal.press("\x03");
@@ -242,23 +307,39 @@ fn a_server_that_stops_in_mid_result_is_one_error() {
     );
     let before = output(&["dump", "--db", &file], "");
     let spawn = |arguments: &[&str]| {
-        shoal().args(arguments).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+        shoal()
+            .args(arguments)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap()
     };
 
     // Nothing reads this one's output beyond the first byte, so it is held in mid-result.
     let sql = "SET ob_query_timeout = 600000000; SELECT * FROM wide, digits; SELECT 1";
     let mut reading = spawn(&["-B", "--force", "--connect", &url, "-e", sql]);
-    reading.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+    reading
+        .stdout
+        .as_mut()
+        .unwrap()
+        .read_exact(&mut [0])
+        .unwrap();
     // This one has copied its first table, and has two long ones to go.
     let mut pulling = spawn(&["pull", &url, "--db", &file, "--replace"]);
     let mut first = String::new();
-    BufReader::new(pulling.stderr.as_mut().unwrap()).read_line(&mut first).unwrap();
+    BufReader::new(pulling.stderr.as_mut().unwrap())
+        .read_line(&mut first)
+        .unwrap();
     assert_eq!(first, "digits: 10 rows\n");
     server.kill();
 
-    for ended in [reading, pulling].map(|child: Child| Run::from(child.wait_with_output().unwrap())) {
+    for ended in [reading, pulling].map(|child: Child| Run::from(child.wait_with_output().unwrap()))
+    {
         let error = ended.only_error(1);
-        assert!(error.starts_with("ERROR 2013") && error.contains("Lost the connection"), "{error}");
+        assert!(
+            error.starts_with("ERROR 2013") && error.contains("Lost the connection"),
+            "{error}"
+        );
     }
     assert_eq!(output(&["dump", "--db", &file], ""), before);
 }

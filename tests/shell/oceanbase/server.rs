@@ -15,11 +15,18 @@ pub struct Server {
 
 impl Server {
     pub fn start() -> Self {
-        let python = std::env::var_os("SEEKDB_PYTHON").expect("`make test-oceanbase` runs these tests");
+        let python =
+            std::env::var_os("SEEKDB_PYTHON").expect("`make test-oceanbase` runs these tests");
         let home = Scratch::new();
         let mut command = Command::new(python);
-        command.args(["-c", HOLDER, &home.path("")]).env("TELEMETRY_ENABLED", "false");
-        let mut holder = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        command
+            .args(["-c", HOLDER, &home.path("")])
+            .env("TELEMETRY_ENABLED", "false");
+        let mut holder = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let mut lines = BufReader::new(holder.stdout.as_mut().unwrap()).lines();
         let is_ready = lines.any(|line| line.unwrap() == "ready");
         let server = Self { holder, home };
@@ -32,7 +39,10 @@ impl Server {
     }
 
     pub fn url_as(&self, user: &str, database: &str) -> String {
-        format!("mysql://{user}@localhost/{database}?socket={}", self.home.path("run/sql.sock"))
+        format!(
+            "mysql://{user}@localhost/{database}?socket={}",
+            self.home.path("run/sql.sock")
+        )
     }
 
     /// The rows that a script prints.
@@ -46,7 +56,10 @@ impl Server {
         let file = self.home.path("run/seekdb.pid");
         if let Ok(pid) = std::fs::read_to_string(&file) {
             std::fs::remove_file(file).unwrap();
-            Command::new("sh").args(["-c", "kill -KILL \"$0\"", pid.trim()]).status().unwrap();
+            Command::new("sh")
+                .args(["-c", "kill -KILL \"$0\"", pid.trim()])
+                .status()
+                .unwrap();
         }
     }
 }

@@ -40,8 +40,9 @@ impl Address {
     /// Reads `mysql://user@host:port/database?name=value`. The user may be OceanBase's `user@tenant#cluster`,
     /// which no general parser of URLs allows. No error quotes the URL, in case it holds a password.
     pub fn parse(url: &str) -> Result<Self> {
-        let rest =
-            url.strip_prefix("mysql://").context("A server's URL is mysql://user@host:port/database")?;
+        let rest = url
+            .strip_prefix("mysql://")
+            .context("A server's URL is mysql://user@host:port/database")?;
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
         let (user, rest) = rest.rsplit_once('@').unwrap_or(("root", rest));
         ensure!(
@@ -50,14 +51,22 @@ impl Address {
         );
         let (place, database) = rest.split_once('/').unwrap_or((rest, ""));
         let (host, port) = match place.rsplit_once(':').filter(|_| !place.ends_with(']')) {
-            Some((host, port)) => {
-                (host, port.parse().ok().context("The URL's port is not a number to 65535")?)
-            }
+            Some((host, port)) => (
+                host,
+                port.parse()
+                    .ok()
+                    .context("The URL's port is not a number to 65535")?,
+            ),
             None => (place, DEFAULT_PORT),
         };
         let parameters = Parameters::parse(query)?;
-        ensure!(!host.is_empty() || parameters.socket.is_some(), "The URL names no host");
-        let password = PASSWORD_VARIABLES.into_iter().find_map(|name| std::env::var(name).ok());
+        ensure!(
+            !host.is_empty() || parameters.socket.is_some(),
+            "The URL names no host"
+        );
+        let password = PASSWORD_VARIABLES
+            .into_iter()
+            .find_map(|name| std::env::var(name).ok());
         Ok(Self {
             user: decode(user)?,
             host: host.into(),
@@ -74,9 +83,14 @@ impl Address {
         match self.attempt() {
             Err(error) if error.code == ACCESS_DENIED && self.password.get().is_none() => {
                 let question = format!("Password for {}: ", one_line(&self.user));
-                let answer = io::stderr().is_terminal().then(|| rpassword::prompt_password(question));
+                let answer = io::stderr()
+                    .is_terminal()
+                    .then(|| rpassword::prompt_password(question));
                 let Some(Ok(password)) = answer else {
-                    return Err(SqlError { message: error.message + "; set SHOAL_PASSWORD", ..error });
+                    return Err(SqlError {
+                        message: error.message + "; set SHOAL_PASSWORD",
+                        ..error
+                    });
                 };
                 self.password.get_or_init(|| password);
                 self.attempt()
@@ -102,20 +116,30 @@ impl Address {
         let (sender, receiver) = mpsc::channel();
         std::thread::spawn(move || sender.send(Conn::new(options)).ok());
         let outcome = receiver.recv_timeout(CONNECT_TIMEOUT);
-        outcome.unwrap_or_else(|_| Err(DriverError::Timeout.into())).map_err(|error| match error {
-            Error::MySqlError(error) => error.into(),
-            error => SqlError::cannot_connect(&self.place(), &reason(&error)),
-        })
+        outcome
+            .unwrap_or_else(|_| Err(DriverError::Timeout.into()))
+            .map_err(|error| match error {
+                Error::MySqlError(error) => error.into(),
+                error => SqlError::cannot_connect(&self.place(), &reason(&error)),
+            })
     }
 
     fn place(&self) -> String {
-        self.socket.clone().unwrap_or_else(|| format!("{}:{}", self.host, self.port))
+        self.socket
+            .clone()
+            .unwrap_or_else(|| format!("{}:{}", self.host, self.port))
     }
 }
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} as {}{}", self.place(), self.user, if self.tls.is_some() { ", with TLS" } else { "" })
+        write!(
+            f,
+            "{} as {}{}",
+            self.place(),
+            self.user,
+            if self.tls.is_some() { ", with TLS" } else { "" }
+        )
     }
 }
 
@@ -155,15 +179,25 @@ impl Parameters {
         let has_files = identity.is_some() || self.authority.is_some();
         let is_near = self.socket.is_some()
             || host == "localhost"
-            || host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
-        let default = if is_near && !has_files { "disabled" } else { "verify_identity" };
-        let options =
-            SslOpts::default().with_root_cert_path(self.authority.clone()).with_client_identity(identity);
+            || host
+                .trim_matches(['[', ']'])
+                .parse()
+                .is_ok_and(|ip: IpAddr| ip.is_loopback());
+        let default = if is_near && !has_files {
+            "disabled"
+        } else {
+            "verify_identity"
+        };
+        let options = SslOpts::default()
+            .with_root_cert_path(self.authority.clone())
+            .with_client_identity(identity);
         Ok(Some(match self.mode.as_deref().unwrap_or(default) {
             "disabled" => return Ok(None),
             _ if self.socket.is_some() => bail!("TLS is for TCP, and this URL names a socket"),
             // As in the `mysql` client, an authority that is named is used.
-            "required" if self.authority.is_none() => options.with_danger_accept_invalid_certs(true),
+            "required" if self.authority.is_none() => {
+                options.with_danger_accept_invalid_certs(true)
+            }
             "required" | "verify_ca" => options.with_danger_skip_domain_validation(true),
             "verify_identity" => options,
             _ => bail!("ssl-mode is one of disabled, required, verify_ca and verify_identity"),
@@ -172,11 +206,18 @@ impl Parameters {
 }
 
 fn decode(text: &str) -> Result<String> {
-    Ok(percent_decode_str(text).decode_utf8().context("The URL is not UTF-8 text")?.into_owned())
+    Ok(percent_decode_str(text)
+        .decode_utf8()
+        .context("The URL is not UTF-8 text")?
+        .into_owned())
 }
 
 fn existing_file(text: &str) -> Result<PathBuf> {
     let path = PathBuf::from(decode(text)?);
-    ensure!(path.is_file(), "Cannot open '{}': there is no such file", path.display());
+    ensure!(
+        path.is_file(),
+        "Cannot open '{}': there is no such file",
+        path.display()
+    );
     Ok(path)
 }

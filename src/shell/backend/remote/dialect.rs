@@ -18,11 +18,27 @@ const FORCED_DEGREE: &str = "_force_parallel_query_dop";
 
 /// The server's error, a pattern in the statement, and what it asked for.
 const SIMULATOR_ONLY: [(u16, &str, &str); 9] = [
-    (SqlError::SYNTAX, r"^ALTER\s+TABLE\b.*\bMOVE\s+(SUB)?PARTITION\b", "MOVE PARTITION"),
-    (SqlError::SYNTAX, r"^ALTER\s+SYSTEM\s+\w+\s+SERVER\s+\d", "A server's number"),
+    (
+        SqlError::SYNTAX,
+        r"^ALTER\s+TABLE\b.*\bMOVE\s+(SUB)?PARTITION\b",
+        "MOVE PARTITION",
+    ),
+    (
+        SqlError::SYNTAX,
+        r"^ALTER\s+SYSTEM\s+\w+\s+SERVER\s+\d",
+        "A server's number",
+    ),
     (SqlError::SYNTAX, r"^SHOW\s+TRACE\s+\S", "Exporting a trace"),
-    (SqlError::SYNTAX, r"\b(FROM|JOIN)\s+'[^']*\.(csv|tsv|parquet)'", "A file as a table"),
-    (NO_SUCH_TABLE, r"\bsys\.(queries|jobs|tasks|partitions|servers)\b", "This sys table"),
+    (
+        SqlError::SYNTAX,
+        r"\b(FROM|JOIN)\s+'[^']*\.(csv|tsv|parquet)'",
+        "A file as a table",
+    ),
+    (
+        NO_SUCH_TABLE,
+        r"\bsys\.(queries|jobs|tasks|partitions|servers)\b",
+        "This sys table",
+    ),
     (UNKNOWN_VARIABLE, r"\bshoal_\w+", "A shoal_ variable"),
     (UNKNOWN_VARIABLE, DEGREE, DEGREE),
     (NO_SUCH_ROUTINE, r"^CALL\s+dbgen\b", "dbgen"),
@@ -36,7 +52,9 @@ pub fn reword(sql: &str, error: &SqlError) -> Option<String> {
     }
     let words = token::split(sql).map(|token| match token.kind {
         Kind::Word | Kind::QuotedName
-            if token.name().is_some_and(|name| name.eq_ignore_ascii_case(DEGREE)) =>
+            if token
+                .name()
+                .is_some_and(|name| name.eq_ignore_ascii_case(DEGREE)) =>
         {
             FORCED_DEGREE.into()
         }
@@ -51,13 +69,14 @@ pub fn reword(sql: &str, error: &SqlError) -> Option<String> {
 /// The server's error, or a plainer one if the statement asked for what only the simulator does.
 pub fn explain(sql: &str, error: SqlError) -> SqlError {
     static PATTERNS: LazyLock<[Regex; SIMULATOR_ONLY.len()]> = LazyLock::new(|| {
-        SIMULATOR_ONLY.map(|(_, pattern, _)| Regex::new(&format!("(?is){pattern}")).expect("it is valid"))
+        SIMULATOR_ONLY
+            .map(|(_, pattern, _)| Regex::new(&format!("(?is){pattern}")).expect("it is valid"))
     });
     let mut features = SIMULATOR_ONLY.iter().zip(&*PATTERNS);
     match features.find(|((code, ..), pattern)| *code == error.code && pattern.is_match(sql)) {
-        Some(((.., feature), _)) => {
-            SqlError::unsupported(format!("{feature} works only in shoal's own cluster, without --connect"))
-        }
+        Some(((.., feature), _)) => SqlError::unsupported(format!(
+            "{feature} works only in shoal's own cluster, without --connect"
+        )),
         None => error,
     }
 }

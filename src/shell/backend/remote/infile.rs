@@ -14,10 +14,16 @@ const FILE_NOT_FOUND: u16 = 1017;
 /// What answers the server's requests for files while `sql` runs.
 pub fn handler(sql: &str) -> Result<LocalInfileHandler, SqlError> {
     let mut offered = named_file(sql).map(open).transpose()?;
-    Ok(LocalInfileHandler::new(move |requested, server| match offered.take() {
-        Some((name, mut file)) if name.as_bytes() == requested => io::copy(&mut file, server).map(drop),
-        _ => Err(io::Error::other("it asked for a file that the statement does not name, and was refused")),
-    }))
+    Ok(LocalInfileHandler::new(
+        move |requested, server| match offered.take() {
+            Some((name, mut file)) if name.as_bytes() == requested => {
+                io::copy(&mut file, server).map(drop)
+            }
+            _ => Err(io::Error::other(
+                "it asked for a file that the statement does not name, and was refused",
+            )),
+        },
+    ))
 }
 
 fn named_file(sql: &str) -> Option<String> {
@@ -35,6 +41,9 @@ fn open(name: String) -> Result<(String, File), SqlError> {
     });
     match opened {
         Ok(file) => Ok((name, file)),
-        Err(error) => Err(SqlError::new(FILE_NOT_FOUND, format!("Cannot open '{name}': {error}"))),
+        Err(error) => Err(SqlError::new(
+            FILE_NOT_FOUND,
+            format!("Cannot open '{name}': {error}"),
+        )),
     }
 }

@@ -31,12 +31,21 @@ pub struct Connection {
 impl Connection {
     pub fn open(address: &Address) -> Result<Self, SqlError> {
         let driver = address.connect()?;
-        let canceller = Arc::new(Canceller { address: address.clone(), connection: driver.connection_id() });
-        Ok(Self { driver, canceller, database: address.database.clone(), fetches_warnings: false })
+        let canceller = Arc::new(Canceller {
+            address: address.clone(),
+            connection: driver.connection_id(),
+        });
+        Ok(Self {
+            driver,
+            canceller,
+            database: address.database.clone(),
+            fetches_warnings: false,
+        })
     }
 
     fn send(&mut self, sql: &str, sink: &mut dyn Sink) -> Result<Summary, SqlError> {
-        self.driver.set_local_infile_handler(Some(infile::handler(sql)?));
+        self.driver
+            .set_local_infile_handler(Some(infile::handler(sql)?));
         let mut results = self.driver.query_iter(sql)?;
         let affected_rows = results.affected_rows();
         if let Err(error) = relay(&mut results, sink)? {
@@ -44,7 +53,10 @@ impl Connection {
             self.canceller.cancel();
             return Err(SqlError::new(INTERRUPTED, error.to_string()));
         }
-        Ok(Summary { affected_rows, ..Summary::default() })
+        Ok(Summary {
+            affected_rows,
+            ..Summary::default()
+        })
     }
 
     fn warnings(&mut self) -> Result<Vec<SqlError>, SqlError> {
@@ -52,21 +64,27 @@ impl Connection {
             return Ok(Vec::new());
         }
         let listed = (self as &mut dyn Session).texts("SHOW WARNINGS")?;
-        Ok(listed.into_iter().map(|[_, code, text]| SqlError::new(code.parse().unwrap_or(0), text)).collect())
+        Ok(listed
+            .into_iter()
+            .map(|[_, code, text]| SqlError::new(code.parse().unwrap_or(0), text))
+            .collect())
     }
 }
 
 impl Session for Connection {
     fn run(&mut self, sql: &str, sink: &mut dyn Sink) -> Result<Summary, SqlError> {
-        let outcome = self.send(sql, sink).or_else(|error| match dialect::reword(sql, &error) {
-            Some(reworded) => self.send(&reworded, sink),
-            None => Err(error),
-        });
+        let outcome = self
+            .send(sql, sink)
+            .or_else(|error| match dialect::reword(sql, &error) {
+                Some(reworded) => self.send(&reworded, sink),
+                None => Err(error),
+            });
         let mut summary = outcome.map_err(|error| dialect::explain(sql, error))?;
         if !token::opens_with(sql, &["SHOW", "WARNINGS ERRORS"]) {
             summary.warnings = self.warnings()?;
         }
-        if token::opens_with(sql, &["USE"]) || token::opens_with(sql, &["DROP", "DATABASE SCHEMA"]) {
+        if token::opens_with(sql, &["USE"]) || token::opens_with(sql, &["DROP", "DATABASE SCHEMA"])
+        {
             let current = (self as &mut dyn Session).texts("SELECT DATABASE()")?.pop();
             self.database = current.map(|[name]| name).filter(|name| !name.is_empty());
         }
@@ -91,7 +109,11 @@ fn relay(results: &mut QueryResult<Text>, sink: &mut dyn Sink) -> Result<io::Res
     // A `ResultSet` reads to its end when it is dropped, so one is made only to ask if there is another.
     while results.iter().map(std::mem::forget).is_some() {
         let headings: Vec<_> = results.columns().as_ref().iter().map(heading).collect();
-        let mut taken = if headings.is_empty() { Ok(()) } else { sink.start(headings) };
+        let mut taken = if headings.is_empty() {
+            Ok(())
+        } else {
+            sink.start(headings)
+        };
         while taken.is_ok()
             && let Some(row) = results.next()
         {
@@ -113,7 +135,9 @@ fn heading(column: &Column) -> Heading {
         MYSQL_TYPE_YEAR => ColumnKind::Text,
         _ if column.flags().contains(ColumnFlags::ZEROFILL_FLAG) => ColumnKind::Text,
         ty if ty.is_numeric_type() => ColumnKind::Number,
-        ty if ty.is_character_type() && column.character_set() == BINARY_CHARSET => ColumnKind::Binary,
+        ty if ty.is_character_type() && column.character_set() == BINARY_CHARSET => {
+            ColumnKind::Binary
+        }
         _ if name == "Query Plan" => ColumnKind::Report,
         _ => ColumnKind::Text,
     };
@@ -127,7 +151,9 @@ impl Rows for Row {
     }
 
     fn write(&self, _: usize, column: usize, out: &mut Vec<u8>) -> bool {
-        let Some(Value::Bytes(text)) = self.as_ref(column) else { return false };
+        let Some(Value::Bytes(text)) = self.as_ref(column) else {
+            return false;
+        };
         out.extend(text);
         true
     }
@@ -143,7 +169,9 @@ impl Monitor for Canceller {
     /// If this fails, the statement runs on, and reports whatever is wrong with the server.
     fn cancel(&self) {
         if let Ok(mut other) = self.address.connect() {
-            other.query_drop(format!("KILL QUERY {}", self.connection)).ok();
+            other
+                .query_drop(format!("KILL QUERY {}", self.connection))
+                .ok();
         }
     }
 
@@ -153,8 +181,19 @@ impl Monitor for Canceller {
 }
 
 impl From<MySqlError> for SqlError {
-    fn from(MySqlError { state, message, code }: MySqlError) -> Self {
-        Self { code, sqlstate: state, message, span: None }
+    fn from(
+        MySqlError {
+            state,
+            message,
+            code,
+        }: MySqlError,
+    ) -> Self {
+        Self {
+            code,
+            sqlstate: state,
+            message,
+            span: None,
+        }
     }
 }
 
