@@ -12,6 +12,7 @@ mod joins;
 mod lexer;
 mod partitioning;
 mod session;
+mod special;
 mod statement;
 mod table;
 mod unbuilt;
@@ -30,6 +31,8 @@ pub use definition::*;
 pub use dialect::form;
 pub use hints::{WrittenHint, parse_hints};
 pub use lexer::{bytes_of, select_items};
+#[allow(unused_imports)]
+pub use special::{CastTarget, SpecialForm, TemporalKind};
 pub use statement::*;
 
 /// What [`Statement::Unhonoured`] calls procedures and functions.
