@@ -1,4 +1,12 @@
-//! The library's one error type: MySQL's code and SQLSTATE, a message, and a place in the SQL.
+//! The library's one error type, which also serves for warnings.
+//!
+//! An [`Error`] holds a MySQL error number and SQLSTATE, a message, and optionally the span of the
+//! SQL text that it is about. Most are made by the `error!` and `bail!` macros, from one of the
+//! codes that are listed at the end of this file:
+//!
+//! ```text
+//! bail!(NoSuchTable, "Table '{name}' doesn't exist");
+//! ```
 
 use std::fmt;
 use std::ops::Range;
@@ -10,6 +18,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error(Box<Details>);
 
+/// The contents of an [`Error`]. They are boxed so that a `Result` stays small.
 #[derive(Clone, Debug, PartialEq, Eq)]
 struct Details {
     code: Code,
@@ -26,56 +35,62 @@ impl Error {
         }))
     }
 
-    /// Error 1235, for SQL that OceanBase runs and shoal does not.
+    /// Makes error 1235, for SQL that OceanBase runs and shoal does not.
     pub(crate) fn unsupported(feature: impl fmt::Display) -> Self {
-        Self::new(
-            Code::NotSupported,
-            format!("shoal does not support {feature}"),
-        )
+        let message = format!("shoal does not support {feature}");
+        Self::new(Code::NotSupported, message)
     }
 
-    /// A broken invariant: a fault of ours, never the user's.
+    /// Makes error 4016, for a broken invariant. It is always shoal's fault, never the user's.
     pub(crate) fn internal(what: impl fmt::Display) -> Self {
         Self::new(Code::Internal, format!("Internal error: {what}"))
     }
 
-    /// Points the error at `span`, unless it already points somewhere more exact.
+    /// Points the error at `span`, unless it has a span already. An error passes from the inner
+    /// parts of a statement to the outer ones, so its first span is the most exact.
+    // RENAME: with_span
     pub(crate) fn at(mut self, span: impl Into<Option<Range<usize>>>) -> Self {
-        self.0.span = self.0.span.take().or(span.into());
+        if self.0.span.is_none() {
+            self.0.span = span.into();
+        }
         self
     }
 
-    /// Forgets the place, for an error in stored SQL that the user's statement does not show.
+    /// Removes the span. This is for an error in stored SQL, such as a view's query, where the span
+    /// does not refer to the text of the user's statement.
+    // RENAME: without_span
     pub(crate) fn unplaced(mut self) -> Self {
         self.0.span = None;
         self
     }
 
+    /// Appends `suffix` to the message.
     pub(crate) fn with_suffix(mut self, suffix: impl fmt::Display) -> Self {
         self.0.message = format!("{}{suffix}", self.0.message);
         self
     }
 
+    /// Returns the code as an enum that callers can match on.
     pub(crate) fn kind(&self) -> Code {
         self.0.code
     }
 
-    /// MySQL's error number, such as 1146.
+    /// Returns MySQL's error number, such as 1146.
     pub fn code(&self) -> u16 {
-        self.0.code.parts().0
+        self.0.code.number()
     }
 
-    /// The five-character SQLSTATE, such as `42S02`.
+    /// Returns the five-character SQLSTATE, such as `42S02`.
     pub fn sqlstate(&self) -> &'static str {
-        self.0.code.parts().1
+        self.0.code.sqlstate()
     }
 
-    /// What went wrong, without the code.
+    /// Returns the text that says what went wrong, without the code.
     pub fn message(&self) -> &str {
         &self.0.message
     }
 
-    /// The bytes of the statement that the error is about.
+    /// Returns the range of bytes in the statement that the error is about, if it is known.
     pub fn span(&self) -> Option<Range<usize>> {
         self.0.span.clone()
     }
@@ -83,13 +98,9 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "ERROR {} ({}): {}",
-            self.code(),
-            self.sqlstate(),
-            self.message()
-        )
+        let code = self.code();
+        let sqlstate = self.sqlstate();
+        write!(f, "ERROR {code} ({sqlstate}): {}", self.message())
     }
 }
 
@@ -108,7 +119,7 @@ macro_rules! error {
     };
 }
 
-/// Returns early with [`error!`].
+/// Returns early with the error that [`error!`] builds from the same arguments.
 macro_rules! bail {
     ($($arguments:tt)+) => {
         return Err($crate::error::error!($($arguments)+))
@@ -117,17 +128,25 @@ macro_rules! bail {
 
 pub(crate) use {bail, error};
 
+/// Defines [`Code`] from a table with a variant, an error number and a SQLSTATE on each line.
 macro_rules! codes {
     ($($name:ident $number:literal $state:literal,)+) => {
+        /// A kind of error. Each has an error number and a SQLSTATE.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub(crate) enum Code {
             $($name,)+
         }
 
         impl Code {
-            fn parts(self) -> (u16, &'static str) {
+            fn number(self) -> u16 {
                 match self {
-                    $(Self::$name => ($number, $state),)+
+                    $(Self::$name => $number,)+
+                }
+            }
+
+            fn sqlstate(self) -> &'static str {
+                match self {
+                    $(Self::$name => $state,)+
                 }
             }
         }
@@ -211,9 +230,11 @@ codes! {
     ScaleAbovePrecision 1427 "42000",
     TooDeep 1436 "HY000",
     ViewRecursion 1462 "HY000",
+    // RENAME: AutoIncrementExhausted
     AutoIncrementSpent 1467 "HY000",
     PartitionWrongValues 1480 "HY000",
     NoPartitionField 1488 "HY000",
+    // RENAME: NonDeterministicPartitionFunction
     UnsteadyPartitionFunction 1486 "HY000",
     PartitionFunctionType 1491 "HY000",
     PartitionsMustBeDefined 1492 "HY000",
@@ -252,6 +273,7 @@ codes! {
     JsonOneOrAll 3154 "42000",
     JsonTooDeep 3157 "22032",
     JsonNullKey 3158 "22032",
+    // RENAME: JsonPathNotArrayCell
     JsonNotCell 3165 "42000",
     UnknownWindow 3579 "HY000",
     WindowFrame 3586 "HY000",

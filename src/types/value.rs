@@ -1,4 +1,6 @@
-//! One value, for literals, bounds and variables. Rows never travel in this form.
+//! A single value, for literals, partition bounds and variables.
+//!
+//! Rows never travel between operators in this form. They travel in the columns of `vector`.
 
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
@@ -6,8 +8,12 @@ use std::sync::Arc;
 
 use arrow::datatypes::i256;
 
-use super::{Collation, Type, number, temporal};
+use super::{Collation, Type, number, quote, temporal};
 
+/// NULL, or a stored value of one [`Family`](super::Family).
+///
+/// A value does not know its [`Type`]. `Exact(150)` is 150 as an INT, 1.50 as a DECIMAL(5,2), and
+/// 1970-05-31 as a DATE.
 #[derive(Clone, Debug)]
 pub enum Value {
     Null,
@@ -29,6 +35,7 @@ impl Value {
         matches!(self, Self::Null)
     }
 
+    /// Returns the stored integer, if the value is exact and fits 128 bits.
     pub fn as_i128(&self) -> Option<i128> {
         match self {
             Self::Exact(value) => value.to_i128(),
@@ -36,6 +43,7 @@ impl Value {
         }
     }
 
+    /// Returns the stored integer, if the value is exact and fits 64 bits.
     pub fn as_i64(&self) -> Option<i64> {
         self.as_i128()?.try_into().ok()
     }
@@ -47,7 +55,7 @@ impl Value {
         }
     }
 
-    /// Orders two values of one encoding, NULL first.
+    /// Orders two values whose types have the same encoding. NULL comes first.
     pub fn compare(&self, other: &Self, collation: Collation) -> Ordering {
         match (self, other) {
             (Self::Exact(a), Self::Exact(b)) => a.cmp(b),
@@ -57,7 +65,7 @@ impl Value {
         }
     }
 
-    /// The value as a result shows it.
+    /// Returns the value as a query's result shows it.
     pub fn display(&self, ty: Type) -> String {
         let mut out = Vec::new();
         match self {
@@ -69,61 +77,46 @@ impl Value {
         String::from_utf8_lossy(&out).into_owned()
     }
 
-    /// The value as SQL would spell it.
+    /// Returns the value as a SQL literal.
+    // RENAME: to_sql
     pub fn sql(&self, ty: Type) -> String {
         match self {
             Self::Bytes(bytes) if ty.collation() == Collation::Binary => {
                 format!("x'{}'", hex::encode_upper(bytes))
             }
-            Self::Exact(value) if matches!(ty, Type::Bit(_)) => value.to_string(),
             Self::Bytes(_) => quote(&self.display(ty)),
+            Self::Exact(value) if matches!(ty, Type::Bit(_)) => value.to_string(),
             Self::Exact(_) if ty.is_temporal() => quote(&self.display(ty)),
             _ => self.display(ty),
         }
     }
 }
 
-/// Appends the text of a value of any exact type.
+/// Appends the text of a stored value of any exact type.
 pub fn write_exact(value: i256, ty: Type, out: &mut Vec<u8>) {
-    let small = value.as_i128() as i64;
+    let low_bits = value.as_i128() as i64;
     match ty {
-        Type::Date => temporal::write_date(small, out),
+        Type::Date => temporal::write_date(low_bits, out),
         Type::DateTime(digits) | Type::Timestamp(digits) => {
-            temporal::write_datetime(small, digits, out);
+            temporal::write_datetime(low_bits, digits, out);
         }
-        Type::Time(digits) => temporal::write_time(small, digits, out),
-        Type::Year => out.extend(format!("{small:04}").bytes()),
-        Type::Bit(bits) => out.extend(&small.to_be_bytes()[8 - usize::from(bits.div_ceil(8))..]),
+        Type::Time(digits) => temporal::write_time(low_bits, digits, out),
+        Type::Year => out.extend(format!("{low_bits:04}").bytes()),
+        Type::Bit(bits) => {
+            // A BIT shows as raw bytes, with the most significant first.
+            let bytes = usize::from(bits.div_ceil(8));
+            out.extend(&low_bits.to_be_bytes()[8 - bytes..]);
+        }
         _ => {
+            // A quotient's hidden digits are rounded away.
             let shown = number::rescale(value, ty.stored_scale(), ty.scale()).unwrap_or(value);
             number::write_decimal(shown, ty.scale(), out);
         }
     }
 }
 
-/// `text` as a string literal.
-pub fn quote(text: &str) -> String {
-    let escaped = text.replace('\\', "\\\\").replace('\'', "''");
-    format!(
-        "'{}'",
-        escaped
-            .replace('\n', "\\n")
-            .replace('\r', "\\r")
-            .replace('\0', "\\0")
-    )
-}
-
-/// `name` as a quoted identifier.
-pub fn quote_name(name: &str) -> String {
-    format!("`{}`", name.replace('`', "``"))
-}
-
-/// Whether two names of columns, keys or partitions are the same. They ignore case.
-pub fn same_name(a: &str, b: &str) -> bool {
-    a.eq_ignore_ascii_case(b) || (!a.is_ascii() && a.to_lowercase() == b.to_lowercase())
-}
-
-/// Identity of the stored bits, which is stricter than SQL's equality.
+/// Two values are equal if their stored bits are. This is not SQL's equality: `'a'` differs from
+/// `'A'`, 0 differs from -0, and NULL equals NULL.
 impl PartialEq for Value {
     fn eq(&self, other: &Self) -> bool {
         match (self, other) {
