@@ -1,4 +1,4 @@
-//! Making a vector a value at a time.
+//! Making a vector one value at a time.
 
 use std::sync::Arc;
 
@@ -6,26 +6,33 @@ use arrow::array::{BinaryViewBuilder, NullBufferBuilder};
 use arrow::datatypes::i256;
 
 use super::{Data, Vector};
-use crate::types::{Family, Value};
+use crate::types::{Family, Value, number};
 
-/// A value of another family than the builder's is a caller's mistake, and is pushed as NULL.
+/// Collects NULLs and values of one family into a [`Vector`].
+///
+/// A value of another family is a caller's mistake, and is pushed as NULL.
+// RENAME: VectorBuilder
 pub struct Builder {
     values: Values,
     nulls: NullBufferBuilder,
     text_bytes: usize,
 }
 
+/// The values that have been pushed, with a placeholder for each NULL.
 enum Values {
-    Narrow(Vec<i64>),
-    Wide(Vec<i256>),
+    /// Exact values, for as long as they all fit 64 bits.
+    I64(Vec<i64>),
+    /// Exact values, from the first that does not fit 64 bits.
+    I256(Vec<i256>),
     Float(Vec<f64>),
     Bytes(Box<BinaryViewBuilder>),
 }
 
 impl Builder {
+    /// Makes an empty builder with room for `capacity` rows. It grows if more are pushed.
     pub fn new(family: Family, capacity: usize) -> Self {
         let values = match family {
-            Family::Exact => Values::Narrow(Vec::with_capacity(capacity)),
+            Family::Exact => Values::I64(Vec::with_capacity(capacity)),
             Family::Float => Values::Float(Vec::with_capacity(capacity)),
             Family::Bytes => Values::Bytes(Box::new(BinaryViewBuilder::with_capacity(capacity))),
         };
@@ -36,7 +43,7 @@ impl Builder {
         }
     }
 
-    /// The length of all the strings pushed so far.
+    /// Returns the total length of the strings that have been pushed.
     pub fn text_bytes(&self) -> usize {
         self.text_bytes
     }
@@ -45,32 +52,36 @@ impl Builder {
     pub fn push_null(&mut self) {
         self.nulls.append_null();
         match &mut self.values {
-            Values::Narrow(values) => values.push(0),
-            Values::Wide(values) => values.push(i256::ZERO),
+            Values::I64(values) => values.push(0),
+            Values::I256(values) => values.push(i256::ZERO),
             Values::Float(values) => values.push(0.0),
             Values::Bytes(values) => values.append_value([]),
         }
     }
 
+    /// Pushes an exact value that fits 64 bits.
     #[inline]
     pub fn push_int(&mut self, value: i64) {
         match &mut self.values {
-            Values::Narrow(values) => values.push(value),
-            Values::Wide(values) => values.push(value.into()),
+            Values::I64(values) => values.push(value),
+            Values::I256(values) => values.push(value.into()),
             _ => return self.push_null(),
         }
         self.nulls.append_non_null();
     }
 
+    /// Pushes an exact value of any size.
     #[inline]
     pub fn push_exact(&mut self, value: i256) {
-        if let Some(small) = value.to_i128().and_then(|value| i64::try_from(value).ok()) {
+        if let Some(small) = number::to_i64(value) {
             return self.push_int(small);
         }
-        if let Values::Narrow(values) = &self.values {
-            self.values = Values::Wide(values.iter().map(|&value| value.into()).collect());
+
+        // The first value that does not fit 64 bits widens all those before it.
+        if let Values::I64(values) = &self.values {
+            self.values = Values::I256(values.iter().map(|&value| value.into()).collect());
         }
-        let Values::Wide(values) = &mut self.values else {
+        let Values::I256(values) = &mut self.values else {
             return self.push_null();
         };
         values.push(value);
@@ -105,23 +116,31 @@ impl Builder {
         }
     }
 
+    /// Pushes a copy of one row of `source`.
     #[inline]
     pub fn push_from(&mut self, source: &Vector, row: usize) {
+        if source.is_null(row) {
+            return self.push_null();
+        }
         match source.family() {
-            _ if source.is_null(row) => self.push_null(),
             Family::Exact => self.push_exact(source.exact(row)),
             Family::Float => self.push_float(source.floats()[row]),
             Family::Bytes => self.push_bytes(source.bytes(row)),
         }
     }
 
+    /// Returns the vector. Exact values are held in 64, 128 or 256 bits, as they need.
     pub fn finish(mut self) -> Vector {
         let data = match self.values {
-            Values::Narrow(values) => Data::I64(values.into()),
-            Values::Wide(values) => match values.iter().map(|value| value.to_i128()).collect() {
-                Some(halved) => Data::I128(Vec::into(halved)),
-                None => Data::I256(values.into()),
-            },
+            Values::I64(values) => Data::I64(values.into()),
+            Values::I256(values) => {
+                let in_128_bits: Option<Vec<i128>> =
+                    values.iter().map(|value| value.to_i128()).collect();
+                match in_128_bits {
+                    Some(values) => Data::I128(values.into()),
+                    None => Data::I256(values.into()),
+                }
+            }
             Values::Float(values) => Data::F64(values.into()),
             Values::Bytes(mut values) => Data::Bytes(Arc::new(values.finish())),
         };

@@ -1,34 +1,49 @@
-//! A compact set of integer join keys, with which a scan drops rows that cannot match.
+//! A compact set of a join's integer keys, which serves as a runtime filter.
+//!
+//! A filter is made from the keys of a join's build side. A scan on the probe side then drops the
+//! rows that cannot match. The filter never rejects one of its keys, and takes one of two forms:
+//!
+//! - A **bitmap** has a bit for each possible key, and is exact. It is used if the keys are dense,
+//!   or if their range is small.
+//! - A **blocked Bloom filter** lets a few other values pass too. Each key sets three bits within
+//!   one 64-bit word, so a test reads memory only once.
+//!
+//! Either form also knows its least and greatest key, which a scan compares with zone maps.
 
 use arrow::buffer::BooleanBuffer;
 
-use super::hash::mix;
-use super::key_table::Axis;
-use super::key_words::NULL_WORD;
-use super::{Narrow, Vector, extremes, mask_of, with_ints};
+use super::axis::{Axis, NULL_WORD};
+use super::integers::min_max;
+use super::{Narrow, Vector, mask_of, mix, with_ints};
 
-/// A bitmap is used while it stays in cache, or costs no more than this for each key.
+/// A bitmap of up to this many bits (1 MiB) stays in cache, so it is used however few keys it has.
 const SMALL_BITMAP_BITS: u64 = 1 << 23;
-const BITS_PER_KEY: u64 = 64;
+/// A larger bitmap is used only if it takes at most this many bits for each key.
+const MAX_BITMAP_BITS_PER_KEY: u64 = 64;
+/// A Bloom filter has at least one word for this many keys, which is 16 bits for each.
+const BLOOM_KEYS_PER_WORD: usize = 4;
 
+/// A set of integer keys that may have false positives, but has no false negatives.
 #[derive(Debug)]
 pub struct KeyFilter {
-    range: (i64, i64),
-    /// With an axis, a bit for each possible key: exact. Without, a Bloom filter of one word a key.
-    axis: Option<Axis>,
-    words: Vec<u64>,
+    /// The least and the greatest key. With no keys, the least is the greater of the two.
+    least: i64,
+    greatest: i64,
+    form: Form,
 }
 
-/// The word of a Bloom filter that stands for `key`, and the three bits in it.
-#[inline(always)]
-fn bloom_bits(key: i64, words: usize) -> (usize, u64) {
-    let hash = mix(0, key as u64);
-    let bits = 1 << (hash & 63) | 1 << (hash >> 6 & 63) | 1 << (hash >> 12 & 63);
-    ((hash >> 32) as usize & (words - 1), bits)
+#[derive(Debug)]
+enum Form {
+    /// A bit for each step of `axis`. One more bit, which is always clear, follows them and stands
+    /// for every value that is off the axis.
+    Bitmap { axis: Axis, words: Vec<u64> },
+    /// A blocked Bloom filter. Its number of words is a power of two.
+    Bloom { words: Vec<u64> },
 }
 
 impl KeyFilter {
-    /// `None` unless the keys are integers of up to 64 bits. NULLs are left out.
+    /// Makes a filter of the values in `parts`, other than NULLs. It returns `None` unless they are
+    /// all exact and held in at most 64 bits.
     pub fn new<'a>(parts: impl IntoIterator<Item = &'a Vector>) -> Option<Self> {
         let mut keys = Vec::new();
         for part in parts {
@@ -38,51 +53,85 @@ impl KeyFilter {
                 Some(nulls) => keys.extend(nulls.valid_indices().map(|row| values[row])),
             }
         }
-        let (range, axis) = (extremes(&keys), Axis::over(&keys));
-        let exact = range.0 != NULL_WORD
-            && axis.steps <= SMALL_BITMAP_BITS.max(keys.len() as u64 * BITS_PER_KEY);
-        let mut words;
-        if exact {
-            // The bit after the last step stays clear, for the keys that are off the axis.
-            words = vec![0; axis.steps as usize / 64 + 1];
-            for step in keys.iter().map(|&key| axis.step(key)) {
-                words[step as usize / 64] |= 1 << (step % 64);
-            }
+
+        // An axis takes the key `i64::MIN` for NULL and leaves it out, so a bitmap cannot hold it.
+        let (least, greatest) = min_max(&keys);
+        let axis = Axis::covering(&keys);
+        let max_bitmap_bits = SMALL_BITMAP_BITS.max(keys.len() as u64 * MAX_BITMAP_BITS_PER_KEY);
+        let form = if least != NULL_WORD && axis.steps <= max_bitmap_bits {
+            Form::bitmap(&keys, axis)
         } else {
-            words = vec![0; keys.len().div_ceil(4).next_power_of_two()];
-            for &key in &keys {
-                let (at, bits) = bloom_bits(key, words.len());
-                words[at] |= bits;
-            }
-        }
+            Form::bloom(&keys)
+        };
         Some(Self {
-            range,
-            axis: exact.then_some(axis),
-            words,
+            least,
+            greatest,
+            form,
         })
     }
 
-    /// Whether any key may lie between `least` and `greatest`.
+    /// Returns whether any key may lie between `least` and `greatest`, inclusive.
     pub fn overlaps(&self, (least, greatest): (i64, i64)) -> bool {
-        self.range.0 <= greatest && least <= self.range.1
+        self.least <= greatest && least <= self.greatest
     }
 
-    /// The rows whose value may be a key.
+    /// Returns a mask of the rows of an exact vector whose value may be a key. The bit of a NULL row
+    /// is arbitrary.
     pub fn test(&self, vector: &Vector) -> BooleanBuffer {
-        with_ints!(&vector.data, values => self.test_values(values), _ => self.test_values(&vector.clamped()))
+        with_ints!(&vector.data,
+            values => self.test_values(values),
+            _ => self.test_values(&vector.clamped()))
     }
 
     fn test_values<T: Narrow>(&self, values: &[T]) -> BooleanBuffer {
-        let words = &self.words[..];
-        match self.axis {
-            Some(axis) => mask_of(values, |value| {
-                let step = axis.step(value.wide()).min(axis.steps);
-                words[step as usize / 64] >> (step % 64) & 1 == 1
-            }),
-            None => mask_of(values, |value| {
-                let (at, bits) = bloom_bits(value.wide(), words.len());
-                words[at] & bits == bits
-            }),
+        match &self.form {
+            Form::Bitmap { axis, words } => test_bitmap(*axis, words, values),
+            Form::Bloom { words } => test_bloom(words, values),
         }
     }
+}
+
+impl Form {
+    fn bitmap(keys: &[i64], axis: Axis) -> Self {
+        let mut words = vec![0; axis.steps as usize / 64 + 1];
+        for &key in keys {
+            let step = axis.step(key);
+            words[step as usize / 64] |= 1 << (step % 64);
+        }
+        Self::Bitmap { axis, words }
+    }
+
+    fn bloom(keys: &[i64]) -> Self {
+        let word_count = keys.len().div_ceil(BLOOM_KEYS_PER_WORD).next_power_of_two();
+        let mut words = vec![0; word_count];
+        for &key in keys {
+            let (position, bits) = bloom_bits(key, word_count);
+            words[position] |= bits;
+        }
+        Self::Bloom { words }
+    }
+}
+
+fn test_bitmap<T: Narrow>(axis: Axis, words: &[u64], values: &[T]) -> BooleanBuffer {
+    mask_of(values, |value| {
+        let step = axis.step(value.wide()).min(axis.steps);
+        (words[step as usize / 64] >> (step % 64)) & 1 == 1
+    })
+}
+
+fn test_bloom<T: Narrow>(words: &[u64], values: &[T]) -> BooleanBuffer {
+    mask_of(values, |value| {
+        let (position, bits) = bloom_bits(value.wide(), words.len());
+        words[position] & bits == bits
+    })
+}
+
+/// Returns the position of a key's word in a Bloom filter, and its three bits in that word. The
+/// high half of the key's hash picks the word, and three fields of six low bits pick the bits.
+#[inline(always)]
+fn bloom_bits(key: i64, word_count: usize) -> (usize, u64) {
+    let hash = mix(0, key as u64);
+    let position = (hash >> 32) as usize & (word_count - 1);
+    let bits = (1 << (hash & 63)) | (1 << ((hash >> 6) & 63)) | (1 << ((hash >> 12) & 63));
+    (position, bits)
 }

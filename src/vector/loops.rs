@@ -1,11 +1,17 @@
-//! Loops over whole columns, compiled once more for AVX2 and chosen at run time.
+//! Loops over whole columns, which the compiler can turn into SIMD instructions.
 //!
-//! Each takes its step from the caller and is a plain `for`. A closure written in here would have
-//! AVX2 itself, and an iterator adaptor that lacks it could then only call it, once for each row.
+//! `multiversion` compiles each function twice, for any processor and for one with AVX2, and picks
+//! one at run time. The caller's closure is inlined into both.
+//!
+//! Each loop must stay a plain `for` with no closure of its own. A closure written in here would be
+//! compiled for AVX2, but an iterator adaptor would not. The adaptor could then not inline the
+//! closure, and would call it once for each row.
 
 use multiversion::multiversion;
 
+/// Returns the result of `step` for each value.
 #[multiversion(targets("x86_64+avx2"))]
+// RENAME: simd_map
 pub fn mapped<A: Copy, B: Copy + Default, F: Fn(A) -> B>(values: &[A], step: F) -> Vec<B> {
     let mut results = vec![B::default(); values.len()];
     for (result, &value) in results.iter_mut().zip(values) {
@@ -14,7 +20,9 @@ pub fn mapped<A: Copy, B: Copy + Default, F: Fn(A) -> B>(values: &[A], step: F) 
     results
 }
 
+/// Returns the result of `step` for each pair of values from two equally long slices.
 #[multiversion(targets("x86_64+avx2"))]
+// RENAME: simd_map_pairs
 pub fn mapped_pairs<A: Copy, B: Copy, C: Copy + Default, F: Fn(A, B) -> C>(
     left: &[A],
     right: &[B],
@@ -27,7 +35,9 @@ pub fn mapped_pairs<A: Copy, B: Copy, C: Copy + Default, F: Fn(A, B) -> C>(
     results
 }
 
+/// Folds the values into `state` with `step`, and returns the final state.
 #[multiversion(targets("x86_64+avx2"))]
+// RENAME: simd_fold
 pub fn reduced<A: Copy, S, F: Fn(S, A) -> S>(values: &[A], mut state: S, step: F) -> S {
     for &value in values {
         state = step(state, value);

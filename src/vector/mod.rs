@@ -1,21 +1,43 @@
-//! Columns of values on Arrow buffers, and the structures that every operator builds on them.
+//! Columns of values on Arrow buffers, and the structures that every operator builds from them.
 //!
-//! An exact column is as wide as its values need, whatever its SQL type allows: a DECIMAL(65,2) of
-//! prices is 32 bits a row. Kernels work in 64 bits and widen only a batch that overflows.
+//! A [`Vector`] is some rows of one column, and a [`Batch`] is a vector for each of several
+//! columns. A vector knows its [`Family`] but not its SQL type, which the plan supplies.
+//!
+//! An exact vector is only as wide as its values need, whatever its SQL type allows: a
+//! DECIMAL(65,2) column of prices takes 32 bits a row. Kernels work in 64 bits, and widen only a
+//! batch that overflows.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | this file | [`Vector`], its layouts, and reading single values |
+//! | `integers` | the widths of exact vectors, and converting between them |
+//! | `strings` | the layouts of string vectors, and dictionary encoding |
+//! | `builder` | making a vector one value at a time |
+//! | `gather`, `concat` | picking rows from a vector, and joining vectors end to end |
+//! | `batch` | [`Batch`], in which rows pass between operators |
+//! | `loops`, `bits` | SIMD loops that give a value or a bit for each row |
+//! | `hash` | hashing rows |
+//! | `key_table` | [`KeyTable`], the hash table behind joins, grouping, IN lists and unique keys |
+//! | `key_filter` | [`KeyFilter`], the bitmap or Bloom filter behind runtime filters |
+//! | `axis` | mapping integer keys to array positions, for both of those |
+//! | `sort` | sorting rows |
+//! | `ipc` | turning a batch into bytes and back |
 
+mod axis;
 mod batch;
 mod bits;
 mod builder;
+mod concat;
 mod gather;
 mod hash;
+mod integers;
 mod ipc;
 mod key_filter;
 mod key_table;
-mod key_words;
 mod loops;
 mod sort;
+mod strings;
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::{Array, BinaryViewArray};
@@ -28,21 +50,29 @@ pub use batch::{BATCH_ROWS, Batch, ColumnId};
 pub use bits::{mask_of, mask_of_pairs, set_rows};
 pub use builder::Builder;
 pub use hash::{hash_into, mix};
+pub use integers::Narrow;
 pub use key_filter::KeyFilter;
-pub use key_table::{ABSENT, KeyTable};
+pub use key_table::KeyTable;
 pub use loops::{mapped, mapped_pairs, reduced};
 pub use sort::{SortColumn, merge_order, sort_order};
 
-/// A column of values. What lies under a NULL is arbitrary.
+/// Stands for "none" in a list of row numbers or key ids, as for a key that a lookup did not find.
+pub const ABSENT: u32 = u32::MAX;
+
+/// Some rows of one column. Cloning or slicing a vector shares its buffers.
 #[derive(Clone, Debug)]
 pub struct Vector {
+    /// A value for each row. The value of a row that is NULL is arbitrary.
     pub data: Data,
+    /// The validity bitmap, in which a clear bit marks a NULL. It is `None` if no row is NULL.
     pub nulls: Option<NullBuffer>,
 }
 
+/// The physical layout of a vector's values. The variants from `Bool` to `I256` are all exact, and
+/// two vectors of the same column may use different ones.
 #[derive(Clone, Debug)]
 pub enum Data {
-    /// Exact values that are all 0 or 1.
+    /// Exact values that are all 0 or 1, at one bit each.
     Bool(BooleanBuffer),
     I8(ScalarBuffer<i8>),
     I16(ScalarBuffer<i16>),
@@ -51,12 +81,15 @@ pub enum Data {
     I128(ScalarBuffer<i128>),
     I256(ScalarBuffer<i256>),
     F64(ScalarBuffer<f64>),
+    /// Strings, with an Arrow view for each row.
     Bytes(Arc<BinaryViewArray>),
-    /// Repetitive strings: a code for each row into a short list of entries.
+    /// Dictionary-encoded strings: a code for each row, and the entries that the codes refer to.
     Dict(ScalarBuffer<u16>, Arc<BinaryViewArray>),
 }
 
-/// Runs `$body` with `$values` bound to a slice of whichever width up to 64 bits `$data` has.
+/// Evaluates `$body` with `$values` bound to the buffer of `$data`, if that holds integers of 8 to
+/// 64 bits. The body is compiled once for each width. Any other layout, `Bool` included, evaluates
+/// `$otherwise`.
 macro_rules! with_ints {
     ($data:expr, $values:ident => $body:expr, _ => $otherwise:expr) => {
         match $data {
@@ -69,8 +102,9 @@ macro_rules! with_ints {
     };
 }
 
-/// Applies `$body`, which maps a buffer to one of the same type, to fixed-width data.
-macro_rules! map_fixed {
+/// Makes new [`Data`] of the same layout by evaluating `$body` on the buffer `$values`, which holds
+/// fixed-width values or a dictionary's codes. The caller adds arms for `Bool` and `Bytes`.
+macro_rules! map_fixed_width {
     ($data:expr, $values:ident => $body:expr, $($other:pat => $arm:expr),+ $(,)?) => {
         match $data {
             Data::I8($values) => Data::I8($body),
@@ -86,56 +120,34 @@ macro_rules! map_fixed {
     };
 }
 
-use map_fixed;
+use map_fixed_width;
 pub(crate) use with_ints;
 
-/// An integer of up to 64 bits.
-pub trait Narrow: arrow::datatypes::ArrowNativeType + Ord + Into<i64> + TryFrom<i64> {
-    const LEAST: i64;
-    const GREATEST: i64;
+impl Data {
+    /// Makes `len` copies of an exact value.
+    fn repeat_exact(value: i256, len: usize) -> Self {
+        let Some(small) = number::to_i64(value) else {
+            return Self::I256(vec![value; len].into());
+        };
+        match i8::try_from(small) {
+            Ok(tiny) => Self::I8(vec![tiny; len].into()),
+            Err(_) => Self::I64(vec![small; len].into()),
+        }
+    }
 
-    /// Keeps the low bits.
-    fn cut(value: i64) -> Self;
-
-    #[inline(always)]
-    fn wide(self) -> i64 {
-        self.into()
+    /// Makes `len` copies of a string, as a dictionary with one entry.
+    fn repeat_bytes(value: &[u8], len: usize) -> Self {
+        let entries = BinaryViewArray::from_iter_values([value]);
+        Self::Dict(vec![0; len].into(), Arc::new(entries))
     }
 }
 
-macro_rules! narrow {
-    ($($native:ty)+) => {$(
-        impl Narrow for $native {
-            const LEAST: i64 = <$native>::MIN as i64;
-            const GREATEST: i64 = <$native>::MAX as i64;
-
-            #[inline(always)]
-            fn cut(value: i64) -> Self {
-                value as Self
-            }
-        }
-    )+};
-}
-
-narrow!(i8 i16 i32 i64);
-
-fn convert<A: Narrow, B: Narrow>(values: &[A]) -> Vec<B> {
-    mapped(values, |value| B::cut(value.wide()))
-}
-
-/// The least and greatest of `values`; reversed extremes when there are none.
-pub fn extremes<T: Narrow>(values: &[T]) -> (i64, i64) {
-    let start = (T::cut(T::GREATEST), T::cut(T::LEAST));
-    let (least, greatest) = reduced(values, start, |(a, b), value| (a.min(value), b.max(value)));
-    (least.wide(), greatest.wide())
-}
-
 impl Vector {
+    /// Makes a vector. A validity bitmap with no NULL in it is dropped, so that kernels can take
+    /// their fast paths.
     pub fn new(data: Data, nulls: Option<NullBuffer>) -> Self {
-        Self {
-            data,
-            nulls: nulls.filter(|nulls| nulls.null_count() > 0),
-        }
+        let nulls = nulls.filter(|nulls| nulls.null_count() > 0);
+        Self { data, nulls }
     }
 
     pub fn from_i64s(values: Vec<i64>) -> Self {
@@ -146,7 +158,7 @@ impl Vector {
         Self::new(Data::Bool(values), None)
     }
 
-    /// Holds `values` in 64 bits if they all fit.
+    /// Makes an exact vector, which holds `values` in 64 bits if they all fit.
     pub fn from_i128s(values: Vec<i128>) -> Self {
         if values.iter().all(|&value| i64::try_from(value).is_ok()) {
             return Self::from_i64s(values.iter().map(|&value| value as i64).collect());
@@ -154,47 +166,55 @@ impl Vector {
         Self::new(Data::I128(values.into()), None)
     }
 
+    /// Makes a vector from values that are each NULL or of `family`.
     pub fn from_values<'a>(family: Family, values: impl IntoIterator<Item = &'a Value>) -> Self {
         let mut builder = Builder::new(family, 0);
-        values.into_iter().for_each(|value| builder.push(value));
+        for value in values {
+            builder.push(value);
+        }
         builder.finish()
     }
 
+    /// Makes `len` copies of a value that is NULL or of `family`.
     pub fn constant(value: &Value, family: Family, len: usize) -> Self {
         let data = match (value, family) {
             (Value::Float(value), _) => Data::F64(vec![*value; len].into()),
             (_, Family::Float) => Data::F64(vec![0.0; len].into()),
-            (_, Family::Bytes) => {
-                let entry =
-                    BinaryViewArray::from_iter_values([value.as_bytes().unwrap_or_default()]);
-                Data::Dict(vec![0; len].into(), Arc::new(entry))
-            }
-            (Value::Exact(wide), _) => {
-                match value.as_i64().map(|small| (small, i8::try_from(small))) {
-                    Some((_, Ok(tiny))) => Data::I8(vec![tiny; len].into()),
-                    Some((small, _)) => Data::I64(vec![small; len].into()),
-                    None => Data::I256(vec![*wide; len].into()),
-                }
-            }
-            _ => Data::I8(vec![0; len].into()),
+            (_, Family::Bytes) => Data::repeat_bytes(value.as_bytes().unwrap_or_default(), len),
+            (Value::Exact(value), _) => Data::repeat_exact(*value, len),
+            _ => Data::repeat_exact(i256::ZERO, len),
         };
-        Self::new(data, value.is_null().then(|| NullBuffer::new_null(len)))
+        let nulls = value.is_null().then(|| NullBuffer::new_null(len));
+        Self::new(data, nulls)
     }
 
-    /// The same values, with the rows that `nulls` marks also NULL.
+    /// Returns this vector with the rows that are NULL in `nulls` made NULL too.
     pub fn with_nulls(self, nulls: Option<&NullBuffer>) -> Self {
         Self::new(self.data, NullBuffer::union(self.nulls.as_ref(), nulls))
+    }
+
+    /// Returns `len` rows from `start` on, without copying them.
+    pub fn slice(&self, start: usize, len: usize) -> Self {
+        let data = map_fixed_width!(&self.data, values => values.slice(start, len),
+            Data::Bool(values) => Data::Bool(values.slice(start, len)),
+            Data::Bytes(values) => Data::Bytes(Arc::new(values.slice(start, len))),
+        );
+        let nulls = self.nulls.as_ref().map(|nulls| nulls.slice(start, len));
+        Self::new(data, nulls)
     }
 
     pub fn len(&self) -> usize {
         match &self.data {
             Data::Bool(values) => values.len(),
+            Data::I8(values) => values.len(),
+            Data::I16(values) => values.len(),
+            Data::I32(values) => values.len(),
+            Data::I64(values) => values.len(),
             Data::I128(values) => values.len(),
             Data::I256(values) => values.len(),
             Data::F64(values) => values.len(),
             Data::Bytes(values) => values.len(),
             Data::Dict(codes, _) => codes.len(),
-            data => with_ints!(data, values => values.len(), _ => 0),
         }
     }
 
@@ -211,49 +231,26 @@ impl Vector {
         self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
     }
 
-    /// Whether it is exact, and held in fewer than 64 bits.
-    pub fn is_narrow(&self) -> bool {
-        matches!(
-            self.data,
-            Data::Bool(_) | Data::I8(_) | Data::I16(_) | Data::I32(_)
-        )
-    }
-
     pub fn null_count(&self) -> usize {
         self.nulls.as_ref().map_or(0, NullBuffer::null_count)
     }
 
-    /// The values in 64 bits; `None` if they are held wider, or are not exact.
-    pub fn i64s(&self) -> Option<Cow<'_, [i64]>> {
-        Some(match &self.data {
-            Data::I64(values) => Cow::Borrowed(&values[..]),
-            Data::Bool(values) => values.iter().map(i64::from).collect(),
-            data => with_ints!(data, values => convert(values).into(), _ => return None),
-        })
-    }
-
-    /// The exact values, with any beyond 64 bits brought to the nearest that fits.
-    pub fn clamped(&self) -> Cow<'_, [i64]> {
-        self.i64s().unwrap_or_else(|| {
-            let (least, greatest) = (i256::from(i64::MIN), i256::from(i64::MAX));
-            (0..self.len())
-                .map(|row| self.exact(row).clamp(least, greatest).as_i128() as i64)
-                .collect()
-        })
-    }
-
-    /// An exact value of any width.
+    /// Returns one value of an exact vector of any width.
     #[inline]
     pub fn exact(&self, row: usize) -> i256 {
         match &self.data {
             Data::Bool(values) => i256::from(i64::from(values.value(row))),
+            Data::I8(values) => i256::from(values[row].wide()),
+            Data::I16(values) => i256::from(values[row].wide()),
+            Data::I32(values) => i256::from(values[row].wide()),
+            Data::I64(values) => i256::from(values[row]),
             Data::I128(values) => i256::from_i128(values[row]),
             Data::I256(values) => values[row],
-            data => with_ints!(data, values => i256::from(values[row].wide()), _ => i256::ZERO),
+            Data::F64(_) | Data::Bytes(_) | Data::Dict(..) => i256::ZERO,
         }
     }
 
-    /// The values of a floating-point column; none for any other.
+    /// Returns all the values of a floating-point vector.
     #[inline]
     pub fn floats(&self) -> &[f64] {
         match &self.data {
@@ -262,7 +259,7 @@ impl Vector {
         }
     }
 
-    /// A value of a string column; empty for any other.
+    /// Returns one value of a string vector.
     #[inline]
     pub fn bytes(&self, row: usize) -> &[u8] {
         match &self.data {
@@ -272,16 +269,19 @@ impl Vector {
         }
     }
 
+    /// Returns a copy of one value of a vector of any family.
     pub fn value(&self, row: usize) -> Value {
+        if self.is_null(row) {
+            return Value::Null;
+        }
         match self.family() {
-            _ if self.is_null(row) => Value::Null,
             Family::Exact => Value::Exact(self.exact(row)),
             Family::Float => Value::Float(self.floats()[row]),
             Family::Bytes => Value::text(self.bytes(row)),
         }
     }
 
-    /// Appends the text of a value that is not NULL.
+    /// Appends the text of a value of type `ty`, which must not be NULL.
     pub fn write(&self, row: usize, ty: Type, out: &mut Vec<u8>) {
         match self.family() {
             Family::Exact => write_exact(self.exact(row), ty, out),
@@ -290,104 +290,28 @@ impl Vector {
         }
     }
 
-    /// Which exact values are not 0, whether or not they are NULL.
-    pub fn nonzero(&self) -> BooleanBuffer {
-        match &self.data {
-            Data::Bool(values) => values.clone(),
-            _ => mask_of(&self.clamped(), |value| value != 0),
-        }
-    }
-
-    /// The rows where a condition holds: neither 0 nor NULL.
-    pub fn truth(&self) -> BooleanBuffer {
-        match &self.nulls {
-            Some(nulls) => &self.nonzero() & nulls.inner(),
-            None => self.nonzero(),
-        }
-    }
-
-    /// The least and greatest value that is not NULL, if there is one and they fit 64 bits.
-    pub fn range(&self) -> Option<(i64, i64)> {
-        let (least, greatest) = match &self.nulls {
-            None => {
-                with_ints!(&self.data, values => extremes(values), _ => extremes(&self.i64s()?))
-            }
-            Some(nulls) => {
-                let values = self.i64s()?;
-                extremes(
-                    &nulls
-                        .valid_indices()
-                        .map(|row| values[row])
-                        .collect::<Vec<_>>(),
-                )
-            }
-        };
-        (least <= greatest).then_some((least, greatest))
-    }
-
-    /// Whether its [`Self::range`], if it has one, lies within a type's.
-    pub fn lies_within(&self, (low, high): (i128, i128)) -> bool {
-        self.range()
-            .is_none_or(|(least, greatest)| low <= least.into() && high >= greatest.into())
-    }
-
-    /// The same values in the fewest bits.
-    pub fn narrowed(self) -> Self {
-        if matches!(self.data, Data::Bool(_) | Data::I8(_)) {
-            return self;
-        }
-        let (Some((least, greatest)), Some(values)) = (self.range(), self.i64s()) else {
-            return self;
-        };
-        let data = match least.saturating_abs().max(greatest) {
-            ..=0x7F => Data::I8(convert(&values).into()),
-            0x80..=0x7FFF => Data::I16(convert(&values).into()),
-            0x8000..=0x7FFF_FFFF => Data::I32(convert(&values).into()),
-            _ => Data::I64(values.to_vec().into()),
-        };
-        Self::new(data, self.nulls.clone())
-    }
-
-    pub fn slice(&self, start: usize, len: usize) -> Self {
-        let data = map_fixed!(&self.data, values => values.slice(start, len),
-            Data::Bool(values) => Data::Bool(values.slice(start, len)),
-            Data::Bytes(values) => Data::Bytes(Arc::new(values.slice(start, len))),
-        );
-        Self::new(
-            data,
-            self.nulls.as_ref().map(|nulls| nulls.slice(start, len)),
-        )
-    }
-
-    /// The bytes that the values would take on a network, however they are held here.
-    /// A NULL takes none, and a string takes its length and one more.
+    /// Returns the bytes that the values would take on a network, whatever their layout is here.
+    /// A NULL takes none, a string takes its length plus one, and any other value its type's width.
     pub fn logical_bytes(&self, ty: Type) -> usize {
-        let present = self.len() - self.null_count();
-        let length = |view: &u128| *view as u32 as usize;
-        present * ty.width().unwrap_or(1)
-            + match (&self.data, &self.nulls) {
-                (Data::Bytes(values), None) => values.views().iter().map(length).sum(),
-                (Data::Dict(codes, entries), None) => codes
-                    .iter()
-                    .map(|&code| length(&entries.views()[usize::from(code)]))
-                    .sum(),
-                (Data::Bytes(_) | Data::Dict(..), Some(nulls)) => {
-                    nulls.valid_indices().map(|row| self.bytes(row).len()).sum()
-                }
-                _ => 0,
-            }
+        let non_null = self.len() - self.null_count();
+        non_null * ty.width().unwrap_or(1) + self.total_string_length()
     }
 
-    /// The bytes of memory that the values take, not counting buffers shared with a table.
+    /// Returns the bytes of memory that the values take. It leaves out the validity bitmap, and a
+    /// dictionary's entries, which are usually shared with a table.
+    // RENAME: memory_bytes
     pub fn memory(&self) -> usize {
         match &self.data {
             Data::Bool(values) => values.len().div_ceil(8),
+            Data::I8(values) => values.inner().len(),
+            Data::I16(values) => values.inner().len(),
+            Data::I32(values) => values.inner().len(),
+            Data::I64(values) => values.inner().len(),
             Data::I128(values) => values.inner().len(),
             Data::I256(values) => values.inner().len(),
             Data::F64(values) => values.inner().len(),
-            Data::Bytes(values) => values.len() * 16 + values.total_buffer_bytes_used(),
+            Data::Bytes(values) => values.views().inner().len() + values.total_buffer_bytes_used(),
             Data::Dict(codes, _) => codes.inner().len(),
-            data => with_ints!(data, values => values.inner().len(), _ => 0),
         }
     }
 }

@@ -1,0 +1,150 @@
+//! Joining vectors of one family end to end. The parts may have different layouts.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, BinaryViewArray, BooleanBufferBuilder};
+use arrow::buffer::{NullBuffer, ScalarBuffer};
+
+use super::strings::{EntrySet, MAX_ENTRIES};
+use super::{Builder, Data, Narrow, Vector, with_ints};
+use crate::types::Family;
+
+/// Concatenated strings may refer to this many buffers, and one more for every
+/// [`ROWS_PER_BUFFER`] rows, before they are copied into new ones.
+const BASE_BUFFERS: usize = 16;
+const ROWS_PER_BUFFER: usize = 16;
+
+impl Vector {
+    /// Joins `parts`, which are all of `family`, end to end.
+    pub fn concat(parts: &[&Self], family: Family) -> Self {
+        match parts {
+            [] => return Builder::new(family, 0).finish(),
+            [only] => return (*only).clone(),
+            _ => {}
+        }
+
+        // Integers take the width of the widest part, and strings stay in a dictionary if they can.
+        let len = parts.iter().map(|part| part.len()).sum();
+        let data = match family {
+            Family::Exact => match parts.iter().map(|part| integer_bits(part)).max() {
+                Some(8) => Data::I8(concat_ints(parts, len)),
+                Some(16) => Data::I16(concat_ints(parts, len)),
+                Some(32) => Data::I32(concat_ints(parts, len)),
+                Some(64) => Data::I64(concat_ints(parts, len)),
+                _ => return concat_wide_ints(parts, len),
+            },
+            Family::Float => Data::F64(concat_floats(parts, len)),
+            Family::Bytes => {
+                concat_dictionaries(parts, len).unwrap_or_else(|| concat_strings(parts, len))
+            }
+        };
+        Self::new(data, concat_nulls(parts))
+    }
+}
+
+/// Returns the width that an exact part needs in the result. It is 128 for any width above 64.
+fn integer_bits(part: &Vector) -> u32 {
+    match part.data {
+        Data::Bool(_) | Data::I8(_) => 8,
+        Data::I16(_) => 16,
+        Data::I32(_) => 32,
+        Data::I64(_) => 64,
+        _ => 128,
+    }
+}
+
+/// Joins exact parts that are no wider than `T`.
+fn concat_ints<T: Narrow>(parts: &[&Vector], len: usize) -> ScalarBuffer<T> {
+    let mut joined = Vec::with_capacity(len);
+    for part in parts {
+        with_ints!(&part.data,
+            values => joined.extend(values.iter().map(|value| T::cut(value.wide()))),
+            _ => joined.extend(part.clamped().iter().map(|&value| T::cut(value))));
+    }
+    joined.into()
+}
+
+/// Joins exact parts row by row, for when one is wider than 64 bits.
+fn concat_wide_ints(parts: &[&Vector], len: usize) -> Vector {
+    let mut builder = Builder::new(Family::Exact, len);
+    for part in parts {
+        for row in 0..part.len() {
+            builder.push_from(part, row);
+        }
+    }
+    builder.finish()
+}
+
+fn concat_floats(parts: &[&Vector], len: usize) -> ScalarBuffer<f64> {
+    let mut joined = Vec::with_capacity(len);
+    for part in parts {
+        joined.extend_from_slice(part.floats());
+    }
+    joined.into()
+}
+
+/// Joins dictionary-encoded parts by merging their dictionaries. It returns `None` if a part has no
+/// dictionary, or if the merged one would have too many entries.
+fn concat_dictionaries(parts: &[&Vector], len: usize) -> Option<Data> {
+    let mut merged = EntrySet::default();
+    let mut joined = Vec::with_capacity(len);
+
+    // Parts often share a dictionary, so each is merged once and then recognised by its address.
+    let mut translations: foldhash::HashMap<*const BinaryViewArray, Vec<u16>> = Default::default();
+    for part in parts {
+        let Data::Dict(codes, entries) = &part.data else {
+            return None;
+        };
+        let new_codes = translations
+            .entry(Arc::as_ptr(entries))
+            .or_insert_with(|| merge_entries(entries, &mut merged));
+        if merged.len() > MAX_ENTRIES {
+            return None;
+        }
+        joined.extend(codes.iter().map(|&code| new_codes[usize::from(code)]));
+    }
+
+    let entries = BinaryViewArray::from_iter_values(merged);
+    Some(Data::Dict(joined.into(), Arc::new(entries)))
+}
+
+/// Adds a dictionary's entries to `merged`, and returns the code that each has there.
+fn merge_entries<'a>(entries: &'a BinaryViewArray, merged: &mut EntrySet<'a>) -> Vec<u16> {
+    let mut new_codes = Vec::with_capacity(entries.len());
+    for old_code in 0..entries.len() {
+        let (new_code, _) = merged.insert_full(entries.value(old_code));
+        new_codes.push(new_code as u16);
+    }
+    new_codes
+}
+
+/// Joins string parts of either layout, giving a view for each row.
+fn concat_strings(parts: &[&Vector], len: usize) -> Data {
+    let views: Vec<Arc<BinaryViewArray>> = parts.iter().filter_map(|part| part.views()).collect();
+    let arrays: Vec<&dyn Array> = views.iter().map(|part| part.as_ref() as _).collect();
+    let joined = arrow::compute::concat(&arrays).expect("Arrow can join arrays of views");
+    let joined = joined.as_binary_view();
+
+    // The result lists every buffer of every part. The strings are copied before that list can grow
+    // larger than they are.
+    if joined.data_buffers().len() > BASE_BUFFERS + len / ROWS_PER_BUFFER {
+        Data::Bytes(Arc::new(joined.gc()))
+    } else {
+        Data::Bytes(Arc::new(joined.clone()))
+    }
+}
+
+/// Joins the parts' validity bitmaps, or returns `None` if no part has one.
+fn concat_nulls(parts: &[&Vector]) -> Option<NullBuffer> {
+    if parts.iter().all(|part| part.nulls.is_none()) {
+        return None;
+    }
+    let mut validity = BooleanBufferBuilder::new(0);
+    for part in parts {
+        match &part.nulls {
+            Some(nulls) => validity.append_buffer(nulls.inner()),
+            None => validity.append_n(part.len(), true),
+        }
+    }
+    Some(NullBuffer::new(validity.finish()))
+}

@@ -1,0 +1,135 @@
+//! The two layouts of a string vector, and conversions between them.
+//!
+//! [`Data::Bytes`] has a 16-byte Arrow *view* for each row. A view holds the string's length, and
+//! either the string itself, if it is short, or its place in a shared buffer. Picking rows copies
+//! only views, so a few strings can keep a large buffer alive.
+//!
+//! [`Data::Dict`] is *dictionary encoding*, for columns with few distinct strings. A row holds only
+//! a 16-bit *code*, which is the position of its string in a list of *entries*:
+//!
+//! ```text
+//! strings   AIR  RAIL  AIR  AIR  SHIP
+//! codes      0    1     0    0    2        entries   AIR  RAIL  SHIP
+//! ```
+//!
+//! A filter or a function can then run once for each entry. Entries need not be distinct, and some
+//! may be unused, so rows with different codes can still be equal.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, BinaryViewArray};
+use indexmap::IndexSet;
+
+use super::gather::gather_strings;
+use super::{Data, Vector};
+
+/// The most entries in a dictionary. It is well under a batch's rows, so that doing work once for
+/// each entry is a saving.
+pub(super) const MAX_ENTRIES: usize = 2048;
+
+/// A stored column is dictionary-encoded only if it has this many rows for each distinct string.
+const MIN_ROWS_PER_ENTRY: usize = 4;
+
+/// The entries of a dictionary that is being built. A string's position in the set is its code.
+pub(super) type EntrySet<'a> = IndexSet<&'a [u8], foldhash::fast::RandomState>;
+
+/// Returns the length of a string, which is in the low 32 bits of its view.
+#[inline]
+fn view_length(view: u128) -> usize {
+    view as u32 as usize
+}
+
+impl Vector {
+    /// Returns the strings with a view for each row, which decodes a dictionary. It returns `None`
+    /// for a vector of another family.
+    pub fn views(&self) -> Option<Arc<BinaryViewArray>> {
+        match &self.data {
+            Data::Bytes(values) => Some(values.clone()),
+            Data::Dict(codes, entries) => {
+                let positions = codes.iter().map(|&code| u32::from(code)).collect();
+                Some(gather_strings(entries, positions))
+            }
+            _ => None,
+        }
+    }
+
+    /// Copies all the strings into one buffer, and returns it with the offset at which each ends.
+    // RENAME: contiguous_strings
+    pub fn end_to_end(&self) -> (Vec<u8>, Vec<usize>) {
+        let Some(values) = self.views() else {
+            return Default::default();
+        };
+
+        let mut ends = vec![0; values.len()];
+        let mut total = 0;
+        for (end, &view) in ends.iter_mut().zip(values.views()) {
+            total += view_length(view);
+            *end = total;
+        }
+
+        let mut buffer = Vec::with_capacity(total);
+        for text in values.bytes_iter() {
+            buffer.extend_from_slice(text);
+        }
+        (buffer, ends)
+    }
+
+    /// Returns the total length of the strings that are not NULL. It is 0 for other families.
+    pub(super) fn total_string_length(&self) -> usize {
+        match (&self.data, &self.nulls) {
+            (Data::Bytes(values), None) => values.views().iter().copied().map(view_length).sum(),
+            (Data::Dict(codes, entries), None) => codes
+                .iter()
+                .map(|&code| view_length(entries.views()[usize::from(code)]))
+                .sum(),
+            (Data::Bytes(_) | Data::Dict(..), Some(nulls)) => {
+                nulls.valid_indices().map(|row| self.bytes(row).len()).sum()
+            }
+            _ => 0,
+        }
+    }
+
+    /// Turns a short vector of strings into a dictionary with an entry for each row, so that rows
+    /// taken from it are only codes. Any other vector is returned as it is.
+    // RENAME: into_dictionary
+    pub fn into_entries(self) -> Self {
+        match self.data {
+            Data::Bytes(values) if (1..=MAX_ENTRIES).contains(&values.len()) => {
+                let codes = (0..values.len() as u16).collect();
+                Self::new(Data::Dict(codes, values), self.nulls)
+            }
+            _ => self,
+        }
+    }
+
+    /// Returns the values in the form that is best for storing. Integers are narrowed. Plain strings
+    /// are dictionary-encoded if they are repetitive, and are copied either way, which releases the
+    /// larger buffers that they came from.
+    pub fn compacted(self) -> Self {
+        let Data::Bytes(values) = &self.data else {
+            return self.narrowed();
+        };
+        let data = dictionary_encode(values).unwrap_or_else(|| Data::Bytes(Arc::new(values.gc())));
+        Self::new(data, self.nulls.clone())
+    }
+}
+
+/// Dictionary-encodes `values`. It gives up as soon as it has seen too many distinct strings.
+fn dictionary_encode(values: &BinaryViewArray) -> Option<Data> {
+    let max_entries = MAX_ENTRIES.min(values.len() / MIN_ROWS_PER_ENTRY);
+    if max_entries == 0 {
+        return None;
+    }
+
+    let mut entries = EntrySet::default();
+    let mut codes = Vec::with_capacity(values.len());
+    for row in 0..values.len() {
+        let (code, _) = entries.insert_full(values.value(row));
+        if entries.len() > max_entries {
+            return None;
+        }
+        codes.push(code as u16);
+    }
+    let entries = BinaryViewArray::from_iter_values(entries);
+    Some(Data::Dict(codes.into(), Arc::new(entries)))
+}
