@@ -1,219 +1,241 @@
-//! Some thousands of rows that never change.
+//! Chunks: runs of rows that are stored by column and never change.
+//!
+//! A chunk is like a row group in Parquet. Its rows are sorted by the table's primary key, if there
+//! is one, but the keys of different chunks may overlap. Its integers are narrowed, and its
+//! repetitive strings are dictionary-encoded.
+//!
+//! A chunk also has a *zone map* for each integer, decimal, date or time column: the least and the
+//! greatest value in it. A scan or a lookup skips a chunk whose zone maps rule out a match:
+//!
+//! ```text
+//! WHERE id = 70000      [1, 65536]    [65537, 131072]    [131073, 196608]
+//!                        skipped           read               skipped
+//! ```
 
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
-use crate::types::Collation;
-use crate::vector::{ABSENT, Batch, Builder, KeyTable, SortColumn, Vector, merge_order};
+use super::{Key, KeyColumn};
+use crate::vector::{ABSENT, Batch, KeyTable, SortColumn, Vector, merge_order};
 
-/// The rows that a chunk aims for. It holds fewer than twice as many.
+/// The number of rows that a chunk aims for. A chunk always has fewer than twice as many.
 pub const CHUNK_ROWS: usize = 1 << 16;
 
-/// The columns that rows are ordered or looked up by.
-pub type Key = [KeyColumn];
+/// The columns of a new chunk with at least this many rows are compacted in parallel.
+const MIN_PARALLEL_ROWS: usize = CHUNK_ROWS / 4;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct KeyColumn {
-    pub position: usize,
-    pub collation: Collation,
-    /// Only this many leading characters count.
-    pub prefix: Option<usize>,
-}
-
-impl KeyColumn {
-    pub fn values(self, columns: &[Vector]) -> Vector {
-        self.of(&columns[self.position])
-    }
-
-    fn of(self, whole: &Vector) -> Vector {
-        let Some(length) = self.prefix else {
-            return whole.clone();
-        };
-        let starts_character =
-            |byte: u8| self.collation == Collation::Binary || byte & 0xC0 != 0x80;
-        let mut prefixes = Builder::new(whole.family(), whole.len());
-        for text in (0..whole.len()).map(|row| whole.bytes(row)) {
-            let end = (0..text.len())
-                .filter(|&at| starts_character(text[at]))
-                .nth(length);
-            prefixes.push_bytes(&text[..end.unwrap_or(text.len())]);
-        }
-        prefixes.finish().with_nulls(whole.nulls.as_ref())
-    }
-}
-
-/// A column that is made when first used, so a query pays to decompress only what it reads.
+/// A column that is produced when it is first used. So a query on a database file pays to
+/// decompress only the columns that it reads.
 pub type LazyColumn = LazyLock<Vector, Box<dyn FnOnce() -> Vector + Send>>;
 
+/// Some rows of one partition, with all of the table's columns.
 #[derive(Debug)]
 pub struct Chunk {
     pub columns: Vec<LazyColumn>,
     pub rows: usize,
-    /// The least and greatest value of each exact column, by which scans and lookups pass it over.
+    /// The least and the greatest value of each column. A column has none if it is not exact, is
+    /// held in more than 64 bits, or is all NULL.
+    // RENAME: zone_maps
     pub ranges: Vec<Option<(i64, i64)>>,
-    /// Built when first needed, so a table that is only loaded and scanned has none.
-    indexes: Mutex<Vec<Arc<Index>>>,
+    /// A lookup for each unique key that has been searched. Each is built when it is first needed,
+    /// so a table that is only loaded and scanned has none.
+    lookups: Mutex<Vec<Arc<UniqueKeyLookup>>>,
 }
 
+/// Finds a chunk's rows by their values in one unique key.
 #[derive(Debug)]
-struct Index {
+struct UniqueKeyLookup {
     key: Vec<KeyColumn>,
     table: KeyTable,
-    /// The row that has each of the table's keys.
+    /// The chunk's row for each key id of `table`.
     rows: Vec<u32>,
 }
 
 impl Chunk {
+    /// Makes a chunk of `columns`, which it compacts for storing. The rows keep their order.
     pub fn new(columns: Vec<Vector>, rows: usize) -> Self {
-        let columns: Vec<Vector> = match rows < CHUNK_ROWS / 4 {
-            true => columns.into_iter().map(Vector::compacted).collect(),
-            false => columns.into_par_iter().map(Vector::compacted).collect(),
+        let columns: Vec<Vector> = if rows < MIN_PARALLEL_ROWS {
+            columns.into_iter().map(Vector::compacted).collect()
+        } else {
+            columns.into_par_iter().map(Vector::compacted).collect()
         };
-        Self::lazy(
-            columns
-                .into_iter()
-                .map(|column| (column.range(), move || column)),
-            rows,
-        )
+        let columns = columns
+            .into_iter()
+            .map(|column| (column.range(), move || column));
+        Self::lazy(columns, rows)
     }
 
-    /// Takes each column's range, and what makes its values.
+    /// Makes a chunk from a zone map for each column, and a function that produces its values.
     pub fn lazy<F: FnOnce() -> Vector + Send + 'static>(
         columns: impl IntoIterator<Item = (Option<(i64, i64)>, F)>,
         rows: usize,
     ) -> Self {
-        let columns = columns
+        let (zone_maps, columns) = columns
             .into_iter()
-            .map(|(range, make)| (range, LazyColumn::new(Box::new(make))));
-        let (ranges, columns) = columns.unzip();
+            .map(|(zone_map, produce)| (zone_map, LazyColumn::new(Box::new(produce))))
+            .unzip();
         Self {
             columns,
             rows,
-            ranges,
-            indexes: Mutex::default(),
+            ranges: zone_maps,
+            lookups: Mutex::default(),
         }
     }
 
-    /// Cuts rows into chunks, sorted by `order`.
-    pub fn cut(mut batch: Batch, order: &Key) -> impl Iterator<Item = Self> {
-        let sorted_by = |column: &KeyColumn| SortColumn {
-            values: batch.vectors[column.position].clone(),
-            collation: column.collation,
-            descending: false,
-        };
-        if !order.is_empty()
-            && !rises(
-                order.iter().map(|by| &batch.vectors[by.position]),
-                batch.rows,
-            )
-        {
-            batch = batch.take(&merge_order(
-                &order.iter().map(sorted_by).collect::<Vec<_>>(),
-                batch.rows,
-            ));
-        }
-        let size = batch.rows.div_ceil((batch.rows / CHUNK_ROWS).max(1)).max(1);
+    /// Sorts a batch by `sort_key`, which may be empty, and cuts it into chunks of about equal size.
+    // RENAME: from_batch
+    pub fn cut(batch: Batch, sort_key: &Key) -> impl Iterator<Item = Self> {
+        let batch = sort_by_key(batch, sort_key);
+        let chunk_count = (batch.rows / CHUNK_ROWS).max(1);
+        let chunk_rows = batch.rows.div_ceil(chunk_count).max(1);
         batch
-            .pieces(size)
+            .pieces(chunk_rows)
             .map(|piece| Self::new(piece.vectors, piece.rows))
     }
 
+    /// Returns all the rows, as a batch whose column ids are positions.
     pub fn batch(&self) -> Batch {
-        Batch::numbered(
-            self.columns
-                .iter()
-                .map(|column| Vector::clone(column))
-                .collect(),
-            self.rows,
-        )
+        let vectors = self
+            .columns
+            .iter()
+            .map(|column| Vector::clone(column))
+            .collect();
+        Batch::numbered(vectors, self.rows)
     }
 
+    /// Returns a vector for each column of `key`, cut to its prefix if it has one.
     pub fn key_values(&self, key: &Key) -> Vec<Vector> {
         key.iter()
-            .map(|column| column.of(&self.columns[column.position]))
+            .map(|column| column.apply_prefix(&self.columns[column.position]))
             .collect()
     }
 
-    /// Whether each row's key is above that of the row before, `previous`'s last included. It is
-    /// a cheap proof that keys are unique, and gives up on any but integers.
+    /// Returns whether the rows' keys strictly ascend, starting above the last key of `previous`.
+    ///
+    /// This is a cheap proof that the keys are unique. It is false for a key that has NULLs or is
+    /// not made of integers of up to 64 bits, so false proves nothing.
+    // RENAME: keys_ascend_after
     pub fn rises_after(&self, previous: Option<&Self>, key: &Key) -> bool {
-        let at = |chunk: &Self, row: usize| -> Vec<_> {
+        let key_columns = key.iter().map(|column| &*self.columns[column.position]);
+        if !strictly_ascends(key_columns, self.rows) {
+            return false;
+        }
+
+        let key_of_row = |chunk: &Self, row: usize| -> Vec<_> {
             key.iter()
                 .map(|column| chunk.columns[column.position].exact(row))
                 .collect()
         };
-        rises(
-            key.iter().map(|column| &*self.columns[column.position]),
-            self.rows,
-        ) && previous.is_none_or(|other| at(other, other.rows - 1) < at(self, 0))
+        previous
+            .is_none_or(|previous| key_of_row(previous, previous.rows - 1) < key_of_row(self, 0))
     }
 
-    /// Whether some key within `ranges`, which has one for each of the key's columns, may be here.
+    /// Returns whether the zone maps allow a row whose key lies within `ranges`, which has a range
+    /// for each column of `key`. A missing range or zone map rules out nothing.
+    // RENAME: may_contain
     pub fn may_hold(&self, key: &Key, ranges: &[Option<(i64, i64)>]) -> bool {
-        key.iter().zip(ranges).all(
-            |(column, range)| match (self.ranges[column.position], range) {
-                (Some(own), Some(other)) => own.0 <= other.1 && other.0 <= own.1,
-                _ => true,
-            },
-        )
+        key.iter()
+            .zip(ranges)
+            .all(|(column, &range)| may_overlap(self.ranges[column.position], range))
     }
 
-    /// The row that has each of `values` in a unique key, or [`ABSENT`]. NULL matches nothing.
+    /// Looks up `rows` values of a unique key, and returns the chunk's row for each, or [`ABSENT`].
+    /// A value with a NULL in it matches nothing. A chunk knows nothing of deletes, so the caller
+    /// must check that a row is still live.
     pub fn find(&self, key: &Key, values: &[Vector], rows: usize) -> Vec<u32> {
-        let index = self.index(key);
-        let mut found = index.table.find(values, rows);
-        for (row, number) in found
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, number)| **number != ABSENT)
-        {
-            let null = values.iter().any(|column| column.is_null(row));
-            *number = if null {
+        let lookup = self.lookup(key);
+
+        // Each key id is replaced in place by its row. The key table takes NULLs to be equal, so a
+        // match on one is dropped here.
+        let mut matches = lookup.table.find(values, rows);
+        for (row, found) in matches.iter_mut().enumerate() {
+            if *found == ABSENT {
+                continue;
+            }
+            let has_null = values.iter().any(|column| column.is_null(row));
+            *found = if has_null {
                 ABSENT
             } else {
-                index.rows[*number as usize]
+                lookup.rows[*found as usize]
             };
         }
-        found
+        matches
     }
 
-    fn index(&self, key: &Key) -> Arc<Index> {
-        let mut indexes = self.indexes.lock();
-        indexes
-            .iter()
-            .find(|index| index.key == key)
-            .cloned()
-            .unwrap_or_else(|| {
-                let values = self.key_values(key);
-                let mut table = KeyTable::new(key.iter().map(|column| column.collation), self.rows);
-                let (_, rows) = table.insert(&values, self.rows);
-                indexes
-                    .push_mut(Arc::new(Index {
-                        key: key.into(),
-                        table,
-                        rows,
-                    }))
-                    .clone()
-            })
+    /// Returns the lookup for `key`, which it builds on first use.
+    fn lookup(&self, key: &Key) -> Arc<UniqueKeyLookup> {
+        let mut lookups = self.lookups.lock();
+        if let Some(existing) = lookups.iter().find(|lookup| lookup.key == key) {
+            return existing.clone();
+        }
+
+        let values = self.key_values(key);
+        let mut table = KeyTable::new(key.iter().map(|column| column.collation), self.rows);
+        let (_, rows) = table.insert(&values, self.rows);
+        let lookup = Arc::new(UniqueKeyLookup {
+            key: key.into(),
+            table,
+            rows,
+        });
+        lookups.push(lookup.clone());
+        lookup
     }
 }
 
-fn rises<'a>(key: impl Iterator<Item = &'a Vector>, rows: usize) -> bool {
-    let mut tied = vec![true; rows.saturating_sub(1)];
-    for column in key {
-        let Some(values) = column.i64s().filter(|_| column.nulls.is_none()) else {
+/// Returns whether two inclusive ranges overlap, or either is unknown.
+fn may_overlap(a: Option<(i64, i64)>, b: Option<(i64, i64)>) -> bool {
+    match (a, b) {
+        (Some((a_least, a_greatest)), Some((b_least, b_greatest))) => {
+            a_least <= b_greatest && b_least <= a_greatest
+        }
+        _ => true,
+    }
+}
+
+/// Sorts a batch of a table's rows by the whole values of the key's columns. Rows that are already
+/// in order by an integer key are not copied.
+fn sort_by_key(batch: Batch, key: &Key) -> Batch {
+    let key_columns = key.iter().map(|column| &batch.vectors[column.position]);
+    if key.is_empty() || strictly_ascends(key_columns, batch.rows) {
+        return batch;
+    }
+
+    let sort_columns: Vec<SortColumn> = key
+        .iter()
+        .map(|column| SortColumn {
+            values: batch.vectors[column.position].clone(),
+            collation: column.collation,
+            descending: false,
+        })
+        .collect();
+    batch.take(&merge_order(&sort_columns, batch.rows))
+}
+
+/// Returns whether each row's key is greater than that of the row before. It gives up, and returns
+/// false, unless every column holds integers of up to 64 bits and no NULL.
+fn strictly_ascends<'a>(key_columns: impl Iterator<Item = &'a Vector>, rows: usize) -> bool {
+    // For each pair of neighbouring rows, this says whether they are equal in the columns so far.
+    let mut ties = vec![true; rows.saturating_sub(1)];
+    for column in key_columns {
+        if column.nulls.is_some() {
+            return false;
+        }
+        let Some(values) = column.i64s() else {
             return false;
         };
-        let mut falls = false;
-        for (tied, pair) in tied.iter_mut().zip(values.windows(2)) {
-            falls |= *tied & (pair[0] > pair[1]);
+
+        // A column matters only to the pairs that are still tied. The loop has no branch, so that
+        // it can be vectorised.
+        let mut descends = false;
+        for (tied, pair) in ties.iter_mut().zip(values.windows(2)) {
+            descends |= *tied & (pair[0] > pair[1]);
             *tied &= pair[0] == pair[1];
         }
-        if falls {
+        if descends {
             return false;
         }
     }
-    !tied.contains(&true)
+    !ties.contains(&true)
 }

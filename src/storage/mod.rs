@@ -1,8 +1,27 @@
-//! A partition's rows, as immutable chunks of columns. A write makes a new list of chunks and
-//! shares all that it did not touch, so a snapshot costs nothing and needs no lock.
+//! A partition's rows in memory, as immutable chunks of columns.
+//!
+//! A write makes a new list of segments, and shares every chunk that it did not rewrite with the
+//! version before. So a snapshot copies no rows and needs no lock.
+//!
+//! ```text
+//! Partition, old version:   Segment      Segment
+//!                              |            |
+//!                            Chunk        Chunk        Chunk (inserted rows)
+//!                              |            |            |
+//! Partition, new version:   Segment      Segment      Segment
+//!                                        with deletes
+//! ```
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `key` | the columns that rows are sorted or looked up by |
+//! | `chunk` | [`Chunk`]: immutable columns, their zone maps, and lookups by unique key |
+//! | `partition` | [`Partition`] and [`Segment`]: row ids, deletes and compaction |
 
 mod chunk;
+mod key;
 mod partition;
 
-pub use chunk::{CHUNK_ROWS, Chunk, Key, KeyColumn};
+pub use chunk::{CHUNK_ROWS, Chunk};
+pub use key::{Key, KeyColumn};
 pub use partition::{Partition, RowId, Segment};

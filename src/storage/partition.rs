@@ -1,4 +1,7 @@
 //! One physical partition: its chunks, and which of their rows are deleted.
+//!
+//! An insert appends chunks, and a delete only clears bits in a bitmap. Compaction then rewrites
+//! chunks that have become sparse, and merges small ones.
 
 use std::sync::Arc;
 
@@ -8,53 +11,70 @@ use arrow::buffer::BooleanBuffer;
 use super::{CHUNK_ROWS, Chunk, Key};
 use crate::vector::{Batch, set_rows};
 
-/// Chunks this small always merge, so a small table reads in key order as it does in OceanBase.
-const SMALL_ROWS: usize = 64;
+/// A segment of up to this many rows merges with later ones however small they are. A small
+/// partition is then one chunk, and reads in primary key order as it does in OceanBase.
+const SMALL_SEGMENT_ROWS: usize = 64;
 
-/// Where a row lies in one version of a table.
+/// The address of a row in one version of a table. It is one integer, so that it can travel in a
+/// column, and ids sort in storage order:
+///
+/// ```text
+/// 63         44 43         20 19          0
+/// | partition  | segment     | row        |
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct RowId(pub i64);
 
 impl RowId {
+    const ROW_BITS: u32 = 20;
+    const SEGMENT_BITS: u32 = 24;
+    const PARTITION_SHIFT: u32 = Self::SEGMENT_BITS + Self::ROW_BITS;
+
     pub fn new(partition: usize, segment: usize, row: usize) -> Self {
-        Self((partition << 44 | segment << 20 | row) as i64)
+        let packed = (partition << Self::PARTITION_SHIFT) | (segment << Self::ROW_BITS) | row;
+        Self(packed as i64)
     }
 
+    /// Returns the partition's position in its table.
     pub fn partition(self) -> usize {
-        self.0 as usize >> 44
+        self.0 as usize >> Self::PARTITION_SHIFT
     }
 
+    /// Returns the segment's position in its partition.
     pub fn segment(self) -> usize {
-        self.0 as usize >> 20 & 0xFF_FFFF
+        (self.0 as usize >> Self::ROW_BITS) & ((1 << Self::SEGMENT_BITS) - 1)
     }
 
+    /// Returns the row's position in its chunk, where deleted rows count too.
     pub fn row(self) -> u32 {
-        self.0 as u32 & 0xF_FFFF
+        self.0 as u32 & ((1 << Self::ROW_BITS) - 1)
     }
 
+    /// Returns whether two rows are in the same segment of the same partition.
     pub fn shares_segment(&self, other: &Self) -> bool {
-        self.0 >> 20 == other.0 >> 20
+        self.0 >> Self::ROW_BITS == other.0 >> Self::ROW_BITS
     }
 }
 
-/// A chunk as one version of a partition sees it.
+/// A chunk as one version of a partition sees it, without the rows that this version has deleted.
 #[derive(Clone, Debug)]
 pub struct Segment {
     pub chunk: Arc<Chunk>,
-    /// The rows that are not deleted; `None` for all.
+    /// A bit for each of the chunk's rows, which is set if the row is *live*, or not deleted. It is
+    /// `None` if all are.
     pub live: Option<BooleanBuffer>,
+    /// The number of live rows.
+    // RENAME: live_rows
     pub rows: usize,
 }
 
 impl Segment {
     pub fn new(chunk: Arc<Chunk>, live: Option<BooleanBuffer>) -> Self {
-        Self {
-            rows: live
-                .as_ref()
-                .map_or(chunk.rows, BooleanBuffer::count_set_bits),
-            chunk,
-            live,
-        }
+        let rows = match &live {
+            Some(live) => live.count_set_bits(),
+            None => chunk.rows,
+        };
+        Self { chunk, live, rows }
     }
 
     pub fn is_live(&self, row: u32) -> bool {
@@ -63,67 +83,107 @@ impl Segment {
             .is_none_or(|live| live.value(row as usize))
     }
 
-    /// The rows that are not deleted.
+    /// Returns the live rows, as a batch whose column ids are positions.
     pub fn batch(&self) -> Batch {
         let all = self.chunk.batch();
-        self.live
-            .as_ref()
-            .map_or_else(|| all.clone(), |live| all.take(&set_rows(live)))
+        match &self.live {
+            Some(live) => all.take(&set_rows(live)),
+            None => all,
+        }
+    }
+
+    fn is_mostly_deleted(&self) -> bool {
+        self.rows * 2 < self.chunk.rows
     }
 }
 
+/// One version of the rows of a partition. A clone shares its chunks.
 #[derive(Clone, Debug, Default)]
 pub struct Partition {
+    /// The segments, from oldest to newest.
     pub segments: Vec<Segment>,
 }
 
 impl Partition {
+    /// Returns the number of live rows.
     pub fn rows(&self) -> usize {
         self.segments.iter().map(|segment| segment.rows).sum()
     }
 
-    /// Deletes rows of one segment. Row ids stay good until [`Self::tidy`].
+    /// Deletes rows that are all in one segment. No row moves, so row ids stay valid until the next
+    /// [`Self::compact`].
     pub fn delete(&mut self, ids: &[RowId]) {
-        let Some(segment) = ids.first().map(|id| &mut self.segments[id.segment()]) else {
+        let Some(first) = ids.first() else {
             return;
         };
+        let segment = &mut self.segments[first.segment()];
+
+        // Older versions may share the bitmap, so the bits are cleared in a copy.
         let mut live = BooleanBufferBuilder::new(segment.chunk.rows);
         match &segment.live {
             Some(old) => live.append_buffer(old),
             None => live.append_n(segment.chunk.rows, true),
         }
-        ids.iter()
-            .for_each(|id| live.set_bit(id.row() as usize, false));
+        for id in ids {
+            live.set_bit(id.row() as usize, false);
+        }
         *segment = Segment::new(segment.chunk.clone(), Some(live.finish()));
     }
 
-    /// Rewrites chunks that are mostly deleted, and merges the last ones while they are of like
-    /// size. A row is then copied a logarithmic number of times, however it was written.
-    pub fn tidy(&mut self, order: &Key) {
-        let rewritten = |segments: &[Segment]| -> Vec<Segment> {
-            let rows = Batch::concat(&segments.iter().map(Segment::batch).collect::<Vec<_>>())
-                .unwrap_or_default();
-            Chunk::cut(rows, order)
-                .map(|chunk| Segment::new(Arc::new(chunk), None))
-                .collect()
-        };
+    /// Reclaims the space of deleted rows, and merges small chunks. Each new chunk is sorted by
+    /// `sort_key`. Row ids from before the call are no longer valid.
+    ///
+    /// The merging is size-tiered compaction, as in an LSM tree. The newest segments merge while
+    /// they are of similar size, so a row is copied a logarithmic number of times even if the rows
+    /// are inserted one by one.
+    // RENAME: compact
+    pub fn tidy(&mut self, sort_key: &Key) {
+        // Drop the segments that are empty, and rewrite those that are mostly deleted. Less than half
+        // of a chunk always fits one new chunk.
         self.segments.retain(|segment| segment.rows > 0);
-        for segment in self
-            .segments
-            .iter_mut()
-            .filter(|segment| segment.rows * 2 < segment.chunk.rows)
-        {
-            *segment = rewritten(std::slice::from_ref(segment)).remove(0);
+        for segment in &mut self.segments {
+            if segment.is_mostly_deleted() {
+                *segment = rewrite(std::slice::from_ref(segment), sort_key).remove(0);
+            }
         }
-        let (mut start, mut rows) = (self.segments.len(), 0);
-        while let Some(earlier) = start.checked_sub(1).map(|at| self.segments[at].rows)
-            && (rows == 0 || (earlier <= SMALL_ROWS.max(rows) && earlier + rows <= CHUNK_ROWS))
-        {
-            (start, rows) = (start - 1, rows + earlier);
-        }
-        if start + 1 < self.segments.len() {
-            let merged = rewritten(&self.segments[start..]);
+
+        let start = self.first_segment_to_merge();
+        if self.segments.len() - start > 1 {
+            let merged = rewrite(&self.segments[start..], sort_key);
             self.segments.splice(start.., merged);
         }
     }
+
+    /// Returns the position from which the newest segments should merge into one. Going back from the
+    /// last, a segment joins if it is small or no larger than all those after it together, and if
+    /// the result still fits a chunk.
+    fn first_segment_to_merge(&self) -> usize {
+        let Some((last, earlier)) = self.segments.split_last() else {
+            return 0;
+        };
+
+        let mut start = earlier.len();
+        let mut merged_rows = last.rows;
+        for segment in earlier.iter().rev() {
+            let is_similar = segment.rows <= SMALL_SEGMENT_ROWS.max(merged_rows);
+            if !is_similar || segment.rows + merged_rows > CHUNK_ROWS {
+                break;
+            }
+            start -= 1;
+            merged_rows += segment.rows;
+        }
+        start
+    }
+}
+
+/// Copies the live rows of `segments` into new chunks, sorted by `sort_key`.
+fn rewrite(segments: &[Segment], sort_key: &Key) -> Vec<Segment> {
+    let batches: Vec<Batch> = segments.iter().map(Segment::batch).collect();
+    let rows = Batch::concat(&batches).expect("there is at least one segment to rewrite");
+
+    // Free the gathered copies before sorting makes another.
+    drop(batches);
+    Chunk::cut(rows, sort_key)
+        .map(|chunk| Segment::new(Arc::new(chunk), None))
+        .collect()
 }
