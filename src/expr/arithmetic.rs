@@ -1,20 +1,30 @@
-//! The arithmetic operators. Exact numbers never wrap: they widen, or the statement fails.
+//! Runs the arithmetic operators on vectors.
+//!
+//! Exact numbers never wrap around: they widen, or the statement fails. Division by zero gives
+//! NULL. Floats and exact numbers each have a fast loop with no test for each row, and a careful
+//! loop for the batches that the fast one cannot take.
 
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::i256;
 use num_bigint::BigInt;
-use num_traits::{CheckedAdd, CheckedDiv, CheckedMul, CheckedSub, Signed, checked_pow};
+use num_traits::{CheckedAdd, CheckedDiv, CheckedMul, CheckedSub, Signed};
 
 use crate::error::{Error, Result, error};
 use crate::types::{Family, Type};
 use crate::vector::{Builder, Data, Narrow, Vector, mapped_pairs, reduced, with_ints};
 
+/// The bits of an `i64` without its sign.
+const I64_VALUE_BITS: u32 = 63;
+
+/// A binary arithmetic operator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+// RENAME: ArithmeticOp
 pub enum Arithmetic {
     Add,
     Subtract,
     Multiply,
     Divide,
+    /// `DIV`, which drops the quotient's fraction.
     IntegerDivide,
     Modulo,
 }
@@ -31,51 +41,55 @@ impl Arithmetic {
         }
     }
 
+    /// Whether the right operand is a divisor, so that a zero there gives NULL.
     fn divides(self) -> bool {
         matches!(self, Self::Divide | Self::IntegerDivide | Self::Modulo)
     }
 }
 
-pub fn apply(
-    op: Arithmetic,
-    left: (&Vector, Type),
-    right: (&Vector, Type),
-    ty: Type,
-) -> Result<Vector> {
-    let ((a, a_type), (b, b_type)) = (left, right);
-    let nulls = NullBuffer::union(a.nulls.as_ref(), b.nulls.as_ref());
-    // The digits by which the exact result must be moved to have its type's scale.
-    let shift = match op {
-        Arithmetic::Multiply => a_type.stored_scale() + b_type.stored_scale() - ty.stored_scale(),
-        Arithmetic::Divide => {
-            (ty.stored_scale() + b_type.stored_scale()).saturating_sub(a_type.stored_scale())
-        }
-        _ => 0,
-    };
-    let result = if a.family() == Family::Float {
-        floats(op, a.floats(), b.floats(), nulls.as_ref(), ty)
-    } else if let Some(values) = (shift == 0).then(|| without_overflow(op, a, b)).flatten() {
+/// The values of one operand, and their SQL type.
+#[derive(Clone, Copy)]
+pub(super) struct Operand<'a> {
+    pub values: &'a Vector,
+    pub ty: Type,
+}
+
+/// Computes `left op right` as values of `ty`. The operands are both floats or both exact.
+pub(super) fn apply(op: Arithmetic, left: Operand, right: Operand, ty: Type) -> Result<Vector> {
+    let shift = scale_shift(op, left.ty, right.ty, ty);
+    let left = left.values;
+    let right = right.values;
+    let nulls = NullBuffer::union(left.nulls.as_ref(), right.nulls.as_ref());
+
+    let result = if left.family() == Family::Float {
+        apply_to_floats(op, left.floats(), right.floats(), nulls.as_ref())
+    } else if shift == 0
+        && let Some(values) = apply_unchecked(op, left, right)
+    {
         Some(Vector::new(Data::I64(values.into()), nulls))
     } else {
-        checked(op, a, b, nulls.as_ref(), shift)
+        apply_checked(op, left, right, nulls.as_ref(), shift)
     };
-    result
-        .filter(|result| fits(result, ty))
-        .ok_or_else(|| out_of_range(op, ty))
+
+    match result {
+        Some(result) if fits(&result, ty) => Ok(result),
+        _ => Err(out_of_range(op, ty)),
+    }
 }
 
-fn out_of_range(op: Arithmetic, ty: Type) -> Error {
-    let name = match ty {
-        Type::Decimal { .. } => "DECIMAL".into(),
-        _ => ty.to_string().to_uppercase(),
-    };
-    error!(
-        OutOfRange,
-        "{name} value is out of range in '{}'",
-        op.symbol()
-    )
+/// Returns the digits by which an exact result must be moved to have the stored scale of its type.
+/// A product drops that many digits, and a dividend gains that many before it is divided.
+fn scale_shift(op: Arithmetic, left: Type, right: Type, result: Type) -> u8 {
+    match op {
+        Arithmetic::Multiply => left.stored_scale() + right.stored_scale() - result.stored_scale(),
+        Arithmetic::Divide => {
+            (result.stored_scale() + right.stored_scale()).saturating_sub(left.stored_scale())
+        }
+        _ => 0,
+    }
 }
 
+/// Whether every value of `result` is in the range of `ty`. Only integer types are checked.
 fn fits(result: &Vector, ty: Type) -> bool {
     match (ty, ty.range(), &result.data) {
         (Type::BIGINT, _, Data::I64(_)) => true,
@@ -88,28 +102,42 @@ fn fits(result: &Vector, ty: Type) -> bool {
     }
 }
 
-fn floats(
+fn out_of_range(op: Arithmetic, ty: Type) -> Error {
+    let type_name = match ty {
+        Type::Decimal { .. } => "DECIMAL".into(),
+        _ => ty.to_string().to_uppercase(),
+    };
+    let symbol = op.symbol();
+    error!(
+        OutOfRange,
+        "{type_name} value is out of range in '{symbol}'"
+    )
+}
+
+/// Computes in doubles. Returns `None` if a result overflows.
+fn apply_to_floats(
     op: Arithmetic,
-    a: &[f64],
-    b: &[f64],
+    left: &[f64],
+    right: &[f64],
     nulls: Option<&NullBuffer>,
-    ty: Type,
 ) -> Option<Vector> {
-    let whole = match op {
-        Arithmetic::Add => Some(mapped_pairs(a, b, |a, b| a + b)),
-        Arithmetic::Subtract => Some(mapped_pairs(a, b, |a, b| a - b)),
-        Arithmetic::Multiply => Some(mapped_pairs(a, b, |a, b| a * b)),
-        Arithmetic::Divide => Some(mapped_pairs(a, b, |a, b| a / b)),
+    // Compute all rows with no tests. If every result is finite, nothing went wrong.
+    let unchecked = match op {
+        Arithmetic::Add => Some(mapped_pairs(left, right, |a, b| a + b)),
+        Arithmetic::Subtract => Some(mapped_pairs(left, right, |a, b| a - b)),
+        Arithmetic::Multiply => Some(mapped_pairs(left, right, |a, b| a * b)),
+        Arithmetic::Divide => Some(mapped_pairs(left, right, |a, b| a / b)),
         Arithmetic::IntegerDivide | Arithmetic::Modulo => None,
     };
-    // An overflow or a zero divisor, perhaps under a NULL, is left to the loop below.
-    if let Some(values) =
-        whole.filter(|values| reduced(values, true, |all, value| all & value.is_finite()))
+    if let Some(values) = unchecked
+        && reduced(&values, true, |all, value| all & value.is_finite())
     {
         return Some(Vector::new(Data::F64(values.into()), nulls.cloned()));
     }
-    let mut results = Builder::new(ty.family(), a.len());
-    for (row, (&a, &b)) in a.iter().zip(b).enumerate() {
+
+    // Go row by row, to tell an overflow from a zero divisor or from a value under a NULL.
+    let mut results = Builder::new(Family::Float, left.len());
+    for (row, (&a, &b)) in left.iter().zip(right).enumerate() {
         if nulls.is_some_and(|nulls| nulls.is_null(row)) || (op.divides() && b == 0.0) {
             results.push_null();
             continue;
@@ -121,62 +149,142 @@ fn floats(
             Arithmetic::Divide | Arithmetic::IntegerDivide => a / b,
             Arithmetic::Modulo => a % b,
         };
-        results.push_float(Some(result).filter(|result| result.is_finite())?);
+        if !result.is_finite() {
+            return None;
+        }
+        results.push_float(result);
     }
     Some(results.finish())
 }
 
-/// A bound on the bits of the values' sizes.
-fn magnitude<T: Narrow>(values: &[T]) -> u32 {
-    match size_of::<T>() {
-        8 => 64 - reduced(values, 0, |all, v| all | (v.wide() ^ (v.wide() >> 63))).leading_zeros(),
-        bytes => 8 * bytes as u32 - 1,
-    }
+/// Handles the usual case of exact operands: they are so small that no row can overflow 64 bits,
+/// so no row is checked. Returns `None` for any other batch.
+fn apply_unchecked(op: Arithmetic, left: &Vector, right: &Vector) -> Option<Vec<i64>> {
+    with_ints!(
+        &left.data,
+        left => with_ints!(&right.data, right => apply_to_small_ints(op, left, right), _ => None),
+        _ => None
+    )
 }
 
-fn unchecked<A: Narrow, B: Narrow>(op: Arithmetic, a: &[A], b: &[B]) -> Option<Vec<i64>> {
-    let (a_bits, b_bits) = (magnitude(a), magnitude(b));
-    let divisible = || reduced(b, true, |all, b| all & (b.wide() != 0));
+/// Does the work of [`apply_unchecked`], compiled once for each pair of stored widths.
+fn apply_to_small_ints<A: Narrow, B: Narrow>(
+    op: Arithmetic,
+    left: &[A],
+    right: &[B],
+) -> Option<Vec<i64>> {
+    // A sum needs one bit more than its larger operand, and a product needs the bits of both.
+    // A quotient overflows only in `i64::MIN / -1`.
+    let left_bits = magnitude_bits(left);
+    let right_bits = magnitude_bits(right);
+    let sum_fits = left_bits.max(right_bits) + 1 < I64_VALUE_BITS;
+    let product_fits = left_bits + right_bits < I64_VALUE_BITS;
+    let can_divide =
+        || left_bits < I64_VALUE_BITS && reduced(right, true, |all, b| all & (b.wide() != 0));
 
     Some(match op {
-        Arithmetic::Add if a_bits.max(b_bits) < 62 => {
-            mapped_pairs(a, b, |a, b| a.wide().wrapping_add(b.wide()))
+        Arithmetic::Add if sum_fits => {
+            mapped_pairs(left, right, |a, b| a.wide().wrapping_add(b.wide()))
         }
-        Arithmetic::Subtract if a_bits.max(b_bits) < 62 => {
-            mapped_pairs(a, b, |a, b| a.wide().wrapping_sub(b.wide()))
+        Arithmetic::Subtract if sum_fits => {
+            mapped_pairs(left, right, |a, b| a.wide().wrapping_sub(b.wide()))
         }
-        Arithmetic::Modulo if a_bits < 63 && divisible() => {
-            mapped_pairs(a, b, |a, b| a.wide() % b.wide())
+        Arithmetic::Multiply if product_fits => {
+            mapped_pairs(left, right, |a, b| a.wide().wrapping_mul(b.wide()))
         }
-        Arithmetic::IntegerDivide if a_bits < 63 && divisible() => {
-            mapped_pairs(a, b, |a, b| a.wide() / b.wide())
-        }
-        Arithmetic::Multiply if a_bits + b_bits < 63 => {
-            mapped_pairs(a, b, |a, b| a.wide().wrapping_mul(b.wide()))
+        Arithmetic::Modulo if can_divide() => mapped_pairs(left, right, |a, b| a.wide() % b.wide()),
+        Arithmetic::IntegerDivide if can_divide() => {
+            mapped_pairs(left, right, |a, b| a.wide() / b.wide())
         }
         _ => return None,
     })
 }
 
-/// The usual case: the operands are so small that no row can overflow, so none is checked.
-fn without_overflow(op: Arithmetic, left: &Vector, right: &Vector) -> Option<Vec<i64>> {
-    with_ints!(&left.data, a => with_ints!(&right.data, b => unchecked(op, a, b), _ => None), _ => None)
+/// Returns an upper bound on the bits that any of `values` needs, without its sign.
+fn magnitude_bits<T: Narrow>(values: &[T]) -> u32 {
+    // A narrow type is a good enough bound by itself, so its values are not read.
+    if size_of::<T>() < size_of::<i64>() {
+        return 8 * size_of::<T>() as u32 - 1;
+    }
+
+    // XOR with the sign turns the leading ones of a negative number into zeros.
+    let used_bits = reduced(values, 0, |all, value| {
+        all | (value.wide() ^ (value.wide() >> I64_VALUE_BITS))
+    });
+    i64::BITS - used_bits.leading_zeros()
 }
 
-trait Wide: Clone + Signed + From<i8> + CheckedAdd + CheckedSub + CheckedMul + CheckedDiv {}
+/// Computes each row in the narrowest integers that hold it: 64 bits, 128 bits, or a big integer.
+/// Returns `None` if a result needs more than 256 bits. `shift` is from [`scale_shift`].
+fn apply_checked(
+    op: Arithmetic,
+    left: &Vector,
+    right: &Vector,
+    nulls: Option<&NullBuffer>,
+    shift: u8,
+) -> Option<Vector> {
+    // A width can be tried only if it holds the operands and 10^`shift`.
+    let shift = u32::from(shift);
+    let left_64 = left.i64s();
+    let right_64 = right.i64s();
+    let power_64 = 10_i64.checked_pow(shift);
+    let power_128 = 10_i128.checked_pow(shift);
+    let big_power = BigInt::from(10).pow(shift);
 
-impl Wide for i64 {}
-impl Wide for i128 {}
-impl Wide for BigInt {}
+    let mut results = Builder::new(Family::Exact, left.len());
+    for row in 0..left.len() {
+        if nulls.is_some_and(|nulls| nulls.is_null(row))
+            || (op.divides() && right.exact(row) == i256::ZERO)
+        {
+            results.push_null();
+        } else if let Some(a) = &left_64
+            && let Some(b) = &right_64
+            && let Some(power) = &power_64
+            && let Some(result) = compute(op, &a[row], &b[row], power)
+        {
+            results.push_int(result);
+        } else {
+            let a = left.exact(row);
+            let b = right.exact(row);
+            let result = compute_in_128_bits(op, a, b, power_128)
+                .or_else(|| compute_in_big_ints(op, a, b, &big_power))?;
+            results.push_exact(result);
+        }
+    }
+    Some(results.finish())
+}
 
-/// `None` if `T` is too narrow. The divisor is not zero.
 #[inline(always)]
-fn attempt<T: Wide>(op: Arithmetic, a: &T, b: &T, power: &T) -> Option<T> {
+fn compute_in_128_bits(op: Arithmetic, a: i256, b: i256, power: Option<i128>) -> Option<i256> {
+    compute(op, &a.to_i128()?, &b.to_i128()?, &power?).map(i256::from_i128)
+}
+
+fn compute_in_big_ints(op: Arithmetic, a: i256, b: i256, power: &BigInt) -> Option<i256> {
+    let to_big = |value: i256| BigInt::from_signed_bytes_le(&value.to_le_bytes());
+    let result = compute(op, &to_big(a), &to_big(b), power)?;
+    i256::from_string(&result.to_string())
+}
+
+/// An integer type in which one row can be computed with checks for overflow.
+trait CheckedInt:
+    Clone + Signed + From<i8> + CheckedAdd + CheckedSub + CheckedMul + CheckedDiv
+{
+}
+
+impl CheckedInt for i64 {}
+impl CheckedInt for i128 {}
+impl CheckedInt for BigInt {}
+
+/// Computes one row, or returns `None` if `T` is too narrow. `power` is ten to the
+/// [`scale_shift`], and a divisor must not be zero.
+#[inline(always)]
+fn compute<T: CheckedInt>(op: Arithmetic, a: &T, b: &T, power: &T) -> Option<T> {
     match op {
         Arithmetic::Add => a.checked_add(b),
         Arithmetic::Subtract => a.checked_sub(b),
         Arithmetic::Multiply if power.is_one() => a.checked_mul(b),
         Arithmetic::Multiply => {
+            // The digits that the product drops are rounded, half away from zero.
             let product = a.checked_mul(b)?;
             let half = power.checked_div(&T::from(2))? * product.signum();
             product.checked_add(&half)?.checked_div(power)
@@ -184,41 +292,4 @@ fn attempt<T: Wide>(op: Arithmetic, a: &T, b: &T, power: &T) -> Option<T> {
         Arithmetic::Divide | Arithmetic::IntegerDivide => a.checked_mul(power)?.checked_div(b),
         Arithmetic::Modulo => a.checked_sub(&a.checked_div(b)?.checked_mul(b)?),
     }
-}
-
-/// Each row in the narrowest integers that hold it. `None` if a result passes 256 bits.
-fn checked(
-    op: Arithmetic,
-    a: &Vector,
-    b: &Vector,
-    nulls: Option<&NullBuffer>,
-    shift: u8,
-) -> Option<Vector> {
-    let shift = usize::from(shift);
-    let narrow = a.i64s().zip(b.i64s()).zip(checked_pow(10_i64, shift));
-    let (power, big_power) = (
-        checked_pow(10_i128, shift),
-        checked_pow(BigInt::from(10), shift)?,
-    );
-    let big = |value: i256| BigInt::from_signed_bytes_le(&value.to_le_bytes());
-    let mut results = Builder::new(Family::Exact, a.len());
-    for row in 0..a.len() {
-        if nulls.is_some_and(|nulls| nulls.is_null(row))
-            || (op.divides() && b.exact(row) == i256::ZERO)
-        {
-            results.push_null();
-        } else if let Some(result) = narrow
-            .as_ref()
-            .and_then(|((a, b), power)| attempt(op, &a[row], &b[row], power))
-        {
-            results.push_int(result);
-        } else {
-            let (a, b) = (a.exact(row), b.exact(row));
-            let medium = || attempt(op, &a.to_i128()?, &b.to_i128()?, &power?).map(i256::from_i128);
-            let large =
-                || i256::from_string(&attempt(op, &big(a), &big(b), &big_power)?.to_string());
-            results.push_exact(medium().or_else(large)?);
-        }
-    }
-    Some(results.finish())
 }

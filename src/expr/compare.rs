@@ -1,4 +1,5 @@
-//! Comparisons and IN lists.
+//! Runs comparisons and IN lists on vectors. Both operands always have one encoding, and the
+//! result has one bit for each row.
 
 use std::cmp::Ordering;
 use std::hash::{Hash, Hasher};
@@ -8,6 +9,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use crate::types::{Collation, Family, Type, Value};
 use crate::vector::{ABSENT, Data, KeyTable, Narrow, Vector, mask_of, mask_of_pairs, with_ints};
 
+/// A comparison operator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Comparison {
     Eq,
@@ -16,10 +18,12 @@ pub enum Comparison {
     Le,
     Gt,
     Ge,
+    /// `<=>`, under which NULL equals NULL and the result is never NULL.
     NullSafeEq,
 }
 
 impl Comparison {
+    /// Whether the comparison is true of a left operand that has this `order` to the right one.
     pub fn holds(self, order: Ordering) -> bool {
         match self {
             Self::Eq | Self::NullSafeEq => order.is_eq(),
@@ -31,7 +35,7 @@ impl Comparison {
         }
     }
 
-    /// The comparison that holds when this one is false.
+    /// Returns the comparison that holds when this one is false, if neither operand is NULL.
     pub fn opposite(self) -> Self {
         match self {
             Self::Eq | Self::NullSafeEq => Self::Ne,
@@ -43,14 +47,14 @@ impl Comparison {
         }
     }
 
-    /// The same test with its operands exchanged.
+    /// Returns the same test for exchanged operands: `a < b` is `b > a`.
     pub fn mirrored(self) -> Self {
         match self {
             Self::Lt => Self::Gt,
             Self::Le => Self::Ge,
             Self::Gt => Self::Lt,
             Self::Ge => Self::Le,
-            same => same,
+            Self::Eq | Self::Ne | Self::NullSafeEq => self,
         }
     }
 
@@ -67,6 +71,64 @@ impl Comparison {
     }
 }
 
+/// Compares two vectors of one encoding, row by row. `collation` matters only to strings.
+pub fn compare_vectors(
+    comparison: Comparison,
+    left: &Vector,
+    right: &Vector,
+    collation: Collation,
+) -> Vector {
+    let holds = compare_ignoring_nulls(comparison, left, right, collation);
+    let nulls = NullBuffer::union(left.nulls.as_ref(), right.nulls.as_ref());
+
+    // Under `<=>`, two values match if both are present and equal, or if both are NULL.
+    if comparison == Comparison::NullSafeEq
+        && let Some(both_present) = &nulls
+    {
+        let mut matched = &holds & both_present.inner();
+        if let Some(left_present) = &left.nulls
+            && let Some(right_present) = &right.nulls
+        {
+            let both_null = !&(left_present.inner() | right_present.inner());
+            matched = &matched | &both_null;
+        }
+        return Vector::from_bools(matched);
+    }
+    Vector::new(Data::Bool(holds), nulls)
+}
+
+/// Compares the stored values, including the arbitrary ones that lie under NULLs.
+fn compare_ignoring_nulls(
+    comparison: Comparison,
+    left: &Vector,
+    right: &Vector,
+    collation: Collation,
+) -> BooleanBuffer {
+    // Numbers of the same common width are compared as they are stored.
+    match (&left.data, &right.data) {
+        (Data::I16(a), Data::I16(b)) => return compare_slices(comparison, a, b),
+        (Data::I32(a), Data::I32(b)) => return compare_slices(comparison, a, b),
+        (Data::F64(a), Data::F64(b)) => return compare_slices(comparison, a, b),
+        _ => {}
+    }
+
+    // Other integers are widened to 64 bits. Strings and wider numbers go one row at a time.
+    let row_by_row = |order: &dyn Fn(usize) -> Ordering| {
+        BooleanBuffer::collect_bool(left.len(), |row| comparison.holds(order(row)))
+    };
+    if left.family() == Family::Bytes {
+        row_by_row(&|row| collation.compare(left.bytes(row), right.bytes(row)))
+    } else if let Some(a) = left.i64s()
+        && let Some(b) = right.i64s()
+    {
+        compare_slices(comparison, &a, &b)
+    } else {
+        row_by_row(&|row| left.exact(row).cmp(&right.exact(row)))
+    }
+}
+
+/// Compares numbers with only two loops, `==` and `<`. The other operators exchange the operands
+/// or invert the result, which is sound because SQL has no NaN.
 fn compare_slices<T: Copy + PartialOrd>(
     comparison: Comparison,
     left: &[T],
@@ -76,93 +138,66 @@ fn compare_slices<T: Copy + PartialOrd>(
         Comparison::Eq | Comparison::NullSafeEq => mask_of_pairs(left, right, |a, b| a == b),
         Comparison::Lt => mask_of_pairs(left, right, |a, b| a < b),
         Comparison::Gt => compare_slices(Comparison::Lt, right, left),
-        _ => !&compare_slices(comparison.opposite(), left, right),
-    }
-}
-
-pub fn compare_vectors(
-    comparison: Comparison,
-    left: &Vector,
-    right: &Vector,
-    collation: Collation,
-) -> Vector {
-    let each = |order: &dyn Fn(usize) -> Ordering| {
-        BooleanBuffer::collect_bool(left.len(), |row| comparison.holds(order(row)))
-    };
-    let holds = match (&left.data, &right.data) {
-        (Data::I16(a), Data::I16(b)) => compare_slices(comparison, a, b),
-        (Data::I32(a), Data::I32(b)) => compare_slices(comparison, a, b),
-        (Data::F64(a), Data::F64(b)) => compare_slices(comparison, a, b),
-        _ if left.family() == Family::Bytes => {
-            each(&|row| collation.compare(left.bytes(row), right.bytes(row)))
+        Comparison::Ne | Comparison::Le | Comparison::Ge => {
+            !&compare_slices(comparison.opposite(), left, right)
         }
-        _ => match (left.i64s(), right.i64s()) {
-            (Some(a), Some(b)) => compare_slices(comparison, &a, &b),
-            _ => each(&|row| left.exact(row).cmp(&right.exact(row))),
-        },
-    };
-    match NullBuffer::union(left.nulls.as_ref(), right.nulls.as_ref()) {
-        Some(both) if comparison == Comparison::NullSafeEq => {
-            let neither = left
-                .nulls
-                .as_ref()
-                .zip(right.nulls.as_ref())
-                .map(|(a, b)| !&(a.inner() | b.inner()));
-            let equal = &holds & both.inner();
-            Vector::from_bools(neither.map_or(equal.clone(), |neither| &equal | &neither))
-        }
-        nulls => Vector::new(Data::Bool(holds), nulls),
     }
 }
 
-/// Tests integers in their stored width, so that narrow columns fill the widest registers.
-fn within<T: Narrow>(values: &[T], least: i128, greatest: i128) -> BooleanBuffer {
-    let (least, greatest) = (least.max(T::LEAST.into()), greatest.min(T::GREATEST.into()));
-    if least > greatest {
-        return BooleanBuffer::new_unset(values.len());
-    }
-    let (least, greatest) = (T::cut(least as i64), T::cut(greatest as i64));
-    mask_of(values, |value| (value >= least) & (value <= greatest))
-}
-
+/// Compares each value of `left`, whose type is `ty`, with a constant of the same encoding.
 pub(super) fn compare_with_constant(
     comparison: Comparison,
     left: &Vector,
     constant: &Value,
     ty: Type,
 ) -> Vector {
-    let general = || {
-        compare_vectors(
-            comparison,
-            left,
-            &Vector::constant(constant, ty.family(), left.len()),
-            ty.collation(),
-        )
-    };
-    let Some(constant) = constant.as_i64().map(i128::from) else {
-        return general();
-    };
+    if let Some(holds) = compare_with_integer(comparison, left, constant) {
+        return Vector::new(Data::Bool(holds), left.nulls.clone());
+    }
+    let right = Vector::constant(constant, ty.family(), left.len());
+    compare_vectors(comparison, left, &right, ty.collation())
+}
+
+/// Runs a comparison as a range test, with no vector for the constant. Returns `None` for `<=>`,
+/// and unless both sides are held as integers of up to 64 bits.
+fn compare_with_integer(
+    comparison: Comparison,
+    left: &Vector,
+    constant: &Value,
+) -> Option<BooleanBuffer> {
+    let constant = i128::from(constant.as_i64()?);
     let (least, greatest) = match comparison {
         Comparison::Eq | Comparison::Ne => (constant, constant),
         Comparison::Lt => (i128::MIN, constant - 1),
         Comparison::Le => (i128::MIN, constant),
         Comparison::Gt => (constant + 1, i128::MAX),
         Comparison::Ge => (constant, i128::MAX),
-        Comparison::NullSafeEq => return general(),
+        Comparison::NullSafeEq => return None,
     };
+
     let inside =
-        with_ints!(&left.data, values => within(values, least, greatest), _ => return general());
-    Vector::new(
-        Data::Bool(if comparison == Comparison::Ne {
-            !&inside
-        } else {
-            inside
-        }),
-        left.nulls.clone(),
-    )
+        with_ints!(&left.data, values => within(values, least, greatest), _ => return None);
+    if comparison == Comparison::Ne {
+        Some(!&inside)
+    } else {
+        Some(inside)
+    }
 }
 
-/// The constants of an IN list, with a table to find them in.
+/// Marks the values from `least` to `greatest`, inclusive. They are tested in their stored width,
+/// so that a narrow column fits more rows into each SIMD register.
+fn within<T: Narrow>(values: &[T], least: i128, greatest: i128) -> BooleanBuffer {
+    let least = least.max(T::LEAST.into());
+    let greatest = greatest.min(T::GREATEST.into());
+    if least > greatest {
+        return BooleanBuffer::new_unset(values.len());
+    }
+    let least = T::cut(least as i64);
+    let greatest = T::cut(greatest as i64);
+    mask_of(values, |value| (value >= least) & (value <= greatest))
+}
+
+/// The constants of an IN list, with a key table to find them in.
 #[derive(Debug)]
 pub struct InList {
     pub values: Vec<Value>,
@@ -171,12 +206,10 @@ pub struct InList {
 }
 
 impl InList {
+    /// Makes a list of `values`, which have the encoding of `ty`.
     pub fn new(values: Vec<Value>, ty: Type) -> Self {
-        let (table, _) = KeyTable::of(
-            [ty.collation()],
-            &[Vector::from_values(ty.family(), &values)],
-            values.len(),
-        );
+        let keys = Vector::from_values(ty.family(), &values);
+        let (table, _) = KeyTable::of([ty.collation()], &[keys], values.len());
         Self {
             has_null: values.iter().any(Value::is_null),
             values,
@@ -184,15 +217,15 @@ impl InList {
         }
     }
 
+    /// Computes `operand IN (list)` for each row.
     pub(super) fn contains(&self, operand: &Vector) -> Vector {
-        let found = mask_of(
-            &self
-                .table
-                .find(std::slice::from_ref(operand), operand.len()),
-            |n| n != ABSENT,
-        );
-        let unknown = self.has_null.then(|| NullBuffer::new(found.clone()));
-        Vector::new(Data::Bool(found), unknown).with_nulls(operand.nulls.as_ref())
+        let keys = std::slice::from_ref(operand);
+        let key_numbers = self.table.find(keys, operand.len());
+        let found = mask_of(&key_numbers, |number| number != ABSENT);
+
+        // A NULL in the list makes every miss unknown: `2 IN (1, NULL)` is NULL.
+        let nulls = self.has_null.then(|| NullBuffer::new(found.clone()));
+        Vector::new(Data::Bool(found), nulls).with_nulls(operand.nulls.as_ref())
     }
 }
 

@@ -1,85 +1,108 @@
-//! Expressions as text, for EXPLAIN.
+//! Writes expressions as text, for EXPLAIN. The text is for people: long lists are cut short and
+//! some casts are hidden, so it cannot be parsed back.
 
 use itertools::Itertools;
 
 use super::{CastMode, Expr, Kind, Op};
 use crate::vector::ColumnId;
 
-/// Lists longer than this are cut short.
+/// A list with more items than this is cut short.
 const SHOWN_ITEMS: usize = 12;
 
-fn abridged(items: impl ExactSizeIterator<Item = String>, separator: &str) -> String {
-    let more = items.len().saturating_sub(SHOWN_ITEMS);
-    items
-        .take(SHOWN_ITEMS)
-        .chain((more > 0).then(|| format!("... {more} more")))
-        .join(separator)
-}
+/// Gives the name to show for a column.
+type ColumnNamer<'a> = &'a dyn Fn(ColumnId) -> String;
 
 impl Expr {
+    /// Writes the expression, calling each column what `name` returns for it.
     pub fn display(&self, name: &dyn Fn(ColumnId) -> String) -> String {
-        let (op, args) = match &self.kind {
-            Kind::Column(id) => return name(*id),
+        match &self.kind {
+            Kind::Column(id) => name(*id),
             Kind::Literal(value) if self.ty.is_temporal() => {
-                return value.sql(self.ty).replace(".000000", "");
+                value.sql(self.ty).replace(".000000", "")
             }
-            Kind::Literal(value) => return value.sql(self.ty),
-            Kind::Call(op, args) => (op, args),
-        };
+            Kind::Literal(value) => value.sql(self.ty),
+            Kind::Call(op, args) => self.display_call(op, args, name),
+        }
+    }
+
+    /// Writes this expression, which is a call of `op` on `args`.
+    fn display_call(&self, op: &Op, args: &[Self], name: ColumnNamer) -> String {
+        // Most calls take one of two forms: `a + b` or `f(a, b)`.
         let plain = |arg: &Self| arg.display(name);
-        let operand = |arg: &Self| match arg.bare().as_call() {
-            Some((Op::Arithmetic(_), _)) if self.is_condition() => plain(arg),
-            Some((Op::Arithmetic(_) | Op::And | Op::Or, _)) => format!("({})", plain(arg)),
-            _ if arg.is_condition() && !matches!(op, Op::And | Op::Or) => {
+        let operand = |arg: &Self| {
+            if self.needs_parentheses_around(arg) {
                 format!("({})", plain(arg))
+            } else {
+                plain(arg)
             }
-            _ => plain(arg),
         };
         let infix = |symbol: &str| abridged(args.iter().map(operand), &format!(" {symbol} "));
         let function = |name: &str| format!("{name}({})", abridged(args.iter().map(plain), ", "));
+
+        // A kernel whose name is a symbol, such as `&`, is written as an operator.
+        let is_symbol = |name: &str| !name.starts_with(char::is_alphabetic);
         match op {
             Op::And => infix("AND"),
             Op::Or => infix("OR"),
-            Op::Not => format!("NOT {}", infix("")),
-            Op::IsNull => format!("{} IS NULL", infix("")),
+            Op::Not => format!("NOT {}", operand(&args[0])),
+            Op::IsNull => format!("{} IS NULL", operand(&args[0])),
             Op::Compare(comparison) => infix(comparison.symbol()),
-            Op::Arithmetic(op) => infix(op.symbol()),
+            Op::Arithmetic(arithmetic) => infix(arithmetic.symbol()),
             Op::Like(_) => infix("LIKE"),
             Op::In(list) => {
-                format!(
-                    "{} IN ({})",
-                    infix(""),
-                    abridged(list.values.iter().map(|v| v.sql(args[0].ty)), ", ")
-                )
+                let items = list.values.iter().map(|value| value.sql(args[0].ty));
+                format!("{} IN ({})", operand(&args[0]), abridged(items, ", "))
             }
-            Op::Case => {
-                let branches = args.chunks(2).map(|branch| match branch {
-                    [when, then] => format!("WHEN {} THEN {}", plain(when), plain(then)),
-                    _ => format!("ELSE {}", plain(&branch[0])),
-                });
-                format!("CASE {} END", abridged(branches, " "))
-            }
+            Op::Case => display_case(args, name),
             Op::Coalesce => function("coalesce"),
-            Op::Cast(_) if !std::ptr::eq(self.bare(), self) => plain(&args[0]),
+            Op::Cast(_) if self.as_scale_cast().is_some() => plain(&args[0]),
             Op::Cast(_) => format!("cast({} AS {})", plain(&args[0]), self.ty),
-            Op::Kernel(kernel)
-                if args.len() == 2 && !kernel.name.starts_with(char::is_alphabetic) =>
-            {
+            Op::Kernel(kernel) if args.len() == 2 && is_symbol(kernel.name) => {
                 format!("({})", infix(kernel.name))
             }
             Op::Kernel(kernel) => function(kernel.name),
         }
     }
 
-    /// Without the casts that only line up decimal points, which tell a reader nothing.
-    fn bare(&self) -> &Self {
-        match self.as_call() {
-            Some((Op::Cast(CastMode::Implicit), [inner]))
-                if inner.ty.is_exact_number() && self.ty.is_exact_number() =>
-            {
-                inner.bare()
-            }
-            _ => self,
+    /// Whether `operand` needs parentheses when it is written beside this expression's operator.
+    fn needs_parentheses_around(&self, operand: &Self) -> bool {
+        let is_connective = matches!(self.kind, Kind::Call(Op::And | Op::Or, _));
+        match operand.without_scale_casts().as_call() {
+            Some((Op::Arithmetic(_), _)) => !self.is_condition(),
+            Some((Op::And | Op::Or, _)) => true,
+            _ => operand.is_condition() && !is_connective,
         }
+    }
+
+    /// Returns the operand, if this is an implicit cast between exact numbers. Such a cast only
+    /// lines up decimal points and tells a reader nothing, so it is not shown.
+    fn as_scale_cast(&self) -> Option<&Self> {
+        let (Op::Cast(CastMode::Implicit), [inner]) = self.as_call()? else {
+            return None;
+        };
+        (inner.ty.is_exact_number() && self.ty.is_exact_number()).then_some(inner)
+    }
+
+    fn without_scale_casts(&self) -> &Self {
+        self.as_scale_cast().map_or(self, Self::without_scale_casts)
+    }
+}
+
+fn display_case(args: &[Expr], name: ColumnNamer) -> String {
+    let branches = args.chunks(2).map(|branch| match branch {
+        [when, then] => format!("WHEN {} THEN {}", when.display(name), then.display(name)),
+        _ => format!("ELSE {}", branch[0].display(name)),
+    });
+    format!("CASE {} END", abridged(branches, " "))
+}
+
+/// Joins the first [`SHOWN_ITEMS`] items, and says how many more there are.
+fn abridged(items: impl ExactSizeIterator<Item = String>, separator: &str) -> String {
+    let hidden = items.len().saturating_sub(SHOWN_ITEMS);
+    let shown = items.take(SHOWN_ITEMS).join(separator);
+    if hidden == 0 {
+        shown
+    } else {
+        format!("{shown}{separator}... {hidden} more")
     }
 }

@@ -1,25 +1,26 @@
-//! Walks an expression over a batch. A part that may fail sees only the rows that reach it.
+//! The vectorised interpreter: it walks an expression once for each batch, and every node gives a
+//! whole vector.
+//!
+//! AND, OR, CASE and COALESCE short-circuit by selection vectors, so an operand that may fail sees
+//! only the rows that reach it. In `CASE WHEN a < 10 THEN a * b END`, a row with a large `a` cannot
+//! make the product overflow.
 
 use arrow::array::Array;
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 
+use super::arithmetic::{self, Operand};
 use super::compare::{compare_vectors, compare_with_constant};
-use super::{Expr, Kind, Op, arithmetic, cast, like};
+use super::{Expr, Kind, Op, cast, like};
 use crate::error::{Error, Result};
 use crate::types::{Family, Type, Value};
 use crate::vector::{ABSENT, Batch, Data, Vector, mapped, set_rows};
 
-/// Some rows of a batch. Results have one value for each, in order.
-#[derive(Clone, Copy)]
-struct Input<'a> {
-    batch: &'a Batch,
-    rows: Option<&'a [u32]>,
-}
-
+/// Evaluates `expr` for every row of `batch`.
 pub fn evaluate(expr: &Expr, batch: &Batch) -> Result<Vector> {
-    Input { batch, rows: None }.evaluate(expr)
+    Selection { batch, rows: None }.evaluate(expr)
 }
 
+/// Evaluates each of `exprs` for every row of `batch`.
 pub fn evaluate_all<'a>(
     exprs: impl IntoIterator<Item = &'a Expr>,
     batch: &Batch,
@@ -30,316 +31,365 @@ pub fn evaluate_all<'a>(
         .collect()
 }
 
-pub(super) fn evaluate_once(expr: &Expr) -> Result<Value> {
-    Ok(evaluate(
-        expr,
-        &Batch {
-            rows: 1,
-            ..Batch::default()
-        },
-    )?
-    .value(0))
+/// Evaluates `expr` for the given `rows` of `batch`. The result has one value for each of them.
+pub(super) fn evaluate_rows(expr: &Expr, batch: &Batch, rows: &[u32]) -> Result<Vector> {
+    let rows = Some(rows);
+    Selection { batch, rows }.evaluate(expr)
 }
 
-/// The rows of `batch`, among those set in `mask`, for which every condition holds; `None` for all.
-///
-/// While many rows remain, a simple test runs over the whole column and the masks are combined,
-/// which beats gathering. After that each condition sees only the survivors.
-pub fn filter(
-    conditions: &[Expr],
-    batch: &Batch,
-    mut mask: Option<BooleanBuffer>,
-) -> Result<Option<Vec<u32>>> {
-    let mut rest = conditions;
-    while let [condition, later @ ..] = rest {
-        mask = Some(match mask {
-            None => evaluate(condition, batch)?.truth(),
-            Some(mask) if condition.is_cheap(batch) && mask.count_set_bits() > batch.rows / 16 => {
-                &mask & &evaluate(condition, batch)?.truth()
-            }
-            Some(_) => break,
-        });
-        rest = later;
-    }
-    let Some(mask) = mask.filter(|mask| !rest.is_empty() || mask.count_set_bits() < batch.rows)
-    else {
-        return Ok(None);
+/// Evaluates an expression that reads no columns, on a batch of one empty row.
+pub(super) fn evaluate_without_columns(expr: &Expr) -> Result<Value> {
+    let one_row = Batch {
+        rows: 1,
+        ..Batch::default()
     };
-    narrow(rest, batch, set_rows(&mask)).map(Some)
-}
-
-/// Those of `rows` for which every condition holds.
-pub fn narrow(conditions: &[Expr], batch: &Batch, mut rows: Vec<u32>) -> Result<Vec<u32>> {
-    for condition in conditions {
-        let passed = Input {
-            batch,
-            rows: Some(&rows),
-        }
-        .evaluate(condition)?
-        .truth();
-        rows = set_rows(&passed)
-            .into_iter()
-            .map(|at| rows[at as usize])
-            .collect();
-    }
-    Ok(rows)
+    Ok(evaluate(expr, &one_row)?.value(0))
 }
 
 impl Expr {
-    /// Whether, as a condition on `batch`, it costs about a cycle a row and cannot fail.
+    /// Whether this condition costs about a cycle for each row of `batch`, and cannot fail. Running
+    /// such a condition on all rows is faster than gathering the ones that need it.
     pub fn is_cheap(&self, batch: &Batch) -> bool {
-        !self.any(&mut |part| match &part.kind {
+        // Strings are cheap only in a dictionary, where a test runs once for each entry.
+        let mut is_costly = |node: &Self| match &node.kind {
             Kind::Column(id) => batch
                 .find(*id)
                 .is_none_or(|vector| matches!(vector.data, Data::Bytes(_))),
             Kind::Literal(_) => false,
             Kind::Call(Op::In(_), args) => !args[0].ty.is_string(),
-            Kind::Call(..) => !part.is_condition(),
-        })
+            Kind::Call(..) => !node.is_condition(),
+        };
+        !self.any(&mut is_costly)
     }
 }
 
-impl Input<'_> {
+/// The rows of a batch for which an expression is evaluated. A result has one value for each of
+/// them, in order. A *position* counts within the selection, and a *row* counts within the batch.
+#[derive(Clone, Copy)]
+struct Selection<'a> {
+    batch: &'a Batch,
+    /// The selection vector, or `None` for all rows.
+    rows: Option<&'a [u32]>,
+}
+
+/// AND or OR.
+#[derive(Clone, Copy)]
+enum Connective {
+    And,
+    Or,
+}
+
+/// The values of a result at some of a selection's positions, such as one branch of a CASE gives.
+struct PartialResult {
+    /// The positions, in rising order.
+    positions: Vec<u32>,
+    /// One value for each position.
+    values: Vector,
+}
+
+impl Selection<'_> {
     fn len(self) -> usize {
         self.rows.map_or(self.batch.rows, <[u32]>::len)
     }
 
+    fn all_positions(self) -> Vec<u32> {
+        (0..self.len() as u32).collect()
+    }
+
     fn evaluate(self, expr: &Expr) -> Result<Vector> {
-        let (op, args) = match &expr.kind {
-            Kind::Literal(value) => {
-                return Ok(Vector::constant(value, expr.ty.family(), self.len()));
-            }
+        match &expr.kind {
+            Kind::Literal(value) => Ok(Vector::constant(value, expr.ty.family(), self.len())),
             Kind::Column(id) => {
                 let column = self.batch.column(*id)?;
-                return Ok(self
-                    .rows
-                    .map_or_else(|| column.clone(), |rows| column.take(rows)));
+                Ok(match self.rows {
+                    Some(rows) => column.take(rows),
+                    None => column.clone(),
+                })
             }
-            Kind::Call(op, args) => (op, args),
-        };
-        match op {
-            Op::And => self.connect(args, false),
-            Op::Or => self.connect(args, true),
-            Op::Case => self.case(args, expr.ty),
-            Op::Coalesce => self.coalesce(args, expr.ty),
-            _ => self.call(op, args, expr.ty),
+            Kind::Call(Op::And, args) => self.connect(Connective::And, args),
+            Kind::Call(Op::Or, args) => self.connect(Connective::Or, args),
+            Kind::Call(Op::Case, args) => self.case(args, expr.ty),
+            Kind::Call(Op::Coalesce, args) => self.coalesce(args, expr.ty),
+            Kind::Call(op, args) => self.call(&EagerCall {
+                op,
+                args,
+                ty: expr.ty,
+            }),
         }
     }
 
-    /// Evaluates `expr` at some of the positions of this input.
+    /// Evaluates `expr` at some of this selection's positions, which are in rising order.
     fn evaluate_at(self, expr: &Expr, positions: &[u32]) -> Result<Vector> {
-        match self.rows {
-            _ if positions.len() == self.len() => self.evaluate(expr),
-            None => Input {
-                rows: Some(positions),
-                ..self
-            }
-            .evaluate(expr),
-            Some(rows) => {
-                let rows: Vec<u32> = positions.iter().map(|&at| rows[at as usize]).collect();
-                Input {
-                    rows: Some(&rows),
-                    ..self
-                }
-                .evaluate(expr)
-            }
+        if positions.len() == self.len() {
+            return self.evaluate(expr);
         }
+        let Some(rows) = self.rows else {
+            return evaluate_rows(expr, self.batch, positions);
+        };
+        let chosen_rows: Vec<u32> = positions
+            .iter()
+            .map(|&position| rows[position as usize])
+            .collect();
+        evaluate_rows(expr, self.batch, &chosen_rows)
     }
 
-    /// AND when `decisive` is false, OR when it is true.
-    fn connect(self, args: &[Expr], decisive: bool) -> Result<Vector> {
-        let mut open = BooleanBuffer::new_set(self.len());
-        let mut known = None;
+    /// Evaluates AND or OR in three-valued logic. One FALSE operand decides an AND, and one TRUE
+    /// operand decides an OR.
+    fn connect(self, connective: Connective, args: &[Expr]) -> Result<Vector> {
+        let mut undecided = BooleanBuffer::new_set(self.len());
+        let mut operand_nulls: Option<NullBuffer> = None;
         for arg in args {
+            // A costly operand is evaluated only where it could still change the result.
             let value = if arg.is_cheap(self.batch) {
                 self.evaluate(arg)?
             } else {
-                let positions = set_rows(&open);
-                let value = self.evaluate_at(arg, &positions)?;
-                merge(vec![(positions, value)], self.len(), Family::Exact)
+                let positions = set_rows(&undecided);
+                let values = self.evaluate_at(arg, &positions)?;
+                let partial = PartialResult { positions, values };
+                merge(vec![partial], self.len(), Family::Exact)
             };
-            let mut undecided = if decisive {
-                !&value.nonzero()
-            } else {
-                value.nonzero()
+
+            // A position stays undecided if the operand is NULL or has the neutral value there.
+            let mut decides_nothing = match connective {
+                Connective::And => value.nonzero(),
+                Connective::Or => !&value.nonzero(),
             };
             if let Some(nulls) = &value.nulls {
-                undecided = &undecided | &!nulls.inner();
+                decides_nothing = &decides_nothing | &!nulls.inner();
             }
-            open = &open & &undecided;
-            known = NullBuffer::union(known.as_ref(), value.nulls.as_ref());
+            undecided = &undecided & &decides_nothing;
+            operand_nulls = NullBuffer::union(operand_nulls.as_ref(), value.nulls.as_ref());
         }
-        let nulls = known.map(|known| NullBuffer::new(known.inner() | &!&open));
-        Ok(Vector::new(
-            Data::Bool(if decisive { !&open } else { open }),
-            nulls,
-        ))
+
+        // Where no operand decided, the result is NULL if any operand was, and else neutral.
+        let nulls = operand_nulls.map(|nulls| NullBuffer::new(nulls.inner() | &!&undecided));
+        let values = match connective {
+            Connective::And => undecided,
+            Connective::Or => !&undecided,
+        };
+        Ok(Vector::new(Data::Bool(values), nulls))
     }
 
+    /// Evaluates CASE. Each condition sees the positions that no earlier branch took, and each
+    /// result sees only the positions that its own branch took.
     fn case(self, args: &[Expr], ty: Type) -> Result<Vector> {
-        let (mut open, mut parts): (Vec<u32>, _) = ((0..self.len() as u32).collect(), Vec::new());
+        let mut pending = self.all_positions();
+        let mut partials = Vec::new();
         for branch in args.chunks(2) {
-            let taken = match branch {
-                [condition, _] => {
-                    let holds = self.evaluate_at(condition, &open)?.truth();
-                    claim(&mut open, &holds)
+            let (positions, result) = match branch {
+                [condition, result] => {
+                    let holds = self.evaluate_at(condition, &pending)?.truth();
+                    (remove_chosen(&mut pending, &holds), result)
                 }
-                _ => std::mem::take(&mut open),
+                // The last chunk has only the ELSE result, which takes all that is left.
+                _ => (std::mem::take(&mut pending), &branch[0]),
             };
-            if let Some(result) = branch.last().filter(|_| !taken.is_empty()) {
-                let value = self.evaluate_at(result, &taken)?;
-                parts.push((taken, value));
+            if !positions.is_empty() {
+                let values = self.evaluate_at(result, &positions)?;
+                partials.push(PartialResult { positions, values });
             }
         }
-        Ok(merge(parts, self.len(), ty.family()))
+        Ok(merge(partials, self.len(), ty.family()))
     }
 
+    /// Evaluates COALESCE. Each argument sees the positions at which all earlier ones were NULL.
     fn coalesce(self, args: &[Expr], ty: Type) -> Result<Vector> {
-        let (mut open, mut parts): (Vec<u32>, _) = ((0..self.len() as u32).collect(), Vec::new());
+        let mut pending = self.all_positions();
+        let mut partials = Vec::new();
         for arg in args {
-            let value = self.evaluate_at(arg, &open)?;
-            let Some(nulls) = value.nulls.clone() else {
-                parts.push((open, value));
+            let values = self.evaluate_at(arg, &pending)?;
+            let Some(nulls) = &values.nulls else {
+                partials.push(PartialResult {
+                    positions: pending,
+                    values,
+                });
                 break;
             };
-            parts.push((
-                claim(&mut open, nulls.inner()),
-                value.take(&set_rows(nulls.inner())),
+            let present = nulls.inner();
+            partials.push(PartialResult {
+                positions: remove_chosen(&mut pending, present),
+                values: values.take(&set_rows(present)),
+            });
+        }
+        Ok(merge(partials, self.len(), ty.family()))
+    }
+
+    /// Evaluates a call that needs all of its arguments at every position.
+    fn call(self, call: &EagerCall) -> Result<Vector> {
+        let Some(varying) = call.only_varying_argument() else {
+            let mut values = Vec::with_capacity(call.args.len());
+            for arg in call.args {
+                values.push(self.evaluate(arg)?);
+            }
+            return call.apply(&values, self.len());
+        };
+        let operand = self.evaluate(varying)?;
+
+        // The call is a function of one operand, so it may run once for each entry of a dictionary.
+        // An error may come from an entry that no row has, so it only rules out this shortcut.
+        if let Some(dictionary) = Dictionary::if_worthwhile(call.op, &operand)
+            && let Ok(results) = call.apply_to_varying(&dictionary.entries)
+        {
+            let expanded = results.narrowed().expand(&dictionary.codes);
+            return Ok(expanded.with_nulls(operand.nulls.as_ref()));
+        }
+        call.apply_to_varying(&operand)
+    }
+}
+
+/// A call that does not short-circuit: any but AND, OR, CASE and COALESCE.
+struct EagerCall<'a> {
+    op: &'a Op,
+    args: &'a [Expr],
+    /// The type of the result.
+    ty: Type,
+}
+
+impl EagerCall<'_> {
+    /// Returns the argument that is not a literal, if there is exactly one.
+    fn only_varying_argument(&self) -> Option<&Expr> {
+        let mut varying = self.args.iter().filter(|arg| arg.as_literal().is_none());
+        let first = varying.next()?;
+        varying.next().is_none().then_some(first)
+    }
+
+    /// Runs the call with `operand` as the values of its only argument that is not a literal.
+    fn apply_to_varying(&self, operand: &Vector) -> Result<Vector> {
+        if let Op::Compare(comparison) = self.op
+            && let [left, right] = self.args
+            && let Some(constant) = right.as_literal()
+        {
+            return Ok(compare_with_constant(
+                *comparison,
+                operand,
+                constant,
+                left.ty,
             ));
         }
-        Ok(merge(parts, self.len(), ty.family()))
+        let values_of = |arg: &Expr| match arg.as_literal() {
+            Some(value) => Vector::constant(value, arg.ty.family(), operand.len()),
+            None => operand.clone(),
+        };
+        let values: Vec<Vector> = self.args.iter().map(values_of).collect();
+        self.apply(&values, operand.len())
     }
 
-    fn call(self, op: &Op, args: &[Expr], ty: Type) -> Result<Vector> {
-        let mut varying = args
-            .iter()
-            .enumerate()
-            .filter(|(_, arg)| arg.as_literal().is_none());
-        let (Some((at, only)), None) = (varying.next(), varying.next()) else {
-            let values: Vec<Vector> = args
-                .iter()
-                .map(|arg| self.evaluate(arg))
-                .collect::<Result<_>>()?;
-            return apply(op, args, &values, ty, self.len());
+    /// Runs the call on one vector of `rows` values for each argument.
+    fn apply(&self, values: &[Vector], rows: usize) -> Result<Vector> {
+        let Self { op, args, ty } = *self;
+        let operand = |position: usize| Operand {
+            values: &values[position],
+            ty: args[position].ty,
         };
-        let apply_to = |operand: &Vector| {
-            if let (Op::Compare(comparison), 0, Some(constant)) =
-                (op, at, args.last().and_then(Expr::as_literal))
-            {
-                return Ok(compare_with_constant(
-                    *comparison,
-                    operand,
-                    constant,
-                    only.ty,
-                ));
+
+        Ok(match (op, values) {
+            (Op::Not, [value]) => Vector::new(Data::Bool(!&value.nonzero()), value.nulls.clone()),
+            (Op::IsNull, [value]) => Vector::from_bools(match &value.nulls {
+                Some(nulls) => !nulls.inner(),
+                None => BooleanBuffer::new_unset(rows),
+            }),
+            (Op::Compare(comparison), [left, right]) => {
+                compare_vectors(*comparison, left, right, args[0].ty.collation())
             }
-            let value = |arg: &Expr| match arg.as_literal() {
-                Some(value) => Vector::constant(value, arg.ty.family(), operand.len()),
-                None => operand.clone(),
-            };
-            apply(
-                op,
-                args,
-                &args.iter().map(value).collect::<Vec<_>>(),
-                ty,
-                operand.len(),
-            )
-        };
-        let operand = self.evaluate(only)?;
-        // An error there may come from a value that no row has, so it is left to the usual way.
-        if let Some((entries, codes)) = distinct_values(op, &operand)
-            && let Ok(results) = apply_to(&entries)
+            (Op::In(list), [value]) => list.contains(value),
+            (Op::Like(escape), [text, pattern]) => {
+                like::like(text, pattern, *escape, args[0].ty.collation())
+            }
+            (Op::Cast(mode), [value]) => {
+                // A query carries on with the nearest value, where a strict write would fail.
+                let (converted, _) = cast::convert(value, args[0].ty, ty, *mode)?;
+                converted
+            }
+            (Op::Arithmetic(op), [_, _]) => arithmetic::apply(*op, operand(0), operand(1), ty)?,
+            (Op::Kernel(kernel), _) => kernel.apply(values, rows)?,
+            _ => return Err(Error::internal(format!("{op:?} has the wrong operands"))),
+        })
+    }
+}
+
+/// An operand in dictionary encoding: a short list that includes all its values, and each row's
+/// place in that list.
+struct Dictionary {
+    entries: Vector,
+    codes: ScalarBuffer<u16>,
+}
+
+impl Dictionary {
+    /// Returns `operand` as a dictionary, if running `op` on the entries gives the same results as
+    /// running it on the rows, and is less work.
+    fn if_worthwhile(op: &Op, operand: &Vector) -> Option<Self> {
+        // The entries have no NULL, so the result for a NULL must be known without a call.
+        let is_volatile = matches!(op, Op::Kernel(kernel) if kernel.volatile);
+        if is_volatile || !op.is_strict() {
+            return None;
+        }
+
+        // Repetitive strings are held as a dictionary already.
+        if let Data::Dict(codes, entries) = &operand.data
+            && entries.len() < codes.len()
         {
-            return Ok(results
-                .narrowed()
-                .expand(&codes)
-                .with_nulls(operand.nulls.as_ref()));
+            return Some(Self {
+                entries: Vector::new(Data::Bytes(entries.clone()), None),
+                codes: codes.clone(),
+            });
         }
-        apply_to(&operand)
+
+        // Encoding integers takes a pass over them, which only the costlier operations repay.
+        if matches!(op, Op::Kernel(_) | Op::In(_)) && operand.nulls.is_none() {
+            return Self::of_small_range(operand);
+        }
+        None
+    }
+
+    /// Lists every integer from the least value of `operand` to the greatest, if that makes at
+    /// most half as many entries as there are rows.
+    fn of_small_range(operand: &Vector) -> Option<Self> {
+        let (least, greatest) = operand.range()?;
+        let max_entries = (operand.len() as u64 / 2).min(u16::MAX.into());
+        if greatest.abs_diff(least) >= max_entries {
+            return None;
+        }
+        let codes = mapped(&operand.clamped(), |value| (value - least) as u16);
+        Some(Self {
+            entries: Vector::from_i64s((least..=greatest).collect()),
+            codes: codes.into(),
+        })
     }
 }
 
-/// A short list that holds every value of `operand`, and each row's place in it, where running
-/// `op` on the list is a saving: a dictionary, or the few numbers in a narrow range.
-fn distinct_values(op: &Op, operand: &Vector) -> Option<(Vector, ScalarBuffer<u16>)> {
-    match (op, &operand.data) {
-        (Op::Kernel(kernel), _) if kernel.volatile => None,
-        _ if !op.is_strict() => None,
-        (_, Data::Dict(codes, entries)) if entries.len() < codes.len() => Some((
-            Vector::new(Data::Bytes(entries.clone()), None),
-            codes.clone(),
-        )),
-        (Op::Kernel(_) | Op::In(_), _) if operand.nulls.is_none() => {
-            let (least, greatest) = operand.range()?;
-            (greatest.abs_diff(least) < (operand.len() as u64 / 2).min(u16::MAX.into())).then(
-                || {
-                    let codes = mapped(&operand.clamped(), |value| (value - least) as u16);
-                    (
-                        Vector::from_i64s((least..=greatest).collect()),
-                        codes.into(),
-                    )
-                },
-            )
-        }
-        _ => None,
-    }
-}
-
-fn apply(op: &Op, args: &[Expr], values: &[Vector], ty: Type, rows: usize) -> Result<Vector> {
-    Ok(match (op, values) {
-        (Op::Not, [value]) => Vector::new(Data::Bool(!&value.nonzero()), value.nulls.clone()),
-        (Op::IsNull, [value]) => Vector::from_bools(
-            value
-                .nulls
-                .as_ref()
-                .map_or_else(|| BooleanBuffer::new_unset(rows), |n| !n.inner()),
-        ),
-        (Op::Compare(comparison), [a, b]) => {
-            compare_vectors(*comparison, a, b, args[0].ty.collation())
-        }
-        (Op::In(list), [value]) => list.contains(value),
-        (Op::Like(escape), [text, pattern]) => {
-            like::like(text, pattern, *escape, args[0].ty.collation())
-        }
-        (Op::Cast(mode), [value]) => cast::convert(value, args[0].ty, ty, *mode)?.0,
-        (Op::Arithmetic(op), [a, b]) => {
-            arithmetic::apply(*op, (a, args[0].ty), (b, args[1].ty), ty)?
-        }
-        (Op::Kernel(kernel), _) => kernel.apply(values, rows)?,
-        _ => return Err(Error::internal(format!("{op:?} has the wrong operands"))),
-    })
-}
-
-/// Removes and returns the positions whose bit is set.
-fn claim(open: &mut Vec<u32>, chosen: &BooleanBuffer) -> Vec<u32> {
-    let at = |mask: &BooleanBuffer| {
+/// Removes and returns those of the `pending` positions whose bit in `chosen` is set.
+fn remove_chosen(pending: &mut Vec<u32>, chosen: &BooleanBuffer) -> Vec<u32> {
+    let select = |mask: &BooleanBuffer| -> Vec<u32> {
         set_rows(mask)
             .into_iter()
-            .map(|at| open[at as usize])
+            .map(|index| pending[index as usize])
             .collect()
     };
-    let (claimed, left) = (at(chosen), at(&!chosen));
-    *open = left;
-    claimed
+    let removed = select(chosen);
+    *pending = select(&!chosen);
+    removed
 }
 
-/// Puts each part's values at its positions, and NULL wherever no part has one.
-fn merge(mut parts: Vec<(Vec<u32>, Vector)>, len: usize, family: Family) -> Vector {
-    if let Some(whole) = parts
-        .iter()
-        .position(|(positions, _)| positions.len() == len)
-    {
-        return parts.swap_remove(whole).1;
+/// Makes a vector of `len` values out of partial results that share no position. It is NULL
+/// wherever none of them has a value.
+fn merge(mut partials: Vec<PartialResult>, len: usize, family: Family) -> Vector {
+    let is_complete = |partial: &PartialResult| partial.positions.len() == len;
+    if let Some(complete) = partials.iter().position(is_complete) {
+        return partials.swap_remove(complete).values;
     }
+
+    // Lay the values end to end, and note where each position's value lies among them.
     let mut sources = vec![ABSENT; len];
-    let positions = parts.iter().flat_map(|(positions, _)| positions);
-    positions
-        .enumerate()
-        .for_each(|(source, &at)| sources[at as usize] = source as u32);
-    let values = Vector::concat(
-        &parts.iter().map(|(_, values)| values).collect::<Vec<_>>(),
-        family,
-    );
+    let mut next_source = 0;
+    for partial in &partials {
+        for &position in &partial.positions {
+            sources[position as usize] = next_source;
+            next_source += 1;
+        }
+    }
+    let vectors: Vec<&Vector> = partials.iter().map(|partial| &partial.values).collect();
+    let values = Vector::concat(&vectors, family);
+
     if values.len() == len {
         values.take(&sources)
     } else {

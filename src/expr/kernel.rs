@@ -1,4 +1,8 @@
-//! Scalar functions as closures over one row. Each is compiled into its own loop over a batch.
+//! Kernels: scalar functions that are written as a closure over one row.
+//!
+//! The constructors of [`Kernel`] are generic over the closure, so the compiler makes a loop over
+//! a batch for each function, with the closure inlined. There is one dynamic call for each batch,
+//! and none for each row.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -13,203 +17,68 @@ use crate::error::{Result, bail};
 use crate::types::{Family, MAX_VALUE_BYTES, Type, Value};
 use crate::vector::{Builder, Vector};
 
+/// The most bytes of strings that one kernel may make for one batch.
 const MAX_BATCH_BYTES: usize = 512 << 20;
 
-type Loop = dyn Fn(&Arguments) -> Result<Vector> + Send + Sync;
+/// The loop that runs a kernel's closure on every row of a batch.
+type BatchLoop = dyn Fn(&Arguments) -> Result<Vector> + Send + Sync;
 
-/// Within a statement, the name and the arguments must decide what a kernel does: two calls that
-/// agree in those are taken for one expression.
+/// A scalar function, ready to run on batches.
+///
+/// Within a statement, the name and the arguments must decide what a kernel does, because two
+/// calls that agree in those are taken for the same expression.
 pub struct Kernel {
     pub name: &'static str,
-    /// Any NULL argument gives NULL, without a call.
+    /// Whether any NULL argument makes the result NULL, without a call of the closure.
     pub strict: bool,
+    /// Whether two calls with the same arguments may give different results.
     pub volatile: bool,
-    /// The result never falls as the only argument that is not constant rises. Pruning relies on it.
+    /// Whether the result never falls as the only argument that is not constant rises. Partition
+    /// pruning relies on this.
     pub monotonic: bool,
-    run: Box<Loop>,
-}
-
-struct Arguments<'a> {
-    vectors: &'a [Vector],
-    ints: Vec<Cow<'a, [i64]>>,
-    skipped: Option<NullBuffer>,
-    rows: usize,
-}
-
-/// One row's arguments. Each must be read as the family that it was cast to.
-#[derive(Clone, Copy)]
-pub struct Row<'a> {
-    arguments: &'a Arguments<'a>,
-    row: usize,
-}
-
-impl<'a> Row<'a> {
-    /// The number of arguments.
-    pub fn count(self) -> usize {
-        self.arguments.vectors.len()
-    }
-
-    #[inline]
-    pub fn is_null(self, at: usize) -> bool {
-        self.arguments.vectors[at].is_null(self.row)
-    }
-
-    /// An integer, a date or a time. One beyond 64 bits reads as the nearest that fits.
-    #[inline]
-    pub fn int(self, at: usize) -> i64 {
-        self.arguments.ints[at][self.row]
-    }
-
-    /// An optional integer argument.
-    pub fn int_or(self, at: usize, default: i64) -> i64 {
-        if at < self.count() {
-            self.int(at)
-        } else {
-            default
-        }
-    }
-
-    #[inline]
-    pub fn exact(self, at: usize) -> i256 {
-        self.arguments.vectors[at].exact(self.row)
-    }
-
-    #[inline]
-    pub fn float(self, at: usize) -> f64 {
-        self.arguments.vectors[at].floats()[self.row]
-    }
-
-    #[inline]
-    pub fn bytes(self, at: usize) -> &'a [u8] {
-        self.arguments.vectors[at].bytes(self.row)
-    }
-
-    pub fn value(self, at: usize) -> Value {
-        self.arguments.vectors[at].value(self.row)
-    }
-
-    pub fn text(self, at: usize) -> Cow<'a, str> {
-        String::from_utf8_lossy(self.bytes(at))
-    }
-}
-
-/// What a kernel's closure may return: a value, `None` for NULL, or an error. A closure that
-/// writes its text returns `()` in place of the value.
-pub trait Output {
-    fn push(self, written: &[u8], builder: &mut Builder) -> Result<()>;
-}
-
-macro_rules! outputs {
-    ($($native:ty: |$value:pat_param, $written:pat_param, $builder:ident| $push:expr;)+) => {$(
-        impl Output for $native {
-            #[inline(always)]
-            fn push(self, $written: &[u8], $builder: &mut Builder) -> Result<()> {
-                let $value = self;
-                $push;
-                Ok(())
-            }
-        }
-    )+};
-}
-
-fn push_text(text: &[u8], builder: &mut Builder) -> Result<()> {
-    if text.len() > MAX_VALUE_BYTES {
-        bail!(
-            ValueTooLarge,
-            "A function's result is longer than {MAX_VALUE_BYTES} bytes"
-        );
-    }
-    builder.push_bytes(text);
-    if builder.text_bytes() > MAX_BATCH_BYTES {
-        bail!(
-            ValueTooLarge,
-            "A function's results for one batch of rows are longer than {MAX_BATCH_BYTES} bytes; lower shoal_batch_rows"
-        );
-    }
-    Ok(())
-}
-
-outputs! {
-    i64: |value, _, builder| builder.push_int(value);
-    bool: |value, _, builder| builder.push_int(value.into());
-    u64: |value, _, builder| builder.push_exact(i256::from_i128(value.into()));
-    i256: |value, _, builder| builder.push_exact(value);
-    Value: |value, _, builder| builder.push(&value);
-    String: |value, _, builder| push_text(value.as_bytes(), builder)?;
-    Vec<u8>: |value, _, builder| push_text(&value, builder)?;
-    (): |(), written, builder| push_text(written, builder)?;
-}
-
-/// SQL has no infinity and no NaN: the first is an error, and the second is NULL.
-impl Output for f64 {
-    #[inline(always)]
-    fn push(self, _: &[u8], builder: &mut Builder) -> Result<()> {
-        match self {
-            value if value.is_finite() => builder.push_float(value),
-            value if value.is_nan() => builder.push_null(),
-            _ => bail!(OutOfRange, "DOUBLE value is out of range"),
-        }
-        Ok(())
-    }
-}
-
-impl<T: Output> Output for Option<T> {
-    #[inline(always)]
-    fn push(self, written: &[u8], builder: &mut Builder) -> Result<()> {
-        match self {
-            Some(value) => return value.push(written, builder),
-            None => builder.push_null(),
-        }
-        Ok(())
-    }
-}
-
-impl<T: Output> Output for Result<T> {
-    #[inline(always)]
-    fn push(self, written: &[u8], builder: &mut Builder) -> Result<()> {
-        self?.push(written, builder)
-    }
+    run: Box<BatchLoop>,
 }
 
 impl Kernel {
-    /// A function whose closure returns each value, which must be of `family`.
+    /// Makes a strict kernel whose closure returns each row's value, which must be of `family`.
     pub fn of<T: Output>(
         name: &'static str,
         family: Family,
-        each: impl Fn(Row) -> T + Send + Sync + 'static,
+        compute: impl Fn(Row) -> T + Send + Sync + 'static,
     ) -> Self {
-        Self::new(name, family, move |row, _| each(row))
+        Self::new(name, family, move |row, _| compute(row))
     }
 
-    /// A function whose closure writes each string into an empty buffer.
+    /// Makes a strict kernel whose closure writes each row's string into an empty buffer.
     pub fn text<T: Output>(
         name: &'static str,
-        each: impl Fn(Row, &mut Vec<u8>) -> T + Send + Sync + 'static,
+        compute: impl Fn(Row, &mut Vec<u8>) -> T + Send + Sync + 'static,
     ) -> Self {
-        Self::new(name, Family::Bytes, each)
+        Self::new(name, Family::Bytes, compute)
     }
 
     fn new<T: Output>(
         name: &'static str,
         family: Family,
-        each: impl Fn(Row, &mut Vec<u8>) -> T + Send + Sync + 'static,
+        compute: impl Fn(Row, &mut Vec<u8>) -> T + Send + Sync + 'static,
     ) -> Self {
+        // The loop is made here, where the closure's type is known. All rows share one text buffer.
         let run = move |arguments: &Arguments| {
-            let (mut builder, mut written) = (Builder::new(family, arguments.rows), Vec::new());
+            let mut builder = Builder::new(family, arguments.rows);
+            let mut written = Vec::new();
             for row in 0..arguments.rows {
-                if arguments
-                    .skipped
-                    .as_ref()
-                    .is_some_and(|nulls| nulls.is_null(row))
-                {
+                if arguments.is_skipped(row) {
                     builder.push_null();
                 } else {
                     written.clear();
-                    each(Row { arguments, row }, &mut written).push(&written, &mut builder)?;
+                    let output = compute(Row { arguments, row }, &mut written);
+                    output.push(&written, &mut builder)?;
                 }
             }
             Ok(builder.finish())
         };
+
+        // A function that differs from these defaults sets the fields afterwards.
         Self {
             name,
             strict: true,
@@ -219,33 +88,34 @@ impl Kernel {
         }
     }
 
+    /// Makes an expression of type `ty` that calls this kernel on `args`.
     pub fn call(self, args: Vec<Expr>, ty: Type) -> Expr {
         Expr::call(Op::Kernel(Arc::new(self)), args, ty)
     }
 
+    /// Runs the kernel on one vector for each argument.
     pub(super) fn apply(&self, vectors: &[Vector], rows: usize) -> Result<Vector> {
-        let ints = vectors.iter().map(|v| {
-            if v.family() == Family::Exact {
-                v.clamped()
-            } else {
-                Cow::default()
+        let as_ints = |vector| match Vector::family(vector) {
+            Family::Exact => vector.clamped(),
+            Family::Float | Family::Bytes => Cow::default(),
+        };
+        let mut skipped = None;
+        if self.strict {
+            for vector in vectors {
+                skipped = NullBuffer::union(skipped.as_ref(), vector.nulls.as_ref());
             }
-        });
-        let nulls = vectors
-            .iter()
-            .filter(|_| self.strict)
-            .map(|vector| vector.nulls.as_ref());
-        let skipped = nulls.fold(None, |all, nulls| NullBuffer::union(all.as_ref(), nulls));
+        }
         (self.run)(&Arguments {
             vectors,
-            ints: ints.collect(),
+            ints: vectors.iter().map(as_ints).collect(),
             skipped,
             rows,
         })
     }
 }
 
-/// Two calls of a volatile function are never the same expression.
+/// Kernels are equal by name, except that two calls of a volatile function are never the same
+/// expression.
 impl PartialEq for Kernel {
     fn eq(&self, other: &Self) -> bool {
         self.name == other.name && (!self.volatile || std::ptr::eq(self, other))
@@ -264,4 +134,206 @@ impl fmt::Debug for Kernel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name)
     }
+}
+
+/// A kernel's arguments for a whole batch.
+struct Arguments<'a> {
+    vectors: &'a [Vector],
+    /// Each exact argument in 64 bits, so that reading a row need not ask for the vector's width.
+    /// The slice of any other argument is empty.
+    ints: Vec<Cow<'a, [i64]>>,
+    /// Marks as NULL the rows that a strict kernel skips, because they have a NULL argument.
+    skipped: Option<NullBuffer>,
+    rows: usize,
+}
+
+impl Arguments<'_> {
+    #[inline(always)]
+    fn is_skipped(&self, row: usize) -> bool {
+        self.skipped
+            .as_ref()
+            .is_some_and(|nulls| nulls.is_null(row))
+    }
+}
+
+/// One row's arguments, as a kernel's closure sees them. The methods take an argument's position,
+/// and each argument must be read as the family that it was cast to.
+#[derive(Clone, Copy)]
+// RENAME: KernelRow
+pub struct Row<'a> {
+    arguments: &'a Arguments<'a>,
+    row: usize,
+}
+
+impl<'a> Row<'a> {
+    /// Returns the number of arguments.
+    pub fn count(self) -> usize {
+        self.arguments.vectors.len()
+    }
+
+    #[inline]
+    pub fn is_null(self, position: usize) -> bool {
+        self.arguments.vectors[position].is_null(self.row)
+    }
+
+    /// Reads an integer, a date or a time. A value beyond 64 bits reads as the nearest that fits.
+    #[inline]
+    pub fn int(self, position: usize) -> i64 {
+        self.arguments.ints[position][self.row]
+    }
+
+    /// Reads an optional integer argument, or returns `default` if the call left it out.
+    pub fn int_or(self, position: usize, default: i64) -> i64 {
+        if position < self.count() {
+            self.int(position)
+        } else {
+            default
+        }
+    }
+
+    /// Reads an exact value of any width. A decimal comes without its point.
+    #[inline]
+    pub fn exact(self, position: usize) -> i256 {
+        self.arguments.vectors[position].exact(self.row)
+    }
+
+    #[inline]
+    pub fn float(self, position: usize) -> f64 {
+        self.arguments.vectors[position].floats()[self.row]
+    }
+
+    #[inline]
+    pub fn bytes(self, position: usize) -> &'a [u8] {
+        self.arguments.vectors[position].bytes(self.row)
+    }
+
+    /// Reads an argument of any family, which may be NULL.
+    pub fn value(self, position: usize) -> Value {
+        self.arguments.vectors[position].value(self.row)
+    }
+
+    /// Reads a string as UTF-8, with U+FFFD in place of any invalid bytes.
+    pub fn text(self, position: usize) -> Cow<'a, str> {
+        String::from_utf8_lossy(self.bytes(position))
+    }
+}
+
+/// What a kernel's closure may return: a value, `None` for NULL, or an error. A closure that
+/// writes its string into the buffer returns `()` in place of the value.
+// RENAME: KernelOutput
+pub trait Output {
+    /// Appends one row's result to `builder`. `written` is what the closure put in its buffer.
+    fn push(self, written: &[u8], builder: &mut Builder) -> Result<()>;
+}
+
+impl Output for i64 {
+    #[inline(always)]
+    fn push(self, _: &[u8], builder: &mut Builder) -> Result<()> {
+        builder.push_int(self);
+        Ok(())
+    }
+}
+
+impl Output for bool {
+    #[inline(always)]
+    fn push(self, _: &[u8], builder: &mut Builder) -> Result<()> {
+        builder.push_int(self.into());
+        Ok(())
+    }
+}
+
+impl Output for u64 {
+    #[inline(always)]
+    fn push(self, _: &[u8], builder: &mut Builder) -> Result<()> {
+        builder.push_exact(i256::from_i128(self.into()));
+        Ok(())
+    }
+}
+
+impl Output for i256 {
+    #[inline(always)]
+    fn push(self, _: &[u8], builder: &mut Builder) -> Result<()> {
+        builder.push_exact(self);
+        Ok(())
+    }
+}
+
+/// SQL has no infinity and no NaN. An infinity is an error, and a NaN becomes NULL.
+impl Output for f64 {
+    #[inline(always)]
+    fn push(self, _: &[u8], builder: &mut Builder) -> Result<()> {
+        if self.is_finite() {
+            builder.push_float(self);
+        } else if self.is_nan() {
+            builder.push_null();
+        } else {
+            bail!(OutOfRange, "DOUBLE value is out of range");
+        }
+        Ok(())
+    }
+}
+
+impl Output for Value {
+    #[inline(always)]
+    fn push(self, _: &[u8], builder: &mut Builder) -> Result<()> {
+        builder.push(&self);
+        Ok(())
+    }
+}
+
+impl Output for String {
+    #[inline(always)]
+    fn push(self, _: &[u8], builder: &mut Builder) -> Result<()> {
+        push_text(self.as_bytes(), builder)
+    }
+}
+
+impl Output for Vec<u8> {
+    #[inline(always)]
+    fn push(self, _: &[u8], builder: &mut Builder) -> Result<()> {
+        push_text(&self, builder)
+    }
+}
+
+impl Output for () {
+    #[inline(always)]
+    fn push(self, written: &[u8], builder: &mut Builder) -> Result<()> {
+        push_text(written, builder)
+    }
+}
+
+impl<T: Output> Output for Option<T> {
+    #[inline(always)]
+    fn push(self, written: &[u8], builder: &mut Builder) -> Result<()> {
+        let Some(value) = self else {
+            builder.push_null();
+            return Ok(());
+        };
+        value.push(written, builder)
+    }
+}
+
+impl<T: Output> Output for Result<T> {
+    #[inline(always)]
+    fn push(self, written: &[u8], builder: &mut Builder) -> Result<()> {
+        self?.push(written, builder)
+    }
+}
+
+/// Appends a string, and fails if it or the batch's strings together are too long.
+fn push_text(text: &[u8], builder: &mut Builder) -> Result<()> {
+    if text.len() > MAX_VALUE_BYTES {
+        bail!(
+            ValueTooLarge,
+            "A function's result is longer than {MAX_VALUE_BYTES} bytes"
+        );
+    }
+    builder.push_bytes(text);
+    if builder.text_bytes() > MAX_BATCH_BYTES {
+        bail!(
+            ValueTooLarge,
+            "A function's results for one batch of rows are longer than {MAX_BATCH_BYTES} bytes; lower shoal_batch_rows"
+        );
+    }
+    Ok(())
 }

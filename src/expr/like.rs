@@ -1,4 +1,9 @@
-//! LIKE. Text and pattern are folded by the collation first, and then only bytes are compared.
+//! Runs LIKE on vectors.
+//!
+//! The text and the pattern are first *folded* by their collation, which gives equal characters the
+//! same bytes, and then only bytes are compared. A constant pattern is compiled once for a batch,
+//! and two cheap tests rule out most rows before the full match: one on the pattern's prefix, and
+//! one on its longest literal.
 
 use arrow::array::{Array, BooleanBufferBuilder};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
@@ -7,177 +12,26 @@ use memchr::memmem;
 use crate::types::Collation;
 use crate::vector::{Data, Vector, mask_of, set_rows};
 
-enum Piece {
-    Literal(Vec<u8>),
-    /// `_`
-    One,
-    /// `%`
-    Any,
-}
+/// Arrow's 128-bit view of a string holds its length in 32 bits, and then this many of its bytes.
+const VIEW_PREFIX_BYTES: usize = 4;
 
-impl Piece {
-    fn literal(&self) -> &[u8] {
-        if let Self::Literal(literal) = self {
-            literal
-        } else {
-            &[]
-        }
-    }
-}
+/// The one bit in which the two cases of an ASCII letter differ.
+const ASCII_CASE_BIT: u8 = 0x20;
 
-pub struct Pattern {
-    pieces: Vec<Piece>,
-    /// For each piece, what finds it if it is a literal.
-    finders: Vec<memmem::Finder<'static>>,
+/// The bits of a four-byte word that are set only in bytes beyond ASCII.
+const NON_ASCII_BITS: u32 = 0x8080_8080;
+
+/// Computes `text LIKE pattern ESCAPE escape` for each row.
+pub(super) fn like(
+    texts: &Vector,
+    patterns: &Vector,
+    escape: char,
     collation: Collation,
-}
-
-impl Pattern {
-    pub fn new(pattern: &[u8], escape: char, collation: Collation) -> Self {
-        let (mut pieces, mut rest) = (Vec::new(), pattern);
-        let escape = escape.to_string().into_bytes();
-        while !rest.is_empty() {
-            let escaped = rest
-                .strip_prefix(&escape[..])
-                .filter(|after| !after.is_empty());
-            let from = escaped.unwrap_or(rest);
-            let (character, after) = from.split_at(character_length(from, collation));
-            match (character, escaped, pieces.last_mut()) {
-                (b"%", None, Some(Piece::Any)) => {}
-                (b"%", None, _) => pieces.push(Piece::Any),
-                (b"_", None, _) => pieces.push(Piece::One),
-                (_, _, Some(Piece::Literal(literal))) => collation.fold(character, literal),
-                _ => {
-                    let mut literal = Vec::new();
-                    collation.fold(character, &mut literal);
-                    pieces.push(Piece::Literal(literal));
-                }
-            }
-            rest = after;
-        }
-        let finders = pieces
-            .iter()
-            .map(|piece| memmem::Finder::new(piece.literal()).into_owned())
-            .collect();
-        Self {
-            pieces,
-            finders,
-            collation,
-        }
-    }
-
-    /// What every matching text starts with, folded.
-    pub fn prefix(&self) -> &[u8] {
-        self.pieces.first().map_or(&[], Piece::literal)
-    }
-
-    fn matches(&self, folded: &[u8]) -> bool {
-        // After a mismatch only the latest `%` need take more, which bounds the time.
-        let (mut piece, mut at, mut retry) = (0, 0, None);
-        loop {
-            let rest = &folded[at..];
-            let step = match self.pieces.get(piece) {
-                None if rest.is_empty() => return true,
-                Some(Piece::Any) => {
-                    let skipped = match &self.pieces[piece + 1..] {
-                        [] => return true,
-                        [Piece::Literal(last)] => return rest.ends_with(last),
-                        [Piece::Literal(_), ..] => self.finders[piece + 1].find(rest),
-                        _ => Some(0),
-                    };
-                    let Some(skipped) = skipped else { return false };
-                    retry = Some((piece, at + skipped));
-                    Some(skipped)
-                }
-                Some(Piece::Literal(literal)) => rest.starts_with(literal).then_some(literal.len()),
-                Some(Piece::One) if !rest.is_empty() => {
-                    Some(character_length(rest, self.collation))
-                }
-                _ => None,
-            };
-            (piece, at) = match (step, retry) {
-                (Some(step), _) => (piece + 1, at + step),
-                (None, Some((any, from))) if from < folded.len() => (
-                    any,
-                    from + character_length(&folded[from..], self.collation),
-                ),
-                _ => return false,
-            };
-        }
-    }
-
-    fn select(&self, texts: &Vector) -> BooleanBuffer {
-        let Some(rows) = self.candidates(texts) else {
-            return self.search(texts);
-        };
-        let mut matched = BooleanBufferBuilder::new(texts.len());
-        matched.append_n(texts.len(), false);
-        self.search(&texts.take(&rows))
-            .set_indices()
-            .for_each(|at| matched.set_bit(rows[at] as usize, true));
-        matched.finish()
-    }
-
-    /// The rows that may start with the prefix, by the four bytes that a string's view holds itself.
-    fn candidates(&self, texts: &Vector) -> Option<Vec<u32>> {
-        let (Data::Bytes(values), prefix @ [_, ..]) = (&texts.data, self.prefix()) else {
-            return None;
-        };
-        let (mut wanted, mut counted) = ([0; 4], [0; 4]);
-        for (at, &byte) in prefix.iter().take(4).enumerate() {
-            // One bit tells the cases of an ASCII letter apart.
-            (wanted[at], counted[at]) = (byte, !0x20);
-        }
-        let [wanted, counted] = [wanted, counted].map(u32::from_le_bytes);
-        // A character beyond ASCII may fold to any other.
-        let may_match = |start: u32| ((start ^ wanted) & counted == 0) | (start & 0x8080_8080 != 0);
-        Some(set_rows(&mask_of(values.views(), |view| {
-            may_match((view >> 32) as u32)
-        })))
-    }
-
-    /// Lays the folded texts end to end and searches once for the pattern's longest literal, so
-    /// that only the rows where it occurs are looked at singly.
-    fn search(&self, texts: &Vector) -> BooleanBuffer {
-        let (mut all, mut ends) = texts.end_to_end();
-        if self.collation == Collation::GeneralCi && all.is_ascii() {
-            all.make_ascii_uppercase();
-        } else if self.collation == Collation::GeneralCi {
-            all.clear();
-            for (row, end) in ends.iter_mut().enumerate() {
-                self.collation.fold(texts.bytes(row), &mut all);
-                *end = all.len();
-            }
-        }
-        let finder = memmem::Finder::new(
-            self.pieces
-                .iter()
-                .map(Piece::literal)
-                .max_by_key(|literal| literal.len())
-                .unwrap_or_default(),
-        );
-        let anywhere = matches!(self.pieces[..], [Piece::Any, Piece::Literal(_), Piece::Any]);
-        let (mut start, mut hit) = (0, finder.find(&all));
-        BooleanBuffer::collect_bool(texts.len(), |row| {
-            let (from, end) = (std::mem::replace(&mut start, ends[row]), ends[row]);
-            if hit.is_some_and(|hit| hit < from) {
-                hit = finder.find(&all[from..]).map(|found| from + found);
-            }
-            hit.is_some_and(|hit| hit + finder.needle().len() <= end)
-                && (anywhere || self.matches(&all[from..end]))
-        })
-    }
-}
-
-fn character_length(text: &[u8], collation: Collation) -> usize {
-    let continues = |byte: &&u8| collation != Collation::Binary && *byte & 0xC0 == 0x80;
-    1 + text[1..].iter().take_while(continues).count()
-}
-
-pub fn like(texts: &Vector, patterns: &Vector, escape: char, collation: Collation) -> Vector {
+) -> Vector {
     let matched = match &patterns.data {
+        // A constant string is a dictionary of one entry.
         Data::Dict(_, entries) if entries.len() == 1 => {
-            Pattern::new(entries.value(0), escape, collation).select(texts)
+            Pattern::new(entries.value(0), escape, collation).match_vector(texts)
         }
         _ => BooleanBuffer::collect_bool(texts.len(), |row| {
             let mut folded = Vec::new();
@@ -185,8 +39,248 @@ pub fn like(texts: &Vector, patterns: &Vector, escape: char, collation: Collatio
             Pattern::new(patterns.bytes(row), escape, collation).matches(&folded)
         }),
     };
-    Vector::new(
-        Data::Bool(matched),
-        NullBuffer::union(texts.nulls.as_ref(), patterns.nulls.as_ref()),
-    )
+    let nulls = NullBuffer::union(texts.nulls.as_ref(), patterns.nulls.as_ref());
+    Vector::new(Data::Bool(matched), nulls)
+}
+
+/// One element of a pattern.
+enum Token {
+    /// A run of ordinary characters, folded.
+    Literal(Vec<u8>),
+    /// `_`, which matches one character.
+    AnyCharacter,
+    /// `%`, which matches any number of characters.
+    AnySequence,
+}
+
+impl Token {
+    /// Returns the bytes that the token demands. A wildcard demands none.
+    fn literal(&self) -> &[u8] {
+        match self {
+            Self::Literal(literal) => literal,
+            Self::AnyCharacter | Self::AnySequence => &[],
+        }
+    }
+}
+
+/// Where matching resumes after a mismatch.
+#[derive(Clone, Copy)]
+struct Backtrack {
+    /// The position of the latest `%` among the tokens.
+    token: usize,
+    /// The offset in the text up to which that `%` has matched.
+    offset: usize,
+}
+
+/// A compiled LIKE pattern.
+// RENAME: LikePattern
+pub struct Pattern {
+    /// No two literals are adjacent, and no two `%`.
+    tokens: Vec<Token>,
+    /// A substring searcher for each token. Only those of literals are used.
+    finders: Vec<memmem::Finder<'static>>,
+    collation: Collation,
+}
+
+impl Pattern {
+    pub fn new(pattern: &[u8], escape: char, collation: Collation) -> Self {
+        let tokens = tokenize(pattern, escape, collation);
+        let finders = tokens
+            .iter()
+            .map(|token| memmem::Finder::new(token.literal()).into_owned())
+            .collect();
+        Self {
+            tokens,
+            finders,
+            collation,
+        }
+    }
+
+    /// Returns the folded bytes that every matching text starts with. There may be none.
+    pub fn prefix(&self) -> &[u8] {
+        self.tokens.first().map_or(&[], Token::literal)
+    }
+
+    /// Whether one folded text matches.
+    ///
+    /// This is greedy wildcard matching with a single backtrack point. After a mismatch only the
+    /// latest `%` needs to take more, so the time is at worst the product of the two lengths.
+    fn matches(&self, folded: &[u8]) -> bool {
+        let mut token = 0;
+        let mut offset = 0;
+        let mut backtrack: Option<Backtrack> = None;
+        loop {
+            // Find how many bytes the next token matches, if it matches at all.
+            let rest = &folded[offset..];
+            let matched_bytes = match self.tokens.get(token) {
+                None if rest.is_empty() => return true,
+                Some(Token::AnySequence) => {
+                    // A `%` before a literal can skip straight to where that literal next occurs.
+                    let skipped = match &self.tokens[token + 1..] {
+                        [] => return true,
+                        [Token::Literal(last)] => return rest.ends_with(last),
+                        [Token::Literal(_), ..] => self.finders[token + 1].find(rest),
+                        _ => Some(0),
+                    };
+                    let Some(skipped) = skipped else {
+                        return false;
+                    };
+                    backtrack = Some(Backtrack {
+                        token,
+                        offset: offset + skipped,
+                    });
+                    Some(skipped)
+                }
+                Some(Token::Literal(literal)) => rest.starts_with(literal).then_some(literal.len()),
+                Some(Token::AnyCharacter) if !rest.is_empty() => {
+                    Some(character_length(rest, self.collation))
+                }
+                Some(Token::AnyCharacter) | None => None,
+            };
+
+            // Go on to the next token, or else let the latest `%` take one more character.
+            if let Some(length) = matched_bytes {
+                token += 1;
+                offset += length;
+            } else if let Some(resume) = backtrack
+                && resume.offset < folded.len()
+            {
+                token = resume.token;
+                offset = resume.offset + character_length(&folded[resume.offset..], self.collation);
+            } else {
+                return false;
+            }
+        }
+    }
+
+    /// Marks the rows of `texts` that match.
+    fn match_vector(&self, texts: &Vector) -> BooleanBuffer {
+        let Some(candidates) = self.prefix_candidates(texts) else {
+            return self.search(texts);
+        };
+        let mut matched = BooleanBufferBuilder::new(texts.len());
+        matched.append_n(texts.len(), false);
+        for position in self.search(&texts.take(&candidates)).set_indices() {
+            matched.set_bit(candidates[position] as usize, true);
+        }
+        matched.finish()
+    }
+
+    /// Returns the rows that may start with the pattern's prefix, judged only by the first bytes
+    /// that each string's view holds. Returns `None` if there is no prefix, or for a dictionary.
+    fn prefix_candidates(&self, texts: &Vector) -> Option<Vec<u32>> {
+        let Data::Bytes(values) = &texts.data else {
+            return None;
+        };
+        let prefix = self.prefix();
+        if prefix.is_empty() {
+            return None;
+        }
+
+        // Make a word of the prefix's first bytes, and a mask of the bits that must agree with it.
+        let mut wanted = [0; VIEW_PREFIX_BYTES];
+        let mut significant = [0; VIEW_PREFIX_BYTES];
+        for (index, &byte) in prefix.iter().take(VIEW_PREFIX_BYTES).enumerate() {
+            wanted[index] = byte;
+            significant[index] = !ASCII_CASE_BIT;
+        }
+        let wanted = u32::from_le_bytes(wanted);
+        let significant = u32::from_le_bytes(significant);
+
+        // A character beyond ASCII may fold to any other, so a text with one stays a candidate.
+        let may_match = mask_of(values.views(), |view| {
+            let start = (view >> 32) as u32;
+            ((start ^ wanted) & significant == 0) | (start & NON_ASCII_BITS != 0)
+        });
+        Some(set_rows(&may_match))
+    }
+
+    /// Marks the rows that match. The folded texts are laid end to end and searched in one pass
+    /// for the pattern's longest literal, so only the rows where it occurs are matched singly.
+    fn search(&self, texts: &Vector) -> BooleanBuffer {
+        let (folded, ends) = fold_end_to_end(texts, self.collation);
+        let literals = self.tokens.iter().map(Token::literal);
+        let longest = literals.max_by_key(|literal| literal.len());
+        let finder = memmem::Finder::new(longest.unwrap_or_default());
+
+        // For a pattern such as `%abc%`, an occurrence of the literal is a match.
+        let literal_suffices = matches!(
+            self.tokens[..],
+            [Token::AnySequence, Token::Literal(_), Token::AnySequence]
+        );
+
+        // `hit` is the literal's next occurrence. It is sought again once the rows have passed it.
+        let mut next_start = 0;
+        let mut hit = finder.find(&folded);
+        BooleanBuffer::collect_bool(texts.len(), |row| {
+            let start = next_start;
+            let end = ends[row];
+            next_start = end;
+            if hit.is_some_and(|hit| hit < start) {
+                hit = finder.find(&folded[start..]).map(|found| start + found);
+            }
+            let has_literal = hit.is_some_and(|hit| hit + finder.needle().len() <= end);
+            has_literal && (literal_suffices || self.matches(&folded[start..end]))
+        })
+    }
+}
+
+/// Splits a pattern into wildcards and folded literals.
+fn tokenize(pattern: &[u8], escape: char, collation: Collation) -> Vec<Token> {
+    let escape = escape.to_string().into_bytes();
+    let mut tokens = Vec::new();
+    let mut rest = pattern;
+    while !rest.is_empty() {
+        // Take one character. An escape character at the very end stands for itself.
+        let is_escaped = rest.starts_with(&escape) && rest.len() > escape.len();
+        if is_escaped {
+            rest = &rest[escape.len()..];
+        }
+        let (character, after) = rest.split_at(character_length(rest, collation));
+        rest = after;
+
+        // Add it to the last token if it can, and else start a new one.
+        match (character, tokens.last_mut()) {
+            (b"%", Some(Token::AnySequence)) if !is_escaped => {}
+            (b"%", _) if !is_escaped => tokens.push(Token::AnySequence),
+            (b"_", _) if !is_escaped => tokens.push(Token::AnyCharacter),
+            (_, Some(Token::Literal(literal))) => collation.fold(character, literal),
+            _ => {
+                let mut literal = Vec::new();
+                collation.fold(character, &mut literal);
+                tokens.push(Token::Literal(literal));
+            }
+        }
+    }
+    tokens
+}
+
+/// Returns all the texts folded in one buffer, and the offset at which each ends.
+fn fold_end_to_end(texts: &Vector, collation: Collation) -> (Vec<u8>, Vec<usize>) {
+    let (mut buffer, mut ends) = texts.end_to_end();
+    if collation != Collation::GeneralCi {
+        return (buffer, ends);
+    }
+
+    // ASCII folds in place. Other characters may change their length, which moves the ends.
+    if buffer.is_ascii() {
+        buffer.make_ascii_uppercase();
+    } else {
+        buffer.clear();
+        for (row, end) in ends.iter_mut().enumerate() {
+            collation.fold(texts.bytes(row), &mut buffer);
+            *end = buffer.len();
+        }
+    }
+    (buffer, ends)
+}
+
+/// Returns the length in bytes of the first character of `text`, which is not empty. In a binary
+/// string every byte is a character.
+fn character_length(text: &[u8], collation: Collation) -> usize {
+    if collation == Collation::Binary {
+        return 1;
+    }
+    let is_utf8_continuation = |byte: &&u8| *byte & 0xC0 == 0x80;
+    1 + text[1..].iter().take_while(is_utf8_continuation).count()
 }

@@ -1,7 +1,17 @@
-//! Typed expressions and their evaluation, a batch at a time.
+//! Typed scalar expressions, and their evaluation over a batch of rows at a time.
 //!
-//! The constructors in `build` apply MySQL's conversion rules and insert every cast, so a kernel
-//! always sees operands of the encoding that it expects.
+//! The binder makes an [`Expr`] with the constructors in `build`. They apply MySQL's conversion
+//! rules and insert every cast, so evaluation always finds operands in the encoding that it
+//! expects. This file holds the tree itself, and the questions that the optimizer asks about one.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `build` | constructors that choose types and insert casts |
+//! | `eval` | walks a tree over a batch, and gives a vector |
+//! | `filter` | finds the rows of a batch that pass a list of conditions |
+//! | `arithmetic`, `compare`, `like`, `cast` | the loops that run those operations on whole vectors |
+//! | `kernel` | turns a closure over one row into such a loop, for all other scalar functions |
+//! | `display` | expressions as text, for EXPLAIN |
 
 mod arithmetic;
 mod build;
@@ -9,56 +19,83 @@ mod cast;
 mod compare;
 mod display;
 mod eval;
+mod filter;
 mod kernel;
 mod like;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use crate::error::Result;
 use crate::types::{Type, Value};
 use crate::vector::ColumnId;
 
 pub use arithmetic::Arithmetic;
 pub use cast::{CastMode, Flaw, FlawKind, convert};
 pub use compare::{Comparison, InList, compare_vectors};
-pub use eval::{evaluate, evaluate_all, filter, narrow};
+pub use eval::{evaluate, evaluate_all};
+pub use filter::{filter, narrow};
 pub use kernel::{Kernel, Output, Row};
 pub use like::Pattern;
 
+/// A set of columns, in the order of their ids.
 pub type ColumnSet = BTreeSet<ColumnId>;
 
+/// A scalar expression: a tree in which every node knows the SQL type of its result.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Expr {
     pub kind: Kind,
     pub ty: Type,
 }
 
+/// What one node of an expression is.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+// RENAME: ExprKind
 pub enum Kind {
     Column(ColumnId),
     Literal(Value),
+    /// An operation and its arguments.
     Call(Op, Vec<Expr>),
 }
 
-/// The operations that the optimizer reasons about. All other functions are kernels.
+/// The operation of a call. Those that the optimizer reasons about have a variant each, and all
+/// other functions are kernels.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
+// RENAME: ScalarOp
 pub enum Op {
+    /// The conjunction of any number of conditions.
     And,
+    /// The disjunction of any number of conditions.
     Or,
     Not,
     IsNull,
     Compare(Comparison),
+    /// Tests its one argument against a list of constants.
     In(Arc<InList>),
-    /// The text and the pattern, with this escape character.
+    /// LIKE with this escape character. The arguments are the text and the pattern.
     Like(char),
-    /// Pairs of a condition and a result, then the result when none holds.
+    /// The arguments are pairs of a condition and a result, followed by the ELSE result.
     Case,
     Coalesce,
+    /// Converts its one argument to the type of the call.
     Cast(CastMode),
     Arithmetic(Arithmetic),
     Kernel(Arc<Kernel>),
 }
 
+impl Op {
+    /// Whether the operation is strict, which means that any NULL operand makes the result NULL.
+    pub fn is_strict(&self) -> bool {
+        match self {
+            Self::And | Self::Or | Self::IsNull | Self::Case | Self::Coalesce => false,
+            Self::Compare(comparison) => *comparison != Comparison::NullSafeEq,
+            Self::Kernel(kernel) => kernel.strict,
+            Self::Not | Self::In(_) | Self::Like(_) | Self::Cast(_) | Self::Arithmetic(_) => true,
+        }
+    }
+}
+
+/// These constructors make one node as they are told. They check nothing and insert no casts.
 impl Expr {
     pub fn column(id: ColumnId, ty: Type) -> Self {
         Self {
@@ -90,13 +127,17 @@ impl Expr {
         Self::literal(Value::text(text), Type::TEXT)
     }
 
+    /// Makes a call whose `args` already have the encodings that `op` expects.
     pub fn call(op: Op, args: Vec<Self>, ty: Type) -> Self {
         Self {
             kind: Kind::Call(op, args),
             ty,
         }
     }
+}
 
+/// These methods take a tree apart, walk it and change it.
+impl Expr {
     pub fn as_column(&self) -> Option<ColumnId> {
         match self.kind {
             Kind::Column(id) => Some(id),
@@ -118,6 +159,7 @@ impl Expr {
         }
     }
 
+    /// Returns the operator and the left and right operands, if this is a comparison.
     pub fn as_comparison(&self) -> Option<(Comparison, &Self, &Self)> {
         match self.as_call()? {
             (Op::Compare(comparison), [left, right]) => Some((*comparison, left, right)),
@@ -125,106 +167,47 @@ impl Expr {
         }
     }
 
+    /// Returns the arguments of a call. A column or a literal has none.
     pub fn args(&self) -> &[Self] {
-        self.as_call().map_or(&[], |(_, args)| args)
+        match &self.kind {
+            Kind::Call(_, args) => args,
+            Kind::Column(_) | Kind::Literal(_) => &[],
+        }
     }
 
-    /// Whether `test` holds for this expression or any part of it.
+    /// Whether `test` holds for this node or for any node below it.
     pub fn any(&self, test: &mut impl FnMut(&Self) -> bool) -> bool {
         test(self) || self.args().iter().any(|arg| arg.any(test))
     }
 
+    /// Counts the nodes of the tree.
     pub fn size(&self) -> usize {
         1 + self.args().iter().map(Self::size).sum::<usize>()
     }
 
-    /// Changes each part, the innermost first.
+    /// Calls `change` on every node, bottom-up. What `change` puts in a node's place is not visited.
     pub fn rewrite(&mut self, change: &mut impl FnMut(&mut Self)) {
         if let Kind::Call(_, args) = &mut self.kind {
-            args.iter_mut().for_each(|arg| arg.rewrite(change));
+            for arg in args {
+                arg.rewrite(change);
+            }
         }
         change(self);
     }
 
-    /// Replaces each column for which `replacement` gives an expression.
+    /// Replaces each column for which `replacement` returns an expression.
     pub fn substitute(&mut self, mut replacement: impl FnMut(ColumnId, Type) -> Option<Self>) {
-        self.rewrite(&mut |part| {
-            if let Some(new) = part.as_column().and_then(|id| replacement(id, part.ty)) {
-                *part = new;
+        self.rewrite(&mut |node| {
+            if let Some(id) = node.as_column()
+                && let Some(new) = replacement(id, node.ty)
+            {
+                *node = new;
             }
         });
     }
 
-    pub fn add_columns(&self, columns: &mut ColumnSet) {
-        columns.extend(self.as_column());
-        self.args().iter().for_each(|arg| arg.add_columns(columns));
-    }
-
-    pub fn columns(&self) -> ColumnSet {
-        let mut columns = ColumnSet::new();
-        self.add_columns(&mut columns);
-        columns
-    }
-
-    pub fn uses_any(&self, columns: &ColumnSet) -> bool {
-        self.any(&mut |part| part.as_column().is_some_and(|id| columns.contains(&id)))
-    }
-
-    pub fn uses_only(&self, columns: &ColumnSet) -> bool {
-        !self.any(&mut |part| part.as_column().is_some_and(|id| !columns.contains(&id)))
-    }
-
-    /// Whether evaluating it twice may give two answers.
-    pub fn is_volatile(&self) -> bool {
-        self.any(
-            &mut |part| matches!(&part.kind, Kind::Call(Op::Kernel(kernel), _) if kernel.volatile),
-        )
-    }
-
-    /// Whether some row could make it raise an error, so that it must not see rows ruled out.
-    pub fn may_fail(&self) -> bool {
-        self.any(&mut |part| match &part.kind {
-            Kind::Call(Op::Arithmetic(_) | Op::Kernel(_), _) => true,
-            Kind::Call(Op::Cast(_), _) => part.ty == Type::Json,
-            _ => false,
-        })
-    }
-
-    /// Whether its only values are 0, 1 and NULL.
-    pub fn is_condition(&self) -> bool {
-        use Op::{And, Compare, In, IsNull, Like, Not, Or};
-        matches!(
-            self.kind,
-            Kind::Call(And | Or | Not | IsNull | Compare(_) | In(_) | Like(_), _)
-        )
-    }
-
-    /// Whether it is NULL whenever all of `columns` are.
-    pub fn is_null_with(&self, columns: &ColumnSet) -> bool {
-        let null = |arg: &Self| arg.is_null_with(columns);
-        match &self.kind {
-            Kind::Column(id) => columns.contains(id),
-            Kind::Literal(value) => value.is_null(),
-            Kind::Call(Op::And | Op::Or | Op::Coalesce, args) => args.iter().all(null),
-            Kind::Call(op, args) => op.is_strict() && args.iter().any(null),
-        }
-    }
-
-    /// The value of an expression that needs no row, unless evaluating it fails.
-    pub fn constant(&self) -> Option<Value> {
-        match &self.kind {
-            Kind::Literal(value) => Some(value.clone()),
-            _ if self.any(&mut |part| part.as_column().is_some()) || self.is_volatile() => None,
-            _ => eval::evaluate_once(self).ok(),
-        }
-    }
-
-    /// The value of an expression that has no columns.
-    pub fn value(&self) -> crate::error::Result<Value> {
-        eval::evaluate_once(self)
-    }
-
-    /// The parts that are joined by `connective`, which is `And` or `Or`.
+    /// Splits the expression at `connective`, which is `And` or `Or`. For example,
+    /// `a AND (b AND c)` splits at `And` into `[a, b, c]`.
     pub fn split(self, connective: &Op) -> Vec<Self> {
         match self.kind {
             Kind::Call(op, args) if op == *connective => args
@@ -236,14 +219,92 @@ impl Expr {
     }
 }
 
-impl Op {
-    /// Whether any NULL operand makes the result NULL.
-    pub fn is_strict(&self) -> bool {
-        match self {
-            Self::And | Self::Or | Self::IsNull | Self::Case | Self::Coalesce => false,
-            Self::Compare(comparison) => *comparison != Comparison::NullSafeEq,
-            Self::Kernel(kernel) => kernel.strict,
-            Self::Not | Self::In(_) | Self::Like(_) | Self::Cast(_) | Self::Arithmetic(_) => true,
+/// These methods tell what an expression reads and how it behaves.
+impl Expr {
+    /// Adds the columns that the expression reads to `columns`.
+    pub fn add_columns(&self, columns: &mut ColumnSet) {
+        if let Some(id) = self.as_column() {
+            columns.insert(id);
         }
+        for arg in self.args() {
+            arg.add_columns(columns);
+        }
+    }
+
+    /// Returns the columns that the expression reads.
+    pub fn columns(&self) -> ColumnSet {
+        let mut columns = ColumnSet::new();
+        self.add_columns(&mut columns);
+        columns
+    }
+
+    /// Whether the expression reads at least one of `columns`.
+    pub fn uses_any(&self, columns: &ColumnSet) -> bool {
+        self.any(&mut |node| node.as_column().is_some_and(|id| columns.contains(&id)))
+    }
+
+    /// Whether the expression reads no column outside `columns`.
+    pub fn uses_only(&self, columns: &ColumnSet) -> bool {
+        !self.any(&mut |node| node.as_column().is_some_and(|id| !columns.contains(&id)))
+    }
+
+    /// Whether evaluating the expression twice may give two answers, as `RAND()` does.
+    pub fn is_volatile(&self) -> bool {
+        self.any(&mut |node| match &node.kind {
+            Kind::Call(Op::Kernel(kernel), _) => kernel.volatile,
+            _ => false,
+        })
+    }
+
+    /// Whether some row could make the expression raise an error. Such an expression must not be
+    /// moved to where it would see rows that the query has ruled out.
+    pub fn may_fail(&self) -> bool {
+        self.any(&mut |node| match &node.kind {
+            Kind::Call(Op::Arithmetic(_) | Op::Kernel(_), _) => true,
+            Kind::Call(Op::Cast(_), _) => node.ty == Type::Json,
+            _ => false,
+        })
+    }
+
+    /// Whether this is a logical operation or a predicate, whose only values are 0, 1 and NULL.
+    pub fn is_condition(&self) -> bool {
+        use Op::{And, Compare, In, IsNull, Like, Not, Or};
+        matches!(
+            self.kind,
+            Kind::Call(And | Or | Not | IsNull | Compare(_) | In(_) | Like(_), _)
+        )
+    }
+
+    /// Whether the expression is sure to be NULL in a row where all of `columns` are NULL, such as
+    /// a row that an outer join has padded.
+    // RENAME: propagates_nulls_of
+    pub fn is_null_with(&self, columns: &ColumnSet) -> bool {
+        let is_null = |arg: &Self| arg.is_null_with(columns);
+        match &self.kind {
+            Kind::Column(id) => columns.contains(id),
+            Kind::Literal(value) => value.is_null(),
+            Kind::Call(Op::And | Op::Or | Op::Coalesce, args) => args.iter().all(is_null),
+            Kind::Call(op, args) => op.is_strict() && args.iter().any(is_null),
+        }
+    }
+
+    /// Returns the value that the expression has for every row. The result is `None` if the
+    /// expression reads a column, is volatile, or raises an error.
+    // RENAME: constant_value
+    pub fn constant(&self) -> Option<Value> {
+        if let Some(value) = self.as_literal() {
+            return Some(value.clone());
+        }
+        let reads_column = self.any(&mut |node| node.as_column().is_some());
+        if reads_column || self.is_volatile() {
+            return None;
+        }
+        self.value().ok()
+    }
+
+    /// Evaluates an expression that reads no columns. It may be volatile.
+    // RENAME: evaluate_once
+    pub fn value(&self) -> Result<Value> {
+        eval::evaluate_without_columns(self)
     }
 }

@@ -1,179 +1,238 @@
-//! Conversions between types. Each gives the nearest value that the target holds and reports the
-//! first that it had to bend: a query carries on, and a write in strict mode fails.
+//! Converts vectors from one SQL type to another.
+//!
+//! A conversion gives the nearest value that the target type holds, and reports the first value
+//! that did not fit. The caller decides what that means: a query carries on, and a write in strict
+//! mode fails.
+//!
+//! This file has the entry point, [`convert`], and its fast paths for whole vectors. The rules for
+//! single values are in `to_number`, `to_temporal` and `to_string`, by target type.
 
 mod to_number;
 mod to_string;
 mod to_temporal;
 
-use crate::error::{Result, error};
-use crate::types::{Encoding, Family, Type, Value, number, temporal};
+use crate::error::{Result, bail};
+use crate::types::{Encoding, Family, Origin, Type, Value, number, temporal};
 use crate::vector::{Builder, Data, Vector};
 
+/// Why a value is converted. MySQL's rules differ between these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum CastMode {
-    /// For an operator or a function. Lengths and precisions are not enforced.
+    /// An operator or a function needs the type. Lengths and precisions are not enforced.
     Implicit,
-    /// `CAST(... AS ...)`.
+    /// The user wrote `CAST(... AS ...)`.
     Explicit,
-    /// Into a table's column.
+    /// The value goes into a table's column.
     Store,
 }
 
+/// A value that did not fit the type that it was converted to.
 #[derive(Clone, Copy, Debug)]
+// RENAME: ConversionError
 pub struct Flaw {
+    /// The value's row in the source vector.
     pub row: usize,
     pub kind: FlawKind,
 }
 
+/// The ways in which a value can fail to fit. A strict write has a different error for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+// RENAME: ConversionErrorKind
 pub enum FlawKind {
+    /// A number is beyond the type's range.
     OutOfRange,
+    /// Text is not wholly a number, or a value is not a member of its ENUM or SET.
     Truncated,
+    /// Text for an exact type has no number at its start, or is not wholly one for a DECIMAL.
     NotANumber,
+    /// The bytes for a character string are not UTF-8.
+    // RENAME: InvalidUtf8
     NotText,
+    /// A value is not wholly a valid date or time.
     BadTemporal,
+    /// A string or a BIT value is longer than the type allows.
     TooLong,
+    /// Text is not a JSON document.
     BadJson,
 }
 
-/// One conversion of one vector.
-struct Conversion<'a> {
-    source: &'a Vector,
-    from: Type,
-    to: Type,
-    mode: CastMode,
-    row: usize,
-    flaw: Option<Flaw>,
-}
-
-impl Conversion<'_> {
-    fn report(&mut self, kind: FlawKind) {
-        self.flaw.get_or_insert(Flaw {
-            row: self.row,
-            kind,
-        });
-    }
-
-    fn bytes(&self) -> &[u8] {
-        self.source.bytes(self.row)
-    }
-
-    fn stored(&self) -> i64 {
-        self.source.exact(self.row).as_i128() as i64
-    }
-
-    /// The text to read a number or a date from.
-    fn unquoted(&self) -> &[u8] {
-        match (self.from, self.bytes()) {
-            (Type::Json, [b'"', inner @ .., b'"']) => inner,
-            (_, text) => text,
-        }
-    }
-
-    /// The usual cases of a load or a mixed comparison, with nothing to round or refuse.
-    fn whole_vector(&self) -> Option<Vector> {
-        let (source, to) = (self.source, self.to);
-        let parsed = |parse: &dyn Fn(&[u8]) -> Option<i64>| -> Option<Vec<i64>> {
-            (0..source.len())
-                .map(|row| {
-                    if source.is_null(row) {
-                        Some(0)
-                    } else {
-                        parse(source.bytes(row))
-                    }
-                })
-                .collect()
-        };
-        let scaled = |factor: i64| {
-            source
-                .i64s()?
-                .iter()
-                .map(|value| value.checked_mul(factor))
-                .collect::<Option<Vec<_>>>()
-        };
-        let plain_text =
-            matches!(self.from, Type::Text(_)) && self.from.as_number() == Type::DOUBLE;
-        let values = match (self.from.encoding(), to.encoding()) {
-            _ if matches!(to, Type::Year | Type::Bit(_)) => return None,
-            (_, Encoding::Scaled(scale)) if plain_text => {
-                parsed(&|text| number::parse_plain(text, scale))?
-            }
-            (_, Encoding::Days) if plain_text => parsed(&temporal::parse_plain_date)?,
-            (Encoding::Scaled(from), Encoding::Scaled(to)) => {
-                scaled(10_i64.checked_pow(to.checked_sub(from)?.into())?)?
-            }
-            (Encoding::Days, Encoding::Instant) => scaled(temporal::DAY)?,
-            (Encoding::Instant, Encoding::Days) => source
-                .i64s()?
-                .iter()
-                .map(|instant| instant.div_euclid(temporal::DAY))
-                .collect(),
-            (Encoding::Days, Encoding::Days) => return Some(source.clone()),
-            (Encoding::Scaled(scale), Encoding::Float) if to == Type::DOUBLE => {
-                let float = |&value: &i64| number::decimal_to_float(value.into(), scale);
-                let values = source.i64s()?.iter().map(float).collect();
-                return Some(Vector::new(Data::F64(values), source.nulls.clone()));
-            }
-            (Encoding::Collated(_), Encoding::Collated(_)) => {
-                return self.text_fits().then(|| source.clone());
-            }
-            _ => return None,
-        };
-        let result = Vector::new(Data::I64(values.into()), source.nulls.clone());
-        (self.mode == CastMode::Implicit
-            || to.range().is_none_or(|range| result.lies_within(range)))
-        .then_some(result)
-    }
-}
-
+/// Converts `source` from the type `from` to the type `to`. Returns the converted values, and the
+/// first that did not fit. Only invalid JSON outside [`CastMode::Store`] makes the call itself fail.
 pub fn convert(
     source: &Vector,
     from: Type,
     to: Type,
     mode: CastMode,
 ) -> Result<(Vector, Option<Flaw>)> {
+    // NULLs need no rules. This also covers every source whose type is that of a bare NULL.
     if source.null_count() == source.len() {
-        return Ok((
-            Vector::constant(&Value::Null, to.family(), source.len()),
-            None,
-        ));
+        let nulls = Vector::constant(&Value::Null, to.family(), source.len());
+        return Ok((nulls, None));
     }
+
+    // Convert the whole vector at once if there is a fast path, and else row by row.
     let mut conversion = Conversion {
         source,
         from,
         to,
         mode,
         row: 0,
-        flaw: None,
+        first_error: None,
     };
-    if let Some(result) = conversion.whole_vector() {
-        return Ok((result, None));
+    if let Some(converted) = conversion.convert_whole_vector() {
+        return Ok((converted, None));
     }
-    let (mut results, mut text) = (Builder::new(to.family(), source.len()), Vec::new());
-    for row in 0..source.len() {
-        conversion.row = row;
-        match to.family() {
-            _ if source.is_null(row) => results.push_null(),
-            Family::Exact if to.is_temporal() => match conversion.temporal() {
-                Some(value) => results.push_int(value),
-                None => results.push_null(),
-            },
-            Family::Exact => results.push_exact(conversion.exact()),
-            Family::Float => results.push_float(conversion.float()),
-            Family::Bytes => {
-                text.clear();
-                conversion.string(&mut text);
-                results.push_bytes(&text);
+    let converted = conversion.convert_each_row();
+
+    // Invalid JSON fails even a query. A write reports it, with the column's name.
+    let error = conversion.first_error;
+    if mode != CastMode::Store && error.is_some_and(|error| error.kind == FlawKind::BadJson) {
+        bail!(InvalidJsonArgument, "Invalid JSON text in argument");
+    }
+    Ok((converted, error))
+}
+
+/// The conversion of one vector, with a cursor over its rows.
+struct Conversion<'a> {
+    source: &'a Vector,
+    from: Type,
+    to: Type,
+    mode: CastMode,
+    /// The current row, which the methods for single values read. Its value is not NULL.
+    row: usize,
+    first_error: Option<Flaw>,
+}
+
+impl Conversion<'_> {
+    /// Handles the usual cases of a load or a mixed comparison, in which nothing is rounded or
+    /// refused. Returns `None` if there is no fast path for the types, or if any value needs more.
+    fn convert_whole_vector(&self) -> Option<Vector> {
+        // These two are held as integers, but have rules of their own.
+        if matches!(self.to, Type::Year | Type::Bit(_)) {
+            return None;
+        }
+
+        // A hex literal is a number by its bytes, so it is not parsed like other text.
+        let source = self.source;
+        let from_text = matches!(self.from, Type::Text(text) if text.origin != Origin::HexLiteral);
+        let values: Vec<i64> = match (self.from.encoding(), self.to.encoding()) {
+            (_, Encoding::Scaled(scale)) if from_text => {
+                parse_all(source, |text| number::parse_plain(text, scale))?
+            }
+            (_, Encoding::Days) if from_text => parse_all(source, temporal::parse_plain_date)?,
+            (Encoding::Scaled(from_scale), Encoding::Scaled(to_scale)) => {
+                let added_digits = to_scale.checked_sub(from_scale)?;
+                multiply_all(source, 10_i64.checked_pow(added_digits.into())?)?
+            }
+            (Encoding::Days, Encoding::Instant) => multiply_all(source, temporal::DAY)?,
+            (Encoding::Instant, Encoding::Days) => {
+                let to_day = |instant: &i64| instant.div_euclid(temporal::DAY);
+                source.i64s()?.iter().map(to_day).collect()
+            }
+            (Encoding::Days, Encoding::Days) => return Some(source.clone()),
+            (Encoding::Scaled(scale), Encoding::Float) if self.to == Type::DOUBLE => {
+                let to_float = |&value: &i64| number::decimal_to_float(value.into(), scale);
+                let floats = source.i64s()?.iter().map(to_float).collect();
+                return Some(Vector::new(Data::F64(floats), source.nulls.clone()));
+            }
+            (Encoding::Collated(_), Encoding::Collated(_)) if self.all_strings_fit() => {
+                return Some(source.clone());
+            }
+            _ => return None,
+        };
+
+        // A value beyond the target's range must be clamped and reported, one row at a time.
+        let converted = Vector::new(Data::I64(values.into()), source.nulls.clone());
+        if self.mode != CastMode::Implicit
+            && let Some(range) = self.to.range()
+            && !converted.lies_within(range)
+        {
+            return None;
+        }
+        Some(converted)
+    }
+
+    /// Converts any vector by the rules for single values.
+    fn convert_each_row(&mut self) -> Vector {
+        let family = self.to.family();
+        let mut results = Builder::new(family, self.source.len());
+        let mut text = Vec::new();
+
+        for row in 0..self.source.len() {
+            if self.source.is_null(row) {
+                results.push_null();
+                continue;
+            }
+            self.row = row;
+            match family {
+                Family::Exact if self.to.is_temporal() => match self.convert_to_temporal() {
+                    Some(value) => results.push_int(value),
+                    None => results.push_null(),
+                },
+                Family::Exact => results.push_exact(self.convert_to_exact()),
+                Family::Float => results.push_float(self.convert_to_float()),
+                Family::Bytes => {
+                    text.clear();
+                    self.convert_to_string(&mut text);
+                    results.push_bytes(&text);
+                }
             }
         }
+        results.finish()
     }
-    match conversion.flaw {
-        Some(Flaw {
-            kind: FlawKind::BadJson,
-            ..
-        }) if mode != CastMode::Store => {
-            Err(error!(InvalidJsonArgument, "Invalid JSON text in argument"))
+
+    /// Notes that the current value does not fit, unless an error has been noted already.
+    fn report(&mut self, kind: FlawKind) {
+        let row = self.row;
+        self.first_error.get_or_insert(Flaw { row, kind });
+    }
+
+    /// Returns the current value of a string source.
+    fn source_bytes(&self) -> &[u8] {
+        self.source.bytes(self.row)
+    }
+
+    /// Returns the low 64 bits of the current value of an exact source. That is the whole of a
+    /// date, a time, a YEAR or a BIT.
+    fn source_i64(&self) -> i64 {
+        self.source.exact(self.row).as_i128() as i64
+    }
+
+    /// Returns the current value if the source is floating point, and `None` for any other source.
+    fn source_float(&self) -> Option<f64> {
+        match &self.source.data {
+            Data::F64(values) => Some(values[self.row]),
+            _ => None,
         }
-        flaw => Ok((results.finish(), flaw)),
     }
+
+    /// Returns the current value of a string source, as text to read a number or a date from. A
+    /// JSON string loses its quotes.
+    fn text_to_parse(&self) -> &[u8] {
+        match (self.from, self.source_bytes()) {
+            (Type::Json, [b'"', inner @ .., b'"']) => inner,
+            (_, text) => text,
+        }
+    }
+}
+
+/// Parses every string, with 0 in place of a NULL. Returns `None` if `parse` refuses any.
+fn parse_all(strings: &Vector, parse: impl Fn(&[u8]) -> Option<i64>) -> Option<Vec<i64>> {
+    let parse_row = |row: usize| {
+        if strings.is_null(row) {
+            Some(0)
+        } else {
+            parse(strings.bytes(row))
+        }
+    };
+    (0..strings.len()).map(parse_row).collect()
+}
+
+/// Multiplies every value by `factor`. Returns `None` unless all of that fits 64 bits.
+fn multiply_all(values: &Vector, factor: i64) -> Option<Vec<i64>> {
+    let values = values.i64s()?;
+    values
+        .iter()
+        .map(|value| value.checked_mul(factor))
+        .collect()
 }

@@ -1,4 +1,4 @@
-//! Conversions to integers, decimals and floating point.
+//! Converts single values to integers, decimals, YEAR, BIT and floating point.
 
 use arrow::datatypes::i256;
 
@@ -7,182 +7,265 @@ use crate::types::number::{self, Parsed, Rounding};
 use crate::types::temporal::{self, DAY, SECOND};
 use crate::types::{Family, Origin, Type};
 
-impl Conversion<'_> {
-    /// The value as a decimal and its scale, unless it is a float or text to be parsed.
-    pub(super) fn as_decimal(&self) -> Option<(i256, u8)> {
-        let int = |value: u64| Some((i256::from_i128(value.into()), 0));
-        let stored = self.source.exact(self.row);
-        let small = self.stored();
-        let big_endian = || {
-            self.bytes()
-                .iter()
-                .fold(0, |value, &byte| value << 8 | u64::from(byte))
-        };
-        match self.from {
-            Type::Date => int(temporal::date_digits(small) as u64),
-            Type::DateTime(_) | Type::Timestamp(_) => {
-                let date = i128::from(temporal::date_digits(small.div_euclid(DAY)))
-                    * i128::from(SECOND * SECOND);
-                Some((
-                    i256::from_i128(
-                        date + i128::from(temporal::time_digits(small.rem_euclid(DAY))),
-                    ),
-                    6,
-                ))
-            }
-            Type::Time(_) => Some((temporal::time_digits(small).into(), 6)),
-            Type::Enum(members) => {
-                int(members.position(self.bytes()).map_or(0, |at| at as u64 + 1))
-            }
-            Type::Set(members) => int(members.mask(self.bytes()).unwrap_or(0)),
-            Type::Json if self.bytes() == b"true" => int(1),
-            Type::Text(text) if text.origin == Origin::HexLiteral => int(big_endian()),
-            Type::Text(_) if matches!(self.to, Type::Bit(_)) && self.bytes().len() <= 8 => {
-                int(big_endian())
-            }
-            from => (from.family() == Family::Exact).then_some((stored, from.stored_scale())),
+/// The fractional digits of a time that is read as a number, which count microseconds.
+pub(super) const MICROSECOND_DIGITS: u8 = 6;
+
+/// The factor that makes room after `YYYYMMDD` for the six digits `HHMMSS`.
+const ROOM_FOR_TIME: i64 = 1_000_000;
+
+/// The range of a YEAR, which can also be 0.
+const MIN_YEAR: i64 = 1901;
+const MAX_YEAR: i64 = 2155;
+
+/// The exact number `digits` / 10^`scale`.
+struct Decimal {
+    digits: i256,
+    scale: u8,
+}
+
+impl Decimal {
+    fn integer(value: u64) -> Self {
+        Self {
+            digits: i256::from_i128(value.into()),
+            scale: 0,
         }
     }
 
-    fn check<T>(&mut self, (value, parsed): (T, Parsed)) -> T {
-        match parsed {
-            Parsed::Whole => {}
-            Parsed::Prefix if !matches!(self.to, Type::Decimal { .. }) => {
-                self.report(FlawKind::Truncated)
+    fn from_millionths(millionths: i128) -> Self {
+        Self {
+            digits: i256::from_i128(millionths),
+            scale: MICROSECOND_DIGITS,
+        }
+    }
+}
+
+impl Conversion<'_> {
+    /// Converts the current value to an integer, a decimal, a YEAR or a BIT.
+    pub(super) fn convert_to_exact(&mut self) -> i256 {
+        let value = self.read_scaled(self.to.stored_scale());
+        match (self.to, self.mode) {
+            (Type::Decimal { .. }, CastMode::Implicit) => value,
+            (Type::Year, _) => self.fit_year(value).into(),
+            (Type::Int { unsigned, .. }, CastMode::Explicit) => {
+                self.wrap_to_64_bits(value, unsigned)
             }
-            Parsed::Nothing if self.to.family() == Family::Float => {
-                self.report(FlawKind::Truncated)
+            _ => self.clamp_to_range(value),
+        }
+    }
+
+    /// Converts the current value to a FLOAT or a DOUBLE.
+    pub(super) fn convert_to_float(&mut self) -> f64 {
+        let Type::Float { single, scale } = self.to else {
+            unreachable!("only a float type has the float family");
+        };
+        let mut value = self.read_float();
+
+        // A column such as DOUBLE(8,2) rounds what it stores.
+        if self.mode == CastMode::Store
+            && let Some(scale) = scale
+        {
+            value = number::decimal_to_float(number::float_to_decimal(value, scale), scale);
+        }
+
+        // A FLOAT is held as a double, but has the range and the precision of a single.
+        if single {
+            if value.abs() > f32::MAX.into() {
+                self.report(FlawKind::OutOfRange);
             }
-            _ => self.report(FlawKind::NotANumber),
+            value = (value as f32).clamp(f32::MIN, f32::MAX).into();
         }
         value
     }
 
-    /// The value times 10^`scale`, rounded; it saturates.
-    pub(super) fn scaled(&mut self, scale: u8) -> i256 {
-        let integer = self.to.is_integer();
-        if let Some((value, from)) = self.as_decimal() {
-            if integer && self.from.is_temporal() {
-                // Rounding could make a 60th second.
-                return number::drop_digits(value, from.into(), Rounding::TowardZero);
-            }
-            return number::rescale(value, from, scale)
-                .unwrap_or(i256::MAX.wrapping_mul(value.signum()));
+    /// Reads the current value, of any type, as a double.
+    fn read_float(&mut self) -> f64 {
+        if let Some(value) = self.source_float() {
+            return value;
         }
-        if let Some(&value) = self.source.floats().get(self.row) {
-            return match value.round_ties_even() {
-                whole if integer => i256::from_i128(whole as i128),
-                _ => number::float_to_decimal(value, scale),
-            };
+        if let Some(decimal) = self.read_decimal() {
+            return number::decimal_to_float(decimal.digits, decimal.scale);
         }
-        let mut text = self.unquoted().trim_ascii_start();
-        if integer && self.mode != CastMode::Store && self.from != Type::Json {
-            // Outside a column, text is read only as far as it is an integer.
-            let sign = usize::from(matches!(text, [b'-' | b'+', ..]));
-            text = &text[..sign
-                + text[sign..]
-                    .iter()
-                    .take_while(|c| c.is_ascii_digit())
-                    .count()];
-        }
-        let parsed = number::parse_decimal(text, scale);
-        self.check(parsed)
+        let (value, parsed) = number::parse_float(self.text_to_parse());
+        self.report_unparsed(parsed);
+        value
     }
 
-    pub(super) fn exact(&mut self) -> i256 {
-        let value = self.scaled(self.to.stored_scale());
-        let (least, greatest) = match (self.to, self.to.range()) {
-            (Type::Decimal { .. }, _) if self.mode == CastMode::Implicit => return value,
-            (Type::Year, _) => return self.year(value),
-            (Type::Int { unsigned, .. }, _) if self.mode == CastMode::Explicit => {
-                return self.wrapped(value, unsigned);
+    /// Reads the current value, of any type, as a number times 10^`scale`. The result is rounded,
+    /// and it saturates instead of overflowing.
+    pub(super) fn read_scaled(&mut self, scale: u8) -> i256 {
+        let to_integer = self.to.is_integer();
+
+        // An exact value only needs its point moved.
+        if let Some(decimal) = self.read_decimal() {
+            if to_integer && self.from.is_temporal() {
+                // The fraction is dropped, because rounding could make a 60th second.
+                let dropped = decimal.scale.into();
+                return number::drop_digits(decimal.digits, dropped, Rounding::TowardZero);
             }
-            (_, Some((least, greatest))) => (i256::from_i128(least), i256::from_i128(greatest)),
-            (to, None) => {
-                let digits = u32::from(to.whole_digits() + to.stored_scale());
-                let limit =
-                    number::power_of_ten(digits).map_or(i256::MAX, |power| power - i256::ONE);
-                (-limit, limit)
-            }
-        };
-        if !(least..=greatest).contains(&value) {
-            self.report(if matches!(self.to, Type::Bit(_)) {
-                FlawKind::TooLong
+            return number::rescale(decimal.digits, decimal.scale, scale)
+                .unwrap_or_else(|| i256::MAX.wrapping_mul(decimal.digits.signum()));
+        }
+
+        // A float rounds half to even on its way to an integer, so 2.5e0 becomes 2.
+        if let Some(value) = self.source_float() {
+            return if to_integer {
+                i256::from_i128(value.round_ties_even() as i128)
             } else {
-                FlawKind::OutOfRange
-            });
+                number::float_to_decimal(value, scale)
+            };
+        }
+
+        // Outside a column, text is read only as far as it is an integer. So `CAST('1.9' AS SIGNED)`
+        // is 1, although an INT column stores '1.9' as 2.
+        let mut text = self.text_to_parse().trim_ascii_start();
+        if to_integer && self.mode != CastMode::Store && self.from != Type::Json {
+            text = leading_integer(text);
+        }
+        let (value, parsed) = number::parse_decimal(text, scale);
+        self.report_unparsed(parsed);
+        value
+    }
+
+    /// Reads the current value as an exact number. Returns `None` for a float, and for text that
+    /// has to be parsed.
+    ///
+    /// A date or a time reads as its digits, so 2024-01-31 is 20240131. An ENUM reads as its
+    /// member's number, from 1, and a SET as a bit for each member.
+    fn read_decimal(&self) -> Option<Decimal> {
+        Some(match self.from {
+            Type::Date => Decimal::integer(temporal::date_digits(self.source_i64()) as u64),
+            Type::DateTime(_) | Type::Timestamp(_) => datetime_as_decimal(self.source_i64()),
+            Type::Time(_) => {
+                Decimal::from_millionths(temporal::time_digits(self.source_i64()).into())
+            }
+            Type::Enum(members) => {
+                let position = members.position(self.source_bytes());
+                Decimal::integer(position.map_or(0, |position| position as u64 + 1))
+            }
+            Type::Set(members) => Decimal::integer(members.mask(self.source_bytes()).unwrap_or(0)),
+            Type::Json if self.source_bytes() == b"true" => Decimal::integer(1),
+            Type::Text(text) if text.origin == Origin::HexLiteral || self.is_bit_string() => {
+                Decimal::integer(read_big_endian(self.source_bytes()))
+            }
+            from if from.family() == Family::Exact => Decimal {
+                digits: self.source.exact(self.row),
+                scale: from.stored_scale(),
+            },
+            _ => return None,
+        })
+    }
+
+    /// Whether the current string goes to a BIT, and is short enough for its bytes to be the bits.
+    fn is_bit_string(&self) -> bool {
+        matches!(self.to, Type::Bit(_)) && self.source_bytes().len() <= size_of::<u64>()
+    }
+
+    /// Reports text that was not wholly a number. The kind of error depends on the target type.
+    fn report_unparsed(&mut self, parsed: Parsed) {
+        let to_decimal = matches!(self.to, Type::Decimal { .. });
+        let kind = match parsed {
+            Parsed::Whole => return,
+            Parsed::Prefix if !to_decimal => FlawKind::Truncated,
+            Parsed::Nothing if self.to.family() == Family::Float => FlawKind::Truncated,
+            Parsed::Prefix | Parsed::Nothing => FlawKind::NotANumber,
+        };
+        self.report(kind);
+    }
+
+    /// Brings `value` to the nearest that the target type holds, and reports it if that changed it.
+    fn clamp_to_range(&mut self, value: i256) -> i256 {
+        let (least, greatest) = wide_range(self.to);
+        if !(least..=greatest).contains(&value) {
+            let kind = match self.to {
+                Type::Bit(_) => FlawKind::TooLong,
+                _ => FlawKind::OutOfRange,
+            };
+            self.report(kind);
         }
         value.clamp(least, greatest)
     }
 
-    /// CAST to SIGNED or UNSIGNED reads 64 bits anew; a wider value stops at the nearer end first.
-    fn wrapped(&self, value: i256, unsigned: bool) -> i256 {
-        let from_integer =
-            self.as_decimal().is_some() && !matches!(self.from, Type::Decimal { .. });
-        let least = if unsigned && matches!(self.from, Type::Decimal { .. }) {
+    /// Does a CAST to SIGNED or UNSIGNED, which reinterprets 64 bits: `CAST(-1 AS UNSIGNED)` is
+    /// 2^64 - 1. A wider value first stops at the nearer end of a range that depends on the source.
+    fn wrap_to_64_bits(&self, value: i256, unsigned: bool) -> i256 {
+        // A negative decimal does not wrap around, and only an integer wraps to a negative.
+        let from_decimal = matches!(self.from, Type::Decimal { .. });
+        let from_integer = !from_decimal && self.read_decimal().is_some();
+        let least = if unsigned && from_decimal {
             0
         } else {
             i64::MIN
         };
         let greatest = if unsigned || from_integer {
-            u64::MAX.into()
+            i128::from(u64::MAX)
         } else {
             i128::from(i64::MAX)
         };
-        let bits = value
-            .clamp(least.into(), i256::from_i128(greatest))
-            .as_i128();
-        i256::from_i128(if unsigned {
-            (bits as u64).into()
+
+        let clamped = value.clamp(least.into(), i256::from_i128(greatest));
+        let bits = clamped.as_i128() as u64;
+        if unsigned {
+            i256::from_i128(bits.into())
         } else {
-            (bits as i64).into()
-        })
+            i256::from(bits as i64)
+        }
     }
 
-    fn year(&mut self, value: i256) -> i256 {
-        let year = match value.to_i128().and_then(|value| i64::try_from(value).ok()) {
-            _ if self.from.has_date() => {
-                let days = self.stored();
-                temporal::civil(if self.from == Type::Date {
-                    days
-                } else {
-                    days.div_euclid(DAY)
-                })
-                .0
-            }
-            Some(0) if !self.from.is_string() || !matches!(self.bytes(), b"0" | b"00") => 0,
+    /// Returns the YEAR for the current value, which reads as the number `value`.
+    fn fit_year(&mut self, value: i256) -> i64 {
+        // A date gives its own year.
+        if self.from.has_date() {
+            let days = match self.from {
+                Type::Date => self.source_i64(),
+                _ => self.source_i64().div_euclid(DAY),
+            };
+            let (year, _, _) = temporal::civil(days);
+            return year;
+        }
+
+        // The number 0 is the year 0000, but the strings '0' and '00' are two-digit years.
+        let is_short_zero = || self.from.is_string() && matches!(self.source_bytes(), b"0" | b"00");
+        match value.to_i128().and_then(|value| i64::try_from(value).ok()) {
+            Some(0) if !is_short_zero() => 0,
             Some(short @ 0..100) => temporal::four_digit_year(short),
-            Some(year @ 1901..=2155) => year,
+            Some(year @ MIN_YEAR..=MAX_YEAR) => year,
             _ => {
                 self.report(FlawKind::OutOfRange);
                 0
             }
-        };
-        year.into()
+        }
     }
+}
 
-    pub(super) fn float(&mut self) -> f64 {
-        let mut value = match (self.source.floats().get(self.row), self.as_decimal()) {
-            (Some(&value), _) => value,
-            (_, Some((value, scale))) => number::decimal_to_float(value, scale),
-            _ => {
-                let parsed = number::parse_float(self.unquoted());
-                self.check(parsed)
-            }
-        };
-        let Type::Float { single, scale } = self.to else {
-            return value;
-        };
-        if let Some(scale) = scale.filter(|_| self.mode == CastMode::Store) {
-            value = number::decimal_to_float(number::float_to_decimal(value, scale), scale);
-        }
-        if single && value.abs() > f32::MAX.into() {
-            self.report(FlawKind::OutOfRange);
-        }
-        if single {
-            (value as f32).clamp(f32::MIN, f32::MAX).into()
-        } else {
-            value
-        }
+/// Returns the least and greatest stored value of an exact type, even where they pass 128 bits.
+fn wide_range(ty: Type) -> (i256, i256) {
+    if let Some((least, greatest)) = ty.range() {
+        return (i256::from_i128(least), i256::from_i128(greatest));
     }
+    let digits = u32::from(ty.whole_digits() + ty.stored_scale());
+    let greatest = number::power_of_ten(digits).map_or(i256::MAX, |power| power - i256::ONE);
+    (-greatest, greatest)
+}
+
+/// Returns an instant as the number `YYYYMMDDHHMMSS.ffffff`.
+fn datetime_as_decimal(instant: i64) -> Decimal {
+    let date = i128::from(temporal::date_digits(instant.div_euclid(DAY)));
+    let time = i128::from(temporal::time_digits(instant.rem_euclid(DAY)));
+    Decimal::from_millionths(date * i128::from(ROOM_FOR_TIME * SECOND) + time)
+}
+
+/// Reads bytes as an unsigned number. Only the last eight count.
+fn read_big_endian(bytes: &[u8]) -> u64 {
+    bytes
+        .iter()
+        .fold(0, |value, &byte| value << 8 | u64::from(byte))
+}
+
+/// Returns the sign and the digits that `text` starts with.
+fn leading_integer(text: &[u8]) -> &[u8] {
+    let sign_length = usize::from(matches!(text, [b'-' | b'+', ..]));
+    let digits = text[sign_length..]
+        .iter()
+        .take_while(|byte| byte.is_ascii_digit());
+    &text[..sign_length + digits.count()]
 }

@@ -1,4 +1,4 @@
-//! Conversions to strings, ENUM, SET and JSON.
+//! Converts single values to the types that are held as bytes: strings, ENUM, SET and JSON.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -8,126 +8,178 @@ use crate::types::{Collation, Members, Text, TextForm, Type, Value};
 use crate::vector::Data;
 
 impl Conversion<'_> {
-    /// Whether every string can stay as it is.
-    pub(super) fn text_fits(&self) -> bool {
-        let Type::Text(text) = self.to else {
+    /// Whether every string of the source is sure to be a value of the target type as it is.
+    pub(super) fn all_strings_fit(&self) -> bool {
+        let Type::Text(target) = self.to else {
             return self.from == self.to;
         };
         if self.mode == CastMode::Implicit {
             return true;
         }
-        let binary = text.collation == Collation::Binary;
         let (Data::Bytes(values) | Data::Dict(_, values)) = &self.source.data else {
             return false;
         };
-        let short = values
-            .views()
-            .iter()
-            .all(|&view| view as u32 <= text.length);
-        let padded = text.form == TextForm::Fixed
-            && (binary || values.iter().flatten().any(|v| v.ends_with(b" ")));
-        let unchecked = !binary && self.from.collation() == Collation::Binary;
-        short && !padded && !unchecked
+
+        // The low 32 bits of a view are the string's length in bytes, which is at least its length
+        // in characters.
+        let views = values.views();
+        let all_short_enough = views.iter().all(|&view| view as u32 <= target.length);
+
+        // BINARY(n) pads its values, and CHAR(n) drops their trailing spaces.
+        let to_binary = target.collation == Collation::Binary;
+        let padding_may_change = target.form == TextForm::Fixed
+            && (to_binary || values.iter().flatten().any(|value| value.ends_with(b" ")));
+        let needs_utf8_check = !to_binary && self.from.collation() == Collation::Binary;
+        all_short_enough && !padding_may_change && !needs_utf8_check
     }
 
-    pub(super) fn string(&mut self, out: &mut Vec<u8>) {
+    /// Writes the current value into the empty buffer `out`, as a value of the target type.
+    pub(super) fn convert_to_string(&mut self, out: &mut Vec<u8>) {
+        // Every conversion starts from the value's text, as a result would show it.
         self.source.write(self.row, self.from, out);
         match self.to {
-            Type::Text(text) if self.mode != CastMode::Implicit => self.fit(text, out),
+            Type::Text(target) if self.mode != CastMode::Implicit => self.fit_text(target, out),
             Type::Enum(members) => {
-                *out = self.member(members, out).unwrap_or_else(|| self.unlisted())
+                let value = self.enum_value(members, out);
+                *out = self.or_report_unlisted(value);
             }
             Type::Set(members) => {
-                *out = self
-                    .members(members, out)
-                    .unwrap_or_else(|| self.unlisted())
+                let value = self.set_value(members, out);
+                *out = self.or_report_unlisted(value);
             }
+            // The text of a decimal or of a document is JSON already.
             Type::Json if !matches!(self.from, Type::Decimal { .. } | Type::Json) => {
-                let document = self.document(out);
-                if document.is_none() {
-                    self.report(FlawKind::BadJson);
-                }
-                out.clear();
-                json::write(&document.unwrap_or_default(), out);
+                self.rewrite_as_json(out);
             }
             _ => {}
         }
     }
 
-    /// A string in a column or a CAST is a document; anywhere else it is a JSON string.
-    fn document(&self, text: &[u8]) -> Option<Json> {
-        let exact_time = |ty| Value::int(self.stored()).display(ty).into();
-        Some(match self.from {
-            Type::Float { .. } => json::from_float(self.source.floats()[self.row])?,
-            Type::Bit(_) | Type::Year => (self.stored() as u64).into(),
-            Type::DateTime(_) | Type::Timestamp(_) => exact_time(Type::DateTime(6)),
-            Type::Time(_) => exact_time(Type::Time(6)),
-            from if from.is_number()
-                || (matches!(from, Type::Text(_)) && self.mode != CastMode::Implicit) =>
-            {
-                json::parse(text)?
+    /// Cuts `value` to the length of the `target` type, and pads or trims it if that is fixed.
+    fn fit_text(&mut self, target: Text, value: &mut Vec<u8>) {
+        let is_binary = target.collation == Collation::Binary;
+        let max_length = target.length as usize;
+
+        // A character string ends before its first byte that is not UTF-8.
+        if !is_binary && let Err(invalid) = std::str::from_utf8(value) {
+            self.report(FlawKind::NotText);
+            value.truncate(invalid.valid_up_to());
+        }
+
+        // Cutting off only spaces that the collation ignores is no error.
+        let end = if is_binary {
+            value.len().min(max_length)
+        } else {
+            let text = std::str::from_utf8(value).expect("the invalid bytes were cut off");
+            fitting_bytes(text, target)
+        };
+        if target.collation.trim(value).len() > end {
+            self.report(FlawKind::TooLong);
+        }
+        value.truncate(end);
+
+        // BINARY(n) is padded with zero bytes, and CHAR(n) is held without trailing spaces.
+        if target.form == TextForm::Fixed {
+            if is_binary {
+                value.resize(max_length, 0);
+            } else {
+                value.truncate(target.collation.trim(value).len());
             }
+        }
+    }
+
+    /// Finds the ENUM member that `text` names or, failing that, numbers from 1. A numeric source
+    /// is never taken for a name.
+    fn enum_value(&self, members: &Members, text: &[u8]) -> Option<Vec<u8>> {
+        let position = if !self.from.is_number()
+            && let Some(position) = members.position(text)
+        {
+            position
+        } else {
+            usize::try_from(parse_unsigned(text)?)
+                .ok()?
+                .checked_sub(1)?
+        };
+        let name = members.names.get(position)?;
+        Some(name.clone().into_bytes())
+    }
+
+    /// Finds the SET members that `text` lists or, failing that, has a bit for as a number. A
+    /// numeric source is never taken for a list.
+    fn set_value(&self, members: &Members, text: &[u8]) -> Option<Vec<u8>> {
+        let mask = if !self.from.is_number()
+            && let Some(mask) = members.mask(text)
+        {
+            mask
+        } else {
+            parse_unsigned(text)?
+        };
+        let has_unknown_bits = u128::from(mask) >> members.names.len() != 0;
+        if has_unknown_bits {
+            return None;
+        }
+        Some(members.list(mask).into_bytes())
+    }
+
+    /// Passes on an ENUM or SET value that was found. Any other is reported, and becomes empty.
+    fn or_report_unlisted(&mut self, value: Option<Vec<u8>>) -> Vec<u8> {
+        if value.is_none() {
+            self.report(FlawKind::Truncated);
+        }
+        value.unwrap_or_default()
+    }
+
+    /// Replaces the current value's `text` with its JSON in normal form, or `null` if it has none.
+    fn rewrite_as_json(&mut self, text: &mut Vec<u8>) {
+        let document = self.read_json(text);
+        if document.is_none() {
+            self.report(FlawKind::BadJson);
+        }
+        text.clear();
+        json::write(&document.unwrap_or_default(), text);
+    }
+
+    /// Reads the current value, whose text is `text`, as JSON.
+    ///
+    /// A string is parsed as a document when it goes into a column or through a CAST. Anywhere
+    /// else it becomes a JSON string, so `JSON_ARRAY('[1]')` is `["[1]"]`.
+    fn read_json(&self, text: &[u8]) -> Option<Json> {
+        if let Some(value) = self.source_float() {
+            return json::from_float(value);
+        }
+        let is_document = matches!(self.from, Type::Text(_)) && self.mode != CastMode::Implicit;
+        if is_document {
+            return json::parse(text);
+        }
+
+        // A time shows all six fractional digits, whatever its own type prints.
+        let shown_as = |ty: Type| Value::int(self.source_i64()).display(ty).into();
+        Some(match self.from {
+            Type::Bit(_) | Type::Year => (self.source_i64() as u64).into(),
+            Type::DateTime(_) | Type::Timestamp(_) => shown_as(Type::DateTime(6)),
+            Type::Time(_) => shown_as(Type::Time(6)),
+            from if from.is_number() => json::parse(text)?,
             from if from.collation() == Collation::Binary => {
                 format!("base64:type15:{}", BASE64_STANDARD.encode(text)).into()
             }
             _ => String::from_utf8_lossy(text).into(),
         })
     }
+}
 
-    fn fit(&mut self, text: Text, value: &mut Vec<u8>) {
-        let (binary, length) = (text.collation == Collation::Binary, text.length as usize);
-        let mut end = value.len().min(length);
-        if !binary {
-            if let Err(invalid) = std::str::from_utf8(value) {
-                self.report(FlawKind::NotText);
-                value.truncate(invalid.valid_up_to());
-            }
-            let characters = std::str::from_utf8(value).unwrap_or_default();
-            end = match text.form {
-                TextForm::Lob => characters.floor_char_boundary(length),
-                _ => characters
-                    .char_indices()
-                    .nth(length)
-                    .map_or(characters.len(), |(at, _)| at),
-            };
-        }
-        if text.collation.trim(value).len() > end {
-            self.report(FlawKind::TooLong);
-        }
-        value.truncate(end);
-        if text.form == TextForm::Fixed {
-            value.resize(
-                if binary {
-                    length
-                } else {
-                    text.collation.trim(value).len()
-                },
-                0,
-            );
-        }
+/// Returns how many bytes of `text` the character type `target` holds. The length of a LOB counts
+/// bytes, and that of any other type counts characters.
+fn fitting_bytes(text: &str, target: Text) -> usize {
+    let max_length = target.length as usize;
+    if target.form == TextForm::Lob {
+        return text.floor_char_boundary(max_length);
     }
-
-    fn unlisted(&mut self) -> Vec<u8> {
-        self.report(FlawKind::Truncated);
-        Vec::new()
-    }
-
-    /// A member by its name or, failing that, by its number.
-    fn member(&self, members: &Members, value: &[u8]) -> Option<Vec<u8>> {
-        let named = members.position(value).filter(|_| !self.from.is_number());
-        let at = named.or_else(|| usize::try_from(whole_number(value)?).ok()?.checked_sub(1))?;
-        members.names.get(at).map(|name| name.clone().into_bytes())
-    }
-
-    fn members(&self, members: &Members, value: &[u8]) -> Option<Vec<u8>> {
-        let mask = members
-            .mask(value)
-            .filter(|_| !self.from.is_number())
-            .or_else(|| whole_number(value))?;
-        (u128::from(mask) >> members.names.len() == 0).then(|| members.list(mask).into_bytes())
+    match text.char_indices().nth(max_length) {
+        Some((offset, _)) => offset,
+        None => text.len(),
     }
 }
 
-fn whole_number(text: &[u8]) -> Option<u64> {
+fn parse_unsigned(text: &[u8]) -> Option<u64> {
     std::str::from_utf8(text).ok()?.parse().ok()
 }

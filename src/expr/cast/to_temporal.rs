@@ -1,94 +1,127 @@
-//! Conversions to dates and times.
+//! Converts single values to DATE, DATETIME, TIMESTAMP and TIME.
+//!
+//! A value is first read as an *instant* (microseconds since 1970) or as a *duration* (signed
+//! microseconds), and is then brought to the target's precision and range.
 
+use super::to_number::MICROSECOND_DIGITS;
 use super::{CastMode, Conversion, FlawKind};
 use crate::types::Type;
-use crate::types::temporal::{self, DAY, MAX_DATE, MAX_TIME, SECOND, ZERO_DATE};
+use crate::types::temporal::{self, DAY, MAX_DATE, MAX_TIME, SECOND, ZERO_DATE, ZERO_DATETIME};
+
+/// 9999-12-31 as a number. Any greater number includes a time of day.
+const MAX_DATE_DIGITS: i64 = 99_991_231;
+
+/// A number split at its point. Both parts have the number's sign.
+struct SplitNumber {
+    whole: i64,
+    millionths: i64,
+}
 
 impl Conversion<'_> {
-    /// A value that is no date is NULL in a query, and zero in a column.
-    pub(super) fn temporal(&mut self) -> Option<i64> {
-        let digits = self.to.scale();
+    /// Converts the current value to the target type. One that is no date or time is reported. It
+    /// becomes the type's zero value in a column, and `None`, for NULL, in a query.
+    pub(super) fn convert_to_temporal(&mut self) -> Option<i64> {
         let (value, zero) = match self.to {
-            Type::Date => (
-                self.instant().map(|instant| instant.div_euclid(DAY)),
-                ZERO_DATE,
-            ),
-            Type::Time(_) => (self.duration().map(|time| self.within_time(time)), 0),
-            _ => {
-                let rounded = self
-                    .instant()
-                    .map(|instant| temporal::round(instant, digits));
-                (
-                    rounded.filter(|&instant| instant < (MAX_DATE + 1) * DAY),
-                    ZERO_DATE * DAY,
-                )
-            }
+            Type::Date => (self.convert_to_date(), ZERO_DATE),
+            Type::Time(_) => (self.convert_to_time(), 0),
+            _ => (self.convert_to_datetime(), ZERO_DATETIME),
         };
-        value.or_else(|| {
-            self.report(FlawKind::BadTemporal);
-            (self.mode == CastMode::Store).then_some(zero)
-        })
+        if value.is_some() {
+            return value;
+        }
+        self.report(FlawKind::BadTemporal);
+        (self.mode == CastMode::Store).then_some(zero)
     }
 
-    fn within_time(&mut self, time: i64) -> i64 {
+    fn convert_to_date(&mut self) -> Option<i64> {
+        Some(self.read_instant()?.div_euclid(DAY))
+    }
+
+    /// Rounds to the target's digits. An instant that rounds up past the year 9999 is invalid.
+    fn convert_to_datetime(&mut self) -> Option<i64> {
+        let rounded = temporal::round(self.read_instant()?, self.to.scale());
+        (rounded < (MAX_DATE + 1) * DAY).then_some(rounded)
+    }
+
+    /// Rounds to the target's digits. A time beyond 838:59:59 either way is reported and clamped.
+    fn convert_to_time(&mut self) -> Option<i64> {
+        let time = self.read_duration()?;
         if time.abs() > MAX_TIME {
             self.report(FlawKind::BadTemporal);
         }
-        time.signum() * temporal::round(time.abs(), self.to.scale()).min(MAX_TIME)
+        let magnitude = temporal::round(time.abs(), self.to.scale()).min(MAX_TIME);
+        Some(time.signum() * magnitude)
     }
 
-    /// A query ignores text after the value, such as a zone; a strict write refuses to lose it.
-    fn read_wholly(&mut self, value: i64, wholly: bool) -> i64 {
-        if !wholly {
-            self.report(FlawKind::BadTemporal);
-        }
-        value
-    }
-
-    /// A number's whole part and its millionths.
-    fn digits(&mut self) -> Option<(i64, i64)> {
-        let millionths = self.scaled(6).to_i128()?;
-        Some((
-            (millionths / i128::from(SECOND)).try_into().ok()?,
-            (millionths % i128::from(SECOND)) as i64,
-        ))
-    }
-
-    fn instant(&mut self) -> Option<i64> {
+    /// Reads the current value as an instant. A TIME counts from the start of today.
+    fn read_instant(&mut self) -> Option<i64> {
         match self.from {
-            Type::Date => Some(self.stored() * DAY),
-            Type::DateTime(_) | Type::Timestamp(_) => Some(self.stored()),
+            Type::Date => Some(self.source_i64() * DAY),
+            Type::DateTime(_) | Type::Timestamp(_) => Some(self.source_i64()),
             Type::Time(_) => {
-                Some(temporal::day_number(chrono::Local::now().date_naive()) * DAY + self.stored())
+                let today = temporal::day_number(chrono::Local::now().date_naive());
+                Some(today * DAY + self.source_i64())
             }
             from if from.is_string() => {
-                let (instant, _, rest) = temporal::scan_datetime(self.unquoted())?;
-                Some(self.read_wholly(instant, rest.is_empty()))
+                let (instant, _, rest) = temporal::scan_datetime(self.text_to_parse())?;
+                if !rest.is_empty() {
+                    self.report_trailing_text();
+                }
+                Some(instant)
+            }
+            _ => self.read_instant_from_number(),
+        }
+    }
+
+    /// Reads a number such as `YYYYMMDD` or `YYYYMMDDHHMMSS.ffffff`. Its fraction counts only after
+    /// a time of day.
+    fn read_instant_from_number(&mut self) -> Option<i64> {
+        let number = self.read_split_number()?;
+        if number.whole < 0 || number.millionths < 0 {
+            return None;
+        }
+        let instant = temporal::datetime_from_digits(number.whole)?;
+        if number.whole > MAX_DATE_DIGITS {
+            Some(instant + number.millionths)
+        } else {
+            Some(instant)
+        }
+    }
+
+    /// Reads the current value as a duration. A date gives its time of day, and a number is read
+    /// as `HHMMSS.ffffff`.
+    fn read_duration(&mut self) -> Option<i64> {
+        match self.from {
+            Type::Time(_) => Some(self.source_i64()),
+            from if from.has_date() => Some(self.read_instant()?.rem_euclid(DAY)),
+            from if from.is_string() => {
+                let (time, rest) = temporal::scan_time(self.text_to_parse())?;
+                if !rest.is_empty() {
+                    self.report_trailing_text();
+                }
+                Some(time)
             }
             _ => {
-                let (digits, fraction) = self
-                    .digits()
-                    .filter(|&(digits, fraction)| digits >= 0 && fraction >= 0)?;
-                Some(
-                    temporal::datetime_from_digits(digits)?
-                        + if digits > 99_991_231 { fraction } else { 0 },
-                )
+                let number = self.read_split_number()?;
+                let time = temporal::parse_time(number.whole.to_string().as_bytes())?;
+                Some(time + number.millionths)
             }
         }
     }
 
-    fn duration(&mut self) -> Option<i64> {
-        match self.from {
-            Type::Time(_) => Some(self.stored()),
-            from if from.has_date() => Some(self.instant()?.rem_euclid(DAY)),
-            from if from.is_string() => {
-                let (time, rest) = temporal::scan_time(self.unquoted())?;
-                Some(self.read_wholly(time, rest.is_empty()))
-            }
-            _ => {
-                let (digits, fraction) = self.digits()?;
-                Some(temporal::parse_time(digits.to_string().as_bytes())? + fraction)
-            }
-        }
+    /// Reports text after a valid value, such as a time zone. A query ignores that text, and a
+    /// strict write refuses to lose it.
+    fn report_trailing_text(&mut self) {
+        self.report(FlawKind::BadTemporal);
+    }
+
+    /// Reads the current value as a number. Returns `None` if its whole part passes 64 bits.
+    fn read_split_number(&mut self) -> Option<SplitNumber> {
+        let millionths = self.read_scaled(MICROSECOND_DIGITS).to_i128()?;
+        let million = i128::from(SECOND);
+        Some(SplitNumber {
+            whole: (millionths / million).try_into().ok()?,
+            millionths: (millionths % million) as i64,
+        })
     }
 }
