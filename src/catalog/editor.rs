@@ -1,6 +1,15 @@
 //! Makes a table's next version: routes new rows to their partitions and enforces unique keys.
+//!
+//! A new row passes through three stages:
+//!
+//! 1. `append` finds its partition, and buffers it.
+//! 2. `flush_buffer` sorts the buffered rows by partition, and cuts them into chunks.
+//! 3. `apply` checks those chunks against the unique keys, and adds them to the table.
+//!
+//! The editor changes only its own copy of the table, so a failed write just drops the editor.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -8,109 +17,103 @@ use rayon::prelude::*;
 
 use super::{Index, Table};
 use crate::error::{Error, Result, bail, error};
-use crate::storage::{CHUNK_ROWS, Chunk, RowId, Segment};
+use crate::storage::{CHUNK_ROWS, Chunk, Key, RowId, Segment};
 use crate::vector::{ABSENT, Batch, KeyTable, Vector};
 
-/// The most rows that wait to be split among the partitions.
-const MAX_WAITING: usize = 1 << 21;
+/// The buffer is flushed once it has this many rows, however many partitions there are.
+const MAX_BUFFERED_ROWS: usize = 1 << 21;
 
-/// Statistics are made anew once this share of the rows has changed.
+/// A flush of fewer rows than this stays on one thread, since waking others would not pay.
+const MIN_PARALLEL_ROWS: usize = CHUNK_ROWS / 4;
+
+/// Statistics are made anew once more than one row in this many has changed.
 const STALE_SHARE: usize = 8;
 
+/// A table with changes in progress.
+// RENAME: TableEditor
 pub struct Editor {
     table: Table,
-    /// Rows are split among partitions only in bulk, so that thousands of those cost little.
-    waiting: Vec<Batch>,
-    places: Vec<u32>,
-    added: BTreeMap<usize, Vec<Chunk>>,
-    touched: BTreeSet<usize>,
+    /// Appended rows. They are split among the partitions only in bulk, so that a table with
+    /// thousands of partitions costs little more than one with few.
+    buffered: Vec<Batch>,
+    /// The partition of each buffered row.
+    destinations: Vec<u32>,
+    /// Each partition's new chunks, which are not yet checked and not yet in the table.
+    new_chunks: BTreeMap<usize, Vec<Chunk>>,
+    /// The partitions that have changed since they were last tidied.
+    changed_partitions: BTreeSet<usize>,
 }
 
 impl Editor {
     pub fn new(table: Table) -> Self {
         Self {
             table,
-            waiting: Vec::new(),
-            places: Vec::new(),
-            added: BTreeMap::new(),
-            touched: BTreeSet::new(),
+            buffered: Vec::new(),
+            destinations: Vec::new(),
+            new_chunks: BTreeMap::new(),
+            changed_partitions: BTreeSet::new(),
         }
     }
 
-    pub fn delete(&mut self, mut ids: Vec<RowId>) {
-        ids.sort_unstable();
-        self.table.changes += ids.len();
-        for run in ids.chunk_by(RowId::shares_segment) {
-            self.touched.insert(run[0].partition());
-            Arc::make_mut(&mut self.table.partitions[run[0].partition()]).delete(run);
-        }
-    }
-
-    /// Adds whole rows, whose column ids are their positions.
-    pub fn append(&mut self, rows: Batch) -> Result<()> {
-        let places = self.table.schema.scheme.route(&rows)?;
-        if places.contains(&ABSENT) {
-            bail!(NoPartitionForValue, "Table has no partition for value");
-        }
-        self.table.changes += rows.rows;
-        self.places.extend(places);
-        self.waiting.push(rows);
-        if self.places.len() >= MAX_WAITING.min(CHUNK_ROWS * self.table.partitions.len()) {
-            self.make_chunks();
-        }
-        Ok(())
-    }
-
-    fn make_chunks(&mut self) {
-        let (waiting, places) = (
-            std::mem::take(&mut self.waiting),
-            std::mem::take(&mut self.places),
-        );
-        let Some(first) = waiting.first() else { return };
-        // Threads repay their waking only for many rows.
-        let grain = if places.len() < CHUNK_ROWS / 4 {
-            usize::MAX
-        } else {
-            1
-        };
-        let (order, parts) = Batch::order_by_destination(&places, self.table.partitions.len());
-        let gather = |at: usize| {
-            let parts: Vec<&Vector> = waiting.iter().map(|batch| &batch.vectors[at]).collect();
-            let all = Vector::concat(&parts, parts[0].family());
-            order
-                .as_ref()
-                .map_or_else(|| all.clone(), |order| all.take(order))
-        };
-        let columns = (0..first.vectors.len())
-            .into_par_iter()
-            .with_min_len(grain)
-            .map(gather)
-            .collect();
-        let (sorted, key) = (
-            Batch::numbered(columns, places.len()),
-            self.table.schema.primary_key(),
-        );
-        let cut = |(partition, rows): (usize, std::ops::Range<usize>)| {
-            (
-                partition,
-                Chunk::cut(sorted.slice(rows.start, rows.len()), key).collect::<Vec<_>>(),
-            )
-        };
-        for (partition, chunks) in parts
-            .into_par_iter()
-            .with_min_len(grain)
-            .map(cut)
-            .collect::<Vec<_>>()
-        {
-            self.added.entry(partition).or_default().extend(chunks);
-        }
-    }
-
-    /// The table, without the rows that were added since `apply`.
+    /// Returns the table without the rows that were appended since the last [`Self::apply`].
     pub fn table(&self) -> &Table {
         &self.table
     }
 
+    /// Deletes rows at once. The ids of the other rows stay valid until [`Self::apply`].
+    pub fn delete(&mut self, mut ids: Vec<RowId>) {
+        ids.sort_unstable();
+        self.table.changes += ids.len();
+        for segment_ids in ids.chunk_by(RowId::shares_segment) {
+            let partition = segment_ids[0].partition();
+            self.changed_partitions.insert(partition);
+            Arc::make_mut(&mut self.table.partitions[partition]).delete(segment_ids);
+        }
+    }
+
+    /// Adds whole rows, whose column ids are their positions in the table.
+    pub fn append(&mut self, rows: Batch) -> Result<()> {
+        let destinations = self.table.schema.scheme.route(&rows)?;
+        if destinations.contains(&ABSENT) {
+            bail!(NoPartitionForValue, "Table has no partition for value");
+        }
+        self.table.changes += rows.rows;
+        self.destinations.extend(destinations);
+        self.buffered.push(rows);
+
+        // Wait for enough rows to fill a chunk in every partition, if the buffer may hold that many.
+        let capacity = MAX_BUFFERED_ROWS.min(CHUNK_ROWS * self.table.partitions.len());
+        if self.destinations.len() >= capacity {
+            self.flush_buffer();
+        }
+        Ok(())
+    }
+
+    /// Checks the appended rows and puts them in the table. Earlier row ids are then stale.
+    pub fn apply(&mut self) -> Result<()> {
+        self.flush_buffer();
+        for index in self.table.schema.unique_keys() {
+            self.check_unique_key(index)?;
+        }
+
+        // Each new chunk becomes a segment in which no row is deleted.
+        for (partition, chunks) in std::mem::take(&mut self.new_chunks) {
+            let segments = &mut Arc::make_mut(&mut self.table.partitions[partition]).segments;
+            for chunk in chunks {
+                segments.push(Segment::new(Arc::new(chunk), None));
+            }
+            self.changed_partitions.insert(partition);
+        }
+
+        // Tidying merges small chunks and rewrites mostly deleted ones, which moves rows.
+        let primary_key = self.table.schema.primary_key();
+        for partition in std::mem::take(&mut self.changed_partitions) {
+            Arc::make_mut(&mut self.table.partitions[partition]).tidy(primary_key);
+        }
+        Ok(())
+    }
+
+    /// Applies what is left, and returns the table's next version.
     pub fn finish(mut self) -> Result<Table> {
         self.apply()?;
         if self.table.changes * STALE_SHARE > self.table.statistics.rows {
@@ -119,93 +122,139 @@ impl Editor {
         Ok(self.table)
     }
 
-    /// Checks the added rows and puts them in the table. Row ids from before are then stale.
-    pub fn apply(&mut self) -> Result<()> {
-        self.make_chunks();
-        for index in self.table.schema.unique_keys() {
-            if self.table.schema.is_local(&index.columns) {
-                let check = |(&partition, chunks): (&usize, &Vec<Chunk>)| {
-                    self.check(index, chunks.iter(), partition..partition + 1)
-                };
-                self.added.iter().try_for_each(check)?;
-            } else {
-                self.check(
-                    index,
-                    self.added.values().flatten(),
-                    0..self.table.partitions.len(),
-                )?;
-            }
+    /// Turns the buffered rows into new chunks of their partitions.
+    fn flush_buffer(&mut self) {
+        let batches = std::mem::take(&mut self.buffered);
+        let destinations = std::mem::take(&mut self.destinations);
+        let Some(first_batch) = batches.first() else {
+            return;
+        };
+        let min_items_per_thread = if destinations.len() < MIN_PARALLEL_ROWS {
+            usize::MAX
+        } else {
+            1
+        };
+
+        // Make one batch in which each partition's rows are together. Columns go in parallel.
+        let (order, row_ranges) =
+            Batch::order_by_destination(&destinations, self.table.partitions.len());
+        let columns: Vec<Vector> = (0..first_batch.vectors.len())
+            .into_par_iter()
+            .with_min_len(min_items_per_thread)
+            .map(|position| gather_column(&batches, position, order.as_deref()))
+            .collect();
+        let sorted = Batch::numbered(columns, destinations.len());
+
+        // Cut each partition's rows into chunks. Partitions go in parallel.
+        let primary_key = self.table.schema.primary_key();
+        let chunks_by_partition: Vec<(usize, Vec<Chunk>)> = row_ranges
+            .into_par_iter()
+            .with_min_len(min_items_per_thread)
+            .map(|(partition, range)| {
+                let rows = sorted.slice(range.start, range.len());
+                (partition, Chunk::cut(rows, primary_key).collect())
+            })
+            .collect();
+        for (partition, chunks) in chunks_by_partition {
+            self.new_chunks.entry(partition).or_default().extend(chunks);
         }
-        let (table, added, mut touched) = (
-            &mut self.table,
-            std::mem::take(&mut self.added),
-            std::mem::take(&mut self.touched),
-        );
-        for (partition, chunks) in added {
-            let segments = chunks
-                .into_iter()
-                .map(|chunk| Segment::new(Arc::new(chunk), None));
-            Arc::make_mut(&mut table.partitions[partition])
-                .segments
-                .extend(segments);
-            touched.insert(partition);
+    }
+
+    /// Fails if the new chunks would give two rows the same key in `index`.
+    fn check_unique_key(&self, index: &Index) -> Result<()> {
+        if !self.table.schema.is_local(&index.columns) {
+            let all_chunks = self.new_chunks.values().flatten();
+            return self.check_chunks(index, all_chunks, 0..self.table.partitions.len());
         }
-        for partition in touched {
-            Arc::make_mut(&mut table.partitions[partition]).tidy(table.schema.primary_key());
+
+        // Equal keys would be in one partition, so each partition is checked by itself.
+        for (&partition, chunks) in &self.new_chunks {
+            self.check_chunks(index, chunks.iter(), partition..partition + 1)?;
         }
         Ok(())
     }
 
-    /// Fails if `new` rows repeat a key among themselves, or one that `partitions` already have.
-    fn check<'a>(
+    /// Fails if the rows of `chunks` repeat a key among themselves, or have a key that is already
+    /// in one of `partitions`.
+    fn check_chunks<'a>(
         &self,
         index: &Index,
-        new: impl Iterator<Item = &'a Chunk> + Clone,
-        partitions: std::ops::Range<usize>,
+        chunks: impl Iterator<Item = &'a Chunk> + Clone,
+        partitions: Range<usize>,
     ) -> Result<()> {
-        let key = &index.columns[..];
-        let previous = std::iter::once(None).chain(new.clone().map(Some));
-        let rising = new
-            .clone()
-            .zip(previous)
-            .all(|(chunk, previous)| chunk.rises_after(previous, key));
-        let mut seen = KeyTable::new(
-            key.iter().map(|column| column.collation),
-            new.clone().map(|chunk| chunk.rows).sum(),
-        );
-        for chunk in new {
+        // Keys that arrive in rising order cannot repeat each other, so they need no key table.
+        let key: &Key = &index.columns;
+        let is_rising = keys_rise(chunks.clone(), key);
+        let collations = key.iter().map(|column| column.collation);
+        let new_rows = chunks.clone().map(|chunk| chunk.rows).sum();
+        let mut seen = KeyTable::new(collations, new_rows);
+
+        // Compare each chunk with the new rows so far, and then with the rows in the table.
+        for chunk in chunks {
             let values = chunk.key_values(key);
-            let mut repeated = None;
-            if !rising {
-                let mut firsts = seen.insert(&values, chunk.rows).1.into_iter().peekable();
-                let mut again =
-                    (0..chunk.rows).filter(|&row| firsts.next_if_eq(&(row as u32)).is_none());
-                repeated = again.find(|&row| values.iter().all(|column| !column.is_null(row)));
+            let mut duplicate_row = None;
+            if !is_rising {
+                duplicate_row = insert_and_find_repeat(&mut seen, &values, chunk.rows);
             }
             for partition in partitions.clone() {
-                self.table
-                    .find(partition, key, &values, |row, _| repeated = Some(row));
+                let on_match = |row: usize, _: RowId| duplicate_row = Some(row);
+                self.table.find(partition, key, &values, on_match);
             }
-            if let Some(row) = repeated {
-                return Err(self.duplicate(index, &values, row));
+            if let Some(row) = duplicate_row {
+                return Err(self.duplicate_entry_error(index, &values, row));
             }
         }
         Ok(())
     }
 
-    fn duplicate(&self, index: &Index, values: &[Vector], row: usize) -> Error {
-        let types = index
-            .columns
-            .iter()
-            .map(|column| self.table.schema.columns[column.position].ty);
+    /// Makes MySQL's error for the key that `values` has at `row`.
+    fn duplicate_entry_error(&self, index: &Index, values: &[Vector], row: usize) -> Error {
+        let columns = &self.table.schema.columns;
         let entry = values
             .iter()
-            .zip(types)
-            .map(|(column, ty)| column.value(row).display(ty))
+            .zip(&index.columns)
+            .map(|(vector, column)| vector.value(row).display(columns[column.position].ty))
             .join("-");
-        error!(
-            DuplicateEntry,
-            "Duplicate entry '{entry}' for key '{}'", index.name
-        )
+        let name = &index.name;
+        error!(DuplicateEntry, "Duplicate entry '{entry}' for key '{name}'")
     }
+}
+
+/// Joins the column at `position` of all `batches` into one vector, in `order` if there is one.
+fn gather_column(batches: &[Batch], position: usize, order: Option<&[u32]>) -> Vector {
+    let pieces: Vec<&Vector> = batches
+        .iter()
+        .map(|batch| &batch.vectors[position])
+        .collect();
+    let column = Vector::concat(&pieces, pieces[0].family());
+    match order {
+        Some(order) => column.take(order),
+        None => column,
+    }
+}
+
+/// Whether `key` is known to rise strictly through all the rows of `chunks`.
+fn keys_rise<'a>(chunks: impl Iterator<Item = &'a Chunk>, key: &Key) -> bool {
+    let mut previous = None;
+    for chunk in chunks {
+        if !chunk.rises_after(previous, key) {
+            return false;
+        }
+        previous = Some(chunk);
+    }
+    true
+}
+
+/// Adds the keys in `values` to `seen`, and returns the first row whose key was there before it.
+/// A key with a NULL in it repeats nothing.
+fn insert_and_find_repeat(seen: &mut KeyTable, values: &[Vector], rows: usize) -> Option<usize> {
+    let (_, rows_with_new_keys) = seen.insert(values, rows);
+    let mut rows_with_new_keys = rows_with_new_keys.into_iter().peekable();
+    for row in 0..rows {
+        let is_new = rows_with_new_keys.next_if_eq(&(row as u32)).is_some();
+        if !is_new && values.iter().all(|column| !column.is_null(row)) {
+            return Some(row);
+        }
+    }
+    None
 }

@@ -1,59 +1,89 @@
-//! What a database holds: schemas, partition schemes, placement and statistics.
+//! What a database holds: its tables and views, how each table is partitioned, and on which server
+//! each partition is.
 //!
-//! A [`Catalog`] is one version of all of it, rows included. A statement reads one, and a write
-//! commits by putting a changed copy in its place.
+//! A [`Catalog`] is one immutable version of all of that, rows included. A statement reads one
+//! version, and a write commits by putting a changed copy in its place. A copy is cheap, because it
+//! shares all that did not change.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `schema` | a table's definition: columns, indexes and checks |
+//! | `scheme` | a table's partitioning, in up to two levels, and its physical partitions |
+//! | `rule` | one level of partitioning: HASH, KEY, RANGE or LIST |
+//! | `key_hash` | OceanBase's hash function for KEY partitioning |
+//! | `table` | one version of a table, with its rows |
+//! | `statistics` | what the optimizer knows about a table's values |
+//! | `editor` | makes a table's next version |
+//! | `servers` | the cluster's servers, and which of them are running |
+//! | `placement` | each partition's home server, and table groups |
+//! | `show` | definitions as SQL |
+//! | `suggest` | "did you mean" for a misspelled name |
 
 mod editor;
 mod key_hash;
 mod placement;
+mod rule;
 mod schema;
 mod scheme;
+mod servers;
 mod show;
 mod statistics;
+mod suggest;
 mod table;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::error::{Error, Result, error};
+use crate::error::{Result, error};
 use crate::types::Collation;
 
 pub use editor::Editor;
-pub use placement::{ServerId, Servers, Sharding};
+pub use placement::Sharding;
+pub use rule::{Bound, Method, Part, Rule};
 pub use schema::{Check, Column, Index, KeyKind, Schema};
-pub use scheme::{Bound, MAX_PARTITIONS, Method, Part, Rule, Scheme};
+pub use scheme::{MAX_PARTITIONS, Scheme};
+pub use servers::{ServerId, Servers};
 pub use statistics::Statistics;
+pub use suggest::suggest;
 pub use table::Table;
 
+/// One version of everything that SQL can define or store.
 #[derive(Clone, Debug)]
 pub struct Catalog {
     pub databases: BTreeMap<Arc<str>, Arc<Namespace>>,
+    /// The sharding of each table group, by name. A table's schema says which one it is in.
     pub table_groups: BTreeMap<String, Sharding>,
     pub servers: Servers,
 }
 
-/// What SQL calls a database.
+/// What SQL calls a database: a set of named tables and views.
 #[derive(Clone, Debug)]
 pub struct Namespace {
+    /// The default collation of new tables.
     pub collation: Collation,
     pub relations: BTreeMap<Arc<str>, Relation>,
 }
 
+/// A table or a view. The two share one set of names.
 #[derive(Clone, Debug)]
 pub enum Relation {
     Table(Arc<Table>),
     View(Arc<View>),
 }
 
+/// A view, which is kept as SQL and bound anew by each statement that reads it.
 #[derive(Clone, Debug)]
 pub struct View {
+    /// The names of the view's columns.
     pub columns: Vec<String>,
     pub query: String,
     /// The database in which the query's unqualified names are found.
+    // RENAME: default_database
     pub home: Option<String>,
 }
 
 impl Catalog {
+    /// Makes a catalog with no databases.
     pub fn new(servers: Servers) -> Self {
         Self {
             databases: BTreeMap::new(),
@@ -62,34 +92,37 @@ impl Catalog {
         }
     }
 
+    /// Adds an empty database, in place of any that has the same name.
     pub fn add_database(&mut self, name: &str, collation: Collation) {
-        self.databases.insert(
-            name.into(),
-            Arc::new(Namespace {
-                collation,
-                relations: BTreeMap::new(),
-            }),
-        );
+        let namespace = Namespace {
+            collation,
+            relations: BTreeMap::new(),
+        };
+        self.databases.insert(name.into(), Arc::new(namespace));
     }
 
+    /// Finds a database, or returns the error for the user.
     pub fn database(&self, name: &str) -> Result<&Namespace> {
-        self.databases.get(name).map(Arc::as_ref).ok_or_else(|| {
-            suggest(
-                error!(UnknownDatabase, "Unknown database '{name}'"),
-                name,
-                self.databases.keys().map(|own| &**own),
-            )
-        })
+        if let Some(namespace) = self.databases.get(name) {
+            return Ok(namespace);
+        }
+        let unknown = error!(UnknownDatabase, "Unknown database '{name}'");
+        let known_names = self.databases.keys().map(Arc::as_ref);
+        Err(suggest(unknown, name, known_names))
     }
 
+    /// Finds a table or a view, or returns the error for the user.
     pub fn relation(&self, database: &str, name: &str) -> Result<&Relation> {
         let relations = &self.database(database)?.relations;
-        relations.get(name).ok_or_else(|| {
-            let missing = error!(NoSuchTable, "Table '{database}.{name}' doesn't exist");
-            suggest(missing, name, relations.keys().map(|own| &**own))
-        })
+        if let Some(relation) = relations.get(name) {
+            return Ok(relation);
+        }
+        let unknown = error!(NoSuchTable, "Table '{database}.{name}' doesn't exist");
+        let known_names = relations.keys().map(Arc::as_ref);
+        Err(suggest(unknown, name, known_names))
     }
 
+    /// Finds a table. A view of that name is an error.
     pub fn table(&self, database: &str, name: &str) -> Result<&Arc<Table>> {
         match self.relation(database, name)? {
             Relation::Table(table) => Ok(table),
@@ -97,16 +130,15 @@ impl Catalog {
         }
     }
 
-    /// Each table and view, with its database's name and its own.
+    /// Lists every table and view, after its database's name and its own, sorted by those names.
     pub fn relations(&self) -> impl Iterator<Item = (&str, &str, &Relation)> {
         self.databases.iter().flat_map(|(database, namespace)| {
-            namespace
-                .relations
-                .iter()
-                .map(move |(name, relation)| (&**database, &**name, relation))
+            let relations = namespace.relations.iter();
+            relations.map(move |(name, relation)| (database.as_ref(), name.as_ref(), relation))
         })
     }
 
+    /// Lists the tables of all databases.
     pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
         self.relations()
             .filter_map(|(_, _, relation)| match relation {
@@ -115,38 +147,26 @@ impl Catalog {
             })
     }
 
-    /// Adds, replaces or, with `None`, removes a table or a view.
+    /// Adds or replaces a table or a view, or removes it if `relation` is `None`. Nothing happens
+    /// if the database does not exist.
+    // RENAME: set_relation
     pub fn set(&mut self, database: &str, name: &str, relation: Option<Relation>) {
-        if let Some(namespace) = self.databases.get_mut(database).map(Arc::make_mut) {
-            match relation {
-                Some(relation) => namespace.relations.insert(name.into(), relation),
-                None => namespace.relations.remove(name),
-            };
+        let Some(namespace) = self.databases.get_mut(database) else {
+            return;
+        };
+        let relations = &mut Arc::make_mut(namespace).relations;
+        if let Some(relation) = relation {
+            relations.insert(name.into(), relation);
+        } else {
+            relations.remove(name);
         }
     }
 
+    /// Adds or replaces a table, under the database and the name in its schema.
+    // RENAME: put_table
     pub fn put(&mut self, table: Table) {
         let schema = table.schema.clone();
-        self.set(
-            &schema.database,
-            &schema.name,
-            Some(Relation::Table(Arc::new(table))),
-        );
-    }
-}
-
-/// Adds the nearest of the `known` names to an error about the `wrong` one, if any is near.
-pub fn suggest<'a>(error: Error, wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
-    let (wrong, reach) = (wrong.to_lowercase(), (wrong.chars().count() / 3).min(3));
-    let near = known
-        .into_iter()
-        .filter(|name| name.len().abs_diff(wrong.len()) <= 3 * reach);
-    let distances = near.map(|name| (strsim::osa_distance(&name.to_lowercase(), &wrong), name));
-    match distances
-        .filter(|(distance, _)| (1..=reach).contains(distance))
-        .min()
-    {
-        Some((_, name)) => error.with_suffix(format!("; did you mean '{name}'?")),
-        None => error,
+        let relation = Relation::Table(Arc::new(table));
+        self.set(&schema.database, &schema.name, Some(relation));
     }
 }

@@ -1,89 +1,22 @@
-//! Which server leads each partition, and the table groups that keep leaders together.
+//! Chooses each partition's *home*: the server that leads it whenever that server is running.
+//!
+//! A table's partitions go to the servers in turn. A table group co-locates the partitions of its
+//! tables, so that joins between them need not move rows. Its sharding divides each table into
+//! *units*, and units with the same number share a home.
 
 use std::sync::Arc;
 
-use super::{Catalog, Schema, Scheme, Table};
-use crate::error::{Result, bail, error};
+use super::{Catalog, Schema, Scheme, ServerId, Table};
+use crate::error::{Result, bail};
 
-pub type ServerId = usize;
-
-/// The cluster's servers, as planning needs to know them.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Servers {
-    pub count: usize,
-    /// Those that are not stopped, in order. There is always one.
-    pub running: Arc<[ServerId]>,
-}
-
-impl Servers {
-    pub fn new(count: usize) -> Self {
-        Self {
-            count,
-            running: (0..count).collect(),
-        }
-    }
-
-    /// Where the root job runs.
-    pub fn root(&self) -> ServerId {
-        self.running[0]
-    }
-
-    pub fn is_running(&self, server: ServerId) -> bool {
-        self.running.binary_search(&server).is_ok()
-    }
-
-    /// Who leads a partition that belongs on `home`. A stopped server's partitions spread over the
-    /// rest by number alone, so those that were together stay together, and return when it starts.
-    pub fn leader(&self, home: ServerId, partition: usize) -> ServerId {
-        let home = home % self.count;
-        if self.is_running(home) {
-            home
-        } else {
-            self.running[(home + partition / self.count) % self.running.len()]
-        }
-    }
-
-    pub fn check(&self, server: ServerId) -> Result<()> {
-        if server >= self.count {
-            bail!(
-                WrongArguments,
-                "There is no server {server}: they are numbered from 0 to {}",
-                self.count - 1
-            );
-        }
-        Ok(())
-    }
-
-    pub fn set_running(&mut self, server: ServerId, running: bool) -> Result<()> {
-        self.check(server)?;
-        let after: Vec<_> = (0..self.count)
-            .filter(|&own| {
-                if own == server {
-                    running
-                } else {
-                    self.is_running(own)
-                }
-            })
-            .collect();
-        if after.is_empty() {
-            bail!(
-                WrongArguments,
-                "Server {server} is the last one running, and cannot be stopped"
-            );
-        }
-        self.running = after.into();
-        Ok(())
-    }
-}
-
-/// What a table group keeps together.
+/// What a table group keeps together: OceanBase's `SHARDING` option.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sharding {
-    /// Everything, on one server.
+    /// All partitions of all its tables are on one server.
     None,
-    /// Each first-level partition, with all its subpartitions.
+    /// Matching first-level partitions are on one server, with all their subpartitions.
     Partition,
-    /// Each physical partition.
+    /// Matching physical partitions are on one server.
     Adaptive,
 }
 
@@ -96,118 +29,144 @@ impl Sharding {
         }
     }
 
+    /// Reads the value of a `SHARDING` option, ignoring case.
+    // RENAME: from_name
     pub fn named(name: &str) -> Result<Self> {
-        let known = [Self::None, Self::Partition, Self::Adaptive]
-            .into_iter()
-            .find(|own| own.name().eq_ignore_ascii_case(name));
-        known.ok_or_else(|| {
-            error!(
-                WrongArguments,
-                "SHARDING is 'NONE', 'PARTITION' or 'ADAPTIVE', not '{name}'"
-            )
-        })
+        for sharding in [Self::None, Self::Partition, Self::Adaptive] {
+            if sharding.name().eq_ignore_ascii_case(name) {
+                return Ok(sharding);
+            }
+        }
+        bail!(
+            WrongArguments,
+            "SHARDING is 'NONE', 'PARTITION' or 'ADAPTIVE', not '{name}'"
+        )
     }
 
-    /// A number that partitions share when they must share a leader.
-    fn unit(self, scheme: &Scheme, partition: usize) -> usize {
+    /// Returns the unit that a physical partition is in.
+    fn unit_of(self, scheme: &Scheme, partition: usize) -> usize {
         match self {
             Self::None => 0,
-            Self::Partition => scheme.path(partition).0,
+            Self::Partition => {
+                let (part, _) = scheme.path(partition);
+                part
+            }
             Self::Adaptive => partition,
         }
     }
 
-    fn admits(self, a: &Scheme, b: &Scheme) -> bool {
-        let firsts = match (&a.first, &b.first) {
-            (Some(a), Some(b)) => a.divides_like(b),
-            (a, b) => a.is_none() && b.is_none(),
-        };
-        let seconds = a.second.len() == b.second.len()
-            && a.second
-                .iter()
-                .zip(&b.second)
-                .all(|(a, b)| a.divides_like(b));
-        self == Self::None || (firsts && (self == Self::Partition || seconds))
+    /// Returns the first physical partition of a unit.
+    fn first_partition_of(self, scheme: &Scheme, unit: usize) -> usize {
+        match self {
+            Self::Partition => scheme.under(unit).start,
+            Self::None | Self::Adaptive => unit,
+        }
+    }
+
+    /// Whether two tables are partitioned enough alike to share a table group with this sharding.
+    fn allows_together(self, a: &Scheme, b: &Scheme) -> bool {
+        match self {
+            Self::None => true,
+            Self::Partition => first_levels_match(a, b),
+            Self::Adaptive => first_levels_match(a, b) && second_levels_match(a, b),
+        }
     }
 }
 
+fn first_levels_match(a: &Scheme, b: &Scheme) -> bool {
+    match (&a.first, &b.first) {
+        (Some(a), Some(b)) => a.divides_like(b),
+        (None, None) => true,
+        _ => false,
+    }
+}
+
+fn second_levels_match(a: &Scheme, b: &Scheme) -> bool {
+    let mut pairs = a.second.iter().zip(&b.second);
+    a.second.len() == b.second.len() && pairs.all(|(a, b)| a.divides_like(b))
+}
+
 impl Catalog {
-    /// A table outside any group is kept together with nothing, like a group of its own.
-    fn sharding(&self, schema: &Schema) -> Result<Sharding> {
-        let Some(group) = &schema.table_group else {
-            return Ok(Sharding::Adaptive);
-        };
-        self.table_groups
-            .get(group)
-            .copied()
-            .ok_or_else(|| error!(TableGroup, "Tablegroup '{group}' does not exist"))
-    }
-
-    /// The other tables of this one's group.
-    fn companions<'a>(&'a self, schema: &'a Schema) -> impl Iterator<Item = &'a Arc<Table>> {
-        let grouped = schema
-            .table_group
-            .is_some()
-            .then(|| self.tables())
-            .into_iter()
-            .flatten();
-        grouped.filter(move |other| {
-            other.schema.table_group == schema.table_group
-                && (&other.schema.database, &other.schema.name) != (&schema.database, &schema.name)
-        })
-    }
-
-    /// Where a new table's partitions belong: beside its group's, or else in turn on each server.
+    /// Returns the home of each physical partition of a new table. Fails if the table is not
+    /// partitioned as its table group demands.
     pub fn homes_for(&self, schema: &Schema) -> Result<Vec<ServerId>> {
-        let sharding = self.sharding(schema)?;
-        let units =
-            (0..schema.scheme.len()).map(|partition| sharding.unit(&schema.scheme, partition));
-        let Some(model) = self.companions(schema).next() else {
+        let sharding = self.sharding_of(schema)?;
+        let scheme = &schema.scheme;
+        let units = (0..scheme.len()).map(|partition| sharding.unit_of(scheme, partition));
+
+        // With no table to follow, a unit's number is its home. Homes are read modulo the number
+        // of servers, so this deals the units out round-robin.
+        let Some(peer) = self.table_group_peers(schema).next() else {
             return Ok(units.collect());
         };
-        if !sharding.admits(&schema.scheme, &model.schema.scheme) {
-            let (name, other) = (&schema.name, &model.schema.name);
+
+        // Otherwise each unit joins the same unit of a table that is in the table group already.
+        let peer_scheme = &peer.schema.scheme;
+        if !sharding.allows_together(scheme, peer_scheme) {
+            let name = &schema.name;
+            let peer_name = &peer.schema.name;
             bail!(
                 TableGroup,
-                "'{name}' is not partitioned like '{other}', as their tablegroup's sharding demands"
+                "'{name}' is not partitioned like '{peer_name}', as their tablegroup's sharding demands"
             );
         }
-        let first_of = |unit: usize| {
-            if sharding == Sharding::Partition {
-                model.schema.scheme.under(unit).start
-            } else {
-                unit
-            }
-        };
-        Ok(units.map(|unit| model.homes[first_of(unit)]).collect())
+        let home_of = |unit: usize| peer.homes[sharding.first_partition_of(peer_scheme, unit)];
+        Ok(units.map(home_of).collect())
     }
 
-    /// Moves a partition's leader, and with it those that its table group keeps beside it.
+    /// Makes `server` the home of the partition or subpartition called `name`, and of all that the
+    /// table's table group keeps beside it.
     pub fn move_partition(&mut self, table: &Table, name: &str, server: ServerId) -> Result<()> {
         self.servers.check(server)?;
         if !self.servers.is_running(server) {
             bail!(WrongArguments, "Server {server} is stopped");
         }
-        let (schema, sharding) = (&table.schema, self.sharding(&table.schema)?);
-        let units: Vec<usize> = table
+
+        // Whole units move, so find those that the name touches.
+        let schema = &table.schema;
+        let sharding = self.sharding_of(schema)?;
+        let moved_units: Vec<usize> = table
             .named(&[name])?
             .into_iter()
-            .map(|at| sharding.unit(&schema.scheme, at))
+            .map(|partition| sharding.unit_of(&schema.scheme, partition))
             .collect();
-        let members: Vec<Table> = self
-            .companions(schema)
-            .map(Arc::as_ref)
-            .chain([table])
-            .cloned()
-            .collect();
+
+        // Move them in every table of the table group.
+        let peers = self.table_group_peers(schema);
+        let mut members: Vec<Table> = peers.map(|peer| Table::clone(peer)).collect();
+        members.push(table.clone());
         for mut member in members {
             for (partition, home) in Arc::make_mut(&mut member.homes).iter_mut().enumerate() {
-                if units.contains(&sharding.unit(&member.schema.scheme, partition)) {
+                if moved_units.contains(&sharding.unit_of(&member.schema.scheme, partition)) {
                     *home = server;
                 }
             }
             self.put(member);
         }
         Ok(())
+    }
+
+    /// Returns the sharding of a table's table group. A table outside any is placed as if it were
+    /// alone in an ADAPTIVE one.
+    fn sharding_of(&self, schema: &Schema) -> Result<Sharding> {
+        let Some(name) = &schema.table_group else {
+            return Ok(Sharding::Adaptive);
+        };
+        match self.table_groups.get(name) {
+            Some(&sharding) => Ok(sharding),
+            None => bail!(TableGroup, "Tablegroup '{name}' does not exist"),
+        }
+    }
+
+    /// Lists the other tables in this table's table group. A table outside any has no peers.
+    fn table_group_peers<'a>(&'a self, schema: &'a Schema) -> impl Iterator<Item = &'a Arc<Table>> {
+        // The `Option` yields the table group's name or nothing, so only a member scans the catalog.
+        schema.table_group.iter().flat_map(move |table_group| {
+            self.tables().filter(move |table| {
+                let other = &table.schema;
+                let is_same_table = other.database == schema.database && other.name == schema.name;
+                other.table_group.as_ref() == Some(table_group) && !is_same_table
+            })
+        })
     }
 }

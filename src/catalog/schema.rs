@@ -1,69 +1,91 @@
-//! A table's definition, checked. Defaults, checks and generated columns are kept as SQL text and
-//! bound for each write, since their meaning may depend on the session.
+//! A table's definition, after the binder has checked it.
+//!
+//! Defaults, checks and generated columns are kept as SQL text and are bound for each write,
+//! because their meaning may depend on the session.
+
+use std::sync::Arc;
 
 use super::Scheme;
 use crate::storage::{Key, KeyColumn};
-use crate::types::{Collation, Type};
+use crate::types::{Collation, Type, same_name};
 
+/// Everything that CREATE TABLE says about a table.
 #[derive(Clone, Debug)]
+// RENAME: TableSchema
 pub struct Schema {
     pub database: String,
     pub name: String,
     pub columns: Vec<Column>,
-    /// The primary key comes first.
+    /// The primary key comes first, if there is one.
     pub indexes: Vec<Index>,
     pub checks: Vec<Check>,
-    pub scheme: std::sync::Arc<Scheme>,
+    /// How the rows are divided among partitions.
+    pub scheme: Arc<Scheme>,
+    /// The default collation of the table's string columns.
     pub collation: Collation,
     pub comment: String,
     pub table_group: Option<String>,
-    /// Every server has a copy.
+    /// Whether this is a duplicate table (`DUPLICATE_SCOPE = 'cluster'`), of which every server has
+    /// a copy.
     pub duplicate: bool,
 }
 
+/// The definition of one column of a table.
 #[derive(Clone, Debug)]
+// RENAME: TableColumn
 pub struct Column {
     pub name: String,
     pub ty: Type,
     /// The M of `INT(M)` or `DOUBLE(M,D)`.
     pub width: Option<u8>,
-    /// Only a decimal or a float needs this; an integer's type says so itself.
+    /// Whether a decimal or a float is UNSIGNED. An integer's type says so itself.
     pub unsigned: bool,
     pub zerofill: bool,
     pub nullable: bool,
+    /// The DEFAULT expression, as SQL.
     pub default: Option<String>,
     pub auto_increment: bool,
-    /// `ON UPDATE CURRENT_TIMESTAMP`.
+    /// Whether the column has `ON UPDATE CURRENT_TIMESTAMP`.
+    // RENAME: on_update_current_timestamp
     pub touched_on_update: bool,
-    /// The expression, and whether it was declared STORED. We store both kinds.
+    /// A generated column's expression as SQL, and whether it was declared STORED. The values of a
+    /// VIRTUAL column are stored too.
     pub generated: Option<(String, bool)>,
     pub comment: String,
 }
 
+/// What an index demands of the rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum KeyKind {
     Primary,
     Unique,
-    /// Recorded, and not used: a scan skips chunks by their ranges instead.
+    /// An index that is not unique. It is recorded but not used, since a scan skips chunks by their
+    /// zone maps instead.
+    // RENAME: NonUnique
     Plain,
 }
 
+/// The definition of a primary key or of another index.
 #[derive(Clone, Debug)]
 pub struct Index {
     pub name: String,
     pub kind: KeyKind,
     pub columns: Vec<KeyColumn>,
+    /// Whether the index is GLOBAL, and so spans all partitions, instead of LOCAL to each.
     pub global: bool,
 }
 
+/// A CHECK constraint.
 #[derive(Clone, Debug)]
+// RENAME: CheckConstraint
 pub struct Check {
     pub name: String,
+    /// The condition, as SQL.
     pub condition: String,
 }
 
 impl Column {
-    /// A column with nothing but a name and a type, as a view has.
+    /// Makes a nullable column with nothing but a name and a type, as a view has.
     pub fn plain(name: &str, ty: Type) -> Self {
         Self {
             name: name.into(),
@@ -82,32 +104,37 @@ impl Column {
 }
 
 impl Schema {
+    /// Returns the position of the column called `name`, ignoring case.
+    // RENAME: column_position
     pub fn position(&self, name: &str) -> Option<usize> {
         self.columns
             .iter()
-            .position(|column| crate::types::same_name(&column.name, name))
+            .position(|column| same_name(&column.name, name))
     }
 
-    /// Empty if the table has none.
+    /// Returns the columns of the primary key. There are none if the table has no primary key.
     pub fn primary_key(&self) -> &Key {
-        self.indexes
-            .first()
-            .filter(|index| index.kind == KeyKind::Primary)
-            .map_or(&[], |index| &index.columns)
+        match self.indexes.first() {
+            Some(index) if index.kind == KeyKind::Primary => &index.columns,
+            _ => &[],
+        }
     }
 
+    /// Lists the primary key and the unique indexes.
     pub fn unique_keys(&self) -> impl Iterator<Item = &Index> {
         self.indexes
             .iter()
             .filter(|index| index.kind != KeyKind::Plain)
     }
 
-    /// Whether rows that are equal in `key` always lie in one partition.
+    /// Whether rows that are equal in `key` are always in one partition. That holds if the key has
+    /// every partitioning column in full, and not just a prefix of one.
+    // RENAME: is_partition_local
     pub fn is_local(&self, key: &Key) -> bool {
-        let whole = |position: usize| {
+        let key_has_all_of = |&position: &usize| {
             key.iter()
                 .any(|column| column.position == position && column.prefix.is_none())
         };
-        self.scheme.columns.iter().all(|&position| whole(position))
+        self.scheme.columns.iter().all(key_has_all_of)
     }
 }

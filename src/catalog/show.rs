@@ -1,165 +1,196 @@
-//! Definitions as SQL that both shoal and OceanBase read back. It is also their stored form.
+//! Writes definitions as SQL that both shoal and OceanBase can read back.
+//!
+//! SHOW CREATE prints this text, and the database file stores a table's definition as the same
+//! text. So whatever a table's statement leaves out is lost when the database is reopened.
 
 use itertools::Itertools;
 
 use super::{Bound, Column, Index, KeyKind, Namespace, Part, Rule, Schema, Scheme, Table, View};
 use crate::types::{Collation, Type, Value, quote, quote_name};
 
-impl Table {
-    pub fn create_statement(&self) -> String {
-        let schema = &self.schema;
-        let columns = schema
-            .columns
-            .iter()
-            .map(|column| column.definition(schema.collation));
-        let indexes = schema.indexes.iter().map(|index| index.definition(schema));
-        let checks = schema.checks.iter().map(|check| {
-            format!(
-                "CONSTRAINT {} CHECK ({})",
-                quote_name(&check.name),
-                check.condition
-            )
-        });
-        let counts = schema.columns.iter().any(|column| column.auto_increment);
-        let options = [
-            counts.then(|| format!("AUTO_INCREMENT = {}", self.next_auto_increment)),
-            Some(format!("DEFAULT CHARSET = {}", schema.collation.charset())),
-            (schema.collation == Collation::Bin)
-                .then(|| format!("COLLATE = {}", schema.collation.name())),
-            schema
-                .table_group
-                .as_ref()
-                .map(|group| format!("TABLEGROUP = {}", quote(group))),
-            schema
-                .duplicate
-                .then(|| "DUPLICATE_SCOPE = 'cluster'".into()),
-            (!schema.comment.is_empty()).then(|| format!("COMMENT = {}", quote(&schema.comment))),
-        ];
-        format!(
-            "CREATE TABLE {} (\n  {}\n) {}{}",
-            quote_name(&schema.name),
-            columns.chain(indexes).chain(checks).join(",\n  "),
-            options.iter().flatten().join(" "),
-            schema
-                .scheme
-                .clause()
-                .map(|clause| format!("\n {clause}"))
-                .unwrap_or_default(),
-        )
-    }
-}
-
 impl Namespace {
+    /// Writes the CREATE DATABASE statement for this database, which is called `name`.
     pub fn create_statement(&self, name: &str) -> String {
-        let collate = if self.collation == Collation::Bin {
-            " COLLATE = utf8mb4_bin"
-        } else {
-            ""
-        };
-        format!(
-            "CREATE DATABASE {} DEFAULT CHARACTER SET = {}{collate}",
-            quote_name(name),
-            self.collation.charset()
-        )
+        let name = quote_name(name);
+        let charset = self.collation.charset();
+        let mut statement = format!("CREATE DATABASE {name} DEFAULT CHARACTER SET = {charset}");
+        if self.collation == Collation::Bin {
+            statement += " COLLATE = utf8mb4_bin";
+        }
+        statement
     }
 }
 
 impl View {
+    /// Writes the CREATE VIEW statement for this view, which is called `name`.
     pub fn create_statement(&self, name: &str) -> String {
-        let columns = self
-            .columns
-            .iter()
-            .map(|column| quote_name(column))
-            .join(", ");
-        format!(
-            "CREATE VIEW {} ({columns}) AS {}",
-            quote_name(name),
-            self.query
-        )
+        let name = quote_name(name);
+        let mut columns = self.columns.iter().map(|column| quote_name(column));
+        let columns = columns.join(", ");
+        format!("CREATE VIEW {name} ({columns}) AS {}", self.query)
     }
 }
 
-impl Column {
-    /// The type as DESCRIBE shows it.
-    pub fn type_text(&self) -> String {
-        let plain = self.ty.to_string();
-        let name = plain.trim_end_matches(" unsigned");
-        let sized = match (self.ty, self.width) {
-            (Type::Int { .. }, _) => format!("{name}({})", self.display_width()),
-            (
-                Type::Float {
-                    scale: Some(scale), ..
-                },
-                Some(width),
-            ) => format!("{name}({width},{scale})"),
-            (Type::Year, _) => "year(4)".into(),
-            _ => name.into(),
-        };
-        let unsigned = self.unsigned || matches!(self.ty, Type::Int { unsigned: true, .. });
-        format!(
-            "{sized}{}{}",
-            if unsigned { " unsigned" } else { "" },
-            if self.zerofill { " zerofill" } else { "" }
-        )
+impl Table {
+    /// Writes the CREATE TABLE statement for this table.
+    pub fn create_statement(&self) -> String {
+        let name = quote_name(&self.schema.name);
+        let elements = table_elements(&self.schema).join(",\n  ");
+        let options = self.table_options().join(" ");
+        let mut statement = format!("CREATE TABLE {name} (\n  {elements}\n) {options}");
+        if let Some(partitioning) = self.schema.scheme.clause() {
+            statement += "\n ";
+            statement += &partitioning;
+        }
+        statement
     }
 
-    /// The characters that ZEROFILL pads a number to.
+    /// Writes the options that follow the closing parenthesis of CREATE TABLE.
+    fn table_options(&self) -> Vec<String> {
+        let schema = &self.schema;
+        let mut options = Vec::new();
+        if schema.columns.iter().any(|column| column.auto_increment) {
+            options.push(format!("AUTO_INCREMENT = {}", self.next_auto_increment));
+        }
+        options.push(format!("DEFAULT CHARSET = {}", schema.collation.charset()));
+        if schema.collation == Collation::Bin {
+            options.push(format!("COLLATE = {}", schema.collation.name()));
+        }
+        if let Some(table_group) = &schema.table_group {
+            options.push(format!("TABLEGROUP = {}", quote(table_group)));
+        }
+        if schema.duplicate {
+            options.push("DUPLICATE_SCOPE = 'cluster'".into());
+        }
+        if !schema.comment.is_empty() {
+            options.push(format!("COMMENT = {}", quote(&schema.comment)));
+        }
+        options
+    }
+}
+
+/// Writes the items between the parentheses of CREATE TABLE: columns, indexes and then checks.
+fn table_elements(schema: &Schema) -> Vec<String> {
+    let mut elements = Vec::new();
+    for column in &schema.columns {
+        elements.push(column.definition(schema.collation));
+    }
+    for index in &schema.indexes {
+        elements.push(index.definition(schema));
+    }
+    for check in &schema.checks {
+        let name = quote_name(&check.name);
+        elements.push(format!("CONSTRAINT {name} CHECK ({})", check.condition));
+    }
+    elements
+}
+
+impl Column {
+    /// Writes the column's type as DESCRIBE shows it, such as `int(10) unsigned`.
+    pub fn type_text(&self) -> String {
+        // The width goes between the type's name and UNSIGNED, so that word is put back later.
+        let full_name = self.ty.to_string();
+        let name = full_name.trim_end_matches(" unsigned");
+        let mut text = match self.ty {
+            Type::Int { .. } => format!("{name}({})", self.display_width()),
+            Type::Float { scale, .. } => match (self.width, scale) {
+                (Some(width), Some(scale)) => format!("{name}({width},{scale})"),
+                _ => name.into(),
+            },
+            Type::Year => "year(4)".into(),
+            _ => name.into(),
+        };
+
+        if self.unsigned || matches!(self.ty, Type::Int { unsigned: true, .. }) {
+            text += " unsigned";
+        }
+        if self.zerofill {
+            text += " zerofill";
+        }
+        text
+    }
+
+    /// Returns the number of characters that ZEROFILL pads a number to. Unless the column declares
+    /// a width, that is the type's digits, and a decimal's point or another type's sign.
     pub fn display_width(&self) -> u8 {
-        self.width.unwrap_or(match self.ty {
+        if let Some(width) = self.width {
+            return width;
+        }
+        match self.ty {
             Type::Decimal {
                 precision, scale, ..
             } => precision + u8::from(scale > 0),
             ty => ty.whole_digits() + u8::from(!ty.is_unsigned()),
+        }
+    }
+
+    /// Writes the column's ON UPDATE clause, if it has one.
+    pub fn on_update_text(&self) -> Option<String> {
+        if !self.touched_on_update {
+            return None;
+        }
+        Some(match self.ty.scale() {
+            0 => "ON UPDATE CURRENT_TIMESTAMP".into(),
+            digits => format!("ON UPDATE CURRENT_TIMESTAMP({digits})"),
         })
     }
 
-    pub fn on_update_text(&self) -> Option<String> {
-        let digits = Some(self.ty.scale())
-            .filter(|&digits| digits > 0)
-            .map(|digits| format!("({digits})"));
-        self.touched_on_update
-            .then(|| format!("ON UPDATE CURRENT_TIMESTAMP{}", digits.unwrap_or_default()))
-    }
-
+    /// Writes the column's line of CREATE TABLE.
     fn definition(&self, table_collation: Collation) -> String {
+        let mut clauses = vec![quote_name(&self.name), self.type_text()];
+
+        // JSON and binary types imply their collation. Others state one that is not the table's.
         let collation = self.ty.collation();
-        let collated =
+        let is_character_type =
             self.ty.is_string() && self.ty != Type::Json && collation != Collation::Binary;
-        let implied_null = self.nullable && self.generated.is_none() && !self.auto_increment;
-        let parts = [
-            Some(format!("{} {}", quote_name(&self.name), self.type_text())),
-            (collated && collation != table_collation)
-                .then(|| format!("CHARACTER SET utf8mb4 COLLATE {}", collation.name())),
-            self.generated.as_ref().map(|(value, stored)| {
-                format!(
-                    "GENERATED ALWAYS AS ({value}) {}",
-                    if *stored { "STORED" } else { "VIRTUAL" }
-                )
-            }),
-            (!self.nullable).then(|| "NOT NULL".into()),
-            (implied_null && matches!(self.ty, Type::Timestamp(_))).then(|| "NULL".into()),
-            self.default
-                .as_deref()
-                .or(implied_null.then_some("NULL"))
-                .map(|value| format!("DEFAULT {value}")),
-            self.on_update_text(),
-            self.auto_increment.then(|| "AUTO_INCREMENT".into()),
-            (!self.comment.is_empty()).then(|| format!("COMMENT {}", quote(&self.comment))),
-        ];
-        parts.iter().flatten().join(" ")
+        if is_character_type && collation != table_collation {
+            let name = collation.name();
+            clauses.push(format!("CHARACTER SET utf8mb4 COLLATE {name}"));
+        }
+        if let Some((expression, is_stored)) = &self.generated {
+            let storage = if *is_stored { "STORED" } else { "VIRTUAL" };
+            clauses.push(format!("GENERATED ALWAYS AS ({expression}) {storage}"));
+        }
+
+        // An ordinary nullable column defaults to NULL. Only a TIMESTAMP says that it is nullable.
+        let may_default_to_null = self.nullable && self.generated.is_none() && !self.auto_increment;
+        if !self.nullable {
+            clauses.push("NOT NULL".into());
+        } else if may_default_to_null && matches!(self.ty, Type::Timestamp(_)) {
+            clauses.push("NULL".into());
+        }
+        if let Some(default) = &self.default {
+            clauses.push(format!("DEFAULT {default}"));
+        } else if may_default_to_null {
+            clauses.push("DEFAULT NULL".into());
+        }
+
+        // The remaining attributes do not depend on each other.
+        if let Some(on_update) = self.on_update_text() {
+            clauses.push(on_update);
+        }
+        if self.auto_increment {
+            clauses.push("AUTO_INCREMENT".into());
+        }
+        if !self.comment.is_empty() {
+            clauses.push(format!("COMMENT {}", quote(&self.comment)));
+        }
+        clauses.join(" ")
     }
 }
 
 impl Index {
+    /// Writes the index's line of CREATE TABLE.
     fn definition(&self, schema: &Schema) -> String {
-        let columns = self.columns.iter().map(|column| {
-            let prefix = column
-                .prefix
-                .map(|length| format!("({length})"))
-                .unwrap_or_default();
-            quote_name(&schema.columns[column.position].name) + &prefix
+        let mut columns = self.columns.iter().map(|column| {
+            let name = quote_name(&schema.columns[column.position].name);
+            match column.prefix {
+                Some(length) => format!("{name}({length})"),
+                None => name,
+            }
         });
-        let (name, columns) = (quote_name(&self.name), columns.format(", "));
+        let columns = columns.join(", ");
+        let name = quote_name(&self.name);
         let scope = if self.global { "GLOBAL" } else { "LOCAL" };
         match self.kind {
             KeyKind::Primary => format!("PRIMARY KEY ({columns})"),
@@ -170,76 +201,84 @@ impl Index {
 }
 
 impl Scheme {
-    /// The whole PARTITION BY clause.
+    /// Writes the whole PARTITION BY clause, if the table is partitioned.
+    // RENAME: partition_by_clause
     pub fn clause(&self) -> Option<String> {
+        // The head names both levels, and has the template if there is one.
         let first = self.first.as_ref()?;
-        let subparts = |rule: &Rule| {
-            format!(
-                " (\n{})",
-                rule.parts
-                    .iter()
-                    .map(|part| rule.part_text("subpartition", part))
-                    .join(",\n")
-            )
-        };
-        let mut clause = format!("partition by {}", first.heading());
+        let mut head = format!("partition by {}", first.heading());
         if let Some(second) = self.second.first() {
-            clause += &format!(" subpartition by {}", second.heading());
+            head += &format!(" subpartition by {}", second.heading());
             if self.templated {
-                clause += &format!(" subpartition template{}", subparts(second));
+                head += &format!(" subpartition template {}", second.subpartition_list());
             }
         }
-        let mut parts = first.parts.iter().enumerate().map(|(at, part)| {
-            let own = self
-                .second
-                .get(at)
-                .filter(|_| !self.templated)
-                .map(|rule| subparts(rule));
-            first.part_text("partition", part) + &own.unwrap_or_default()
-        });
-        Some(format!("{clause}\n({})", parts.join(",\n")))
+
+        // Without a template, each partition lists its own subpartitions.
+        let mut partitions = Vec::new();
+        for (position, part) in first.parts.iter().enumerate() {
+            let mut text = first.part_definition("partition", part);
+            if !self.templated
+                && let Some(second) = self.second.get(position)
+            {
+                text += &format!(" {}", second.subpartition_list());
+            }
+            partitions.push(text);
+        }
+        Some(format!("{head}\n({})", partitions.join(",\n")))
     }
 }
 
 impl Rule {
-    /// `hash(id)`.
+    /// Writes the method and the keys, such as `hash(id)`.
     pub fn heading(&self) -> String {
         format!("{}({})", self.method.name(), self.text)
     }
 
-    /// A part's bound or list.
+    /// Writes what is between the parentheses of a part's VALUES clause. A HASH or KEY part has none.
     pub fn values_text(&self, part: &Part) -> Option<String> {
-        let row = |values: &mut dyn Iterator<Item = Option<&Value>>| {
-            values
-                .zip(&self.keys)
-                .map(|(value, key)| value.map_or("MAXVALUE".into(), |value| value.sql(key.ty)))
-                .join(",")
-        };
-        let listed = |values: &Vec<Value>| match row(&mut values.iter().map(Some)) {
-            text if values.len() > 1 => format!("({text})"),
-            text => text,
-        };
         match &part.bound {
             Bound::Hashed => None,
-            Bound::Below(bound) => Some(row(&mut bound.iter().map(Option::as_ref))),
-            Bound::Listed(rows) => Some(rows.iter().map(listed).join(",")),
+            Bound::Below(limits) => Some(self.row_text(limits.iter().map(Option::as_ref))),
+            Bound::Listed(rows) => Some(rows.iter().map(|row| self.list_item_text(row)).join(",")),
             Bound::Default => Some("DEFAULT".into()),
         }
     }
 
-    fn part_text(&self, word: &str, part: &Part) -> String {
-        let relation = if self.method.is_range() {
-            "less than"
+    /// Writes one row of a `VALUES IN` list, in parentheses if it has several values.
+    fn list_item_text(&self, row: &[Value]) -> String {
+        let text = self.row_text(row.iter().map(Some));
+        if row.len() > 1 {
+            format!("({text})")
         } else {
-            "in"
-        };
-        let values = self
-            .values_text(part)
-            .map(|values| format!(" values {relation} ({values})"));
-        format!(
-            "{word} {}{}",
-            quote_name(&part.name),
-            values.unwrap_or_default()
-        )
+            text
+        }
+    }
+
+    /// Writes one value for each key, between commas. `None` stands for MAXVALUE.
+    fn row_text<'a>(&self, values: impl Iterator<Item = Option<&'a Value>>) -> String {
+        let mut texts = values.zip(&self.keys).map(|(value, key)| match value {
+            Some(value) => value.sql(key.ty),
+            None => "MAXVALUE".into(),
+        });
+        texts.join(",")
+    }
+
+    /// Writes the parts of a second-level rule, in parentheses.
+    fn subpartition_list(&self) -> String {
+        let definition = |part| self.part_definition("subpartition", part);
+        format!("(\n{})", self.parts.iter().map(definition).join(",\n"))
+    }
+
+    /// Writes one part's definition. `keyword` is `partition` or `subpartition`.
+    fn part_definition(&self, keyword: &str, part: &Part) -> String {
+        let name = quote_name(&part.name);
+        match self.values_text(part) {
+            None => format!("{keyword} {name}"),
+            Some(values) if self.method.is_range() => {
+                format!("{keyword} {name} values less than ({values})")
+            }
+            Some(values) => format!("{keyword} {name} values in ({values})"),
+        }
     }
 }
