@@ -81,7 +81,8 @@ impl Editor {
         self.destinations.extend(destinations);
         self.buffered.push(rows);
 
-        // Wait for enough rows to fill a chunk in every partition, if the buffer may hold that many.
+        // Wait for enough rows to fill a chunk in every partition, if the buffer may hold that
+        // many.
         let capacity = MAX_BUFFERED_ROWS.min(CHUNK_ROWS * self.table.partitions.len());
         if self.destinations.len() >= capacity {
             self.flush_buffer();

@@ -160,7 +160,8 @@ impl Catalog {
 
     /// Lists the other tables in this table's table group. A table outside any has no peers.
     fn table_group_peers<'a>(&'a self, schema: &'a Schema) -> impl Iterator<Item = &'a Arc<Table>> {
-        // The `Option` yields the table group's name or nothing, so only a member scans the catalog.
+        // The `Option` yields the table group's name or nothing, so only a member scans the
+        // catalog.
         schema.table_group.iter().flat_map(move |table_group| {
             self.tables().filter(move |table| {
                 let other = &table.schema;

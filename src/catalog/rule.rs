@@ -288,7 +288,8 @@ impl Rule {
             }
         }
 
-        // No row is listed twice, so the key table numbers the rows in the order that they have here.
+        // No row is listed twice, so the key table numbers the rows in the order that they have
+        // here.
         let mut columns = Vec::new();
         for (position, key) in self.keys.iter().enumerate() {
             let values = listed_rows.iter().map(|row| &row[position]);

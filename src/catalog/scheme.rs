@@ -73,7 +73,8 @@ impl Scheme {
             return;
         };
 
-        // A template's names recur under every part, so each is qualified: `p1` and `a` make `p1sa`.
+        // A template's names recur under every part, so each is qualified: `p1` and `a` make
+        // `p1sa`.
         for (position, part) in first.parts.iter().enumerate() {
             if let Some(second) = self.second.get(position) {
                 for subpart in &second.parts {
@@ -108,7 +109,8 @@ impl Scheme {
         self.starts[part]..self.starts[part + 1]
     }
 
-    /// Returns a physical partition's position in the first level, and in the second if there is one.
+    /// Returns a physical partition's position in the first level, and in the second if there is
+    /// one.
     // RENAME: level_positions
     pub fn path(&self, partition: usize) -> (usize, Option<usize>) {
         let part = self.starts.partition_point(|&start| start <= partition) - 1;

@@ -235,7 +235,8 @@ impl Rule {
         format!("{}({})", self.method.name(), self.text)
     }
 
-    /// Writes what is between the parentheses of a part's VALUES clause. A HASH or KEY part has none.
+    /// Writes what is between the parentheses of a part's VALUES clause. A HASH or KEY part has
+    /// none.
     pub fn values_text(&self, part: &Part) -> Option<String> {
         match &part.bound {
             Bound::Hashed => None,

@@ -9,7 +9,7 @@
 //! | `build` | constructors that choose types and insert casts |
 //! | `eval` | walks a tree over a batch, and gives a vector |
 //! | `filter` | finds the rows of a batch that pass a list of conditions |
-//! | `arithmetic`, `compare`, `like`, `cast` | the loops that run those operations on whole vectors |
+//! | `arithmetic`, `compare`, `like`, `cast` | the loops that run those operations on vectors |
 //! | `kernel` | turns a closure over one row into such a loop, for all other scalar functions |
 //! | `display` | expressions as text, for EXPLAIN |
 
@@ -185,7 +185,8 @@ impl Expr {
         1 + self.args().iter().map(Self::size).sum::<usize>()
     }
 
-    /// Calls `change` on every node, bottom-up. What `change` puts in a node's place is not visited.
+    /// Calls `change` on every node, bottom-up. What `change` puts in a node's place is not
+    /// visited.
     pub fn rewrite(&mut self, change: &mut impl FnMut(&mut Self)) {
         if let Kind::Call(_, args) = &mut self.kind {
             for arg in args {

@@ -75,7 +75,8 @@ impl Expr {
             return Kernel::of("-", Family::Float, |row| -row.float(0)).call(vec![operand], ty);
         }
 
-        // The negative of an integer is a signed BIGINT, unless it is a constant too large for that.
+        // The negative of an integer is a signed BIGINT, unless it is a constant too large for
+        // that.
         let constant = operand.constant().and_then(|value| value.as_i128());
         let overflows_bigint = constant.is_some_and(|value| value > -i128::from(i64::MIN));
         let ty = if !operand.ty.is_integer() {

@@ -6,7 +6,8 @@ use crate::types::{Collation, Family, Type, json};
 
 impl Expr {
     /// Converts to `ty` implicitly. No cast is added if the stored values would stay as they are,
-    /// so the result may have another type of the same encoding: an INT cast to BIGINT stays an INT.
+    /// so the result may have another type of the same encoding: an INT cast to BIGINT stays an
+    /// INT.
     pub fn cast(self, ty: Type) -> Self {
         let keeps_values = match (self.ty, ty) {
             (Type::Json, Type::Json) => true,

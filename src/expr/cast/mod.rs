@@ -57,7 +57,8 @@ pub enum FlawKind {
 }
 
 /// Converts `source` from the type `from` to the type `to`. Returns the converted values, and the
-/// first that did not fit. Only invalid JSON outside [`CastMode::Store`] makes the call itself fail.
+/// first that did not fit. Only invalid JSON outside [`CastMode::Store`] makes the call itself
+/// fail.
 pub fn convert(
     source: &Vector,
     from: Type,

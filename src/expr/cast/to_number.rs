@@ -115,8 +115,8 @@ impl Conversion<'_> {
             };
         }
 
-        // Outside a column, text is read only as far as it is an integer. So `CAST('1.9' AS SIGNED)`
-        // is 1, although an INT column stores '1.9' as 2.
+        // Outside a column, text is read only as far as it is an integer. So
+        // `CAST('1.9' AS SIGNED)` is 1, although an INT column stores '1.9' as 2.
         let mut text = self.text_to_parse().trim_ascii_start();
         if to_integer && self.mode != CastMode::Store && self.from != Type::Json {
             text = leading_integer(text);
