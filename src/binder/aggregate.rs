@@ -1,354 +1,469 @@
-//! Calls of aggregates. Each is an expression over the few functions that the engine accumulates,
-//! so that AVG and the variances split into two phases and run over windows with no more code.
+//! Binds calls of aggregate functions, with or without OVER.
+//!
+//! The executor accumulates only a few primitive functions, the variants of [`AggregateFunction`].
+//! Each SQL aggregate is expanded into a scalar expression over those: `AVG(x)` becomes
+//! `SUM(x) / COUNT(x)`. So AVG and the variances run in two phases and over windows without any
+//! code of their own outside this file.
+//!
+//! # Adding an aggregate
+//!
+//! 1. Add a variant to [`SqlAggregate`], and its name to [`AGGREGATES`].
+//! 2. If it does not take exactly one argument, say so in [`SqlAggregate::accepts`].
+//! 3. Give it an arm in [`Binder::expand_aggregate`]. The arm casts the arguments, picks the result
+//!    type, and calls [`Binder::accumulate`] for each primitive that it needs. AVG shows how to
+//!    combine primitives, and BIT_XOR how to use one directly.
+//! 4. List it in `docs/sql.md`.
+//!
+//! If no expression over the existing primitives will do, it also needs a new variant of
+//! [`AggregateFunction`], which `exec` must accumulate.
 
 use sqlparser::ast::{self, DuplicateTreatment, FunctionArgumentClause, FunctionArguments};
 
-use super::expression::arguments;
-use super::scope::Clause;
-use super::{Binder, unsupported};
-use crate::error::{Result, bail};
+use super::call::Arguments;
+use super::{Binder, NamedExpr, unsupported};
+use crate::error::{Error, Result, bail};
 use crate::expr::{Arithmetic, CastMode, ColumnSet, Expr, Kernel};
 use crate::plan::{AggregateCall, AggregateFunction, SortKey, WindowFunction};
 use crate::types::{Collation, Family, MAX_VALUE_BYTES, Origin, Type};
 
-pub const NAMES: &[&str] = &[
-    "count",
-    "sum",
-    "avg",
-    "min",
-    "max",
-    "group_concat",
-    "bit_and",
-    "bit_or",
-    "bit_xor",
-    "std",
-    "stddev",
-    "stddev_pop",
-    "stddev_samp",
-    "variance",
-    "var_pop",
-    "var_samp",
-    "json_arrayagg",
-    "json_objectagg",
-    "approx_count_distinct",
-];
+/// An aggregate function as SQL knows it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum SqlAggregate {
+    Count,
+    /// This is computed exactly, as `COUNT(DISTINCT x)`.
+    ApproxCountDistinct,
+    Sum,
+    Avg,
+    Min,
+    Max,
+    BitAnd,
+    BitOr,
+    BitXor,
+    Variance(VarianceKind),
+    StandardDeviation(VarianceKind),
+    GroupConcat,
+    JsonArrayAgg,
+    JsonObjectAgg,
+}
 
-/// The digits that a sum may gain.
-const SUM_DIGITS: u8 = 22;
+/// Whether the rows are a whole population, or a sample of one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum VarianceKind {
+    Population,
+    Sample,
+}
 
-/// What the parts of one written call share.
-struct Site<'a> {
-    /// The SELECT whose rows it aggregates.
-    level: usize,
+/// The name of every aggregate function, in lower case.
+const AGGREGATES: &[(&str, SqlAggregate)] = {
+    use SqlAggregate::*;
+    use VarianceKind::{Population, Sample};
+    &[
+        ("count", Count),
+        ("approx_count_distinct", ApproxCountDistinct),
+        ("sum", Sum),
+        ("avg", Avg),
+        ("min", Min),
+        ("max", Max),
+        ("bit_and", BitAnd),
+        ("bit_or", BitOr),
+        ("bit_xor", BitXor),
+        ("variance", Variance(Population)),
+        ("var_pop", Variance(Population)),
+        ("var_samp", Variance(Sample)),
+        ("std", StandardDeviation(Population)),
+        ("stddev", StandardDeviation(Population)),
+        ("stddev_pop", StandardDeviation(Population)),
+        ("stddev_samp", StandardDeviation(Sample)),
+        ("group_concat", GroupConcat),
+        ("json_arrayagg", JsonArrayAgg),
+        ("json_objectagg", JsonObjectAgg),
+    ]
+};
+
+/// How many more digits the type of a sum has than the type of its values.
+const SUM_EXTRA_DIGITS: u8 = 22;
+
+/// The most digits before the point in a value whose variance is computed in decimals.
+const EXACT_VARIANCE_WHOLE_DIGITS: u8 = 20;
+
+/// The most digits after the point in such a value.
+const EXACT_VARIANCE_SCALE: u8 = 10;
+
+impl SqlAggregate {
+    /// Finds an aggregate by its name in lower case.
+    pub fn named(name: &str) -> Option<Self> {
+        let (_, aggregate) = AGGREGATES.iter().find(|(known, _)| *known == name)?;
+        Some(*aggregate)
+    }
+
+    pub fn names() -> impl Iterator<Item = &'static str> {
+        AGGREGATES.iter().map(|(name, _)| *name)
+    }
+
+    /// Whether the function can be called with this many arguments.
+    fn accepts(self, arguments: &Arguments, distinct: bool) -> bool {
+        let count = arguments.values.len();
+        if arguments.star_count > 0 {
+            // Only `COUNT(*)` takes a star.
+            return self == Self::Count && arguments.star_count == 1 && count == 0 && !distinct;
+        }
+        match self {
+            Self::Count => count == 1 || (count > 1 && distinct),
+            Self::GroupConcat => count >= 1,
+            Self::JsonObjectAgg => count == 2,
+            _ => count == 1,
+        }
+    }
+}
+
+/// Everything about one written call but its function and arguments. All the primitives that the
+/// call expands into share it.
+struct CallSite<'a> {
+    /// The function's name, for error messages.
+    name: &'a str,
     distinct: bool,
-    order: Vec<SortKey>,
+    /// The ORDER BY of GROUP_CONCAT.
+    order_by: Vec<SortKey>,
+    /// The SEPARATOR of GROUP_CONCAT.
     separator: Vec<u8>,
-    over: Option<&'a ast::WindowType>,
+    rows: AggregatedRows<'a>,
+}
+
+/// The rows that a call aggregates.
+#[derive(Clone, Copy)]
+enum AggregatedRows<'a> {
+    /// Each group of the query block at this position in `Binder::blocks`.
+    Group(usize),
+    /// Each frame of the window in this OVER clause.
+    Window(&'a ast::WindowType),
 }
 
 impl Binder<'_> {
-    pub(super) fn aggregate(&mut self, name: &str, call: &ast::Function) -> Result<Expr> {
-        let (FunctionArguments::List(list), None) = (&call.args, &call.filter) else {
+    /// Binds a call of an aggregate. The expression that is returned reads the columns that an
+    /// aggregate or window operator will make.
+    pub(super) fn aggregate_call(
+        &mut self,
+        aggregate: SqlAggregate,
+        name: &str,
+        call: &ast::Function,
+    ) -> Result<Expr> {
+        // Check the form of the call.
+        let FunctionArguments::List(list) = &call.args else {
             return Err(unsupported(call));
         };
+        if call.filter.is_some() {
+            return Err(unsupported(call));
+        }
         let distinct = list.duplicate_treatment == Some(DuplicateTreatment::Distinct)
-            || name == "approx_count_distinct";
-        let written = arguments(call)?;
-        let fits = match (name, &written[..]) {
-            ("count", [None]) => !distinct,
-            _ if written.contains(&None) => false,
-            ("count", [_, _, ..]) => distinct,
-            ("group_concat", [_, ..]) | ("json_objectagg", [_, _]) => true,
-            (_, [_]) => name != "json_objectagg",
-            _ => false,
-        };
-        if !fits {
+            || aggregate == SqlAggregate::ApproxCountDistinct;
+        let arguments = Arguments::of(call)?;
+        if !aggregate.accepts(&arguments, distinct) {
             bail!(
                 Syntax,
                 "You have an error in your SQL syntax: wrong arguments to {name}"
             );
         }
-        let mut site = Site {
-            level: self.levels.len() - 1,
-            distinct,
-            order: Vec::new(),
-            separator: b",".into(),
-            over: call.over.as_ref(),
-        };
-        let inside = site.over.is_none() || self.level().in_aggregate;
-        let nested = std::mem::replace(&mut self.level().in_aggregate, inside);
-        let args = self.exprs(written.into_iter().flatten())?;
+
+        // Bind the arguments. They may not hold another aggregate, unless this call has OVER and
+        // so runs after grouping, as in `SUM(COUNT(*)) OVER ()`.
+        let was_in_aggregate = self.block().in_aggregate;
+        self.block().in_aggregate = was_in_aggregate || call.over.is_none();
+        let args = self.exprs(arguments.values)?;
+        let mut order_by = Vec::new();
+        let mut separator = b",".to_vec();
         for clause in &list.clauses {
-            match clause {
-                FunctionArgumentClause::OrderBy(keys) if name == "group_concat" => {
-                    let items: Vec<_> = args
-                        .iter()
-                        .map(|arg| (String::new(), arg.clone()))
-                        .collect();
-                    site.order = self.sort_keys(keys, &items)?;
+            match (aggregate, clause) {
+                (SqlAggregate::GroupConcat, FunctionArgumentClause::OrderBy(keys)) => {
+                    // A position in this ORDER BY refers to an argument.
+                    let items: Vec<_> = args.iter().cloned().map(NamedExpr::unnamed).collect();
+                    order_by = self.sort_keys(keys, &items)?;
                 }
-                FunctionArgumentClause::Separator(text) if name == "group_concat" => {
-                    site.separator = self
-                        .expr(&ast::Expr::Value(text.clone()))?
-                        .value()?
-                        .as_bytes()
-                        .unwrap_or_default()
-                        .into();
+                (SqlAggregate::GroupConcat, FunctionArgumentClause::Separator(text)) => {
+                    let text = self.expr(&ast::Expr::Value(text.clone()))?.value()?;
+                    separator = text.as_bytes().unwrap_or_default().to_vec();
                 }
-                other => return Err(unsupported(other)),
+                _ => return Err(unsupported(clause)),
             }
         }
-        self.level().in_aggregate = nested;
-        if site.over.is_none() {
-            site.level = self.aggregating_level(&args)?;
-        }
-        self.compose(name, args, &site)
+        self.block().in_aggregate = was_in_aggregate;
+
+        // Decide which rows the call aggregates, and expand it.
+        let rows = match &call.over {
+            Some(over) => AggregatedRows::Window(over),
+            None => AggregatedRows::Group(self.aggregating_block(&args)?),
+        };
+        let site = CallSite {
+            name,
+            distinct,
+            order_by,
+            separator,
+            rows,
+        };
+        self.expand_aggregate(aggregate, args, &site)
     }
 
-    /// An aggregate belongs to the innermost SELECT whose columns it reads.
-    fn aggregating_level(&self, args: &[Expr]) -> Result<usize> {
+    /// Finds the block that computes an aggregate of `args`, and checks that it may have one.
+    ///
+    /// That is the innermost block whose columns the arguments read, which need not be the one that
+    /// the call is written in. In `SELECT (SELECT MAX(t.a) FROM u) FROM t`, MAX aggregates `t`.
+    fn aggregating_block(&self, args: &[Expr]) -> Result<usize> {
         let read: ColumnSet = args.iter().flat_map(Expr::columns).collect();
-        let innermost = self.levels.len() - 1;
-        let owners = read.iter().map(|&id| {
-            self.levels
-                .iter()
-                .rposition(|level| level.owns(id))
-                .unwrap_or(innermost)
-        });
-        let at = owners.max().unwrap_or(innermost);
-        let level = &self.levels[at];
-        let windows = level
-            .windows
-            .iter()
-            .flat_map(|window| &window.calls)
-            .map(|(id, _)| id);
-        let nested = level
-            .aggregates
-            .iter()
-            .map(|(id, _)| id)
-            .chain(windows)
-            .any(|id| read.contains(id));
-        if nested
-            || level.in_aggregate
-            || !matches!(
-                level.clause,
-                Clause::Select | Clause::Having | Clause::Order
-            )
-        {
+        let innermost = self.blocks.len() - 1;
+        let provider_of = |&id| {
+            let provider = self.blocks.iter().rposition(|block| block.provides(id));
+            provider.unwrap_or(innermost)
+        };
+        let position = read.iter().map(provider_of).max().unwrap_or(innermost);
+
+        let block = &self.blocks[position];
+        let is_nested = block.in_aggregate || block.has_aggregate_or_window_among(&read);
+        if is_nested || !block.clause.allows_aggregates() {
             bail!(InvalidGroupFunction, "Invalid use of group function");
         }
-        Ok(at)
+        Ok(position)
     }
 
-    fn accumulated(
+    /// Expresses an aggregate in terms of the primitives. [`SqlAggregate::accepts`] has checked the
+    /// number of arguments.
+    fn expand_aggregate(
+        &mut self,
+        aggregate: SqlAggregate,
+        mut args: Vec<Expr>,
+        site: &CallSite,
+    ) -> Result<Expr> {
+        use AggregateFunction as Primitive;
+
+        match aggregate {
+            SqlAggregate::Count | SqlAggregate::ApproxCountDistinct => self.count(args, site),
+            SqlAggregate::Sum => self.sum(args.remove(0).into_number(), site),
+            SqlAggregate::Avg => {
+                let value = args.remove(0).into_number();
+                let sum = self.sum(value.clone(), site)?;
+                let count = self.count(vec![value], site)?;
+                Ok(Expr::arithmetic(Arithmetic::Divide, sum, count))
+            }
+            SqlAggregate::Min => self.min_or_max(Primitive::Min, args.remove(0), site),
+            SqlAggregate::Max => self.min_or_max(Primitive::Max, args.remove(0), site),
+            SqlAggregate::BitAnd => self.bitwise(Primitive::BitAnd, args.remove(0), site),
+            SqlAggregate::BitOr => self.bitwise(Primitive::BitOr, args.remove(0), site),
+            SqlAggregate::BitXor => self.bitwise(Primitive::BitXor, args.remove(0), site),
+            SqlAggregate::Variance(kind) => self.variance(kind, args.remove(0), site),
+            SqlAggregate::StandardDeviation(kind) => {
+                let variance = self.variance(kind, args.remove(0), site)?;
+                self.builtin("sqrt", vec![variance])
+            }
+            SqlAggregate::GroupConcat => self.group_concat(args, site),
+            SqlAggregate::JsonArrayAgg => {
+                let array = self.builtin("json_array", args)?;
+                self.concat_json(array, "[", "]", site)
+            }
+            SqlAggregate::JsonObjectAgg => {
+                let object = self.builtin("json_object", args)?;
+                self.concat_json(object, "{", "}", site)
+            }
+        }
+    }
+
+    /// Records a call of a primitive, whose result has the type `ty`, and returns the column that
+    /// will hold that result. Equal calls in one GROUP BY share a column, so `SUM(x)` and `AVG(x)`
+    /// add up `x` once.
+    fn accumulate(
         &mut self,
         function: AggregateFunction,
         args: Vec<Expr>,
         ty: Type,
-        site: &Site,
+        site: &CallSite,
     ) -> Result<Expr> {
+        // Duplicates cannot change a minimum or a maximum.
         let distinct =
             site.distinct && !matches!(function, AggregateFunction::Min | AggregateFunction::Max);
-        if let Some(over) = site.over {
-            if distinct || !site.order.is_empty() {
-                return Err(crate::error::Error::unsupported(
-                    "DISTINCT or ORDER BY inside a window's aggregate",
-                ));
+
+        // With OVER, the primitive is computed by a window operator.
+        let block_position = match site.rows {
+            AggregatedRows::Group(position) => position,
+            AggregatedRows::Window(over) => {
+                if distinct || !site.order_by.is_empty() {
+                    return Err(Error::unsupported(
+                        "DISTINCT or ORDER BY inside a window's aggregate",
+                    ));
+                }
+                return self.call_over_window(WindowFunction::Aggregate(function), args, ty, over);
             }
-            return self.add_window_call(WindowFunction::Aggregate(function), args, ty, over);
-        }
-        let call = AggregateCall {
-            function,
-            args,
-            distinct,
-            order: site.order.clone(),
-            ty,
         };
-        let calls = &mut self.levels[site.level].aggregates;
-        let known = calls
-            .iter()
-            .find(|(_, own)| *own == call)
-            .map(|(id, _)| *id);
-        Ok(Expr::column(
-            known.unwrap_or_else(|| calls.push_mut((self.columns.add(ty), call)).0),
-            ty,
-        ))
+
+        // Without OVER, it is computed by the block's aggregate operator.
+        let mut call = AggregateCall::new(function, args, ty);
+        call.distinct = distinct;
+        call.order = site.order_by.clone();
+        let calls = &mut self.blocks[block_position].aggregates;
+        if let Some((result, _)) = calls.iter().find(|(_, earlier)| *earlier == call) {
+            return Ok(Expr::column(*result, ty));
+        }
+        let result = self.columns.add(ty);
+        calls.push((result, call));
+        Ok(Expr::column(result, ty))
     }
 
-    fn sum(&mut self, value: Expr, site: &Site) -> Result<Expr> {
+    /// Counts the rows in which no argument is NULL. `COUNT(*)` has no arguments.
+    fn count(&mut self, args: Vec<Expr>, site: &CallSite) -> Result<Expr> {
+        if let AggregatedRows::Window(over) = site.rows
+            && site.distinct
+            && let [value] = &args[..]
+        {
+            return self.count_distinct_over_window(value, over);
+        }
+        self.accumulate(AggregateFunction::Count, args, Type::BIGINT, site)
+    }
+
+    /// Sums a number: floats as a DOUBLE, and integers and decimals as a wider DECIMAL.
+    fn sum(&mut self, value: Expr, site: &CallSite) -> Result<Expr> {
         let ty = match value.ty {
             Type::Float { scale, .. } => Type::Float {
                 single: false,
                 scale,
             },
-            ty => Type::decimal_with(
-                ty.whole_digits() + SUM_DIGITS,
-                ty.scale(),
-                ty.stored_scale(),
+            exact => Type::decimal_with(
+                exact.whole_digits() + SUM_EXTRA_DIGITS,
+                exact.scale(),
+                exact.stored_scale(),
             ),
         };
-        self.accumulated(AggregateFunction::Sum, vec![value], ty, site)
+        self.accumulate(AggregateFunction::Sum, vec![value], ty, site)
     }
 
-    /// As the bit operators read it.
-    fn bits(&self, value: Expr) -> Result<Expr> {
-        self.builtin("|", vec![value, Expr::int(0)])
-    }
-
-    fn count(&mut self, args: Vec<Expr>, site: &Site) -> Result<Expr> {
-        if let (Some(over), true, [value]) = (site.over, site.distinct, &args[..]) {
-            return self.distinct_count(value.clone(), over);
+    fn min_or_max(
+        &mut self,
+        function: AggregateFunction,
+        value: Expr,
+        site: &CallSite,
+    ) -> Result<Expr> {
+        let ty = value.ty;
+        if ty != Type::Json {
+            return self.accumulate(function, vec![value], ty, site);
         }
-        self.accumulated(AggregateFunction::Count, args, Type::BIGINT, site)
+        // JSON documents are ordered by their sort keys, and not by their text.
+        let keyed = prefix_with_sort_key(value);
+        let winner = self.accumulate(function, vec![keyed], Type::BINARY, site)?;
+        Ok(strip_sort_key(winner))
     }
 
-    fn compose(&mut self, name: &str, mut args: Vec<Expr>, site: &Site) -> Result<Expr> {
-        match name {
-            "count" | "approx_count_distinct" => return self.count(args, site),
-            "group_concat" => {
-                let ty = Type::common_text(args.iter().map(|arg| arg.ty));
-                let max_bytes = self.setting("group_concat_max_len")?.min(MAX_VALUE_BYTES);
-                let function = AggregateFunction::Concat {
-                    separator: site.separator.clone(),
-                    max_bytes,
-                };
-                return self.accumulated(
-                    function,
-                    args.into_iter().map(|arg| arg.cast(ty)).collect(),
-                    ty,
-                    site,
-                );
-            }
-            "json_arrayagg" => return self.json_aggregate("json_array", ["[", "]"], args, site),
-            "json_objectagg" => return self.json_aggregate("json_object", ["{", "}"], args, site),
-            _ => {}
-        }
-        let value = args.remove(0);
-        let (function, value) = match name {
-            "min" | "max" if value.ty == Type::Json => return self.json_extreme(name, value, site),
-            "min" => (AggregateFunction::Min, value),
-            "max" => (AggregateFunction::Max, value),
-            "bit_and" => (AggregateFunction::BitAnd, self.bits(value)?),
-            "bit_or" => (AggregateFunction::BitOr, self.bits(value)?),
-            "bit_xor" => (AggregateFunction::BitXor, self.bits(value)?),
-            "sum" => return self.sum(value.into_number(), site),
-            "avg" => {
-                let value = value.into_number();
-                return Ok(Expr::arithmetic(
-                    Arithmetic::Divide,
-                    self.sum(value.clone(), site)?,
-                    self.count(vec![value], site)?,
-                ));
-            }
-            _ => return self.spread(name, value.into_number(), site),
-        };
-        self.accumulated(function, vec![value.clone()], value.ty, site)
+    fn bitwise(
+        &mut self,
+        function: AggregateFunction,
+        value: Expr,
+        site: &CallSite,
+    ) -> Result<Expr> {
+        // `value | 0` converts the value just as the bit operators do.
+        let bits = self.builtin("|", vec![value, Expr::int(0)])?;
+        let ty = bits.ty;
+        self.accumulate(function, vec![bits], ty, site)
     }
 
-    /// The variance is (n Σx² − (Σx)²) / n². The subtraction is exact where the values are.
-    fn spread(&mut self, name: &str, value: Expr, site: &Site) -> Result<Expr> {
+    /// Computes a variance by the one-pass sum-of-squares formula: (n Σx² − (Σx)²) / n² for a
+    /// population, and the same over n (n − 1) for a sample.
+    ///
+    /// The subtraction is exact for integers and for decimals of moderate size. For other values it
+    /// is done in doubles, and loses precision if the variance is small beside the mean.
+    fn variance(&mut self, kind: VarianceKind, value: Expr, site: &CallSite) -> Result<Expr> {
         use Arithmetic::{Divide, Multiply, Subtract};
-        let exact = value.ty.family() == Family::Exact
-            && value.ty.whole_digits() <= 20
-            && value.ty.stored_scale() <= 10;
-        let value = value.clone().retype(if exact {
-            Type::decimal(20, value.ty.stored_scale())
+        if site.distinct {
+            return Err(Error::unsupported(format!("{}(DISTINCT ...)", site.name)));
+        }
+
+        // Work in decimals where the values allow it.
+        let value = value.into_number();
+        let is_exact = value.ty.family() == Family::Exact
+            && value.ty.whole_digits() <= EXACT_VARIANCE_WHOLE_DIGITS
+            && value.ty.stored_scale() <= EXACT_VARIANCE_SCALE;
+        let ty = if is_exact {
+            Type::decimal(EXACT_VARIANCE_WHOLE_DIGITS, value.ty.stored_scale())
         } else {
             Type::DOUBLE
-        });
+        };
+        let value = value.retype(ty);
+
+        // The numerator is n Σx² − (Σx)².
         let square = |value: Expr| Expr::arithmetic(Multiply, value.clone(), value);
-        if site.distinct {
-            return Err(crate::error::Error::unsupported(format!(
-                "{name}(DISTINCT ...)"
-            )));
-        }
-        let (count, squares) = (
-            self.count(vec![value.clone()], site)?,
-            self.sum(square(value.clone()), site)?,
-        );
-        let scaled = Expr::arithmetic(
-            Subtract,
-            Expr::arithmetic(Multiply, count.clone(), squares),
-            square(self.sum(value, site)?),
-        );
+        let count = self.count(vec![value.clone()], site)?;
+        let sum_of_squares = self.sum(square(value.clone()), site)?;
+        let sum = self.sum(value, site)?;
+        let scaled_squares = Expr::arithmetic(Multiply, count.clone(), sum_of_squares);
+        let numerator = Expr::arithmetic(Subtract, scaled_squares, square(sum));
+
+        // The denominator is n times the degrees of freedom.
+        let correction = match kind {
+            VarianceKind::Population => 0,
+            VarianceKind::Sample => 1,
+        };
         let count = count.cast(Type::DOUBLE);
-        let freedom = Expr::arithmetic(
-            Subtract,
-            count.clone(),
-            Expr::int(name.ends_with("_samp").into()),
-        );
-        let variance = Expr::arithmetic(
-            Divide,
-            scaled.cast(Type::DOUBLE),
-            Expr::arithmetic(Multiply, count, freedom),
-        );
-        let variance = self.builtin("abs", vec![variance])?;
-        if name.starts_with("std") {
-            self.builtin("sqrt", vec![variance])
-        } else {
-            Ok(variance)
-        }
+        let degrees_of_freedom = Expr::arithmetic(Subtract, count.clone(), Expr::int(correction));
+        let denominator = Expr::arithmetic(Multiply, count, degrees_of_freedom);
+
+        // Rounding can leave the quotient just below zero, where it has no square root.
+        let variance = Expr::arithmetic(Divide, numerator.cast(Type::DOUBLE), denominator);
+        self.builtin("abs", vec![variance])
     }
 
-    /// Documents compete by their sort keys. Each key carries its document, and then that one's length.
-    fn json_extreme(&mut self, name: &str, value: Expr, site: &Site) -> Result<Expr> {
-        let wrap = Kernel::text("json_ranked", |row, out| {
-            out.extend(
-                [
-                    row.bytes(0),
-                    row.bytes(1),
-                    &(row.bytes(1).len() as u32).to_le_bytes(),
-                ]
-                .concat(),
-            )
-        });
-        let unwrap = Kernel::text("json_unranked", |row, out| {
-            let (rest, length) = row.bytes(0).split_last_chunk()?;
-            out.extend(
-                &rest[rest
-                    .len()
-                    .checked_sub(u32::from_le_bytes(*length) as usize)?..],
-            );
-            Some(())
-        });
-        let ranked = wrap.call(vec![value.clone().into_sort_key(), value], Type::BINARY);
-        Ok(unwrap.call(vec![self.compose(name, vec![ranked], site)?], Type::Json))
+    fn group_concat(&mut self, args: Vec<Expr>, site: &CallSite) -> Result<Expr> {
+        let ty = Type::common_text(args.iter().map(|arg| arg.ty));
+        let function = AggregateFunction::Concat {
+            separator: site.separator.clone(),
+            max_bytes: self.setting("group_concat_max_len")?.min(MAX_VALUE_BYTES),
+        };
+        let texts = args.into_iter().map(|arg| arg.cast(ty)).collect();
+        self.accumulate(function, texts, ty, site)
     }
 
-    /// Each row makes a document of one member. Their insides are joined, and read as one.
-    fn json_aggregate(
+    /// Merges the JSON arrays or objects that `document` gives, one for each row. It works on their
+    /// text: `[1]` and `[2]` lose their brackets, are joined as `1,2`, and are parsed as `[1,2]`.
+    fn concat_json(
         &mut self,
-        maker: &str,
-        brackets: [&str; 2],
-        args: Vec<Expr>,
-        site: &Site,
+        document: Expr,
+        open: &str,
+        close: &str,
+        site: &CallSite,
     ) -> Result<Expr> {
         let ty = Type::text(Collation::Bin, Origin::Column);
-        let inside = Kernel::text("json_members", |row, out| {
-            out.extend(&row.bytes(0)[1..row.bytes(0).len() - 1])
+        let strip_brackets = Kernel::text("json_members", |row, out| {
+            let text = row.bytes(0);
+            out.extend(&text[1..text.len() - 1]);
         });
-        let member = inside.call(vec![self.builtin(maker, args)?], ty);
+        let member = strip_brackets.call(vec![document], ty);
+
         let function = AggregateFunction::Concat {
             separator: b",".into(),
             max_bytes: MAX_VALUE_BYTES,
         };
-        let members = self.accumulated(function, vec![member], ty, site)?;
-        let text = self.builtin(
-            "concat",
-            vec![Expr::text(brackets[0]), members, Expr::text(brackets[1])],
-        )?;
+        let members = self.accumulate(function, vec![member], ty, site)?;
+        let text = self.builtin("concat", vec![Expr::text(open), members, Expr::text(close)])?;
         Ok(text.cast_as(Type::Json, CastMode::Explicit))
     }
+}
 
-    pub(super) fn grouping(&mut self, key: &ast::Expr) -> Result<Expr> {
-        let (key, id) = (self.expr(key)?, self.columns.add(Type::BIGINT));
-        if !matches!(
-            self.level().clause,
-            Clause::Select | Clause::Having | Clause::Order
-        ) {
-            bail!(InvalidGroupFunction, "Invalid use of group function");
-        }
-        self.level().groupings.push((id, key));
-        Ok(self.columns.expr(id))
-    }
+/// Packs a JSON document into bytes that compare in JSON's order: the document's sort key, then the
+/// document, then the document's length in four bytes.
+fn prefix_with_sort_key(document: Expr) -> Expr {
+    let pack = Kernel::text("json_ranked", |row, out| {
+        let sort_key = row.bytes(0);
+        let document = row.bytes(1);
+        out.extend(sort_key);
+        out.extend(document);
+        out.extend((document.len() as u32).to_le_bytes());
+    });
+    pack.call(
+        vec![document.clone().into_sort_key(), document],
+        Type::BINARY,
+    )
+}
+
+/// Recovers the document from the bytes that [`prefix_with_sort_key`] made.
+fn strip_sort_key(packed: Expr) -> Expr {
+    let unpack = Kernel::text("json_unranked", |row, out| {
+        let (key_and_document, length) = row.bytes(0).split_last_chunk()?;
+        let length = u32::from_le_bytes(*length) as usize;
+        let start = key_and_document.len().checked_sub(length)?;
+        out.extend(&key_and_document[start..]);
+        Some(())
+    });
+    unpack.call(vec![packed], Type::Json)
 }

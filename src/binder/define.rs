@@ -1,4 +1,8 @@
-//! Checks a table's definition, and makes its schema.
+//! Checks a table's definition, and makes the schema that the catalog stores. `partitioning` does
+//! the PARTITION BY clause.
+//!
+//! Defaults, generated columns and checks stay in the schema as text. They are bound here to find
+//! their errors, and bound again by each statement that uses them.
 
 use std::sync::Arc;
 
@@ -11,124 +15,74 @@ use crate::storage::KeyColumn;
 use crate::types::{Collation, Members, Text, TextForm, Type, quote, same_name};
 use crate::vector::Vector;
 
+/// The most columns in a table.
 const MAX_COLUMNS: usize = 4096;
 
-/// Our collation for a collation's or a character set's name, with a warning if it only comes near.
-pub fn collation_named(name: &str, context: &dyn Context) -> Result<Collation> {
-    let collation = Collation::nearest(name).ok_or_else(|| {
-        error!(
-            UnknownCollation,
-            "Unknown collation or character set: '{name}'"
-        )
-    })?;
-    let own = name
-        .to_lowercase()
-        .replace("utf8mb3", "utf8")
-        .replace("utf8mb4", "utf8");
-    if !matches!(
-        own.as_str(),
-        "utf8" | "utf8_general_ci" | "utf8_bin" | "binary"
-    ) {
-        context.warn(error!(
-            NotSupported,
-            "{} is treated as {}",
-            name.to_lowercase(),
-            collation.name()
-        ));
-    }
-    Ok(collation)
-}
+/// How the defaults that read the clock begin, such as `NOW()` and `CURRENT_TIMESTAMP`.
+const CLOCK_PREFIXES: [&str; 3] = ["current_", "now", "local"];
 
-pub(super) fn check_distinct_columns<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<()> {
-    let mut seen = foldhash::HashSet::default();
-    match names
-        .into_iter()
-        .find(|name| !seen.insert(name.to_lowercase()))
-    {
-        Some(name) => bail!(DuplicateColumn, "Duplicate column name '{name}'"),
-        None => Ok(()),
-    }
-}
+/// The name of every primary key.
+const PRIMARY_KEY_NAME: &str = "PRIMARY";
 
 impl Binder<'_> {
+    /// Checks the definition of the table `database.name`, and returns its schema.
     pub fn define_table(
         &mut self,
         database: &str,
         name: &str,
         definition: &TableDefinition,
     ) -> Result<Schema> {
-        match definition.columns.len() {
-            0 => bail!(NoColumns, "A table must have at least 1 column"),
-            1..=MAX_COLUMNS => check_distinct_columns(
-                definition.columns.iter().map(|column| column.name.as_str()),
-            )?,
-            _ => bail!(
-                TooManyColumns,
-                "Too many columns: a table has at most {MAX_COLUMNS}"
-            ),
-        }
+        check_column_list(&definition.columns)?;
+
+        // A column inherits its collation from the table, and the table from its database.
         let options = &definition.options;
         let collation = match &options.collation {
             Some(name) => collation_named(name, self.context)?,
             None => self.context.catalog().database(database)?.collation,
         };
+        let mut columns = Vec::new();
+        for column in &definition.columns {
+            columns.push(self.define_column(column, collation)?);
+        }
+
+        // Start from a schema with no keys, checks or partitions.
         let mut schema = Schema {
             database: database.into(),
             name: name.into(),
-            columns: definition
-                .columns
-                .iter()
-                .map(|column| self.define_column(column, collation))
-                .collect::<Result<_>>()?,
+            columns,
             indexes: Vec::new(),
             checks: Vec::new(),
             scheme: Arc::new(Scheme::new(None, Vec::new(), false)),
             collation,
             comment: options.comment.clone().unwrap_or_default(),
-            table_group: options
-                .table_group
-                .clone()
-                .filter(|group| !group.is_empty()),
+            table_group: options.table_group.clone().filter(|name| !name.is_empty()),
             duplicate: options.duplicate.unwrap_or(false),
         };
-        definition
-            .keys
-            .iter()
-            .try_for_each(|key| add_index(&mut schema, key))?;
+
+        // Add the parts that refer to the columns.
+        for key in &definition.keys {
+            add_index(&mut schema, key)?;
+        }
         schema.indexes.sort_by_key(|index| index.kind);
-        self.check_expressions(&mut schema, &definition.checks)?;
+        let row = RowScope::for_schema(&schema, 0);
+        self.check_generated_columns(&schema, &row)?;
+        self.add_checks(&mut schema, definition, &row)?;
         if let Some(partitioning) = &definition.partitioning {
             schema.scheme = Arc::new(self.define_scheme(&schema, partitioning)?);
         }
-        if let Some(index) = schema
-            .unique_keys()
-            .find(|index| !index.global && !schema.is_local(&index.columns))
-        {
-            let (key, advice) = if index.kind == KeyKind::Primary {
-                ("PRIMARY KEY", "")
-            } else {
-                ("UNIQUE INDEX", ", unless it is GLOBAL")
-            };
-            bail!(
-                KeyLacksPartitionColumn,
-                "A {key} must include all columns in the table's partitioning function{advice}"
-            );
-        }
-        if schema
-            .columns
-            .iter()
-            .filter(|column| column.auto_increment)
-            .count()
-            > 1
-        {
+
+        // Check the rules that concern the table as a whole.
+        check_unique_keys_cover_partition_key(&schema)?;
+        let auto_columns = schema.columns.iter().filter(|column| column.auto_increment);
+        if auto_columns.count() > 1 {
             bail!(
                 WrongAutoKey,
                 "Incorrect table definition; there can be only one auto column"
             );
         }
         for feature in &definition.unhonoured {
-            self.context
-                .warn(error!(NotSupported, "{feature} are accepted and not kept"));
+            let warning = error!(NotSupported, "{feature} are accepted and not kept");
+            self.context.warn(warning);
         }
         Ok(schema)
     }
@@ -139,20 +93,11 @@ impl Binder<'_> {
         table_collation: Collation,
     ) -> Result<Column> {
         let declared = &column.ty;
-        let collation = declared
-            .collation
-            .as_ref()
-            .map_or(Ok(table_collation), |name| {
-                collation_named(name, self.context)
-            })?;
-        let ty = match declared.ty {
-            Type::Text(text) if text.collation != Collation::Binary => {
-                Type::Text(Text { collation, ..text })
-            }
-            Type::Enum(members) => Type::Enum(Members::intern(members.names.clone(), collation)),
-            Type::Set(members) => Type::Set(Members::intern(members.names.clone(), collation)),
-            ty => ty,
+        let collation = match &declared.collation {
+            Some(name) => collation_named(name, self.context)?,
+            None => table_collation,
         };
+        let ty = with_collation(declared.ty, collation);
         if column.auto_increment && !matches!(ty, Type::Int { .. }) {
             bail!(
                 WrongColumnSpecifier,
@@ -160,23 +105,7 @@ impl Binder<'_> {
                 column.name
             );
         }
-        let invalid = || {
-            error!(
-                InvalidDefault,
-                "Invalid default value for '{}'", column.name
-            )
-        };
-        let default = column
-            .default
-            .as_ref()
-            .map(|text| self.default_text(text, ty).ok_or_else(invalid))
-            .transpose()?;
-        let null_default = default.as_deref() == Some("NULL");
-        if (null_default && column.not_null)
-            || (column.auto_increment && default.is_some() && !null_default)
-        {
-            return Err(invalid());
-        }
+
         Ok(Column {
             name: column.name.clone(),
             ty,
@@ -184,7 +113,7 @@ impl Binder<'_> {
             unsigned: declared.unsigned,
             zerofill: declared.zerofill,
             nullable: !column.not_null && !column.auto_increment,
-            default: default.filter(|_| !null_default),
+            default: self.define_default(column, ty)?,
             auto_increment: column.auto_increment,
             touched_on_update: column.touched_on_update,
             generated: column.generated.clone(),
@@ -192,72 +121,98 @@ impl Binder<'_> {
         })
     }
 
-    /// A default as the catalog keeps it: a literal in the column's own type, or a call as written.
-    fn default_text(&mut self, text: &str, ty: Type) -> Option<String> {
-        let value = self
-            .bind_stored_expression(text, &RowScope::default())
-            .ok()?;
-        let given = Vector::constant(&value.value().ok()?, value.ty.family(), 1);
-        let (stored, None) = convert(&given, value.ty, ty, CastMode::Store).ok()? else {
-            return None;
+    /// Checks a column's DEFAULT, and returns the text that the catalog keeps. `DEFAULT NULL` is
+    /// kept as no default.
+    fn define_default(&mut self, column: &ColumnDefinition, ty: Type) -> Result<Option<String>> {
+        let Some(written) = &column.default else {
+            return Ok(None);
         };
-        let lower = text.to_lowercase();
-        Some(match stored.value(0) {
-            _ if lower.starts_with('(') => text.into(),
-            _ if ["current_", "now", "local"]
-                .iter()
-                .any(|clock| lower.starts_with(clock)) =>
-            {
-                text.to_uppercase()
-                    .replace("NOW", "CURRENT_TIMESTAMP")
-                    .replace("()", "")
+        let invalid = || {
+            error!(
+                InvalidDefault,
+                "Invalid default value for '{}'", column.name
+            )
+        };
+        let text = self.normalize_default(written, ty).ok_or_else(invalid)?;
+
+        if text == "NULL" {
+            if column.not_null {
+                return Err(invalid());
             }
-            value if ty.is_number() && !value.is_null() && !matches!(ty, Type::Bit(_)) => {
-                quote(&value.display(ty))
-            }
-            value => value.sql(ty),
-        })
+            return Ok(None);
+        }
+        if column.auto_increment {
+            return Err(invalid());
+        }
+        Ok(Some(text))
     }
 
-    fn check_expressions(
-        &mut self,
-        schema: &mut Schema,
-        checks: &[(Option<String>, String)],
-    ) -> Result<()> {
-        let row = RowScope::of(
-            &schema.name,
-            schema
-                .columns
-                .iter()
-                .map(|column| (column.name.as_str(), column.ty)),
-            0,
-        );
-        let mut steady = |text: &str| match self.bind_stored_expression(text, &row)? {
-            value if value.is_volatile() => Err(Error::unsupported(
-                "a function that is not deterministic in a table's definition",
-            )),
-            value => Ok::<Expr, Error>(value),
-        };
+    /// Rewrites a default in its standard form. Returns `None` if the default cannot be evaluated,
+    /// or if its value cannot be stored in a column of type `ty`.
+    fn normalize_default(&mut self, text: &str, ty: Type) -> Option<String> {
+        let expr = self
+            .bind_stored_expression(text, &RowScope::default())
+            .ok()?;
+        let value = Vector::constant(&expr.value().ok()?, expr.ty.family(), 1);
+        let (stored, conversion_error) = convert(&value, expr.ty, ty, CastMode::Store).ok()?;
+        if conversion_error.is_some() {
+            return None;
+        }
+
+        // An expression in parentheses or a call of the clock is kept, and not its present value.
+        if text.starts_with('(') {
+            return Some(text.into());
+        }
+        let lower = text.to_lowercase();
+        if CLOCK_PREFIXES
+            .iter()
+            .any(|prefix| lower.starts_with(prefix))
+        {
+            let upper = text.to_uppercase();
+            return Some(upper.replace("NOW", "CURRENT_TIMESTAMP").replace("()", ""));
+        }
+
+        // Anything else becomes a literal of the column's type. A number is quoted, as in MySQL.
+        let value = stored.value(0);
+        if ty.is_number() && !value.is_null() && !matches!(ty, Type::Bit(_)) {
+            return Some(quote(&value.display(ty)));
+        }
+        Some(value.sql(ty))
+    }
+
+    /// Checks that the generated columns can be computed one after another, from left to right.
+    fn check_generated_columns(&mut self, schema: &Schema, row: &RowScope) -> Result<()> {
         for (position, column) in schema.columns.iter().enumerate() {
             let Some((text, _)) = &column.generated else {
                 continue;
             };
-            let later = |id: &crate::vector::ColumnId| {
-                id.0 as usize >= position && schema.columns[id.0 as usize].generated.is_some()
-            };
-            if steady(text)?.columns().iter().any(later) {
-                bail!(
-                    GeneratedColumnDependency,
-                    "Generated column '{}' can refer only to generated columns defined prior to it",
-                    column.name
-                );
+            for id in self.deterministic_expression(text, row)?.columns() {
+                let read = id.0 as usize;
+                if read >= position && schema.columns[read].generated.is_some() {
+                    bail!(
+                        GeneratedColumnDependency,
+                        "Generated column '{}' can refer only to generated columns defined prior to it",
+                        column.name
+                    );
+                }
             }
         }
-        for (number, (name, condition)) in checks.iter().enumerate() {
-            steady(condition)?;
-            let name = name
-                .clone()
-                .unwrap_or_else(|| format!("{}_chk_{}", schema.name, number + 1));
+        Ok(())
+    }
+
+    /// Adds the CHECK constraints. One that has no name is named by its position, as `t_chk_1`.
+    fn add_checks(
+        &mut self,
+        schema: &mut Schema,
+        definition: &TableDefinition,
+        row: &RowScope,
+    ) -> Result<()> {
+        for (position, (name, condition)) in definition.checks.iter().enumerate() {
+            self.deterministic_expression(condition, row)?;
+            let name = match name {
+                Some(name) => name.clone(),
+                None => format!("{}_chk_{}", schema.name, position + 1),
+            };
             schema.checks.push(Check {
                 name,
                 condition: condition.clone(),
@@ -265,71 +220,193 @@ impl Binder<'_> {
         }
         Ok(())
     }
+
+    /// Binds the expression of a generated column or a check, which may not be volatile.
+    fn deterministic_expression(&mut self, text: &str, row: &RowScope) -> Result<Expr> {
+        let value = self.bind_stored_expression(text, row)?;
+        if value.is_volatile() {
+            return Err(Error::unsupported(
+                "a function that is not deterministic in a table's definition",
+            ));
+        }
+        Ok(value)
+    }
 }
 
-fn add_index(schema: &mut Schema, key: &KeyDefinition) -> Result<()> {
-    check_distinct_columns(key.columns.iter().map(|(name, _)| name.as_str()))?;
-    let primary = key.kind == KeyKind::Primary;
-    let mut columns = Vec::new();
-    for (name, prefix) in &key.columns {
-        let position = schema.position(name).ok_or_else(|| {
-            error!(
-                NoSuchKeyColumn,
-                "Key column '{name}' doesn't exist in table"
-            )
-        })?;
-        let column = &mut schema.columns[position];
-        let large = matches!(
-            column.ty,
-            Type::Json
-                | Type::Text(Text {
-                    form: TextForm::Lob,
-                    ..
-                })
+/// Returns shoal's nearest collation to the named collation or character set. It adds a warning if
+/// the two are not the same.
+pub fn collation_named(name: &str, context: &dyn Context) -> Result<Collation> {
+    let Some(collation) = Collation::nearest(name) else {
+        bail!(
+            UnknownCollation,
+            "Unknown collation or character set: '{name}'"
         );
-        if prefix.map_or(large, |length| {
-            length == 0 || !matches!(column.ty, Type::Text(_))
-        }) {
+    };
+
+    let name = name.to_lowercase();
+    let normalized = name.replace("utf8mb3", "utf8").replace("utf8mb4", "utf8");
+    let is_exact = matches!(
+        normalized.as_str(),
+        "utf8" | "utf8_general_ci" | "utf8_bin" | "binary"
+    );
+    if !is_exact {
+        context.warn(error!(
+            NotSupported,
+            "{name} is treated as {}",
+            collation.name()
+        ));
+    }
+    Ok(collation)
+}
+
+/// Gives a string, ENUM or SET type its collation. A binary string stays binary.
+fn with_collation(ty: Type, collation: Collation) -> Type {
+    match ty {
+        Type::Text(text) if text.collation != Collation::Binary => {
+            Type::Text(Text { collation, ..text })
+        }
+        Type::Enum(members) => Type::Enum(Members::intern(members.names.clone(), collation)),
+        Type::Set(members) => Type::Set(Members::intern(members.names.clone(), collation)),
+        other => other,
+    }
+}
+
+fn check_column_list(columns: &[ColumnDefinition]) -> Result<()> {
+    if columns.is_empty() {
+        bail!(NoColumns, "A table must have at least 1 column");
+    }
+    if columns.len() > MAX_COLUMNS {
+        bail!(
+            TooManyColumns,
+            "Too many columns: a table has at most {MAX_COLUMNS}"
+        );
+    }
+    check_distinct_columns(columns.iter().map(|column| column.name.as_str()))
+}
+
+/// Fails if two column names are the same, ignoring case.
+pub(super) fn check_distinct_columns<'a>(names: impl IntoIterator<Item = &'a str>) -> Result<()> {
+    let mut seen = foldhash::HashSet::default();
+    for name in names {
+        if !seen.insert(name.to_lowercase()) {
+            bail!(DuplicateColumn, "Duplicate column name '{name}'");
+        }
+    }
+    Ok(())
+}
+
+/// Checks that each unique key can be enforced within one partition, unless it is GLOBAL.
+fn check_unique_keys_cover_partition_key(schema: &Schema) -> Result<()> {
+    for index in schema.unique_keys() {
+        if index.global || schema.is_local(&index.columns) {
+            continue;
+        }
+        if index.kind == KeyKind::Primary {
             bail!(
-                WrongKeyColumn,
-                "The used storage engine can't index column '{name}' that way"
+                KeyLacksPartitionColumn,
+                "A PRIMARY KEY must include all columns in the table's partitioning function"
             );
         }
-        column.nullable &= !primary;
-        columns.push(KeyColumn {
-            position,
-            collation: column.ty.collation(),
-            prefix: prefix.map(|length| length as usize),
-        });
+        bail!(
+            KeyLacksPartitionColumn,
+            "A UNIQUE INDEX must include all columns in the table's partitioning function, unless it is GLOBAL"
+        );
     }
-    let taken = |name: &str| {
+    Ok(())
+}
+
+/// Whether the type is JSON, or one of the TEXT and BLOB types.
+pub(super) fn is_large_object(ty: Type) -> bool {
+    match ty {
+        Type::Json => true,
+        Type::Text(text) => text.form == TextForm::Lob,
+        _ => false,
+    }
+}
+
+/// Checks a key's definition, and adds it to the schema. A primary key makes its columns NOT NULL.
+fn add_index(schema: &mut Schema, key: &KeyDefinition) -> Result<()> {
+    check_distinct_columns(key.columns.iter().map(|(name, _)| name.as_str()))?;
+    let is_primary = key.kind == KeyKind::Primary;
+
+    let mut columns = Vec::new();
+    for (name, prefix) in &key.columns {
+        let column = key_column(schema, name, *prefix)?;
+        if is_primary {
+            schema.columns[column.position].nullable = false;
+        }
+        columns.push(column);
+    }
+
+    let first_column = &schema.columns[columns[0].position].name;
+    let name = index_name(schema, key, first_column)?;
+    schema.indexes.push(Index {
+        name,
+        kind: key.kind,
+        columns,
+        global: !is_primary && key.global == Some(true),
+    });
+    Ok(())
+}
+
+/// Resolves one column of a key. `prefix` is the 10 of `KEY (name(10))`.
+fn key_column(schema: &Schema, name: &str, prefix: Option<u64>) -> Result<KeyColumn> {
+    let Some(position) = schema.position(name) else {
+        bail!(
+            NoSuchKeyColumn,
+            "Key column '{name}' doesn't exist in table"
+        );
+    };
+
+    // Only a string can have a prefix, and a large object cannot be indexed whole.
+    let ty = schema.columns[position].ty;
+    let can_be_indexed = match prefix {
+        Some(length) => length > 0 && matches!(ty, Type::Text(_)),
+        None => !is_large_object(ty),
+    };
+    if !can_be_indexed {
+        bail!(
+            WrongKeyColumn,
+            "The used storage engine can't index column '{name}' that way"
+        );
+    }
+
+    Ok(KeyColumn {
+        position,
+        collation: ty.collation(),
+        prefix: prefix.map(|length| length as usize),
+    })
+}
+
+/// Chooses the name of a new index.
+fn index_name(schema: &Schema, key: &KeyDefinition, first_column: &str) -> Result<String> {
+    let is_taken = |name: &str| {
         schema
             .indexes
             .iter()
             .any(|index| same_name(&index.name, name))
     };
-    let name = match &key.name {
-        _ if primary && taken("PRIMARY") => {
-            bail!(MultiplePrimaryKeys, "Multiple primary key defined")
+
+    if key.kind == KeyKind::Primary {
+        if is_taken(PRIMARY_KEY_NAME) {
+            bail!(MultiplePrimaryKeys, "Multiple primary key defined");
         }
-        _ if primary => "PRIMARY".into(),
-        Some(name) if taken(name) || same_name(name, "PRIMARY") => {
-            bail!(DuplicateKeyName, "Duplicate key name '{name}'")
+        return Ok(PRIMARY_KEY_NAME.into());
+    }
+
+    if let Some(name) = &key.name {
+        if is_taken(name) || same_name(name, PRIMARY_KEY_NAME) {
+            bail!(DuplicateKeyName, "Duplicate key name '{name}'");
         }
-        Some(name) => name.clone(),
-        None => {
-            let stem = &schema.columns[columns[0].position].name;
-            std::iter::once(stem.clone())
-                .chain((2..).map(|n| format!("{stem}_{n}")))
-                .find(|name| !taken(name))
-                .unwrap_or_default()
-        }
-    };
-    schema.indexes.push(Index {
-        name,
-        kind: key.kind,
-        columns,
-        global: !primary && key.global == Some(true),
-    });
-    Ok(())
+        return Ok(name.clone());
+    }
+
+    // An unnamed index is named after its first column: `a`, or else `a_2`, `a_3` and so on.
+    let mut name = first_column.to_owned();
+    let mut suffix = 2;
+    while is_taken(&name) {
+        name = format!("{first_column}_{suffix}");
+        suffix += 1;
+    }
+    Ok(name)
 }

@@ -1,186 +1,72 @@
-//! The FROM clause: tables, views, files, derived tables and joins.
+//! Binds the tables of a FROM clause: stored tables, views, CTEs, system tables, files and derived
+//! tables. `join` puts them together.
 
+use std::fmt;
+use std::mem;
 use std::sync::Arc;
 
-use sqlparser::ast::{self, JoinConstraint, JoinOperator, TableFactor};
+use sqlparser::ast::{self, TableFactor};
 
-use super::query::{alias_columns, rename};
-use super::scope::{Clause, Level, Scope, ScopeColumn, ScopeTable};
-use super::subquery::attach;
-use super::{Binder, Bound, database_of, unsupported};
+use super::block::{Clause, QueryBlock};
+use super::define::check_distinct_columns;
+use super::scope::{Scope, ScopeColumn, ScopeTable, StoredTable};
+use super::{Binder, BoundQuery, database_of, unsupported};
 use crate::catalog::{Relation, Table, View};
-use crate::error::{Code, Error, Result, bail, error};
-use crate::expr::{Comparison, Expr};
+use crate::error::{Code, Result, bail, error};
+use crate::expr::Expr;
 use crate::files::FileTable;
 use crate::function::local_time;
-use crate::parser::{self, TableName, bytes_of};
-use crate::plan::{
-    ColumnInfo, FileScan, Join, JoinKind, Operator, Output, Plan, Pruning, Scan, Side, Values,
-};
-use crate::types::{Type, same_name};
+use crate::parser::{self, MAX_NESTING, TableName, bytes_of};
+use crate::plan::{ColumnInfo, FileScan, Operator, Output, Plan, Pruning, Scan, Values};
+use crate::types::Type;
 use crate::vector::{Batch, ColumnId};
 
-/// The most tables in one FROM clause.
-const MAX_TABLES: usize = 128;
+/// A bound table, join or whole FROM clause. The default is what a SELECT without FROM reads: one
+/// row of no columns.
+#[derive(Default)]
+pub(super) struct FromItem {
+    /// The plan that gives the rows.
+    pub plan: Plan,
+    /// The names of the plan's columns.
+    pub scope: Scope,
+}
 
-/// Part of a FROM clause.
-type Source = (Plan, Scope);
+/// The full name of a view.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) struct ViewName {
+    database: String,
+    name: String,
+}
 
-fn is_lateral(factor: &TableFactor) -> bool {
-    matches!(factor, TableFactor::Derived { lateral: true, .. })
+impl fmt::Display for ViewName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.database, self.name)
+    }
 }
 
 impl Binder<'_> {
-    pub(super) fn from(&mut self, items: &[ast::TableWithJoins]) -> Result<Source> {
-        let mut all: Option<Source> = None;
-        for item in items {
-            let next = self.joined(item, all.as_ref().map(|(_, scope)| scope))?;
-            let lateral = is_lateral(&item.relation)
-                || item.joins.iter().any(|join| is_lateral(&join.relation));
-            all = Some(match all {
-                Some(left) => self.join(
-                    left,
-                    next,
-                    Join {
-                        lateral,
-                        ..Join::new(JoinKind::Inner, Vec::new())
-                    },
-                    &JoinConstraint::None,
-                )?,
-                None => next,
-            });
-        }
-        Ok(all.unwrap_or_default())
-    }
-
-    /// `before` is what a LATERAL table may read besides the tables that it is joined to.
-    fn joined(&mut self, item: &ast::TableWithJoins, before: Option<&Scope>) -> Result<Source> {
-        let mut left = self.factor(&item.relation, [before, None])?;
-        for join in &item.joins {
-            use JoinOperator as Op;
-            let (kind, constraint) = match &join.join_operator {
-                Op::Join(on) | Op::Inner(on) | Op::CrossJoin(on) | Op::StraightJoin(on) => {
-                    (JoinKind::Inner, on)
-                }
-                Op::Left(on) | Op::LeftOuter(on) => (JoinKind::Outer(Side::Left), on),
-                Op::Right(on) | Op::RightOuter(on) => (JoinKind::Outer(Side::Right), on),
-                Op::FullOuter(on) => (JoinKind::Full, on),
-                _ => return Err(unsupported(join)),
-            };
-            let lateral = is_lateral(&join.relation) && !kind.keeps_unmatched(Side::Right);
-            let right = self.factor(&join.relation, [before, lateral.then_some(&left.1)])?;
-            left = self.join(
-                left,
-                right,
-                Join {
-                    lateral,
-                    ..Join::new(kind, Vec::new())
-                },
-                constraint,
-            )?;
-        }
-        Ok(left)
-    }
-
-    fn join(
+    /// Binds one operand of a join. `preceding` holds the tables that it may read if it is LATERAL.
+    pub(super) fn table_factor(
         &mut self,
-        (left, mut scope): Source,
-        (right, other): Source,
-        mut join: Join,
-        constraint: &JoinConstraint,
-    ) -> Result<Source> {
-        let shared: Vec<String> = match constraint {
-            JoinConstraint::Using(names) => names
-                .iter()
-                .filter_map(|name| Some(name.0.last()?.as_ident()?.value.clone()))
-                .collect(),
-            JoinConstraint::Natural => {
-                let common = |column: &&ScopeColumn| {
-                    !column.shadowed && !matches!(other.find(&[], &column.name), Ok(None))
-                };
-                scope
-                    .columns
-                    .iter()
-                    .filter(common)
-                    .map(|column| column.name.clone())
-                    .collect()
-            }
-            _ => Vec::new(),
-        };
-        let split = scope.columns.len();
-        scope.extend(other)?;
-        if scope.tables.len() > MAX_TABLES {
-            bail!(
-                TooManyTables,
-                "Too many tables: a join has at most {MAX_TABLES}"
-            );
-        }
-        join.conditions = merge_columns(&mut scope, split, &shared, join.kind)?;
-        let JoinConstraint::On(condition) = constraint else {
-            return Ok((left.join(right, join), scope));
-        };
-        let (conditions, level) = self.within(Level::over(scope, Clause::On), |binder| {
-            binder.conditions(condition)
-        })?;
-        // Subqueries join the rows that the condition is to choose among.
-        let plan = match join.kind {
-            _ if level.subqueries.is_empty() => left.join(right, Join { conditions, ..join }),
-            JoinKind::Inner => attach(left.join(right, join), level.subqueries).filter(conditions),
-            JoinKind::Outer(side) => {
-                let (kept, other) = if side == Side::Left {
-                    (left, right)
-                } else {
-                    (right, left)
-                };
-                let matches = attach(other, level.subqueries).filter(conditions);
-                kept.join(
-                    matches,
-                    Join {
-                        lateral: true,
-                        ..Join::new(JoinKind::Outer(Side::Left), Vec::new())
-                    },
-                )
-            }
-            _ => {
-                return Err(Error::unsupported(
-                    "a subquery in the ON clause of a FULL JOIN",
-                ));
-            }
-        };
-        Ok((plan, level.scope))
-    }
-
-    fn factor(&mut self, factor: &TableFactor, siblings: [Option<&Scope>; 2]) -> Result<Source> {
+        factor: &TableFactor,
+        preceding: &[&Scope],
+    ) -> Result<FromItem> {
         match factor {
             TableFactor::NestedJoin {
                 table_with_joins,
                 alias: None,
-            } => self.joined(table_with_joins, None),
+            } => self.join_chain(table_with_joins, None),
+
             TableFactor::Derived {
                 lateral,
                 subquery,
                 alias,
                 sample: None,
             } => {
-                let mut visible = Scope::default();
-                siblings
-                    .into_iter()
-                    .flatten()
-                    .filter(|_| *lateral)
-                    .try_for_each(|scope| visible.extend(scope.clone()))?;
-                let (mut bound, _) = self.within(Level::over(visible, Clause::On), |binder| {
-                    binder.query(subquery)
-                })?;
-                rename(
-                    &mut bound.outputs,
-                    &alias.as_ref().map(alias_columns).unwrap_or_default(),
-                )?;
-                let name = alias.as_ref().map_or_else(
-                    || format!("derived{}", self.blocks),
-                    |alias| alias.name.value.to_lowercase(),
-                );
-                self.derived(bound, &name, None)
+                let visible = if *lateral { preceding } else { &[] };
+                self.derived_table(subquery, alias.as_ref(), visible)
             }
+
             TableFactor::Table {
                 name,
                 alias,
@@ -189,152 +75,217 @@ impl Binder<'_> {
                 sample: None,
                 with_hints,
                 ..
-            } if with_hints.is_empty() => {
-                let parts: Vec<&ast::Ident> = name
-                    .0
-                    .iter()
-                    .filter_map(ast::ObjectNamePart::as_ident)
-                    .collect();
-                let ([last] | [_, last]) = parts[..] else {
-                    return Err(unsupported(name));
-                };
-                let span = Some(bytes_of(parts[0].span).start..bytes_of(last.span).end);
-                let database = (parts.len() == 2).then(|| parts[0].value.to_lowercase());
-                let name = TableName {
-                    database,
-                    name: last.value.to_lowercase(),
-                    span,
-                };
-                let alias = alias
-                    .as_ref()
-                    .map_or(name.name.clone(), |alias| alias.name.value.to_lowercase());
-                match last.quote_style {
-                    Some('\'') => self.file(&last.value, &alias),
-                    None if parts.len() == 1 && name.name == "dual" => Ok(Source::default()),
-                    _ => self.named(
-                        &name,
-                        &alias,
-                        &partitions
-                            .iter()
-                            .map(|name| name.value.as_str())
-                            .collect::<Vec<_>>(),
-                    ),
-                }
-                .map_err(|error| error.at(name.span))
-            }
+            } if with_hints.is_empty() => self.table_reference(name, alias.as_ref(), partitions),
+
             other => Err(unsupported(other)),
         }
     }
 
-    fn named(&mut self, name: &TableName, alias: &str, partitions: &[&str]) -> Result<Source> {
+    /// Binds a subquery in FROM. Of the tables beside it, it sees only those in `visible`.
+    fn derived_table(
+        &mut self,
+        query: &ast::Query,
+        alias: Option<&ast::TableAlias>,
+        visible: &[&Scope],
+    ) -> Result<FromItem> {
+        let mut block = QueryBlock::new(Scope::default(), Clause::On);
+        for &scope in visible {
+            block.scope.extend(scope.clone())?;
+        }
+        let mut bound = self.in_block(&mut block, |binder| binder.query(query))?;
+
+        let name = match alias {
+            Some(alias) => {
+                bound.rename_outputs_by_alias(alias)?;
+                alias.name.value.to_lowercase()
+            }
+            None => format!("derived{}", self.block_count),
+        };
+        self.query_as_table(bound, &name, None)
+    }
+
+    /// Binds `[database.]name [PARTITION (...)] [AS alias]`.
+    fn table_reference(
+        &mut self,
+        written: &ast::ObjectName,
+        alias: Option<&ast::TableAlias>,
+        partitions: &[ast::Ident],
+    ) -> Result<FromItem> {
+        let parts: Vec<&ast::Ident> = written
+            .0
+            .iter()
+            .filter_map(|part| part.as_ident())
+            .collect();
+        let (database, table) = match parts[..] {
+            [table] => (None, table),
+            [database, table] => (Some(database), table),
+            _ => return Err(unsupported(written)),
+        };
+
+        // Names of databases and tables are kept in lower case.
+        let name = TableName {
+            database: database.map(|database| database.value.to_lowercase()),
+            name: table.value.to_lowercase(),
+            span: Some(bytes_of(parts[0].span).start..bytes_of(table.span).end),
+        };
+        let alias = alias
+            .map_or(table, |alias| &alias.name)
+            .value
+            .to_lowercase();
+        let partitions: Vec<&str> = partitions.iter().map(|name| name.value.as_str()).collect();
+
+        // A name in single quotes is a file's path, and a bare DUAL is no table at all.
+        let item = match table.quote_style {
+            Some('\'') => self.file(&table.value, &alias),
+            None if database.is_none() && name.name == "dual" => Ok(FromItem::default()),
+            _ => self.named_table(&name, &alias, &partitions),
+        };
+        item.map_err(|error| error.at(name.span))
+    }
+
+    /// Binds a name as a CTE, a system table, or a table or view in the catalog, in that order.
+    fn named_table(
+        &mut self,
+        name: &TableName,
+        alias: &str,
+        partitions: &[&str],
+    ) -> Result<FromItem> {
         if name.database.is_none()
             && let Some(bound) = self.cte(&name.name)?
         {
-            return self.derived(bound, alias, None);
+            return self.query_as_table(bound, alias, None);
         }
+
         let database = database_of(name, self.database.as_deref())?.to_owned();
-        if let Some((columns, rows)) = self.context.system_table(&database, &name.name)? {
-            let outputs = self.add_outputs(alias, columns.into_iter());
-            let rows = Batch::new(
-                outputs.iter().map(|output| output.id).zip(rows.vectors),
-                rows.rows,
-            );
-            let plan = Plan::new(
-                Operator::Values(Values {
-                    name: format!("{database}.{}", name.name),
-                    rows,
-                }),
-                Vec::new(),
-            );
-            return self.derived(Bound { plan, outputs }, alias, Some(database));
+        if let Some(bound) = self.system_table(&database, &name.name, alias)? {
+            return self.query_as_table(bound, alias, Some(database));
         }
+
         match self.context.catalog().relation(&database, &name.name)? {
-            Relation::Table(table) => self.scan(table, alias, partitions),
-            Relation::View(_) if !partitions.is_empty() => {
-                bail!(UnknownPartition, "A view has no partitions")
-            }
+            Relation::Table(table) => self.stored_table(table, alias, partitions),
             Relation::View(view) => {
-                let bound = self.view(view, (database.clone(), name.name.clone()))?;
-                self.derived(bound, alias, Some(database))
+                if !partitions.is_empty() {
+                    bail!(UnknownPartition, "A view has no partitions");
+                }
+                let view_name = ViewName {
+                    database: database.clone(),
+                    name: name.name.clone(),
+                };
+                let bound = self.view(view, &view_name)?;
+                self.query_as_table(bound, alias, Some(database))
             }
         }
     }
 
-    fn add_outputs<'n>(
+    /// Binds a system table, whose rows are made at once and held in the plan. Returns `None` if
+    /// `database` is an ordinary database.
+    fn system_table(
+        &mut self,
+        database: &str,
+        name: &str,
+        alias: &str,
+    ) -> Result<Option<BoundQuery>> {
+        let Some((columns, batch)) = self.context.system_table(database, name)? else {
+            return Ok(None);
+        };
+        let outputs = self.add_table_outputs(alias, columns);
+        let ids = outputs.iter().map(|output| output.id);
+        let values = Values {
+            name: format!("{database}.{name}"),
+            rows: Batch::new(ids.zip(batch.vectors), batch.rows),
+        };
+        let plan = Plan::new(Operator::Values(values), Vec::new());
+        Ok(Some(BoundQuery { plan, outputs }))
+    }
+
+    /// Binds `FROM 'pattern'`, which reads the files that match the pattern.
+    fn file(&mut self, pattern: &str, alias: &str) -> Result<FromItem> {
+        let file = self.open_file(pattern)?;
+        let columns = file.columns().iter().map(|(name, ty)| (name.as_str(), *ty));
+        let outputs = self.add_table_outputs(alias, columns);
+        let scan = FileScan {
+            name: pattern.into(),
+            file,
+            columns: outputs.iter().map(|output| output.id).zip(0..).collect(),
+        };
+        let plan = Plan::new(Operator::File(scan), Vec::new());
+        self.query_as_table(BoundQuery { plan, outputs }, alias, None)
+    }
+
+    /// Opens the files that match `pattern`, to learn their columns.
+    fn open_file(&self, pattern: &str) -> Result<Arc<FileTable>> {
+        Ok(Arc::new(FileTable::open(pattern)?))
+    }
+
+    /// Makes a new column for each name and type of a system table or a file.
+    fn add_table_outputs<'n>(
         &mut self,
         alias: &str,
-        columns: impl Iterator<Item = (&'n str, Type)>,
+        columns: impl IntoIterator<Item = (&'n str, Type)>,
     ) -> Vec<Output> {
-        let table: Arc<str> = alias.into();
-        let each = columns.map(|(name, ty)| {
+        let alias: Arc<str> = alias.into();
+        let mut outputs = Vec::new();
+        for (name, ty) in columns {
             let id = self.columns.push(ColumnInfo {
                 ty,
-                name: Some((table.clone(), name.into())),
+                name: Some((alias.clone(), name.into())),
                 source: None,
             });
-            Output {
+            outputs.push(Output {
                 name: name.into(),
                 id,
-            }
-        });
-        each.collect()
-    }
-
-    fn file(&mut self, pattern: &str, alias: &str) -> Result<Source> {
-        let file = Arc::new(FileTable::open(pattern)?);
-        let outputs = self.add_outputs(
-            alias,
-            file.columns().iter().map(|(name, ty)| (name.as_str(), *ty)),
-        );
-        let columns = outputs.iter().map(|output| output.id).zip(0..).collect();
-        let plan = Plan::new(
-            Operator::File(FileScan {
-                name: pattern.into(),
-                file,
-                columns,
-            }),
-            Vec::new(),
-        );
-        self.derived(Bound { plan, outputs }, alias, None)
-    }
-
-    fn scan(&mut self, table: &Arc<Table>, alias: &str, partitions: &[&str]) -> Result<Source> {
-        let (shared, zone): (Arc<str>, _) = (alias.into(), self.context.environment().zone);
-        let (mut columns, mut named) = (Vec::new(), Vec::new());
-        for (position, column) in table.schema.columns.iter().enumerate() {
-            let (name, source) = (
-                Some((shared.clone(), column.name.clone())),
-                Some((table.clone(), position)),
-            );
-            let id = self.columns.push(ColumnInfo {
-                ty: column.ty,
-                name,
-                source,
-            });
-            columns.push((id, position));
-            let value = as_seen(id, column.ty, zone);
-            named.push(ScopeColumn {
-                table: shared.clone(),
-                name: column.name.clone(),
-                value,
-                shadowed: false,
             });
         }
+        outputs
+    }
+
+    /// Binds a stored table as a scan of all its columns. The optimizer drops the unused ones.
+    fn stored_table(
+        &mut self,
+        table: &Arc<Table>,
+        alias: &str,
+        partitions: &[&str],
+    ) -> Result<FromItem> {
+        let alias: Arc<str> = alias.into();
+        let zone = self.context.environment().zone;
+
+        // Each use of a table gets new column ids, so the two sides of a self-join stay apart.
+        let mut scope = Scope::default();
+        let mut scanned = Vec::new();
+        for (position, column) in table.schema.columns.iter().enumerate() {
+            let id = self.columns.push(ColumnInfo {
+                ty: column.ty,
+                name: Some((alias.clone(), column.name.clone())),
+                source: Some((table.clone(), position)),
+            });
+            scanned.push((id, position));
+            let value = as_seen(id, column.ty, zone);
+            scope
+                .columns
+                .push(ScopeColumn::new(alias.clone(), column.name.clone(), value));
+        }
+
+        // The scan also offers each row's id, for UPDATE and DELETE. No name reaches that column.
         let row_id = self.columns.push(ColumnInfo {
             ty: Type::BIGINT,
-            name: Some((shared.clone(), "rowid".into())),
+            name: Some((alias.clone(), "rowid".into())),
             source: None,
         });
-        let own = ScopeTable {
-            alias: shared,
+        scope.tables.push(ScopeTable {
+            alias: alias.clone(),
             database: Some(table.schema.database.clone()),
-            columns: columns.iter().map(|(id, _)| *id).collect(),
-            stored: Some((table.clone(), row_id)),
-        };
+            columns: scanned.iter().map(|(id, _)| *id).collect(),
+            stored: Some(StoredTable {
+                table: table.clone(),
+                row_id,
+            }),
+        });
+
+        // It reads the partitions that `PARTITION (...)` names, or else all of them.
         let scan = Scan {
             table: table.clone(),
-            alias: alias.into(),
-            columns,
+            alias: alias.to_string(),
+            columns: scanned,
             row_id: Some(row_id),
             filters: Vec::new(),
             partitions: table.named(partitions)?,
@@ -344,149 +295,99 @@ impl Binder<'_> {
             },
             runtime_filters: Vec::new(),
         };
-        Ok((
-            Plan::new(Operator::Scan(scan), Vec::new()),
-            Scope {
-                columns: named,
-                tables: vec![own],
-            },
-        ))
+        let plan = Plan::new(Operator::Scan(scan), Vec::new());
+        Ok(FromItem { plan, scope })
     }
 
-    fn view(&mut self, view: &View, name: (String, String)) -> Result<Bound> {
-        let shown = format!("{}.{}", name.0, name.1);
-        if self.views.contains(&name) || self.views.len() > parser::MAX_NESTING {
+    /// Expands a view: its stored text is parsed and bound in place.
+    fn view(&mut self, view: &View, name: &ViewName) -> Result<BoundQuery> {
+        if self.open_views.contains(name) || self.open_views.len() > MAX_NESTING {
             bail!(
                 ViewRecursion,
-                "View '{shown}' contains itself, or nests too deep"
+                "View '{name}' contains itself, or nests too deep"
             );
         }
-        let sql = std::mem::replace(&mut self.sql, view.query.as_str().into());
-        let database = std::mem::replace(&mut self.database, view.home.clone());
-        let (levels, ctes) = (
-            std::mem::take(&mut self.levels),
-            std::mem::take(&mut self.ctes),
-        );
-        self.views.push(name);
-        let bound = parser::parse_query(&view.query).and_then(|query| self.query(&query));
-        self.views.pop();
-        (self.sql, self.database, self.levels, self.ctes) = (sql, database, levels, ctes);
-        let mut bound = bound.map_err(|error| match error.kind() {
-            Code::NoSuchTable | Code::UnknownColumn | Code::UnknownDatabase => {
-                error!(
-                    InvalidView,
-                    "View '{shown}' references invalid table(s) or column(s): {}",
-                    error.message()
-                )
-            }
+        self.open_views.push(name.clone());
+        let result = self.view_query(view);
+        self.open_views.pop();
+
+        // An error's position is in the view's text, which the user's statement does not show.
+        let mut bound = result.map_err(|error| match error.kind() {
+            Code::NoSuchTable | Code::UnknownColumn | Code::UnknownDatabase => error!(
+                InvalidView,
+                "View '{name}' references invalid table(s) or column(s): {}",
+                error.message()
+            ),
             _ => error.unplaced(),
         })?;
-        // A `*` stands for the columns that there were when the view was made.
-        let by_name = view.columns.iter().map(|name| {
-            bound
-                .outputs
-                .iter()
-                .find(|output| output.name == *name)
-                .cloned()
-        });
-        if let Some(outputs) = by_name
-            .collect::<Option<Vec<_>>>()
-            .filter(|outputs| outputs.len() < bound.outputs.len())
+
+        // A `*` stands for the columns that there were when the view was made. If a table has
+        // gained columns since then, pick the view's own by name.
+        let find_output = |name: &String| bound.outputs.iter().find(|output| output.name == *name);
+        let original: Option<Vec<&Output>> = view.columns.iter().map(find_output).collect();
+        if let Some(original) = original
+            && original.len() < bound.outputs.len()
         {
-            bound.outputs = outputs;
+            bound.outputs = original.into_iter().cloned().collect();
         }
-        rename(&mut bound.outputs, &view.columns)?;
+        bound.rename_outputs(&view.columns)?;
         Ok(bound)
     }
 
-    fn derived(
-        &mut self,
-        Bound { plan, outputs }: Bound,
+    /// Binds a view's query in isolation. It has its own text and default database, and sees
+    /// neither the columns nor the CTEs of the statement that uses it.
+    fn view_query(&mut self, view: &View) -> Result<BoundQuery> {
+        let query = parser::parse_query(&view.query)?;
+
+        let outer_sql = mem::replace(&mut self.sql, view.query.as_str().into());
+        let outer_database = mem::replace(&mut self.database, view.home.clone());
+        let outer_blocks = mem::take(&mut self.blocks);
+        let outer_ctes = mem::take(&mut self.ctes);
+
+        let result = self.query(&query);
+
+        self.sql = outer_sql;
+        self.database = outer_database;
+        self.blocks = outer_blocks;
+        self.ctes = outer_ctes;
+        result
+    }
+
+    /// Presents the result of a query as a table named `alias`.
+    fn query_as_table(
+        &self,
+        bound: BoundQuery,
         alias: &str,
         database: Option<String>,
-    ) -> Result<Source> {
-        super::define::check_distinct_columns(outputs.iter().map(|output| output.name.as_str()))?;
+    ) -> Result<FromItem> {
+        let BoundQuery { plan, outputs } = bound;
+        check_distinct_columns(outputs.iter().map(|output| output.name.as_str()))?;
+
         let alias: Arc<str> = alias.into();
-        let table = ScopeTable {
+        let mut scope = Scope::default();
+        scope.tables.push(ScopeTable {
             alias: alias.clone(),
             database,
-            columns: outputs.iter().map(|o| o.id).collect(),
+            columns: outputs.iter().map(|output| output.id).collect(),
             stored: None,
-        };
-        let column = |Output { name, id }| ScopeColumn {
-            table: alias.clone(),
-            name,
-            value: self.columns.expr(id),
-            shadowed: false,
-        };
-        Ok((
-            plan,
-            Scope {
-                columns: outputs.into_iter().map(column).collect(),
-                tables: vec![table],
-            },
-        ))
+        });
+        for Output { name, id } in outputs {
+            let value = self.columns.expr(id);
+            scope
+                .columns
+                .push(ScopeColumn::new(alias.clone(), name, value));
+        }
+        Ok(FromItem { plan, scope })
     }
 }
 
-/// A stored column as a query sees it: a TIMESTAMP is in the session's zone.
+/// Reads a stored column as a query sees it. A TIMESTAMP is shifted to the time zone `zone`, and
+/// any other type is read as it is.
+// RENAME: column_in_zone
 pub fn as_seen(id: ColumnId, ty: Type, zone: i64) -> Expr {
     let stored = Expr::column(id, ty);
-    if let Type::Timestamp(_) = ty {
-        local_time(stored, zone)
-    } else {
-        stored
+    match ty {
+        Type::Timestamp(_) => local_time(stored, zone),
+        _ => stored,
     }
-}
-
-/// For USING: makes one leading column of each pair, and gives the pairs' equalities. The right
-/// side's columns start at `split`.
-fn merge_columns(
-    scope: &mut Scope,
-    split: usize,
-    names: &[String],
-    kind: JoinKind,
-) -> Result<Vec<Expr>> {
-    let (mut merged, mut conditions) = (Vec::new(), Vec::new());
-    let (left, right) = scope.columns.split_at_mut(split);
-    for name in names {
-        let take = |side: &mut [ScopeColumn]| {
-            let mut found = side
-                .iter_mut()
-                .filter(|column| !column.shadowed && same_name(&column.name, name));
-            match (found.next(), found.next()) {
-                (Some(column), None) => {
-                    column.shadowed = true;
-                    Ok(column.clone())
-                }
-                (None, _) => bail!(UnknownColumn, "Unknown column '{name}' in 'from clause'"),
-                _ => bail!(
-                    AmbiguousColumn,
-                    "Column '{name}' in from clause is ambiguous"
-                ),
-            }
-        };
-        let (a, b) = (take(left)?, take(right)?);
-        conditions.push(Expr::compare(
-            Comparison::Eq,
-            a.value.clone(),
-            b.value.clone(),
-        ));
-        let value = match kind {
-            JoinKind::Outer(Side::Right) => b.value,
-            JoinKind::Full => Expr::coalesce(vec![a.value, b.value]),
-            _ => a.value,
-        };
-        merged.push(ScopeColumn {
-            table: "".into(),
-            name: a.name,
-            value,
-            shadowed: false,
-        });
-    }
-    if kind == JoinKind::Outer(Side::Right) && !names.is_empty() {
-        scope.columns.rotate_left(split);
-    }
-    scope.columns.splice(..0, merged);
-    Ok(conditions)
 }

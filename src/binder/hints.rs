@@ -1,4 +1,8 @@
-//! What each written hint asks for. One that makes no sense is kept with the reason.
+//! Binds optimizer hints, such as `/*+ parallel(4) leading(a b) */`, to the tables of their SELECT.
+//!
+//! A bad hint never fails the statement. It is kept with the reason why it is ignored.
+
+use itertools::Itertools;
 
 use super::Binder;
 use super::scope::Scope;
@@ -8,15 +12,18 @@ use crate::plan::{Hint, HintKind, JoinTree, Side, Strategy, TableRef};
 /// The greatest parallel degree, as in OceanBase.
 pub const MAX_DEGREE: usize = 10_240;
 
-type Understood<T> = Result<T, String>;
+/// A bound part of a hint, or the reason why the hint is ignored, worded for the user.
+type HintResult<T> = Result<T, String>;
 
 impl Binder<'_> {
+    /// Adds the hints in `comment` to those of the statement. They name tables of `scope`.
     pub(super) fn add_hints(&mut self, comment: &str, scope: &Scope) {
         for written in parse_hints(comment) {
-            let (kind, refusal) = match understand(&written, scope) {
+            // A hint about joins starts out refused. The step that obeys it clears the refusal.
+            let (kind, refusal) = match bind_hint(&written, scope) {
                 Ok(kind @ HintKind::Parallel(_)) => (Some(kind), None),
                 Ok(kind) => (Some(kind), Some("the plan has no join that it fits".into())),
-                Err(why) => (None, Some(why)),
+                Err(reason) => (None, Some(reason)),
             };
             self.hints.0.push(Hint {
                 text: written.text,
@@ -27,108 +34,118 @@ impl Binder<'_> {
     }
 }
 
-fn table(name: &str, scope: &Scope) -> Understood<TableRef> {
-    let found = scope.tables.iter().find(|table| *table.alias == *name);
-    found
-        .map(|table| table.columns.clone())
-        .ok_or_else(|| format!("this SELECT has no table '{name}'"))
-}
+fn bind_hint(hint: &WrittenHint, scope: &Scope) -> HintResult<HintKind> {
+    let Some(arguments) = &hint.arguments else {
+        return Err("a parenthesis is not closed".into());
+    };
+    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
 
-fn understand(hint: &WrittenHint, scope: &Scope) -> Understood<HintKind> {
-    let arguments: Vec<&str> = hint
-        .arguments
-        .as_ref()
-        .ok_or("a parenthesis is not closed")?
-        .iter()
-        .map(String::as_str)
-        .collect();
-    let degree = |text: &str| match text.parse() {
-        Ok(degree @ 1..=MAX_DEGREE) => Ok(HintKind::Parallel(degree)),
-        _ => Err(format!("the degree must be from 1 to {MAX_DEGREE}")),
-    };
-    let tables = |names: &[&str]| -> Understood<Vec<TableRef>> {
-        names
-            .iter()
-            .filter(|name| !matches!(**name, "(" | ")"))
-            .map(|name| table(name, scope))
-            .collect()
-    };
-    Ok(match (hint.name.as_str(), &arguments[..]) {
-        ("parallel", [count]) => degree(count)?,
-        ("parallel", [name, count]) => table(name, scope).and_then(|_| degree(count))?,
-        ("no_parallel", names) => tables(names).map(|_| HintKind::Parallel(1))?,
-        ("ordered", []) => HintKind::Order(
-            scope
-                .tables
-                .iter()
-                .map(|table| JoinTree::Table(table.columns.clone()))
-                .collect(),
-        ),
+    match (hint.name.as_str(), &arguments[..]) {
+        // A degree holds for the whole statement, so the tables that it names are only checked.
+        ("parallel", [degree]) => parallel(degree),
+        ("parallel", [table, degree]) => {
+            find_table(table, scope)?;
+            parallel(degree)
+        }
+        ("no_parallel", tables) => {
+            find_tables(tables, scope)?;
+            Ok(HintKind::Parallel(1))
+        }
+
+        ("ordered", []) => {
+            let tables = scope.tables.iter().map(|table| table.columns.clone());
+            Ok(HintKind::Order(tables.map(JoinTree::Table).collect()))
+        }
         ("leading", [_, ..]) => {
-            let named = tables(&arguments)?;
-            if (1..named.len()).any(|at| named[..at].contains(&named[at])) {
+            if !find_tables(&arguments, scope)?.iter().all_unique() {
                 return Err("it names a table twice".into());
             }
-            HintKind::Order(trees(&mut arguments.iter().copied(), scope)?)
+            Ok(HintKind::Order(join_trees(&arguments, scope)?))
         }
-        ("use_hash" | "use_nl", [_, ..]) => HintKind::Method {
-            tables: tables(&arguments)?,
+        ("use_hash" | "use_nl", [_, ..]) => Ok(HintKind::Method {
+            tables: find_tables(&arguments, scope)?,
             hash: hint.name == "use_hash",
-        },
-        ("pq_distribute", [names @ .., left, right]) if !names.is_empty() => HintKind::Distribute(
-            tables(names)?.into_iter().flatten().collect(),
-            strategy(left, right)?,
-        ),
+        }),
+        ("pq_distribute", [tables @ .., left, right]) if !tables.is_empty() => {
+            let columns = find_tables(tables, scope)?.into_iter().flatten().collect();
+            Ok(HintKind::Distribute(columns, strategy(left, right)?))
+        }
+
         ("parallel" | "ordered" | "leading" | "use_hash" | "use_nl" | "pq_distribute", _) => {
-            return Err("its arguments are wrong".into());
+            Err("its arguments are wrong".into())
         }
-        _ => return Err("shoal has no such hint".into()),
-    })
-}
-
-fn trees<'a>(
-    words: &mut impl Iterator<Item = &'a str>,
-    scope: &Scope,
-) -> Understood<Vec<JoinTree>> {
-    let mut open = vec![Vec::new()];
-    for word in words {
-        let tree = match word {
-            "(" if open.len() > scope.tables.len() => {
-                return Err("it has too many parentheses".into());
-            }
-            "(" => {
-                open.push(Vec::new());
-                continue;
-            }
-            ")" => JoinTree::Group(
-                open.pop()
-                    .filter(|group| !group.is_empty())
-                    .ok_or("it has empty parentheses")?,
-            ),
-            name => JoinTree::Table(table(name, scope)?),
-        };
-        open.last_mut()
-            .ok_or("its parentheses do not pair")?
-            .push(tree);
+        _ => Err("shoal has no such hint".into()),
     }
-    Ok(open.pop().unwrap_or_default())
 }
 
-fn strategy(left: &str, right: &str) -> Understood<Strategy> {
-    Ok(match (left, right) {
-        ("none", "none" | "all") | ("all", "none") => Strategy::InPlace,
-        ("hash", "hash") => Strategy::HashBoth,
-        ("partition", "none") => Strategy::Partition(Side::Left),
-        ("none", "partition") => Strategy::Partition(Side::Right),
-        ("broadcast" | "bc2host", "none") => Strategy::Broadcast(Side::Left),
-        ("none", "broadcast") => Strategy::Broadcast(Side::Right),
-        ("hash", "none") => Strategy::Hash(Side::Left),
-        ("none", "hash") => Strategy::Hash(Side::Right),
-        ("local", "local") => Strategy::Gather,
-        _ => {
-            return Err(format!(
-                "'{left} {right}' is not a pair of methods that shoal has"
-            ));
+fn parallel(degree: &str) -> HintResult<HintKind> {
+    match degree.parse() {
+        Ok(degree @ 1..=MAX_DEGREE) => Ok(HintKind::Parallel(degree)),
+        _ => Err(format!("the degree must be from 1 to {MAX_DEGREE}")),
+    }
+}
+
+/// Finds a table by its alias. A plan knows a table by the set of its column ids.
+fn find_table(alias: &str, scope: &Scope) -> HintResult<TableRef> {
+    match scope.tables.iter().find(|table| *table.alias == *alias) {
+        Some(table) => Ok(table.columns.clone()),
+        None => Err(format!("this SELECT has no table '{alias}'")),
+    }
+}
+
+/// Finds each table among a hint's arguments, and skips the parentheses.
+fn find_tables(arguments: &[&str], scope: &Scope) -> HintResult<Vec<TableRef>> {
+    arguments
+        .iter()
+        .filter(|argument| !matches!(**argument, "(" | ")"))
+        .map(|alias| find_table(alias, scope))
+        .collect()
+}
+
+/// Reads the arguments of `leading`. Parentheses make a subtree: `leading(a (b c))` joins `a` to
+/// the join of `b` and `c`.
+fn join_trees(arguments: &[&str], scope: &Scope) -> HintResult<Vec<JoinTree>> {
+    // `current` is the list being read, and `enclosing` holds the unfinished lists around it.
+    let mut current = Vec::new();
+    let mut enclosing: Vec<Vec<JoinTree>> = Vec::new();
+
+    for &argument in arguments {
+        match argument {
+            "(" => {
+                if enclosing.len() >= scope.tables.len() {
+                    return Err("it has too many parentheses".into());
+                }
+                enclosing.push(current);
+                current = Vec::new();
+            }
+            ")" => {
+                if current.is_empty() {
+                    return Err("it has empty parentheses".into());
+                }
+                let subtree = JoinTree::Group(current);
+                current = enclosing.pop().ok_or("its parentheses do not pair")?;
+                current.push(subtree);
+            }
+            alias => current.push(JoinTree::Table(find_table(alias, scope)?)),
         }
-    })
+    }
+    Ok(current)
+}
+
+/// Reads the two distribution methods of `pq_distribute`, one for each side of the join.
+fn strategy(left: &str, right: &str) -> HintResult<Strategy> {
+    match (left, right) {
+        ("none", "none" | "all") | ("all", "none") => Ok(Strategy::InPlace),
+        ("hash", "hash") => Ok(Strategy::HashBoth),
+        ("partition", "none") => Ok(Strategy::Partition(Side::Left)),
+        ("none", "partition") => Ok(Strategy::Partition(Side::Right)),
+        ("broadcast" | "bc2host", "none") => Ok(Strategy::Broadcast(Side::Left)),
+        ("none", "broadcast") => Ok(Strategy::Broadcast(Side::Right)),
+        ("hash", "none") => Ok(Strategy::Hash(Side::Left)),
+        ("none", "hash") => Ok(Strategy::Hash(Side::Right)),
+        ("local", "local") => Ok(Strategy::Gather),
+        _ => Err(format!(
+            "'{left} {right}' is not a pair of methods that shoal has"
+        )),
+    }
 }

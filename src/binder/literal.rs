@@ -1,62 +1,85 @@
-//! Literals and their types.
+//! Binds literals. A literal's type follows from how it is written.
 
+use sqlparser::ast;
+
+use super::unsupported;
 use crate::error::{Result, bail};
 use crate::expr::{CastMode, Expr};
+use crate::parser::TemporalKind;
 use crate::types::{Collation, MAX_PRECISION, MAX_SCALE, Origin, Type, Value, number, temporal};
 
-/// Digits alone are an integer, with a point a decimal, and with an exponent a double.
+/// The most digits in a fraction of a second.
+const MAX_SECOND_DIGITS: usize = 6;
+
+/// Binds a number, a string, a hexadecimal string, TRUE, FALSE or NULL.
+pub(super) fn literal(value: &ast::Value) -> Result<Expr> {
+    match value {
+        ast::Value::Number(digits, _) => number_literal(digits),
+        ast::Value::SingleQuotedString(text) => Ok(Expr::text(text)),
+        ast::Value::HexStringLiteral(digits) => Ok(hex_literal(digits)),
+        ast::Value::Boolean(value) => Ok(Expr::bool(*value)),
+        ast::Value::Null => Ok(Expr::null(Type::Null)),
+        other => Err(unsupported(other)),
+    }
+}
+
+/// Binds a number, which may have a minus sign. `1` is a BIGINT, `1.0` is a DECIMAL, and `1e0` is a
+/// DOUBLE. A number that is too large for its type takes the next type that can hold it.
 pub fn number_literal(text: &str) -> Result<Expr> {
     if let Ok(value) = text.parse::<i64>() {
         return Ok(Expr::int(value));
-    } else if let Ok(value) = text.parse::<u64>() {
+    }
+    if let Ok(value) = text.parse::<u64>() {
         return Ok(Expr::literal(Value::int(value), Type::UNSIGNED));
     }
+
+    // A number with an exponent, or with too many digits for a DECIMAL, is a DOUBLE.
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
-    let whole = whole.trim_start_matches(['-', '0']).len();
-    if text.contains(['e', 'E']) || whole > MAX_PRECISION.into() {
+    let whole_digits = whole.trim_start_matches(['-', '0']).len();
+    if text.contains(['e', 'E']) || whole_digits > MAX_PRECISION.into() {
         return match text.parse::<f64>() {
             Ok(value) if value.is_finite() => Ok(Expr::literal(Value::Float(value), Type::DOUBLE)),
             _ => bail!(OutOfRange, "DOUBLE value is out of range"),
         };
     }
-    let scale = fraction
-        .len()
-        .min(MAX_SCALE.into())
-        .min(usize::from(MAX_PRECISION) - whole) as u8;
-    let value = number::parse_decimal(text.as_bytes(), scale).0;
+
+    // A DECIMAL keeps as much of the fraction as fits beside the whole digits.
+    let whole_digits = whole_digits as u8;
+    let max_scale = MAX_SCALE.min(MAX_PRECISION - whole_digits);
+    let scale = fraction.len().min(max_scale.into()) as u8;
+    let (value, _) = number::parse_decimal(text.as_bytes(), scale);
     Ok(Expr::literal(
         Value::Exact(value),
-        Type::decimal(whole as u8, scale),
+        Type::decimal(whole_digits, scale),
     ))
 }
 
-pub fn hex_literal(digits: &str) -> Expr {
-    let bytes = hex::decode(digits).unwrap_or_default();
-    Expr::literal(
-        Value::text(bytes),
-        Type::text(Collation::Binary, Origin::HexLiteral),
-    )
+/// Binds `x'4142'` as a binary string.
+fn hex_literal(digits: &str) -> Expr {
+    let bytes = hex::decode(digits).expect("the lexer gives pairs of hexadecimal digits");
+    let ty = Type::text(Collation::Binary, Origin::HexLiteral);
+    Expr::literal(Value::text(bytes), ty)
 }
 
-/// `DATE '...'`, `TIME '...'` or `TIMESTAMP '...'`.
-pub fn temporal_literal(text: &str, kind: &str) -> Result<Expr> {
-    let digits = text
-        .rsplit_once('.')
-        .map_or(0, |(_, fraction)| fraction.len().min(6) as u8);
-    let (ty, valid) = match (kind, temporal::parse_datetime(text.as_bytes())) {
-        ("time", _) => (
-            Type::Time(digits),
-            temporal::parse_time(text.as_bytes()).is_some(),
-        ),
-        ("date", parsed) => (Type::Date, parsed.is_some()),
-        (_, parsed) => (Type::DateTime(digits), parsed.is_some()),
+/// Binds `DATE 'text'`, `TIME 'text'` or `TIMESTAMP 'text'`. The last of these is a DATETIME. The
+/// type has as many fractional digits as the text.
+pub(super) fn temporal_literal(kind: TemporalKind, text: &str) -> Result<Expr> {
+    let is_valid = match kind {
+        TemporalKind::Time => temporal::parse_time(text.as_bytes()).is_some(),
+        TemporalKind::Date | TemporalKind::Timestamp => {
+            temporal::parse_datetime(text.as_bytes()).is_some()
+        }
     };
-    if !valid {
-        bail!(
-            WrongValue,
-            "Incorrect {} value: '{text}'",
-            kind.to_uppercase()
-        );
+    if !is_valid {
+        bail!(WrongValue, "Incorrect {} value: '{text}'", kind.keyword());
     }
+
+    let fraction = text.rsplit_once('.').map_or("", |(_, fraction)| fraction);
+    let digits = fraction.len().min(MAX_SECOND_DIGITS) as u8;
+    let ty = match kind {
+        TemporalKind::Date => Type::Date,
+        TemporalKind::Time => Type::Time(digits),
+        TemporalKind::Timestamp => Type::DateTime(digits),
+    };
     Ok(Expr::text(text).cast_as(ty, CastMode::Explicit))
 }

@@ -1,24 +1,50 @@
-//! From syntax to a logical plan: names become column ids, and every value gets its type.
+//! The binder turns a syntax tree into a logical plan. It resolves each name to a query-wide
+//! column id, gives each value its type, and reports the errors that need no rows to be found.
 //!
-//! A subquery becomes a join from the start. One that reads the enclosing query's columns is a
-//! lateral join, which the optimizer's first pass turns into a plain one.
+//! The plan follows the text literally: tables are joined in the order written, and WHERE is a
+//! filter above the joins. Views and CTEs are expanded where they are used, and each subquery
+//! becomes a lateral join. Making that plan fast is the optimizer's job.
+//!
+//! Start reading at [`Binder::select`]. Every file adds methods to the one [`Binder`] type.
+//!
+//! | Files | What they bind |
+//! |---|---|
+//! | `query`, `cte`, `set_operation` | what surrounds a SELECT: WITH, UNION, INTERSECT, EXCEPT |
+//! | `select` | one SELECT, clause by clause |
+//! | `from`, `join`, `select_list`, `group_by`, `order_by`, `hints` | the clauses of a SELECT |
+//! | `scope`, `block` | column names, by way of the FROM clause and the enclosing SELECTs |
+//! | `expression`, `call`, `literal` | scalar expressions |
+//! | `aggregate`, `window`, `window_frame`, `subquery`, `user_variables` | expressions that need an operator of their own |
+//! | `change`, `row` | the rows that UPDATE and DELETE choose; expressions over a single row |
+//! | `define`, `partitioning`, `partition_function` | table definitions |
 
 mod aggregate;
-mod assignment;
+mod block;
+mod call;
 mod change;
+mod cte;
 mod define;
 mod expression;
 mod from;
+mod group_by;
 mod hints;
+mod join;
 mod literal;
+mod order_by;
 mod partition_function;
 mod partitioning;
 mod query;
+mod row;
 mod scope;
 mod select;
+mod select_list;
+mod set_operation;
 mod subquery;
+mod user_variables;
 mod window;
+mod window_frame;
 
+use std::fmt::Display;
 use std::rc::Rc;
 
 use sqlparser::ast;
@@ -30,60 +56,102 @@ use crate::function::Environment;
 use crate::parser::{TableName, Variable};
 use crate::plan::{Columns, Hints, Output, Plan, Query};
 use crate::types::Type;
-use crate::vector::Batch;
-use query::Cte;
-use scope::Level;
+use crate::vector::{Batch, ColumnId};
+use block::QueryBlock;
+use cte::Cte;
+use from::ViewName;
+use subquery::join_subqueries;
 
-pub use assignment::Assigned;
-pub use change::{ChangedTable, RowScope};
+pub use change::ChangedTable;
 pub use define::collation_named;
 pub use from::as_seen;
 pub use hints::MAX_DEGREE;
 pub use literal::number_literal;
+pub use row::RowScope;
+pub use user_variables::Assigned;
 
-/// The most SELECTs in a statement, once its views and CTEs are written out.
+/// The most query blocks in a statement, once its views and CTEs are expanded. Each use of a view
+/// or a CTE is bound anew, so a short statement can stand for exponentially many blocks.
 const MAX_BLOCKS: usize = 10_000;
 
-/// A system table's columns, and its rows.
+/// The most characters of unsupported syntax that an error message quotes.
+const MAX_QUOTED_CHARS: usize = 60;
+
+/// The name and type of each column of a system table, and the table's rows.
+// RENAME: SystemTableContents
 pub type Listed = (Vec<(&'static str, Type)>, Batch);
 
-/// What a statement can see.
+/// What the binder needs from the session that runs the statement.
 pub trait Context {
     fn catalog(&self) -> &Catalog;
+
+    /// Returns the session state that functions read, such as the current database and time zone.
     fn environment(&self) -> &Environment;
+
+    /// Returns the value of a user or system variable, as a literal.
     fn variable(&self, variable: &Variable) -> Result<Expr>;
+
+    /// Returns the place where `@name := value` stores its values while the statement runs.
+    // RENAME: assigned_variables
     fn assigned(&self) -> &Assigned;
 
-    /// The columns and rows of a table that is made on demand, if `database` holds such tables.
+    /// Makes the rows of a system table. Returns `None` if `database` is an ordinary database.
     fn system_table(&self, database: &str, name: &str) -> Result<Option<Listed>>;
+
+    /// Adds a warning to the statement.
     fn warn(&self, warning: Error);
 }
 
+/// The state of binding one statement.
 pub struct Binder<'a> {
     context: &'a dyn Context,
-    /// The text being bound, and the database of its unqualified names. A view brings its own.
+    /// The text being bound, from which result columns take their names. Inside a view, this is
+    /// the view's text.
     sql: Rc<str>,
+    /// The database of unqualified table names. A view brings its own.
     database: Option<String>,
+    /// Every column made so far. A [`ColumnId`] is a position in this list.
     columns: Columns,
     hints: Hints,
-    /// The SELECTs that enclose the place being bound, innermost last.
-    levels: Vec<Level>,
+    /// The query blocks that enclose the expression being bound, innermost last.
+    blocks: Vec<QueryBlock>,
+    /// The CTEs in scope, in the order of their definitions.
     ctes: Vec<Cte>,
-    /// The views being written out, to catch one that contains itself.
-    views: Vec<(String, String)>,
-    /// The user variables that a select list bound so far assigns row by row.
-    changing: Vec<String>,
-    depth: usize,
-    blocks: usize,
+    /// The views being expanded, outermost first. They reveal a view that contains itself.
+    open_views: Vec<ViewName>,
+    /// The user variables that the SELECTs bound so far assign row by row.
+    row_by_row_variables: Vec<String>,
+    /// How many expressions enclose the one being bound.
+    expression_depth: usize,
+    /// How many query blocks have been bound, which [`MAX_BLOCKS`] limits.
+    block_count: usize,
 }
 
-/// A query, or a part of one that has a result.
-struct Bound {
+/// A bound query or subquery: a plan, and the columns of that plan which form the result.
+struct BoundQuery {
     plan: Plan,
     outputs: Vec<Output>,
 }
 
+/// A bound expression with the name of its result column, such as an item of a select list.
+#[derive(Clone)]
+struct NamedExpr {
+    name: String,
+    value: Expr,
+}
+
+impl NamedExpr {
+    /// Wraps a value whose column is only ever found by its position.
+    fn unnamed(value: Expr) -> Self {
+        Self {
+            name: String::new(),
+            value,
+        }
+    }
+}
+
 impl<'a> Binder<'a> {
+    /// Makes a binder for syntax that was parsed from `sql`.
     pub fn new(context: &'a dyn Context, sql: &str) -> Self {
         Self {
             context,
@@ -91,68 +159,81 @@ impl<'a> Binder<'a> {
             database: context.environment().database.clone(),
             columns: Columns::default(),
             hints: Hints::default(),
-            levels: Vec::new(),
+            blocks: Vec::new(),
             ctes: Vec::new(),
-            views: Vec::new(),
-            changing: Vec::new(),
-            depth: 0,
-            blocks: 0,
+            open_views: Vec::new(),
+            row_by_row_variables: Vec::new(),
+            expression_depth: 0,
+            block_count: 0,
         }
     }
 
+    /// Binds a whole query.
     pub fn bind_query(mut self, query: &ast::Query) -> Result<Query> {
         let bound = self.query(query)?;
         Ok(self.finish(bound))
     }
 
-    /// `SELECT value`.
+    /// Binds a lone expression as the query `SELECT value`, so that it may hold subqueries.
     pub fn bind_value(mut self, value: &ast::Expr) -> Result<Query> {
-        let (value, level) = self.within(Level::default(), |binder| binder.expr(value))?;
-        let bound = self.project(
-            subquery::attach(Plan::default(), level.subqueries),
-            vec![(String::new(), value)],
-        );
+        let mut block = QueryBlock::default();
+        let value = self.in_block(&mut block, |binder| binder.expr(value))?;
+        let plan = join_subqueries(Plan::default(), block.subqueries);
+        let bound = self.project(plan, vec![NamedExpr::unnamed(value)]);
         Ok(self.finish(bound))
     }
 
-    fn finish(self, Bound { plan, outputs }: Bound) -> Query {
+    /// Adds the statement's columns and hints to its outermost query.
+    fn finish(self, bound: BoundQuery) -> Query {
         Query {
-            plan,
-            outputs,
+            plan: bound.plan,
+            outputs: bound.outputs,
             columns: self.columns,
             hints: self.hints,
         }
     }
 
-    /// Gives each value a column of its own, unless it is one.
-    fn project(&mut self, plan: Plan, values: Vec<(String, Expr)>) -> Bound {
-        let mut computed = Vec::new();
-        let outputs = values.into_iter().map(|(name, value)| {
-            // An enclosing query's column must be copied, or an outer join could not make it NULL.
-            let outer = |id| self.levels.iter().any(|level| level.owns(id));
-            let id = value
-                .as_column()
-                .filter(|&id| !outer(id))
-                .unwrap_or_else(|| {
-                    let same = computed
-                        .iter()
-                        .find(|(_, own)| *own == value)
-                        .map(|(id, _)| *id);
-                    same.unwrap_or_else(|| {
-                        computed.push_mut((self.columns.add_for(&value), value)).0
-                    })
-                });
-            Output { name, id }
-        });
-        Bound {
-            outputs: outputs.collect(),
+    /// Makes `items` the result of `plan`. An item that is already a column of the plan is used as
+    /// it is. The others are computed into new columns, and equal items share one.
+    fn project(&mut self, plan: Plan, items: Vec<NamedExpr>) -> BoundQuery {
+        let mut computed: Vec<(ColumnId, Expr)> = Vec::new();
+        let mut outputs = Vec::new();
+
+        for NamedExpr { name, value } in items {
+            // A column of an enclosing query is copied, or an outer join to this query could not
+            // make it NULL.
+            let id = if let Some(id) = value.as_column()
+                && !self.blocks.iter().any(|block| block.provides(id))
+            {
+                id
+            } else if let Some((id, _)) = computed.iter().find(|(_, other)| *other == value) {
+                *id
+            } else {
+                let id = self.columns.add_for(&value);
+                computed.push((id, value));
+                id
+            };
+            outputs.push(Output { name, id });
+        }
+
+        BoundQuery {
             plan: plan.compute(computed),
+            outputs,
         }
     }
 
+    /// Returns an expression that reads each of `outputs`.
+    fn output_exprs(&self, outputs: &[Output]) -> Vec<Expr> {
+        outputs
+            .iter()
+            .map(|output| self.columns.expr(output.id))
+            .collect()
+    }
+
+    /// Counts one more query block, and fails if the statement has too many.
     fn count_block(&mut self) -> Result<()> {
-        self.blocks += 1;
-        if self.blocks > MAX_BLOCKS {
+        self.block_count += 1;
+        if self.block_count > MAX_BLOCKS {
             bail!(
                 TooManyTables,
                 "The statement has more than {MAX_BLOCKS} SELECTs, with its views and CTEs written out"
@@ -161,19 +242,16 @@ impl<'a> Binder<'a> {
         Ok(())
     }
 
+    /// Reads a session variable that holds a limit. A value that is no `usize` means no limit.
     fn setting(&self, name: &str) -> Result<usize> {
-        let value = self
-            .context
-            .variable(&Variable::Session(name.into()))?
-            .value()?;
-        Ok(value
-            .as_i128()
-            .and_then(|value| usize::try_from(value).ok())
-            .unwrap_or(usize::MAX))
+        let variable = Variable::Session(name.into());
+        let value = self.context.variable(&variable)?.value()?;
+        let limit = value.as_i128().and_then(|n| usize::try_from(n).ok());
+        Ok(limit.unwrap_or(usize::MAX))
     }
 }
 
-/// The database that a name is in.
+/// Returns the database that a table's name refers to: the one that it names, or else `current`.
 pub fn database_of<'a>(name: &'a TableName, current: Option<&'a str>) -> Result<&'a str> {
     name.database
         .as_deref()
@@ -181,10 +259,13 @@ pub fn database_of<'a>(name: &'a TableName, current: Option<&'a str>) -> Result<
         .ok_or_else(|| error!(NoDatabaseSelected, "No database selected"))
 }
 
-/// The error for syntax that sqlparser accepts and we do not run.
-fn unsupported(what: &impl std::fmt::Display) -> Error {
-    Error::unsupported(format!(
-        "'{}'",
-        what.to_string().chars().take(60).collect::<String>()
-    ))
+/// Returns the last part of a dotted name, such as `t` of `db.t`.
+fn last_identifier(name: &ast::ObjectName) -> Option<&ast::Ident> {
+    name.0.last()?.as_ident()
+}
+
+/// Makes the error for syntax that sqlparser accepts and shoal does not run.
+fn unsupported(syntax: &impl Display) -> Error {
+    let start: String = syntax.to_string().chars().take(MAX_QUOTED_CHARS).collect();
+    Error::unsupported(format!("'{start}'"))
 }

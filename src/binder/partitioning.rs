@@ -1,371 +1,481 @@
-//! Checks a PARTITION BY clause, with OceanBase's errors, and makes its scheme.
+//! Checks a PARTITION BY clause, with OceanBase's errors, and makes the table's partition scheme.
+//!
+//! A scheme has up to two levels: partitions, and subpartitions within each of them. Both levels
+//! are described by a [`Rule`], so the same code binds both. In a rule's key expressions, a
+//! column's id is its position in the table.
 
 use std::cmp::Ordering;
 use std::sync::Arc;
 
 use itertools::Itertools;
 
+use super::define::is_large_object;
 use super::from::as_seen;
-use super::{Binder, RowScope, partition_function};
+use super::partition_function::{check_partition_function, not_deterministic};
+use super::{Binder, RowScope};
 use crate::catalog::{Bound, MAX_PARTITIONS, Method, Part, Rule, Schema, Scheme};
-use crate::error::{Result, bail, error};
+use crate::error::{Error, Result, bail, error};
 use crate::expr::{CastMode, Expr, convert};
 use crate::parser::{LevelDefinition, PartDefinition, PartValues, Partitioning, parse_expression};
 use crate::types::temporal::DEFAULT_ZONE;
-use crate::types::{Family, Text, TextForm, Type, Value, quote_name};
+use crate::types::{Family, Type, Value, quote_name};
 use crate::vector::{ColumnId, Vector};
 
-fn too_many<T>() -> Result<T> {
-    bail!(
-        TooManyPartitions,
-        "Too many partitions (including subpartitions) were defined: the limit is {MAX_PARTITIONS}"
-    )
-}
+/// The most digits before the point in a bound of an integer or decimal key.
+const BOUND_WHOLE_DIGITS: u8 = 35;
 
-/// Orders rows of values, in which `None` is MAXVALUE.
-fn compare<'a>(
-    a: impl Iterator<Item = Option<&'a Value>>,
-    b: impl Iterator<Item = Option<&'a Value>>,
-    keys: &[Expr],
-) -> Ordering {
-    let orders = a.zip(b).zip(keys).map(|(pair, key)| match pair {
-        (Some(a), Some(b)) => a.compare(b, key.ty.collation()),
-        (a, b) => a.is_none().cmp(&b.is_none()),
-    });
-    orders.fold(Ordering::Equal, Ordering::then)
+/// What one level is partitioned by.
+struct BoundPartitionKey {
+    /// One integer expression, or the columns of KEY, RANGE COLUMNS or LIST COLUMNS.
+    exprs: Vec<Expr>,
+    /// The same as SQL text.
+    text: String,
 }
 
 impl Binder<'_> {
+    /// Binds the partitioning of a table whose columns and keys are already in `schema`.
     pub(super) fn define_scheme(
         &mut self,
         schema: &Schema,
         partitioning: &Partitioning,
     ) -> Result<Scheme> {
         let Partitioning { first, second } = partitioning;
-        let rule = self.rule(schema, first, &first.parts)?;
-        let explicit = first.parts.iter().any(|part| !part.subparts.is_empty());
-        let rules: Vec<Arc<Rule>> = match second {
-            None if explicit => {
+        let rule = self.define_rule(schema, first, &first.parts)?;
+
+        // Either each partition lists its own subpartitions, or all of them follow one template.
+        let lists_subpartitions = first.parts.iter().any(|part| !part.subparts.is_empty());
+        let subrules = match second {
+            Some(second) if lists_subpartitions => {
+                self.listed_subrules(schema, &rule, &first.parts, second)?
+            }
+            Some(second) => {
+                let template = Arc::new(self.define_rule(schema, second, &second.parts)?);
+                vec![template; rule.parts.len()]
+            }
+            None if lists_subpartitions => {
                 bail!(
                     NotPartitioned,
                     "Subpartitions are listed, but there is no SUBPARTITION BY"
                 )
             }
             None => Vec::new(),
-            Some(level) if !explicit => {
-                let template = Arc::new(self.rule(schema, level, &level.parts)?);
-                vec![template; rule.parts.len()]
-            }
-            Some(level) => {
-                // Sorting a LIST's partitions has changed their order.
-                let written = |part: &Part| {
-                    first
-                        .parts
-                        .iter()
-                        .enumerate()
-                        .find(|(at, own)| part_name(own, *at) == part.name)
-                };
-                let subparts = rule
-                    .parts
-                    .iter()
-                    .filter_map(written)
-                    .map(|(_, part)| &part.subparts);
-                subparts
-                    .map(|subparts| self.rule(schema, level, subparts).map(Arc::new))
-                    .collect::<Result<_>>()?
-            }
         };
-        if rules.iter().map(|rule| rule.parts.len()).sum::<usize>() > MAX_PARTITIONS {
-            return too_many();
+        let subpartition_count: usize = subrules.iter().map(|rule| rule.parts.len()).sum();
+        if subpartition_count > MAX_PARTITIONS {
+            return Err(too_many_partitions());
         }
-        let scheme = Scheme::new(Some(rule), rules, !explicit);
-        let upper = scheme
-            .first
-            .iter()
-            .filter(|_| second.is_some())
-            .flat_map(|rule| &rule.parts)
-            .map(|part| &part.name);
-        if let Some(name) = upper
-            .chain(&scheme.names)
-            .duplicates_by(|name| name.to_lowercase())
-            .next()
-        {
-            bail!(DuplicatePartitionName, "Duplicate partition name {name}");
-        }
+
+        let scheme = Scheme::new(Some(rule), subrules, !lists_subpartitions);
+        check_distinct_partition_names(&scheme)?;
         Ok(scheme)
     }
 
-    fn rule(
+    /// Makes a second-level rule for each partition of `rule`, from the subpartitions that the
+    /// partition lists in `written`.
+    fn listed_subrules(
+        &mut self,
+        schema: &Schema,
+        rule: &Rule,
+        written: &[PartDefinition],
+        second: &LevelDefinition,
+    ) -> Result<Vec<Arc<Rule>>> {
+        let mut subrules = Vec::new();
+        for partition in &rule.parts {
+            // The partitions of a LIST rule have been sorted, so find the definition by name.
+            let position = (0..written.len())
+                .find(|&position| partition_name(&written[position], position) == partition.name)
+                .expect("each partition is named after its definition");
+            let subrule = self.define_rule(schema, second, &written[position].subparts)?;
+            subrules.push(Arc::new(subrule));
+        }
+        Ok(subrules)
+    }
+
+    /// Binds one level, with the partitions that are `written` for it. HASH and KEY need none.
+    fn define_rule(
         &mut self,
         schema: &Schema,
         level: &LevelDefinition,
         written: &[PartDefinition],
     ) -> Result<Rule> {
-        let (method, count) = (
-            level.method,
-            level.count.unwrap_or(written.len().max(1) as u64) as usize,
-        );
-        let (keys, text) = if method.takes_columns() {
-            key_columns(schema, level)?
+        let method = level.method;
+        let key = if method.takes_columns() {
+            key_of_columns(schema, level)?
         } else {
-            self.key_expression(schema, &level.keys[0])?
+            self.key_of_expression(schema, &level.keys[0])?
         };
-        match count {
-            0 => bail!(
-                NoPartitions,
-                "Number of partitions = 0 is not an allowed value"
-            ),
-            _ if count > MAX_PARTITIONS => return too_many(),
-            _ if written.is_empty() && !method.hashes() => {
-                bail!(
-                    PartitionsMustBeDefined,
-                    "For {} partitions each partition must be defined",
-                    method.name().to_uppercase()
-                )
-            }
-            _ if !written.is_empty() && written.len() != count => {
-                bail!(Syntax, "Wrong number of partitions defined")
-            }
-            _ => {}
+
+        // Make each partition. Those that only `PARTITIONS n` asks for are named p0, p1 and so on.
+        let mut partitions = Vec::new();
+        for position in 0..partition_count(level, written)? {
+            partitions.push(match written.get(position) {
+                Some(definition) => Part {
+                    name: partition_name(definition, position),
+                    bound: self.partition_bound(&definition.values, method, &key.exprs)?,
+                },
+                None => Part {
+                    name: default_partition_name(position),
+                    bound: Bound::Hashed,
+                },
+            });
         }
-        let part = |at: usize| match written.get(at) {
-            Some(part) => Ok(Part {
-                name: part_name(part, at),
-                bound: self.bound(&part.values, method, &keys)?,
-            }),
-            None => Ok(Part {
-                name: format!("p{at}"),
-                bound: Bound::Hashed,
-            }),
-        };
-        let mut parts: Vec<Part> = (0..count).map(part).collect::<Result<_>>()?;
-        for pair in parts.windows(2) {
-            match (&pair[0].bound, &pair[1].bound) {
-                (Bound::Below(a), Bound::Below(b))
-                    if compare(
-                        a.iter().map(Option::as_ref),
-                        b.iter().map(Option::as_ref),
-                        &keys,
-                    )
-                    .is_ge() =>
-                {
-                    bail!(
-                        RangeNotIncreasing,
-                        "VALUES LESS THAN value must be strictly increasing for each partition"
-                    )
-                }
-                (Bound::Default, _) => {
-                    bail!(
-                        DefaultPartitionNotLast,
-                        "DEFAULT partition must be the last partition specified"
-                    )
-                }
-                _ => {}
-            }
+
+        // Check the partitions against each other.
+        check_partition_order(&partitions, &key.exprs)?;
+        if is_list(method) {
+            sort_list_partitions(&mut partitions, &key.exprs)?;
         }
-        if !method.hashes() && !method.is_range() {
-            sort_lists(&mut parts, &keys)?;
-        }
-        Ok(Rule::new(method, keys, text, parts))
+        Ok(Rule::new(method, key.exprs, key.text, partitions))
     }
 
-    fn key_expression(&mut self, schema: &Schema, text: &str) -> Result<(Vec<Expr>, String)> {
-        let columns = schema
-            .columns
-            .iter()
-            .map(|column| (column.name.as_str(), column.ty));
-        // UNIX_TIMESTAMP undoes a column's shift to a zone. It would take an unshifted one for local time.
-        let key =
-            self.bind_stored_expression(text, &RowScope::of(&schema.name, columns, DEFAULT_ZONE))?;
-        partition_function::check(&parse_expression(text)?, schema)?;
-        let bare = key.as_column().is_some() || matches!(key.ty, Type::Timestamp(_));
-        match key.columns().first() {
-            Some(id) if bare && !key.ty.is_integer() => {
-                Err(wrong_type(&schema.columns[id.0 as usize].name))
-            }
-            None => partition_function::unsteady(),
-            _ if !key.ty.is_exact_number() || key.ty.scale() > 0 => {
-                bail!(
-                    PartitionFunctionType,
-                    "The PARTITION function returns the wrong type"
-                )
-            }
-            _ => Ok((vec![key], text.into())),
+    /// Binds the expression of HASH, RANGE or LIST, which must give an integer.
+    fn key_of_expression(&mut self, schema: &Schema, text: &str) -> Result<BoundPartitionKey> {
+        // TIMESTAMP columns are shifted to a fixed zone, because UNIX_TIMESTAMP undoes that shift.
+        // It would take an unshifted column for local time.
+        let row = RowScope::for_schema(schema, DEFAULT_ZONE);
+        let key = self.bind_stored_expression(text, &row)?;
+        check_partition_function(&parse_expression(text)?, schema)?;
+        let Some(first_column) = key.columns().pop_first() else {
+            return Err(not_deterministic());
+        };
+
+        // A bare column of the wrong type has an error of its own. A bare TIMESTAMP column is bound
+        // as a call, because of the shift.
+        let is_bare_column = key.as_column().is_some() || matches!(key.ty, Type::Timestamp(_));
+        if is_bare_column && !key.ty.is_integer() {
+            return Err(wrong_column_type(
+                &schema.columns[first_column.0 as usize].name,
+            ));
         }
+        if !is_whole_number(key.ty) {
+            bail!(
+                PartitionFunctionType,
+                "The PARTITION function returns the wrong type"
+            );
+        }
+
+        Ok(BoundPartitionKey {
+            exprs: vec![key],
+            text: text.into(),
+        })
     }
 
-    fn bound(&mut self, values: &PartValues, method: Method, keys: &[Expr]) -> Result<Bound> {
-        let sized = |count: usize| match count == keys.len() {
-            true => Ok(()),
-            false => bail!(
-                PartitionColumnList,
-                "Inconsistency in usage of column lists for partitioning"
-            ),
-        };
-        Ok(match values {
-            PartValues::None if method.hashes() => Bound::Hashed,
-            PartValues::LessThan(bound) if method.is_range() => {
-                sized(bound.len())?;
-                let each = bound.iter().zip(keys).map(|(text, key)| {
-                    text.as_ref()
-                        .map(|text| self.limit(text, method, key.ty))
-                        .transpose()
-                });
-                let bound: Vec<Option<Value>> = each.collect::<Result<_>>()?;
-                if bound.contains(&Some(Value::Null)) {
-                    bail!(
-                        NullInRangeBound,
-                        "Not allowed to use NULL value in VALUES LESS THAN"
-                    );
-                }
-                Bound::Below(bound)
-            }
-            PartValues::In(rows) if !method.hashes() && !method.is_range() => {
-                // `VALUES IN (1, 'a')` is one row where there are two columns.
-                let flat = [rows.concat()];
-                let rows = if keys.len() > 1 && rows.iter().all(|row| row.len() == 1) {
-                    &flat[..]
-                } else {
-                    rows
-                };
-                let row = |row: &Vec<String>| {
-                    sized(row.len())?;
-                    row.iter()
-                        .zip(keys)
-                        .map(|(text, key)| self.limit(text, method, key.ty))
-                        .collect()
-                };
-                Bound::Listed(rows.iter().map(row).collect::<Result<_>>()?)
-            }
-            PartValues::Default if !method.hashes() && !method.is_range() => Bound::Default,
+    /// Binds the VALUES clause of one partition.
+    fn partition_bound(
+        &mut self,
+        values: &PartValues,
+        method: Method,
+        keys: &[Expr],
+    ) -> Result<Bound> {
+        match values {
+            PartValues::None if method.hashes() => Ok(Bound::Hashed),
+            PartValues::LessThan(row) if method.is_range() => self.range_bound(row, method, keys),
+            PartValues::In(rows) if is_list(method) => self.list_bound(rows, method, keys),
+            PartValues::Default if is_list(method) => Ok(Bound::Default),
             _ => bail!(
                 PartitionWrongValues,
                 "The VALUES clause does not suit {} partitioning",
                 method.name().to_uppercase()
             ),
-        })
-    }
-
-    /// A constant in the key's encoding. It may lie outside the key's own range.
-    fn limit(&mut self, text: &str, method: Method, ty: Type) -> Result<Value> {
-        let bound = self.bind_stored_expression(text, &RowScope::default())?;
-        let value = bound.value()?;
-        let integer = bound.ty.is_exact_number() && bound.ty.scale() == 0;
-        let suits = if ty.is_integer() {
-            integer
-        } else {
-            ty.is_number() == bound.ty.is_number()
-        };
-        let wide = match ty {
-            Type::Text(text) => Type::text(text.collation, text.origin),
-            _ if ty.is_exact_number() => Type::decimal(35, ty.scale()),
-            _ => ty,
-        };
-        match convert(
-            &Vector::constant(&value, bound.ty.family(), 1),
-            bound.ty,
-            wide,
-            CastMode::Store,
-        )? {
-            (converted, None) if suits || value.is_null() => Ok(converted.value(0)),
-            _ if method.takes_columns() => {
-                bail!(
-                    PartitionValueType,
-                    "Partition column values of incorrect type"
-                )
-            }
-            _ => bail!(
-                PartitionValueNotInteger,
-                "VALUES value for a partition must have type INT"
-            ),
         }
     }
-}
 
-fn part_name(part: &PartDefinition, position: usize) -> String {
-    part.name.clone().unwrap_or_else(|| format!("p{position}"))
-}
+    /// Binds `VALUES LESS THAN (row)`, in which `None` is MAXVALUE.
+    fn range_bound(
+        &mut self,
+        row: &[Option<String>],
+        method: Method,
+        keys: &[Expr],
+    ) -> Result<Bound> {
+        check_value_count(row.len(), keys)?;
+        let mut values = Vec::new();
+        for (text, key) in row.iter().zip(keys) {
+            values.push(match text {
+                Some(text) => Some(self.partition_value(text, method, key.ty)?),
+                None => None,
+            });
+        }
+        if values.contains(&Some(Value::Null)) {
+            bail!(
+                NullInRangeBound,
+                "Not allowed to use NULL value in VALUES LESS THAN"
+            );
+        }
+        Ok(Bound::Below(values))
+    }
 
-fn wrong_type(column: &str) -> crate::error::Error {
-    error!(
-        PartitionFieldType,
-        "Field '{column}' is of a not allowed type for this type of partitioning"
-    )
-}
+    /// Binds `VALUES IN (rows)`.
+    fn list_bound(&mut self, rows: &[Vec<String>], method: Method, keys: &[Expr]) -> Result<Bound> {
+        // `VALUES IN (1, 'a')` is parsed as two rows. With a key of several columns, it is one.
+        let is_one_row = keys.len() > 1 && rows.iter().all(|row| row.len() == 1);
+        let rows = if is_one_row { &[rows.concat()] } else { rows };
 
-fn key_columns(schema: &Schema, level: &LevelDefinition) -> Result<(Vec<Expr>, String)> {
-    let unknown = |name: &str| {
-        error!(
-            NoPartitionField,
-            "Field '{name}' in list of fields for partition function not found in table"
+        let mut listed = Vec::new();
+        for row in rows {
+            check_value_count(row.len(), keys)?;
+            let mut values = Vec::new();
+            for (text, key) in row.iter().zip(keys) {
+                values.push(self.partition_value(text, method, key.ty)?);
+            }
+            listed.push(values);
+        }
+        Ok(Bound::Listed(listed))
+    }
+
+    /// Evaluates a constant of a VALUES clause, in the encoding of the key's type.
+    fn partition_value(&mut self, text: &str, method: Method, key_type: Type) -> Result<Value> {
+        let constant = self.bind_stored_expression(text, &RowScope::default())?;
+        let value = constant.value()?;
+
+        // The value may be outside the key's range, as `LESS THAN (1000)` is for a TINYINT. So it
+        // is converted to a wider type of the same encoding.
+        let wide_type = match key_type {
+            Type::Text(text) => Type::text(text.collation, text.origin),
+            ty if ty.is_exact_number() => Type::decimal(BOUND_WHOLE_DIGITS, ty.scale()),
+            ty => ty,
+        };
+        let vector = Vector::constant(&value, constant.ty.family(), 1);
+        let (converted, conversion_error) =
+            convert(&vector, constant.ty, wide_type, CastMode::Store)?;
+
+        // It must also be written as the right kind of value: `'1'` does not suit an integer key.
+        let suits_key = if key_type.is_integer() {
+            is_whole_number(constant.ty)
+        } else {
+            key_type.is_number() == constant.ty.is_number()
+        };
+        if conversion_error.is_none() && (suits_key || value.is_null()) {
+            return Ok(converted.value(0));
+        }
+        if method.takes_columns() {
+            bail!(
+                PartitionValueType,
+                "Partition column values of incorrect type"
+            );
+        }
+        bail!(
+            PartitionValueNotInteger,
+            "VALUES value for a partition must have type INT"
         )
-    };
-    let mut positions: Vec<usize> = level
-        .keys
+    }
+}
+
+/// Binds the column list of KEY, RANGE COLUMNS or LIST COLUMNS.
+fn key_of_columns(schema: &Schema, level: &LevelDefinition) -> Result<BoundPartitionKey> {
+    let positions = key_positions(schema, &level.keys)?;
+    let mut exprs = Vec::new();
+    for &position in &positions {
+        exprs.push(key_column_expr(schema, position, level.method)?);
+    }
+    let text = positions
         .iter()
-        .map(|name| schema.position(name).ok_or_else(|| unknown(name)))
-        .collect::<Result<_>>()?;
-    if positions.is_empty() {
+        .map(|&position| quote_name(&schema.columns[position].name))
+        .join(",");
+    Ok(BoundPartitionKey { exprs, text })
+}
+
+/// Finds the named columns in the table. An empty list, as in `KEY ()`, means the primary key.
+fn key_positions(schema: &Schema, names: &[String]) -> Result<Vec<usize>> {
+    let mut positions = Vec::new();
+    for name in names {
+        let Some(position) = schema.position(name) else {
+            bail!(
+                NoPartitionField,
+                "Field '{name}' in list of fields for partition function not found in table"
+            );
+        };
+        positions.push(position);
+    }
+    if names.is_empty() {
         positions.extend(schema.primary_key().iter().map(|column| column.position));
     }
+
     if positions.is_empty() {
         bail!(
             NoPartitionField,
             "Field in list of fields for partition function not found in table"
         );
-    } else if !positions.iter().all_unique() {
+    }
+    if !positions.iter().all_unique() {
         bail!(DuplicatePartitionField, "Duplicate partition field name");
     }
-    let key = |&position: &usize| match (schema.columns[position].ty, level.method) {
-        (
-            Type::Json
-            | Type::Text(Text {
-                form: TextForm::Lob,
-                ..
-            }),
-            _,
-        ) => Err(wrong_type(&schema.columns[position].name)),
-        (ty, Method::Key) => Ok(Expr::column(ColumnId(position as u32), ty)),
-        (ty, _) if ty.family() == Family::Bytes && !matches!(ty, Type::Text(_)) => {
-            Err(wrong_type(&schema.columns[position].name))
-        }
-        // A bound must mean the same in every session.
-        (ty, _) => Ok(as_seen(ColumnId(position as u32), ty, DEFAULT_ZONE)),
-    };
-    let text = positions
-        .iter()
-        .map(|&position| quote_name(&schema.columns[position].name))
-        .join(",");
-    Ok((positions.iter().map(key).collect::<Result<_>>()?, text))
+    Ok(positions)
 }
 
-/// OceanBase's order: each list is sorted, longer lists come first, and DEFAULT is last.
-fn sort_lists(parts: &mut [Part], keys: &[Expr]) -> Result<()> {
-    let order =
-        |a: &Vec<Value>, b: &Vec<Value>| compare(a.iter().map(Some), b.iter().map(Some), keys);
-    for part in parts.iter_mut() {
-        if let Bound::Listed(rows) = &mut part.bound {
-            rows.sort_by(order);
+/// Returns the expression by which `method` reads one of its key columns.
+fn key_column_expr(schema: &Schema, position: usize, method: Method) -> Result<Expr> {
+    let column = &schema.columns[position];
+    let id = ColumnId(position as u32);
+    if is_large_object(column.ty) {
+        return Err(wrong_column_type(&column.name));
+    }
+    if method == Method::Key {
+        return Ok(Expr::column(id, column.ty));
+    }
+    if column.ty.family() == Family::Bytes && !matches!(column.ty, Type::Text(_)) {
+        return Err(wrong_column_type(&column.name));
+    }
+    // A bound must mean the same in every session, so a TIMESTAMP is read in a fixed zone.
+    Ok(as_seen(id, column.ty, DEFAULT_ZONE))
+}
+
+/// Returns how many partitions a level has, and checks that `PARTITIONS n` agrees with the list.
+fn partition_count(level: &LevelDefinition, written: &[PartDefinition]) -> Result<usize> {
+    let count = level
+        .count
+        .map_or(written.len().max(1), |count| count as usize);
+    if count == 0 {
+        bail!(
+            NoPartitions,
+            "Number of partitions = 0 is not an allowed value"
+        );
+    }
+    if count > MAX_PARTITIONS {
+        return Err(too_many_partitions());
+    }
+
+    if written.is_empty() && !level.method.hashes() {
+        bail!(
+            PartitionsMustBeDefined,
+            "For {} partitions each partition must be defined",
+            level.method.name().to_uppercase()
+        );
+    }
+    if !written.is_empty() && written.len() != count {
+        bail!(Syntax, "Wrong number of partitions defined");
+    }
+    Ok(count)
+}
+
+fn check_value_count(count: usize, keys: &[Expr]) -> Result<()> {
+    if count != keys.len() {
+        bail!(
+            PartitionColumnList,
+            "Inconsistency in usage of column lists for partitioning"
+        );
+    }
+    Ok(())
+}
+
+/// Checks that range bounds increase, and that a DEFAULT partition is the last.
+fn check_partition_order(partitions: &[Part], keys: &[Expr]) -> Result<()> {
+    for (partition, next) in partitions.iter().tuple_windows() {
+        match (&partition.bound, &next.bound) {
+            (Bound::Below(a), Bound::Below(b)) if compare_range_bounds(a, b, keys).is_ge() => {
+                bail!(
+                    RangeNotIncreasing,
+                    "VALUES LESS THAN value must be strictly increasing for each partition"
+                )
+            }
+            (Bound::Default, _) => bail!(
+                DefaultPartitionNotLast,
+                "DEFAULT partition must be the last partition specified"
+            ),
+            _ => {}
         }
     }
-    if parts
-        .iter()
-        .flat_map(Part::listed)
-        .sorted_by(|a, b| order(a, b))
-        .tuple_windows()
-        .any(|(a, b)| order(a, b).is_eq())
+    Ok(())
+}
+
+/// Checks that no two partitions or subpartitions have the same name, ignoring case.
+fn check_distinct_partition_names(scheme: &Scheme) -> Result<()> {
+    // With two levels, `scheme.names` holds only the names of the subpartitions.
+    let mut names: Vec<&String> = Vec::new();
+    if let Some(first) = &scheme.first
+        && !scheme.second.is_empty()
     {
+        names.extend(first.parts.iter().map(|partition| &partition.name));
+    }
+    names.extend(&scheme.names);
+
+    if let Some(name) = names
+        .iter()
+        .duplicates_by(|name| name.to_lowercase())
+        .next()
+    {
+        bail!(DuplicatePartitionName, "Duplicate partition name {name}");
+    }
+    Ok(())
+}
+
+/// Puts LIST partitions in OceanBase's order, and checks that no value is listed twice.
+fn sort_list_partitions(partitions: &mut [Part], keys: &[Expr]) -> Result<()> {
+    // Sort the values within each partition.
+    for partition in partitions.iter_mut() {
+        if let Bound::Listed(rows) = &mut partition.bound {
+            rows.sort_by(|a, b| compare_list_rows(a, b, keys));
+        }
+    }
+
+    // Equal values are neighbours once the values of all the partitions are sorted together.
+    let mut all_rows: Vec<&Vec<Value>> = partitions.iter().flat_map(Part::listed).collect();
+    all_rows.sort_by(|a, b| compare_list_rows(a, b, keys));
+    let mut neighbours = all_rows.iter().tuple_windows();
+    if neighbours.any(|(a, b)| compare_list_rows(a, b, keys).is_eq()) {
         bail!(
             DuplicateListValue,
             "Multiple definition of same constant in list partitioning"
         );
     }
-    parts.sort_by(|a, b| {
-        let firsts = a.listed().first().zip(b.listed().first());
-        b.listed()
-            .len()
-            .cmp(&a.listed().len())
-            .then(firsts.map_or(Ordering::Equal, |(a, b)| order(a, b)))
+
+    // Longer lists come first, and the least value breaks a tie. DEFAULT lists nothing, so it
+    // stays last.
+    partitions.sort_by(|a, b| {
+        let by_length = b.listed().len().cmp(&a.listed().len());
+        match (a.listed().first(), b.listed().first()) {
+            (Some(a), Some(b)) => by_length.then(compare_list_rows(a, b, keys)),
+            _ => by_length,
+        }
     });
     Ok(())
+}
+
+/// Orders two range bounds column by column. `None` is MAXVALUE, which is above every value.
+fn compare_range_bounds(a: &[Option<Value>], b: &[Option<Value>], keys: &[Expr]) -> Ordering {
+    let orders = a.iter().zip(b).zip(keys).map(|(pair, key)| match pair {
+        (Some(a), Some(b)) => a.compare(b, key.ty.collation()),
+        (a, b) => a.is_none().cmp(&b.is_none()),
+    });
+    orders.fold(Ordering::Equal, Ordering::then)
+}
+
+/// Orders two rows of `VALUES IN` column by column.
+fn compare_list_rows(a: &[Value], b: &[Value], keys: &[Expr]) -> Ordering {
+    let pairs = a.iter().zip(b).zip(keys);
+    let orders = pairs.map(|((a, b), key)| a.compare(b, key.ty.collation()));
+    orders.fold(Ordering::Equal, Ordering::then)
+}
+
+fn is_list(method: Method) -> bool {
+    matches!(method, Method::List | Method::ListColumns)
+}
+
+/// Whether the type is an integer, or a decimal with no fraction.
+fn is_whole_number(ty: Type) -> bool {
+    ty.is_exact_number() && ty.scale() == 0
+}
+
+fn partition_name(definition: &PartDefinition, position: usize) -> String {
+    match &definition.name {
+        Some(name) => name.clone(),
+        None => default_partition_name(position),
+    }
+}
+
+fn default_partition_name(position: usize) -> String {
+    format!("p{position}")
+}
+
+fn too_many_partitions() -> Error {
+    error!(
+        TooManyPartitions,
+        "Too many partitions (including subpartitions) were defined: the limit is {MAX_PARTITIONS}"
+    )
+}
+
+fn wrong_column_type(column: &str) -> Error {
+    error!(
+        PartitionFieldType,
+        "Field '{column}' is of a not allowed type for this type of partitioning"
+    )
 }

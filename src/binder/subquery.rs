@@ -1,156 +1,116 @@
-//! Subqueries in expressions. Each becomes a join that adds its answer to the enclosing rows.
+//! Binds subqueries in expressions. No operator runs a subquery: each one becomes a join that has
+//! the enclosing query's rows on its left and the subquery's plan on its right.
+//!
+//! | Subquery | Join |
+//! |---|---|
+//! | `EXISTS`, `IN` or `ANY`, as a conjunct of WHERE or ON | semi join |
+//! | `NOT EXISTS`, as such a conjunct | anti join |
+//! | `NOT IN` or `ALL`, as such a conjunct | null-aware anti join |
+//! | any of those elsewhere, such as under OR or in the select list | mark join |
+//! | a scalar or row subquery | inner join to exactly one row |
+//!
+//! Each of these is a lateral join, whose right side may read the columns of the left. That is how
+//! a correlated subquery is expressed. The optimizer's decorrelation pass makes them plain joins.
+//!
+//! Binding a subquery only records its join in the innermost block. The code that builds the
+//! block's plan calls [`join_subqueries`] below the operator that reads the result.
 
 use sqlparser::ast::{self, BinaryOperator, UnaryOperator};
 
-use super::expression::{chain, compare_rows, comparison};
-use super::{Binder, Bound, unsupported};
+use super::expression::{chain_operands, compare_rows, comparison_of};
+use super::{Binder, BoundQuery, unsupported};
 use crate::error::{Result, bail};
 use crate::expr::{ColumnSet, Comparison, Expr, Kernel, Op};
 use crate::plan::{AggregateCall, Join, JoinKind, Operator, Plan, Side};
 use crate::types::{Family, Type};
 
-/// A join that waits for its left input.
-pub struct Subquery {
+/// A bound subquery: a join that still lacks its left input.
+pub(super) struct Subquery {
     pub join: Join,
-    pub plan: Plan,
-}
-
-/// What is wanted of a test such as EXISTS.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Use {
-    Value,
-    /// Only the rows for which it is true.
-    Filter,
+    /// The subquery's own plan, which is the join's right input.
+    plan: Plan,
 }
 
 impl Subquery {
-    /// The enclosing query's columns that it reads.
-    pub fn reads(&self) -> ColumnSet {
+    /// Returns the columns that the subquery and its join read from the enclosing queries.
+    pub fn outer_columns(&self) -> ColumnSet {
         let mut columns = self.plan.outer_columns();
-        self.join
-            .conditions
-            .iter()
-            .chain(&self.join.test)
-            .for_each(|expr| expr.add_columns(&mut columns));
+        for expr in self.join.conditions.iter().chain(&self.join.test) {
+            expr.add_columns(&mut columns);
+        }
         &columns - &self.plan.columns()
     }
 
-    pub fn gives(&self) -> ColumnSet {
-        if let JoinKind::Mark(_, mark) = self.join.kind {
-            [mark].into()
-        } else {
-            self.plan.columns()
+    /// Returns the columns through which an expression can read the subquery's result.
+    fn result_columns(&self) -> ColumnSet {
+        match self.join.kind {
+            JoinKind::Mark(_, mark) => [mark].into(),
+            _ => self.plan.columns(),
         }
     }
 }
 
-pub fn attach(plan: Plan, subqueries: Vec<Subquery>) -> Plan {
-    subqueries.into_iter().fold(plan, |plan, subquery| {
-        plan.join(
-            subquery.plan,
-            Join {
-                lateral: true,
-                ..subquery.join
+/// Joins each subquery to the rows of `plan`, in order.
+pub(super) fn join_subqueries(mut plan: Plan, subqueries: Vec<Subquery>) -> Plan {
+    for mut subquery in subqueries {
+        subquery.join.lateral = true;
+        plan = plan.join(subquery.plan, subquery.join);
+    }
+    plan
+}
+
+/// Joins only the subqueries that give some of the `needed` columns, and removes them from
+/// `pending`. It also joins those that they read in turn, as the outer subquery reads the inner one
+/// in `(SELECT ...) IN (SELECT ...)`.
+pub(super) fn join_needed_subqueries(
+    plan: Plan,
+    pending: &mut Vec<Subquery>,
+    mut needed: ColumnSet,
+) -> Plan {
+    // A subquery reads only those that were bound before it, so one backward pass finds them all.
+    let mut chosen = Vec::new();
+    for index in (0..pending.len()).rev() {
+        if !pending[index].result_columns().is_disjoint(&needed) {
+            needed.extend(pending[index].outer_columns());
+            chosen.push(pending.remove(index));
+        }
+    }
+    chosen.reverse();
+    join_subqueries(plan, chosen)
+}
+
+/// EXISTS, IN, ANY or ALL, reduced to one form: `[NOT] (some row of the query matches)`.
+pub(super) struct SubqueryPredicate<'a> {
+    query: &'a ast::Query,
+    /// What it takes for a row to match. For EXISTS this is `None`, and every row matches.
+    comparison: Option<RowComparison<'a>>,
+    negated: bool,
+}
+
+/// The comparison `operand op row`, where `row` is a row of a subquery.
+struct RowComparison<'a> {
+    operand: &'a ast::Expr,
+    op: Comparison,
+}
+
+impl<'a> SubqueryPredicate<'a> {
+    /// Recognizes EXISTS, IN, ANY or ALL over a subquery. Returns `None` for any other expression.
+    pub fn of(expr: &'a ast::Expr) -> Result<Option<Self>> {
+        let predicate = match expr {
+            ast::Expr::Exists { subquery, negated } => Self {
+                query: subquery,
+                comparison: None,
+                negated: *negated,
             },
-        )
-    })
-}
 
-fn gives_one_row(plan: &Plan) -> bool {
-    match &plan.operator {
-        Operator::Compute(_) => gives_one_row(&plan.inputs[0]),
-        Operator::Aggregate(aggregate) => aggregate.always_gives_a_row(),
-        Operator::Values(values) => values.rows.rows == 1,
-        _ => false,
-    }
-}
-
-/// Drops what cannot change whether there are rows.
-fn without_finish(mut plan: Plan) -> Plan {
-    match plan.operator {
-        Operator::Compute(_) | Operator::Sort(_) => without_finish(plan.inputs.remove(0)),
-        Operator::Limit(limit) if limit.offset == 0 && limit.count > 0 => {
-            without_finish(plan.inputs.remove(0))
-        }
-        _ => plan,
-    }
-}
-
-impl Binder<'_> {
-    /// The rows of `plan` for which a WHERE or ON clause holds.
-    pub(super) fn filtered(&mut self, plan: Plan, condition: &ast::Expr) -> Result<Plan> {
-        let conditions = self.conditions(condition)?;
-        Ok(attach(plan, std::mem::take(&mut self.level().subqueries)).filter(conditions))
-    }
-
-    /// A clause's conjuncts. Those that test a subquery become semi and anti joins instead.
-    pub(super) fn conditions(&mut self, condition: &ast::Expr) -> Result<Vec<Expr>> {
-        let mut conditions = Vec::new();
-        for conjunct in chain(condition, &BinaryOperator::And) {
-            if self.subquery_test(conjunct, Use::Filter)?.is_none() {
-                conditions.extend(self.expr(conjunct)?.into_condition().split(&Op::And));
-            }
-        }
-        Ok(conditions)
-    }
-
-    pub(super) fn scalar_subquery(&mut self, query: &ast::Query) -> Result<Vec<Expr>> {
-        let Bound { mut plan, outputs } = self.query(query)?;
-        let mut values: Vec<Expr> = outputs
-            .iter()
-            .map(|output| self.columns.expr(output.id))
-            .collect();
-        if !gives_one_row(&plan) {
-            // The count is checked where the value is read, so a row that never reads it cannot fail.
-            let count = self.columns.add(Type::BIGINT);
-            let mut calls = vec![(count, AggregateCall::count_rows())];
-            for value in &mut values {
-                let first = self.columns.add_for(value);
-                calls.push((first, AggregateCall::any(value.clone())));
-                let check = Kernel::of("at_most_one", Family::Exact, |row| match row.int(0) {
-                    ..=1 => Ok(true),
-                    _ => bail!(SubqueryRows, "Subquery returns more than 1 row"),
-                });
-                let branch = (
-                    check.call(vec![self.columns.expr(count)], Type::BOOL),
-                    self.columns.expr(first),
-                );
-                *value = Expr::case(vec![branch], Expr::null(value.ty));
-            }
-            plan = plan.aggregate(Vec::new(), calls);
-        }
-        self.level().subqueries.push(Subquery {
-            join: Join::new(JoinKind::Inner, Vec::new()),
-            plan,
-        });
-        Ok(values)
-    }
-
-    /// Binds EXISTS, IN, ANY or ALL; `None` for any other expression.
-    pub(super) fn subquery_test(
-        &mut self,
-        mut expr: &ast::Expr,
-        wanted: Use,
-    ) -> Result<Option<Expr>> {
-        let mut negated = false;
-        while let ast::Expr::UnaryOp {
-            op: UnaryOperator::Not,
-            expr: inner,
-        }
-        | ast::Expr::Nested(inner) = expr
-            && wanted == Use::Filter
-        {
-            negated ^= matches!(expr, ast::Expr::UnaryOp { .. });
-            expr = inner;
-        }
-        let (query, compared, not) = match expr {
-            ast::Expr::Exists { subquery, negated } => (subquery, None, *negated),
+            // `x IN s` is `x = ANY s`.
             ast::Expr::In {
-                expr,
+                expr: operand,
                 target: ast::InTarget::Subquery(query),
                 negated,
                 ..
-            } => (query, Some((expr, Comparison::Eq)), *negated),
+            } => Self::any(operand, Comparison::Eq, query, *negated),
+
             ast::Expr::AnyOp {
                 left,
                 compare_op,
@@ -162,66 +122,202 @@ impl Binder<'_> {
                 compare_op,
                 right,
             } => {
-                let op = comparison(compare_op).filter(|&op| op != Comparison::NullSafeEq);
-                let (ast::Expr::Subquery(query), Some(op)) = (&**right, op) else {
+                let ast::Expr::Subquery(query) = &**right else {
                     return Err(unsupported(expr));
                 };
-                // `x > ALL s` is `NOT (x <= ANY s)`.
-                let all = matches!(expr, ast::Expr::AllOp { .. });
-                (
-                    query,
-                    Some((left, if all { op.opposite() } else { op })),
-                    all,
-                )
+                let op = match comparison_of(compare_op) {
+                    None | Some(Comparison::NullSafeEq) => return Err(unsupported(expr)),
+                    Some(op) => op,
+                };
+                if matches!(expr, ast::Expr::AllOp { .. }) {
+                    // `x > ALL s` is `NOT (x <= ANY s)`.
+                    Self::any(left, op.opposite(), query, true)
+                } else {
+                    Self::any(left, op, query, false)
+                }
             }
+
             _ => return Ok(None),
         };
-        let Bound { plan, outputs } = self.query(query)?;
-        let found: Vec<Expr> = outputs
-            .iter()
-            .map(|output| self.columns.expr(output.id))
-            .collect();
-        let test = compared
-            .map(|(subject, op)| compare_rows(op, self.row(subject)?, found))
-            .transpose()?;
-        let plan = if test.is_some() {
-            plan
+        Ok(Some(predicate))
+    }
+
+    /// Makes `[NOT] (operand op ANY query)`.
+    fn any(operand: &'a ast::Expr, op: Comparison, query: &'a ast::Query, negated: bool) -> Self {
+        Self {
+            query,
+            comparison: Some(RowComparison { operand, op }),
+            negated,
+        }
+    }
+
+    /// Recognizes a predicate under any number of NOTs and parentheses.
+    fn under_negations(mut expr: &'a ast::Expr) -> Result<Option<Self>> {
+        let mut negated = false;
+        loop {
+            match expr {
+                ast::Expr::Nested(inner) => expr = inner,
+                ast::Expr::UnaryOp {
+                    op: UnaryOperator::Not,
+                    expr: inner,
+                } => {
+                    negated = !negated;
+                    expr = inner;
+                }
+                _ => break,
+            }
+        }
+
+        let Some(mut predicate) = Self::of(expr)? else {
+            return Ok(None);
+        };
+        predicate.negated ^= negated;
+        Ok(Some(predicate))
+    }
+}
+
+/// The bound parts of a [`SubqueryPredicate`].
+struct BoundPredicate {
+    plan: Plan,
+    /// The comparison between an outer row and a row of `plan`. EXISTS has none.
+    test: Option<Expr>,
+}
+
+impl Binder<'_> {
+    /// Keeps the rows of `plan` for which a WHERE condition holds.
+    pub(super) fn where_clause(&mut self, plan: Plan, condition: &ast::Expr) -> Result<Plan> {
+        let conditions = self.conjuncts(condition)?;
+        let subqueries = std::mem::take(&mut self.block().subqueries);
+        Ok(join_subqueries(plan, subqueries).filter(conditions))
+    }
+
+    /// Binds a WHERE or ON condition, and splits it at its ANDs. A conjunct that is a subquery
+    /// predicate is not returned, because its semi or anti join does the filtering.
+    pub(super) fn conjuncts(&mut self, condition: &ast::Expr) -> Result<Vec<Expr>> {
+        let mut conditions = Vec::new();
+        for conjunct in chain_operands(condition, &BinaryOperator::And) {
+            if let Some(predicate) = SubqueryPredicate::under_negations(conjunct)? {
+                self.semi_or_anti_join(&predicate)?;
+            } else {
+                let condition = self.expr(conjunct)?.into_condition();
+                conditions.extend(condition.split(&Op::And));
+            }
+        }
+        Ok(conditions)
+    }
+
+    /// Binds a predicate as a join that keeps only the rows for which the predicate is true.
+    fn semi_or_anti_join(&mut self, predicate: &SubqueryPredicate) -> Result<()> {
+        let BoundPredicate { plan, test } = self.predicate_parts(predicate)?;
+
+        let join = if predicate.negated {
+            // `1 NOT IN (2, NULL)` is unknown, so a comparison that is NULL must drop the row just
+            // as a match does. Giving the comparison as the join's test, and not as a condition,
+            // makes this a null-aware anti join.
+            let mut join = Join::new(JoinKind::Anti(Side::Left), Vec::new());
+            join.test = test;
+            join
         } else {
-            without_finish(plan)
+            // Unknown and false both drop the row, so the comparison is an ordinary condition.
+            let conditions = test.map_or(Vec::new(), |test| test.split(&Op::And));
+            Join::new(JoinKind::Semi(Side::Left), conditions)
         };
-        let (join, value) = match (wanted, negated ^ not) {
-            (Use::Filter, false) => {
-                let conditions = test.map(|test| test.split(&Op::And)).unwrap_or_default();
-                (
-                    Join::new(JoinKind::Semi(Side::Left), conditions),
-                    Expr::bool(true),
-                )
-            }
-            (Use::Filter, true) => (
-                Join {
-                    test,
-                    ..Join::new(JoinKind::Anti(Side::Left), Vec::new())
-                },
-                Expr::bool(true),
-            ),
-            (Use::Value, not) => {
-                let mark = self.columns.add(Type::BOOL);
-                let value = self.columns.expr(mark);
-                let join = Join {
-                    test,
-                    ..Join::new(JoinKind::Mark(Side::Left, mark), Vec::new())
-                };
-                (
-                    join,
-                    if not {
-                        value.negated()
-                    } else {
-                        value.into_condition()
-                    },
-                )
-            }
+
+        self.block().subqueries.push(Subquery { join, plan });
+        Ok(())
+    }
+
+    /// Binds a predicate whose value is needed. A mark join keeps every outer row, and adds a
+    /// column that says whether the row has a match: true, false or NULL for unknown.
+    pub(super) fn mark_join(&mut self, predicate: &SubqueryPredicate) -> Result<Expr> {
+        let BoundPredicate { plan, test } = self.predicate_parts(predicate)?;
+        let mark = self.columns.add(Type::BOOL);
+        let mut join = Join::new(JoinKind::Mark(Side::Left, mark), Vec::new());
+        join.test = test;
+        self.block().subqueries.push(Subquery { join, plan });
+
+        let has_match = self.columns.expr(mark);
+        if predicate.negated {
+            Ok(has_match.negated())
+        } else {
+            Ok(has_match.into_condition())
+        }
+    }
+
+    fn predicate_parts(&mut self, predicate: &SubqueryPredicate) -> Result<BoundPredicate> {
+        let BoundQuery { plan, outputs } = self.query(predicate.query)?;
+        let Some(RowComparison { operand, op }) = predicate.comparison else {
+            return Ok(BoundPredicate {
+                plan: simplify_for_exists(plan),
+                test: None,
+            });
         };
-        self.level().subqueries.push(Subquery { join, plan });
-        Ok(Some(value))
+        let operand = self.row_operand(operand)?;
+        let test = compare_rows(op, operand, self.output_exprs(&outputs))?;
+        Ok(BoundPredicate {
+            plan,
+            test: Some(test),
+        })
+    }
+
+    /// Binds a subquery that stands for one row, and returns an expression for each of its columns.
+    /// They are NULL if the subquery has no rows, and fail if it has several.
+    pub(super) fn scalar_subquery(&mut self, query: &ast::Query) -> Result<Vec<Expr>> {
+        let BoundQuery { mut plan, outputs } = self.query(query)?;
+        let mut values = self.output_exprs(&outputs);
+
+        // The join needs exactly one row. An aggregate without keys makes one from any number of
+        // rows: it holds their count, and one value of each column.
+        if !gives_exactly_one_row(&plan) {
+            let count = self.columns.add(Type::BIGINT);
+            let mut calls = vec![(count, AggregateCall::count_rows())];
+            for value in &mut values {
+                let any_value = self.columns.add_for(value);
+                calls.push((any_value, AggregateCall::any(value.clone())));
+                *value = if_at_most_one_row(self.columns.expr(count), self.columns.expr(any_value));
+            }
+            plan = plan.aggregate(Vec::new(), calls);
+        }
+
+        let join = Join::new(JoinKind::Inner, Vec::new());
+        self.block().subqueries.push(Subquery { join, plan });
+        Ok(values)
+    }
+}
+
+/// Returns an expression that gives `value`, or fails if `row_count` is more than 1.
+///
+/// The check is in the expression and not in the plan, so an outer row that never reads the value,
+/// as in an untaken branch of CASE, cannot fail.
+fn if_at_most_one_row(row_count: Expr, value: Expr) -> Expr {
+    let check = Kernel::of("at_most_one", Family::Exact, |row| {
+        if row.int(0) > 1 {
+            bail!(SubqueryRows, "Subquery returns more than 1 row");
+        }
+        Ok(true)
+    });
+    let passes = check.call(vec![row_count], Type::BOOL);
+    let null = Expr::null(value.ty);
+    Expr::case(vec![(passes, value)], null)
+}
+
+/// Whether the plan's shape proves that it gives one row, as that of `SELECT MAX(a) FROM t` does.
+fn gives_exactly_one_row(plan: &Plan) -> bool {
+    match &plan.operator {
+        Operator::Compute(_) => gives_exactly_one_row(&plan.inputs[0]),
+        Operator::Aggregate(aggregate) => aggregate.always_gives_a_row(),
+        Operator::Values(values) => values.rows.rows == 1,
+        _ => false,
+    }
+}
+
+/// Drops the operators at the top of a plan that cannot change whether it has any rows.
+fn simplify_for_exists(mut plan: Plan) -> Plan {
+    match plan.operator {
+        Operator::Compute(_) | Operator::Sort(_) => simplify_for_exists(plan.inputs.remove(0)),
+        Operator::Limit(limit) if limit.offset == 0 && limit.count > 0 => {
+            simplify_for_exists(plan.inputs.remove(0))
+        }
+        _ => plan,
     }
 }
