@@ -1,4 +1,4 @@
-//! The `shoal` command.
+//! The entry point of the `shoal` command. The command itself is in [`shell`].
 
 mod shell;
 
@@ -9,7 +9,8 @@ use clap::Parser;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// On a smaller stack than this, the library maps a new one for every statement.
+/// The size of the stack that the shell runs on. On a smaller stack, the library would map a new
+/// one for every statement.
 const STACK_BYTES: usize = 256 << 20;
 
 fn main() -> ExitCode {

@@ -1,4 +1,5 @@
-//! `shoal advise`: loads the data, and prints what the advisor finds.
+//! `shoal advise`, which loads the data, hands a workload to the library's advisor, and prints what
+//! it finds.
 
 use std::path::{Path, PathBuf};
 
@@ -6,26 +7,24 @@ use anyhow::{Context, Result, anyhow};
 use clap::{Args, ValueHint};
 use shoal::{Advice, Script, Session};
 
-use super::backend::{self, SqlError};
-use super::client;
-use super::diagnostic::WrongCall;
+use super::backend::{Connection, SqlError};
+use super::diagnostic::UsageError;
 use super::options::ClusterOptions;
-use super::terminal::{self, visible};
-use super::token::quote_name;
+use super::{client, terminal};
 
-/// Recommend a partitioning for a workload
+/// Recommend how to partition the tables for a workload
 #[derive(Args)]
 #[command(override_usage = "shoal advise [OPTIONS] <WORKLOAD> [--compare <DESIGN>...]")]
 pub struct Advise {
-    /// The statements to design for; `-- weight: 100` says how often the next one runs
+    /// A file of the statements to design for; a comment `-- weight: 100` says how often the next one runs
     #[arg(value_hint = ValueHint::FilePath)]
     workload: Option<PathBuf>,
 
-    /// The database file that has the data; it is not changed
+    /// The database file that holds the data; it is not changed
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     db: Option<PathBuf>,
 
-    /// A script that makes the data, such as a dump; it runs in memory
+    /// A script that creates the data, such as a dump; it runs in memory
     #[arg(long, value_name = "SCRIPT", value_hint = ValueHint::FilePath)]
     setup: Vec<PathBuf>,
 
@@ -33,11 +32,11 @@ pub struct Advise {
     #[arg(short = 'D', long, value_name = "NAME")]
     database: Option<String>,
 
-    /// Print only the script that applies the best design
+    /// Print only the SQL script that applies the best design
     #[arg(long)]
     sql: bool,
 
-    /// Measure these scripts of ALTER statements, and derive no designs
+    /// Measure your own designs, each a script of ALTER statements, instead of searching for one
     #[arg(long, value_name = "DESIGN", num_args = 1.., value_hint = ValueHint::FilePath)]
     compare: Vec<PathBuf>,
 
@@ -45,76 +44,100 @@ pub struct Advise {
     cluster: ClusterOptions,
 }
 
+/// A design that the user asked to compare.
+struct DesignFile {
+    name: String,
+    script: String,
+}
+
 impl Advise {
     pub fn run(&self) -> Result<()> {
-        // `--compare` takes every name after it, the workload's included.
-        let (workload, designs) = match (&self.workload, self.compare.split_last()) {
-            (Some(workload), _) => (workload, &self.compare[..]),
-            (None, Some((workload, designs @ [_, ..]))) => (workload, designs),
-            _ => {
-                return Err(WrongCall::wrap(anyhow!(
-                    "advise needs a workload: a file of statements"
-                )));
-            }
-        };
-        let workload = read(workload)?;
-        let designs = designs
-            .iter()
-            .map(|path| Ok((path.display().to_string(), read(path)?)));
-        let designs: Vec<(String, String)> = designs.collect::<Result<_>>()?;
-        let designs: Vec<(&str, &str)> = designs
-            .iter()
-            .map(|(name, script)| (&name[..], &script[..]))
-            .collect();
+        // Read the small files first, so that a misspelt name is reported before the data loads.
+        let (workload_path, design_paths) = self.workload_and_designs()?;
+        let workload = read_file(workload_path)?;
+        let mut designs = Vec::new();
+        for path in design_paths {
+            designs.push(DesignFile {
+                name: path.display().to_string(),
+                script: read_file(path)?,
+            });
+        }
 
-        let session = self.prepared()?;
+        // Search for a design, or measure the given ones.
+        let session = self.load_data()?;
         let advice = if designs.is_empty() {
             session.advise(&workload)
         } else {
-            session.compare(&workload, &designs)
+            let named_scripts: Vec<(&str, &str)> = designs
+                .iter()
+                .map(|design| (design.name.as_str(), design.script.as_str()))
+                .collect();
+            session.compare(&workload, &named_scripts)
         };
-        let Advice { report, script, .. } = advice.map_err(SqlError::from)?;
-        let text = match (self.sql, script.is_empty()) {
-            (true, true) => "-- The current design is already the best of those tried.\n".into(),
-            (true, false) => script,
-            (false, true) => report,
-            (false, false) => format!("{report}\nTo apply it:\n{script}"),
-        };
-        Ok(terminal::write(
-            if *terminal::ATTACHED {
-                visible(&text)
-            } else {
-                text[..].into()
-            }
-            .as_bytes(),
-        )?)
+
+        let advice = advice.map_err(SqlError::from)?;
+        terminal::print_exact(&self.describe(advice))?;
+        Ok(())
     }
 
-    /// A session on a copy in memory, so that the setup scripts cannot change the file.
-    fn prepared(&self) -> Result<Session> {
-        let mut session = self
-            .cluster
-            .start_existing(self.db.as_deref())?
-            .fork()
-            .map_err(SqlError::from)?
-            .session();
+    /// Returns the workload's path and the designs' paths. `--compare` takes every name after it, so
+    /// in `--compare a.sql b.sql workload.sql` the workload is its last value.
+    fn workload_and_designs(&self) -> Result<(&Path, &[PathBuf])> {
+        if let Some(workload) = &self.workload {
+            return Ok((workload, &self.compare));
+        }
+        if let Some((workload, designs)) = self.compare.split_last()
+            && !designs.is_empty()
+        {
+            return Ok((workload, designs));
+        }
+        let error = anyhow!("advise needs a workload, which is a file of statements");
+        Err(UsageError::wrap(error))
+    }
+
+    /// Returns a session that has the data. It works on a copy in memory, so that the setup scripts
+    /// cannot change the file.
+    fn load_data(&self) -> Result<Session> {
+        let copy = self.cluster.start_existing(self.db.as_deref())?.fork();
+        let mut session = copy.map_err(SqlError::from)?.session();
+        let connection: &mut dyn Connection = &mut session;
         for path in &self.setup {
-            for statement in Script::new(client::open(path).map_err(WrongCall::wrap)?) {
-                let statement = statement.with_context(|| path.display().to_string())?;
-                let place = || format!("{}:{}", path.display(), statement.line);
-                <dyn backend::Session>::execute(&mut session, &statement.text)
-                    .with_context(place)?;
-            }
+            run_setup_script(connection, path)?;
         }
         if let Some(name) = &self.database {
-            <dyn backend::Session>::execute(&mut session, &format!("USE {}", quote_name(name)))?;
+            connection.use_database(name)?;
         }
         Ok(session)
     }
+
+    /// Returns the text to print. The advice has no script if the current design is the best.
+    fn describe(&self, advice: Advice) -> String {
+        let Advice { report, script, .. } = advice;
+        if self.sql && script.is_empty() {
+            "-- The current design is already the best of those tried.\n".into()
+        } else if self.sql {
+            script
+        } else if script.is_empty() {
+            report
+        } else {
+            format!("{report}\nTo apply it:\n{script}")
+        }
+    }
 }
 
-fn read(path: &Path) -> Result<String> {
-    let text =
-        std::fs::read_to_string(path).with_context(|| format!("Cannot read '{}'", path.display()));
-    text.map_err(WrongCall::wrap)
+fn run_setup_script(connection: &mut dyn Connection, path: &Path) -> Result<()> {
+    let file = client::open_script(path).map_err(UsageError::wrap)?;
+    for statement in Script::new(file) {
+        let statement = statement.with_context(|| path.display().to_string())?;
+        connection
+            .execute(&statement.text)
+            .with_context(|| format!("{}:{}", path.display(), statement.line))?;
+    }
+    Ok(())
+}
+
+fn read_file(path: &Path) -> Result<String> {
+    std::fs::read_to_string(path)
+        .with_context(|| format!("Cannot read '{}'", path.display()))
+        .map_err(UsageError::wrap)
 }

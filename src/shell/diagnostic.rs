@@ -1,4 +1,13 @@
-//! Errors and warnings, on standard error.
+//! Prints errors and warnings on standard error.
+//!
+//! An error in a script has a headline in the `mysql` client's style, then the file, then an excerpt:
+//!
+//! ```text
+//! ERROR 1146 (42S02) at line 3: Table 'test.missing' doesn't exist
+//!   --> report.sql:4
+//!    4 | FROM missing
+//!      |      ^^^^^^^
+//! ```
 
 use std::fmt;
 use std::ops::Range;
@@ -10,182 +19,233 @@ use shoal::ScriptStatement;
 use unicode_width::UnicodeWidthStr;
 
 use super::backend::SqlError;
-use super::terminal::{clip, complain, counted, one_line, paint};
+use super::terminal::{clip, counted, one_line, paint, write_stderr};
 use super::token;
 
-const ERROR: Style = AnsiColor::Red.on_default().bold();
-const WARNING: Style = AnsiColor::Yellow.on_default();
-/// The columns of an excerpt on each side of the caret: a dump's line can hold megabytes.
-const CONTEXT: usize = 32;
-const WARNINGS_SHOWN: usize = 10;
+const ERROR_STYLE: Style = AnsiColor::Red.on_default().bold();
+const WARNING_STYLE: Style = AnsiColor::Yellow.on_default();
+/// The most terminal columns of a line that an excerpt quotes. A dump's line can hold megabytes.
+const EXCERPT_WIDTH: usize = 64;
+/// The most warnings that are listed together. The rest are only counted.
+const MAX_WARNINGS_SHOWN: usize = 10;
 
 /// Where a statement came from.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin<'a> {
     Prompt,
+    /// Standard input, or the text of `-e`.
     Stream,
     File(&'a Path),
 }
 
+/// A line of some input, counted from 1.
+#[derive(Clone, Copy)]
+pub struct Location<'a> {
+    pub origin: Origin<'a>,
+    pub line: usize,
+}
+
+impl Location<'_> {
+    /// Returns ` at line 3` for a headline, or nothing at the prompt.
+    fn at_line(self) -> String {
+        match self.origin {
+            Origin::Prompt => String::new(),
+            Origin::Stream | Origin::File(_) => format!(" at line {}", self.line),
+        }
+    }
+
+    /// Returns the line `--> report.sql:4`, or nothing if the input is not a file.
+    fn file_line(self) -> String {
+        let Origin::File(path) = self.origin else {
+            return String::new();
+        };
+        format!(
+            "  --> {}:{}\n",
+            one_line(&path.to_string_lossy()),
+            self.line
+        )
+    }
+}
+
 /// Marks an error as a mistake in the command line, which has an exit status of its own.
 #[derive(Debug)]
-pub struct WrongCall(pub anyhow::Error);
+pub struct UsageError(pub anyhow::Error);
 
-impl WrongCall {
+impl UsageError {
     pub fn wrap(error: anyhow::Error) -> anyhow::Error {
         anyhow::Error::msg(Self(error))
     }
 }
 
-impl fmt::Display for WrongCall {
+impl fmt::Display for UsageError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }
 }
 
-/// A statement's error, with an excerpt that points at its place.
-pub fn print_error(error: &SqlError, statement: &ScriptStatement, origin: Origin) {
-    let label = format!("ERROR {} ({})", error.code, error.sqlstate);
-    // The excerpt quotes the statement, and so does a syntax error.
-    let (message, span) = match token::may_hold_password(&statement.text) {
-        true if error.code == SqlError::SYNTAX => ("You have an error in your SQL syntax", None),
-        true => (error.message.as_str(), None),
-        false => (error.message.as_str(), error.span.clone()),
+/// Prints a SQL statement's error, with an excerpt that points at the mistake if its place is known.
+pub fn print_statement_error(error: &SqlError, statement: &ScriptStatement, origin: Origin) {
+    // An excerpt quotes the statement, and so does the message of a syntax error. Neither may show a
+    // password.
+    let may_hold_password = token::may_hold_password(&statement.text);
+    let message = if may_hold_password && error.code == SqlError::SYNTAX {
+        "You have an error in your SQL syntax"
+    } else {
+        &error.message
     };
-    let (line, excerpt) = span.map_or((statement.line, String::new()), |span| {
-        excerpt(statement, span)
-    });
-    complain(
-        &(headline(&label, message, statement.line, origin) + &file_line(origin, line) + &excerpt),
-    );
+
+    // The headline gives the statement's first line. What follows gives the line of the mistake.
+    let line = statement.line;
+    let start = Location { origin, line };
+    let mut text = headline(&error_label(error), &start.at_line(), message);
+    if let Some(span) = &error.span
+        && !may_hold_password
+    {
+        let Excerpt { line, lines_shown } = Excerpt::new(statement, span);
+        text += &Location { origin, line }.file_line();
+        text += &lines_shown;
+    } else {
+        text += &start.file_line();
+    }
+    write_stderr(&text);
 }
 
-/// An error in a client command or in the script's text, which has no code.
-pub fn print_script_error(error: &anyhow::Error, line: usize, origin: Origin) {
-    complain(&(headline("ERROR", &format!("{error:#}"), line, origin) + &file_line(origin, line)));
+/// Prints an error in a client command or in a script's text. Such an error has no code.
+pub fn print_script_error(error: &anyhow::Error, location: Location) {
+    let headline = headline("ERROR", &location.at_line(), &format!("{error:#}"));
+    write_stderr(&(headline + &location.file_line()));
 }
 
-/// An error that belongs to no line of a script.
+/// Prints an error that belongs to no line of a script.
 pub fn print_failure(error: &anyhow::Error) {
-    let (label, message) = match error.downcast_ref::<SqlError>() {
-        Some(cause) => {
-            let contexts = error.chain().take_while(|link| !link.is::<SqlError>());
-            let message: String = contexts.map(|context| format!("{context}: ")).collect();
-            (
-                format!("ERROR {} ({})", cause.code, cause.sqlstate),
-                message + &cause.message,
-            )
-        }
-        None => ("ERROR".into(), format!("{error:#}")),
+    let Some(cause) = error.downcast_ref::<SqlError>() else {
+        write_stderr(&headline("ERROR", "", &format!("{error:#}")));
+        return;
     };
-    complain(&headline(&label, &message, 0, Origin::Prompt));
+
+    // The code goes in front of the contexts, as in `ERROR 2013 (HY000): Cannot copy 't': Lost ...`.
+    let mut message = String::new();
+    for context in error.chain().take_while(|link| !link.is::<SqlError>()) {
+        message += &format!("{context}: ");
+    }
+    message += &cause.message;
+    write_stderr(&headline(&error_label(cause), "", &message));
 }
 
-/// A warning of the shell's own.
+fn error_label(error: &SqlError) -> String {
+    format!("ERROR {} ({})", error.code, error.sqlstate)
+}
+
+fn headline(label: &str, place: &str, message: &str) -> String {
+    let label = paint(ERROR_STYLE, label);
+    format!("{label}{place}: {}\n", one_line(message))
+}
+
+/// Prints a warning that comes from the shell itself, and so has no code.
 pub fn warn(message: &str) {
-    complain(&format!(
-        "{}: {}\n",
-        paint(WARNING, "Warning"),
-        one_line(message)
-    ));
+    print_warning("Warning", message);
 }
 
+/// Prints a statement's warnings.
 pub fn print_warnings(warnings: &[SqlError]) {
-    for warning in warnings.iter().take(WARNINGS_SHOWN) {
+    for warning in warnings.iter().take(MAX_WARNINGS_SHOWN) {
         let label = format!("Warning (Code {})", warning.code);
-        complain(&format!(
-            "{}: {}\n",
-            paint(WARNING, &label),
-            one_line(&warning.message)
-        ));
+        print_warning(&label, &warning.message);
     }
-    if warnings.len() > WARNINGS_SHOWN {
-        complain(&format!(
-            "... and {} more; SHOW WARNINGS lists them\n",
-            warnings.len() - WARNINGS_SHOWN
+    let hidden = warnings.len().saturating_sub(MAX_WARNINGS_SHOWN);
+    if hidden > 0 {
+        write_stderr(&format!(
+            "... and {hidden} more; SHOW WARNINGS lists them\n"
         ));
     }
 }
 
-/// What a batch asked for that was accepted but has no effect, counted by message.
-#[derive(Default)]
-pub struct Unhonoured(IndexMap<String, u64>);
+fn print_warning(label: &str, message: &str) {
+    let label = paint(WARNING_STYLE, label);
+    write_stderr(&format!("{label}: {}\n", one_line(message)));
+}
 
-impl Unhonoured {
-    pub fn note(&mut self, warnings: &[SqlError]) {
-        for warning in warnings
-            .iter()
-            .filter(|warning| warning.code == SqlError::NOT_SUPPORTED)
-        {
-            *self.0.entry(warning.message.clone()).or_default() += 1;
+/// A tally of the features that statements asked for and that were accepted but have no effect, such
+/// as foreign keys. A dump may ask for one many times, so they are printed once, at the end.
+#[derive(Default)]
+pub struct IgnoredFeatures {
+    /// How often each warning's message was seen, in the order of first appearance.
+    counts: IndexMap<String, u64>,
+}
+
+impl IgnoredFeatures {
+    /// Counts those of a statement's warnings that are about an ignored feature.
+    pub fn add(&mut self, warnings: &[SqlError]) {
+        for warning in warnings {
+            if warning.code == SqlError::NOT_SUPPORTED {
+                *self.counts.entry(warning.message.clone()).or_default() += 1;
+            }
         }
     }
 
     pub fn print(&self) {
-        if self.0.is_empty() {
+        if self.counts.is_empty() {
             return;
         }
-        warn("accepted but not honoured:");
-        for (message, &count) in self.0.iter().take(WARNINGS_SHOWN) {
-            complain(&format!(
-                "  {} ({})\n",
-                one_line(message),
-                counted(count, "time")
-            ));
+        warn("these features were accepted but have no effect:");
+        for (message, &count) in self.counts.iter().take(MAX_WARNINGS_SHOWN) {
+            let times = counted(count, "time");
+            write_stderr(&format!("  {} ({times})\n", one_line(message)));
         }
-        if self.0.len() > WARNINGS_SHOWN {
-            complain(&format!(
-                "  ... and {} more; use --show-warnings\n",
-                self.0.len() - WARNINGS_SHOWN
-            ));
+        let hidden = self.counts.len().saturating_sub(MAX_WARNINGS_SHOWN);
+        if hidden > 0 {
+            write_stderr(&format!("  ... and {hidden} more; use --show-warnings\n"));
         }
     }
 }
 
-fn headline(label: &str, message: &str, line: usize, origin: Origin) -> String {
-    let place = if matches!(origin, Origin::Prompt) {
-        String::new()
-    } else {
-        format!(" at line {line}")
-    };
-    format!("{}{place}: {}\n", paint(ERROR, label), one_line(message))
+/// The part of a statement that an error is about.
+struct Excerpt {
+    /// The line of the script on which the mistake starts.
+    line: usize,
+    /// That line, and under it a line of carets that mark the mistake.
+    lines_shown: String,
 }
 
-fn file_line(origin: Origin, line: usize) -> String {
-    match origin {
-        Origin::File(path) => format!("  --> {}:{line}\n", one_line(&path.to_string_lossy())),
-        Origin::Prompt | Origin::Stream => String::new(),
+impl Excerpt {
+    /// Quotes the line where `span`, a range of the statement's bytes, starts.
+    fn new(statement: &ScriptStatement, span: &Range<usize>) -> Self {
+        // Find the line, and its text before and after the start of the span.
+        let text = &statement.text;
+        let (head, tail) = text.split_at(text.floor_char_boundary(span.start));
+        let line = statement.line + head.matches('\n').count();
+        let before = head.rsplit_once('\n').map_or(head, |(_, last)| last);
+        let after = tail.split_once('\n').map_or(tail, |(first, _)| first);
+
+        // Each side may use half of the width, and also whatever the other side does not need.
+        let right_width = clip(after, EXCERPT_WIDTH / 2).width();
+        let left_room = EXCERPT_WIDTH.saturating_sub(right_width);
+        let left = excerpt_suffix(before, left_room.max(EXCERPT_WIDTH / 2));
+        let right = clip(after, EXCERPT_WIDTH.saturating_sub(left.width()));
+        let marked = &right[..right.floor_char_boundary(span.len())];
+
+        // Quote the line, with `...` on each side where it was cut.
+        let gutter = format!("{line:>4}");
+        let left_shown = format!("{}{}", ellipsis_if_cut(left, before), one_line(left));
+        let right_shown = format!("{}{}", one_line(right), ellipsis_if_cut(right, after));
+        let mut lines_shown = format!("{gutter} | {left_shown}{right_shown}\n");
+
+        // Put the carets under the span. They go by display width, since some characters are wide.
+        let blank_gutter = " ".repeat(gutter.len());
+        let indent = " ".repeat(left_shown.width());
+        let carets = "^".repeat(one_line(marked).width().max(1));
+        lines_shown += &format!("{blank_gutter} | {indent}{}\n", paint(ERROR_STYLE, &carets));
+        Self { line, lines_shown }
     }
 }
 
-/// The number of the line where `span` starts, and that line with carets under the span.
-fn excerpt(statement: &ScriptStatement, span: Range<usize>) -> (usize, String) {
-    let text = &statement.text;
-    let (head, tail) = text.split_at(text.floor_char_boundary(span.start));
-    let number = statement.line + head.matches('\n').count();
-    let before = head.rsplit('\n').next().unwrap_or_default();
-    let after = tail.split('\n').next().unwrap_or_default();
+/// Returns the end of `text` that fits in `max_width` columns and has at most [`EXCERPT_WIDTH`] characters.
+fn excerpt_suffix(text: &str, max_width: usize) -> &str {
+    let reversed: String = text.chars().rev().take(EXCERPT_WIDTH).collect();
+    let length = clip(&reversed, max_width).len();
+    &text[text.len() - length..]
+}
 
-    let backwards: String = before.chars().rev().take(2 * CONTEXT).collect();
-    let room = CONTEXT.max((2 * CONTEXT).saturating_sub(clip(after, CONTEXT).width()));
-    let left = &before[before.len() - clip(&backwards, room).len()..];
-    let right = clip(after, (2 * CONTEXT).saturating_sub(left.width()));
-    let marked = &right[..right.floor_char_boundary(span.len())];
-
-    let ellipsis = |part: &str, whole: &str| if part.len() < whole.len() { "..." } else { "" };
-    let lead = format!("{}{}", ellipsis(left, before), one_line(left));
-    let carets = "^".repeat(one_line(marked).width().max(1));
-    let gutter = format!("{number:>4}");
-    let source = format!(
-        "{gutter} | {lead}{}{}",
-        one_line(right),
-        ellipsis(right, after)
-    );
-    let pointer = format!(
-        "{} | {}{}",
-        " ".repeat(gutter.len()),
-        " ".repeat(lead.width()),
-        paint(ERROR, &carets)
-    );
-    (number, format!("{source}\n{pointer}\n"))
+fn ellipsis_if_cut(part: &str, whole: &str) -> &'static str {
+    if part.len() < whole.len() { "..." } else { "" }
 }

@@ -1,4 +1,22 @@
-//! The shell: scripts and the prompt in, formatted results out. It uses only the library's public API.
+//! The `shoal` command, which reads SQL from scripts or from a prompt and prints the results. It
+//! uses only the library's public API.
+//!
+//! This file parses the command line and picks what to run. The other modules are:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `options` | declares the flags |
+//! | `start` | opens the scripts and the backend, then runs the scripts or the prompt |
+//! | `prompt` | edits lines, with history, completion and highlighting |
+//! | `client` | runs each statement or client command, and reports how it went |
+//! | `narrate` | prints a script's comments and statements for `--narrate` |
+//! | `backend` | hides whether statements run in this process or on a real server |
+//! | `format` | prints results as tables, CSV, JSON and so on |
+//! | `diagnostic` | prints errors and warnings |
+//! | `progress` | draws the progress bar |
+//! | `help`, `lookup` | answer the `help` command, and fetch names for it and for completion |
+//! | `advise`, `copy` | are the subcommands `advise`, `dump` and `pull` |
+//! | `terminal`, `token` | write safely to a terminal, and split SQL into tokens |
 
 mod advise;
 mod backend;
@@ -8,6 +26,7 @@ mod diagnostic;
 mod format;
 mod help;
 mod lookup;
+mod narrate;
 mod options;
 mod progress;
 mod prompt;
@@ -15,16 +34,19 @@ mod start;
 mod terminal;
 mod token;
 
+use std::io;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
 
-use diagnostic::WrongCall;
+use diagnostic::UsageError;
 use options::Options;
 
-const WRONG_CALL: u8 = 2;
+/// The exit status for a mistake in the command line. clap exits with the same one.
+const USAGE_ERROR_STATUS: u8 = 2;
 
+/// The text at the end of `shoal --help`.
 const EXAMPLES: &str = "\
 Examples:
   shoal                                   open the prompt; type `help` there
@@ -34,7 +56,7 @@ Examples:
   shoal advise --setup dump.sql workload.sql
   shoal dump --db shop.db | shoal --connect mysql://user@tenant@host:2881
 
-Exit status: 0 on success, 1 if a statement failed, 2 for a wrong call.";
+The exit status is 0 on success, 1 if a statement failed, and 2 for a mistake in the command line.";
 
 /// A SQL shell with an OceanBase-style cluster inside one process
 #[derive(Parser)]
@@ -48,7 +70,8 @@ pub struct CommandLine {
     options: Options,
 }
 
-/// Each subcommand is a struct of its arguments, whose comment is its help, with a `run` method.
+/// Each subcommand is a struct of its arguments with a `run` method. The struct's doc comments are
+/// the text of its `--help`.
 #[derive(Subcommand)]
 enum Command {
     Advise(advise::Advise),
@@ -57,30 +80,40 @@ enum Command {
 }
 
 impl CommandLine {
+    /// Does what the command line asks, prints any error, and returns the exit status.
     pub fn run(&self) -> ExitCode {
-        self.dispatch().unwrap_or_else(|error| report(&error))
+        match self.dispatch() {
+            Ok(status) => status,
+            Err(error) => report_failure(&error),
+        }
     }
 
     fn dispatch(&self) -> Result<ExitCode> {
-        match (&self.command, self.options.completions) {
-            (Some(Command::Advise(advise)), _) => advise.run()?,
-            (Some(Command::Dump(dump)), _) => dump.run()?,
-            (Some(Command::Pull(pull)), _) => pull.run()?,
-            (None, Some(shell)) => {
-                let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Self::command(), "shoal", &mut script);
-                terminal::write(&script)?;
-            }
-            (None, None) => return start::run(&self.options),
+        match &self.command {
+            Some(Command::Advise(advise)) => advise.run()?,
+            Some(Command::Dump(dump)) => dump.run()?,
+            Some(Command::Pull(pull)) => pull.run()?,
+            None => match self.options.completions {
+                Some(shell) => print_completions(shell)?,
+                None => return start::run(&self.options),
+            },
         }
         Ok(ExitCode::SUCCESS)
     }
 }
 
-fn report(error: &anyhow::Error) -> ExitCode {
-    if let Some(WrongCall(error)) = error.downcast_ref() {
-        diagnostic::print_failure(error);
-        ExitCode::from(WRONG_CALL)
+/// Prints the script that teaches `shell` to complete shoal's flags.
+fn print_completions(shell: clap_complete::Shell) -> io::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut CommandLine::command(), "shoal", &mut script);
+    terminal::write_stdout(&script)
+}
+
+/// Prints the error that ended the command, and returns the exit status for it.
+fn report_failure(error: &anyhow::Error) -> ExitCode {
+    if let Some(UsageError(cause)) = error.downcast_ref() {
+        diagnostic::print_failure(cause);
+        ExitCode::from(USAGE_ERROR_STATUS)
     } else if terminal::is_closed_pipe(error) {
         ExitCode::SUCCESS
     } else {

@@ -1,4 +1,7 @@
-//! The options of the shell proper, and those that subcommands share with it.
+//! The flags of `shoal` without a subcommand, and the cluster flags that the subcommands share.
+//!
+//! clap turns the doc comments of the fields into the text of `--help`. It would take a doc comment
+//! on one of these structs for a command's description, so the structs have ordinary comments.
 
 use std::path::{Path, PathBuf};
 
@@ -7,13 +10,13 @@ use clap::{ArgAction, Args, ValueHint};
 use shoal::Database;
 
 use super::backend::SqlError;
-use super::diagnostic::WrongCall;
+use super::diagnostic::UsageError;
 use super::format::Format;
 
-// What `shoal` takes without a subcommand.
+// These are the arguments that `shoal` takes without a subcommand.
 #[derive(Args)]
 pub struct Options {
-    /// Scripts to run in order; `-` is standard input
+    /// SQL scripts to run in order; `-` means standard input
     #[arg(value_name = "SCRIPT", value_hint = ValueHint::FilePath)]
     pub scripts: Vec<PathBuf>,
 
@@ -21,11 +24,11 @@ pub struct Options {
     #[arg(short, long, value_name = "SQL", allow_hyphen_values = true)]
     pub execute: Vec<String>,
 
-    /// Keep everything in this file, which is created if need be
+    /// Store the data in this file, which is created if it does not exist
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub db: Option<PathBuf>,
 
-    /// Run on a real server: mysql://user@host:port/database
+    /// Run the statements on an OceanBase or MySQL server: mysql://user@host:port/database
     #[arg(long, value_name = "URL", conflicts_with_all = ["db", "servers", "workers", "trace"])]
     pub connect: Option<String>,
 
@@ -33,18 +36,18 @@ pub struct Options {
     #[arg(short = 'D', long, value_name = "NAME")]
     pub database: Option<String>,
 
-    /// Go on after an error; the exit status is still 1
+    /// Continue after an error; the exit status is still 1
     #[arg(short, long)]
     pub force: bool,
 
-    /// Print a completion script for this shell and exit
+    /// Print a tab-completion script for the given shell, and exit
     #[arg(long, value_name = "SHELL", exclusive = true)]
     pub completions: Option<clap_complete::Shell>,
 
     #[command(flatten)]
     pub cluster: ClusterOptions,
 
-    /// Print the job and task trace after each statement
+    /// After each statement, print the jobs and tasks that it ran
     #[arg(long, help_heading = "Cluster")]
     pub trace: bool,
 
@@ -52,7 +55,7 @@ pub struct Options {
     #[arg(long, ignore_case = true, conflicts_with_all = ["table", "vertical"], help_heading = "Output")]
     format: Option<Format>,
 
-    /// Print only result rows, tab-separated and escaped, and never prompt
+    /// Print only results, as tab-separated text, and never open the prompt
     #[arg(short = 'B', long, help_heading = "Output")]
     pub batch: bool,
 
@@ -60,7 +63,7 @@ pub struct Options {
     #[arg(short, long, help_heading = "Output")]
     table: bool,
 
-    /// Print a line for each value, as \G does
+    /// Print each value on a line of its own, as \G does
     #[arg(short = 'E', long, help_heading = "Output")]
     vertical: bool,
 
@@ -68,65 +71,101 @@ pub struct Options {
     #[arg(short = 'N', long, help_heading = "Output")]
     pub skip_column_names: bool,
 
-    /// Do not escape values in tsv, or guard them against spreadsheets in csv
+    /// Do not escape tsv values, or put ' before csv values that look like spreadsheet formulas
     #[arg(short, long, help_heading = "Output")]
     pub raw: bool,
 
-    /// Flush after each statement (always on)
+    /// Accepted as in the mysql client; output is always flushed after each statement
     #[arg(short = 'n', long, help_heading = "Output")]
     unbuffered: bool,
 
-    /// Echo each statement; -vv adds row counts, -vvv times
+    /// Echo each statement; -vv also prints row counts, and -vvv also prints times
     #[arg(short, long, action = ArgAction::Count, help_heading = "Output")]
-    pub verbose: u8,
+    verbose: u8,
+
+    /// Run scripts as a lesson: print their `-- ` comments as prose, and each statement with its result
+    #[arg(long, conflicts_with_all = ["format", "batch", "vertical", "verbose"], help_heading = "Output")]
+    pub narrate: bool,
 
     /// Print each statement's warnings, as the prompt does
     #[arg(long, help_heading = "Output")]
     pub show_warnings: bool,
 }
 
+/// How much is printed about each statement. Each level includes the ones before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verbosity {
+    Results,
+    /// `-v`
+    Statements,
+    /// `-vv`
+    RowCounts,
+    /// `-vvv`
+    Times,
+}
+
 impl Options {
+    /// Returns the format that the output flags add up to.
     pub fn format(&self) -> Format {
-        match self.format {
-            Some(format) => format,
-            None if self.vertical => Format::Vertical,
-            None if self.batch && !self.table => Format::Tsv,
-            None => Format::Table,
+        if let Some(format) = self.format {
+            format
+        } else if self.vertical {
+            Format::Vertical
+        } else if self.batch && !self.table {
+            Format::Tsv
+        } else {
+            Format::Table
+        }
+    }
+
+    pub fn verbosity(&self) -> Verbosity {
+        match self.verbose {
+            0 => Verbosity::Results,
+            1 => Verbosity::Statements,
+            2 => Verbosity::RowCounts,
+            _ => Verbosity::Times,
         }
     }
 }
 
+// These flags give the size of the cluster in this process.
 #[derive(Args, Clone, Copy)]
 pub struct ClusterOptions {
-    /// Servers in the cluster
+    /// The number of servers in the simulated cluster
     #[arg(long, value_name = "N", default_value_t = 4, help_heading = "Cluster")]
     pub servers: usize,
 
-    /// Worker threads on each server
+    /// The number of worker threads on each server
     #[arg(long, value_name = "N", default_value_t = 1, help_heading = "Cluster")]
     pub workers: usize,
 }
 
 impl ClusterOptions {
-    /// As `start`, for a command that only reads, and so must not make the file.
-    pub fn start_existing(self, file: Option<&Path>) -> Result<Database> {
-        match file.filter(|path| !path.exists()) {
-            Some(path) => Err(WrongCall::wrap(anyhow!(
-                "Cannot open '{}': there is no such file",
-                path.display()
-            ))),
-            None => self.start(file),
-        }
-    }
-
-    /// Starts the cluster, on `file` or else in memory.
+    /// Starts the cluster on `file`, which is created if it does not exist, or else in memory.
     pub fn start(self, file: Option<&Path>) -> Result<Database> {
         let started = match file {
             Some(path) => Database::open(path, self.servers, self.workers),
-            // The system takes memory back much faster than dropping the tables would, but a file must be closed.
-            None => Database::new(self.servers, self.workers)
-                .inspect(|own| std::mem::forget(own.clone())),
+            None => self.start_in_memory(),
         };
-        started.map_err(|error| WrongCall::wrap(SqlError::from(error).into()))
+        started.map_err(|error| UsageError::wrap(SqlError::from(error).into()))
+    }
+
+    /// Starts the cluster for a command that only reads, and so must not create the file.
+    pub fn start_existing(self, file: Option<&Path>) -> Result<Database> {
+        if let Some(path) = file
+            && !path.exists()
+        {
+            let error = anyhow!("Cannot open '{}': there is no such file", path.display());
+            return Err(UsageError::wrap(error));
+        }
+        self.start(file)
+    }
+
+    fn start_in_memory(self) -> shoal::Result<Database> {
+        let database = Database::new(self.servers, self.workers)?;
+        // Leak a handle, so that the tables are never dropped: the operating system takes the memory
+        // back much faster at exit. A database in a file cannot do this, since it must be closed.
+        std::mem::forget(database.clone());
+        Ok(database)
     }
 }

@@ -1,58 +1,77 @@
-//! `shoal` without a subcommand: a batch of scripts, or the prompt.
+//! Runs `shoal` without a subcommand: the scripts that the command line names, or else the prompt.
 
 use std::io::{self, BufRead, IsTerminal};
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
-use shoal::Script;
 
 use super::backend::{Address, Backend};
-use super::client::{self, Client};
-use super::diagnostic::{Origin, WrongCall};
+use super::client::{self, Client, Mode};
+use super::diagnostic::{Origin, UsageError};
 use super::options::Options;
 use super::{prompt, terminal};
 
-/// A script that the command line names.
+/// A script that the command line asks for: a file, standard input, or the text of `-e`.
 struct Input<'a> {
     reader: Box<dyn BufRead + 'a>,
     origin: Origin<'a>,
 }
 
+impl<'a> Input<'a> {
+    fn standard_input() -> Self {
+        Self {
+            reader: Box::new(io::BufReader::new(io::stdin())),
+            origin: Origin::Stream,
+        }
+    }
+
+    /// Opens a SCRIPT argument, in which `-` means standard input.
+    fn open(path: &'a Path) -> Result<Self> {
+        if path == Path::new("-") {
+            return Ok(Self::standard_input());
+        }
+        // The error for a missing file would quote the URL, which may hold a password.
+        if path.starts_with("mysql:") {
+            bail!("To connect to a server, put --connect before its URL");
+        }
+        Ok(Self {
+            reader: Box::new(client::open_script(path)?),
+            origin: Origin::File(path),
+        })
+    }
+}
+
+/// Runs the shell, and returns its exit status.
 pub fn run(options: &Options) -> Result<ExitCode> {
-    let inputs = inputs(options).map_err(WrongCall::wrap)?;
-    let backend = match &options.connect {
-        Some(url) => Backend::Remote(Address::parse(url).map_err(WrongCall::wrap)?.into()),
-        None => Backend::Local(options.cluster.start(options.db.as_deref())?),
-    };
-    let mut client = Client::new(&backend, options, inputs.is_empty())?;
-    let outcome = if inputs.is_empty() {
-        prompt::run(&mut client, &backend)
+    // Every script is opened first, so that a misspelt name runs nothing.
+    let inputs = open_inputs(options).map_err(UsageError::wrap)?;
+    let backend = open_backend(options)?;
+    let mode = if inputs.is_empty() {
+        Mode::Interactive
     } else {
-        run_batch(&mut client, inputs)
+        Mode::Batch
     };
+
+    // Run statements until the input ends.
+    let mut client = Client::new(&backend, options, mode)?;
+    let outcome = match mode {
+        Mode::Interactive => prompt::run(&mut client, &backend),
+        Mode::Batch => run_batch(&mut client, inputs),
+    };
+
+    // A closed pipe is not a failure, but it does not excuse a statement that failed earlier.
     match outcome {
         Err(error) if !terminal::is_closed_pipe(&error) => Err(error),
         _ => Ok(ExitCode::from(u8::from(client.has_failed()))),
     }
 }
 
-/// Opens every script before any runs. An empty list means the prompt.
-fn inputs(options: &Options) -> Result<Vec<Input<'_>>> {
-    let standard_input = || Input {
-        reader: Box::new(io::BufReader::new(io::stdin())),
-        origin: Origin::Stream,
-    };
+/// Opens the scripts, in the order that they will run. An empty list means the prompt.
+fn open_inputs(options: &Options) -> Result<Vec<Input<'_>>> {
     let mut inputs = Vec::new();
     for path in &options.scripts {
-        inputs.push(match path {
-            _ if path == Path::new("-") => standard_input(),
-            _ if path.starts_with("mysql:") => bail!("A server's URL goes after --connect"),
-            _ => Input {
-                reader: Box::new(client::open(path)?),
-                origin: Origin::File(path),
-            },
-        });
+        inputs.push(Input::open(path)?);
     }
     for sql in &options.execute {
         inputs.push(Input {
@@ -60,21 +79,32 @@ fn inputs(options: &Options) -> Result<Vec<Input<'_>>> {
             origin: Origin::Stream,
         });
     }
+
     if inputs.is_empty() && (options.batch || !io::stdin().is_terminal()) {
-        inputs.push(standard_input());
+        inputs.push(Input::standard_input());
+    }
+    if inputs.is_empty() && options.narrate {
+        bail!("--narrate needs a script to run");
     }
     Ok(inputs)
 }
 
+fn open_backend(options: &Options) -> Result<Backend> {
+    if let Some(url) = &options.connect {
+        let address = Address::parse(url).map_err(UsageError::wrap)?;
+        return Ok(Backend::Remote(Box::new(address)));
+    }
+    let database = options.cluster.start(options.db.as_deref())?;
+    Ok(Backend::Local(database))
+}
+
 fn run_batch(client: &mut Client, inputs: Vec<Input>) -> Result<()> {
-    for Input { reader, origin } in inputs {
-        if client
-            .run_script(&mut Script::new(reader), origin)?
-            .is_break()
-        {
+    for input in inputs {
+        let flow = client.run_script(input.reader, input.origin)?;
+        if flow.is_break() {
             break;
         }
     }
-    client.report_unhonoured();
+    client.print_ignored_features();
     Ok(())
 }

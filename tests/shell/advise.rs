@@ -1,10 +1,11 @@
-//! `shoal advise`, on the shop and on a small database.
+//! Tests of `shoal advise`, on the sample shop in `testdata/shop` and on a small database.
 
 use crate::{Scratch, output, run, testdata};
 
 const DUMP: &str = "testdata/shop/mysql.dump.sql";
 const WORKLOAD: &str = "testdata/shop/workload.sql";
 
+/// Two tables that are already partitioned well for a join on `k`.
 const PAIR: &str =
     "CREATE TABLE a PARTITION BY HASH(k) PARTITIONS 8 AS SELECT n k, n % 7 v FROM numbers;
     CREATE TABLE b PARTITION BY HASH(k) PARTITIONS 8 AS SELECT n k, n % 9 v FROM numbers";
@@ -13,22 +14,40 @@ fn advice(arguments: &[&str]) -> String {
     output(&[&["advise"], arguments].concat(), "")
 }
 
-/// The workload's answers, its bytes across servers, and the fullest server's share of the rows.
-fn measured(design: &str) -> (String, f64, f64) {
+/// What came of running the shop's workload under one design.
+struct Measurement {
+    answers: String,
+    bytes_between_servers: f64,
+    /// The share of all rows that the fullest server holds.
+    fullest_share: f64,
+}
+
+/// Loads the shop, applies the script `design`, and runs the workload.
+fn measure(design: &str) -> Measurement {
     let figures = "SELECT SUM(bytes_remote) FROM sys.queries;
         SELECT MAX(n) / SUM(n) FROM (SELECT SUM(row_count) n FROM sys.partitions GROUP BY server) s";
     let ran = run(&["-B", "-N", DUMP, "-", WORKLOAD, "-e", figures], design);
     assert_eq!(ran.status, 0, "{}", ran.err);
+
+    // The two figures are the last two lines of the output.
     let mut parts = ran.out.trim_end_matches('\n').rsplitn(3, '\n');
-    let [share, bytes] = [(); 2].map(|()| parts.next().unwrap().parse().unwrap());
-    (format!("{}\n", parts.next().unwrap()), bytes, share)
+    let fullest_share = parts.next().unwrap().parse().unwrap();
+    let bytes_between_servers = parts.next().unwrap().parse().unwrap();
+    let answers = format!("{}\n", parts.next().unwrap());
+    Measurement {
+        answers,
+        bytes_between_servers,
+        fullest_share,
+    }
 }
 
 #[test]
 fn the_shops_advice_saves_bytes_spreads_rows_and_keeps_answers() {
-    let (_, before, _) = measured("");
-    let (answers, after, fullest) = measured(&advice(&["--sql", "--setup", DUMP, WORKLOAD]));
-    assert_eq!(answers, testdata("shop/workload.tsv"));
+    let before = measure("").bytes_between_servers;
+    let advised = measure(&advice(&["--sql", "--setup", DUMP, WORKLOAD]));
+    let after = advised.bytes_between_servers;
+    let fullest = advised.fullest_share;
+    assert_eq!(advised.answers, testdata("shop/workload.tsv"));
     assert!(
         after <= 0.75 * before && fullest <= 0.4,
         "{before} to {after} bytes, {fullest}"
@@ -54,13 +73,16 @@ fn a_heavy_statement_decides_the_key() {
 fn a_good_design_is_kept_and_the_file_is_not_changed() {
     let scratch = Scratch::new();
     let file = scratch.database("a.shoal", &(crate::numbers(3) + PAIR));
-    let [workload, design] = ["workload.sql", "design.sql"].map(|name| scratch.path(name));
+    let workload = scratch.path("workload.sql");
+    let design = scratch.path("design.sql");
     std::fs::write(
         &workload,
         "SELECT SUM(a.v + b.v) FROM a JOIN b USING (k); DELETE FROM a WHERE k = 1;",
     )
     .unwrap();
     std::fs::write(&design, "ALTER TABLE b PARTITION BY HASH(v) PARTITIONS 4").unwrap();
+
+    // Neither a search nor a comparison finds anything better.
     for extra in [&[][..], &["--compare", &design]] {
         let report = advice(&[&["--db", &file, &workload], extra].concat());
         assert!(
@@ -72,6 +94,8 @@ fn a_good_design_is_kept_and_the_file_is_not_changed() {
             "{report}"
         );
     }
+
+    // The file still has its own partitions and all of its rows.
     let kept = "SELECT table_name, COUNT(*), SUM(row_count) FROM sys.partitions WHERE table_name IN ('a', 'b') GROUP BY 1 ORDER BY 1";
     assert_eq!(
         output(&["-B", "-N", "--db", &file, "-e", kept], ""),

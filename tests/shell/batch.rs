@@ -1,4 +1,4 @@
-//! Scripts: where they come from, how they fail, and what goes to which output.
+//! Tests of scripts: where they come from, how they fail, and what goes to which output.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
@@ -67,7 +67,7 @@ fn force_goes_on_but_still_fails() {
 }
 
 #[test]
-fn a_wrong_call_exits_2_and_runs_nothing() {
+fn a_usage_error_exits_2_and_runs_nothing() {
     for wrong in [
         &["--nonsense"][..],
         &["--servers", "0"],
@@ -193,7 +193,7 @@ fn the_trace_stays_out_of_what_programs_parse() {
 }
 
 #[test]
-fn what_is_not_honoured_is_summed_up_once() {
+fn ignored_features_are_summed_up_once() {
     let child = |name| format!("CREATE TABLE {name} (a INT, FOREIGN KEY (a) REFERENCES p (a));");
     let script = format!(
         "CREATE TABLE p (a INT PRIMARY KEY); {} {}",

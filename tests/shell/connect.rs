@@ -1,4 +1,4 @@
-//! `--connect`, as far as it can be tested without OceanBase: URLs, and a server that misbehaves.
+//! The tests of `--connect` that need no OceanBase. They cover URLs, and a server that misbehaves.
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -6,11 +6,12 @@ use std::thread::{self, JoinHandle};
 
 use crate::{Scratch, run};
 
-/// Just enough of a server to let anyone in.
+/// A mock server that speaks just enough of MySQL's protocol to let anyone log in.
 struct Mock(TcpStream);
 
 impl Mock {
-    /// Gives the port. `serve` gets the connection once the login has arrived.
+    /// Listens on a free port, and returns the port and the server's thread. `serve` gets the
+    /// connection once the greeting has been sent.
     fn start<T: Send + 'static>(
         serve: impl FnOnce(Self) -> T + Send + 'static,
     ) -> (u16, JoinHandle<T>) {
@@ -18,7 +19,8 @@ impl Mock {
         let port = listener.local_addr().unwrap().port();
         let thread = thread::spawn(move || {
             let mut mock = Self(listener.accept().unwrap().0);
-            // Version, id and salt; protocol 4.1 with local files and without TLS; then the rest of the salt.
+            // The greeting has a version, an id and a salt, then the capabilities (protocol 4.1, with
+            // local files and without TLS), then the rest of the salt.
             let capabilities = b"\x81\xa2\x2d\x02\0\x08\0\x15\0\0\0\0\0\0\0\0\0\0";
             let greeting = [
                 &b"\x0a5.7.25\0\x01\0\0\0saltsalt\0"[..],
@@ -31,7 +33,7 @@ impl Mock {
         (port, thread)
     }
 
-    /// Gives the login, and waits for the first statement.
+    /// Accepts the login and waits for the first statement. Returns the login packet.
     fn admit(&mut self) -> String {
         let login = self.receive();
         self.send(2, b"\0\0\0\x02\0\0\0");
@@ -81,9 +83,12 @@ fn a_tenant_and_a_cluster_are_part_of_the_user() {
 #[test]
 fn the_server_cannot_choose_a_file() {
     let scratch = Scratch::new();
-    let (named, private) = (scratch.path("named"), scratch.path("private"));
+    let named = scratch.path("named");
+    let private = scratch.path("private");
     std::fs::write(&named, "contents").unwrap();
     std::fs::write(&private, "contents").unwrap();
+
+    // The server answers each statement by asking for the private file.
     for sql in [
         format!("SELECT '{private}'"),
         format!("LOAD DATA LOCAL INFILE '{named}' INTO TABLE t"),
@@ -125,7 +130,8 @@ fn tls_never_falls_back_to_plain_text() {
 #[test]
 fn a_refused_connection_is_one_error() {
     let scratch = Scratch::new();
-    let (socket, file) = (scratch.path("socket"), scratch.path("db"));
+    let socket = scratch.path("socket");
+    let file = scratch.path("db");
     drop(std::os::unix::net::UnixListener::bind(&socket).unwrap());
     let url = format!("mysql://root@localhost/shop?socket={socket}");
     for arguments in [&["--connect", &url][..], &["pull", &url, "--db", &file]] {
@@ -146,7 +152,10 @@ fn a_wrong_url_is_explained_and_never_quoted() {
         ("mysql://root:se/c@secret@localhost?", "SHOAL_PASSWORD"),
         ("mysql://root:secret?", "port"),
         ("mysql://localhost?password=secret&", "parameters are"),
-        ("mysql://localhost?ssl-mode=required&", "TLS is for TCP"),
+        (
+            "mysql://localhost?ssl-mode=required&",
+            "TLS works only over TCP",
+        ),
         ("postgres://root:secret@localhost?", "mysql://user@host"),
     ] {
         let ended = run(&["--connect", &format!("{url}socket={socket}")], "");
@@ -155,9 +164,11 @@ fn a_wrong_url_is_explained_and_never_quoted() {
             "{ended:?}"
         );
     }
+
+    // A URL without --connect, and a flag that needs shoal's own cluster, are usage errors too.
     assert_eq!(
         run(&["mysql://root:secret@localhost"], "").only_error(2),
-        "ERROR: A server's URL goes after --connect"
+        "ERROR: To connect to a server, put --connect before its URL"
     );
     assert_eq!(
         run(

@@ -1,8 +1,8 @@
-//! `shoal dump`, loaded back into shoal.
+//! Tests of `shoal dump`, which load its script back into shoal.
 
 use crate::{Scratch, output, run, testdata};
 
-/// Prints all that `testdata/awkward.sql` makes, with no digit or byte hidden.
+/// These queries print all that `testdata/awkward.sql` makes, with no digit or byte hidden.
 pub const AWKWARD_REPORT: &str = "
     USE `odd ``db`;
     SELECT id, `a b`, `a``b`, `a'b`, `a\"b`, `a;b`, `a\\b`, `order`, `-- x`, `/* f */` * 1e0, f2, `双`, `bit` + 0,

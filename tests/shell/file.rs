@@ -1,4 +1,5 @@
-//! Files and the binary: a database file whose process is killed or has a rival, and a load that fails.
+//! Tests of the binary with files: a database file whose process is killed, one that two processes
+//! open, and a LOAD DATA that fails.
 
 use std::io::{BufRead, BufReader, Write};
 use std::time::Duration;
@@ -6,10 +7,10 @@ use std::{env, thread};
 
 use crate::{output, run, spawn};
 
-/// The transactions whose rows the log keeps. Deleting the older ones makes the file reuse space.
+/// The number of transactions whose rows the log keeps. Deleting the older ones makes the file reuse space.
 const KEPT: u64 = 10;
 
-/// Writes to every partition and to two tables, and then prints its number.
+/// Returns transaction `n`, which writes to two tables and every partition, and then prints `n`.
 fn transaction(n: u64) -> String {
     format!(
         "BEGIN; INSERT INTO log SELECT {n}, k, REPEAT(MD5({n}), {n} % 50) FROM parts; \
@@ -17,17 +18,22 @@ fn transaction(n: u64) -> String {
     )
 }
 
-/// Runs the transactions after `last` until a kill, and gives the last that was acknowledged.
+/// Runs the transactions after `last` until a kill, and returns the last that was acknowledged.
 fn write_until_killed(path: &str, last: u64, random: &mut fastrand::Rng) -> u64 {
     let mut child = spawn(&["-BNn", "--db", path]);
     let mut input = child.stdin.take().unwrap();
     let feeder = thread::spawn(move || {
-        (last + 1..).try_for_each(|n| input.write_all(transaction(n).as_bytes()))
+        // Writing fails once the process has been killed.
+        let mut n = last + 1;
+        while input.write_all(transaction(n).as_bytes()).is_ok() {
+            n += 1;
+        }
     });
     let mut lines = BufReader::new(child.stdout.take().unwrap())
         .lines()
         .map(Result::unwrap);
-    // With no line to wait for, the kill may come while the file is being recovered.
+
+    // Kill it at a random moment. With no line to wait for, that may be while it recovers the file.
     let awaited = lines.by_ref().take(random.usize(..4)).last();
     thread::sleep(Duration::from_micros(random.u64(..30_000)));
     child.kill().unwrap();
@@ -35,7 +41,8 @@ fn write_until_killed(path: &str, last: u64, random: &mut fastrand::Rng) -> u64 
         String::from_utf8_lossy(&child.wait_with_output().unwrap().stderr),
         ""
     );
-    feeder.join().unwrap().unwrap_err();
+    feeder.join().unwrap();
+
     lines
         .last()
         .or(awaited)
@@ -52,7 +59,10 @@ fn a_kill_loses_nothing_acknowledged_and_keeps_nothing_by_half() {
         "CREATE TABLE log (n INT, k INT, pad TEXT, PRIMARY KEY (n, k)) PARTITION BY HASH(k) PARTITIONS 4;
         CREATE TABLE parts (k INT, n INT); INSERT INTO parts (k) VALUES (0), (1), (2), (3);";
     output(&arguments, tables.to_owned() + &transaction(1));
-    let (mut last, mut random) = (1, fastrand::Rng::with_seed(1));
+
+    // After each kill, the file holds the last acknowledged transaction or the next, and all of it.
+    let mut last = 1;
+    let mut random = fastrand::Rng::with_seed(1);
     for round in 0..rounds {
         let acknowledged = write_until_killed(arguments[2], last, &mut random);
         let found = output(
@@ -104,6 +114,8 @@ fn a_load_names_the_line_of_the_first_row_that_is_refused() {
     let path = path.to_str().unwrap();
     // The padding spreads the rows over several blocks.
     let rows = String::from_iter((1..=300).map(|id| format!("{id}\t{}\n", "x".repeat(20_000))));
+
+    // Three more rows follow those, and the second of them is the first to be refused.
     for (ids, refusal) in [
         ([301, 7, 5], "Duplicate entry '7' for key 'PRIMARY'"),
         ([301, 301, 0], "Duplicate entry '301' for key 'PRIMARY'"),

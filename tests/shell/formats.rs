@@ -1,4 +1,4 @@
-//! The output formats, byte for byte.
+//! Tests that check the output formats byte for byte.
 
 use serde_json::{Value, json};
 

@@ -1,4 +1,5 @@
-//! Drives the real binary: scripts over pipes, and the prompt through a pseudo-terminal.
+//! Tests of the real `shoal` binary. Scripts go to it over pipes, and the prompt is driven through a
+//! pseudo-terminal. This file has the helpers that the other files share.
 
 mod advise;
 mod batch;
@@ -8,6 +9,7 @@ mod docs;
 mod dump;
 mod file;
 mod formats;
+mod narrate;
 #[cfg(unix)]
 mod oceanbase;
 #[cfg(unix)]
@@ -20,7 +22,7 @@ use std::process::{Child, Command, Output, Stdio};
 
 const SHOAL: &str = env!("CARGO_BIN_EXE_shoal");
 
-/// A run of the binary that has ended.
+/// The exit status, standard output and standard error of a run that has ended.
 #[derive(Debug)]
 struct Run {
     status: i32,
@@ -39,7 +41,7 @@ impl From<Output> for Run {
 }
 
 impl Run {
-    /// Checks for this status and exactly one error, and gives the error.
+    /// Checks that the run had this status and exactly one error, and returns the error's line.
     #[track_caller]
     fn only_error(&self, status: i32) -> &str {
         let errors: Vec<_> = self
@@ -52,17 +54,19 @@ impl Run {
     }
 }
 
+/// Runs the binary to its end, with `input` as its standard input.
 fn run(arguments: &[&str], input: impl AsRef<[u8]>) -> Run {
     finish(shoal().args(arguments), input)
 }
 
-/// The binary, with no password from the environment.
+/// Returns a command for the binary that inherits no password from the environment.
 fn shoal() -> Command {
     let mut command = Command::new(SHOAL);
     command.env_remove("SHOAL_PASSWORD").env_remove("MYSQL_PWD");
     command
 }
 
+/// Runs any command to its end, with `input` as its standard input.
 fn finish(command: &mut Command, input: impl AsRef<[u8]>) -> Run {
     let mut script = tempfile::tempfile().unwrap();
     script.write_all(input.as_ref()).unwrap();
@@ -70,6 +74,7 @@ fn finish(command: &mut Command, input: impl AsRef<[u8]>) -> Run {
     command.stdin(script).output().unwrap().into()
 }
 
+/// Starts the binary with pipes on all three of its streams.
 fn spawn(arguments: &[&str]) -> Child {
     let mut command = Command::new(SHOAL);
     command
@@ -80,7 +85,7 @@ fn spawn(arguments: &[&str]) -> Child {
     command.spawn().unwrap()
 }
 
-/// The output of a run that has to succeed without a word on standard error.
+/// Returns the output of a run that has to succeed and print nothing on standard error.
 #[track_caller]
 fn output(arguments: &[&str], input: impl AsRef<[u8]>) -> String {
     let Run { status, out, err } = run(arguments, input);
@@ -104,7 +109,7 @@ impl Scratch {
         self.0.path().join(name).to_str().unwrap().into()
     }
 
-    /// A database file on which `script` has run.
+    /// Runs `script` on the database file `name`, and returns the file's path.
     #[track_caller]
     fn database(&self, name: &str, script: &str) -> String {
         let loaded = run(&["--db", &self.path(name)], script);
@@ -113,7 +118,7 @@ impl Scratch {
     }
 }
 
-/// Statements that make a table `numbers` whose column `n` holds 0 to 10^digits - 1.
+/// Returns statements that make a table `numbers` whose column `n` holds 0 to 10^digits - 1.
 fn numbers(digits: u32) -> String {
     let terms: Vec<_> = (0..digits)
         .map(|place| format!("d{place}.d * {}", 10u32.pow(place)))

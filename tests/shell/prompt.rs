@@ -1,4 +1,4 @@
-//! The prompt, as a person at a terminal uses it.
+//! Tests of the prompt, which use it as a person at a terminal does.
 
 use std::fs;
 
@@ -77,6 +77,8 @@ fn tab_completes_by_context() {
     terminal.enter(
         "CREATE TABLE orders (total INT, `order` INT, `ship date` DATE); CREATE TABLE other (tone INT);",
     );
+
+    // Each case is the keys to press, and the line that they leave.
     let before_from = format!("SELECT  FROM other{}", LEFT.repeat(" FROM other".len()));
     for (keys, line) in [
         ("sel\t", "select"),
@@ -108,6 +110,8 @@ fn tab_completes_by_context() {
     ] {
         assert_eq!(terminal.submit(&format!("{keys}{CTRL_C}")).trim(), line);
     }
+
+    // When several words match, Tab lists them.
     terminal.press("SELECT * FROM o\t");
     terminal.wait_for("orders  other");
 }

@@ -1,4 +1,4 @@
-//! The binary on a pseudo-terminal, seen through a terminal emulator.
+//! Runs the binary on a pseudo-terminal, and reads its screen through a terminal emulator.
 //!
 //! Tests wait for what the screen shows and never for a time, so a busy machine only makes them slower.
 
@@ -20,7 +20,7 @@ const SIZE: PtySize = PtySize {
     pixel_height: 0,
 };
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Terminal {
     child: Box<dyn Child + Send + Sync>,
@@ -37,6 +37,7 @@ impl Terminal {
         terminal
     }
 
+    /// Starts the shell with arguments, and does not wait for it.
     pub fn spawn(home: &Path, environment: &[(&str, &str)], arguments: &[&str]) -> Self {
         let pair = native_pty_system().openpty(SIZE).unwrap();
         let mut command = CommandBuilder::new(SHOAL);
@@ -45,9 +46,11 @@ impl Terminal {
         command.cwd(home);
         command.env("HOME", home);
         command.env("TERM", "xterm");
-        environment
-            .iter()
-            .for_each(|(name, value)| command.env(name, value));
+        for (name, value) in environment {
+            command.env(name, value);
+        }
+
+        // A thread forwards the output, so that a wait for it can time out.
         let (sender, output) = mpsc::channel();
         let mut reader = pair.master.try_clone_reader().unwrap();
         thread::spawn(move || {
@@ -56,6 +59,7 @@ impl Terminal {
                 sender.send(buffer[..length].to_vec()).ok();
             }
         });
+
         Self {
             child: pair.slave.spawn_command(command).unwrap(),
             keyboard: pair.master.take_writer().unwrap(),
@@ -119,7 +123,7 @@ impl Terminal {
 
     #[track_caller]
     fn wait_until(&mut self, is_ready: impl Fn(&str) -> bool) {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         while !is_ready(&self.text()) {
             match self
                 .output

@@ -1,70 +1,76 @@
-//! The library's sessions, in the shell's terms.
+//! Adapts the library's sessions, results and errors to the shell's backend traits.
 
 use std::io;
 use std::sync::Arc;
 
-use super::{Heading, Monitor, Progress, Rows, Session, Sink, SqlError, Summary};
+use super::{
+    Connection, Heading, ProgressUpdate, ResultConsumer, RowBatch, SqlError, StatementControl,
+    StatementOutcome,
+};
 
-impl Session for shoal::Session {
-    fn run(&mut self, sql: &str, sink: &mut dyn Sink) -> Result<Summary, SqlError> {
-        let shoal::Summary {
-            affected_rows,
-            warnings,
-            trace,
-            ..
-        } = self.run(sql, &mut Relay(sink))?;
-        Ok(Summary {
-            affected_rows,
-            warnings: warnings.into_iter().map(Into::into).collect(),
-            trace,
+impl Connection for shoal::Session {
+    fn run(
+        &mut self,
+        sql: &str,
+        consumer: &mut dyn ResultConsumer,
+    ) -> Result<StatementOutcome, SqlError> {
+        let summary = shoal::Session::run(self, sql, &mut SinkAdapter { consumer })?;
+        Ok(StatementOutcome {
+            affected_rows: summary.affected_rows,
+            warnings: summary.warnings.into_iter().map(SqlError::from).collect(),
+            trace: summary.trace,
         })
     }
 
-    fn database(&self) -> Option<&str> {
+    fn current_database(&self) -> Option<&str> {
         self.database()
     }
 
-    fn monitor(&self) -> Arc<dyn Monitor> {
+    fn control(&self) -> Arc<dyn StatementControl> {
         Arc::new(self.monitor())
     }
 }
 
-impl Monitor for shoal::Monitor {
+impl StatementControl for shoal::Monitor {
     fn cancel(&self) {
-        self.cancel();
+        shoal::Monitor::cancel(self);
     }
 
-    fn progress(&self) -> Option<Progress> {
-        self.progress().map(
-            |shoal::Progress {
-                 label, done, total, ..
-             }| Progress { label, done, total },
-        )
+    fn progress(&self) -> Option<ProgressUpdate> {
+        let progress = shoal::Monitor::progress(self)?;
+        Some(ProgressUpdate {
+            label: progress.label,
+            done: progress.done,
+            total: progress.total,
+        })
     }
 }
 
-struct Relay<'a>(&'a mut dyn Sink);
+/// Lets the library write to one of the shell's consumers.
+struct SinkAdapter<'a> {
+    consumer: &'a mut dyn ResultConsumer,
+}
 
-impl shoal::Sink for Relay<'_> {
+impl shoal::Sink for SinkAdapter<'_> {
     fn start(&mut self, columns: &[shoal::Column]) -> io::Result<()> {
         let headings = columns.iter().map(|column| Heading {
             name: column.name().into(),
             kind: column.kind(),
         });
-        self.0.start(headings.collect())
+        self.consumer.start(headings.collect())
     }
 
     fn rows(&mut self, rows: &shoal::Rows) -> io::Result<()> {
-        self.0.rows(rows)
+        self.consumer.consume(rows)
     }
 }
 
-impl Rows for shoal::Rows<'_> {
+impl RowBatch for shoal::Rows<'_> {
     fn len(&self) -> usize {
-        self.len()
+        shoal::Rows::len(self)
     }
 
-    fn write(&self, row: usize, column: usize, out: &mut Vec<u8>) -> bool {
+    fn write_value(&self, row: usize, column: usize, out: &mut Vec<u8>) -> bool {
         self.write(row, column, out)
     }
 }

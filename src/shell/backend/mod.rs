@@ -1,79 +1,156 @@
-//! Where statements run: the cluster in this process, or a real server. The rest of the shell is the
-//! same for both.
+//! Hides where statements run, so that the rest of the shell is the same for the cluster in this
+//! process and for a real server.
+//!
+//! A [`Backend`] opens [`Connection`]s. `local.rs` makes the library's sessions into connections,
+//! and `remote/` speaks MySQL's protocol to a server. Both report in the types of `result.rs`.
 
 mod local;
 mod remote;
 mod result;
 
+use std::io;
 use std::sync::Arc;
 
 use anyhow::Result;
 use shoal::Database;
 
+use super::token::quote_name;
 pub use remote::Address;
-use result::{Collector, RowVisitor};
-pub use result::{Heading, Row, Rows, Sink, SqlError, Summary};
+pub use result::{Heading, ResultConsumer, Row, RowBatch, SqlError, StatementOutcome};
 
-/// What sessions are opened on.
+/// The place where statements run.
 pub enum Backend {
     Local(Database),
     Remote(Box<Address>),
 }
 
 impl Backend {
-    pub fn session(&self) -> Result<Box<dyn Session>, SqlError> {
+    pub fn connect(&self) -> Result<Box<dyn Connection>, SqlError> {
         Ok(match self {
             Self::Local(database) => Box::new(database.session()),
-            Self::Remote(address) => Box::new(remote::Connection::open(address)?),
+            Self::Remote(address) => Box::new(remote::RemoteConnection::open(address)?),
         })
     }
 }
 
-pub trait Session {
-    /// Runs one statement, and streams its result to `sink`.
-    fn run(&mut self, sql: &str, sink: &mut dyn Sink) -> Result<Summary, SqlError>;
+/// A session on a backend, which runs one statement at a time.
+pub trait Connection {
+    /// Runs one statement, and streams its result to `consumer`.
+    fn run(
+        &mut self,
+        sql: &str,
+        consumer: &mut dyn ResultConsumer,
+    ) -> Result<StatementOutcome, SqlError>;
 
-    /// Says that warnings will be shown. A server sends them only when asked, and that resets `ROW_COUNT()`.
-    fn want_warnings(&mut self) {}
+    /// Asks for the warnings of every later statement. A server sends them only in answer to
+    /// SHOW WARNINGS, which resets `ROW_COUNT()`, so they are not fetched by default.
+    fn enable_warnings(&mut self) {}
 
-    fn database(&self) -> Option<&str>;
+    fn current_database(&self) -> Option<&str>;
 
-    fn monitor(&self) -> Arc<dyn Monitor>;
+    fn control(&self) -> Arc<dyn StatementControl>;
 }
 
-/// Watches and cancels a session's statements from another thread.
-pub trait Monitor: Send + Sync {
+/// A handle through which another thread watches or cancels a connection's running statement.
+pub trait StatementControl: Send + Sync {
     fn cancel(&self);
 
-    fn progress(&self) -> Option<Progress>;
+    fn progress(&self) -> Option<ProgressUpdate>;
 }
 
+/// How far some work has got: `done` out of `total` units of what `label` names.
 #[derive(Clone)]
-pub struct Progress {
+pub struct ProgressUpdate {
     pub label: String,
     pub done: u64,
     pub total: u64,
 }
 
-impl dyn Session + '_ {
-    /// Runs a statement for its effect.
-    pub fn execute(&mut self, sql: &str) -> Result<Summary, SqlError> {
-        self.run(sql, &mut Collector::<0>(Vec::new()))
+/// These are conveniences over [`Connection::run`].
+impl dyn Connection + '_ {
+    /// Runs a statement for its effect, and discards any rows.
+    pub fn execute(&mut self, sql: &str) -> Result<StatementOutcome, SqlError> {
+        self.run(sql, &mut Discard)
     }
 
-    /// The first `N` columns of a small result. NULL, and a column that is not there, are empty.
-    pub fn texts<const N: usize>(&mut self, sql: &str) -> Result<Vec<[String; N]>, SqlError> {
-        let mut collector = Collector(Vec::new());
-        self.run(sql, &mut collector).map(|_| collector.0)
+    pub fn use_database(&mut self, name: &str) -> Result<(), SqlError> {
+        self.execute(&format!("USE {}", quote_name(name)))?;
+        Ok(())
     }
 
-    /// Streams a result to `visit`, until that fails.
-    pub fn each_row(&mut self, sql: &str, visit: impl FnMut(&mut Row) -> Result<()>) -> Result<()> {
+    /// Returns the first `N` columns of a small result as text. NULL becomes the empty string, and
+    /// so does a column that the result lacks.
+    pub fn query_text<const N: usize>(&mut self, sql: &str) -> Result<Vec<[String; N]>, SqlError> {
+        let mut collector = TextCollector { rows: Vec::new() };
+        self.run(sql, &mut collector)?;
+        Ok(collector.rows)
+    }
+
+    /// Calls `visit` on each row of a result as it arrives. An error from `visit` ends the statement.
+    pub fn visit_rows(
+        &mut self,
+        sql: &str,
+        visit: impl FnMut(&mut Row) -> Result<()>,
+    ) -> Result<()> {
         let mut visitor = RowVisitor {
             visit,
             failure: None,
         };
         let outcome = self.run(sql, &mut visitor);
-        visitor.failure.map_or_else(|| Ok(outcome.map(drop)?), Err)
+        if let Some(failure) = visitor.failure {
+            return Err(failure);
+        }
+        outcome?;
+        Ok(())
+    }
+}
+
+/// A consumer that ignores its rows.
+struct Discard;
+
+impl ResultConsumer for Discard {
+    fn consume(&mut self, _batch: &dyn RowBatch) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// A consumer that keeps the first `N` columns of each row.
+struct TextCollector<const N: usize> {
+    rows: Vec<[String; N]>,
+}
+
+impl<const N: usize> ResultConsumer for TextCollector<N> {
+    fn consume(&mut self, batch: &dyn RowBatch) -> io::Result<()> {
+        let mut row = Row::first_of(batch);
+        for index in 0..batch.len() {
+            row.index = index;
+            self.rows.push(std::array::from_fn(|column| {
+                let bytes = row.value(column).unwrap_or_default();
+                String::from_utf8_lossy(bytes).into_owned()
+            }));
+        }
+        Ok(())
+    }
+}
+
+/// A consumer that calls a function on each row.
+struct RowVisitor<F> {
+    visit: F,
+    /// The function's error. It is kept here, because a connection replaces a consumer's error with
+    /// one of its own.
+    failure: Option<anyhow::Error>,
+}
+
+impl<F: FnMut(&mut Row) -> Result<()>> ResultConsumer for RowVisitor<F> {
+    fn consume(&mut self, batch: &dyn RowBatch) -> io::Result<()> {
+        let mut row = Row::first_of(batch);
+        for index in 0..batch.len() {
+            row.index = index;
+            if let Err(error) = (self.visit)(&mut row) {
+                self.failure = Some(error);
+                return Err(io::ErrorKind::Other.into());
+            }
+        }
+        Ok(())
     }
 }

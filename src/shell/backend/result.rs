@@ -1,83 +1,90 @@
-//! What a statement gives the shell, wherever it ran.
+//! The rows, outcome and errors that a statement gives the shell, wherever it ran.
+//!
+//! The library has types for the same things, but a real server's answers cannot be put in those.
 
 use std::ops::Range;
 use std::{fmt, io};
 
 use shoal::ColumnKind;
 
-/// The codes of the `mysql` client's own errors.
-const CANNOT_CONNECT: u16 = 2003;
-const CONNECTION_LOST: u16 = 2013;
-
-/// Takes a result as it arrives. An error from it ends the statement.
-pub trait Sink {
-    /// Called before the rows of each result. Only a server's procedures give more than one.
+/// Takes a statement's result as it arrives. An error from it ends the statement.
+pub trait ResultConsumer {
+    /// This is called before the rows of each result. Only a server's stored procedures give more
+    /// than one result.
     fn start(&mut self, _headings: Vec<Heading>) -> io::Result<()> {
         Ok(())
     }
 
-    fn rows(&mut self, rows: &dyn Rows) -> io::Result<()>;
+    fn consume(&mut self, batch: &dyn RowBatch) -> io::Result<()>;
 }
 
+/// Describes one column of a result.
 pub struct Heading {
     pub name: String,
     pub kind: ColumnKind,
 }
 
-/// Some rows of a result.
-pub trait Rows {
+/// Some consecutive rows of a result.
+pub trait RowBatch {
     fn len(&self) -> usize;
 
-    /// Appends a value's text; `false` for NULL.
-    fn write(&self, row: usize, column: usize, out: &mut Vec<u8>) -> bool;
+    /// Appends a value's text to `out`. For NULL it appends nothing and returns `false`.
+    fn write_value(&self, row: usize, column: usize, out: &mut Vec<u8>) -> bool;
 }
 
-/// One row of a batch, whose values are made into text on demand.
+/// A cursor on one row of a batch, which turns values into text only when they are asked for.
 pub struct Row<'a> {
-    rows: &'a dyn Rows,
+    batch: &'a dyn RowBatch,
+    /// The row's position in the batch. Setting it moves the cursor.
     pub index: usize,
-    scratch: Vec<u8>,
+    /// The text of the latest value. The buffer is reused, so that a value costs no allocation.
+    buffer: Vec<u8>,
 }
 
 impl<'a> Row<'a> {
-    pub fn first_of(rows: &'a dyn Rows) -> Self {
+    pub fn first_of(batch: &'a dyn RowBatch) -> Self {
         Self {
-            rows,
+            batch,
             index: 0,
-            scratch: Vec::new(),
+            buffer: Vec::new(),
         }
     }
 
-    /// The exact text of a value; `None` for NULL.
+    /// Returns the exact text of a value, or `None` for NULL.
     pub fn value(&mut self, column: usize) -> Option<&[u8]> {
-        self.scratch.clear();
-        self.rows
-            .write(self.index, column, &mut self.scratch)
-            .then_some(&self.scratch)
+        self.buffer.clear();
+        let is_present = self.batch.write_value(self.index, column, &mut self.buffer);
+        is_present.then_some(&self.buffer)
     }
 }
 
+/// What a successful statement reports besides its rows.
 #[derive(Default)]
-pub struct Summary {
+pub struct StatementOutcome {
     pub affected_rows: u64,
     pub warnings: Vec<SqlError>,
+    /// The text of the job and task trace, if tracing is on.
     pub trace: Option<String>,
 }
 
-/// An error or a warning, with MySQL's code.
+/// An error or a warning, with MySQL's code for it.
 #[derive(Debug)]
 pub struct SqlError {
     pub code: u16,
     pub sqlstate: String,
     pub message: String,
-    /// The bytes of the statement that it is about.
+    /// The range of the statement's bytes that it is about, if that is known.
     pub span: Option<Range<usize>>,
 }
 
 impl SqlError {
     pub const SYNTAX: u16 = 1064;
     pub const NOT_SUPPORTED: u16 = 1235;
+    // The `mysql` client uses these two codes for errors of its own.
+    const CANNOT_CONNECT: u16 = 2003;
+    const CONNECTION_LOST: u16 = 2013;
 
+    /// Makes an error with the general SQLSTATE, HY000.
     pub(super) fn new(code: u16, message: String) -> Self {
         Self {
             code,
@@ -94,23 +101,19 @@ impl SqlError {
         }
     }
 
-    pub(super) fn cannot_connect(place: &str, reason: &str) -> Self {
-        Self::new(
-            CANNOT_CONNECT,
-            format!("Can't connect to the server at {place}: {reason}"),
-        )
+    pub(super) fn cannot_connect(endpoint: &str, reason: &str) -> Self {
+        let message = format!("Can't connect to the server at {endpoint}: {reason}");
+        Self::new(Self::CANNOT_CONNECT, message)
     }
 
     pub(super) fn connection_lost(reason: &str) -> Self {
-        Self::new(
-            CONNECTION_LOST,
-            format!("Lost the connection to the server: {reason}"),
-        )
+        let message = format!("Lost the connection to the server: {reason}");
+        Self::new(Self::CONNECTION_LOST, message)
     }
 
-    /// Whether the session can run nothing more.
-    pub fn ends_session(&self) -> bool {
-        self.code == CONNECTION_LOST
+    /// Whether the connection can run nothing more.
+    pub fn is_connection_lost(&self) -> bool {
+        self.code == Self::CONNECTION_LOST
     }
 }
 
@@ -125,40 +128,3 @@ impl fmt::Display for SqlError {
 }
 
 impl std::error::Error for SqlError {}
-
-/// Keeps the first `N` columns of each row.
-pub(super) struct Collector<const N: usize>(pub Vec<[String; N]>);
-
-impl<const N: usize> Sink for Collector<N> {
-    fn rows(&mut self, rows: &dyn Rows) -> io::Result<()> {
-        let mut row = Row::first_of(rows);
-        for index in 0..rows.len() {
-            row.index = index;
-            let text = |column| {
-                String::from_utf8_lossy(row.value(column).unwrap_or_default()).into_owned()
-            };
-            self.0.push(std::array::from_fn(text));
-        }
-        Ok(())
-    }
-}
-
-pub(super) struct RowVisitor<F> {
-    pub visit: F,
-    /// A session turns a sink's error into its own; this keeps the cause.
-    pub failure: Option<anyhow::Error>,
-}
-
-impl<F: FnMut(&mut Row) -> anyhow::Result<()>> Sink for RowVisitor<F> {
-    fn rows(&mut self, rows: &dyn Rows) -> io::Result<()> {
-        let mut row = Row::first_of(rows);
-        for index in 0..rows.len() {
-            row.index = index;
-            if let Err(error) = (self.visit)(&mut row) {
-                self.failure = Some(error);
-                return Err(io::ErrorKind::Other.into());
-            }
-        }
-        Ok(())
-    }
-}

@@ -1,9 +1,20 @@
-//! `shoal dump` and `shoal pull`. Both read a database through a session and turn it into statements:
-//! one prints them, and the other runs them.
+//! The subcommands `shoal dump` and `shoal pull`, which copy a database out of and into a file.
+//!
+//! Both read a database through a connection and turn it into CREATE and INSERT statements. `dump`
+//! prints the statements, and `pull` runs them.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `dump.rs`, `pull.rs` | are the two subcommands |
+//! | `schema.rs` | reads the definitions of a database, its tables and its views |
+//! | `requote.rs` | repairs the quoting in OceanBase's table definitions |
+//! | `rows.rs` | turns a table's rows into INSERT statements |
+//! | `sample.rs` | chooses the rows for `pull --sample` |
+//! | `references.rs` | finds the references between tables that a sample follows |
 
 mod dump;
-mod joins;
 mod pull;
+mod references;
 mod requote;
 mod rows;
 mod sample;
@@ -12,9 +23,11 @@ mod schema;
 pub use dump::Dump;
 pub use pull::Pull;
 
-/// For reading and for writing. Any fixed offset carries a TIMESTAMP exactly; in this one, which is shoal's
-/// and OceanBase's default, defaults and generated columns keep their meaning too.
+/// This runs on both the reading and the writing side. Any fixed offset would carry a TIMESTAMP
+/// exactly. This one is shoal's and OceanBase's default, so column defaults and generated columns
+/// keep their meaning too.
 const SET_TIME_ZONE: &str = "SET time_zone = '+08:00'";
 
-/// For writing: a value that does not fit is an error, and a key of 0 stays 0.
+/// This runs on the writing side. It makes a value that does not fit an error, and keeps a 0 in an
+/// AUTO_INCREMENT column from being replaced.
 const SET_SQL_MODE: &str = "SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'";

@@ -1,31 +1,32 @@
-//! A server's database into a file.
+//! `shoal pull`, which copies a real server's database into a database file.
 //!
-//! Tables are filled in a staging database, and one RENAME moves them all into place. However a pull
-//! ends before that, the file's own tables are as they were.
+//! The tables are filled in a staging database, and one RENAME TABLE then moves them all into place.
+//! So if a pull ends before that, for whatever reason, the file's own tables are as they were.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueHint};
-use itertools::Itertools;
 use parking_lot::Mutex;
 
-use super::sample::Sample;
+use super::sample::SampleOptions;
 use super::schema::{self, Schema, Table};
 use super::{SET_SQL_MODE, SET_TIME_ZONE, rows};
-use crate::shell::backend::{Address, Backend, Progress, Session};
-use crate::shell::diagnostic::{Unhonoured, WrongCall};
+use crate::shell::backend::{Address, Backend, Connection, ProgressUpdate};
+use crate::shell::diagnostic::{IgnoredFeatures, UsageError};
 use crate::shell::options::ClusterOptions;
 use crate::shell::progress::ProgressBar;
-use crate::shell::terminal::{complain, counted, one_line};
+use crate::shell::terminal::{counted, one_line, write_stderr};
 use crate::shell::token::quote_name;
 
-/// Where new tables are filled, and where those that they replace wait to be dropped.
-const STAGING: &str = "`shoal$pulling`";
-const REPLACED: &str = "`shoal$replaced`";
+/// The database in which the new tables are filled.
+const STAGING_DATABASE: &str = "`shoal$pulling`";
+/// The database in which the tables that they replace wait to be dropped.
+const REPLACED_DATABASE: &str = "`shoal$replaced`";
 
-/// Makes the server print definitions in the usual way, give every row, and wait for a slow reader.
+/// These make the server print definitions in the usual way, return every row, wait for a slow
+/// reader, and keep one snapshot for a whole transaction.
 const READ_SETTINGS: [&str; 5] = [
     SET_TIME_ZONE,
     "SET sql_mode = '', sql_quote_show_create = 1",
@@ -33,24 +34,26 @@ const READ_SETTINGS: [&str; 5] = [
     "SET net_write_timeout = 86400",
     "SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ",
 ];
-/// Each is a day or no limit, and only some servers have it. OceanBase would stop a query after ten seconds.
-const TIME_LIMITS: [&str; 3] = [
-    "ob_query_timeout = 86400000000",
-    "ob_trx_timeout = 86400000000",
-    "max_execution_time = 0",
+
+/// These raise the server's time limits to a day, or remove them. By default OceanBase would stop a
+/// query after ten seconds. Each variable exists only on some servers.
+const TIME_LIMIT_SETTINGS: [&str; 3] = [
+    "SET ob_query_timeout = 86400000000",
+    "SET ob_trx_timeout = 86400000000",
+    "SET max_execution_time = 0",
 ];
 
-/// Copy a real server's database, or a sample of it, into a file
+/// Copy a database, or a sample of it, from an OceanBase or MySQL server into a file
 #[derive(Args)]
 pub struct Pull {
     /// The database to read: mysql://user@host:port/database
     url: String,
 
-    /// The database file to write, which is created if need be
+    /// The database file to write, which is created if it does not exist
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     db: PathBuf,
 
-    /// Replace the file's tables and views that have the same names
+    /// Overwrite the file's tables and views that have the same names as the copied ones
     #[arg(long)]
     replace: bool,
 
@@ -59,7 +62,7 @@ pub struct Pull {
     exclude: Vec<String>,
 
     #[command(flatten)]
-    sample: Sample,
+    sample: SampleOptions,
 
     #[command(flatten)]
     cluster: ClusterOptions,
@@ -67,152 +70,171 @@ pub struct Pull {
 
 impl Pull {
     pub fn run(&self) -> Result<()> {
-        let address = Address::parse(&self.url).map_err(WrongCall::wrap)?;
-        let name = address.database.clone();
-        let name = name.ok_or_else(|| {
-            WrongCall::wrap(anyhow!("The URL has to end with the database to pull"))
-        })?;
-        let source = &mut *Backend::Remote(address.into()).session()?;
-        begin_reading(source)?;
-        let schema = Schema::read(source, &name, &self.exclude)?;
+        let address = Address::parse(&self.url).map_err(UsageError::wrap)?;
+        let Some(database) = address.database.clone() else {
+            let error = anyhow!("The URL has to end with the name of the database to pull");
+            return Err(UsageError::wrap(error));
+        };
+
+        // Find out what to copy before the file is opened, so that a failure here creates no file.
+        let mut connection = Backend::Remote(Box::new(address)).connect()?;
+        let source = connection.as_mut();
+        begin_snapshot(source)?;
+        let schema = Schema::read(source, &database, &self.exclude)?;
         let conditions = self.sample.conditions(source, &schema)?;
 
-        let target: &mut dyn Session = &mut self.cluster.start(Some(&self.db))?.session();
-        let replaced = taken_names(target, &schema)?;
+        // Nothing in the file is overwritten without --replace.
+        let mut session = self.cluster.start(Some(&self.db))?.session();
+        let target: &mut dyn Connection = &mut session;
+        let conflicts = conflicting_names(target, &schema)?;
         ensure!(
-            self.replace || replaced.is_empty(),
-            "The file already has {} in '{name}'; --replace overwrites them",
-            replaced.iter().join(", ")
+            self.replace || conflicts.is_empty(),
+            "The file already has {} in '{database}'; --replace overwrites them",
+            conflicts.join(", ")
         );
-        // A pull that was killed leaves its staging behind.
-        clear_staging(target)?;
-        let copied = stage(source, target, &schema, &conditions)
-            .and_then(|()| publish(target, &schema, &replaced));
-        let cleared = clear_staging(target);
-        copied.and(cleared)?;
+
+        // The working databases are dropped before the copy, since a pull that was killed leaves them
+        // behind, and again after it, whether or not it worked.
+        drop_working_databases(target)?;
+        let copied = stage_tables(source, target, &schema, &conditions)
+            .and_then(|()| move_into_place(target, &schema, &conflicts));
+        let cleaned_up = drop_working_databases(target);
+        copied?;
+        cleaned_up?;
+
         schema::create_views(target, schema.views.iter().collect());
         Ok(())
     }
 }
 
-/// Opens one snapshot for all tables, in which the server itself refuses any write.
-fn begin_reading(source: &mut dyn Session) -> Result<()> {
-    for limit in TIME_LIMITS {
-        source
-            .execute(&format!("SET {limit}"))
-            .map(drop)
-            .or_else(|error| match error.ends_session() {
-                true => Err(error),
-                false => Ok(()),
-            })?;
+/// Starts the transaction that reads all the tables from one snapshot. It is read-only, so the
+/// server itself refuses any write.
+fn begin_snapshot(source: &mut dyn Connection) -> Result<()> {
+    for sql in TIME_LIMIT_SETTINGS {
+        // An error is expected from a server that lacks the variable.
+        if let Err(error) = source.execute(sql)
+            && error.is_connection_lost()
+        {
+            return Err(error.into());
+        }
     }
-    for sql in READ_SETTINGS
-        .into_iter()
-        .chain(["START TRANSACTION READ ONLY"])
-    {
+    for sql in READ_SETTINGS {
         source.execute(sql)?;
     }
+    source.execute("START TRANSACTION READ ONLY")?;
     Ok(())
 }
 
-/// The file's tables and views that are in the way. shoal keeps names in lower case.
-fn taken_names(target: &mut dyn Session, schema: &Schema) -> Result<Vec<String>> {
-    let tables = schema.tables.iter().map(|table| &table.name);
-    let wanted = tables
-        .chain(schema.views.iter().map(|view| &view.name))
-        .map(|name| name.to_lowercase());
-    let present = target.texts("SELECT table_schema, table_name FROM information_schema.tables")?;
-    Ok(wanted
-        .filter(|name| present.contains(&[schema.name.to_lowercase(), name.clone()]))
-        .collect())
+/// Returns the names of the file's tables and views that the pull would overwrite. They are in lower
+/// case, as shoal keeps them.
+fn conflicting_names(target: &mut dyn Connection, schema: &Schema) -> Result<Vec<String>> {
+    let existing: Vec<[String; 2]> =
+        target.query_text("SELECT table_schema, table_name FROM information_schema.tables")?;
+    let database = schema.name.to_lowercase();
+    let table_names = schema.tables.iter().map(|table| &table.name);
+    let view_names = schema.views.iter().map(|view| &view.name);
+    let conflicts = table_names
+        .chain(view_names)
+        .map(|name| name.to_lowercase())
+        .filter(|name| existing.contains(&[database.clone(), name.clone()]));
+    Ok(conflicts.collect())
 }
 
-fn clear_staging(target: &mut dyn Session) -> Result<()> {
+fn drop_working_databases(target: &mut dyn Connection) -> Result<()> {
+    // A copy that failed may have left its transaction open.
     target.execute("ROLLBACK")?;
-    for database in [STAGING, REPLACED] {
+    for database in [STAGING_DATABASE, REPLACED_DATABASE] {
         target.execute(&format!("DROP DATABASE IF EXISTS {database}"))?;
     }
     Ok(())
 }
 
-fn stage(
-    source: &mut dyn Session,
-    target: &mut dyn Session,
+/// Creates and fills the tables in the staging database. Each table gets the rows that meet its
+/// entry in `conditions`.
+fn stage_tables(
+    source: &mut dyn Connection,
+    target: &mut dyn Connection,
     schema: &Schema,
     conditions: &[String],
 ) -> Result<()> {
-    let enter = [
-        SET_TIME_ZONE,
-        SET_SQL_MODE,
-        &format!("CREATE DATABASE {STAGING}"),
-        &format!("USE {STAGING}"),
-    ];
-    for sql in enter
-        .into_iter()
-        .chain(schema.table_groups(source)?.iter().map(String::as_str))
-    {
-        target.execute(sql)?;
+    // Prepare the staging database.
+    let table_groups = schema.table_group_definitions(source)?;
+    target.execute(SET_TIME_ZONE)?;
+    target.execute(SET_SQL_MODE)?;
+    target.execute(&format!("CREATE DATABASE {STAGING_DATABASE}"))?;
+    target.execute(&format!("USE {STAGING_DATABASE}"))?;
+    for definition in &table_groups {
+        target.execute(definition)?;
     }
-    // A table that shoal cannot hold should stop the pull before any rows have been waited for.
-    let mut unhonoured = Unhonoured::default();
+
+    // Create every table first, so that one that shoal cannot hold stops the pull before a long wait.
+    let mut ignored_features = IgnoredFeatures::default();
     for table in &schema.tables {
-        let created = target.execute(&table.definition);
-        let created = created
-            .with_context(|| format!("Cannot create '{}' (--exclude leaves it out)", table.name));
-        unhonoured.note(&created?.warnings);
+        let outcome = target
+            .execute(&table.definition)
+            .with_context(|| format!("Cannot create '{}' (--exclude leaves it out)", table.name))?;
+        ignored_features.add(&outcome.warnings);
     }
+
+    // Copy the rows, and report each table as it ends.
     for (table, condition) in schema.tables.iter().zip(conditions) {
-        let count = fill(source, target, table, condition)
+        let row_count = copy_rows(source, target, table, condition)
             .with_context(|| format!("Cannot copy '{}'", table.name))?;
-        complain(&format!(
-            "{}: {}\n",
-            one_line(&table.name),
-            counted(count, "row")
-        ));
+        let name = one_line(&table.name);
+        write_stderr(&format!("{name}: {}\n", counted(row_count, "row")));
     }
-    unhonoured.print();
+    ignored_features.print();
     Ok(())
 }
 
-fn fill(
-    source: &mut dyn Session,
-    target: &mut dyn Session,
+/// Copies the rows of one table that meet `condition`, and returns how many there were.
+fn copy_rows(
+    source: &mut dyn Connection,
+    target: &mut dyn Connection,
     table: &Table,
     condition: &str,
 ) -> Result<u64> {
-    let progress = Arc::new(Mutex::new(None));
-    let watched = progress.clone();
-    let bar = ProgressBar::new(move || watched.lock().clone());
-    bar.start();
+    // The progress bar's thread reads the latest update from a shared slot.
+    let latest_update: Arc<Mutex<Option<ProgressUpdate>>> = Arc::default();
+    let shared_update = latest_update.clone();
+    let progress_bar = ProgressBar::new(move || shared_update.lock().clone());
+    progress_bar.start();
     let total = rows::count(source, table, condition)?;
-    // In one transaction, the file is written once and not for each statement.
+
+    // In one transaction, the file is written once and not after each INSERT.
     target.execute("BEGIN")?;
-    let count = rows::read(source, table, condition, |insert, done| {
-        *progress.lock() = Some(Progress {
-            label: table.name.clone(),
-            done,
-            total,
-        });
-        Ok(target.execute(insert).map(drop)?)
+    let row_count = rows::read_as_inserts(source, table, condition, |insert, done| {
+        let label = table.name.clone();
+        *latest_update.lock() = Some(ProgressUpdate { label, done, total });
+        target.execute(insert)?;
+        Ok(())
     })?;
     target.execute("COMMIT")?;
-    Ok(count)
+    Ok(row_count)
 }
 
-fn publish(target: &mut dyn Session, schema: &Schema, replaced: &[String]) -> Result<()> {
+/// Moves the `replaced` tables and views out of the way and the staged tables in, in one statement.
+fn move_into_place(
+    target: &mut dyn Connection,
+    schema: &Schema,
+    replaced: &[String],
+) -> Result<()> {
     target.execute(&schema.definition)?;
-    target.execute(&format!("CREATE DATABASE {REPLACED}"))?;
-    let home = quote_name(&schema.name);
-    let moved =
-        |name: &str, from: &str, to: &str| format!("{from}.{0} TO {to}.{0}", quote_name(name));
-    let leaving = replaced.iter().map(|name| moved(name, &home, REPLACED));
-    let arriving = schema
-        .tables
-        .iter()
-        .map(|table| moved(&table.name, STAGING, &home));
-    let moves = leaving.chain(arriving).join(", ");
-    if !moves.is_empty() {
-        target.execute(&format!("RENAME TABLE {moves}"))?;
+    target.execute(&format!("CREATE DATABASE {REPLACED_DATABASE}"))?;
+
+    let database = quote_name(&schema.name);
+    let mut renames = Vec::new();
+    for name in replaced {
+        let name = quote_name(name);
+        renames.push(format!("{database}.{name} TO {REPLACED_DATABASE}.{name}"));
+    }
+    for table in &schema.tables {
+        let name = quote_name(&table.name);
+        renames.push(format!("{STAGING_DATABASE}.{name} TO {database}.{name}"));
+    }
+
+    if !renames.is_empty() {
+        target.execute(&format!("RENAME TABLE {}", renames.join(", ")))?;
     }
     Ok(())
 }

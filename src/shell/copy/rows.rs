@@ -1,32 +1,42 @@
-//! A table's rows as INSERT statements that give back exactly the same values.
+//! Turns a table's rows into INSERT statements that give back exactly the same values.
 
 use anyhow::Result;
 use itertools::Itertools;
 
-use super::schema::{Column, Table};
-use crate::shell::backend::Session;
+use super::schema::{Table, TableColumn};
+use crate::shell::backend::{Connection, Row};
 use crate::shell::token::quote_name;
 
-/// A statement ends with the row that takes it past this. Servers accept 16 MiB or more by default.
-const STATEMENT_BYTES: usize = 512 << 10;
+/// The condition that every row meets.
+pub const ALL_ROWS: &str = "TRUE";
 
-/// How a column's values are written.
+/// An INSERT ends with the row that takes it to this size. Servers accept 16 MiB or more by default.
+const INSERT_BYTES: usize = 512 << 10;
+
+/// The kind of literal in which a column's values are written.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Notation {
+    /// A number as the server prints it, such as `1.50`.
     Exact,
+    /// A floating-point number with an exponent, such as `1.5e0`.
     Approximate,
+    /// A BIT value as an unsigned integer.
     Bits,
+    /// A hexadecimal literal, such as `x'ff00'`.
     Bytes,
+    /// A quoted string.
     Text,
 }
 
 impl Notation {
-    /// For a type as SHOW COLUMNS gives it.
-    pub fn of(ty: &str) -> Self {
-        match ty.split(['(', ' ']).next().unwrap_or_default() {
+    /// Chooses the notation for a type as SHOW COLUMNS prints it, such as `int(10) unsigned`.
+    pub fn for_type(column_type: &str) -> Self {
+        let name_end = column_type.find(['(', ' ']).unwrap_or(column_type.len());
+        match &column_type[..name_end] {
             "tinyint" | "smallint" | "mediumint" | "int" | "bigint" | "decimal" => Self::Exact,
-            // With a stated scale it prints the digits that it was given, and more may be out of range.
-            "float" | "double" if ty.contains(',') => Self::Exact,
+            // With a scale, as in `float(7,2)`, a value prints the digits that it was given. More
+            // digits could put it out of the column's range.
+            "float" | "double" if column_type.contains(',') => Self::Exact,
             "float" | "double" => Self::Approximate,
             "bit" => Self::Bits,
             name if name.ends_with("binary") || name.ends_with("blob") => Self::Bytes,
@@ -34,102 +44,137 @@ impl Notation {
         }
     }
 
-    fn write(self, value: &[u8], out: &mut String) {
+    /// Appends the literal for a value. Bytes that are not UTF-8 are always written in hexadecimal.
+    fn write_literal(self, value: &[u8], out: &mut String) {
         match (self, str::from_utf8(value)) {
-            (Self::Exact | Self::Bits, Ok(number)) => *out += number,
-            // Without an exponent it would be read as a decimal, which has no -0.
+            (Self::Bytes, _) | (_, Err(_)) => out.extend(["x'", &hex::encode(value), "'"]),
+            (Self::Exact | Self::Bits, Ok(number)) => out.push_str(number),
             (Self::Approximate, Ok(number)) => {
-                out.extend([number, if number.contains('e') { "" } else { "e0" }])
+                // Without an exponent it would be read as a DECIMAL, which has no -0.
+                out.push_str(number);
+                if !number.contains('e') {
+                    out.push_str("e0");
+                }
             }
-            (Self::Text, Ok(text)) => write_string(text, out),
-            _ => out.extend(["x'", &hex::encode(value), "'"]),
+            (Self::Text, Ok(text)) => write_string_literal(text, out),
         }
     }
 }
 
-/// `text` as a string literal.
-pub fn literal(text: &str) -> String {
-    let mut quoted = String::new();
-    write_string(text, &mut quoted);
-    quoted
+/// Returns `text` as a quoted SQL string.
+pub fn string_literal(text: &str) -> String {
+    let mut literal = String::new();
+    write_string_literal(text, &mut literal);
+    literal
 }
 
-fn write_string(text: &str, out: &mut String) {
+fn write_string_literal(text: &str, out: &mut String) {
     out.push('\'');
     for c in text.chars() {
         match c {
-            '\'' => *out += "''",
-            '\\' => *out += "\\\\",
-            '\0' => *out += "\\0",
-            '\n' => *out += "\\n",
-            '\r' => *out += "\\r",
-            '\x1a' => *out += "\\Z",
+            '\'' => out.push_str("''"),
+            '\\' => out.push_str("\\\\"),
+            '\0' => out.push_str("\\0"),
+            '\n' => out.push_str("\\n"),
+            '\r' => out.push_str("\\r"),
+            '\x1a' => out.push_str("\\Z"),
             c => out.push(c),
         }
     }
     out.push('\'');
 }
 
-/// What to select for a column. A FLOAT prints only six digits, but as a DOUBLE it prints them all.
-fn selected(column: &Column) -> String {
-    let name = quote_name(&column.name);
-    match column.notation {
-        Notation::Approximate => format!("{name} * 1e0"),
-        Notation::Bits => format!("CAST({name} AS UNSIGNED)"),
-        _ => name,
-    }
-}
-
-/// Streams the rows that meet `condition`. `take` gets each statement, and the count of rows so far.
-pub fn read(
-    session: &mut dyn Session,
+/// Streams the rows that meet `condition` as INSERT statements, and returns the number of rows.
+///
+/// `emit` is called with each statement and with the number of rows read so far.
+pub fn read_as_inserts(
+    source: &mut dyn Connection,
     table: &Table,
     condition: &str,
-    mut take: impl FnMut(&str, u64) -> Result<()>,
+    mut emit: impl FnMut(&str, u64) -> Result<()>,
 ) -> Result<u64> {
-    let columns = table
+    // Generated columns cannot be inserted. The target computes them again.
+    let columns: Vec<&TableColumn> = table
         .columns
         .iter()
         .filter(|column| !column.is_generated)
-        .collect_vec();
+        .collect();
     let names = columns
         .iter()
         .map(|column| quote_name(&column.name))
         .join(", ");
-    let opening = format!("INSERT INTO {} ({names}) VALUES", quote_name(&table.name));
-    let values = columns.iter().map(|column| selected(column)).join(", ");
-    let values = if values.is_empty() { "1" } else { &values };
-    let (mut statement, mut count) = (String::new(), 0);
-    session.each_row(
-        &format!("SELECT {values} FROM {} WHERE {condition}", table.path),
-        |row| {
-            statement.extend([if statement.is_empty() { &opening } else { "," }, "\n("]);
-            for (at, column) in columns.iter().enumerate() {
-                statement.extend((at > 0).then_some(','));
-                match row.value(at) {
-                    Some(value) => column.notation.write(value, &mut statement),
-                    None => statement += "NULL",
-                }
-            }
-            statement.push(')');
-            count += 1;
-            if statement.len() >= STATEMENT_BYTES {
-                take(&statement, count)?;
-                statement.clear();
-            }
-            Ok(())
-        },
-    )?;
+    let insert_start = format!("INSERT INTO {} ({names}) VALUES", quote_name(&table.name));
+    let query = select_statement(table, &columns, condition);
+
+    // Add rows to a statement until it is large enough, and then start another.
+    let mut statement = String::new();
+    let mut row_count = 0;
+    source.visit_rows(&query, |row| {
+        if statement.is_empty() {
+            statement.push_str(&insert_start);
+        } else {
+            statement.push(',');
+        }
+        write_row(row, &columns, &mut statement);
+        row_count += 1;
+        if statement.len() >= INSERT_BYTES {
+            emit(&statement, row_count)?;
+            statement.clear();
+        }
+        Ok(())
+    })?;
+
     if !statement.is_empty() {
-        take(&statement, count)?;
+        emit(&statement, row_count)?;
     }
-    Ok(count)
+    Ok(row_count)
 }
 
-pub fn count(session: &mut dyn Session, table: &Table, condition: &str) -> Result<u64> {
-    let counted = session.texts(&format!(
-        "SELECT COUNT(*) FROM {} WHERE {condition}",
-        table.path
-    ))?;
-    Ok(counted.first().map_or("", |[count]| count).parse()?)
+/// Returns the query that reads `columns` in the forms that their notations expect.
+fn select_statement(table: &Table, columns: &[&TableColumn], condition: &str) -> String {
+    // A table may have only generated columns, but a SELECT list cannot be empty.
+    let select_list = if columns.is_empty() {
+        "1".into()
+    } else {
+        columns
+            .iter()
+            .map(|column| select_expression(column))
+            .join(", ")
+    };
+    let table = &table.qualified_name;
+    format!("SELECT {select_list} FROM {table} WHERE {condition}")
+}
+
+fn select_expression(column: &TableColumn) -> String {
+    let name = quote_name(&column.name);
+    match column.notation {
+        // A FLOAT prints only six digits, but as a DOUBLE it prints them all.
+        Notation::Approximate => format!("{name} * 1e0"),
+        Notation::Bits => format!("CAST({name} AS UNSIGNED)"),
+        Notation::Exact | Notation::Bytes | Notation::Text => name,
+    }
+}
+
+/// Appends a row's values in parentheses, on a new line.
+fn write_row(row: &mut Row, columns: &[&TableColumn], out: &mut String) {
+    out.push_str("\n(");
+    for (index, column) in columns.iter().enumerate() {
+        if index > 0 {
+            out.push(',');
+        }
+        match row.value(index) {
+            Some(value) => column.notation.write_literal(value, out),
+            None => out.push_str("NULL"),
+        }
+    }
+    out.push(')');
+}
+
+/// Counts the rows that meet `condition`.
+pub fn count(source: &mut dyn Connection, table: &Table, condition: &str) -> Result<u64> {
+    let table = &table.qualified_name;
+    let rows = source.query_text(&format!("SELECT COUNT(*) FROM {table} WHERE {condition}"))?;
+    // If a server answers with no row, the empty text fails to parse and becomes the error.
+    let count = rows.first().map_or("", |[count]| count);
+    Ok(count.parse()?)
 }

@@ -1,163 +1,204 @@
-//! A sample whose rows still join.
+//! Chooses the rows for `pull --sample`, in such a way that the copied tables still join.
 //!
-//! One table is sampled by a hash of its key. A table that refers to it, directly or through others,
-//! keeps the rows that refer to kept rows. Every other table is whole, so no reference is left dangling.
+//! One table is sampled by a hash of its key. A table that refers to it, directly or through other
+//! tables, keeps the rows that refer to kept rows. Every other table is copied whole, so a reference
+//! to it cannot dangle. The choice for each table is a WHERE condition, which the server evaluates:
+//!
+//! ```sql
+//! -- orders, at 20%
+//! CRC32(CONCAT_WS(',', CAST(`order_id` AS BINARY))) % 1000000 < 200000
+//! -- payments
+//! ((`order_id`) IN (SELECT `order_id` FROM `shop`.`orders` WHERE CRC32(...) % 1000000 < 200000))
+//! ```
 
 use anyhow::{Context, Result};
 use clap::Args;
 use itertools::Itertools;
 
-use super::joins::{self, Join};
-use super::rows;
+use super::references::{self, Reference};
+use super::rows::{self, ALL_ROWS};
 use super::schema::{Schema, Table};
-use crate::shell::backend::Session;
-use crate::shell::terminal::{complain, one_line};
+use crate::shell::backend::Connection;
+use crate::shell::terminal::{one_line, write_stderr};
 use crate::shell::token::quote_name;
 
-const EVERY_ROW: &str = "TRUE";
-const BUCKETS: f64 = 1e6;
+/// Rows are hashed into this many buckets, of which a sample keeps the first few.
+const HASH_BUCKETS: f64 = 1e6;
 
+// These are the flags of `shoal pull` that ask for a sample.
 #[derive(Args)]
 #[command(next_help_heading = "Sample")]
-pub struct Sample {
-    /// Copy this share of one table, as in 10%, and the rows that refer to those
-    #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+pub struct SampleOptions {
+    /// Copy only this share of one table, such as 10%, and only the rows that refer to the copied ones
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percentage)]
     sample: Option<f64>,
 
-    /// The table to sample [default: the largest that another refers to]
+    /// The table to sample [default: the largest table that another one refers to]
     #[arg(long, value_name = "TABLE", requires = "sample")]
     by: Option<String>,
 
-    /// A reference that neither foreign keys nor names show; may be repeated
+    /// Also follow this reference, if no foreign key or column name reveals it; may be repeated
     #[arg(long, value_name = "CHILD.COLUMN=PARENT.COLUMN", requires = "sample")]
     join: Vec<String>,
 }
 
-/// The sign is required, since 0.5 could mean a half.
-fn percentage(text: &str) -> Result<f64> {
-    let number = text
-        .strip_suffix('%')
-        .and_then(|digits| digits.parse().ok());
-    number
-        .filter(|number| (0.0..=100.0).contains(number))
-        .context("it takes 0% to 100%, with the sign")
+/// Parses a percentage such as `10%`. The sign is required, since `0.5` could mean a half.
+fn parse_percentage(text: &str) -> Result<f64> {
+    text.strip_suffix('%')
+        .and_then(|digits| digits.parse().ok())
+        .filter(|percent| (0.0..=100.0).contains(percent))
+        .context("expected a percentage from 0% to 100%, including the % sign")
 }
 
-impl Sample {
-    /// For each table, the condition that its copied rows meet.
-    pub fn conditions(&self, session: &mut dyn Session, schema: &Schema) -> Result<Vec<String>> {
+impl SampleOptions {
+    /// Returns, for each of the schema's tables, the condition that the rows to copy meet.
+    pub fn conditions(&self, source: &mut dyn Connection, schema: &Schema) -> Result<Vec<String>> {
         let tables = &schema.tables;
-        let Some(percent) = self.sample.filter(|_| !tables.is_empty()) else {
-            return Ok(vec![EVERY_ROW.into(); tables.len()]);
+        let Some(percent) = self.sample else {
+            return Ok(vec![ALL_ROWS.into(); tables.len()]);
         };
-        let joins = joins::find(session, schema, &self.join)?;
-        let root = match &self.by {
-            Some(name) => joins::position(schema, name)?,
-            None => largest_parent(session, tables, &joins)?,
+        if tables.is_empty() {
+            return Ok(Vec::new());
+        }
+
+        // Choose the table to sample.
+        let references = references::find(source, schema, &self.join)?;
+        let sampled = match &self.by {
+            Some(name) => schema.table_position(name)?,
+            None => largest_parent(source, tables, &references)?,
         };
-        complain(&format!(
-            "Sampling {percent}% of {}\n",
-            one_line(&tables[root].name)
-        ));
-        let mut spread = Spread {
+        let name = one_line(&tables[sampled].name);
+        write_stderr(&format!("Sampling {percent}% of {name}\n"));
+
+        // Derive the other tables' conditions from that table's.
+        let mut propagation = Propagation {
             tables,
-            joins: &joins,
+            references: &references,
             conditions: vec![None; tables.len()],
+            visited: vec![false; tables.len()],
         };
-        spread.conditions[root] = Some(hashed(&tables[root], percent));
-        let mut visited = (0..tables.len()).map(|table| table == root).collect_vec();
-        (0..tables.len()).for_each(|table| spread.visit(table, &mut visited));
-        Ok(spread
-            .conditions
-            .into_iter()
-            .map(|condition| condition.unwrap_or(EVERY_ROW.into()))
+        propagation.conditions[sampled] = Some(hash_condition(&tables[sampled], percent));
+        propagation.visited[sampled] = true;
+        for table in 0..tables.len() {
+            propagation.visit(table);
+        }
+
+        let conditions = propagation.conditions.into_iter();
+        Ok(conditions
+            .map(|condition| condition.unwrap_or(ALL_ROWS.into()))
             .collect())
     }
 }
 
-/// The largest table that another refers to, or else the largest of all.
-fn largest_parent(session: &mut dyn Session, tables: &[Table], joins: &[Join]) -> Result<usize> {
-    let mut largest = (0, 0);
-    for at in (0..tables.len())
-        .filter(|&at| joins.is_empty() || joins.iter().any(|join| join.parent == at))
-    {
-        largest = largest.max((rows::count(session, &tables[at], EVERY_ROW)?, at));
+/// Returns the position of the largest table that another refers to. If there are no references, it
+/// returns that of the largest table of all.
+fn largest_parent(
+    source: &mut dyn Connection,
+    tables: &[Table],
+    references: &[Reference],
+) -> Result<usize> {
+    let mut largest = 0;
+    let mut most_rows = 0;
+    for (position, table) in tables.iter().enumerate() {
+        let is_parent = references
+            .iter()
+            .any(|reference| reference.parent == position);
+        if !is_parent && !references.is_empty() {
+            continue;
+        }
+        let row_count = rows::count(source, table, ALL_ROWS)?;
+        if row_count >= most_rows {
+            largest = position;
+            most_rows = row_count;
+        }
     }
-    Ok(largest.1)
+    Ok(largest)
 }
 
-/// The same rows on every pull, and a larger sample holds a smaller one.
-fn hashed(table: &Table, percent: f64) -> String {
-    let every_column = table
-        .columns
-        .iter()
-        .map(|column| column.name.clone())
-        .collect_vec();
-    let key = if table.primary_key.is_empty() {
-        &every_column
+/// Returns a condition that keeps about `percent` of a table's rows, by a hash of the primary key, or
+/// of all the columns if there is none. Every pull takes the same rows, and a larger sample contains
+/// a smaller one.
+fn hash_condition(table: &Table, percent: f64) -> String {
+    let key_columns: Vec<&String> = if table.primary_key.is_empty() {
+        table.columns.iter().map(|column| &column.name).collect()
     } else {
-        &table.primary_key
+        table.primary_key.iter().collect()
     };
-    let key = key
+    let key = key_columns
         .iter()
         .map(|name| format!("CAST({} AS BINARY)", quote_name(name)))
         .join(", ");
-    format!(
-        "CRC32(CONCAT_WS(',', {key})) % {BUCKETS} < {}",
-        (percent / 100.0 * BUCKETS).round()
-    )
+    let kept_buckets = (percent / 100.0 * HASH_BUCKETS).round();
+    format!("CRC32(CONCAT_WS(',', {key})) % {HASH_BUCKETS} < {kept_buckets}")
 }
 
-/// Carries the sampled table's condition down to the tables that refer to it.
-struct Spread<'a> {
+/// Carries the sampled table's condition to the tables that refer to it, by a depth-first search from
+/// children to parents.
+struct Propagation<'a> {
     tables: &'a [Table],
-    joins: &'a [Join],
+    references: &'a [Reference],
+    /// The condition of each table. It is `None` if the table is copied whole or is not yet decided.
     conditions: Vec<Option<String>>,
+    visited: Vec<bool>,
 }
 
-impl Spread<'_> {
-    /// Settles a table after its parents. The join that would close a cycle is not followed.
-    fn visit(&mut self, table: usize, visited: &mut [bool]) {
-        if std::mem::replace(&mut visited[table], true) {
+impl Propagation<'_> {
+    /// Decides a table's condition, after those of its parents. A reference that closes a cycle is
+    /// not followed, because its parent has been visited but has no condition yet.
+    fn visit(&mut self, table: usize) {
+        if self.visited[table] {
             return;
         }
+        self.visited[table] = true;
+
         let mut terms = Vec::new();
-        for join in self.joins.iter().filter(|join| join.child == table) {
-            self.visit(join.parent, visited);
-            terms.extend(self.follow(join));
+        for reference in self
+            .references
+            .iter()
+            .filter(|reference| reference.child == table)
+        {
+            self.visit(reference.parent);
+            if let Some(parent_condition) = &self.conditions[reference.parent] {
+                self.announce(reference);
+                terms.push(self.child_condition(reference, parent_condition));
+            }
         }
-        self.conditions[table] = (!terms.is_empty()).then(|| terms.join(" AND "));
+        if !terms.is_empty() {
+            self.conditions[table] = Some(terms.join(" AND "));
+        }
     }
 
-    /// That a row refers to a kept row, or to none; `None` if the parent is whole.
-    fn follow(&self, join: &Join) -> Option<String> {
-        let kept = self.conditions[join.parent].as_ref()?;
-        let (child, parent) = (&self.tables[join.child], &self.tables[join.parent]);
-        let (columns, keys): (Vec<_>, Vec<_>) = join
+    /// Tells the user that the sample follows a reference.
+    fn announce(&self, reference: &Reference) {
+        let child = &self.tables[reference.child].name;
+        let parent = &self.tables[reference.parent].name;
+        let equalities = reference
             .columns
             .iter()
-            .map(|(column, key)| (quote_name(column), quote_name(key)))
-            .unzip();
-        let shown = join
-            .columns
-            .iter()
-            .map(|(column, key)| format!("{}.{column} = {}.{key}", child.name, parent.name));
-        complain(&format!(
-            "  following {}\n",
-            one_line(&shown.format(" AND ").to_string())
-        ));
+            .map(|pair| format!("{child}.{} = {parent}.{}", pair.child, pair.parent))
+            .join(" AND ");
+        write_stderr(&format!("  following {}\n", one_line(&equalities)));
+    }
 
-        let nullable = join
-            .columns
-            .iter()
-            .filter(|(name, _)| child.column(name).is_some_and(|own| own.is_nullable));
-        let unset: String = nullable
-            .map(|(name, _)| format!("{} IS NULL OR ", quote_name(name)))
-            .collect();
-        let (columns, keys) = (columns.join(", "), keys.join(", "));
-        Some(format!(
-            "({unset}({columns}) IN (SELECT {keys} FROM {} WHERE {kept}))",
-            parent.path
-        ))
+    /// Returns the condition that a child's row refers to a kept row of the parent, or to no row.
+    fn child_condition(&self, reference: &Reference, parent_condition: &str) -> String {
+        // A row with a NULL in the reference refers to no row.
+        let child = &self.tables[reference.child];
+        let mut null_checks = String::new();
+        for pair in &reference.columns {
+            if child
+                .column(&pair.child)
+                .is_some_and(|column| column.is_nullable)
+            {
+                null_checks += &format!("{} IS NULL OR ", quote_name(&pair.child));
+            }
+        }
+
+        let pairs = &reference.columns;
+        let child_columns = pairs.iter().map(|pair| quote_name(&pair.child)).join(", ");
+        let parent_columns = pairs.iter().map(|pair| quote_name(&pair.parent)).join(", ");
+        let parent = &self.tables[reference.parent].qualified_name;
+        let kept_keys = format!("SELECT {parent_columns} FROM {parent} WHERE {parent_condition}");
+        format!("({null_checks}({child_columns}) IN ({kept_keys}))")
     }
 }

@@ -1,17 +1,18 @@
-//! A database's definitions, read by statements that shoal, OceanBase and MySQL all answer.
+//! Reads the definitions in a database, using only statements that shoal, OceanBase and MySQL all answer.
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
-use super::requote::requoted;
-use super::rows::{Notation, literal};
-use crate::shell::backend::{Session, SqlError};
+use super::requote::repair_quoting;
+use super::rows::{Notation, string_literal};
+use crate::shell::backend::{Connection, SqlError};
 use crate::shell::diagnostic::warn;
 use crate::shell::token::{self, Kind, Token, quote_name};
 
+/// One database, with its tables and its views in order of name.
 pub struct Schema {
     pub name: String,
-    /// Its CREATE DATABASE IF NOT EXISTS.
+    /// Its CREATE DATABASE IF NOT EXISTS statement.
     pub definition: String,
     pub tables: Vec<Table>,
     pub views: Vec<View>,
@@ -19,14 +20,16 @@ pub struct Schema {
 
 pub struct Table {
     pub name: String,
-    /// Quoted, with its database.
-    pub path: String,
+    /// The database's name and the table's, each in backticks, with a dot between them.
+    pub qualified_name: String,
+    /// Its CREATE TABLE statement.
     pub definition: String,
-    pub columns: Vec<Column>,
+    pub columns: Vec<TableColumn>,
+    /// The names of the primary key's columns. This is empty if the table has no primary key.
     pub primary_key: Vec<String>,
 }
 
-pub struct Column {
+pub struct TableColumn {
     pub name: String,
     pub notation: Notation,
     pub is_nullable: bool,
@@ -37,185 +40,257 @@ pub struct Column {
 pub struct View {
     pub database: String,
     pub name: String,
+    /// Its CREATE VIEW statement.
     pub definition: String,
 }
 
+/// An option in a table's definition that says which servers hold the table, as `TABLEGROUP = 'g'`
+/// and `DUPLICATE_SCOPE = 'cluster'` do.
+pub struct PlacementOption<'a> {
+    name: Token<'a>,
+    value: Token<'a>,
+}
+
 impl Schema {
-    /// Reads every table and view but those in `excluded`.
-    pub fn read(session: &mut dyn Session, name: &str, excluded: &[String]) -> Result<Self> {
-        let quoted = quote_name(name);
-        let definition = definition(session, &format!("DATABASE {quoted}"))?;
-        // OceanBase does not escape the name, so only the options after it are taken.
-        let options = definition
-            .rsplit_once('`')
-            .map_or("", |(_, options)| options);
-        let definition = format!("CREATE DATABASE IF NOT EXISTS {quoted}{options}");
+    /// Reads a database, with all of its tables and views except those in `excluded`.
+    pub fn read(source: &mut dyn Connection, name: &str, excluded: &[String]) -> Result<Self> {
         let mut schema = Self {
             name: name.into(),
-            definition,
+            definition: database_definition(source, name)?,
             tables: Vec::new(),
             views: Vec::new(),
         };
+
         // OceanBase's SHOW TABLES fails on a database with a backtick in its name.
-        let listing =
-            "SELECT table_name, table_type FROM information_schema.tables WHERE table_schema =";
-        let mut listed = session.texts(&format!("{listing} {}", literal(name)))?;
-        for name in excluded {
-            let at = listed
+        let mut listed: Vec<[String; 2]> = source.query_text(&format!(
+            "SELECT table_name, table_type FROM information_schema.tables WHERE table_schema = {}",
+            string_literal(name)
+        ))?;
+        for excluded_name in excluded {
+            let position = listed
                 .iter()
-                .position(|[own, _]| own.eq_ignore_ascii_case(name));
-            listed.remove(at.with_context(|| format!("There is no table '{name}' to exclude"))?);
+                .position(|[table_name, _]| table_name.eq_ignore_ascii_case(excluded_name))
+                .with_context(|| format!("There is no table '{excluded_name}' to exclude"))?;
+            listed.remove(position);
         }
-        for [name, kind] in listed.into_iter().sorted() {
+
+        // Read them in order of name, whatever order the server listed them in.
+        listed.sort();
+        for [table_name, table_type] in listed {
             schema
-                .add(session, &name, &kind)
-                .with_context(|| format!("Cannot read '{name}'"))?;
+                .read_object(source, &table_name, &table_type)
+                .with_context(|| format!("Cannot read '{table_name}'"))?;
         }
         Ok(schema)
     }
 
-    fn add(&mut self, session: &mut dyn Session, name: &str, kind: &str) -> Result<(), SqlError> {
-        let path = format!("{}.{}", quote_name(&self.name), quote_name(name));
-        match kind {
-            "BASE TABLE" => self.tables.push(Table::read(session, name, path)?),
-            "VIEW" => match definition(session, &format!("VIEW {path}")) {
+    /// Adds a table or a view to the schema. A view that cannot be read, or an object of any other
+    /// type, is left out with a warning.
+    fn read_object(
+        &mut self,
+        source: &mut dyn Connection,
+        name: &str,
+        table_type: &str,
+    ) -> Result<(), SqlError> {
+        let qualified_name = format!("{}.{}", quote_name(&self.name), quote_name(name));
+        match table_type {
+            "BASE TABLE" => self.tables.push(Table::read(source, name, qualified_name)?),
+            "VIEW" => match show_create(source, "VIEW", &qualified_name) {
                 Ok(definition) => self.views.push(View {
                     database: self.name.clone(),
                     name: name.into(),
                     definition,
                 }),
-                Err(error) if error.ends_session() => return Err(error),
-                Err(error) => warn(&format!("the view '{name}' is left out: {}", error.message)),
+                Err(error) if error.is_connection_lost() => return Err(error),
+                Err(error) => warn_view_left_out(name, &error),
             },
-            _ => warn(&format!("'{name}' is left out: it is of the kind {kind}")),
+            _ => warn(&format!(
+                "'{name}' is left out: its table type is {table_type}"
+            )),
         }
         Ok(())
     }
 
-    /// A CREATE TABLEGROUP for each group that a table is in.
-    pub fn table_groups(&self, session: &mut dyn Session) -> Result<Vec<String>> {
-        let options = self
+    /// Returns the position in `tables` of the table with this name, in any case.
+    pub fn table_position(&self, name: &str) -> Result<usize> {
+        self.tables
+            .iter()
+            .position(|table| table.name.eq_ignore_ascii_case(name))
+            .with_context(|| format!("There is no table '{name}' in '{}'", self.name))
+    }
+
+    /// Returns a CREATE TABLEGROUP statement for each table group that one of the tables is in.
+    pub fn table_group_definitions(&self, source: &mut dyn Connection) -> Result<Vec<String>> {
+        let names: Vec<String> = self
             .tables
             .iter()
-            .flat_map(Table::placement)
-            .filter(|[name, ..]| name.is("TABLEGROUP"));
-        let names = options
-            .map(|[.., value]| value.unquoted())
+            .flat_map(Table::placement_options)
+            .filter(|option| option.name.is("TABLEGROUP"))
+            .map(|option| option.value.unquoted())
             .unique()
-            .collect_vec();
-        // MySQL and seekdb have neither groups nor this statement.
-        let groups = if names.is_empty() {
-            Vec::new()
-        } else {
-            session.texts("SHOW TABLEGROUPS")?
-        };
-        let create = |name: &String| {
-            let listed = groups
+            .collect();
+
+        // MySQL and seekdb have no table groups, and would refuse SHOW TABLEGROUPS.
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        let listed: Vec<[String; 4]> = source.query_text("SHOW TABLEGROUPS")?;
+
+        // The fourth column of the listing, if the server has it, is the SHARDING option.
+        let mut definitions = Vec::new();
+        for name in names {
+            let mut definition = format!("CREATE TABLEGROUP IF NOT EXISTS {}", quote_name(&name));
+            let row = listed
                 .iter()
-                .find(|[own, _, _, sharding]| own == name && !sharding.is_empty());
-            let sharding =
-                listed.map(|[.., sharding]| format!(" SHARDING = {}", literal(sharding)));
-            format!(
-                "CREATE TABLEGROUP IF NOT EXISTS {}{}",
-                quote_name(name),
-                sharding.unwrap_or_default()
-            )
-        };
-        Ok(names.iter().map(create).collect())
+                .find(|[listed_name, .., sharding]| *listed_name == name && !sharding.is_empty());
+            if let Some([.., sharding]) = row {
+                definition += &format!(" SHARDING = {}", string_literal(sharding));
+            }
+            definitions.push(definition);
+        }
+        Ok(definitions)
     }
 }
 
 impl Table {
-    fn read(session: &mut dyn Session, name: &str, path: String) -> Result<Self, SqlError> {
-        let definition = requoted(definition(session, &format!("TABLE {path}"))?);
-        let columns = session
-            .texts(&format!("SHOW COLUMNS FROM {path}"))?
-            .into_iter();
-        let columns = columns.map(|[name, ty, nullable, _, _, extra]| Column {
-            name,
-            notation: Notation::of(&ty),
-            is_nullable: nullable == "YES",
-            // MySQL's DEFAULT_GENERATED is only a default.
-            is_generated: extra.contains(" GENERATED"),
-            is_auto_increment: extra.contains("auto_increment"),
-        });
-        let keyed = session
-            .texts(&format!("SHOW INDEX FROM {path}"))?
-            .into_iter();
-        let primary_key =
-            keyed.filter_map(|[_, _, key, _, column]| (key == "PRIMARY").then_some(column));
+    fn read(
+        source: &mut dyn Connection,
+        name: &str,
+        qualified_name: String,
+    ) -> Result<Self, SqlError> {
+        let definition = repair_quoting(show_create(source, "TABLE", &qualified_name)?);
+        let columns = read_columns(source, &qualified_name)?;
+        let primary_key = read_primary_key(source, &qualified_name)?;
         Ok(Self {
             name: name.into(),
-            path,
+            qualified_name,
             definition,
-            columns: columns.collect(),
-            primary_key: primary_key.collect(),
+            columns,
+            primary_key,
         })
     }
 
-    /// The options that say which servers hold it: name, `=` and value.
-    pub fn placement(&self) -> impl Iterator<Item = [Token<'_>; 3]> {
+    /// Finds the placement options in the table's definition.
+    pub fn placement_options(&self) -> Vec<PlacementOption<'_>> {
+        // Table options stand outside all parentheses, where a column's name cannot be mistaken for one.
         let mut depth = 0;
-        let outside = token::significant(&self.definition).filter(move |token| {
-            depth += i32::from(token.is("(")) - i32::from(token.is(")"));
-            depth == 0
-        });
-        let options = outside
-            .tuple_windows()
-            .map(|(name, sign, value)| [name, sign, value]);
-        options.filter(|[name, _, value]| {
-            name.is("TABLEGROUP DUPLICATE_SCOPE") && value.kind == Kind::String
-        })
+        let mut top_level = Vec::new();
+        for token in token::significant(&self.definition) {
+            if token.is("(") {
+                depth += 1;
+            } else if token.is(")") {
+                depth -= 1;
+            }
+            if depth == 0 {
+                top_level.push(token);
+            }
+        }
+
+        let mut options = Vec::new();
+        for (name, _equals, value) in top_level.into_iter().tuple_windows() {
+            if name.is("TABLEGROUP DUPLICATE_SCOPE") && value.kind == Kind::String {
+                options.push(PlacementOption { name, value });
+            }
+        }
+        options
     }
 
     pub fn definition_without_placement(&self) -> String {
+        // Each option is cut with the space before it. Going backwards keeps the earlier offsets valid.
         let mut definition = self.definition.clone();
-        for [name, _, value] in self.placement().collect_vec().into_iter().rev() {
-            definition.replace_range(
-                self.definition[..name.start].trim_end().len()..value.end(),
-                "",
-            );
+        for option in self.placement_options().iter().rev() {
+            let start = self.definition[..option.name.start].trim_end().len();
+            definition.replace_range(start..option.value.end(), "");
         }
         definition
     }
 
-    pub fn column(&self, name: &str) -> Option<&Column> {
+    /// Finds a column by its name, in any case.
+    pub fn column(&self, name: &str) -> Option<&TableColumn> {
         self.columns
             .iter()
             .find(|column| column.name.eq_ignore_ascii_case(name))
     }
 }
 
-fn definition(session: &mut dyn Session, object: &str) -> Result<String, SqlError> {
-    Ok(session
-        .texts(&format!("SHOW CREATE {object}"))?
-        .pop()
-        .map(|[_, text]| text)
+fn read_columns(source: &mut dyn Connection, table: &str) -> Result<Vec<TableColumn>, SqlError> {
+    let rows = source.query_text(&format!("SHOW COLUMNS FROM {table}"))?;
+    let mut columns = Vec::new();
+    for [name, column_type, nullable, _key, _default, extra] in rows {
+        columns.push(TableColumn {
+            name,
+            notation: Notation::for_type(&column_type),
+            is_nullable: nullable == "YES",
+            // The space keeps out MySQL's DEFAULT_GENERATED, which marks only a default expression.
+            is_generated: extra.contains(" GENERATED"),
+            is_auto_increment: extra.contains("auto_increment"),
+        });
+    }
+    Ok(columns)
+}
+
+fn read_primary_key(source: &mut dyn Connection, table: &str) -> Result<Vec<String>, SqlError> {
+    let rows = source.query_text(&format!("SHOW INDEX FROM {table}"))?;
+    let mut columns = Vec::new();
+    for [_table, _non_unique, key_name, _sequence, column] in rows {
+        if key_name == "PRIMARY" {
+            columns.push(column);
+        }
+    }
+    Ok(columns)
+}
+
+fn database_definition(source: &mut dyn Connection, name: &str) -> Result<String, SqlError> {
+    let quoted_name = quote_name(name);
+    let shown = show_create(source, "DATABASE", &quoted_name)?;
+    // OceanBase does not escape the name, so only the options after it are taken.
+    let options = shown.rsplit_once('`').map_or("", |(_, options)| options);
+    Ok(format!(
+        "CREATE DATABASE IF NOT EXISTS {quoted_name}{options}"
+    ))
+}
+
+/// Runs SHOW CREATE on a DATABASE, TABLE or VIEW whose name is already quoted.
+fn show_create(source: &mut dyn Connection, kind: &str, name: &str) -> Result<String, SqlError> {
+    let row = source
+        .query_text(&format!("SHOW CREATE {kind} {name}"))?
+        .pop();
+    Ok(row
+        .map(|[_name, definition]| definition)
         .unwrap_or_default())
 }
 
-/// Creates views, and gives them in the order that worked: one may read another, so each round tries again
-/// those that failed. The rest get a warning.
-pub fn create_views<'a>(session: &mut dyn Session, mut waiting: Vec<&'a View>) -> Vec<&'a View> {
+/// Creates views, and returns them in the order that worked.
+///
+/// One view may read another, so each round tries again those that failed, until a round creates
+/// none. The views that remain are left out with a warning.
+pub fn create_views<'a>(target: &mut dyn Connection, mut pending: Vec<&'a View>) -> Vec<&'a View> {
     let mut created = Vec::new();
     loop {
-        let mut failed = Vec::new();
-        for &view in &waiting {
-            let entered = session.execute(&format!("USE {}", quote_name(&view.database)));
-            match entered.and_then(|_| session.execute(&view.definition)) {
-                Ok(_) => created.push(view),
-                Err(error) => failed.push((view, error)),
+        let mut failures = Vec::new();
+        for &view in &pending {
+            match create_view(target, view) {
+                Ok(()) => created.push(view),
+                Err(error) => failures.push((view, error)),
             }
         }
-        if failed.len() == waiting.len() {
-            for (view, error) in failed {
-                warn(&format!(
-                    "the view '{}' is left out: {}",
-                    view.name, error.message
-                ));
+
+        if failures.len() == pending.len() {
+            for (view, error) in failures {
+                warn_view_left_out(&view.name, &error);
             }
             return created;
         }
-        waiting = failed.into_iter().map(|(view, _)| view).collect();
+        pending = failures.into_iter().map(|(view, _)| view).collect();
     }
+}
+
+fn create_view(target: &mut dyn Connection, view: &View) -> Result<(), SqlError> {
+    target.use_database(&view.database)?;
+    target.execute(&view.definition)?;
+    Ok(())
+}
+
+fn warn_view_left_out(name: &str, error: &SqlError) {
+    warn(&format!("the view '{name}' is left out: {}", error.message));
 }

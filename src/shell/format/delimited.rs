@@ -1,65 +1,114 @@
-//! Tab-separated text as the `mysql` client writes it, and CSV.
+//! The layouts with one line for each row: tab-separated text as the `mysql` client writes it, and CSV.
 
 use shoal::ColumnKind;
 
-use super::{Format, Heading, Layout, Row, Settings};
+use super::{Format, FormatSettings, Heading, Layout, Row};
 
+/// The layout for both TSV and CSV.
 pub struct Delimited {
     headings: Vec<Heading>,
-    settings: Settings,
+    settings: FormatSettings,
 }
 
 impl Delimited {
-    pub fn new(headings: Vec<Heading>, settings: Settings) -> Self {
+    pub fn new(headings: Vec<Heading>, settings: FormatSettings) -> Self {
         Self { headings, settings }
     }
 
-    fn field(&self, column: usize, value: Option<&[u8]>, is_number: bool, out: &mut Vec<u8>) {
-        let is_csv = self.settings.format == Format::Csv;
+    fn is_csv(&self) -> bool {
+        self.settings.format == Format::Csv
+    }
+
+    /// Writes one field, after a separator unless it is the first. A `value` of `None` is NULL.
+    fn write_field(
+        &self,
+        column: usize,
+        value: Option<&[u8]>,
+        kind: ColumnKind,
+        out: &mut Vec<u8>,
+    ) {
         if column > 0 {
-            out.push(if is_csv { b',' } else { b'\t' });
+            out.push(if self.is_csv() { b',' } else { b'\t' });
         }
-        match value {
-            None if is_csv => {}
-            None => out.extend(b"NULL"),
-            Some(value) if is_number => out.extend(value),
-            Some(value) if is_csv => quote(value, !self.settings.raw, out),
-            Some(value) if self.settings.raw => out.extend(value),
-            Some(value) => escape(value, out),
+
+        // In CSV, NULL is an empty field.
+        let Some(value) = value else {
+            if !self.is_csv() {
+                out.extend(b"NULL");
+            }
+            return;
+        };
+
+        // A number needs no escapes, and its minus sign must not be taken for a formula.
+        if kind == ColumnKind::Number {
+            out.extend(value);
+        } else if self.is_csv() {
+            self.write_csv_text(value, out);
+        } else if self.settings.raw {
+            out.extend(value);
+        } else {
+            write_tsv_text(value, out);
+        }
+    }
+
+    fn write_csv_text(&self, value: &[u8], out: &mut Vec<u8>) {
+        // The empty string is quoted to tell it from NULL. Semicolons and tabs are quoted because a
+        // spreadsheet may be set to split at them.
+        let needs_quotes =
+            value.is_empty() || value.iter().any(|byte| b",;\"\t\r\n".contains(byte));
+        if needs_quotes {
+            out.push(b'"');
+        }
+
+        // A leading apostrophe keeps a spreadsheet from running the value (CSV injection).
+        if !self.settings.raw && looks_like_formula(value) {
+            out.push(b'\'');
+        }
+
+        // Each quote inside the value is doubled.
+        for part in value.split_inclusive(|&byte| byte == b'"') {
+            out.extend(part);
+            if part.ends_with(b"\"") {
+                out.push(b'"');
+            }
+        }
+        if needs_quotes {
+            out.push(b'"');
         }
     }
 }
 
 impl Layout for Delimited {
-    fn open(&mut self, out: &mut Vec<u8>) {
-        if self.settings.column_names {
-            for (column, heading) in self.headings.iter().enumerate() {
-                self.field(column, Some(heading.name.as_bytes()), false, out);
-            }
-            out.push(b'\n');
+    fn write_header(&mut self, out: &mut Vec<u8>) {
+        if !self.settings.column_names {
+            return;
         }
-    }
-
-    fn row(&mut self, row: &mut Row, out: &mut Vec<u8>) {
         for (column, heading) in self.headings.iter().enumerate() {
-            self.field(
-                column,
-                row.value(column),
-                heading.kind == ColumnKind::Number,
-                out,
-            );
+            self.write_field(column, Some(heading.name.as_bytes()), ColumnKind::Text, out);
         }
         out.push(b'\n');
     }
 
-    fn empty(&mut self, out: &mut Vec<u8>) {
-        if self.settings.format == Format::Csv {
-            self.open(out);
+    fn write_row(&mut self, row: &mut Row, out: &mut Vec<u8>) {
+        for (column, heading) in self.headings.iter().enumerate() {
+            self.write_field(column, row.value(column), heading.kind, out);
+        }
+        out.push(b'\n');
+    }
+
+    /// CSV keeps its header. TSV prints nothing, as the `mysql` client does.
+    fn write_empty(&mut self, out: &mut Vec<u8>) {
+        if self.is_csv() {
+            self.write_header(out);
         }
     }
 }
 
-fn escape(value: &[u8], out: &mut Vec<u8>) {
+fn looks_like_formula(value: &[u8]) -> bool {
+    matches!(value.trim_ascii_start(), [b'=' | b'+' | b'-' | b'@', ..])
+}
+
+fn write_tsv_text(value: &[u8], out: &mut Vec<u8>) {
     for &byte in value {
         match byte {
             0 => out.extend(b"\\0"),
@@ -69,19 +118,4 @@ fn escape(value: &[u8], out: &mut Vec<u8>) {
             _ => out.push(byte),
         }
     }
-}
-
-/// The empty string is quoted, which tells it from NULL. So is a value that a spreadsheet set to
-/// semicolons or tabs would split.
-fn quote(value: &[u8], guard_formulas: bool, out: &mut Vec<u8>) {
-    let is_formula =
-        guard_formulas && matches!(value.trim_ascii_start(), [b'=' | b'+' | b'-' | b'@', ..]);
-    let is_quoted = value.is_empty() || value.iter().any(|byte| b",;\"\t\r\n".contains(byte));
-    out.extend(is_quoted.then_some(b'"'));
-    out.extend(is_formula.then_some(b'\''));
-    for part in value.split_inclusive(|&byte| byte == b'"') {
-        out.extend(part);
-        out.extend(part.ends_with(b"\"").then_some(b'"'));
-    }
-    out.extend(is_quoted.then_some(b'"'));
 }

@@ -1,4 +1,14 @@
-//! Results as text. Every format streams, so memory does not grow with the result.
+//! Prints results as text. Every format streams, so memory does not grow with the result.
+//!
+//! The [`Printer`] takes a statement's rows, has a [`Layout`] turn them into text, and writes that
+//! to standard output. The layouts are in these files:
+//!
+//! | File | Layouts |
+//! |---|---|
+//! | `table.rs` | framed tables, either complete or fitted to the terminal |
+//! | `readable.rs` | plans and traces, vertical rows, and Markdown |
+//! | `delimited.rs` | tab-separated text and CSV |
+//! | `json.rs` | JSON |
 
 mod delimited;
 mod json;
@@ -6,18 +16,20 @@ mod readable;
 mod table;
 
 use std::borrow::Cow;
+use std::num::NonZeroUsize;
 use std::{fmt, io};
 
 use clap::ValueEnum;
 use shoal::ColumnKind;
 
-use super::backend::{Heading, Row, Rows, Sink};
+use super::backend::{Heading, ResultConsumer, Row, RowBatch};
 use super::progress::ProgressBar;
 use super::terminal;
 
-/// Output is written once this many bytes wait.
-const WRITE_SIZE: usize = 64 << 10;
+/// The printer writes its buffer once it holds this many bytes.
+const FLUSH_BYTES: usize = 64 << 10;
 
+/// A format that `--format` and the `format` command can name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Format {
     Table,
@@ -34,44 +46,64 @@ impl fmt::Display for Format {
     }
 }
 
+/// The user's choices about how results look.
 #[derive(Clone, Copy)]
-pub struct Settings {
+pub struct FormatSettings {
     pub format: Format,
     pub column_names: bool,
+    /// Whether to leave out TSV's escapes and CSV's guard against formulas.
     pub raw: bool,
-    /// Tables are cut down to this many rows and to the terminal's width; 0 leaves them whole.
-    pub max_rows: usize,
+    /// If this is set, tables are cut down to this many rows and to the terminal's width.
+    pub max_rows: Option<NonZeroUsize>,
 }
 
-/// One format's way with one result.
+/// Turns one result into the text of one format. Each method appends its text to `out`.
 trait Layout {
-    /// Called before the first row.
-    fn open(&mut self, _out: &mut Vec<u8>) {}
+    /// This is called before the first row.
+    fn write_header(&mut self, _out: &mut Vec<u8>) {}
 
-    fn row(&mut self, row: &mut Row, out: &mut Vec<u8>);
-
-    /// How many rows to pass over unseen, when `ahead` more are known to come.
-    fn skip(&mut self, _ahead: usize) -> usize {
+    /// Returns how many rows the printer should pass over, so that they are never turned into text.
+    /// `remaining` rows are left in the batch, and the answer must be less than that.
+    fn skip_rows(&mut self, _remaining: usize) -> usize {
         0
     }
 
-    /// Called after the last row.
-    fn close(&mut self, _out: &mut Vec<u8>) {}
+    fn write_row(&mut self, row: &mut Row, out: &mut Vec<u8>);
 
-    /// Called instead of all the rest, for a result with no rows.
-    fn empty(&mut self, _out: &mut Vec<u8>) {}
+    /// This is called after the last row.
+    fn write_footer(&mut self, _out: &mut Vec<u8>) {}
+
+    /// This is called instead of all the other methods for a result with no rows.
+    fn write_empty(&mut self, _out: &mut Vec<u8>) {}
+}
+
+fn new_layout(headings: Vec<Heading>, settings: FormatSettings) -> Box<dyn Layout> {
+    let is_report = headings.len() == 1 && headings[0].kind == ColumnKind::Report;
+    match settings.format {
+        Format::Table if is_report => Box::new(readable::Report),
+        Format::Table => match settings.max_rows {
+            Some(max_rows) => Box::new(table::FittedTable::new(headings, settings, max_rows)),
+            None => Box::new(table::FullTable::new(headings, settings)),
+        },
+        Format::Tsv | Format::Csv => Box::new(delimited::Delimited::new(headings, settings)),
+        Format::Json => Box::new(json::Json::new(headings)),
+        Format::Vertical => Box::new(readable::Vertical::new(headings, settings)),
+        Format::Markdown => Box::new(readable::Markdown::new(headings, settings)),
+    }
 }
 
 impl Row<'_> {
-    /// A value for people to read: bytes that are not text are in hexadecimal, and nothing drives a terminal.
-    fn shown(&mut self, column: usize, kind: ColumnKind) -> Option<Cow<'_, str>> {
+    /// Returns a value as people should see it, or `None` for NULL. Bytes that are not text are shown
+    /// in hexadecimal, and control characters in text are escaped.
+    fn display_value(&mut self, column: usize, kind: ColumnKind) -> Option<Cow<'_, str>> {
         let value = self.value(column)?;
-        Some(match str::from_utf8(value) {
-            Ok(text) if kind != ColumnKind::Binary || !text.contains(terminal::is_unruly) => {
-                terminal::visible(text)
-            }
-            _ => hexadecimal(value).into(),
-        })
+        let Ok(text) = str::from_utf8(value) else {
+            return Some(hexadecimal(value).into());
+        };
+        if kind == ColumnKind::Binary && text.contains(terminal::is_terminal_control) {
+            return Some(hexadecimal(value).into());
+        }
+        Some(terminal::escape_controls(text))
     }
 }
 
@@ -79,111 +111,126 @@ fn hexadecimal(bytes: &[u8]) -> String {
     format!("0x{}", hex::encode_upper(bytes))
 }
 
-/// Prints one statement's result on standard output.
+/// Prints one statement's results on standard output.
 pub struct Printer<'a> {
-    settings: Settings,
+    settings: FormatSettings,
+    /// The printer takes the bar off the screen before it writes.
     progress: &'a ProgressBar,
+    /// The layout of the current result, or `None` until a result starts.
     layout: Option<Box<dyn Layout>>,
-    rows: u64,
-    waiting: Vec<u8>,
+    /// The number of rows in the current result so far.
+    row_count: u64,
+    /// The text that has not been written yet.
+    buffer: Vec<u8>,
     has_written: bool,
-    /// A session turns a sink's error into its own; this keeps the cause.
-    failure: Option<io::Error>,
+    /// The error from a failed write. It is kept here, because a connection replaces a consumer's
+    /// error with one of its own.
+    write_error: Option<io::Error>,
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(settings: Settings, progress: &'a ProgressBar) -> Self {
+    pub fn new(settings: FormatSettings, progress: &'a ProgressBar) -> Self {
         Self {
             settings,
             progress,
             layout: None,
-            rows: 0,
-            waiting: Vec::new(),
+            row_count: 0,
+            buffer: Vec::new(),
             has_written: false,
-            failure: None,
+            write_error: None,
         }
     }
 
-    /// Ends the result and counts its rows; `None` if the statement has no result.
-    /// A failed statement prints nothing, unless it has already begun to.
-    pub fn finish(mut self, succeeded: bool) -> io::Result<Option<u64>> {
-        if let Some(failure) = self.failure {
-            return Err(failure);
+    /// Prints the rest of a successful statement's output. Returns the number of rows in its last
+    /// result, or `None` if it had no result.
+    pub fn finish(mut self) -> io::Result<Option<u64>> {
+        if let Some(error) = self.write_error {
+            return Err(error);
         }
-        if self.layout.is_none() || !(succeeded || self.has_written) {
+        if self.layout.is_none() {
             return Ok(None);
         }
-        self.close();
-        self.write()?;
-        Ok(Some(self.rows))
+        self.end_result();
+        self.flush()?;
+        Ok(Some(self.row_count))
     }
 
-    fn close(&mut self) {
-        match self.layout.take() {
-            Some(mut layout) if self.rows == 0 => layout.empty(&mut self.waiting),
-            Some(mut layout) => layout.close(&mut self.waiting),
-            None => {}
+    /// Ends a failed statement's output. It prints nothing, unless part of the result is already
+    /// out, in which case that part is closed properly.
+    pub fn abandon(self) -> io::Result<()> {
+        if self.has_written {
+            self.finish()?;
+        }
+        Ok(())
+    }
+
+    /// Adds the end of the current result, if there is one, to the buffer.
+    fn end_result(&mut self) {
+        let Some(mut layout) = self.layout.take() else {
+            return;
+        };
+        if self.row_count == 0 {
+            layout.write_empty(&mut self.buffer);
+        } else {
+            layout.write_footer(&mut self.buffer);
         }
     }
 
-    fn write(&mut self) -> io::Result<()> {
+    fn flush(&mut self) -> io::Result<()> {
         self.progress.stop();
         self.has_written = true;
-        match self.settings.format {
-            // These are exact in a file or a pipe, but no data may drive a terminal.
-            Format::Tsv | Format::Csv | Format::Json if *terminal::ATTACHED => {
-                terminal::write(
-                    terminal::visible(&String::from_utf8_lossy(&self.waiting)).as_bytes(),
-                )?;
-            }
-            _ => terminal::write(&self.waiting)?,
+
+        // The formats for programs are exact in a file or a pipe, so their layouts leave control
+        // characters in. The other layouts have escaped them already.
+        let is_exact = matches!(
+            self.settings.format,
+            Format::Tsv | Format::Csv | Format::Json
+        );
+        if is_exact && *terminal::STDOUT_IS_TERMINAL {
+            terminal::print_escaped(&String::from_utf8_lossy(&self.buffer))?;
+        } else {
+            terminal::write_stdout(&self.buffer)?;
         }
-        self.waiting.clear();
+        self.buffer.clear();
         Ok(())
     }
 }
 
-impl Sink for Printer<'_> {
+impl ResultConsumer for Printer<'_> {
     fn start(&mut self, headings: Vec<Heading>) -> io::Result<()> {
-        self.close();
-        self.rows = 0;
-        let settings = self.settings;
-        let is_report = matches!(
-            headings[..],
-            [Heading {
-                kind: ColumnKind::Report,
-                ..
-            }]
-        );
-        self.layout = Some(match settings.format {
-            Format::Table if is_report => Box::new(readable::Report),
-            Format::Table if settings.max_rows > 0 => {
-                Box::new(table::Fitted::new(headings, settings))
-            }
-            Format::Table => Box::new(table::Whole::new(headings, settings)),
-            Format::Tsv | Format::Csv => Box::new(delimited::Delimited::new(headings, settings)),
-            Format::Json => Box::new(json::Json::new(headings)),
-            Format::Vertical => Box::new(readable::Vertical::new(headings, settings)),
-            Format::Markdown => Box::new(readable::Markdown::new(headings, settings)),
-        });
+        self.end_result();
+        self.row_count = 0;
+        self.layout = Some(new_layout(headings, self.settings));
         Ok(())
     }
 
-    fn rows(&mut self, rows: &dyn Rows) -> io::Result<()> {
-        let mut row = Row::first_of(rows);
-        while let Some(layout) = self.layout.as_mut().filter(|_| row.index < rows.len()) {
-            if self.rows == 0 && row.index == 0 {
-                layout.open(&mut self.waiting);
+    fn consume(&mut self, batch: &dyn RowBatch) -> io::Result<()> {
+        let length = batch.len();
+        let mut row = Row::first_of(batch);
+        while row.index < length {
+            // Only a faulty server sends rows for a result with no columns, which was never started.
+            let Some(layout) = &mut self.layout else {
+                break;
+            };
+
+            // Lay out the next row that the layout wants to see.
+            if self.row_count == 0 && row.index == 0 {
+                layout.write_header(&mut self.buffer);
             }
-            row.index += layout.skip(rows.len() - row.index);
-            layout.row(&mut row, &mut self.waiting);
+            row.index += layout.skip_rows(length - row.index);
+            layout.write_row(&mut row, &mut self.buffer);
             row.index += 1;
-            if self.waiting.len() >= WRITE_SIZE {
-                self.write()
-                    .map_err(|error| self.failure.insert(error).kind())?;
+
+            // A write that fails ends the statement.
+            if self.buffer.len() >= FLUSH_BYTES
+                && let Err(error) = self.flush()
+            {
+                let kind = error.kind();
+                self.write_error = Some(error);
+                return Err(kind.into());
             }
         }
-        self.rows += rows.len() as u64;
+        self.row_count += length as u64;
         Ok(())
     }
 }

@@ -1,78 +1,81 @@
-//! The formats for people that need no column widths: reports, vertical rows and Markdown.
+//! The layouts for people that need no column widths: reports, vertical rows and Markdown.
 
 use shoal::ColumnKind;
 use unicode_width::UnicodeWidthStr;
 
-use super::{Heading, Layout, Row, Settings};
-use crate::shell::terminal::{one_line, visible};
+use super::{FormatSettings, Heading, Layout, Row};
+use crate::shell::terminal::{escape_controls, one_line};
 
-/// The lines of a plan or a trace, which draw their own frames.
+/// The layout for a plan or a trace. Its rows are lines of text that draw their own frames.
 pub struct Report;
 
 impl Layout for Report {
-    fn row(&mut self, row: &mut Row, out: &mut Vec<u8>) {
-        out.extend(
-            row.shown(0, ColumnKind::Report)
-                .unwrap_or_default()
-                .as_bytes(),
-        );
+    fn write_row(&mut self, row: &mut Row, out: &mut Vec<u8>) {
+        if let Some(line) = row.display_value(0, ColumnKind::Report) {
+            out.extend(line.as_bytes());
+        }
         out.push(b'\n');
     }
 }
 
-/// A line for each value, as `\G` asks.
+/// The layout that `\G` asks for, which puts each value on a line of its own.
 pub struct Vertical {
-    labels: Vec<(String, ColumnKind)>,
-    rows: u64,
+    fields: Vec<VerticalField>,
+    rows_written: u64,
+}
+
+struct VerticalField {
+    /// The column's name, right-aligned and followed by `: `. It is empty if names are turned off.
+    label: String,
+    kind: ColumnKind,
 }
 
 impl Vertical {
-    pub fn new(headings: Vec<Heading>, settings: Settings) -> Self {
-        let width = headings
+    pub fn new(headings: Vec<Heading>, settings: FormatSettings) -> Self {
+        let widths = headings
             .iter()
-            .map(|heading| one_line(&heading.name).width())
-            .max()
-            .unwrap_or(0);
-        let labels = headings.iter().map(|heading| {
-            let name = one_line(&heading.name);
-            let label = settings
-                .column_names
-                .then(|| format!("{}{name}: ", " ".repeat(width - name.width())));
-            (label.unwrap_or_default(), heading.kind)
-        });
+            .map(|heading| one_line(&heading.name).width());
+        let widest = widths.max().unwrap_or(0);
+
+        let mut fields = Vec::new();
+        for Heading { name, kind } in headings {
+            let label = if settings.column_names {
+                let name = one_line(&name);
+                format!("{}{name}: ", " ".repeat(widest - name.width()))
+            } else {
+                String::new()
+            };
+            fields.push(VerticalField { label, kind });
+        }
         Self {
-            labels: labels.collect(),
-            rows: 0,
+            fields,
+            rows_written: 0,
         }
     }
 }
 
 impl Layout for Vertical {
-    fn row(&mut self, row: &mut Row, out: &mut Vec<u8>) {
+    fn write_row(&mut self, row: &mut Row, out: &mut Vec<u8>) {
         const STARS: &str = "***************************";
-        self.rows += 1;
-        out.extend(format!("{STARS} {}. row {STARS}\n", self.rows).as_bytes());
-        for (column, (label, kind)) in self.labels.iter().enumerate() {
-            out.extend(label.as_bytes());
-            out.extend(
-                row.shown(column, *kind)
-                    .as_deref()
-                    .unwrap_or("NULL")
-                    .as_bytes(),
-            );
+        self.rows_written += 1;
+        out.extend(format!("{STARS} {}. row {STARS}\n", self.rows_written).as_bytes());
+        for (column, field) in self.fields.iter().enumerate() {
+            let value = row.display_value(column, field.kind);
+            out.extend(field.label.as_bytes());
+            out.extend(value.as_deref().unwrap_or("NULL").as_bytes());
             out.push(b'\n');
         }
     }
 }
 
-/// A table in GitHub's Markdown.
+/// The layout for a table in GitHub's Markdown.
 pub struct Markdown {
     headings: Vec<Heading>,
     column_names: bool,
 }
 
 impl Markdown {
-    pub fn new(headings: Vec<Heading>, settings: Settings) -> Self {
+    pub fn new(headings: Vec<Heading>, settings: FormatSettings) -> Self {
         Self {
             headings,
             column_names: settings.column_names,
@@ -81,61 +84,56 @@ impl Markdown {
 }
 
 impl Layout for Markdown {
-    fn open(&mut self, out: &mut Vec<u8>) {
-        // A table has to have a heading row, even a blank one.
+    fn write_header(&mut self, out: &mut Vec<u8>) {
+        // A Markdown table has to have a header row, even a blank one.
         for heading in &self.headings {
-            markdown_cell(
-                &visible(if self.column_names { &heading.name } else { "" }),
-                out,
-            );
+            let name = if self.column_names { &heading.name } else { "" };
+            write_markdown_cell(&escape_controls(name), out);
         }
         out.extend(b"|\n");
+
+        // The row of dashes aligns numbers to the right.
         for heading in &self.headings {
-            out.extend(
-                if heading.kind == ColumnKind::Number {
-                    "| ---: "
-                } else {
-                    "| --- "
-                }
-                .as_bytes(),
-            );
+            if heading.kind == ColumnKind::Number {
+                out.extend(b"| ---: ");
+            } else {
+                out.extend(b"| --- ");
+            }
         }
         out.extend(b"|\n");
     }
 
-    fn row(&mut self, row: &mut Row, out: &mut Vec<u8>) {
+    fn write_row(&mut self, row: &mut Row, out: &mut Vec<u8>) {
         for (column, heading) in self.headings.iter().enumerate() {
-            markdown_cell(
-                row.shown(column, heading.kind).as_deref().unwrap_or("NULL"),
-                out,
-            );
+            let value = row.display_value(column, heading.kind);
+            write_markdown_cell(value.as_deref().unwrap_or("NULL"), out);
         }
         out.extend(b"|\n");
     }
 
-    /// Without a blank line, the next result would join this table.
-    fn close(&mut self, out: &mut Vec<u8>) {
+    /// Without a blank line, the next result would become part of this table.
+    fn write_footer(&mut self, out: &mut Vec<u8>) {
         out.push(b'\n');
     }
 
-    fn empty(&mut self, out: &mut Vec<u8>) {
-        self.open(out);
-        self.close(out);
+    fn write_empty(&mut self, out: &mut Vec<u8>) {
+        self.write_header(out);
+        self.write_footer(out);
     }
 }
 
-/// Escapes whatever a renderer would take for markup or HTML.
-fn markdown_cell(text: &str, out: &mut Vec<u8>) {
+/// Writes a cell, and escapes whatever a renderer would take for markup or HTML.
+fn write_markdown_cell(text: &str, out: &mut Vec<u8>) {
     let text = text.as_bytes();
-    let is_alphanumeric = |at: usize| text.get(at).is_some_and(u8::is_ascii_alphanumeric);
     out.extend(b"| ");
-    for (at, &byte) in text.iter().enumerate() {
+    for (offset, &byte) in text.iter().enumerate() {
         match byte {
             b'\n' => out.extend(b"<br>"),
             b'<' => out.extend(b"&lt;"),
             b'>' => out.extend(b"&gt;"),
             b'&' => out.extend(b"&amp;"),
-            b'_' if at > 0 && is_alphanumeric(at - 1) && is_alphanumeric(at + 1) => out.push(byte),
+            // An underscore inside a word, as in `order_id`, does not start emphasis.
+            b'_' if is_inside_word(text, offset) => out.push(byte),
             b'\\' | b'|' | b'`' | b'*' | b'_' | b'[' | b']' | b'~' | b'$' => {
                 out.extend([b'\\', byte])
             }
@@ -143,4 +141,11 @@ fn markdown_cell(text: &str, out: &mut Vec<u8>) {
         }
     }
     out.push(b' ');
+}
+
+/// Whether the byte at `offset` has an ASCII letter or digit on both sides.
+fn is_inside_word(text: &[u8], offset: usize) -> bool {
+    offset > 0
+        && text[offset - 1].is_ascii_alphanumeric()
+        && text.get(offset + 1).is_some_and(u8::is_ascii_alphanumeric)
 }

@@ -1,6 +1,10 @@
-//! Framed tables: whole for scripts, and cut down to the terminal for the prompt.
+//! The layouts for framed tables, which the comfy-table crate draws.
+//!
+//! A [`FullTable`] prints every row, and is for scripts. A [`FittedTable`] prints what fits the
+//! terminal, and is for the prompt.
 
 use std::collections::VecDeque;
+use std::num::NonZeroUsize;
 
 use comfy_table::{
     Attribute, Cell, CellAlignment, ColumnConstraint, ContentArrangement, ContentLineStyle,
@@ -8,137 +12,183 @@ use comfy_table::{
 };
 use shoal::ColumnKind;
 
-use super::{Heading, Layout, Row, Settings};
+use super::{FormatSettings, Heading, Layout, Row};
 use crate::shell::terminal::{self, clip, one_line};
 
-const RULE: LineStyle = LineStyle::new('+', '-', '+', '+');
-const BARS: ContentLineStyle = ContentLineStyle::new('|', '|', '|');
-const SIDES: TableStyle = TableStyle::new()
-    .header_lines(BARS)
-    .header_separator(RULE)
-    .content_lines(BARS);
+const HORIZONTAL_RULE: LineStyle = LineStyle::new('+', '-', '+', '+');
+const VERTICAL_BARS: ContentLineStyle = ContentLineStyle::new('|', '|', '|');
+/// The `mysql` client's frame, without its top and bottom borders.
+const OPEN_FRAME: TableStyle = TableStyle::new()
+    .header_lines(VERTICAL_BARS)
+    .header_separator(HORIZONTAL_RULE)
+    .content_lines(VERTICAL_BARS);
+/// The width of the spaces on both sides of a cell's text.
 const PADDING: u16 = 2;
-/// A longer line of a value goes on below: comfy-table counts widths in 16 bits.
-const LINE_BYTES: usize = 30_000;
+/// The width of the `|` between two cells.
+const BORDER: u16 = 1;
+/// A value's line is broken after this many bytes, because comfy-table counts widths in 16 bits.
+const MAX_LINE_BYTES: usize = 30_000;
 
-/// The memory that [`Whole`] gives to rows before it prints them, and what a cell costs beyond its text.
+/// The memory that a [`FullTable`] gives to rows before it prints them.
 const PAGE_BYTES: usize = 16 << 20;
-const CELL_BYTES: usize = 320;
+/// An estimate of the memory that a cell needs besides its text.
+const CELL_OVERHEAD_BYTES: usize = 320;
 
-/// [`Fitted`] wraps text down to this width, which holds a DATETIME, before it leaves columns out.
-const NARROWEST: u16 = 19;
-/// The lines of wrapped text that [`Fitted`] allows for each row of its limit.
+/// A [`FittedTable`] wraps text down to this width, which holds a DATETIME, before it hides columns.
+const MIN_WRAPPED_WIDTH: u16 = 19;
+/// The lines of wrapped text that a [`FittedTable`] allows for each row of its limit.
 const LINES_PER_ROW: usize = 5;
 
-/// Every row, a page at a time. A column widens if a later page needs it to.
-pub struct Whole {
+/// The text of each cell in a row, with `None` for NULL.
+type CellTexts = Vec<Option<String>>;
+
+/// Prints every row, one page at a time, inside a single frame.
+///
+/// Column widths are known only for the rows seen so far, so a column widens if a later page needs
+/// it to. It never narrows.
+pub struct FullTable {
     headings: Vec<Heading>,
+    /// The rows that have not been printed yet.
     page: Table,
-    /// The longest value so far in each column, in bytes: every row is padded to these.
-    longest: Vec<usize>,
+    /// The length of the longest value so far in each column. Every row is padded to the longest, so
+    /// these give the size of a printed row.
+    longest_bytes: Vec<usize>,
+    /// The width of each column in the pages printed so far.
     widths: Vec<u16>,
-    style: TableStyle,
+    /// The frame of the current page. Only the first page has a top border, and only the last has a
+    /// bottom border.
+    frame: TableStyle,
 }
 
-impl Whole {
-    pub fn new(headings: Vec<Heading>, settings: Settings) -> Self {
-        let (page, widths) = (
-            new_table(&headings, settings.column_names),
-            vec![0; headings.len()],
-        );
+impl FullTable {
+    pub fn new(headings: Vec<Heading>, settings: FormatSettings) -> Self {
         Self {
-            longest: vec![0; headings.len()],
+            page: table_with_header(&headings, settings),
+            longest_bytes: vec![0; headings.len()],
+            widths: vec![0; headings.len()],
+            frame: OPEN_FRAME.top_border(HORIZONTAL_RULE),
             headings,
-            page,
-            widths,
-            style: SIDES.top_border(RULE),
         }
     }
 
-    fn print_page(&mut self, out: &mut Vec<u8>) {
-        let mut page = std::mem::replace(&mut self.page, new_table(&self.headings, false));
-        for (width, needed) in self.widths.iter_mut().zip(page.column_max_content_widths()) {
+    /// Writes the current page, and starts an empty one.
+    fn write_page(&mut self, out: &mut Vec<u8>) {
+        let needed_widths = self.page.column_max_content_widths();
+        for (width, needed) in self.widths.iter_mut().zip(needed_widths) {
             *width = needed.max(*width);
         }
-        page.set_constraints(self.widths.iter().map(|&width| at_least(width)));
-        print(&mut page, std::mem::replace(&mut self.style, SIDES), out);
+        self.page
+            .set_constraints(self.widths.iter().map(|&width| at_least(width)));
+        write_table(&mut self.page, self.frame, out);
+
+        self.page = empty_table();
+        self.frame = OPEN_FRAME;
     }
 }
 
-impl Layout for Whole {
-    fn row(&mut self, row: &mut Row, out: &mut Vec<u8>) {
-        let values = values(&self.headings, row, usize::MAX);
-        for (longest, value) in self.longest.iter_mut().zip(&values) {
-            *longest = value.as_ref().map_or(0, String::len).max(*longest);
+impl Layout for FullTable {
+    fn write_row(&mut self, row: &mut Row, out: &mut Vec<u8>) {
+        let texts = cell_texts(&self.headings, row, usize::MAX);
+        let mut row_bytes = 0;
+        for (longest, text) in self.longest_bytes.iter_mut().zip(&texts) {
+            *longest = text.as_ref().map_or(0, String::len).max(*longest);
+            row_bytes += CELL_OVERHEAD_BYTES + *longest;
         }
-        let row_bytes: usize = self
-            .longest
-            .iter()
-            .map(|longest| CELL_BYTES + longest)
-            .sum();
+
+        // The page is written before this row joins it, so that one wide value does not pad a whole page.
         if self.page.row_count() * row_bytes > PAGE_BYTES {
-            self.print_page(out);
+            self.write_page(out);
         }
-        self.page.add_row(cells(&self.headings, values));
+        self.page.add_row(styled_row(&self.headings, texts));
     }
 
-    fn close(&mut self, out: &mut Vec<u8>) {
-        self.style = self.style.bottom_border(RULE);
-        self.print_page(out);
+    fn write_footer(&mut self, out: &mut Vec<u8>) {
+        self.frame = self.frame.bottom_border(HORIZONTAL_RULE);
+        self.write_page(out);
     }
 }
 
-/// The first and last rows, and the columns that fit the terminal, with a note of what is left out.
-pub struct Fitted {
+/// Prints the first and last rows and the columns that fit the terminal, with a note of what it
+/// left out. It prints nothing until the result ends.
+pub struct FittedTable {
     headings: Vec<Heading>,
-    settings: Settings,
-    first: Vec<Vec<Option<String>>>,
-    last: VecDeque<Vec<Option<String>>>,
-    skipped: usize,
-    width: u16,
+    settings: FormatSettings,
+    max_rows: usize,
+    terminal_width: u16,
+    /// The rows at the start of the result. They take half of the limit, rounded up.
+    first_rows: Vec<CellTexts>,
+    /// The latest rows after those, which take the rest of the limit.
+    last_rows: VecDeque<CellTexts>,
+    /// The number of rows between the two.
+    skipped_rows: usize,
 }
 
-impl Fitted {
-    pub fn new(headings: Vec<Heading>, settings: Settings) -> Self {
+impl FittedTable {
+    pub fn new(headings: Vec<Heading>, settings: FormatSettings, max_rows: NonZeroUsize) -> Self {
         Self {
             headings,
             settings,
-            first: Vec::new(),
-            last: VecDeque::new(),
-            skipped: 0,
-            width: terminal::width(),
+            max_rows: max_rows.get(),
+            terminal_width: terminal::width(),
+            first_rows: Vec::new(),
+            last_rows: VecDeque::new(),
+            skipped_rows: 0,
         }
     }
 
-    fn has_first_rows(&self) -> bool {
-        self.first.len() == self.settings.max_rows.div_ceil(2)
+    fn has_all_first_rows(&self) -> bool {
+        self.first_rows.len() == self.max_rows.div_ceil(2)
     }
 
-    fn lines(&self) -> usize {
-        self.settings.max_rows.saturating_mul(LINES_PER_ROW)
+    fn max_last_rows(&self) -> usize {
+        self.max_rows / 2
     }
 
-    /// Hides the columns that there is no room for, and counts the rest.
+    /// Returns the number of lines of text that the shown rows share between them.
+    fn max_lines(&self) -> usize {
+        self.max_rows.saturating_mul(LINES_PER_ROW)
+    }
+
+    /// Takes the rows to show, with a row of `...` in place of those that were skipped.
+    fn take_rows(&mut self) -> Vec<CellTexts> {
+        let mut rows = std::mem::take(&mut self.first_rows);
+        if self.skipped_rows > 0 {
+            rows.push(vec![Some("...".into()); self.headings.len()]);
+        }
+        rows.extend(self.last_rows.drain(..));
+        rows
+    }
+
+    /// Wraps the table's text to the terminal's width, and hides the columns on the right for which
+    /// there is no room even then. Returns the number of columns that are shown.
     fn fit_columns(&self, table: &mut Table) -> usize {
-        let mut room = Some(self.width.saturating_sub(1));
+        // The room becomes `None` at the first column that does not fit, and stays so.
+        let mut room = Some(self.terminal_width.saturating_sub(BORDER));
         let mut constraints = Vec::new();
-        for (heading, width) in self.headings.iter().zip(table.column_max_content_widths()) {
-            let least = if heading.kind == ColumnKind::Number {
-                width
+        for (heading, full_width) in self.headings.iter().zip(table.column_max_content_widths()) {
+            // Numbers are never wrapped.
+            let min_width = if heading.kind == ColumnKind::Number {
+                full_width
             } else {
-                width.min(NARROWEST)
+                full_width.min(MIN_WRAPPED_WIDTH)
             };
-            room = room.and_then(|room| room.checked_sub(least + PADDING + 1));
-            constraints.push(match room {
-                None if !constraints.is_empty() => ColumnConstraint::Hidden,
-                _ if least == width => ColumnConstraint::ContentWidth,
-                _ => at_least(least),
-            });
+            room = room.and_then(|room| room.checked_sub(min_width + PADDING + BORDER));
+
+            // The first column is shown even if it does not fit.
+            if room.is_none() && !constraints.is_empty() {
+                constraints.push(ColumnConstraint::Hidden);
+            } else if min_width == full_width {
+                constraints.push(ColumnConstraint::ContentWidth);
+            } else {
+                constraints.push(at_least(min_width));
+            }
         }
+
+        // comfy-table shares the spare width among the wrapped columns.
         table
             .set_constraints(constraints)
             .set_content_arrangement(ContentArrangement::Dynamic)
-            .set_width(self.width);
+            .set_width(self.terminal_width);
         table
             .column_iter()
             .filter(|column| !column.is_hidden())
@@ -146,96 +196,107 @@ impl Fitted {
     }
 }
 
-impl Layout for Fitted {
-    fn skip(&mut self, ahead: usize) -> usize {
-        let kept = (self.settings.max_rows / 2).max(1);
-        let unseen = if self.has_first_rows() {
-            ahead.saturating_sub(kept)
-        } else {
-            0
-        };
-        self.skipped += unseen;
-        unseen
+impl Layout for FittedTable {
+    /// Once the first rows are in, only the end of each batch could be among the last rows.
+    fn skip_rows(&mut self, remaining: usize) -> usize {
+        if !self.has_all_first_rows() {
+            return 0;
+        }
+        let skipped = remaining.saturating_sub(self.max_last_rows().max(1));
+        self.skipped_rows += skipped;
+        skipped
     }
 
-    fn row(&mut self, row: &mut Row, _: &mut Vec<u8>) {
+    fn write_row(&mut self, row: &mut Row, _out: &mut Vec<u8>) {
         // No more of a value is kept than could be shown.
-        let values = values(
-            &self.headings,
-            row,
-            self.lines().saturating_mul(self.width.into()),
-        );
-        if !self.has_first_rows() {
-            return self.first.push(values);
+        let max_width = self.max_lines().saturating_mul(self.terminal_width.into());
+        let texts = cell_texts(&self.headings, row, max_width);
+        if !self.has_all_first_rows() {
+            self.first_rows.push(texts);
+            return;
         }
-        self.last.push_back(values);
-        if self.last.len() > self.settings.max_rows / 2 {
-            self.last.pop_front();
-            self.skipped += 1;
+
+        self.last_rows.push_back(texts);
+        if self.last_rows.len() > self.max_last_rows() {
+            self.last_rows.pop_front();
+            self.skipped_rows += 1;
         }
     }
 
-    fn close(&mut self, out: &mut Vec<u8>) {
-        let (rows, columns) = (self.first.len() + self.last.len(), self.headings.len());
-        let height = self.lines() / rows;
-        let gap = (self.skipped > 0).then(|| vec![Some("...".into()); columns]);
-        let mut table = new_table(&self.headings, self.settings.column_names);
-        for values in self.first.drain(..).chain(gap).chain(self.last.drain(..)) {
-            let mut row = cells(&self.headings, values);
-            row.max_height(height);
+    fn write_footer(&mut self, out: &mut Vec<u8>) {
+        // The fewer the rows, the taller each may be.
+        let shown_rows = self.first_rows.len() + self.last_rows.len();
+        let max_height = self.max_lines() / shown_rows;
+        let mut table = table_with_header(&self.headings, self.settings);
+        for texts in self.take_rows() {
+            let mut row = styled_row(&self.headings, texts);
+            row.max_height(max_height);
             table.add_row(row);
         }
-        let shown = self.fit_columns(&mut table);
-        print(&mut table, SIDES.top_border(RULE).bottom_border(RULE), out);
-        if self.skipped > 0 {
-            out.extend(
-                format!(
-                    "{rows} of {} rows shown; `maxrows 0` shows all\n",
-                    rows + self.skipped
-                )
-                .bytes(),
-            );
+
+        // Draw the columns that fit.
+        let shown_columns = self.fit_columns(&mut table);
+        let frame = OPEN_FRAME
+            .top_border(HORIZONTAL_RULE)
+            .bottom_border(HORIZONTAL_RULE);
+        write_table(&mut table, frame, out);
+
+        // Say what is missing, and how to see it.
+        if self.skipped_rows > 0 {
+            let total = shown_rows + self.skipped_rows;
+            let note = format!("{shown_rows} of {total} rows shown; `maxrows 0` shows all\n");
+            out.extend(note.as_bytes());
         }
-        if shown < columns {
-            out.extend(
-                format!("{shown} of {columns} columns shown; end with \\G to see all\n").bytes(),
-            );
+        let total = self.headings.len();
+        if shown_columns < total {
+            let note =
+                format!("{shown_columns} of {total} columns shown; end with \\G to see all\n");
+            out.extend(note.as_bytes());
         }
     }
 }
 
-fn new_table(headings: &[Heading], with_header: bool) -> Table {
+fn empty_table() -> Table {
     let mut table = Table::new();
-    if !*terminal::COLOURED {
+    if !*terminal::USES_COLOUR {
         table.force_no_tty();
-    }
-    if with_header {
-        let names = headings
-            .iter()
-            .map(|heading| break_lines(one_line(&heading.name)));
-        table.set_header(names.map(|name| Cell::new_owned(name).add_attribute(Attribute::Bold)));
     }
     table
 }
 
-/// A row's values, each cut to `columns`. A tab would break the frame.
-fn values(headings: &[Heading], row: &mut Row, columns: usize) -> Vec<Option<String>> {
-    let shown = |(column, heading): (usize, &Heading)| {
-        Some(break_lines(
-            clip(&row.shown(column, heading.kind)?, columns).replace('\t', "\\t"),
-        ))
-    };
-    headings.iter().enumerate().map(shown).collect()
+/// Returns a table with no rows, and with the column names as its header unless they are turned off.
+fn table_with_header(headings: &[Heading], settings: FormatSettings) -> Table {
+    let mut table = empty_table();
+    if settings.column_names {
+        table.set_header(headings.iter().map(|heading| {
+            let name = break_long_lines(one_line(&heading.name));
+            Cell::new_owned(name).add_attribute(Attribute::Bold)
+        }));
+    }
+    table
 }
 
-fn break_lines(text: String) -> String {
-    if text.len() <= LINE_BYTES {
+/// Returns the text of each of a row's values, clipped to `max_width` terminal columns.
+fn cell_texts(headings: &[Heading], row: &mut Row, max_width: usize) -> CellTexts {
+    let mut texts = Vec::with_capacity(headings.len());
+    for (column, heading) in headings.iter().enumerate() {
+        let value = row.display_value(column, heading.kind);
+        // A tab is spelt out, because it would push the frame out of line.
+        let text = value.map(|value| clip(&value, max_width).replace('\t', "\\t"));
+        texts.push(text.map(break_long_lines));
+    }
+    texts
+}
+
+/// Inserts newlines so that no line is longer than [`MAX_LINE_BYTES`].
+fn break_long_lines(text: String) -> String {
+    if text.len() <= MAX_LINE_BYTES {
         return text;
     }
     let mut broken = String::with_capacity(text.len());
     for mut line in text.split_inclusive('\n') {
-        while line.len() > LINE_BYTES {
-            let (head, tail) = line.split_at(line.floor_char_boundary(LINE_BYTES));
+        while line.len() > MAX_LINE_BYTES {
+            let (head, tail) = line.split_at(line.floor_char_boundary(MAX_LINE_BYTES));
             broken.extend([head, "\n"]);
             line = tail;
         }
@@ -244,27 +305,33 @@ fn break_lines(text: String) -> String {
     broken
 }
 
-fn cells(headings: &[Heading], values: Vec<Option<String>>) -> comfy_table::Row {
-    let cell = |(heading, value): (&Heading, Option<String>)| {
-        let cell = value.map_or_else(
-            || Cell::new("NULL").add_attribute(Attribute::Dim),
-            Cell::new_owned,
-        );
-        if heading.kind == ColumnKind::Number {
-            cell.set_alignment(CellAlignment::Right)
-        } else {
-            cell
-        }
-    };
-    headings.iter().zip(values).map(cell).into()
+fn styled_row(headings: &[Heading], texts: CellTexts) -> comfy_table::Row {
+    let cells = headings.iter().zip(texts);
+    cells
+        .map(|(heading, text)| styled_cell(text, heading.kind))
+        .into()
 }
 
+/// Makes a cell. NULL is dimmed, and numbers are aligned to the right.
+fn styled_cell(text: Option<String>, kind: ColumnKind) -> Cell {
+    let cell = match text {
+        Some(text) => Cell::new_owned(text),
+        None => Cell::new("NULL").add_attribute(Attribute::Dim),
+    };
+    if kind == ColumnKind::Number {
+        cell.set_alignment(CellAlignment::Right)
+    } else {
+        cell
+    }
+}
+
+/// Returns the constraint that leaves a column room for text of this width.
 fn at_least(width: u16) -> ColumnConstraint {
     ColumnConstraint::LowerBoundary(Width::Fixed(width + PADDING))
 }
 
-fn print(table: &mut Table, style: TableStyle, out: &mut Vec<u8>) {
-    for line in table.load_style(style).lines() {
+fn write_table(table: &mut Table, frame: TableStyle, out: &mut Vec<u8>) {
+    for line in table.load_style(frame).lines() {
         out.extend(line.as_bytes());
         out.push(b'\n');
     }

@@ -1,239 +1,298 @@
-//! What Tab offers, judged from the tokens around the cursor.
+//! Works out what Tab offers.
+//!
+//! The statement is unfinished, so it cannot be parsed. The tokens just before the cursor decide what
+//! kind of word belongs there: after FROM a table, after `o.` a column of `o`, and so on.
 
 use clap::ValueEnum;
-use itertools::{Itertools, chain};
+use itertools::Itertools;
 
-use super::words::{self, DISTRIBUTIONS, HINTS, OPENERS, RESERVED, UNRESERVED};
+use super::words::{self, DISTRIBUTIONS, FIRST_WORDS, HINTS, RESERVED, UNRESERVED};
 use crate::shell::format::Format;
-use crate::shell::lookup::Lookup;
+use crate::shell::lookup::{ListedColumn, Lookup};
 use crate::shell::token::{self, Kind, Token};
 use crate::shell::{help, terminal};
 
-const BEFORE_TABLE: &str = "FROM JOIN INTO UPDATE TABLE TRUNCATE DESCRIBE";
-const CLAUSES: &str = "SELECT FROM WHERE GROUP HAVING ORDER LIMIT SET VALUES UPDATE";
+/// The keywords that a table's name follows.
+const TABLE_KEYWORDS: &str = "FROM JOIN INTO UPDATE TABLE TRUNCATE DESCRIBE";
+/// The keywords that open a clause.
+const CLAUSE_KEYWORDS: &str = "SELECT FROM WHERE GROUP HAVING ORDER LIMIT SET VALUES UPDATE";
 
 pub enum Completion {
-    /// The cursor is in a file's name.
+    /// The cursor is in a file's name, which the editor completes by itself.
     Path,
-    /// Each word can replace the text from `start` to the cursor.
+    /// Each of the words can replace the text from the offset `start` to the cursor.
     Words { start: usize, words: Vec<String> },
 }
 
-/// A table that the statement names.
-struct Mention<'a> {
+/// Returns the completions at the byte offset `cursor` of an entry. `database` is the current one.
+pub fn complete(entry: &str, cursor: usize, lookup: &Lookup, database: &str) -> Completion {
+    // Find where the word being typed starts. A name in backticks may hold any character.
+    let current = token::split(&entry[..cursor]).last();
+    let start = match current {
+        Some(token) if token.kind == Kind::QuotedName => token.start,
+        _ => entry[..cursor].trim_end_matches(is_name_character).len(),
+    };
+
+    // An entry may hold several statements. Only the one around the cursor matters.
+    let tokens = token::significant(entry).collect_vec();
+    let position = tokens.partition_point(|token| token.end() <= start);
+    let previous_end = tokens[..position].iter().rposition(|token| token.is(";"));
+    let first = previous_end.map_or(0, |index| index + 1);
+    let length = tokens[first..]
+        .iter()
+        .take_while(|token| !token.is(";"))
+        .count();
+    let context = CursorContext {
+        lookup,
+        database,
+        preceding: &tokens[first..position],
+        tables: table_references(&tokens[first..first + length], database),
+        prefix: &entry[start..cursor],
+    };
+
+    if context.expects_path(current) {
+        return Completion::Path;
+    }
+    let mut words = context.candidates(current);
+    words.sort();
+    words.dedup();
+    Completion::Words { start, words }
+}
+
+/// A table that a statement names, as in `shop.orders AS o`.
+struct TableReference<'a> {
     database: &'a str,
     table: &'a str,
+    /// This is the table's own name if it has no alias.
     alias: &'a str,
 }
 
-impl Mention<'_> {
-    fn owns(&self, [database, table, _]: &[String; 3]) -> bool {
-        self.database.eq_ignore_ascii_case(database) && self.table.eq_ignore_ascii_case(table)
+impl TableReference<'_> {
+    fn has_column(&self, column: &ListedColumn) -> bool {
+        self.database.eq_ignore_ascii_case(&column.database)
+            && self.table.eq_ignore_ascii_case(&column.table)
     }
 }
 
-struct Situation<'a> {
+/// What is known about the place of the cursor. Each method that returns words returns only those
+/// that start with the prefix.
+struct CursorContext<'a> {
     lookup: &'a Lookup<'a>,
     database: &'a str,
     /// The statement's tokens before the word being typed.
-    before: &'a [Token<'a>],
-    mentions: Vec<Mention<'a>>,
-    typed: &'a str,
+    preceding: &'a [Token<'a>],
+    /// The tables that the statement names, after the cursor too.
+    tables: Vec<TableReference<'a>>,
+    /// The part of the word that has been typed.
+    prefix: &'a str,
 }
 
-pub fn complete(line: &str, cursor: usize, lookup: &Lookup, database: &str) -> Completion {
-    let current = token::split(&line[..cursor]).last();
-    let start = match current {
-        Some(Token {
-            kind: Kind::QuotedName,
-            start,
-            ..
-        }) => start,
-        _ => line[..cursor].trim_end_matches(is_name_character).len(),
-    };
-    let tokens = token::significant(line).collect_vec();
-    let position = tokens.partition_point(|token| token.end() <= start);
-    let first = tokens[..position]
-        .iter()
-        .rposition(|token| token.is(";"))
-        .map_or(0, |at| at + 1);
-    let statement = tokens[first..]
-        .split(|token| token.is(";"))
-        .next()
-        .unwrap_or_default();
-    let before = &tokens[first..position];
-    let situation = Situation {
-        lookup,
-        database,
-        before,
-        mentions: mentions(statement, database),
-        typed: &line[start..cursor],
-    };
-
-    let words = match (current.map(|token| (token.kind, token.text)), before) {
-        (_, [command, ..]) if command.is("source \\") => return Completion::Path,
-        (Some((Kind::String, _)), [.., keyword]) if keyword.is("INFILE OUTFILE FROM") => {
-            return Completion::Path;
-        }
-        (Some((Kind::String | Kind::Comment | Kind::Number, _)), _) => Vec::new(),
-        (Some((Kind::Hint, hint)), _) => situation.in_hint(hint),
-        (Some((Kind::Variable, name)), _) if name.starts_with("@@") => {
-            situation.names(lookup.variables())
-        }
-        (Some((Kind::Variable, _)), _) => Vec::new(),
-        _ => situation.in_statement(),
-    };
-    Completion::Words {
-        start,
-        words: words.into_iter().sorted().dedup().collect(),
+impl CursorContext<'_> {
+    /// Whether the statement's first token is one of the space-separated `words`.
+    fn starts_with(&self, words: &str) -> bool {
+        self.preceding.first().is_some_and(|token| token.is(words))
     }
-}
 
-impl Situation<'_> {
-    fn in_hint(&self, hint: &str) -> Vec<String> {
-        if hint.rfind('(') > hint.rfind(')') {
-            chain(self.aliases(), self.keywords(DISTRIBUTIONS.split(' '))).collect()
+    /// Whether the token before the word being typed is one of the space-separated `words`.
+    fn follows(&self, words: &str) -> bool {
+        self.preceding.last().is_some_and(|token| token.is(words))
+    }
+
+    /// Whether a file's name is being typed. `current` is the token that ends at the cursor.
+    fn expects_path(&self, current: Option<Token>) -> bool {
+        let is_in_string = current.is_some_and(|token| token.kind == Kind::String);
+        // The backslash is the first token of `\.`, the short form of `source`.
+        self.starts_with("source \\") || (is_in_string && self.follows("INFILE OUTFILE FROM"))
+    }
+
+    fn expects_table(&self) -> bool {
+        let clause = self
+            .preceding
+            .iter()
+            .rfind(|token| token.is(CLAUSE_KEYWORDS));
+        self.preceding
+            .last()
+            .is_some_and(|last| introduces_table(last, clause))
+    }
+
+    /// Returns the words that could go at the cursor. `current` is the token that ends there.
+    fn candidates(&self, current: Option<Token>) -> Vec<String> {
+        let Some(current) = current else {
+            return self.statement_candidates();
+        };
+        match current.kind {
+            Kind::Hint => self.hint_candidates(current.text),
+            Kind::Variable if current.text.starts_with("@@") => self.variables(),
+            Kind::Variable | Kind::String | Kind::Comment | Kind::Number => Vec::new(),
+            _ => self.statement_candidates(),
+        }
+    }
+
+    /// Returns the words for the inside of `/*+ */`. `hint` is its text up to the cursor.
+    fn hint_candidates(&self, hint: &str) -> Vec<String> {
+        let is_in_arguments = hint.rfind('(') > hint.rfind(')');
+        if is_in_arguments {
+            [self.aliases(), self.keywords(DISTRIBUTIONS.split(' '))].concat()
         } else {
             self.keywords(HINTS.split(' '))
         }
     }
 
-    fn in_statement(&self) -> Vec<String> {
-        match self.before {
-            [] => self.keywords(OPENERS.split(' ')),
-            [command] if command.is("help ?") => self.keywords(help::subjects(self.lookup)),
+    /// Returns the words for ordinary SQL, outside strings, comments, hints and variables.
+    fn statement_candidates(&self) -> Vec<String> {
+        // In these places only one kind of word can follow.
+        match self.preceding {
+            [] => return self.keywords(FIRST_WORDS.split(' ')),
+            [command] if command.is("help ?") => return self.keywords(help::subjects(self.lookup)),
             [command] if command.is("format") => {
-                self.keywords(Format::value_variants().iter().map(Format::to_string))
+                return self.keywords(Format::value_variants().iter().map(Format::to_string));
             }
             [.., qualifier, dot] if dot.is(".") => {
-                self.members(qualifier.name().unwrap_or_default())
+                return self.members_of(qualifier.name().unwrap_or_default());
             }
-            [.., keyword] if keyword.is("USE DATABASE") => self.names(self.lookup.databases()),
-            [set, ..]
-                if set.is("SET")
-                    && self
-                        .before
-                        .last()
-                        .is_some_and(|last| last.is("SET SESSION GLOBAL ,")) =>
-            {
-                chain(
-                    self.names(self.lookup.variables()),
-                    self.keywords(["GLOBAL", "NAMES", "SESSION"]),
-                )
-                .collect()
-            }
-            _ if self.expects_table() => or_else(self.tables(self.database), || {
-                or_else(self.names(self.lookup.databases()), || self.vocabulary())
-            }),
-            // The SELECT list is typed before its tables are.
-            [first, ..] if self.mentions.is_empty() && first.is("SELECT EXPLAIN WITH") => {
-                let columns =
-                    self.columns(|[database, ..]| database.eq_ignore_ascii_case(self.database));
-                chain(columns, self.vocabulary()).collect()
-            }
-            _ => {
-                let columns =
-                    self.columns(|column| self.mentions.iter().any(|mention| mention.owns(column)));
-                or_else(chain(columns, self.aliases()).collect(), || {
-                    self.vocabulary()
-                })
-            }
+            _ => {}
+        }
+
+        // Elsewhere a keyword says which names are the likeliest.
+        if self.follows("USE DATABASE") {
+            self.databases()
+        } else if self.starts_with("SET") && self.follows("SET SESSION GLOBAL ,") {
+            [
+                self.variables(),
+                self.keywords(["GLOBAL", "NAMES", "SESSION"]),
+            ]
+            .concat()
+        } else if self.expects_table() {
+            self.table_candidates()
+        } else {
+            self.expression_candidates()
         }
     }
 
-    fn expects_table(&self) -> bool {
-        let clause = self.before.iter().rfind(|token| token.is(CLAUSES));
-        self.before
-            .last()
-            .is_some_and(|last| introduces_table(last, clause))
+    /// Returns the current database's tables. If none matches, it falls back on the databases, and
+    /// then on keywords.
+    fn table_candidates(&self) -> Vec<String> {
+        let mut candidates = self.tables_in(self.database);
+        if candidates.is_empty() {
+            candidates = self.databases();
+        }
+        if candidates.is_empty() {
+            candidates = self.keywords_and_functions();
+        }
+        candidates
     }
 
-    /// What can follow `qualifier.`: a table's columns, or a database's tables.
-    fn members(&self, qualifier: &str) -> Vec<String> {
-        let unmentioned = Mention {
+    /// Returns the columns and aliases of the statement's tables, or keywords if none matches.
+    fn expression_candidates(&self) -> Vec<String> {
+        // A SELECT list is typed before its tables are, so any column of the database may be meant.
+        if self.tables.is_empty() && self.starts_with("SELECT EXPLAIN WITH") {
+            let columns =
+                self.columns(|column| column.database.eq_ignore_ascii_case(self.database));
+            return [columns, self.keywords_and_functions()].concat();
+        }
+
+        let mut candidates =
+            self.columns(|column| self.tables.iter().any(|table| table.has_column(column)));
+        candidates.extend(self.aliases());
+        if candidates.is_empty() {
+            candidates = self.keywords_and_functions();
+        }
+        candidates
+    }
+
+    /// Returns what can follow `qualifier.`: a table's columns, or else a database's tables.
+    fn members_of(&self, qualifier: &str) -> Vec<String> {
+        // A qualifier that is not an alias in the statement may still name a table of this database.
+        let by_name = TableReference {
             database: self.database,
             table: qualifier,
             alias: qualifier,
         };
-        let mention = self
-            .mentions
+        let by_alias = self
+            .tables
             .iter()
-            .find(|mention| mention.alias.eq_ignore_ascii_case(qualifier));
-        or_else(
-            self.columns(|column| mention.unwrap_or(&unmentioned).owns(column)),
-            || self.tables(qualifier),
-        )
+            .find(|table| table.alias.eq_ignore_ascii_case(qualifier));
+        let table = by_alias.unwrap_or(&by_name);
+
+        let columns = self.columns(|column| table.has_column(column));
+        if columns.is_empty() {
+            self.tables_in(qualifier)
+        } else {
+            columns
+        }
     }
 
-    fn tables(&self, database: &str) -> Vec<String> {
-        let columns = self
-            .lookup
-            .columns()
-            .iter()
-            .filter(|[owner, ..]| owner.eq_ignore_ascii_case(database));
-        self.names(columns.map(|[_, table, _]| table.clone()))
+    fn databases(&self) -> Vec<String> {
+        self.names(self.lookup.databases())
     }
 
-    fn columns(&self, is_wanted: impl Fn(&[String; 3]) -> bool) -> Vec<String> {
+    fn variables(&self) -> Vec<String> {
+        self.names(self.lookup.variables())
+    }
+
+    fn tables_in(&self, database: &str) -> Vec<String> {
+        let columns = self.lookup.columns().iter();
+        let in_database = columns.filter(|column| column.database.eq_ignore_ascii_case(database));
+        self.names(in_database.map(|column| column.table.clone()))
+    }
+
+    fn columns(&self, is_wanted: impl Fn(&ListedColumn) -> bool) -> Vec<String> {
         let wanted = self
             .lookup
             .columns()
             .iter()
             .filter(|column| is_wanted(column));
-        self.names(wanted.map(|[.., column]| column.clone()))
+        self.names(wanted.map(|column| column.name.clone()))
     }
 
     fn aliases(&self) -> Vec<String> {
-        // The word being typed may itself look like an alias.
-        self.names(
-            self.mentions
-                .iter()
-                .map(|mention| mention.alias.to_owned())
-                .filter(|alias| alias != self.typed),
-        )
+        // The word being typed may itself look like an alias, as `WHER` does in `FROM orders WHER`.
+        let others = self
+            .tables
+            .iter()
+            .filter(|table| table.alias != self.prefix);
+        self.names(others.map(|table| table.alias.to_owned()))
     }
 
-    fn vocabulary(&self) -> Vec<String> {
+    fn keywords_and_functions(&self) -> Vec<String> {
         let functions = self.lookup.functions();
-        self.keywords(chain!(
-            RESERVED.split(' '),
-            UNRESERVED.split(' '),
-            functions.iter().map(|[name, ..]| &**name)
-        ))
+        let function_names = functions.iter().map(|function| function.name.as_str());
+        let keywords = RESERVED.split(' ').chain(UNRESERVED.split(' '));
+        self.keywords(keywords.chain(function_names))
     }
 
-    /// The keywords that begin as typed, in the case that is being typed.
+    /// Returns the keywords that start with the prefix. They are in upper case, unless the prefix
+    /// has a lower-case letter.
     fn keywords(&self, keywords: impl IntoIterator<Item: AsRef<str>>) -> Vec<String> {
-        let recase = if self.typed.contains(char::is_lowercase) {
+        let change_case = if self.prefix.contains(char::is_lowercase) {
             str::to_lowercase
         } else {
             str::to_uppercase
         };
-        let typed = recase(self.typed);
+        let prefix = change_case(self.prefix);
         keywords
             .into_iter()
-            .map(|word| recase(word.as_ref()))
-            .filter(|word| word.starts_with(&typed))
+            .map(|word| change_case(word.as_ref()))
+            .filter(|word| word.starts_with(&prefix))
             .collect()
     }
 
-    /// The names that begin as typed, in backticks where they need them. The editor prints them unescaped.
+    /// Returns the names that start with the prefix, in any case, with backticks where they need them.
     fn names(&self, names: impl IntoIterator<Item = String>) -> Vec<String> {
-        let typed = self.typed.trim_start_matches('`').to_lowercase();
-        let fits = |name: &String| {
-            name.to_lowercase().starts_with(&typed) && terminal::one_line(name) == *name
-        };
-        let spell = |name: String| {
-            let is_plain = name.chars().all(is_name_character)
-                && !name.starts_with(|c: char| c.is_ascii_digit())
-                && !words::is_reserved(&name);
-            if is_plain && !self.typed.starts_with('`') {
-                name
-            } else {
-                token::quote_name(&name)
+        let prefix = self.prefix.trim_start_matches('`').to_lowercase();
+        let mut matches = Vec::new();
+        for name in names {
+            // The editor prints candidates unescaped, so a name with a control character is left out.
+            if !name.to_lowercase().starts_with(&prefix) || terminal::one_line(&name) != name {
+                continue;
             }
-        };
-        names.into_iter().filter(fits).map(spell).collect()
+            if self.prefix.starts_with('`') || needs_backticks(&name) {
+                matches.push(token::quote_name(&name));
+            } else {
+                matches.push(name);
+            }
+        }
+        matches
     }
 }
 
@@ -241,48 +300,61 @@ fn is_name_character(c: char) -> bool {
     c.is_alphanumeric() || c == '_' || c == '$'
 }
 
-fn or_else(preferred: Vec<String>, others: impl FnOnce() -> Vec<String>) -> Vec<String> {
-    if preferred.is_empty() {
-        others()
-    } else {
-        preferred
-    }
+fn needs_backticks(name: &str) -> bool {
+    !name.chars().all(is_name_character)
+        || name.starts_with(|c: char| c.is_ascii_digit())
+        || words::is_reserved(name)
 }
 
-/// Whether a table's name comes after `token`, given the keyword that opened its clause.
+/// Whether a table's name comes after `token`. `clause` is the keyword that opened the token's clause.
 fn introduces_table(token: &Token, clause: Option<&Token>) -> bool {
-    token.is(BEFORE_TABLE)
-        || (token.is(",") && clause.is_some_and(|clause| clause.is("FROM UPDATE")))
+    let is_in_table_list = clause.is_some_and(|clause| clause.is("FROM UPDATE"));
+    // Outside any clause, DESC is short for DESCRIBE and not a sort order.
+    token.is(TABLE_KEYWORDS)
+        || (token.is(",") && is_in_table_list)
         || (token.is("DESC") && clause.is_none())
 }
 
-/// The tables named anywhere in a statement, after the cursor too.
-fn mentions<'a>(statement: &[Token<'a>], current_database: &'a str) -> Vec<Mention<'a>> {
+/// Finds the tables that are named anywhere in a statement.
+fn table_references<'a>(
+    statement: &[Token<'a>],
+    current_database: &'a str,
+) -> Vec<TableReference<'a>> {
     let mut clause = None;
-    let mut found = Vec::new();
-    for (at, token) in statement.iter().enumerate() {
-        if token.is(CLAUSES) {
+    let mut references = Vec::new();
+    for (index, token) in statement.iter().enumerate() {
+        if token.is(CLAUSE_KEYWORDS) {
             clause = Some(token);
         }
-        let (database, table, rest) = match &statement[at + 1..] {
-            _ if !introduces_table(token, clause) => continue,
-            [database, dot, table, rest @ ..] if dot.is(".") => {
-                (database.name(), table.name(), rest)
-            }
-            [table, rest @ ..] => (Some(current_database), table.name(), rest),
-            [] => continue,
-        };
-        if let (Some(database), Some(table)) = (database, table) {
-            let alias = rest
-                .iter()
-                .find(|token| !token.is("AS"))
-                .filter(|token| !words::is_reserved(token.text));
-            found.push(Mention {
-                database,
-                table,
-                alias: alias.and_then(Token::name).unwrap_or(table),
-            });
+        if introduces_table(token, clause)
+            && let Some(reference) =
+                parse_table_reference(&statement[index + 1..], current_database)
+        {
+            references.push(reference);
         }
     }
-    found
+    references
+}
+
+/// Reads `[database.]table [[AS] alias]` from the start of `tokens`.
+fn parse_table_reference<'a>(
+    tokens: &[Token<'a>],
+    current_database: &'a str,
+) -> Option<TableReference<'a>> {
+    let (database, tokens) = match tokens {
+        [database, dot, _table, ..] if dot.is(".") => (database.name()?, &tokens[2..]),
+        _ => (current_database, tokens),
+    };
+    let (table, rest) = tokens.split_first()?;
+    let table = table.name()?;
+
+    let alias = match rest.iter().find(|token| !token.is("AS")) {
+        Some(next) if !words::is_reserved(next.text) => next.name(),
+        _ => None,
+    };
+    Some(TableReference {
+        database,
+        table,
+        alias: alias.unwrap_or(table),
+    })
 }

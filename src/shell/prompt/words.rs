@@ -1,11 +1,12 @@
-//! The fixed words that the prompt completes and colours.
+//! The keywords that the prompt completes and colours. Each list is one string of words with spaces
+//! between them.
 
-/// What a statement or a client command can begin with.
-pub const OPENERS: &str = "\
+/// The words that a statement or a client command can begin with.
+pub const FIRST_WORDS: &str = "\
     ALTER ANALYZE BEGIN CALL COMMIT CREATE DELETE DELIMITER DESCRIBE DROP EXIT EXPLAIN FORMAT HELP INSERT LOAD \
     MAXROWS QUIT RENAME REPLACE ROLLBACK SELECT SET SHOW SOURCE START STATUS TRUNCATE UPDATE USE WITH";
 
-/// Words that need backticks to be names.
+/// The keywords that need backticks to be used as names.
 pub const RESERVED: &str = "\
     ADD ALL ALTER ANALYZE AND AS ASC BETWEEN BIGINT BINARY BLOB BY CALL CASE CHAR CHARACTER CHECK COLLATE COLUMN \
     CONSTRAINT CREATE CROSS DATABASE DATABASES DECIMAL DEFAULT DELETE DESC DESCRIBE DISTINCT DIV DOUBLE DROP ELSE \
@@ -15,15 +16,17 @@ pub const RESERVED: &str = "\
     ROWS SELECT SET SHOW SMALLINT TABLE TERMINATED THEN TINYINT TO TRUE UNION UNIQUE UNSIGNED UPDATE USE USING \
     VALUES VARBINARY VARCHAR WHEN WHERE WINDOW WITH XOR";
 
+/// The keywords that can also be used as names.
 pub const UNRESERVED: &str = "\
     AUTO_INCREMENT BOOLEAN CAST COLUMNS COMMENT CURRENT DATA DATE DATETIME DAY DUPLICATE END ENUM FIELDS FOLLOWING \
     FULL GLOBAL HASH HOUR JSON LESS LIST LOCAL MINUTE MONTH MOVE OFFSET PARTITIONS PRECEDING ROLLUP ROW SECOND \
     SERVER SESSION STOP SUBPARTITION SUBPARTITIONS SYSTEM TABLEGROUP TABLES TEMPLATE TEXT THAN TIME TIMESTAMP TRACE \
     TRANSACTION UNBOUNDED VARIABLES VIEW WARNINGS YEAR";
 
+/// The optimizer hints, which go inside `/*+ */`.
 pub const HINTS: &str = "LEADING NO_PARALLEL ORDERED PARALLEL PQ_DISTRIBUTE USE_HASH USE_NL";
 
-/// The arguments of `pq_distribute`.
+/// The distribution methods that the `pq_distribute` hint takes.
 pub const DISTRIBUTIONS: &str = "BROADCAST HASH NONE PARTITION";
 
 pub fn is_reserved(word: &str) -> bool {
@@ -31,7 +34,7 @@ pub fn is_reserved(word: &str) -> bool {
 }
 
 pub fn is_keyword(word: &str) -> bool {
-    [OPENERS, RESERVED, UNRESERVED]
+    [FIRST_WORDS, RESERVED, UNRESERVED]
         .iter()
         .any(|list| contains(list, word))
 }

@@ -1,4 +1,4 @@
-//! `--connect`, `dump` and `pull` against OceanBase itself. `make test-oceanbase` runs these.
+//! Tests of `--connect`, `dump` and `pull` against OceanBase itself. `make test-oceanbase` runs them.
 
 mod server;
 
@@ -10,7 +10,7 @@ use crate::terminal::Terminal;
 use crate::{Run, Scratch, finish, numbers, output, run, shoal, testdata};
 use server::Server;
 
-/// Pulls a database into `file`, and gives what was reported.
+/// Pulls a database into `file`, and returns what was reported on standard error.
 #[track_caller]
 fn pull(url: &str, file: &str, options: &[&str]) -> String {
     let Run { status, err, .. } = run(&[&["pull", url, "--db", file], options].concat(), "");
@@ -18,6 +18,7 @@ fn pull(url: &str, file: &str, options: &[&str]) -> String {
     err
 }
 
+/// Returns the rows that a script prints when it runs on a database file.
 #[track_caller]
 fn query(file: &str, script: &str) -> String {
     output(&["-BN", "--db", file], script)
@@ -26,12 +27,12 @@ fn query(file: &str, script: &str) -> String {
 #[test]
 #[ignore = "needs OceanBase"]
 fn the_shop_goes_there_and_back() {
-    let (server, scratch) = (Server::start(), Scratch::new());
-    let (workload, answers) = (
-        format!("USE shop; {}", testdata("shop/workload.sql")),
-        testdata("shop/workload.tsv"),
-    );
+    let server = Server::start();
+    let scratch = Scratch::new();
+    let workload = format!("USE shop; {}", testdata("shop/workload.sql"));
+    let answers = testdata("shop/workload.tsv");
     for origin in ["mysql", "oceanbase"] {
+        // A dump from shoal gives the same answers on the server.
         let there = scratch.database(origin, &testdata(&format!("shop/{origin}.dump.sql")));
         server.query(
             "",
@@ -42,10 +43,12 @@ fn the_shop_goes_there_and_back() {
         );
         assert_eq!(server.query("", &workload), answers);
 
+        // So does what is pulled back.
         let back = scratch.path(&format!("{origin}.back"));
         pull(&server.url("shop"), &back, &[]);
         assert_eq!(query(&back, &workload), answers);
 
+        // Each partition has as many rows in all three places.
         let counts = query(
             &there,
             "SELECT CONCAT('SELECT COUNT(*) FROM shop.', table_name, ' PARTITION (', partition_name, ');')
@@ -66,6 +69,8 @@ fn samples_of_the_shop_still_join(server: &Server, scratch: &Scratch) {
         SELECT COUNT(*) FROM payments WHERE order_id NOT IN (SELECT order_id FROM orders);
         SELECT COUNT(*) FROM orders WHERE customer_id NOT IN (SELECT customer_id FROM customers);
         SELECT COUNT(*) FROM order_items WHERE product_id NOT IN (SELECT product_id FROM products)";
+
+    // No row refers to one that was left out, and each kept order has all of its items.
     for (options, root) in [
         (&[][..], "orders"),
         (&["--by", "customers", "--replace"], "customers"),
@@ -88,6 +93,8 @@ fn samples_of_the_shop_still_join(server: &Server, scratch: &Scratch) {
         let items = format!("SELECT COUNT(*) FROM shop.order_items WHERE order_id IN ({orders})");
         assert_eq!(query(&file, &items), server.query("", &items));
     }
+
+    // The tables are in the file by now, so another pull needs --replace.
     assert!(
         run(&["pull", &server.url("shop"), "--db", &file], "")
             .only_error(1)
@@ -98,7 +105,8 @@ fn samples_of_the_shop_still_join(server: &Server, scratch: &Scratch) {
 #[test]
 #[ignore = "needs OceanBase"]
 fn a_sample_follows_keys_names_and_given_joins() {
-    let (server, scratch) = (Server::start(), Scratch::new());
+    let server = Server::start();
+    let scratch = Scratch::new();
     server.query(
         "",
         &format!(
@@ -110,6 +118,8 @@ fn a_sample_follows_keys_names_and_given_joins() {
             numbers(2)
         ),
     );
+
+    // `keyed` refers to the sampled table by a foreign key, `named` by a name, and `numbers` by --join.
     let file = scratch.path("db");
     pull(
         &server.url("joins"),
@@ -123,6 +133,8 @@ fn a_sample_follows_keys_names_and_given_joins() {
             "categories",
         ],
     );
+
+    // All three keep the sampled values, and `digits`, which refers to nothing, is whole.
     let values = |sql: &str| query(&file, &format!("USE joins; SELECT {sql} ORDER BY 1"));
     let kept = values("id FROM categories");
     assert!((15..45).contains(&kept.lines().count()), "{kept}");
@@ -138,11 +150,10 @@ fn a_sample_follows_keys_names_and_given_joins() {
 #[test]
 #[ignore = "needs OceanBase"]
 fn every_type_goes_there_and_back() {
-    let (server, scratch) = (Server::start(), Scratch::new());
-    let (there, back) = (
-        scratch.database("there", &testdata("awkward.sql")),
-        scratch.path("back"),
-    );
+    let server = Server::start();
+    let scratch = Scratch::new();
+    let there = scratch.database("there", &testdata("awkward.sql"));
+    let back = scratch.path("back");
     server.query("", &output(&["dump", "--db", &there], ""));
     pull(&server.url("odd%20%60db"), &back, &[]);
     let expected = query(&there, AWKWARD_REPORT);
@@ -160,7 +171,8 @@ fn every_type_goes_there_and_back() {
 #[test]
 #[ignore = "needs OceanBase"]
 fn statements_mean_what_they_do_in_shoal() {
-    let (server, scratch) = (Server::start(), Scratch::new());
+    let server = Server::start();
+    let scratch = Scratch::new();
     let file = scratch.path("it's.csv");
     std::fs::write(&file, "1\n2\n").unwrap();
     let loaded = format!(
@@ -213,13 +225,17 @@ fn statements_mean_what_they_do_in_shoal() {
 #[test]
 #[ignore = "needs OceanBase"]
 fn passwords_stay_secret() {
-    let (server, scratch) = (Server::start(), Scratch::new());
+    let server = Server::start();
+    let scratch = Scratch::new();
     server.query(
         "",
         "CREATE DATABASE guarded; CREATE TABLE guarded.things (a INT); INSERT INTO guarded.things VALUES (7);
          CREATE USER IF NOT EXISTS reader IDENTIFIED BY 'right secret'; GRANT SELECT ON guarded.* TO reader",
     );
-    let (url, file) = (server.url_as("reader", "guarded"), scratch.path("db"));
+
+    // A wrong password and a missing one are refused, and the right one is accepted.
+    let url = server.url_as("reader", "guarded");
+    let file = scratch.path("db");
     for arguments in [&["--connect", &url][..], &["pull", &url, "--db", &file]] {
         let refused = finish(
             shoal()
@@ -247,6 +263,7 @@ fn passwords_stay_secret() {
     }
     assert_eq!(query(&file, "SELECT a FROM guarded.things"), "7\n");
 
+    // A terminal is asked for the password, and a statement that holds one stays out of the history.
     let mut terminal = Terminal::spawn(scratch.0.path(), &[], &["--connect", &url]);
     terminal.wait_for("Password for reader:");
     terminal.press("right secret\r");
@@ -267,7 +284,8 @@ fn passwords_stay_secret() {
 #[test]
 #[ignore = "needs OceanBase"]
 fn ctrl_c_stops_the_statement_and_keeps_the_session() {
-    let (server, scratch) = (Server::start(), Scratch::new());
+    let server = Server::start();
+    let scratch = Scratch::new();
     let mut terminal = Terminal::spawn(scratch.0.path(), &[], &["--connect", &server.url("")]);
     terminal.wait_for("remote [(none)]>");
     terminal.press(
@@ -291,7 +309,8 @@ fn ctrl_c_stops_the_statement_and_keeps_the_session() {
 #[test]
 #[ignore = "needs OceanBase"]
 fn a_server_that_stops_in_mid_result_is_one_error() {
-    let (server, scratch) = (Server::start(), Scratch::new());
+    let server = Server::start();
+    let scratch = Scratch::new();
     server.query(
         "",
         &format!(

@@ -1,11 +1,13 @@
-//! A throwaway OceanBase: seekdb, its single-node build, listening only on a socket.
+//! Starts a throwaway OceanBase for a test. It is seekdb, the single-node build, and it listens only on
+//! a socket.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
 use crate::{Scratch, output};
 
-/// The engine lives while this program does, and so ends with the tests however they end.
+/// The engine lives as long as this Python program, which waits for its standard input to close. So
+/// the engine ends with the tests, however they end.
 const HOLDER: &str = "import pylibseekdb, sys; held = pylibseekdb.open(db_dir=sys.argv[1]); print('ready', flush=True); sys.stdin.read()";
 
 pub struct Server {
@@ -45,7 +47,7 @@ impl Server {
         )
     }
 
-    /// The rows that a script prints.
+    /// Returns the rows that a script prints when it runs on the server.
     #[track_caller]
     pub fn query(&self, database: &str, script: &str) -> String {
         output(&["-BN", "--connect", &self.url(database)], script)

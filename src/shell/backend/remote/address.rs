@@ -1,106 +1,130 @@
-//! A server's URL, its password, and the way to connect to it.
+//! Parses a server's URL, finds the password, and logs in.
 
 use std::fmt;
 use std::io::{self, IsTerminal};
-use std::net::IpAddr;
-use std::path::PathBuf;
 use std::sync::{Arc, OnceLock, mpsc};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use mysql::{ClientIdentity, Conn, DriverError, Error, OptsBuilder, SslOpts};
-use percent_encoding::percent_decode_str;
+use mysql::{Conn, DriverError, Error, OptsBuilder, SslOpts};
 
-use super::reason;
+use super::error::describe;
+use super::parameters::{UrlParameters, percent_decode};
 use crate::shell::backend::SqlError;
 use crate::shell::terminal::one_line;
 
+/// The environment variables that may hold the password. The first that is set wins.
 const PASSWORD_VARIABLES: [&str; 2] = ["SHOAL_PASSWORD", "MYSQL_PWD"];
+const DEFAULT_USER: &str = "root";
 const DEFAULT_PORT: u16 = 3306;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
-/// How soon a silent peer is probed, so that a machine that has gone is not waited on for ever.
+/// How soon TCP probes a silent server, so that a machine that has gone is not waited on for ever.
 const KEEPALIVE_MS: u32 = 30_000;
-/// The protocol's limit. The driver would take the server's, which OceanBase's own rows can exceed.
-const LARGEST_PACKET: usize = 1 << 30;
+/// The protocol's limit on a packet. By default the driver would use the server's
+/// `max_allowed_packet`, which OceanBase's own rows can exceed.
+const MAX_PACKET_BYTES: usize = 1 << 30;
+/// MySQL's error code for a refused login.
 const ACCESS_DENIED: u16 = 1045;
 
+/// Everything that is needed to open connections to one server.
 #[derive(Clone)]
 pub struct Address {
     user: String,
     host: String,
     port: u16,
+    /// The path of a Unix socket, which is used instead of the host and port.
     socket: Option<String>,
     pub database: Option<String>,
+    /// This is `None` if the connection is not encrypted.
     tls: Option<SslOpts>,
-    /// Asked for once, and shared with the connections that complete names and cancel statements.
+    /// The user is asked for this at most once. Clones share it, so that the connections that
+    /// complete names and cancel statements can log in too.
     password: Arc<OnceLock<String>>,
 }
 
 impl Address {
-    /// Reads `mysql://user@host:port/database?name=value`. The user may be OceanBase's `user@tenant#cluster`,
-    /// which no general parser of URLs allows. No error quotes the URL, in case it holds a password.
+    /// Parses `mysql://user@host:port/database?name=value`.
+    ///
+    /// The user may be OceanBase's `user@tenant#cluster`, which no general parser of URLs allows.
+    /// No error quotes the URL, in case it holds a password.
     pub fn parse(url: &str) -> Result<Self> {
+        // Cut the URL into its parts. The user ends at the last `@`, since it may contain one.
         let rest = url
             .strip_prefix("mysql://")
-            .context("A server's URL is mysql://user@host:port/database")?;
+            .context("A server's URL has the form mysql://user@host:port/database")?;
         let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let (user, rest) = rest.rsplit_once('@').unwrap_or(("root", rest));
+        let (user, rest) = rest.rsplit_once('@').unwrap_or((DEFAULT_USER, rest));
         ensure!(
             !user.contains(':'),
-            "A password in a URL shows in the list of processes; set SHOAL_PASSWORD, or type it when asked"
+            "The URL must not contain a password, since other users can see it in the process list; \
+             set SHOAL_PASSWORD, or type the password when asked"
         );
-        let (place, database) = rest.split_once('/').unwrap_or((rest, ""));
-        let (host, port) = match place.rsplit_once(':').filter(|_| !place.ends_with(']')) {
-            Some((host, port)) => (
-                host,
-                port.parse()
-                    .ok()
-                    .context("The URL's port is not a number to 65535")?,
-            ),
-            None => (place, DEFAULT_PORT),
-        };
-        let parameters = Parameters::parse(query)?;
+        let (endpoint, database) = rest.split_once('/').unwrap_or((rest, ""));
+        let (host, port) = split_host_and_port(endpoint)?;
+
+        // A socket can stand in for the host.
+        let parameters = UrlParameters::parse(query)?;
         ensure!(
             !host.is_empty() || parameters.socket.is_some(),
             "The URL names no host"
         );
-        let password = PASSWORD_VARIABLES
-            .into_iter()
-            .find_map(|name| std::env::var(name).ok());
+
+        let user = percent_decode(user)?;
+        let database = percent_decode(database)?;
         Ok(Self {
-            user: decode(user)?,
+            user,
             host: host.into(),
             port,
-            database: Some(decode(database)?).filter(|name| !name.is_empty()),
-            tls: parameters.tls(host)?,
+            database: (!database.is_empty()).then_some(database),
+            tls: parameters.tls_options(host)?,
             socket: parameters.socket,
-            password: Arc::new(password.map_or_else(OnceLock::new, OnceLock::from)),
+            password: Arc::new(password_from_environment()),
         })
     }
 
-    /// Connects, and asks for a password on the terminal if the server wants one.
+    /// Logs in. If the server refuses and no password is known, this asks for one and tries again.
     pub(super) fn connect(&self) -> Result<Conn, SqlError> {
-        match self.attempt() {
-            Err(error) if error.code == ACCESS_DENIED && self.password.get().is_none() => {
-                let question = format!("Password for {}: ", one_line(&self.user));
-                let answer = io::stderr()
-                    .is_terminal()
-                    .then(|| rpassword::prompt_password(question));
-                let Some(Ok(password)) = answer else {
-                    return Err(SqlError {
-                        message: error.message + "; set SHOAL_PASSWORD",
-                        ..error
-                    });
-                };
-                self.password.get_or_init(|| password);
-                self.attempt()
-            }
-            outcome => outcome,
-        }
+        let mut refusal = match self.log_in() {
+            Err(error) if error.code == ACCESS_DENIED && self.password.get().is_none() => error,
+            outcome => return outcome,
+        };
+        let Some(password) = self.ask_for_password() else {
+            refusal.message += "; set SHOAL_PASSWORD";
+            return Err(refusal);
+        };
+        self.password.get_or_init(|| password);
+        self.log_in()
     }
 
-    fn attempt(&self) -> Result<Conn, SqlError> {
-        let options = OptsBuilder::new()
+    /// Returns `None` if there is no terminal to ask on, or if reading from it fails.
+    fn ask_for_password(&self) -> Option<String> {
+        if !io::stderr().is_terminal() {
+            return None;
+        }
+        let question = format!("Password for {}: ", one_line(&self.user));
+        rpassword::prompt_password(question).ok()
+    }
+
+    /// Makes one attempt to connect and log in.
+    fn log_in(&self) -> Result<Conn, SqlError> {
+        // The driver's own timeout does not cover a port that accepts and then says nothing, so the
+        // driver runs on a thread that can be abandoned.
+        let options = self.driver_options();
+        let (sender, receiver) = mpsc::channel();
+        std::thread::spawn(move || sender.send(Conn::new(options)).ok());
+        let outcome = match receiver.recv_timeout(CONNECT_TIMEOUT) {
+            Ok(outcome) => outcome,
+            Err(_) => Err(DriverError::Timeout.into()),
+        };
+
+        outcome.map_err(|error| match error {
+            Error::MySqlError(error) => error.into(),
+            error => SqlError::cannot_connect(&self.endpoint(), &describe(&error)),
+        })
+    }
+
+    fn driver_options(&self) -> OptsBuilder {
+        OptsBuilder::new()
             .user(Some(&self.user))
             .pass(self.password.get())
             .ip_or_hostname(Some(&self.host))
@@ -108,116 +132,48 @@ impl Address {
             .socket(self.socket.as_ref())
             .db_name(self.database.as_ref())
             .ssl_opts(self.tls.clone())
-            // Otherwise a server on a loopback port could send us on to any socket that it names.
+            // Otherwise a server on a loopback port could redirect the driver to any socket it names.
             .prefer_socket(false)
             .tcp_keepalive_time_ms(Some(KEEPALIVE_MS))
-            .max_allowed_packet(Some(LARGEST_PACKET));
-        // The driver's own time limit does not cover a port that accepts and then says nothing.
-        let (sender, receiver) = mpsc::channel();
-        std::thread::spawn(move || sender.send(Conn::new(options)).ok());
-        let outcome = receiver.recv_timeout(CONNECT_TIMEOUT);
-        outcome
-            .unwrap_or_else(|_| Err(DriverError::Timeout.into()))
-            .map_err(|error| match error {
-                Error::MySqlError(error) => error.into(),
-                error => SqlError::cannot_connect(&self.place(), &reason(&error)),
-            })
+            .max_allowed_packet(Some(MAX_PACKET_BYTES))
     }
 
-    fn place(&self) -> String {
-        self.socket
-            .clone()
-            .unwrap_or_else(|| format!("{}:{}", self.host, self.port))
+    /// Returns the socket's path, or else `host:port`.
+    fn endpoint(&self) -> String {
+        match &self.socket {
+            Some(path) => path.clone(),
+            None => format!("{}:{}", self.host, self.port),
+        }
     }
 }
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} as {}{}",
-            self.place(),
-            self.user,
-            if self.tls.is_some() { ", with TLS" } else { "" }
-        )
+        let encryption = if self.tls.is_some() { ", with TLS" } else { "" };
+        write!(f, "{} as {}{encryption}", self.endpoint(), self.user)
     }
 }
 
-/// What follows a URL's `?`, under the names of the `mysql` client's options.
-#[derive(Default)]
-struct Parameters {
-    socket: Option<String>,
-    mode: Option<String>,
-    authority: Option<PathBuf>,
-    certificate: Option<PathBuf>,
-    key: Option<PathBuf>,
+fn split_host_and_port(endpoint: &str) -> Result<(&str, u16)> {
+    // The colons of an IPv6 address, as in `[::1]`, do not introduce a port.
+    if endpoint.ends_with(']') {
+        return Ok((endpoint, DEFAULT_PORT));
+    }
+    let Some((host, port)) = endpoint.rsplit_once(':') else {
+        return Ok((endpoint, DEFAULT_PORT));
+    };
+    let Ok(port) = port.parse() else {
+        bail!("The port in the URL must be a number from 0 to 65535");
+    };
+    Ok((host, port))
 }
 
-impl Parameters {
-    fn parse(query: &str) -> Result<Self> {
-        let mut found = Self::default();
-        for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-            match pair.split_once('=') {
-                Some(("socket", path)) => found.socket = Some(decode(path)?),
-                Some(("ssl-mode", mode)) => found.mode = Some(mode.to_lowercase()),
-                Some(("ssl-ca", path)) => found.authority = Some(existing_file(path)?),
-                Some(("ssl-cert", path)) => found.certificate = Some(existing_file(path)?),
-                Some(("ssl-key", path)) => found.key = Some(existing_file(path)?),
-                _ => bail!("A URL's parameters are socket, ssl-mode, ssl-ca, ssl-cert and ssl-key"),
-            }
+/// Returns a cell that holds the password if the environment gives one, and is empty otherwise.
+fn password_from_environment() -> OnceLock<String> {
+    for name in PASSWORD_VARIABLES {
+        if let Ok(password) = std::env::var(name) {
+            return OnceLock::from(password);
         }
-        Ok(found)
     }
-
-    /// Whatever leaves this machine is encrypted, to a server whose name is checked, unless the URL says not.
-    fn tls(&self, host: &str) -> Result<Option<SslOpts>> {
-        let identity = match (self.certificate.clone(), self.key.clone()) {
-            (Some(certificate), Some(key)) => Some(ClientIdentity::new(certificate, key)),
-            (None, None) => None,
-            _ => bail!("ssl-cert and ssl-key go together"),
-        };
-        let has_files = identity.is_some() || self.authority.is_some();
-        let is_near = self.socket.is_some()
-            || host == "localhost"
-            || host
-                .trim_matches(['[', ']'])
-                .parse()
-                .is_ok_and(|ip: IpAddr| ip.is_loopback());
-        let default = if is_near && !has_files {
-            "disabled"
-        } else {
-            "verify_identity"
-        };
-        let options = SslOpts::default()
-            .with_root_cert_path(self.authority.clone())
-            .with_client_identity(identity);
-        Ok(Some(match self.mode.as_deref().unwrap_or(default) {
-            "disabled" => return Ok(None),
-            _ if self.socket.is_some() => bail!("TLS is for TCP, and this URL names a socket"),
-            // As in the `mysql` client, an authority that is named is used.
-            "required" if self.authority.is_none() => {
-                options.with_danger_accept_invalid_certs(true)
-            }
-            "required" | "verify_ca" => options.with_danger_skip_domain_validation(true),
-            "verify_identity" => options,
-            _ => bail!("ssl-mode is one of disabled, required, verify_ca and verify_identity"),
-        }))
-    }
-}
-
-fn decode(text: &str) -> Result<String> {
-    Ok(percent_decode_str(text)
-        .decode_utf8()
-        .context("The URL is not UTF-8 text")?
-        .into_owned())
-}
-
-fn existing_file(text: &str) -> Result<PathBuf> {
-    let path = PathBuf::from(decode(text)?);
-    ensure!(
-        path.is_file(),
-        "Cannot open '{}': there is no such file",
-        path.display()
-    );
-    Ok(path)
+    OnceLock::new()
 }

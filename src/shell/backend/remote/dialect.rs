@@ -1,82 +1,111 @@
-//! What shoal accepts and a server does not. The server sees each statement as it was typed, so
-//! nothing here can get in the way of one that the server understands.
+//! Handles the statements that shoal accepts and a real server does not.
+//!
+//! The server always sees a statement first as it was typed, and this module acts only on the error
+//! that comes back. So nothing here can get in the way of a statement that the server understands.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
 use crate::shell::backend::SqlError;
-use crate::shell::token::{self, Kind};
+use crate::shell::token::{self, Kind, Token};
 
+// These are MySQL's error codes.
 const NO_SUCH_TABLE: u16 = 1146;
 const UNKNOWN_VARIABLE: u16 = 1193;
 const NO_SUCH_ROUTINE: u16 = 1305;
 
-const DEGREE: &str = "ob_stmt_parallel_degree";
-/// What OceanBase 4 has in its place.
-const FORCED_DEGREE: &str = "_force_parallel_query_dop";
+/// shoal's variable for the degree of parallelism.
+const DEGREE_VARIABLE: &str = "ob_stmt_parallel_degree";
+/// The variable that OceanBase 4 has in its place.
+const OCEANBASE_4_DEGREE_VARIABLE: &str = "_force_parallel_query_dop";
 
-/// The server's error, a pattern in the statement, and what it asked for.
-const SIMULATOR_ONLY: [(u16, &str, &str); 9] = [
-    (
-        SqlError::SYNTAX,
-        r"^ALTER\s+TABLE\b.*\bMOVE\s+(SUB)?PARTITION\b",
-        "MOVE PARTITION",
-    ),
-    (
-        SqlError::SYNTAX,
-        r"^ALTER\s+SYSTEM\s+\w+\s+SERVER\s+\d",
-        "A server's number",
-    ),
-    (SqlError::SYNTAX, r"^SHOW\s+TRACE\s+\S", "Exporting a trace"),
-    (
-        SqlError::SYNTAX,
-        r"\b(FROM|JOIN)\s+'[^']*\.(csv|tsv|parquet)'",
-        "A file as a table",
-    ),
-    (
-        NO_SUCH_TABLE,
-        r"\bsys\.(queries|jobs|tasks|partitions|servers)\b",
-        "This sys table",
-    ),
-    (UNKNOWN_VARIABLE, r"\bshoal_\w+", "A shoal_ variable"),
-    (UNKNOWN_VARIABLE, DEGREE, DEGREE),
-    (NO_SUCH_ROUTINE, r"^CALL\s+dbgen\b", "dbgen"),
-    (NO_SUCH_ROUTINE, r"\bLAST_QUERY_ID\s*\(", "LAST_QUERY_ID()"),
-];
-
-/// A refused statement in other words, if there are some that the server may know.
-pub fn reword(sql: &str, error: &SqlError) -> Option<String> {
-    if error.code != UNKNOWN_VARIABLE || !error.message.to_lowercase().contains(DEGREE) {
-        return None;
-    }
-    let words = token::split(sql).map(|token| match token.kind {
-        Kind::Word | Kind::QuotedName
-            if token
-                .name()
-                .is_some_and(|name| name.eq_ignore_ascii_case(DEGREE)) =>
-        {
-            FORCED_DEGREE.into()
-        }
-        Kind::Variable if token.text.starts_with("@@") => {
-            token.text.to_lowercase().replace(DEGREE, FORCED_DEGREE)
-        }
-        _ => token.text.to_owned(),
-    });
-    Some(words.collect())
+/// A feature that only shoal's own cluster has, and the way to recognise an attempt to use it.
+struct LocalFeature {
+    /// The subject of the sentence "... works only in shoal's own cluster".
+    name: &'static str,
+    /// The error that a server gives for it.
+    error_code: u16,
+    /// This matches a statement that uses it.
+    pattern: Regex,
 }
 
-/// The server's error, or a plainer one if the statement asked for what only the simulator does.
-pub fn explain(sql: &str, error: SqlError) -> SqlError {
-    static PATTERNS: LazyLock<[Regex; SIMULATOR_ONLY.len()]> = LazyLock::new(|| {
-        SIMULATOR_ONLY
-            .map(|(_, pattern, _)| Regex::new(&format!("(?is){pattern}")).expect("it is valid"))
-    });
-    let mut features = SIMULATOR_ONLY.iter().zip(&*PATTERNS);
-    match features.find(|((code, ..), pattern)| *code == error.code && pattern.is_match(sql)) {
-        Some(((.., feature), _)) => SqlError::unsupported(format!(
-            "{feature} works only in shoal's own cluster, without --connect"
-        )),
-        None => error,
+impl LocalFeature {
+    fn new(name: &'static str, error_code: u16, pattern: &str) -> Self {
+        // The flags ignore case, and let `.` match a newline.
+        let pattern = Regex::new(&format!("(?is){pattern}")).expect("the pattern is valid");
+        Self {
+            name,
+            error_code,
+            pattern,
+        }
     }
+}
+
+static LOCAL_FEATURES: LazyLock<[LocalFeature; 9]> = LazyLock::new(|| {
+    [
+        LocalFeature::new(
+            "MOVE PARTITION",
+            SqlError::SYNTAX,
+            r"^ALTER\s+TABLE\b.*\bMOVE\s+(SUB)?PARTITION\b",
+        ),
+        LocalFeature::new(
+            "Naming a server by its number",
+            SqlError::SYNTAX,
+            r"^ALTER\s+SYSTEM\s+\w+\s+SERVER\s+\d",
+        ),
+        LocalFeature::new("Exporting a trace", SqlError::SYNTAX, r"^SHOW\s+TRACE\s+\S"),
+        LocalFeature::new(
+            "Reading a file as a table",
+            SqlError::SYNTAX,
+            r"\b(FROM|JOIN)\s+'[^']*\.(csv|tsv|parquet)'",
+        ),
+        LocalFeature::new(
+            "This sys table",
+            NO_SUCH_TABLE,
+            r"\bsys\.(queries|jobs|tasks|partitions|servers)\b",
+        ),
+        LocalFeature::new("A shoal_ variable", UNKNOWN_VARIABLE, r"\bshoal_\w+"),
+        LocalFeature::new(DEGREE_VARIABLE, UNKNOWN_VARIABLE, DEGREE_VARIABLE),
+        LocalFeature::new("dbgen", NO_SUCH_ROUTINE, r"^CALL\s+dbgen\b"),
+        LocalFeature::new("LAST_QUERY_ID()", NO_SUCH_ROUTINE, r"\bLAST_QUERY_ID\s*\("),
+    ]
+});
+
+/// Returns a refused statement in other words that the server may know, if there are any.
+///
+/// The only case is the degree variable: `SET ob_stmt_parallel_degree = 4` becomes
+/// `SET _force_parallel_query_dop = 4`.
+pub fn translate(sql: &str, error: &SqlError) -> Option<String> {
+    if error.code != UNKNOWN_VARIABLE || !error.message.to_lowercase().contains(DEGREE_VARIABLE) {
+        return None;
+    }
+    Some(token::split(sql).map(rename_degree_variable).collect())
+}
+
+/// Returns a token's text, with OceanBase 4's name for the degree variable. Strings, comments and
+/// user variables stay as they are.
+fn rename_degree_variable(token: Token) -> String {
+    if let Some(name) = token.name()
+        && name.eq_ignore_ascii_case(DEGREE_VARIABLE)
+    {
+        return OCEANBASE_4_DEGREE_VARIABLE.into();
+    }
+    if token.kind == Kind::Variable && token.text.starts_with("@@") {
+        let variable = token.text.to_lowercase();
+        return variable.replace(DEGREE_VARIABLE, OCEANBASE_4_DEGREE_VARIABLE);
+    }
+    token.text.into()
+}
+
+/// Replaces the server's error with a clearer one if the statement used a feature that only shoal has.
+pub fn clarify_error(sql: &str, error: SqlError) -> SqlError {
+    for feature in LOCAL_FEATURES.iter() {
+        if feature.error_code == error.code && feature.pattern.is_match(sql) {
+            let name = feature.name;
+            let message = format!("{name} works only in shoal's own cluster, not with --connect");
+            return SqlError::unsupported(message);
+        }
+    }
+    error
 }

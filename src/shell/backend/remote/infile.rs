@@ -1,49 +1,82 @@
-//! LOAD DATA LOCAL. The protocol lets a server answer any statement by asking for any file, so the
-//! file is chosen here, from the statement, and never by the server.
+//! Sends the file of a LOAD DATA LOCAL statement to the server.
+//!
+//! The protocol lets a server answer any statement by asking for any file of the client's. So the
+//! file is chosen here, from the statement's text, and a request for any other is refused.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 
 use mysql::LocalInfileHandler;
 
 use crate::shell::backend::SqlError;
 use crate::shell::token::{self, Kind};
 
+/// MySQL's error code for a missing file.
 const FILE_NOT_FOUND: u16 = 1017;
 
-/// What answers the server's requests for files while `sql` runs.
+/// The one file that the server may have.
+struct OfferedFile {
+    name: String,
+    file: File,
+}
+
+/// Returns the callback that answers the server's requests for files while `sql` runs.
 pub fn handler(sql: &str) -> Result<LocalInfileHandler, SqlError> {
-    let mut offered = named_file(sql).map(open).transpose()?;
-    Ok(LocalInfileHandler::new(
-        move |requested, server| match offered.take() {
-            Some((name, mut file)) if name.as_bytes() == requested => {
-                io::copy(&mut file, server).map(drop)
-            }
-            _ => Err(io::Error::other(
-                "it asked for a file that the statement does not name, and was refused",
-            )),
-        },
+    let mut offered = match local_file_name(sql) {
+        Some(name) => Some(offer(name)?),
+        None => None,
+    };
+    // The offer is good for one request.
+    Ok(LocalInfileHandler::new(move |requested_name, server| {
+        answer_request(offered.take(), requested_name, server)
+    }))
+}
+
+fn answer_request(
+    offered: Option<OfferedFile>,
+    requested_name: &[u8],
+    server: &mut impl Write,
+) -> io::Result<()> {
+    if let Some(mut offered) = offered
+        && offered.name.as_bytes() == requested_name
+    {
+        io::copy(&mut offered.file, server)?;
+        return Ok(());
+    }
+    Err(io::Error::other(
+        "it asked for a file that the statement does not name, and was refused",
     ))
 }
 
-fn named_file(sql: &str) -> Option<String> {
+/// Returns the name in `LOAD DATA LOCAL INFILE 'name'`, or `None` for any other statement.
+fn local_file_name(sql: &str) -> Option<String> {
     let mut tokens = token::significant(sql);
-    tokens.next().filter(|first| first.is("LOAD"))?;
+    if !tokens.next()?.is("LOAD") {
+        return None;
+    }
     let mut rest = tokens.skip_while(|token| token.is("DATA XML LOW_PRIORITY CONCURRENT"));
-    let (local, infile, name) = (rest.next()?, rest.next()?, rest.next()?);
-    (local.is("LOCAL") && infile.is("INFILE") && name.kind == Kind::String).then(|| name.unquoted())
+    if !rest.next()?.is("LOCAL") || !rest.next()?.is("INFILE") {
+        return None;
+    }
+    let name = rest.next()?;
+    (name.kind == Kind::String).then(|| name.unquoted())
 }
 
-fn open(name: String) -> Result<(String, File), SqlError> {
-    let opened = File::open(&name).and_then(|file| match file.metadata()?.is_dir() {
-        true => Err(io::ErrorKind::IsADirectory.into()),
-        false => Ok(file),
-    });
-    match opened {
-        Ok(file) => Ok((name, file)),
-        Err(error) => Err(SqlError::new(
-            FILE_NOT_FOUND,
-            format!("Cannot open '{name}': {error}"),
-        )),
+fn offer(name: String) -> Result<OfferedFile, SqlError> {
+    match open_file(&name) {
+        Ok(file) => Ok(OfferedFile { name, file }),
+        Err(error) => {
+            let message = format!("Cannot open '{name}': {error}");
+            Err(SqlError::new(FILE_NOT_FOUND, message))
+        }
     }
+}
+
+/// Opens a file. A directory is refused here, since on Unix it would open and fail only when read.
+fn open_file(name: &str) -> io::Result<File> {
+    let file = File::open(name)?;
+    if file.metadata()?.is_dir() {
+        return Err(io::ErrorKind::IsADirectory.into());
+    }
+    Ok(file)
 }

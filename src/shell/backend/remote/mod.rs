@@ -1,39 +1,53 @@
-//! A session on a real server, over MySQL's protocol.
+//! A connection to a real OceanBase or MySQL server, through the `mysql` crate's driver.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `address.rs` | parses a URL, finds the password, and logs in |
+//! | `parameters.rs` | parses the URL's parameters, and chooses the TLS settings |
+//! | `dialect.rs` | handles statements that shoal accepts and a server refuses |
+//! | `infile.rs` | sends the file of a LOAD DATA LOCAL |
+//! | `error.rs` | converts the driver's errors |
 
 mod address;
 mod dialect;
+mod error;
 mod infile;
+mod parameters;
 
 use std::io;
 use std::sync::Arc;
 
 use mysql::consts::{ColumnFlags, ColumnType};
 use mysql::prelude::Queryable;
-use mysql::{Column, Conn, DriverError, Error, MySqlError, QueryResult, Row, Text, Value};
+use mysql::{Conn, QueryResult, Text, Value};
 use shoal::ColumnKind;
 
-use super::{Heading, Monitor, Progress, Rows, Session, Sink, SqlError, Summary};
+use super::{
+    Connection, Heading, ProgressUpdate, ResultConsumer, RowBatch, SqlError, StatementControl,
+    StatementOutcome,
+};
 use crate::shell::token;
 pub use address::Address;
 
+/// The protocol's number for the `binary` character set, which tells BLOB from TEXT.
 const BINARY_CHARSET: u16 = 63;
-const INTERRUPTED: u16 = 1317;
-/// With these a server says that it is closing the connection: shutdown, a packet too large, idleness.
-const FAREWELLS: [u16; 3] = [1053, 1153, 4031];
+/// MySQL's error code for an interrupted query.
+const QUERY_INTERRUPTED: u16 = 1317;
 
-pub struct Connection {
+pub struct RemoteConnection {
     driver: Conn,
     canceller: Arc<Canceller>,
+    /// The current database. It is asked for again after each statement that could change it.
     database: Option<String>,
     fetches_warnings: bool,
 }
 
-impl Connection {
+impl RemoteConnection {
     pub fn open(address: &Address) -> Result<Self, SqlError> {
         let driver = address.connect()?;
         let canceller = Arc::new(Canceller {
             address: address.clone(),
-            connection: driver.connection_id(),
+            connection_id: driver.connection_id(),
         });
         Ok(Self {
             driver,
@@ -43,114 +57,180 @@ impl Connection {
         })
     }
 
-    fn send(&mut self, sql: &str, sink: &mut dyn Sink) -> Result<Summary, SqlError> {
-        self.driver
-            .set_local_infile_handler(Some(infile::handler(sql)?));
-        let mut results = self.driver.query_iter(sql)?;
-        let affected_rows = results.affected_rows();
-        if let Err(error) = relay(&mut results, sink)? {
-            // The driver reads a result to its end before it lets go of it.
-            self.canceller.cancel();
-            return Err(SqlError::new(INTERRUPTED, error.to_string()));
+    /// Sends a statement as it was typed. If the server refuses it, and may know it in other words,
+    /// this sends those too.
+    fn send_with_fallback(
+        &mut self,
+        sql: &str,
+        consumer: &mut dyn ResultConsumer,
+    ) -> Result<StatementOutcome, SqlError> {
+        let outcome = self.send(sql, consumer);
+        if let Err(error) = &outcome
+            && let Some(translated) = dialect::translate(sql, error)
+        {
+            return self.send(&translated, consumer);
         }
-        Ok(Summary {
-            affected_rows,
-            ..Summary::default()
-        })
+        outcome
     }
 
-    fn warnings(&mut self) -> Result<Vec<SqlError>, SqlError> {
+    /// Sends a statement, and streams its results to `consumer`.
+    fn send(
+        &mut self,
+        sql: &str,
+        consumer: &mut dyn ResultConsumer,
+    ) -> Result<StatementOutcome, SqlError> {
+        let file_handler = infile::handler(sql)?;
+        self.driver.set_local_infile_handler(Some(file_handler));
+        let mut results = self.driver.query_iter(sql)?;
+        let affected_rows = results.affected_rows();
+
+        match stream_results(&mut results, consumer) {
+            Ok(()) => Ok(StatementOutcome {
+                affected_rows,
+                ..StatementOutcome::default()
+            }),
+            Err(StreamError::Driver(error)) => Err(error.into()),
+            Err(StreamError::Consumer(error)) => {
+                // Dropping `results` reads them to their end, so first stop the server from sending more.
+                self.canceller.cancel();
+                Err(SqlError::new(QUERY_INTERRUPTED, error.to_string()))
+            }
+        }
+    }
+
+    /// Fetches the latest statement's warnings, if it has any and they are wanted.
+    fn fetch_warnings(&mut self) -> Result<Vec<SqlError>, SqlError> {
         if !self.fetches_warnings || self.driver.warnings() == 0 {
             return Ok(Vec::new());
         }
-        let listed = (self as &mut dyn Session).texts("SHOW WARNINGS")?;
-        Ok(listed
-            .into_iter()
-            .map(|[_, code, text]| SqlError::new(code.parse().unwrap_or(0), text))
-            .collect())
+        let connection: &mut dyn Connection = self;
+        let mut warnings = Vec::new();
+        for [_level, code, message] in connection.query_text("SHOW WARNINGS")? {
+            warnings.push(SqlError::new(code.parse().unwrap_or(0), message));
+        }
+        Ok(warnings)
+    }
+
+    fn fetch_current_database(&mut self) -> Result<Option<String>, SqlError> {
+        let connection: &mut dyn Connection = self;
+        match connection.query_text("SELECT DATABASE()")?.pop() {
+            Some([name]) if !name.is_empty() => Ok(Some(name)),
+            _ => Ok(None),
+        }
     }
 }
 
-impl Session for Connection {
-    fn run(&mut self, sql: &str, sink: &mut dyn Sink) -> Result<Summary, SqlError> {
-        let outcome = self
-            .send(sql, sink)
-            .or_else(|error| match dialect::reword(sql, &error) {
-                Some(reworded) => self.send(&reworded, sink),
-                None => Err(error),
-            });
-        let mut summary = outcome.map_err(|error| dialect::explain(sql, error))?;
-        if !token::opens_with(sql, &["SHOW", "WARNINGS ERRORS"]) {
-            summary.warnings = self.warnings()?;
+impl Connection for RemoteConnection {
+    fn run(
+        &mut self,
+        sql: &str,
+        consumer: &mut dyn ResultConsumer,
+    ) -> Result<StatementOutcome, SqlError> {
+        let mut outcome = self
+            .send_with_fallback(sql, consumer)
+            .map_err(|error| dialect::clarify_error(sql, error))?;
+
+        // Warnings are fetched by running SHOW WARNINGS through this method, so this check also ends
+        // that recursion.
+        let lists_warnings = token::opens_with(sql, &["SHOW", "WARNINGS ERRORS"]);
+        if !lists_warnings {
+            outcome.warnings = self.fetch_warnings()?;
         }
-        if token::opens_with(sql, &["USE"]) || token::opens_with(sql, &["DROP", "DATABASE SCHEMA"])
-        {
-            let current = (self as &mut dyn Session).texts("SELECT DATABASE()")?.pop();
-            self.database = current.map(|[name]| name).filter(|name| !name.is_empty());
+
+        let may_change_database = token::opens_with(sql, &["USE"])
+            || token::opens_with(sql, &["DROP", "DATABASE SCHEMA"]);
+        if may_change_database {
+            self.database = self.fetch_current_database()?;
         }
-        Ok(summary)
+        Ok(outcome)
     }
 
-    fn want_warnings(&mut self) {
+    fn enable_warnings(&mut self) {
         self.fetches_warnings = true;
     }
 
-    fn database(&self) -> Option<&str> {
+    fn current_database(&self) -> Option<&str> {
         self.database.as_deref()
     }
 
-    fn monitor(&self) -> Arc<dyn Monitor> {
+    fn control(&self) -> Arc<dyn StatementControl> {
         self.canceller.clone()
     }
 }
 
-/// Passes each result to `sink`. The inner error is the sink's.
-fn relay(results: &mut QueryResult<Text>, sink: &mut dyn Sink) -> Result<io::Result<()>, Error> {
-    // A `ResultSet` reads to its end when it is dropped, so one is made only to ask if there is another.
-    while results.iter().map(std::mem::forget).is_some() {
-        let headings: Vec<_> = results.columns().as_ref().iter().map(heading).collect();
-        let mut taken = if headings.is_empty() {
-            Ok(())
-        } else {
-            sink.start(headings)
-        };
-        while taken.is_ok()
-            && let Some(row) = results.next()
-        {
-            taken = sink.rows(&row?);
+/// Says which end failed while results were being streamed.
+enum StreamError {
+    Driver(mysql::Error),
+    Consumer(io::Error),
+}
+
+/// Passes each of a statement's results to `consumer`.
+fn stream_results(
+    results: &mut QueryResult<Text>,
+    consumer: &mut dyn ResultConsumer,
+) -> Result<(), StreamError> {
+    while has_another_result(results) {
+        // A statement that returns no rows, such as INSERT, has a result with no columns.
+        let headings: Vec<Heading> = results.columns().as_ref().iter().map(heading).collect();
+        if !headings.is_empty() {
+            consumer.start(headings).map_err(StreamError::Consumer)?;
         }
-        if taken.is_err() {
-            return Ok(taken);
+        for row in results.by_ref() {
+            let row = row.map_err(StreamError::Driver)?;
+            consumer.consume(&row).map_err(StreamError::Consumer)?;
         }
     }
-    Ok(Ok(()))
+    Ok(())
 }
 
-fn heading(column: &Column) -> Heading {
-    use ColumnType::*;
-    let name = column.name_str().into_owned();
-    let kind = match column.column_type() {
-        MYSQL_TYPE_JSON => ColumnKind::Json,
-        MYSQL_TYPE_BIT | MYSQL_TYPE_GEOMETRY => ColumnKind::Binary,
-        MYSQL_TYPE_YEAR => ColumnKind::Text,
-        _ if column.flags().contains(ColumnFlags::ZEROFILL_FLAG) => ColumnKind::Text,
-        ty if ty.is_numeric_type() => ColumnKind::Number,
-        ty if ty.is_character_type() && column.character_set() == BINARY_CHARSET => {
-            ColumnKind::Binary
-        }
-        _ if name == "Query Plan" => ColumnKind::Report,
-        _ => ColumnKind::Text,
+fn has_another_result(results: &mut QueryResult<Text>) -> bool {
+    let Some(result_set) = results.iter() else {
+        return false;
     };
-    Heading { name, kind }
+    // Dropping the driver's `ResultSet` would read its rows to the end and discard them.
+    std::mem::forget(result_set);
+    true
 }
 
-/// Rows arrive one at a time, and as text.
-impl Rows for Row {
+fn heading(column: &mysql::Column) -> Heading {
+    Heading {
+        name: column.name_str().into_owned(),
+        kind: column_kind(column),
+    }
+}
+
+/// Tells from the protocol's description of a column how the formats should treat its values.
+fn column_kind(column: &mysql::Column) -> ColumnKind {
+    use ColumnType::{MYSQL_TYPE_BIT, MYSQL_TYPE_GEOMETRY, MYSQL_TYPE_JSON, MYSQL_TYPE_YEAR};
+    let column_type = column.column_type();
+    match column_type {
+        MYSQL_TYPE_JSON => return ColumnKind::Json,
+        MYSQL_TYPE_BIT | MYSQL_TYPE_GEOMETRY => return ColumnKind::Binary,
+        _ => {}
+    }
+
+    // A YEAR or a ZEROFILL number can have leading zeros, which JSON does not allow in a number.
+    if column_type == MYSQL_TYPE_YEAR || column.flags().contains(ColumnFlags::ZEROFILL_FLAG) {
+        ColumnKind::Text
+    } else if column_type.is_numeric_type() {
+        ColumnKind::Number
+    } else if column_type.is_character_type() && column.character_set() == BINARY_CHARSET {
+        ColumnKind::Binary
+    } else if column.name_str() == "Query Plan" {
+        // This is the one column of OceanBase's EXPLAIN.
+        ColumnKind::Report
+    } else {
+        ColumnKind::Text
+    }
+}
+
+/// The driver gives rows one at a time, with each value as text, so each row is a batch of its own.
+impl RowBatch for mysql::Row {
     fn len(&self) -> usize {
         1
     }
 
-    fn write(&self, _: usize, column: usize, out: &mut Vec<u8>) -> bool {
+    fn write_value(&self, _row: usize, column: usize, out: &mut Vec<u8>) -> bool {
         let Some(Value::Bytes(text)) = self.as_ref(column) else {
             return false;
         };
@@ -159,65 +239,23 @@ impl Rows for Row {
     }
 }
 
-/// A busy connection hears nothing, so its statement is stopped from another.
+/// Cancels a connection's statement by sending KILL QUERY over a second connection, because a
+/// server reads nothing from a connection that is busy.
 struct Canceller {
     address: Address,
-    connection: u32,
+    connection_id: u32,
 }
 
-impl Monitor for Canceller {
-    /// If this fails, the statement runs on, and reports whatever is wrong with the server.
+impl StatementControl for Canceller {
+    /// A failure is ignored. The statement then runs on, and reports whatever is wrong with the server.
     fn cancel(&self) {
-        if let Ok(mut other) = self.address.connect() {
-            other
-                .query_drop(format!("KILL QUERY {}", self.connection))
-                .ok();
+        if let Ok(mut second_connection) = self.address.connect() {
+            let kill = format!("KILL QUERY {}", self.connection_id);
+            second_connection.query_drop(kill).ok();
         }
     }
 
-    fn progress(&self) -> Option<Progress> {
+    fn progress(&self) -> Option<ProgressUpdate> {
         None
-    }
-}
-
-impl From<MySqlError> for SqlError {
-    fn from(
-        MySqlError {
-            state,
-            message,
-            code,
-        }: MySqlError,
-    ) -> Self {
-        Self {
-            code,
-            sqlstate: state,
-            message,
-            span: None,
-        }
-    }
-}
-
-impl From<Error> for SqlError {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::MySqlError(error) if !FAREWELLS.contains(&error.code) => error.into(),
-            error => Self::connection_lost(&reason(&error)),
-        }
-    }
-}
-
-/// The driver's error, without the names of its types.
-fn reason(error: &Error) -> String {
-    match error {
-        Error::DriverError(DriverError::CouldNotConnect(Some((_, reason, _)))) => reason.clone(),
-        Error::DriverError(DriverError::TlsNotSupported) => {
-            "it does not offer TLS; add ?ssl-mode=disabled to the URL to go without".into()
-        }
-        Error::DriverError(error) => error.to_string(),
-        Error::MySqlError(error) => error.message.clone(),
-        Error::IoError(error) => error.to_string(),
-        Error::CodecError(error) => error.to_string(),
-        Error::TlsError(error) => error.to_string(),
-        error => error.to_string(),
     }
 }
