@@ -187,7 +187,7 @@ impl IgnoredFeatures {
         if self.counts.is_empty() {
             return;
         }
-        warn("these features were accepted but have no effect:");
+        warn("some features have no effect in shoal:");
         for (message, &count) in self.counts.iter().take(MAX_WARNINGS_SHOWN) {
             let times = counted(count, "time");
             write_stderr(&format!("  {} ({times})\n", one_line(message)));
