@@ -16,7 +16,8 @@ use super::{client, terminal};
 #[derive(Args)]
 #[command(override_usage = "shoal advise [OPTIONS] <WORKLOAD> [--compare <DESIGN>...]")]
 pub struct Advise {
-    /// A file of the statements to design for; a comment `-- weight: 100` says how often the next one runs
+    /// A file of the statements to design for; a comment `-- weight: 100` says how often the next
+    /// one runs
     #[arg(value_hint = ValueHint::FilePath)]
     workload: Option<PathBuf>,
 
@@ -80,8 +81,8 @@ impl Advise {
         Ok(())
     }
 
-    /// Returns the workload's path and the designs' paths. `--compare` takes every name after it, so
-    /// in `--compare a.sql b.sql workload.sql` the workload is its last value.
+    /// Returns the workload's path and the designs' paths. `--compare` takes every name after it,
+    /// so in `--compare a.sql b.sql workload.sql` the workload is its last value.
     fn workload_and_designs(&self) -> Result<(&Path, &[PathBuf])> {
         if let Some(workload) = &self.workload {
             return Ok((workload, &self.compare));

@@ -1,6 +1,7 @@
 //! Prints errors and warnings on standard error.
 //!
-//! An error in a script has a headline in the `mysql` client's style, then the file, then an excerpt:
+//! An error in a script has a headline in the `mysql` client's style, then the file, then an
+//! excerpt:
 //!
 //! ```text
 //! ERROR 1146 (42S02) at line 3: Table 'test.missing' doesn't exist
@@ -83,10 +84,11 @@ impl fmt::Display for UsageError {
     }
 }
 
-/// Prints a SQL statement's error, with an excerpt that points at the mistake if its place is known.
+/// Prints a SQL statement's error, with an excerpt that points at the mistake if its place is
+/// known.
 pub fn print_statement_error(error: &SqlError, statement: &ScriptStatement, origin: Origin) {
-    // An excerpt quotes the statement, and so does the message of a syntax error. Neither may show a
-    // password.
+    // An excerpt quotes the statement, and so does the message of a syntax error. Neither may show
+    // a password.
     let may_hold_password = token::may_hold_password(&statement.text);
     let message = if may_hold_password && error.code == SqlError::SYNTAX {
         "You have an error in your SQL syntax"
@@ -123,7 +125,8 @@ pub fn print_failure(error: &anyhow::Error) {
         return;
     };
 
-    // The code goes in front of the contexts, as in `ERROR 2013 (HY000): Cannot copy 't': Lost ...`.
+    // The code goes in front of the contexts, as in
+    // `ERROR 2013 (HY000): Cannot copy 't': Lost ...`.
     let mut message = String::new();
     for context in error.chain().take_while(|link| !link.is::<SqlError>()) {
         message += &format!("{context}: ");
@@ -165,8 +168,8 @@ fn print_warning(label: &str, message: &str) {
     write_stderr(&format!("{label}: {}\n", one_line(message)));
 }
 
-/// A tally of the features that statements asked for and that were accepted but have no effect, such
-/// as foreign keys. A dump may ask for one many times, so they are printed once, at the end.
+/// A tally of the features that statements asked for and that were accepted but have no effect,
+/// such as foreign keys. A dump may ask for one many times, so they are printed once, at the end.
 #[derive(Default)]
 pub struct IgnoredFeatures {
     /// How often each warning's message was seen, in the order of first appearance.
@@ -239,7 +242,8 @@ impl Excerpt {
     }
 }
 
-/// Returns the end of `text` that fits in `max_width` columns and has at most [`EXCERPT_WIDTH`] characters.
+/// Returns the end of `text` that fits in `max_width` columns and has at most [`EXCERPT_WIDTH`]
+/// characters.
 fn excerpt_suffix(text: &str, max_width: usize) -> &str {
     let reversed: String = text.chars().rev().take(EXCERPT_WIDTH).collect();
     let length = clip(&reversed, max_width).len();

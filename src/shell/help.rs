@@ -1,4 +1,5 @@
-//! The `help` command, which covers the topics in `help.txt` and the functions that the engine lists.
+//! The `help` command, which covers the topics in `help.txt` and the functions that the engine
+//! lists.
 
 use anyhow::{Result, bail};
 use itertools::Itertools;

@@ -1,6 +1,7 @@
 //! Fetches the names that completion and `help` offer, by running SQL.
 //!
-//! A query that fails gives no names and no message, so that it does not disturb the line being typed.
+//! A query that fails gives no names and no message, so that it does not disturb the line being
+//! typed.
 
 use std::cell::{OnceCell, RefCell};
 
@@ -22,7 +23,8 @@ pub struct ListedFunction {
     pub help: String,
 }
 
-/// A source of names. A new one is made for each entry at the prompt, so its cache never goes stale.
+/// A source of names. A new one is made for each entry at the prompt, so its cache never goes
+/// stale.
 pub struct Lookup<'a> {
     backend: &'a Backend,
     /// This is opened on first use. It is separate from the user's connection, whose warnings and

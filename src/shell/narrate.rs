@@ -133,7 +133,8 @@ pub struct CommentReader {
     /// The lines that the script has read and this has not yet examined.
     recorded: Rc<RefCell<Vec<u8>>>,
     lines_examined: usize,
-    /// Whether the latest line ended inside `/* */`, where a line that starts with `--` is not prose.
+    /// Whether the latest line ended inside `/* */`, where a line that starts with `--` is not
+    /// prose.
     in_block_comment: bool,
 }
 

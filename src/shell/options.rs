@@ -83,7 +83,8 @@ pub struct Options {
     #[arg(short, long, action = ArgAction::Count, help_heading = "Output")]
     verbose: u8,
 
-    /// Run scripts as a lesson: print their `-- ` comments as prose, and each statement with its result
+    /// Run scripts as a lesson: print their `-- ` comments as prose, and each statement with its
+    /// result
     #[arg(long, conflicts_with_all = ["format", "batch", "vertical", "verbose"], help_heading = "Output")]
     pub narrate: bool,
 
@@ -163,8 +164,9 @@ impl ClusterOptions {
 
     fn start_in_memory(self) -> shoal::Result<Database> {
         let database = Database::new(self.servers, self.workers)?;
-        // Leak a handle, so that the tables are never dropped: the operating system takes the memory
-        // back much faster at exit. A database in a file cannot do this, since it must be closed.
+        // Leak a handle, so that the tables are never dropped: the operating system takes the
+        // memory back much faster at exit. A database in a file cannot do this, since it must be
+        // closed.
         std::mem::forget(database.clone());
         Ok(database)
     }

@@ -31,7 +31,8 @@ struct BarState {
 }
 
 impl ProgressBar {
-    /// Makes a bar that calls `poll` to learn how far the work is. It is only ever drawn on a terminal.
+    /// Makes a bar that calls `poll` to learn how far the work is. It is only ever drawn on a
+    /// terminal.
     pub fn new(poll: impl Fn() -> Option<ProgressUpdate> + Send + 'static) -> Self {
         let state = Arc::new(Mutex::new(BarState::default()));
         if *terminal::SUPPORTS_ESCAPE_CODES {

@@ -126,7 +126,8 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{ending}")
 }
 
-/// Whether the error means that the reader of the output has gone, as `head` does when it has enough.
+/// Whether the error means that the reader of the output has gone, as `head` does when it has
+/// enough.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     let io_error = error.downcast_ref::<io::Error>();
     io_error.is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)

@@ -19,8 +19,8 @@ impl Mock {
         let port = listener.local_addr().unwrap().port();
         let thread = thread::spawn(move || {
             let mut mock = Self(listener.accept().unwrap().0);
-            // The greeting has a version, an id and a salt, then the capabilities (protocol 4.1, with
-            // local files and without TLS), then the rest of the salt.
+            // The greeting has a version, an id and a salt, then the capabilities (protocol 4.1,
+            // with local files and without TLS), then the rest of the salt.
             let capabilities = b"\x81\xa2\x2d\x02\0\x08\0\x15\0\0\0\0\0\0\0\0\0\0";
             let greeting = [
                 &b"\x0a5.7.25\0\x01\0\0\0saltsalt\0"[..],

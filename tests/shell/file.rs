@@ -7,7 +7,8 @@ use std::{env, thread};
 
 use crate::{output, run, spawn};
 
-/// The number of transactions whose rows the log keeps. Deleting the older ones makes the file reuse space.
+/// The number of transactions whose rows the log keeps. Deleting the older ones makes the file
+/// reuse space.
 const KEPT: u64 = 10;
 
 /// Returns transaction `n`, which writes to two tables and every partition, and then prints `n`.

@@ -1,5 +1,5 @@
-//! Tests of the real `shoal` binary. Scripts go to it over pipes, and the prompt is driven through a
-//! pseudo-terminal. This file has the helpers that the other files share.
+//! Tests of the real `shoal` binary. Scripts go to it over pipes, and the prompt is driven through
+//! a pseudo-terminal. This file has the helpers that the other files share.
 
 mod advise;
 mod batch;

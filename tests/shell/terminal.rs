@@ -1,6 +1,7 @@
 //! Runs the binary on a pseudo-terminal, and reads its screen through a terminal emulator.
 //!
-//! Tests wait for what the screen shows and never for a time, so a busy machine only makes them slower.
+//! Tests wait for what the screen shows and never for a time, so a busy machine only makes them
+//! slower.
 
 use std::io::{Read, Write};
 use std::path::Path;
@@ -76,7 +77,8 @@ impl Terminal {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
     }
 
-    /// Presses keys that end an entry, and returns the screen from that entry up to the next prompt.
+    /// Presses keys that end an entry, and returns the screen from that entry up to the next
+    /// prompt.
     #[track_caller]
     pub fn submit(&mut self, keys: &str) -> String {
         let prompts = self.text().matches(PROMPT).count();

@@ -86,7 +86,8 @@ impl dyn Connection + '_ {
         Ok(collector.rows)
     }
 
-    /// Calls `visit` on each row of a result as it arrives. An error from `visit` ends the statement.
+    /// Calls `visit` on each row of a result as it arrives. An error from `visit` ends the
+    /// statement.
     pub fn visit_rows(
         &mut self,
         sql: &str,

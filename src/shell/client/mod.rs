@@ -134,7 +134,8 @@ impl<'a> Client<'a> {
         self.connection.current_database()
     }
 
-    /// Whether the exit status should say that something failed. Mistakes at the prompt do not count.
+    /// Whether the exit status should say that something failed. Mistakes at the prompt do not
+    /// count.
     pub fn has_failed(&self) -> bool {
         self.failed
     }
@@ -168,7 +169,8 @@ impl<'a> Client<'a> {
 
     /// Runs a script to its end, or until a statement stops it.
     pub fn run_script(&mut self, reader: impl BufRead, origin: Origin) -> Result<Flow> {
-        // A script that is sourced from a quiet section is quiet throughout, whatever its comments say.
+        // A script that is sourced from a quiet section is quiet throughout, whatever its comments
+        // say.
         if !self.options.narrate || self.narrator.is_quiet() {
             return self.run_statements(&mut Script::new(reader), None, origin);
         }
@@ -183,7 +185,8 @@ impl<'a> Client<'a> {
         Ok(flow)
     }
 
-    /// Runs each statement in turn. If `comments` is given, those before each statement are narrated.
+    /// Runs each statement in turn. If `comments` is given, those before each statement are
+    /// narrated.
     fn run_statements(
         &mut self,
         script: &mut Script<impl BufRead>,
@@ -314,7 +317,8 @@ impl<'a> Client<'a> {
         Ok(())
     }
 
-    /// Prints a trace after the result, or on standard error if a program may be parsing the output.
+    /// Prints a trace after the result, or on standard error if a program may be parsing the
+    /// output.
     fn print_trace(&self, trace: &str) -> io::Result<()> {
         let trace = format!("{}\n", trace.trim_end());
         let is_for_people = matches!(self.settings.format, Format::Table | Format::Vertical);

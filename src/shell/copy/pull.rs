@@ -1,7 +1,8 @@
 //! `shoal pull`, which copies a real server's database into a database file.
 //!
-//! The tables are filled in a staging database, and one RENAME TABLE then moves them all into place.
-//! So if a pull ends before that, for whatever reason, the file's own tables are as they were.
+//! The tables are filled in a staging database, and one RENAME TABLE then moves them all into
+//! place. So if a pull ends before that, for whatever reason, the file's own tables are as they
+//! were.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -93,8 +94,8 @@ impl Pull {
             conflicts.join(", ")
         );
 
-        // The working databases are dropped before the copy, since a pull that was killed leaves them
-        // behind, and again after it, whether or not it worked.
+        // The working databases are dropped before the copy, since a pull that was killed leaves
+        // them behind, and again after it, whether or not it worked.
         drop_working_databases(target)?;
         let copied = stage_tables(source, target, &schema, &conditions)
             .and_then(|()| move_into_place(target, &schema, &conflicts));
@@ -125,8 +126,8 @@ fn begin_snapshot(source: &mut dyn Connection) -> Result<()> {
     Ok(())
 }
 
-/// Returns the names of the file's tables and views that the pull would overwrite. They are in lower
-/// case, as shoal keeps them.
+/// Returns the names of the file's tables and views that the pull would overwrite. They are in
+/// lower case, as shoal keeps them.
 fn conflicting_names(target: &mut dyn Connection, schema: &Schema) -> Result<Vec<String>> {
     let existing: Vec<[String; 2]> =
         target.query_text("SELECT table_schema, table_name FROM information_schema.tables")?;
@@ -167,7 +168,8 @@ fn stage_tables(
         target.execute(definition)?;
     }
 
-    // Create every table first, so that one that shoal cannot hold stops the pull before a long wait.
+    // Create every table first, so that one that shoal cannot hold stops the pull before a long
+    // wait.
     let mut ignored_features = IgnoredFeatures::default();
     for table in &schema.tables {
         let outcome = target

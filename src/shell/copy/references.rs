@@ -10,7 +10,8 @@ use super::schema::{Schema, Table};
 use crate::shell::backend::Connection;
 
 const JOIN_USAGE: &str = "--join takes CHILD.COLUMN=PARENT.COLUMN";
-/// A column's prefix of at most this many bytes is taken for its table's initials, as in `ps_partkey`.
+/// A column's prefix of at most this many bytes is taken for its table's initials, as in
+/// `ps_partkey`.
 const MAX_INITIALS: usize = 2;
 
 /// Says that some columns of a child table hold keys of a parent table, as a foreign key does.
@@ -63,7 +64,8 @@ fn parse_join_option(text: &str, schema: &Schema) -> Result<Reference> {
     })
 }
 
-/// Looks up `TABLE.COLUMN`. Returns the table's position, and the column's name as the table spells it.
+/// Looks up `TABLE.COLUMN`. Returns the table's position, and the column's name as the table spells
+/// it.
 fn resolve_column(text: &str, schema: &Schema) -> Result<(usize, String)> {
     let (table_name, column_name) = text.trim().split_once('.').context(JOIN_USAGE)?;
     let position = schema.table_position(table_name)?;
@@ -145,8 +147,8 @@ fn guess_reference(tables: &[Table], child: usize, column: &str) -> Option<Refer
             continue;
         }
 
-        // The table that the column is named after wins: `customer_id` refers to `customers`, though
-        // `profiles` may have it for its key too. Otherwise the first match does.
+        // The table that the column is named after wins: `customer_id` refers to `customers`,
+        // though `profiles` may have it for its key too. Otherwise the first match does.
         let pair = ColumnPair {
             child: column.into(),
             parent: key.into(),
@@ -191,8 +193,8 @@ fn stem(column: &str) -> String {
     }
 }
 
-/// Whether a column's stem is a table's name followed by `_id`. The table's name may be a plural, so
-/// `category_id` is named after `categories`.
+/// Whether a column's stem is a table's name followed by `_id`. The table's name may be a plural,
+/// so `category_id` is named after `categories`.
 fn is_named_after(column_stem: &str, table: &Table) -> bool {
     let Some(noun) = column_stem.strip_suffix("_id") else {
         return false;

@@ -1,7 +1,7 @@
 //! Repairs the quoting in OceanBase's table definitions.
 //!
-//! OceanBase's SHOW CREATE TABLE does not escape the members of an ENUM or a SET, or the bounds of a
-//! partition. It prints `enum('men's')`, which nothing can read back.
+//! OceanBase's SHOW CREATE TABLE does not escape the members of an ENUM or a SET, or the bounds of
+//! a partition. It prints `enum('men's')`, which nothing can read back.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
@@ -12,16 +12,18 @@ use itertools::Itertools;
 /// This table option marks a definition as OceanBase's.
 const OCEANBASE_MARKER: &str = " TABLET_SIZE = ";
 
-/// A line that contains one of these has a list of unescaped strings. The backtick is the end of the
-/// column's or the partition's name.
+/// A line that contains one of these has a list of unescaped strings. The backtick is the end of
+/// the column's or the partition's name.
 const LIST_OPENINGS: [&str; 4] = ["` enum(", "` set(", "` values in (", "` values less than ("];
 
-/// This matches the text of one string in such a list: what follows `('` or `,'`, up to the next `',`
-/// or `')`. A string that itself contains one of those endings cannot be told from two strings.
+/// This matches the text of one string in such a list: what follows `('` or `,'`, up to the next
+/// `',` or `')`. A string that itself contains one of those endings cannot be told from two
+/// strings.
 static LIST_MEMBER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?<=[(,]').*?(?='[,)])").expect("the pattern is valid"));
 
-/// Escapes the strings that OceanBase left unescaped. Any other server's definition is left as it is.
+/// Escapes the strings that OceanBase left unescaped. Any other server's definition is left as it
+/// is.
 pub fn repair_quoting(definition: String) -> String {
     if !definition.contains(OCEANBASE_MARKER) {
         return definition;

@@ -10,7 +10,8 @@ use crate::shell::token::quote_name;
 /// The condition that every row meets.
 pub const ALL_ROWS: &str = "TRUE";
 
-/// An INSERT ends with the row that takes it to this size. Servers accept 16 MiB or more by default.
+/// An INSERT ends with the row that takes it to this size. Servers accept 16 MiB or more by
+/// default.
 const INSERT_BYTES: usize = 512 << 10;
 
 /// The kind of literal in which a column's values are written.

@@ -1,8 +1,9 @@
 //! Chooses the rows for `pull --sample`, in such a way that the copied tables still join.
 //!
 //! One table is sampled by a hash of its key. A table that refers to it, directly or through other
-//! tables, keeps the rows that refer to kept rows. Every other table is copied whole, so a reference
-//! to it cannot dangle. The choice for each table is a WHERE condition, which the server evaluates:
+//! tables, keeps the rows that refer to kept rows. Every other table is copied whole, so a
+//! reference to it cannot dangle. The choice for each table is a WHERE condition, which the server
+//! evaluates:
 //!
 //! ```sql
 //! -- orders, at 20%
@@ -29,7 +30,8 @@ const HASH_BUCKETS: f64 = 1e6;
 #[derive(Args)]
 #[command(next_help_heading = "Sample")]
 pub struct SampleOptions {
-    /// Copy only this share of one table, such as 10%, and only the rows that refer to the copied ones
+    /// Copy only this share of one table, such as 10%, and only the rows that refer to the copied
+    /// ones
     #[arg(long, value_name = "PERCENT", value_parser = parse_percentage)]
     sample: Option<f64>,
 
@@ -115,9 +117,9 @@ fn largest_parent(
     Ok(largest)
 }
 
-/// Returns a condition that keeps about `percent` of a table's rows, by a hash of the primary key, or
-/// of all the columns if there is none. Every pull takes the same rows, and a larger sample contains
-/// a smaller one.
+/// Returns a condition that keeps about `percent` of a table's rows, by a hash of the primary key,
+/// or of all the columns if there is none. Every pull takes the same rows, and a larger sample
+/// contains a smaller one.
 fn hash_condition(table: &Table, percent: f64) -> String {
     let key_columns: Vec<&String> = if table.primary_key.is_empty() {
         table.columns.iter().map(|column| &column.name).collect()
@@ -132,12 +134,13 @@ fn hash_condition(table: &Table, percent: f64) -> String {
     format!("CRC32(CONCAT_WS(',', {key})) % {HASH_BUCKETS} < {kept_buckets}")
 }
 
-/// Carries the sampled table's condition to the tables that refer to it, by a depth-first search from
-/// children to parents.
+/// Carries the sampled table's condition to the tables that refer to it, by a depth-first search
+/// from children to parents.
 struct Propagation<'a> {
     tables: &'a [Table],
     references: &'a [Reference],
-    /// The condition of each table. It is `None` if the table is copied whole or is not yet decided.
+    /// The condition of each table. It is `None` if the table is copied whole or is not yet
+    /// decided.
     conditions: Vec<Option<String>>,
     visited: Vec<bool>,
 }

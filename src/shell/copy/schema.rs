@@ -1,4 +1,5 @@
-//! Reads the definitions in a database, using only statements that shoal, OceanBase and MySQL all answer.
+//! Reads the definitions in a database, using only statements that shoal, OceanBase and MySQL all
+//! answer.
 
 use anyhow::{Context, Result};
 use itertools::Itertools;
@@ -172,7 +173,8 @@ impl Table {
 
     /// Finds the placement options in the table's definition.
     pub fn placement_options(&self) -> Vec<PlacementOption<'_>> {
-        // Table options stand outside all parentheses, where a column's name cannot be mistaken for one.
+        // Table options stand outside all parentheses, where a column's name cannot be mistaken for
+        // one.
         let mut depth = 0;
         let mut top_level = Vec::new();
         for token in token::significant(&self.definition) {
@@ -196,7 +198,8 @@ impl Table {
     }
 
     pub fn definition_without_placement(&self) -> String {
-        // Each option is cut with the space before it. Going backwards keeps the earlier offsets valid.
+        // Each option is cut with the space before it. Going backwards keeps the earlier offsets
+        // valid.
         let mut definition = self.definition.clone();
         for option in self.placement_options().iter().rev() {
             let start = self.definition[..option.name.start].trim_end().len();

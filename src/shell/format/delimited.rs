@@ -1,4 +1,5 @@
-//! The layouts with one line for each row: tab-separated text as the `mysql` client writes it, and CSV.
+//! The layouts with one line for each row: tab-separated text as the `mysql` client writes it, and
+//! CSV.
 
 use shoal::ColumnKind;
 

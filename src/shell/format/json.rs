@@ -25,8 +25,8 @@ impl Json {
         let mut used_keys = HashSet::new();
         let mut members = Vec::new();
         for (index, heading) in headings.into_iter().enumerate() {
-            // Parsers keep only one value of a repeated key, so a repeat gets its column's position:
-            // a second `id` in the third column becomes `id_3`.
+            // Parsers keep only one value of a repeated key, so a repeat gets its column's
+            // position: a second `id` in the third column becomes `id_3`.
             let mut key = heading.name;
             while used_keys.contains(&key) {
                 key += &format!("_{}", index + 1);

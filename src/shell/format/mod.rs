@@ -93,8 +93,8 @@ fn new_layout(headings: Vec<Heading>, settings: FormatSettings) -> Box<dyn Layou
 }
 
 impl Row<'_> {
-    /// Returns a value as people should see it, or `None` for NULL. Bytes that are not text are shown
-    /// in hexadecimal, and control characters in text are escaped.
+    /// Returns a value as people should see it, or `None` for NULL. Bytes that are not text are
+    /// shown in hexadecimal, and control characters in text are escaped.
     fn display_value(&mut self, column: usize, kind: ColumnKind) -> Option<Cow<'_, str>> {
         let value = self.value(column)?;
         let Ok(text) = str::from_utf8(value) else {
@@ -208,7 +208,8 @@ impl ResultConsumer for Printer<'_> {
         let length = batch.len();
         let mut row = Row::first_of(batch);
         while row.index < length {
-            // Only a faulty server sends rows for a result with no columns, which was never started.
+            // Only a faulty server sends rows for a result with no columns, which was never
+            // started.
             let Some(layout) = &mut self.layout else {
                 break;
             };

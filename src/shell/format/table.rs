@@ -34,7 +34,8 @@ const PAGE_BYTES: usize = 16 << 20;
 /// An estimate of the memory that a cell needs besides its text.
 const CELL_OVERHEAD_BYTES: usize = 320;
 
-/// A [`FittedTable`] wraps text down to this width, which holds a DATETIME, before it hides columns.
+/// A [`FittedTable`] wraps text down to this width, which holds a DATETIME, before it hides
+/// columns.
 const MIN_WRAPPED_WIDTH: u16 = 19;
 /// The lines of wrapped text that a [`FittedTable`] allows for each row of its limit.
 const LINES_PER_ROW: usize = 5;
@@ -50,8 +51,8 @@ pub struct FullTable {
     headings: Vec<Heading>,
     /// The rows that have not been printed yet.
     page: Table,
-    /// The length of the longest value so far in each column. Every row is padded to the longest, so
-    /// these give the size of a printed row.
+    /// The length of the longest value so far in each column. Every row is padded to the longest,
+    /// so these give the size of a printed row.
     longest_bytes: Vec<usize>,
     /// The width of each column in the pages printed so far.
     widths: Vec<u16>,
@@ -95,7 +96,8 @@ impl Layout for FullTable {
             row_bytes += CELL_OVERHEAD_BYTES + *longest;
         }
 
-        // The page is written before this row joins it, so that one wide value does not pad a whole page.
+        // The page is written before this row joins it, so that one wide value does not pad a whole
+        // page.
         if self.page.row_count() * row_bytes > PAGE_BYTES {
             self.write_page(out);
         }
@@ -264,7 +266,8 @@ fn empty_table() -> Table {
     table
 }
 
-/// Returns a table with no rows, and with the column names as its header unless they are turned off.
+/// Returns a table with no rows, and with the column names as its header unless they are turned
+/// off.
 fn table_with_header(headings: &[Heading], settings: FormatSettings) -> Table {
     let mut table = empty_table();
     if settings.column_names {

@@ -1,7 +1,7 @@
 //! Works out what Tab offers.
 //!
-//! The statement is unfinished, so it cannot be parsed. The tokens just before the cursor decide what
-//! kind of word belongs there: after FROM a table, after `o.` a column of `o`, and so on.
+//! The statement is unfinished, so it cannot be parsed. The tokens just before the cursor decide
+//! what kind of word belongs there: after FROM a table, after `o.` a column of `o`, and so on.
 
 use clap::ValueEnum;
 use itertools::Itertools;
@@ -202,7 +202,8 @@ impl CursorContext<'_> {
 
     /// Returns what can follow `qualifier.`: a table's columns, or else a database's tables.
     fn members_of(&self, qualifier: &str) -> Vec<String> {
-        // A qualifier that is not an alias in the statement may still name a table of this database.
+        // A qualifier that is not an alias in the statement may still name a table of this
+        // database.
         let by_name = TableReference {
             database: self.database,
             table: qualifier,
@@ -277,12 +278,14 @@ impl CursorContext<'_> {
             .collect()
     }
 
-    /// Returns the names that start with the prefix, in any case, with backticks where they need them.
+    /// Returns the names that start with the prefix, in any case, with backticks where they need
+    /// them.
     fn names(&self, names: impl IntoIterator<Item = String>) -> Vec<String> {
         let prefix = self.prefix.trim_start_matches('`').to_lowercase();
         let mut matches = Vec::new();
         for name in names {
-            // The editor prints candidates unescaped, so a name with a control character is left out.
+            // The editor prints candidates unescaped, so a name with a control character is left
+            // out.
             if !name.to_lowercase().starts_with(&prefix) || terminal::one_line(&name) != name {
                 continue;
             }
@@ -306,7 +309,8 @@ fn needs_backticks(name: &str) -> bool {
         || words::is_reserved(name)
 }
 
-/// Whether a table's name comes after `token`. `clause` is the keyword that opened the token's clause.
+/// Whether a table's name comes after `token`. `clause` is the keyword that opened the token's
+/// clause.
 fn introduces_table(token: &Token, clause: Option<&Token>) -> bool {
     let is_in_table_list = clause.is_some_and(|clause| clause.is("FROM UPDATE"));
     // Outside any clause, DESC is short for DESCRIBE and not a sort order.

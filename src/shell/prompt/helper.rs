@@ -1,5 +1,5 @@
-//! Answers the line editor's questions about the text being typed: whether Enter should run it, what
-//! Tab offers, and how to colour it.
+//! Answers the line editor's questions about the text being typed: whether Enter should run it,
+//! what Tab offers, and how to colour it.
 
 use std::borrow::Cow;
 use std::io;
@@ -38,7 +38,8 @@ impl Hinter for SqlHelper<'_> {
 }
 
 impl Validator for SqlHelper<'_> {
-    /// Enter runs the entry if its last statement has a terminator, and otherwise starts a new line.
+    /// Enter runs the entry if its last statement has a terminator, and otherwise starts a new
+    /// line.
     fn validate(&self, context: &mut ValidationContext) -> rustyline::Result<ValidationResult> {
         let mut script = self.previous.followed_by(context.input().as_bytes());
         // The script knows whether it is unfinished only once it has been read to its end.

@@ -1,7 +1,7 @@
 //! The interactive prompt, which is built on the rustyline line editor.
 //!
-//! This file has the loop that reads and runs entries. An entry is what the user submits with Enter,
-//! and may hold several lines and several statements.
+//! This file has the loop that reads and runs entries. An entry is what the user submits with
+//! Enter, and may hold several lines and several statements.
 //!
 //! | File | Job |
 //! |---|---|
@@ -42,7 +42,8 @@ pub fn run(client: &mut Client, backend: &Backend) -> Result<()> {
     let mut history = HistoryFile::load(&mut editor);
     write_stdout(greeting(backend).as_bytes())?;
 
-    // Each entry is a script of its own. This empty one carries the DELIMITER from each to the next.
+    // Each entry is a script of its own. This empty one carries the DELIMITER from each to the
+    // next.
     let mut previous = Script::new(io::empty());
     loop {
         // The helper is new for each entry, so that completion sees the latest tables.
@@ -80,7 +81,8 @@ fn new_editor<'a>() -> rustyline::Result<SqlEditor<'a>> {
     Editor::with_history(config, history)
 }
 
-/// Reads one entry, which is empty if it was dropped. Returns `None` at the end of the input (Ctrl-D).
+/// Reads one entry, which is empty if it was dropped. Returns `None` at the end of the input
+/// (Ctrl-D).
 fn read_entry(editor: &mut SqlEditor, prompt: &str) -> rustyline::Result<Option<String>> {
     let styled_prompt = paint(Style::new().bold(), prompt);
     match editor.readline(&(prompt, styled_prompt)) {

@@ -1,4 +1,5 @@
-//! Tests of `--connect`, `dump` and `pull` against OceanBase itself. `make test-oceanbase` runs them.
+//! Tests of `--connect`, `dump` and `pull` against OceanBase itself. `make test-oceanbase` runs
+//! them.
 
 mod server;
 
@@ -119,7 +120,8 @@ fn a_sample_follows_keys_names_and_given_joins() {
         ),
     );
 
-    // `keyed` refers to the sampled table by a foreign key, `named` by a name, and `numbers` by --join.
+    // `keyed` refers to the sampled table by a foreign key, `named` by a name, and `numbers` by
+    // --join.
     let file = scratch.path("db");
     pull(
         &server.url("joins"),
@@ -263,7 +265,8 @@ fn passwords_stay_secret() {
     }
     assert_eq!(query(&file, "SELECT a FROM guarded.things"), "7\n");
 
-    // A terminal is asked for the password, and a statement that holds one stays out of the history.
+    // A terminal is asked for the password, and a statement that holds one stays out of the
+    // history.
     let mut terminal = Terminal::spawn(scratch.0.path(), &[], &["--connect", &url]);
     terminal.wait_for("Password for reader:");
     terminal.press("right secret\r");

@@ -1,5 +1,5 @@
-//! Starts a throwaway OceanBase for a test. It is seekdb, the single-node build, and it listens only on
-//! a socket.
+//! Starts a throwaway OceanBase for a test. It is seekdb, the single-node build, and it listens
+//! only on a socket.
 
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};

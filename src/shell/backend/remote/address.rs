@@ -132,7 +132,8 @@ impl Address {
             .socket(self.socket.as_ref())
             .db_name(self.database.as_ref())
             .ssl_opts(self.tls.clone())
-            // Otherwise a server on a loopback port could redirect the driver to any socket it names.
+            // Otherwise a server on a loopback port could redirect the driver to any socket it
+            // names.
             .prefer_socket(false)
             .tcp_keepalive_time_ms(Some(KEEPALIVE_MS))
             .max_allowed_packet(Some(MAX_PACKET_BYTES))

@@ -98,7 +98,8 @@ fn rename_degree_variable(token: Token) -> String {
     token.text.into()
 }
 
-/// Replaces the server's error with a clearer one if the statement used a feature that only shoal has.
+/// Replaces the server's error with a clearer one if the statement used a feature that only shoal
+/// has.
 pub fn clarify_error(sql: &str, error: SqlError) -> SqlError {
     for feature in LOCAL_FEATURES.iter() {
         if feature.error_code == error.code && feature.pattern.is_match(sql) {

@@ -32,7 +32,8 @@ impl From<Error> for SqlError {
     }
 }
 
-/// Returns the message of a driver's error. Its own `Display` would add the names of its Rust types.
+/// Returns the message of a driver's error. Its own `Display` would add the names of its Rust
+/// types.
 pub fn describe(error: &Error) -> String {
     match error {
         Error::DriverError(DriverError::CouldNotConnect(Some((_, reason, _)))) => reason.clone(),

@@ -91,7 +91,8 @@ impl RemoteConnection {
             }),
             Err(StreamError::Driver(error)) => Err(error.into()),
             Err(StreamError::Consumer(error)) => {
-                // Dropping `results` reads them to their end, so first stop the server from sending more.
+                // Dropping `results` reads them to their end, so first stop the server from sending
+                // more.
                 self.canceller.cancel();
                 Err(SqlError::new(QUERY_INTERRUPTED, error.to_string()))
             }
@@ -130,8 +131,8 @@ impl Connection for RemoteConnection {
             .send_with_fallback(sql, consumer)
             .map_err(|error| dialect::clarify_error(sql, error))?;
 
-        // Warnings are fetched by running SHOW WARNINGS through this method, so this check also ends
-        // that recursion.
+        // Warnings are fetched by running SHOW WARNINGS through this method, so this check also
+        // ends that recursion.
         let lists_warnings = token::opens_with(sql, &["SHOW", "WARNINGS ERRORS"]);
         if !lists_warnings {
             outcome.warnings = self.fetch_warnings()?;
@@ -247,7 +248,8 @@ struct Canceller {
 }
 
 impl StatementControl for Canceller {
-    /// A failure is ignored. The statement then runs on, and reports whatever is wrong with the server.
+    /// A failure is ignored. The statement then runs on, and reports whatever is wrong with the
+    /// server.
     fn cancel(&self) {
         if let Ok(mut second_connection) = self.address.connect() {
             let kill = format!("KILL QUERY {}", self.connection_id);

@@ -42,8 +42,8 @@ impl UrlParameters {
     pub fn tls_options(&self, host: &str) -> Result<Option<SslOpts>> {
         let identity = self.client_identity()?;
 
-        // Unless the URL says otherwise, whatever leaves this machine is encrypted, and the server's
-        // name is checked.
+        // Unless the URL says otherwise, whatever leaves this machine is encrypted, and the
+        // server's name is checked.
         let names_files = identity.is_some() || self.ssl_ca.is_some();
         let is_on_this_machine = self.socket.is_some() || is_loopback(host);
         let default_mode = if is_on_this_machine && !names_files {
