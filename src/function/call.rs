@@ -1,50 +1,79 @@
-//! A call being bound: the steps that cast its arguments and give it a kernel.
+//! A function call while it is being bound.
+//!
+//! [`Call`] is a builder. A function casts the arguments, sets any properties that the kernel has,
+//! and finishes with [`Call::returning`] or [`Call::writing`].
 
 use crate::error::{Error, Result, error};
 use crate::expr::{Expr, Kernel, Output, Row};
 use crate::types::{Type, Value};
 
-/// What a function may know of the session. It is fixed for the length of a statement.
+/// What a function may know of the session. It does not change during a statement.
 #[derive(Clone, Debug, Default)]
 pub struct Environment {
     /// When the statement began, in microseconds since 1970 UTC.
     pub now: i64,
-    /// The session's time zone, in microseconds east of Greenwich.
+    /// The session's time zone, as an offset in microseconds east of UTC.
     pub zone: i64,
+    /// The current database, if one is selected.
     pub database: Option<String>,
+    /// The value of `LAST_INSERT_ID()`.
     pub last_insert_id: u64,
+    /// The value of `ROW_COUNT()`.
     pub row_count: i64,
+    /// The value of `FOUND_ROWS()`.
     pub found_rows: u64,
+    /// The value of `LAST_QUERY_ID()`.
     pub last_query_id: Option<u64>,
 }
 
-/// What an argument is cast to.
+/// What an argument is cast to, which decides how the kernel must read it.
 #[derive(Clone, Copy)]
 pub enum Param {
+    /// An integer, read with `row.int`.
     Int,
+    /// A double, read with `row.float`.
     Float,
-    /// A string in its own collation.
+    /// A string, read with `row.bytes` or `row.text`. A string argument keeps its collation.
     Text,
-    /// A date as a day number; NULL if the argument is none.
+    /// Days since 1970, read with `row.int`. An argument that is not a date becomes NULL.
     Date,
-    /// Microseconds, keeping every digit.
+    /// Microseconds since 1970, read with `row.int`. Every fractional digit is kept.
     DateTime,
+    /// A TIME in signed microseconds, read with `row.int`.
     Time,
-    /// Left as it is.
+    /// The argument is not cast. The function must check its type before the kernel reads it.
     Any,
 }
 
-pub fn wrong_count(name: &str) -> Error {
+impl Param {
+    fn cast(self, arg: Expr) -> Expr {
+        match self {
+            Self::Int => arg.cast(Type::BIGINT),
+            Self::Float => arg.cast(Type::DOUBLE),
+            Self::Text => arg.into_text(),
+            Self::Date => arg.cast(Type::Date),
+            Self::DateTime => arg.cast(Type::DateTime(6)),
+            Self::Time => arg.cast(Type::Time(6)),
+            Self::Any => arg,
+        }
+    }
+}
+
+/// The error for a call of `name` with too few or too many arguments.
+pub fn wrong_argument_count(name: &str) -> Error {
     error!(
         ParameterCount,
         "Incorrect parameter count in the call to native function '{name}'"
     )
 }
 
+/// The arguments of one call, and the properties that its kernel will have.
 pub struct Call<'a> {
+    /// The function's first name, even if the user wrote an alias.
     pub name: &'static str,
     pub args: Vec<Expr>,
     pub environment: &'a Environment,
+    /// Whether a NULL argument gives NULL without running the kernel.
     strict: bool,
     volatile: bool,
     monotonic: bool,
@@ -62,96 +91,109 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// Casts the arguments. The last parameter stands for any further ones.
-    pub fn taking(mut self, params: &[Param]) -> Self {
-        let params = params.iter().chain(params.last().into_iter().cycle());
-        let cast = |(arg, param): (Expr, &Param)| match param {
-            Param::Int => arg.cast(Type::BIGINT),
-            Param::Float => arg.cast(Type::DOUBLE),
-            Param::Text => arg.into_text(),
-            Param::Date => arg.cast(Type::Date),
-            Param::DateTime => arg.cast(Type::DateTime(6)),
-            Param::Time => arg.cast(Type::Time(6)),
-            Param::Any => arg,
-        };
-        self.args = self.args.into_iter().zip(params).map(cast).collect();
+    /// Casts each argument to its parameter. The last parameter also serves for any further
+    /// arguments, so `&[Param::Text]` casts them all to strings.
+    pub fn cast_args(mut self, params: &[Param]) -> Self {
+        let last = params.len() - 1;
+        let cast = |(position, arg): (usize, Expr)| params[position.min(last)].cast(arg);
+        self.args = self.args.into_iter().enumerate().map(cast).collect();
         self
     }
 
-    /// Replaces an argument, if it is given.
-    pub fn changing(mut self, at: usize, change: impl FnOnce(Expr) -> Expr) -> Self {
-        if let Some(arg) = self.args.get_mut(at) {
-            *arg = change(std::mem::replace(arg, Expr::null(Type::Null)));
+    /// Replaces every argument with what `change` makes of it.
+    pub fn map_args(mut self, change: impl Fn(Expr) -> Expr) -> Self {
+        self.args = self.args.into_iter().map(change).collect();
+        self
+    }
+
+    /// Replaces one argument with what `change` makes of it. An optional argument that the call
+    /// leaves out stays left out.
+    pub fn map_arg(mut self, position: usize, change: impl FnOnce(Expr) -> Expr) -> Self {
+        if let Some(arg) = self.args.get_mut(position) {
+            let placeholder = Expr::null(Type::Null);
+            let original = std::mem::replace(arg, placeholder);
+            *arg = change(original);
         }
         self
     }
 
-    /// The kernel is called for rows with NULL arguments too.
-    pub fn seeing_nulls(self) -> Self {
-        Self {
-            strict: false,
-            ..self
-        }
+    /// Runs the kernel for rows with NULL arguments too. The kernel must then test `row.is_null`,
+    /// because the value that is stored under a NULL is arbitrary.
+    pub fn accept_nulls(mut self) -> Self {
+        self.strict = false;
+        self
     }
 
-    pub fn volatile(self) -> Self {
-        Self {
-            volatile: true,
-            ..self
-        }
+    /// Declares that the same arguments may give different results, as in `RAND()`. Such a call is
+    /// never folded to a constant, or merged with another.
+    pub fn volatile(mut self) -> Self {
+        self.volatile = true;
+        self
     }
 
-    /// See [`Kernel::monotonic`].
+    /// Declares that the result never falls as the only non-constant argument rises, as in
+    /// `YEAR(d)`. Partition pruning relies on this.
     pub fn monotonic(self) -> Self {
-        Self {
-            monotonic: true,
-            ..self
-        }
+        self.monotonic_if(true)
     }
 
-    pub fn monotonic_if(self, monotonic: bool) -> Self {
-        Self { monotonic, ..self }
+    /// Declares the call [monotonic](Self::monotonic) if `condition` holds.
+    pub fn monotonic_if(mut self, condition: bool) -> Self {
+        self.monotonic = condition;
+        self
     }
 
-    /// The value of an argument that is given and constant.
-    pub fn constant(&self, at: usize) -> Option<Value> {
-        self.args.get(at)?.constant()
+    /// The value of an argument, if it is given and constant.
+    pub fn constant(&self, position: usize) -> Option<Value> {
+        self.args.get(position)?.constant()
     }
 
-    /// The string type in which the arguments meet.
-    pub fn text_type(&self) -> Type {
+    /// The string type whose collation wins among the string arguments.
+    pub fn common_text_type(&self) -> Type {
         Type::common_text(self.args.iter().map(|arg| arg.ty))
     }
 
-    /// The arguments of a function that has exactly `N`.
+    /// The arguments of a function whose arity is exactly `N`.
     pub fn into_args<const N: usize>(self) -> [Expr; N] {
-        let mut args = self.args.into_iter();
-        std::array::from_fn(|_| args.next().unwrap_or(Expr::null(Type::Null)))
+        let args = self.args.try_into();
+        args.expect("the registry has checked the number of arguments")
     }
 
-    /// Finishes with a closure that returns each row's value.
+    /// Finishes the call with a kernel that returns each row's result, whose SQL type is `ty`.
+    ///
+    /// | For a `ty` that is | the kernel returns |
+    /// |---|---|
+    /// | an integer, decimal, date or time | the stored form: `i64`, `u64`, `i256` or `bool` |
+    /// | a double | `f64`, where NaN gives NULL and infinity is an error |
+    /// | a string | `String` or `Vec<u8>` |
+    /// | JSON | `Json` |
+    ///
+    /// Any of these may be wrapped in `Option` for NULL, and in `Result` for an error.
     pub fn returning<T: Output>(
         self,
         ty: Type,
-        each: impl Fn(Row) -> T + Send + Sync + 'static,
+        compute: impl Fn(Row) -> T + Send + Sync + 'static,
     ) -> Result<Expr> {
-        let kernel = Kernel::of(self.name, ty.family(), each);
+        let kernel = Kernel::of(self.name, ty.family(), compute);
         Ok(self.finish(kernel, ty))
     }
 
-    /// Finishes with a closure that writes each row's string.
+    /// Finishes the call with a kernel that writes each row's string into an empty buffer, which
+    /// saves an allocation for each row. The kernel returns `()`, which may be wrapped in `Option`
+    /// for NULL, and in `Result` for an error.
     pub fn writing<T: Output>(
         self,
         ty: Type,
-        each: impl Fn(Row, &mut Vec<u8>) -> T + Send + Sync + 'static,
+        write: impl Fn(Row, &mut Vec<u8>) -> T + Send + Sync + 'static,
     ) -> Result<Expr> {
-        let kernel = Kernel::text(self.name, each);
+        let kernel = Kernel::text(self.name, write);
         Ok(self.finish(kernel, ty))
     }
 
     fn finish(self, mut kernel: Kernel, ty: Type) -> Expr {
-        (kernel.strict, kernel.volatile, kernel.monotonic) =
-            (self.strict, self.volatile, self.monotonic);
+        kernel.strict = self.strict;
+        kernel.volatile = self.volatile;
+        kernel.monotonic = self.monotonic;
         kernel.call(self.args, ty)
     }
 }

@@ -1,134 +1,161 @@
-//! Functions that choose among their arguments.
+//! Functions that compare their arguments, or choose among them.
+//!
+//! Several have no kernel. They are rewritten to CASE, COALESCE or a comparison, which the
+//! optimizer understands.
 
 use std::cmp::Ordering;
 
-use super::{Call, Function, MANY, Param, function};
+use super::{Call, Function, MANY, Param};
 use crate::error::Result;
 use crate::expr::{Comparison, Expr, Row};
 use crate::types::{Family, Type, temporal};
 
 pub const FUNCTIONS: &[Function] = &[
-    function(
-        &["if"],
-        3..=3,
-        "(condition, a, b): a if the condition holds, else b",
-        |call| {
-            let [condition, then, otherwise] = call.into_args();
-            Ok(Expr::case(vec![(condition, then)], otherwise))
-        },
-    ),
-    function(
-        &["ifnull", "nvl"],
-        2..=2,
-        "(a, b): a, or b if a is NULL",
-        |call| Ok(Expr::coalesce(call.args)),
-    ),
-    function(
-        &["coalesce"],
-        1..=MANY,
-        "(a, ...): the first that is not NULL",
-        |call| Ok(Expr::coalesce(call.args)),
-    ),
-    function(
-        &["nullif"],
-        2..=2,
-        "(a, b): NULL if they are equal, else a",
-        |call| {
-            let [a, b] = call.into_args();
-            Ok(Expr::case(
-                vec![(
-                    Expr::compare(Comparison::Eq, a.clone(), b),
-                    Expr::null(Type::Null),
-                )],
-                a,
-            ))
-        },
-    ),
-    function(&["isnull"], 1..=1, "(a): whether a is NULL", |call| {
-        let [a] = call.into_args();
-        Ok(a.null_test())
-    }),
-    function(
-        &["xor"],
-        2..=2,
-        "a XOR b: whether exactly one holds",
-        |call| {
-            let [a, b] = call.into_args();
-            Ok(Expr::compare(
-                Comparison::Ne,
-                a.into_condition(),
-                b.into_condition(),
-            ))
-        },
-    ),
-    function(
-        &["interval"],
-        2..=MANY,
-        "(n, a, ...): how many of the rising bounds are at most n",
-        |call| {
-            call.taking(&[Param::Float])
-                .seeing_nulls()
-                .returning(Type::BIGINT, |row| match row.is_null(0) {
-                    true => -1,
-                    false => (1..row.count())
-                        .take_while(|&at| row.is_null(at) || row.float(at) <= row.float(0))
-                        .count() as i64,
-                })
-        },
-    ),
-    function(
-        &["greatest"],
-        2..=MANY,
-        "(a, b, ...): the largest",
-        |call| extreme(call, Ordering::Greater),
-    ),
-    function(&["least"], 2..=MANY, "(a, b, ...): the smallest", |call| {
-        extreme(call, Ordering::Less)
-    }),
-    function(
-        &["field"],
-        2..=MANY,
-        "(x, a, ...): the place of x in the list, or 0",
-        |mut call| {
-            let ty = meeting_type(&call.args);
-            call.args = call.args.into_iter().map(|arg| arg.cast(ty)).collect();
-            call.seeing_nulls().returning(Type::BIGINT, move |row| {
-                let equal = |&at: &usize| {
-                    !row.is_null(0) && !row.is_null(at) && order(row, ty, 0, at).is_eq()
-                };
-                (1..row.count()).find(equal).unwrap_or(0) as i64
-            })
-        },
-    ),
-    function(
-        &["elt"],
-        2..=MANY,
-        "(n, a, ...): the nth of the list",
-        |call| {
-            let call = call.taking(&[Param::Int, Param::Text]).seeing_nulls();
-            let ty = call.text_type();
-            call.writing(ty, |row, out| {
-                let at = usize::try_from(row.int(0))
-                    .ok()
-                    .filter(|at| (1..row.count()).contains(at))?;
-                (!row.is_null(0) && !row.is_null(at)).then(|| out.extend_from_slice(row.bytes(at)))
-            })
-        },
-    ),
+    Function {
+        names: &["if"],
+        arity: 3..=3,
+        help: "(condition, a, b): a if the condition is true; b if it is false or NULL",
+        bind: if_then_else,
+    },
+    Function {
+        names: &["ifnull", "nvl"],
+        arity: 2..=2,
+        help: "(a, b): a, or b if a is NULL",
+        bind: |call| Ok(Expr::coalesce(call.args)),
+    },
+    Function {
+        names: &["coalesce"],
+        arity: 1..=MANY,
+        help: "(a, ...): the first argument that is not NULL",
+        bind: |call| Ok(Expr::coalesce(call.args)),
+    },
+    Function {
+        names: &["nullif"],
+        arity: 2..=2,
+        help: "(a, b): NULL if a equals b; otherwise a",
+        bind: nullif,
+    },
+    Function {
+        names: &["isnull"],
+        arity: 1..=1,
+        help: "(a): whether a is NULL",
+        bind: isnull,
+    },
+    Function {
+        names: &["xor"],
+        arity: 2..=2,
+        help: "a XOR b: whether exactly one of the two is true",
+        bind: xor,
+    },
+    Function {
+        names: &["interval"],
+        arity: 2..=MANY,
+        help: "(n, bound, ...): how many of the bounds, given in ascending order, are at most n; -1 if n is NULL",
+        bind: interval,
+    },
+    Function {
+        names: &["greatest"],
+        arity: 2..=MANY,
+        help: "(a, b, ...): the largest argument",
+        bind: |call| extreme(call, Ordering::Greater),
+    },
+    Function {
+        names: &["least"],
+        arity: 2..=MANY,
+        help: "(a, b, ...): the smallest argument",
+        bind: |call| extreme(call, Ordering::Less),
+    },
+    Function {
+        names: &["field"],
+        arity: 2..=MANY,
+        help: "(x, item, ...): the position of x among the items; 0 if it is absent or NULL",
+        bind: field,
+    },
+    Function {
+        names: &["elt"],
+        arity: 2..=MANY,
+        help: "(n, item, ...): the nth item, as a string; NULL if there is none",
+        bind: elt,
+    },
 ];
 
-/// The type in which a list's items are compared: a number among strings makes numbers of them all.
-fn meeting_type(args: &[Expr]) -> Type {
-    match Expr::common_type(args) {
-        ty if ty.is_string() && args.iter().any(|arg| arg.ty.is_number()) => args
-            .iter()
-            .fold(Type::Null, |ty, arg| ty.merge(arg.ty.as_number())),
-        ty if ty.is_string() => Type::common_text([ty]),
-        ty => ty,
-    }
+fn if_then_else(call: Call) -> Result<Expr> {
+    let [condition, then, otherwise] = call.into_args();
+    Ok(Expr::case(vec![(condition, then)], otherwise))
 }
 
-fn order(row: Row, ty: Type, a: usize, b: usize) -> Ordering {
+fn nullif(call: Call) -> Result<Expr> {
+    let [a, b] = call.into_args();
+    let equal = Expr::compare(Comparison::Eq, a.clone(), b);
+    Ok(Expr::case(vec![(equal, Expr::null(Type::Null))], a))
+}
+
+fn isnull(call: Call) -> Result<Expr> {
+    let [value] = call.into_args();
+    Ok(value.null_test())
+}
+
+fn xor(call: Call) -> Result<Expr> {
+    let [a, b] = call.map_args(Expr::into_condition).into_args();
+    Ok(Expr::compare(Comparison::Ne, a, b))
+}
+
+/// Counts bounds up to the first that exceeds the value. A NULL bound exceeds nothing.
+fn interval(call: Call) -> Result<Expr> {
+    let call = call.cast_args(&[Param::Float]).accept_nulls();
+    call.returning(Type::BIGINT, |row| {
+        if row.is_null(0) {
+            return -1;
+        }
+        let is_reached = |&bound: &usize| row.is_null(bound) || row.float(bound) <= row.float(0);
+        (1..row.count()).take_while(is_reached).count() as i64
+    })
+}
+
+fn field(call: Call) -> Result<Expr> {
+    let ty = comparison_type(&call.args);
+    let call = call.map_args(|arg| arg.cast(ty)).accept_nulls();
+    call.returning(Type::BIGINT, move |row| {
+        if row.is_null(0) {
+            return 0;
+        }
+        let is_equal = |&item: &usize| !row.is_null(item) && compare_args(row, ty, 0, item).is_eq();
+        (1..row.count()).find(is_equal).unwrap_or(0) as i64
+    })
+}
+
+fn elt(call: Call) -> Result<Expr> {
+    let call = call.cast_args(&[Param::Int, Param::Text]).accept_nulls();
+    let ty = call.common_text_type();
+    call.writing(ty, |row, out| {
+        if row.is_null(0) {
+            return None;
+        }
+        let position = usize::try_from(row.int(0)).ok()?;
+        if !(1..row.count()).contains(&position) || row.is_null(position) {
+            return None;
+        }
+        out.extend_from_slice(row.bytes(position));
+        Some(())
+    })
+}
+
+/// The type in which FIELD, GREATEST and LEAST compare their arguments. One number among strings
+/// makes them all numbers, so `GREATEST('10', '9', 1)` is 10.
+fn comparison_type(args: &[Expr]) -> Type {
+    let common = Expr::common_type(args);
+    if !common.is_string() {
+        return common;
+    }
+    if args.iter().any(|arg| arg.ty.is_number()) {
+        let numeric_types = args.iter().map(|arg| arg.ty.as_number());
+        return numeric_types.fold(Type::Null, Type::merge);
+    }
+    Type::common_text([common])
+}
+
+/// Compares the arguments at positions `a` and `b`, which have both been cast to `ty`.
+fn compare_args(row: Row, ty: Type, a: usize, b: usize) -> Ordering {
     match ty.family() {
         Family::Exact => row.exact(a).cmp(&row.exact(b)),
         Family::Float => row
@@ -139,28 +166,35 @@ fn order(row: Row, ty: Type, a: usize, b: usize) -> Ordering {
     }
 }
 
-fn extreme(mut call: Call, wanted: Ordering) -> Result<Expr> {
-    type Parse = fn(&[u8]) -> Option<i64>;
-    let ty = meeting_type(&call.args);
-    // Beside a date or a time, a string is compared as one, and comes back as it was written.
-    let parse: Option<Parse> = match call.args.iter().find(|arg| arg.ty.is_temporal()) {
-        Some(arg) if ty.is_string() && arg.ty.has_date() => {
-            Some(|text| Some(temporal::parse_datetime(text)?.0))
-        }
-        Some(_) if ty.is_string() => Some(temporal::parse_time),
-        _ => None,
+/// Reads a string as a datetime or a time, in microseconds.
+type TemporalParser = fn(&[u8]) -> Option<i64>;
+
+/// The parser that suits the first date or time among the arguments, if there is one.
+fn temporal_parser(args: &[Expr]) -> Option<TemporalParser> {
+    let first = args.iter().find(|arg| arg.ty.is_temporal())?;
+    if !first.ty.has_date() {
+        return Some(temporal::parse_time);
+    }
+    Some(|text| {
+        let (instant, _) = temporal::parse_datetime(text)?;
+        Some(instant)
+    })
+}
+
+/// Binds GREATEST or LEAST. An argument wins if it compares as `wanted` with the best before it.
+fn extreme(call: Call, wanted: Ordering) -> Result<Expr> {
+    // Strings that are mixed with a date or a time are compared as dates or times, but the winner
+    // is returned as it was written.
+    let ty = comparison_type(&call.args);
+    let parser = if ty.is_string() {
+        temporal_parser(&call.args)
+    } else {
+        None
     };
-    call.args = call.args.into_iter().map(|arg| arg.cast(ty)).collect();
-    let winner = move |row: Row| {
-        let order = |a, b| match parse {
-            Some(parse) => parse(row.bytes(a)).cmp(&parse(row.bytes(b))),
-            None => order(row, ty, a, b),
-        };
-        (1..row.count()).fold(
-            0,
-            |best, at| if order(at, best) == wanted { at } else { best },
-        )
-    };
+    let call = call.map_args(|arg| arg.cast(ty));
+
+    // Find the winning argument's position, and copy its value.
+    let winner = move |row: Row| winning_position(row, ty, parser, wanted);
     match ty.family() {
         Family::Exact => call.returning(ty, move |row| row.exact(winner(row))),
         Family::Float => call.returning(ty, move |row| row.float(winner(row))),
@@ -168,4 +202,20 @@ fn extreme(mut call: Call, wanted: Ordering) -> Result<Expr> {
             out.extend_from_slice(row.bytes(winner(row)))
         }),
     }
+}
+
+/// The position of the greatest or least argument. The earliest wins a tie.
+#[inline]
+fn winning_position(row: Row, ty: Type, parser: Option<TemporalParser>, wanted: Ordering) -> usize {
+    let mut best = 0;
+    for position in 1..row.count() {
+        let ordering = match parser {
+            Some(parse) => parse(row.bytes(position)).cmp(&parse(row.bytes(best))),
+            None => compare_args(row, ty, position, best),
+        };
+        if ordering == wanted {
+            best = position;
+        }
+    }
+    best
 }

@@ -1,4 +1,4 @@
-//! Arguments that are small programs: patterns, paths and formats.
+//! String arguments that are compiled before use: regular expressions, JSON paths and date formats.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -9,49 +9,62 @@ use super::Call;
 use crate::error::Result;
 use crate::expr::Row;
 
-/// The most programs kept for an argument that varies by row.
-const REMEMBERED: usize = 256;
+/// The most compiled values that are cached for an argument that varies by row.
+const CACHE_CAPACITY: usize = 256;
 
-/// A string argument in compiled form. A constant is compiled once, when the call is bound.
+/// A string argument in its compiled form, `T`.
+///
+/// A constant is compiled once, when the call is bound, so an error in it is reported even if
+/// there are no rows. Any other argument is compiled row by row, through a cache.
 pub struct Prepared<T> {
-    at: usize,
+    /// The argument's position in the call.
+    position: usize,
     compile: fn(&[u8]) -> Result<T>,
     constant: Option<Arc<T>>,
-    recent: Mutex<foldhash::HashMap<Vec<u8>, Arc<T>>>,
+    /// Compiled values by their source text. The cache is emptied whenever it is full.
+    cache: Mutex<foldhash::HashMap<Vec<u8>, Arc<T>>>,
 }
 
 impl<T> Prepared<T> {
-    pub fn new(call: &Call, at: usize, compile: fn(&[u8]) -> Result<T>) -> Result<Self> {
-        let constant = call
-            .constant(at)
-            .and_then(|value| value.as_bytes().map(compile))
-            .transpose()?;
+    /// Prepares the argument at `position`, which must already have been cast to a string.
+    pub fn new(call: &Call, position: usize, compile: fn(&[u8]) -> Result<T>) -> Result<Self> {
+        let mut constant = None;
+        if let Some(value) = call.constant(position)
+            && let Some(source) = value.as_bytes()
+        {
+            constant = Some(Arc::new(compile(source)?));
+        }
         Ok(Self {
-            at,
+            position,
             compile,
-            constant: constant.map(Arc::new),
-            recent: Mutex::default(),
+            constant,
+            cache: Mutex::default(),
         })
     }
 
+    /// The compiled argument, if it is a constant other than NULL.
     pub fn constant(&self) -> Option<&T> {
         self.constant.as_deref()
     }
 
-    /// A constant is lent, so that workers do not contend for its reference count.
+    /// The compiled argument for one row. A constant is borrowed, so that workers do not contend
+    /// for its reference count.
     pub fn get(&self, row: Row) -> Result<Cow<'_, Arc<T>>> {
         if let Some(constant) = &self.constant {
             return Ok(Cow::Borrowed(constant));
         }
-        let source = row.bytes(self.at);
-        if let Some(known) = self.recent.lock().get(source) {
-            return Ok(Cow::Owned(known.clone()));
+        let source = row.bytes(self.position);
+        if let Some(cached) = self.cache.lock().get(source) {
+            return Ok(Cow::Owned(cached.clone()));
         }
-        let (compiled, mut recent) = (Arc::new((self.compile)(source)?), self.recent.lock());
-        if recent.len() == REMEMBERED {
-            recent.clear();
+
+        // Compile before taking the lock, so that other workers need not wait.
+        let compiled = Arc::new((self.compile)(source)?);
+        let mut cache = self.cache.lock();
+        if cache.len() == CACHE_CAPACITY {
+            cache.clear();
         }
-        recent.insert(source.to_vec(), compiled.clone());
+        cache.insert(source.to_vec(), compiled.clone());
         Ok(Cow::Owned(compiled))
     }
 }

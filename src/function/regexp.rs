@@ -1,125 +1,50 @@
-//! Regular expressions. They match anywhere in the text, and ignore case if its collation does.
+//! Regular expressions, which are run by the `fancy_regex` crate.
+//!
+//! A pattern matches anywhere in the text. It ignores case if the collation does, unless a flag
+//! says otherwise.
 
-use fancy_regex::{Captures, ParseError, Regex};
+use fancy_regex::{Captures, Match, ParseError, Regex};
 
-use super::Param::{self, Int, Text};
+use super::Param::{Int, Text};
 use super::string::{Charset, append};
-use super::{Call, Function, Prepared, function};
+use super::{Call, Function, Prepared};
 use crate::error::{Error, Result, bail, error};
 use crate::expr::{Expr, Row};
 use crate::types::{Collation, Type};
 
 pub const FUNCTIONS: &[Function] = &[
-    function(
-        &["regexp_like"],
-        2..=3,
-        "(text, pattern[, flags]): whether it matches; also `REGEXP`",
-        |call| {
-            let (call, pattern) = prepare(call, &[Text], 2)?;
-            call.returning(Type::BOOL, move |row| {
-                pattern.get(row)?.is_match(&*row.text(0)).map_err(failure)
-            })
-        },
-    ),
-    function(
-        &["regexp_substr"],
-        2..=5,
-        "(text, pattern[, start[, n[, flags]]]): the nth match",
-        |call| {
-            let (call, pattern) = prepare(call, &[Text, Text, Int, Int, Text], 4)?;
-            let ty = call.text_type();
-            call.writing(ty, move |row, out| {
-                if row.int_or(3, 1) < 1 {
-                    bail!(
-                        WrongArguments,
-                        "Incorrect arguments to regexp_substr: matches count from 1"
-                    );
-                }
-                let found = nth_match(&*pattern.get(row)?, row)?;
-                Ok(found
-                    .filter(|(_, matched)| !matched.is_empty())
-                    .map(|(_, matched)| out.extend(matched.bytes())))
-            })
-        },
-    ),
-    function(
-        &["regexp_instr"],
-        2..=6,
-        "(text, pattern[, start[, n[, end[, flags]]]]): where the nth match begins, or ends if end is 1",
-        |call| {
-            let (call, pattern) = prepare(call, &[Text, Text, Int, Int, Int, Text], 5)?;
-            call.returning(Type::BIGINT, move |row| {
-                let end @ 0..=1 = row.int_or(4, 0) else {
-                    bail!(
-                        WrongArguments,
-                        "Incorrect arguments to regexp_instr: the return option is 0 or 1"
-                    )
-                };
-                let found = nth_match(&*pattern.get(row)?, row)?;
-                Ok(found.map_or(0, |(start, matched)| {
-                    start + end * matched.chars().count() as i64
-                }))
-            })
-        },
-    ),
-    function(
-        &["regexp_replace"],
-        2..=6,
-        "(text, pattern[, new[, start[, n[, flags]]]]): with all, or the nth, replaced; `$1` is a group",
-        |call| {
-            let (call, pattern) = prepare(call, &[Text, Text, Text, Int, Int, Text], 5)?;
-            let ty = Type::common_text([call.args[0].ty]);
-            call.writing(ty, move |row, out| replace(&*pattern.get(row)?, row, out))
-        },
-    ),
+    Function {
+        names: &["regexp_like"],
+        arity: 2..=3,
+        help: "(text, pattern[, flags]): whether the pattern matches anywhere; also written `text REGEXP pattern`",
+        bind: regexp_like,
+    },
+    Function {
+        names: &["regexp_substr"],
+        arity: 2..=5,
+        help: "(text, pattern[, start[, n[, flags]]]): the text of the nth match; NULL if there is none",
+        bind: regexp_substr,
+    },
+    Function {
+        names: &["regexp_instr"],
+        arity: 2..=6,
+        help: "(text, pattern[, start[, n[, end[, flags]]]]): the position of the nth match, or the position after it if end is 1; 0 if there is none",
+        bind: regexp_instr,
+    },
+    Function {
+        names: &["regexp_replace"],
+        arity: 2..=6,
+        help: "(text, pattern[, new[, start[, n[, flags]]]]): the text with every match, or only the nth, replaced by new, in which `$1` is the first capture group",
+        bind: regexp_replace,
+    },
 ];
 
-/// Moves the flags and the collation into the pattern, so that one argument decides the program.
-fn prepare<'a>(
-    call: Call<'a>,
-    params: &[Param],
-    flags_at: usize,
-) -> Result<(Call<'a>, Prepared<Regex>)> {
-    let mut call = call.taking(params);
-    let loose =
-        Type::common_text([call.args[0].ty, call.args[1].ty]).collation() == Collation::GeneralCi;
-    let mut parts = vec![call.args.remove(1), Expr::bool(loose)];
-    parts.extend(call.args.drain((flags_at - 1).min(call.args.len())..));
-    let flagged =
-        Call::new("regexp_pattern", parts, call.environment).returning(Type::TEXT, with_flags)?;
-    call.args.insert(1, flagged.folded());
-    let pattern = Prepared::new(&call, 1, compile)?;
-    Ok((call, pattern))
-}
+/// The pattern is the second argument of every function here.
+const PATTERN: usize = 1;
 
-fn with_flags(row: Row) -> Result<String> {
-    let (mut loose, mut modes) = (row.int(1) != 0, String::new());
-    for flag in if row.count() > 2 { row.bytes(2) } else { &[] } {
-        match flag {
-            b'c' | b'i' => loose = *flag == b'i',
-            b'm' => modes += "(?m)",
-            b'n' => modes += "(?s)",
-            b'u' => {}
-            _ => {
-                bail!(
-                    WrongArguments,
-                    "Incorrect arguments to a regular expression: flags are c, i, m, n, u"
-                )
-            }
-        }
-    }
-    if row.bytes(0).is_empty() {
-        bail!(Regexp, "A regular expression cannot be empty");
-    }
-    Ok(format!(
-        "{}{modes}{}",
-        if loose { "(?i)" } else { "" },
-        row.text(0)
-    ))
-}
-
-/// In MySQL these classes cover all of Unicode, and in the regex crate only ASCII.
-const CLASSES: [(&str, &str); 7] = [
+/// POSIX classes and their Unicode equivalents. In MySQL these classes cover all of Unicode, but in
+/// the regex crate they cover only ASCII.
+const POSIX_CLASSES: [(&str, &str); 7] = [
     ("[:alpha:]", r"\p{Alphabetic}"),
     ("[:alnum:]", r"\p{Alphabetic}\d"),
     ("[:digit:]", r"\d"),
@@ -129,14 +54,135 @@ const CLASSES: [(&str, &str); 7] = [
     ("[:space:]", r"\s"),
 ];
 
-fn compile(source: &[u8]) -> Result<Regex> {
-    let source = String::from_utf8_lossy(source).into_owned();
-    let widen =
-        |source: String, (name, class): &(&str, &str)| source.replace(name, &format!("[{class}]"));
-    Regex::new(&CLASSES.iter().fold(source, widen)).map_err(failure)
+fn regexp_like(call: Call) -> Result<Expr> {
+    let (call, pattern) = prepare_pattern(call.cast_args(&[Text]), 2)?;
+    call.returning(Type::BOOL, move |row| {
+        pattern
+            .get(row)?
+            .is_match(&*row.text(0))
+            .map_err(regex_error)
+    })
 }
 
-fn failure(error: fancy_regex::Error) -> Error {
+/// An empty match gives NULL, as no match does.
+fn regexp_substr(call: Call) -> Result<Expr> {
+    let call = call.cast_args(&[Text, Text, Int, Int, Text]);
+    let (call, pattern) = prepare_pattern(call, 4)?;
+    let ty = call.common_text_type();
+    call.writing(ty, move |row, out| {
+        if row.int_or(3, 1) < 1 {
+            bail!(
+                WrongArguments,
+                "Incorrect arguments to regexp_substr: matches count from 1"
+            );
+        }
+        let pattern = pattern.get(row)?;
+        let text = row.text(0);
+        match nth_match(&pattern, &text, row)? {
+            Some(found) if !found.as_str().is_empty() => {
+                out.extend_from_slice(found.as_str().as_bytes());
+                Ok(Some(()))
+            }
+            _ => Ok(None),
+        }
+    })
+}
+
+fn regexp_instr(call: Call) -> Result<Expr> {
+    let call = call.cast_args(&[Text, Text, Int, Int, Int, Text]);
+    let (call, pattern) = prepare_pattern(call, 5)?;
+    call.returning(Type::BIGINT, move |row| {
+        let wants_end = match row.int_or(4, 0) {
+            0 => false,
+            1 => true,
+            _ => bail!(
+                WrongArguments,
+                "Incorrect arguments to regexp_instr: the return option is 0 or 1"
+            ),
+        };
+        let pattern = pattern.get(row)?;
+        let text = row.text(0);
+        let Some(found) = nth_match(&pattern, &text, row)? else {
+            return Ok(0);
+        };
+        let offset = if wants_end {
+            found.end()
+        } else {
+            found.start()
+        };
+        Ok(text[..offset].chars().count() as i64 + 1)
+    })
+}
+
+fn regexp_replace(call: Call) -> Result<Expr> {
+    let call = call.cast_args(&[Text, Text, Text, Int, Int, Text]);
+    let (call, pattern) = prepare_pattern(call, 5)?;
+    let ty = Type::common_text([call.args[0].ty]);
+    call.writing(ty, move |row, out| {
+        replace_matches(&*pattern.get(row)?, row, out)
+    })
+}
+
+/// Folds the collation and the optional flags, which are the last argument, into the pattern. That
+/// one argument then decides the compiled regex, so it can be the key of a [`Prepared`].
+fn prepare_pattern(mut call: Call, flags_position: usize) -> Result<(Call, Prepared<Regex>)> {
+    let collation = Type::common_text([call.args[0].ty, call.args[PATTERN].ty]).collation();
+    let ignore_case = collation == Collation::GeneralCi;
+    let flags = if call.args.len() > flags_position {
+        call.args.pop()
+    } else {
+        None
+    };
+
+    // The pattern becomes an inner call of `regexp_pattern(pattern, ignore_case[, flags])`.
+    let mut inner_args = vec![call.args.remove(PATTERN), Expr::bool(ignore_case)];
+    inner_args.extend(flags);
+    let inner_call = Call::new("regexp_pattern", inner_args, call.environment);
+    let full_pattern = inner_call.returning(Type::TEXT, pattern_with_flags)?;
+    call.args.insert(PATTERN, full_pattern.folded());
+
+    let pattern = Prepared::new(&call, PATTERN, compile)?;
+    Ok((call, pattern))
+}
+
+/// The kernel of `regexp_pattern`. It writes MySQL's flags as inline flags before the pattern, so
+/// that `'a.b'` with the flags `'in'` becomes `(?i)(?s)a.b`.
+fn pattern_with_flags(row: Row) -> Result<String> {
+    let mut ignore_case = row.int(1) != 0;
+    let mut modes = String::new();
+    let flags = if row.count() > 2 { row.bytes(2) } else { &[] };
+    for flag in flags {
+        match flag {
+            b'c' => ignore_case = false,
+            b'i' => ignore_case = true,
+            b'm' => modes += "(?m)",
+            b'n' => modes += "(?s)",
+            // This flag asks for Unix line endings only, which is already the crate's rule.
+            b'u' => {}
+            _ => bail!(
+                WrongArguments,
+                "Incorrect arguments to a regular expression: flags are c, i, m, n, u"
+            ),
+        }
+    }
+
+    if row.bytes(0).is_empty() {
+        bail!(Regexp, "A regular expression cannot be empty");
+    }
+    let case_mode = if ignore_case { "(?i)" } else { "" };
+    Ok(format!("{case_mode}{modes}{}", row.text(0)))
+}
+
+fn compile(source: &[u8]) -> Result<Regex> {
+    let mut source = String::from_utf8_lossy(source).into_owned();
+    for (posix, unicode) in POSIX_CLASSES {
+        source = source.replace(posix, &format!("[{unicode}]"));
+    }
+    Regex::new(&source).map_err(regex_error)
+}
+
+/// Converts the crate's error, from compiling or from matching, to ours.
+fn regex_error(error: fancy_regex::Error) -> Error {
     match error {
         fancy_regex::Error::ParseError(_, ParseError::UnclosedOpenParen) => {
             error!(
@@ -154,125 +200,151 @@ fn failure(error: fancy_regex::Error) -> Error {
     }
 }
 
-/// The byte at which the character in argument `at`, or else the first, begins.
-fn start(text: &str, row: Row, at: usize) -> Result<usize> {
-    match row.int_or(at, 1) {
-        ..1 => bail!(
+/// The byte offset of the character at position `start`, which counts from 1.
+fn start_offset(text: &str, start: i64) -> Result<usize> {
+    if start < 1 {
+        bail!(
             WrongArguments,
             "Incorrect arguments to a regular expression: positions count from 1"
-        ),
-        start if start == 1 || text.is_empty() => Ok(0),
-        start if start - 1 > Charset::Utf8.count(text.as_bytes()) => {
-            bail!(
-                Regexp,
-                "Position {start} is beyond the text in a regular expression search"
-            )
-        }
-        start => Ok(Charset::Utf8.split(text.as_bytes(), start - 1).0.len()),
+        );
+    }
+    if start == 1 || text.is_empty() {
+        return Ok(0);
+    }
+    if start - 1 > Charset::Utf8.count(text.as_bytes()) {
+        bail!(
+            Regexp,
+            "Position {start} is beyond the text in a regular expression search"
+        );
+    }
+    let (skipped, _) = Charset::Utf8.split(text.as_bytes(), start - 1);
+    Ok(skipped.len())
+}
+
+/// Finds the successive matches of a pattern. Unlike the crate's iterators, it also finds an empty
+/// match that directly follows another match, as MySQL does.
+struct Matcher<'a> {
+    pattern: &'a Regex,
+    text: &'a str,
+    /// The byte at which the next search starts, or `None` once the text is used up.
+    next_offset: Option<usize>,
+}
+
+impl<'a> Matcher<'a> {
+    /// Starts at the character at position `start`, which counts from 1.
+    fn new(pattern: &'a Regex, text: &'a str, start: i64) -> Result<Self> {
+        Ok(Self {
+            pattern,
+            text,
+            next_offset: Some(start_offset(text, start)?),
+        })
+    }
+
+    fn next_match(&mut self) -> Result<Option<Captures<'a, str>>> {
+        let Some(offset) = self.next_offset.take() else {
+            return Ok(None);
+        };
+        let found = self.pattern.captures_from_pos(self.text, offset);
+        let Some(captures) = found.map_err(regex_error)? else {
+            return Ok(None);
+        };
+
+        // After an empty match, step over one character, or the same match would be found again.
+        let whole = whole_match(&captures);
+        self.next_offset = if whole.as_str().is_empty() {
+            let following = self.text[whole.end()..].chars().next();
+            following.map(|c| whole.end() + c.len_utf8())
+        } else {
+            Some(whole.end())
+        };
+        Ok(Some(captures))
     }
 }
 
-/// The matches from byte `from` on. Unlike the crate's iterator, it finds an empty match that
-/// touches the one before, as MySQL does.
-fn matches<'a>(
-    pattern: &'a Regex,
-    text: &'a str,
-    from: usize,
-) -> impl Iterator<Item = Result<Captures<'a, str>>> {
-    let mut next = Some(from);
-    std::iter::from_fn(move || {
-        let found = pattern
-            .captures_from_pos(text, next.take()?)
-            .map_err(failure)
-            .transpose()?;
-        if let Some(whole) = found.as_ref().ok().and_then(|groups| groups.get(0)) {
-            next = match whole.as_str() {
-                "" => text[whole.end()..]
-                    .chars()
-                    .next()
-                    .map(|c| whole.end() + c.len_utf8()),
-                _ => Some(whole.end()),
-            };
+fn whole_match<'a>(captures: &Captures<'a, str>) -> Match<'a> {
+    captures.get(0).expect("capture group 0 is the whole match")
+}
+
+/// The match that REGEXP_SUBSTR or REGEXP_INSTR asks for with its `start` and `n` arguments.
+fn nth_match<'a>(pattern: &'a Regex, text: &'a str, row: Row) -> Result<Option<Match<'a>>> {
+    let mut matcher = Matcher::new(pattern, text, row.int_or(2, 1))?;
+    let mut remaining = row.int_or(3, 1).max(1);
+    while let Some(captures) = matcher.next_match()? {
+        remaining -= 1;
+        if remaining == 0 {
+            return Ok(Some(whole_match(&captures)));
         }
-        Some(found)
-    })
+    }
+    Ok(None)
 }
 
-/// The position and text of the match that arguments 2 and 3 ask for.
-fn nth_match(pattern: &Regex, row: Row) -> Result<Option<(i64, String)>> {
+/// Writes the result of REGEXP_REPLACE. An `n` of 0 replaces every match. An empty text stays
+/// empty, even if the pattern matches it.
+fn replace_matches(pattern: &Regex, row: Row, out: &mut Vec<u8>) -> Result<()> {
     let text = row.text(0);
-    let passed = (row.int_or(3, 1).max(1) - 1) as usize;
-    let found =
-        itertools::process_results(matches(pattern, &text, start(&text, row, 2)?), |mut all| {
-            all.nth(passed)
-        })?;
-    let whole = found.and_then(|groups| groups.get(0));
-    Ok(whole.map(|whole| {
-        (
-            text[..whole.start()].chars().count() as i64 + 1,
-            whole.as_str().to_owned(),
-        )
-    }))
-}
-
-fn replace(pattern: &Regex, row: Row, out: &mut Vec<u8>) -> Result<()> {
-    let (text, only) = (row.text(0), row.int_or(4, 0));
-    if only < 0 {
+    let template = if row.count() > 2 { row.bytes(2) } else { &[] };
+    let wanted = row.int_or(4, 0);
+    if wanted < 0 {
         bail!(
             WrongArguments,
             "Incorrect arguments to regexp_replace: matches count from 1"
         );
     }
-    let template = if row.count() > 2 { row.bytes(2) } else { &[] };
-    let mut copied = 0;
-    for (number, groups) in (1..).zip(matches(pattern, &text, start(&text, row, 3)?)) {
-        let groups = groups?;
-        if let Some(whole) = groups
-            .get(0)
-            .filter(|_| !text.is_empty() && (only == 0 || only == number))
-        {
-            append(out, text[copied..whole.start()].as_bytes(), 1)?;
-            expand(template, &groups, out)?;
-            copied = whole.end();
+
+    // Copy the text up to each wanted match, and then the replacement for that match.
+    let mut matcher = Matcher::new(pattern, &text, row.int_or(3, 1))?;
+    let mut copied_to = 0;
+    let mut occurrence = 0;
+    while let Some(captures) = matcher.next_match()? {
+        occurrence += 1;
+        if !text.is_empty() && (wanted == 0 || wanted == occurrence) {
+            let whole = whole_match(&captures);
+            append(out, text[copied_to..whole.start()].as_bytes())?;
+            expand_template(template, &captures, out)?;
+            copied_to = whole.end();
         }
     }
-    append(out, text[copied..].as_bytes(), 1)
+    append(out, text[copied_to..].as_bytes())
 }
 
-/// Writes a replacement, in which `$n` is a group and a backslash makes the next character plain.
-fn expand(mut template: &[u8], groups: &Captures<str>, out: &mut Vec<u8>) -> Result<()> {
+/// Writes a replacement, in which `$n` is a capture group and a backslash escapes the next byte.
+fn expand_template(mut template: &[u8], captures: &Captures<str>, out: &mut Vec<u8>) -> Result<()> {
     loop {
-        template = match template {
+        match template {
             [] | [b'\\'] => return Ok(()),
-            [b'$', rest @ ..] => {
-                // The number takes as many digits as still name a group.
-                let numbers =
-                    rest.iter()
-                        .map_while(|&c| char::from(c).to_digit(10))
-                        .scan(0, |n, digit| {
-                            *n = *n * 10 + digit as usize;
-                            (*n < groups.len()).then_some(*n)
-                        });
-                let Some((digits, number)) = (1..).zip(numbers).last() else {
-                    bail!(
-                        Regexp,
-                        "A `$` in a replacement must be followed by a group's number"
-                    )
-                };
-                append(
-                    out,
-                    groups
-                        .get(number)
-                        .map_or("", |group| group.as_str())
-                        .as_bytes(),
-                    1,
-                )?;
-                &rest[digits..]
+            [b'$', after_dollar @ ..] => {
+                let (number, rest) = split_capture_number(after_dollar, captures.len())?;
+                // A capture group that took no part in the match is empty.
+                let captured = captures.get(number).map_or("", |found| found.as_str());
+                append(out, captured.as_bytes())?;
+                template = rest;
             }
-            [b'\\', plain, rest @ ..] | [plain, rest @ ..] => {
-                out.push(*plain);
-                rest
+            [b'\\', literal, rest @ ..] | [literal, rest @ ..] => {
+                out.push(*literal);
+                template = rest;
             }
         }
     }
+}
+
+/// Splits the number of a capture group from the start of `text`. It takes as many digits as still
+/// name one, so with two capture groups `$12` is the first of them followed by `2`.
+fn split_capture_number(text: &[u8], capture_count: usize) -> Result<(usize, &[u8])> {
+    let mut number = 0;
+    let mut length = 0;
+    for digit in text.iter().take_while(|byte| byte.is_ascii_digit()) {
+        let longer = number * 10 + usize::from(digit - b'0');
+        if longer >= capture_count {
+            break;
+        }
+        number = longer;
+        length += 1;
+    }
+    if length == 0 {
+        bail!(
+            Regexp,
+            "A `$` in a replacement must be followed by a group's number"
+        );
+    }
+    Ok((number, &text[length..]))
 }

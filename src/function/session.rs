@@ -1,120 +1,140 @@
 //! Functions that report on the session, or on an expression's type.
+//!
+//! Their answers are known when they are bound, so each becomes a literal and has no kernel.
 
-use super::{Function, function};
-use crate::error::Error;
+use super::{Call, Function};
+use crate::error::{Error, Result};
 use crate::expr::Expr;
 use crate::types::{Collation, Origin, Type, Value};
 
+const VERSION: &str = concat!("5.7.25-shoal-", env!("CARGO_PKG_VERSION"));
+
 pub const FUNCTIONS: &[Function] = &[
-    function(
-        &["database", "schema"],
-        0..=0,
-        "(): the current database",
-        |call| {
-            Ok(call
-                .environment
-                .database
-                .as_deref()
-                .map_or(Expr::null(Type::TEXT), Expr::text))
-        },
-    ),
-    function(
-        &["version"],
-        0..=0,
-        "(): the MySQL dialect's version, then shoal's",
-        |_| {
-            Ok(Expr::text(concat!(
-                "5.7.25-shoal-",
-                env!("CARGO_PKG_VERSION")
-            )))
-        },
-    ),
-    function(
-        &["user", "current_user", "session_user", "system_user"],
-        0..=0,
-        "(): the only user",
-        |_| Ok(Expr::text("root@localhost")),
-    ),
-    function(&["connection_id"], 0..=0, "(): the process's id", |_| {
-        Ok(unsigned(std::process::id().into()))
-    }),
-    function(
-        &["last_insert_id"],
-        0..=1,
-        "(): the first AUTO_INCREMENT value of the last insert",
-        |call| match call.args[..] {
-            [] => Ok(unsigned(call.environment.last_insert_id)),
-            _ => Err(Error::unsupported("LAST_INSERT_ID with an argument")),
-        },
-    ),
-    function(
-        &["row_count"],
-        0..=0,
-        "(): the rows that the last statement changed",
-        |call| Ok(Expr::int(call.environment.row_count)),
-    ),
-    function(
-        &["found_rows"],
-        0..=0,
-        "(): the rows that the last query found",
-        |call| Ok(Expr::int(call.environment.found_rows as i64)),
-    ),
-    function(
-        &["last_query_id"],
-        0..=0,
-        "(): the last statement's id in the `sys` tables",
-        |call| {
-            Ok(Expr::literal(
-                call.environment
-                    .last_query_id
-                    .map_or(Value::Null, Value::int),
-                Type::BIGINT,
-            ))
-        },
-    ),
-    function(
-        &["charset"],
-        1..=1,
-        "(a): the name of a's character set",
-        |call| {
-            let name = collation(call.args[0].ty).name();
-            Ok(Expr::text(
-                name.split_once('_').map_or(name, |(charset, _)| charset),
-            ))
-        },
-    ),
-    function(
-        &["collation"],
-        1..=1,
-        "(a): the name of a's collation",
-        |call| Ok(Expr::text(collation(call.args[0].ty).name())),
-    ),
-    function(
-        &["coercibility"],
-        1..=1,
-        "(a): how readily a's collation yields, from 0 to 6",
-        |call| {
-            Ok(Expr::int(match call.args[0].ty {
-                Type::Null => 6,
-                ty if !ty.is_string() => 5,
-                ty => match ty.origin() {
-                    Origin::Collate => 0,
-                    Origin::Column => 2,
-                    Origin::Literal | Origin::HexLiteral => 4,
-                },
-            }))
-        },
-    ),
+    Function {
+        names: &["database", "schema"],
+        arity: 0..=0,
+        help: "(): the name of the current database",
+        bind: database,
+    },
+    Function {
+        names: &["version"],
+        arity: 0..=0,
+        help: "(): the version of the MySQL dialect, followed by shoal's version",
+        bind: |_| Ok(Expr::text(VERSION)),
+    },
+    Function {
+        names: &["user", "current_user", "session_user", "system_user"],
+        arity: 0..=0,
+        help: "(): `root@localhost`, which is the only user",
+        bind: |_| Ok(Expr::text("root@localhost")),
+    },
+    Function {
+        names: &["connection_id"],
+        arity: 0..=0,
+        help: "(): the id of the operating system's process",
+        bind: |_| Ok(unsigned_literal(std::process::id().into())),
+    },
+    Function {
+        names: &["last_insert_id"],
+        arity: 0..=1,
+        help: "(): the first AUTO_INCREMENT value of the last insert",
+        bind: last_insert_id,
+    },
+    Function {
+        names: &["row_count"],
+        arity: 0..=0,
+        help: "(): the number of rows that the last statement changed",
+        bind: |call| Ok(Expr::int(call.environment.row_count)),
+    },
+    Function {
+        names: &["found_rows"],
+        arity: 0..=0,
+        help: "(): the number of rows that the last query found",
+        bind: |call| Ok(Expr::int(call.environment.found_rows as i64)),
+    },
+    Function {
+        names: &["last_query_id"],
+        arity: 0..=0,
+        help: "(): the last statement's `query_id` in the `sys` tables",
+        bind: last_query_id,
+    },
+    Function {
+        names: &["charset"],
+        arity: 1..=1,
+        help: "(a): the name of a's character set",
+        bind: charset,
+    },
+    Function {
+        names: &["collation"],
+        arity: 1..=1,
+        help: "(a): the name of a's collation",
+        bind: |call| Ok(Expr::text(collation_of(call.args[0].ty).name())),
+    },
+    Function {
+        names: &["coercibility"],
+        arity: 1..=1,
+        help: "(a): the rank of a's collation, from 0 to 6; when two strings are compared, the lower rank's is used",
+        bind: coercibility,
+    },
 ];
 
-fn unsigned(value: u64) -> Expr {
+fn unsigned_literal(value: u64) -> Expr {
     Expr::literal(Value::int(value), Type::UNSIGNED)
 }
 
-fn collation(ty: Type) -> Collation {
+fn database(call: Call) -> Result<Expr> {
+    Ok(match &call.environment.database {
+        Some(name) => Expr::text(name),
+        None => Expr::null(Type::TEXT),
+    })
+}
+
+fn last_insert_id(call: Call) -> Result<Expr> {
+    if !call.args.is_empty() {
+        return Err(Error::unsupported("LAST_INSERT_ID with an argument"));
+    }
+    Ok(unsigned_literal(call.environment.last_insert_id))
+}
+
+fn last_query_id(call: Call) -> Result<Expr> {
+    let id = call
+        .environment
+        .last_query_id
+        .map_or(Value::Null, Value::int);
+    Ok(Expr::literal(id, Type::BIGINT))
+}
+
+/// The collation that is reported for a type. Every type but a string reports `binary`.
+fn collation_of(ty: Type) -> Collation {
     if ty.is_string() {
         ty.collation()
     } else {
         Collation::Binary
     }
+}
+
+/// A collation's name starts with its character set's, as in `utf8mb4_bin`. `binary` names both.
+fn charset(call: Call) -> Result<Expr> {
+    let collation = collation_of(call.args[0].ty).name();
+    let charset = collation
+        .split_once('_')
+        .map_or(collation, |(charset, _)| charset);
+    Ok(Expr::text(charset))
+}
+
+/// The numbers are MySQL's coercibility levels.
+fn coercibility(call: Call) -> Result<Expr> {
+    let ty = call.args[0].ty;
+    let level = if ty.is_string() {
+        match ty.origin() {
+            Origin::Collate => 0,
+            Origin::Column => 2,
+            Origin::Literal | Origin::HexLiteral => 4,
+        }
+    } else if ty == Type::Null {
+        6
+    } else {
+        5
+    };
+    Ok(Expr::int(level))
 }

@@ -1,367 +1,365 @@
-//! Adding to dates and times, and the distances between them.
+//! Functions that add to dates and times, or find the difference between two.
 
+use super::moment::{Moment, Promotion, infer_temporal, temporal_or_text};
 use super::unit::{Field, Interval, Unit};
-use super::{clamp_time, fraction_digits, into_micros, real_date};
+use super::{
+    MAX_FRACTION_DIGITS, clamp_time, fraction_digits, full_year, seconds_to_micros, valid_date,
+};
 use crate::error::{Result, bail};
 use crate::expr::{Expr, Row};
-use crate::function::{Call, Function, Param, function};
-use crate::types::temporal::{self, DAY, MAX_TIME, SECOND};
-use crate::types::{Type, Value};
+use crate::function::{Call, Function, Param};
+use crate::types::temporal::MAX_TIME;
+use crate::types::{Type, write_exact};
 
 pub const FUNCTIONS: &[Function] = &[
-    function(
-        &["date_add", "adddate"],
-        2..=3,
-        "(date, INTERVAL n unit): later by that, or by n days",
-        |call| shift(call, 1, false),
-    ),
-    function(
-        &["date_sub", "subdate"],
-        2..=3,
-        "(date, INTERVAL n unit): earlier by that, or by n days",
-        |call| shift(call, -1, false),
-    ),
-    function(
-        &["timestampadd"],
-        3..=3,
-        "(unit, n, datetime): later by n units",
-        |mut call| {
-            call.args.reverse();
-            let call = call.changing(1, |n| n.cast(Type::BIGINT));
-            shift(
-                call.changing(0, |start| with_time(spelled(start, Moment::parse_date))),
-                1,
-                true,
-            )
-        },
-    ),
-    function(
-        &["addtime"],
-        2..=2,
-        "(datetime or time, time): later by that time",
-        |call| add_time(call, 1),
-    ),
-    function(
-        &["subtime"],
-        2..=2,
-        "(datetime or time, time): earlier by that time",
-        |call| add_time(call, -1),
-    ),
-    function(
-        &["timestamp"],
-        1..=2,
-        "(date[, time]): a datetime, later by the time",
-        |call| {
-            let ty = Type::DateTime(
-                call.args
-                    .iter()
-                    .map(|arg| fraction_digits(arg.ty))
-                    .fold(0, u8::max),
-            );
-            call.taking(&[Param::DateTime, Param::Time])
-                .returning(ty, |row| match row.count() {
-                    1 => Some(row.int(0)),
-                    _ => Interval::Micros(row.int(1)).after(row.int(0)),
-                })
-        },
-    ),
-    function(
-        &["datediff"],
-        2..=2,
-        "(a, b): the days from b's date to a's",
-        |call| {
-            call.taking(&[Param::Date]).returning(Type::BIGINT, |row| {
-                Some(real_date(row.int(0))? - real_date(row.int(1))?)
-            })
-        },
-    ),
-    function(
-        &["timediff"],
-        2..=2,
-        "(a, b): the time from b to a, both datetimes or both times",
-        timediff,
-    ),
-    function(
-        &["timestampdiff"],
-        3..=3,
-        "(unit, a, b): the whole units from a to b",
-        |call| {
-            let unit = Unit::named(&call.args[0])?;
-            if !unit.is_single() {
-                bail!(Syntax, "TIMESTAMPDIFF takes a simple unit, such as DAY");
-            }
-            let call = call.taking(&[Param::Any, Param::DateTime]);
-            call.returning(Type::BIGINT, move |row| {
-                unit.last.length().count(row.int(1), row.int(2))
-            })
-        },
-    ),
-    function(
-        &["period_add"],
-        2..=2,
-        "(YYYYMM, n): n months later",
-        |call| {
-            call.taking(&[Param::Int]).returning(Type::BIGINT, |row| {
-                match period_months(row.int(0))? {
-                    0 => Some(0),
-                    months => {
-                        let months = months
-                            .checked_add(row.int(1))
-                            .filter(|&months| months >= 0)?;
-                        full_year(months / 12)
-                            .checked_mul(100)?
-                            .checked_add(months % 12 + 1)
-                    }
-                }
-            })
-        },
-    ),
-    function(
-        &["period_diff"],
-        2..=2,
-        "(a, b): the months from b to a, both YYYYMM",
-        |call| {
-            let call = call.taking(&[Param::Int]);
-            call.returning(Type::BIGINT, |row| {
-                Some(period_months(row.int(0))? - period_months(row.int(1))?)
-            })
-        },
-    ),
+    Function {
+        names: &["date_add", "adddate"],
+        arity: 2..=3,
+        help: "(date, INTERVAL n unit): the date plus the interval; `ADDDATE(date, n)` adds n days",
+        bind: |call| add_interval(call, Direction::Later, Promotion::KeepDate),
+    },
+    Function {
+        names: &["date_sub", "subdate"],
+        arity: 2..=3,
+        help: "(date, INTERVAL n unit): the date minus the interval; `SUBDATE(date, n)` subtracts n days",
+        bind: |call| add_interval(call, Direction::Earlier, Promotion::KeepDate),
+    },
+    Function {
+        names: &["timestampadd"],
+        arity: 3..=3,
+        help: "(unit, n, datetime): the datetime plus n units",
+        bind: timestampadd,
+    },
+    Function {
+        names: &["addtime"],
+        arity: 2..=2,
+        help: "(a, time): a, which is a datetime or a time, plus the time",
+        bind: |call| add_time(call, Direction::Later),
+    },
+    Function {
+        names: &["subtime"],
+        arity: 2..=2,
+        help: "(a, time): a, which is a datetime or a time, minus the time",
+        bind: |call| add_time(call, Direction::Earlier),
+    },
+    Function {
+        names: &["timestamp"],
+        arity: 1..=2,
+        help: "(date[, time]): the date as a datetime, plus the time if one is given",
+        bind: timestamp,
+    },
+    Function {
+        names: &["datediff"],
+        arity: 2..=2,
+        help: "(a, b): a minus b, in days; times of day are ignored",
+        bind: datediff,
+    },
+    Function {
+        names: &["timediff"],
+        arity: 2..=2,
+        help: "(a, b): a minus b, as a time; both must be datetimes, or both times",
+        bind: timediff,
+    },
+    Function {
+        names: &["timestampdiff"],
+        arity: 3..=3,
+        help: "(unit, a, b): b minus a, in whole units",
+        bind: timestampdiff,
+    },
+    Function {
+        names: &["period_add"],
+        arity: 2..=2,
+        help: "(period, n): the period n months later; a period is a number of the form YYYYMM",
+        bind: period_add,
+    },
+    Function {
+        names: &["period_diff"],
+        arity: 2..=2,
+        help: "(a, b): a minus b, in months; both are periods of the form YYYYMM",
+        bind: period_diff,
+    },
 ];
 
-fn full_year(year: i64) -> i64 {
-    if year < 100 {
-        temporal::four_digit_year(year)
-    } else {
-        year
+/// Whether a function adds its second argument or subtracts it.
+#[derive(Clone, Copy)]
+enum Direction {
+    Later,
+    Earlier,
+}
+
+impl Direction {
+    fn sign(self) -> i64 {
+        match self {
+            Self::Later => 1,
+            Self::Earlier => -1,
+        }
     }
 }
 
-fn period_months(period: i64) -> Option<i64> {
-    (period >= 0).then(|| {
-        if period == 0 {
-            0
+/// Finishes a function whose kernel, `shift`, moves its first argument in time.
+///
+/// A temporal argument gives a temporal result, with at least `digits` fractional digits. A string
+/// gives a string, since each row may hold a different kind of [`Moment`].
+fn returning_moment(
+    call: Call,
+    promotion: Promotion,
+    digits: u8,
+    shift: impl Fn(Row) -> Option<Moment> + Send + Sync + 'static,
+) -> Result<Expr> {
+    let start_type = call.args[0].ty;
+    if !start_type.is_temporal() {
+        return call.writing(Type::TEXT, move |row, out| {
+            let moment = shift(row)?;
+            write_exact(moment.stored().into(), moment.sql_type(), out);
+            Some(())
+        });
+    }
+
+    let digits = digits.max(start_type.scale());
+    let ty = match start_type {
+        Type::Date if promotion == Promotion::KeepDate => Type::Date,
+        Type::Time(_) => Type::Time(digits),
+        _ => Type::DateTime(digits),
+    };
+    call.returning(ty, move |row| shift(row).map(Moment::stored))
+}
+
+/// How to read the `n` of `INTERVAL n unit`.
+struct Amount {
+    /// The argument, cast to an integer for a single unit, and to a string for a compound one.
+    expr: Expr,
+    /// The interval that an amount of 1 stands for.
+    step: Interval,
+    /// The fractional digits that adding the amount may bring to the result.
+    digits: u8,
+}
+
+impl Amount {
+    fn new(amount: Expr, unit: Unit) -> Self {
+        // Only SECOND takes a fraction, as in `INTERVAL 1.5 SECOND`. It is read as microseconds.
+        if unit == Unit::single(Field::Second) && !amount.ty.is_integer() {
+            return Self {
+                digits: fraction_digits(amount.ty),
+                expr: seconds_to_micros(amount),
+                step: Interval::Micros(1),
+            };
+        }
+
+        let expr = if !unit.is_single() {
+            amount.into_text()
+        } else if amount.ty.is_integer() {
+            amount
         } else {
-            full_year(period / 100) * 12 + period % 100 - 1
+            // OceanBase reads the amount as text, and so drops any fraction.
+            amount.into_text().cast(Type::BIGINT)
+        };
+        let digits = if unit.last == Field::Microsecond {
+            MAX_FRACTION_DIGITS
+        } else {
+            0
+        };
+        Self {
+            expr,
+            step: unit.last.length(),
+            digits,
+        }
+    }
+}
+
+/// Binds DATE_ADD or DATE_SUB, whose arguments arrive as `(start, amount[, unit])`. A unit that is
+/// shorter than a day makes a date a datetime, whatever `promotion` says.
+fn add_interval(mut call: Call, direction: Direction, promotion: Promotion) -> Result<Expr> {
+    let unit = match call.args.get(2) {
+        Some(name) => Unit::from_arg(name)?,
+        None => Unit::single(Field::Day),
+    };
+    let promotion = if unit.has_time() {
+        Promotion::ToDateTime
+    } else {
+        promotion
+    };
+
+    // Cast the amount, and give the step the direction's sign.
+    let Amount { expr, step, digits } = Amount::new(call.args.remove(1), unit);
+    call.args.insert(1, expr);
+    let step = step
+        .times(direction.sign())
+        .expect("negating one unit of time cannot overflow");
+
+    // If the amount may have a fraction, even a constant string stays a string. The result must
+    // then show a fraction only where it has one, and no temporal type prints that way.
+    let call = if digits > 0 {
+        call.map_arg(0, temporal_or_text)
+    } else {
+        call.map_arg(0, |start| infer_temporal(start, Moment::parse_date))
+    };
+    let start_type = call.args[0].ty;
+
+    // Adding months does not keep datetimes in order. January 30 at 23:00 and January 31 at 01:00
+    // both land on the last day of February, where their times of day reverse them.
+    let has_fixed_length = matches!(step, Interval::Micros(_));
+    let keeps_order = start_type == Type::Date || (start_type.has_date() && has_fixed_length);
+    let has_constant_amount = call.constant(1).is_some();
+    let call = call.monotonic_if(keeps_order && has_constant_amount);
+
+    // A time that leaves the range of TIME gives NULL.
+    returning_moment(call, promotion, digits, move |row| {
+        let amount = if unit.is_single() {
+            row.int(1)
+        } else {
+            unit.parse_amount(row.bytes(1))?
+        };
+        let start = Moment::read(row, 0, start_type, Moment::parse_date)?;
+        match start.plus(step.times(amount)?, promotion)? {
+            Moment::Time(time) if !(-MAX_TIME..=MAX_TIME).contains(&time) => None,
+            shifted => Some(shifted),
         }
     })
 }
 
-/// A value whose kind a text decides by how it is spelled. All are in microseconds.
-#[derive(Clone, Copy)]
-enum Moment {
-    Date(i64),
-    DateTime(i64),
-    Time(i64),
+/// TIMESTAMPADD is DATE_ADD with its arguments reversed, a whole amount, and a result that always
+/// has a time of day.
+fn timestampadd(mut call: Call) -> Result<Expr> {
+    call.args.reverse();
+    let call = call
+        .map_arg(1, |amount| amount.cast(Type::BIGINT))
+        .map_arg(0, |start| infer_temporal(start, Moment::parse_date))
+        .map_arg(0, widen_to_datetime);
+    add_interval(call, Direction::Later, Promotion::ToDateTime)
 }
 
-impl Moment {
-    fn parse_date(text: &[u8]) -> Option<Self> {
-        temporal::parse_datetime(text).map(|(at, timed)| {
-            if timed {
-                Self::DateTime(at)
-            } else {
-                Self::Date(at)
-            }
-        })
-    }
-
-    /// A datetime if it has both halves, and otherwise a time.
-    fn parse_time(text: &[u8]) -> Option<Self> {
-        // `10:11:12.5` also reads as a date and an hour, as any punctuation may part those.
-        let text = text.trim_ascii();
-        match Self::parse_date(text) {
-            Some(datetime @ Self::DateTime(_))
-                if text.contains(&b' ')
-                    || text.iter().find(|c| !c.is_ascii_digit()) != Some(&b':') =>
-            {
-                Some(datetime)
-            }
-            _ => temporal::parse_time(text).map(|time| Self::Time(clamp_time(time))),
-        }
-    }
-
-    /// Reads an argument of the type `ty`.
-    #[inline]
-    fn read(row: Row, at: usize, ty: Type, parse: fn(&[u8]) -> Option<Self>) -> Option<Self> {
-        match ty {
-            Type::Date => Some(Self::Date(row.int(at) * DAY)),
-            Type::DateTime(_) | Type::Timestamp(_) => Some(Self::DateTime(row.int(at))),
-            Type::Time(_) => Some(Self::Time(row.int(at))),
-            _ => parse(row.bytes(at)),
-        }
-    }
-
-    /// Its stored form, in the type that shows a fraction only if there is one.
-    #[inline]
-    fn typed(self) -> (i64, Type) {
-        let digits = |micros: i64| if micros % SECOND == 0 { 0 } else { 6 };
-        match self {
-            Self::Date(at) => (at / DAY, Type::Date),
-            Self::DateTime(at) => (at, Type::DateTime(digits(at))),
-            Self::Time(time) => (time, Type::Time(digits(time))),
-        }
-    }
-
-    /// A date stays one unless the interval is `timed`.
-    #[inline]
-    fn plus(self, interval: Interval, timed: bool) -> Option<Self> {
-        match (self, interval) {
-            (Self::Date(at), _) if !timed => interval.after(at).map(Self::Date),
-            (Self::Date(at) | Self::DateTime(at), _) => interval.after(at).map(Self::DateTime),
-            (Self::Time(time), Interval::Micros(micros)) => {
-                time.checked_add(micros).map(Self::Time)
-            }
-            (Self::Time(_), Interval::Months(_)) => None,
-        }
-    }
-}
-
-/// An argument that [`Moment::read`] can read. A constant gets the type that it spells, so that
-/// the result is a date or a time, and not text.
-fn spelled(arg: Expr, parse: fn(&[u8]) -> Option<Moment>) -> Expr {
-    if arg.ty.is_temporal() {
+/// Casts a DATE or a TIME to a DATETIME, and leaves any other argument as it is.
+fn widen_to_datetime(arg: Expr) -> Expr {
+    if !matches!(arg.ty, Type::Date | Type::Time(_)) {
         return arg;
     }
-    let text = arg.into_text();
-    let moment = text.constant().and_then(|value| parse(value.as_bytes()?));
-    moment
-        .map(Moment::typed)
-        .map_or(text, |(value, ty)| Expr::literal(Value::int(value), ty))
+    let ty = Type::DateTime(arg.ty.scale());
+    arg.cast(ty)
 }
 
-fn with_time(start: Expr) -> Expr {
-    match start.ty {
-        Type::Date | Type::Time(_) => {
-            let ty = Type::DateTime(start.ty.scale());
-            start.cast(ty)
-        }
-        _ => start,
-    }
-}
+/// Binds ADDTIME or SUBTIME.
+fn add_time(call: Call, direction: Direction) -> Result<Expr> {
+    let call = call.map_arg(0, temporal_or_text);
+    let start_type = call.args[0].ty;
 
-/// Finishes a function that moves its first argument, adding up to `digits` fractional digits.
-fn moving(
-    call: Call,
-    timed: bool,
-    digits: u8,
-    each: impl Fn(Row) -> Option<Moment> + Send + Sync + 'static,
-) -> Result<Expr> {
-    let from = call.args[0].ty;
-    let ty = match from {
-        Type::Date if !timed => Type::Date,
-        Type::Time(own) => Type::Time(own.max(digits)),
-        _ if from.has_date() => Type::DateTime(from.scale().max(digits)),
-        _ => {
-            return call.writing(Type::TEXT, move |row, out| {
-                let (value, ty) = each(row)?.typed();
-                crate::types::write_exact(value.into(), ty, out);
-                Some(())
-            });
-        }
-    };
-    call.returning(ty, move |row| Some(each(row)?.typed().0))
-}
-
-/// With `timed`, a date becomes a datetime whatever the unit.
-fn shift(call: Call, sign: i64, timed: bool) -> Result<Expr> {
-    let unit = call
-        .args
-        .get(2)
-        .map_or(Ok(Unit::single(Field::Day)), Unit::named)?;
-    let (amount, timed) = (call.args[1].ty, timed || unit.has_time());
-    let fractional = unit == Unit::single(Field::Second) && !amount.is_integer();
-    let (step, digits) = match unit.last {
-        _ if fractional => (Interval::Micros(sign), fraction_digits(amount)),
-        last => (
-            last.length().times(sign).unwrap_or(last.length()),
-            if last == Field::Microsecond { 6 } else { 0 },
-        ),
-    };
-    let call = call.changing(1, |n| match n.ty {
-        _ if fractional => into_micros(n),
-        _ if !unit.is_single() => n.into_text(),
-        ty if ty.is_integer() => n,
-        // OceanBase reads the amount as text, and so drops any fraction.
-        _ => n.into_text().cast(Type::BIGINT),
-    });
-    // Text shows a fraction only where the result has one, which no type does.
-    let call = call.changing(0, |start| match digits {
-        1.. if !start.ty.is_temporal() => start.into_text(),
-        _ => spelled(start, Moment::parse_date),
-    });
-    let from = call.args[0].ty;
-    // Several days may meet at a month's end, and then their times of day decide the order.
-    let ordered = from == Type::Date || (from.has_date() && matches!(step, Interval::Micros(_)));
-    let fixed = call.constant(1).is_some();
-    moving(
-        call.monotonic_if(ordered && fixed),
-        timed,
-        digits,
-        move |row| {
-            let amount = if unit.is_single() {
-                row.int(1)
-            } else {
-                unit.parse(row.bytes(1))?
-            };
-            match Moment::read(row, 0, from, Moment::parse_date)?
-                .plus(step.times(amount)?, timed)?
-            {
-                Moment::Time(time) if !(-MAX_TIME..=MAX_TIME).contains(&time) => None,
-                moved => Some(moved),
-            }
-        },
-    )
-}
-
-fn add_time(call: Call, sign: i64) -> Result<Expr> {
-    let call = call.changing(0, |start| {
-        if start.ty.is_temporal() {
-            start
+    // A time that is given as a string needs a number of fractional digits. A constant has those
+    // that its value needs, and any other string takes the first argument's.
+    let call = call.map_arg(1, |time| {
+        if !time.ty.is_string() {
+            time
+        } else if time.constant().is_some() {
+            infer_temporal(time, Moment::parse_time)
         } else {
-            start.into_text()
+            time.cast(Type::Time(fraction_digits(start_type)))
         }
-    });
-    let from = call.args[0].ty;
-    let call = call.changing(1, |time| match time.constant() {
-        _ if !time.ty.is_string() => time,
-        Some(_) => spelled(time, Moment::parse_time),
-        None => time.cast(Type::Time(fraction_digits(from))),
     });
     let digits = fraction_digits(call.args[1].ty);
-    moving(
-        call.taking(&[Param::Any, Param::Time]),
-        true,
-        digits,
-        move |row| match Moment::read(row, 0, from, Moment::parse_time)?
-            .plus(Interval::Micros(sign * row.int(1)), true)?
-        {
+    let call = call.cast_args(&[Param::Any, Param::Time]);
+
+    // A time that leaves the range of TIME is clamped, where DATE_ADD would give NULL.
+    let sign = direction.sign();
+    returning_moment(call, Promotion::ToDateTime, digits, move |row| {
+        let start = Moment::read(row, 0, start_type, Moment::parse_time)?;
+        let interval = Interval::Micros(sign * row.int(1));
+        match start.plus(interval, Promotion::ToDateTime)? {
             Moment::Time(time) => Some(Moment::Time(clamp_time(time))),
-            moved => Some(moved),
-        },
-    )
+            shifted => Some(shifted),
+        }
+    })
 }
 
-fn timediff(mut call: Call) -> Result<Expr> {
-    let digits = |arg: &Expr| match arg.ty.is_string() {
-        true => fraction_digits(spelled(arg.clone(), Moment::parse_time).ty),
-        false => fraction_digits(arg.ty),
-    };
-    let ty = Type::Time(call.args.iter().map(digits).fold(0, u8::max));
-    call.args = call
-        .args
-        .into_iter()
-        .map(|arg| spelled(arg, Moment::parse_time))
-        .collect();
-    let types = [call.args[0].ty, call.args[1].ty];
-    call.returning(ty, move |row| {
-        use Moment::{Date, DateTime, Time};
-        let read = |at: usize| Moment::read(row, at, types[at], Moment::parse_time);
-        match (read(0)?, read(1)?) {
+fn timestamp(call: Call) -> Result<Expr> {
+    let digits = call.args.iter().map(|arg| fraction_digits(arg.ty));
+    let ty = Type::DateTime(digits.fold(0, u8::max));
+    let call = call.cast_args(&[Param::DateTime, Param::Time]);
+    call.returning(ty, |row| match row.count() {
+        1 => Some(row.int(0)),
+        _ => Interval::Micros(row.int(1)).add_to(row.int(0)),
+    })
+}
+
+fn datediff(call: Call) -> Result<Expr> {
+    call.cast_args(&[Param::Date])
+        .returning(Type::BIGINT, |row| {
+            Some(valid_date(row.int(0))? - valid_date(row.int(1))?)
+        })
+}
+
+/// The difference between a time and a value that has a date is NULL.
+fn timediff(call: Call) -> Result<Expr> {
+    use Moment::{Date, DateTime, Time};
+    let digits = timediff_digits(&call.args[0]).max(timediff_digits(&call.args[1]));
+    let call = call.map_args(|arg| infer_temporal(arg, Moment::parse_time));
+    let left_type = call.args[0].ty;
+    let right_type = call.args[1].ty;
+
+    call.returning(Type::Time(digits), move |row| {
+        let left = Moment::read(row, 0, left_type, Moment::parse_time)?;
+        let right = Moment::read(row, 1, right_type, Moment::parse_time)?;
+        match (left, right) {
             (Time(a), Time(b)) | (Date(a) | DateTime(a), Date(b) | DateTime(b)) => {
                 Some(clamp_time(a - b))
             }
             _ => None,
         }
     })
+}
+
+/// The fractional digits that one argument of TIMEDIFF brings to the result. A constant string
+/// brings none unless its value has a fraction.
+fn timediff_digits(arg: &Expr) -> u8 {
+    if arg.ty.is_string() {
+        fraction_digits(infer_temporal(arg.clone(), Moment::parse_time).ty)
+    } else {
+        fraction_digits(arg.ty)
+    }
+}
+
+fn timestampdiff(call: Call) -> Result<Expr> {
+    let unit = Unit::from_arg(&call.args[0])?;
+    if !unit.is_single() {
+        bail!(Syntax, "TIMESTAMPDIFF takes a simple unit, such as DAY");
+    }
+    let length = unit.last.length();
+    let call = call.cast_args(&[Param::Any, Param::DateTime]);
+    call.returning(Type::BIGINT, move |row| {
+        length.count_between(row.int(1), row.int(2))
+    })
+}
+
+/// The period 0 stays 0, whatever is added to it.
+fn period_add(call: Call) -> Result<Expr> {
+    call.cast_args(&[Param::Int])
+        .returning(Type::BIGINT, |row| {
+            let months = period_to_months(row.int(0))?;
+            if months == 0 {
+                return Some(0);
+            }
+            months_to_period(months.checked_add(row.int(1))?)
+        })
+}
+
+fn period_diff(call: Call) -> Result<Expr> {
+    call.cast_args(&[Param::Int])
+        .returning(Type::BIGINT, |row| {
+            Some(period_to_months(row.int(0))? - period_to_months(row.int(1))?)
+        })
+}
+
+/// Converts a period, which is the number YYYYMM or YYMM, to months since the start of year 0.
+fn period_to_months(period: i64) -> Option<i64> {
+    match period {
+        ..0 => None,
+        0 => Some(0),
+        1.. => Some(full_year(period / 100) * 12 + period % 100 - 1),
+    }
+}
+
+fn months_to_period(months: i64) -> Option<i64> {
+    if months < 0 {
+        return None;
+    }
+    let year = full_year(months / 12);
+    let month = months % 12 + 1;
+    year.checked_mul(100)?.checked_add(month)
 }

@@ -1,93 +1,88 @@
-//! The present moment, Unix time, and time zones. A zone is a fixed offset from UTC.
+//! The current time, Unix time, and time zones.
+//!
+//! A zone is a fixed offset, in microseconds east of UTC. There is no daylight saving time.
 
 use super::format::date_format;
-use super::{fraction_digits, into_micros, real_instant};
+use super::{MAX_FRACTION_DIGITS, fraction_digits, seconds_to_micros, valid_instant};
 use crate::error::{Result, bail};
 use crate::expr::{CastMode, Expr, Kernel, Op};
-use crate::function::{Call, Function, Param, function};
+use crate::function::{Call, Function, Param};
 use crate::types::temporal::{self, DAY, SECOND, ZERO_DATETIME};
 use crate::types::{Family, Type, Value};
 
+/// The name of the kernel that [`local_time`] makes.
 const LOCAL_TIME: &str = "local_time";
 
+/// The offset of UTC itself.
+const UTC: i64 = 0;
+
 pub const FUNCTIONS: &[Function] = &[
-    function(
-        &["now", "current_timestamp", "localtime", "localtimestamp"],
-        0..=1,
-        "([digits]): when the statement began",
-        |call| began(&call, call.environment.zone, Type::DateTime),
-    ),
-    function(
-        &["curdate", "current_date"],
-        0..=0,
-        "(): the date of `NOW()`",
-        |call| began(&call, call.environment.zone, |_| Type::Date),
-    ),
-    function(
-        &["curtime", "current_time"],
-        0..=1,
-        "([digits]): the time of `NOW()`",
-        |call| began(&call, call.environment.zone, Type::Time),
-    ),
-    function(
-        &["utc_timestamp"],
-        0..=1,
-        "([digits]): `NOW()` in UTC",
-        |call| began(&call, 0, Type::DateTime),
-    ),
-    function(&["utc_date"], 0..=0, "(): `CURDATE()` in UTC", |call| {
-        began(&call, 0, |_| Type::Date)
-    }),
-    function(
-        &["utc_time"],
-        0..=1,
-        "([digits]): `CURTIME()` in UTC",
-        |call| began(&call, 0, Type::Time),
-    ),
-    function(
-        &["sysdate"],
-        0..=1,
-        "([digits]): the moment at which it is evaluated",
-        |call| {
-            let (digits, zone) = (precision(&call)?, call.environment.zone);
-            call.volatile().returning(Type::DateTime(digits), move |_| {
-                cut(chrono::Utc::now().timestamp_micros() + zone, digits)
-            })
-        },
-    ),
-    function(
-        &["unix_timestamp"],
-        0..=1,
-        "([datetime]): the seconds since 1970 UTC; 0 before then",
-        unix_timestamp,
-    ),
-    function(
-        &["from_unixtime"],
-        1..=2,
-        "(seconds[, format]): the reverse of `UNIX_TIMESTAMP`",
-        from_unixtime,
-    ),
-    function(
-        &["convert_tz"],
-        3..=3,
-        "(datetime, from, to): in another zone, such as '+08:00' or 'UTC'",
-        |call| {
-            let ty = Type::DateTime(fraction_digits(call.args[0].ty));
-            call.taking(&[Param::DateTime, Param::Text])
-                .returning(ty, |row| {
-                    let (from, to) = (
-                        temporal::parse_zone(row.bytes(1))?,
-                        temporal::parse_zone(row.bytes(2))?,
-                    );
-                    real_instant(real_instant(row.int(0))? - from + to)
-                })
-        },
-    ),
+    Function {
+        names: &["now", "current_timestamp", "localtime", "localtimestamp"],
+        arity: 0..=1,
+        help: "([digits]): the datetime at which the statement began, with 0 to 6 fractional digits",
+        bind: |call| statement_start(&call, call.environment.zone, Type::DateTime),
+    },
+    Function {
+        names: &["curdate", "current_date"],
+        arity: 0..=0,
+        help: "(): the date of `NOW()`",
+        bind: |call| statement_start(&call, call.environment.zone, |_| Type::Date),
+    },
+    Function {
+        names: &["curtime", "current_time"],
+        arity: 0..=1,
+        help: "([digits]): the time of `NOW()`",
+        bind: |call| statement_start(&call, call.environment.zone, Type::Time),
+    },
+    Function {
+        names: &["utc_timestamp"],
+        arity: 0..=1,
+        help: "([digits]): `NOW()` in UTC",
+        bind: |call| statement_start(&call, UTC, Type::DateTime),
+    },
+    Function {
+        names: &["utc_date"],
+        arity: 0..=0,
+        help: "(): `CURDATE()` in UTC",
+        bind: |call| statement_start(&call, UTC, |_| Type::Date),
+    },
+    Function {
+        names: &["utc_time"],
+        arity: 0..=1,
+        help: "([digits]): `CURTIME()` in UTC",
+        bind: |call| statement_start(&call, UTC, Type::Time),
+    },
+    Function {
+        names: &["sysdate"],
+        arity: 0..=1,
+        help: "([digits]): the current datetime, which, unlike `NOW()`, advances during a statement",
+        bind: sysdate,
+    },
+    Function {
+        names: &["unix_timestamp"],
+        arity: 0..=1,
+        help: "([datetime]): the seconds from 1970 UTC to the datetime, or to `NOW()`; 0 for an earlier datetime",
+        bind: unix_timestamp,
+    },
+    Function {
+        names: &["from_unixtime"],
+        arity: 1..=2,
+        help: "(seconds[, format]): the datetime that many seconds after 1970 UTC, as text if a date format is given",
+        bind: from_unixtime,
+    },
+    Function {
+        names: &["convert_tz"],
+        arity: 3..=3,
+        help: "(datetime, from, to): the datetime converted between time zones, such as '+08:00' and 'UTC'",
+        bind: convert_tz,
+    },
 ];
 
-/// A stored TIMESTAMP as a session that is `zone` microseconds east of Greenwich sees it.
+/// Converts a stored TIMESTAMP, which is in UTC, to the time zone whose offset is `zone`. The zero
+/// datetime is the same in every zone.
 pub fn local_time(utc: Expr, zone: i64) -> Expr {
-    if zone == 0 {
+    if zone == UTC {
         return utc;
     }
     let mut kernel = Kernel::of(LOCAL_TIME, Family::Exact, move |row| match row.int(0) {
@@ -99,106 +94,154 @@ pub fn local_time(utc: Expr, zone: i64) -> Expr {
     kernel.call(vec![utc], ty)
 }
 
-fn precision(call: &Call) -> Result<u8> {
+/// The fractional digits that a call such as `NOW(3)` asks for. They must be an integer literal.
+fn requested_digits(call: &Call) -> Result<u8> {
     let Some(arg) = call.args.first() else {
         return Ok(0);
     };
-    match arg
-        .as_literal()
-        .filter(|_| arg.ty.is_integer())
-        .and_then(Value::as_i128)
-    {
+    let name = call.name;
+    let literal = if arg.ty.is_integer() {
+        arg.as_literal()
+    } else {
+        None
+    };
+    match literal.and_then(Value::as_i128) {
         Some(digits @ 0..=6) => Ok(digits as u8),
-        Some(digits @ 7..) => {
-            bail!(
-                TooBigPrecision,
-                "Too big precision {digits} specified for '{}'. Maximum is 6.",
-                call.name
-            )
-        }
+        Some(digits @ 7..) => bail!(
+            TooBigPrecision,
+            "Too big precision {digits} specified for '{name}'. Maximum is 6."
+        ),
         _ => bail!(
             Syntax,
-            "The precision of {} must be a number from 0 to 6",
-            call.name
+            "The precision of {name} must be a number from 0 to 6"
         ),
     }
 }
 
-/// The microseconds in the last of `digits` fractional digits.
+/// The smallest step, in microseconds, that this many fractional digits can show.
 fn resolution(digits: u8) -> i64 {
-    10_i64.pow(6 - u32::from(digits))
+    10_i64.pow(u32::from(MAX_FRACTION_DIGITS - digits))
 }
 
-fn cut(instant: i64, digits: u8) -> i64 {
+fn truncate_fraction(instant: i64, digits: u8) -> i64 {
     instant - instant.rem_euclid(resolution(digits))
 }
 
-fn began(call: &Call, zone: i64, ty: fn(u8) -> Type) -> Result<Expr> {
-    let digits = precision(call)?;
-    let now = cut(call.environment.now + zone, digits);
-    let value = match ty(digits) {
-        Type::Date => now.div_euclid(DAY),
-        Type::Time(_) => now.rem_euclid(DAY),
-        _ => now,
+/// Binds NOW or one of its variants to a literal: the time in `zone` at which the statement began.
+/// `result_type` makes the literal's type from its number of fractional digits.
+fn statement_start(call: &Call, zone: i64, result_type: fn(u8) -> Type) -> Result<Expr> {
+    let digits = requested_digits(call)?;
+    let ty = result_type(digits);
+    let instant = truncate_fraction(call.environment.now + zone, digits);
+    let stored = match ty {
+        Type::Date => instant.div_euclid(DAY),
+        Type::Time(_) => instant.rem_euclid(DAY),
+        _ => instant,
     };
-    Ok(Expr::literal(Value::int(value), ty(digits)))
+    Ok(Expr::literal(Value::int(stored), ty))
+}
+
+fn sysdate(call: Call) -> Result<Expr> {
+    let digits = requested_digits(&call)?;
+    let zone = call.environment.zone;
+    call.volatile().returning(Type::DateTime(digits), move |_| {
+        truncate_fraction(chrono::Utc::now().timestamp_micros() + zone, digits)
+    })
 }
 
 fn unix_timestamp(mut call: Call) -> Result<Expr> {
-    let Some(arg) = call.args.pop() else {
+    let Some(mut arg) = call.args.pop() else {
         return Ok(Expr::int(call.environment.now / SECOND));
     };
-    // Reading a TIMESTAMP column directly makes this one expression in every zone, as partitioning needs.
-    let (arg, zone) = match arg.as_call() {
-        Some((Op::Kernel(kernel), [utc])) if kernel.name == LOCAL_TIME => (utc.clone(), 0),
-        _ => (arg, call.environment.zone),
-    };
+
+    // A TIMESTAMP column is read in UTC, without its conversion to local time. That makes the
+    // expression the same in every session's zone, which partitioning by it needs.
+    let mut zone = call.environment.zone;
+    if let Some((Op::Kernel(kernel), [utc])) = arg.as_call()
+        && kernel.name == LOCAL_TIME
+    {
+        arg = utc.clone();
+        zone = UTC;
+    }
+
+    // The result has the argument's fractional digits. For a constant string, they are counted.
     let digits = match arg.constant() {
         Some(Value::Bytes(text)) if temporal::parse_datetime(&text).is_some() => {
-            let last = text
-                .trim_ascii()
-                .rsplit(|&c| c == b':')
-                .next()
-                .filter(|_| text.contains(&b':'));
-            last.unwrap_or_default()
-                .iter()
-                .skip_while(|&&c| c != b'.')
-                .skip(1)
-                .take(6)
-                .count() as u8
+            written_fraction_digits(&text)
         }
         _ => fraction_digits(arg.ty),
     };
-    let (ty, unit) = (
-        if digits == 0 {
-            Type::BIGINT
-        } else {
-            Type::decimal(12, digits)
-        },
-        resolution(digits),
-    );
-    // Text that is no date reads as the zero date, and so gives 0.
-    call.args.push(if arg.ty.is_temporal() {
-        arg
+    let ty = if digits == 0 {
+        Type::BIGINT
     } else {
-        arg.cast_as(Type::DateTime(6), CastMode::Store)
-    });
-    call.taking(&[Param::DateTime])
-        .monotonic()
-        .returning(ty, move |row| row.int(0).saturating_sub(zone).max(0) / unit)
+        Type::decimal(12, digits)
+    };
+    let micros_per_step = resolution(digits);
+
+    // In this mode, text that is not a date becomes the zero date, and so gives 0 and not NULL.
+    if !arg.ty.is_temporal() {
+        arg = arg.cast_as(Type::DateTime(MAX_FRACTION_DIGITS), CastMode::Store);
+    }
+    call.args.push(arg);
+    let call = call.cast_args(&[Param::DateTime]).monotonic();
+    call.returning(ty, move |row| {
+        row.int(0).saturating_sub(zone).max(0) / micros_per_step
+    })
 }
 
+/// Counts the fractional digits, up to six, in a datetime such as `2024-01-01 10:11:12.50`. Only a
+/// point after the last colon starts a fraction, since points may also separate a date's parts.
+fn written_fraction_digits(text: &[u8]) -> u8 {
+    let text = text.trim_ascii();
+    let Some(last_colon) = text.iter().rposition(|&byte| byte == b':') else {
+        return 0;
+    };
+    let seconds = &text[last_colon + 1..];
+    let Some(point) = seconds.iter().position(|&byte| byte == b'.') else {
+        return 0;
+    };
+    let fraction = &seconds[point + 1..];
+    fraction.len().min(MAX_FRACTION_DIGITS.into()) as u8
+}
+
+/// With a format, the call is bound as `DATE_FORMAT(FROM_UNIXTIME(seconds), format)`.
 fn from_unixtime(mut call: Call) -> Result<Expr> {
-    let (environment, format) = (call.environment, call.args.drain(1..).next());
-    let (ty, zone) = (
-        Type::DateTime(fraction_digits(call.args[0].ty)),
-        environment.zone,
-    );
-    let instant = call.changing(0, into_micros).returning(ty, move |row| {
-        real_instant(row.int(0).checked_add(zone).filter(|_| row.int(0) >= 0)?)
-    })?;
+    let environment = call.environment;
+    let format = if call.args.len() == 2 {
+        call.args.pop()
+    } else {
+        None
+    };
+
+    let ty = Type::DateTime(fraction_digits(call.args[0].ty));
+    let zone = environment.zone;
+    let datetime = call
+        .map_arg(0, seconds_to_micros)
+        .returning(ty, move |row| {
+            let micros = row.int(0);
+            if micros < 0 {
+                return None;
+            }
+            valid_instant(micros.checked_add(zone)?)
+        })?;
+
     match format {
-        Some(format) => date_format(Call::new("date_format", vec![instant, format], environment)),
-        None => Ok(instant),
+        Some(format) => date_format(Call::new(
+            "date_format",
+            vec![datetime, format],
+            environment,
+        )),
+        None => Ok(datetime),
     }
+}
+
+fn convert_tz(call: Call) -> Result<Expr> {
+    let ty = Type::DateTime(fraction_digits(call.args[0].ty));
+    let call = call.cast_args(&[Param::DateTime, Param::Text]);
+    call.returning(ty, |row| {
+        let from_zone = temporal::parse_zone(row.bytes(1))?;
+        let to_zone = temporal::parse_zone(row.bytes(2))?;
+        let instant = valid_instant(row.int(0))?;
+        valid_instant(instant - from_zone + to_zone)
+    })
 }

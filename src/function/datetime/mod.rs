@@ -1,12 +1,36 @@
-//! Date and time functions. A text that spells no date gives NULL.
+//! Date and time functions.
+//!
+//! Kernels see all three temporal types as integers, and these files name them consistently:
+//!
+//! - `days` is a DATE, in days since 1970-01-01.
+//! - `instant` is a DATETIME or TIMESTAMP, in microseconds since 1970-01-01.
+//! - `time` is a TIME, in signed microseconds. It may be longer than a day.
+//!
+//! Text that is not a date gives NULL. So does the zero date, `0000-00-00`, wherever a function
+//! needs a real day of the calendar.
+//!
+//! | File | Holds |
+//! |---|---|
+//! | `parts` | functions that take dates and times apart, or build them from numbers |
+//! | `arithmetic` | functions that add to dates and times, or subtract one from another |
+//! | `format`, `parse` | DATE_FORMAT and its reverse, STR_TO_DATE |
+//! | `clock` | the current time, Unix time and time zones |
+//! | `moment` | a value that may be a date, a datetime or a time, for `arithmetic` |
+//! | `specifier` | format strings such as `%Y-%m-%d`, for `format` and `parse` |
+//! | `unit` | the units of INTERVAL and EXTRACT, and intervals |
+//! | `week` | the ways to number weeks |
 
 pub mod arithmetic;
 pub mod clock;
 pub mod format;
+mod moment;
 pub mod parse;
 pub mod parts;
+mod specifier;
 mod unit;
 mod week;
+
+use chrono::Datelike;
 
 use crate::expr::Expr;
 use crate::types::Type;
@@ -36,42 +60,91 @@ const WEEKDAYS: [&str; 7] = [
     "Saturday",
 ];
 
-/// The fractional digits that a value of this type may have as a time or a number of seconds.
-fn fraction_digits(ty: Type) -> u8 {
-    match ty {
-        _ if ty.is_string() => 6,
-        Type::Float { scale: None, .. } => 6,
-        _ => ty.scale().min(6),
+/// Seconds have at most six fractional digits, which count microseconds.
+const MAX_FRACTION_DIGITS: u8 = 6;
+
+/// A value divided into its date and its time.
+#[derive(Clone, Copy)]
+struct DateAndTime {
+    days: i64,
+    time: i64,
+}
+
+impl DateAndTime {
+    fn of_date(days: i64) -> Self {
+        Self { days, time: 0 }
+    }
+
+    fn of_instant(instant: i64) -> Self {
+        Self {
+            days: instant.div_euclid(DAY),
+            time: instant.rem_euclid(DAY),
+        }
+    }
+
+    /// A TIME has the zero date. It keeps its sign, and any hours beyond 23.
+    fn of_time(time: i64) -> Self {
+        Self {
+            days: ZERO_DATE,
+            time,
+        }
     }
 }
 
-/// Seconds as a whole number of microseconds.
-fn into_micros(seconds: Expr) -> Expr {
-    seconds.cast(Type::decimal(20, 6))
+/// The fractional digits that a value of this type may have, as a time or as a number of seconds.
+fn fraction_digits(ty: Type) -> u8 {
+    let has_no_fixed_scale = ty.is_string() || matches!(ty, Type::Float { scale: None, .. });
+    if has_no_fixed_scale {
+        MAX_FRACTION_DIGITS
+    } else {
+        ty.scale().min(MAX_FRACTION_DIGITS)
+    }
 }
 
-/// A day number, unless it is the zero date or beyond the calendar.
-fn real_date(days: i64) -> Option<i64> {
+/// Casts a number of seconds to a decimal with six fractional digits. A decimal is stored without
+/// its point, so `row.int` then reads microseconds.
+fn seconds_to_micros(seconds: Expr) -> Expr {
+    seconds.cast(Type::decimal(20, MAX_FRACTION_DIGITS))
+}
+
+/// Returns `days` unless it is the zero date, or outside the years 0 to 9999.
+fn valid_date(days: i64) -> Option<i64> {
     (ZERO_DATE + 1..=MAX_DATE).contains(&days).then_some(days)
 }
 
-fn real_instant(micros: i64) -> Option<i64> {
-    real_date(micros.div_euclid(DAY)).map(|_| micros)
+/// Returns `instant` if its date is [valid](valid_date).
+fn valid_instant(instant: i64) -> Option<i64> {
+    valid_date(instant.div_euclid(DAY))?;
+    Some(instant)
 }
 
-fn clamp_time(micros: i64) -> i64 {
-    micros.clamp(-MAX_TIME, MAX_TIME)
+/// Brings a time within the range of TIME, which is -838:59:59 to 838:59:59.
+fn clamp_time(time: i64) -> i64 {
+    time.clamp(-MAX_TIME, MAX_TIME)
 }
 
-/// The name of a date's month; none for the zero date.
+/// Expands a year from 0 to 99 to one from 1970 to 2069, and leaves any other as it is.
+fn full_year(year: i64) -> i64 {
+    if (0..100).contains(&year) {
+        temporal::four_digit_year(year)
+    } else {
+        year
+    }
+}
+
+/// The English name of a date's month. The zero date has none.
 fn month_name(days: i64) -> Option<&'static str> {
-    real_date(days).map(|days| MONTHS[temporal::civil(days).1 as usize - 1])
+    let (_, month, _) = temporal::civil(valid_date(days)?);
+    Some(MONTHS[month as usize - 1])
 }
 
+/// The English name of a date's weekday. The zero date has none.
 fn day_name(days: i64) -> Option<&'static str> {
-    real_date(days).map(|days| WEEKDAYS[week::day_of_week(days) as usize])
+    let weekday = week::day_of_week(valid_date(days)?);
+    Some(WEEKDAYS[weekday as usize])
 }
 
+/// The number of a date within its year, from 1. The zero date has none.
 fn day_of_year(days: i64) -> Option<i64> {
-    temporal::calendar(days).map(|date| chrono::Datelike::ordinal(&date).into())
+    Some(temporal::calendar(days)?.ordinal().into())
 }

@@ -1,182 +1,254 @@
-//! Reading dates and times by a format.
+//! STR_TO_DATE, which reads a date or a time by a format such as `%Y-%m-%d`.
 
-use super::format::{Piece, compile, week_mode};
+use super::specifier::{FormatItem, compile_format, week_mode};
 use super::week::WeekMode;
-use super::{MONTHS, WEEKDAYS, real_date};
+use super::{MAX_FRACTION_DIGITS, MONTHS, WEEKDAYS, valid_date};
 use crate::error::Result;
 use crate::expr::Expr;
-use crate::function::{Call, Function, Param, Prepared, function};
+use crate::function::{Call, Function, Param, Prepared};
 use crate::types::Type;
 use crate::types::temporal::{self, DAY, HOUR, MINUTE, SECOND, ZERO_DATE};
 
-pub const FUNCTIONS: &[Function] = &[function(
-    &["str_to_date"],
-    2..=2,
-    "(text, format): a date, time or datetime, as the format has those parts; NULL if it does not fit",
-    str_to_date,
-)];
+pub const FUNCTIONS: &[Function] = &[Function {
+    names: &["str_to_date"],
+    arity: 2..=2,
+    help: "(text, format): the date, time or datetime that the text holds in that date format; NULL if it does not match",
+    bind: str_to_date,
+}];
 
+/// The specifiers that read a part of a date.
+const DATE_SPECIFIERS: &[u8] = b"YymcMbdeDjWawUuVvXx";
+/// The specifiers that read a part of a time.
+const TIME_SPECIFIERS: &[u8] = b"HkhIlpisSf";
+
+/// A constant format decides the result's type. Any other format gives a DATETIME(6).
 fn str_to_date(call: Call) -> Result<Expr> {
-    let call = call.taking(&[Param::Text]);
-    let format = Prepared::new(&call, 1, compile)?;
-    let ty = format
-        .constant()
-        .map_or(Type::DateTime(6), |format| result_type(format));
+    let call = call.cast_args(&[Param::Text]);
+    let format = Prepared::new(&call, 1, compile_format)?;
+    let ty = match format.constant() {
+        Some(format) => result_type(format),
+        None => Type::DateTime(MAX_FRACTION_DIGITS),
+    };
     call.returning(ty, move |row| {
-        Ok(Reading::of(row.bytes(0), &format.get(row)?).and_then(|read| read.value(ty)))
+        let fields = Fields::parse(row.bytes(0), &format.get(row)?);
+        Ok(fields.and_then(|fields| fields.stored_as(ty)))
     })
 }
 
-fn result_type(format: &[Piece]) -> Type {
-    let has = |letters: &[u8]| {
+/// The narrowest type that holds every part that the format reads.
+fn result_type(format: &[FormatItem]) -> Type {
+    let has_any = |letters: &[u8]| {
         format
             .iter()
-            .any(|piece| matches!(piece, Piece::Specifier(c) if letters.contains(c)))
+            .any(|item| matches!(item, FormatItem::Specifier(letter) if letters.contains(letter)))
     };
-    let digits = if has(b"f") { 6 } else { 0 };
-    match (has(b"YymcMbdeDjWawUuVvXx"), has(b"HkhIlpisSf")) {
-        (true, true) => Type::DateTime(digits),
-        (false, true) => Type::Time(digits),
-        (_, false) => Type::Date,
+    if !has_any(TIME_SPECIFIERS) {
+        return Type::Date;
+    }
+    let digits = if has_any(b"f") {
+        MAX_FRACTION_DIGITS
+    } else {
+        0
+    };
+    if has_any(DATE_SPECIFIERS) {
+        Type::DateTime(digits)
+    } else {
+        Type::Time(digits)
     }
 }
 
-/// The fields read so far, and the text that is left.
+/// The parts of a date and a time that have been read. A plain number that was not read is 0.
 #[derive(Default)]
-struct Reading<'a> {
-    rest: &'a [u8],
+struct Fields {
     year: i64,
     month: i64,
     day: i64,
     day_of_year: Option<i64>,
+    /// The day of the week, from 0 for Sunday.
     weekday: Option<i64>,
-    week: Option<(WeekMode, i64)>,
+    week: Option<WeekNumber>,
     hour: i64,
-    twelve_hour: bool,
+    /// Whether the hour was read on a twelve-hour clock, so that `%p` may follow.
+    is_twelve_hour: bool,
     minute: i64,
     second: i64,
     micros: i64,
 }
 
-impl<'a> Reading<'a> {
-    /// Spaces are passed over anywhere. The text may end before the format does, or after it.
-    fn of(text: &'a [u8], format: &[Piece]) -> Option<Self> {
-        let mut reading = Self {
-            rest: text,
-            ..Self::default()
-        };
-        for &piece in format {
-            reading.rest = reading.rest.trim_ascii_start();
-            match piece {
-                _ if reading.rest.is_empty() => break,
-                Piece::Plain(space) if space.is_ascii_whitespace() => {}
-                Piece::Plain(byte) | Piece::Specifier(byte @ b'%') => {
-                    reading.rest = reading.rest.strip_prefix(&[byte])?
-                }
-                Piece::Specifier(letter) => reading.field(letter)?,
+/// A week's number, with the way of numbering that its specifier implies.
+#[derive(Clone, Copy)]
+struct WeekNumber {
+    mode: WeekMode,
+    number: i64,
+}
+
+impl Fields {
+    /// Reads `text` by `format`, and returns `None` if they do not match. White space is skipped
+    /// before every item. The text may end before the format does, or go on after it.
+    fn parse(text: &[u8], format: &[FormatItem]) -> Option<Self> {
+        let mut fields = Self::default();
+        let mut scanner = Scanner { rest: text };
+        for &item in format {
+            scanner.rest = scanner.rest.trim_ascii_start();
+            if scanner.rest.is_empty() {
+                break;
+            }
+            match item {
+                FormatItem::Literal(byte) if byte.is_ascii_whitespace() => {}
+                FormatItem::Literal(byte) => scanner.literal(byte)?,
+                FormatItem::Specifier(letter) => fields.read_specifier(letter, &mut scanner)?,
             }
         }
-        Some(reading)
+        Some(fields)
     }
 
-    fn field(&mut self, letter: u8) -> Option<()> {
+    /// Reads what one specifier stands for, and returns `None` if the text does not have it.
+    fn read_specifier(&mut self, letter: u8, scanner: &mut Scanner) -> Option<()> {
         match letter {
-            b'Y' | b'y' | b'X' | b'x' => {
-                let (year, digits) = self.digits(if letter == b'y' { 2 } else { 4 })?;
-                self.year = if digits <= 2 {
-                    temporal::four_digit_year(year)
-                } else {
-                    year
-                };
-            }
-            b'm' | b'c' => self.month = self.number(12)?,
-            b'M' | b'b' => self.month = self.name(&MONTHS)? + 1,
-            b'd' | b'e' => self.day = self.number(31)?,
+            // These read the parts of a date.
+            b'Y' | b'X' | b'x' => self.year = scanner.year(4)?,
+            b'y' => self.year = scanner.year(2)?,
+            b'm' | b'c' => self.month = scanner.number_up_to(12)?,
+            b'M' | b'b' => self.month = scanner.name(&MONTHS)? + 1,
+            b'd' | b'e' => self.day = scanner.number_up_to(31)?,
             b'D' => {
-                self.day = self.number(31)?;
-                self.take(2, u8::is_ascii_alphabetic);
+                self.day = scanner.number_up_to(31)?;
+                // Any two letters pass for the suffix of `1st` or `22nd`.
+                scanner.take(2, u8::is_ascii_alphabetic);
             }
-            b'j' => self.day_of_year = Some(self.number(366)?),
-            b'W' | b'a' => self.weekday = Some(self.name(&WEEKDAYS)?),
-            b'w' => self.weekday = Some(self.number(6)?),
-            b'U' | b'u' | b'V' | b'v' => self.week = Some((week_mode(letter), self.number(53)?)),
-            b'H' | b'k' => self.hour = self.number(23)?,
+            b'j' => self.day_of_year = Some(scanner.number_up_to(366)?),
+            b'W' | b'a' => self.weekday = Some(scanner.name(&WEEKDAYS)?),
+            b'w' => self.weekday = Some(scanner.number_up_to(6)?),
+            b'U' | b'u' | b'V' | b'v' => {
+                let mode = week_mode(letter);
+                let number = scanner.number_up_to(53)?;
+                self.week = Some(WeekNumber { mode, number });
+            }
+
+            // These read the parts of a time.
+            b'H' | b'k' => self.hour = scanner.number_up_to(23)?,
             b'h' | b'I' | b'l' => {
-                (self.hour, self.twelve_hour) = (self.number(12).filter(|&hour| hour > 0)?, true)
+                self.hour = scanner.number_up_to(12).filter(|&hour| hour > 0)?;
+                self.is_twelve_hour = true;
             }
-            b'p' if self.twelve_hour => {
-                self.hour = self.hour % 12 + 12 * self.name(&["AM", "PM"])?
+            b'p' if self.is_twelve_hour => {
+                let half_of_day = scanner.name(&["AM", "PM"])?;
+                self.hour = self.hour % 12 + 12 * half_of_day;
             }
-            b'i' => self.minute = self.number(59)?,
-            b's' | b'S' => self.second = self.number(59)?,
-            b'f' => {
-                self.micros = self
-                    .digits(6)
-                    .map(|(n, digits)| n * 10_i64.pow(6 - digits))?
-            }
-            b'.' => _ = self.take(usize::MAX, u8::is_ascii_punctuation),
-            b'@' => _ = self.take(usize::MAX, u8::is_ascii_alphabetic),
-            b'#' => _ = self.take(usize::MAX, u8::is_ascii_digit),
+            b'i' => self.minute = scanner.number_up_to(59)?,
+            b's' | b'S' => self.second = scanner.number_up_to(59)?,
+            b'f' => self.micros = scanner.fraction()?,
+
+            // These pass over text, and store nothing.
+            b'%' => scanner.literal(b'%')?,
+            b'.' => scanner.skip_all(u8::is_ascii_punctuation),
+            b'@' => scanner.skip_all(u8::is_ascii_alphabetic),
+            b'#' => scanner.skip_all(u8::is_ascii_digit),
             _ => return None,
         }
         Some(())
     }
 
-    fn take(&mut self, most: usize, wanted: fn(&u8) -> bool) -> &'a [u8] {
-        let taken;
-        (taken, self.rest) = self.rest.split_at(
-            self.rest
-                .iter()
-                .take(most)
-                .take_while(|c| wanted(c))
-                .count(),
-        );
-        taken
+    /// The date that the fields name, if it exists. A week with a weekday takes precedence, then a
+    /// day of the year, and then a month and a day.
+    fn days(&self) -> Option<i64> {
+        if let Some(week) = self.week
+            && let Some(weekday) = self.weekday
+        {
+            let week_start = week.mode.first_week_start(self.year)? + 7 * (week.number - 1);
+            return valid_date(week_start + week.mode.days_into_week(weekday));
+        }
+        if let Some(day_of_year) = self.day_of_year {
+            let new_year = temporal::date(self.year, 1, 1)?;
+            return valid_date(new_year + day_of_year - 1);
+        }
+        if self.year == 0 && self.month == 0 && self.day == 0 {
+            return Some(ZERO_DATE);
+        }
+        temporal::date(self.year, self.month, self.day)
     }
 
-    /// A number, and how many digits it had.
-    fn digits(&mut self, most: usize) -> Option<(i64, u32)> {
-        let digits = self.take(most, u8::is_ascii_digit);
-        Some((
-            std::str::from_utf8(digits).ok()?.parse().ok()?,
-            digits.len() as u32,
-        ))
-    }
-
-    fn number(&mut self, greatest: i64) -> Option<i64> {
-        self.digits(greatest.ilog10() as usize + 1)
-            .map(|(n, _)| n)
-            .filter(|&n| n <= greatest)
-    }
-
-    /// The place of the name that the next word is, whole or cut to three letters or more.
-    fn name(&mut self, names: &[&str]) -> Option<i64> {
-        let word = self.take(usize::MAX, u8::is_ascii_alphabetic);
-        let fits = |name: &&str| {
-            name.bytes()
-                .take(word.len().max(3))
-                .map(|c| c | 0x20)
-                .eq(word.iter().map(|c| c | 0x20))
-        };
-        names.iter().position(fits).map(|at| at as i64)
-    }
-
-    fn value(&self, ty: Type) -> Option<i64> {
+    /// The fields as the stored form of `ty`, which is a DATE, a TIME or a DATETIME.
+    fn stored_as(&self, ty: Type) -> Option<i64> {
+        let days = self.days()?;
         let time = self.hour * HOUR + self.minute * MINUTE + self.second * SECOND + self.micros;
-        let days = match (self.week.zip(self.weekday), self.day_of_year) {
-            (Some(((mode, week), weekday)), _) => real_date(
-                mode.start(self.year)?
-                    + 7 * (week - 1)
-                    + (weekday - mode.first_day()).rem_euclid(7),
-            )?,
-            (_, Some(day)) => real_date(temporal::date(self.year, 1, 1)? + day - 1)?,
-            _ if (self.year, self.month, self.day) == (0, 0, 0) => ZERO_DATE,
-            _ => temporal::date(self.year, self.month, self.day)?,
-        };
         Some(match ty {
             Type::Date => days,
             Type::Time(_) => time,
             _ => days * DAY + time,
         })
+    }
+}
+
+/// Takes numbers and names from the front of a text.
+struct Scanner<'a> {
+    /// The text that has not been read yet.
+    rest: &'a [u8],
+}
+
+impl<'a> Scanner<'a> {
+    /// Takes the leading bytes that pass `test`, but no more than `limit` of them.
+    fn take(&mut self, limit: usize, test: fn(&u8) -> bool) -> &'a [u8] {
+        let length = self
+            .rest
+            .iter()
+            .take(limit)
+            .take_while(|byte| test(byte))
+            .count();
+        let (taken, rest) = self.rest.split_at(length);
+        self.rest = rest;
+        taken
+    }
+
+    fn skip_all(&mut self, test: fn(&u8) -> bool) {
+        self.take(usize::MAX, test);
+    }
+
+    /// Takes `byte`, which must come next.
+    fn literal(&mut self, byte: u8) -> Option<()> {
+        self.rest = self.rest.strip_prefix(&[byte])?;
+        Some(())
+    }
+
+    /// Takes a number of at most `max_digits` digits, and returns it with how many it had.
+    fn digits(&mut self, max_digits: usize) -> Option<(i64, u32)> {
+        let digits = self.take(max_digits, u8::is_ascii_digit);
+        let number = std::str::from_utf8(digits).ok()?.parse().ok()?;
+        Some((number, digits.len() as u32))
+    }
+
+    /// Takes a number from 0 to `max`. It takes no more digits than `max` has, so that `%m%d` can
+    /// read `1231`.
+    fn number_up_to(&mut self, max: i64) -> Option<i64> {
+        let (number, _) = self.digits(max.ilog10() as usize + 1)?;
+        (number <= max).then_some(number)
+    }
+
+    /// Takes a year. One that is written with one or two digits lies between 1970 and 2069.
+    fn year(&mut self, max_digits: usize) -> Option<i64> {
+        let (year, length) = self.digits(max_digits)?;
+        if length <= 2 {
+            Some(temporal::four_digit_year(year))
+        } else {
+            Some(year)
+        }
+    }
+
+    /// Takes the digits after a point, as microseconds.
+    fn fraction(&mut self) -> Option<i64> {
+        let (number, length) = self.digits(MAX_FRACTION_DIGITS.into())?;
+        Some(number * 10_i64.pow(u32::from(MAX_FRACTION_DIGITS) - length))
+    }
+
+    /// Takes a word and returns its position in `names`, ignoring case. The word may be a whole
+    /// name, or its first three letters or more.
+    fn name(&mut self, names: &[&str]) -> Option<i64> {
+        const SHORTEST_ABBREVIATION: usize = 3;
+        let word = self.take(usize::MAX, u8::is_ascii_alphabetic);
+        let position = names.iter().position(|name| {
+            let length = word.len().max(SHORTEST_ABBREVIATION).min(name.len());
+            name.as_bytes()[..length].eq_ignore_ascii_case(word)
+        })?;
+        Some(position as i64)
     }
 }

@@ -1,292 +1,406 @@
-//! Functions that take dates and times apart, and put them together.
+//! Functions that take dates and times apart, or build them from numbers.
 
 use super::unit::{Field, Unit};
 use super::week::{WeekMode, day_of_week};
 use super::{
-    clamp_time, day_name, day_of_year, fraction_digits, into_micros, month_name, real_date,
+    DateAndTime, MAX_FRACTION_DIGITS, clamp_time, day_name, day_of_year, fraction_digits,
+    full_year, month_name, seconds_to_micros, valid_date, valid_instant,
 };
 use crate::error::Result;
 use crate::expr::{CastMode, Expr, Output};
-use crate::function::{Call, Function, Param, function};
+use crate::function::{Call, Function, Param};
 use crate::types::Type;
 use crate::types::temporal::{self, DAY, HOUR, MINUTE, SECOND, ZERO_DATE, civil, clock};
 
-/// TO_DAYS of 1970-01-01.
-const EPOCH_DAY: i64 = 719_528;
+/// The value of `TO_DAYS('1970-01-01')`.
+const DAYS_BEFORE_1970: i64 = 719_528;
 
 pub const FUNCTIONS: &[Function] = &[
-    function(&["year"], 1..=1, "(date): its year", |call| {
-        of_date(call.monotonic(), |days| civil(days).0)
-    }),
-    function(&["quarter"], 1..=1, "(date): 1 to 4", |call| {
-        of_date(call, |days| {
-            real_date(days).map(|days| date_field(Field::Quarter, days))
-        })
-    }),
-    function(&["month"], 1..=1, "(date): 1 to 12", |call| {
-        of_date(call, |days| civil(days).1)
-    }),
-    function(&["day", "dayofmonth"], 1..=1, "(date): 1 to 31", |call| {
-        of_date(call, |days| civil(days).2)
-    }),
-    function(&["dayofyear"], 1..=1, "(date): 1 to 366", |call| {
-        of_date(call, day_of_year)
-    }),
-    function(
-        &["dayofweek"],
-        1..=1,
-        "(date): 1 for Sunday to 7 for Saturday",
-        |call| {
-            of_date(call, |days| {
-                real_date(days).map(|days| day_of_week(days) + 1)
-            })
-        },
-    ),
-    function(
-        &["weekday"],
-        1..=1,
-        "(date): 0 for Monday to 6 for Sunday",
-        |call| {
-            of_date(call, |days| {
-                real_date(days).map(|days| day_of_week(days - 1))
-            })
-        },
-    ),
-    function(
-        &["dayname"],
-        1..=1,
-        "(date): its weekday in English",
-        |call| name(call, day_name),
-    ),
-    function(
-        &["monthname"],
-        1..=1,
-        "(date): its month in English",
-        |call| name(call, month_name),
-    ),
-    function(
-        &["week"],
-        1..=2,
-        "(date[, mode]): its week, 0 to 53; mode 3 is ISO's",
-        |call| of_week(call, |mode, days| Some(mode.week(days)?.1)),
-    ),
-    function(
-        &["weekofyear"],
-        1..=1,
-        "(date): its ISO week, 1 to 53",
-        |call| of_date(call, |days| Some(WeekMode(3).week(days)?.1)),
-    ),
-    function(
-        &["yearweek"],
-        1..=2,
-        "(date[, mode]): its week as YYYYWW",
-        |call| {
-            of_week(call, |mode, days| {
-                mode.whole_weeks()
-                    .week(days)
-                    .map(|(year, week)| year * 100 + week)
-            })
-        },
-    ),
-    function(
-        &["hour"],
-        1..=1,
-        "(time): its hours, which may pass 23",
-        |call| of_time(call, |time| clock(time).0),
-    ),
-    function(&["minute"], 1..=1, "(time): 0 to 59", |call| {
-        of_time(call, |time| clock(time).1)
-    }),
-    function(&["second"], 1..=1, "(time): 0 to 59", |call| {
-        of_time(call, |time| clock(time).2)
-    }),
-    function(&["microsecond"], 1..=1, "(time): 0 to 999999", |call| {
-        of_time(call, |time| clock(time).3)
-    }),
-    function(
-        &["extract"],
-        2..=2,
-        "(unit FROM datetime): that part as a number",
-        extract,
-    ),
-    function(&["date"], 1..=1, "(datetime): its date", |call| {
-        let call = if call.args[0].ty.has_date() {
-            call
-        } else {
-            call.taking(&[Param::Date])
-        };
-        match call.args[0].ty {
-            Type::Date => Ok(call.args[0].clone()),
-            _ => call
-                .monotonic()
-                .returning(Type::Date, |row| row.int(0).div_euclid(DAY)),
-        }
-    }),
-    function(&["time"], 1..=1, "(datetime): its time", |call| {
-        let [value] = call.into_args();
-        let ty = Type::Time(fraction_digits(value.ty));
-        Ok(value.cast_as(ty, CastMode::Explicit))
-    }),
-    function(
-        &["last_day"],
-        1..=1,
-        "(date): the last day of its month",
-        |call| {
-            call.taking(&[Param::Date])
-                .monotonic()
-                .returning(Type::Date, |row| {
-                    let (year, month, _) = civil(row.int(0));
-                    (28..=31)
-                        .rev()
-                        .find_map(|day| temporal::date(year, month, day))
-                })
-        },
-    ),
-    function(
-        &["to_days"],
-        1..=1,
-        "(date): the days since year 0",
-        |call| {
-            of_date(call.monotonic(), |days| {
-                real_date(days).map(|days| days + EPOCH_DAY)
-            })
-        },
-    ),
-    function(
-        &["from_days"],
-        1..=1,
-        "(n): the reverse of `TO_DAYS`",
-        |call| {
-            call.taking(&[Param::Int]).returning(Type::Date, |row| {
-                real_date(row.int(0).saturating_sub(EPOCH_DAY))
-                    .filter(|_| row.int(0) > 365)
-                    .unwrap_or(ZERO_DATE)
-            })
-        },
-    ),
-    function(
-        &["to_seconds"],
-        1..=1,
-        "(datetime): the seconds since year 0",
-        |call| {
-            call.taking(&[Param::DateTime])
-                .monotonic()
-                .returning(Type::BIGINT, |row| {
-                    super::real_instant(row.int(0))
-                        .map(|instant| (instant + EPOCH_DAY * DAY) / SECOND)
-                })
-        },
-    ),
-    function(
-        &["time_to_sec"],
-        1..=1,
-        "(time): its whole seconds",
-        |call| of_time(call, |time| time / SECOND),
-    ),
-    function(&["sec_to_time"], 1..=1, "(seconds): as a time", |call| {
-        let ty = Type::Time(fraction_digits(call.args[0].ty));
-        call.changing(0, into_micros)
-            .returning(ty, |row| clamp_time(row.int(0)))
-    }),
-    function(
-        &["makedate"],
-        2..=2,
-        "(year, n): the nth day of the year",
-        |call| {
-            call.taking(&[Param::Int]).returning(Type::Date, |row| {
-                let year = if (0..100).contains(&row.int(0)) {
-                    temporal::four_digit_year(row.int(0))
-                } else {
-                    row.int(0)
-                };
-                real_date(
-                    temporal::date(year, 1, 1)?
-                        .checked_add(row.int(1).checked_sub(1).filter(|&n| n >= 0)?)?,
-                )
-            })
-        },
-    ),
-    function(
-        &["maketime"],
-        3..=3,
-        "(hours, minutes, seconds): a time",
-        |call| {
-            let call = call
-                .taking(&[Param::Int, Param::Int, Param::Any])
-                .changing(2, into_micros);
-            call.returning(Type::Time(6), |row| {
-                let (hours, minutes, micros) =
-                    (row.int(0).clamp(-1000, 1000), row.int(1), row.int(2));
-                ((0..60).contains(&minutes) && (0..MINUTE).contains(&micros)).then(|| {
-                    let rest = minutes * MINUTE + micros;
-                    clamp_time(hours * HOUR + if hours < 0 { -rest } else { rest })
-                })
-            })
-        },
-    ),
+    Function {
+        names: &["year"],
+        arity: 1..=1,
+        help: "(date): the year",
+        bind: |call| of_date(call.monotonic(), year),
+    },
+    Function {
+        names: &["quarter"],
+        arity: 1..=1,
+        help: "(date): the quarter of the year, 1 to 4",
+        bind: |call| of_date(call, |days| valid_date(days).map(quarter)),
+    },
+    Function {
+        names: &["month"],
+        arity: 1..=1,
+        help: "(date): the month, 1 to 12",
+        bind: |call| of_date(call, month),
+    },
+    Function {
+        names: &["day", "dayofmonth"],
+        arity: 1..=1,
+        help: "(date): the day of the month, 1 to 31",
+        bind: |call| of_date(call, day_of_month),
+    },
+    Function {
+        names: &["dayofyear"],
+        arity: 1..=1,
+        help: "(date): the day of the year, 1 to 366",
+        bind: |call| of_date(call, day_of_year),
+    },
+    Function {
+        names: &["dayofweek"],
+        arity: 1..=1,
+        help: "(date): the day of the week, from 1 for Sunday to 7 for Saturday",
+        bind: |call| of_date(call, |days| Some(day_of_week(valid_date(days)?) + 1)),
+    },
+    Function {
+        names: &["weekday"],
+        arity: 1..=1,
+        help: "(date): the day of the week, from 0 for Monday to 6 for Sunday",
+        bind: |call| of_date(call, |days| Some(day_of_week(valid_date(days)? - 1))),
+    },
+    Function {
+        names: &["dayname"],
+        arity: 1..=1,
+        help: "(date): the English name of the day of the week",
+        bind: |call| name_of_date(call, day_name),
+    },
+    Function {
+        names: &["monthname"],
+        arity: 1..=1,
+        help: "(date): the English name of the month",
+        bind: |call| name_of_date(call, month_name),
+    },
+    Function {
+        names: &["week"],
+        arity: 1..=2,
+        help: "(date[, mode]): the week of the year, 0 to 53; mode 3 gives the ISO 8601 week",
+        bind: |call| of_week(call, week_number),
+    },
+    Function {
+        names: &["weekofyear"],
+        arity: 1..=1,
+        help: "(date): the ISO 8601 week of the year, 1 to 53",
+        bind: |call| of_date(call, |days| week_number(WeekMode::ISO, days)),
+    },
+    Function {
+        names: &["yearweek"],
+        arity: 1..=2,
+        help: "(date[, mode]): the year and the week, as the number YYYYWW",
+        bind: |call| of_week(call, year_and_week),
+    },
+    Function {
+        names: &["hour"],
+        arity: 1..=1,
+        help: "(time): the hour, which may be above 23 in a TIME",
+        bind: |call| of_time(call, hour),
+    },
+    Function {
+        names: &["minute"],
+        arity: 1..=1,
+        help: "(time): the minute, 0 to 59",
+        bind: |call| of_time(call, minute),
+    },
+    Function {
+        names: &["second"],
+        arity: 1..=1,
+        help: "(time): the second, 0 to 59",
+        bind: |call| of_time(call, second),
+    },
+    Function {
+        names: &["microsecond"],
+        arity: 1..=1,
+        help: "(time): the microsecond, 0 to 999999",
+        bind: |call| of_time(call, microsecond),
+    },
+    Function {
+        names: &["extract"],
+        arity: 2..=2,
+        help: "(unit FROM datetime): the part that the unit names, as a number",
+        bind: extract,
+    },
+    Function {
+        names: &["date"],
+        arity: 1..=1,
+        help: "(datetime): the date part",
+        bind: date,
+    },
+    Function {
+        names: &["time"],
+        arity: 1..=1,
+        help: "(datetime): the time part",
+        bind: time,
+    },
+    Function {
+        names: &["last_day"],
+        arity: 1..=1,
+        help: "(date): the last date of the same month",
+        bind: last_day,
+    },
+    Function {
+        names: &["to_days"],
+        arity: 1..=1,
+        help: "(date): the number of days since the start of year 0",
+        bind: |call| of_date(call.monotonic(), to_days),
+    },
+    Function {
+        names: &["from_days"],
+        arity: 1..=1,
+        help: "(n): the date n days after the start of year 0; the reverse of `TO_DAYS`",
+        bind: from_days,
+    },
+    Function {
+        names: &["to_seconds"],
+        arity: 1..=1,
+        help: "(datetime): the number of seconds since the start of year 0",
+        bind: to_seconds,
+    },
+    Function {
+        names: &["time_to_sec"],
+        arity: 1..=1,
+        help: "(time): the time as a whole number of seconds",
+        bind: |call| of_time(call, |time| time / SECOND),
+    },
+    Function {
+        names: &["sec_to_time"],
+        arity: 1..=1,
+        help: "(seconds): that many seconds as a time",
+        bind: sec_to_time,
+    },
+    Function {
+        names: &["makedate"],
+        arity: 2..=2,
+        help: "(year, n): the date of the nth day of the year",
+        bind: makedate,
+    },
+    Function {
+        names: &["maketime"],
+        arity: 3..=3,
+        help: "(hours, minutes, seconds): the time with these parts",
+        bind: maketime,
+    },
 ];
 
+/// Binds a function from a date to an integer.
 fn of_date<T: Output>(call: Call, part: impl Fn(i64) -> T + Send + Sync + 'static) -> Result<Expr> {
-    call.taking(&[Param::Date])
+    call.cast_args(&[Param::Date])
         .returning(Type::BIGINT, move |row| part(row.int(0)))
 }
 
+/// Binds a function from a time to an integer.
 fn of_time(call: Call, part: impl Fn(i64) -> i64 + Send + Sync + 'static) -> Result<Expr> {
-    call.taking(&[Param::Time])
+    call.cast_args(&[Param::Time])
         .returning(Type::BIGINT, move |row| part(row.int(0)))
 }
 
+/// Binds WEEK or YEARWEEK. A mode that is NULL or left out is 0.
 fn of_week(call: Call, part: fn(WeekMode, i64) -> Option<i64>) -> Result<Expr> {
-    let call = call.taking(&[Param::Date, Param::Int]);
-    let call = call.changing(1, |mode| Expr::coalesce(vec![mode, Expr::int(0)]).folded());
+    let call = call.cast_args(&[Param::Date, Param::Int]);
+    let call = call.map_arg(1, |mode| Expr::coalesce(vec![mode, Expr::int(0)]).folded());
     call.returning(Type::BIGINT, move |row| {
         part(WeekMode(row.int_or(1, 0)), row.int(0))
     })
 }
 
-fn name(call: Call, name: fn(i64) -> Option<&'static str>) -> Result<Expr> {
-    call.taking(&[Param::Date])
+/// Binds DAYNAME or MONTHNAME.
+fn name_of_date(call: Call, name: fn(i64) -> Option<&'static str>) -> Result<Expr> {
+    call.cast_args(&[Param::Date])
         .writing(Type::TEXT, move |row, out| {
-            name(row.int(0)).map(|name| out.extend(name.bytes()))
+            out.extend(name(row.int(0))?.bytes());
+            Some(())
         })
 }
 
+// The next four functions give 0 for the zero date.
+
 #[inline]
-fn date_field(field: Field, days: i64) -> i64 {
-    let (year, month, day) = civil(days);
-    match field {
-        Field::Year => year,
-        Field::Quarter => (month + 2) / 3,
-        Field::Month => month,
-        Field::Week => WeekMode(0).week(days).map_or(0, |(_, week)| week),
-        _ => day,
-    }
+fn year(days: i64) -> i64 {
+    let (year, _, _) = civil(days);
+    year
 }
 
+#[inline]
+fn quarter(days: i64) -> i64 {
+    (month(days) + 2) / 3
+}
+
+#[inline]
+fn month(days: i64) -> i64 {
+    let (_, month, _) = civil(days);
+    month
+}
+
+#[inline]
+fn day_of_month(days: i64) -> i64 {
+    let (_, _, day) = civil(days);
+    day
+}
+
+fn week_number(mode: WeekMode, days: i64) -> Option<i64> {
+    Some(mode.week_of(days)?.number)
+}
+
+fn year_and_week(mode: WeekMode, days: i64) -> Option<i64> {
+    let week = mode.with_whole_weeks().week_of(days)?;
+    Some(week.year * 100 + week.number)
+}
+
+// The next four functions drop the sign of a negative time.
+
+#[inline]
+fn hour(time: i64) -> i64 {
+    let (hour, _, _, _) = clock(time);
+    hour
+}
+
+#[inline]
+fn minute(time: i64) -> i64 {
+    let (_, minute, _, _) = clock(time);
+    minute
+}
+
+#[inline]
+fn second(time: i64) -> i64 {
+    let (_, _, second, _) = clock(time);
+    second
+}
+
+#[inline]
+fn microsecond(time: i64) -> i64 {
+    let (_, _, _, microsecond) = clock(time);
+    microsecond
+}
+
+/// The arguments of EXTRACT arrive as `(unit, value)`.
 fn extract(call: Call) -> Result<Expr> {
-    let unit = Unit::named(&call.args[0])?;
+    let unit = Unit::from_arg(&call.args[0])?;
     let fields: Vec<Field> = unit.fields().collect();
     let param = match (unit.has_date(), unit.has_time()) {
         (true, true) => Param::DateTime,
         (true, false) => Param::Date,
         (false, _) => Param::Time,
     };
+
     let call = call
-        .taking(&[Param::Any, param])
+        .cast_args(&[Param::Any, param])
         .monotonic_if(unit.first == Field::Year);
     call.returning(Type::BIGINT, move |row| {
-        let (days, time) = match param {
-            Param::Date => (row.int(1), 0),
-            Param::Time => (0, row.int(1)),
-            _ => (row.int(1).div_euclid(DAY), row.int(1).rem_euclid(DAY)),
+        let value = match param {
+            Param::Date => DateAndTime::of_date(row.int(1)),
+            Param::Time => DateAndTime::of_time(row.int(1)),
+            _ => DateAndTime::of_instant(row.int(1)),
         };
-        let digits = fields.iter().fold(0, |digits, &field| match field {
-            Field::Hour => digits * 100 + clock(time).0,
-            Field::Minute => digits * 100 + clock(time).1,
-            Field::Second => digits * 100 + clock(time).2,
-            Field::Microsecond => digits * SECOND + clock(time).3,
-            _ => digits * 100 + date_field(field, days),
-        });
-        if time < 0 { -digits } else { digits }
+        concatenate_fields(&fields, value)
+    })
+}
+
+/// Writes the fields of a value side by side as one number, so that the DAY_MINUTE of
+/// `'2024-01-05 06:07:08'` is 50607. Microseconds take six digits, and other fields take two.
+#[inline]
+fn concatenate_fields(fields: &[Field], value: DateAndTime) -> i64 {
+    let DateAndTime { days, time } = value;
+    let mut number = 0;
+    for field in fields {
+        number = match field {
+            Field::Year => number * 100 + year(days),
+            Field::Quarter => number * 100 + quarter(days),
+            Field::Month => number * 100 + month(days),
+            Field::Week => number * 100 + week_number(WeekMode::DEFAULT, days).unwrap_or(0),
+            Field::Day => number * 100 + day_of_month(days),
+            Field::Hour => number * 100 + hour(time),
+            Field::Minute => number * 100 + minute(time),
+            Field::Second => number * 100 + second(time),
+            Field::Microsecond => number * 1_000_000 + microsecond(time),
+        };
+    }
+    if time < 0 { -number } else { number }
+}
+
+fn date(call: Call) -> Result<Expr> {
+    if matches!(call.args[0].ty, Type::DateTime(_) | Type::Timestamp(_)) {
+        return call
+            .monotonic()
+            .returning(Type::Date, |row| row.int(0).div_euclid(DAY));
+    }
+    let [date] = call.cast_args(&[Param::Date]).into_args();
+    Ok(date)
+}
+
+fn time(call: Call) -> Result<Expr> {
+    let [value] = call.into_args();
+    let ty = Type::Time(fraction_digits(value.ty));
+    Ok(value.cast_as(ty, CastMode::Explicit))
+}
+
+fn last_day(call: Call) -> Result<Expr> {
+    let call = call.cast_args(&[Param::Date]).monotonic();
+    call.returning(Type::Date, |row| {
+        let (year, month, _) = civil(row.int(0));
+        (28..=31)
+            .rev()
+            .find_map(|day| temporal::date(year, month, day))
+    })
+}
+
+#[inline]
+fn to_days(days: i64) -> Option<i64> {
+    Some(valid_date(days)? + DAYS_BEFORE_1970)
+}
+
+/// A day before year 1 or after year 9999 gives the zero date.
+fn from_days(call: Call) -> Result<Expr> {
+    const LAST_DAY_OF_YEAR_0: i64 = 365;
+    call.cast_args(&[Param::Int]).returning(Type::Date, |row| {
+        let day_number = row.int(0);
+        if day_number <= LAST_DAY_OF_YEAR_0 {
+            return ZERO_DATE;
+        }
+        valid_date(day_number - DAYS_BEFORE_1970).unwrap_or(ZERO_DATE)
+    })
+}
+
+fn to_seconds(call: Call) -> Result<Expr> {
+    let call = call.cast_args(&[Param::DateTime]).monotonic();
+    call.returning(Type::BIGINT, |row| {
+        let instant = valid_instant(row.int(0))?;
+        Some((instant + DAYS_BEFORE_1970 * DAY) / SECOND)
+    })
+}
+
+fn sec_to_time(call: Call) -> Result<Expr> {
+    let ty = Type::Time(fraction_digits(call.args[0].ty));
+    call.map_arg(0, seconds_to_micros)
+        .returning(ty, |row| clamp_time(row.int(0)))
+}
+
+/// A day past the end of the year runs on into later years.
+fn makedate(call: Call) -> Result<Expr> {
+    call.cast_args(&[Param::Int]).returning(Type::Date, |row| {
+        let new_year = temporal::date(full_year(row.int(0)), 1, 1)?;
+        let day_of_year = row.int(1);
+        if day_of_year < 1 {
+            return None;
+        }
+        valid_date(new_year.checked_add(day_of_year - 1)?)
+    })
+}
+
+/// The sign of the hours is the sign of the whole time. Hours beyond the range of TIME are clamped,
+/// but minutes or seconds out of range give NULL.
+fn maketime(call: Call) -> Result<Expr> {
+    /// This many hours are beyond the range of TIME, but too few to overflow as microseconds.
+    const HOUR_LIMIT: i64 = 1000;
+    let call = call
+        .cast_args(&[Param::Int, Param::Int, Param::Any])
+        .map_arg(2, seconds_to_micros);
+
+    call.returning(Type::Time(MAX_FRACTION_DIGITS), |row| {
+        let hours = row.int(0).clamp(-HOUR_LIMIT, HOUR_LIMIT);
+        let minutes = row.int(1);
+        let micros = row.int(2);
+        if !(0..60).contains(&minutes) || !(0..MINUTE).contains(&micros) {
+            return None;
+        }
+        let magnitude = hours.abs() * HOUR + minutes * MINUTE + micros;
+        Some(clamp_time(if hours < 0 { -magnitude } else { magnitude }))
     })
 }

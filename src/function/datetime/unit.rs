@@ -1,12 +1,14 @@
-//! The units of INTERVAL and EXTRACT, and lengths of time in them.
+//! The units of INTERVAL and EXTRACT, and the intervals that they measure.
 
 use chrono::Months;
 
-use super::real_instant;
-use crate::error::{Result, error};
+use super::{MAX_FRACTION_DIGITS, valid_instant};
+use crate::error::{Result, bail};
 use crate::expr::Expr;
 use crate::types::temporal::{self, DAY, HOUR, MINUTE, SECOND};
 
+/// A part of a datetime. The variants run from the largest to the smallest, and compare that way,
+/// so `Year < Month`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Field {
     Year,
@@ -20,29 +22,57 @@ pub enum Field {
     Microsecond,
 }
 
-/// Largest first, each with its name and its length.
-const FIELDS: [(Field, &str, Interval); 9] = [
-    (Field::Year, "year", Interval::Months(12)),
-    (Field::Quarter, "quarter", Interval::Months(3)),
-    (Field::Month, "month", Interval::Months(1)),
-    (Field::Week, "week", Interval::Micros(7 * DAY)),
-    (Field::Day, "day", Interval::Micros(DAY)),
-    (Field::Hour, "hour", Interval::Micros(HOUR)),
-    (Field::Minute, "minute", Interval::Micros(MINUTE)),
-    (Field::Second, "second", Interval::Micros(SECOND)),
-    (Field::Microsecond, "microsecond", Interval::Micros(1)),
-];
-
 impl Field {
+    /// Every field, in the order of the variants.
+    const ALL: [Self; 9] = [
+        Self::Year,
+        Self::Quarter,
+        Self::Month,
+        Self::Week,
+        Self::Day,
+        Self::Hour,
+        Self::Minute,
+        Self::Second,
+        Self::Microsecond,
+    ];
+
+    fn from_name(name: &str) -> Option<Self> {
+        Some(match name {
+            "year" => Self::Year,
+            "quarter" => Self::Quarter,
+            "month" => Self::Month,
+            "week" => Self::Week,
+            "day" => Self::Day,
+            "hour" => Self::Hour,
+            "minute" => Self::Minute,
+            "second" => Self::Second,
+            "microsecond" => Self::Microsecond,
+            _ => return None,
+        })
+    }
+
+    /// The length of one year, one quarter, and so on.
     pub fn length(self) -> Interval {
-        FIELDS[self as usize].2
+        match self {
+            Self::Year => Interval::Months(12),
+            Self::Quarter => Interval::Months(3),
+            Self::Month => Interval::Months(1),
+            Self::Week => Interval::Micros(7 * DAY),
+            Self::Day => Interval::Micros(DAY),
+            Self::Hour => Interval::Micros(HOUR),
+            Self::Minute => Interval::Micros(MINUTE),
+            Self::Second => Interval::Micros(SECOND),
+            Self::Microsecond => Interval::Micros(1),
+        }
     }
 }
 
-/// One field, such as DAY, or a run of them, such as DAY_SECOND.
+/// A single unit, such as DAY, or a compound one, such as DAY_SECOND, which spans several fields.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Unit {
+    /// The largest field.
     pub first: Field,
+    /// The smallest field.
     pub last: Field,
 }
 
@@ -54,73 +84,73 @@ impl Unit {
         }
     }
 
-    /// The unit that a literal argument names.
-    pub fn named(arg: &Expr) -> Result<Self> {
-        let name = arg
-            .constant()
-            .map(|name| name.display(arg.ty))
-            .unwrap_or_default();
-        let field = |name| {
-            FIELDS
-                .iter()
-                .find(|(_, own, _)| *own == name)
-                .map(|&(field, ..)| field)
+    /// The unit that an argument names. The parser passes a unit as a string in lower case.
+    pub fn from_arg(arg: &Expr) -> Result<Self> {
+        let name = match arg.constant() {
+            Some(value) => value.display(arg.ty),
+            None => String::new(),
         };
         let (first, last) = name.split_once('_').unwrap_or((&name, &name));
-        let unit = field(first)
-            .zip(field(last))
-            .map(|(first, last)| Self { first, last });
-        unit.ok_or_else(|| error!(Syntax, "'{name}' is not a unit of time"))
+        match (Field::from_name(first), Field::from_name(last)) {
+            (Some(first), Some(last)) => Ok(Self { first, last }),
+            _ => bail!(Syntax, "'{name}' is not a unit of time"),
+        }
     }
 
     pub fn is_single(self) -> bool {
         self.first == self.last
     }
 
+    /// Whether it includes a day or a larger field.
     pub fn has_date(self) -> bool {
         self.first <= Field::Day
     }
 
+    /// Whether it includes a field that is smaller than a day.
     pub fn has_time(self) -> bool {
         self.last > Field::Day
     }
 
-    /// YEAR_MONTH passes over QUARTER.
+    /// The fields that the unit spans, largest first. YEAR_MONTH does not include QUARTER.
     pub fn fields(self) -> impl DoubleEndedIterator<Item = Field> {
-        let all = FIELDS
-            .iter()
-            .take(self.last as usize + 1)
-            .skip(self.first as usize);
-        all.map(|&(field, ..)| field)
-            .filter(move |&field| self.is_single() || field != Field::Quarter)
+        let up_to_last = Field::ALL.into_iter().take(self.last as usize + 1);
+        let spanned = up_to_last.skip(self.first as usize);
+        spanned.filter(move |&field| self.is_single() || field != Field::Quarter)
     }
 
-    /// Reads an amount such as `'1 12:30'` as a number of the last field. Any punctuation separates
-    /// the numbers, and if there are too few, the largest fields are the missing ones.
-    pub fn parse(self, text: &[u8]) -> Option<i64> {
+    /// Reads the amount of a compound unit as a count of its smallest field, so that `'1 12:30'` in
+    /// DAY_MINUTE is 2190 minutes.
+    ///
+    /// Anything but a digit separates the numbers. If there are too few, the largest fields are the
+    /// missing ones. It returns `None` if there are too many, or on overflow.
+    pub fn parse_amount(self, text: &[u8]) -> Option<i64> {
         let mut numbers = text
-            .rsplit(|c| !c.is_ascii_digit())
+            .rsplit(|byte| !byte.is_ascii_digit())
             .filter(|digits| !digits.is_empty());
-        let mut total = 0_i64;
+
+        // Pair the numbers with the fields from the right.
+        let mut total: i64 = 0;
         for (field, digits) in self.fields().rev().zip(&mut numbers) {
             let mut number: i64 = std::str::from_utf8(digits).ok()?.parse().ok()?;
             if field == Field::Microsecond {
-                // These digits follow a point.
-                number *= 10_i64.pow(6_usize.saturating_sub(digits.len()) as u32);
+                // These digits follow a point, so the 5 of `'1.5'` is 500000 microseconds.
+                let missing_digits = usize::from(MAX_FRACTION_DIGITS).saturating_sub(digits.len());
+                number *= 10_i64.pow(missing_digits as u32);
             }
-            total = total.checked_add(
-                number.checked_mul(field.length().size() / self.last.length().size())?,
-            )?;
+            let factor = field.length().size() / self.last.length().size();
+            total = total.checked_add(number.checked_mul(factor)?)?;
         }
-        let negative = text.trim_ascii_start().starts_with(b"-");
-        numbers
-            .next()
-            .is_none()
-            .then_some(if negative { -total } else { total })
+        if numbers.next().is_some() {
+            return None;
+        }
+
+        // A leading minus sign applies to the whole amount.
+        let is_negative = text.trim_ascii_start().starts_with(b"-");
+        Some(if is_negative { -total } else { total })
     }
 }
 
-/// Months have no fixed length, so they are counted apart.
+/// A signed length of time. Months have no fixed length, so they are not counted in microseconds.
 #[derive(Clone, Copy)]
 pub enum Interval {
     Months(i64),
@@ -128,48 +158,65 @@ pub enum Interval {
 }
 
 impl Interval {
+    /// The number of months or of microseconds, whichever the interval counts.
     fn size(self) -> i64 {
-        let (Self::Months(size) | Self::Micros(size)) = self;
-        size
+        match self {
+            Self::Months(size) | Self::Micros(size) => size,
+        }
     }
 
-    pub fn times(self, n: i64) -> Option<Self> {
-        Some(match self {
-            Self::Months(months) => Self::Months(months.checked_mul(n)?),
-            Self::Micros(micros) => Self::Micros(micros.checked_mul(n)?),
-        })
+    /// Multiplies the interval, and returns `None` on overflow.
+    pub fn times(self, factor: i64) -> Option<Self> {
+        match self {
+            Self::Months(months) => months.checked_mul(factor).map(Self::Months),
+            Self::Micros(micros) => micros.checked_mul(factor).map(Self::Micros),
+        }
     }
 
-    /// A day that the new month lacks becomes its last.
+    /// Adds the interval to an instant. It returns `None` unless both the instant and the result
+    /// have valid dates.
     #[inline]
-    pub fn after(self, instant: i64) -> Option<i64> {
-        real_instant(match self {
-            Self::Micros(micros) => real_instant(instant)?.checked_add(micros)?,
-            Self::Months(months) => {
-                let date = temporal::calendar(instant.div_euclid(DAY))?;
-                let step = Months::new(months.unsigned_abs().try_into().ok()?);
-                let date = if months < 0 {
-                    date.checked_sub_months(step)
-                } else {
-                    date.checked_add_months(step)
-                };
-                temporal::day_number(date?).checked_mul(DAY)? + instant.rem_euclid(DAY)
-            }
-        })
+    pub fn add_to(self, instant: i64) -> Option<i64> {
+        let sum = match self {
+            Self::Micros(micros) => valid_instant(instant)?.checked_add(micros)?,
+            Self::Months(months) => add_months(instant, months)?,
+        };
+        valid_instant(sum)
     }
 
-    /// How many whole intervals pass from one instant to another.
-    pub fn count(self, from: i64, to: i64) -> Option<i64> {
-        let (from, to) = (real_instant(from)?, real_instant(to)?);
-        // On a calendar whose months are all of one length, whole months are a plain quotient.
-        let month = 32 * DAY;
-        let even = |instant: i64| {
-            let (year, months, day) = temporal::civil(instant.div_euclid(DAY));
-            (year * 12 + months) * month + day * DAY + instant.rem_euclid(DAY)
-        };
+    /// The number of whole intervals from one instant to another, if both have valid dates.
+    pub fn count_between(self, from: i64, to: i64) -> Option<i64> {
+        let from = valid_instant(from)?;
+        let to = valid_instant(to)?;
         Some(match self {
             Self::Micros(micros) => (to - from) / micros,
-            Self::Months(months) => (even(to) - even(from)) / (months * month),
+            Self::Months(months) => whole_months_between(from, to) / months,
         })
     }
+}
+
+/// Adds months, keeping the time of day. A day that the new month lacks becomes its last day, so a
+/// month after January 31 is the end of February.
+#[inline]
+fn add_months(instant: i64, months: i64) -> Option<i64> {
+    let date = temporal::calendar(instant.div_euclid(DAY))?;
+    let distance = Months::new(months.unsigned_abs().try_into().ok()?);
+    let shifted = if months < 0 {
+        date.checked_sub_months(distance)?
+    } else {
+        date.checked_add_months(distance)?
+    };
+    let midnight = temporal::day_number(shifted).checked_mul(DAY)?;
+    Some(midnight + instant.rem_euclid(DAY))
+}
+
+/// Counts whole months by moving both instants to a calendar in which every month has 32 days.
+/// There the count is a plain quotient.
+fn whole_months_between(from: i64, to: i64) -> i64 {
+    const UNIFORM_MONTH: i64 = 32 * DAY;
+    let on_uniform_calendar = |instant: i64| {
+        let (year, month, day) = temporal::civil(instant.div_euclid(DAY));
+        (year * 12 + month) * UNIFORM_MONTH + day * DAY + instant.rem_euclid(DAY)
+    };
+    (on_uniform_calendar(to) - on_uniform_calendar(from)) / UNIFORM_MONTH
 }

@@ -1,41 +1,59 @@
-//! JSON functions. A document may be given as a JSON value or as a string that spells one.
+//! JSON functions.
+//!
+//! A value of the JSON type is stored as its text in normal form, so a kernel parses each row's
+//! document into a tree, works on the tree, and writes any JSON result back as text. A document
+//! argument may be a JSON value, or a string that holds JSON text.
+//!
+//! | File | Holds |
+//! |---|---|
+//! | `query` | the list of functions that read a document, and most of them |
+//! | `compare` | those that compare two documents, such as JSON_CONTAINS |
+//! | `search` | those that ask for 'one' or 'all': JSON_CONTAINS_PATH and JSON_SEARCH |
+//! | `edit` | the list of functions that make or change a document, and most of them |
+//! | `merge` | those that merge documents |
+//! | `path` | paths such as `$.items[0].sku` |
+//! | `value` | small operations on a parsed document |
 
+mod compare;
 pub mod edit;
+mod merge;
 mod path;
 pub mod query;
+mod search;
+mod value;
 
 use super::{Call, Prepared};
 use crate::error::{Result, bail, error};
-use crate::expr::{CastMode, Expr, Row};
-use crate::types::Type;
+use crate::expr::{CastMode, Expr, Output, Row};
 use crate::types::json::{self, Json};
+use crate::types::{Collation, Origin, Type};
 use crate::vector::Builder;
-use path::Path;
+use path::{Path, PathParser};
 
-impl crate::expr::Output for Json {
+/// The type of text that comes out of a document. It compares by code point, as it did inside.
+const JSON_TEXT: Type = Type::text(Collation::Bin, Origin::Column);
+
+/// A kernel may return a document, which is then stored as its text.
+impl Output for Json {
     fn push(self, written: &[u8], builder: &mut Builder) -> Result<()> {
-        text(&self).push(written, builder)
+        value::to_text(&self).push(written, builder)
     }
 }
 
-fn text(value: &Json) -> Vec<u8> {
-    let mut text = Vec::new();
-    json::write(value, &mut text);
-    text
-}
-
-/// Makes JSON values of the arguments at `places`, parsing those that are strings.
-fn with_documents(mut call: Call, places: impl IntoIterator<Item = usize>) -> Result<Call> {
-    for at in places {
-        match call.args[at].ty {
+/// Casts the arguments at `positions` to JSON, parsing those that are strings.
+fn cast_documents(mut call: Call, positions: impl IntoIterator<Item = usize>) -> Result<Call> {
+    for position in positions {
+        match call.args[position].ty {
             Type::Json => {}
             Type::Text(_) | Type::Null => {
-                call = call.changing(at, |text| text.cast_as(Type::Json, CastMode::Explicit))
+                call = call.map_arg(position, |text| {
+                    text.cast_as(Type::Json, CastMode::Explicit)
+                });
             }
             _ => bail!(
                 NotJsonType,
                 "Invalid data type in argument {} to function {}; a JSON string or JSON type is required",
-                at + 1,
+                position + 1,
                 call.name
             ),
         }
@@ -43,32 +61,43 @@ fn with_documents(mut call: Call, places: impl IntoIterator<Item = usize>) -> Re
     Ok(call)
 }
 
-/// Compiles those of the arguments at `places` that are given.
-fn with_paths(
+/// Prepares the arguments at `positions` as paths. The positions must ascend, and those past the
+/// last argument are ignored, so `1..` means all but the first argument.
+fn prepare_paths(
     mut call: Call,
-    places: impl IntoIterator<Item = usize>,
-    compile: fn(&[u8]) -> Result<Path>,
+    positions: impl IntoIterator<Item = usize>,
+    parse: PathParser,
 ) -> Result<(Call, Vec<Prepared<Path>>)> {
-    let (mut paths, given) = (Vec::new(), call.args.len());
-    for at in places.into_iter().take_while(|&at| at < given) {
-        call = call.changing(at, Expr::into_text);
-        paths.push(Prepared::new(&call, at, compile)?);
+    let mut paths: Vec<Prepared<Path>> = Vec::new();
+    for position in positions {
+        if position >= call.args.len() {
+            break;
+        }
+        call = call.map_arg(position, Expr::into_text);
+        paths.push(Prepared::new(&call, position, parse)?);
     }
     Ok((call, paths))
 }
 
-/// A JSON argument, where SQL's NULL reads as JSON's.
-fn read(row: Row, at: usize) -> Result<Json> {
-    if row.is_null(at) {
+/// Parses an argument that has been cast to JSON. SQL's NULL reads as JSON's `null`.
+fn read_document(row: Row, position: usize) -> Result<Json> {
+    if row.is_null(position) {
         return Ok(Json::Null);
     }
-    json::read(row.bytes(at))
+    // The stored text is valid JSON, so only the parser's limit on nesting can make this fail.
+    json::read(row.bytes(position))
         .ok_or_else(|| error!(JsonTooDeep, "The JSON document exceeds the maximum depth"))
 }
 
-/// An array's items; anything else counts as an array of one.
-fn items(value: &Json) -> &[Json] {
-    value
-        .as_array()
-        .map_or(std::slice::from_ref(value), Vec::as_slice)
+/// The value that a function's optional path leads to, or the whole document if the call has no
+/// path. `paths` holds at most one path, which has no wildcard.
+fn follow_optional_path<'a>(
+    document: &'a Json,
+    row: Row,
+    paths: &[Prepared<Path>],
+) -> Result<Option<&'a Json>> {
+    match paths.first() {
+        Some(path) => Ok(path.get(row)?.find(document).pop()),
+        None => Ok(Some(document)),
+    }
 }

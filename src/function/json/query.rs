@@ -1,240 +1,257 @@
-//! Functions that look into a JSON document.
+//! Functions that read a JSON document: they extract its values, describe it, or print it.
 
-use itertools::Itertools;
-
-use super::path::{self, Path, children};
-use super::{items, read, with_documents, with_paths};
-use crate::error::{Result, bail, error};
+use super::compare::{json_contains, json_overlaps, member_of};
+use super::path::Path;
+use super::search::{json_contains_path, json_search};
+use super::value::{children, to_text};
+use super::{JSON_TEXT, cast_documents, follow_optional_path, prepare_paths, read_document};
+use crate::error::{Result, bail};
 use crate::expr::{Expr, Output, Row};
-use crate::function::{Call, Function, MANY, Prepared, function};
+use crate::function::{Call, Function, MANY, Prepared};
+use crate::types::Type;
 use crate::types::json::{self, Json};
-use crate::types::{Collation, Origin, Type, Value};
-
-/// Text that comes out of a document compares as it did there, by code point.
-const JSON_TEXT: Type = Type::text(Collation::Bin, Origin::Column);
 
 pub const FUNCTIONS: &[Function] = &[
-    function(
-        &["json_extract"],
-        2..=MANY,
-        "(doc, path, ...): what is there; also `doc->path`",
-        |call| {
-            let (call, paths) = with_paths(with_documents(call, [0])?, 1.., Path::parse)?;
-            call.returning(Type::Json, move |row| extract(row, &paths))
-        },
-    ),
-    function(
-        &["json_value"],
-        2..=2,
-        "(doc, path): the one value there, as text; otherwise NULL",
-        json_value,
-    ),
-    function(
-        &["json_unquote"],
-        1..=1,
-        "(text): a JSON string's contents; `doc->>path` extracts and unquotes",
-        |call| {
-            with_string(call)?.returning(JSON_TEXT, |row| match row.bytes(0) {
-                quoted @ [b'"', .., b'"'] => serde_json::from_slice::<String>(quoted)
-                    .map(String::into_bytes)
-                    .map_err(|reason| {
-                        error!(
-                            InvalidJsonArgument,
-                            "Invalid JSON text in argument: {reason}"
-                        )
-                    }),
-                plain => Ok(plain.to_vec()),
-            })
-        },
-    ),
-    function(&["json_quote"], 1..=1, "(text): as a JSON string", |call| {
-        with_string(call)?.writing(JSON_TEXT, |row, out| json::write_string(&row.text(0), out))
-    }),
-    function(&["json_pretty"], 1..=1, "(doc): as indented text", |call| {
-        with_documents(call, [0])?.writing(JSON_TEXT, |row, out| {
-            read(row, 0).map(|document| pretty(&document, 0, out))
-        })
-    }),
-    function(
-        &["json_valid"],
-        1..=1,
-        "(text): whether it is a JSON document",
-        |call| {
-            let text = matches!(call.args[0].ty, Type::Text(_) | Type::Json);
-            call.returning(Type::BOOL, move |row| {
-                text && json::parse(row.bytes(0)).is_some()
-            })
-        },
-    ),
-    function(
-        &["json_type"],
-        1..=1,
-        "(doc): `OBJECT`, `ARRAY`, `STRING`, `INTEGER` and so on",
-        |call| at_path(call, JSON_TEXT, |value| type_name(value).to_owned()),
-    ),
-    function(
-        &["json_depth"],
-        1..=1,
-        "(doc): its levels of nesting",
-        |call| at_path(call, Type::BIGINT, depth),
-    ),
-    function(
-        &["json_keys"],
-        1..=2,
-        "(doc[, path]): an object's keys",
-        |call| {
-            at_path(call, Type::Json, |value| {
-                Some(
-                    json::members(value.as_object()?)
-                        .map(|(key, _)| key.as_str())
-                        .collect::<Json>(),
-                )
-            })
-        },
-    ),
-    function(
-        &["json_length"],
-        1..=2,
-        "(doc[, path]): its items or members; 1 for a scalar",
-        |call| {
-            let (call, paths) = with_paths(with_documents(call, [0])?, [1], Path::parse)?;
-            call.returning(Type::BIGINT, move |row| {
-                let value = if paths.is_empty() {
-                    Some(read(row, 0)?)
-                } else {
-                    extract(row, &paths)?
-                };
-                Ok(value.map(|value| {
-                    value
-                        .as_object()
-                        .map_or(items(&value).len(), |object| object.len())
-                        as i64
-                }))
-            })
-        },
-    ),
-    function(
-        &["json_contains"],
-        2..=3,
-        "(doc, part[, path]): whether it holds all of the part",
-        |call| {
-            let (call, paths) = with_paths(with_documents(call, [0, 1])?, [2], Path::parse_single)?;
-            call.returning(Type::BOOL, move |row| {
-                let (document, part) = (read(row, 0)?, read(row, 1)?);
-                Ok(place(&document, row, &paths)?.map(|whole| contains(whole, &part)))
-            })
-        },
-    ),
-    function(
-        &["json_contains_path"],
-        3..=MANY,
-        "(doc, 'one' or 'all', path, ...): whether those exist",
-        |call| {
-            let (call, paths) = with_paths(
-                with_documents(call, [0])?.changing(1, Expr::into_text),
-                2..,
-                Path::parse,
-            )?;
-            call.returning(Type::BOOL, move |row| {
-                let (document, all) = (read(row, 0)?, wants_all(row)?);
-                for path in &paths {
-                    if path.get(row)?.find(&document).is_empty() == all {
-                        return Ok(!all);
-                    }
-                }
-                Ok(all)
-            })
-        },
-    ),
-    function(
-        &["json_overlaps"],
-        2..=2,
-        "(a, b): whether they share an item or a member",
-        |call| {
-            with_documents(call, [0, 1])?.returning(Type::BOOL, |row| {
-                Ok(overlaps(&read(row, 0)?, &read(row, 1)?))
-            })
-        },
-    ),
-    function(
-        &["member of"],
-        2..=2,
-        "value MEMBER OF (doc): whether it is an item of the array",
-        |call| {
-            with_documents(call.changing(0, Expr::into_json), [1])?.returning(Type::BOOL, |row| {
-                let wanted = key(&read(row, 0)?);
-                Ok(items(&read(row, 1)?).iter().any(|item| key(item) == wanted))
-            })
-        },
-    ),
-    function(
-        &["json_search"],
-        3..=MANY,
-        "(doc, 'one' or 'all', pattern[, escape[, path, ...]]): the paths of strings LIKE the pattern",
-        json_search,
-    ),
+    Function {
+        names: &["json_extract"],
+        arity: 2..=MANY,
+        help: "(doc, path, ...): the value at the path, or an array for several paths or a wildcard; also written `doc->path`",
+        bind: json_extract,
+    },
+    Function {
+        names: &["json_value"],
+        arity: 2..=2,
+        help: "(doc, path): the value at the path, as text; NULL unless there is exactly one",
+        bind: json_value,
+    },
+    Function {
+        names: &["json_unquote"],
+        arity: 1..=1,
+        help: "(text): a JSON string without its quotes and escapes; `doc->>path` extracts and unquotes",
+        bind: json_unquote,
+    },
+    Function {
+        names: &["json_quote"],
+        arity: 1..=1,
+        help: "(text): the text as a JSON string, with quotes and escapes",
+        bind: json_quote,
+    },
+    Function {
+        names: &["json_pretty"],
+        arity: 1..=1,
+        help: "(doc): the document as indented text",
+        bind: json_pretty,
+    },
+    Function {
+        names: &["json_valid"],
+        arity: 1..=1,
+        help: "(text): whether the text is a JSON document",
+        bind: json_valid,
+    },
+    Function {
+        names: &["json_type"],
+        arity: 1..=1,
+        help: "(doc): the document's type, such as `OBJECT`, `ARRAY`, `STRING` or `INTEGER`",
+        bind: |call| describing(call, JSON_TEXT, |value| type_name(value).to_owned()),
+    },
+    Function {
+        names: &["json_depth"],
+        arity: 1..=1,
+        help: "(doc): the number of levels of nesting; 1 for a scalar",
+        bind: |call| describing(call, Type::BIGINT, depth),
+    },
+    Function {
+        names: &["json_keys"],
+        arity: 1..=2,
+        help: "(doc[, path]): an object's keys, as an array",
+        bind: |call| describing(call, Type::Json, keys),
+    },
+    Function {
+        names: &["json_length"],
+        arity: 1..=2,
+        help: "(doc[, path]): the number of items in an array, or of members in an object; 1 for a scalar",
+        bind: json_length,
+    },
+    Function {
+        names: &["json_contains"],
+        arity: 2..=3,
+        help: "(doc, part[, path]): whether the document, or its value at the path, contains all of the part",
+        bind: json_contains,
+    },
+    Function {
+        names: &["json_contains_path"],
+        arity: 3..=MANY,
+        help: "(doc, 'one' or 'all', path, ...): whether at least one of the paths, or all of them, exist in the document",
+        bind: json_contains_path,
+    },
+    Function {
+        names: &["json_overlaps"],
+        arity: 2..=2,
+        help: "(a, b): whether two documents share an array item or an object member",
+        bind: json_overlaps,
+    },
+    Function {
+        names: &["member of"],
+        arity: 2..=2,
+        help: "value MEMBER OF (doc): whether the value is an item of the array",
+        bind: member_of,
+    },
+    Function {
+        names: &["json_search"],
+        arity: 3..=MANY,
+        help: "(doc, 'one' or 'all', pattern[, escape[, path, ...]]): the path of the first string, or of all strings, that are LIKE the pattern",
+        bind: json_search,
+    },
 ];
 
-fn with_string(call: Call) -> Result<Call> {
-    match call.args[0].ty {
-        ty if ty.is_string() || ty == Type::Null => Ok(call.changing(0, Expr::into_text)),
-        _ => bail!(
-            WrongArgumentType,
-            "Incorrect type for argument 1 in function {}",
-            call.name
-        ),
-    }
+fn json_extract(call: Call) -> Result<Expr> {
+    let call = cast_documents(call, [0])?;
+    let (call, paths) = prepare_paths(call, 1.., Path::parse)?;
+    call.returning(Type::Json, move |row| extract(row, &paths))
 }
 
-/// Where several values might have been found, they come as an array even if there is one.
+/// The values at `paths` in the first argument. If the paths could lead to several values, the
+/// result is an array even when they lead to one: `JSON_EXTRACT('[7]', '$[*]')` is `[7]`.
 fn extract(row: Row, paths: &[Prepared<Path>]) -> Result<Option<Json>> {
-    let (document, mut found, mut several) = (read(row, 0)?, Vec::new(), paths.len() > 1);
+    let document = read_document(row, 0)?;
+    let mut found = Vec::new();
+    let mut may_be_several = paths.len() > 1;
     for path in paths {
         let path = path.get(row)?;
-        several |= !path.is_single();
+        may_be_several |= !path.is_single();
         found.extend(path.find(&document).into_iter().cloned());
     }
-    Ok(if several && !found.is_empty() {
-        Some(found.into())
-    } else {
-        found.pop()
-    })
+    if may_be_several && !found.is_empty() {
+        return Ok(Some(Json::Array(found)));
+    }
+    Ok(found.pop())
 }
 
-/// Unlike the other functions, this gives NULL for text that is no document.
-fn json_value(call: Call) -> Result<Expr> {
-    let parse = if call.args[0].ty == Type::Json {
+/// Unlike the other functions, this gives NULL and not an error for text that is not a document.
+/// So a string is not cast to JSON, and the kernel parses it instead.
+fn json_value(mut call: Call) -> Result<Expr> {
+    let document_type = call.args[0].ty;
+    let parse = if document_type == Type::Json {
         json::read
     } else {
         json::parse
     };
-    let call = if call.args[0].ty.is_string() {
-        call
-    } else {
-        with_documents(call, [0])?
-    };
-    let (call, paths) = with_paths(call, [1], Path::parse)?;
+    if !document_type.is_string() {
+        call = cast_documents(call, [0])?;
+    }
+    let (call, paths) = prepare_paths(call, [1], Path::parse)?;
+
     call.returning(JSON_TEXT, move |row| {
-        let document = parse(row.bytes(0)).unwrap_or_default();
-        Ok(match paths[0].get(row)?.find(&document)[..] {
-            [Json::Null] | [] | [_, _, ..] => None,
+        let document = parse(row.bytes(0)).unwrap_or(Json::Null);
+        let found = paths[0].get(row)?.find(&document);
+        Ok(match found[..] {
+            [Json::Null] => None,
             [Json::String(text)] => Some(text.clone().into_bytes()),
-            [value] => Some(super::text(value)),
+            [value] => Some(to_text(value)),
+            _ => None,
         })
     })
 }
 
-/// What an optional path leads to.
-fn place<'a>(document: &'a Json, row: Row, path: &[Prepared<Path>]) -> Result<Option<&'a Json>> {
-    path.first().map_or(Ok(Some(document)), |path| {
-        Ok(path.get(row)?.find(document).pop())
+/// Casts the argument of JSON_QUOTE or JSON_UNQUOTE, which must be a string or NULL.
+fn require_string(call: Call) -> Result<Call> {
+    let ty = call.args[0].ty;
+    if !ty.is_string() && ty != Type::Null {
+        bail!(
+            WrongArgumentType,
+            "Incorrect type for argument 1 in function {}",
+            call.name
+        );
+    }
+    Ok(call.map_arg(0, Expr::into_text))
+}
+
+/// Text that is not between double quotes is returned as it is.
+fn json_unquote(call: Call) -> Result<Expr> {
+    require_string(call)?.returning(JSON_TEXT, |row| {
+        let text = row.bytes(0);
+        if !matches!(text, [b'"', .., b'"']) {
+            return Ok(text.to_vec());
+        }
+        match serde_json::from_slice::<String>(text) {
+            Ok(unquoted) => Ok(unquoted.into_bytes()),
+            Err(reason) => bail!(
+                InvalidJsonArgument,
+                "Invalid JSON text in argument: {reason}"
+            ),
+        }
     })
 }
 
-fn at_path<T: Output + 'static>(call: Call, ty: Type, each: fn(&Json) -> T) -> Result<Expr> {
-    let (call, paths) = with_paths(with_documents(call, [0])?, [1], Path::parse_single)?;
+fn json_quote(call: Call) -> Result<Expr> {
+    require_string(call)?.writing(JSON_TEXT, |row, out| json::write_string(&row.text(0), out))
+}
+
+fn json_pretty(call: Call) -> Result<Expr> {
+    cast_documents(call, [0])?.writing(JSON_TEXT, |row, out| {
+        write_pretty(&read_document(row, 0)?, 0, out);
+        Ok(())
+    })
+}
+
+/// Writes a value that is nested `level` deep, with each item or member on a line of its own.
+fn write_pretty(value: &Json, level: usize, out: &mut Vec<u8>) {
+    match value {
+        Json::Array(items) if !items.is_empty() => {
+            out.push(b'[');
+            for (position, item) in items.iter().enumerate() {
+                start_entry(position, level + 1, out);
+                write_pretty(item, level + 1, out);
+            }
+            start_line(level, out);
+            out.push(b']');
+        }
+        Json::Object(object) if !object.is_empty() => {
+            out.push(b'{');
+            for (position, (key, member)) in json::members(object).enumerate() {
+                start_entry(position, level + 1, out);
+                json::write_string(key, out);
+                out.extend(b": ");
+                write_pretty(member, level + 1, out);
+            }
+            start_line(level, out);
+            out.push(b'}');
+        }
+        _ => json::write(value, out),
+    }
+}
+
+/// Starts the line of an item or a member, after a comma unless it is the first.
+fn start_entry(position: usize, level: usize, out: &mut Vec<u8>) {
+    if position > 0 {
+        out.push(b',');
+    }
+    start_line(level, out);
+}
+
+fn start_line(level: usize, out: &mut Vec<u8>) {
+    const INDENT_WIDTH: usize = 2;
+    out.push(b'\n');
+    out.resize(out.len() + level * INDENT_WIDTH, b' ');
+}
+
+/// The argument is not cast. Only text and JSON can be valid, so no other type is ever read.
+fn json_valid(call: Call) -> Result<Expr> {
+    let is_text = matches!(call.args[0].ty, Type::Text(_) | Type::Json);
+    call.returning(Type::BOOL, move |row| {
+        is_text && json::parse(row.bytes(0)).is_some()
+    })
+}
+
+/// Binds a function of `(doc[, path])` that describes one value. If there is no value at the path,
+/// the result is NULL.
+fn describing<T: Output + 'static>(call: Call, ty: Type, describe: fn(&Json) -> T) -> Result<Expr> {
+    let call = cast_documents(call, [0])?;
+    let (call, paths) = prepare_paths(call, [1], Path::parse_single)?;
     call.returning(ty, move |row| {
-        Ok(place(&read(row, 0)?, row, &paths)?.map(each))
+        let document = read_document(row, 0)?;
+        let value = follow_optional_path(&document, row, &paths)?;
+        Ok(value.map(describe))
     })
 }
 
@@ -255,153 +272,30 @@ fn depth(value: &Json) -> i64 {
     1 + children(value).into_iter().map(depth).max().unwrap_or(0)
 }
 
-fn pretty(value: &Json, level: usize, out: &mut Vec<u8>) {
-    let (entries, [open, close]) = match value {
-        Json::Array(items) if !items.is_empty() => {
-            (items.iter().map(|item| (None, item)).collect_vec(), b"[]")
-        }
-        Json::Object(object) if !object.is_empty() => (
-            json::members(object)
-                .map(|(key, item)| (Some(key), item))
-                .collect(),
-            b"{}",
-        ),
-        _ => return json::write(value, out),
-    };
-    for (at, (key, item)) in entries.into_iter().enumerate() {
-        out.extend([if at == 0 { *open } else { b',' }, b'\n']);
-        out.extend(b"  ".repeat(level + 1));
-        if let Some(key) = key {
-            json::write_string(key, out);
-            out.extend(b": ");
-        }
-        pretty(item, level + 1, out);
-    }
-    out.push(b'\n');
-    out.extend(b"  ".repeat(level).iter().chain([close]));
+/// An object's keys as an array. Any other value has none.
+fn keys(value: &Json) -> Option<Json> {
+    let members = json::members(value.as_object()?);
+    Some(members.map(|(key, _)| key.as_str()).collect())
 }
 
-/// Bytes that are the same for equal values, such as 1 and 1.0.
-fn key(value: &Json) -> Vec<u8> {
-    let mut key = Vec::new();
-    json::write_sort_key(value, &mut key);
-    key
-}
-
-fn contains(whole: &Json, part: &Json) -> bool {
-    match (whole, part) {
-        (Json::Object(whole), Json::Object(part)) => part
-            .iter()
-            .all(|(key, part)| whole.get(key).is_some_and(|whole| contains(whole, part))),
-        (Json::Array(held), _) => {
-            let keys: foldhash::HashSet<_> = held.iter().map(key).collect();
-            let nested = held
-                .iter()
-                .filter(|item| item.is_array() || item.is_object())
-                .collect_vec();
-            items(part).iter().all(|part| {
-                keys.contains(&key(part)) || nested.iter().any(|item| contains(item, part))
-            })
-        }
-        _ => key(whole) == key(part),
-    }
-}
-
-fn overlaps(a: &Json, b: &Json) -> bool {
-    if let (Json::Object(a), Json::Object(b)) = (a, b) {
-        return a
-            .iter()
-            .any(|(name, a)| b.get(name).is_some_and(|b| key(a) == key(b)));
-    }
-    let keys: foldhash::HashSet<_> = items(a).iter().map(key).collect();
-    items(b).iter().any(|item| keys.contains(&key(item)))
-}
-
-fn wants_all(row: Row) -> Result<bool> {
-    match row.text(1).to_ascii_lowercase().as_str() {
-        "one" => Ok(false),
-        "all" => Ok(true),
-        _ => bail!(
-            JsonOneOrAll,
-            "The oneOrAll argument may take these values: 'one' or 'all'"
-        ),
-    }
-}
-
-fn json_search(call: Call) -> Result<Expr> {
-    let call = with_documents(call, [0])?
-        .changing(1, Expr::into_text)
-        .changing(2, Expr::into_text);
-    let call = call.changing(3, |escape| {
-        Expr::coalesce(vec![escape.into_text(), Expr::text("\\")])
-    });
-    let (call, paths) = with_paths(call, 4.., Path::parse)?;
-    call.returning(Type::Json, move |row| {
-        let escape = (row.count() > 3)
-            .then(|| row.text(3).chars().next())
-            .flatten()
-            .unwrap_or('\\');
-        let (document, all) = (read(row, 0)?, wants_all(row)?);
-        let pattern = Expr::literal(Value::text(row.bytes(2)), JSON_TEXT);
-        let mut search = Search {
-            pattern,
-            escape,
-            roots: foldhash::HashSet::default(),
-            found: Vec::new(),
-        };
-        for path in &paths {
-            search.roots.extend(
-                path.get(row)?
-                    .find(&document)
-                    .into_iter()
-                    .map(std::ptr::from_ref),
-            );
-        }
-        search.visit(&document, "$", paths.is_empty());
-        Ok(if all && search.found.len() > 1 {
-            Some(search.found.into())
+/// The path may have a wildcard. The result is then the number of values that it leads to.
+fn json_length(call: Call) -> Result<Expr> {
+    let call = cast_documents(call, [0])?;
+    let (call, paths) = prepare_paths(call, [1], Path::parse)?;
+    call.returning(Type::BIGINT, move |row| {
+        let value = if paths.is_empty() {
+            Some(read_document(row, 0)?)
         } else {
-            search.found.into_iter().next()
-        })
+            extract(row, &paths)?
+        };
+        Ok(value.as_ref().map(length))
     })
 }
 
-struct Search {
-    pattern: Expr,
-    escape: char,
-    /// The values within which to look.
-    roots: foldhash::HashSet<*const Json>,
-    found: Vec<Json>,
-}
-
-impl Search {
-    fn matches(&self, text: &str) -> bool {
-        Expr::text(text)
-            .like(self.pattern.clone(), self.escape)
-            .constant()
-            == Some(Value::int(1))
-    }
-
-    fn visit(&mut self, value: &Json, path: &str, inside: bool) {
-        let inside = inside || self.roots.contains(&std::ptr::from_ref(value));
-        match value {
-            Json::String(text) if inside && self.matches(text) => self.found.push(path.into()),
-            Json::Array(items) => {
-                for (at, item) in items.iter().enumerate() {
-                    self.visit(item, &format!("{path}[{at}]"), inside);
-                }
-            }
-            Json::Object(object) => {
-                for (key, item) in json::members(object) {
-                    let key = if path::is_plain(key) {
-                        key.clone()
-                    } else {
-                        Json::from(key.as_str()).to_string()
-                    };
-                    self.visit(item, &format!("{path}.{key}"), inside);
-                }
-            }
-            _ => {}
-        }
+fn length(value: &Json) -> i64 {
+    match value {
+        Json::Array(items) => items.len() as i64,
+        Json::Object(object) => object.len() as i64,
+        _ => 1,
     }
 }

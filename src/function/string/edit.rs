@@ -1,389 +1,391 @@
-//! Functions that make a string out of others, or take part of one.
+//! Functions that return a string, either built from their arguments or cut out of one.
+//!
+//! Most entries name a kernel that takes the result's [`Charset`], the row and the output buffer.
+//! The kernels of those that only cut are in `slice.rs`.
 
 use itertools::Itertools;
-use memchr::memmem;
 
-use super::{Charset, append};
+use super::{Charset, append, append_repeated, slice};
 use crate::error::Result;
 use crate::expr::{Expr, Output, Row};
 use crate::function::Param::{self, Int, Text};
 use crate::function::bits::bits;
-use crate::function::{Call, Function, MANY, function};
+use crate::function::{Call, Function, MANY};
 
 pub const FUNCTIONS: &[Function] = &[
-    function(
-        &["concat"],
-        1..=MANY,
-        "(a, ...): the strings joined; NULL if any is",
-        |call| {
-            making(call, &[Text], |_, row, out| {
-                (0..row.count()).try_for_each(|at| append(out, row.bytes(at), 1))
-            })
-        },
-    ),
-    function(
-        &["concat_ws"],
-        2..=MANY,
-        "(separator, a, ...): those that are not NULL, joined",
-        |call| {
-            making(call.seeing_nulls(), &[Text], |_, row, out| {
-                (!row.is_null(0)).then(|| join(present(row, 1..row.count()), row.bytes(0), out))
-            })
-        },
-    ),
-    function(
-        &["upper", "ucase"],
-        1..=1,
-        "(text): in upper case",
-        |call| recase(call, u8::to_ascii_uppercase, char::to_uppercase),
-    ),
-    function(
-        &["lower", "lcase"],
-        1..=1,
-        "(text): in lower case",
-        |call| recase(call, u8::to_ascii_lowercase, char::to_lowercase),
-    ),
-    function(
-        &["left"],
-        2..=2,
-        "(text, n): the first n characters",
-        |call| {
-            slicing(call, &[Text, Int], |charset, row| {
-                charset.split(row.bytes(0), row.int(1)).0
-            })
-        },
-    ),
-    function(
-        &["right"],
-        2..=2,
-        "(text, n): the last n characters",
-        |call| {
-            slicing(call, &[Text, Int], |charset, row| {
-                charset
-                    .split(
-                        row.bytes(0),
-                        charset.count(row.bytes(0)) - row.int(1).max(0),
-                    )
-                    .1
-            })
-        },
-    ),
-    function(
-        &["substring", "substr", "mid"],
-        2..=3,
-        "(text, start[, n]): n characters from start, which counts from the end if negative",
-        |call| slicing(call, &[Text, Int], substring),
-    ),
-    function(
-        &["substring_index"],
-        3..=3,
-        "(text, delimiter, n): all before the nth delimiter, or after the nth from the end if negative",
-        |call| slicing(call, &[Text, Text, Int], substring_index),
-    ),
-    function(
-        &["split_part"],
-        3..=3,
-        "(text, delimiter, n): the nth part, counted from the end if negative",
-        |call| slicing(call, &[Text, Text, Int], split_part),
-    ),
-    function(
-        &["trim"],
-        1..=2,
-        "([[LEADING or TRAILING] what FROM] text): without it, or spaces, at the ends",
-        |call| {
-            slicing(call, &[Text], |_, row| {
-                trim(
-                    trim(row.bytes(0), row, <[u8]>::strip_prefix),
-                    row,
-                    <[u8]>::strip_suffix,
-                )
-            })
-        },
-    ),
-    function(
-        &["ltrim"],
-        1..=2,
-        "(text): without leading spaces",
-        |call| {
-            slicing(call, &[Text], |_, row| {
-                trim(row.bytes(0), row, <[u8]>::strip_prefix)
-            })
-        },
-    ),
-    function(
-        &["rtrim"],
-        1..=2,
-        "(text): without trailing spaces",
-        |call| {
-            slicing(call, &[Text], |_, row| {
-                trim(row.bytes(0), row, <[u8]>::strip_suffix)
-            })
-        },
-    ),
-    function(
-        &["lpad"],
-        3..=3,
-        "(text, n, pad): padded on the left, or cut, to n characters",
-        |call| {
-            making(call, &[Text, Int, Text], |charset, row, out| {
-                pad(charset, row, true, out)
-            })
-        },
-    ),
-    function(
-        &["rpad"],
-        3..=3,
-        "(text, n, pad): padded on the right, or cut, to n characters",
-        |call| {
-            making(call, &[Text, Int, Text], |charset, row, out| {
-                pad(charset, row, false, out)
-            })
-        },
-    ),
-    function(&["repeat"], 2..=2, "(text, n): the text n times", |call| {
-        making(call, &[Text, Int], |_, row, out| {
-            append(out, row.bytes(0), row.int(1))
-        })
-    }),
-    function(&["space"], 1..=1, "(n): n spaces", |call| {
-        making(call, &[Int], |_, row, out| append(out, b" ", row.int(0)))
-    }),
-    function(
-        &["reverse"],
-        1..=1,
-        "(text): its characters, last first",
-        |call| {
-            making(call, &[Text], |charset, row, out| {
-                out.extend(charset.characters(row.bytes(0)).rev().flatten())
-            })
-        },
-    ),
-    function(
-        &["replace"],
-        3..=3,
-        "(text, old, new): with each old replaced; case matters",
-        |call| {
-            making(call, &[Text], |_, row, out| {
-                join(parts(row.bytes(0), row.bytes(1)), row.bytes(2), out)
-            })
-        },
-    ),
-    function(
-        &["insert"],
-        4..=4,
-        "(text, start, n, new): with n characters from start replaced",
-        |call| {
-            making(call, &[Text, Int, Int, Text], |charset, row, out| {
-                let (before, rest) = charset.split(row.bytes(0), row.int(1).saturating_sub(1));
-                if row.int(1) < 1 || rest.is_empty() {
-                    return append(out, row.bytes(0), 1);
-                }
-                let after = if row.int(2) < 0 {
-                    &[]
-                } else {
-                    charset.split(rest, row.int(2)).1
-                };
-                join([before, after].into_iter(), row.bytes(3), out)
-            })
-        },
-    ),
-    function(
-        &["make_set"],
-        2..=MANY,
-        "(bits, a, ...): the strings whose bits are set, between commas",
-        |call| {
-            making(call.seeing_nulls(), &[Int, Text], |_, row, out| {
-                let chosen =
-                    (1..row.count().min(65)).filter(|at| bits(row, 0) >> (at - 1) & 1 == 1);
-                (!row.is_null(0)).then(|| join(present(row, chosen), b",", out))
-            })
-        },
-    ),
-    function(
-        &["export_set"],
-        3..=5,
-        "(bits, on, off[, separator[, n]]): a word for each of n bits",
-        |call| {
-            making(call, &[Int, Text, Text, Text, Int], |_, row, out| {
-                let words = (0..(row.int_or(4, 64) as u64).min(64))
-                    .map(|bit| row.bytes(if bits(row, 0) >> bit & 1 == 1 { 1 } else { 2 }));
-                join(
-                    words,
-                    if row.count() > 3 { row.bytes(3) } else { b"," },
-                    out,
-                )
-            })
-        },
-    ),
-    function(&["quote"], 1..=1, "(text): as an SQL literal", |call| {
-        making(call.seeing_nulls(), &[Text], |_, row, out| quote(row, out))
-    }),
-    function(
-        &["soundex"],
-        1..=1,
-        "(text): a code that English words of like sound share",
-        |call| making(call, &[Text], |_, row, out| soundex(row.bytes(0), out)),
-    ),
+    Function {
+        names: &["concat"],
+        arity: 1..=MANY,
+        help: "(a, ...): the strings joined together; NULL if any of them is NULL",
+        bind: |call| building(call, &[Text], concat),
+    },
+    Function {
+        names: &["concat_ws"],
+        arity: 2..=MANY,
+        help: "(separator, a, ...): the strings joined with the separator between them; NULL strings are skipped",
+        bind: |call| building(call.accept_nulls(), &[Text], concat_ws),
+    },
+    Function {
+        names: &["upper", "ucase"],
+        arity: 1..=1,
+        help: "(text): the text in upper case",
+        bind: |call| change_case(call, u8::to_ascii_uppercase, char::to_uppercase),
+    },
+    Function {
+        names: &["lower", "lcase"],
+        arity: 1..=1,
+        help: "(text): the text in lower case",
+        bind: |call| change_case(call, u8::to_ascii_lowercase, char::to_lowercase),
+    },
+    Function {
+        names: &["left"],
+        arity: 2..=2,
+        help: "(text, n): the first n characters",
+        bind: |call| slicing(call, &[Text, Int], slice::left),
+    },
+    Function {
+        names: &["right"],
+        arity: 2..=2,
+        help: "(text, n): the last n characters",
+        bind: |call| slicing(call, &[Text, Int], slice::right),
+    },
+    Function {
+        names: &["substring", "substr", "mid"],
+        arity: 2..=3,
+        help: "(text, start[, n]): n characters, or all the rest, from position start; a negative start counts from the end",
+        bind: |call| slicing(call, &[Text, Int], slice::substring),
+    },
+    Function {
+        names: &["substring_index"],
+        arity: 3..=3,
+        help: "(text, delimiter, n): the text before the nth delimiter; if n is negative, the text after the nth from the end",
+        bind: |call| slicing(call, &[Text, Text, Int], slice::substring_index),
+    },
+    Function {
+        names: &["split_part"],
+        arity: 3..=3,
+        help: "(text, delimiter, n): the nth of the parts between delimiters; a negative n counts from the end",
+        bind: |call| slicing(call, &[Text, Text, Int], slice::split_part),
+    },
+    Function {
+        names: &["trim"],
+        arity: 1..=2,
+        help: "([[LEADING or TRAILING] unwanted FROM] text): the text with spaces, or the unwanted string, removed from its ends",
+        bind: |call| slicing(call, &[Text], slice::trim),
+    },
+    Function {
+        names: &["ltrim"],
+        arity: 1..=2,
+        help: "(text): the text without leading spaces",
+        bind: |call| slicing(call, &[Text], slice::ltrim),
+    },
+    Function {
+        names: &["rtrim"],
+        arity: 1..=2,
+        help: "(text): the text without trailing spaces",
+        bind: |call| slicing(call, &[Text], slice::rtrim),
+    },
+    Function {
+        names: &["lpad"],
+        arity: 3..=3,
+        help: "(text, n, pad): the text padded on the left, or cut, to n characters",
+        bind: |call| pad(call, Side::Left),
+    },
+    Function {
+        names: &["rpad"],
+        arity: 3..=3,
+        help: "(text, n, pad): the text padded on the right, or cut, to n characters",
+        bind: |call| pad(call, Side::Right),
+    },
+    Function {
+        names: &["repeat"],
+        arity: 2..=2,
+        help: "(text, n): the text repeated n times",
+        bind: |call| building(call, &[Text, Int], repeat),
+    },
+    Function {
+        names: &["space"],
+        arity: 1..=1,
+        help: "(n): a string of n spaces",
+        bind: |call| building(call, &[Int], space),
+    },
+    Function {
+        names: &["reverse"],
+        arity: 1..=1,
+        help: "(text): the characters in reverse order",
+        bind: |call| building(call, &[Text], reverse),
+    },
+    Function {
+        names: &["replace"],
+        arity: 3..=3,
+        help: "(text, old, new): the text with every occurrence of old replaced by new; case matters",
+        bind: |call| building(call, &[Text], replace),
+    },
+    Function {
+        names: &["insert"],
+        arity: 4..=4,
+        help: "(text, start, n, new): the text with n characters from position start replaced by new",
+        bind: |call| building(call, &[Text, Int, Int, Text], insert),
+    },
+    Function {
+        names: &["make_set"],
+        arity: 2..=MANY,
+        help: "(bits, a, ...): the strings whose bits are set, joined by commas; the lowest bit selects a; NULL strings are skipped",
+        bind: |call| building(call.accept_nulls(), &[Int, Text], make_set),
+    },
+    Function {
+        names: &["export_set"],
+        arity: 3..=5,
+        help: "(bits, on, off[, separator[, n]]): the string on or off for each of the lowest n bits, lowest first, joined by the separator",
+        bind: |call| building(call, &[Int, Text, Text, Text, Int], export_set),
+    },
+    Function {
+        names: &["quote"],
+        arity: 1..=1,
+        help: "(text): the text as a quoted SQL literal; the word NULL for NULL",
+        bind: |call| building(call.accept_nulls(), &[Text], quote),
+    },
+    Function {
+        names: &["soundex"],
+        arity: 1..=1,
+        help: "(text): the Soundex code, which English words that sound alike share",
+        bind: |call| building(call, &[Text], soundex),
+    },
 ];
 
-/// Finishes a function whose result has the collation in which its strings meet.
-fn making<T: Output>(
+/// The number of bits that MAKE_SET and EXPORT_SET can test.
+const SET_BITS: usize = 64;
+
+/// Binds a function whose kernel builds a string. The result has the common collation of the
+/// string arguments, and the kernel is given that collation's character set.
+fn building<T: Output>(
     call: Call,
     params: &[Param],
-    each: impl Fn(Charset, Row, &mut Vec<u8>) -> T + Send + Sync + 'static,
+    build: impl Fn(Charset, Row, &mut Vec<u8>) -> T + Send + Sync + 'static,
 ) -> Result<Expr> {
-    let call = call.taking(params);
-    let ty = call.text_type();
+    let call = call.cast_args(params);
+    let ty = call.common_text_type();
     let charset = Charset::of(ty);
-    call.writing(ty, move |row, out| each(charset, row, out))
+    call.writing(ty, move |row, out| build(charset, row, out))
 }
 
+/// Binds a function whose kernel returns a part of one of its arguments.
 fn slicing(
     call: Call,
     params: &[Param],
     part: impl for<'a> Fn(Charset, Row<'a>) -> &'a [u8] + Send + Sync + 'static,
 ) -> Result<Expr> {
-    making(call, params, move |charset, row, out| {
+    building(call, params, move |charset, row, out| {
         out.extend_from_slice(part(charset, row))
     })
 }
 
-fn present<'a>(row: Row<'a>, among: impl Iterator<Item = usize>) -> impl Iterator<Item = &'a [u8]> {
-    among
-        .filter(move |&at| !row.is_null(at))
-        .map(move |at| row.bytes(at))
-}
-
+/// Appends the parts with `separator` between them.
 fn join<'a>(
     parts: impl Iterator<Item = &'a [u8]>,
     separator: &'a [u8],
     out: &mut Vec<u8>,
 ) -> Result<()> {
-    Itertools::intersperse(parts, separator).try_for_each(|part| append(out, part, 1))
-}
-
-/// What lies between the delimiters. An empty delimiter is found nowhere.
-fn parts<'a>(text: &'a [u8], delimiter: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
-    let mut rest = Some(text);
-    std::iter::from_fn(move || {
-        let text = rest?;
-        let end = memmem::find(text, delimiter).filter(|_| !delimiter.is_empty());
-        rest = end.map(|end| &text[end + delimiter.len()..]);
-        Some(&text[..end.unwrap_or(text.len())])
-    })
-}
-
-/// A letter whose other case is several letters, such as ß, stays as it is.
-fn recase<I: Iterator<Item = char>>(
-    call: Call,
-    ascii: impl Fn(&u8) -> u8 + Send + Sync + 'static,
-    any: impl Fn(char) -> I + Send + Sync + 'static,
-) -> Result<Expr> {
-    making(call, &[Text], move |charset, row, out| match row.bytes(0) {
-        text if charset == Charset::Binary => out.extend_from_slice(text),
-        text if text.is_ascii() => out.extend(text.iter().map(&ascii)),
-        _ => out.extend(
-            row.text(0)
-                .chars()
-                .map(|c| any(c).exactly_one().unwrap_or(c))
-                .collect::<String>()
-                .bytes(),
-        ),
-    })
-}
-
-fn substring(charset: Charset, row: Row<'_>) -> &[u8] {
-    let text = row.bytes(0);
-    let skipped = match row.int(1) {
-        start @ ..0 => charset.count(text) + start,
-        start => start - 1,
-    };
-    if skipped < 0 {
-        &[]
-    } else {
-        charset
-            .split(charset.split(text, skipped).1, row.int_or(2, i64::MAX))
-            .0
+    for piece in Itertools::intersperse(parts, separator) {
+        append(out, piece)?;
     }
+    Ok(())
 }
 
-fn substring_index(_: Charset, row: Row<'_>) -> &[u8] {
-    let (text, delimiter, n) = (row.bytes(0), row.bytes(1), row.int(2));
-    let passed = (n.unsigned_abs() as usize).saturating_sub(1);
-    match n {
-        _ if n == 0 || delimiter.is_empty() => &[],
-        1.. => memmem::find_iter(text, delimiter)
-            .nth(passed)
-            .map_or(text, |at| &text[..at]),
-        _ => memmem::rfind_iter(text, delimiter)
-            .nth(passed)
-            .map_or(text, |at| &text[at + delimiter.len()..]),
+/// The string arguments at `positions`, without those that are NULL.
+fn non_null_strings<'a>(
+    row: Row<'a>,
+    positions: impl Iterator<Item = usize>,
+) -> impl Iterator<Item = &'a [u8]> {
+    positions
+        .filter(move |&position| !row.is_null(position))
+        .map(move |position| row.bytes(position))
+}
+
+#[inline]
+fn concat(_: Charset, row: Row, out: &mut Vec<u8>) -> Result<()> {
+    for position in 0..row.count() {
+        append(out, row.bytes(position))?;
     }
+    Ok(())
 }
 
-fn split_part(_: Charset, row: Row<'_>) -> &[u8] {
-    let parts = || parts(row.bytes(0), row.bytes(1));
-    let passed = match row.int(2) {
-        n @ ..0 => parts().count() as i64 + n,
-        n => n.max(1) - 1,
-    };
-    usize::try_from(passed)
-        .ok()
-        .and_then(|passed| parts().nth(passed))
-        .unwrap_or_default()
-}
-
-fn trim<'a>(
-    mut text: &'a [u8],
-    row: Row,
-    strip: impl Fn(&'a [u8], &[u8]) -> Option<&'a [u8]>,
-) -> &'a [u8] {
-    let unwanted = if row.count() > 1 { row.bytes(1) } else { b" " };
-    while let Some(rest) = strip(text, unwanted).filter(|_| !unwanted.is_empty()) {
-        text = rest;
-    }
-    text
-}
-
-fn pad(charset: Charset, row: Row, on_left: bool, out: &mut Vec<u8>) -> Result<Option<()>> {
-    let (length, filler) = (row.int(1), row.bytes(2));
-    let text = charset.split(row.bytes(0), length).0;
-    let (missing, step) = (length - charset.count(text), charset.count(filler));
-    if length < 0 || (missing > 0 && step == 0) {
+/// Only a NULL separator makes the result NULL.
+fn concat_ws(_: Charset, row: Row, out: &mut Vec<u8>) -> Result<Option<()>> {
+    if row.is_null(0) {
         return Ok(None);
     }
-    append(out, text, (!on_left).into())?;
-    append(out, filler, missing / step.max(1))?;
-    append(out, charset.split(filler, missing % step.max(1)).0, 1)?;
-    append(out, text, on_left.into()).map(Some)
+    join(non_null_strings(row, 1..row.count()), row.bytes(0), out)?;
+    Ok(Some(()))
 }
 
-fn quote(row: Row, out: &mut Vec<u8>) {
-    if row.is_null(0) {
-        return out.extend(b"NULL");
+/// Binds UPPER or LOWER. A binary string stays as it is, and so does a letter whose other case is
+/// several letters, such as ß.
+fn change_case<I: Iterator<Item = char>>(
+    call: Call,
+    convert_ascii: impl Fn(&u8) -> u8 + Send + Sync + 'static,
+    convert_unicode: impl Fn(char) -> I + Send + Sync + 'static,
+) -> Result<Expr> {
+    building(call, &[Text], move |charset, row, out| {
+        let text = row.bytes(0);
+        if charset == Charset::Binary {
+            out.extend_from_slice(text);
+        } else if text.is_ascii() {
+            out.extend(text.iter().map(&convert_ascii));
+        } else {
+            let convert = |c: char| convert_unicode(c).exactly_one().unwrap_or(c);
+            let converted: String = row.text(0).chars().map(convert).collect();
+            out.extend_from_slice(converted.as_bytes());
+        }
+    })
+}
+
+/// The side of the text on which padding goes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Side {
+    Left,
+    Right,
+}
+
+/// Binds LPAD or RPAD.
+fn pad(call: Call, side: Side) -> Result<Expr> {
+    building(call, &[Text, Int, Text], move |charset, row, out| {
+        write_padded(charset, row, side, out)
+    })
+}
+
+/// The result is NULL if the length is negative, or if padding is needed and the pad is empty.
+fn write_padded(charset: Charset, row: Row, side: Side, out: &mut Vec<u8>) -> Result<Option<()>> {
+    let length = row.int(1);
+    let text = charset.take(row.bytes(0), length);
+    let missing = length - charset.count(text);
+    let pad = row.bytes(2);
+    let pad_length = charset.count(pad);
+    if length < 0 || (missing > 0 && pad_length == 0) {
+        return Ok(None);
     }
+
+    // The padding is whole copies of the pad, followed by as much of one more as fits.
+    let whole_copies = missing / pad_length.max(1);
+    let partial_copy = charset.take(pad, missing % pad_length.max(1));
+    if side == Side::Right {
+        append(out, text)?;
+    }
+    append_repeated(out, pad, whole_copies)?;
+    append(out, partial_copy)?;
+    if side == Side::Left {
+        append(out, text)?;
+    }
+    Ok(Some(()))
+}
+
+fn repeat(_: Charset, row: Row, out: &mut Vec<u8>) -> Result<()> {
+    append_repeated(out, row.bytes(0), row.int(1))
+}
+
+fn space(_: Charset, row: Row, out: &mut Vec<u8>) -> Result<()> {
+    append_repeated(out, b" ", row.int(0))
+}
+
+fn reverse(charset: Charset, row: Row, out: &mut Vec<u8>) {
+    out.extend(charset.characters(row.bytes(0)).rev().flatten());
+}
+
+fn replace(_: Charset, row: Row, out: &mut Vec<u8>) -> Result<()> {
+    let parts = slice::split(row.bytes(0), row.bytes(1));
+    join(parts, row.bytes(2), out)
+}
+
+/// A start outside the text leaves it unchanged. A negative length replaces all the rest.
+fn insert(charset: Charset, row: Row, out: &mut Vec<u8>) -> Result<()> {
+    let text = row.bytes(0);
+    let start = row.int(1);
+    let (before, rest) = charset.split(text, start.saturating_sub(1));
+    if start < 1 || rest.is_empty() {
+        return append(out, text);
+    }
+
+    let length = row.int(2);
+    let after = if length < 0 {
+        &[]
+    } else {
+        charset.skip(rest, length)
+    };
+    append(out, before)?;
+    append(out, row.bytes(3))?;
+    append(out, after)
+}
+
+fn is_bit_set(mask: u64, bit: usize) -> bool {
+    (mask >> bit) & 1 == 1
+}
+
+/// Bit 0 selects the argument at position 1, bit 1 the next, and so on.
+fn make_set(_: Charset, row: Row, out: &mut Vec<u8>) -> Result<Option<()>> {
+    if row.is_null(0) {
+        return Ok(None);
+    }
+    let mask = bits(row, 0);
+    let candidates = 1..row.count().min(SET_BITS + 1);
+    let selected = candidates.filter(|position| is_bit_set(mask, position - 1));
+    join(non_null_strings(row, selected), b",", out)?;
+    Ok(Some(()))
+}
+
+/// A count of bits that is negative or above 64 counts as 64.
+fn export_set(_: Charset, row: Row, out: &mut Vec<u8>) -> Result<()> {
+    let mask = bits(row, 0);
+    let on = row.bytes(1);
+    let off = row.bytes(2);
+    let separator = if row.count() > 3 { row.bytes(3) } else { b"," };
+    let requested = usize::try_from(row.int_or(4, SET_BITS as i64));
+    let bit_count = requested.map_or(SET_BITS, |count| count.min(SET_BITS));
+
+    let words = (0..bit_count).map(|bit| if is_bit_set(mask, bit) { on } else { off });
+    join(words, separator, out)
+}
+
+fn quote(_: Charset, row: Row, out: &mut Vec<u8>) {
+    const CONTROL_Z: u8 = 0x1A;
+    if row.is_null(0) {
+        out.extend(b"NULL");
+        return;
+    }
+
     out.push(b'\'');
     for &byte in row.bytes(0) {
         match byte {
             b'\\' | b'\'' => out.extend([b'\\', byte]),
             0 => out.extend(b"\\0"),
-            0x1A => out.extend(b"\\Z"),
+            CONTROL_Z => out.extend(b"\\Z"),
             _ => out.push(byte),
         }
     }
     out.push(b'\'');
 }
 
-/// The first letter, then a digit for each run of like consonants; at least four characters.
-fn soundex(text: &[u8], out: &mut Vec<u8>) {
-    let code = |letter: u8| b"01230120022455012623010202"[usize::from(letter - b'A')];
-    let mut letters = text
-        .iter()
-        .map(u8::to_ascii_uppercase)
-        .filter(u8::is_ascii_uppercase);
-    let Some(first) = letters.next() else { return };
-    let consonants = letters.map(code).filter(|&digit| digit != b'0');
+/// Soundex: the first letter, then a digit for each run of similar consonants. The code is padded
+/// with zeros to four characters, but never cut. Only ASCII letters count.
+fn soundex(_: Charset, row: Row, out: &mut Vec<u8>) {
+    /// The digit for each letter from A to Z. Vowels, H, W and Y have 0, and are dropped.
+    const DIGITS: &[u8; 26] = b"01230120022455012623010202";
+    const MIN_LENGTH: usize = 4;
+    let digit_of = |letter: u8| DIGITS[usize::from(letter - b'A')];
+
+    let upper_case = row.bytes(0).iter().map(u8::to_ascii_uppercase);
+    let mut letters = upper_case.filter(u8::is_ascii_uppercase);
+    let Some(first) = letters.next() else {
+        return;
+    };
     out.push(first);
-    out.extend([code(first)].into_iter().chain(consonants).dedup().skip(1));
-    out.resize(out.len().max(4), b'0');
+
+    // A dropped letter does not end a run, so the consonants on both sides of a vowel may merge.
+    let mut previous = digit_of(first);
+    for digit in letters.map(digit_of) {
+        if digit != b'0' && digit != previous {
+            out.push(digit);
+            previous = digit;
+        }
+    }
+    out.resize(out.len().max(MIN_LENGTH), b'0');
 }

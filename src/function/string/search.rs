@@ -1,4 +1,4 @@
-//! Functions that measure strings, compare them, or find one in another.
+//! Functions that measure strings, compare them, or find one in another. All return an integer.
 
 use memchr::memmem;
 
@@ -6,138 +6,171 @@ use super::Charset;
 use crate::error::Result;
 use crate::expr::{Expr, Row};
 use crate::function::Param::{self, Int, Text};
-use crate::function::{Call, Function, function};
+use crate::function::{Call, Function};
 use crate::types::{Collation, Type};
 
 pub const FUNCTIONS: &[Function] = &[
-    function(
-        &["length", "octet_length"],
-        1..=1,
-        "(text): its bytes",
-        |call| counting(call, &[Text], |_, row| row.bytes(0).len() as i64),
-    ),
-    function(&["bit_length"], 1..=1, "(text): its bits", |call| {
-        counting(call, &[Text], |_, row| 8 * row.bytes(0).len() as i64)
-    }),
-    function(
-        &["char_length", "character_length"],
-        1..=1,
-        "(text): its characters",
-        |call| counting(call, &[Text], |ty, row| Charset::of(ty).count(row.bytes(0))),
-    ),
-    function(&["ascii"], 1..=1, "(text): its first byte, or 0", |call| {
-        counting(call, &[Text], |_, row| {
-            row.bytes(0).first().map_or(0, |&byte| byte.into())
-        })
-    }),
-    function(
-        &["ord"],
-        1..=1,
-        "(text): its first character's bytes, as a number",
-        |call| {
-            counting(call, &[Text], |ty, row| {
-                let first = Charset::of(ty).split(row.bytes(0), 1).0;
-                first
-                    .iter()
-                    .fold(0, |code, &byte| code << 8 | i64::from(byte))
-            })
-        },
-    ),
-    function(
-        &["strcmp"],
-        2..=2,
-        "(a, b): -1, 0 or 1 as a sorts before, with or after b",
-        |call| {
-            counting(call, &[Text], |ty, row| {
-                ty.collation().compare(row.bytes(0), row.bytes(1)) as i64
-            })
-        },
-    ),
-    function(
-        &["locate", "position"],
-        2..=3,
-        "(part, text[, start]): where the part begins, or 0",
-        |call| {
-            let call = call.changing(2, |start| {
-                Expr::coalesce(vec![start.cast(Type::BIGINT), Expr::int(0)])
-            });
-            counting(call, &[Text, Text, Int], |ty, row| {
-                locate(ty, row.bytes(0), row.bytes(1), row.int_or(2, 1))
-            })
-        },
-    ),
-    function(
-        &["instr"],
-        2..=2,
-        "(text, part): where the part begins, or 0",
-        |call| {
-            counting(call, &[Text], |ty, row| {
-                locate(ty, row.bytes(1), row.bytes(0), 1)
-            })
-        },
-    ),
-    function(
-        &["find_in_set"],
-        2..=2,
-        "(item, list): its place in a comma-separated list, or 0",
-        |call| {
-            counting(call, &[Text], |ty, row| {
-                let (wanted, list) = (row.bytes(0), row.bytes(1));
-                let spaces = |text: &[u8]| text.len() - ty.collation().trim(text).len();
-                let same = |item: &[u8]| {
-                    ty.collation().compare(item, wanted).is_eq() && spaces(item) == spaces(wanted)
-                };
-                let found = list
-                    .split(|&c| c == b',')
-                    .position(same)
-                    .filter(|_| !list.is_empty());
-                found.map_or(0, |at| at as i64 + 1)
-            })
-        },
-    ),
+    Function {
+        names: &["length", "octet_length"],
+        arity: 1..=1,
+        help: "(text): the length in bytes",
+        bind: |call| measuring(call, &[Text], |_, row| row.bytes(0).len() as i64),
+    },
+    Function {
+        names: &["bit_length"],
+        arity: 1..=1,
+        help: "(text): the length in bits",
+        bind: |call| measuring(call, &[Text], |_, row| 8 * row.bytes(0).len() as i64),
+    },
+    Function {
+        names: &["char_length", "character_length"],
+        arity: 1..=1,
+        help: "(text): the length in characters",
+        bind: |call| measuring(call, &[Text], char_length),
+    },
+    Function {
+        names: &["ascii"],
+        arity: 1..=1,
+        help: "(text): the value of the first byte; 0 if the text is empty",
+        bind: |call| measuring(call, &[Text], ascii),
+    },
+    Function {
+        names: &["ord"],
+        arity: 1..=1,
+        help: "(text): the bytes of the first character, read as one number",
+        bind: |call| measuring(call, &[Text], ord),
+    },
+    Function {
+        names: &["strcmp"],
+        arity: 2..=2,
+        help: "(a, b): -1 if a sorts before b, 0 if they are equal, 1 if a sorts after b",
+        bind: |call| measuring(call, &[Text], strcmp),
+    },
+    Function {
+        names: &["locate", "position"],
+        arity: 2..=3,
+        help: "(part, text[, start]): the first position of the part in the text, from start on; 0 if it is absent",
+        bind: locate,
+    },
+    Function {
+        names: &["instr"],
+        arity: 2..=2,
+        help: "(text, part): the first position of the part in the text; 0 if it is absent",
+        bind: |call| measuring(call, &[Text], instr),
+    },
+    Function {
+        names: &["find_in_set"],
+        arity: 2..=2,
+        help: "(item, list): the position of the item in a comma-separated list; 0 if it is absent",
+        bind: |call| measuring(call, &[Text], find_in_set),
+    },
 ];
 
-/// Finishes with a closure that is also given the type in which the strings meet.
-fn counting(
+/// Binds a function whose kernel returns an integer. The kernel is also given the common type of
+/// the string arguments, for its collation.
+fn measuring(
     call: Call,
     params: &[Param],
-    each: impl Fn(Type, Row) -> i64 + Send + Sync + 'static,
+    measure: impl Fn(Type, Row) -> i64 + Send + Sync + 'static,
 ) -> Result<Expr> {
-    let call = call.taking(params);
-    let ty = call.text_type();
-    call.returning(Type::BIGINT, move |row| each(ty, row))
+    let call = call.cast_args(params);
+    let ty = call.common_text_type();
+    call.returning(Type::BIGINT, move |row| measure(ty, row))
 }
 
-fn locate(ty: Type, part: &[u8], text: &[u8], start: i64) -> i64 {
+#[inline]
+fn char_length(ty: Type, row: Row) -> i64 {
+    Charset::of(ty).count(row.bytes(0))
+}
+
+#[inline]
+fn ascii(_: Type, row: Row) -> i64 {
+    row.bytes(0).first().map_or(0, |&byte| byte.into())
+}
+
+fn ord(ty: Type, row: Row) -> i64 {
+    let first_character = Charset::of(ty).take(row.bytes(0), 1);
+    first_character
+        .iter()
+        .fold(0, |code, &byte| (code << 8) | i64::from(byte))
+}
+
+#[inline]
+fn strcmp(ty: Type, row: Row) -> i64 {
+    ty.collation().compare(row.bytes(0), row.bytes(1)) as i64
+}
+
+/// A NULL start counts as 0, so the result is 0 and not NULL.
+fn locate(call: Call) -> Result<Expr> {
+    let call = call.map_arg(2, |start| {
+        Expr::coalesce(vec![start.cast(Type::BIGINT), Expr::int(0)])
+    });
+    measuring(call, &[Text, Text, Int], |ty, row| {
+        find_position(ty, row.bytes(0), row.bytes(1), row.int_or(2, 1))
+    })
+}
+
+#[inline]
+fn instr(ty: Type, row: Row) -> i64 {
+    find_position(ty, row.bytes(1), row.bytes(0), 1)
+}
+
+/// Unlike `=`, this does not ignore trailing spaces: `FIND_IN_SET('a', 'a ,b')` is 0.
+fn find_in_set(ty: Type, row: Row) -> i64 {
+    let wanted = row.bytes(0);
+    let list = row.bytes(1);
+    if list.is_empty() {
+        return 0;
+    }
+
+    let collation = ty.collation();
+    let trailing_spaces = |text: &[u8]| text.len() - collation.trim(text).len();
+    let is_wanted = |item: &[u8]| {
+        collation.compare(item, wanted).is_eq() && trailing_spaces(item) == trailing_spaces(wanted)
+    };
+    let found = list.split(|&byte| byte == b',').position(is_wanted);
+    found.map_or(0, |position| position as i64 + 1)
+}
+
+/// The first position of `part` in `text`, at or after `start`, or 0 if there is none. Positions
+/// count characters from 1.
+fn find_position(ty: Type, part: &[u8], text: &[u8], start: i64) -> i64 {
     let charset = Charset::of(ty);
     if start < 1 || start - 1 > charset.count(text) {
         return 0;
     }
-    let rest = charset.split(text, start - 1).1;
-    let found = match ty.collation() {
-        Collation::GeneralCi => memmem::find(&fold(rest), &fold(part)),
-        _ => memmem::find(rest, part),
+    let searched = charset.skip(text, start - 1);
+    let offset = match ty.collation() {
+        Collation::GeneralCi => memmem::find(&fold_case(searched), &fold_case(part)),
+        _ => memmem::find(searched, part),
     };
-    found
-        .and_then(|at| rest.get(..at))
-        .map_or(0, |before| start + charset.count(before))
+
+    // Folding lengthens text that is not valid UTF-8, so the offset may lie past the end.
+    let before = offset.and_then(|offset| searched.get(..offset));
+    before.map_or(0, |before| start + charset.count(before))
 }
 
-/// Each character's weight, spelled as in UTF-8 but in as many bytes as the character had. So
-/// offsets hold, and, as in MySQL, `é` is found in `É` but not in `e`.
-fn fold(text: &[u8]) -> Vec<u8> {
+/// Replaces each character with its collation weight, so that a search by bytes ignores case.
+///
+/// A weight is encoded as in UTF-8, but always in as many bytes as its character had. So offsets in
+/// the result are offsets in `text`, and, as in MySQL, `é` is found in `É` but not in `e`.
+fn fold_case(text: &[u8]) -> Vec<u8> {
+    /// The high bits of a first byte in UTF-8, by the number of continuation bytes that follow it.
+    const FIRST_BYTE_TAGS: [u8; 4] = [0, 0xC0, 0xE0, 0xF0];
     if text.is_ascii() {
         return text.to_ascii_uppercase();
     }
+
+    // Each continuation byte has the form `10xxxxxx`, and carries six bits of the weight.
     let mut folded = Vec::with_capacity(text.len());
     for c in String::from_utf8_lossy(text).chars() {
-        let (weight, more) = (u32::from(Collation::weight(c)), c.len_utf8() - 1);
-        folded.push([0, 0xC0, 0xE0, 0xF0][more] | (weight >> (6 * more)) as u8);
-        folded.extend(
-            (0..more)
-                .rev()
-                .map(|at| 0x80 | (weight >> (6 * at)) as u8 & 0x3F),
-        );
+        let weight = u32::from(Collation::weight(c));
+        let continuations = c.len_utf8() - 1;
+        folded.push(FIRST_BYTE_TAGS[continuations] | (weight >> (6 * continuations)) as u8);
+        for remaining in (0..continuations).rev() {
+            let six_bits = (weight >> (6 * remaining)) as u8 & 0x3F;
+            folded.push(0x80 | six_bits);
+        }
     }
     folded
 }
