@@ -30,7 +30,7 @@
 //! # Ok::<(), shoal::Error>(())
 //! ```
 
-// Each module imports only from the groups above its own.
+// The modules are listed in layers, lowest first. None imports from a layer that is listed later.
 mod error;
 mod stack;
 mod types;
@@ -59,6 +59,13 @@ mod scheduler;
 mod explain;
 mod persist;
 
+mod variables;
+
+mod system;
+mod write;
+
+mod definition;
+
 mod session;
 
 mod advisor;
@@ -69,4 +76,6 @@ pub use arrow;
 pub use error::{Error, Result};
 pub use scheduler::Progress;
 pub use script::{Script, ScriptCommand, ScriptStatement};
-pub use session::{Column, ColumnKind, Database, Monitor, Rows, Session, Sink, Summary};
+pub use session::{
+    Column, ColumnKind, Database, Monitor, Rows, Session, Sink, Summary,
+};

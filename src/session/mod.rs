@@ -1,58 +1,89 @@
-//! Statements in, results out. A session holds what lasts between statements, and a [`Run`] is one
-//! statement on its way through the parser, the binder, the planner and the scheduler.
+//! The library's public API, and the life cycle of a statement.
+//!
+//! A [`Database`] holds what all users share, and a [`Session`] holds what lasts from one of a
+//! user's statements to the next. A [`RunningStatement`] is one statement on its way from text to a
+//! result. It runs queries itself, and hands writes to [`crate::write`], definitions to
+//! [`crate::definition`] and system tables to [`crate::system`]. None of those knows of sessions.
+//!
+//! | Files | Job |
+//! |---|---|
+//! | `database.rs`, `result.rs` | the public types, besides those in this file |
+//! | `statement.rs` | a statement's start, dispatch and end |
+//! | `context.rs` | what the binder, writes and definitions may ask of a statement |
+//! | `query.rs` | planning and running a bound query |
+//! | `select.rs`, `show.rs`, `listing.rs`, `set.rs` | SELECT and EXPLAIN, SHOW, and SET |
+//! | `transaction.rs` | transactions and the write lock |
+//! | `sandbox.rs` | private copies of a session, for the advisor |
 
-mod administer;
-mod alter;
+mod context;
 mod database;
-mod dbgen;
-mod define;
+mod listing;
 mod query;
-mod report;
 mod result;
-mod run;
 mod sandbox;
+mod select;
+mod set;
 mod show;
-mod system;
+mod statement;
 mod transaction;
-mod variables;
-mod write;
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 use arrow::array::RecordBatch;
 use parking_lot::Mutex;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::exec::Limits;
 use crate::expr::Expr;
+use crate::function::Environment;
 use crate::plan::JobGraph;
 use crate::scheduler::{Progress, Trace};
 use crate::stack::on_large_stack;
-use run::Run;
+use crate::system::Diagnostic;
+use crate::variables::Variables;
+use database::DEFAULT_DATABASE;
+use result::BatchCollector;
+use statement::RunningStatement;
 use transaction::Transaction;
-use variables::Variables;
 
 pub use database::Database;
 pub use result::{Column, ColumnKind, Rows, Sink, Summary};
 
-/// One user's connection. Each statement reads a snapshot of all that was committed when it began.
+/// What `ROW_COUNT()` returns after a statement that failed or had a result set, as in MySQL.
+const NO_ROW_COUNT: i64 = -1;
+
+/// One user's connection to a [`Database`]. Each statement reads a snapshot of all that was
+/// committed when it began. Dropping a session rolls back its open transaction.
 pub struct Session {
     database: Database,
-    current: Option<String>,
+    /// The database in which unqualified names are found. There is none once it has been dropped.
+    current_database: Option<String>,
     variables: Variables,
-    /// Each value is a literal.
+    /// The value of each `@name`, as a literal.
     user_variables: HashMap<String, Expr>,
     transaction: Transaction,
-    warnings: Vec<(&'static str, Error)>,
+    /// What SHOW WARNINGS lists.
+    diagnostics: Vec<Diagnostic>,
+    /// The value of `LAST_INSERT_ID()`.
     last_insert_id: u64,
+    /// The value of `ROW_COUNT()`.
     row_count: i64,
+    /// The value of `FOUND_ROWS()`.
     found_rows: u64,
-    /// It has accepted a stored routine, and not kept it.
-    dropped_routines: bool,
-    /// The last statement that ran a plan over a user's table.
-    last: Option<(Arc<JobGraph>, Arc<Trace>)>,
+    /// Whether the session has accepted a stored routine, which shoal does not keep.
+    has_discarded_routines: bool,
+    /// The last query that read a user's table or a file. SHOW TRACE shows it.
+    last_query: Option<TracedQuery>,
     monitor: Monitor,
+}
+
+/// A query that has run: its plan, and the record of what its tasks did.
+struct TracedQuery {
+    graph: Arc<JobGraph>,
+    trace: Arc<Trace>,
 }
 
 /// Watches and cancels a session's statements from another thread.
@@ -68,7 +99,7 @@ impl Monitor {
         self.cancelled.store(true, Ordering::Relaxed);
     }
 
-    /// How far the running statement has got, if it can tell.
+    /// Returns how far the running statement has got, if it can tell.
     pub fn progress(&self) -> Option<Progress> {
         self.progress.lock().clone()
     }
@@ -76,19 +107,19 @@ impl Monitor {
 
 impl Session {
     fn new(database: Database) -> Self {
-        let variables = database.0.globals.lock().clone();
+        let variables = database.shared.global_variables.lock().clone();
         Self {
             database,
-            current: Some("test".into()),
+            current_database: Some(DEFAULT_DATABASE.into()),
             variables,
             user_variables: HashMap::new(),
             transaction: Transaction::default(),
-            warnings: Vec::new(),
+            diagnostics: Vec::new(),
             last_insert_id: 0,
-            row_count: -1,
+            row_count: NO_ROW_COUNT,
             found_rows: 0,
-            dropped_routines: false,
-            last: None,
+            has_discarded_routines: false,
+            last_query: None,
             monitor: Monitor::default(),
         }
     }
@@ -96,25 +127,50 @@ impl Session {
     /// Runs one statement, and streams its result, if it has one, to `sink`.
     pub fn run(&mut self, sql: &str, sink: &mut dyn Sink) -> Result<Summary> {
         self.monitor.cancelled.store(false, Ordering::Relaxed);
-        let result = on_large_stack(|| Run::new(self, sql).finish(sink));
+        let result = on_large_stack(|| RunningStatement::new(self, sql).run(sink));
         *self.monitor.progress.lock() = None;
         result
     }
 
-    /// Runs one statement, and gives its result as Arrow batches: none if it has no rows.
+    /// Runs one statement, and returns its result as Arrow batches. A query that finds no rows
+    /// returns no batches.
     pub fn query(&mut self, sql: &str) -> Result<Vec<RecordBatch>> {
-        let mut batches = result::Batches(Ok(Vec::new()));
-        self.run(sql, &mut batches)?;
-        batches.0
+        let mut collector = BatchCollector::default();
+        self.run(sql, &mut collector)?;
+        collector.finish()
     }
 
-    /// The current database.
+    /// Returns the name of the current database, which `USE` sets.
     pub fn database(&self) -> Option<&str> {
-        self.current.as_deref()
+        self.current_database.as_deref()
     }
 
-    /// A handle for another thread.
+    /// Returns a handle with which another thread can watch and cancel this session's statements.
     pub fn monitor(&self) -> Monitor {
         self.monitor.clone()
+    }
+
+    /// Returns what the functions of a statement that starts at this moment see of the session.
+    fn environment(&self) -> Environment {
+        Environment {
+            now: chrono::Utc::now().timestamp_micros(),
+            zone: self.variables.time_zone(),
+            database: self.current_database.clone(),
+            last_insert_id: self.last_insert_id,
+            row_count: self.row_count,
+            found_rows: self.found_rows,
+            last_query_id: self.last_query.as_ref().map(|query| query.trace.id),
+        }
+    }
+
+    /// Returns new limits on time and memory, for a statement that began at `started`.
+    fn limits(&self, started: Instant) -> Limits {
+        Limits::new(
+            started,
+            self.variables.query_timeout(),
+            self.variables.memory_limit(),
+            self.variables.batch_rows(),
+            self.monitor.cancelled.clone(),
+        )
     }
 }

@@ -1,4 +1,5 @@
-//! What a statement gives its caller.
+//! What a statement gives its caller: a result set, which is streamed to a [`Sink`] as [`Column`]s
+//! and [`Rows`], and then a [`Summary`].
 
 use std::io;
 use std::sync::Arc;
@@ -6,16 +7,17 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, Schema};
 
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, error};
 use crate::files::{arrow_type, to_arrow};
-use crate::types::{Collation, Type};
+use crate::types::{Collation, Family, Type, Value};
 use crate::vector::Vector;
 
-/// Takes a result as it is made. An error from it ends the statement.
+/// Receives a result set as it is produced. An error from either method ends the statement.
 pub trait Sink {
-    /// Called once for a statement that has a result, before any rows.
+    /// Receives the columns. It is called once for a statement that has a result, before any rows.
     fn start(&mut self, columns: &[Column]) -> io::Result<()>;
-    /// Called with each batch of rows.
+
+    /// Receives the next batch of rows.
     fn rows(&mut self, rows: &Rows) -> io::Result<()>;
 }
 
@@ -23,22 +25,23 @@ pub trait Sink {
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Summary {
-    /// The rows that it inserted, changed or deleted.
+    /// The number of rows that the statement inserted, changed or deleted.
     pub affected_rows: u64,
-    /// What SHOW WARNINGS now lists.
+    /// The statement's warnings, which SHOW WARNINGS also lists.
     pub warnings: Vec<Error>,
-    /// Its trace as text, while `ob_enable_show_trace` is on.
+    /// The statement's trace as text, if it has one and `ob_enable_show_trace` is on.
     pub trace: Option<String>,
 }
 
 /// A column of a result.
 #[derive(Clone, Debug)]
 pub struct Column {
-    pub(super) name: String,
-    pub(super) ty: Type,
-    /// ZEROFILL's width, or 0.
-    pub(super) padding: usize,
-    pub(super) report: bool,
+    name: String,
+    ty: Type,
+    /// The width to which ZEROFILL pads a value. It is 0 for a column without ZEROFILL.
+    pub(super) zerofill_width: usize,
+    /// Whether the column holds the lines of a report, such as EXPLAIN's.
+    is_report: bool,
 }
 
 /// How a column's text is best shown.
@@ -62,105 +65,167 @@ impl Column {
         Self {
             name: name.into(),
             ty,
-            padding: 0,
-            report: false,
+            zerofill_width: 0,
+            is_report: false,
         }
     }
 
-    /// The name, as MySQL would give it.
+    /// Returns the column's name, as MySQL would give it.
     pub fn name(&self) -> &str {
         &self.name
     }
 
-    /// How to show it.
+    /// Returns how the column is best shown. A number with ZEROFILL is shown as text.
     pub fn kind(&self) -> ColumnKind {
+        if self.is_report {
+            return ColumnKind::Report;
+        }
         match self.ty {
-            _ if self.report => ColumnKind::Report,
             Type::Json => ColumnKind::Json,
             Type::Bit(_) => ColumnKind::Binary,
             Type::Year => ColumnKind::Text,
             ty if ty.collation() == Collation::Binary => ColumnKind::Binary,
-            ty if ty.is_number() && self.padding == 0 => ColumnKind::Number,
+            ty if ty.is_number() && self.zerofill_width == 0 => ColumnKind::Number,
             _ => ColumnKind::Text,
         }
     }
 }
 
-/// Some rows of a result.
+/// A batch of a result's rows.
 pub struct Rows<'a> {
     pub(super) columns: &'a [Column],
+    /// The values of each column.
     pub(super) vectors: Vec<Vector>,
     pub(super) len: usize,
 }
 
 impl Rows<'_> {
-    /// How many there are.
+    /// Returns the number of rows.
     pub fn len(&self) -> usize {
         self.len
     }
 
-    /// Whether there are none.
+    /// Whether there are no rows.
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }
 
-    /// Appends a value's text, as MySQL prints it. It gives `false`, and appends nothing, for NULL.
+    /// Appends a value's text to `out`, as MySQL prints it. For NULL, it appends nothing and
+    /// returns `false`.
     pub fn write(&self, row: usize, column: usize, out: &mut Vec<u8>) -> bool {
-        let (values, Column { ty, padding, .. }, start) =
-            (&self.vectors[column], &self.columns[column], out.len());
+        let values = &self.vectors[column];
+        let column = &self.columns[column];
         if values.is_null(row) {
             return false;
         }
-        values.write(row, *ty, out);
-        if let Some(zeros @ 1..) = padding.checked_sub(out.len() - start) {
-            out.splice(start..start, std::iter::repeat_n(b'0', zeros));
+
+        let start = out.len();
+        values.write(row, column.ty, out);
+        let written = out.len() - start;
+        if written < column.zerofill_width {
+            let zeros = std::iter::repeat_n(b'0', column.zerofill_width - written);
+            out.splice(start..start, zeros);
         }
         true
     }
 
-    /// The rows as Arrow arrays.
+    /// Converts the rows to an Arrow batch.
     pub fn to_arrow(&self) -> Result<RecordBatch> {
-        let fields: Vec<Field> = self
-            .columns
-            .iter()
-            .map(|column| Field::new(&column.name, arrow_type(column.ty), true))
-            .collect();
-        let arrays = self
-            .vectors
-            .iter()
-            .zip(self.columns)
-            .map(|(values, column)| to_arrow(values, column.ty));
+        let mut fields = Vec::with_capacity(self.columns.len());
+        let mut arrays = Vec::with_capacity(self.columns.len());
+        for (column, values) in self.columns.iter().zip(&self.vectors) {
+            fields.push(Field::new(&column.name, arrow_type(column.ty), true));
+            arrays.push(to_arrow(values, column.ty)?);
+        }
+        let schema = Arc::new(Schema::new(fields));
         let options = RecordBatchOptions::new().with_row_count(Some(self.len));
-        Ok(RecordBatch::try_new_with_options(
-            Arc::new(Schema::new(fields)),
-            arrays.collect::<Result<_>>()?,
-            &options,
-        )?)
+        Ok(RecordBatch::try_new_with_options(schema, arrays, &options)?)
     }
 }
 
-/// Keeps a result as Arrow batches.
-pub(super) struct Batches(pub Result<Vec<RecordBatch>>);
+/// Turns a sink's failure into the statement's error.
+pub(super) fn sink_error(cause: io::Error) -> Error {
+    error!(Interrupted, "The result could not be written: {cause}")
+}
 
-impl Sink for Batches {
+/// Sends `text` as a result of one column, with a row for each line.
+pub(super) fn send_report(heading: &str, text: &str, sink: &mut dyn Sink) -> Result<()> {
+    let column = Column {
+        is_report: true,
+        ..Column::new(heading, Type::TEXT)
+    };
+    let lines: Vec<Value> = text.lines().map(Value::text).collect();
+    let vectors = vec![Vector::from_values(Family::Bytes, &lines)];
+    send_all(
+        &Rows {
+            columns: &[column],
+            vectors,
+            len: lines.len(),
+        },
+        sink,
+    )
+}
+
+/// Sends a result of one row. Each of `cells` is a column's heading and its text.
+pub(super) fn send_text_row(cells: &[(&str, &str)], sink: &mut dyn Sink) -> Result<()> {
+    let mut columns = Vec::new();
+    let mut vectors = Vec::new();
+    for (heading, text) in cells {
+        columns.push(Column::new(heading, Type::TEXT));
+        vectors.push(Vector::from_values(Family::Bytes, [&Value::text(text)]));
+    }
+    send_all(
+        &Rows {
+            columns: &columns,
+            vectors,
+            len: 1,
+        },
+        sink,
+    )
+}
+
+/// Sends a whole result that is one batch.
+fn send_all(rows: &Rows, sink: &mut dyn Sink) -> Result<()> {
+    sink.start(rows.columns).map_err(sink_error)?;
+    sink.rows(rows).map_err(sink_error)
+}
+
+/// A sink that keeps a result as Arrow batches.
+#[derive(Default)]
+pub(super) struct BatchCollector {
+    batches: Vec<RecordBatch>,
+    /// The error from the last batch that could not be converted. A sink can only fail with an I/O
+    /// error, so this one waits until the statement has ended.
+    error: Option<Error>,
+}
+
+impl BatchCollector {
+    pub fn finish(self) -> Result<Vec<RecordBatch>> {
+        match self.error {
+            Some(error) => Err(error),
+            None => Ok(self.batches),
+        }
+    }
+}
+
+impl Sink for BatchCollector {
     fn start(&mut self, _: &[Column]) -> io::Result<()> {
         Ok(())
     }
 
     fn rows(&mut self, rows: &Rows) -> io::Result<()> {
-        match (&mut self.0, rows.to_arrow()) {
-            (Ok(batches), Ok(batch)) => batches.push(batch),
-            (kept, Err(error)) => *kept = Err(error),
-            _ => {}
+        match rows.to_arrow() {
+            Ok(batch) => self.batches.push(batch),
+            Err(error) => self.error = Some(error),
         }
         Ok(())
     }
 }
 
-/// Drops a result.
-pub(super) struct Unseen;
+/// A sink that drops a result.
+pub(super) struct DiscardRows;
 
-impl Sink for Unseen {
+impl Sink for DiscardRows {
     fn start(&mut self, _: &[Column]) -> io::Result<()> {
         Ok(())
     }

@@ -1,57 +1,68 @@
-//! Sessions on a private copy of the database, in which the advisor tries designs.
+//! Sandboxes: sessions on a private copy of the database, in which the advisor tries designs.
 
 use std::sync::Arc;
 
-use super::Session;
-use super::result::Unseen;
-use super::run::Run;
+use super::result::DiscardRows;
+use super::select::bind_reading_query;
+use super::{RunningStatement, Session};
 use crate::catalog::Catalog;
-
 use crate::error::Result;
 use crate::explain::Network;
 use crate::parser;
 use crate::plan::JobGraph;
 use crate::scheduler::Trace;
+use crate::stack::on_large_stack;
 
 impl Session {
-    /// A session like this one, on a cluster of its own. Nothing that it writes is kept or seen.
+    /// Returns a session that has this one's tables and settings, on a cluster of its own. Nothing
+    /// that it writes is saved, or seen by any other session.
     pub(crate) fn sandbox(&self) -> Result<Self> {
-        let mut session = self.database.forked_at(self.snapshot())?.session();
-        session.reset_to(self);
-        Ok(session)
+        let mut sandbox = self.database.fork_with(self.snapshot())?.session();
+        sandbox.reset_to(self);
+        Ok(sandbox)
     }
 
-    /// Takes on another session's current database and variables.
+    /// Copies another session's current database and variables, and shares its monitor.
+    // RENAME: copy_settings_from
     pub(crate) fn reset_to(&mut self, other: &Self) {
-        self.current.clone_from(&other.current);
+        self.current_database.clone_from(&other.current_database);
         self.variables.clone_from(&other.variables);
         self.user_variables.clone_from(&other.user_variables);
         self.monitor.clone_from(&other.monitor);
     }
 
-    /// Puts `catalog` in the place of a sandbox's own.
+    /// Replaces a sandbox's catalog. This bypasses the write lock and the database file, so it is
+    /// only for a sandbox.
+    // RENAME: set_catalog
     pub(crate) fn suppose(&mut self, catalog: Arc<Catalog>) {
-        self.database.0.publish(catalog);
+        self.database.shared.publish(catalog);
     }
 
-    /// Runs a statement for its plan and its trace, if it has them.
+    /// Runs a statement and discards its rows. Returns its plan and its trace, if it read a table
+    /// or a file.
+    // RENAME: run_for_trace
     pub(crate) fn run_unseen(&mut self, sql: &str) -> Result<Option<(Arc<JobGraph>, Arc<Trace>)>> {
-        self.last = None;
-        self.run(sql, &mut Unseen)?;
-        Ok(self.last.take())
+        self.last_query = None;
+        self.run(sql, &mut DiscardRows)?;
+        Ok(self
+            .last_query
+            .take()
+            .map(|query| (query.graph, query.trace)))
     }
 
+    /// Returns the network that the session's variables describe.
     pub(crate) fn network(&self) -> Network {
         self.variables.network()
     }
 
-    /// The estimated cost of what a statement reads.
+    /// Plans the query with which a statement reads its rows, and returns its estimated cost.
+    // RENAME: estimate_cost
     pub(crate) fn cost(&mut self, sql: &str) -> Result<f64> {
-        super::on_large_stack(|| {
-            let run = Run::new(self, sql);
-            Ok(run.plan(run.read_by(parser::parse(sql)?)?)?.jobs[0]
-                .plan
-                .cost)
+        on_large_stack(|| {
+            let statement = RunningStatement::new(self, sql);
+            let query = bind_reading_query(&statement, parser::parse(sql)?)?;
+            let graph = statement.plan_query(query)?;
+            Ok(graph.jobs[0].plan.cost)
         })
     }
 }

@@ -1,115 +1,137 @@
-//! Transactions, at OceanBase's default level: each statement reads what is committed, and its own
-//! transaction's writes. One session writes at a time, so its changed catalog can never conflict.
+//! Transactions, at OceanBase's default isolation level, READ COMMITTED.
+//!
+//! Each statement reads what was committed when it began, and its own transaction's writes. A
+//! transaction's writes are a changed copy of the catalog, so a savepoint is a pointer to one such
+//! copy and a rollback drops it. Only the holder of the write lock has a changed copy, which
+//! therefore never conflicts with another.
 
 use std::sync::Arc;
 
-use super::database::WriteLock;
-use super::{Run, Session};
+use super::Session;
+use super::database::WriteGuard;
 use crate::catalog::Catalog;
 use crate::error::{Result, bail, error};
+use crate::exec::Limits;
 use crate::parser::Transaction as Command;
 use crate::types::same_name;
 
+/// A session's current transaction. The default is one that has done nothing yet.
 #[derive(Default)]
 pub struct Transaction {
-    /// BEGIN has been given.
+    /// Whether it was started with BEGIN, so that autocommit does not end it.
     explicit: bool,
     read_only: bool,
-    lock: Option<WriteLock>,
-    /// The catalog with its writes, if it has made any.
+    write_guard: Option<WriteGuard>,
+    /// The catalog with the transaction's writes, if it has made any.
     changed: Option<Arc<Catalog>>,
-    savepoints: Vec<(String, Option<Arc<Catalog>>)>,
+    /// The savepoints, oldest first. No two have the same name.
+    savepoints: Vec<Savepoint>,
+}
+
+struct Savepoint {
+    name: String,
+    /// What [`Transaction::changed`] was when the savepoint was set.
+    changed: Option<Arc<Catalog>>,
+}
+
+impl Transaction {
+    /// Makes a statement's changed catalog part of the transaction.
+    pub fn record_write(&mut self, catalog: Arc<Catalog>) {
+        self.changed = Some(catalog);
+    }
+
+    /// Sets a savepoint, in place of any other of the same name.
+    fn set_savepoint(&mut self, name: String) {
+        self.savepoints
+            .retain(|savepoint| !same_name(&savepoint.name, &name));
+        let changed = self.changed.clone();
+        self.savepoints.push(Savepoint { name, changed });
+    }
+
+    /// Undoes the writes since a savepoint. That savepoint is kept, and later ones are dropped.
+    fn roll_back_to(&mut self, name: &str) -> Result<()> {
+        let position = self.find_savepoint(name)?;
+        self.savepoints.truncate(position + 1);
+        self.changed = self.savepoints[position].changed.clone();
+        Ok(())
+    }
+
+    /// Drops a savepoint and all later ones.
+    fn release_savepoint(&mut self, name: &str) -> Result<()> {
+        let position = self.find_savepoint(name)?;
+        self.savepoints.truncate(position);
+        Ok(())
+    }
+
+    fn find_savepoint(&self, name: &str) -> Result<usize> {
+        self.savepoints
+            .iter()
+            .rposition(|savepoint| same_name(&savepoint.name, name))
+            .ok_or_else(|| error!(DoesNotExist, "SAVEPOINT {name} does not exist"))
+    }
 }
 
 impl Session {
+    /// Returns the catalog that a statement starting at this moment would read.
     pub(crate) fn snapshot(&self) -> Arc<Catalog> {
-        self.transaction
-            .changed
-            .clone()
-            .unwrap_or_else(|| self.database.0.snapshot())
-    }
-
-    pub(super) fn commit(&mut self) -> Result<()> {
-        let Transaction { lock, changed, .. } = std::mem::take(&mut self.transaction);
-        changed.zip(lock).map_or(Ok(()), |(catalog, lock)| {
-            self.database.0.commit(catalog, lock)
-        })
-    }
-
-    /// Takes the catalog that a statement changed, if it succeeded and changed one.
-    pub(super) fn end_statement(&mut self, result: Result<Option<Arc<Catalog>>>) -> Result<()> {
-        let result = result
-            .map(|changed| self.transaction.changed = changed.or(self.transaction.changed.take()));
-        if !self.transaction.explicit && self.variables.number("autocommit") == 1 {
-            self.commit()?;
-        } else if self.transaction.changed.is_none() {
-            self.transaction.lock = None;
+        match &self.transaction.changed {
+            Some(changed) => changed.clone(),
+            None => self.database.shared.snapshot(),
         }
-        result
     }
 
-    pub(super) fn control(&mut self, command: Command) -> Result<()> {
-        let savepoints = &mut self.transaction.savepoints;
-        let find = |name: &str| {
-            savepoints
-                .iter()
-                .rposition(|(own, _)| same_name(own, name))
-                .ok_or_else(|| error!(DoesNotExist, "SAVEPOINT {name} does not exist"))
-        };
+    /// Runs BEGIN, COMMIT, ROLLBACK or a statement about savepoints.
+    pub(super) fn control_transaction(&mut self, command: Command) -> Result<()> {
         match command {
             Command::Begin { read_only } => {
                 self.commit()?;
-                self.transaction = Transaction {
-                    explicit: true,
-                    read_only,
-                    ..Transaction::default()
-                };
+                self.transaction.explicit = true;
+                self.transaction.read_only = read_only;
             }
             Command::Commit => self.commit()?,
             Command::Rollback => self.transaction = Transaction::default(),
-            Command::Savepoint(name) => {
-                savepoints.retain(|(own, _)| !same_name(own, &name));
-                savepoints.push((name, self.transaction.changed.clone()));
-            }
-            Command::RollbackTo(name) => {
-                let at = find(&name)?;
-                savepoints.truncate(at + 1);
-                self.transaction.changed = savepoints[at].1.clone();
-            }
-            Command::Release(name) => {
-                let at = find(&name)?;
-                savepoints.truncate(at);
-            }
+            Command::Savepoint(name) => self.transaction.set_savepoint(name),
+            Command::RollbackTo(name) => self.transaction.roll_back_to(&name)?,
+            Command::Release(name) => self.transaction.release_savepoint(&name)?,
         }
         Ok(())
     }
-}
 
-impl Run<'_> {
-    /// Takes the write lock, and then the snapshot that the write will build on.
-    pub(super) fn begin_write(&mut self) -> Result<()> {
-        if self.session.transaction.read_only {
+    /// Takes the write lock, unless the transaction already holds it.
+    pub(super) fn lock_for_write(&mut self, limits: &Limits) -> Result<()> {
+        if self.transaction.read_only {
             bail!(
                 ReadOnlyTransaction,
                 "Cannot execute statement in a READ ONLY transaction"
             );
-        } else if self.session.transaction.lock.is_none() {
-            self.session.transaction.lock = Some(self.session.database.0.lock(&self.limits)?);
-            self.catalog = self.session.snapshot();
+        }
+        if self.transaction.write_guard.is_none() {
+            let guard = self.database.shared.write_lock.acquire(limits)?;
+            self.transaction.write_guard = Some(guard);
         }
         Ok(())
     }
 
-    /// For DDL, which commits what came before it and then itself.
-    pub(super) fn outside_transaction(
-        &mut self,
-        write: impl FnOnce(&mut Self) -> Result<()>,
-    ) -> Result<()> {
-        self.session.commit()?;
-        self.begin_write()?;
-        write(self)?;
-        self.session.transaction.changed =
-            std::mem::take(&mut self.wrote).then(|| self.catalog.clone());
-        self.session.commit()
+    /// Commits the transaction. It has ended afterwards even if the commit fails.
+    pub(super) fn commit(&mut self) -> Result<()> {
+        let transaction = std::mem::take(&mut self.transaction);
+        let Some(catalog) = transaction.changed else {
+            return Ok(());
+        };
+        let guard = transaction.write_guard;
+        let guard = guard.expect("a transaction with writes holds the write lock");
+        self.database.shared.commit(catalog, guard)
+    }
+
+    /// Ends a statement, whether or not it succeeded. Under autocommit this commits. Otherwise, a
+    /// transaction that has no writes gives up the write lock, so that it holds nobody up.
+    pub(super) fn end_statement(&mut self) -> Result<()> {
+        if !self.transaction.explicit && self.variables.autocommit() {
+            return self.commit();
+        }
+        if self.transaction.changed.is_none() {
+            self.transaction.write_guard = None;
+        }
+        Ok(())
     }
 }

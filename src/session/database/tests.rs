@@ -1,4 +1,4 @@
-//! The database file, as sessions see it: reopened, cut off in mid-write, and damaged.
+//! Tests of the database file as sessions see it: reopened, cut off in mid-write, and damaged.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ use super::{Cluster, Database, Servers, Session, Store};
 use crate::catalog::Relation;
 use crate::error::Result;
 
-/// What `testdata/format-1.shoal` was made from.
+/// The script that `testdata/format-1.shoal` was made from.
 const SAMPLE: &str = include_str!("../../../testdata/format-1.sql");
 const FORMAT_1: &[u8] = include_bytes!("../../../testdata/format-1.shoal");
 
@@ -33,23 +33,25 @@ fn rows(session: &mut Session, sql: &str) -> Vec<String> {
             batch
                 .columns()
                 .iter()
-                .map(|own| array_value_to_string(own, row).unwrap())
+                .map(|column| array_value_to_string(column, row).unwrap())
                 .join("|")
         })
     });
     rows.sorted().collect()
 }
 
-/// All that a file must keep.
+/// Describes all that a file must keep, as lines of text that can be compared.
 fn contents(database: &Database) -> Vec<String> {
-    let catalog = database.0.snapshot();
+    let catalog = database.shared.snapshot();
     let mut lines = vec![format!("{:?}", catalog.table_groups)];
     lines.extend(
         catalog
             .databases
             .iter()
-            .map(|(name, own)| own.create_statement(name)),
+            .map(|(name, database)| database.create_statement(name)),
     );
+
+    // Each table has a line for its definition and placement, and then one for each row.
     for (namespace, name, relation) in catalog.relations() {
         let Relation::Table(table) = relation else {
             lines.push(format!("{namespace}.{name} {relation:?}"));
@@ -60,12 +62,16 @@ fn contents(database: &Database) -> Vec<String> {
             table.create_statement(),
             table.homes
         ));
-        for (at, partition) in table.partitions.iter().enumerate() {
+        for (position, partition) in table.partitions.iter().enumerate() {
             for batch in partition.segments.iter().map(|segment| segment.batch()) {
                 let row = |row| {
                     format!(
-                        "{at} {:?}",
-                        batch.vectors.iter().map(|own| own.value(row)).format(" ")
+                        "{position} {:?}",
+                        batch
+                            .vectors
+                            .iter()
+                            .map(|values| values.value(row))
+                            .format(" ")
                     )
                 };
                 lines.extend((0..batch.rows).map(row));
@@ -82,7 +88,7 @@ fn file_of(bytes: &[u8]) -> (TempDir, PathBuf) {
     (directory, path)
 }
 
-/// The message with which the file is refused. It must be left as it was.
+/// Returns the message with which a file is refused, and checks that the file is left as it was.
 fn refusal(path: &Path) -> String {
     let before = std::fs::read(path).unwrap();
     let error = Database::open(path, 1, 1)
@@ -92,7 +98,7 @@ fn refusal(path: &Path) -> String {
     error.message().replace(path.to_str().unwrap(), "FILE")
 }
 
-/// Storage in memory that counts what is done to it, and can break.
+/// Storage in memory that counts what is done to it, and can be made to fail.
 #[derive(Clone, Debug)]
 struct Disk(Arc<Mutex<DiskState>>);
 
@@ -101,8 +107,11 @@ struct DiskState {
     bytes: Vec<u8>,
     /// What a power cut would leave.
     synced: Vec<u8>,
+    /// The number of bytes that have been written.
     written: usize,
+    /// The number of writes, syncs and changes of length so far.
     steps: usize,
+    /// The step that fails, counting from 1.
     fails_at: Option<usize>,
 }
 
@@ -117,7 +126,7 @@ impl Disk {
 
     fn open(&self) -> Result<Database> {
         let store = Store::over(self.clone(), "disk".into(), Servers::new(1))?;
-        Ok(Database::stored(Cluster::start(1, 1)?, store))
+        Ok(Database::from_store(Cluster::start(1, 1)?, store))
     }
 
     fn step(&self, change: impl FnOnce(&mut DiskState)) -> Result<(), BackendError> {
@@ -167,12 +176,12 @@ impl StorageBackend for Disk {
 #[test]
 fn format_1_opens_on_any_cluster_and_reading_leaves_it_alone() {
     let (_directory, path) = file_of(FORMAT_1);
-    let (opened, fresh) = (
-        Database::open(&path, 2, 1).unwrap(),
-        Database::new(4, 1).unwrap(),
-    );
-    run(&mut fresh.session(), SAMPLE);
-    let (mut opened, mut fresh) = (opened.session(), fresh.session());
+    let database = Database::new(4, 1).unwrap();
+    run(&mut database.session(), SAMPLE);
+    let mut fresh = database.session();
+    let mut opened = Database::open(&path, 2, 1).unwrap().session();
+
+    // The file has what its script makes.
     for table in ["kinds", "shop.orders", "shop.totals"] {
         for sql in [
             format!("SELECT * FROM {table}"),
@@ -191,6 +200,8 @@ fn format_1_opens_on_any_cluster_and_reading_leaves_it_alone() {
     );
     let leaders = "SELECT partition_name, server FROM sys.partitions WHERE table_name = 'orders'";
     assert_eq!(rows(&mut opened, leaders), ["p0|1", "p1|1"]);
+
+    // Reading has not changed a byte of it.
     drop(opened);
     assert!(std::fs::read(&path).unwrap() == FORMAT_1);
 }
@@ -232,7 +243,7 @@ fn a_query_decompresses_only_the_columns_that_it_reads() {
         ),
         ["300"]
     );
-    let catalog = database.0.snapshot();
+    let catalog = database.shared.snapshot();
     let columns = &catalog.table("test", "kinds").unwrap().partitions[0].segments[0]
         .chunk
         .columns;
@@ -294,12 +305,16 @@ fn a_failed_write_or_sync_leaves_the_old_state_or_the_new() {
         "UPDATE shop.orders SET state = 'paid' WHERE id < 4",
         "DROP DATABASE shop",
     ];
+
+    // Record the contents before and after each statement, on a disk that does not fail.
     let sound = Disk::holding(FORMAT_1).open().unwrap();
     let mut states = vec![contents(&sound)];
     for sql in script {
         run(&mut sound.session(), sql);
         states.push(contents(&sound));
     }
+
+    // Make each step of the disk's work fail in turn, until the script ends before the failure.
     for step in 1.. {
         let disk = Disk::holding(FORMAT_1);
         disk.0.lock().fails_at = Some(step);
@@ -320,6 +335,8 @@ fn a_failed_write_or_sync_leaves_the_old_state_or_the_new() {
             );
         }
         drop(database);
+
+        // Reopen what was written, and what a power cut would have left of it.
         let state = disk.0.lock();
         for bytes in [&state.bytes, &state.synced] {
             let found = contents(&Disk::holding(bytes).open().unwrap());
@@ -338,20 +355,23 @@ fn a_failed_write_or_sync_leaves_the_old_state_or_the_new() {
 #[test]
 fn a_flipped_bit_is_refused_or_harmless() {
     let expected = contents(&Disk::holding(FORMAT_1).open().unwrap());
-    let (mut random, mut refused) = (fastrand::Rng::with_seed(1), 0);
+    let mut random = fastrand::Rng::with_seed(1);
     let used = FORMAT_1.iter().positions(|&byte| byte != 0).collect_vec();
-    // The header comes first, and then the pages.
-    for at in (0..320).chain(
-        (0..1000)
-            .map(|_| used[random.usize(..used.len())])
-            .collect_vec(),
-    ) {
+
+    // Try every byte of the header, and then random bytes of the pages.
+    let mut offsets = (0..320).collect_vec();
+    for _ in 0..1000 {
+        offsets.push(used[random.usize(..used.len())]);
+    }
+
+    let mut refused = 0;
+    for offset in offsets {
         let disk = Disk::holding(FORMAT_1);
-        disk.0.lock().bytes[at] ^= 1 << random.u8(..8);
+        disk.0.lock().bytes[offset] ^= 1 << random.u8(..8);
         match disk.open() {
-            Ok(database) => assert_eq!(contents(&database), expected, "byte {at}"),
+            Ok(database) => assert_eq!(contents(&database), expected, "byte {offset}"),
             Err(error) => {
-                assert_eq!(error.code(), 1033, "byte {at}: {error}");
+                assert_eq!(error.code(), 1033, "byte {offset}: {error}");
                 refused += 1;
             }
         }

@@ -1,0 +1,120 @@
+//! ALTER TABLE. The table's definition is read back, edited as a [`Draft`], and checked as a new
+//! table's would be. The rows are rewritten only if the old chunks are not valid in the new table.
+
+use std::sync::Arc;
+
+use super::draft::{Draft, FollowUp};
+use super::table::empty_table;
+use super::{DefinitionContext, relation};
+use crate::catalog::{Column, Schema, Table};
+use crate::error::Result;
+use crate::parser::{Alteration, TableName};
+use crate::storage::Partition;
+use crate::write::rewrite_rows;
+
+/// Applies `alterations` to a table, from left to right.
+pub fn alter_table(
+    context: &mut dyn DefinitionContext,
+    name: &TableName,
+    alterations: Vec<Alteration>,
+) -> Result<()> {
+    // Edit the definition, and make an empty table from it. The counter never goes back.
+    let old = context.table(name)?;
+    let mut draft = Draft::of(&old)?;
+    for alteration in alterations {
+        draft.apply(alteration, &old)?;
+    }
+    let schema = &old.schema;
+    let mut table = empty_table(context, &schema.database, &schema.name, &draft.definition)?;
+    table.next_auto_increment = table.next_auto_increment.max(old.next_auto_increment);
+
+    // Give it the old rows, as they are if possible.
+    let partitions = if draft.repartitioned {
+        old.partitions.clone()
+    } else {
+        inherit_partitions(&mut table, &old, &draft.truncated_partitions)
+    };
+    if !draft.repartitioned && can_keep_chunks(schema, &table.schema, &draft.old_positions) {
+        table.partitions = partitions;
+        table.refresh_statistics();
+    } else {
+        table = rewrite_rows(context, table, schema, &partitions, &draft.old_positions)?;
+    }
+    context.catalog_mut().put(table);
+
+    // The remaining alterations act on the table in the catalog.
+    for follow_up in draft.follow_ups {
+        match follow_up {
+            FollowUp::MovePartition { partition, server } => {
+                let table = context.table(name)?;
+                context
+                    .catalog_mut()
+                    .move_partition(&table, &partition, server)?;
+            }
+            FollowUp::Rename(new_name) => relation::rename(context, name, &new_name)?,
+        }
+    }
+    Ok(())
+}
+
+/// Matches the partitions of `table` with those of `old` by name, and returns the old rows for
+/// each. A partition that is new, or whose old position is in `truncated`, gets none.
+///
+/// A matched partition also keeps its leader, unless the table has joined a table group, which then
+/// decides where its partitions go.
+fn inherit_partitions(table: &mut Table, old: &Table, truncated: &[usize]) -> Vec<Arc<Partition>> {
+    let schema = &table.schema;
+    let keeps_leaders =
+        schema.table_group.is_none() || schema.table_group == old.schema.table_group;
+    let old_positions: foldhash::HashMap<&String, usize> =
+        old.schema.scheme.names.iter().zip(0..).collect();
+
+    let mut partitions = vec![Arc::default(); schema.scheme.len()];
+    for (position, name) in schema.scheme.names.iter().enumerate() {
+        let Some(&old_position) = old_positions.get(name) else {
+            continue;
+        };
+        if keeps_leaders {
+            Arc::make_mut(&mut table.homes)[position] = old.homes[old_position];
+        }
+        if !truncated.contains(&old_position) {
+            partitions[position] = old.partitions[old_position].clone();
+        }
+    }
+    partitions
+}
+
+/// Whether the old table's chunks are valid as they are in the new one. They are if the columns and
+/// the primary key are the same, and there is no new constraint to check the rows against.
+fn can_keep_chunks(old: &Schema, new: &Schema, old_positions: &[Option<usize>]) -> bool {
+    let same_order = old_positions
+        .iter()
+        .copied()
+        .eq((0..old.columns.len()).map(Some));
+    let same_columns = std::iter::zip(&old.columns, &new.columns)
+        .all(|(old_column, new_column)| can_keep_values(old_column, new_column));
+    let no_new_key = new.unique_keys().all(|key| {
+        old.unique_keys()
+            .any(|old_key| old_key.columns == key.columns)
+    });
+    let no_new_check = new.checks.iter().all(|check| {
+        let mut old_checks = old.checks.iter();
+        old_checks.any(|old_check| old_check.condition == check.condition)
+    });
+
+    same_order
+        && same_columns
+        && old.primary_key() == new.primary_key()
+        && no_new_key
+        && no_new_check
+}
+
+/// Whether a column's stored values need no conversion and no check under its new definition.
+fn can_keep_values(old: &Column, new: &Column) -> bool {
+    let becomes_not_null = old.nullable && !new.nullable;
+    old.ty == new.ty
+        && old.unsigned == new.unsigned
+        && old.generated == new.generated
+        && old.auto_increment == new.auto_increment
+        && !becomes_not_null
+}

@@ -1,0 +1,45 @@
+//! CREATE DATABASE and DROP DATABASE.
+
+use super::{DefinitionContext, check_name_length, fail_or_warn};
+use crate::binder::collation_named;
+use crate::error::{Result, error};
+use crate::system::is_system_database;
+use crate::types::Collation;
+
+/// Creates an empty database. `collation` is the name of a collation or of a character set.
+pub fn create(
+    context: &mut dyn DefinitionContext,
+    name: &str,
+    if_not_exists: bool,
+    collation: Option<&str>,
+) -> Result<()> {
+    check_name_length(name)?;
+    if context.catalog().databases.contains_key(name) || is_system_database(name) {
+        let exists = error!(
+            DatabaseExists,
+            "Can't create database '{name}'; database exists"
+        );
+        return fail_or_warn(context, if_not_exists, exists);
+    }
+
+    let collation = match collation {
+        Some(collation) => collation_named(collation, context)?,
+        None => Collation::GeneralCi,
+    };
+    context.catalog_mut().add_database(name, collation);
+    Ok(())
+}
+
+/// Drops a database with all of its tables and views.
+pub fn drop(context: &mut dyn DefinitionContext, name: &str, if_exists: bool) -> Result<()> {
+    let removed = context.catalog_mut().databases.remove(name);
+    if removed.is_none() {
+        let missing = error!(
+            CannotDropDatabase,
+            "Can't drop database '{name}'; database doesn't exist"
+        );
+        return fail_or_warn(context, if_exists, missing);
+    }
+    context.database_dropped(name);
+    Ok(())
+}

@@ -1,0 +1,353 @@
+//! A table's definition while ALTER TABLE edits it.
+//!
+//! The edits work on syntax, and check only what they need in order to be made. Whether the result
+//! is a valid table is checked afterwards, by the code that checks CREATE TABLE.
+
+use super::table::definition_of;
+use crate::catalog::{KeyKind, ServerId, Table};
+use crate::error::{Error, Result, bail, error};
+use crate::parser::{
+    Alteration, KeyDefinition, LevelDefinition, PartDefinition, PartValues, Partitioning, Position,
+    TableDefinition, TableName, TableOptions,
+};
+use crate::types::{Collation, quote_name, same_name};
+
+/// An edited definition, and what is needed to carry the old table's rows over to it.
+pub struct Draft {
+    pub definition: TableDefinition,
+    /// For each column, its position in the old table, or `None` if it was added.
+    pub old_positions: Vec<Option<usize>>,
+    /// Whether the partitioning was replaced or removed, so that every row must be routed again.
+    pub repartitioned: bool,
+    /// The old table's physical partitions whose rows are to be dropped.
+    pub truncated_partitions: Vec<usize>,
+    pub follow_ups: Vec<FollowUp>,
+}
+
+/// An alteration that is not part of the definition, and is carried out after the others.
+pub enum FollowUp {
+    MovePartition { partition: String, server: ServerId },
+    Rename(TableName),
+}
+
+impl Draft {
+    /// Starts from a table's current definition.
+    pub fn of(table: &Table) -> Result<Self> {
+        Ok(Self {
+            definition: definition_of(table)?,
+            old_positions: (0..table.schema.columns.len()).map(Some).collect(),
+            repartitioned: false,
+            truncated_partitions: Vec::new(),
+            follow_ups: Vec::new(),
+        })
+    }
+
+    /// Applies one alteration. `old` is the table as it was before the statement.
+    pub fn apply(&mut self, alteration: Alteration, old: &Table) -> Result<()> {
+        match alteration {
+            // These change columns.
+            Alteration::Add(added, placement) => {
+                let position = self.resolve_placement(placement, self.old_positions.len())?;
+                self.insert(position, *added, None);
+            }
+            Alteration::Modify(name, new, placement) => {
+                self.modify_column(&name, *new, placement)?
+            }
+            Alteration::RenameColumn(name, new_name) => {
+                self.rename_column(self.column_position(&name)?, &new_name);
+            }
+            Alteration::SetDefault(name, default) => {
+                let position = self.column_position(&name)?;
+                self.definition.columns[position].default = default;
+            }
+            Alteration::DropColumn(name) => self.drop_column(&name)?,
+
+            // These change keys and constraints.
+            Alteration::DropKey(name) => self.drop_key(&name)?,
+            Alteration::DropConstraint(name) => self.drop_constraint(&name)?,
+            Alteration::RenameKey(name, new_name) => {
+                let position = self.key_position(&name)?;
+                self.definition.keys[position].name = Some(new_name);
+            }
+
+            // These change the table as a whole.
+            Alteration::Options(options) => self.set_options(options),
+            Alteration::Convert(collation) => self.convert_to(collation),
+            Alteration::Rename(name) => self.follow_ups.push(FollowUp::Rename(name)),
+
+            // These change partitions.
+            Alteration::Repartition(partitioning) => {
+                self.definition.partitioning = partitioning.map(|boxed| *boxed);
+                self.repartitioned = true;
+            }
+            Alteration::AddPartitions(parts) => self.add_partitions(parts)?,
+            Alteration::DropPartitions(names) => {
+                for name in &names {
+                    self.drop_partition(name)?;
+                }
+            }
+            Alteration::TruncatePartitions(names) => self.truncate_partitions(&names, old)?,
+            Alteration::MovePartition(partition, server) => {
+                self.follow_ups
+                    .push(FollowUp::MovePartition { partition, server });
+            }
+        }
+        Ok(())
+    }
+
+    fn find_column(&self, name: &str) -> Option<usize> {
+        let mut columns = self.definition.columns.iter();
+        columns.position(|column| same_name(&column.name, name))
+    }
+
+    fn column_position(&self, name: &str) -> Result<usize> {
+        self.find_column(name).ok_or_else(|| {
+            error!(
+                UnknownColumn,
+                "Unknown column '{name}' in 'table definition'"
+            )
+        })
+    }
+
+    /// Turns FIRST or `AFTER column` into a position. With neither, the position is `default`.
+    fn resolve_placement(&self, placement: Option<Position>, default: usize) -> Result<usize> {
+        match placement {
+            None => Ok(default),
+            Some(Position::First) => Ok(0),
+            Some(Position::After(name)) => Ok(self.column_position(&name)? + 1),
+        }
+    }
+
+    /// Inserts the columns of `added` at `position`, and appends its keys and checks. The columns
+    /// take their values from the old table's column at `old_position`, if that is given.
+    fn insert(&mut self, position: usize, added: TableDefinition, old_position: Option<usize>) {
+        let old_positions = std::iter::repeat_n(old_position, added.columns.len());
+        self.old_positions.splice(position..position, old_positions);
+        self.definition
+            .columns
+            .splice(position..position, added.columns);
+        self.definition.keys.extend(added.keys);
+        self.definition.checks.extend(added.checks);
+        self.definition.unhonoured.extend(added.unhonoured);
+    }
+
+    /// Replaces a column with the only column of `new`, which may have another name.
+    fn modify_column(
+        &mut self,
+        name: &str,
+        new: TableDefinition,
+        placement: Option<Position>,
+    ) -> Result<()> {
+        let position = self.column_position(name)?;
+        self.rename_column(position, &new.columns[0].name);
+        self.definition.columns.remove(position);
+        let old_position = self.old_positions.remove(position);
+
+        let new_position = self.resolve_placement(placement, position)?;
+        self.insert(new_position, new, old_position);
+        Ok(())
+    }
+
+    /// Renames a column, and the index parts and partition keys that are just that column. A larger
+    /// expression that names it is not rewritten, and later fails to bind.
+    fn rename_column(&mut self, position: usize, new_name: &str) {
+        let column = &mut self.definition.columns[position];
+        let old_name = std::mem::replace(&mut column.name, new_name.into());
+
+        for key in &mut self.definition.keys {
+            for (name, _) in &mut key.columns {
+                if same_name(name, &old_name) {
+                    *name = new_name.into();
+                }
+            }
+        }
+
+        if let Some(partitioning) = &mut self.definition.partitioning {
+            rename_partition_key(&mut partitioning.first, &old_name, new_name);
+            if let Some(second) = &mut partitioning.second {
+                rename_partition_key(second, &old_name, new_name);
+            }
+        }
+    }
+
+    /// Drops a column and removes it from every key. A key that is left with no column is dropped.
+    fn drop_column(&mut self, name: &str) -> Result<()> {
+        let position = self.find_column(name).ok_or_else(|| cannot_drop(name))?;
+        if self.old_positions.len() == 1 {
+            bail!(
+                CannotRemoveAllColumns,
+                "You can't delete all columns with ALTER TABLE; use DROP TABLE instead"
+            );
+        }
+        self.old_positions.remove(position);
+        self.definition.columns.remove(position);
+
+        for key in &mut self.definition.keys {
+            key.columns.retain(|(column, _)| !same_name(column, name));
+        }
+        self.definition.keys.retain(|key| !key.columns.is_empty());
+        Ok(())
+    }
+
+    fn key_position(&self, name: &str) -> Result<usize> {
+        let mut keys = self.definition.keys.iter();
+        keys.position(|key| same_name(key_name(key), name))
+            .ok_or_else(|| cannot_drop(name))
+    }
+
+    fn drop_key(&mut self, name: &str) -> Result<()> {
+        let position = self.key_position(name)?;
+        self.definition.keys.remove(position);
+        Ok(())
+    }
+
+    /// Drops the CHECK constraint called `name`, or else the key.
+    fn drop_constraint(&mut self, name: &str) -> Result<()> {
+        let checks = &mut self.definition.checks;
+        let Some(position) = checks.iter().position(|(check, _)| is_named(check, name)) else {
+            return self.drop_key(name);
+        };
+        checks.remove(position);
+        Ok(())
+    }
+
+    /// Sets the options that `new` has, and keeps the others.
+    fn set_options(&mut self, new: TableOptions) {
+        let old = std::mem::take(&mut self.definition.options);
+        self.definition.options = TableOptions {
+            collation: new.collation.or(old.collation),
+            auto_increment: new.auto_increment.or(old.auto_increment),
+            comment: new.comment.or(old.comment),
+            table_group: new.table_group.or(old.table_group),
+            duplicate: new.duplicate.or(old.duplicate),
+        };
+    }
+
+    /// Carries out CONVERT TO CHARACTER SET: it changes the table's default collation, and makes
+    /// every column but the binary ones follow it.
+    fn convert_to(&mut self, collation: String) {
+        for column in &mut self.definition.columns {
+            if column.ty.ty.collation() != Collation::Binary {
+                column.ty.collation = None;
+            }
+        }
+        self.definition.options.collation = Some(collation);
+    }
+
+    /// Returns the partitioning if its first level is RANGE or LIST. Otherwise it fails, and names
+    /// the `operation` that was tried.
+    fn range_or_list_partitioning(&mut self, operation: &str) -> Result<&mut Partitioning> {
+        let Some(partitioning) = &mut self.definition.partitioning else {
+            bail!(
+                NotPartitioned,
+                "Partition management on a not partitioned table is not possible"
+            );
+        };
+        if partitioning.first.method.hashes() {
+            return Err(Error::unsupported(format!(
+                "{operation} PARTITION on a HASH or KEY table, and nor does OceanBase"
+            )));
+        }
+        Ok(partitioning)
+    }
+
+    fn add_partitions(&mut self, added: Vec<PartDefinition>) -> Result<()> {
+        let parts = &mut self.range_or_list_partitioning("ADD")?.first.parts;
+        if parts
+            .iter()
+            .any(|part| matches!(part.values, PartValues::Default))
+        {
+            bail!(
+                PartitionAfterDefault,
+                "Cannot add a partition when the DEFAULT partition exists"
+            );
+        }
+        parts.extend(added);
+        Ok(())
+    }
+
+    /// Drops a RANGE or LIST partition or subpartition, with its rows.
+    fn drop_partition(&mut self, name: &str) -> Result<()> {
+        let Partitioning { first, second } = self.range_or_list_partitioning("DROP")?;
+        let is_target = |part: &PartDefinition| is_named(&part.name, name);
+
+        // Find the list that the name is in: one partition's subpartitions, or else the partitions.
+        let can_drop_subparts = second.as_ref().is_some_and(|level| !level.method.hashes());
+        let parent = first
+            .parts
+            .iter()
+            .position(|part| can_drop_subparts && part.subparts.iter().any(is_target));
+        let siblings = match parent {
+            Some(parent) => &mut first.parts[parent].subparts,
+            None => &mut first.parts,
+        };
+
+        // Remove it, unless it is the last in that list.
+        let Some(position) = siblings.iter().position(is_target) else {
+            bail!(DropUnknownPartition, "Error in list of partitions to DROP");
+        };
+        if siblings.len() == 1 {
+            bail!(
+                DropLastPartition,
+                "Cannot remove all partitions, use DROP TABLE instead"
+            );
+        }
+        siblings.remove(position);
+        Ok(())
+    }
+
+    /// Marks the named partitions of the `old` table, or ALL of them, to be emptied.
+    fn truncate_partitions(&mut self, names: &[String], old: &Table) -> Result<()> {
+        if let [name] = names
+            && same_name(name, "all")
+        {
+            self.truncated_partitions.extend(0..old.partitions.len());
+        } else {
+            self.truncated_partitions.extend(old.named(names)?);
+        }
+
+        // A table with two levels may be truncated whatever its methods are.
+        let partitioning = self.definition.partitioning.as_ref();
+        let has_two_levels = partitioning.is_some_and(|levels| levels.second.is_some());
+        if !has_two_levels {
+            self.range_or_list_partitioning("TRUNCATE")?;
+        }
+        Ok(())
+    }
+}
+
+/// Renames a column wherever it is a whole key of one level of partitioning.
+fn rename_partition_key(level: &mut LevelDefinition, old_name: &str, new_name: &str) {
+    // A list of columns holds plain names. An expression is SQL text, in which a name is quoted.
+    let new_key = if level.method.takes_columns() {
+        new_name.into()
+    } else {
+        quote_name(new_name)
+    };
+    for key in &mut level.keys {
+        if same_name(key.trim_matches('`'), old_name) {
+            key.clone_from(&new_key);
+        }
+    }
+}
+
+/// Returns the name by which a key is dropped or renamed. A key that this statement added without a
+/// name does not have one yet.
+fn key_name(key: &KeyDefinition) -> &str {
+    if key.kind == KeyKind::Primary {
+        return "PRIMARY";
+    }
+    key.name.as_deref().unwrap_or_default()
+}
+
+/// Whether something whose name is optional is called `wanted`.
+fn is_named(name: &Option<String>, wanted: &str) -> bool {
+    name.as_ref().is_some_and(|name| same_name(name, wanted))
+}
+
+fn cannot_drop(name: &str) -> Error {
+    error!(
+        CannotDrop,
+        "Can't DROP '{name}'; check that column/key exists"
+    )
+}

@@ -1,0 +1,139 @@
+//! The statements that define things: CREATE, ALTER, DROP, RENAME, TRUNCATE and ANALYZE.
+//!
+//! Each changes the statement's own copy of the catalog, which the session commits if the whole
+//! statement succeeds. A function that needs only the catalog takes a `&mut Catalog`. One that must
+//! also resolve names, warn, bind SQL or write rows takes a [`DefinitionContext`].
+//!
+//! | Files | Job |
+//! |---|---|
+//! | `database.rs`, `table_group.rs` | databases and table groups |
+//! | `table.rs`, `view.rs` | creating tables and views; TRUNCATE and ANALYZE |
+//! | `create_select.rs` | the columns of CREATE TABLE ... SELECT |
+//! | `relation.rs` | DROP and RENAME, which treat tables and views alike |
+//! | `alter.rs`, `draft.rs` | ALTER TABLE |
+//! | `dbgen.rs` | `CALL dbgen(scale)`, which creates and fills the TPC-H tables |
+
+mod alter;
+mod create_select;
+mod database;
+mod dbgen;
+mod draft;
+mod relation;
+mod table;
+mod table_group;
+mod view;
+
+use crate::error::{Error, Result, bail};
+use crate::parser::Definition;
+use crate::write::{WriteContext, WriteSummary};
+use relation::RelationKind;
+
+pub use dbgen::dbgen;
+pub use table::analyze_table;
+
+/// The most characters in the name of a database, a table or a view.
+const MAX_NAME_LENGTH: usize = 64;
+
+/// What a definition needs from its statement, beyond what a write needs.
+pub trait DefinitionContext: WriteContext {
+    /// Whether the session has accepted a stored routine, which shoal does not keep.
+    fn has_discarded_routines(&self) -> bool;
+
+    /// Tells the session that a database was dropped, in case it is the current one.
+    fn database_dropped(&mut self, name: &str);
+}
+
+/// Carries out a definition. Only CREATE TABLE ... SELECT reports any rows as affected.
+pub fn define(context: &mut dyn DefinitionContext, definition: Definition) -> Result<WriteSummary> {
+    match definition {
+        Definition::CreateDatabase {
+            name,
+            if_absent,
+            collation,
+        } => {
+            database::create(context, &name, if_absent, collation.as_deref())?;
+        }
+        Definition::DropDatabase { name, if_exists } => database::drop(context, &name, if_exists)?,
+
+        Definition::CreateTable {
+            name,
+            if_absent,
+            table,
+            query,
+        } => {
+            return table::create(context, &name, if_absent, *table, query.as_deref());
+        }
+        Definition::CreateTableLike {
+            name,
+            if_absent,
+            model,
+        } => {
+            return table::create_like(context, &name, if_absent, &model);
+        }
+        Definition::Alter(name, alterations) => alter::alter_table(context, &name, alterations)?,
+        Definition::Truncate(name) => {
+            let table = context.table(&name)?;
+            table::truncate(context.catalog_mut(), &table);
+        }
+
+        Definition::CreateView {
+            name,
+            replace,
+            columns,
+            query,
+        } => {
+            view::create(context, &name, replace, columns, query)?;
+        }
+        Definition::Drop {
+            names,
+            if_exists,
+            views,
+        } => {
+            let kind = if views {
+                RelationKind::View
+            } else {
+                RelationKind::Table
+            };
+            for name in &names {
+                relation::drop(context, kind, name, if_exists)?;
+            }
+        }
+        Definition::Rename(pairs) => {
+            for (old, new) in &pairs {
+                relation::rename(context, old, new)?;
+            }
+        }
+
+        Definition::CreateTableGroup {
+            name,
+            if_absent,
+            sharding,
+        } => {
+            table_group::create(context, name, if_absent, sharding.as_deref())?;
+        }
+        Definition::DropTableGroup { name, if_exists } => {
+            table_group::drop(context, &name, if_exists)?;
+        }
+        Definition::AddToTableGroup(name, tables) => {
+            table_group::add_tables(context, name, &tables)?;
+        }
+    }
+    Ok(WriteSummary::default())
+}
+
+/// Fails with `error`, unless the statement has an IF EXISTS or IF NOT EXISTS clause, which makes
+/// it a warning.
+fn fail_or_warn(context: &dyn DefinitionContext, has_if_clause: bool, error: Error) -> Result<()> {
+    if !has_if_clause {
+        return Err(error);
+    }
+    context.warn(error);
+    Ok(())
+}
+
+fn check_name_length(name: &str) -> Result<()> {
+    if name.chars().count() > MAX_NAME_LENGTH {
+        bail!(NameTooLong, "Identifier name '{name}' is too long");
+    }
+    Ok(())
+}

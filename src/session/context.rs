@@ -1,0 +1,118 @@
+//! What a running statement offers to the modules below it. The binder, writes and definitions each
+//! declare a trait for what they need, so that none of them depends on the session.
+
+use std::sync::Arc;
+
+use sqlparser::ast;
+
+use super::RunningStatement;
+use crate::binder::{self, Assigned, Binder, Listed};
+use crate::catalog::Catalog;
+use crate::definition::DefinitionContext;
+use crate::error::{Error, Result};
+use crate::expr::Expr;
+use crate::function::Environment;
+use crate::parser::Variable;
+use crate::plan::{JobGraph, Query};
+use crate::scheduler::Progress;
+use crate::system::{self, SystemState};
+use crate::types::Type;
+use crate::variables::{MAX_WARNINGS, Variables};
+use crate::write::{RowConsumer, WriteContext};
+
+impl binder::Context for RunningStatement<'_> {
+    fn catalog(&self) -> &Catalog {
+        &self.catalog
+    }
+
+    fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
+    fn variable(&self, variable: &Variable) -> Result<Expr> {
+        let session = &self.session;
+        match variable {
+            Variable::Session(name) => session.variables.get(name),
+            Variable::Global(name) => session.database.shared.global_variables.lock().get(name),
+            // The statement's own assignment comes first. A variable that was never set is NULL.
+            Variable::User(name) => {
+                let assigned = self.assigned.lock();
+                let value = assigned.get(name).or(session.user_variables.get(name));
+                Ok(value.cloned().unwrap_or(Expr::null(Type::Null)))
+            }
+        }
+    }
+
+    fn assigned(&self) -> &Assigned {
+        &self.assigned
+    }
+
+    fn system_table(&self, database: &str, name: &str) -> Result<Option<Listed>> {
+        let shared = &self.session.database.shared;
+        let state = SystemState {
+            statement: self,
+            cluster: &shared.cluster,
+            session_variables: &self.session.variables,
+            global_variables: &shared.global_variables,
+            traces: &shared.traces,
+            diagnostics: &self.session.diagnostics,
+        };
+        system::read_table(&state, database, name)
+    }
+
+    fn warn(&self, warning: Error) {
+        let mut warnings = self.warnings.borrow_mut();
+        if warnings.len() < MAX_WARNINGS && !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
+    }
+}
+
+impl WriteContext for RunningStatement<'_> {
+    fn catalog_mut(&mut self) -> &mut Catalog {
+        self.catalog_changed = true;
+        Arc::make_mut(&mut self.catalog)
+    }
+
+    fn variables(&self) -> &Variables {
+        &self.session.variables
+    }
+
+    fn check_interrupt(&self) -> Result<()> {
+        self.limits.check()
+    }
+
+    fn report_progress(&self, progress: Progress) {
+        *self.session.monitor.progress.lock() = Some(progress);
+    }
+
+    fn binder(&self) -> Binder<'_> {
+        Binder::new(self, self.sql)
+    }
+
+    fn plan(&self, query: Query) -> Result<Arc<JobGraph>> {
+        self.plan_query(query)
+    }
+
+    fn execute(&mut self, graph: &Arc<JobGraph>, consume: RowConsumer) -> Result<()> {
+        self.run_query(graph, consume)?;
+        Ok(())
+    }
+
+    fn evaluate(&mut self, value: &ast::Expr) -> Result<Expr> {
+        let query = self.binder().bind_value(value)?;
+        self.scalar_result(query)
+    }
+}
+
+impl DefinitionContext for RunningStatement<'_> {
+    fn has_discarded_routines(&self) -> bool {
+        self.session.has_discarded_routines
+    }
+
+    fn database_dropped(&mut self, name: &str) {
+        if self.session.database() == Some(name) {
+            self.session.current_database = None;
+        }
+    }
+}

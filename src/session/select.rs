@@ -1,0 +1,164 @@
+//! SELECT, whose rows go to the caller, to variables or to a file, and EXPLAIN.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use sqlparser::ast;
+
+use super::result::{send_report, sink_error};
+use super::statement::Outcome;
+use super::{Column, Rows, RunningStatement, Sink};
+use crate::error::{Error, Result, bail};
+use crate::explain;
+use crate::files::{Delimiters, Outfile};
+use crate::parser::{Destination, ExplainStyle, InsertRows, Statement};
+use crate::plan::{JobGraph, Output, Query};
+use crate::types::Type;
+use crate::write::WriteContext;
+
+/// Runs a query. Its rows go to `sink` unless it has an INTO clause.
+pub fn select(
+    statement: &mut RunningStatement,
+    query: &ast::Query,
+    destination: Option<Destination>,
+    sink: &mut dyn Sink,
+) -> Result<Outcome> {
+    let query = statement.binder().bind_query(query)?;
+    let graph = statement.plan_query(query)?;
+    match destination {
+        None => stream_rows(statement, &graph, sink),
+        Some(Destination::Variables(names)) => select_into_variables(statement, &graph, names),
+        Some(Destination::File(path, delimiters)) => {
+            select_into_file(statement, &graph, Path::new(&path), &delimiters)
+        }
+    }
+}
+
+/// Runs a planned query, and sends its rows to `sink` as they arrive.
+pub fn stream_rows(
+    statement: &mut RunningStatement,
+    graph: &Arc<JobGraph>,
+    sink: &mut dyn Sink,
+) -> Result<Outcome> {
+    let columns: Vec<Column> = graph
+        .outputs
+        .iter()
+        .map(|output| result_column(graph, output))
+        .collect();
+
+    // The sink is started only when the first rows arrive, or when it is known that none will. So a
+    // query that fails at once prints nothing, not even a heading.
+    let mut started = false;
+    let trace = statement.run_query(graph, &mut |vectors, len| {
+        if !started {
+            started = true;
+            sink.start(&columns).map_err(sink_error)?;
+        }
+        let rows = Rows {
+            columns: &columns,
+            vectors,
+            len,
+        };
+        sink.rows(&rows).map_err(sink_error)
+    })?;
+    statement.session.found_rows = trace.rows_out() as u64;
+    if !started {
+        sink.start(&columns).map_err(sink_error)?;
+    }
+    Ok(Outcome::ResultSet)
+}
+
+/// Describes one of a query's outputs. One that copies a ZEROFILL column is padded as that is.
+fn result_column(graph: &JobGraph, output: &Output) -> Column {
+    let info = &graph.columns[output.id];
+    let mut column = Column::new(&output.name, info.ty);
+    if let Some((table, position)) = &info.source {
+        let source = &table.schema.columns[*position];
+        if source.zerofill {
+            column.zerofill_width = source.display_width().into();
+        }
+    }
+    column
+}
+
+/// Runs `SELECT ... INTO @a, @b`. If the query has no row, the variables keep their values.
+fn select_into_variables(
+    statement: &mut RunningStatement,
+    graph: &Arc<JobGraph>,
+    names: Vec<String>,
+) -> Result<Outcome> {
+    if names.len() != graph.outputs.len() {
+        bail!(
+            DifferentColumnCounts,
+            "The used SELECT statements have a different number of columns"
+        );
+    }
+
+    let row = statement.single_row(graph)?;
+    let count = u64::from(row.is_some());
+    statement.session.found_rows = count;
+    if let Some(values) = row {
+        statement
+            .assigned
+            .lock()
+            .extend(names.into_iter().zip(values));
+    }
+    Ok(Outcome::Affected(count))
+}
+
+/// Runs `SELECT ... INTO OUTFILE`.
+fn select_into_file(
+    statement: &mut RunningStatement,
+    graph: &Arc<JobGraph>,
+    path: &Path,
+    delimiters: &Delimiters,
+) -> Result<Outcome> {
+    let columns: Vec<(String, Type)> = graph
+        .outputs
+        .iter()
+        .map(|output| (output.name.clone(), graph.columns[output.id].ty))
+        .collect();
+    let mut file = Outfile::create(path, delimiters, &columns)?;
+    let trace = statement.run_query(graph, &mut |vectors, rows| file.write(&vectors, rows))?;
+    file.finish()?;
+    Ok(Outcome::Affected(trace.rows_out() as u64))
+}
+
+/// Runs EXPLAIN. A write is explained by the query that it reads with. EXPLAIN ANALYZE runs that
+/// query and discards its rows, so it never writes.
+pub fn explain_statement(
+    statement: &mut RunningStatement,
+    style: ExplainStyle,
+    explained: Statement,
+    sink: &mut dyn Sink,
+) -> Result<Outcome> {
+    let query = bind_reading_query(statement, explained)?;
+    let graph = statement.plan_query(query)?;
+    let mut trace = None;
+    if style.analyze {
+        trace = Some(statement.run_query(&graph, &mut |_, _| Ok(()))?);
+    }
+
+    let degree = statement.parallel_degree(&graph);
+    let text = explain::plan(&graph, style, degree, trace.as_deref());
+    send_report("Query Plan", &text, sink)?;
+    Ok(Outcome::ResultSet)
+}
+
+/// Binds the query with which `parsed` reads its rows. For a SELECT, that is the statement itself.
+pub fn bind_reading_query(statement: &RunningStatement, parsed: Statement) -> Result<Query> {
+    let binder = statement.binder();
+    match &parsed {
+        Statement::Query(query, _) => binder.bind_query(query),
+        Statement::Insert(insert) if let InsertRows::Query(query) = &insert.rows => {
+            binder.bind_query(query)
+        }
+        Statement::Change(change) => {
+            let (query, _) = binder.bind_change(change)?;
+            Ok(query)
+        }
+        _ => Err(Error::unsupported(
+            "EXPLAIN of a statement that reads no table",
+        )),
+    }
+}

@@ -1,0 +1,294 @@
+//! The life cycle of one statement: it takes a snapshot, is parsed and dispatched by its kind, and
+//! then leaves its writes, variables and warnings with the session.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::select::{explain_statement, select};
+use super::set::set_variables;
+use super::show::show;
+use super::{NO_ROW_COUNT, Session, Sink, Summary};
+use crate::binder::{Assigned, Context};
+use crate::catalog::Catalog;
+use crate::definition;
+use crate::error::{Error, Result, bail, error};
+use crate::exec::Limits;
+use crate::explain;
+use crate::function::Environment;
+use crate::parser::{self, Listing, ServerCommand, Show, Statement, TableName};
+use crate::system::{Diagnostic, Severity, is_system_database};
+use crate::variables::to_user_variable;
+use crate::write::{self, WriteContext, WriteSummary};
+
+/// One statement while it runs. Its methods for the modules below are in `context.rs`, and those
+/// that run queries are in `query.rs`.
+pub(super) struct RunningStatement<'s> {
+    pub session: &'s mut Session,
+    pub sql: &'s str,
+    /// The catalog that the statement reads. A write changes this copy, which becomes part of the
+    /// transaction only if the statement succeeds.
+    pub catalog: Arc<Catalog>,
+    /// Whether `catalog` has changes that the transaction does not have yet.
+    pub catalog_changed: bool,
+    pub environment: Environment,
+    /// The limits on the work that the statement does outside any plan.
+    pub limits: Limits,
+    pub warnings: RefCell<Vec<Error>>,
+    /// The user variables that `:=` and INTO have assigned. The session gets them only if the
+    /// statement succeeds.
+    pub assigned: Assigned,
+}
+
+/// What a statement that succeeded has to report.
+#[derive(Clone, Copy)]
+pub(super) enum Outcome {
+    /// It sent a result set to the sink.
+    ResultSet,
+    /// It has no result set, and affected this many rows.
+    Affected(u64),
+}
+
+impl Outcome {
+    /// The outcome of a statement that has neither a result set nor rows to count.
+    pub const DONE: Self = Self::Affected(0);
+}
+
+impl<'s> RunningStatement<'s> {
+    /// Starts a statement: this fixes its time, its snapshot and its limits.
+    pub fn new(session: &'s mut Session, sql: &'s str) -> Self {
+        Self {
+            sql,
+            environment: session.environment(),
+            catalog: session.snapshot(),
+            catalog_changed: false,
+            limits: session.limits(Instant::now()),
+            warnings: RefCell::default(),
+            assigned: Assigned::default(),
+            session,
+        }
+    }
+
+    /// Runs the statement to its end.
+    pub fn run(mut self, sink: &mut dyn Sink) -> Result<Summary> {
+        let parsed = parser::parse(self.sql);
+        let is_explain = matches!(parsed, Ok(Statement::Explain(..)));
+        let is_show_warnings = matches!(
+            parsed,
+            Ok(Statement::Show(Show::List(Listing::Warnings, _)))
+        );
+        let result = parsed.and_then(|statement| self.dispatch(statement, sink));
+
+        // Only a statement that succeeds changes anything. EXPLAIN ANALYZE runs its query, but must
+        // not assign the query's variables.
+        if result.is_ok() {
+            if !is_explain {
+                self.keep_assigned_variables();
+            }
+            self.keep_writes();
+        }
+        let result = self.session.end_statement().and(result);
+
+        // Leave what ROW_COUNT() and SHOW WARNINGS will report. SHOW WARNINGS can be repeated.
+        let warnings = self.warnings.take();
+        self.session.row_count = match result {
+            Ok(Outcome::Affected(rows)) => rows as i64,
+            Ok(Outcome::ResultSet) | Err(_) => NO_ROW_COUNT,
+        };
+        if !is_show_warnings {
+            self.session.diagnostics = diagnostics(&warnings, result.as_ref().err());
+        }
+
+        let affected_rows = match result? {
+            Outcome::Affected(rows) => rows,
+            Outcome::ResultSet => 0,
+        };
+        Ok(Summary {
+            affected_rows,
+            warnings,
+            trace: self.trace_to_show(),
+        })
+    }
+
+    /// Hands the statement to the code for its kind.
+    fn dispatch(&mut self, statement: Statement, sink: &mut dyn Sink) -> Result<Outcome> {
+        match statement {
+            // These read.
+            Statement::Query(query, destination) => select(self, &query, destination, sink),
+            Statement::Explain(style, inner) => explain_statement(self, style, *inner, sink),
+            Statement::Show(what) => show(self, what, sink),
+            Statement::Do(values) => {
+                for value in &values {
+                    self.evaluate(value)?;
+                }
+                Ok(Outcome::DONE)
+            }
+
+            // These write within the current transaction.
+            Statement::Insert(insert) => self.write(|this| write::insert(this, *insert)),
+            Statement::Change(change) => self.write(|this| write::update_or_delete(this, &change)),
+            Statement::Load(load) => self.write(|this| write::load_data(this, &load)),
+
+            // These are transactions of their own.
+            Statement::Define(what) => self.write_and_commit(|this| definition::define(this, what)),
+            Statement::Analyze(tables) => self.write_and_commit(|this| this.analyze(&tables)),
+            Statement::Server(server, command) => {
+                self.write_and_commit(|this| this.command_server(server, command))
+            }
+            Statement::Call(name, args) => {
+                if name != "dbgen" {
+                    bail!(
+                        DoesNotExist,
+                        "PROCEDURE {name} does not exist; shoal has only dbgen(scale)"
+                    );
+                }
+                self.write_and_commit(|this| definition::dbgen(this, &args))
+            }
+
+            // These change the session.
+            Statement::Use(name) => {
+                self.check_database_exists(&name)?;
+                self.session.current_database = Some(name);
+                Ok(Outcome::DONE)
+            }
+            Statement::Set(settings) => {
+                set_variables(self, settings)?;
+                Ok(Outcome::DONE)
+            }
+            Statement::Transaction(command) => {
+                self.session.control_transaction(command)?;
+                Ok(Outcome::DONE)
+            }
+
+            // These are accepted so that dumps load.
+            Statement::Unhonoured(feature) => {
+                self.session.has_discarded_routines |= feature == parser::ROUTINES;
+                self.warn(error!(NotSupported, "{feature} are accepted and not kept"));
+                Ok(Outcome::DONE)
+            }
+            Statement::Nothing => Ok(Outcome::DONE),
+        }
+    }
+
+    /// Takes the write lock and runs `body`, as part of the current transaction.
+    fn write(&mut self, body: impl FnOnce(&mut Self) -> Result<WriteSummary>) -> Result<Outcome> {
+        // Another session may have committed since the statement began, so the write builds on a
+        // snapshot that is taken under the lock.
+        self.session.lock_for_write(&self.limits)?;
+        self.catalog = self.session.snapshot();
+
+        let summary = body(self)?;
+        if let Some(id) = summary.first_generated_id {
+            self.session.last_insert_id = id;
+        }
+        Ok(Outcome::Affected(summary.affected_rows))
+    }
+
+    /// Commits the current transaction, runs `body` as a write, and commits that too. This is how
+    /// MySQL runs DDL.
+    fn write_and_commit(
+        &mut self,
+        body: impl FnOnce(&mut Self) -> Result<WriteSummary>,
+    ) -> Result<Outcome> {
+        self.session.commit()?;
+        let outcome = self.write(body)?;
+        self.keep_writes();
+        self.session.commit()?;
+        Ok(outcome)
+    }
+
+    /// Runs ANALYZE TABLE.
+    fn analyze(&mut self, tables: &[TableName]) -> Result<WriteSummary> {
+        for name in tables {
+            let table = self.table(name)?;
+            definition::analyze_table(self.catalog_mut(), &table);
+        }
+        Ok(WriteSummary::default())
+    }
+
+    /// Runs an ALTER SYSTEM that stops, starts or slows a server.
+    fn command_server(&mut self, server: usize, command: ServerCommand) -> Result<WriteSummary> {
+        self.catalog.servers.check(server)?;
+        match command {
+            ServerCommand::Start => self.set_server_running(server, true)?,
+            ServerCommand::Stop => self.set_server_running(server, false)?,
+            ServerCommand::Delay(micros) => {
+                self.session
+                    .database
+                    .shared
+                    .cluster
+                    .set_delay(server, micros);
+            }
+        }
+        Ok(WriteSummary::default())
+    }
+
+    /// Tells both the catalog, by which later statements are planned, and the cluster, on which
+    /// other statements may be running.
+    fn set_server_running(&mut self, server: usize, running: bool) -> Result<()> {
+        self.catalog_mut().servers.set_running(server, running)?;
+        self.session
+            .database
+            .shared
+            .cluster
+            .set_running(server, running);
+        Ok(())
+    }
+
+    /// Fails unless `name` is a system database or one in the catalog.
+    pub fn check_database_exists(&self, name: &str) -> Result<()> {
+        if !is_system_database(name) {
+            self.catalog.database(name)?;
+        }
+        Ok(())
+    }
+
+    /// Makes the statement's changes to the catalog, if it has any, part of the transaction.
+    fn keep_writes(&mut self) {
+        if self.catalog_changed {
+            self.session.transaction.record_write(self.catalog.clone());
+            self.catalog_changed = false;
+        }
+    }
+
+    fn keep_assigned_variables(&mut self) {
+        for (name, value) in self.assigned.lock().drain() {
+            self.session
+                .user_variables
+                .insert(name, to_user_variable(value));
+        }
+    }
+
+    /// Returns the statement's trace as text, if `ob_enable_show_trace` is on and it has one.
+    fn trace_to_show(&self) -> Option<String> {
+        let variables = &self.session.variables;
+        let query = self.session.last_query.as_ref()?;
+        let is_from_earlier_statement = self.environment.last_query_id == Some(query.trace.id);
+        if is_from_earlier_statement || !variables.show_trace() {
+            return None;
+        }
+        Some(explain::trace(
+            &query.graph,
+            &query.trace,
+            variables.network(),
+        ))
+    }
+}
+
+/// Lists a statement's warnings, and then its error if it failed.
+fn diagnostics(warnings: &[Error], failure: Option<&Error>) -> Vec<Diagnostic> {
+    let mut diagnostics = Vec::new();
+    for warning in warnings {
+        diagnostics.push(Diagnostic {
+            severity: Severity::Warning,
+            error: warning.clone(),
+        });
+    }
+    if let Some(error) = failure {
+        diagnostics.push(Diagnostic {
+            severity: Severity::Error,
+            error: error.clone(),
+        });
+    }
+    diagnostics
+}

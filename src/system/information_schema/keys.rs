@@ -1,0 +1,136 @@
+//! The tables of `information_schema` that describe indexes and constraints.
+
+use super::CATALOG_NAME;
+use crate::catalog::{Index, KeyKind, Schema};
+use crate::system::SystemState;
+use crate::system::table::{Null, SystemTable, TableRows, number, text};
+
+/// Has a row for each column of each index. SHOW INDEX reads it.
+pub const STATISTICS: SystemTable = SystemTable {
+    name: "statistics",
+    columns: &[
+        text("TABLE_CATALOG"),
+        text("TABLE_SCHEMA"),
+        text("TABLE_NAME"),
+        number("NON_UNIQUE"),
+        text("INDEX_SCHEMA"),
+        text("INDEX_NAME"),
+        number("SEQ_IN_INDEX"),
+        text("COLUMN_NAME"),
+        text("COLLATION"),
+        number("CARDINALITY"),
+        number("SUB_PART"),
+        text("PACKED"),
+        text("NULLABLE"),
+        text("INDEX_TYPE"),
+        text("COMMENT"),
+        text("INDEX_COMMENT"),
+        text("IS_VISIBLE"),
+        text("EXPRESSION"),
+    ],
+    fill: fill_statistics,
+};
+
+fn fill_statistics(state: &SystemState, rows: &mut TableRows) {
+    for table in state.catalog().tables() {
+        for index in &table.schema.indexes {
+            add_index(&table.schema, index, rows);
+        }
+    }
+}
+
+fn add_index(schema: &Schema, index: &Index, rows: &mut TableRows) {
+    let non_unique = usize::from(index.kind == KeyKind::Plain);
+    for (ordinal, part) in (1_usize..).zip(&index.columns) {
+        let column = &schema.columns[part.position];
+        rows.add(&[
+            &CATALOG_NAME,
+            &schema.database,
+            &schema.name,
+            &non_unique,
+            &schema.database,
+            &index.name,
+            &ordinal,
+            &column.name,
+            &"A",  // COLLATION, which here means the order: ascending
+            &Null, // CARDINALITY
+            &part.prefix,
+            &Null, // PACKED
+            &if column.nullable { "YES" } else { "" },
+            &"BTREE",
+            &"VALID", // COMMENT
+            &"",      // INDEX_COMMENT
+            &"YES",   // IS_VISIBLE
+            &Null,    // EXPRESSION
+        ]);
+    }
+}
+
+/// Has a row for each column of each primary or unique key. Foreign keys are not kept, so nothing
+/// is ever referenced.
+pub const KEY_COLUMN_USAGE: SystemTable = SystemTable {
+    name: "key_column_usage",
+    columns: &[
+        text("CONSTRAINT_SCHEMA"),
+        text("CONSTRAINT_NAME"),
+        text("TABLE_SCHEMA"),
+        text("TABLE_NAME"),
+        text("COLUMN_NAME"),
+        number("ORDINAL_POSITION"),
+        text("REFERENCED_TABLE_NAME"),
+        text("REFERENCED_COLUMN_NAME"),
+    ],
+    fill: fill_key_column_usage,
+};
+
+fn fill_key_column_usage(state: &SystemState, rows: &mut TableRows) {
+    for table in state.catalog().tables() {
+        let schema = &table.schema;
+        for index in schema.unique_keys() {
+            for (ordinal, part) in (1_usize..).zip(&index.columns) {
+                rows.add(&[
+                    &schema.database,
+                    &index.name,
+                    &schema.database,
+                    &schema.name,
+                    &schema.columns[part.position].name,
+                    &ordinal,
+                    &Null,
+                    &Null,
+                ]);
+            }
+        }
+    }
+}
+
+/// Has a row for each primary key, unique key and CHECK constraint.
+pub const TABLE_CONSTRAINTS: SystemTable = SystemTable {
+    name: "table_constraints",
+    columns: &[
+        text("CONSTRAINT_SCHEMA"),
+        text("CONSTRAINT_NAME"),
+        text("TABLE_SCHEMA"),
+        text("TABLE_NAME"),
+        text("CONSTRAINT_TYPE"),
+    ],
+    fill: fill_table_constraints,
+};
+
+fn fill_table_constraints(state: &SystemState, rows: &mut TableRows) {
+    for table in state.catalog().tables() {
+        let schema = &table.schema;
+        for index in schema.unique_keys() {
+            let is_primary = index.kind == KeyKind::Primary;
+            let kind = if is_primary { "PRIMARY KEY" } else { "UNIQUE" };
+            add_constraint(schema, &index.name, kind, rows);
+        }
+        for check in &schema.checks {
+            add_constraint(schema, &check.name, "CHECK", rows);
+        }
+    }
+}
+
+fn add_constraint(schema: &Schema, name: &str, kind: &str, rows: &mut TableRows) {
+    let database = &schema.database;
+    rows.add(&[database, &name, database, &schema.name, &kind]);
+}

@@ -1,0 +1,176 @@
+//! The common tables of MySQL's `information_schema`, with the columns that have a meaning in
+//! shoal.
+//!
+//! This file has the tables about databases, tables, views and variables. `columns.rs`, `keys.rs`
+//! and `partitions.rs` have the tables about a table's parts.
+
+mod columns;
+mod keys;
+mod partitions;
+
+use super::table::{Null, SystemTable, TableRows, number, text};
+use super::{DATABASES, SystemState};
+use crate::catalog::{Relation, Table};
+use crate::types::Collation;
+use crate::variables::Variables;
+
+/// The tables, in alphabetical order.
+pub const TABLES: &[SystemTable] = &[
+    columns::COLUMNS,
+    GLOBAL_VARIABLES,
+    keys::KEY_COLUMN_USAGE,
+    partitions::PARTITIONS,
+    SCHEMATA,
+    SESSION_VARIABLES,
+    keys::STATISTICS,
+    keys::TABLE_CONSTRAINTS,
+    TABLES_TABLE,
+    VIEWS,
+];
+
+/// The value of every `TABLE_CATALOG` and `CATALOG_NAME` column, as in MySQL.
+const CATALOG_NAME: &str = "def";
+
+const GLOBAL_VARIABLES: SystemTable = SystemTable {
+    name: "global_variables",
+    columns: &[text("VARIABLE_NAME"), text("VARIABLE_VALUE")],
+    fill: |state, rows| add_variables(&state.global_variables.lock(), rows),
+};
+
+const SESSION_VARIABLES: SystemTable = SystemTable {
+    name: "session_variables",
+    columns: &[text("VARIABLE_NAME"), text("VARIABLE_VALUE")],
+    fill: |state, rows| add_variables(state.session_variables, rows),
+};
+
+fn add_variables(variables: &Variables, rows: &mut TableRows) {
+    for (name, value) in variables.listing() {
+        rows.add(&[&name, &value]);
+    }
+}
+
+/// Has a row for each database, with the system databases last.
+const SCHEMATA: SystemTable = SystemTable {
+    name: "schemata",
+    columns: &[
+        text("CATALOG_NAME"),
+        text("SCHEMA_NAME"),
+        text("DEFAULT_CHARACTER_SET_NAME"),
+        text("DEFAULT_COLLATION_NAME"),
+    ],
+    fill: fill_schemata,
+};
+
+fn fill_schemata(state: &SystemState, rows: &mut TableRows) {
+    for (name, database) in &state.catalog().databases {
+        add_database(name, database.collation, rows);
+    }
+    for database in DATABASES {
+        add_database(database.name, Collation::GeneralCi, rows);
+    }
+}
+
+fn add_database(name: &str, collation: Collation, rows: &mut TableRows) {
+    rows.add(&[
+        &CATALOG_NAME,
+        &name,
+        &collation.charset(),
+        &collation.name(),
+    ]);
+}
+
+/// Has a row for each system table, and then for each of the users' tables and views.
+const TABLES_TABLE: SystemTable = SystemTable {
+    name: "tables",
+    columns: &[
+        text("TABLE_CATALOG"),
+        text("TABLE_SCHEMA"),
+        text("TABLE_NAME"),
+        text("TABLE_TYPE"),
+        text("ENGINE"),
+        number("TABLE_ROWS"),
+        number("AVG_ROW_LENGTH"),
+        number("DATA_LENGTH"),
+        number("INDEX_LENGTH"),
+        number("AUTO_INCREMENT"),
+        text("TABLE_COLLATION"),
+        text("TABLE_COMMENT"),
+    ],
+    fill: fill_tables,
+};
+
+fn fill_tables(state: &SystemState, rows: &mut TableRows) {
+    for database in DATABASES {
+        for table in database.tables {
+            add_view(database.name, table.name, "SYSTEM VIEW", "", rows);
+        }
+    }
+    for (database, name, relation) in state.catalog().relations() {
+        match relation {
+            Relation::Table(table) => add_base_table(database, name, table, rows),
+            Relation::View(_) => add_view(database, name, "VIEW", "VIEW", rows),
+        }
+    }
+}
+
+/// Adds a row to `tables` for a relation that stores nothing, and so has no engine or size.
+fn add_view(database: &str, name: &str, table_type: &str, comment: &str, rows: &mut TableRows) {
+    rows.add(&[
+        &CATALOG_NAME,
+        &database,
+        &name,
+        &table_type,
+        &Null, // ENGINE
+        &Null, // TABLE_ROWS
+        &Null, // AVG_ROW_LENGTH
+        &Null, // DATA_LENGTH
+        &Null, // INDEX_LENGTH
+        &Null, // AUTO_INCREMENT
+        &Null, // TABLE_COLLATION
+        &comment,
+    ]);
+}
+
+fn add_base_table(database: &str, name: &str, table: &Table, rows: &mut TableRows) {
+    let schema = &table.schema;
+    let row_count = table.rows();
+    let bytes: usize = (0..table.partitions.len())
+        .map(|partition| table.bytes(partition))
+        .sum();
+    let has_auto_increment = schema.columns.iter().any(|column| column.auto_increment);
+
+    rows.add(&[
+        &CATALOG_NAME,
+        &database,
+        &name,
+        &"BASE TABLE",
+        &"shoal",
+        &row_count,
+        &(bytes / row_count.max(1)),
+        &bytes,
+        &0_usize, // INDEX_LENGTH
+        &has_auto_increment.then_some(table.next_auto_increment),
+        &schema.collation.name(),
+        &schema.comment,
+    ]);
+}
+
+/// Has a row for each view, with the text of its query.
+const VIEWS: SystemTable = SystemTable {
+    name: "views",
+    columns: &[
+        text("TABLE_CATALOG"),
+        text("TABLE_SCHEMA"),
+        text("TABLE_NAME"),
+        text("VIEW_DEFINITION"),
+    ],
+    fill: fill_views,
+};
+
+fn fill_views(state: &SystemState, rows: &mut TableRows) {
+    for (database, name, relation) in state.catalog().relations() {
+        if let Relation::View(view) = relation {
+            rows.add(&[&CATALOG_NAME, &database, &name, &view.query]);
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! `information_schema.partitions`, which describes how each table is partitioned.
+
+use super::CATALOG_NAME;
+use crate::catalog::{Rule, Table};
+use crate::system::SystemState;
+use crate::system::table::{SystemTable, TableRows, number, text};
+
+/// Has a row for each physical partition. A table that is not partitioned has one row, in which the
+/// columns about partitioning are NULL.
+pub const PARTITIONS: SystemTable = SystemTable {
+    name: "partitions",
+    columns: &[
+        text("TABLE_CATALOG"),
+        text("TABLE_SCHEMA"),
+        text("TABLE_NAME"),
+        text("PARTITION_NAME"),
+        text("SUBPARTITION_NAME"),
+        number("PARTITION_ORDINAL_POSITION"),
+        number("SUBPARTITION_ORDINAL_POSITION"),
+        text("PARTITION_METHOD"),
+        text("SUBPARTITION_METHOD"),
+        text("PARTITION_EXPRESSION"),
+        text("SUBPARTITION_EXPRESSION"),
+        text("PARTITION_DESCRIPTION"),
+        text("SUBPARTITION_DESCRIPTION"),
+        number("TABLE_ROWS"),
+        number("AVG_ROW_LENGTH"),
+        number("DATA_LENGTH"),
+    ],
+    fill: fill_partitions,
+};
+
+fn fill_partitions(state: &SystemState, rows: &mut TableRows) {
+    for table in state.catalog().tables() {
+        for partition in 0..table.schema.scheme.names.len() {
+            add_partition(table, partition, rows);
+        }
+    }
+}
+
+fn add_partition(table: &Table, partition: usize, rows: &mut TableRows) {
+    let schema = &table.schema;
+    let row_count = table.partitions[partition].rows();
+    let bytes = table.bytes(partition);
+
+    // Find the rule of each level of partitioning, and the partition's position within it.
+    let scheme = &schema.scheme;
+    let (part, subpart) = scheme.path(partition);
+    let first: Option<&Rule> = scheme.first.as_ref();
+    let second: Option<&Rule> = scheme.second.get(part).map(AsRef::as_ref);
+
+    rows.add(&[
+        &CATALOG_NAME,
+        &schema.database,
+        &schema.name,
+        &first.map(|rule| rule.parts[part].name.as_str()),
+        &subpart
+            .is_some()
+            .then_some(scheme.names[partition].as_str()),
+        &first.is_some().then_some(part + 1),
+        &subpart.map(|subpart| subpart + 1),
+        &first.map(method),
+        &second.map(method),
+        &first.map(expression),
+        &second.map(expression),
+        &first.and_then(|rule| description(rule, part)),
+        &second.and_then(|rule| description(rule, subpart?)),
+        &row_count,
+        &(bytes / row_count.max(1)),
+        &bytes,
+    ]);
+}
+
+fn method(rule: &Rule) -> String {
+    rule.method.name().to_uppercase()
+}
+
+fn expression(rule: &Rule) -> String {
+    rule.text.replace('`', "")
+}
+
+/// Returns the bound or the list of values of one of a rule's parts, if it has either.
+fn description(rule: &Rule, part: usize) -> Option<String> {
+    rule.values_text(&rule.parts[part])
+}

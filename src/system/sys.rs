@@ -1,0 +1,292 @@
+//! The tables of `sys`, which show what is particular to shoal: traces, the cluster, table groups,
+//! the built-in functions and the session's warnings.
+
+use itertools::Itertools;
+
+use super::SystemState;
+use super::table::{Null, SystemTable, TableRows, number, text};
+use crate::function::FAMILIES;
+
+/// The tables, in alphabetical order.
+pub const TABLES: &[SystemTable] = &[
+    FUNCTIONS,
+    JOBS,
+    PARTITIONS,
+    QUERIES,
+    SERVERS,
+    TABLE_GROUPS,
+    TASKS,
+    TRAFFIC,
+    WARNINGS,
+];
+
+/// Has a row for each statement whose trace is kept.
+const QUERIES: SystemTable = SystemTable {
+    name: "queries",
+    columns: &[
+        number("query_id"),
+        text("sql_text"),
+        text("state"),
+        number("elapsed_us"),
+        number("rows_out"),
+        number("bytes_remote"),
+        number("peak_memory"),
+    ],
+    fill: fill_queries,
+};
+
+fn fill_queries(state: &SystemState, rows: &mut TableRows) {
+    let traces = state.traces.lock().to_vec();
+    for trace in traces {
+        rows.add(&[
+            &trace.id,
+            &trace.sql,
+            &trace.state.name(),
+            &trace.elapsed_us,
+            &trace.rows_out(),
+            &trace.bytes_remote(),
+            &trace.peak_memory,
+        ]);
+    }
+}
+
+/// Has a row for each job of each kept trace.
+const JOBS: SystemTable = SystemTable {
+    name: "jobs",
+    columns: &[
+        number("query_id"),
+        number("job_id"),
+        number("parent_id"),
+        text("operators"),
+        number("tasks"),
+        number("pruned_static"),
+        number("pruned_dynamic"),
+        number("degree"),
+        number("start_us"),
+        number("end_us"),
+        number("rows_out"),
+        number("bytes_remote"),
+    ],
+    fill: fill_jobs,
+};
+
+fn fill_jobs(state: &SystemState, rows: &mut TableRows) {
+    let traces = state.traces.lock().to_vec();
+    for trace in traces {
+        for (job_id, job) in trace.jobs.iter().enumerate() {
+            rows.add(&[
+                &trace.id,
+                &job_id,
+                &job.parent,
+                &job.operators.iter().join(","),
+                &job.tasks_run(),
+                &job.pruned_static,
+                &job.pruned_dynamic(),
+                &trace.degree,
+                &job.start_us,
+                &job.end_us,
+                &job.total(|task| task.rows_out),
+                &job.total(|task| task.bytes_remote),
+            ]);
+        }
+    }
+}
+
+/// Has a row for each task of each kept trace. The times are those of the task's last attempt, and
+/// are NULL if it has had none.
+const TASKS: SystemTable = SystemTable {
+    name: "tasks",
+    columns: &[
+        number("query_id"),
+        number("job_id"),
+        number("task_id"),
+        number("server"),
+        text("inputs"),
+        text("state"),
+        number("attempts"),
+        number("queued_us"),
+        number("start_us"),
+        number("end_us"),
+        number("cpu_us"),
+        number("rows_in"),
+        number("rows_out"),
+        number("bytes_local"),
+        number("bytes_remote"),
+        number("bytes_written"),
+        number("bytes_spilled"),
+    ],
+    fill: fill_tasks,
+};
+
+fn fill_tasks(state: &SystemState, rows: &mut TableRows) {
+    let traces = state.traces.lock().to_vec();
+    for trace in traces {
+        for (job_id, task_id, task) in trace.tasks() {
+            let attempt = task.last_attempt();
+            rows.add(&[
+                &trace.id,
+                &job_id,
+                &task_id,
+                &task.server,
+                &task.inputs,
+                &task.state.name(),
+                &task.attempts.len(),
+                &attempt.map(|attempt| attempt.queued_us),
+                &attempt.map(|attempt| attempt.start_us),
+                &attempt.map(|attempt| attempt.end_us),
+                &attempt.map(|attempt| attempt.cpu_us),
+                &task.rows_in,
+                &task.rows_out,
+                &task.bytes_local,
+                &task.bytes_remote,
+                &task.bytes_written,
+                &task.bytes_spilled,
+            ]);
+        }
+    }
+}
+
+/// Has a row for each pair of servers between which a traced statement moved data.
+const TRAFFIC: SystemTable = SystemTable {
+    name: "traffic",
+    columns: &[
+        number("query_id"),
+        number("from_server"),
+        number("to_server"),
+        number("bytes"),
+    ],
+    fill: fill_traffic,
+};
+
+fn fill_traffic(state: &SystemState, rows: &mut TableRows) {
+    let traces = state.traces.lock().to_vec();
+    for trace in traces {
+        for ((from, to), bytes) in &trace.traffic {
+            rows.add(&[&trace.id, from, to, bytes]);
+        }
+    }
+}
+
+/// Has a row for each physical partition of each table, with the server that leads it.
+const PARTITIONS: SystemTable = SystemTable {
+    name: "partitions",
+    columns: &[
+        text("table_schema"),
+        text("table_name"),
+        text("partition_name"),
+        number("server"),
+        number("row_count"),
+        number("bytes"),
+    ],
+    fill: fill_partitions,
+};
+
+fn fill_partitions(state: &SystemState, rows: &mut TableRows) {
+    let catalog = state.catalog();
+    for table in catalog.tables() {
+        for (partition, name) in table.schema.scheme.names.iter().enumerate() {
+            rows.add(&[
+                &table.schema.database,
+                &table.schema.name,
+                name,
+                &table.leader(partition, &catalog.servers),
+                &table.partitions[partition].rows(),
+                &table.bytes(partition),
+            ]);
+        }
+    }
+}
+
+/// Has a row for each server, with the number of partitions that it leads and the size of the
+/// intermediate results that it holds.
+const SERVERS: SystemTable = SystemTable {
+    name: "servers",
+    columns: &[
+        number("server"),
+        text("state"),
+        number("partitions"),
+        number("interm_bytes"),
+    ],
+    fill: fill_servers,
+};
+
+fn fill_servers(state: &SystemState, rows: &mut TableRows) {
+    let catalog = state.catalog();
+    let servers = state.cluster.servers();
+
+    let mut partitions_led = vec![0_usize; servers.len()];
+    for table in catalog.tables() {
+        for partition in 0..table.partitions.len() {
+            partitions_led[table.leader(partition, &catalog.servers)] += 1;
+        }
+    }
+
+    for (id, server) in servers.iter().enumerate() {
+        let is_running = catalog.servers.is_running(id);
+        let status = if is_running { "running" } else { "stopped" };
+        rows.add(&[&id, &status, &partitions_led[id], &server.interm_bytes()]);
+    }
+}
+
+/// Has a row for each table in a table group, and one row for each table group that is empty.
+const TABLE_GROUPS: SystemTable = SystemTable {
+    name: "tablegroups",
+    columns: &[
+        text("tablegroup_name"),
+        text("sharding"),
+        text("table_schema"),
+        text("table_name"),
+    ],
+    fill: fill_table_groups,
+};
+
+fn fill_table_groups(state: &SystemState, rows: &mut TableRows) {
+    let catalog = state.catalog();
+    for (name, sharding) in &catalog.table_groups {
+        let members = catalog
+            .tables()
+            .map(|table| &table.schema)
+            .filter(|schema| schema.table_group.as_ref() == Some(name))
+            .collect_vec();
+        if members.is_empty() {
+            rows.add(&[name, &sharding.name(), &Null, &Null]);
+        }
+        for member in members {
+            rows.add(&[name, &sharding.name(), &member.database, &member.name]);
+        }
+    }
+}
+
+/// Has a row for each name of each scalar function.
+const FUNCTIONS: SystemTable = SystemTable {
+    name: "functions",
+    columns: &[text("name"), text("family"), text("help")],
+    fill: fill_functions,
+};
+
+fn fill_functions(_: &SystemState, rows: &mut TableRows) {
+    for (family, functions) in FAMILIES {
+        for function in functions.iter() {
+            for name in function.names {
+                rows.add(&[name, family, &function.help]);
+            }
+        }
+    }
+}
+
+/// Has the rows of SHOW WARNINGS.
+const WARNINGS: SystemTable = SystemTable {
+    name: "warnings",
+    columns: &[text("level"), number("code"), text("message")],
+    fill: fill_warnings,
+};
+
+fn fill_warnings(state: &SystemState, rows: &mut TableRows) {
+    for diagnostic in state.diagnostics {
+        rows.add(&[
+            &diagnostic.severity.name(),
+            &u64::from(diagnostic.error.code()),
+            &diagnostic.error.message(),
+        ]);
+    }
+}

@@ -1,0 +1,148 @@
+//! The list of system variables, with each one's name, kind and default.
+
+use std::sync::LazyLock;
+
+use sysinfo::{MemoryRefreshKind, RefreshKind, System};
+
+use super::Kind::{
+    self, Fraction, Ignored, Integer, Passes, ReadOnly, Size, SqlMode, Switch, Zone,
+};
+use crate::binder::MAX_DEGREE;
+use crate::catalog::suggest;
+use crate::error::{Result, error};
+use crate::expr::Expr;
+use crate::vector::BATCH_ROWS;
+use DefaultValue::{HalfOfMemory, ServerCount, Text};
+
+/// The longest timeout, in microseconds. It is 102 years of 365 days.
+const MAX_TIMEOUT_US: i64 = 3_216_672_000_000_000;
+
+/// The least memory that a machine is taken to have, which also applies if it does not say.
+const MIN_MACHINE_MEMORY: u64 = 1 << 30;
+
+/// What a variable holds until it is set.
+enum DefaultValue {
+    /// A fixed value, written as a user would write it.
+    Text(&'static str),
+    /// The number of servers in the cluster.
+    ServerCount,
+    /// Half of the machine's memory, in bytes.
+    HalfOfMemory,
+}
+
+/// Declares the enum [`SystemVariable`] from lines of the form `Variant: "name", kind, default;`.
+macro_rules! system_variables {
+    ($($variant:ident: $name:literal, $kind:expr, $default:expr;)+) => {
+        /// Identifies a system variable. As a number, it is the variable's position in `ALL`.
+        #[derive(Clone, Copy)]
+        pub enum SystemVariable {
+            $($variant,)+
+        }
+
+        impl SystemVariable {
+            /// Every variable, in the order in which SHOW VARIABLES lists them.
+            pub const ALL: &[Self] = &[$(Self::$variant,)+];
+
+            pub fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)+
+                }
+            }
+
+            pub fn kind(self) -> Kind {
+                match self {
+                    $(Self::$variant => $kind,)+
+                }
+            }
+
+            fn declared_default(self) -> DefaultValue {
+                match self {
+                    $(Self::$variant => $default,)+
+                }
+            }
+        }
+    };
+}
+
+system_variables! {
+    Autocommit: "autocommit", Switch, Text("1");
+    CharacterSetClient: "character_set_client", Ignored, Text("utf8mb4");
+    CharacterSetConnection: "character_set_connection", Ignored, Text("utf8mb4");
+    CharacterSetDatabase: "character_set_database", Ignored, Text("utf8mb4");
+    CharacterSetResults: "character_set_results", Ignored, Text("utf8mb4");
+    CharacterSetServer: "character_set_server", Ignored, Text("utf8mb4");
+    CollationConnection: "collation_connection", Ignored, Text("utf8mb4_general_ci");
+    CollationDatabase: "collation_database", Ignored, Text("utf8mb4_general_ci");
+    CollationServer: "collation_server", Ignored, Text("utf8mb4_general_ci");
+    CteMaxRecursionDepth: "cte_max_recursion_depth",
+        Integer { min: 0, max: u32::MAX as i64 }, Text("1000");
+    DivPrecisionIncrement: "div_precision_increment", ReadOnly, Text("4");
+    ForeignKeyChecks: "foreign_key_checks", Switch, Text("1");
+    GroupConcatMaxLen: "group_concat_max_len", Integer { min: 4, max: i64::MAX }, Text("1024");
+    GtidPurged: "gtid_purged", Ignored, Text("");
+    LowerCaseTableNames: "lower_case_table_names", ReadOnly, Text("1");
+    MaxAllowedPacket: "max_allowed_packet", Ignored, Text("67108864");
+    NetReadTimeout: "net_read_timeout", Ignored, Text("30");
+    NetWriteTimeout: "net_write_timeout", Ignored, Text("60");
+    NoteVerbosity: "note_verbosity", Ignored, Text("");
+    ObEnableShowTrace: "ob_enable_show_trace", Switch, Text("0");
+    ObQueryTimeout: "ob_query_timeout",
+        Integer { min: 1, max: MAX_TIMEOUT_US }, Text("3216672000000000");
+    ObStmtParallelDegree: "ob_stmt_parallel_degree",
+        Integer { min: 1, max: MAX_DEGREE as i64 }, ServerCount;
+    ObTrxTimeout: "ob_trx_timeout", Ignored, Text("86400000000");
+    ShoalBatchRows: "shoal_batch_rows", Integer { min: 1, max: BATCH_ROWS as i64 }, Text("8192");
+    ShoalDisabledPasses: "shoal_disabled_passes", Passes, Text("");
+    ShoalDynamicPruning: "shoal_dynamic_pruning", Switch, Text("1");
+    ShoalMemoryLimit: "shoal_memory_limit", Size, HalfOfMemory;
+    ShoalNetworkLatency: "shoal_network_latency", Integer { min: 0, max: 60_000_000 }, Text("100");
+    ShoalNetworkSpeed: "shoal_network_speed", Size, Text("1250000000");
+    ShoalRuntimeFilters: "shoal_runtime_filters", Switch, Text("1");
+    ShoalTaskFailureRate: "shoal_task_failure_rate", Fraction, Text("0");
+    SqlLogBin: "sql_log_bin", Switch, Text("1");
+    SqlMode: "sql_mode", SqlMode, Text("STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_CREATE_USER");
+    SqlNotes: "sql_notes", Switch, Text("1");
+    SqlQuoteShowCreate: "sql_quote_show_create", Switch, Text("1");
+    TimeZone: "time_zone", Zone, Text("+08:00");
+    TransactionIsolation: "transaction_isolation", ReadOnly, Text("READ-COMMITTED");
+    UniqueChecks: "unique_checks", Switch, Text("1");
+    Version: "version", ReadOnly, Text(concat!("5.7.25-shoal-v", env!("CARGO_PKG_VERSION")));
+    VersionComment: "version_comment", ReadOnly, Text("shoal");
+    WaitTimeout: "wait_timeout", Ignored, Text("28800");
+}
+
+impl SystemVariable {
+    /// Finds the variable called `name`. The error for an unknown name suggests a similar one.
+    pub fn named(name: &str) -> Result<Self> {
+        let found = Self::ALL.iter().find(|variable| variable.name() == name);
+        found.copied().ok_or_else(|| {
+            let unknown = error!(UnknownVariable, "Unknown system variable '{name}'");
+            let known = Self::ALL.iter().map(|variable| variable.name());
+            suggest(unknown, name, known)
+        })
+    }
+
+    /// Returns the variable's default in a cluster of `servers` servers, as a literal.
+    pub fn default_value(self, servers: usize) -> Expr {
+        match self.declared_default() {
+            Text(text) => {
+                let value = self.kind().parse(text);
+                value.expect("a variable accepts its own default")
+            }
+            ServerCount => Expr::int(servers as i64),
+            HalfOfMemory => Expr::int((*MACHINE_MEMORY / 2) as i64),
+        }
+    }
+}
+
+/// The bytes of memory that the machine has, or that the process's cgroup allows if it is in one.
+static MACHINE_MEMORY: LazyLock<u64> = LazyLock::new(|| {
+    let only_ram = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
+    let Ok(system) = System::new_with_specifics(only_ram) else {
+        return MIN_MACHINE_MEMORY;
+    };
+    let bytes = system
+        .cgroup_limits()
+        .map_or(system.total_memory(), |limits| limits.total_memory);
+    bytes.max(MIN_MACHINE_MEMORY)
+});

@@ -1,0 +1,215 @@
+//! System variables: the settings that `SET` changes and `@@name` reads.
+//!
+//! A database has one set of global values, and each session starts with a copy of them. The engine
+//! reads a setting through a typed accessor, such as [`Variables::batch_rows`]. A variable is
+//! looked up by its name only when SQL names it.
+//!
+//! - `list.rs` declares every variable, with its name, kind and default.
+//! - `kind.rs` checks and parses the values that each kind of variable accepts.
+//! - `user.rs` has the one rule about user variables (`@name`).
+//!
+//! To add a variable, add a line to `list.rs` and an accessor here.
+
+mod kind;
+mod list;
+mod user;
+
+use std::time::Duration;
+
+use crate::error::Result;
+use crate::explain::Network;
+use crate::expr::Expr;
+use crate::types::{Collation, Value, temporal};
+use kind::Kind;
+use list::SystemVariable;
+
+pub use user::to_user_variable;
+
+/// The most warnings that are kept for one statement. MySQL has a variable for this,
+/// `max_error_count`, but shoal's limit is fixed.
+pub const MAX_WARNINGS: usize = 64;
+
+/// A value for every system variable.
+#[derive(Clone)]
+pub struct Variables {
+    /// A literal for each variable, in the order of [`SystemVariable::ALL`].
+    values: Vec<Expr>,
+}
+
+impl Variables {
+    /// Returns the defaults for a cluster of `servers` servers.
+    pub fn new(servers: usize) -> Self {
+        let values = SystemVariable::ALL
+            .iter()
+            .map(|variable| variable.default_value(servers))
+            .collect();
+        Self { values }
+    }
+
+    /// Returns the value of the variable called `name`, as a literal.
+    pub fn get(&self, name: &str) -> Result<Expr> {
+        let variable = SystemVariable::named(name)?;
+        Ok(self.values[variable as usize].clone())
+    }
+
+    /// Sets the variable called `name`. It fails if the variable does not accept the value.
+    pub fn set(&mut self, name: &str, value: &Expr) -> Result<()> {
+        let variable = SystemVariable::named(name)?;
+        let text = value.value()?.display(value.ty);
+        self.values[variable as usize] = variable.kind().check_assignment(name, &text)?;
+        Ok(())
+    }
+
+    /// Lists each variable's name and value, as SHOW VARIABLES prints them.
+    pub fn listing(&self) -> impl Iterator<Item = (&'static str, String)> {
+        SystemVariable::ALL.iter().map(|&variable| {
+            let text = match variable.kind() {
+                Kind::Switch => if self.is_on(variable) { "ON" } else { "OFF" }.into(),
+                _ => self.text(variable),
+            };
+            (variable.name(), text)
+        })
+    }
+
+    /// Describes each current setting that would change an answer in OceanBase and has no effect
+    /// in shoal. SET warns about these.
+    pub fn unenforced_settings(&self) -> Vec<&'static str> {
+        let mut messages = Vec::new();
+        if self.has_sql_mode("ONLY_FULL_GROUP_BY") {
+            messages.push("ONLY_FULL_GROUP_BY is accepted and not enforced");
+        }
+        if !Collation::is_utf8(&self.text(SystemVariable::CharacterSetClient)) {
+            messages.push(
+                "statements are read as UTF-8, whatever SET NAMES says; convert the script with iconv",
+            );
+        }
+        let collation = Collation::nearest(&self.text(SystemVariable::CollationConnection));
+        if collation == Some(Collation::Bin) {
+            messages.push(
+                "literals compare as utf8mb4_general_ci, whatever the connection's collation",
+            );
+        }
+        messages
+    }
+}
+
+/// The typed accessors, through which the engine reads its settings.
+impl Variables {
+    /// Whether a statement outside BEGIN commits by itself.
+    pub fn autocommit(&self) -> bool {
+        self.is_on(SystemVariable::Autocommit)
+    }
+
+    /// Whether each statement that reads a table returns its trace.
+    pub fn show_trace(&self) -> bool {
+        self.is_on(SystemVariable::ObEnableShowTrace)
+    }
+
+    /// How long a statement may run.
+    pub fn query_timeout(&self) -> Duration {
+        Duration::from_micros(self.number(SystemVariable::ObQueryTimeout) as u64)
+    }
+
+    /// How many of a statement's tasks may run at once, unless a hint says otherwise.
+    pub fn parallel_degree(&self) -> usize {
+        self.number(SystemVariable::ObStmtParallelDegree)
+    }
+
+    /// The most rows in a batch.
+    pub fn batch_rows(&self) -> usize {
+        self.number(SystemVariable::ShoalBatchRows)
+    }
+
+    /// The most bytes of memory that a statement may hold.
+    pub fn memory_limit(&self) -> usize {
+        self.number(SystemVariable::ShoalMemoryLimit)
+    }
+
+    /// Whether the optimizer must skip the pass called `pass`.
+    pub fn is_pass_disabled(&self, pass: &str) -> bool {
+        self.list_contains(SystemVariable::ShoalDisabledPasses, pass)
+    }
+
+    /// Whether the scheduler may prune tasks while a query runs.
+    pub fn dynamic_pruning(&self) -> bool {
+        self.is_on(SystemVariable::ShoalDynamicPruning)
+    }
+
+    /// Whether plans may have runtime filters.
+    pub fn runtime_filters(&self) -> bool {
+        self.is_on(SystemVariable::ShoalRuntimeFilters)
+    }
+
+    /// The probability, from 0 to 1, with which a task is made to fail.
+    pub fn task_failure_rate(&self) -> f64 {
+        match self.value(SystemVariable::ShoalTaskFailureRate) {
+            Value::Float(rate) => *rate,
+            _ => unreachable!("a fraction is stored as a double"),
+        }
+    }
+
+    /// The network that traces use to model the time spent on sending data.
+    pub fn network(&self) -> Network {
+        Network {
+            bytes_per_second: self.number(SystemVariable::ShoalNetworkSpeed),
+            latency_us: self.number(SystemVariable::ShoalNetworkLatency) as u64,
+        }
+    }
+
+    /// The session's time zone, in microseconds east of Greenwich.
+    pub fn time_zone(&self) -> i64 {
+        // The only accepted value that does not parse as a zone is SYSTEM.
+        temporal::parse_zone(self.bytes(SystemVariable::TimeZone)).unwrap_or(temporal::DEFAULT_ZONE)
+    }
+
+    /// Whether the SQL mode is strict, so that a value that does not fit its column is an error.
+    pub fn strict_mode(&self) -> bool {
+        self.has_sql_mode("STRICT_ALL_TABLES")
+            || self.has_sql_mode("STRICT_TRANS_TABLES")
+            || self.has_sql_mode("TRADITIONAL")
+    }
+
+    /// Whether an AUTO_INCREMENT column stores a 0 as it is, and does not replace it with a number.
+    pub fn no_auto_value_on_zero(&self) -> bool {
+        self.has_sql_mode("NO_AUTO_VALUE_ON_ZERO")
+    }
+}
+
+/// The readers of stored values. Each expects a variable of the matching [`Kind`].
+impl Variables {
+    fn value(&self, variable: SystemVariable) -> &Value {
+        self.values[variable as usize]
+            .as_literal()
+            .expect("a system variable holds a literal")
+    }
+
+    fn text(&self, variable: SystemVariable) -> String {
+        let ty = self.values[variable as usize].ty;
+        self.value(variable).display(ty)
+    }
+
+    fn bytes(&self, variable: SystemVariable) -> &[u8] {
+        self.value(variable)
+            .as_bytes()
+            .expect("the variable holds a string")
+    }
+
+    fn number(&self, variable: SystemVariable) -> usize {
+        let number = self.value(variable).as_i64();
+        number.expect("the variable holds an integer") as usize
+    }
+
+    fn is_on(&self, variable: SystemVariable) -> bool {
+        self.number(variable) == 1
+    }
+
+    fn list_contains(&self, variable: SystemVariable, item: &str) -> bool {
+        self.bytes(variable)
+            .split(|&byte| byte == b',')
+            .any(|listed| listed == item.as_bytes())
+    }
+
+    fn has_sql_mode(&self, mode: &str) -> bool {
+        self.list_contains(SystemVariable::SqlMode, mode)
+    }
+}

@@ -1,0 +1,140 @@
+//! UPDATE and DELETE.
+//!
+//! The binder turns either into a query that finds the ids of the rows to change and, for an
+//! UPDATE, their new values. The whole result is collected before anything is written. An UPDATE
+//! then deletes the old rows and appends the new ones, which also moves a row whose partition key
+//! changes.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::rows::{AssignedColumn, NewValues, RowMaker};
+use super::{WriteContext, WriteSummary, output_types};
+use crate::binder::ChangedTable;
+use crate::catalog::{Editor, Table};
+use crate::error::{Error, Result};
+use crate::parser::{Action, Change};
+use crate::plan::JobGraph;
+use crate::storage::RowId;
+use crate::types::{Family, Type};
+use crate::vector::{Batch, Vector};
+
+/// The whole result of the query that finds the rows to change.
+struct Matches {
+    batch: Batch,
+    /// The type of each of the batch's columns.
+    types: Vec<Type>,
+}
+
+/// Runs an UPDATE or a DELETE, of one table or of several.
+pub fn update_or_delete(context: &mut dyn WriteContext, change: &Change) -> Result<WriteSummary> {
+    let (query, targets) = context.binder().bind_change(change)?;
+    let graph = context.plan(query)?;
+    let mut summary = WriteSummary::default();
+    let Some(matches) = find_matches(context, &graph)? else {
+        return Ok(summary);
+    };
+
+    // A self-join can name one table under several aliases, but the table gets one new version.
+    let by_table = targets
+        .iter()
+        .into_group_map_by(|target| Arc::as_ptr(&target.table));
+    for aliases in by_table.into_values() {
+        let mut editor = Editor::new(Table::clone(&aliases[0].table));
+        let affected = match (&change.action, &aliases[..]) {
+            (Action::Delete(_), _) => delete(&aliases, &matches, &mut editor),
+            (Action::Update(_), [target]) => {
+                let maker = RowMaker::for_statement(context, target.table.clone(), change.ignore)?;
+                let affected = update(&maker, target, &matches, &mut editor)?;
+                maker.report_warnings(context);
+                affected
+            }
+            (Action::Update(_), _) => {
+                return Err(Error::unsupported("updating one table under two names"));
+            }
+        };
+        summary.affected_rows += affected as u64;
+        let table = editor.finish()?;
+        context.catalog_mut().put(table);
+    }
+    Ok(summary)
+}
+
+/// Runs the query. Returns `None` if it finds nothing.
+fn find_matches(context: &mut dyn WriteContext, graph: &Arc<JobGraph>) -> Result<Option<Matches>> {
+    let mut batches = Vec::new();
+    context.execute(graph, &mut |vectors, rows| {
+        batches.push(Batch::numbered(vectors, rows));
+        Ok(())
+    })?;
+    let types = output_types(graph);
+    Ok(Batch::concat(&batches).map(|batch| Matches { batch, types }))
+}
+
+/// Deletes the rows that were matched under any of a table's aliases, and returns their number.
+fn delete(aliases: &[&ChangedTable], matches: &Matches, editor: &mut Editor) -> usize {
+    let id_columns = aliases
+        .iter()
+        .map(|alias| &matches.batch.vectors[alias.row_id])
+        .collect_vec();
+    let ids = DistinctIds::of(&Vector::concat(&id_columns, Family::Exact)).ids;
+    let count = ids.len();
+    editor.delete(ids);
+    count
+}
+
+/// Updates the matched rows of one table, and returns the number whose values really changed.
+fn update(
+    maker: &RowMaker,
+    target: &ChangedTable,
+    matches: &Matches,
+    editor: &mut Editor,
+) -> Result<usize> {
+    let DistinctIds { ids, first_rows } = DistinctIds::of(&matches.batch.vectors[target.row_id]);
+    let Some(old_rows) = target.table.fetch(&ids) else {
+        return Ok(0);
+    };
+
+    // A row that a join matched several times takes its new values from the first match.
+    let mut assigned = Vec::new();
+    for &(position, output) in &target.assignments {
+        let values = match output {
+            Some(output) => NewValues::Given {
+                values: matches.batch.vectors[output].take(&first_rows),
+                ty: matches.types[output],
+            },
+            None => NewValues::Default,
+        };
+        assigned.push(AssignedColumn { position, values });
+    }
+
+    // Replace the rows that changed.
+    let updated = maker.update(&old_rows, &assigned)?;
+    editor.delete(updated.old_ids(&ids));
+    if updated.rows.rows > 0 {
+        editor.append(updated.rows)?;
+    }
+    Ok(updated.changed.len())
+}
+
+/// The row ids in a column of the query's result, each once and in ascending order. A join may find
+/// a row many times, and an outer join may give NULL in place of an id.
+struct DistinctIds {
+    ids: Vec<RowId>,
+    /// For each id, the first row of the result that has it.
+    first_rows: Vec<u32>,
+}
+
+impl DistinctIds {
+    fn of(column: &Vector) -> Self {
+        let values = column.clamped();
+        let (ids, first_rows) = (0..column.len())
+            .filter(|&row| !column.is_null(row))
+            .map(|row| (RowId(values[row]), row as u32))
+            .sorted()
+            .dedup_by(|(id, _), (next_id, _)| id == next_id)
+            .unzip();
+        Self { ids, first_rows }
+    }
+}

@@ -1,0 +1,168 @@
+//! Converts values to a column's stored form, and words the errors for values that do not fit.
+//!
+//! Nothing here decides whether a bad value fails the statement. [`RowMaker`](super::RowMaker) does
+//! that, by the SQL mode.
+
+use crate::catalog::Column;
+use crate::error::{Error, Result, error};
+use crate::expr::{CastMode, Comparison, Flaw, FlawKind, compare_vectors, convert};
+use crate::types::{Collation, Family, Type, Value, number, temporal};
+use crate::vector::{Builder, Vector};
+
+/// The most characters of a bad value that its error quotes.
+const QUOTED_CHARACTERS: usize = 64;
+
+/// Returns MySQL's implicit default for a type: what a NOT NULL column holds when it has no default
+/// and is given no usable value.
+pub fn implicit_default(ty: Type) -> Value {
+    match (ty, ty.family()) {
+        (Type::Date, _) => Value::int(temporal::ZERO_DATE),
+        (Type::DateTime(_) | Type::Timestamp(_), _) => Value::int(temporal::ZERO_DATETIME),
+        (Type::Enum(members), _) => Value::text(&members.names[0]),
+        (Type::Json, _) => Value::text("null"),
+        (_, Family::Exact) => Value::int(0),
+        (_, Family::Float) => Value::Float(0.0),
+        (_, Family::Bytes) => Value::text(""),
+    }
+}
+
+/// Converts `values` of type `from` to the column's type, and clamps them to the column's declared
+/// limits. Also returns one value's conversion error, if any value did not fit.
+pub fn fit_to_column(
+    values: &Vector,
+    from: Type,
+    column: &Column,
+) -> Result<(Vector, Option<Flaw>)> {
+    let (mut stored, mut problem) = convert(values, from, column.ty, CastMode::Store)?;
+    let family = column.ty.family();
+
+    for Limit {
+        exceeded_when,
+        value,
+    } in declared_limits(column)
+    {
+        let limits = Vector::constant(&value, family, stored.len());
+        let exceeded = compare_vectors(exceeded_when, &stored, &limits, Collation::Binary).truth();
+        let Some(row) = exceeded.set_indices().next() else {
+            continue;
+        };
+        problem.get_or_insert(Flaw {
+            row,
+            kind: FlawKind::OutOfRange,
+        });
+
+        let mut clamped = Builder::new(family, stored.len());
+        for (row, is_exceeded) in exceeded.iter().enumerate() {
+            clamped.push_from(if is_exceeded { &limits } else { &stored }, row);
+        }
+        stored = clamped.finish();
+    }
+    Ok((stored, problem))
+}
+
+/// A bound on a column's values.
+struct Limit {
+    /// How a value that is out of range compares with `value`.
+    exceeded_when: Comparison,
+    value: Value,
+}
+
+/// Lists the limits that a column has beyond those of its type.
+fn declared_limits(column: &Column) -> Vec<Limit> {
+    let mut limits = Vec::new();
+
+    // An integer's type knows whether it is UNSIGNED, but a decimal's or a float's does not.
+    if column.unsigned && !column.ty.is_integer() {
+        limits.push(Limit {
+            exceeded_when: Comparison::Lt,
+            value: implicit_default(column.ty),
+        });
+    }
+
+    // `DOUBLE(M,D)` holds M digits in all, so `DOUBLE(5,2)` goes from -999.99 to 999.99.
+    if let Type::Float { single, scale } = column.ty
+        && let Some(scale) = scale
+        && let Some(digits) = column.width
+    {
+        let nines = "9".repeat(digits.into());
+        let (mut max, _) = number::parse_float(format!("{nines}e-{scale}").as_bytes());
+        if single {
+            max = f64::from(max as f32);
+        }
+        limits.push(Limit {
+            exceeded_when: Comparison::Lt,
+            value: Value::Float(-max),
+        });
+        limits.push(Limit {
+            exceeded_when: Comparison::Gt,
+            value: Value::Float(max),
+        });
+    }
+    limits
+}
+
+/// Makes the error for a `value` that does not fit `column`. `location` is text such as "row 3".
+pub fn bad_value_error(kind: FlawKind, column: &Column, value: &str, location: &str) -> Error {
+    let value: String = value.chars().take(QUOTED_CHARACTERS).collect();
+    let ty = type_name(column.ty);
+    let place = format!("for column '{}' at {location}", column.name);
+
+    match kind {
+        FlawKind::OutOfRange => error!(OutOfRangeForColumn, "Out of range value {place}"),
+        FlawKind::Truncated => error!(Truncated, "Data truncated {place}"),
+        FlawKind::TooLong => error!(TooLong, "Data too long {place}"),
+        FlawKind::NotANumber => {
+            error!(
+                WrongValueForColumn,
+                "Incorrect {ty} value: '{value}' {place}"
+            )
+        }
+        FlawKind::NotText => {
+            error!(
+                WrongValueForColumn,
+                "Incorrect string value, not UTF-8, {place}"
+            )
+        }
+        FlawKind::BadTemporal => error!(WrongValue, "Incorrect {ty} value: '{value}' {place}"),
+        FlawKind::BadJson => error!(InvalidJson, "Invalid JSON text {place}"),
+    }
+}
+
+/// Names a type as the errors do, without its size: "integer", "decimal" or "datetime".
+fn type_name(ty: Type) -> String {
+    if ty.is_integer() {
+        return "integer".into();
+    }
+    let full = ty.to_string();
+    match full.split_once('(') {
+        Some((name, _)) => name.into(),
+        None => full,
+    }
+}
+
+/// Returns `values` with `replacement(row)` in place of each NULL.
+pub fn replace_nulls(values: &Vector, replacement: impl Fn(usize) -> Value) -> Vector {
+    let mut filled = Builder::new(values.family(), values.len());
+    for row in 0..values.len() {
+        if values.is_null(row) {
+            filled.push(&replacement(row));
+        } else {
+            filled.push_from(values, row);
+        }
+    }
+    filled.finish()
+}
+
+/// Moves timestamps from the time zone `zone` to UTC, in which tables hold them. The zero date is
+/// not a point in time, so it stays as it is.
+pub fn timestamps_to_utc(local: &Vector, zone: i64) -> Vector {
+    let to_utc = |&micros: &i64| {
+        if micros == temporal::ZERO_DATETIME {
+            micros
+        } else {
+            micros - zone
+        }
+    };
+    let utc = local.clamped().iter().map(to_utc).collect();
+    Vector::from_i64s(utc).with_nulls(local.nulls.as_ref())
+}

@@ -1,0 +1,126 @@
+//! Finds the conflicts between new rows and a table's unique keys.
+//!
+//! Under IGNORE, REPLACE and ON DUPLICATE KEY UPDATE, rows must act as if they came one at a time.
+//! In `REPLACE INTO t VALUES (1, 'a'), (1, 'b')`, the second row replaces the first. To work on
+//! vectors all the same, the writer takes rows in *runs*, within which no row can affect another.
+
+use itertools::Itertools;
+
+use super::on_duplicate::BoundAssignment;
+use crate::catalog::{Index, Schema, Table};
+use crate::error::{Result, bail};
+use crate::storage::RowId;
+use crate::vector::{ABSENT, Batch, KeyTable, Vector};
+
+/// For each of `rows`, lists the stored rows that share a unique key with it, in the order of the
+/// table's keys. A stored row is listed once for each key that it shares.
+pub fn find_conflicts(table: &Table, rows: &Batch) -> Result<Vec<Vec<RowId>>> {
+    let schema = &table.schema;
+    let partitions = schema.scheme.route(rows)?;
+    if partitions.contains(&ABSENT) {
+        bail!(NoPartitionForValue, "Table has no partition for value");
+    }
+    let rows_by_partition =
+        (0..rows.rows as u32).into_group_map_by(|&row| partitions[row as usize] as usize);
+
+    let mut conflicts = vec![Vec::new(); rows.rows];
+    for index in schema.unique_keys() {
+        let key = key_values(index, rows);
+        if schema.is_local(&index.columns) {
+            // The key decides the partition, so each row is looked up in its own partition only.
+            for (&partition, members) in &rows_by_partition {
+                let member_key = key.iter().map(|column| column.take(members)).collect_vec();
+                table.find(partition, &index.columns, &member_key, |member, id| {
+                    conflicts[members[member] as usize].push(id)
+                });
+            }
+        } else {
+            for partition in 0..table.partitions.len() {
+                table.find(partition, &index.columns, &key, |row, id| {
+                    conflicts[row].push(id)
+                });
+            }
+        }
+    }
+    Ok(conflicts)
+}
+
+/// Returns the length of the run at the start of `rows`, which is at least 1. `conflicts` are those
+/// from [`find_conflicts`], and `updates` is what ON DUPLICATE KEY UPDATE assigns, if anything.
+pub fn run_length(
+    schema: &Schema,
+    rows: &Batch,
+    conflicts: &[Vec<RowId>],
+    updates: &[BoundAssignment],
+) -> usize {
+    let mut length = rows.rows;
+
+    // A run ends before a row that has the same key as an earlier one.
+    for index in schema.unique_keys() {
+        if let Some(row) = first_repeated_key(index, rows) {
+            length = length.min(row);
+        }
+    }
+
+    // It also ends before a row that conflicts with the same stored row as an earlier one.
+    if let Some(row) = first_shared_conflict(conflicts) {
+        length = length.min(row);
+    }
+
+    // An update of a key may make or remove a conflict with any later row, so the row that causes
+    // such an update is a run by itself.
+    if updates
+        .iter()
+        .any(|update| may_change_key(schema, update.position))
+        && let Some(row) = conflicts.iter().position(|ids| !ids.is_empty())
+    {
+        length = length.min(row.max(1));
+    }
+    length
+}
+
+/// Finds the first row whose key in `index` an earlier row has too. A key with a NULL in it is
+/// never a repeat.
+fn first_repeated_key(index: &Index, rows: &Batch) -> Option<usize> {
+    let key = key_values(index, rows);
+    let collations = index.columns.iter().map(|column| column.collation);
+    let (_, key_numbers) = KeyTable::of(collations, &key, rows.rows);
+
+    // Distinct keys are numbered from 0 in the order in which they first appear.
+    let mut distinct_keys = 0;
+    for (row, number) in key_numbers.into_iter().enumerate() {
+        if number == distinct_keys {
+            distinct_keys += 1;
+        } else if key.iter().all(|column| !column.is_null(row)) {
+            return Some(row);
+        }
+    }
+    None
+}
+
+/// Finds the first row that conflicts with a stored row that an earlier row conflicts with too.
+fn first_shared_conflict(conflicts: &[Vec<RowId>]) -> Option<usize> {
+    let mut seen = foldhash::HashSet::<RowId>::default();
+    for (row, ids) in conflicts.iter().enumerate() {
+        if ids.iter().any(|id| seen.contains(id)) {
+            return Some(row);
+        }
+        seen.extend(ids);
+    }
+    None
+}
+
+/// Whether assigning to the column at `position` may change a unique key. A key on a generated
+/// column is taken to depend on every column.
+fn may_change_key(schema: &Schema, position: usize) -> bool {
+    schema
+        .unique_keys()
+        .flat_map(|index| &index.columns)
+        .any(|part| part.position == position || schema.columns[part.position].generated.is_some())
+}
+
+/// Returns the values that `rows` have in each column of `index`.
+fn key_values(index: &Index, rows: &Batch) -> Vec<Vector> {
+    let parts = index.columns.iter();
+    parts.map(|part| part.values(&rows.vectors)).collect()
+}

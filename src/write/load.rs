@@ -1,0 +1,267 @@
+//! LOAD DATA. The file is read in blocks, which are split into fields and converted on all cores,
+//! and then written in the order of the file.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::on_duplicate::BoundAssignment;
+use super::rows::{RowLocator, RowMaker};
+use super::writer::TableWriter;
+use super::{WriteContext, WriteSummary, column_positions, warn_of_unused_hints};
+use crate::binder::{Binder, RowScope};
+use crate::catalog::{Column, Table};
+use crate::error::{Code, Error, Result, bail};
+use crate::expr::{Expr, evaluate};
+use crate::files::{Records, read_delimited};
+use crate::parser::Load;
+use crate::scheduler::Progress;
+use crate::types::Type;
+use crate::vector::{Batch, Vector};
+
+/// Runs a LOAD DATA.
+pub fn load_data(context: &mut dyn WriteContext, load: &Load) -> Result<WriteSummary> {
+    warn_of_unused_hints(context, &load.target);
+    let table = context.table(&load.target.table)?;
+    let maker = RowMaker::for_statement(context, table, load.target.ignore)?;
+    let mut writer = TableWriter::for_target(&maker, &load.target, Vec::new())?;
+
+    let written = read_blocks(context, load, &maker, &mut |block| {
+        block.write_prefix(block.records.rows, &mut writer)
+    });
+    let result = written.and_then(|()| writer.finish(context));
+
+    // Try to replace an error that has no line with one that has. That takes a second pass over the
+    // file, so it cannot be done for a pipe.
+    if let Err(error) = &result
+        && lacks_line(error)
+        && Path::new(&load.path).is_file()
+    {
+        fail_at_first_bad_row(context, load, &maker)?;
+    }
+    result
+}
+
+/// Whether an error is about one row, but is detected in bulk, after rows have lost their lines.
+fn lacks_line(error: &Error) -> bool {
+    matches!(
+        error.kind(),
+        Code::DuplicateEntry | Code::NoPartitionForValue | Code::RowOutsideGivenPartitions
+    )
+}
+
+/// Loads the file again into a scratch copy of the table, checking each block before the next is
+/// read. Fails with the error of the first row that is rejected, and that row's line.
+fn fail_at_first_bad_row(context: &dyn WriteContext, load: &Load, maker: &RowMaker) -> Result<()> {
+    let mut table = maker.table.clone();
+    read_blocks(context, load, maker, &mut |block| {
+        table = Arc::new(load_block_or_locate_error(context, load, &table, &block)?);
+        Ok(())
+    })
+}
+
+/// Returns `table` with the block's rows added. If they cannot be, it finds the first bad row by a
+/// binary search for the shortest prefix of the block that fails.
+fn load_block_or_locate_error(
+    context: &dyn WriteContext,
+    load: &Load,
+    table: &Arc<Table>,
+    block: &Block,
+) -> Result<Table> {
+    let load_prefix = |rows: usize| -> Result<Table> {
+        let maker = RowMaker::for_statement(context, table.clone(), load.target.ignore)?;
+        let mut writer = TableWriter::for_target(&maker, &load.target, Vec::new())?;
+        block.write_prefix(rows, &mut writer)?;
+        writer.into_table()
+    };
+    let block_error = match load_prefix(block.records.rows) {
+        Ok(loaded) => return Ok(loaded),
+        Err(error) => error,
+    };
+
+    // The number of prefixes that load is also the index of the first row that does not.
+    let lengths: Vec<usize> = (1..block.records.rows).collect();
+    let bad_row = lengths.partition_point(|&rows| load_prefix(rows).is_ok());
+    let error = load_prefix(bad_row + 1).err().unwrap_or(block_error);
+    if lacks_line(&error) {
+        return Err(error.with_suffix(format!(" at {}", block.records.place(bad_row))));
+    }
+    Err(error)
+}
+
+/// Reads and converts the file, and gives its blocks to `consume` in order.
+fn read_blocks(
+    context: &dyn WriteContext,
+    load: &Load,
+    maker: &RowMaker,
+    consume: &mut dyn FnMut(Block) -> Result<()>,
+) -> Result<()> {
+    let converter = BlockConverter::new(context, load, maker)?;
+    read_delimited(
+        Path::new(&load.path),
+        &load.delimiters,
+        load.skipped_lines,
+        converter.field_count,
+        &|records| converter.convert(records),
+        &mut |block, done, total| {
+            context.check_interrupt()?;
+            let label = "bytes loaded".into();
+            context.report_progress(Progress { label, done, total });
+            consume(block)
+        },
+    )
+}
+
+/// Some rows of the file, converted for the table.
+struct Block {
+    /// For each of the table's columns, its stored values if the statement gives any.
+    columns: Vec<Option<Vector>>,
+    /// The records that the rows came from, which know their lines.
+    records: Records,
+}
+
+impl Block {
+    /// Writes the first `rows` rows.
+    fn write_prefix(&self, rows: usize, writer: &mut TableWriter) -> Result<()> {
+        let columns = self
+            .columns
+            .iter()
+            .map(|column| column.as_ref().map(|values| values.slice(0, rows)))
+            .collect();
+        writer.write(columns, rows, &|row| self.records.place(row))
+    }
+}
+
+/// Turns the file's fields into the table's columns. Several threads share one converter.
+struct BlockConverter<'a> {
+    maker: &'a RowMaker,
+    /// The number of fields in a record.
+    field_count: usize,
+    /// The fields that go straight into a column. The others go into `@variables`, or are skipped
+    /// because their column is generated.
+    stored_fields: Vec<StoredField>,
+    /// The SET clause, bound over a record's fields.
+    assignments: Vec<BoundAssignment>,
+}
+
+struct StoredField {
+    /// The field's position in a record.
+    field: usize,
+    /// The column's position in the table.
+    position: usize,
+}
+
+impl<'a> BlockConverter<'a> {
+    fn new(context: &dyn WriteContext, load: &Load, maker: &'a RowMaker) -> Result<Self> {
+        // With no list of fields, a record has a field for each column.
+        let schema = &maker.table.schema;
+        let names: Vec<String> = if load.fields.is_empty() {
+            schema
+                .columns
+                .iter()
+                .map(|column| column.name.clone())
+                .collect()
+        } else {
+            load.fields.clone()
+        };
+
+        // Match the fields that are not variables with their columns.
+        let (fields, column_names): (Vec<usize>, Vec<String>) = names
+            .iter()
+            .cloned()
+            .enumerate()
+            .filter(|(_, name)| !name.starts_with('@'))
+            .unzip();
+        let positions = column_positions(schema, Some(&column_names))?;
+        let mut stored_fields = Vec::new();
+        for (field, position) in fields.into_iter().zip(positions) {
+            if schema.columns[position].generated.is_none() {
+                stored_fields.push(StoredField { field, position });
+            }
+        }
+
+        // SET sees each field as the text that was read, so no time zone applies to it.
+        let texts = names.iter().map(|name| (name.as_str(), Type::TEXT));
+        let mut scope = RowScope::of(&schema.name, texts, 0);
+        let mut assignments = Vec::new();
+        for assignment in &load.assignments {
+            let mut binder = Binder::new(context, "");
+            let (position, value) = binder.bind_assignment(assignment, &maker.table, &mut scope)?;
+            assignments.push(BoundAssignment { position, value });
+        }
+
+        Ok(Self {
+            maker,
+            field_count: names.len(),
+            stored_fields,
+            assignments,
+        })
+    }
+
+    fn convert(&self, mut records: Records) -> Result<Block> {
+        let schema = &self.maker.table.schema;
+        let fields = Batch::numbered(std::mem::take(&mut records.columns), records.rows);
+        let locate = |row: usize| records.place(row);
+
+        let mut columns = vec![None; schema.columns.len()];
+        for &StoredField { field, position } in &self.stored_fields {
+            let texts = &fields.vectors[field];
+            reject_short_years(texts, &schema.columns[position], &locate)?;
+            let stored = self.maker.coerce(position, texts, records.ty, &locate)?;
+            columns[position] = Some(stored.compacted());
+        }
+
+        // An assignment overrides a field. A column left as `None` gets its default.
+        for BoundAssignment { position, value } in &self.assignments {
+            columns[*position] = match value {
+                Some(value) => Some(self.compute(*position, value, &fields, &records)?),
+                None => None,
+            };
+        }
+        Ok(Block { columns, records })
+    }
+
+    /// Evaluates a SET expression over a block's fields, for the column at `position`.
+    fn compute(
+        &self,
+        position: usize,
+        value: &Expr,
+        fields: &Batch,
+        records: &Records,
+    ) -> Result<Vector> {
+        // The fields of a block that is not all UTF-8 are binary strings. Text made from them is
+        // taken to be binary too, so that it is checked as it is stored.
+        let ty = match value.ty {
+            Type::Text(_) => records.ty,
+            ty => ty,
+        };
+        let values = evaluate(value, fields)?;
+        self.maker
+            .coerce(position, &values, ty, &|row| records.place(row))
+    }
+}
+
+/// Fails if a field for a date column starts with one or two digits and a separator. MySQL would
+/// read `25.12.24` as a day in 2025, which is not what a spreadsheet means by it.
+fn reject_short_years(texts: &Vector, column: &Column, locate: RowLocator) -> Result<()> {
+    if !column.ty.has_date() {
+        return Ok(());
+    }
+    let Some(row) = (0..texts.len()).find(|&row| has_short_year(texts.bytes(row))) else {
+        return Ok(());
+    };
+    let value = texts.value(row).display(Type::TEXT);
+    bail!(
+        WrongValue,
+        "Incorrect date value: '{value:.64}' for column '{}' at {}: a date in a file must start \
+         with a year of four digits. Use SET with STR_TO_DATE",
+        column.name,
+        locate(row)
+    );
+}
+
+fn has_short_year(date: &[u8]) -> bool {
+    matches!(
+        date,
+        [b'0'..=b'9', b'.' | b'/' | b'-', ..] | [b'0'..=b'9', b'0'..=b'9', b'.' | b'/' | b'-', ..]
+    )
+}

@@ -1,0 +1,426 @@
+//! Makes whole, valid rows for a table: it converts values, fills in defaults, AUTO_INCREMENT
+//! values and generated columns, and applies NOT NULL and CHECK.
+//!
+//! What happens to a row that breaks a rule depends on the statement:
+//!
+//! | Problem | Strict SQL mode | Other modes | With IGNORE |
+//! |---|---|---|---|
+//! | a value does not fit | error | adjusted | adjusted |
+//! | a NOT NULL column has no value or default | error | implicit default | implicit default |
+//! | NULL is given for a NOT NULL column | error | error | implicit default |
+//! | a CHECK fails | error | error | the row is skipped |
+//!
+//! Every case that is not an error gives a warning.
+
+use std::sync::Arc;
+
+use arrow::buffer::BooleanBuffer;
+use parking_lot::Mutex;
+
+use super::WriteContext;
+use super::coerce::{
+    bad_value_error, fit_to_column, implicit_default, replace_nulls, timestamps_to_utc,
+};
+use crate::binder::{Binder, RowScope};
+use crate::catalog::{Column, Table};
+use crate::error::{Error, Result, bail, error};
+use crate::expr::{Comparison, Expr, Flaw, FlawKind, compare_vectors, evaluate};
+use crate::storage::RowId;
+use crate::types::{Collation, Type, Value};
+use crate::variables::MAX_WARNINGS;
+use crate::vector::{Batch, Vector, set_rows};
+
+/// The fractional digits of a time in microseconds.
+const MICROSECOND_DIGITS: u8 = 6;
+
+/// Given a row's index in a batch, says where the row came from, for an error. The text is
+/// something like "row 3", or a line of a file.
+pub type RowLocator<'a> = &'a dyn Fn(usize) -> String;
+
+/// The usual [`RowLocator`], which counts rows from 1.
+pub fn row_number(row: usize) -> String {
+    format!("row {}", row + 1)
+}
+
+/// One evaluated assignment of an update.
+pub struct AssignedColumn {
+    /// The column's position in the table.
+    pub position: usize,
+    pub values: NewValues,
+}
+
+/// What an update assigns to a column.
+pub enum NewValues {
+    /// The keyword DEFAULT.
+    Default,
+    /// A value for each row, not yet converted from the type `ty`.
+    Given { values: Vector, ty: Type },
+}
+
+/// The rows that an update really changes.
+pub struct UpdatedRows {
+    /// The index of each among the old rows.
+    pub changed: Vec<u32>,
+    /// Their new contents, in the same order.
+    pub rows: Batch,
+}
+
+impl UpdatedRows {
+    /// Picks the ids of the changed rows out of the `ids` of all the old rows.
+    pub fn old_ids(&self, ids: &[RowId]) -> Vec<RowId> {
+        self.changed.iter().map(|&row| ids[row as usize]).collect()
+    }
+}
+
+/// Makes rows for one table during one statement. It can be shared between threads.
+pub struct RowMaker {
+    /// The table as it was before the write.
+    pub(super) table: Arc<Table>,
+    /// The names of the table's columns, for binding an expression over one of its rows.
+    pub(super) scope: RowScope,
+    /// Whether the statement has the keyword IGNORE.
+    pub(super) ignore: bool,
+    /// For each column, the expression that generates it, or else its default if it has one.
+    column_expressions: Vec<Option<Expr>>,
+    /// For each CHECK constraint, a condition that is true of the rows that violate it.
+    violations: Vec<Expr>,
+    /// Whether a value that does not fit its column is an error.
+    strict: bool,
+    /// Whether an AUTO_INCREMENT column stores a 0 as it is.
+    no_auto_value_on_zero: bool,
+    /// The session's time zone, in microseconds east of Greenwich.
+    zone: i64,
+    /// When the statement began, in microseconds since 1970 UTC.
+    now: i64,
+    warnings: Mutex<Vec<Error>>,
+}
+
+impl RowMaker {
+    /// Returns a maker for a write that cannot have IGNORE.
+    pub fn new(context: &dyn WriteContext, table: Arc<Table>) -> Result<Self> {
+        Self::for_statement(context, table, false)
+    }
+
+    /// Returns a maker for a statement. `ignore` says whether it has the keyword IGNORE.
+    pub(super) fn for_statement(
+        context: &dyn WriteContext,
+        table: Arc<Table>,
+        ignore: bool,
+    ) -> Result<Self> {
+        let schema = &table.schema;
+        let environment = context.environment();
+        let columns = schema
+            .columns
+            .iter()
+            .map(|column| (column.name.as_str(), column.ty));
+        let scope = RowScope::of(&schema.name, columns, environment.zone);
+
+        // The schema keeps its expressions as text, since their meaning may depend on the session.
+        let mut binder = Binder::new(context, "");
+        let mut column_expressions = Vec::with_capacity(schema.columns.len());
+        for column in &schema.columns {
+            let generation = column.generated.as_ref().map(|(sql, _)| sql);
+            let expression = match generation.or(column.default.as_ref()) {
+                Some(sql) => Some(binder.bind_stored_expression(sql, &scope)?),
+                None => None,
+            };
+            column_expressions.push(expression);
+        }
+        let mut violations = Vec::new();
+        for check in &schema.checks {
+            let condition = binder.bind_stored_expression(&check.condition, &scope)?;
+            violations.push(condition.negated());
+        }
+
+        let variables = context.variables();
+        Ok(Self {
+            table,
+            scope,
+            ignore,
+            column_expressions,
+            violations,
+            strict: !ignore && variables.strict_mode(),
+            no_auto_value_on_zero: variables.no_auto_value_on_zero(),
+            zone: environment.zone,
+            now: environment.now,
+            warnings: Mutex::default(),
+        })
+    }
+
+    fn column(&self, position: usize) -> &Column {
+        &self.table.schema.columns[position]
+    }
+
+    /// Keeps a warning until [`Self::report_warnings`] is called.
+    pub(super) fn warn(&self, warning: Error) {
+        let mut warnings = self.warnings.lock();
+        if warnings.len() < MAX_WARNINGS {
+            warnings.push(warning);
+        }
+    }
+
+    /// Fails with `error`, or only warns of it if the statement has IGNORE.
+    pub(super) fn fail_unless_ignored(&self, error: Error) -> Result<()> {
+        if !self.ignore {
+            return Err(error);
+        }
+        self.warn(error);
+        Ok(())
+    }
+
+    /// Hands the warnings so far to the statement.
+    pub(super) fn report_warnings(&self, context: &dyn WriteContext) {
+        for warning in self.warnings.lock().drain(..) {
+            context.warn(warning);
+        }
+    }
+
+    /// Fails if the column at `position` is generated, and so cannot be given a value.
+    pub(super) fn check_writable(&self, position: usize) -> Result<()> {
+        let column = self.column(position);
+        if column.generated.is_some() {
+            bail!(
+                GeneratedColumnWritten,
+                "The value specified for generated column '{}' in table '{}' is not allowed.",
+                column.name,
+                self.table.schema.name
+            );
+        }
+        Ok(())
+    }
+
+    /// Converts `values` of type `from` to the form in which the column at `position` stores them.
+    pub fn coerce(
+        &self,
+        position: usize,
+        values: &Vector,
+        from: Type,
+        locate: RowLocator,
+    ) -> Result<Vector> {
+        let column = self.column(position);
+        let (mut stored, problem) = fit_to_column(values, from, column)?;
+
+        // Invalid JSON and invalid UTF-8 are errors in every mode. Where another bad value is let
+        // through and its conversion gave NULL, the column gets its implicit default.
+        if let Some(Flaw { row, kind }) = problem {
+            let value = values.value(row).display(from);
+            let error = bad_value_error(kind, column, &value, &locate(row));
+            if self.strict || matches!(kind, FlawKind::BadJson | FlawKind::NotText) {
+                return Err(error);
+            }
+            self.warn(error);
+            stored = replace_nulls(&stored, |row| {
+                if values.is_null(row) {
+                    Value::Null
+                } else {
+                    implicit_default(column.ty)
+                }
+            });
+        }
+
+        if let Type::Timestamp(_) = column.ty {
+            stored = timestamps_to_utc(&stored, self.zone);
+        }
+        Ok(stored)
+    }
+
+    /// Evaluates `value` over `rows`, and converts the result for the column at `position`.
+    fn compute(&self, position: usize, value: &Expr, rows: &Batch) -> Result<Vector> {
+        self.coerce(position, &evaluate(value, rows)?, value.ty, &row_number)
+    }
+
+    /// Returns `rows` default values for the column at `position`. A generated or AUTO_INCREMENT
+    /// column gets NULLs, which are replaced once the rest of the row is known.
+    pub(super) fn default_values(&self, position: usize, rows: usize) -> Result<Vector> {
+        let column = self.column(position);
+        let constant = |value: Value| Vector::constant(&value, column.ty.family(), rows);
+        if column.generated.is_some() {
+            return Ok(constant(Value::Null));
+        }
+        if let Some(default) = &self.column_expressions[position] {
+            let no_columns = Batch {
+                rows,
+                ..Batch::default()
+            };
+            return self.compute(position, default, &no_columns);
+        }
+        if column.nullable || column.auto_increment {
+            return Ok(constant(Value::Null));
+        }
+
+        // The column is NOT NULL and has no default. An ENUM gets its first member in every mode.
+        let error = error!(
+            NoDefault,
+            "Field '{}' doesn't have a default value", column.name
+        );
+        if self.strict && !matches!(column.ty, Type::Enum(_)) {
+            return Err(error);
+        }
+        self.warn(error);
+        Ok(constant(implicit_default(column.ty)))
+    }
+
+    /// Fills in the AUTO_INCREMENT column, if there is one, where it is NULL or 0. `next` is the
+    /// table's counter, which a larger explicit value also moves on. Returns the first value that
+    /// was generated.
+    pub(super) fn assign_auto_increment(
+        &self,
+        rows: &mut Batch,
+        next: &mut u64,
+    ) -> Result<Option<u64>> {
+        let columns = &self.table.schema.columns;
+        let Some(position) = columns.iter().position(|column| column.auto_increment) else {
+            return Ok(None);
+        };
+
+        // Go through the rows in order, since an explicit value affects the rows after it.
+        let given = &rows.vectors[position];
+        let mut ids: Vec<i128> = Vec::with_capacity(rows.rows);
+        let mut first_generated = None;
+        for row in 0..rows.rows {
+            let is_null = given.is_null(row);
+            let mut id = if is_null {
+                0
+            } else {
+                given.exact(row).as_i128()
+            };
+            if is_null || (id == 0 && !self.no_auto_value_on_zero) {
+                id = (*next).into();
+                first_generated.get_or_insert(*next);
+            }
+            // A negative value counts as 0.
+            *next = (*next).max(u64::try_from(id).unwrap_or(0).saturating_add(1));
+            ids.push(id);
+        }
+
+        // The counter may have run past the end of the column's type.
+        let range = columns[position].ty.range();
+        let (_, max) = range.expect("an AUTO_INCREMENT column is an integer");
+        if ids.iter().any(|&id| id > max) {
+            bail!(
+                AutoIncrementSpent,
+                "Failed to read auto-increment value from storage engine: the column is full"
+            );
+        }
+        rows.vectors[position] = Vector::from_i128s(ids);
+        Ok(first_generated)
+    }
+
+    /// Computes the generated columns, and applies NOT NULL and CHECK. If IGNORE skips some rows,
+    /// it returns the indexes of the others, which the caller must keep.
+    pub(super) fn complete(
+        &self,
+        rows: &mut Batch,
+        locate: RowLocator,
+    ) -> Result<Option<Vec<u32>>> {
+        // Go from left to right, since a generated column may read the columns before it.
+        for (position, column) in self.table.schema.columns.iter().enumerate() {
+            if column.generated.is_some()
+                && let Some(generation) = &self.column_expressions[position]
+            {
+                rows.vectors[position] = self.compute(position, generation, rows)?;
+            }
+            if !column.nullable {
+                self.enforce_not_null(column, &mut rows.vectors[position], locate)?;
+            }
+        }
+        self.enforce_checks(rows, locate)
+    }
+
+    fn enforce_not_null(
+        &self,
+        column: &Column,
+        values: &mut Vector,
+        locate: RowLocator,
+    ) -> Result<()> {
+        if let Some(nulls) = &values.nulls
+            && let Some(row) = nulls.iter().position(|is_valid| !is_valid)
+        {
+            let name = &column.name;
+            let error = error!(BadNull, "Column '{name}' cannot be null at {}", locate(row));
+            self.fail_unless_ignored(error)?;
+            *values = replace_nulls(values, |_| implicit_default(column.ty));
+        }
+        Ok(())
+    }
+
+    /// Returns the rows that pass every CHECK constraint, or `None` if all of them do.
+    fn enforce_checks(&self, rows: &Batch, locate: RowLocator) -> Result<Option<Vec<u32>>> {
+        let mut passing: Option<BooleanBuffer> = None;
+        for (check, violation) in self.table.schema.checks.iter().zip(&self.violations) {
+            let violating = evaluate(violation, rows)?.truth();
+            let Some(row) = violating.set_indices().next() else {
+                continue;
+            };
+            self.fail_unless_ignored(error!(
+                CheckViolated,
+                "Check constraint '{}' is violated at {}",
+                check.name,
+                locate(row)
+            ))?;
+
+            let passing_this = !&violating;
+            passing = Some(match passing {
+                Some(passing_earlier) => &passing_earlier & &passing_this,
+                None => passing_this,
+            });
+        }
+        Ok(passing.as_ref().map(set_rows))
+    }
+
+    /// Applies an update's assignments to the stored rows `old`. A row whose assigned columns all
+    /// keep their values is left out of the result, and so is one that IGNORE skips.
+    pub(super) fn update(&self, old: &Batch, assigned: &[AssignedColumn]) -> Result<UpdatedRows> {
+        let mut new = old.clone();
+        for AssignedColumn { position, values } in assigned {
+            match values {
+                NewValues::Given { values, ty } => {
+                    self.check_writable(*position)?;
+                    new.vectors[*position] = self.coerce(*position, values, *ty, &row_number)?;
+                }
+                // A generated column is computed again below in any case.
+                NewValues::Default if self.column(*position).generated.is_some() => {}
+                NewValues::Default => {
+                    new.vectors[*position] = self.default_values(*position, old.rows)?;
+                }
+            }
+        }
+
+        // Only the rows that changed go any further.
+        let mut changed = changed_rows(old, &new, assigned);
+        let mut rows = new.take(&changed);
+        self.set_update_timestamps(&mut rows, assigned)?;
+        if let Some(passing) = self.complete(&mut rows, &row_number)? {
+            changed = passing.iter().map(|&row| changed[row as usize]).collect();
+            rows = rows.take(&passing);
+        }
+        Ok(UpdatedRows { changed, rows })
+    }
+
+    /// Sets each `ON UPDATE CURRENT_TIMESTAMP` column that the statement does not assign itself.
+    fn set_update_timestamps(&self, rows: &mut Batch, assigned: &[AssignedColumn]) -> Result<()> {
+        for (position, column) in self.table.schema.columns.iter().enumerate() {
+            if column.touched_on_update && assigned.iter().all(|set| set.position != position) {
+                // Cut the time to the column's precision, so that storing it does not round it up.
+                let unit = 10_i64.pow(u32::from(MICROSECOND_DIGITS - column.ty.scale()));
+                let local_time = Value::int((self.now + self.zone) / unit * unit);
+                let now = Expr::literal(local_time, Type::DateTime(MICROSECOND_DIGITS));
+                rows.vectors[position] = self.compute(position, &now, rows)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Lists the rows in which any assigned column differs between `old` and `new`. Strings compare as
+/// bytes, so changing 'a' to 'A' is a change under every collation.
+fn changed_rows(old: &Batch, new: &Batch, assigned: &[AssignedColumn]) -> Vec<u32> {
+    let mut unchanged = BooleanBuffer::new_set(old.rows);
+    for column in assigned {
+        let before = &old.vectors[column.position];
+        let after = &new.vectors[column.position];
+        let equal = compare_vectors(Comparison::NullSafeEq, before, after, Collation::Binary);
+        unchanged = &unchanged & &equal.truth();
+    }
+    set_rows(&!&unchanged)
+}

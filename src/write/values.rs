@@ -1,0 +1,131 @@
+//! Turns one column of an INSERT's VALUES list into a vector of stored values.
+//!
+//! The cells of a column need not have one type: `VALUES (1), ('2'), (DEFAULT)` has an integer, a
+//! string and a default. Conversion works on whole vectors, so the cells are sorted into a bucket
+//! for each type, each bucket is converted at once, and the results are put back in row order.
+
+use indexmap::IndexMap;
+use itertools::Itertools;
+
+use super::WriteContext;
+use super::rows::{RowMaker, row_number};
+use crate::binder::number_literal;
+use crate::error::Result;
+use crate::expr::Expr;
+use crate::parser::Cell;
+use crate::types::Type;
+use crate::vector::{Builder, Vector};
+
+/// Converts `cells`, one for each row, to the type of the table's column at `position`.
+pub fn values_column<'c>(
+    context: &mut dyn WriteContext,
+    maker: &RowMaker,
+    position: usize,
+    cells: impl Iterator<Item = &'c Cell>,
+) -> Result<Vector> {
+    // Digits that are read as text give a DECIMAL or DOUBLE column the same value as a number
+    // would, which saves finding a type for each of them.
+    let ty = maker.table.schema.columns[position].ty;
+    let digits_as_text = ty.is_number() && !ty.is_integer();
+
+    // Sort the cells into buckets.
+    let mut buckets = Buckets::default();
+    for cell in cells {
+        match cell {
+            Cell::Default => buckets.add_row(BucketKey::Default).push_null(),
+            Cell::Null => buckets.add_row(BucketKey::Typed(Type::Null)).push_null(),
+            Cell::Int(value) => buckets
+                .add_row(BucketKey::Typed(Type::BIGINT))
+                .push_int(*value),
+            Cell::Text(text) => buckets.add_text(text),
+            Cell::Decimal(digits) if digits_as_text => buckets.add_text(digits),
+            Cell::Decimal(digits) => buckets.add_literal(&number_literal(digits)?),
+            Cell::Other(value) => buckets.add_literal(&context.evaluate(value)?),
+        }
+    }
+    buckets.into_column(maker, position)
+}
+
+/// What the cells in one bucket have in common.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum BucketKey {
+    /// They are all the keyword DEFAULT.
+    Default,
+    /// They are values of this type.
+    Typed(Type),
+}
+
+struct Bucket {
+    values: Builder,
+    /// The row of the VALUES list that each value came from.
+    rows: Vec<u32>,
+}
+
+/// The cells of one column, sorted by type.
+#[derive(Default)]
+struct Buckets {
+    /// The buckets, in the order in which their first cells appeared.
+    buckets: IndexMap<BucketKey, Bucket, foldhash::fast::RandomState>,
+    row_count: u32,
+}
+
+impl Buckets {
+    /// Assigns the next row to a bucket. The caller must push its value to the returned builder.
+    fn add_row(&mut self, key: BucketKey) -> &mut Builder {
+        let bucket = self.buckets.entry(key).or_insert_with(|| {
+            let ty = match key {
+                BucketKey::Default => Type::Null,
+                BucketKey::Typed(ty) => ty,
+            };
+            Bucket {
+                values: Builder::new(ty.family(), 0),
+                rows: Vec::new(),
+            }
+        });
+        bucket.rows.push(self.row_count);
+        self.row_count += 1;
+        &mut bucket.values
+    }
+
+    fn add_text(&mut self, text: &str) {
+        self.add_row(BucketKey::Typed(Type::TEXT))
+            .push_bytes(text.as_bytes());
+    }
+
+    fn add_literal(&mut self, literal: &Expr) {
+        let value = literal.as_literal().expect("a cell evaluates to a literal");
+        self.add_row(BucketKey::Typed(literal.ty)).push(value);
+    }
+
+    /// Converts each bucket for the column at `position`, and returns the values in row order.
+    fn into_column(self, maker: &RowMaker, position: usize) -> Result<Vector> {
+        // Note where each row's value will be once the buckets are laid end to end.
+        let mut sources = vec![0; self.row_count as usize];
+        let rows_by_bucket = self.buckets.values().flat_map(|bucket| &bucket.rows);
+        for (&row, source) in rows_by_bucket.zip(0..) {
+            sources[row as usize] = source;
+        }
+
+        // Convert the buckets.
+        let mut parts = Vec::new();
+        for (key, Bucket { values, rows }) in self.buckets {
+            let part = match key {
+                BucketKey::Default => maker.default_values(position, rows.len())?,
+                BucketKey::Typed(ty) => {
+                    maker.check_writable(position)?;
+                    let locate = |index: usize| row_number(rows[index] as usize);
+                    maker.coerce(position, &values.finish(), ty, &locate)?
+                }
+            };
+            parts.push(part);
+        }
+
+        // Join them. A single bucket is already in row order.
+        let family = maker.table.schema.columns[position].ty.family();
+        let joined = Vector::concat(&parts.iter().collect_vec(), family);
+        if parts.len() == 1 {
+            return Ok(joined);
+        }
+        Ok(joined.take(&sources))
+    }
+}

@@ -1,0 +1,302 @@
+//! Adds new rows to a table, and resolves their conflicts with its unique keys.
+
+use itertools::Itertools;
+
+use super::conflicts::{find_conflicts, run_length};
+use super::on_duplicate::BoundAssignment;
+use super::rows::{AssignedColumn, NewValues, RowLocator, RowMaker};
+use super::{WriteContext, WriteSummary};
+use crate::catalog::{Editor, Table};
+use crate::error::{Result, error};
+use crate::expr::evaluate;
+use crate::parser::Target;
+use crate::storage::RowId;
+use crate::vector::{ABSENT, Batch, Vector};
+
+/// What happens to a new row whose unique key a stored row already has.
+enum Resolution {
+    /// IGNORE skips the new row.
+    Skip,
+    /// REPLACE deletes every stored row that conflicts with it.
+    Replace,
+    /// ON DUPLICATE KEY UPDATE updates the first stored row that conflicts with it.
+    Update(Vec<BoundAssignment>),
+}
+
+/// The changes that one run of rows makes to the table.
+#[derive(Default)]
+struct Changes {
+    deleted: Vec<RowId>,
+    added: Vec<Batch>,
+}
+
+/// Builds a table's next version from batches of new rows.
+pub struct TableWriter<'m> {
+    maker: &'m RowMaker,
+    editor: Editor,
+    /// How conflicts are resolved. With `None` a conflict is an error, which the editor detects.
+    resolution: Option<Resolution>,
+    /// The partitions in the statement's PARTITION clause, in ascending order, if it has one.
+    allowed_partitions: Option<Vec<usize>>,
+    next_auto_increment: u64,
+    summary: WriteSummary,
+}
+
+impl<'m> TableWriter<'m> {
+    /// Returns a writer to any partition of the maker's table, for which a conflict is an error.
+    pub fn new(maker: &'m RowMaker) -> Self {
+        Self {
+            maker,
+            editor: Editor::new(Table::clone(&maker.table)),
+            resolution: None,
+            allowed_partitions: None,
+            next_auto_increment: maker.table.next_auto_increment,
+            summary: WriteSummary::default(),
+        }
+    }
+
+    /// Returns a writer that obeys a statement's IGNORE, REPLACE and PARTITION clause, and the
+    /// assignments of its ON DUPLICATE KEY UPDATE.
+    pub fn for_target(
+        maker: &'m RowMaker,
+        target: &Target,
+        updates: Vec<BoundAssignment>,
+    ) -> Result<Self> {
+        let mut writer = Self::new(maker);
+        if !target.partitions.is_empty() {
+            writer.allowed_partitions = Some(maker.table.named(&target.partitions)?);
+        }
+
+        // Rows cannot conflict in a table that has no unique key.
+        if maker.table.schema.unique_keys().next().is_none() {
+            return Ok(writer);
+        }
+        if !updates.is_empty() {
+            writer.resolution = Some(Resolution::Update(updates));
+        } else if target.replace {
+            writer.resolution = Some(Resolution::Replace);
+        } else if target.ignore {
+            writer.resolution = Some(Resolution::Skip);
+        }
+        Ok(writer)
+    }
+
+    pub fn maker(&self) -> &'m RowMaker {
+        self.maker
+    }
+
+    /// Writes `count` rows. `columns` has, for each of the table's columns, either its values in
+    /// stored form or `None` for its default. Any further columns are for ON DUPLICATE KEY UPDATE
+    /// to read.
+    pub fn write(
+        &mut self,
+        columns: Vec<Option<Vector>>,
+        count: usize,
+        locate: RowLocator,
+    ) -> Result<()> {
+        let rows = self.make_rows(columns, count, locate)?;
+        if self.resolution.is_none() {
+            self.summary.affected_rows += rows.rows as u64;
+            return self.append(rows);
+        }
+
+        // Write the rows run by run. Looking at most twice as far ahead as the last run was long
+        // keeps the work linear when runs are short.
+        let mut start = 0;
+        let mut lookahead = rows.rows;
+        while start < rows.rows {
+            let window = rows.slice(start, lookahead.min(rows.rows - start));
+            let written = self.write_run(&window)?;
+            start += written;
+            lookahead = 2 * written;
+        }
+        Ok(())
+    }
+
+    /// Makes whole, valid rows from the given columns. It leaves out the rows that IGNORE skips.
+    fn make_rows(
+        &mut self,
+        columns: Vec<Option<Vector>>,
+        count: usize,
+        locate: RowLocator,
+    ) -> Result<Batch> {
+        let mut vectors = Vec::with_capacity(columns.len());
+        for (position, values) in columns.into_iter().enumerate() {
+            vectors.push(match values {
+                Some(values) => values,
+                None => self.maker.default_values(position, count)?,
+            });
+        }
+        let mut rows = Batch::numbered(vectors, count);
+
+        // AUTO_INCREMENT values come before the constraints, which may read them.
+        let generated = self
+            .maker
+            .assign_auto_increment(&mut rows, &mut self.next_auto_increment)?;
+        self.summary.first_generated_id = self.summary.first_generated_id.or(generated);
+        if let Some(passing) = self.maker.complete(&mut rows, locate)? {
+            rows = rows.take(&passing);
+        }
+
+        // The editor routes the rows anyway, and fails on one that has no partition. They are
+        // routed here as well only if some may have to be rejected for another reason, or skipped.
+        if self.allowed_partitions.is_some() || self.maker.ignore {
+            rows = self.check_partitions(rows)?;
+        }
+        Ok(rows)
+    }
+
+    /// Fails if a row belongs in no partition, or in one that the statement does not name. Under
+    /// IGNORE it drops those rows instead.
+    fn check_partitions(&self, rows: Batch) -> Result<Batch> {
+        let partitions = self.maker.table.schema.scheme.route(&rows)?;
+        let error = match partitions
+            .iter()
+            .find(|&&partition| !self.may_write_to(partition))
+        {
+            None => return Ok(rows),
+            Some(&ABSENT) => error!(NoPartitionForValue, "Table has no partition for value"),
+            Some(_) => error!(
+                RowOutsideGivenPartitions,
+                "Found a row not matching the given partition set"
+            ),
+        };
+        self.maker.fail_unless_ignored(error)?;
+
+        let kept = (0..rows.rows as u32)
+            .filter(|&row| self.may_write_to(partitions[row as usize]))
+            .collect_vec();
+        Ok(rows.take(&kept))
+    }
+
+    fn may_write_to(&self, partition: u32) -> bool {
+        if partition == ABSENT {
+            return false;
+        }
+        match &self.allowed_partitions {
+            Some(allowed) => allowed.binary_search(&(partition as usize)).is_ok(),
+            None => true,
+        }
+    }
+
+    /// Writes the run at the start of `rows`, and returns its length.
+    fn write_run(&mut self, rows: &Batch) -> Result<usize> {
+        let resolution = self.resolution.as_ref();
+        let resolution = resolution.expect("rows are written in runs only to resolve conflicts");
+
+        // Find where the run ends.
+        let mut conflicts = find_conflicts(self.editor.table(), rows)?;
+        let updates: &[BoundAssignment] = match resolution {
+            Resolution::Update(updates) => updates,
+            Resolution::Skip | Resolution::Replace => &[],
+        };
+        let length = run_length(&self.maker.table.schema, rows, &conflicts, updates);
+        conflicts.truncate(length);
+
+        // Apply its changes at once, so that the next run sees them.
+        let Changes { deleted, added } = self.resolve(resolution, rows, &conflicts)?;
+        self.summary.affected_rows += deleted.len() as u64;
+        self.editor.delete(deleted);
+        for batch in added {
+            if batch.rows > 0 {
+                self.summary.affected_rows += batch.rows as u64;
+                self.append(batch)?;
+            }
+        }
+        self.editor.apply()?;
+        Ok(length)
+    }
+
+    /// Works out the changes for the run at the start of `rows`, given each of its rows' conflicts.
+    fn resolve(
+        &self,
+        resolution: &Resolution,
+        rows: &Batch,
+        conflicts: &[Vec<RowId>],
+    ) -> Result<Changes> {
+        let (free, conflicting): (Vec<u32>, Vec<u32>) =
+            (0..conflicts.len() as u32).partition(|&row| conflicts[row as usize].is_empty());
+
+        let mut changes = Changes::default();
+        match resolution {
+            Resolution::Skip => {
+                changes.added.push(rows.take(&free));
+                if !conflicting.is_empty() {
+                    let count = conflicting.len();
+                    self.maker.warn(error!(
+                        DuplicateEntry,
+                        "{count} rows with a duplicate key were skipped"
+                    ));
+                }
+            }
+            Resolution::Replace => {
+                changes.deleted = conflicts.iter().flatten().copied().unique().collect();
+                changes.added.push(rows.slice(0, conflicts.len()));
+            }
+            Resolution::Update(updates) => {
+                changes.added.push(rows.take(&free));
+                let ids = conflicting
+                    .iter()
+                    .map(|&row| conflicts[row as usize][0])
+                    .collect_vec();
+                if let Some(old_rows) = self.editor.table().fetch(&ids) {
+                    let assigned = evaluate_updates(updates, &old_rows, rows.take(&conflicting))?;
+                    let updated = self.maker.update(&old_rows, &assigned)?;
+                    changes.deleted = updated.old_ids(&ids);
+                    changes.added.push(updated.rows);
+                }
+            }
+        }
+        Ok(changes)
+    }
+
+    /// Hands rows to the editor, without any columns beyond the table's own.
+    fn append(&mut self, mut rows: Batch) -> Result<()> {
+        rows.vectors.truncate(self.maker.table.schema.columns.len());
+        self.editor.append(Batch::numbered(rows.vectors, rows.rows))
+    }
+
+    /// Returns the table's next version. It fails if that would have a duplicate key.
+    pub fn into_table(self) -> Result<Table> {
+        let mut table = self.editor.finish()?;
+        table.next_auto_increment = self.next_auto_increment;
+        Ok(table)
+    }
+
+    /// Puts the table's next version in the statement's catalog, and reports the warnings.
+    pub fn finish(mut self, context: &mut dyn WriteContext) -> Result<WriteSummary> {
+        let maker = self.maker;
+        let summary = std::mem::take(&mut self.summary);
+        let table = self.into_table()?;
+        context.catalog_mut().put(table);
+        maker.report_warnings(context);
+        Ok(summary)
+    }
+}
+
+/// Evaluates ON DUPLICATE KEY UPDATE over each stored row and the new row that conflicts with it.
+fn evaluate_updates(
+    updates: &[BoundAssignment],
+    old_rows: &Batch,
+    new_rows: Batch,
+) -> Result<Vec<AssignedColumn>> {
+    let mut vectors = old_rows.vectors.clone();
+    vectors.extend(new_rows.vectors);
+    let both = Batch::numbered(vectors, old_rows.rows);
+
+    let mut assigned = Vec::with_capacity(updates.len());
+    for update in updates {
+        let values = match &update.value {
+            Some(value) => NewValues::Given {
+                values: evaluate(value, &both)?,
+                ty: value.ty,
+            },
+            None => NewValues::Default,
+        };
+        assigned.push(AssignedColumn {
+            position: update.position,
+            values,
+        });
+    }
+    Ok(assigned)
+}
