@@ -1,17 +1,18 @@
 //! A SQL engine with an OceanBase-style cluster inside one process.
 //!
-//! A [`Database`] is the cluster and its tables: in memory from [`Database::new`], or kept in a file
-//! by [`Database::open`]. Each thread that uses it makes a [`Session`], whose statements each read
-//! one snapshot. [`Session::query`] collects a result as [Arrow](arrow) batches, and [`Session::run`]
-//! streams it to a [`Sink`]. [`Script`] cuts a file of SQL into statements.
+//! A [`Database`] is the cluster and its tables, which are kept in memory or in a file. Start one
+//! with [`Database::builder`], or with the shorthands [`Database::new`] and [`Database::open`].
+//! Each thread that uses it opens a [`Session`], whose statements each read one snapshot.
+//! [`Session::query`] collects a result as [Arrow](arrow) batches, and [`Session::run`] streams it
+//! to a [`Sink`]. [`Script`] splits a file of SQL into statements.
 //!
 //! ```
 //! use shoal::arrow::{array::AsArray, datatypes::Int32Type};
 //! # let directory = tempfile::tempdir().unwrap();
 //! # let path = directory.path().join("example.shoal");
 //!
-//! // Four servers, with one worker each.
-//! let database = shoal::Database::open(&path, 4, 1)?;
+//! // Start four servers, whose tables are kept in a file.
+//! let database = shoal::Database::builder().servers(4).file(&path).build()?;
 //! let mut writer = database.session();
 //! writer.query("CREATE TABLE t (id INT PRIMARY KEY) PARTITION BY HASH(id) PARTITIONS 8")?;
 //! writer.query("INSERT INTO t VALUES (1), (2), (3)")?;
@@ -77,5 +78,5 @@ pub use error::{Error, Result};
 pub use scheduler::Progress;
 pub use script::{Script, ScriptCommand, ScriptStatement};
 pub use session::{
-    Column, ColumnKind, Database, Monitor, Rows, Session, Sink, Summary,
+    Column, ColumnKind, Database, DatabaseBuilder, Monitor, Rows, Session, Sink, Summary,
 };

@@ -7,7 +7,7 @@
 //!
 //! | Files | Job |
 //! |---|---|
-//! | `database.rs`, `result.rs` | the public types, besides those in this file |
+//! | `database.rs`, `builder.rs`, `result.rs` | the public types, besides those in this file |
 //! | `statement.rs` | a statement's start, dispatch and end |
 //! | `context.rs` | what the binder, writes and definitions may ask of a statement |
 //! | `query.rs` | planning and running a bound query |
@@ -15,6 +15,7 @@
 //! | `transaction.rs` | transactions and the write lock |
 //! | `sandbox.rs` | private copies of a session, for the advisor |
 
+mod builder;
 mod context;
 mod database;
 mod listing;
@@ -49,6 +50,7 @@ use result::BatchCollector;
 use statement::RunningStatement;
 use transaction::Transaction;
 
+pub use builder::DatabaseBuilder;
 pub use database::Database;
 pub use result::{Column, ColumnKind, Rows, Sink, Summary};
 

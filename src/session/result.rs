@@ -75,6 +75,40 @@ impl Column {
         &self.name
     }
 
+    /// Returns the column's SQL type as MySQL spells it, such as `decimal(12,2)`, `varchar(20)` or
+    /// `bigint unsigned`.
+    ///
+    /// This is the type of the values, so it leaves out what only a table's definition says:
+    /// display widths, ZEROFILL, and UNSIGNED on a type that is not an integer. A string with no
+    /// stated length is `longtext` or `longblob`, and a bare NULL has the type `null`.
+    ///
+    /// ```
+    /// use shoal::{Column, Database, Rows, Sink};
+    ///
+    /// struct Types(Vec<String>);
+    ///
+    /// impl Sink for Types {
+    ///     fn start(&mut self, columns: &[Column]) -> std::io::Result<()> {
+    ///         self.0 = columns.iter().map(Column::sql_type).collect();
+    ///         Ok(())
+    ///     }
+    ///
+    ///     fn rows(&mut self, _: &Rows) -> std::io::Result<()> {
+    ///         Ok(())
+    ///     }
+    /// }
+    ///
+    /// let mut session = Database::builder().build()?.session();
+    /// session.query("CREATE TABLE item (name VARCHAR(20), price DECIMAL(12,2))")?;
+    /// let mut types = Types(Vec::new());
+    /// session.run("SELECT name, price FROM item", &mut types)?;
+    /// assert_eq!(types.0, ["varchar(20)", "decimal(12,2)"]);
+    /// # Ok::<(), shoal::Error>(())
+    /// ```
+    pub fn sql_type(&self) -> String {
+        self.ty.to_string()
+    }
+
     /// Returns how the column is best shown. A number with ZEROFILL is shown as text.
     pub fn kind(&self) -> ColumnKind {
         if self.is_report {

@@ -1,9 +1,10 @@
-//! Several sessions on one database.
+//! The library's API: starting a database, describing results, and several sessions at once.
 
+use std::io;
 use std::thread;
 use std::time::Instant;
 
-use shoal::Database;
+use shoal::{Column, Database, Rows, Sink};
 
 use crate::support::{Client, setting};
 
@@ -78,4 +79,151 @@ for _ in (0..).take_while(|&round| round < 25 || started.elapsed().as_secs() < s
             });
         }
     });
+}
+
+#[test]
+fn the_builder_defaults_to_four_servers_in_memory() {
+    let builder = Database::builder();
+    let mut client = Client(builder.clone().build().unwrap().session());
+    assert_eq!(client.number("SELECT COUNT(*) FROM sys.servers"), 4);
+    client.run("CREATE TABLE t (k INT)");
+
+    // A second database from the same settings shares nothing with the first.
+    let mut other = Client(builder.build().unwrap().session());
+    assert_eq!(other.fails("SELECT * FROM t").code(), 1146);
+}
+
+#[test]
+fn the_builder_keeps_tables_in_its_file() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("a.shoal");
+    let builder = Database::builder().servers(3).workers(2).file(&path);
+
+    let mut client = Client(builder.clone().build().unwrap().session());
+    assert_eq!(client.number("SELECT COUNT(*) FROM sys.servers"), 3);
+    client.run("CREATE TABLE t (k INT); INSERT INTO t VALUES (7)");
+    drop(client);
+
+    let mut reopened = Client(builder.build().unwrap().session());
+    assert_eq!(reopened.number("SELECT k FROM t"), 7);
+}
+
+#[test]
+fn the_builder_fails_as_new_and_open_do() {
+    for (servers, workers) in [(0, 1), (1, 0), (257, 1), (4, 257)] {
+        let built = Database::builder()
+            .servers(servers)
+            .workers(workers)
+            .build();
+        assert_eq!(
+            built.err().unwrap(),
+            Database::new(servers, workers).err().unwrap()
+        );
+    }
+
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("not-a-database.csv");
+    std::fs::write(&path, "id,name\n").unwrap();
+    let built = Database::builder().file(&path).build();
+    assert_eq!(
+        built.err().unwrap(),
+        Database::open(&path, 4, 1).err().unwrap()
+    );
+}
+
+/// A sink that keeps the SQL type of each column.
+#[derive(Default)]
+struct SqlTypes(Vec<String>);
+
+impl Sink for SqlTypes {
+    fn start(&mut self, columns: &[Column]) -> io::Result<()> {
+        self.0 = columns.iter().map(Column::sql_type).collect();
+        Ok(())
+    }
+
+    fn rows(&mut self, _: &Rows) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+fn sql_types(client: &mut Client, query: &str) -> Vec<String> {
+    let mut types = SqlTypes::default();
+    client.0.run(query, &mut types).unwrap();
+    types.0
+}
+
+#[test]
+fn a_result_column_has_its_table_columns_type() {
+    let mut client = Client::new(2, 1);
+    let types = [
+        "tinyint",
+        "int",
+        "bigint unsigned",
+        "decimal(12,2)",
+        "float",
+        "double",
+        "bit(5)",
+        "char(3)",
+        "varchar(20)",
+        "varbinary(8)",
+        "text",
+        "longblob",
+        "enum('a','b')",
+        "set('a','b')",
+        "json",
+        "year",
+        "date",
+        "time",
+        "datetime(3)",
+        "timestamp(6)",
+    ];
+    for ty in types {
+        client.run(&format!("DROP TABLE IF EXISTS t; CREATE TABLE t (c {ty})"));
+        assert_eq!(sql_types(&mut client, "SELECT c FROM t"), [ty]);
+    }
+}
+
+#[test]
+fn a_result_column_has_the_type_of_its_values() {
+    let mut client = Client::new(2, 1);
+    client.run("CREATE TABLE t (a INT(5) ZEROFILL, b DOUBLE(6,2) UNSIGNED)");
+    assert_eq!(
+        sql_types(&mut client, "SELECT * FROM t"),
+        ["int unsigned", "double"]
+    );
+    assert_eq!(
+        sql_types(
+            &mut client,
+            "SELECT COUNT(*), 1.50, NULL, CONCAT(MAX(a), 'x') FROM t"
+        ),
+        ["bigint", "decimal(3,2)", "null", "longtext"]
+    );
+    assert_eq!(sql_types(&mut client, "EXPLAIN SELECT 1"), ["longtext"]);
+}
+
+/// A system table's rows are built from loose cells, so only reading one shows that they fit.
+#[test]
+fn every_system_table_can_be_read() {
+    let mut client = Client::new(2, 1);
+    client.run(
+        "CREATE TABLEGROUP g;
+         CREATE TABLE t (k INT AUTO_INCREMENT PRIMARY KEY, s VARCHAR(9) DEFAULT 'x', KEY (s(2)), CHECK (k > 0))
+             PARTITION BY RANGE(k) SUBPARTITION BY HASH(k) SUBPARTITIONS 2 (PARTITION p VALUES LESS THAN (9));
+         CREATE VIEW v AS SELECT s, COUNT(*) n FROM t GROUP BY s;
+         INSERT INTO t (s) VALUES ('a'), ('b');
+         SELECT * FROM v",
+    );
+
+    let tables = client.run(
+        "SELECT CONCAT(table_schema, '.', table_name) FROM information_schema.tables
+         WHERE table_type = 'SYSTEM VIEW'",
+    );
+    assert!(!tables.is_empty());
+    for table in tables {
+        // The first statement leaves a row for `sys.warnings`.
+        let rows = client.run(&format!(
+            "DROP TABLE IF EXISTS absent; SELECT * FROM {table}"
+        ));
+        assert!(!rows.is_empty(), "{table} has no rows");
+    }
 }
