@@ -10,7 +10,7 @@ use super::trial::Trial;
 use super::workload::Workload;
 use crate::catalog::{Catalog, Table};
 use crate::expr::{Comparison, Expr, Op};
-use crate::plan::{Columns, Operator, Plan};
+use crate::plan::{Operator, Plan, QueryColumns};
 use crate::types::{Family, Type};
 
 /// A table is copied to every server only if it has at most this share of the rows, and this many.
@@ -24,7 +24,7 @@ pub struct Clues {
     pub tables: Vec<Arc<Table>>,
     /// For each table, what is worth trying.
     pub choices: Vec<BTreeSet<Choice>>,
-    /// Columns that joins equate, directly or through others. Dividing by them all makes those
+    /// QueryColumns that joins equate, directly or through others. Dividing by them all makes those
     /// joins partition-wise.
     pub families: Vec<BTreeSet<Column>>,
     /// For each statement, the tables that it reads.
@@ -81,7 +81,7 @@ impl Clues {
         clues
     }
 
-    fn notice(&mut self, statement: usize, plan: &Plan, columns: &Columns) {
+    fn notice(&mut self, statement: usize, plan: &Plan, columns: &QueryColumns) {
         match &plan.operator {
             Operator::Scan(scan) => {
                 let place = self.place_of(&scan.table);
@@ -102,14 +102,14 @@ impl Clues {
                 }
             }
             Operator::Aggregate(aggregate) => {
-                self.notice_keys(aggregate.keys.iter().map(|(_, key)| key), columns)
+                self.notice_keys(aggregate.keys.iter().map(|key| &key.value), columns)
             }
             Operator::Window(window) => self.notice_keys(window.partition.iter(), columns),
             _ => {}
         }
     }
 
-    fn notice_keys<'a>(&mut self, keys: impl Iterator<Item = &'a Expr>, columns: &Columns) {
+    fn notice_keys<'a>(&mut self, keys: impl Iterator<Item = &'a Expr>, columns: &QueryColumns) {
         for column in keys
             .filter_map(|key| self.column_of(key, columns))
             .collect_vec()
@@ -118,7 +118,7 @@ impl Clues {
         }
     }
 
-    fn notice_filter(&mut self, filter: &Expr, columns: &Columns) {
+    fn notice_filter(&mut self, filter: &Expr, columns: &QueryColumns) {
         let Ok(id) = filter.columns().into_iter().exactly_one() else {
             return;
         };
@@ -151,7 +151,10 @@ impl Clues {
         let (table, column) = (&self.tables[at], &self.tables[at].schema.columns[position]);
         let may_join_primary_key = !column.nullable || table.schema.primary_key().is_empty();
         let divisible = column.ty.family() != Family::Float && column.ty != Type::Json;
-        if may_join_primary_key && divisible && table.distinct(position) >= self.partitions as f64 {
+        if may_join_primary_key
+            && divisible
+            && table.statistics().distinct_values(position) >= self.partitions as f64
+        {
             self.choices[at].insert(choice(position));
         }
     }
@@ -163,8 +166,9 @@ impl Clues {
         self.tables.iter().position(same)
     }
 
-    fn column_of(&self, expr: &Expr, columns: &Columns) -> Option<Column> {
-        let (table, position) = columns[expr.as_column()?].source.as_ref()?;
+    fn column_of(&self, expr: &Expr, columns: &QueryColumns) -> Option<Column> {
+        let crate::plan::ColumnSource { table, position } =
+            columns[expr.as_column()?].source.as_ref()?;
         let at = self.place_of(table)?;
         // The workload may have altered the table.
         Some((

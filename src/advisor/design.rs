@@ -90,7 +90,7 @@ pub struct Change {
 }
 
 impl Choice {
-    pub fn change(self, table: &Table, partitions: usize) -> Change {
+    pub fn change(self, table: &std::sync::Arc<Table>, partitions: usize) -> Change {
         let schema = &*table.schema;
         let name = |position: usize| quote_name(&schema.columns[position].name);
         let division = match self {
@@ -238,8 +238,9 @@ fn unused_index_name(schema: &Schema) -> String {
 }
 
 /// The values, as SQL, that cut a sample of the column into `parts` equal shares.
-fn quantiles(table: &Table, position: usize, parts: usize) -> Vec<String> {
-    let Some(sample) = table.sample() else {
+fn quantiles(table: &std::sync::Arc<Table>, position: usize, parts: usize) -> Vec<String> {
+    let statistics = table.statistics();
+    let Some(sample) = statistics.sample() else {
         return Vec::new();
     };
     let (values, ty) = (

@@ -141,9 +141,9 @@ impl Search<'_> {
     }
 
     /// The choice's statements are run on an emptied table, which checks them as for a real one.
-    fn sketch(&mut self, table: &Table, choice: Choice) -> Result<Table> {
+    fn sketch(&mut self, table: &std::sync::Arc<Table>, choice: Choice) -> Result<Table> {
         if choice == Choice::Keep {
-            return Ok(table.clone());
+            return Ok(Table::clone(table));
         }
         let (mut schema, mut catalog) = ((*table.schema).clone(), (*self.catalog).clone());
         schema.table_group = None;
@@ -157,7 +157,7 @@ impl Search<'_> {
         for sql in change.division.iter().chain(&change.placement) {
             self.planner.run_unseen(sql)?;
         }
-        table.sketched_as(
+        table.stand_in(
             self.planner
                 .snapshot()
                 .table(&table.schema.database, &table.schema.name)?,

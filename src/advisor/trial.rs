@@ -57,8 +57,9 @@ impl Fullest {
     pub fn among<'a>(tables: impl Iterator<Item = &'a Table>, catalog: &Catalog) -> Self {
         let mut rows = vec![0; catalog.servers.count];
         for table in tables {
-            for (at, partition) in table.partitions.iter().enumerate() {
-                rows[table.leader(at, &catalog.servers)] += partition.rows();
+            let statistics = std::sync::Arc::new(table.clone()).statistics();
+            for at in 0..table.partition_count() {
+                rows[table.leader(at, &catalog.servers)] += statistics.partition_rows(at);
             }
         }
         let share = rows.iter().copied().max().unwrap_or(0) as f64

@@ -15,7 +15,8 @@
 //! 4. List it in `docs/sql.md`.
 //!
 //! If no expression over the existing primitives will do, it also needs a new variant of
-//! [`AggregateFunction`], which `exec` must accumulate.
+//! [`AggregateFunction`], and a `GroupStates` in `exec/aggregate/` to compute it. The compiler then
+//! names each `match` that must say something about the new variant.
 
 use sqlparser::ast::{self, DuplicateTreatment, FunctionArgumentClause, FunctionArguments};
 
@@ -23,7 +24,7 @@ use super::call::Arguments;
 use super::{Binder, NamedExpr, unsupported};
 use crate::error::{Error, Result, bail};
 use crate::expr::{Arithmetic, CastMode, ColumnSet, Expr, Kernel};
-use crate::plan::{AggregateCall, AggregateFunction, SortKey, WindowFunction};
+use crate::plan::{AggregateCall, AggregateColumn, AggregateFunction, SortKey, WindowFunction};
 use crate::types::{Collation, Family, MAX_VALUE_BYTES, Origin, Type};
 
 /// An aggregate function as SQL knows it.
@@ -296,11 +297,11 @@ impl Binder<'_> {
         call.distinct = distinct;
         call.order = site.order_by.clone();
         let calls = &mut self.blocks[block_position].aggregates;
-        if let Some((result, _)) = calls.iter().find(|(_, earlier)| *earlier == call) {
-            return Ok(Expr::column(*result, ty));
+        if let Some(earlier) = calls.iter().find(|earlier| earlier.call == call) {
+            return Ok(Expr::column(earlier.id, ty));
         }
         let result = self.columns.add(ty);
-        calls.push((result, call));
+        calls.push(AggregateColumn { id: result, call });
         Ok(Expr::column(result, ty))
     }
 
@@ -406,7 +407,7 @@ impl Binder<'_> {
 
     fn group_concat(&mut self, args: Vec<Expr>, site: &CallSite) -> Result<Expr> {
         let ty = Type::common_text(args.iter().map(|arg| arg.ty));
-        let function = AggregateFunction::Concat {
+        let function = AggregateFunction::GroupConcat {
             separator: site.separator.clone(),
             max_bytes: self.setting("group_concat_max_len")?.min(MAX_VALUE_BYTES),
         };
@@ -430,7 +431,7 @@ impl Binder<'_> {
         });
         let member = strip_brackets.call(vec![document], ty);
 
-        let function = AggregateFunction::Concat {
+        let function = AggregateFunction::GroupConcat {
             separator: b",".into(),
             max_bytes: MAX_VALUE_BYTES,
         };

@@ -20,7 +20,7 @@ use crate::catalog::suggest;
 use crate::error::{Result, error};
 use crate::expr::{ColumnSet, Expr};
 use crate::parser::bytes_of;
-use crate::plan::{AggregateCall, Window};
+use crate::plan::{AggregateColumn, Window};
 use crate::types::{Type, same_name};
 use crate::vector::ColumnId;
 
@@ -82,7 +82,7 @@ pub(super) struct QueryBlock {
 
     // What the expressions bound so far need from the plan.
     /// Each aggregate call, with the column that stands for its result.
-    pub aggregates: Vec<(ColumnId, AggregateCall)>,
+    pub aggregates: Vec<AggregateColumn>,
     pub grouping_calls: Vec<GroupingCall>,
     /// The window function calls, gathered by their PARTITION BY and ORDER BY.
     pub windows: Vec<Window>,
@@ -112,19 +112,19 @@ impl QueryBlock {
     pub fn provides(&self, id: ColumnId) -> bool {
         let tables = &self.scope.tables;
         tables.iter().any(|table| table.columns.contains(&id))
-            || self.aggregates.iter().any(|(result, _)| *result == id)
+            || self.aggregates.iter().any(|aggregate| aggregate.id == id)
     }
 
     /// Returns the columns that stand for the results of this block's window functions.
     pub fn window_results(&self) -> ColumnSet {
         let calls = self.windows.iter().flat_map(|window| &window.calls);
-        calls.map(|(result, _)| *result).collect()
+        calls.map(|call| call.id).collect()
     }
 
     /// Whether any of `columns` stands for an aggregate or a window function of this block.
     pub fn has_aggregate_or_window_among(&self, columns: &ColumnSet) -> bool {
         let mut aggregates = self.aggregates.iter();
-        aggregates.any(|(result, _)| columns.contains(result))
+        aggregates.any(|aggregate| columns.contains(&aggregate.id))
             || !self.window_results().is_disjoint(columns)
     }
 
@@ -250,6 +250,6 @@ impl Binder<'_> {
 fn reference_text(qualifier: Qualifier, name: &Ident) -> String {
     match qualifier {
         Qualifier::Written(parts) => parts.iter().chain([name]).map(|part| &part.value).join("."),
-        Qualifier::NewRow => format!(" new.{}", name.value),
+        Qualifier::NewRow => name.value.clone(),
     }
 }

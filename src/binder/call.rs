@@ -15,6 +15,7 @@ use crate::error::{Code, Error, Result, bail, error};
 use crate::expr::{CastMode, Expr};
 use crate::function;
 use crate::parser::{SpecialForm, bytes_of};
+use crate::plan::ColumnSource;
 use crate::types::{Collation, Origin, Type};
 
 /// The arguments of a call, as they are written.
@@ -205,7 +206,7 @@ impl Binder<'_> {
             Some(&id) if (id.0 as usize) < self.columns.len() => self.columns[id].source.clone(),
             _ => None,
         };
-        let Some((table, position)) = source else {
+        let Some(ColumnSource { table, position }) = source else {
             return Err(Error::unsupported(
                 "DEFAULT() of anything but a table's column in a query",
             ));

@@ -18,7 +18,7 @@ use crate::catalog::Table;
 use crate::error::{Error, Result, bail};
 use crate::expr::Expr;
 use crate::parser::{Action, Assignment, Change, TableName};
-use crate::plan::{Limit, Query};
+use crate::plan::{ColumnSource, Limit, Query};
 use crate::types::{Type, same_name};
 
 /// A table that a statement changes, and where the statement's query says how.
@@ -153,7 +153,7 @@ impl Binder<'_> {
     /// Returns the position, in its table, of the stored column that `column` reads.
     fn stored_position(&self, column: &Expr) -> Result<usize> {
         if let Some(&id) = column.columns().first()
-            && let Some((_, position)) = self.columns[id].source
+            && let Some(ColumnSource { position, .. }) = self.columns[id].source
         {
             return Ok(position);
         }

@@ -12,7 +12,7 @@ use super::order_by::{limit_of, limited};
 use super::set_operation::UnionChain;
 use super::{Binder, BoundQuery};
 use crate::error::{Error, Result, bail};
-use crate::plan::{Operator, Output, Plan, Recursion};
+use crate::plan::{Operator, OutputColumn, Plan, Recursion, WorkTable};
 use crate::types::{Type, same_name};
 
 /// A name that WITH has brought into scope.
@@ -40,7 +40,7 @@ struct CteDefinition {
 /// The rows that the previous round of a recursive CTE made.
 struct WorkingTable {
     /// The result columns of the recursion.
-    columns: Vec<Output>,
+    columns: Vec<OutputColumn>,
     /// Whether the UNION operand being bound has read the table.
     was_read: Cell<bool>,
 }
@@ -190,9 +190,11 @@ impl Binder<'_> {
         }
 
         // A recursion is identified by its first result column.
-        let recursion_id = table.columns[0].id;
-        let ids = outputs.iter().map(|output| output.id).collect();
-        let plan = Plan::new(Operator::LastRows(recursion_id, ids), Vec::new());
+        let work_table = WorkTable {
+            recursion: table.columns[0].id,
+            columns: outputs.iter().map(|output| output.id).collect(),
+        };
+        let plan = Plan::new(Operator::WorkTable(work_table), Vec::new());
         Ok(BoundQuery { plan, outputs })
     }
 }

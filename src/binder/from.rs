@@ -17,7 +17,10 @@ use crate::expr::Expr;
 use crate::files::FileTable;
 use crate::function::local_time;
 use crate::parser::{self, MAX_NESTING, TableName, bytes_of};
-use crate::plan::{ColumnInfo, FileScan, Operator, Output, Plan, Pruning, Scan, Values};
+use crate::plan::{
+    ColumnInfo, ColumnName, ColumnSource, FileScan, Operator, OutputColumn, Plan, Scan, ScanColumn,
+    Values,
+};
 use crate::types::Type;
 use crate::vector::{Batch, ColumnId};
 
@@ -203,10 +206,14 @@ impl Binder<'_> {
         let file = self.open_file(pattern)?;
         let columns = file.columns().iter().map(|(name, ty)| (name.as_str(), *ty));
         let outputs = self.add_table_outputs(alias, columns);
+        let scan_column = |(position, output): (usize, &OutputColumn)| ScanColumn {
+            id: output.id,
+            position,
+        };
         let scan = FileScan {
             name: pattern.into(),
             file,
-            columns: outputs.iter().map(|output| output.id).zip(0..).collect(),
+            columns: outputs.iter().enumerate().map(scan_column).collect(),
         };
         let plan = Plan::new(Operator::File(scan), Vec::new());
         self.query_as_table(BoundQuery { plan, outputs }, alias, None)
@@ -222,16 +229,19 @@ impl Binder<'_> {
         &mut self,
         alias: &str,
         columns: impl IntoIterator<Item = (&'n str, Type)>,
-    ) -> Vec<Output> {
+    ) -> Vec<OutputColumn> {
         let alias: Arc<str> = alias.into();
         let mut outputs = Vec::new();
         for (name, ty) in columns {
             let id = self.columns.push(ColumnInfo {
                 ty,
-                name: Some((alias.clone(), name.into())),
+                name: Some(ColumnName {
+                    table: alias.clone(),
+                    column: name.into(),
+                }),
                 source: None,
             });
-            outputs.push(Output {
+            outputs.push(OutputColumn {
                 name: name.into(),
                 id,
             });
@@ -255,10 +265,16 @@ impl Binder<'_> {
         for (position, column) in table.schema.columns.iter().enumerate() {
             let id = self.columns.push(ColumnInfo {
                 ty: column.ty,
-                name: Some((alias.clone(), column.name.clone())),
-                source: Some((table.clone(), position)),
+                name: Some(ColumnName {
+                    table: alias.clone(),
+                    column: column.name.clone(),
+                }),
+                source: Some(ColumnSource {
+                    table: table.clone(),
+                    position,
+                }),
             });
-            scanned.push((id, position));
+            scanned.push(ScanColumn { id, position });
             let value = as_seen(id, column.ty, zone);
             scope
                 .columns
@@ -268,13 +284,16 @@ impl Binder<'_> {
         // The scan also offers each row's id, for UPDATE and DELETE. No name reaches that column.
         let row_id = self.columns.push(ColumnInfo {
             ty: Type::BIGINT,
-            name: Some((alias.clone(), "rowid".into())),
+            name: Some(ColumnName {
+                table: alias.clone(),
+                column: "rowid".into(),
+            }),
             source: None,
         });
         scope.tables.push(ScopeTable {
             alias: alias.clone(),
             database: Some(table.schema.database.clone()),
-            columns: scanned.iter().map(|(id, _)| *id).collect(),
+            columns: scanned.iter().map(|column| column.id).collect(),
             stored: Some(StoredTable {
                 table: table.clone(),
                 row_id,
@@ -282,19 +301,10 @@ impl Binder<'_> {
         });
 
         // It reads the partitions that `PARTITION (...)` names, or else all of them.
-        let scan = Scan {
-            table: table.clone(),
-            alias: alias.to_string(),
-            columns: scanned,
-            row_id: Some(row_id),
-            filters: Vec::new(),
-            partitions: table.named(partitions)?,
-            pruning: Pruning {
-                named: !partitions.is_empty(),
-                ..Pruning::default()
-            },
-            runtime_filters: Vec::new(),
-        };
+        let read = table.partitions_named(partitions)?;
+        let mut scan = Scan::new(table.clone(), alias.to_string(), scanned, read);
+        scan.row_id = Some(row_id);
+        scan.pruning.named = !partitions.is_empty();
         let plan = Plan::new(Operator::Scan(scan), Vec::new());
         Ok(FromItem { plan, scope })
     }
@@ -324,7 +334,7 @@ impl Binder<'_> {
         // A `*` stands for the columns that there were when the view was made. If a table has
         // gained columns since then, pick the view's own by name.
         let find_output = |name: &String| bound.outputs.iter().find(|output| output.name == *name);
-        let original: Option<Vec<&Output>> = view.columns.iter().map(find_output).collect();
+        let original: Option<Vec<&OutputColumn>> = view.columns.iter().map(find_output).collect();
         if let Some(original) = original
             && original.len() < bound.outputs.len()
         {
@@ -371,7 +381,7 @@ impl Binder<'_> {
             columns: outputs.iter().map(|output| output.id).collect(),
             stored: None,
         });
-        for Output { name, id } in outputs {
+        for OutputColumn { name, id } in outputs {
             let value = self.columns.expr(id);
             scope
                 .columns

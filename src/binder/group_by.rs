@@ -11,7 +11,9 @@ use super::subquery::join_needed_subqueries;
 use super::{Binder, NamedExpr, unsupported};
 use crate::error::{Result, bail};
 use crate::expr::{ColumnSet, Comparison, Expr, Kind};
-use crate::plan::{AggregateCall, Join, JoinKind, Operator, Plan, SortKey, Values};
+use crate::plan::{
+    AggregateCall, AggregateColumn, Join, JoinKind, Operator, Plan, Projection, SortKey, Values,
+};
 use crate::types::{Type, same_name};
 use crate::vector::{Batch, ColumnId, Vector};
 
@@ -91,8 +93,9 @@ impl Binder<'_> {
         // values in the group, as in MySQL without ONLY_FULL_GROUP_BY.
         let mut calls = std::mem::take(&mut clauses.aggregates);
         for &id in read_later.intersection(&plan.columns()) {
-            if keys.iter().all(|(key_id, _)| *key_id != id) {
-                calls.push((id, AggregateCall::any(self.columns.expr(id))));
+            if keys.iter().all(|key| key.id != id) {
+                let call = AggregateCall::any_value(self.columns.expr(id));
+                calls.push(AggregateColumn { id, call });
             }
         }
 
@@ -109,15 +112,18 @@ impl Binder<'_> {
     ///
     /// A key that is a plain column keeps its id, and a repeated key is dropped. Under ROLLUP every
     /// key is kept and gets a new column, since the totals show NULL there and not the key's value.
-    fn add_key_columns(&mut self, group_keys: &[Expr], rollup: bool) -> Vec<(ColumnId, Expr)> {
-        let mut keys: Vec<(ColumnId, Expr)> = Vec::new();
+    fn add_key_columns(&mut self, group_keys: &[Expr], rollup: bool) -> Vec<Projection> {
+        let mut keys: Vec<Projection> = Vec::new();
         for key in group_keys {
             let id = match key.as_column() {
                 Some(id) if !rollup => id,
                 _ => self.columns.add_for(key),
             };
-            if rollup || keys.iter().all(|(_, earlier)| earlier != key) {
-                keys.push((id, key.clone()));
+            if rollup || keys.iter().all(|earlier| earlier.value != *key) {
+                keys.push(Projection {
+                    id,
+                    value: key.clone(),
+                });
             }
         }
         keys
@@ -137,8 +143,8 @@ impl Binder<'_> {
     fn rollup(
         &mut self,
         plan: Plan,
-        keys: Vec<(ColumnId, Expr)>,
-        calls: Vec<(ColumnId, AggregateCall)>,
+        keys: Vec<Projection>,
+        calls: Vec<AggregateColumn>,
         clauses: &mut Clauses,
     ) -> Result<Plan> {
         // Copy each row once for each prefix length.
@@ -153,19 +159,22 @@ impl Binder<'_> {
         // `GROUPING(key)` is 1 in the rows whose prefix ends before that key.
         let mut grouping_results = Vec::new();
         for call in &clauses.grouping_calls {
-            let Some(position) = keys.iter().position(|(_, key)| *key == call.key) else {
+            let Some(position) = keys.iter().position(|key| key.value == call.key) else {
                 bail!(
                     InvalidGroupFunction,
                     "The argument of GROUPING is not in GROUP BY"
                 );
             };
-            grouping_results.push((call.result, is_rolled_up(position)));
+            grouping_results.push(Projection {
+                id: call.result,
+                value: is_rolled_up(position),
+            });
         }
 
         // Without ORDER BY, sort by the keys, with each total after the rows that it sums up.
         if clauses.order_by.is_empty() {
-            for (position, (id, _)) in keys.iter().enumerate() {
-                let key = self.columns.expr(*id).into_sort_key();
+            for (position, key) in keys.iter().enumerate() {
+                let key = self.columns.expr(key.id).into_sort_key();
                 for value in [is_rolled_up(position), key] {
                     clauses.order_by.push(SortKey {
                         value,
@@ -178,11 +187,17 @@ impl Binder<'_> {
         // Group by the masked keys. The length is a key too, which keeps a total apart from a
         // group whose key really is NULL.
         let mut masked_keys = Vec::new();
-        for (position, (id, key)) in keys.into_iter().enumerate() {
-            let mask = (is_rolled_up(position), Expr::null(key.ty));
-            masked_keys.push((id, Expr::case(vec![mask], key)));
+        for (position, key) in keys.into_iter().enumerate() {
+            let mask = (is_rolled_up(position), Expr::null(key.value.ty));
+            masked_keys.push(Projection {
+                id: key.id,
+                value: Expr::case(vec![mask], key.value),
+            });
         }
-        masked_keys.push((length_id, length));
+        masked_keys.push(Projection {
+            id: length_id,
+            value: length,
+        });
         Ok(expanded
             .aggregate(masked_keys, calls)
             .compute(grouping_results))
@@ -202,7 +217,7 @@ fn prefix_lengths(id: ColumnId, key_count: usize) -> Plan {
 /// Returns the columns that the aggregate operator itself reads.
 fn read_by_keys_and_aggregates(clauses: &Clauses) -> ColumnSet {
     let mut columns: ColumnSet = clauses.group_keys.iter().flat_map(Expr::columns).collect();
-    for (_, call) in &clauses.aggregates {
+    for AggregateColumn { call, .. } in &clauses.aggregates {
         columns.extend(call.args.iter().flat_map(Expr::columns));
         columns.extend(call.order.iter().flat_map(|key| key.value.columns()));
     }
@@ -213,11 +228,11 @@ fn read_by_keys_and_aggregates(clauses: &Clauses) -> ColumnSet {
 /// `GROUP BY a + 1`, the item `(a + 1) * 2` becomes `#key * 2`.
 ///
 /// Returns the columns that those expressions, and the subqueries not yet joined, then read.
-fn rewrite_later_clauses(clauses: &mut Clauses, keys: &[(ColumnId, Expr)]) -> ColumnSet {
+fn rewrite_later_clauses(clauses: &mut Clauses, keys: &[Projection]) -> ColumnSet {
     // A constant key has the same value after grouping, unless ROLLUP masks it.
     let mut keys = keys.to_vec();
     if !clauses.rollup {
-        keys.retain(|(_, key)| key.as_literal().is_none());
+        keys.retain(|key| key.value.as_literal().is_none());
     }
 
     // Gather the expressions. Those of a subquery are the comparisons of IN, ANY and ALL.
@@ -227,7 +242,7 @@ fn rewrite_later_clauses(clauses: &mut Clauses, keys: &[(ColumnId, Expr)]) -> Co
     later.extend(clauses.items.iter_mut().map(|item| &mut item.value));
     later.extend(clauses.order_by.iter_mut().map(|key| &mut key.value));
     for subquery in &mut clauses.subqueries {
-        later.extend(&mut subquery.join.test);
+        later.extend(&mut subquery.join.null_aware);
     }
 
     // Rewrite them, and note what they still read.
@@ -243,9 +258,9 @@ fn rewrite_later_clauses(clauses: &mut Clauses, keys: &[(ColumnId, Expr)]) -> Co
 }
 
 /// Replaces each outermost part of `expr` that equals one of `keys` with that key's column.
-fn replace_keys(expr: &mut Expr, keys: &[(ColumnId, Expr)]) {
-    if let Some((id, _)) = keys.iter().find(|(_, key)| key == expr) {
-        expr.kind = Kind::Column(*id);
+fn replace_keys(expr: &mut Expr, keys: &[Projection]) {
+    if let Some(key) = keys.iter().find(|key| key.value == *expr) {
+        expr.kind = Kind::Column(key.id);
     } else if let Kind::Call(_, args) = &mut expr.kind {
         for arg in args {
             replace_keys(arg, keys);

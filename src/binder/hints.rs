@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::Binder;
 use super::scope::Scope;
 use crate::parser::{WrittenHint, parse_hints};
-use crate::plan::{Hint, HintKind, JoinTree, Side, Strategy, TableRef};
+use crate::plan::{Hint, HintKind, JoinStrategy, JoinTree, Side, TableRef};
 
 /// The greatest parallel degree, as in OceanBase.
 pub const MAX_DEGREE: usize = 10_240;
@@ -122,7 +122,7 @@ fn join_trees(arguments: &[&str], scope: &Scope) -> HintResult<Vec<JoinTree>> {
                 if current.is_empty() {
                     return Err("it has empty parentheses".into());
                 }
-                let subtree = JoinTree::Group(current);
+                let subtree = JoinTree::Nested(current);
                 current = enclosing.pop().ok_or("its parentheses do not pair")?;
                 current.push(subtree);
             }
@@ -133,17 +133,17 @@ fn join_trees(arguments: &[&str], scope: &Scope) -> HintResult<Vec<JoinTree>> {
 }
 
 /// Reads the two distribution methods of `pq_distribute`, one for each side of the join.
-fn strategy(left: &str, right: &str) -> HintResult<Strategy> {
+fn strategy(left: &str, right: &str) -> HintResult<JoinStrategy> {
     match (left, right) {
-        ("none", "none" | "all") | ("all", "none") => Ok(Strategy::InPlace),
-        ("hash", "hash") => Ok(Strategy::HashBoth),
-        ("partition", "none") => Ok(Strategy::Partition(Side::Left)),
-        ("none", "partition") => Ok(Strategy::Partition(Side::Right)),
-        ("broadcast" | "bc2host", "none") => Ok(Strategy::Broadcast(Side::Left)),
-        ("none", "broadcast") => Ok(Strategy::Broadcast(Side::Right)),
-        ("hash", "none") => Ok(Strategy::Hash(Side::Left)),
-        ("none", "hash") => Ok(Strategy::Hash(Side::Right)),
-        ("local", "local") => Ok(Strategy::Gather),
+        ("none", "none" | "all") | ("all", "none") => Ok(JoinStrategy::InPlace),
+        ("hash", "hash") => Ok(JoinStrategy::HashBoth),
+        ("partition", "none") => Ok(JoinStrategy::Partition(Side::Left)),
+        ("none", "partition") => Ok(JoinStrategy::Partition(Side::Right)),
+        ("broadcast" | "bc2host", "none") => Ok(JoinStrategy::Broadcast(Side::Left)),
+        ("none", "broadcast") => Ok(JoinStrategy::Broadcast(Side::Right)),
+        ("hash", "none") => Ok(JoinStrategy::Hash(Side::Left)),
+        ("none", "hash") => Ok(JoinStrategy::Hash(Side::Right)),
+        ("local", "local") => Ok(JoinStrategy::Gather),
         _ => Err(format!(
             "'{left} {right}' is not a pair of methods that shoal has"
         )),

@@ -54,9 +54,9 @@ use crate::error::{Error, Result, bail, error};
 use crate::expr::Expr;
 use crate::function::Environment;
 use crate::parser::{TableName, Variable};
-use crate::plan::{Columns, Hints, Output, Plan, Query};
+use crate::plan::{Hints, OutputColumn, Plan, Projection, Query, QueryColumns};
 use crate::types::Type;
-use crate::vector::{Batch, ColumnId};
+use crate::vector::Batch;
 use block::QueryBlock;
 use cte::Cte;
 use from::ViewName;
@@ -110,8 +110,8 @@ pub struct Binder<'a> {
     sql: Rc<str>,
     /// The database of unqualified table names. A view brings its own.
     database: Option<String>,
-    /// Every column made so far. A [`ColumnId`] is a position in this list.
-    columns: Columns,
+    /// Every column made so far. A `ColumnId` is a position in this list.
+    columns: QueryColumns,
     hints: Hints,
     /// The query blocks that enclose the expression being bound, innermost last.
     blocks: Vec<QueryBlock>,
@@ -130,7 +130,7 @@ pub struct Binder<'a> {
 /// A bound query or subquery: a plan, and the columns of that plan which form the result.
 struct BoundQuery {
     plan: Plan,
-    outputs: Vec<Output>,
+    outputs: Vec<OutputColumn>,
 }
 
 /// A bound expression with the name of its result column, such as an item of a select list.
@@ -157,7 +157,7 @@ impl<'a> Binder<'a> {
             context,
             sql: sql.into(),
             database: context.environment().database.clone(),
-            columns: Columns::default(),
+            columns: QueryColumns::default(),
             hints: Hints::default(),
             blocks: Vec::new(),
             ctes: Vec::new(),
@@ -196,7 +196,7 @@ impl<'a> Binder<'a> {
     /// Makes `items` the result of `plan`. An item that is already a column of the plan is used as
     /// it is. The others are computed into new columns, and equal items share one.
     fn project(&mut self, plan: Plan, items: Vec<NamedExpr>) -> BoundQuery {
-        let mut computed: Vec<(ColumnId, Expr)> = Vec::new();
+        let mut computed: Vec<Projection> = Vec::new();
         let mut outputs = Vec::new();
 
         for NamedExpr { name, value } in items {
@@ -206,14 +206,14 @@ impl<'a> Binder<'a> {
                 && !self.blocks.iter().any(|block| block.provides(id))
             {
                 id
-            } else if let Some((id, _)) = computed.iter().find(|(_, other)| *other == value) {
-                *id
+            } else if let Some(earlier) = computed.iter().find(|earlier| earlier.value == value) {
+                earlier.id
             } else {
                 let id = self.columns.add_for(&value);
-                computed.push((id, value));
+                computed.push(Projection { id, value });
                 id
             };
-            outputs.push(Output { name, id });
+            outputs.push(OutputColumn { name, id });
         }
 
         BoundQuery {
@@ -223,7 +223,7 @@ impl<'a> Binder<'a> {
     }
 
     /// Returns an expression that reads each of `outputs`.
-    fn output_exprs(&self, outputs: &[Output]) -> Vec<Expr> {
+    fn output_exprs(&self, outputs: &[OutputColumn]) -> Vec<Expr> {
         outputs
             .iter()
             .map(|output| self.columns.expr(output.id))

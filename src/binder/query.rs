@@ -138,6 +138,12 @@ impl Binder<'_> {
     /// Binds one row of VALUES. Its columns are named `column_0`, `column_1` and so on.
     fn values_row(&mut self, row: &[ast::Expr]) -> Result<BoundQuery> {
         self.count_block()?;
+        if row.is_empty() {
+            bail!(
+                WrongArguments,
+                "Each row of a VALUES clause must have at least one column"
+            );
+        }
         let mut block = QueryBlock::default();
         let values = self.in_block(&mut block, |binder| binder.exprs(row))?;
 

@@ -12,8 +12,9 @@ use super::user_variables::{VariableTypes, assign_at_once, is_row_by_row, mispla
 use super::{Binder, BoundQuery, NamedExpr, unsupported};
 use crate::error::{Error, Result};
 use crate::expr::{ColumnSet, Expr};
-use crate::plan::{AggregateCall, Limit, Operator, Output, Plan, SortKey};
-use crate::vector::ColumnId;
+use crate::plan::{
+    AggregateCall, AggregateColumn, Limit, Operator, OutputColumn, Plan, Projection, SortKey,
+};
 
 /// The clauses of a SELECT that are evaluated after WHERE. Their expressions are bound, but none of
 /// their operators is in the plan yet.
@@ -22,7 +23,7 @@ pub(super) struct Clauses {
     /// Whether GROUP BY has ROLLUP.
     pub rollup: bool,
     /// The aggregate calls in all the clauses, each with the column that stands for its result.
-    pub aggregates: Vec<(ColumnId, AggregateCall)>,
+    pub aggregates: Vec<AggregateColumn>,
     pub grouping_calls: Vec<GroupingCall>,
     /// The condition of HAVING, if there is one.
     pub having: Option<Expr>,
@@ -235,16 +236,27 @@ impl Binder<'_> {
     ///
     /// A column that only `sort_keys` read is carried through with any one of its values, as `b` is
     /// in `SELECT DISTINCT a FROM t ORDER BY b`.
-    pub(super) fn distinct(&self, plan: Plan, outputs: &[Output], sort_keys: &[SortKey]) -> Plan {
+    pub(super) fn distinct(
+        &self,
+        plan: Plan,
+        outputs: &[OutputColumn],
+        sort_keys: &[SortKey],
+    ) -> Plan {
         let key_columns: ColumnSet = outputs.iter().map(|output| output.id).collect();
         let sort_columns: ColumnSet = sort_keys
             .iter()
             .flat_map(|key| key.value.columns())
             .collect();
 
-        let keys = key_columns.iter().map(|&id| (id, self.columns.expr(id)));
+        let keys = key_columns.iter().map(|&id| Projection {
+            id,
+            value: self.columns.expr(id),
+        });
         let carried = sort_columns.difference(&key_columns);
-        let calls = carried.map(|&id| (id, AggregateCall::any(self.columns.expr(id))));
+        let calls = carried.map(|&id| AggregateColumn {
+            id,
+            call: AggregateCall::any_value(self.columns.expr(id)),
+        });
         plan.aggregate(keys.collect(), calls.collect())
     }
 }

@@ -8,7 +8,7 @@ use sqlparser::ast::{SetExpr, SetOperator, SetQuantifier};
 use super::{Binder, BoundQuery, NamedExpr};
 use crate::error::{Result, bail};
 use crate::expr::{Comparison, Expr};
-use crate::plan::{ColumnInfo, Join, JoinKind, Operator, Output, Plan, Union};
+use crate::plan::{ColumnInfo, ColumnName, Join, JoinKind, Operator, OutputColumn, Plan, Union};
 use crate::types::Type;
 
 /// A chain of UNION and UNION ALL, flattened. A body that is no UNION is a chain of one operand.
@@ -142,16 +142,23 @@ impl Binder<'_> {
     }
 
     /// Makes the result columns of a union, with these types and the names of its first operand.
-    pub(super) fn add_union_outputs(&mut self, first: &BoundQuery, types: &[Type]) -> Vec<Output> {
+    pub(super) fn add_union_outputs(
+        &mut self,
+        first: &BoundQuery,
+        types: &[Type],
+    ) -> Vec<OutputColumn> {
         let mut outputs = Vec::new();
         for (output, &ty) in first.outputs.iter().zip(types) {
             let name = output.name.clone();
             let id = self.columns.push(ColumnInfo {
                 ty,
-                name: Some(("union".into(), name.clone())),
+                name: Some(ColumnName {
+                    table: "union".into(),
+                    column: name.clone(),
+                }),
                 source: None,
             });
-            outputs.push(Output { name, id });
+            outputs.push(OutputColumn { name, id });
         }
         outputs
     }
@@ -159,7 +166,7 @@ impl Binder<'_> {
     /// Describes how each operand fills `outputs`, whose types are `types`.
     pub(super) fn union_into(
         &self,
-        outputs: &[Output],
+        outputs: &[OutputColumn],
         operands: &[BoundQuery],
         types: &[Type],
     ) -> Union {

@@ -21,7 +21,7 @@ use super::expression::{chain_operands, compare_rows, comparison_of};
 use super::{Binder, BoundQuery, unsupported};
 use crate::error::{Result, bail};
 use crate::expr::{ColumnSet, Comparison, Expr, Kernel, Op};
-use crate::plan::{AggregateCall, Join, JoinKind, Operator, Plan, Side};
+use crate::plan::{AggregateCall, AggregateColumn, Join, JoinKind, Operator, Plan, Side};
 use crate::types::{Family, Type};
 
 /// A bound subquery: a join that still lacks its left input.
@@ -35,7 +35,7 @@ impl Subquery {
     /// Returns the columns that the subquery and its join read from the enclosing queries.
     pub fn outer_columns(&self) -> ColumnSet {
         let mut columns = self.plan.outer_columns();
-        for expr in self.join.conditions.iter().chain(&self.join.test) {
+        for expr in self.join.conditions.iter().chain(&self.join.null_aware) {
             expr.add_columns(&mut columns);
         }
         &columns - &self.plan.columns()
@@ -215,7 +215,7 @@ impl Binder<'_> {
             // as a match does. Giving the comparison as the join's test, and not as a condition,
             // makes this a null-aware anti join.
             let mut join = Join::new(JoinKind::Anti(Side::Left), Vec::new());
-            join.test = test;
+            join.null_aware = test;
             join
         } else {
             // Unknown and false both drop the row, so the comparison is an ordinary condition.
@@ -233,7 +233,7 @@ impl Binder<'_> {
         let BoundPredicate { plan, test } = self.predicate_parts(predicate)?;
         let mark = self.columns.add(Type::BOOL);
         let mut join = Join::new(JoinKind::Mark(Side::Left, mark), Vec::new());
-        join.test = test;
+        join.null_aware = test;
         self.block().subqueries.push(Subquery { join, plan });
 
         let has_match = self.columns.expr(mark);
@@ -270,10 +270,16 @@ impl Binder<'_> {
         // rows: it holds their count, and one value of each column.
         if !gives_exactly_one_row(&plan) {
             let count = self.columns.add(Type::BIGINT);
-            let mut calls = vec![(count, AggregateCall::count_rows())];
+            let mut calls = vec![AggregateColumn {
+                id: count,
+                call: AggregateCall::count_rows(),
+            }];
             for value in &mut values {
                 let any_value = self.columns.add_for(value);
-                calls.push((any_value, AggregateCall::any(value.clone())));
+                calls.push(AggregateColumn {
+                    id: any_value,
+                    call: AggregateCall::any_value(value.clone()),
+                });
                 *value = if_at_most_one_row(self.columns.expr(count), self.columns.expr(any_value));
             }
             plan = plan.aggregate(Vec::new(), calls);
@@ -305,7 +311,7 @@ fn if_at_most_one_row(row_count: Expr, value: Expr) -> Expr {
 fn gives_exactly_one_row(plan: &Plan) -> bool {
     match &plan.operator {
         Operator::Compute(_) => gives_exactly_one_row(&plan.inputs[0]),
-        Operator::Aggregate(aggregate) => aggregate.always_gives_a_row(),
+        Operator::Aggregate(aggregate) => aggregate.is_scalar(),
         Operator::Values(values) => values.rows.rows == 1,
         _ => false,
     }

@@ -22,7 +22,7 @@ use super::{Binder, NamedExpr};
 use crate::error::{Error, Result, bail};
 use crate::expr::{Expr, Kernel, Op};
 use crate::parser::Variable;
-use crate::plan::{FrameEdge, Window, WindowCall, WindowFunction};
+use crate::plan::{FrameEdge, Window, WindowCall, WindowColumn, WindowFunction};
 use crate::types::Type;
 
 /// The user variables that a running statement has assigned so far, each with its value as a
@@ -185,12 +185,14 @@ impl Binder<'_> {
                 let ty = item.value.ty;
                 let result = self.columns.add(ty);
                 let call = WindowCall {
-                    function: WindowFunction::InTurn(resets.clone()),
+                    function: WindowFunction::Sequential {
+                        initializers: resets.clone(),
+                    },
                     args: vec![item.value.clone()],
                     frame: [FrameEdge::Unbounded, FrameEdge::Unbounded],
                     ty,
                 };
-                calls.push((result, call));
+                calls.push(WindowColumn { id: result, call });
                 item.value = Expr::column(result, ty);
             }
         }

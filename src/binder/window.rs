@@ -10,7 +10,7 @@ use super::window_frame::DEFAULT_FRAME;
 use super::{Binder, unsupported};
 use crate::error::{Error, Result, bail};
 use crate::expr::{Arithmetic, Expr};
-use crate::plan::{SortKey, Window, WindowCall, WindowFunction};
+use crate::plan::{SortKey, Window, WindowCall, WindowColumn, WindowFunction};
 use crate::types::{Type, same_name};
 
 impl Binder<'_> {
@@ -41,11 +41,11 @@ impl Binder<'_> {
                 let buckets = constant_integer(buckets, 1, name)? as usize;
                 (Function::Ntile(buckets), Vec::new(), Type::BIGINT)
             }
-            ("first_value", [value]) => (Function::Nth(0), vec![value.clone()], value.ty),
-            ("last_value", [value]) => (Function::Last, vec![value.clone()], value.ty),
+            ("first_value", [value]) => (Function::NthValue(0), vec![value.clone()], value.ty),
+            ("last_value", [value]) => (Function::LastValue, vec![value.clone()], value.ty),
             ("nth_value", [value, position]) => {
                 let index = constant_integer(position, 1, name)? as usize - 1;
-                (Function::Nth(index), vec![value.clone()], value.ty)
+                (Function::NthValue(index), vec![value.clone()], value.ty)
             }
             ("lead" | "lag", [value, optional @ ..]) if optional.len() <= 2 => {
                 let distance = match optional.first() {
@@ -56,7 +56,7 @@ impl Binder<'_> {
                 let default = optional.get(1).cloned().unwrap_or(Expr::null(value.ty));
                 let ty = value.ty.merge(default.ty);
                 let row_args = vec![value.clone().cast(ty), default.cast(ty)];
-                (Function::Shift(offset), row_args, ty)
+                (Function::Lead(offset), row_args, ty)
             }
             _ => bail!(
                 Syntax,
@@ -127,7 +127,7 @@ impl Binder<'_> {
 
         // NULL sorts first, so the first row tells whether the partition has any.
         let is_null = value.clone().null_test();
-        let has_null = add_call(WindowFunction::Nth(0), vec![is_null], &ascending)?;
+        let has_null = add_call(WindowFunction::NthValue(0), vec![is_null], &ascending)?;
 
         let rank_sum = Expr::arithmetic(Arithmetic::Add, rank_up, rank_down);
         let excess = Expr::arithmetic(Arithmetic::Add, has_null, Expr::int(1));
@@ -159,11 +159,11 @@ impl Binder<'_> {
         // Join an operator that partitions and sorts in the same way, or else start a new one.
         let is_same = |window: &&mut Window| window.partition == partition && window.order == order;
         match block.windows.iter_mut().find(is_same) {
-            Some(window) => window.calls.push((result, call)),
+            Some(window) => window.calls.push(WindowColumn { id: result, call }),
             None => block.windows.push(Window {
                 partition,
                 order,
-                calls: vec![(result, call)],
+                calls: vec![WindowColumn { id: result, call }],
             }),
         }
         Ok(self.columns.expr(result))

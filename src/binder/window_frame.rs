@@ -132,7 +132,10 @@ impl Binder<'_> {
         };
 
         let (key_value, edge_value) = Expr::comparable(key.value.clone(), edge_value);
-        Ok(FrameEdge::Value(key_value, edge_value))
+        Ok(FrameEdge::Range {
+            sort_key: key_value,
+            bound: edge_value,
+        })
     }
 
     /// Checks that the offset of a RANGE frame is a constant, is not negative, and suits the key.

@@ -26,9 +26,6 @@ const MAX_BUFFERED_ROWS: usize = 1 << 21;
 /// A flush of fewer rows than this stays on one thread, since waking others would not pay.
 const MIN_PARALLEL_ROWS: usize = CHUNK_ROWS / 4;
 
-/// Statistics are made anew once more than one row in this many has changed.
-const STALE_SHARE: usize = 8;
-
 /// A table with changes in progress.
 // RENAME: TableEditor
 pub struct Editor {
@@ -63,7 +60,7 @@ impl Editor {
     /// Deletes rows at once. The ids of the other rows stay valid until [`Self::apply`].
     pub fn delete(&mut self, mut ids: Vec<RowId>) {
         ids.sort_unstable();
-        self.table.changes += ids.len();
+        self.table.changed_rows += ids.len();
         for segment_ids in ids.chunk_by(RowId::shares_segment) {
             let partition = segment_ids[0].partition();
             self.changed_partitions.insert(partition);
@@ -77,7 +74,7 @@ impl Editor {
         if destinations.contains(&ABSENT) {
             bail!(NoPartitionForValue, "Table has no partition for value");
         }
-        self.table.changes += rows.rows;
+        self.table.changed_rows += rows.rows;
         self.destinations.extend(destinations);
         self.buffered.push(rows);
 
@@ -117,9 +114,7 @@ impl Editor {
     /// Applies what is left, and returns the table's next version.
     pub fn finish(mut self) -> Result<Table> {
         self.apply()?;
-        if self.table.changes * STALE_SHARE > self.table.statistics.rows {
-            self.table.refresh_statistics();
-        }
+        self.table.refresh_stale_statistics();
         Ok(self.table)
     }
 

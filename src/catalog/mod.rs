@@ -20,6 +20,7 @@
 //! | `suggest` | "did you mean" for a misspelled name |
 
 mod editor;
+mod hyperloglog;
 mod key_hash;
 mod placement;
 mod rule;

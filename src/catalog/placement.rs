@@ -126,7 +126,7 @@ impl Catalog {
         let schema = &table.schema;
         let sharding = self.sharding_of(schema)?;
         let moved_units: Vec<usize> = table
-            .named(&[name])?
+            .partitions_named(&[name])?
             .into_iter()
             .map(|partition| sharding.unit_of(&schema.scheme, partition))
             .collect();

@@ -1,163 +1,244 @@
-//! What the optimizer knows of a table's values. Each figure is worked out when first asked for,
-//! and writes discard them all once enough rows have changed, so ANALYZE is never needed.
+//! What the planner knows about a table's rows: how many each partition has, how many distinct
+//! values each column has, and a sample.
+//!
+//! Planning reads [`Statistics`] and never the rows, so it can also plan for rows that are not
+//! there. The advisor relies on that to cost a design without moving any data.
+//!
+//! Row counts are always exact. Distinct counts and the sample are measured when they are first
+//! asked for, and are dropped once enough rows have changed, so ANALYZE is never needed.
 
 use std::sync::{Arc, OnceLock};
 
-use itertools::Itertools;
 use rayon::prelude::*;
 
 use super::Table;
+use super::hyperloglog::HyperLogLog;
 use crate::error::Result;
-use crate::storage::{Chunk, Partition, Segment};
-use crate::vector::{Vector, hash_into, mix};
+use crate::storage::{Chunk, Segment};
+use crate::vector::{Vector, hash_into};
 
+/// The most rows in a table's sample.
 const SAMPLE_ROWS: usize = 2048;
 
-/// The HyperLogLog sketch has 2^12 registers, for an error of about 1.6%.
-const REGISTER_BITS: u32 = 12;
+/// The statistics of one table. A copy is cheap.
+#[derive(Clone, Debug)]
+pub struct Statistics(Source);
 
-#[derive(Debug)]
-pub struct Statistics {
-    /// The table's size when these were begun.
-    pub rows: usize,
-    distinct: Vec<OnceLock<f64>>,
-    sample: OnceLock<Option<Chunk>>,
+#[derive(Clone, Debug)]
+enum Source {
+    /// The figures are measured from this version of the table.
+    Measured(Arc<Table>),
+    /// The figures were given, and no rows stand behind them.
+    Assumed(Arc<AssumedStatistics>),
 }
 
-impl Statistics {
-    pub fn new(columns: usize, rows: usize) -> Self {
+/// The figures that a table is planned with in place of its own.
+#[derive(Debug)]
+pub struct AssumedStatistics {
+    partition_rows: Vec<usize>,
+    distinct_values: Vec<f64>,
+    sample: Option<Arc<Chunk>>,
+}
+
+/// The figures that have been measured so far. Successive versions of a table share them.
+#[derive(Debug)]
+pub struct Measurements {
+    /// The table's size when these were begun, against which later changes are weighed.
+    pub(super) table_rows: usize,
+    distinct_values: Vec<OnceLock<f64>>,
+    sample: OnceLock<Option<Arc<Chunk>>>,
+}
+
+impl Measurements {
+    pub(super) fn new(columns: usize, table_rows: usize) -> Self {
         Self {
-            rows,
-            distinct: vec![OnceLock::new(); columns],
+            table_rows,
+            distinct_values: vec![OnceLock::new(); columns],
             sample: OnceLock::new(),
         }
     }
 }
 
 impl Table {
-    fn segments(&self) -> impl Iterator<Item = &Segment> {
-        self.partitions
-            .iter()
-            .flat_map(|partition| &partition.segments)
+    /// The statistics to plan with.
+    pub fn statistics(self: &Arc<Self>) -> Statistics {
+        match &self.assumed_statistics {
+            Some(assumed) => Statistics(Source::Assumed(assumed.clone())),
+            None => Statistics(Source::Measured(self.clone())),
+        }
     }
 
-    /// About how many different values a column has.
-    pub fn distinct(&self, position: usize) -> f64 {
-        *self.statistics.distinct[position].get_or_init(|| {
-            let alone =
-                |key: &[crate::storage::KeyColumn]| matches!(key, [only] if only.position == position);
-            if self.schema.unique_keys().any(|index| alone(&index.columns)) {
-                return self.rows().max(1) as f64;
-            }
-            let mut registers = vec![0_u8; 1 << REGISTER_BITS];
-            for segment in self.segments() {
-                let mut hashes = vec![0; segment.chunk.rows];
-                hash_into(
-                    &segment.chunk.columns[position],
-                    self.schema.columns[position].ty.collation(),
-                    &mut hashes,
-                );
-                // Consecutive integers hash too regularly after one round to look random.
-                for hash in hashes.into_iter().map(|hash| mix(hash, 0)) {
-                    let register = &mut registers[(hash >> (64 - REGISTER_BITS)) as usize];
-                    *register = (*register).max(hash.trailing_zeros() as u8 + 1);
-                }
-            }
-            cardinality(&registers).round().clamp(1.0, self.rows().max(1) as f64)
-        })
+    /// Drops the measured statistics, and draws a new sample at once, as ANALYZE TABLE does.
+    pub fn analyze(&mut self) {
+        self.refresh_statistics();
+        self.measurements.sample.get_or_init(|| draw_sample(self));
     }
 
-    /// Rows drawn evenly from the whole table, the same on every run; `None` if it has none.
-    pub fn sample(&self) -> Option<&Chunk> {
-        let draw = || {
-            let picks: Arc<[_]> = self.pick_rows().into();
-            let column = |position: usize| {
-                let picks = picks.clone();
-                let gather = move || {
-                    let parts = picks
-                        .par_iter()
-                        .with_min_len(8)
-                        .map(|(chunk, rows)| chunk.columns[position].take(rows));
-                    let parts: Vec<Vector> = parts.collect();
-                    Vector::concat(&Vec::from_iter(&parts), parts[0].family()).compacted()
-                };
-                (None, gather)
-            };
-            let rows = picks.iter().map(|(_, rows)| rows.len()).sum();
-            (rows > 0).then(|| Chunk::lazy((0..self.schema.columns.len()).map(column), rows))
-        };
-        self.statistics.sample.get_or_init(draw).as_ref()
-    }
-
-    /// A stand-in to plan with: this table's statistics, in the partitions of `design`, which has no
-    /// rows. Each partition claims its share of the sample. Nothing may scan it.
-    pub fn sketched_as(&self, design: &Self) -> Result<Self> {
-        let Some(sample) = self.sample() else {
+    /// A stand-in for this table under another partitioning, which is only for planning. It is
+    /// `design`, an empty table with the same columns, with this table's statistics. Each partition
+    /// is assumed to have the share of the rows that it gets of the sample.
+    pub fn stand_in(self: &Arc<Self>, design: &Self) -> Result<Self> {
+        let statistics = self.statistics();
+        let Some(sample) = statistics.sample() else {
             return Ok(design.clone());
         };
-        // They could not be worked out from the stand-in later.
-        for position in 0..self.schema.columns.len() {
-            self.distinct(position);
+
+        let mut sampled_rows = vec![0; design.partition_count()];
+        for partition in design.schema.scheme.route(&sample.batch())? {
+            // A row that fits no partition is routed past the end.
+            if let Some(count) = sampled_rows.get_mut(partition as usize) {
+                *count += 1;
+            }
         }
-        let (counts, chunk) = (
-            design
-                .schema
-                .scheme
-                .route(&sample.batch())?
-                .into_iter()
-                .counts(),
-            Arc::new(Chunk::new(Vec::new(), 0)),
-        );
-        let partitions = (0..design.partitions.len() as u32).map(|partition| {
-            let rows = counts
-                .get(&partition)
-                .map_or(0, |count| count * self.rows() / sample.rows);
-            Arc::new(Partition {
-                segments: vec![Segment {
-                    chunk: chunk.clone(),
-                    live: None,
-                    rows,
-                }],
-            })
-        });
+
+        let table_rows = statistics.rows();
+        let positions = 0..self.schema.columns.len();
+        let assumed = AssumedStatistics {
+            partition_rows: sampled_rows
+                .iter()
+                .map(|count| count * table_rows / sample.rows)
+                .collect(),
+            distinct_values: positions
+                .map(|position| statistics.distinct_values(position))
+                .collect(),
+            sample: Some(sample.clone()),
+        };
         Ok(Self {
-            partitions: partitions.collect(),
-            statistics: self.statistics.clone(),
+            assumed_statistics: Some(Arc::new(assumed)),
             ..design.clone()
         })
     }
+}
 
-    fn pick_rows(&self) -> Vec<(Arc<Chunk>, Vec<u32>)> {
-        let total: usize = self.segments().map(|segment| segment.chunk.rows).sum();
-        let (count, mut random) = (SAMPLE_ROWS.min(total), fastrand::Rng::with_seed(0));
-        let mut picks = (0..count)
-            .map(|at| random.usize(at * total / count..(at + 1) * total / count))
-            .peekable();
-        let (mut picked, mut start) = (Vec::new(), 0);
-        for segment in self.segments() {
-            let own =
-                std::iter::from_fn(|| picks.next_if(|&pick| pick < start + segment.chunk.rows));
-            let rows: Vec<u32> = own
-                .map(|pick| (pick - start) as u32)
-                .filter(|&row| segment.is_live(row))
-                .collect();
-            picked.extend((!rows.is_empty()).then(|| (segment.chunk.clone(), rows)));
-            start += segment.chunk.rows;
+impl Statistics {
+    /// The rows in the whole table.
+    pub fn rows(&self) -> usize {
+        match &self.0 {
+            Source::Measured(table) => table.rows(),
+            Source::Assumed(assumed) => assumed.partition_rows.iter().sum(),
         }
-        picked
+    }
+
+    /// The rows in one physical partition.
+    pub fn partition_rows(&self, partition: usize) -> usize {
+        match &self.0 {
+            Source::Measured(table) => table.partitions[partition].rows(),
+            Source::Assumed(assumed) => assumed.partition_rows[partition],
+        }
+    }
+
+    /// About how many distinct values the column at `position` has. It is at least 1.
+    pub fn distinct_values(&self, position: usize) -> f64 {
+        match &self.0 {
+            Source::Measured(table) => {
+                let measured = &table.measurements.distinct_values[position];
+                *measured.get_or_init(|| count_distinct(table, position))
+            }
+            Source::Assumed(assumed) => assumed.distinct_values[position],
+        }
+    }
+
+    /// Rows drawn evenly from the whole table, the same on every run. An empty table has none.
+    pub fn sample(&self) -> Option<&Arc<Chunk>> {
+        let sample = match &self.0 {
+            Source::Measured(table) => table.measurements.sample.get_or_init(|| draw_sample(table)),
+            Source::Assumed(assumed) => &assumed.sample,
+        };
+        sample.as_ref()
     }
 }
 
-fn cardinality(registers: &[u8]) -> f64 {
-    let count = registers.len() as f64;
-    let raw = 0.7213 * count * count
-        / registers
-            .iter()
-            .map(|&rank| 0.5_f64.powi(rank.into()))
-            .sum::<f64>();
-    // While many registers are empty, counting those is more exact.
-    match registers.iter().filter(|&&rank| rank == 0).count() {
-        empty @ 1.. if raw <= 2.5 * count => count * (count / empty as f64).ln(),
-        _ => raw,
+fn segments(table: &Table) -> impl Iterator<Item = &Segment> {
+    table
+        .partitions
+        .iter()
+        .flat_map(|partition| &partition.segments)
+}
+
+/// Estimates a column's distinct values with a HyperLogLog sketch of all of them.
+fn count_distinct(table: &Table, position: usize) -> f64 {
+    let table_rows = table.rows().max(1) as f64;
+
+    // A column that is a unique key by itself needs no counting.
+    let mut unique_keys = table.schema.unique_keys();
+    if unique_keys.any(|index| matches!(index.columns[..], [only] if only.position == position)) {
+        return table_rows;
     }
+
+    let collation = table.schema.columns[position].ty.collation();
+    let mut sketch = HyperLogLog::new();
+    for segment in segments(table) {
+        let mut hashes = vec![0; segment.chunk.rows];
+        hash_into(&segment.chunk.columns[position], collation, &mut hashes);
+        for hash in hashes {
+            sketch.add(hash);
+        }
+    }
+    sketch.estimate().round().clamp(1.0, table_rows)
+}
+
+/// The rows of one chunk that are in the sample.
+struct SampledRows {
+    chunk: Arc<Chunk>,
+    rows: Vec<u32>,
+}
+
+/// Draws the sample. Each of its columns is gathered only when it is first read, because that
+/// decompresses the column in every chunk of a table that was opened from a file.
+fn draw_sample(table: &Table) -> Option<Arc<Chunk>> {
+    let sampled: Arc<[SampledRows]> = choose_rows(table).into();
+    let row_count: usize = sampled.iter().map(|part| part.rows.len()).sum();
+    if row_count == 0 {
+        return None;
+    }
+
+    let columns = (0..table.schema.columns.len()).map(|position| {
+        let sampled = sampled.clone();
+        let zone_map = None;
+        (zone_map, move || gather_column(&sampled, position))
+    });
+    Some(Arc::new(Chunk::lazy(columns, row_count)))
+}
+
+fn gather_column(sampled: &[SampledRows], position: usize) -> Vector {
+    let parts: Vec<Vector> = sampled
+        .par_iter()
+        .with_min_len(8)
+        .map(|part| part.chunk.columns[position].take(&part.rows))
+        .collect();
+    Vector::concat(&Vec::from_iter(&parts), parts[0].family()).compacted()
+}
+
+/// Chooses the rows by stratified sampling: the stored rows are cut into equal stretches, and one
+/// row is drawn from each. A row that turns out to be deleted is left out.
+fn choose_rows(table: &Table) -> Vec<SampledRows> {
+    let stored_rows: usize = segments(table).map(|segment| segment.chunk.rows).sum();
+    let stretches = SAMPLE_ROWS.min(stored_rows);
+    let stretch_start = |stretch: usize| stretch * stored_rows / stretches;
+    let mut random = fastrand::Rng::with_seed(0);
+    let mut drawn = (0..stretches)
+        .map(|stretch| random.usize(stretch_start(stretch)..stretch_start(stretch + 1)))
+        .peekable();
+
+    // The drawn positions ascend, so one pass hands them out to the segments that hold them.
+    let mut sampled = Vec::new();
+    let mut segment_start = 0;
+    for segment in segments(table) {
+        let segment_end = segment_start + segment.chunk.rows;
+        let mut rows = Vec::new();
+        while let Some(position) = drawn.next_if(|&position| position < segment_end) {
+            let row = (position - segment_start) as u32;
+            if segment.is_live(row) {
+                rows.push(row);
+            }
+        }
+        if !rows.is_empty() {
+            sampled.push(SampledRows {
+                chunk: segment.chunk.clone(),
+                rows,
+            });
+        }
+        segment_start = segment_end;
+    }
+    sampled
 }

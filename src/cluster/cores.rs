@@ -1,8 +1,9 @@
 //! Wakes each worker on a core that no task is using.
 //!
-//! When there are no more cores than workers, none is idle at the moment that the scheduler sends a
-//! task, as the scheduler itself is on the one that has come free. Linux then often wakes the worker
-//! beside a running task, and leaves the free core idle for milliseconds.
+//! With no more cores than workers, no core is idle at the moment that the scheduler sends a task,
+//! because the scheduler itself is running on the one that has just come free. Linux then often wakes
+//! the worker beside a running task, and leaves the free core idle for milliseconds. So a sleeping
+//! worker is pinned to a free core just before it is woken, and unpins itself once it is awake.
 
 use std::sync::Arc;
 
@@ -11,50 +12,52 @@ use parking_lot::Mutex;
 pub use system::{ThreadId, this_thread};
 
 pub struct Cores {
-    /// Empty unless cores are scarce.
+    /// The cores that the process may use. It is empty if pinning would not help.
     all: Vec<usize>,
-    /// The last is the one that came free last, whose cache is warmest.
+    /// The cores with no task. The last came free most recently, so its cache is the warmest.
     free: Mutex<Vec<usize>>,
 }
 
 /// A core that counts as one task's until this is dropped.
-pub struct Lease {
+pub struct CoreLease {
     cores: Arc<Cores>,
     core: usize,
 }
 
 impl Cores {
     pub fn new(workers: usize) -> Arc<Self> {
-        let all = Some(system::allowed_cores())
-            .filter(|all| (2..=workers).contains(&all.len()))
-            .unwrap_or_default();
+        // One core leaves no choice, and with cores to spare the system chooses well by itself.
+        let mut all = system::allowed_cores();
+        if !(2..=workers).contains(&all.len()) {
+            all.clear();
+        }
         Arc::new(Self {
             free: Mutex::new(all.clone()),
             all,
         })
     }
 
-    /// Has these sleeping threads wake on a free core, if there is one.
-    pub fn steer(self: &Arc<Self>, threads: &[ThreadId]) -> Option<Lease> {
+    /// Pins sleeping threads to a free core, if there is one, so that whichever wakes does so there.
+    pub fn pin_to_free_core(self: &Arc<Self>, threads: &[ThreadId]) -> Option<CoreLease> {
         let core = self.free.lock().pop()?;
-        threads
-            .iter()
-            .for_each(|&thread| system::confine(thread, &[core]));
-        Some(Lease {
+        for &thread in threads {
+            system::set_affinity(thread, &[core]);
+        }
+        Some(CoreLease {
             cores: self.clone(),
             core,
         })
     }
 
-    /// Lets the system move a thread again, once it is awake.
-    pub fn release(&self, thread: ThreadId) {
+    /// Lets the system move a thread between cores again.
+    pub fn unpin(&self, thread: ThreadId) {
         if !self.all.is_empty() {
-            system::confine(thread, &self.all);
+            system::set_affinity(thread, &self.all);
         }
     }
 }
 
-impl Drop for Lease {
+impl Drop for CoreLease {
     fn drop(&mut self) {
         self.cores.free.lock().push(self.core);
     }
@@ -72,16 +75,18 @@ mod system {
             .collect()
     }
 
-    /// A refusal costs only speed.
-    pub fn confine(thread: ThreadId, cores: &[usize]) {
+    pub fn set_affinity(thread: ThreadId, cores: &[usize]) {
         let mut set = CpuSet::new();
-        let _ = cores
-            .iter()
-            .try_for_each(|&core| set.set(core))
-            .and_then(|()| sched_setaffinity(thread, &set));
+        for &core in cores {
+            set.set(core)
+                .expect("the core came from a set of this size");
+        }
+        // The system may refuse, which costs only speed.
+        let _ = sched_setaffinity(thread, &set);
     }
 }
 
+/// Other systems place their threads unaided.
 #[cfg(not(target_os = "linux"))]
 mod system {
     pub type ThreadId = ();
@@ -92,5 +97,5 @@ mod system {
         Vec::new()
     }
 
-    pub fn confine(_: ThreadId, _: &[usize]) {}
+    pub fn set_affinity(_: ThreadId, _: &[usize]) {}
 }

@@ -1,4 +1,7 @@
-//! The servers: each is a queue of tasks, its worker threads, and its intermediate result manager.
+//! The simulated cluster. Each server is a queue of tasks, the worker threads that take from it, and
+//! a store for the slices that its tasks write.
+//!
+//! The cluster runs whatever task it is sent. Which tasks to send, and when, is up to `scheduler`.
 
 mod cores;
 mod results;
@@ -18,21 +21,26 @@ use crate::catalog::{ServerId, Servers};
 use crate::error::{Result, bail, error};
 use crate::plan::JobId;
 use crate::stack::STACK_BYTES;
-use cores::{Cores, Lease, ThreadId};
+use cores::{CoreLease, Cores, ThreadId};
 use results::ResultManager;
 
 pub use results::SliceRef;
 pub use task::{
-    Attempt, Event, Failure, Input, Meter, Output, QueryId, Report, Statement, Task, Work,
+    Attempt, Dispatch, Event, Failure, QueryId, RunningQuery, Task, TaskInput, TaskInputs,
+    TaskOutput, TaskReport,
 };
 
 const MAX_SERVERS: usize = 256;
-const MAX_THREADS: usize = 1024;
+
+/// The most workers of all servers together.
+const MAX_WORKERS: usize = 1024;
 
 pub struct Cluster {
+    /// The number of worker threads on each server.
     pub workers: usize,
     servers: Arc<[Server]>,
-    queues: Vec<Sender<(Task, Option<Lease>)>>,
+    /// Each server's queue. Its workers end when this is dropped.
+    queues: Vec<Sender<QueuedTask>>,
     cores: Arc<Cores>,
     threads: Vec<JoinHandle<()>>,
 }
@@ -41,21 +49,28 @@ pub struct Cluster {
 pub struct Server {
     results: ResultManager,
     stopped: AtomicBool,
-    /// Microseconds added to each of its tasks.
-    delay: AtomicU64,
-    /// Its workers that have no task.
-    idle: Mutex<Vec<ThreadId>>,
+    /// The microseconds that `ALTER SYSTEM DELAY SERVER` adds to each of its tasks.
+    delay_us: AtomicU64,
+    idle_workers: Mutex<Vec<ThreadId>>,
+}
+
+struct QueuedTask {
+    dispatch: Dispatch,
+    /// The core that the task's worker was woken on, if one was picked for it.
+    core: Option<CoreLease>,
 }
 
 impl Cluster {
+    /// Starts `servers` servers, each with `workers` threads.
     pub fn start(servers: usize, workers: usize) -> Result<Self> {
-        if !(1..=MAX_SERVERS).contains(&servers) || !(1..=MAX_THREADS / servers).contains(&workers)
+        if !(1..=MAX_SERVERS).contains(&servers) || !(1..=MAX_WORKERS / servers).contains(&workers)
         {
             bail!(
                 WrongArguments,
-                "A cluster has 1 to {MAX_SERVERS} servers, each with a worker or more, and {MAX_THREADS} workers in all at most"
+                "A cluster has 1 to {MAX_SERVERS} servers, each with a worker or more, and {MAX_WORKERS} workers in all at most"
             );
         }
+
         let mut cluster = Self {
             workers,
             servers: (0..servers).map(|_| Server::default()).collect(),
@@ -67,48 +82,61 @@ impl Cluster {
             let (queue, tasks) = unbounded();
             cluster.queues.push(queue);
             for _ in 0..workers {
-                let (all, cores, tasks) = (
-                    cluster.servers.clone(),
-                    cluster.cores.clone(),
-                    tasks.clone(),
-                );
-                let thread = std::thread::Builder::new()
-                    .name(format!("server {server}"))
-                    .stack_size(STACK_BYTES / 4);
-                let thread = thread.spawn(move || serve(server, &all, &cores, &tasks));
-                cluster.threads.push(thread.map_err(|cause| {
-                    error!(OutOfMemory, "Cannot start a worker thread: {cause}")
-                })?);
+                cluster.start_worker(server, tasks.clone())?;
             }
         }
         Ok(cluster)
+    }
+
+    fn start_worker(&mut self, server: ServerId, tasks: Receiver<QueuedTask>) -> Result<()> {
+        let servers = self.servers.clone();
+        let cores = self.cores.clone();
+        let thread = std::thread::Builder::new()
+            .name(format!("server {server}"))
+            .stack_size(STACK_BYTES / 4)
+            .spawn(move || worker_loop(server, &servers, &cores, &tasks))
+            .map_err(|cause| error!(OutOfMemory, "Cannot start a worker thread: {cause}"))?;
+        self.threads.push(thread);
+        Ok(())
     }
 
     pub fn servers(&self) -> &[Server] {
         &self.servers
     }
 
-    /// The servers as they are at this moment, which may differ from a statement's snapshot.
+    /// The servers that are running at this moment, which may differ from a statement's snapshot.
     pub fn running(&self) -> Servers {
-        let running =
-            (0..self.servers.len()).filter(|&server| !self.servers[server].stopped.load(Relaxed));
+        let count = self.servers.len();
+        let running = (0..count).filter(|&server| !self.servers[server].stopped.load(Relaxed));
         Servers {
-            count: self.servers.len(),
+            count,
             running: running.collect(),
         }
     }
 
-    pub fn send(&self, task: Task) {
-        let idle = self.servers[task.work.server].idle.lock();
-        let lease = (!idle.is_empty() && self.queues[task.work.server].is_empty())
-            .then(|| self.cores.steer(&idle))
-            .flatten();
-        drop(idle);
-        // Workers outlive every statement, as each holds the cluster.
-        let _ = self.queues[task.work.server].send((task, lease));
+    /// Puts a task in its server's queue.
+    pub fn send(&self, dispatch: Dispatch) {
+        let server = dispatch.task.server;
+        let queue = &self.queues[server];
+
+        // If this task is going to wake a worker, have that happen on a free core.
+        let idle_workers = self.servers[server].idle_workers.lock();
+        let wakes_a_worker = !idle_workers.is_empty() && queue.is_empty();
+        let core = if wakes_a_worker {
+            self.cores.pin_to_free_core(&idle_workers)
+        } else {
+            None
+        };
+        drop(idle_workers);
+
+        let sent = queue.send(QueuedTask { dispatch, core });
+        assert!(
+            sent.is_ok(),
+            "a server's workers run for as long as the cluster exists"
+        );
     }
 
-    /// A server that stops loses its slices.
+    /// Starts or stops a server. One that stops loses its slices.
     pub fn set_running(&self, server: ServerId, running: bool) {
         self.servers[server].stopped.store(!running, Relaxed);
         if !running {
@@ -116,42 +144,51 @@ impl Cluster {
         }
     }
 
-    pub fn set_delay(&self, server: ServerId, micros: u64) {
-        self.servers[server].delay.store(micros, Relaxed);
+    pub fn set_delay(&self, server: ServerId, delay_us: u64) {
+        self.servers[server].delay_us.store(delay_us, Relaxed);
     }
 
-    /// Frees the slices of one job of a statement, or with `None` of all.
-    pub fn free(&self, query: QueryId, job: Option<JobId>) {
-        let jobs = (query, job.unwrap_or(0))..=(query, job.unwrap_or(JobId::MAX));
-        self.servers
-            .iter()
-            .for_each(|server| server.results.free(jobs.clone()));
+    /// Frees the slices that one job of a query wrote.
+    pub fn free_job(&self, query: QueryId, job: JobId) {
+        for server in self.servers.iter() {
+            server.results.free((query, job)..=(query, job));
+        }
+    }
+
+    /// Frees the slices of all of a query's jobs.
+    pub fn free_query(&self, query: QueryId) {
+        for server in self.servers.iter() {
+            server
+                .results
+                .free((query, JobId::MIN)..=(query, JobId::MAX));
+        }
     }
 }
 
-/// A worker thread's whole life.
-fn serve(
-    server: ServerId,
-    servers: &[Server],
-    cores: &Cores,
-    tasks: &Receiver<(Task, Option<Lease>)>,
-) {
-    let (idle, thread) = (&servers[server].idle, cores::this_thread());
-    idle.lock().push(thread);
-    for (task, lease) in tasks {
-        idle.lock().retain(|&other| other != thread);
-        cores.release(thread);
-        let (scheduler, report) = (task.scheduler.clone(), worker::work_on(task, servers));
-        drop(lease);
-        idle.lock().push(thread);
-        // A scheduler waits for every task that it sent.
-        let _ = scheduler.send(Event::Ended(Box::new(report)));
+/// What a worker thread does until its queue is closed.
+fn worker_loop(server: ServerId, servers: &[Server], cores: &Cores, tasks: &Receiver<QueuedTask>) {
+    let idle_workers = &servers[server].idle_workers;
+    let this_thread = cores::this_thread();
+    idle_workers.lock().push(this_thread);
+
+    for QueuedTask { dispatch, core } in tasks {
+        idle_workers.lock().retain(|&worker| worker != this_thread);
+        cores.unpin(this_thread);
+
+        let scheduler = dispatch.scheduler.clone();
+        let report = worker::run_task(dispatch, servers);
+
+        // Be free before reporting, since the scheduler may answer with another task at once. The
+        // report can go unheard only if the scheduler has panicked, which its session reports.
+        drop(core);
+        idle_workers.lock().push(this_thread);
+        let _ = scheduler.send(Event::TaskEnded(Box::new(report)));
     }
 }
 
 impl Server {
-    /// The logical size of the slices that it holds.
-    pub fn interm_bytes(&self) -> usize {
+    /// The logical size of the slices that the server holds.
+    pub fn slice_bytes(&self) -> usize {
         self.results.bytes()
     }
 }
@@ -159,8 +196,9 @@ impl Server {
 impl Drop for Cluster {
     fn drop(&mut self) {
         self.queues.clear();
-        self.threads
-            .drain(..)
-            .for_each(|thread| drop(thread.join()));
+        for thread in self.threads.drain(..) {
+            // A task's panic is caught and reported by its statement, so nothing is lost here.
+            let _ = thread.join();
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The messages between a scheduler and the workers.
+//! The messages between a scheduler and the workers: a task goes out, and a report comes back.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,124 +8,180 @@ use crossbeam::channel::Sender;
 use super::{Server, SliceRef};
 use crate::catalog::ServerId;
 use crate::error::Error;
-use crate::exec::{Coalescer, Filters, Flow, Halt, Limits, Profile, SharedTables, Sink, Written};
+use crate::exec::{
+    Coalescer, Consumer, Flow, Halt, Profile, PublishedKeys, RuntimeFilters, SharedBuilds,
+    StatementLimits,
+};
 use crate::plan::{JobGraph, JobId, OperatorId};
 
 pub type QueryId = u64;
 
-/// What all of a statement's tasks share.
-pub struct Statement {
+/// What all the tasks of one query share.
+pub struct RunningQuery {
     pub id: QueryId,
     pub graph: Arc<JobGraph>,
-    pub limits: Arc<Limits>,
-    /// The chance that an attempt at a task fails.
+    pub limits: Arc<StatementLimits>,
+    /// The chance that an attempt at a task is made to fail, from `shoal_task_failure_rate`.
     pub failure_rate: f64,
 }
 
-/// A task as a worker gets it. It knows nothing else.
-pub struct Task {
-    pub statement: Arc<Statement>,
-    pub work: Work,
-    /// By the statement's clock.
+/// The message that a worker gets. The worker knows nothing else about the query.
+pub struct Dispatch {
+    pub query: Arc<RunningQuery>,
+    pub task: Task,
+    /// When it was sent, by the statement's clock.
     pub sent_us: u64,
+    /// Where to report.
     pub scheduler: Sender<Event>,
 }
 
-pub struct Work {
+/// One job's plan, to be run on one granule of its inputs.
+pub struct Task {
     pub job: JobId,
+    /// The task's number within its job.
     pub number: usize,
-    /// Counted from 1.
+    /// Which attempt at the task this is, counted from 1.
     pub attempt: usize,
     pub server: ServerId,
-    pub inputs: Vec<(OperatorId, Input)>,
-    pub filters: Filters,
-    pub shared: Arc<SharedTables>,
+    pub inputs: TaskInputs,
+    /// The runtime filters of the jobs that have finished.
+    pub runtime_filters: RuntimeFilters,
+    pub shared_builds: Arc<SharedBuilds>,
 }
 
+/// What each scan and `EXCHANGE IN` of a task reads. A scan that is not listed reads nothing.
+#[derive(Clone, Default)]
+pub struct TaskInputs(pub Vec<(OperatorId, TaskInput)>);
+
 #[derive(Clone, Debug)]
-pub enum Input {
+pub enum TaskInput {
     Partition(usize),
-    /// A broadcast crosses to a server once, so only the first task there has it `counted`.
     Slices {
         slices: Arc<[SliceRef]>,
-        counted: bool,
+        /// Whether the bytes count as this task's traffic. A broadcast crosses to a server only
+        /// once, so it counts for the first task there and not for the rest.
+        counts_as_traffic: bool,
     },
+}
+
+impl TaskInputs {
+    fn of(&self, operator: OperatorId) -> Option<&TaskInput> {
+        let (_, input) = self.0.iter().find(|(reader, _)| *reader == operator)?;
+        Some(input)
+    }
+
+    /// The partition that a scan reads, if it reads one.
+    pub fn partition(&self, scan: OperatorId) -> Option<usize> {
+        match self.of(scan)? {
+            TaskInput::Partition(partition) => Some(*partition),
+            TaskInput::Slices { .. } => unreachable!("a scan reads no slices"),
+        }
+    }
+
+    /// The slices that an `EXCHANGE IN` reads.
+    pub fn slices(&self, exchange: OperatorId) -> &[SliceRef] {
+        match self.of(exchange) {
+            Some(TaskInput::Slices { slices, .. }) => slices,
+            _ => unreachable!("every EXCHANGE IN of a task is given its slices"),
+        }
+    }
+
+    /// What the task reads from slices. It is taken to fetch them all, though a LIMIT or an empty
+    /// hash table may spare it the use of some.
+    pub fn meter(&self) -> ReadMeter {
+        let mut meter = ReadMeter::default();
+        for (exchange, input) in &self.0 {
+            let TaskInput::Slices {
+                slices,
+                counts_as_traffic,
+            } = input
+            else {
+                continue;
+            };
+            for slice in slices.iter() {
+                let bytes = if *counts_as_traffic { slice.bytes } else { 0 };
+                meter.rows += slice.rows;
+                *meter.bytes.entry((*exchange, slice.server)).or_default() += bytes;
+            }
+        }
+        meter
+    }
 }
 
 /// What a scheduler waits for.
 pub enum Event {
-    Ended(Box<Report>),
-    /// The root job wants the slices of a job's tasks, from this one on.
-    Wanted(JobId, usize),
-    /// The root job has found that a server lost its slices.
-    Lost(ServerId),
+    TaskEnded(Box<TaskReport>),
+    /// The root job asks for the slices of a job's tasks, from one task on.
+    RootWantsSlices {
+        job: JobId,
+        first_task: usize,
+    },
+    /// The root job has found that this server has lost its slices.
+    RootLostSlices(ServerId),
     RootEnded,
 }
 
-pub struct Report {
+/// How one attempt at a task went.
+pub struct TaskReport {
     pub job: JobId,
     pub number: usize,
     pub attempt: Attempt,
-    pub result: Result<Output, Failure>,
+    pub result: Result<TaskOutput, Failure>,
 }
 
-/// One run of a task. Times are in microseconds, by the statement's clock.
+/// Where and when one attempt at a task ran. Times are in microseconds, by the statement's clock.
 #[derive(Clone, Debug, Default)]
 pub struct Attempt {
     pub server: ServerId,
+    /// How long it waited for a worker.
     pub queued_us: u64,
     pub start_us: u64,
     pub end_us: u64,
+    /// How long its thread was really on a core.
     pub cpu_us: u64,
 }
 
+/// What a task that succeeded has left, and what it measured.
 #[derive(Default)]
-pub struct Output {
+pub struct TaskOutput {
     pub slices: Vec<SliceRef>,
-    pub keys: Written,
+    pub published_keys: Vec<PublishedKeys>,
     pub profile: Profile,
-    pub meter: Meter,
+    pub reads: ReadMeter,
     pub spilled_bytes: usize,
 }
 
 pub enum Failure {
-    /// Another attempt would fail the same way.
+    /// The statement has failed, and another attempt would fail in the same way.
     Error(Error),
-    /// It was made to fail, and another attempt may not be.
+    /// The attempt was made to fail, and another may not be.
     Injected,
-    /// This server, its own or one that it read from, has stopped.
-    Lost(ServerId),
+    /// This server has stopped. It is the task's own, or one that the task read from.
+    ServerLost(ServerId),
 }
 
-/// What a task has read from slices. Every slice is fetched through here.
+/// What a task has read from slices.
 #[derive(Default)]
-pub struct Meter {
+pub struct ReadMeter {
     pub rows: usize,
-    /// By the `EXCHANGE IN` that read them and the server that held them.
+    /// The bytes, by the `EXCHANGE IN` that read them and the server that held them.
     pub bytes: BTreeMap<(OperatorId, ServerId), usize>,
 }
 
-impl Meter {
-    pub fn count(&mut self, exchange: OperatorId, slice: &SliceRef, counted: bool) {
-        self.rows += slice.rows;
-        *self.bytes.entry((exchange, slice.server)).or_default() +=
-            if counted { slice.bytes } else { 0 };
-    }
-}
-
-impl Statement {
-    /// Gives the rows of `slices`, from the servers that hold them, or fails before giving any.
-    pub fn fetch(&self, servers: &[Server], slices: &[SliceRef], sink: Sink) -> Flow {
-        let held = slices.iter().map(|slice| {
-            servers[slice.server]
-                .results
-                .get(self.id, slice)
-                .ok_or(Halt::Lost(slice.server))
-        });
-        let mut coalescer = Coalescer::new(self.limits.batch_rows / 4);
-        for (written, slice) in held.collect::<Flow<Vec<_>>>()?.iter().zip(slices) {
-            written.read(slice.number, &mut |batch| coalescer.push(batch, sink))?;
+impl RunningQuery {
+    /// Pushes the rows of `slices`, from the servers that hold them. If one is lost, it fails before
+    /// it has pushed any, so that the caller can safely ask again.
+    pub fn fetch(&self, servers: &[Server], slices: &[SliceRef], consumer: Consumer) -> Flow {
+        let mut sources = Vec::with_capacity(slices.len());
+        for slice in slices {
+            let source = servers[slice.server].results.get(self.id, slice);
+            sources.push(source.ok_or(Halt::SliceLost(slice.server))?);
         }
-        coalescer.flush(sink)
+
+        let mut coalescer = Coalescer::new(self.limits.batch_rows / 4);
+        for (source, slice) in sources.iter().zip(slices) {
+            source.read(slice.number, &mut |batch| coalescer.push(batch, consumer))?;
+        }
+        coalescer.flush(consumer)
     }
 }

@@ -1,4 +1,4 @@
-//! What a worker thread does with a task.
+//! What a worker thread does with a task: it runs the job's plan, stores the slices, and reports.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,169 +7,157 @@ use std::time::Duration;
 use cpu_time::ThreadTime;
 
 use super::results::TaskSlices;
-use super::{Attempt, Failure, Input, Meter, Output, Report, Server, Statement, Task, Work};
-use crate::error::Error;
-use crate::exec::{Executor, Flow, Halt, Inputs, Sink};
+use super::{Attempt, Dispatch, Failure, RunningQuery, Server, Task, TaskOutput, TaskReport};
+use crate::error::{Error, Result};
+use crate::exec::{Consumer, Executor, Flow, Halt, Inputs};
 use crate::plan::OperatorId;
 use crate::vector::mix;
 
-pub fn work_on(
-    Task {
-        statement,
-        work,
+/// An injected delay sleeps at most this long at a time, so that it notices a cancel.
+const DELAY_STEP_US: u64 = 10_000;
+
+/// Runs one attempt at a task, and times it.
+pub fn run_task(dispatch: Dispatch, servers: &[Server]) -> TaskReport {
+    let Dispatch {
+        query,
+        task,
         sent_us,
         ..
-    }: Task,
-    servers: &[Server],
-) -> Report {
-    let (start_us, cpu) = (statement.limits.clock(), ThreadTime::now());
-    // A fault of ours must end the statement, not leave its scheduler waiting.
-    let result = catch_unwind(AssertUnwindSafe(|| {
-        Running {
-            statement: &statement,
-            work: &work,
-            servers,
-        }
-        .run()
-    }));
-    let result = result.unwrap_or_else(|_| Err(Failure::Error(Error::internal("a task panicked"))));
-    let (cpu_us, end_us) = (cpu.elapsed().as_micros() as u64, statement.limits.clock());
+    } = dispatch;
+    let start_us = query.limits.elapsed_us();
+    let cpu_clock = ThreadTime::now();
+
+    // A fault of ours must end the statement, and not leave its scheduler waiting for ever.
+    let running = RunningTask {
+        query: &query,
+        task: &task,
+        servers,
+    };
+    let result = catch_unwind(AssertUnwindSafe(|| running.run()))
+        .unwrap_or_else(|_| Err(Failure::Error(Error::internal("a task panicked"))));
+
     let attempt = Attempt {
-        server: work.server,
+        server: task.server,
         queued_us: start_us.saturating_sub(sent_us),
         start_us,
-        end_us,
-        cpu_us,
+        cpu_us: cpu_clock.elapsed().as_micros() as u64,
+        end_us: query.limits.elapsed_us(),
     };
-    Report {
-        job: work.job,
-        number: work.number,
+    TaskReport {
+        job: task.job,
+        number: task.number,
         attempt,
         result,
     }
 }
 
-struct Running<'a> {
-    statement: &'a Statement,
-    work: &'a Work,
+struct RunningTask<'a> {
+    query: &'a RunningQuery,
+    task: &'a Task,
     servers: &'a [Server],
 }
 
-impl Running<'_> {
-    fn run(&self) -> Result<Output, Failure> {
-        let (
-            Statement {
-                id, graph, limits, ..
-            },
-            work,
-        ) = (self.statement, self.work);
-        let (job, server) = (&graph.jobs[work.job], &self.servers[work.server]);
+impl RunningTask<'_> {
+    fn run(&self) -> Result<TaskOutput, Failure> {
+        let RunningQuery { graph, limits, .. } = self.query;
+        let task = self.task;
+        let server = &self.servers[task.server];
+        self.inject_delay(server).map_err(Failure::Error)?;
+
+        // Run the job's plan into slices that nobody else can see yet.
+        let job = &graph.jobs[task.job];
         let exchange = job
             .exchange()
-            .ok_or_else(|| Failure::Error(Error::internal("the root job was sent to a worker")))?;
-        self.dawdle(server).map_err(Failure::Error)?;
+            .expect("the root job is never sent to a worker");
         let executor = Executor::new(
             &graph.columns,
             self,
             limits,
-            &work.shared,
-            work.filters.clone(),
+            &task.shared_builds,
+            task.runtime_filters.clone(),
         );
         let mut slices = TaskSlices::new(limits);
-        let keys = executor.exchange_out(&job.plan, exchange, &mut |number, rows| {
-            slices.write(number, rows, &graph.columns, limits)
-        });
-        let keys = keys.map_err(|halt| match halt {
-            Halt::Failed(error) => Failure::Error(error),
-            Halt::Lost(server) => Failure::Lost(server),
-            Halt::Satisfied(_) => Failure::Error(Error::internal("a LIMIT's stop escaped it")),
-        })?;
-        if self.is_unlucky() {
+        let mut write = |number, rows| slices.write(number, rows, &graph.columns, limits);
+        let published_keys = executor
+            .exchange_out(&job.plan, exchange, &mut write)
+            .map_err(failure_of)?;
+
+        // A simulated fault strikes after the work, which is when it costs most.
+        if self.is_failure_injected() {
             return Err(Failure::Injected);
-        } else if server.stopped.load(Relaxed) {
-            return Err(Failure::Lost(work.server));
         }
-        let (references, spilled_bytes) = (
-            slices.references(work.job, work.number, work.server),
-            slices.spilled_bytes(),
-        );
-        server.results.put(*id, work.job, work.number, slices);
-        Ok(Output {
-            slices: references,
-            keys,
+        if server.stopped.load(Relaxed) {
+            return Err(Failure::ServerLost(task.server));
+        }
+
+        let output = TaskOutput {
+            slices: slices.references(task.job, task.number, task.server),
+            published_keys,
             profile: executor.into_profile(),
-            meter: self.meter(),
-            spilled_bytes,
-        })
+            reads: task.inputs.meter(),
+            spilled_bytes: slices.spilled_bytes(),
+        };
+        server
+            .results
+            .put(self.query.id, task.job, task.number, slices);
+        Ok(output)
     }
 
-    /// A slow server's wait, in steps short enough to notice a cancel.
-    fn dawdle(&self, server: &Server) -> Result<(), Error> {
-        let limits = &self.statement.limits;
-        let until = limits.clock().saturating_add(server.delay.load(Relaxed));
-        limits.check()?;
-        while let Some(left @ 1..) = until.checked_sub(limits.clock()) {
-            std::thread::sleep(Duration::from_micros(left.min(10_000)));
+    /// Waits for as long as `ALTER SYSTEM DELAY SERVER` has said.
+    fn inject_delay(&self, server: &Server) -> Result<()> {
+        let limits = &self.query.limits;
+        let until_us = limits
+            .elapsed_us()
+            .saturating_add(server.delay_us.load(Relaxed));
+        loop {
             limits.check()?;
-        }
-        Ok(())
-    }
-
-    /// Seeded by the attempt, so that a script fails in the same places on every run.
-    fn is_unlucky(&self) -> bool {
-        let seed = [self.work.job, self.work.number, self.work.attempt]
-            .into_iter()
-            .fold(self.statement.id, |seed, part| {
-                mix(mix(0, seed), part as u64)
-            });
-        fastrand::Rng::with_seed(seed).f64() < self.statement.failure_rate
-    }
-
-    /// A task is taken to pull all of its slices, though a LIMIT or an empty table may spare it the use of some.
-    fn meter(&self) -> Meter {
-        let mut meter = Meter::default();
-        for (exchange, input) in &self.work.inputs {
-            if let Input::Slices { slices, counted } = input {
-                slices
-                    .iter()
-                    .for_each(|slice| meter.count(*exchange, slice, *counted));
+            let remaining_us = until_us.saturating_sub(limits.elapsed_us());
+            if remaining_us == 0 {
+                return Ok(());
             }
+            std::thread::sleep(Duration::from_micros(remaining_us.min(DELAY_STEP_US)));
         }
-        meter
     }
 
-    fn input(&self, operator: OperatorId) -> Option<&Input> {
-        self.work
-            .inputs
-            .iter()
-            .find(|(own, _)| *own == operator)
-            .map(|(_, input)| input)
+    /// Draws whether this attempt fails. The draw is seeded by the attempt's identity, so a script
+    /// fails in the same places on every run.
+    fn is_failure_injected(&self) -> bool {
+        let mut seed = self.query.id;
+        for part in [self.task.job, self.task.number, self.task.attempt] {
+            seed = mix(mix(0, seed), part as u64);
+        }
+        fastrand::Rng::with_seed(seed).f64() < self.query.failure_rate
     }
+}
 
-    fn slices(&self, exchange: OperatorId) -> &[super::SliceRef] {
-        if let Some(Input::Slices { slices, .. }) = self.input(exchange) {
-            slices
-        } else {
-            &[]
+fn failure_of(halt: Halt) -> Failure {
+    match halt {
+        Halt::Failed(error) => Failure::Error(error),
+        Halt::SliceLost(server) => Failure::ServerLost(server),
+        Halt::LimitReached(_) => {
+            Failure::Error(Error::internal("a LIMIT did not catch its own halt"))
         }
     }
 }
 
-impl Inputs for Running<'_> {
+impl Inputs for RunningTask<'_> {
     fn partition(&self, scan: OperatorId) -> Option<usize> {
-        if let Input::Partition(partition) = self.input(scan)? {
-            Some(*partition)
-        } else {
-            None
-        }
+        self.task.inputs.partition(scan)
     }
 
-    fn read(&self, exchange: OperatorId, sink: Sink) -> Flow {
-        self.statement
-            .fetch(self.servers, self.slices(exchange), sink)
+    fn read_slices(&self, exchange: OperatorId, consumer: Consumer) -> Flow {
+        self.query
+            .fetch(self.servers, self.task.inputs.slices(exchange), consumer)
     }
 
-    fn rows(&self, exchange: OperatorId) -> Option<usize> {
-        Some(self.slices(exchange).iter().map(|slice| slice.rows).sum())
+    fn slice_rows(&self, exchange: OperatorId) -> Option<usize> {
+        Some(
+            self.task
+                .inputs
+                .slices(exchange)
+                .iter()
+                .map(|slice| slice.rows)
+                .sum(),
+        )
     }
 }

@@ -25,8 +25,8 @@ pub fn copied_columns(query: &Query) -> Vec<Option<Column>> {
     }
 
     let copied = query.outputs.iter().map(|output| {
-        let (table, position) = query.columns[output.id].source.as_ref()?;
-        Some(table.schema.columns[*position].clone())
+        let source = query.columns[output.id].source.as_ref()?;
+        Some(source.table.schema.columns[source.position].clone())
     });
     copied.collect()
 }

@@ -303,7 +303,8 @@ impl Draft {
         {
             self.truncated_partitions.extend(0..old.partitions.len());
         } else {
-            self.truncated_partitions.extend(old.named(names)?);
+            self.truncated_partitions
+                .extend(old.partitions_named(names)?);
         }
 
         // A table with two levels may be truncated whatever its methods are.

@@ -114,7 +114,6 @@ pub fn truncate(catalog: &mut Catalog, table: &Table) {
 /// Drops a table's statistics, and draws the sample of rows from which new ones are made.
 pub fn analyze_table(catalog: &mut Catalog, table: &Table) {
     let mut table = table.clone();
-    table.refresh_statistics();
-    table.sample();
+    table.analyze();
     catalog.put(table);
 }

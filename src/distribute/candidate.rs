@@ -1,191 +1,230 @@
-//! One way to run part of a plan. Candidates share their inputs, so trying many is cheap.
+//! Candidates, and the two ways to build one: an operator on top of others, or an exchange.
 
 use std::borrow::Cow;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::Distributor;
-use super::layout::{Layout, Spread};
+use super::layout::{KeyPart, Layout, Partitioning};
+use super::{Candidates, Distributor};
 use crate::expr::Expr;
-use crate::plan::{Exchange, Home, Operator, Plan, Route, SortKey, Why};
+use crate::plan::{Exchange, ExchangeReason, Operator, Placement, Plan, Route, SortKey};
 use crate::vector::ColumnId;
 
-pub type Candidate<'p> = Rc<Node<'p>>;
-
+/// One way to run a part of the plan. Candidates share their inputs, and borrow their operators from
+/// the logical plan, so trying many is cheap.
 #[derive(Clone)]
-pub struct Node<'p> {
+pub struct Candidate<'p> {
     pub operator: Cow<'p, Operator>,
-    pub inputs: Vec<Candidate<'p>>,
+    pub inputs: Candidates<'p>,
     pub output: Arc<[ColumnId]>,
     pub rows: f64,
+    /// The cost of the operator and all its inputs.
     pub cost: f64,
     pub layout: Layout,
-    /// It reads a recursion's last rows, which exist only in the recursion's task.
-    pub pinned: bool,
+    /// It reads a recursion's work table, which exists only in the recursion's task. So no exchange
+    /// may come between it and the recursion.
+    reads_work_table: bool,
 }
 
-impl Node<'_> {
+/// An operator that is about to become a candidate, with what it gives.
+#[derive(Clone)]
+pub struct Step<'p> {
+    pub operator: Cow<'p, Operator>,
+    pub output: Arc<[ColumnId]>,
+    pub rows: f64,
+}
+
+impl<'p> Step<'p> {
+    /// The top operator of `plan`, unchanged.
+    pub fn of(plan: &'p Plan) -> Self {
+        Self {
+            operator: Cow::Borrowed(&plan.operator),
+            output: plan.output.clone(),
+            rows: plan.rows(),
+        }
+    }
+
+    /// Another operator that gives the same rows as the top one of `plan`.
+    pub fn in_place_of(plan: &'p Plan, operator: Operator) -> Self {
+        Self {
+            operator: Cow::Owned(operator),
+            ..Self::of(plan)
+        }
+    }
+}
+
+/// What an exchange does with its rows.
+pub struct Movement {
+    pub route: Route,
+    /// The values that the route goes by.
+    pub keys: Vec<Expr>,
+    /// The layout of the tasks that read the rows.
+    pub destination: Layout,
+    /// If the rows come in sorted runs, the order by which the reader merges them.
+    pub merge_order: Vec<SortKey>,
+}
+
+impl Movement {
+    /// A gather or a broadcast, which needs no keys.
+    pub fn whole(route: Route, destination: Layout) -> Self {
+        Self {
+            route,
+            keys: Vec::new(),
+            destination,
+            merge_order: Vec::new(),
+        }
+    }
+}
+
+impl Candidate<'_> {
+    pub fn with_layout(self, layout: Layout) -> Self {
+        Self { layout, ..self }
+    }
+
     pub fn to_plan(&self) -> Plan {
         let inputs = self.inputs.iter().map(|input| input.to_plan()).collect();
-        Plan {
-            rows: self.rows,
-            cost: self.cost,
-            output: self.output.clone(),
-            ..Plan::new(self.operator.clone().into_owned(), inputs)
-        }
-    }
-
-    pub fn giving(&self, output: Arc<[ColumnId]>) -> Rc<Self> {
-        Rc::new(Self {
-            output,
-            ..self.clone()
-        })
-    }
-
-    /// Changes the reason of the exchange at its top, if it has one.
-    pub fn explained(self: &Rc<Self>, why: &Why) -> Rc<Self> {
-        let mut copy = Self::clone(self);
-        if let Operator::ExchangeIn(_) = *copy.operator
-            && let Operator::ExchangeOut(exchange) =
-                Rc::make_mut(&mut copy.inputs[0]).operator.to_mut()
-        {
-            exchange.why = why.clone();
-        }
-        Rc::new(copy)
+        let mut plan = Plan::new(self.operator.clone().into_owned(), inputs);
+        plan.estimated_rows = Some(self.rows);
+        plan.cost = self.cost;
+        plan.output = self.output.clone();
+        plan
     }
 }
 
 impl Distributor<'_> {
-    /// The operator of `plan`, as it is.
-    pub(super) fn over<'p>(
+    /// The candidate that runs the top operator of `plan` on `inputs`, in the tasks of `layout`.
+    pub(super) fn place<'p>(
         &self,
         plan: &'p Plan,
-        inputs: Vec<Candidate<'p>>,
+        inputs: Candidates<'p>,
         layout: Layout,
-    ) -> Candidate<'p> {
-        self.node(
-            Cow::Borrowed(&plan.operator),
-            inputs,
-            plan.output.clone(),
-            plan.rows,
-            layout,
-        )
+    ) -> Rc<Candidate<'p>> {
+        self.place_step(Step::of(plan), inputs, layout)
     }
 
-    pub(super) fn node<'p>(
+    /// The same for an operator that may differ from the logical plan's.
+    pub(super) fn place_step<'p>(
         &self,
-        operator: Cow<'p, Operator>,
-        inputs: Vec<Candidate<'p>>,
-        output: Arc<[ColumnId]>,
-        rows: f64,
+        step: Step<'p>,
+        inputs: Candidates<'p>,
         layout: Layout,
-    ) -> Candidate<'p> {
-        let sizes: Vec<f64> = inputs.iter().map(|input| input.rows).collect();
-        let cost = inputs.iter().map(|input| input.cost).sum::<f64>()
-            + self.work(&operator, &sizes, rows, &layout);
-        let pinned = match *operator {
-            Operator::LastRows(..) => true,
+    ) -> Rc<Candidate<'p>> {
+        let Step {
+            operator,
+            output,
+            rows,
+        } = step;
+        let input_rows: Vec<f64> = inputs.iter().map(|input| input.rows).collect();
+        let input_cost: f64 = inputs.iter().map(|input| input.cost).sum();
+        let cost = input_cost + self.operator_cost(&operator, &input_rows, rows, &layout);
+
+        let reads_work_table = match *operator {
+            Operator::WorkTable(_) => true,
             Operator::Recursion(_) => false,
-            _ => inputs.iter().any(|input| input.pinned),
+            _ => inputs.iter().any(|input| input.reads_work_table),
         };
-        Rc::new(Node {
+        Rc::new(Candidate {
             operator,
             inputs,
             output,
             rows,
             cost,
             layout,
-            pinned,
+            reads_work_table,
         })
     }
 
-    /// `input` under an exchange, which merges by `order` if there is one.
+    /// Puts an `EXCHANGE OUT` and an `EXCHANGE IN` on top of `input`, if its rows may be moved.
     pub(super) fn exchange<'p>(
         &self,
-        input: &Candidate<'p>,
-        (route, keys): (Route, Vec<Expr>),
-        to: Layout,
-        order: Vec<SortKey>,
-        why: Why,
+        input: &Rc<Candidate<'p>>,
+        movement: Movement,
+        reason: &ExchangeReason,
     ) -> Option<Candidate<'p>> {
-        let homes = match &input.layout {
-            _ if input.pinned => return None,
-            Layout::Whole(server) => [Home::At(*server)].into(),
-            Layout::Everywhere => [Home::At(self.servers.root())].into(),
-            Layout::Spread(spread) => spread.homes.clone(),
+        if input.reads_work_table {
+            return None;
+        }
+        let cost = input.cost + self.exchange_cost(input, &movement);
+
+        // EXCHANGE OUT runs in the input's tasks, which become a job of their own.
+        let placements = match &input.layout {
+            Layout::Single(server) => Arc::from([Placement::OnServer(*server)]),
+            Layout::Replicated => Arc::from([Placement::OnServer(self.servers.root())]),
+            Layout::Partitioned(partitioning) => partitioning.placements.clone(),
         };
-        let cost =
-            input.cost + self.transfer(input.rows, &input.output, &route, &input.layout, &to);
         let exchange = Exchange {
-            route,
-            keys,
-            homes,
-            why,
+            route: movement.route,
+            keys: movement.keys,
+            placements,
+            reason: reason.clone(),
             publishes: Vec::new(),
         };
-        let (output, rows, layout) = (input.output.clone(), input.rows, input.layout.clone());
-        let operator = Cow::Owned(Operator::ExchangeOut(exchange));
-        let out = Node {
-            operator,
+        let exchange_out = Candidate {
+            operator: Cow::Owned(Operator::ExchangeOut(exchange)),
             inputs: vec![input.clone()],
-            output: output.clone(),
-            rows,
+            output: input.output.clone(),
+            rows: input.rows,
             cost: input.cost,
-            layout,
-            pinned: false,
+            layout: input.layout.clone(),
+            reads_work_table: false,
         };
-        let operator = Cow::Owned(Operator::ExchangeIn(order));
-        Some(Rc::new(Node {
-            operator,
-            inputs: vec![Rc::new(out)],
-            output,
-            rows,
+
+        // EXCHANGE IN runs in the destination's tasks, and bears the cost of the move.
+        Some(Candidate {
+            operator: Cow::Owned(Operator::ExchangeIn(movement.merge_order)),
+            inputs: vec![Rc::new(exchange_out)],
+            output: input.output.clone(),
+            rows: input.rows,
             cost,
-            layout: to,
-            pinned: false,
-        }))
+            layout: movement.destination,
+            reads_work_table: false,
+        })
     }
 
+    /// Brings all rows of `input` to one task on the root's server, unless they are there already.
     pub(super) fn gather<'p>(
         &self,
-        input: &Candidate<'p>,
-        why: impl FnOnce() -> Why,
-    ) -> Option<Candidate<'p>> {
-        let root = self.servers.root();
-        match input.layout.is_at(root) {
-            true => Some(input.clone()),
-            false => self.exchange(
-                input,
-                (Route::Gather, Vec::new()),
-                Layout::Whole(root),
-                Vec::new(),
-                why(),
-            ),
+        input: &Rc<Candidate<'p>>,
+        reason: &ExchangeReason,
+    ) -> Option<Rc<Candidate<'p>>> {
+        if input.layout.is_whole_on(self.servers.root()) {
+            return Some(input.clone());
         }
+        let movement = Movement::whole(Route::Gather, self.root_layout());
+        self.exchange(input, movement, reason).map(Rc::new)
     }
 
-    /// Divides the rows by `keys`: as `like` is divided, or else by a new hash.
-    pub(super) fn shuffle<'p>(
+    /// Repartitions `input` by `keys`: to match the partitioning `like`, or else by a new hash.
+    pub(super) fn repartition<'p>(
         &self,
-        input: &Candidate<'p>,
+        input: &Rc<Candidate<'p>>,
         keys: Vec<Expr>,
-        like: Option<&Spread>,
-        why: Why,
-    ) -> Option<Candidate<'p>> {
+        like: Option<&Partitioning>,
+        reason: &ExchangeReason,
+    ) -> Option<Rc<Candidate<'p>>> {
         // A key is evaluated again after the exchange, and must then give the same value.
         if keys.is_empty() || keys.iter().any(Expr::is_volatile) {
             return None;
         }
-        let table = like.and_then(|spread| spread.table.clone());
-        let route = table
-            .clone()
-            .map_or(Route::Hash(self.buckets), Route::PartitionKey);
-        let homes = vec![Home::Anywhere; route.slices()].into();
-        let to = Spread {
-            table,
-            keys: keys.iter().map(|key| vec![key.clone()]).collect(),
-            homes,
+
+        let table = like.and_then(|partitioning| partitioning.table.clone());
+        let route = match &table {
+            Some(table) => Route::PartitionKey(table.clone()),
+            None => Route::Hash {
+                buckets: self.hash_buckets,
+            },
         };
-        self.exchange(input, (route, keys), Layout::Spread(to), Vec::new(), why)
+        let destination = Layout::Partitioned(Partitioning {
+            table,
+            key: keys.iter().map(|key| KeyPart(vec![key.clone()])).collect(),
+            placements: vec![Placement::AnyServer; route.slices()].into(),
+        });
+        let movement = Movement {
+            route,
+            keys,
+            destination,
+            merge_order: Vec::new(),
+        };
+        self.exchange(input, movement, reason).map(Rc::new)
     }
 }

@@ -1,92 +1,103 @@
-//! The cost model. Its unit is arbitrary, and its figures are ratios of the time that a row takes.
-//! It knows the servers and not the degree, so that the degree never changes a plan.
+//! The cost model.
+//!
+//! A cost stands for time, in an arbitrary unit: only the ratios of the constants matter. An
+//! operator's work is divided among the servers that share it, while an exchange costs the same
+//! however many send. The model knows the servers but not the degree of parallelism, so that the
+//! degree never changes a plan.
 
 use super::Distributor;
+use super::candidate::{Candidate, Movement};
 use super::layout::Layout;
-use crate::plan::{Operator, Route};
-use crate::vector::ColumnId;
+use crate::plan::{Join, Operator, Route};
 
-const SCAN: f64 = 0.12;
-const EXPRESSION: f64 = 0.01;
-const BUILD: f64 = 0.2;
-const PROBE: f64 = 0.08;
-const JOINED: f64 = 0.08;
-const GROUPED: f64 = 0.1;
+/// Reading a stored row.
+const SCAN_ROW: f64 = 0.12;
+/// Passing a row through a filter, a computation, a limit or a union.
+const PASS_ROW: f64 = 0.01;
+/// Putting a row in a join's hash table, looking one up in it, and giving a joined row.
+const BUILD_ROW: f64 = 0.2;
+const PROBE_ROW: f64 = 0.08;
+const JOINED_ROW: f64 = 0.08;
+/// Adding a row to its group, and making a group.
+const GROUPED_ROW: f64 = 0.1;
 const GROUP: f64 = 0.2;
+/// Comparing two rows, in a sort or a nested loop.
 const COMPARISON: f64 = 0.02;
-/// Sending a row, each byte of it, and choosing its slice.
-const SEND: f64 = 0.08;
-const BYTE: f64 = 0.006;
-const ROUTE: f64 = 0.03;
+/// Sending a row, sending each of its bytes, and choosing its slice.
+const SEND_ROW: f64 = 0.08;
+const SEND_BYTE: f64 = 0.006;
+const ROUTE_ROW: f64 = 0.03;
 /// Making, sending and ending a task.
 const TASK: f64 = 10.0;
+
+/// The bytes that a string is assumed to take.
 const STRING_BYTES: usize = 20;
 
 impl Distributor<'_> {
-    /// How many servers share an operator's work.
-    fn servers_for(&self, layout: &Layout) -> f64 {
-        layout.tasks().clamp(1, self.servers.running.len().max(2)) as f64
-    }
-
-    /// The operator's own cost, given the rows of its inputs and its own.
-    pub(super) fn work(
+    /// The cost of an operator without its inputs, given their rows and the `rows` that it gives.
+    pub(super) fn operator_cost(
         &self,
         operator: &Operator,
-        inputs: &[f64],
+        input_rows: &[f64],
         rows: f64,
         layout: &Layout,
     ) -> f64 {
-        let (input, servers) = (inputs.iter().sum::<f64>(), self.servers_for(layout));
-        let sorting = |kept: f64| input * COMPARISON * kept.max(2.0).log2();
-        let total = match operator {
-            // A scan takes as long however its rows are then divided.
-            Operator::Scan(scan) => {
-                return SCAN
-                    * scan
-                        .partitions
-                        .iter()
-                        .map(|&at| scan.table.partitions[at].rows() as f64)
-                        .sum::<f64>();
-            }
-            Operator::Join(join) => {
-                let tried = if join.keys.is_empty() && join.test.is_none() {
-                    inputs[0] * inputs[1] * COMPARISON
-                } else {
-                    0.0
-                };
-                BUILD * inputs[0] * if join.shared { servers } else { 1.0 }
-                    + PROBE * inputs[1]
-                    + tried
-                    + JOINED * rows
-            }
+        let servers = self.servers_sharing(layout);
+        let all_input_rows: f64 = input_rows.iter().sum();
+        let sorting = |kept_rows: f64| all_input_rows * COMPARISON * kept_rows.max(2.0).log2();
+
+        let work = match operator {
+            // A scan's cost is not divided. Every candidate scans the same rows in the same places.
+            Operator::Scan(scan) => return SCAN_ROW * scan.rows_before_filters() as f64,
+            Operator::Join(join) => join_work(join, input_rows[0], input_rows[1], rows, servers),
             Operator::Aggregate(aggregate) => {
-                (GROUPED * input + GROUP * rows) * (1 + aggregate.keys.len().max(1)) as f64 / 2.0
+                // Each key after the first makes grouping half as dear again.
+                let work_for_one_key = GROUPED_ROW * all_input_rows + GROUP * rows;
+                work_for_one_key * (1 + aggregate.keys.len().max(1)) as f64 / 2.0
             }
             Operator::Sort(_) => sorting(rows),
-            Operator::Window(_) => sorting(input) + GROUPED * input,
-            _ => EXPRESSION * input.max(rows),
+            Operator::Window(_) => sorting(all_input_rows) + GROUPED_ROW * all_input_rows,
+            _ => PASS_ROW * all_input_rows.max(rows),
         };
-        total / servers
+        work / servers
     }
 
-    pub(super) fn transfer(
-        &self,
-        rows: f64,
-        columns: &[ColumnId],
-        route: &Route,
-        from: &Layout,
-        to: &Layout,
-    ) -> f64 {
-        let bytes: usize = columns
+    /// The cost of moving the rows of `input`, and of running its tasks as a job of their own.
+    pub(super) fn exchange_cost(&self, input: &Candidate, movement: &Movement) -> f64 {
+        let widths = input
+            .output
             .iter()
-            .map(|&id| self.columns[id].ty.width().unwrap_or(STRING_BYTES))
-            .sum();
-        let send = SEND + BYTE * bytes as f64;
-        let per_row = match route {
-            Route::Gather => send,
-            Route::Broadcast => send * self.servers_for(to),
-            Route::Hash(_) | Route::PartitionKey(_) => send + ROUTE,
+            .map(|&id| self.columns[id].ty.width().unwrap_or(STRING_BYTES));
+        let row_bytes: usize = widths.sum();
+        let sending = SEND_ROW + SEND_BYTE * row_bytes as f64;
+        let per_row = match movement.route {
+            Route::Gather => sending,
+            Route::Broadcast => sending * self.servers_sharing(&movement.destination),
+            Route::Hash { .. } | Route::PartitionKey(_) => sending + ROUTE_ROW,
         };
-        rows * per_row + TASK * from.tasks() as f64
+        input.rows * per_row + TASK * input.layout.task_count() as f64
     }
+
+    /// How many servers share the work of a layout's tasks. A cluster of one server counts as two,
+    /// so that its plans still use several workers.
+    fn servers_sharing(&self, layout: &Layout) -> f64 {
+        let servers = self.servers.running.len().max(2);
+        layout.task_count().clamp(1, servers) as f64
+    }
+}
+
+/// The work of a join, over all of the `servers` that share it.
+fn join_work(join: &Join, build_rows: f64, probe_rows: f64, rows: f64, servers: f64) -> f64 {
+    // On a real cluster, each server would build its own table from a broadcast.
+    let tables = if join.shared_build { servers } else { 1.0 };
+    let is_nested_loop = join.keys.is_empty() && join.null_aware.is_none();
+    let pairs_tried = if is_nested_loop {
+        build_rows * probe_rows
+    } else {
+        0.0
+    };
+    BUILD_ROW * build_rows * tables
+        + PROBE_ROW * probe_rows
+        + pairs_tried * COMPARISON
+        + JOINED_ROW * rows
 }

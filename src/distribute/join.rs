@@ -1,40 +1,39 @@
-//! The ways to bring a join's matching rows together.
+//! The candidates for a join: each strategy is tried on the candidates for the join's inputs, and
+//! is kept if it leaves all matching rows in the same tasks.
 
-use std::borrow::Cow;
 use std::rc::Rc;
 
 use itertools::Itertools;
 
-use super::Distributor;
-use super::candidate::Candidate;
-use super::layout::{Layout, Spread, same_value};
-use crate::expr::Expr;
-use crate::plan::{Join, JoinKey, Obstacle, Operator, Plan, Route, Side, Strategy, Why};
+use super::candidate::{Candidate, Movement, Step};
+use super::colocation::join_layout;
+use super::layout::Layout;
+use super::{Candidates, Distributor};
+use crate::plan::{ExchangeReason, Join, JoinNumber, JoinStrategy, Operator, Plan, Route, Side};
 
-const STRATEGIES: [Strategy; 9] = [
-    Strategy::InPlace,
-    Strategy::Gather,
-    Strategy::Partition(Side::Left),
-    Strategy::Partition(Side::Right),
-    Strategy::Hash(Side::Left),
-    Strategy::Hash(Side::Right),
-    Strategy::Broadcast(Side::Left),
-    Strategy::Broadcast(Side::Right),
-    Strategy::HashBoth,
+/// Of two strategies that cost the same, the earlier wins.
+const STRATEGIES: [JoinStrategy; 9] = [
+    JoinStrategy::InPlace,
+    JoinStrategy::Gather,
+    JoinStrategy::Partition(Side::Left),
+    JoinStrategy::Partition(Side::Right),
+    JoinStrategy::Hash(Side::Left),
+    JoinStrategy::Hash(Side::Right),
+    JoinStrategy::Broadcast(Side::Left),
+    JoinStrategy::Broadcast(Side::Right),
+    JoinStrategy::HashBoth,
 ];
 
-/// A join's two inputs, by [`Side::index`].
-type Pair<'p> = [Candidate<'p>; 2];
+/// The candidates for a join's left and right inputs, each list with its cheapest first.
+type Inputs<'a, 'p> = [&'a Candidates<'p>; 2];
 
-/// Stands in until all strategies are costed.
-const UNEXPLAINED: Why = Why::Plainly("");
+/// One candidate for each input.
+type Pair<'p> = [Rc<Candidate<'p>>; 2];
 
-fn arranged<T>(side: Side, own: T, other: T) -> [T; 2] {
-    if side == Side::Left {
-        [own, other]
-    } else {
-        [other, own]
-    }
+/// A way to run a join, and the strategy that it uses.
+struct JoinCandidate<'p> {
+    strategy: JoinStrategy,
+    candidate: Rc<Candidate<'p>>,
 }
 
 impl Distributor<'_> {
@@ -42,265 +41,206 @@ impl Distributor<'_> {
         &mut self,
         plan: &'p Plan,
         join: &Join,
-        inputs: [&[Candidate<'p>]; 2],
-    ) -> Vec<Candidate<'p>> {
+        inputs: Inputs<'_, 'p>,
+    ) -> Candidates<'p> {
+        // An exchange is explained by what keeps the cheapest inputs from joining where they are.
+        let number = self.possible_strategies.len();
+        let cheapest_layouts = inputs.map(|candidates| &candidates[0].layout);
+        let obstacle = join_layout(join, cheapest_layouts, self.servers.root()).err();
+
+        // Move the inputs as each strategy says, and keep the pairs that then meet.
         let mut all = Vec::new();
         for strategy in STRATEGIES {
-            for pair in self.moved(strategy, join, inputs) {
-                all.extend(
-                    self.meeting(join, &pair)
-                        .ok()
-                        .map(|layout| (strategy, self.joined(plan, join, pair, layout))),
-                );
-            }
-        }
-        all.sort_by(|a, b| a.1.cost.total_cmp(&b.1.cost));
-        let costs = all
-            .iter()
-            .map(|(strategy, candidate)| (*strategy, candidate.cost))
-            .unique_by(|(strategy, _)| strategy.name())
-            .collect_vec();
-        if let Some((wanted, hint)) = join.hinted {
-            if all.iter().any(|(strategy, _)| *strategy == wanted) {
-                all.retain(|(strategy, _)| *strategy == wanted);
-                self.hints.obeyed(hint);
-            } else {
-                self.hints.refused(hint, impossible(wanted, join));
-            }
-        }
-        let obstacle = self
-            .meeting(join, &inputs.map(|input| input[0].clone()))
-            .err()
-            .unwrap_or(Obstacle::None);
-        let explained = all.into_iter().map(|(chosen, mut candidate)| {
-            let why = Why::Join {
+            let hinted = join
+                .hinted
+                .is_some_and(|hinted| hinted.strategy == strategy);
+            let reason = ExchangeReason::Join {
+                join: number,
+                strategy,
                 obstacle: obstacle.clone(),
-                chosen,
-                costs: costs.clone(),
+                hinted,
             };
-            for (input, unmoved) in Rc::make_mut(&mut candidate).inputs.iter_mut().zip(inputs) {
-                if !unmoved.iter().any(|own| Rc::ptr_eq(own, input)) {
-                    *input = input.explained(&why);
+            for pair in self.move_inputs(strategy, join, inputs, &reason) {
+                if let Some(candidate) = self.place_join(plan, join, pair) {
+                    all.push(JoinCandidate {
+                        strategy,
+                        candidate,
+                    });
                 }
             }
-            candidate
-        });
-        explained.collect()
+        }
+
+        let possible: Vec<JoinStrategy> = all.iter().map(|way| way.strategy).dedup().collect();
+        if let Some(required) = self.required_strategy(number, join, &possible) {
+            all.retain(|way| way.strategy == required);
+        }
+        self.possible_strategies.push(possible);
+        all.into_iter().map(|way| way.candidate).collect()
     }
 
-    /// The inputs after a strategy's exchanges. A side that moves is made in its cheapest way.
-    fn moved<'p>(
-        &self,
-        strategy: Strategy,
+    /// The one strategy that a join must use, because it is forced or because a hint asks for it.
+    fn required_strategy(
+        &mut self,
+        number: JoinNumber,
         join: &Join,
-        inputs: [&[Candidate<'p>]; 2],
+        possible: &[JoinStrategy],
+    ) -> Option<JoinStrategy> {
+        if let Some((forced_join, strategy)) = self.forced
+            && forced_join == number
+        {
+            return Some(strategy);
+        }
+
+        let hinted = join.hinted?;
+        if !possible.contains(&hinted.strategy) {
+            self.hints
+                .mark_refused(hinted.hint, why_impossible(hinted.strategy, join));
+            return None;
+        }
+        self.hints.mark_obeyed(hinted.hint);
+        Some(hinted.strategy)
+    }
+
+    /// The pairs of inputs that a strategy's exchanges give.
+    fn move_inputs<'p>(
+        &self,
+        strategy: JoinStrategy,
+        join: &Join,
+        inputs: Inputs<'_, 'p>,
+        reason: &ExchangeReason,
     ) -> Vec<Pair<'p>> {
+        // A side that is redistributed loses its layout, so only its cheapest candidate is of interest.
         let cheapest = |side: Side| &inputs[side.index()][0];
-        let both = |each: &dyn Fn(Side) -> Option<Candidate<'p>>| {
-            each(Side::Left)
-                .zip(each(Side::Right))
-                .map(Pair::from)
-                .into_iter()
-                .collect()
-        };
-        let toward = |side: Side, each: &dyn Fn(&Layout) -> Option<Candidate<'p>>| {
-            inputs[side.other().index()]
-                .iter()
-                .filter_map(|staying| Some(arranged(side, each(&staying.layout)?, staying.clone())))
-                .collect()
-        };
+
         match strategy {
-            Strategy::InPlace => inputs[0]
-                .iter()
-                .cartesian_product(inputs[1])
-                .map(|(a, b)| [a.clone(), b.clone()])
-                .collect(),
-            Strategy::Gather => both(&|side| self.at_root(inputs[side.index()], "")),
-            Strategy::HashBoth => both(&|side| {
-                self.shuffle(
-                    cheapest(side),
-                    join.keys_of(side).cloned().collect(),
-                    None,
-                    UNEXPLAINED,
-                )
+            JoinStrategy::InPlace => {
+                let pairs = inputs[0].iter().cartesian_product(inputs[1]);
+                pairs
+                    .map(|(left, right)| [left.clone(), right.clone()])
+                    .collect()
+            }
+            JoinStrategy::Gather => {
+                move_both(|side| self.cheapest_at_root(inputs[side.index()], reason))
+            }
+            JoinStrategy::HashBoth => move_both(|side| {
+                let keys = join.keys_of(side).cloned().collect();
+                self.repartition(cheapest(side), keys, None, reason)
             }),
-            Strategy::Partition(side) | Strategy::Hash(side) => toward(side, &|layout| {
-                let Layout::Spread(spread) = layout else {
-                    return None;
-                };
-                let places = spread.keys_among(join.keys_of(side.other())).filter(|_| {
-                    spread.table.is_some() == (strategy == Strategy::Partition(side))
-                })?;
-                let keys = places
-                    .into_iter()
-                    .map(|at| join.keys[at].sides[side.index()].clone())
-                    .collect();
-                self.shuffle(cheapest(side), keys, Some(spread), UNEXPLAINED)
-            }),
-            Strategy::Broadcast(side) => toward(side, &|layout| {
-                let copies = self.exchange(
-                    cheapest(side),
-                    (Route::Broadcast, Vec::new()),
-                    layout.clone(),
-                    Vec::new(),
-                    UNEXPLAINED,
-                )?;
-                match layout {
-                    Layout::Spread(_) => Some(Rc::new(super::candidate::Node {
-                        layout: Layout::Everywhere,
-                        ..Rc::unwrap_or_clone(copies)
-                    })),
-                    // Sending it to the root's one task is a gather, unless a hint asks for this.
-                    Layout::Whole(server)
-                        if *server != self.servers.root() || join.hinted.is_some() =>
-                    {
-                        Some(copies)
+            JoinStrategy::Partition(side) | JoinStrategy::Hash(side) => {
+                move_one(side, inputs, |target| {
+                    // The other side must be divided by some of the join's keys, in the strategy's way.
+                    let Layout::Partitioned(target) = target else {
+                        return None;
+                    };
+                    let wants_table = strategy == JoinStrategy::Partition(side);
+                    if target.table.is_some() != wants_table {
+                        return None;
                     }
-                    _ => None,
-                }
+                    let positions = target.find_key(join.keys_of(side.other()))?;
+                    let keys = positions
+                        .into_iter()
+                        .map(|key| join.keys[key].side(side).clone());
+                    self.repartition(cheapest(side), keys.collect(), Some(target), reason)
+                })
+            }
+            JoinStrategy::Broadcast(side) => move_one(side, inputs, |target| {
+                self.broadcast(cheapest(side), target, join, reason)
             }),
         }
     }
 
-    fn joined<'p>(
+    /// Copies `input` to every task of the `target` layout.
+    fn broadcast<'p>(
+        &self,
+        input: &Rc<Candidate<'p>>,
+        target: &Layout,
+        join: &Join,
+        reason: &ExchangeReason,
+    ) -> Option<Rc<Candidate<'p>>> {
+        let layout = match target {
+            Layout::Partitioned(_) => Layout::Replicated,
+            // Sending rows to the root's one task is a gather, unless a hint insists on this name.
+            Layout::Single(server) if *server != self.servers.root() || join.hinted.is_some() => {
+                target.clone()
+            }
+            Layout::Single(_) | Layout::Replicated => return None,
+        };
+        let copies = self.exchange(
+            input,
+            Movement::whole(Route::Broadcast, target.clone()),
+            reason,
+        )?;
+        Some(Rc::new(copies.with_layout(layout)))
+    }
+
+    /// The candidate that joins a pair of inputs, if their matching rows are in the same tasks.
+    fn place_join<'p>(
         &self,
         plan: &'p Plan,
         join: &Join,
         pair: Pair<'p>,
-        layout: Layout,
-    ) -> Candidate<'p> {
-        let operator = match (&pair[0].layout, &layout) {
-            (Layout::Everywhere, Layout::Spread(_)) => Cow::Owned(Operator::Join(Join {
-                shared: true,
-                ..join.clone()
-            })),
-            _ => Cow::Borrowed(&plan.operator),
-        };
-        self.node(
-            operator,
-            pair.into(),
-            plan.output.clone(),
-            plan.rows,
-            layout,
-        )
-    }
+    ) -> Option<Rc<Candidate<'p>>> {
+        let [left, right] = &pair;
+        let layout = join_layout(join, [&left.layout, &right.layout], self.servers.root()).ok()?;
 
-    /// The layout of the join, if all rows that match are in the same tasks.
-    fn meeting(&self, join: &Join, pair: &Pair) -> Result<Layout, Obstacle> {
-        let lying = |side: Side| pair[side.index()].layout.lying(self.servers.root());
-        let unlike = || {
-            let lacks = |side: &Side| match &pair[side.index()].layout {
-                Layout::Spread(spread) => spread.keys_among(join.keys_of(*side)).is_none(),
-                _ => false,
-            };
-            match Side::BOTH
-                .into_iter()
-                .filter(lacks)
-                .map(lying)
-                .collect_vec()
-            {
-                lacking if lacking.is_empty() || join.keys.is_empty() => {
-                    Obstacle::Unlike(Side::BOTH.map(lying))
-                }
-                lacking => Obstacle::Lacks(lacking),
-            }
+        // When every task has the same build side, they can all probe one hash table.
+        let step = match (&left.layout, &layout) {
+            (Layout::Replicated, Layout::Partitioned(_)) => Step::in_place_of(
+                plan,
+                Operator::Join(Join {
+                    shared_build: true,
+                    ..join.clone()
+                }),
+            ),
+            _ => Step::of(plan),
         };
-        let beside_copies = |copied: Side, spread: &Spread| match join.kind.tracks(copied) {
-            true => Err(unlike()),
-            false => Ok(Layout::Spread(Spread {
-                keys: joined_keys(join, arranged(copied, None, Some(spread))),
-                ..spread.clone()
-            })),
-        };
-        match (&pair[0].layout, &pair[1].layout) {
-            (Layout::Everywhere, Layout::Spread(spread)) => beside_copies(Side::Left, spread),
-            (Layout::Spread(spread), Layout::Everywhere) => beside_copies(Side::Right, spread),
-            (Layout::Everywhere, Layout::Everywhere) => Ok(Layout::Whole(self.servers.root())),
-            (Layout::Everywhere, whole) | (whole, Layout::Everywhere) => Ok(whole.clone()),
-            (Layout::Whole(a), Layout::Whole(b)) if a == b => Ok(Layout::Whole(*a)),
-            (Layout::Spread(_), Layout::Spread(_)) if join.keys.is_empty() => {
-                Err(Obstacle::NoEquality)
-            }
-            (Layout::Spread(a), Layout::Spread(b)) => {
-                let has =
-                    |equals: &[Expr], value: &Expr| equals.iter().any(|key| same_value(key, value));
-                let paired = |(x, y): (&Vec<Expr>, &Vec<Expr>)| {
-                    join.keys
-                        .iter()
-                        .any(|key| has(x, &key.sides[0]) && has(y, &key.sides[1]))
-                };
-                if !a.divides_like(b) || !a.keys.iter().zip(&b.keys).all(paired) {
-                    return Err(unlike());
-                }
-                let homes = a.homes_with(b, |left, right| join.kind.may_give_rows(left, right))?;
-                Ok(Layout::Spread(Spread {
-                    table: a.table.clone(),
-                    keys: joined_keys(join, [Some(a), Some(b)]),
-                    homes,
-                }))
-            }
-            _ => Err(unlike()),
-        }
+        Some(self.place_step(step, pair.into(), layout))
     }
 }
 
-/// The values that still tell a row's group after the join. A side tells nothing of the other's
-/// rows that it does not match, which an outer, anti or mark join keeps.
-fn joined_keys(join: &Join, spreads: [Option<&Spread>; 2]) -> Vec<Vec<Expr>> {
-    let mut keys = vec![
-        Vec::new();
-        spreads
-            .iter()
-            .flatten()
-            .map(|spread| spread.keys.len())
-            .max()
-            .unwrap_or(0)
-    ];
-    for (side, spread) in Side::BOTH
-        .into_iter()
-        .zip(spreads)
-        .filter(|(side, _)| !join.kind.keeps_unmatched(side.other()))
-    {
-        for (equals, own) in keys
-            .iter_mut()
-            .zip(spread.iter().flat_map(|spread| &spread.keys))
-        {
-            let matched = |key: &&JoinKey| {
-                !join.kind.pads(side.other())
-                    && own
-                        .iter()
-                        .any(|value| same_value(value, &key.sides[side.index()]))
-            };
-            let others = join
-                .keys
-                .iter()
-                .filter(matched)
-                .map(|key| &key.sides[side.other().index()]);
-            *equals = equals
-                .iter()
-                .chain(own)
-                .chain(others)
-                .unique()
-                .cloned()
-                .collect();
-        }
+/// The pair in which `move_side` has moved each input, if it can move both.
+fn move_both<'p>(move_side: impl Fn(Side) -> Option<Rc<Candidate<'p>>>) -> Vec<Pair<'p>> {
+    match Side::BOTH.map(move_side) {
+        [Some(left), Some(right)] => vec![[left, right]],
+        _ => Vec::new(),
     }
-    keys
 }
 
-fn impossible(strategy: Strategy, join: &Join) -> &'static str {
+/// A pair for each candidate of the side that stays, if `move_to` can bring `moving` to its layout.
+fn move_one<'p>(
+    moving: Side,
+    inputs: Inputs<'_, 'p>,
+    move_to: impl Fn(&Layout) -> Option<Rc<Candidate<'p>>>,
+) -> Vec<Pair<'p>> {
+    let mut pairs = Vec::new();
+    for staying in inputs[moving.other().index()] {
+        let Some(moved) = move_to(&staying.layout) else {
+            continue;
+        };
+        pairs.push(match moving {
+            Side::Left => [moved, staying.clone()],
+            Side::Right => [staying.clone(), moved],
+        });
+    }
+    pairs
+}
+
+/// Says why a join cannot use the strategy that a hint asks for.
+fn why_impossible(strategy: JoinStrategy, join: &Join) -> &'static str {
     match strategy {
-        Strategy::Broadcast(side) if join.kind.tracks(side) => {
+        JoinStrategy::Broadcast(side) if join.kind.tracks_matches(side) => {
             "copying a side whose rows the join keeps would change the answer"
         }
-        Strategy::Broadcast(_) | Strategy::Gather => {
+        JoinStrategy::Broadcast(_) | JoinStrategy::Gather => {
             "the other side is not in a place that it can go to"
         }
         _ if join.keys.is_empty() => "the join has no equality to divide its rows by",
-        Strategy::InPlace => {
+        JoinStrategy::InPlace => {
             "the sides are not partitioned alike on the join's keys, with the same leaders"
         }
-        Strategy::Partition(_) => "the join's keys do not cover the other side's partition key",
-        _ => "the other side is not hashed on the join's keys",
+        JoinStrategy::Partition(_) => "the join's keys do not cover the other side's partition key",
+        JoinStrategy::Hash(_) | JoinStrategy::HashBoth => {
+            "the other side is not hashed on the join's keys"
+        }
     }
 }

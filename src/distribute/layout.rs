@@ -1,123 +1,176 @@
-//! How an operator's rows are divided among tasks.
+//! Layouts: how an operator's rows are divided among tasks, and where those tasks run. This is the
+//! physical property that other systems call a distribution or a partitioning.
 
 use std::sync::Arc;
 
 use crate::catalog::{ServerId, Table};
 use crate::expr::Expr;
-use crate::plan::{Home, Lying, Obstacle};
+use crate::plan::{Distribution, Obstacle, Placement, Projection};
 
 #[derive(Clone)]
 pub enum Layout {
-    /// One task has them all.
-    Whole(ServerId),
-    /// Any task can have them all with no exchange: constants, or a duplicate table.
-    Everywhere,
-    Spread(Spread),
+    /// One task, on this server, has all the rows.
+    Single(ServerId),
+    /// Any task can have all the rows without a further exchange. They are constants, a duplicate
+    /// table or a broadcast.
+    Replicated,
+    Partitioned(Partitioning),
 }
 
-/// A task for each group of rows.
+/// Rows that are divided into granules by a key, with a task for each granule.
 #[derive(Clone)]
-pub struct Spread {
-    /// The table whose partitions the groups are. Without one they are the buckets of a hash.
+pub struct Partitioning {
+    /// The table whose partitions the granules are. Without one, they are the buckets of a hash.
     pub table: Option<Arc<Table>>,
-    /// For each value that decides a row's group, the expressions that are known to equal it.
-    pub keys: Vec<Vec<Expr>>,
-    pub homes: Arc<[Home]>,
+    /// The parts of the key that decides a row's granule.
+    pub key: Vec<KeyPart>,
+    pub placements: Arc<[Placement]>,
 }
 
-/// Whether two expressions give values that are stored, compared and hashed alike.
-pub fn same_value(a: &Expr, b: &Expr) -> bool {
-    a.kind == b.kind && a.ty.encoding() == b.ty.encoding()
+/// One part of a partitioning's key, as the expressions that are known to equal it. After a join on
+/// `a.k = b.k`, both columns do. If none does, the rows are still divided, but by a value that no
+/// operator above can use.
+#[derive(Clone, Default, PartialEq)]
+pub struct KeyPart(pub Vec<Expr>);
+
+impl KeyPart {
+    /// Whether `value` is one of the expressions, and is stored, compared and hashed as that is.
+    pub fn is(&self, value: &Expr) -> bool {
+        self.0
+            .iter()
+            .any(|known| known.kind == value.kind && known.ty.encoding() == value.ty.encoding())
+    }
+
+    /// The same part above an operator that gives only `projections`: the columns that copy it.
+    pub fn through(&self, projections: &[Projection]) -> Self {
+        let copies = projections
+            .iter()
+            .filter(|projection| self.is(&projection.value));
+        Self(copies.map(Projection::column).collect())
+    }
 }
 
 impl Layout {
-    pub fn is_at(&self, server: ServerId) -> bool {
-        matches!(self, Self::Everywhere) || matches!(self, Self::Whole(own) if *own == server)
+    /// Whether one task on `server` can have all the rows without an exchange.
+    pub fn is_whole_on(&self, server: ServerId) -> bool {
+        match self {
+            Self::Single(holder) => *holder == server,
+            Self::Replicated => true,
+            Self::Partitioned(_) => false,
+        }
     }
 
-    /// Whether nothing above could use one and not the other.
-    pub fn is_like(&self, other: &Self) -> bool {
+    /// Whether this layout serves any operator above as well as `other` would.
+    pub fn can_replace(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Everywhere, _) => true,
-            (Self::Whole(a), Self::Whole(b)) => a == b,
-            (Self::Spread(a), Self::Spread(b)) => {
-                a.keys == b.keys
-                    && a.table.as_ref().map(Arc::as_ptr) == b.table.as_ref().map(Arc::as_ptr)
+            (Self::Replicated, _) => true,
+            (Self::Single(a), Self::Single(b)) => a == b,
+            (Self::Partitioned(a), Self::Partitioned(b)) => {
+                let is_same_table =
+                    a.table.as_ref().map(Arc::as_ptr) == b.table.as_ref().map(Arc::as_ptr);
+                is_same_table && a.key == b.key
             }
             _ => false,
         }
     }
 
-    pub fn tasks(&self) -> usize {
+    pub fn task_count(&self) -> usize {
         match self {
-            Self::Spread(spread) => spread
-                .homes
-                .iter()
-                .filter(|&&home| home != Home::Pruned)
-                .count(),
-            _ => 1,
+            Self::Single(_) | Self::Replicated => 1,
+            Self::Partitioned(partitioning) => {
+                let placements = partitioning.placements.iter();
+                placements
+                    .filter(|&&placement| placement != Placement::Pruned)
+                    .count()
+            }
         }
     }
 
-    pub fn lying(&self, root: ServerId) -> Lying {
+    /// The layout as EXPLAIN describes it, where `root` is the server that reads replicated rows.
+    pub fn distribution(&self, root: ServerId) -> Distribution {
         match self {
-            Self::Whole(server) => Lying::On(*server),
-            Self::Everywhere => Lying::On(root),
-            Self::Spread(spread) => spread
-                .table
-                .clone()
-                .map_or(Lying::Hashed, Lying::Partitioned),
+            Self::Single(server) => Distribution::OnServer(*server),
+            Self::Replicated => Distribution::OnServer(root),
+            Self::Partitioned(partitioning) => match &partitioning.table {
+                Some(table) => Distribution::Partitioned(table.clone()),
+                None => Distribution::Hashed,
+            },
         }
     }
 }
 
-impl Spread {
-    /// For each of its keys, the place of an equal value among `values`.
-    pub fn keys_among<'a>(
+impl Partitioning {
+    /// The position among `values` of each part of the key, if they are all there. Rows on which all
+    /// of `values` are equal are then in the same granule.
+    pub fn find_key<'a>(
         &self,
         values: impl Iterator<Item = &'a Expr> + Clone,
     ) -> Option<Vec<usize>> {
-        self.keys
-            .iter()
-            .map(|equals| {
-                values
-                    .clone()
-                    .position(|value| equals.iter().any(|key| same_value(key, value)))
-            })
-            .collect()
+        let position_of = |part: &KeyPart| values.clone().position(|value| part.is(value));
+        self.key.iter().map(position_of).collect()
     }
 
-    pub fn divides_like(&self, other: &Self) -> bool {
-        match (&self.table, &other.table) {
-            (Some(a), Some(b)) => a.schema.scheme.routes_like(&b.schema.scheme),
-            (a, b) => a.is_none() && b.is_none() && self.keys.len() == other.keys.len(),
+    /// The same partitioning above an operator that gives only `projections`.
+    pub fn through(&self, projections: &[Projection]) -> Self {
+        Self {
+            table: self.table.clone(),
+            key: self
+                .key
+                .iter()
+                .map(|part| part.through(projections))
+                .collect(),
+            placements: self.placements.clone(),
         }
     }
 
-    /// Where tasks that read a group of each would run. `has_task` says, of whether each side has the
-    /// group, whether there is one. It fails if a task would scan two servers' partitions.
-    pub fn homes_with(
+    /// Whether both send equal keys to granules of the same number.
+    pub fn divides_like(&self, other: &Self) -> bool {
+        match (&self.table, &other.table) {
+            (Some(a), Some(b)) => a.schema.scheme.routes_like(&b.schema.scheme),
+            (None, None) => self.key.len() == other.key.len(),
+            _ => false,
+        }
+    }
+
+    /// Where the tasks run that read one granule of this and the same granule of `other`.
+    ///
+    /// `needs_task` is told whether each of the two still has the granule after pruning. The call
+    /// fails if a task would have to scan partitions that two servers lead.
+    pub fn placements_with(
         &self,
         other: &Self,
-        has_task: impl Fn(bool, bool) -> bool,
-    ) -> Result<Arc<[Home]>, Obstacle> {
-        let each =
-            self.homes
-                .iter()
-                .zip(other.homes.iter())
-                .enumerate()
-                .map(|(group, (&a, &b))| match (a, b) {
-                    _ if !has_task(a != Home::Pruned, b != Home::Pruned) => Ok(Home::Pruned),
-                    (Home::At(x), Home::At(y)) if x != y => {
-                        let name = self
-                            .table
-                            .as_ref()
-                            .map(|table| table.schema.scheme.names[group].clone());
-                        Err(Obstacle::Leaders(name.unwrap_or_default(), x, y))
-                    }
-                    (Home::At(_), _) | (_, Home::Pruned) => Ok(a),
-                    _ => Ok(b),
-                });
-        each.collect()
+        needs_task: impl Fn(bool, bool) -> bool,
+    ) -> Result<Arc<[Placement]>, Obstacle> {
+        let mut placements = Vec::with_capacity(self.placements.len());
+        for (granule, (&ours, &theirs)) in self
+            .placements
+            .iter()
+            .zip(other.placements.iter())
+            .enumerate()
+        {
+            if !needs_task(ours != Placement::Pruned, theirs != Placement::Pruned) {
+                placements.push(Placement::Pruned);
+                continue;
+            }
+
+            // The task goes where the more demanding of the two needs it.
+            let placement = match (ours, theirs) {
+                (Placement::OnServer(a), Placement::OnServer(b)) if a != b => {
+                    let table = self
+                        .table
+                        .as_ref()
+                        .expect("only a table's partitions are tied to servers");
+                    let partition = table.schema.scheme.names[granule].clone();
+                    return Err(Obstacle::LeadersApart {
+                        partition,
+                        servers: [a, b],
+                    });
+                }
+                (Placement::OnServer(_), _) | (_, Placement::Pruned) => ours,
+                _ => theirs,
+            };
+            placements.push(placement);
+        }
+        Ok(placements.into())
     }
 }

@@ -1,125 +1,187 @@
-//! Decides where each operator runs, and puts exchanges between those that run in different places.
+//! Distribution decides where each operator runs, and puts an exchange wherever rows must move.
 //!
-//! One pass goes up the plan. For each operator it keeps a few [`Candidate`]s: the cheapest way to
-//! get its rows in each [`Layout`]. A dearer way may still win, if it saves an exchange above.
+//! It is a bottom-up search, in the manner of System R's interesting orders. For each operator it
+//! keeps a few [`Candidate`]s: the cheapest way to get that operator's rows in each [`Layout`]. A
+//! dearer candidate is worth keeping because its layout may save an exchange further up. At the top,
+//! the candidate that gets the result to the session most cheaply wins.
+//!
+//! | File | Job |
+//! |---|---|
+//! | `layout`, `candidate`, `cost` | how rows are divided; one way to run a subtree; what that costs |
+//! | `operators`, `aggregate`, `union`, `join` | the candidates for each kind of operator |
+//! | `colocation` | whether a join's matching rows are in the same tasks |
+//! | `runtime_filters` | a last pass, over the plan that was chosen |
+//! | `alternatives` | for EXPLAIN, what the plan would cost with other join strategies |
 
+mod aggregate;
+mod alternatives;
 mod candidate;
+mod colocation;
 mod cost;
 mod join;
 mod layout;
 mod operators;
 mod runtime_filters;
+mod union;
+
+use std::rc::Rc;
 
 use crate::catalog::Servers;
 use crate::error::{Error, Result};
-use crate::plan::{Columns, Hints, Operator, Plan, Query, Why};
+use crate::plan::{
+    ExchangeReason, Hints, JoinNumber, JoinStrategy, Operator, Plan, Query, QueryColumns,
+};
 use candidate::Candidate;
 use layout::Layout;
 
-/// The most candidates kept for an operator.
-const KEPT: usize = 5;
+pub use alternatives::{Alternative, Alternatives};
+pub use runtime_filters::add_runtime_filters;
 
+/// The most candidates kept for an operator, besides one that is already on the root's server.
+const MAX_CANDIDATES: usize = 5;
+
+/// A HASH exchange has two buckets for each worker, so that one slow task does not leave the other
+/// workers idle. It never has more than [`MAX_HASH_BUCKETS`].
+const BUCKETS_PER_WORKER: usize = 2;
+const MAX_HASH_BUCKETS: usize = 64;
+
+/// Some ways to run the same part of a plan.
+type Candidates<'p> = Vec<Rc<Candidate<'p>>>;
+
+/// The state of one search.
 struct Distributor<'q> {
     servers: &'q Servers,
-    /// How many slices a HASH exchange makes.
-    buckets: usize,
-    columns: &'q Columns,
+    hash_buckets: usize,
+    columns: &'q QueryColumns,
     hints: &'q mut Hints,
+    /// For each join met so far, by its number, the strategies that it could use.
+    possible_strategies: Vec<Vec<JoinStrategy>>,
+    /// One join that must use a given strategy, when the search is run to cost an alternative.
+    forced: Option<(JoinNumber, JoinStrategy)>,
 }
 
-pub fn distribute(
-    query: &mut Query,
-    servers: &Servers,
-    workers: usize,
-    runtime_filters: bool,
-) -> Result<()> {
-    // Two for each worker, so that one slow task does not leave the others idle.
-    let buckets = (2 * servers.running.len() * workers).min(64);
-    let mut distributor = Distributor {
-        servers,
-        buckets,
-        columns: &query.columns,
-        hints: &mut query.hints,
-    };
-    let candidates = distributor.candidates(&query.plan);
-    let best = distributor.at_root(&candidates, "the result goes to the session");
-    query.plan = best
-        .ok_or_else(|| Error::internal("the plan cannot be distributed"))?
-        .to_plan();
-    if runtime_filters {
-        runtime_filters::place(&mut query.plan, &query.columns);
+/// Returns the cheapest way to run the plan of `query`, with its exchanges. The query's own plan is
+/// left as it is, and its hints are marked as obeyed or refused.
+pub fn distribute(query: &mut Query, servers: &Servers, workers: usize) -> Result<Plan> {
+    let mut distributor = Distributor::new(servers, workers, &query.columns, &mut query.hints);
+    match distributor.best_candidate(&query.plan) {
+        Some(best) => Ok(best.to_plan()),
+        None => Err(Error::internal("the plan cannot be distributed")),
     }
-    Ok(())
 }
 
 impl<'q> Distributor<'q> {
-    /// The cheapest comes first.
-    fn candidates<'p>(&mut self, plan: &'p Plan) -> Vec<Candidate<'p>> {
-        let inputs: Vec<Vec<Candidate>> = plan
-            .inputs
-            .iter()
-            .map(|input| self.candidates(input))
-            .collect();
-        let each = |alternatives: &dyn Fn(&Candidate<'p>) -> Vec<Candidate<'p>>| {
-            inputs[0].iter().flat_map(alternatives).collect()
+    fn new(
+        servers: &'q Servers,
+        workers: usize,
+        columns: &'q QueryColumns,
+        hints: &'q mut Hints,
+    ) -> Self {
+        let all_workers = servers.running.len() * workers;
+        Self {
+            servers,
+            hash_buckets: (BUCKETS_PER_WORKER * all_workers).min(MAX_HASH_BUCKETS),
+            columns,
+            hints,
+            possible_strategies: Vec::new(),
+            forced: None,
+        }
+    }
+
+    /// The cheapest way to run a whole plan and bring its rows to the session.
+    fn best_candidate<'p>(&mut self, plan: &'p Plan) -> Option<Rc<Candidate<'p>>> {
+        let candidates = self.candidates(plan);
+        self.cheapest_at_root(&candidates, &ExchangeReason::Result)
+    }
+
+    /// The ways to run `plan` that are worth keeping, cheapest first.
+    fn candidates<'p>(&mut self, plan: &'p Plan) -> Candidates<'p> {
+        let mut inputs = Vec::new();
+        for input in &plan.inputs {
+            inputs.push(self.candidates(input));
+        }
+
+        // An operator with one input is tried on top of each of that input's candidates.
+        let over_each_input = |build: &dyn Fn(&Rc<Candidate<'p>>) -> Candidates<'p>| {
+            inputs[0].iter().flat_map(build).collect()
         };
-        let mut all: Vec<Candidate> = match &plan.operator {
+        let all = match &plan.operator {
             Operator::Scan(scan) => self.scan(plan, scan),
-            Operator::Values(_) => vec![self.over(plan, Vec::new(), Layout::Everywhere)],
+            Operator::Values(_) => vec![self.place(plan, Vec::new(), Layout::Replicated)],
+            Operator::File(_) | Operator::WorkTable(_) => {
+                vec![self.place(plan, Vec::new(), self.root_layout())]
+            }
             Operator::Filter(_) | Operator::Compute(_) => {
-                each(&|input| vec![self.row_by_row(plan, input)])
+                over_each_input(&|input| vec![self.row_by_row(plan, input)])
+            }
+            Operator::Aggregate(aggregate) => {
+                over_each_input(&|input| self.aggregate(plan, aggregate, input))
+            }
+            Operator::Window(window) => over_each_input(&|input| self.window(plan, window, input)),
+            Operator::Sort(sort) => {
+                over_each_input(&|input| Vec::from_iter(self.sort(plan, sort, input)))
+            }
+            Operator::Limit(limit) => {
+                over_each_input(&|input| Vec::from_iter(self.limit(plan, *limit, input)))
             }
             Operator::Join(join) => self.join(plan, join, [&inputs[0], &inputs[1]]),
-            Operator::Aggregate(aggregate) => each(&|input| self.aggregate(plan, aggregate, input)),
-            Operator::Window(window) => each(&|input| self.window(plan, window, input)),
-            Operator::Sort(_) | Operator::Limit(_) => {
-                each(&|input| self.first_rows(plan, input).into_iter().collect())
-            }
             Operator::Union(union) => self.union(plan, union, &inputs),
-            Operator::File(_) | Operator::LastRows(..) => {
-                vec![self.over(plan, Vec::new(), Layout::Whole(self.servers.root()))]
+            Operator::Recursion(_) => {
+                Vec::from_iter(self.place_at_root(plan, &inputs, &ExchangeReason::Recursion))
             }
-            Operator::Recursion(_) => self
-                .all_at_root(plan, &inputs, "a recursion runs in one task")
-                .into_iter()
-                .collect(),
-            // Only this pass makes them.
-            Operator::ExchangeIn(_) | Operator::ExchangeOut(_) => Vec::new(),
+            Operator::ExchangeIn(_) | Operator::ExchangeOut(_) => {
+                unreachable!("a logical plan has no exchanges")
+            }
         };
+        self.keep_best(all)
+    }
+
+    /// Keeps the cheapest candidate for each layout, and only the cheapest few of those.
+    fn keep_best<'p>(&self, mut all: Candidates<'p>) -> Candidates<'p> {
         all.sort_by(|a, b| a.cost.total_cmp(&b.cost));
-        let mut kept: Vec<Candidate> = Vec::new();
+
+        let mut kept = Candidates::new();
         for candidate in all {
-            // One that ends at the root is always kept, as it needs no further exchange.
-            let wanted = kept.len() < KEPT || candidate.layout.is_at(self.servers.root());
-            if wanted && !kept.iter().any(|own| own.layout.is_like(&candidate.layout)) {
+            // One that ends on the root's server needs no further exchange, so it always has room.
+            let has_room =
+                kept.len() < MAX_CANDIDATES || candidate.layout.is_whole_on(self.servers.root());
+            let is_dominated = kept
+                .iter()
+                .any(|cheaper| cheaper.layout.can_replace(&candidate.layout));
+            if has_room && !is_dominated {
                 kept.push(candidate);
             }
         }
         kept
     }
 
-    /// The cheapest way to have the rows in one task on the root job's server.
-    fn at_root<'p>(
-        &self,
-        candidates: &[Candidate<'p>],
-        why: &'static str,
-    ) -> Option<Candidate<'p>> {
-        let each = candidates
-            .iter()
-            .filter_map(|candidate| self.gather(candidate, || Why::Plainly(why)));
-        each.min_by(|a, b| a.cost.total_cmp(&b.cost))
+    /// The layout of the root job: one task, on the session's server.
+    fn root_layout(&self) -> Layout {
+        Layout::Single(self.servers.root())
     }
 
-    fn all_at_root<'p>(
+    /// The cheapest way to have one of `candidates` in one task on the root's server.
+    fn cheapest_at_root<'p>(
+        &self,
+        candidates: &[Rc<Candidate<'p>>],
+        reason: &ExchangeReason,
+    ) -> Option<Rc<Candidate<'p>>> {
+        let gathered = candidates
+            .iter()
+            .filter_map(|candidate| self.gather(candidate, reason));
+        gathered.min_by(|a, b| a.cost.total_cmp(&b.cost))
+    }
+
+    /// Runs the top operator of `plan` on the root's server, with all of its inputs gathered there.
+    fn place_at_root<'p>(
         &self,
         plan: &'p Plan,
-        inputs: &[Vec<Candidate<'p>>],
-        why: &'static str,
-    ) -> Option<Candidate<'p>> {
-        let inputs = inputs
+        inputs: &[Candidates<'p>],
+        reason: &ExchangeReason,
+    ) -> Option<Rc<Candidate<'p>>> {
+        let gathered = inputs
             .iter()
-            .map(|input| self.at_root(input, why))
-            .collect::<Option<_>>()?;
-        Some(self.over(plan, inputs, Layout::Whole(self.servers.root())))
+            .map(|input| self.cheapest_at_root(input, reason));
+        Some(self.place(plan, gathered.collect::<Option<_>>()?, self.root_layout()))
     }
 }

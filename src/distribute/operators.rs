@@ -1,327 +1,152 @@
-//! The ways to run each operator but the join.
+//! The candidates for scans, filters, computations, sorts and limits.
 
 use std::borrow::Cow;
+use std::rc::Rc;
 
-use itertools::Itertools;
-
-use super::Distributor;
-use super::candidate::Candidate;
-use super::layout::{Layout, Spread, same_value};
+use super::candidate::{Candidate, Movement, Step};
+use super::layout::{KeyPart, Layout, Partitioning};
+use super::{Candidates, Distributor};
 use crate::expr::Expr;
-use crate::plan::{Aggregate, Home, Limit, Operator, Plan, Route, Scan, Union, Why, Window};
-use crate::vector::ColumnId;
-
-/// The columns among `defined` that hold one of `equals`.
-fn holding<'a>(
-    equals: &'a [Expr],
-    defined: &'a [(ColumnId, Expr)],
-) -> impl Iterator<Item = Expr> + 'a {
-    let held = defined
-        .iter()
-        .filter(|(_, value)| equals.iter().any(|key| same_value(key, value)));
-    held.map(|(id, value)| Expr::column(*id, value.ty))
-}
+use crate::plan::{ExchangeReason, Limit, Operator, Placement, Plan, Route, Scan, Sort};
 
 impl Distributor<'_> {
-    pub(super) fn scan<'p>(&self, plan: &'p Plan, scan: &Scan) -> Vec<Candidate<'p>> {
-        let (table, schema) = (&scan.table, &scan.table.schema);
-        let whole = match scan.partitions[..] {
-            [] => Some(Layout::Everywhere),
-            [_] if schema.duplicate => Some(Layout::Everywhere),
-            [only] => Some(Layout::Whole(table.leader(only, self.servers))),
-            _ => None,
-        };
-        let spread = (table.partitions.len() > 1 && !matches!(whole, Some(Layout::Everywhere)))
-            .then(|| {
-                let mut homes = vec![Home::Pruned; table.partitions.len()];
-                for &partition in &scan.partitions {
-                    homes[partition] = if schema.duplicate {
-                        Home::Anywhere
-                    } else {
-                        Home::At(table.leader(partition, self.servers))
-                    };
+    /// A scan runs where its partitions are led, so its layout comes from the table.
+    pub(super) fn scan<'p>(&self, plan: &'p Plan, scan: &Scan) -> Candidates<'p> {
+        let table = &scan.table;
+        let layouts = match scan.partitions[..] {
+            // Any task can read no rows, or the one partition of a table that every server has.
+            [] => vec![Layout::Replicated],
+            [_] if table.schema.duplicate => vec![Layout::Replicated],
+            [only] => {
+                // One partition that is left of several can still be joined partition by partition.
+                let mut layouts = vec![Layout::Single(table.leader(only, self.servers))];
+                if table.partition_count() > 1 {
+                    layouts.push(self.partitioned_like_table(scan));
                 }
-                let key = |&position: &usize| {
-                    let id = scan
-                        .id_of(position)
-                        .filter(|_| schema.scheme.respects_equality());
-                    id.map(|id| self.columns.expr(id)).into_iter().collect()
-                };
-                Layout::Spread(Spread {
-                    table: Some(table.clone()),
-                    keys: schema.scheme.columns.iter().map(key).collect(),
-                    homes: homes.into(),
-                })
-            });
-        whole
+                layouts
+            }
+            _ => vec![self.partitioned_like_table(scan)],
+        };
+        layouts
             .into_iter()
-            .chain(spread)
-            .map(|layout| self.over(plan, Vec::new(), layout))
+            .map(|layout| self.place(plan, Vec::new(), layout))
             .collect()
     }
 
-    /// The layout for an operator that must see all rows at once, if `input` has them in one task.
-    fn one_task(&self, input: &Candidate) -> Option<Layout> {
-        match input.layout {
-            Layout::Whole(server) => Some(Layout::Whole(server)),
-            Layout::Everywhere => Some(Layout::Whole(self.servers.root())),
-            Layout::Spread(_) => None,
-        }
-    }
-
-    pub(super) fn row_by_row<'p>(&self, plan: &'p Plan, input: &Candidate<'p>) -> Candidate<'p> {
-        let mut layout = input.layout.clone();
-        match (&mut layout, &plan.operator) {
-            (Layout::Everywhere, operator) if operator.exprs().any(Expr::is_volatile) => {
-                layout = Layout::Whole(self.servers.root())
-            }
-            (Layout::Spread(spread), Operator::Compute(defined)) => {
-                spread
-                    .keys
-                    .iter_mut()
-                    .for_each(|equals| equals.extend(holding(equals, defined).collect_vec()));
-            }
-            _ => {}
-        }
-        self.over(plan, vec![input.clone()], layout)
-    }
-
-    /// `input` with equal `keys` in one task: as it is if they already are, else gathered or hashed.
-    fn together<'p>(
-        &self,
-        input: &Candidate<'p>,
-        keys: &[&Expr],
-        name: &'static str,
-    ) -> Vec<Candidate<'p>> {
-        match &input.layout {
-            Layout::Spread(spread) if spread.keys_among(keys.iter().copied()).is_none() => {
-                let why = Why::Lacks(name, input.layout.lying(self.servers.root()));
-                let hashed = self.shuffle(
-                    input,
-                    keys.iter().copied().cloned().collect(),
-                    None,
-                    why.clone(),
-                );
-                self.gather(input, || why)
-                    .into_iter()
-                    .chain(hashed)
-                    .collect()
-            }
-            _ => vec![input.clone()],
-        }
-    }
-
-    pub(super) fn aggregate<'p>(
-        &self,
-        plan: &'p Plan,
-        aggregate: &Aggregate,
-        input: &Candidate<'p>,
-    ) -> Vec<Candidate<'p>> {
-        let grouped = |input: &Candidate, aggregate: &Aggregate| match &input.layout {
-            Layout::Spread(spread) => {
-                let keys = spread
-                    .keys
-                    .iter()
-                    .map(|equals| holding(equals, &aggregate.keys).collect())
-                    .collect();
-                Layout::Spread(Spread {
-                    keys,
-                    ..spread.clone()
-                })
-            }
-            _ => self.one_task(input).unwrap_or(Layout::Everywhere),
-        };
-        let finish = |input: &Candidate<'p>, operator: Cow<'p, Operator>, aggregate: &Aggregate| {
-            let placed = self.together(
-                input,
-                &aggregate.keys.iter().map(|(_, key)| key).collect_vec(),
-                "grouping",
-            );
-            let each = placed.into_iter().map(|input| {
-                let layout = grouped(&input, aggregate);
-                self.node(
-                    operator.clone(),
-                    vec![input],
-                    plan.output.clone(),
-                    plan.rows,
-                    layout,
-                )
-            });
-            each.collect_vec()
-        };
-        let mut all = finish(input, Cow::Borrowed(&plan.operator), aggregate);
-        let second = aggregate
-            .calls
-            .iter()
-            .map(|(id, call)| Some((*id, call.second_phase(*id)?)))
-            .collect::<Option<Vec<_>>>();
-        if let Some(calls) = second.filter(|_| !std::rc::Rc::ptr_eq(&all[0].inputs[0], input)) {
-            let first = Operator::Aggregate(Aggregate {
-                partial: true,
-                ..aggregate.clone()
-            });
-            let (output, tasks) = (first.made_columns().into(), input.layout.tasks() as f64);
-            // The groups that a task meets, if its rows are drawn evenly from them all.
-            let met = plan.rows * (1.0 - (-input.rows / tasks.max(1.0) / plan.rows.max(1.0)).exp());
-            let partial = self.node(
-                Cow::Owned(first),
-                vec![input.clone()],
-                output,
-                met * tasks,
-                grouped(input, aggregate),
-            );
-            let keys = aggregate
-                .keys
-                .iter()
-                .map(|(id, key)| (*id, Expr::column(*id, key.ty)))
-                .collect();
-            let second = Aggregate {
-                keys,
-                calls,
-                partial: false,
-            };
-            let in_two = finish(
-                &partial,
-                Cow::Owned(Operator::Aggregate(second.clone())),
-                &second,
-            );
-            // Estimates can be far too low, and a first phase that does not help gives up.
-            all = if plan.rows < 0.5 * input.rows || aggregate.keys.is_empty() {
-                in_two
+    /// The layout that has a task for each partition that a scan reads.
+    fn partitioned_like_table(&self, scan: &Scan) -> Layout {
+        let table = &scan.table;
+        let mut placements = vec![Placement::Pruned; table.partition_count()];
+        for &partition in &scan.partitions {
+            placements[partition] = if table.schema.duplicate {
+                Placement::AnyServer
             } else {
-                [all, in_two].concat()
+                Placement::OnServer(table.leader(partition, self.servers))
             };
         }
-        all
-    }
 
-    pub(super) fn window<'p>(
-        &self,
-        plan: &'p Plan,
-        window: &Window,
-        input: &Candidate<'p>,
-    ) -> Vec<Candidate<'p>> {
-        let placed = self.together(input, &window.partition.iter().collect_vec(), "window");
-        placed
-            .iter()
-            .map(|input| {
-                self.over(
-                    plan,
-                    vec![input.clone()],
-                    self.one_task(input).unwrap_or(input.layout.clone()),
-                )
-            })
-            .collect()
-    }
-
-    /// A sort or a limit. Each task does its own share, and one task then merges or cuts those.
-    pub(super) fn first_rows<'p>(
-        &self,
-        plan: &'p Plan,
-        input: &Candidate<'p>,
-    ) -> Option<Candidate<'p>> {
-        if let Some(layout) = self.one_task(input) {
-            return Some(self.over(plan, vec![input.clone()], layout));
-        }
-        let root = Layout::Whole(self.servers.root());
-        let own_share = |operator: Cow<'p, Operator>, rows: f64| {
-            let rows = input.rows.min(rows * input.layout.tasks() as f64);
-            self.node(
-                operator,
-                vec![input.clone()],
-                input.output.clone(),
-                rows,
-                input.layout.clone(),
-            )
+        // The key is of use only if values that compare as equal are always in the same partition.
+        let scheme = &table.schema.scheme;
+        let key_part = |&position: &usize| match scan.id_of(position) {
+            Some(id) if scheme.respects_equality() => KeyPart(vec![self.columns.expr(id)]),
+            _ => KeyPart::default(),
         };
-        match &plan.operator {
-            Operator::Sort(sort) => {
-                let (sorted, why) = (
-                    own_share(Cow::Borrowed(&plan.operator), plan.rows),
-                    Why::Plainly("one task merges the sorted rows"),
-                );
-                let merged = self.exchange(
-                    &sorted,
-                    (Route::Gather, Vec::new()),
-                    root,
-                    sort.keys.clone(),
-                    why,
-                )?;
-                Some(merged.giving(plan.output.clone()))
+        Layout::Partitioned(Partitioning {
+            table: Some(table.clone()),
+            key: scheme.columns.iter().map(key_part).collect(),
+            placements: placements.into(),
+        })
+    }
+
+    /// A filter or a computation runs in its input's tasks.
+    pub(super) fn row_by_row<'p>(
+        &self,
+        plan: &'p Plan,
+        input: &Rc<Candidate<'p>>,
+    ) -> Rc<Candidate<'p>> {
+        let mut layout = input.layout.clone();
+
+        // Each copy of replicated rows would get its own value of RAND(), so one task has them all.
+        if matches!(layout, Layout::Replicated) && plan.operator.exprs().any(Expr::is_volatile) {
+            layout = self.root_layout();
+        }
+
+        // A computed column that copies a part of the key is one more name for that part.
+        if let Layout::Partitioned(partitioning) = &mut layout
+            && let Operator::Compute(projections) = &plan.operator
+        {
+            for part in &mut partitioning.key {
+                let copies = part.through(projections);
+                part.0.extend(copies.0);
             }
-            Operator::Limit(limit) => {
-                let each = Limit {
-                    offset: 0,
-                    count: limit.offset.saturating_add(limit.count),
-                };
-                let cut = own_share(Cow::Owned(Operator::Limit(each)), each.count as f64);
-                Some(self.over(
-                    plan,
-                    vec![self.gather(&cut, || Why::Plainly("one task counts the rows for LIMIT"))?],
-                    root,
-                ))
-            }
-            _ => None,
+        }
+        self.place(plan, vec![input.clone()], layout)
+    }
+
+    /// The layout of an operator that needs all rows at once, if one task of `input` has them all.
+    pub(super) fn single_task_layout(&self, input: &Candidate) -> Option<Layout> {
+        match input.layout {
+            Layout::Single(server) => Some(Layout::Single(server)),
+            Layout::Replicated => Some(self.root_layout()),
+            Layout::Partitioned(_) => None,
         }
     }
 
-    pub(super) fn union<'p>(
+    /// Each task sorts its own rows, and the root's server merges the sorted runs.
+    pub(super) fn sort<'p>(
         &self,
         plan: &'p Plan,
-        union: &Union,
-        inputs: &[Vec<Candidate<'p>>],
-    ) -> Vec<Candidate<'p>> {
-        let cheapest = inputs.iter().map(|input| input[0].clone()).collect_vec();
-        let why = Why::Plainly("the union's branches are divided differently");
-        let hashed = cheapest
-            .iter()
-            .zip(&union.sources)
-            .map(|(input, source)| self.shuffle(input, source.clone(), None, why.clone()));
-        let spread = [hashed.collect(), Some(cheapest)]
-            .into_iter()
-            .flatten()
-            .filter_map(|inputs: Vec<Candidate<'p>>| {
-                let layout = self.union_layout(union, &inputs)?;
-                Some(self.over(plan, inputs, Layout::Spread(layout)))
-            });
-        spread
-            .chain(self.all_at_root(plan, inputs, "the union's branches meet in one task"))
-            .collect()
+        sort: &Sort,
+        input: &Rc<Candidate<'p>>,
+    ) -> Option<Rc<Candidate<'p>>> {
+        if let Some(layout) = self.single_task_layout(input) {
+            return Some(self.place(plan, vec![input.clone()], layout));
+        }
+
+        // The runs keep all of the input's columns, since the merge reads the sort keys again.
+        let runs = self.in_each_task(Cow::Borrowed(&plan.operator), plan.rows(), input);
+        let merge = Movement {
+            merge_order: sort.keys.clone(),
+            ..Movement::whole(Route::Gather, self.root_layout())
+        };
+        let mut merged = self.exchange(&runs, merge, &ExchangeReason::MergeSort)?;
+        merged.output = plan.output.clone();
+        Some(Rc::new(merged))
     }
 
-    /// The layout of branches that are all divided alike.
-    fn union_layout(&self, union: &Union, inputs: &[Candidate]) -> Option<Spread> {
-        let each = inputs.iter().zip(&union.sources).map(|(input, source)| {
-            let Layout::Spread(spread) = &input.layout else {
-                return None;
-            };
-            let defined = union
-                .columns
-                .iter()
-                .copied()
-                .zip(source.iter().cloned())
-                .collect_vec();
-            let keys = spread.keys.iter().map(|equals| {
-                holding(equals, &defined)
-                    .filter_map(|key| key.as_column())
-                    .map(|id| self.columns.expr(id))
-                    .collect()
-            });
-            Some(Spread {
-                keys: keys.collect(),
-                ..spread.clone()
-            })
-        });
-        each.reduce(|all, next| {
-            let (mut all, next) = all.zip(next).filter(|(all, next)| all.divides_like(next))?;
-            all.keys
-                .iter_mut()
-                .zip(&next.keys)
-                .for_each(|(equals, theirs)| equals.retain(|key| theirs.contains(key)));
-            Some(Spread {
-                homes: all.homes_with(&next, |a, b| a || b).ok()?,
-                ..all
-            })
-        })?
+    /// Each task stops once it has enough rows by itself, and the root's server applies the limit.
+    pub(super) fn limit<'p>(
+        &self,
+        plan: &'p Plan,
+        limit: Limit,
+        input: &Rc<Candidate<'p>>,
+    ) -> Option<Rc<Candidate<'p>>> {
+        if let Some(layout) = self.single_task_layout(input) {
+            return Some(self.place(plan, vec![input.clone()], layout));
+        }
+
+        let count = limit.offset.saturating_add(limit.count);
+        let task_limit = Operator::Limit(Limit { offset: 0, count });
+        let limited = self.in_each_task(Cow::Owned(task_limit), count as f64, input);
+        let gathered = self.gather(&limited, &ExchangeReason::Limit)?;
+        Some(self.place(plan, vec![gathered], self.root_layout()))
+    }
+
+    /// Runs `operator` in each task of `input`, where it gives at most `rows_per_task` of its rows.
+    fn in_each_task<'p>(
+        &self,
+        operator: Cow<'p, Operator>,
+        rows_per_task: f64,
+        input: &Rc<Candidate<'p>>,
+    ) -> Rc<Candidate<'p>> {
+        let rows = input
+            .rows
+            .min(rows_per_task * input.layout.task_count() as f64);
+        let step = Step {
+            operator,
+            output: input.output.clone(),
+            rows,
+        };
+        self.place_step(step, vec![input.clone()], input.layout.clone())
     }
 }

@@ -1,194 +1,304 @@
-//! Lets scans drop rows that a join above them will not match.
+//! Plans runtime filters, which let a scan drop the rows that a join above it would not match. This
+//! is also known as sideways information passing.
 //!
-//! The keys come from the join's built table, for a scan in the same task, or from a job that has
-//! finished: jobs run one at a time and left inputs first, so its keys are all known.
+//! A filter is the set of a join's build-side keys, and it has one of two publishers:
+//!
+//! ```text
+//! HASH JOIN a.k = b.k     <- the join publishes a.k from its hash table, for a scan in its own task
+//!  EXCHANGE IN
+//!   EXCHANGE OUT          <- the exchange publishes every a.k that passed, for a scan in a later job
+//!    TABLE SCAN a
+//!  ...
+//!    TABLE SCAN b         <- the scan drops rows whose b.k is not in the filter
+//! ```
+//!
+//! The second kind works because jobs run one at a time, left inputs first. A job on the build side
+//! has finished, and its keys are all known, before any job on the probe side starts.
 
-use crate::expr::Expr;
-use crate::plan::{Columns, FilterId, Join, Operator, Plan, Scan, Side};
+use crate::plan::{
+    ExchangeFilter, FilterId, Join, JoinFilter, Operator, Plan, Projection, QueryColumns,
+    ScanFilter, Side,
+};
 use crate::types::Family;
 use crate::vector::ColumnId;
 
-/// A filter is made only if its rows are fewer than this share of the scanned column's values.
-const MAX_SHARE: f64 = 0.8;
+/// A filter is planned only if its rows are fewer than this share of the scanned column's distinct
+/// values. A larger one would drop too little to pay for its tests.
+const MAX_KEY_SHARE: f64 = 0.8;
 
-/// An operator, by the inputs taken to reach it, and the column that carries the key there.
-struct Place {
+/// Adds runtime filters to a plan that has its exchanges.
+pub fn add_runtime_filters(plan: &mut Plan, columns: &QueryColumns) {
+    FilterPlanner {
+        columns,
+        next_id: 0,
+    }
+    .visit(plan, true);
+}
+
+struct FilterPlanner<'a> {
+    columns: &'a QueryColumns,
+    next_id: FilterId,
+}
+
+/// An operator below a join, at which one of the join's keys can be read.
+#[derive(Clone)]
+struct KeySite {
+    /// The input to take at each step down from the join.
     path: Vec<usize>,
+    /// The column that holds the key there.
     column: ColumnId,
-    rows: f64,
-    /// Rows do not pass from it to the join within one task.
-    apart: bool,
+    /// An exchange lies between here and the join, so they run in different jobs.
+    in_other_job: bool,
 }
 
-pub fn place(plan: &mut Plan, columns: &Columns) {
-    visit(plan, columns, true, &mut 0);
-}
-
-fn visit(plan: &mut Plan, columns: &Columns, in_root: bool, next: &mut FilterId) {
-    let below = in_root && !matches!(plan.operator, Operator::ExchangeOut(_));
-    plan.inputs
-        .iter_mut()
-        .for_each(|input| visit(input, columns, below, next));
-    let Operator::Join(join) = &plan.operator else {
-        return;
-    };
-    let usable = join.keys.iter().enumerate().filter(|(_, key)| {
-        !key.null_safe
-            && key.sides[1].ty.family() == Family::Exact
-            && !join.kind.keeps_unmatched(Side::Right)
-    });
-    let usable: Vec<_> = usable
-        .filter_map(|(at, key)| Some((at, key.sides[0].as_column(), key.sides[1].as_column()?)))
-        .collect();
-    for (key, built, probing) in usable {
-        let (mut sources, mut scans) = (Vec::new(), Vec::new());
-        follow(
-            &plan.inputs[1],
-            probing,
-            &mut vec![1],
-            false,
-            &mut |operator, place| {
-                scans.extend(if let Operator::Scan(scan) = operator {
-                    values_of(scan, place.column).map(|values| (place, values))
-                } else {
-                    None
-                });
-            },
-        );
-        if let Some(column) = built {
-            follow(
-                &plan.inputs[0],
-                column,
-                &mut vec![0],
-                false,
-                &mut |operator, place| {
-                    sources.extend(matches!(operator, Operator::ExchangeOut(_)).then_some(place));
-                },
-            );
+impl FilterPlanner<'_> {
+    /// Plans the filters of every join in `plan`, lower joins first.
+    fn visit(&mut self, plan: &mut Plan, in_root_job: bool) {
+        let inputs_in_root_job = in_root_job && !matches!(plan.operator, Operator::ExchangeOut(_));
+        for input in &mut plan.inputs {
+            self.visit(input, inputs_in_root_job);
         }
-        let (source, built_rows) = (
-            sources.into_iter().min_by(|a, b| a.rows.total_cmp(&b.rows)),
-            plan.inputs[0].rows,
-        );
-        let (local, finished) = (*next, *next + 1);
-        *next += 2;
-        for (scan, values) in scans {
-            // The root job starts before any other has finished.
-            let source = source
-                .as_ref()
-                .filter(|source| scan.apart || (!in_root && source.rows < built_rows));
-            let id = match source {
-                Some(source) if source.rows < MAX_SHARE * values => {
-                    if let Operator::ExchangeOut(exchange) = &mut at(plan, &source.path).operator {
-                        publish(
-                            &mut exchange.publishes,
-                            finished,
-                            columns.expr(source.column),
-                        );
-                    }
-                    finished
-                }
-                None if !scan.apart && built_rows < MAX_SHARE * values => {
-                    if let Operator::Join(join) = &mut plan.operator {
-                        publish(&mut join.publishes, local, key);
-                    }
-                    local
-                }
-                _ => continue,
-            };
-            if let Operator::Scan(target) = &mut at(plan, &scan.path).operator {
-                target.runtime_filters.push((id, scan.column));
+
+        // A join that keeps its unmatched probe rows needs them all, so none may be dropped.
+        if let Operator::Join(join) = &plan.operator
+            && !join.kind.keeps_unmatched(Side::Right)
+        {
+            for key in 0..join.keys.len() {
+                self.filter_by_key(plan, key, in_root_job);
             }
         }
     }
-}
 
-fn values_of(scan: &Scan, column: ColumnId) -> Option<f64> {
-    scan.position_of(column)
-        .filter(|_| scan.lookup().is_none())
-        .map(|position| scan.table.distinct(position))
-}
+    /// Plans the filters for one key of the join that tops `plan`.
+    fn filter_by_key(&mut self, plan: &mut Plan, key_number: usize, in_root_job: bool) {
+        // A filter holds only integers, decimals and dates, never NULL, and is tested on a column.
+        let key = &join_of(plan).keys[key_number];
+        let build_column = key.side(Side::Left).as_column();
+        let probe_value = key.side(Side::Right);
+        let Some(probe_column) = probe_value.as_column() else {
+            return;
+        };
+        if key.null_safe || probe_value.ty.family() != Family::Exact {
+            return;
+        }
 
-fn publish<T>(published: &mut Vec<(FilterId, T)>, id: FilterId, key: T) {
-    if published.iter().all(|(own, _)| *own != id) {
-        published.push((id, key));
+        // The key may get a filter from each kind of publisher, and any number of scans may use it.
+        let from_join = self.next_id;
+        let from_exchange = self.next_id + 1;
+        self.next_id += 2;
+        let build_rows = plan.input(Side::Left).rows();
+        let exchange = build_column.and_then(|column| smallest_exchange(plan, column));
+
+        for scan in key_sites(plan, Side::Right, probe_column) {
+            let Some(distinct_values) =
+                scanned_distinct_values(operator_at(plan, &scan.path), scan.column)
+            else {
+                continue;
+            };
+            let is_selective = |filter_rows: f64| filter_rows < MAX_KEY_SHARE * distinct_values;
+
+            // A scan in another job cannot see the join's hash table, so only an exchange can serve
+            // it. A scan in the join's own job takes the exchange if that has fewer rows, except in
+            // the root job, which starts before any other job has finished.
+            let serving_exchange = exchange.as_ref().filter(|exchange| {
+                scan.in_other_job || (!in_root_job && exchange.rows < build_rows)
+            });
+            if let Some(exchange) = serving_exchange {
+                if is_selective(exchange.rows) {
+                    self.publish_from_exchange(plan, &exchange.site, from_exchange);
+                    subscribe(plan, &scan, from_exchange);
+                }
+            } else if !scan.in_other_job && is_selective(build_rows) {
+                publish_from_join(
+                    plan,
+                    JoinFilter {
+                        id: from_join,
+                        key: key_number,
+                    },
+                );
+                subscribe(plan, &scan, from_join);
+            }
+        }
+    }
+
+    fn publish_from_exchange(&self, plan: &mut Plan, site: &KeySite, id: FilterId) {
+        let Operator::ExchangeOut(exchange) = &mut operator_at_mut(plan, &site.path).operator
+        else {
+            unreachable!("the site is an EXCHANGE OUT");
+        };
+        if exchange
+            .publishes
+            .iter()
+            .all(|published| published.id != id)
+        {
+            exchange.publishes.push(ExchangeFilter {
+                id,
+                key: self.columns.expr(site.column),
+            });
+        }
     }
 }
 
-fn at<'a>(plan: &'a mut Plan, path: &[usize]) -> &'a mut Plan {
+fn join_of(plan: &Plan) -> &Join {
+    match &plan.operator {
+        Operator::Join(join) => join,
+        _ => unreachable!("filters are planned at a join"),
+    }
+}
+
+fn publish_from_join(plan: &mut Plan, filter: JoinFilter) {
+    let Operator::Join(join) = &mut plan.operator else {
+        unreachable!("filters are planned at a join");
+    };
+    if join
+        .publishes
+        .iter()
+        .all(|published| published.id != filter.id)
+    {
+        join.publishes.push(filter);
+    }
+}
+
+/// Has the scan at `site` test its rows against a filter.
+fn subscribe(plan: &mut Plan, site: &KeySite, id: FilterId) {
+    let Operator::Scan(scan) = &mut operator_at_mut(plan, &site.path).operator else {
+        unreachable!("the site is a scan");
+    };
+    scan.runtime_filters.push(ScanFilter {
+        id,
+        column: site.column,
+    });
+}
+
+/// The distinct values of `column`, if `plan` is a scan that a filter on that column could help.
+fn scanned_distinct_values(plan: &Plan, column: ColumnId) -> Option<f64> {
+    let Operator::Scan(scan) = &plan.operator else {
+        return None;
+    };
+    if scan.key_lookup().is_some() {
+        return None;
+    }
+    Some(scan.statistics.distinct_values(scan.position_of(column)?))
+}
+
+/// An `EXCHANGE OUT` that could publish a key, and the rows that pass through it.
+struct Publisher {
+    site: KeySite,
+    rows: f64,
+}
+
+/// Of the exchanges on a join's build side that all its keys pass, the one with the fewest rows.
+fn smallest_exchange(join: &Plan, column: ColumnId) -> Option<Publisher> {
+    let mut publishers = Vec::new();
+    for site in key_sites(join, Side::Left, column) {
+        let plan = operator_at(join, &site.path);
+        if let Operator::ExchangeOut(_) = plan.operator {
+            publishers.push(Publisher {
+                rows: plan.rows(),
+                site,
+            });
+        }
+    }
+    publishers
+        .into_iter()
+        .min_by(|a, b| a.rows.total_cmp(&b.rows))
+}
+
+fn operator_at<'a>(plan: &'a Plan, path: &[usize]) -> &'a Plan {
+    path.iter().fold(plan, |plan, &input| &plan.inputs[input])
+}
+
+fn operator_at_mut<'a>(plan: &'a mut Plan, path: &[usize]) -> &'a mut Plan {
     path.iter()
         .fold(plan, |plan, &input| &mut plan.inputs[input])
 }
 
-/// Calls `found` at each operator where every value of `column` that reaches the top is present, and
-/// where dropping the rows with some value drops nothing else from the top.
-fn follow(
-    plan: &Plan,
-    column: ColumnId,
-    path: &mut Vec<usize>,
-    apart: bool,
-    found: &mut impl FnMut(&Operator, Place),
-) {
-    found(
-        &plan.operator,
-        Place {
-            path: path.clone(),
+/// Follows a key's `column` down one side of a join, and lists the operators that it reaches.
+///
+/// Two things hold at each. Every value of the key that reaches the join is present there, so the
+/// operator may publish the key. And dropping its rows with one value of the key removes only rows
+/// with that value from the join's input, so the operator may be filtered by the key.
+fn key_sites(join: &Plan, side: Side, column: ColumnId) -> Vec<KeySite> {
+    let top = KeySite {
+        path: vec![side.index()],
+        column,
+        in_other_job: false,
+    };
+    let mut sites = Vec::new();
+    follow_key(join.input(side), top, &mut sites);
+    sites
+}
+
+fn follow_key(plan: &Plan, site: KeySite, sites: &mut Vec<KeySite>) {
+    sites.push(site.clone());
+    for KeySource { input, column } in key_sources(plan, site.column) {
+        // A shared hash table serves other tasks too, so it must not be filtered by this task's
+        // keys. A job below an exchange is safe, as it can use only filters that hold all the keys.
+        let is_shared_build =
+            input == 0 && matches!(&plan.operator, Operator::Join(join) if join.shared_build);
+        if is_shared_build && !matches!(plan.inputs[0].operator, Operator::ExchangeIn(_)) {
+            continue;
+        }
+
+        let below = KeySite {
+            path: [&site.path[..], &[input]].concat(),
             column,
-            rows: plan.rows,
-            apart,
-        },
-    );
-    let source = |defined: &[(ColumnId, Expr)]| {
-        defined
-            .iter()
-            .find(|(id, _)| *id == column)
-            .map(|(_, value)| value.as_column())
-    };
-    let next: Vec<(usize, Option<ColumnId>)> = match &plan.operator {
-        Operator::Filter(_) | Operator::ExchangeIn(_) | Operator::ExchangeOut(_) => {
-            vec![(0, Some(column))]
-        }
-        Operator::Compute(defined) => vec![(0, source(defined).unwrap_or(Some(column)))],
-        Operator::Aggregate(aggregate) => vec![(0, source(&aggregate.keys).flatten())],
-        Operator::Join(join) => through_join(join, plan, column),
-        _ => Vec::new(),
-    };
-    for (input, column) in next
-        .into_iter()
-        .filter_map(|(input, column)| Some((input, column?)))
-    {
-        // A shared table serves other tasks too, whose keys are not this one's.
-        let leaves_task =
-            matches!(&plan.operator, Operator::Join(join) if join.shared && input == 0);
-        if !leaves_task || matches!(plan.inputs[0].operator, Operator::ExchangeIn(_)) {
-            path.push(input);
-            follow(
-                &plan.inputs[input],
-                column,
-                path,
-                apart || matches!(plan.operator, Operator::ExchangeIn(_)),
-                found,
-            );
-            path.pop();
-        }
+            in_other_job: site.in_other_job || matches!(plan.operator, Operator::ExchangeIn(_)),
+        };
+        follow_key(&plan.inputs[input], below, sites);
     }
 }
 
-fn through_join(join: &Join, plan: &Plan, column: ColumnId) -> Vec<(usize, Option<ColumnId>)> {
-    let own = Side::BOTH
-        .into_iter()
-        .find(|side| plan.inputs[side.index()].output.contains(&column));
-    let Some(side) = own.filter(|&side| !join.kind.pads(side)) else {
+/// An input of an operator, and its column from which the operator's key comes.
+struct KeySource {
+    input: usize,
+    column: ColumnId,
+}
+
+/// Where the values of an operator's `column` come from unchanged, if a filter may pass the operator.
+/// It may not pass a limit or a window, whose other rows would change.
+fn key_sources(plan: &Plan, column: ColumnId) -> Vec<KeySource> {
+    let source_column = match &plan.operator {
+        Operator::Join(join) => return key_sources_of_join(join, plan, column),
+        Operator::Filter(_) | Operator::ExchangeIn(_) | Operator::ExchangeOut(_) => Some(column),
+        Operator::Compute(projections) => match Projection::find(projections, column) {
+            Some(value) => value.as_column(),
+            None => Some(column),
+        },
+        Operator::Aggregate(aggregate) => {
+            Projection::find(&aggregate.keys, column).and_then(|key| key.as_column())
+        }
+        _ => None,
+    };
+    Vec::from_iter(source_column.map(|column| KeySource { input: 0, column }))
+}
+
+fn key_sources_of_join(join: &Join, plan: &Plan, column: ColumnId) -> Vec<KeySource> {
+    // The column comes from one side. Dropping a padded side's rows would only turn them into NULLs.
+    let has_column = |side: &Side| plan.input(*side).output.contains(&column);
+    let Some(side) = Side::BOTH.into_iter().find(has_column) else {
         return Vec::new();
     };
-    let equal = join.keys.iter().find(|key| {
-        key.sides[side.index()].as_column() == Some(column) && !join.kind.keeps_unmatched(side)
-    });
-    vec![
-        (side.index(), Some(column)),
-        (
-            side.other().index(),
-            equal.and_then(|key| key.sides[side.other().index()].as_column()),
-        ),
-    ]
+    if join.kind.pads(side) {
+        return Vec::new();
+    }
+    let mut sources = vec![KeySource {
+        input: side.index(),
+        column,
+    }];
+
+    // If every row that is given has a match, the column that the join equates with it has the key too.
+    if !join.kind.keeps_unmatched(side)
+        && let Some(key) = join
+            .keys
+            .iter()
+            .find(|key| key.side(side).as_column() == Some(column))
+        && let Some(equal) = key.side(side.other()).as_column()
+    {
+        sources.push(KeySource {
+            input: side.other().index(),
+            column: equal,
+        });
+    }
+    sources
 }

@@ -1,146 +1,162 @@
-//! The two halves of an exchange, as far as rows go. The cluster keeps and moves the slices.
+//! What the two halves of an exchange do with rows. Keeping and moving the slices is the cluster's job.
 
-use super::sort::evaluated;
-use super::{Executor, Flow, Sink};
+use super::sort::evaluate_sort_keys;
+use super::{Consumer, Executor, Flow};
+use crate::catalog::Table;
 use crate::error::Result;
-use crate::expr::{evaluate, evaluate_all};
+use crate::expr::{Expr, evaluate, evaluate_all};
 use crate::plan::{Exchange, FilterId, Plan, Route, SortKey};
 use crate::vector::{ABSENT, Batch, ColumnId, Vector, hash_into, merge_order};
 
-/// Rows wait to be split until each slice can expect this many.
+/// `EXCHANGE OUT` holds rows back until each slice can expect this many, or until it has
+/// [`MAX_HELD_ROWS`]. Dividing each small batch by itself would make a host of tiny ones.
 const ROWS_PER_SLICE: usize = 512;
+const MAX_HELD_ROWS: usize = 1 << 18;
 
-/// Joins small batches, each of which would cost every later operator its overhead.
+/// Joins small batches into larger ones, since every batch costs each later operator some overhead.
 pub struct Coalescer {
-    enough: usize,
+    enough_rows: usize,
     waiting: Vec<Batch>,
-    rows: usize,
+    waiting_rows: usize,
 }
 
 impl Coalescer {
-    pub fn new(enough: usize) -> Self {
+    pub fn new(enough_rows: usize) -> Self {
         Self {
-            enough,
+            enough_rows,
             waiting: Vec::new(),
-            rows: 0,
+            waiting_rows: 0,
         }
     }
 
-    pub fn push(&mut self, batch: Batch, sink: Sink) -> Flow {
-        if batch.rows >= self.enough {
-            self.flush(sink)?;
-            return sink(batch);
+    /// Takes a batch, and pushes rows on to `consumer`, in order, once there are enough.
+    pub fn push(&mut self, batch: Batch, consumer: Consumer) -> Flow {
+        if batch.rows >= self.enough_rows {
+            self.flush(consumer)?;
+            return consumer(batch);
         }
-        self.rows += self.waiting.push_mut(batch).rows;
-        if self.rows >= self.enough {
-            self.flush(sink)
-        } else {
-            Ok(())
+
+        self.waiting_rows += batch.rows;
+        self.waiting.push(batch);
+        if self.waiting_rows >= self.enough_rows {
+            self.flush(consumer)?;
         }
+        Ok(())
     }
 
-    pub fn flush(&mut self, sink: Sink) -> Flow {
-        self.rows = 0;
-        Batch::concat(&std::mem::take(&mut self.waiting)).map_or(Ok(()), sink)
+    /// Pushes on the rows that are waiting, however few.
+    pub fn flush(&mut self, consumer: Consumer) -> Flow {
+        self.waiting_rows = 0;
+        match Batch::concat(&std::mem::take(&mut self.waiting)) {
+            Some(batch) => consumer(batch),
+            None => Ok(()),
+        }
     }
 }
 
-/// The values of each key that an `EXCHANGE OUT` publishes, in the rows that it wrote.
-pub type Written = Vec<(FilterId, Vector)>;
+/// Some of the keys for a runtime filter that an `EXCHANGE OUT` publishes. The scheduler builds the
+/// filter when it has those of all the job's tasks.
+pub struct PublishedKeys {
+    pub filter: FilterId,
+    pub values: Vector,
+}
 
 impl Executor<'_> {
-    pub(super) fn exchange_in(&self, plan: &Plan, order: &[SortKey], sink: Sink) -> Flow {
+    /// Gives the rows of the task's slices. With an `order`, each slice is sorted, and they are merged.
+    pub(super) fn exchange_in(&self, plan: &Plan, order: &[SortKey], consumer: Consumer) -> Flow {
         if order.is_empty() {
-            return self.inputs.read(plan.id, sink);
+            return self.inputs.read_slices(plan.id, consumer);
         }
-        let (rows, _held) = self.collect(plan, plan, |sink| self.inputs.read(plan.id, sink))?;
-        if rows.rows == 0 {
+
+        let runs = self.materialize_from(plan, plan, |consumer| {
+            self.inputs.read_slices(plan.id, consumer)
+        })?;
+        if runs.rows.rows == 0 {
             return Ok(());
         }
-        self.emit_in_order(
-            plan,
-            &rows,
-            &merge_order(&evaluated(order, &rows)?, rows.rows),
-            sink,
-        )
+        let merged = merge_order(&evaluate_sort_keys(order, &runs.rows)?, runs.rows.rows);
+        self.emit_in_order(plan, &runs.rows, &merged, consumer)
     }
 
-    /// Runs a job's plan, and gives `write` its rows with the number of their slice.
+    /// Runs a job's whole plan, whose top is `exchange`. It calls `write` with the number of a slice
+    /// and some rows for it, and returns the keys for the exchange's runtime filters.
     pub fn exchange_out(
         &self,
         plan: &Plan,
         exchange: &Exchange,
         write: &mut dyn FnMut(usize, Batch) -> Result<()>,
-    ) -> Flow<Written> {
-        let (mut written, slices) = (Written::new(), exchange.route.slices());
-        let mut split = |batch: Batch| {
-            let parent = self.profiler.switch(Some(plan.id));
-            for (id, key) in &exchange.publishes {
-                written.push((*id, evaluate(key, &batch)?));
+    ) -> Flow<Vec<PublishedKeys>> {
+        let mut published = Vec::new();
+        let mut publish_and_write = |batch: Batch| {
+            let parent = self.profiler.switch_to(Some(plan.id));
+            for filter in &exchange.publishes {
+                published.push(PublishedKeys {
+                    filter: filter.id,
+                    values: evaluate(&filter.key, &batch)?,
+                });
             }
-            match destinations(exchange, &batch)? {
-                Some(places) => batch
-                    .split(&places, slices)
-                    .into_iter()
-                    .try_for_each(|(slice, rows)| write(slice, rows))?,
-                None => write(0, batch)?,
+            for (slice, rows) in divide_into_slices(exchange, batch)? {
+                write(slice, rows)?;
             }
-            self.profiler.switch(parent);
+            self.profiler.switch_to(parent);
             Ok(())
         };
-        let mut coalescer = Coalescer::new((slices * ROWS_PER_SLICE).min(1 << 18));
-        self.run(plan, &mut |batch| coalescer.push(batch, &mut split))?;
-        coalescer.flush(&mut split)?;
-        Ok(written)
+
+        let mut coalescer =
+            Coalescer::new((exchange.route.slices() * ROWS_PER_SLICE).min(MAX_HELD_ROWS));
+        self.run(plan, &mut |batch| {
+            coalescer.push(batch, &mut publish_and_write)
+        })?;
+        coalescer.flush(&mut publish_and_write)?;
+        Ok(published)
     }
 }
 
-/// Each row's slice; `None` where there is only one.
-fn destinations(exchange: &Exchange, batch: &Batch) -> Result<Option<Vec<u32>>> {
-    let keys = evaluate_all(&exchange.keys, batch)?;
-    Ok(match &exchange.route {
-        Route::Gather | Route::Broadcast => None,
-        Route::Hash(count) => {
-            let mut hashes = vec![0; batch.rows];
-            keys.iter()
-                .zip(&exchange.keys)
-                .for_each(|(values, key)| hash_into(values, key.ty.collation(), &mut hashes));
-            // The low half, since the tables that the rows then go into use the high one.
-            Some(
-                hashes
-                    .into_iter()
-                    .map(|hash| (((hash & 0xFFFF_FFFF) * *count as u64) >> 32) as u32)
-                    .collect(),
-            )
-        }
-        Route::PartitionKey(table) => {
-            let scheme = &table.schema.scheme;
-            let keys = Batch::new(
-                scheme
-                    .columns
-                    .iter()
-                    .map(|&position| ColumnId(position as u32))
-                    .zip(keys),
-                batch.rows,
-            );
-            // A key that has no partition, or overflows the partition function, matches nothing. An
-            // outer join still needs its row, so it goes to the first.
-            let one_by_one = |_| {
-                (0..keys.rows)
-                    .map(|row| {
-                        scheme
-                            .route(&keys.slice(row, 1))
-                            .map_or(ABSENT, |place| place[0])
-                    })
-                    .collect()
-            };
-            let places: Vec<u32> = scheme.route(&keys).unwrap_or_else(one_by_one);
-            Some(
-                places
-                    .into_iter()
-                    .map(|place| if place == ABSENT { 0 } else { place })
-                    .collect(),
-            )
-        }
-    })
+/// The number and the rows of each slice that gets any of `batch`.
+fn divide_into_slices(exchange: &Exchange, batch: Batch) -> Result<Vec<(usize, Batch)>> {
+    let slice_of_row = match &exchange.route {
+        Route::Gather | Route::Broadcast => return Ok(vec![(0, batch)]),
+        Route::Hash { buckets } => hash_buckets(&exchange.keys, &batch, *buckets)?,
+        Route::PartitionKey(table) => table_partitions(&exchange.keys, &batch, table)?,
+    };
+    Ok(batch.split(&slice_of_row, exchange.route.slices()))
+}
+
+/// Each row's bucket, by a hash of its `keys`.
+fn hash_buckets(keys: &[Expr], batch: &Batch, buckets: usize) -> Result<Vec<u32>> {
+    let mut hashes = vec![0; batch.rows];
+    for (key, values) in keys.iter().zip(evaluate_all(keys, batch)?) {
+        hash_into(&values, key.ty.collation(), &mut hashes);
+    }
+
+    // Scale the hash's low half to a bucket. The hash tables that the rows then go into use the high
+    // half, and would be lopsided if all their rows had the same bits there.
+    let bucket_of = |hash: u64| (((hash & 0xFFFF_FFFF) * buckets as u64) >> 32) as u32;
+    Ok(hashes.into_iter().map(bucket_of).collect())
+}
+
+/// The partition of `table` that each row would be in, if its `keys` were the partition key.
+fn table_partitions(keys: &[Expr], batch: &Batch, table: &Table) -> Result<Vec<u32>> {
+    let scheme = &table.schema.scheme;
+    let key_ids = scheme
+        .columns
+        .iter()
+        .map(|&position| ColumnId(position as u32));
+    let key_rows = Batch::new(key_ids.zip(evaluate_all(keys, batch)?), batch.rows);
+
+    // One key that overflows the partition function fails the batch, so then route row by row.
+    let route_one = |row: usize| match scheme.route(&key_rows.slice(row, 1)) {
+        Ok(partitions) => partitions[0],
+        Err(_) => ABSENT,
+    };
+    let partitions = scheme
+        .route(&key_rows)
+        .unwrap_or_else(|_| (0..batch.rows).map(route_one).collect());
+
+    // A key that has no partition matches nothing. An outer join still needs its row, so it goes to
+    // the first partition.
+    Ok(partitions
+        .into_iter()
+        .map(|partition| if partition == ABSENT { 0 } else { partition })
+        .collect())
 }

@@ -1,4 +1,4 @@
-//! What a statement may use, shared by all of its tasks: time, memory and the user's patience.
+//! The time and memory that a statement may use, and the flags that stop it. All its tasks share these.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -7,25 +7,30 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Result, bail};
 
+/// Slices stay in memory only while the statement uses less than one part in this many of its limit.
+/// The rest is left to hash tables and sorts, which cannot spill to disk as slices can.
+const SLICE_MEMORY_ONE_IN: usize = 4;
+
 #[derive(Debug)]
-pub struct Limits {
+pub struct StatementLimits {
     pub started: Instant,
+    /// The most rows that an operator puts in a batch.
     pub batch_rows: usize,
     timeout: Duration,
-    memory: usize,
-    /// Set by the user, from another thread.
+    memory_limit: usize,
+    /// The user sets this from another thread, as with Ctrl-C.
     cancelled: Arc<AtomicBool>,
-    /// Set when the tasks that still run are no longer needed.
+    /// The root job sets this when it ends, since any task that still runs is then of no use.
     ended: AtomicBool,
-    used: AtomicUsize,
-    peak: AtomicUsize,
+    memory_used: AtomicUsize,
+    peak_memory: AtomicUsize,
 }
 
-impl Limits {
+impl StatementLimits {
     pub fn new(
         started: Instant,
         timeout: Duration,
-        memory: usize,
+        memory_limit: usize,
         batch_rows: usize,
         cancelled: Arc<AtomicBool>,
     ) -> Self {
@@ -33,19 +38,20 @@ impl Limits {
             started,
             batch_rows,
             timeout,
-            memory,
+            memory_limit,
             cancelled,
-            ended: false.into(),
-            used: 0.into(),
-            peak: 0.into(),
+            ended: AtomicBool::new(false),
+            memory_used: AtomicUsize::new(0),
+            peak_memory: AtomicUsize::new(0),
         }
     }
 
-    /// Every long loop calls this.
+    /// Fails if the statement must stop. Every loop that can run for long calls this.
     pub fn check(&self) -> Result<()> {
         if self.cancelled.load(Relaxed) || self.ended.load(Relaxed) {
             bail!(Interrupted, "Query execution was interrupted");
-        } else if self.started.elapsed() > self.timeout {
+        }
+        if self.started.elapsed() > self.timeout {
             bail!(
                 Timeout,
                 "Timeout, query has reached the maximum query timeout: {}(us); see ob_query_timeout",
@@ -55,66 +61,75 @@ impl Limits {
         Ok(())
     }
 
+    /// Stops the tasks that are still running, at their next [`Self::check`].
     pub fn end(&self) {
         self.ended.store(true, Relaxed);
     }
 
-    /// Microseconds since the statement began.
-    pub fn clock(&self) -> u64 {
+    /// The microseconds since the statement began. All times in a trace are by this clock.
+    pub fn elapsed_us(&self) -> u64 {
         self.started.elapsed().as_micros() as u64
     }
 
     pub fn peak_memory(&self) -> usize {
-        self.peak.load(Relaxed)
+        self.peak_memory.load(Relaxed)
     }
 
-    pub fn hold(self: &Arc<Self>) -> Held {
-        Held {
+    /// Begins a reservation of no bytes.
+    pub fn reserve(self: &Arc<Self>) -> Reservation {
+        Reservation {
             limits: self.clone(),
             bytes: 0,
         }
     }
 
-    /// Whether `bytes` more of slices may stay in memory. They get a quarter of it, as they can
-    /// spill and hash tables cannot.
+    /// Whether `bytes` more of slices may stay in memory.
     pub fn has_room_for_slices(&self, bytes: usize) -> bool {
-        self.used.load(Relaxed) + bytes <= self.memory / 4
+        self.memory_used.load(Relaxed) + bytes <= self.memory_limit / SLICE_MEMORY_ONE_IN
     }
 }
 
-/// Memory that counts against a statement until this is dropped.
+/// Memory that counts against a statement's limit until this is dropped.
 #[derive(Debug)]
-pub struct Held {
-    limits: Arc<Limits>,
+pub struct Reservation {
+    limits: Arc<StatementLimits>,
     bytes: usize,
 }
 
-impl Held {
+impl Reservation {
     pub fn bytes(&self) -> usize {
         self.bytes
     }
 
+    /// Sets the reservation's size, and fails if the statement is then over its limit.
     pub fn resize(&mut self, bytes: usize) -> Result<()> {
-        let change = bytes.wrapping_sub(std::mem::replace(&mut self.bytes, bytes));
+        // With wrapping arithmetic, one atomic addition serves both to grow and to shrink.
+        let change = bytes.wrapping_sub(self.bytes);
+        self.bytes = bytes;
         let used = self
             .limits
-            .used
+            .memory_used
             .fetch_add(change, Relaxed)
             .wrapping_add(change);
-        self.limits.peak.fetch_max(used, Relaxed);
-        if used > self.limits.memory {
+        self.limits.peak_memory.fetch_max(used, Relaxed);
+
+        let limit = self.limits.memory_limit;
+        if used > limit {
             bail!(
                 OutOfMemory,
-                "The statement needs more than shoal_memory_limit ({} bytes)",
-                self.limits.memory
+                "The statement needs more than shoal_memory_limit ({limit} bytes)"
             );
         }
         Ok(())
     }
+
+    pub fn grow(&mut self, more_bytes: usize) -> Result<()> {
+        self.resize(self.bytes + more_bytes)
+    }
 }
 
-impl Drop for Held {
+impl Drop for Reservation {
     fn drop(&mut self) {
-        self.limits.used.fetch_sub(self.bytes, Relaxed);
+        self.limits.memory_used.fetch_sub(self.bytes, Relaxed);
     }
 }

@@ -1,13 +1,15 @@
-//! Runs one task's plan. Each operator is a function that pushes batches into its parent's sink,
-//! so its state is its local variables.
+//! The operators, which run one task's plan.
+//!
+//! Execution is vectorised and push-based. Each operator is a function that runs its input and
+//! pushes batches of rows to a [`Consumer`], which is its parent's closure. So an operator's state
+//! is just its local variables, and the call stack is the pipeline.
+//!
+//! This module knows nothing of servers or threads. Whatever a task reads comes through [`Inputs`].
 
-mod accumulator;
 mod aggregate;
 mod exchange;
-mod frames;
 mod join;
 mod limits;
-mod matcher;
 mod profile;
 mod scan;
 mod sets;
@@ -18,23 +20,24 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::catalog::ServerId;
 use crate::error::{Error, Result};
 use crate::expr::{Expr, evaluate, filter};
-use crate::plan::{Columns, FilterId, Limit, Operator, OperatorId, Plan};
+use crate::plan::{FilterId, Limit, Operator, OperatorId, Plan, Projection, QueryColumns};
 use crate::vector::{Batch, ColumnId, KeyFilter};
 use profile::Profiler;
 
-pub use exchange::{Coalescer, Written};
-pub use join::SharedTables;
-pub use limits::{Held, Limits};
+pub use exchange::{Coalescer, PublishedKeys};
+pub use join::SharedBuilds;
+pub use limits::{Reservation, StatementLimits};
 pub use profile::{OperatorStats, Profile};
 
-/// Why an operator stopped early.
+/// Why the operators stopped before their input ended. It unwinds through them as an error does.
 pub enum Halt {
-    /// This LIMIT has all its rows.
-    Satisfied(OperatorId),
-    /// A slice was lost with this server.
-    Lost(usize),
+    /// The LIMIT with this id has all its rows. That operator catches this.
+    LimitReached(OperatorId),
+    /// A slice that the task needs was lost when this server stopped.
+    SliceLost(ServerId),
     Failed(Error),
 }
 
@@ -44,50 +47,61 @@ impl From<Error> for Halt {
     }
 }
 
+/// The result of running an operator, or of pushing a batch to one.
 pub type Flow<T = ()> = Result<T, Halt>;
 
-/// Takes an operator's batches, none of which is empty.
-pub type Sink<'a> = &'a mut dyn FnMut(Batch) -> Flow;
+/// Takes the batches that an operator gives.
+pub type Consumer<'a> = &'a mut dyn FnMut(Batch) -> Flow;
 
-pub type Filters = BTreeMap<FilterId, Arc<KeyFilter>>;
+/// The runtime filters that have been built, by their ids.
+pub type RuntimeFilters = BTreeMap<FilterId, Arc<KeyFilter>>;
 
 /// All that a task may read.
 pub trait Inputs {
-    /// The partition that a scan reads, if any.
+    /// The partition that a scan reads in this task, if it reads one.
     fn partition(&self, scan: OperatorId) -> Option<usize>;
-    /// Gives the batches of an `EXCHANGE IN`'s slices, one slice after another.
-    fn read(&self, exchange: OperatorId, sink: Sink) -> Flow;
-    /// The rows in those slices, where they are all written already.
-    fn rows(&self, exchange: OperatorId) -> Option<usize>;
+
+    /// Pushes the batches of an `EXCHANGE IN`'s slices to `consumer`, one slice after another.
+    fn read_slices(&self, exchange: OperatorId, consumer: Consumer) -> Flow;
+
+    /// The rows in those slices, if they have all been written already.
+    fn slice_rows(&self, exchange: OperatorId) -> Option<usize>;
 }
 
-/// The state of one run of one task.
+/// The state of one attempt at one task.
 pub struct Executor<'a> {
-    columns: &'a Columns,
+    columns: &'a QueryColumns,
     inputs: &'a dyn Inputs,
-    limits: &'a Arc<Limits>,
-    shared: &'a SharedTables,
-    filters: RefCell<Filters>,
-    /// Each running recursion's latest rows.
-    last_rows: RefCell<BTreeMap<ColumnId, Batch>>,
+    limits: &'a Arc<StatementLimits>,
+    shared_builds: &'a SharedBuilds,
+    /// It starts with the filters of finished jobs, and the task's own joins add theirs.
+    runtime_filters: RefCell<RuntimeFilters>,
+    /// For each recursion that is running, the rows of its latest round.
+    work_tables: RefCell<BTreeMap<ColumnId, Batch>>,
     profiler: Profiler,
+}
+
+/// All of an input's rows, and the memory that they count for until this is dropped.
+struct Materialized {
+    rows: Batch,
+    reservation: Reservation,
 }
 
 impl<'a> Executor<'a> {
     pub fn new(
-        columns: &'a Columns,
+        columns: &'a QueryColumns,
         inputs: &'a dyn Inputs,
-        limits: &'a Arc<Limits>,
-        shared: &'a SharedTables,
-        filters: Filters,
+        limits: &'a Arc<StatementLimits>,
+        shared_builds: &'a SharedBuilds,
+        runtime_filters: RuntimeFilters,
     ) -> Self {
         Self {
             columns,
             inputs,
             limits,
-            shared,
-            filters: filters.into(),
-            last_rows: RefCell::default(),
+            shared_builds,
+            runtime_filters: RefCell::new(runtime_filters),
+            work_tables: RefCell::default(),
             profiler: Profiler::new(),
         }
     }
@@ -96,118 +110,127 @@ impl<'a> Executor<'a> {
         self.profiler.finish()
     }
 
-    /// Runs `plan` for its parent, keeping the books of both. Batches have just `plan.output`.
-    pub fn run(&self, plan: &Plan, sink: Sink) -> Flow {
-        let parent = self.profiler.switch(Some(plan.id));
-        let result = self.operate(plan, &mut |batch| {
+    /// Runs `plan`, and pushes its rows to `consumer`. Every batch has exactly the columns
+    /// `plan.output`, and at least one row.
+    ///
+    /// This is the one place where a batch passes between operators, so it also does the bookkeeping.
+    pub fn run(&self, plan: &Plan, consumer: Consumer) -> Flow {
+        let parent = self.profiler.switch_to(Some(plan.id));
+        let result = self.run_operator(plan, &mut |mut batch| {
             self.limits.check()?;
             if batch.rows == 0 {
                 return Ok(());
-            } else if parent != Some(plan.id) {
+            }
+
+            // A filter shares its input's line in EXPLAIN, so only the top one's rows are counted.
+            if parent != Some(plan.id) {
                 self.profiler
                     .record(plan.id, |stats| stats.rows += batch.rows);
             }
-            let batch = if batch.ids == plan.output {
-                batch
-            } else {
-                batch.select(&plan.output)?
-            };
-            self.profiler.switch(parent);
-            let result = sink(batch);
-            self.profiler.switch(Some(plan.id));
+            if batch.ids != plan.output {
+                batch = batch.select(&plan.output)?;
+            }
+
+            // The time that the consumer takes is the parent's.
+            self.profiler.switch_to(parent);
+            let result = consumer(batch);
+            self.profiler.switch_to(Some(plan.id));
             result
         });
-        self.profiler.switch(parent);
+        self.profiler.switch_to(parent);
         result
     }
 
-    fn operate(&self, plan: &Plan, sink: Sink) -> Flow {
+    /// Runs the top operator of `plan`. It may push empty batches, and columns that nobody needs.
+    fn run_operator(&self, plan: &Plan, consumer: Consumer) -> Flow {
         match &plan.operator {
-            Operator::Scan(scan) => self.scan(plan, scan, sink),
-            Operator::Values(values) => self.emit(values.rows.clone(), sink),
-            Operator::File(file) => self.file(plan, file, sink),
-            Operator::Filter(conditions) => self.run(&plan.inputs[0], &mut |batch| {
-                sink(passing(conditions, batch, &plan.output)?)
-            }),
-            Operator::Compute(defined) => self.run(&plan.inputs[0], &mut |batch| {
-                let values = defined
-                    .iter()
-                    .map(|(id, value)| Ok((*id, evaluate(value, &batch)?)))
-                    .collect::<Result<Vec<_>>>()?;
-                sink(batch.with(values))
-            }),
-            Operator::Join(join) => self.join(plan, join, sink),
-            Operator::Aggregate(aggregate) => self.aggregate(plan, aggregate, sink),
-            Operator::Window(window) => self.window(plan, window, sink),
-            Operator::Sort(sort) => self.sort(plan, sort, sink),
-            Operator::Limit(limit) => self.limit(plan, *limit, sink),
-            Operator::Union(union) => {
-                (0..plan.inputs.len()).try_for_each(|branch| self.branch(plan, union, branch, sink))
-            }
-            Operator::Recursion(recursion) => self.recurse(plan, recursion, sink),
-            Operator::LastRows(recursion, ids) => {
-                let last = self
-                    .last_rows
-                    .borrow()
-                    .get(recursion)
-                    .cloned()
-                    .unwrap_or_default();
-                self.emit(
-                    Batch::new(ids.iter().copied().zip(last.vectors), last.rows),
-                    sink,
-                )
-            }
-            Operator::ExchangeIn(order) => self.exchange_in(plan, order, sink),
-            Operator::ExchangeOut(_) => self.run(&plan.inputs[0], sink),
+            Operator::Scan(scan) => self.scan(plan, scan, consumer),
+            Operator::Values(values) => self.emit(values.rows.clone(), consumer),
+            Operator::File(file) => self.scan_file(plan, file, consumer),
+            Operator::Filter(conditions) => self.filter(plan, conditions, consumer),
+            Operator::Compute(projections) => self.compute(plan, projections, consumer),
+            Operator::Join(join) => self.join(plan, join, consumer),
+            Operator::Aggregate(aggregate) => self.aggregate(plan, aggregate, consumer),
+            Operator::Window(window) => self.window(plan, window, consumer),
+            Operator::Sort(sort) => self.sort(plan, sort, consumer),
+            Operator::Limit(limit) => self.limit(plan, *limit, consumer),
+            Operator::Union(union) => self.union(plan, union, consumer),
+            Operator::Recursion(recursion) => self.recursion(plan, recursion, consumer),
+            Operator::WorkTable(table) => self.work_table(table, consumer),
+            Operator::ExchangeIn(order) => self.exchange_in(plan, order, consumer),
+            // `exchange_out` is the consumer, and divides the rows into slices.
+            Operator::ExchangeOut(_) => self.run(&plan.inputs[0], consumer),
         }
     }
 
-    fn limit(
-        &self,
-        plan: &Plan,
-        Limit {
-            mut offset,
-            mut count,
-        }: Limit,
-        sink: Sink,
-    ) -> Flow {
-        if count == 0 {
+    fn filter(&self, plan: &Plan, conditions: &[Expr], consumer: Consumer) -> Flow {
+        self.run(
+            &plan.inputs[0],
+            &mut |batch| match filter(conditions, &batch, None)? {
+                // Only the columns that are needed above are copied.
+                Some(passing_rows) => consumer(batch.select(&plan.output)?.take(&passing_rows)),
+                None => consumer(batch),
+            },
+        )
+    }
+
+    fn compute(&self, plan: &Plan, projections: &[Projection], consumer: Consumer) -> Flow {
+        self.run(&plan.inputs[0], &mut |batch| {
+            let mut computed = Vec::with_capacity(projections.len());
+            for projection in projections {
+                computed.push((projection.id, evaluate(&projection.value, &batch)?));
+            }
+            consumer(batch.with(computed))
+        })
+    }
+
+    fn limit(&self, plan: &Plan, limit: Limit, consumer: Consumer) -> Flow {
+        if limit.count == 0 {
             return Ok(());
         }
+
+        let mut to_skip = limit.offset;
+        let mut to_give = limit.count;
         let result = self.run(&plan.inputs[0], &mut |batch| {
-            let skipped = offset.min(batch.rows);
-            let taken = count.min(batch.rows - skipped);
-            (offset, count) = (offset - skipped, count - taken);
-            sink(batch.slice(skipped, taken))?;
-            if count == 0 {
-                Err(Halt::Satisfied(plan.id))
-            } else {
-                Ok(())
+            let skipped = to_skip.min(batch.rows);
+            let given = to_give.min(batch.rows - skipped);
+            to_skip -= skipped;
+            to_give -= given;
+            consumer(batch.slice(skipped, given))?;
+            if to_give == 0 {
+                return Err(Halt::LimitReached(plan.id));
             }
+            Ok(())
         });
+
+        // This limit's own halt has stopped the input. That of a limit further up must go on.
         match result {
-            Err(Halt::Satisfied(id)) if id == plan.id => Ok(()),
+            Err(Halt::LimitReached(id)) if id == plan.id => Ok(()),
             other => other,
         }
     }
 
-    fn emit(&self, rows: Batch, sink: Sink) -> Flow {
-        rows.pieces(self.limits.batch_rows).try_for_each(sink)
+    /// Pushes any number of rows, in batches of the statement's size.
+    fn emit(&self, rows: Batch, consumer: Consumer) -> Flow {
+        for batch in rows.pieces(self.limits.batch_rows) {
+            consumer(batch)?;
+        }
+        Ok(())
     }
 
-    /// `rows` rows of NULLs in the columns that `plan` gives.
-    fn nulls(&self, plan: &Plan, rows: usize) -> Batch {
+    /// A batch of `rows` rows that are NULL in every column that `plan` gives.
+    fn null_rows(&self, plan: &Plan, rows: usize) -> Batch {
         Batch::nulls(
             plan.output.iter().map(|&id| (id, self.columns[id].ty)),
             rows,
         )
     }
 
-    /// Counts `bytes` as the memory that an operator now holds.
-    fn hold(&self, plan: &Plan, held: &mut Held, bytes: usize) -> Result<()> {
+    /// Records that the top operator of `plan` now holds `bytes`, and fails if that is too much.
+    fn reserve(&self, plan: &Plan, reservation: &mut Reservation, bytes: usize) -> Result<()> {
         self.profiler
             .record(plan.id, |stats| stats.memory = stats.memory.max(bytes));
-        held.resize(bytes).map_err(|error| {
+        reservation.resize(bytes).map_err(|error| {
             error.with_suffix(format!(
                 " in operator {} ({})",
                 plan.id,
@@ -216,29 +239,28 @@ impl<'a> Executor<'a> {
         })
     }
 
-    /// All of the rows that `produce` gives, which have the columns of `input`, held for `plan`.
-    fn collect(
+    /// Runs `input` to its end, and holds all of its rows on behalf of `plan`.
+    fn materialize(&self, plan: &Plan, input: &Plan) -> Flow<Materialized> {
+        self.materialize_from(plan, input, |consumer| self.run(input, consumer))
+    }
+
+    /// The same for the rows that `produce` pushes, which have the columns of `input`.
+    fn materialize_from(
         &self,
         plan: &Plan,
         input: &Plan,
-        produce: impl FnOnce(Sink) -> Flow,
-    ) -> Flow<(Batch, Held)> {
-        let (mut batches, mut held) = (Vec::new(), self.limits.hold());
+        produce: impl FnOnce(Consumer) -> Flow,
+    ) -> Flow<Materialized> {
+        let mut batches = Vec::new();
+        let mut reservation = self.limits.reserve();
         produce(&mut |batch| {
-            let bytes = held.bytes() + batches.push_mut(batch).memory();
-            Ok(self.hold(plan, &mut held, bytes)?)
+            let bytes = reservation.bytes() + batch.memory();
+            self.reserve(plan, &mut reservation, bytes)?;
+            batches.push(batch);
+            Ok(())
         })?;
-        Ok((
-            Batch::concat(&batches).unwrap_or_else(|| self.nulls(input, 0)),
-            held,
-        ))
-    }
-}
 
-/// The columns `output` of the rows for which all conditions hold.
-fn passing(conditions: &[Expr], batch: Batch, output: &Arc<[ColumnId]>) -> Result<Batch> {
-    Ok(match filter(conditions, &batch, None)? {
-        Some(rows) => batch.select(output)?.take(&rows),
-        None => batch,
-    })
+        let rows = Batch::concat(&batches).unwrap_or_else(|| self.null_rows(input, 0));
+        Ok(Materialized { rows, reservation })
+    }
 }

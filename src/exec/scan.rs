@@ -1,208 +1,282 @@
-//! Reads one partition. Tests narrow a selection, and only the surviving rows of the columns that
-//! are wanted above are ever copied.
+//! Scans one partition of a table, or some files.
+//!
+//! A table scan avoids work in three ways. A filter that fixes a unique key becomes a lookup. Zone
+//! maps, which are each chunk's least and greatest values, skip whole chunks. And with late
+//! materialisation, filters only narrow a list of row numbers, so that nothing is copied but the
+//! surviving rows of the columns that are needed above.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::{Executor, Flow, Sink};
+use super::{Consumer, Executor, Flow};
 use crate::error::Result;
-use crate::expr::{Comparison, Expr, Op, filter};
-use crate::plan::{FileScan, Plan, Scan};
+use crate::expr::{Comparison, Expr, Op, filter, narrow};
+use crate::plan::{FileScan, KeyLookup, Plan, Scan};
 use crate::storage::{Chunk, RowId, Segment};
+use crate::types::Value;
 use crate::vector::{Batch, ColumnId, KeyFilter, Vector, set_rows};
 
-/// A runtime filter that passes more than this share of its first rows is dropped.
-const USEFUL_SHARE: f64 = 0.7;
+/// A task stops using a runtime filter that, after [`TRIAL_ROWS`], passes more than this share.
+const MAX_PASSING_SHARE: f64 = 0.7;
 const TRIAL_ROWS: usize = 8192;
 
-/// A runtime filter, and how it has done in this task.
-struct Probe {
+/// The rows of a batch that have passed so far, in ascending order. `None` stands for all of them.
+type Selection = Option<Vec<u32>>;
+
+/// A runtime filter, and how well it has done in this task.
+struct ActiveFilter {
     keys: Arc<KeyFilter>,
     column: ColumnId,
-    tried: usize,
+    tested: usize,
     passed: usize,
 }
 
-impl Probe {
-    fn share(&self) -> f64 {
-        self.passed as f64 / self.tried.max(1) as f64
+impl ActiveFilter {
+    fn passing_share(&self) -> f64 {
+        self.passed as f64 / self.tested.max(1) as f64
+    }
+
+    /// The selected rows of `batch` whose key may be in the filter.
+    fn test(&mut self, batch: &Batch, selection: &Selection) -> Result<Vec<u32>> {
+        let keys = batch.column(self.column)?;
+        let passing = match selection {
+            None => set_rows(&self.keys.test(keys)),
+            Some(rows) => {
+                let positions = set_rows(&self.keys.test(&keys.take(rows)));
+                positions
+                    .into_iter()
+                    .map(|position| rows[position as usize])
+                    .collect()
+            }
+        };
+        self.tested += selected_count(selection, batch);
+        self.passed += passing.len();
+        Ok(passing)
     }
 }
 
+/// The scan of one partition.
+struct PartitionScan<'a> {
+    executor: &'a Executor<'a>,
+    plan: &'a Plan,
+    scan: &'a Scan,
+    partition: usize,
+    column_ids: Arc<[ColumnId]>,
+    /// The runtime filters that are still of use, the most selective first.
+    filters: Vec<ActiveFilter>,
+}
+
 impl Executor<'_> {
-    pub(super) fn scan(&self, plan: &Plan, scan: &Scan, sink: Sink) -> Flow {
+    pub(super) fn scan(&self, plan: &Plan, scan: &Scan, consumer: Consumer) -> Flow {
         let Some(partition) = self.inputs.partition(plan.id) else {
             return Ok(());
         };
-        let published = |&(id, column): &(_, ColumnId)| {
-            Some(Probe {
-                keys: self.filters.borrow().get(&id)?.clone(),
-                column,
-                tried: 0,
-                passed: 0,
-            })
+        let mut reader = PartitionScan {
+            executor: self,
+            plan,
+            scan,
+            partition,
+            column_ids: scan.columns.iter().map(|column| column.id).collect(),
+            filters: self.active_filters(scan),
         };
-        let mut probes: Vec<Probe> = scan.runtime_filters.iter().filter_map(published).collect();
-        let ids: Arc<[ColumnId]> = scan.columns.iter().map(|(id, _)| *id).collect();
-        let found = look_up(scan, partition);
-        for (at, segment) in scan.table.partitions[partition].segments.iter().enumerate() {
-            let rows = match found {
-                Some(Some(id)) if id.segment() == at => id.row() as usize..id.row() as usize + 1,
-                None if may_match(scan, &segment.chunk, &probes) => 0..segment.chunk.rows,
-                _ => continue,
-            };
-            for start in rows.clone().step_by(self.limits.batch_rows) {
-                let count = self.limits.batch_rows.min(rows.end - start);
-                let vectors = scan
-                    .columns
-                    .iter()
-                    .map(|&(_, position)| segment.chunk.columns[position].slice(start, count))
-                    .collect();
-                let mut batch = Batch {
-                    ids: ids.clone(),
-                    vectors,
-                    rows: count,
-                };
-                let chosen = self.choose(plan, scan, &batch, (segment, start), &mut probes)?;
-                let first = RowId::new(partition, at, start).0;
-                let row_ids = scan.row_id.map(|id| match &chosen {
-                    Some(rows) => (id, rows.iter().map(|&row| first + i64::from(row)).collect()),
-                    None => (id, (first..first + count as i64).collect()),
-                });
-                if let Some(rows) = chosen {
-                    let wanted = batch.columns().filter(|(id, _)| plan.output.contains(id));
-                    batch = Batch::new(
-                        wanted.map(|(id, values)| (id, values.take(&rows))),
-                        rows.len(),
-                    );
-                }
-                sink(match row_ids {
-                    Some((id, values)) => batch.with([(id, Vector::from_i64s(values))]),
-                    None => batch,
-                })?;
+
+        // A unique key leads straight to its row, which must still pass the other filters.
+        if let Some(lookup) = scan.key_lookup() {
+            if let Some(id) = find_row(scan, partition, &lookup) {
+                let row = id.row() as usize;
+                reader.read(id.segment(), row..row + 1, consumer)?;
+            }
+            return Ok(());
+        }
+
+        for (number, segment) in scan.table.partitions[partition].segments.iter().enumerate() {
+            if reader.may_match(&segment.chunk) {
+                reader.read(number, 0..segment.chunk.rows, consumer)?;
             }
         }
         Ok(())
     }
 
-    /// The rows that pass; `None` for all. Cheap tests go first, then runtime filters, then the rest.
-    fn choose(
-        &self,
-        plan: &Plan,
-        scan: &Scan,
-        batch: &Batch,
-        (segment, start): (&Segment, usize),
-        probes: &mut Vec<Probe>,
-    ) -> Result<Option<Vec<u32>>> {
-        let live = segment
-            .live
-            .as_ref()
-            .map(|live| live.slice(start, batch.rows));
-        let scanned = live
-            .as_ref()
-            .map_or(batch.rows, |live| live.count_set_bits());
-        let cheap = if probes.is_empty() {
-            scan.filters.len()
-        } else {
-            scan.filters
-                .iter()
-                .take_while(|test| test.is_cheap(batch))
-                .count()
-        };
-        let (mut rows, mut dropped) = (filter(&scan.filters[..cheap], batch, live)?, 0);
-        for probe in probes.iter_mut() {
-            let column = batch.column(probe.column)?;
-            let (tried, passed) = match &rows {
-                None => (batch.rows, set_rows(&probe.keys.test(column))),
-                Some(rows) => (
-                    rows.len(),
-                    set_rows(&probe.keys.test(&column.take(rows)))
-                        .into_iter()
-                        .map(|at| rows[at as usize])
-                        .collect(),
-                ),
-            };
-            (probe.tried, probe.passed, dropped) = (
-                probe.tried + tried,
-                probe.passed + passed.len(),
-                dropped + tried - passed.len(),
-            );
-            rows = Some(passed).filter(|passed| passed.len() < batch.rows);
+    /// The runtime filters of a scan that have really been built.
+    fn active_filters(&self, scan: &Scan) -> Vec<ActiveFilter> {
+        let built = self.runtime_filters.borrow();
+        let mut active = Vec::new();
+        for filter in &scan.runtime_filters {
+            if let Some(keys) = built.get(&filter.id) {
+                active.push(ActiveFilter {
+                    keys: keys.clone(),
+                    column: filter.column,
+                    tested: 0,
+                    passed: 0,
+                });
+            }
         }
-        probes.retain(|probe| probe.tried < TRIAL_ROWS || probe.share() <= USEFUL_SHARE);
-        probes.sort_by(|a, b| a.share().total_cmp(&b.share()));
-        self.profiler.record(plan.id, |stats| {
-            (stats.scanned, stats.filtered) = (stats.scanned + scanned, stats.filtered + dropped)
-        });
-        match rows {
-            Some(rows) => crate::expr::narrow(&scan.filters[cheap..], batch, rows).map(Some),
-            None => filter(&scan.filters[cheap..], batch, None),
-        }
+        active
     }
 
-    pub(super) fn file(&self, plan: &Plan, file: &FileScan, sink: Sink) -> Flow {
-        let (ids, positions): (Vec<ColumnId>, Vec<usize>) = file.columns.iter().copied().unzip();
+    pub(super) fn scan_file(&self, plan: &Plan, scan: &FileScan, consumer: Consumer) -> Flow {
+        let positions: Vec<usize> = scan.columns.iter().map(|column| column.position).collect();
+
+        // The reader knows nothing of halts. It is told to stop, and the halt is kept for afterwards.
         let mut flow = Ok(());
-        file.file.read(&positions, &mut |vectors, rows| {
+        scan.file.read(&positions, &mut |vectors, rows| {
             self.profiler.record(plan.id, |stats| stats.scanned += rows);
-            flow = self.emit(Batch::new(ids.iter().copied().zip(vectors), rows), sink);
+            let ids = scan.columns.iter().map(|column| column.id);
+            flow = self.emit(Batch::new(ids.zip(vectors), rows), consumer);
             Ok(flow.is_ok())
         })?;
         flow
     }
 }
 
-/// The row with the unique key that the filters give, found by its index; `None` if they give none.
-fn look_up(scan: &Scan, partition: usize) -> Option<Option<RowId>> {
-    let (key, values) = scan.lookup()?;
-    let types = key
-        .iter()
-        .map(|column| scan.table.schema.columns[column.position].ty);
-    let values: Vec<Vector> = values
-        .into_iter()
-        .zip(types)
-        .map(|(value, ty)| Vector::constant(value, ty.family(), 1))
-        .collect();
-    let mut found = None;
-    scan.table
-        .find(partition, key, &values, |_, id| found = Some(id));
-    Some(found)
+impl PartitionScan<'_> {
+    /// Pushes those of some rows of a segment that pass the filters, a batch at a time.
+    fn read(&mut self, segment_number: usize, rows: Range<usize>, consumer: Consumer) -> Flow {
+        let scan = self.scan;
+        let segment = &scan.table.partitions[self.partition].segments[segment_number];
+        let batch_rows = self.executor.limits.batch_rows;
+
+        for start in rows.clone().step_by(batch_rows) {
+            // The batch is a view of the chunk's own buffers.
+            let count = batch_rows.min(rows.end - start);
+            let vectors = scan
+                .columns
+                .iter()
+                .map(|column| segment.chunk.columns[column.position].slice(start, count));
+            let mut batch = Batch {
+                ids: self.column_ids.clone(),
+                vectors: vectors.collect(),
+                rows: count,
+            };
+
+            // Copy only what passes, of the columns that the parent reads.
+            let selection = self.select(&batch, segment, start)?;
+            if let Some(selected) = &selection {
+                let needed = batch
+                    .columns()
+                    .filter(|(id, _)| self.plan.output.contains(id));
+                batch = Batch::new(
+                    needed.map(|(id, values)| (id, values.take(selected))),
+                    selected.len(),
+                );
+            }
+
+            if let Some(row_id_column) = scan.row_id {
+                let first_id = RowId::new(self.partition, segment_number, start).0;
+                let row_ids = match &selection {
+                    Some(selected) => selected
+                        .iter()
+                        .map(|&row| first_id + i64::from(row))
+                        .collect(),
+                    None => (first_id..first_id + count as i64).collect(),
+                };
+                batch = batch.with([(row_id_column, Vector::from_i64s(row_ids))]);
+            }
+            consumer(batch)?;
+        }
+        Ok(())
+    }
+
+    /// Selects the rows of `batch`, which starts at row `start` of `segment`, that are not deleted and
+    /// pass all filters. Cheap conditions go first, then the runtime filters, and then dear conditions.
+    fn select(&mut self, batch: &Batch, segment: &Segment, start: usize) -> Result<Selection> {
+        let conditions = &self.scan.filters;
+        let cheap_count = if self.filters.is_empty() {
+            conditions.len()
+        } else {
+            conditions
+                .iter()
+                .take_while(|condition| condition.is_cheap(batch))
+                .count()
+        };
+        let (cheap, dear) = conditions.split_at(cheap_count);
+
+        let live = segment
+            .live
+            .as_ref()
+            .map(|live| live.slice(start, batch.rows));
+        let live_count = live
+            .as_ref()
+            .map_or(batch.rows, |live| live.count_set_bits());
+        let mut selection = filter(cheap, batch, live)?;
+
+        // Apply the runtime filters, and then drop or reorder them by how they have done.
+        let count_before = selected_count(&selection, batch);
+        for filter in &mut self.filters {
+            let passing = filter.test(batch, &selection)?;
+            selection = if passing.len() < batch.rows {
+                Some(passing)
+            } else {
+                None
+            };
+        }
+        self.filters.retain(|filter| {
+            filter.tested < TRIAL_ROWS || filter.passing_share() <= MAX_PASSING_SHARE
+        });
+        self.filters
+            .sort_by(|a, b| a.passing_share().total_cmp(&b.passing_share()));
+        self.executor.profiler.record(self.plan.id, |stats| {
+            stats.scanned += live_count;
+            stats.filtered += count_before - selected_count(&selection, batch);
+        });
+
+        match selection {
+            Some(rows) => narrow(dear, batch, rows).map(Some),
+            None => filter(dear, batch, None),
+        }
+    }
+
+    /// Whether the chunk's zone maps leave room for a row that passes every filter.
+    fn may_match(&self, chunk: &Chunk) -> bool {
+        let zone_of = |id: ColumnId| chunk.ranges[self.scan.position_of(id)?];
+        let may_pass_condition = |condition: &Expr| {
+            let subject = condition.args().first().and_then(Expr::as_column);
+            subject
+                .and_then(zone_of)
+                .is_none_or(|zone| zone_may_pass(condition, zone))
+        };
+        let may_pass_filter = |filter: &ActiveFilter| {
+            zone_of(filter.column).is_none_or(|zone| filter.keys.overlaps(zone))
+        };
+        self.scan.filters.iter().all(may_pass_condition) && self.filters.iter().all(may_pass_filter)
+    }
 }
 
-/// Whether the chunk's least and greatest values leave room for a row that passes.
-fn may_match(scan: &Scan, chunk: &Chunk, probes: &[Probe]) -> bool {
-    let range = |id: ColumnId| chunk.ranges[scan.position_of(id)?];
-    let possible = |test: &Expr| {
-        let (op, [subject, rest @ ..]) = test.as_call()? else {
-            return None;
-        };
-        let (least, greatest) = range(subject.as_column()?)?;
-        Some(
-            match (
-                op,
-                rest.first()
-                    .and_then(Expr::as_literal)
-                    .and_then(|value| value.as_i64()),
-            ) {
-                (Op::Compare(Comparison::Eq), Some(value)) => (least..=greatest).contains(&value),
-                (Op::Compare(op @ (Comparison::Lt | Comparison::Le)), Some(value)) => {
-                    op.holds(least.cmp(&value))
-                }
-                (Op::Compare(op @ (Comparison::Gt | Comparison::Ge)), Some(value)) => {
-                    op.holds(greatest.cmp(&value))
-                }
-                (Op::In(list), _) => list
-                    .values
-                    .iter()
-                    .filter_map(|value| value.as_i64())
-                    .any(|value| (least..=greatest).contains(&value)),
-                _ => true,
-            },
-        )
+fn selected_count(selection: &Selection, batch: &Batch) -> usize {
+    selection.as_ref().map_or(batch.rows, Vec::len)
+}
+
+/// Whether `condition` may hold for some value of its first argument from `least` to `greatest`.
+fn zone_may_pass(condition: &Expr, (least, greatest): (i64, i64)) -> bool {
+    let is_in_zone = |value: i64| (least..=greatest).contains(&value);
+    if let Some((Op::In(list), _)) = condition.as_call() {
+        return list.values.iter().filter_map(Value::as_i64).any(is_in_zone);
+    }
+
+    let Some((comparison, _, other)) = condition.as_comparison() else {
+        return true;
     };
-    scan.filters
-        .iter()
-        .all(|test| possible(test).unwrap_or(true))
-        && probes
-            .iter()
-            .all(|probe| range(probe.column).is_none_or(|range| probe.keys.overlaps(range)))
+    let Some(constant) = other.as_literal().and_then(Value::as_i64) else {
+        return true;
+    };
+    match comparison {
+        Comparison::Eq => is_in_zone(constant),
+        Comparison::Lt | Comparison::Le => comparison.holds(least.cmp(&constant)),
+        Comparison::Gt | Comparison::Ge => comparison.holds(greatest.cmp(&constant)),
+        Comparison::Ne | Comparison::NullSafeEq => true,
+    }
+}
+
+/// The row of a partition that has the values of a unique key.
+fn find_row(scan: &Scan, partition: usize, lookup: &KeyLookup) -> Option<RowId> {
+    let mut values = Vec::new();
+    for (column, value) in lookup.key.iter().zip(&lookup.values) {
+        let family = scan.table.schema.columns[column.position].ty.family();
+        values.push(Vector::constant(value, family, 1));
+    }
+
+    let mut found = None;
+    scan.table
+        .find(partition, lookup.key, &values, |_, id| found = Some(id));
+    found
 }

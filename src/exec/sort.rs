@@ -1,11 +1,16 @@
-//! Sorting, whole or for only the first rows.
+//! Sorting, of all rows or for only the first few (a top-N sort).
 
-use super::{Executor, Flow, Sink};
+use super::{Consumer, Executor, Flow};
 use crate::error::Result;
 use crate::expr::{Comparison, Expr, evaluate, evaluate_all};
 use crate::plan::{Plan, Sort, SortKey};
+use crate::types::Value;
 use crate::vector::{Batch, SortColumn, Vector, set_rows, sort_order};
 
+/// A top-N sort cuts its rows back to N once it has twice that and this many more.
+const TOP_N_SLACK_ROWS: usize = 256;
+
+/// Pairs the values of sort keys with the keys' directions and collations.
 pub fn sort_columns(keys: &[SortKey], values: Vec<Vector>) -> impl Iterator<Item = SortColumn> {
     keys.iter().zip(values).map(|(key, values)| SortColumn {
         values,
@@ -14,84 +19,109 @@ pub fn sort_columns(keys: &[SortKey], values: Vec<Vector>) -> impl Iterator<Item
     })
 }
 
-pub fn evaluated(keys: &[SortKey], rows: &Batch) -> Result<Vec<SortColumn>> {
-    Ok(sort_columns(keys, evaluate_all(keys.iter().map(|key| &key.value), rows)?).collect())
+pub fn evaluate_sort_keys(keys: &[SortKey], rows: &Batch) -> Result<Vec<SortColumn>> {
+    let values = evaluate_all(keys.iter().map(|key| &key.value), rows)?;
+    Ok(sort_columns(keys, values).collect())
 }
 
 impl Executor<'_> {
-    pub(super) fn sort(&self, plan: &Plan, sort: &Sort, sink: Sink) -> Flow {
+    pub(super) fn sort(&self, plan: &Plan, sort: &Sort, consumer: Consumer) -> Flow {
         let input = &plan.inputs[0];
-        let (rows, _held) = match sort.top {
-            Some(top) => self.collect(plan, input, |sink| {
-                self.contenders(plan, &sort.keys, top, sink)
+        let unsorted = match sort.top {
+            Some(top) => self.materialize_from(plan, input, |consumer| {
+                self.top_candidates(plan, &sort.keys, top, consumer)
             })?,
-            None => self.collect(plan, input, |sink| self.run(input, sink))?,
+            None => self.materialize(plan, input)?,
         };
-        let mut order = sort_order(&evaluated(&sort.keys, &rows)?, rows.rows);
-        order.truncate(sort.top.unwrap_or(usize::MAX));
-        self.emit_in_order(plan, &rows, &order, sink)
+
+        let rows = &unsorted.rows;
+        let mut order = sort_order(&evaluate_sort_keys(&sort.keys, rows)?, rows.rows);
+        if let Some(top) = sort.top {
+            order.truncate(top);
+        }
+        self.emit_in_order(plan, rows, &order, consumer)
     }
 
+    /// Pushes the rows whose numbers are in `order`, in that order.
     pub(super) fn emit_in_order(
         &self,
         plan: &Plan,
         rows: &Batch,
         order: &[u32],
-        sink: Sink,
+        consumer: Consumer,
     ) -> Flow {
         let rows = rows.select(&plan.output)?;
-        order
-            .chunks(self.limits.batch_rows)
-            .try_for_each(|piece| sink(rows.take(piece)))
+        for batch_order in order.chunks(self.limits.batch_rows) {
+            consumer(rows.take(batch_order))?;
+        }
+        Ok(())
     }
 
-    /// Gives rows among which are the first `top`. The last of the best so far sets a bar for the
-    /// leading key, and one comparison then drops nearly every later row.
-    fn contenders(&self, plan: &Plan, keys: &[SortKey], top: usize, sink: Sink) -> Flow {
-        let (mut kept, mut count, mut bar, mut held) =
-            (Vec::new(), 0, None::<Expr>, self.limits.hold());
+    /// Pushes a few of the input's rows, among which are the first `top` in the order of `keys`.
+    ///
+    /// Whenever enough rows have piled up, they are sorted and cut back to `top`. The last of those
+    /// sets a cutoff for the leading key, and one comparison then drops nearly every later row.
+    fn top_candidates(
+        &self,
+        plan: &Plan,
+        keys: &[SortKey],
+        top: usize,
+        consumer: Consumer,
+    ) -> Flow {
+        let mut kept = Vec::new();
+        let mut kept_rows = 0;
+        let mut within_cutoff: Option<Expr> = None;
+        let mut reservation = self.limits.reserve();
+
         self.run(&plan.inputs[0], &mut |mut batch| {
-            if let Some(bar) = &bar {
-                batch = batch.take(&set_rows(&evaluate(bar, &batch)?.truth()));
+            // Keep the rows that could still be among the first.
+            if let Some(condition) = &within_cutoff {
+                batch = batch.take(&set_rows(&evaluate(condition, &batch)?.truth()));
             }
             if batch.rows > 0 {
-                let bytes = held.bytes() + batch.memory();
-                self.hold(plan, &mut held, bytes)?;
-                count += kept.push_mut(batch).rows;
+                let bytes = reservation.bytes() + batch.memory();
+                self.reserve(plan, &mut reservation, bytes)?;
+                kept_rows += batch.rows;
+                kept.push(batch);
             }
-            if let Some(all) = (top > 0 && count > 2 * top + 256)
-                .then(|| Batch::concat(&kept))
-                .flatten()
-            {
-                let columns = evaluated(keys, &all)?;
-                let order = sort_order(&columns, all.rows);
-                bar = Some(at_least_as_early(
-                    &keys[0],
-                    Expr::literal(
-                        columns[0].values.value(order[top - 1] as usize),
-                        keys[0].value.ty,
-                    ),
-                ));
-                (kept, count) = (vec![all.take(&order[..top])], top);
-                held.resize(kept[0].memory())?;
+
+            // Cut them back, and tighten the cutoff.
+            if top > 0 && kept_rows > 2 * top + TOP_N_SLACK_ROWS {
+                let rows = Batch::concat(&kept).expect("some rows are kept");
+                let key_values = evaluate_sort_keys(keys, &rows)?;
+                let order = sort_order(&key_values, rows.rows);
+                let cutoff = key_values[0].values.value(order[top - 1] as usize);
+                within_cutoff = Some(sorts_no_later_than(&keys[0], cutoff));
+
+                let best = rows.take(&order[..top]);
+                reservation.resize(best.memory())?;
+                kept = vec![best];
+                kept_rows = top;
             }
             Ok(())
         })?;
-        kept.into_iter().try_for_each(sink)
+
+        for batch in kept {
+            consumer(batch)?;
+        }
+        Ok(())
     }
 }
 
-fn at_least_as_early(key: &SortKey, bar: Expr) -> Expr {
+/// The condition that a row's `key` sorts before `cutoff` or ties with it. NULL is the least value.
+fn sorts_no_later_than(key: &SortKey, cutoff: Value) -> Expr {
+    if key.descending && cutoff.is_null() {
+        return Expr::bool(true);
+    }
+
     let value = key.value.clone();
-    match (
-        key.descending,
-        bar.as_literal().is_some_and(|bar| bar.is_null()),
-    ) {
-        (true, true) => Expr::bool(true),
-        (true, false) => Expr::compare(Comparison::Ge, value, bar),
-        (false, _) => Expr::or(vec![
-            Expr::compare(Comparison::Le, value.clone(), bar),
+    let cutoff = Expr::literal(cutoff, value.ty);
+    if key.descending {
+        Expr::compare(Comparison::Ge, value, cutoff)
+    } else {
+        Expr::or(vec![
+            Expr::compare(Comparison::Le, value.clone(), cutoff),
             value.null_test(),
-        ]),
+        ])
     }
 }

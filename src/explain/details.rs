@@ -74,7 +74,7 @@ pub fn details(line: &Line, names: &Names) -> [Vec<Fact>; 2] {
             let probes = scan
                 .runtime_filters
                 .iter()
-                .map(|(id, column)| format!("RF{id}: {}", names.column(*column)))
+                .map(|f| format!("RF{}: {}", f.id, names.column(f.column)))
                 .collect();
             vec![
                 Some(Fact::Text("partitions", partitions(scan))),
@@ -95,33 +95,37 @@ pub fn details(line: &Line, names: &Names) -> [Vec<Fact>; 2] {
                 Some(exprs("other_conds", &join.conditions)),
                 optional(
                     "null_aware",
-                    join.test.iter().map(|test| names.expr(test)).collect(),
+                    join.null_aware
+                        .iter()
+                        .map(|test| names.expr(test))
+                        .collect(),
                 ),
                 optional(
                     "publishes",
                     join.publishes
                         .iter()
-                        .map(|&(id, key)| published(id, &join.keys[key].sides[0]))
+                        .map(|f| published(f.id, &join.keys[f.key].sides[0]))
                         .collect(),
                 ),
-                join.shared.then_some(Fact::Flag("one table for all tasks")),
+                join.shared_build
+                    .then_some(Fact::Flag("one table for all tasks")),
             ]
         }
         Operator::Aggregate(aggregate) => vec![
             Some(list(
                 "group",
-                aggregate.keys.iter().map(|(_, key)| names.expr(key)),
+                aggregate.keys.iter().map(|key| names.expr(&key.value)),
             )),
             Some(list(
                 "agg_func",
-                aggregate.calls.iter().map(|(_, call)| names.call(call)),
+                aggregate.calls.iter().map(|c| names.call(&c.call)),
             )),
             aggregate.partial.then_some(Fact::Flag("partial")),
         ],
         Operator::Window(window) => vec![
             Some(list(
                 "win_expr",
-                window.calls.iter().map(|(id, _)| names.column(*id)),
+                window.calls.iter().map(|c| names.column(c.id)),
             )),
             Some(exprs("partition_by", &window.partition)),
             Some(list(
@@ -156,7 +160,7 @@ pub fn details(line: &Line, names: &Names) -> [Vec<Fact>; 2] {
                 exchange
                     .publishes
                     .iter()
-                    .map(|(id, key)| published(*id, key))
+                    .map(|f| published(f.id, &f.key))
                     .collect(),
             ),
         ],

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::grid::{counted, table};
 use super::outline::Line;
 use crate::catalog::ServerId;
-use crate::plan::{Home, JobGraph, JobId, Operator, Route};
+use crate::plan::{JobGraph, JobId, Operator, Placement, Route};
 
 /// The text lists at most this many tasks of a job.
 const LISTED_TASKS: usize = 32;
@@ -23,12 +23,12 @@ pub fn planned_tasks(
 ) -> impl Iterator<Item = PlannedTask> {
     let job = &graph.jobs[id];
     let operators = job.operators();
-    job.groups().map(move |group| {
+    job.granules().map(move |group| {
         let input = |&operator: &usize| match &lines[operator].plan.operator {
             Operator::Scan(scan) => {
                 let (schema, partition) = (
                     &scan.table.schema,
-                    scan.partition_in(group, job.homes.len())?,
+                    scan.partition_in(group, job.placements.len())?,
                 );
                 Some(format!(
                     "{} {}",
@@ -39,13 +39,13 @@ pub fn planned_tasks(
                 let child = job.child_at(operator)?;
                 Some(match graph.jobs[child].exchange()?.route {
                     Route::Gather | Route::Broadcast => format!("all of job {child}"),
-                    Route::Hash(_) | Route::PartitionKey(_) => {
+                    Route::Hash { .. } | Route::PartitionKey(_) => {
                         format!("slice {group} of job {child}")
                     }
                 })
             }
         };
-        let server = if let Home::At(leader) = job.homes[group] {
+        let server = if let Placement::OnServer(leader) = job.placements[group] {
             Some(leader)
         } else {
             None
@@ -79,7 +79,7 @@ pub fn extended(graph: &JobGraph, lines: &[Line]) -> String {
             ]);
         }
         if let left @ 1.. = graph.jobs[job]
-            .groups()
+            .granules()
             .count()
             .saturating_sub(LISTED_TASKS)
         {

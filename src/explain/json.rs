@@ -8,7 +8,7 @@ use super::details::{Fact, details};
 use super::extended::planned_tasks;
 use super::names::Names;
 use super::outline::Line;
-use super::reasons::reason;
+use super::reasons::{Reason, reasons};
 use crate::parser::Detail;
 use crate::plan::{JobGraph, JobId, Operator};
 use crate::scheduler::Trace;
@@ -26,7 +26,7 @@ pub fn json(
     );
     let mut plan = json!({
         "degree": degree,
-        "operators": lines.iter().map(|line| operator(line, names, detail, trace)).collect_vec(),
+        "operators": lines.iter().zip(reasons(graph, lines, names)).map(|(line, reason)| operator(line, reason, names, detail, trace)).collect_vec(),
         "jobs": (0..graph.jobs.len()).map(|id| job(graph, lines, id, detail, trace)).collect_vec(),
         "run_order": graph.run_order,
         "hints": hints.collect_vec(),
@@ -51,7 +51,13 @@ pub fn json(
     format!("{plan:#}")
 }
 
-fn operator(line: &Line, names: &Names, detail: Detail, trace: Option<&Trace>) -> Value {
+fn operator(
+    line: &Line,
+    reason: Option<Reason>,
+    names: &Names,
+    detail: Detail,
+    trace: Option<&Trace>,
+) -> Value {
     let (id, operator) = (line.plan.id, &line.plan.operator);
     let facts = details(line, names)
         .into_iter()
@@ -72,7 +78,7 @@ fn operator(line: &Line, names: &Names, detail: Detail, trace: Option<&Trace>) -
     });
     if detail > Detail::Basic {
         [entry["est_rows"], entry["cost"]] = line.estimates().map(Value::from);
-        entry["reason"] = reason(operator, names).into();
+        entry["reason"] = reason.map(|reason| reason.to_string()).into();
     }
     if let Some(stats) = trace.map(|trace| &trace.operators[id]) {
         let mut actual = json!({"rows": stats.rows, "time_us": stats.time.as_micros() as u64, "memory": stats.memory});
@@ -101,7 +107,7 @@ fn job(
         "id": id,
         "parent": job.parent,
         "operators": job.operators(),
-        "planned_tasks": job.groups().count(),
+        "planned_tasks": job.granules().count(),
     });
     if detail == Detail::Extended {
         let tasks = planned_tasks(graph, lines, id);

@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::outline::Line;
 use crate::expr::Expr;
 use crate::plan::{
-    AggregateCall, AggregateFunction, Columns, Join, JoinKind, Operator, SortKey, WindowFunction,
+    AggregateCall, Join, JoinKind, Operator, Projection, QueryColumns, SortKey, WindowFunction,
 };
 use crate::vector::ColumnId;
 
@@ -13,26 +13,12 @@ use crate::vector::ColumnId;
 const MAX_NAME: usize = 160;
 
 pub struct Names<'a> {
-    columns: &'a Columns,
+    columns: &'a QueryColumns,
     made: foldhash::HashMap<ColumnId, String>,
 }
 
-fn function_name(function: &AggregateFunction) -> &'static str {
-    match function {
-        AggregateFunction::Count => "count",
-        AggregateFunction::Sum | AggregateFunction::SumOfCounts => "sum",
-        AggregateFunction::Min => "min",
-        AggregateFunction::Max => "max",
-        AggregateFunction::Any => "any_value",
-        AggregateFunction::BitAnd => "bit_and",
-        AggregateFunction::BitOr => "bit_or",
-        AggregateFunction::BitXor => "bit_xor",
-        AggregateFunction::Concat { .. } => "group_concat",
-    }
-}
-
 impl<'a> Names<'a> {
-    pub fn new(columns: &'a Columns, lines: &[Line]) -> Self {
+    pub fn new(columns: &'a QueryColumns, lines: &[Line]) -> Self {
         let mut names = Self {
             columns,
             made: Default::default(),
@@ -57,10 +43,10 @@ impl<'a> Names<'a> {
     }
 
     fn definitions(&self, operator: &Operator) -> Vec<(ColumnId, String)> {
-        let values = |defined: &[(ColumnId, Expr)]| {
+        let values = |defined: &[Projection]| {
             defined
                 .iter()
-                .map(|(id, value)| (*id, self.operand(value)))
+                .map(|p| (p.id, self.operand(&p.value)))
                 .collect_vec()
         };
         match operator {
@@ -70,14 +56,14 @@ impl<'a> Names<'a> {
                 aggregate
                     .calls
                     .iter()
-                    .map(|(id, call)| (*id, self.call(call)))
+                    .map(|c| (c.id, self.call(&c.call)))
                     .collect(),
             ]
             .concat(),
             Operator::Window(window) => window
                 .calls
                 .iter()
-                .map(|(id, call)| (*id, self.window_call(&call.function, &call.args)))
+                .map(|c| (c.id, self.window_call(&c.call.function, &c.call.args)))
                 .collect(),
             Operator::Join(Join {
                 kind: JoinKind::Mark(_, mark),
@@ -95,7 +81,7 @@ impl<'a> Names<'a> {
 
     pub fn column(&self, id: ColumnId) -> String {
         match &self.columns[id].name {
-            Some((table, name)) => format!("{table}.{name}"),
+            Some(name) => format!("{}.{}", name.table, name.column),
             None => self
                 .made
                 .get(&id)
@@ -135,7 +121,7 @@ impl<'a> Names<'a> {
         };
         format!(
             "{}({}{args})",
-            function_name(&call.function),
+            call.function.name(),
             if call.distinct { "DISTINCT " } else { "" }
         )
     }
@@ -148,13 +134,13 @@ impl<'a> Names<'a> {
             WindowFunction::PercentRank => "percent_rank",
             WindowFunction::CumeDist => "cume_dist",
             WindowFunction::Ntile(_) => "ntile",
-            WindowFunction::Shift(..0) => "lag",
-            WindowFunction::Shift(_) => "lead",
-            WindowFunction::Nth(0) => "first_value",
-            WindowFunction::Nth(_) => "nth_value",
-            WindowFunction::Last => "last_value",
-            WindowFunction::InTurn(_) => "in_turn",
-            WindowFunction::Aggregate(function) => function_name(function),
+            WindowFunction::Lead(..0) => "lag",
+            WindowFunction::Lead(_) => "lead",
+            WindowFunction::NthValue(0) => "first_value",
+            WindowFunction::NthValue(_) => "nth_value",
+            WindowFunction::LastValue => "last_value",
+            WindowFunction::Sequential { .. } => "in_turn",
+            WindowFunction::Aggregate(function) => function.name(),
         };
         format!(
             "{name}({}) OVER ()",

@@ -20,7 +20,7 @@ impl<'a> Line<'a> {
 
     /// The EST. ROWS and COST columns.
     pub fn estimates(&self) -> [u64; 2] {
-        [self.top().rows, self.top().cost].map(|figure| figure.ceil().min(1e18) as u64)
+        [self.top().rows(), self.top().cost].map(|figure| figure.ceil().min(1e18) as u64)
     }
 
     /// The NAME column.

@@ -9,7 +9,7 @@ use super::json::json;
 use super::names::Names;
 use super::operators::operators;
 use super::outline::outline;
-use super::reasons::{for_hint, reason};
+use super::reasons::{for_hint, reasons};
 use super::trace::summary;
 use crate::parser::{Detail, ExplainStyle};
 use crate::plan::JobGraph;
@@ -32,23 +32,18 @@ pub fn plan(graph: &JobGraph, style: ExplainStyle, degree: usize, trace: Option<
         }
     }
     text += &format!("\nJobs (parallel degree {degree}):\n{}", jobs(graph));
-    let reasons = lines.iter().filter_map(|line| {
-        Some(format!(
-            "{:>3} - {}",
-            line.plan.id,
-            reason(&line.plan.operator, &names)?
-        ))
-    });
-    let reasons = reasons
-        .chain(
-            graph
-                .hints
-                .0
-                .iter()
-                .map(|hint| format!("hint  {}", for_hint(hint))),
-        )
-        .map(|line| one_line(&line) + "\n")
-        .join("");
+    let mut listed = String::new();
+    for (id, reason) in reasons(graph, &lines, &names).into_iter().enumerate() {
+        let Some(reason) = reason else { continue };
+        listed += &format!("{id:>3} - {}\n", one_line(&reason.cause));
+        if let Some(costs) = reason.costs {
+            listed += &format!("      {costs}\n");
+        }
+    }
+    for hint in &graph.hints.0 {
+        listed += &format!("hint  {}\n", one_line(&for_hint(hint)));
+    }
+    let reasons = listed;
     if style.detail > Detail::Basic && !reasons.is_empty() {
         text += &format!("\nReasons:\n-------------------------------------\n{reasons}");
     }
@@ -68,13 +63,13 @@ fn jobs(graph: &JobGraph) -> String {
             .iter()
             .position(|&own| own == id)
             .map_or("root".into(), |at| (at + 1).to_string());
-        let children = job.children.iter().map(|(_, child)| child).join(",");
+        let children = job.children.iter().map(|child| child.job).join(",");
         vec![
             id.to_string(),
             job.operators().iter().join(","),
             children,
             order,
-            job.groups().count().to_string(),
+            job.granules().count().to_string(),
         ]
     });
     table("JOB|OPERATORS|CHILDREN|RUN ORDER|PLANNED TASKS", rows)

@@ -1,189 +1,339 @@
-//! Puts into words the reasons that pruning, distribution and the hints recorded.
+//! Puts into words the reasons that pruning, distribution and the hints have recorded in the plan.
+
+use std::collections::BTreeSet;
+use std::fmt;
 
 use itertools::Itertools;
 
 use super::names::Names;
+use super::outline::Line;
+use crate::catalog::{Rule, Schema};
+use crate::distribute::{Alternative, Alternatives};
 use crate::expr::Expr;
-use crate::plan::{Exchange, Hint, Lying, Obstacle, Operator, Route, Scan, Side, Strategy, Why};
+use crate::plan::{
+    Distribution, Exchange, ExchangeReason, Hint, JobGraph, JoinStrategy, Obstacle, Operator,
+    Route, Scan, Side,
+};
 
 /// A reason names at most this many partitions.
-const NAMED_PARTITIONS: usize = 12;
+const MAX_NAMED_PARTITIONS: usize = 12;
 
-pub fn reason(operator: &Operator, names: &Names) -> Option<String> {
-    match operator {
-        Operator::Scan(scan) => Some(for_scan(scan, names)),
-        Operator::ExchangeOut(exchange) => Some(for_exchange(exchange)),
-        _ => None,
+/// Why a scan reads what it does, or why an exchange is there.
+pub struct Reason {
+    pub cause: String,
+    /// For a join's first exchange, what the plan would cost with each strategy for that join.
+    pub costs: Option<String>,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match &self.costs {
+            Some(costs) => write!(f, "{}; {costs}", self.cause),
+            None => f.write_str(&self.cause),
+        }
     }
 }
 
+/// The reason for each line of a plan that has one.
+pub fn reasons(graph: &JobGraph, lines: &[Line], names: &Names) -> Vec<Option<Reason>> {
+    let alternatives = Alternatives::new(graph);
+    let mut costed_joins = BTreeSet::new();
+
+    let mut reasons = Vec::new();
+    for line in lines {
+        let reason = match &line.plan.operator {
+            Operator::Scan(scan) => Some(Reason {
+                cause: for_scan(scan, names),
+                costs: None,
+            }),
+            Operator::ExchangeOut(exchange) => {
+                let mut costs = None;
+                if let ExchangeReason::Join {
+                    join,
+                    strategy,
+                    hinted,
+                    ..
+                } = exchange.reason
+                    && costed_joins.insert(join)
+                {
+                    costs = Some(compare_costs(alternatives.of_join(join), strategy, hinted));
+                }
+                Some(Reason {
+                    cause: for_exchange(exchange),
+                    costs,
+                })
+            }
+            _ => None,
+        };
+        reasons.push(reason);
+    }
+    reasons
+}
+
 pub fn for_hint(hint: &Hint) -> String {
-    format!(
-        "{}: {}",
-        hint.text,
-        hint.refusal
-            .as_ref()
-            .map_or("used".into(), |why| format!("not used, as {why}"))
-    )
+    match &hint.refusal {
+        None => format!("{}: used", hint.text),
+        Some(refusal) => format!("{}: not used, as {refusal}", hint.text),
+    }
 }
 
 fn for_scan(scan: &Scan, names: &Names) -> String {
-    let (schema, pruning) = (&scan.table.schema, &scan.pruning);
-    let (scheme, read) = (&schema.scheme, scan.partitions.len());
-    let copied = if schema.duplicate {
+    let schema = &scan.table.schema;
+    let reads = if schema.scheme.first.is_none() {
+        "is not partitioned".to_string()
+    } else if scan.partitions.len() == schema.scheme.len() {
+        format!(
+            "reads all {} of its partitions: {}",
+            scan.partitions.len(),
+            why_unpruned(scan, names)
+        )
+    } else {
+        pruned_partitions(scan, names)
+    };
+
+    let copies = if schema.duplicate {
         "; every server has a copy"
     } else {
         ""
     };
-    let Some(first) = &scheme.first else {
-        return format!("{} is not partitioned{copied}", schema.name);
-    };
-    let all = |tests: &[Expr]| tests.iter().map(|test| names.expr(test)).join(" AND ");
-    if read == scheme.len() {
-        let key = [first]
-            .into_iter()
-            .chain(scheme.second.first().map(AsRef::as_ref))
-            .map(|rule| rule.heading().replace('`', ""))
-            .join(" and ");
-        let why = match (&pruning.by[..], &pruning.unused[..]) {
-            ([], []) => format!("no filter is on its partition key, {key}"),
-            ([], unused) => format!("{} does not bound its partition key, {key}", all(unused)),
-            (by, _) => format!("under {key}, rows with {} may lie in any of them", all(by)),
-        };
-        return format!(
-            "{} reads all {read} of its partitions: {why}{copied}",
-            schema.name
+    format!("{} {reads}{copies}", schema.name)
+}
+
+fn why_unpruned(scan: &Scan, names: &Names) -> String {
+    let scheme = &scan.table.schema.scheme;
+    let second_level = scheme.second.first().map(AsRef::as_ref);
+    let key = scheme
+        .first
+        .iter()
+        .chain(second_level)
+        .map(method_and_key)
+        .join(" and ");
+
+    let pruning = &scan.pruning;
+    if !pruning.used.is_empty() {
+        format!(
+            "under {key}, rows with {} may lie in any of them",
+            conjunction(&pruning.used, names)
+        )
+    } else if !pruning.unused.is_empty() {
+        format!(
+            "{} does not bound its partition key, {key}",
+            conjunction(&pruning.unused, names)
+        )
+    } else {
+        format!("no filter is on its partition key, {key}")
+    }
+}
+
+/// Says which partitions a scan reads, and what has ruled the others out.
+fn pruned_partitions(scan: &Scan, names: &Names) -> String {
+    let scheme = &scan.table.schema.scheme;
+    let count = scan.partitions.len();
+    let mut text = format!("reads {count} of {} partitions", scheme.len());
+
+    if count > 0 {
+        let named = scan.partitions.iter().take(MAX_NAMED_PARTITIONS);
+        text += &format!(
+            ": {}",
+            named
+                .map(|&partition| &scheme.names[partition])
+                .format(", ")
         );
     }
-    let more = (read > NAMED_PARTITIONS).then(|| format!("{} more", read - NAMED_PARTITIONS));
-    let listed = scan
-        .partitions
+    if count > MAX_NAMED_PARTITIONS {
+        text += &format!(", {} more", count - MAX_NAMED_PARTITIONS);
+    }
+
+    let mut causes = Vec::new();
+    if scan.pruning.named {
+        causes.push("the PARTITION clause".to_string());
+    }
+    if !scan.pruning.used.is_empty() {
+        causes.push(conjunction(&scan.pruning.used, names));
+    }
+    text += &format!(", by {}", causes.join(" and "));
+
+    if scan.pruning.beyond_oceanbase {
+        text += "; OceanBase would not prune by a function of the key";
+    }
+    text
+}
+
+fn conjunction(conditions: &[Expr], names: &Names) -> String {
+    conditions
         .iter()
-        .take(NAMED_PARTITIONS)
-        .map(|&at| scheme.names[at].clone())
-        .chain(more)
-        .join(", ");
-    let causes = pruning
-        .named
-        .then(|| "the PARTITION clause".into())
-        .into_iter()
-        .chain((!pruning.by.is_empty()).then(|| all(&pruning.by)));
-    let note = if pruning.beyond_oceanbase {
-        "; OceanBase would not prune by a function of the key"
-    } else {
-        ""
-    };
-    let listed = if read == 0 {
-        String::new()
-    } else {
-        format!(": {listed}")
-    };
-    format!(
-        "{} reads {read} of {} partitions{listed}, by {}{note}{copied}",
-        schema.name,
-        scheme.len(),
-        causes.format(" and ")
-    )
+        .map(|condition| names.expr(condition))
+        .join(" AND ")
 }
 
-/// The columns that decide where rows lie.
-fn key_of(lying: &Lying) -> String {
-    match lying {
-        Lying::Partitioned(table) => {
-            let schema = &table.schema;
-            schema
-                .scheme
-                .columns
-                .iter()
-                .map(|&at| format!("{}.{}", schema.name, schema.columns[at].name))
-                .join(" with ")
-        }
-        _ => "the key that its input was hashed by".into(),
-    }
-}
-
-fn described(lying: &Lying) -> String {
-    match lying {
-        Lying::Partitioned(table) => {
-            let (schema, scheme) = (&table.schema, &table.schema.scheme);
-            let heading = scheme
-                .first
-                .iter()
-                .map(|rule| rule.heading().replace('`', ""))
-                .join("");
-            format!(
-                "in {}'s {} partitions by {heading}",
-                schema.name,
-                scheme.len()
-            )
-        }
-        Lying::Hashed => "hashed by an earlier exchange".into(),
-        Lying::On(server) => format!("all on server {server}"),
-    }
-}
-
-fn in_words(strategy: Strategy) -> &'static str {
-    match strategy {
-        Strategy::InPlace => "joining in place",
-        Strategy::Gather => "gathering both",
-        Strategy::HashBoth => "hashing both",
-        Strategy::Partition(Side::Left) => "PKEY of the left",
-        Strategy::Partition(Side::Right) => "PKEY of the right",
-        Strategy::Hash(Side::Left) => "hashing the left",
-        Strategy::Hash(Side::Right) => "hashing the right",
-        Strategy::Broadcast(Side::Left) => "broadcasting the left",
-        Strategy::Broadcast(Side::Right) => "broadcasting the right",
-    }
+/// One level of a table's partitioning, as in `HASH(k)`.
+fn method_and_key(rule: &Rule) -> String {
+    rule.heading().replace('`', "")
 }
 
 fn for_exchange(exchange: &Exchange) -> String {
     let action = match &exchange.route {
-        Route::Gather => "rows are gathered".into(),
-        Route::Broadcast => "rows are broadcast".into(),
-        Route::Hash(count) => format!("rows are hashed into {count} slices"),
+        Route::Gather => "rows are gathered".to_string(),
+        Route::Broadcast => "rows are broadcast".to_string(),
+        Route::Hash { buckets } => format!("rows are hashed into {buckets} slices"),
         Route::PartitionKey(table) => format!("rows go to {}'s partitions", table.schema.name),
     };
-    let why = match &exchange.why {
-        Why::Plainly(text) => (*text).into(),
-        Why::Lacks(operator, lying) => format!("the {operator} lacks {}", key_of(lying)),
-        Why::Join {
-            obstacle,
-            chosen,
-            costs,
-        } => {
-            let cause = match obstacle {
-                Obstacle::NoEquality => "the join has no equality".into(),
-                Obstacle::Lacks(sides) => {
-                    format!(
-                        "the join lacks {}",
-                        sides.iter().map(key_of).unique().join(" and ")
-                    )
-                }
-                Obstacle::Unlike([left, right]) => {
-                    format!(
-                        "the join's left side is {}, and its right {}",
-                        described(left),
-                        described(right)
-                    )
-                }
-                Obstacle::Leaders(name, a, b) => {
-                    format!("{name}'s leaders are on servers {a} and {b}")
-                }
-                Obstacle::None => {
-                    "the join could run in place, but a hint or the cost above it says otherwise"
-                        .into()
-                }
-            };
-            let costs = costs.iter().enumerate().map(|(rank, (strategy, cost))| {
-                let note = match rank {
-                    _ if strategy != chosen => "",
-                    0 => " (chosen)",
-                    _ => " (chosen, by a hint or for what it saves above)",
-                };
-                format!("{} {cost:.0}{note}", in_words(*strategy))
-            });
-            format!("{cause}. Costs: {}", costs.format(", "))
+
+    let cause = match &exchange.reason {
+        ExchangeReason::Result => "the result goes to the session".into(),
+        ExchangeReason::MergeSort => "one task merges the sorted rows".into(),
+        ExchangeReason::Limit => "one task counts the rows for LIMIT".into(),
+        ExchangeReason::Recursion => "a recursive CTE runs in one task".into(),
+        ExchangeReason::UnionInOneTask => "the union's branches meet in one task".into(),
+        ExchangeReason::UnionByHash => {
+            "the union's branches must be divided among tasks alike".into()
         }
+        ExchangeReason::ScalarAggregate => "an aggregate with no GROUP BY ends in one task".into(),
+        ExchangeReason::UnpartitionedWindow => {
+            "a window with no PARTITION BY runs in one task".into()
+        }
+        ExchangeReason::Grouping(input) => {
+            format!("the grouping does not include {}", key_of(input))
+        }
+        ExchangeReason::Window(input) => format!(
+            "the window's PARTITION BY does not include {}",
+            key_of(input)
+        ),
+        ExchangeReason::Join {
+            obstacle: Some(obstacle),
+            ..
+        } => for_obstacle(obstacle),
+        ExchangeReason::Join {
+            obstacle: None,
+            hinted: true,
+            ..
+        } => "the join could run in place, but a hint asks for this".into(),
+        ExchangeReason::Join {
+            obstacle: None,
+            hinted: false,
+            ..
+        } => "the join could run in place, but the whole plan costs less this way".into(),
     };
-    format!("{action}: {why}")
+    format!("{action}: {cause}")
+}
+
+fn for_obstacle(obstacle: &Obstacle) -> String {
+    match obstacle {
+        Obstacle::NoEquality => "the join has no equality, so any two rows may match".into(),
+        Obstacle::NotOnKeys(inputs) => {
+            format!(
+                "the join is not on {}",
+                inputs.iter().map(key_of).unique().format(", nor on ")
+            )
+        }
+        Obstacle::DifferentDistributions([left, right]) => {
+            format!(
+                "the join's left side is {}, and its right side is {}",
+                whereabouts(left),
+                whereabouts(right)
+            )
+        }
+        Obstacle::LeadersApart {
+            partition,
+            servers: [first, second],
+        } => {
+            format!(
+                "the tables are partitioned alike, but {partition}'s leaders are on servers {first} and {second}"
+            )
+        }
+    }
+}
+
+/// The key that decides which task has a row.
+fn key_of(distribution: &Distribution) -> String {
+    match distribution {
+        Distribution::Partitioned(table) => {
+            format!(
+                "{}'s partition key, {}",
+                table.schema.name,
+                key_columns(&table.schema)
+            )
+        }
+        Distribution::Hashed | Distribution::OnServer(_) => {
+            "the key that an earlier exchange hashed the rows by".into()
+        }
+    }
+}
+
+fn key_columns(schema: &Schema) -> String {
+    let names = schema
+        .scheme
+        .columns
+        .iter()
+        .map(|&position| &schema.columns[position].name);
+    match names.exactly_one() {
+        Ok(only) => only.to_string(),
+        Err(several) => format!("({})", several.format(", ")),
+    }
+}
+
+fn whereabouts(distribution: &Distribution) -> String {
+    match distribution {
+        Distribution::Partitioned(table) => {
+            let scheme = &table.schema.scheme;
+            let method = scheme.first.iter().map(method_and_key).join("");
+            format!(
+                "in {}'s {} partitions by {method}",
+                table.schema.name,
+                scheme.len()
+            )
+        }
+        Distribution::Hashed => "hashed by an earlier exchange".into(),
+        Distribution::OnServer(server) => format!("all on server {server}"),
+    }
+}
+
+/// Lists the cost of the whole plan under each strategy for one join, cheapest first.
+fn compare_costs(
+    alternatives: Option<Vec<Alternative>>,
+    chosen: JoinStrategy,
+    hinted: bool,
+) -> String {
+    let Some(alternatives) = alternatives else {
+        return "the plan is too large for its other strategies to be costed".into();
+    };
+
+    // The search keeps only a few candidates for each operator, so it can miss the cheapest plan.
+    let least_cost = alternatives
+        .first()
+        .map_or(0.0, |cheapest| cheapest.plan_cost.ceil());
+    let describe = |alternative: &Alternative| {
+        let cost = alternative.plan_cost.ceil();
+        let note = if alternative.strategy != chosen {
+            ""
+        } else if hinted {
+            " (chosen by a hint)"
+        } else if cost > least_cost {
+            " (chosen: the search, which is not exhaustive, missed the cheaper)"
+        } else {
+            " (chosen)"
+        };
+        format!(
+            "{} {cost:.0}{note}",
+            strategy_in_words(alternative.strategy)
+        )
+    };
+    format!(
+        "the whole plan's cost by strategy: {}",
+        alternatives.iter().map(describe).format(", ")
+    )
+}
+
+fn strategy_in_words(strategy: JoinStrategy) -> &'static str {
+    match strategy {
+        JoinStrategy::InPlace => "in place",
+        JoinStrategy::Gather => "gather both",
+        JoinStrategy::HashBoth => "hash both",
+        JoinStrategy::Partition(Side::Left) => "PKEY left",
+        JoinStrategy::Partition(Side::Right) => "PKEY right",
+        JoinStrategy::Hash(Side::Left) => "hash left",
+        JoinStrategy::Hash(Side::Right) => "hash right",
+        JoinStrategy::Broadcast(Side::Left) => "broadcast left",
+        JoinStrategy::Broadcast(Side::Right) => "broadcast right",
+    }
 }

@@ -1,70 +1,88 @@
-//! Drops the columns that nothing reads, and tells each operator which of the rest to give.
+//! Column pruning: drops the columns that nothing reads, and records in each operator's `output`
+//! which of the rest it must give to its parent.
 
 use itertools::Itertools;
 
 use crate::error::Result;
 use crate::expr::ColumnSet;
-use crate::plan::{Operator, Plan, Query, WindowFunction};
+use crate::plan::{Operator, Plan, Query, Union, WindowFunction};
 
 pub fn run(query: &mut Query) -> Result<()> {
-    prune(
-        &mut query.plan,
-        query.outputs.iter().map(|output| output.id).collect(),
-    );
+    let result_columns = query.outputs.iter().map(|output| output.id).collect();
+    prune(&mut query.plan, result_columns);
     Ok(())
 }
 
+/// Makes `plan` give only the `needed` columns.
 fn prune(plan: &mut Plan, mut needed: ColumnSet) {
     plan.output = needed.iter().copied().collect();
-    match &mut plan.operator {
+    drop_unneeded(&mut plan.operator, &needed);
+
+    // An operator that is left with nothing to do gives way to its input.
+    if does_nothing(&plan.operator) {
+        *plan = plan.inputs.remove(0);
+        return prune(plan, needed);
+    }
+
+    // The inputs must give what passes through this operator, and what the operator reads.
+    if plan.visible_inputs().is_empty() {
+        needed.clear();
+    }
+    for expr in plan.operator.exprs() {
+        expr.add_columns(&mut needed);
+    }
+    for input in &mut plan.inputs {
+        let needed_from_input = &input.columns() & &needed;
+        prune(input, needed_from_input);
+    }
+}
+
+/// Stops an operator from defining the columns that are not `needed`.
+fn drop_unneeded(operator: &mut Operator, needed: &ColumnSet) {
+    match operator {
         Operator::Scan(scan) => {
-            scan.filters
-                .iter()
-                .for_each(|filter| filter.add_columns(&mut needed));
-            scan.columns.retain(|(id, _)| needed.contains(id));
-            scan.row_id.take_if(|id| !needed.contains(id));
+            let mut read = needed.clone();
+            for filter in &scan.filters {
+                filter.add_columns(&mut read);
+            }
+            scan.columns.retain(|column| read.contains(&column.id));
+            scan.row_id = scan.row_id.filter(|id| read.contains(id));
         }
-        Operator::File(file) => file.columns.retain(|(id, _)| needed.contains(id)),
-        Operator::Compute(defined) => defined.retain(|(id, _)| needed.contains(id)),
-        Operator::Aggregate(aggregate) => aggregate.calls.retain(|(id, _)| needed.contains(id)),
-        Operator::Window(window) => window.calls.retain(|(id, call)| {
-            needed.contains(id) || matches!(call.function, WindowFunction::InTurn(_))
+        Operator::File(file) => file.columns.retain(|column| needed.contains(&column.id)),
+        Operator::Compute(projections) => projections.retain(|column| needed.contains(&column.id)),
+        Operator::Aggregate(aggregate) => {
+            aggregate.calls.retain(|column| needed.contains(&column.id))
+        }
+        Operator::Window(window) => window.calls.retain(|column| {
+            let assigns_variables =
+                matches!(column.call.function, WindowFunction::Sequential { .. });
+            assigns_variables || needed.contains(&column.id)
         }),
-        Operator::Union(union) => {
-            let kept = union
-                .columns
-                .iter()
-                .positions(|id| needed.contains(id))
-                .collect_vec();
-            union.columns.retain(|id| needed.contains(id));
-            union
-                .sources
-                .iter_mut()
-                .for_each(|source| *source = kept.iter().map(|&at| source[at].clone()).collect());
-        }
+        Operator::Union(union) => drop_union_columns(union, needed),
         _ => {}
     }
-    let idle = match &plan.operator {
-        Operator::Compute(defined) => defined.is_empty(),
+}
+
+fn drop_union_columns(union: &mut Union, needed: &ColumnSet) {
+    let kept: Vec<usize> = union
+        .columns
+        .iter()
+        .positions(|id| needed.contains(id))
+        .collect();
+    union.columns.retain(|id| needed.contains(id));
+    for source in &mut union.sources {
+        *source = kept
+            .iter()
+            .map(|&position| source[position].clone())
+            .collect();
+    }
+}
+
+fn does_nothing(operator: &Operator) -> bool {
+    match operator {
+        Operator::Compute(projections) => projections.is_empty(),
         Operator::Window(window) => window.calls.is_empty(),
         Operator::Filter(conditions) => conditions.is_empty(),
         _ => false,
-    };
-    if idle {
-        *plan = plan.inputs.remove(0);
-        return prune(plan, needed);
-    } else if plan.visible_inputs().is_empty() {
-        needed.clear();
-    }
-    plan.operator
-        .exprs()
-        .for_each(|expr| expr.add_columns(&mut needed));
-    for input in &mut plan.inputs {
-        let own = input
-            .columns()
-            .into_iter()
-            .filter(|id| needed.contains(id))
-            .collect();
-        prune(input, own);
     }
 }

@@ -1,169 +1,226 @@
-//! Turns each lateral join into a plain one, so that no subquery runs once for each row.
+//! Decorrelation: turns each lateral join into a plain one, so that no subquery runs once for each
+//! row of the query around it.
 //!
-//! Usually the conditions that read the outer row can be lifted out of the subquery and into the
-//! join. Where they cannot, [`Domain`] runs it once for all distinct outer values together.
+//! Usually the conditions that read the outer row can be pulled up out of the subquery and into the
+//! join: `EXISTS (SELECT * FROM b WHERE b.k = a.k)` becomes a semi join of `a` and `b` on
+//! `b.k = a.k`. Where they cannot, [`Domain`] runs the subquery once for all outer values together.
 
 use super::domain::Domain;
 use crate::error::Result;
 use crate::expr::{ColumnSet, Comparison, Expr, Op};
 use crate::plan::{
-    Aggregate, AggregateFunction, Columns, Join, JoinKey, JoinKind, Operator, Plan, Query, Side,
+    Aggregate, Join, JoinKey, JoinKind, Operator, Plan, Projection, Query, QueryColumns, Side,
 };
-use crate::types::Value;
-use crate::vector::ColumnId;
+
+/// A subquery that no longer reads the outer row.
+pub struct Uncorrelated {
+    pub plan: Plan,
+    /// The join conditions that pair each of its rows with the outer rows that it belongs to.
+    pub conditions: Vec<Expr>,
+}
+
+/// Who gives the row that a scalar aggregate has for an outer row with no matches.
+///
+/// Decorrelation groups such an aggregate by the outer values, and an empty group has no row. Losing
+/// that row is the classic COUNT bug.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum EmptyGroups {
+    /// The aggregate is the subquery's top operator, and the caller outer-joins it to bring them back.
+    RestoredByCaller,
+    /// The subquery must still give them.
+    Needed,
+}
 
 pub fn run(query: &mut Query) -> Result<()> {
     decorrelate(&mut query.plan, &mut query.columns)
 }
 
-fn decorrelate(plan: &mut Plan, columns: &mut Columns) -> Result<()> {
-    plan.inputs
-        .iter_mut()
-        .try_for_each(|input| decorrelate(input, columns))?;
-    if let Operator::Join(join @ Join { lateral: true, .. }) = &mut plan.operator {
+/// Works from the leaves up, so a subquery has no lateral join left in it when its own turn comes.
+fn decorrelate(plan: &mut Plan, columns: &mut QueryColumns) -> Result<()> {
+    for input in &mut plan.inputs {
+        decorrelate(input, columns)?;
+    }
+    if let Operator::Join(join) = &plan.operator
+        && join.lateral
+    {
         let join = Join {
             lateral: false,
             ..join.clone()
         };
-        *plan = apply(plan.inputs[0].take(), plan.inputs[1].take(), join, columns)?;
+        let left = plan.inputs[0].take();
+        let subquery = plan.inputs[1].take();
+        *plan = join_subquery(left, subquery, join, columns)?;
     }
     Ok(())
 }
 
-fn apply(left: Plan, mut right: Plan, mut join: Join, columns: &mut Columns) -> Result<Plan> {
-    let outer = &right.outer_columns() & &left.columns();
-    let plain = join.kind == JoinKind::Inner && join.conditions.is_empty();
-    let one_row = ends_in_one_row(&right);
-    match &mut right.operator {
-        _ if outer.is_empty() => Ok(left.join(right, join)),
-        Operator::Compute(_) | Operator::Filter(_) if plain && one_row => {
-            right.inputs[0] = apply(left, right.inputs[0].take(), join, columns)?;
-            Ok(right)
-        }
-        // It gives a row even where nothing matches, which a join to its groups would lose.
-        Operator::Aggregate(aggregate) if plain && aggregate.always_gives_a_row() => {
-            let defaults = fill_empty_groups(aggregate, columns);
-            let (groups, conditions) = detach(&left, right, &outer, true, columns)?;
-            Ok(left
-                .join(groups, Join::new(JoinKind::Outer(Side::Left), conditions))
-                .compute(defaults))
-        }
-        _ => {
-            let (right, conditions) = detach(&left, right, &outer, false, columns)?;
-            join.conditions.extend(conditions);
-            Ok(left.join(right, join))
+/// A plan with no correlation that gives the rows of a lateral `join` of `left` and `subquery`.
+fn join_subquery(
+    left: Plan,
+    mut subquery: Plan,
+    mut join: Join,
+    columns: &mut QueryColumns,
+) -> Result<Plan> {
+    let outer = &subquery.outer_columns() & &left.columns();
+    if outer.is_empty() {
+        return Ok(left.join(subquery, join));
+    }
+
+    // A subquery of one row for each outer row only adds columns to that row.
+    let is_cross_join = join.kind == JoinKind::Inner && join.conditions.is_empty();
+    if is_cross_join && is_over_one_row(&subquery) {
+        match &mut subquery.operator {
+            // Its filters and computations can as well come after the join.
+            Operator::Compute(_) | Operator::Filter(_) => {
+                subquery.inputs[0] = join_subquery(left, subquery.inputs[0].take(), join, columns)?;
+                return Ok(subquery);
+            }
+            // A scalar aggregate has a row even where nothing matches, so it needs an outer join.
+            Operator::Aggregate(aggregate) => {
+                let restored = restore_empty_results(aggregate, columns);
+                let groups = uncorrelate(
+                    &left,
+                    subquery,
+                    &outer,
+                    EmptyGroups::RestoredByCaller,
+                    columns,
+                )?;
+                let outer_join = Join::new(JoinKind::Outer(Side::Left), groups.conditions);
+                return Ok(left.join(groups.plan, outer_join).compute(restored));
+            }
+            _ => {}
         }
     }
+
+    let uncorrelated = uncorrelate(&left, subquery, &outer, EmptyGroups::Needed, columns)?;
+    join.conditions.extend(uncorrelated.conditions);
+    Ok(left.join(uncorrelated.plan, join))
 }
 
-fn ends_in_one_row(plan: &Plan) -> bool {
+/// Whether `plan` is only filters and computations over a scalar aggregate or constants.
+fn is_over_one_row(plan: &Plan) -> bool {
     match &plan.operator {
-        Operator::Compute(_) | Operator::Filter(_) => ends_in_one_row(&plan.inputs[0]),
-        Operator::Aggregate(aggregate) => aggregate.always_gives_a_row(),
-        operator => matches!(operator, Operator::Values(_)),
+        Operator::Compute(_) | Operator::Filter(_) => is_over_one_row(&plan.inputs[0]),
+        Operator::Aggregate(aggregate) => aggregate.is_scalar(),
+        Operator::Values(_) => true,
+        _ => false,
     }
 }
 
-/// For an aggregate that is about to be outer-joined: renames the calls that are not NULL for no
-/// rows, and gives the computations that bring their old columns back.
-pub fn fill_empty_groups(
+/// Prepares an aggregate for the padded side of an outer join, where a missing group reads as NULL.
+///
+/// That is wrong for a call such as COUNT, which is 0 for no rows. Each such call moves to a new
+/// column, and the projections that are returned, to go above the join, define its old column.
+pub fn restore_empty_results(
     aggregate: &mut Aggregate,
-    columns: &mut Columns,
-) -> Vec<(ColumnId, Expr)> {
-    let each = aggregate.calls.iter_mut().filter_map(|(id, call)| {
-        let empty = match call.function {
-            AggregateFunction::Count
-            | AggregateFunction::SumOfCounts
-            | AggregateFunction::BitOr
-            | AggregateFunction::BitXor => 0,
-            AggregateFunction::BitAnd => u64::MAX,
-            _ => return None,
-        };
-        let old = std::mem::replace(id, columns.add(call.ty));
-        Some((
-            old,
-            Expr::coalesce(vec![
-                columns.expr(*id),
-                Expr::literal(Value::int(empty), call.ty),
-            ]),
-        ))
-    });
-    each.collect()
-}
-
-/// The subquery with no use of `outer`, and the conditions that tie its rows to the left's.
-/// With `padded`, its top is an aggregate whose row for no input the caller supplies.
-fn detach(
-    left: &Plan,
-    right: Plan,
-    outer: &ColumnSet,
-    padded: bool,
-    columns: &mut Columns,
-) -> Result<(Plan, Vec<Expr>)> {
-    let (mut lifted, mut conditions) = (right.clone(), Vec::new());
-    if lift(&mut lifted, outer, padded, &mut conditions, columns).is_some() {
-        return Ok((lifted, conditions));
+    columns: &mut QueryColumns,
+) -> Vec<Projection> {
+    let mut restored = Vec::new();
+    for column in &mut aggregate.calls {
+        let for_no_rows = column.call.function.value_for_no_rows();
+        if for_no_rows.is_null() {
+            continue;
+        }
+        let moved = columns.add(column.call.ty);
+        let fallback = Expr::literal(for_no_rows, column.call.ty);
+        let value = Expr::coalesce(vec![columns.expr(moved), fallback]);
+        restored.push(Projection {
+            id: column.id,
+            value,
+        });
+        column.id = moved;
     }
-    Domain::new(left, outer, columns).detach(right, padded)
+    restored
 }
 
-/// Moves the conditions that read `outer` into `lifted`. `None` if it is read in some other way.
-fn lift(
+/// Rewrites `subquery` so that it does not read the `outer` columns, which `left` gives.
+fn uncorrelate(
+    left: &Plan,
+    subquery: Plan,
+    outer: &ColumnSet,
+    empty_groups: EmptyGroups,
+    columns: &mut QueryColumns,
+) -> Result<Uncorrelated> {
+    // Pulling up may fail halfway, so it works on a copy.
+    let mut plan = subquery.clone();
+    match pull_up(&mut plan, outer, empty_groups, columns) {
+        Some(conditions) => Ok(Uncorrelated { plan, conditions }),
+        None => Domain::new(left, outer, columns).uncorrelate(subquery, empty_groups),
+    }
+}
+
+/// Takes the conditions that read `outer` out of `plan`, and returns them. It gives `None` if `plan`
+/// reads `outer` in some other way, or under an operator that a condition cannot rise through.
+fn pull_up(
     plan: &mut Plan,
     outer: &ColumnSet,
-    padded: bool,
-    lifted: &mut Vec<Expr>,
-    columns: &mut Columns,
-) -> Option<()> {
+    empty_groups: EmptyGroups,
+    columns: &mut QueryColumns,
+) -> Option<Vec<Expr>> {
+    let mut pulled = Vec::new();
     if plan.outer_columns().is_disjoint(outer) {
-        return Some(());
+        return Some(pulled);
     }
-    let mut take = |conditions: &mut Vec<Expr>| {
-        *conditions = conditions
-            .drain(..)
-            .flat_map(|condition| condition.split(&Op::And))
-            .collect();
-        lifted.extend(conditions.extract_if(.., |condition| condition.uses_any(outer)));
-    };
-    let open = match &mut plan.operator {
+
+    // Take this operator's conditions, and find the inputs from which others can rise through it.
+    let open_inputs = match &mut plan.operator {
         Operator::Filter(conditions)
         | Operator::Join(Join {
             kind: JoinKind::Inner,
             conditions,
             ..
         }) => {
-            take(conditions);
-            [true, true]
+            *conditions = conditions
+                .drain(..)
+                .flat_map(|condition| condition.split(&Op::And))
+                .collect();
+            pulled.extend(conditions.extract_if(.., |condition| condition.uses_any(outer)));
+            &mut plan.inputs[..]
         }
-        Operator::Compute(_) | Operator::Sort(_) => [true, true],
-        Operator::Join(join) => {
-            Side::BOTH.map(|side| join.kind.tracks(side) && !join.kind.pads(side))
-        }
-        // Equalities become further keys of the groups.
-        Operator::Aggregate(aggregate) if padded || !aggregate.always_gives_a_row() => {
-            let mut below = Vec::new();
-            lift(&mut plan.inputs[0], outer, false, &mut below, columns)?;
-            let inner = plan.inputs[0].columns();
-            for condition in below {
-                let JoinKey {
-                    sides: [own, theirs],
-                    null_safe,
-                } = JoinKey::of(&condition, &inner, &(&condition.columns() - &inner))?;
-                let id = columns.add_for(&own);
-                aggregate.keys.push((id, own));
-                let op = if null_safe {
-                    Comparison::NullSafeEq
-                } else {
-                    Comparison::Eq
-                };
-                lifted.push(Expr::compare(op, columns.expr(id), theirs));
-            }
-            [false, false]
+        Operator::Compute(_) | Operator::Sort(_) => &mut plan.inputs[..],
+        Operator::Join(join) => match join.kind.kept_side() {
+            Some(kept) => std::slice::from_mut(&mut plan.inputs[kept.index()]),
+            None => &mut [],
+        },
+        Operator::Aggregate(aggregate)
+            if empty_groups == EmptyGroups::RestoredByCaller || !aggregate.is_scalar() =>
+        {
+            pulled = pull_through_aggregate(aggregate, &mut plan.inputs[0], outer, columns)?;
+            &mut []
         }
         _ => return None,
     };
-    for (input, _) in plan.inputs.iter_mut().zip(open).filter(|(_, open)| *open) {
-        lift(input, outer, false, lifted, columns)?;
+    for input in open_inputs {
+        pulled.extend(pull_up(input, outer, EmptyGroups::Needed, columns)?);
     }
-    plan.outer_columns().is_disjoint(outer).then_some(())
+
+    let is_uncorrelated = plan.outer_columns().is_disjoint(outer);
+    is_uncorrelated.then_some(pulled)
+}
+
+/// Pulls conditions up through an aggregate, which only equalities can pass. For `b.k = a.k`, the
+/// aggregate gains the group key `b.k`, and the condition then compares that key with `a.k`.
+fn pull_through_aggregate(
+    aggregate: &mut Aggregate,
+    input: &mut Plan,
+    outer: &ColumnSet,
+    columns: &mut QueryColumns,
+) -> Option<Vec<Expr>> {
+    let conditions = pull_up(input, outer, EmptyGroups::Needed, columns)?;
+    let inner = input.columns();
+
+    let mut pulled = Vec::new();
+    for condition in conditions {
+        let equality = JoinKey::of(&condition, &inner, &(&condition.columns() - &inner))?;
+        let [inner_value, outer_value] = equality.sides;
+        let comparison = if equality.null_safe {
+            Comparison::NullSafeEq
+        } else {
+            Comparison::Eq
+        };
+        let key = columns.project(inner_value);
+        pulled.push(Expr::compare(comparison, key.column(), outer_value));
+        aggregate.keys.push(key);
+    }
+    Some(pulled)
 }

@@ -1,280 +1,327 @@
-//! The general way to decorrelate, after Neumann and Kemper's "Unnesting Arbitrary Queries": join
-//! the subquery's leaves to the distinct outer values, and carry those up through every operator.
+//! The general way to decorrelate, after Neumann and Kemper's "Unnesting Arbitrary Queries".
+//!
+//! A subquery's *domain* is the set of distinct outer values that it is run with. The subquery's
+//! leaves are joined to the domain, and every operator above them carries the domain's columns up
+//! and keeps their values apart. One run then answers the subquery for all outer values at once,
+//! and the outer query joins to that on the carried columns.
 
-use itertools::Itertools;
-
-use super::decorrelate::fill_empty_groups;
+use super::decorrelate::{EmptyGroups, Uncorrelated, restore_empty_results};
 use crate::error::{Error, Result, bail};
 use crate::expr::{ColumnSet, Comparison, Expr, Kind};
 use crate::plan::{
-    Columns, FrameEdge, Join, JoinKind, Limit, Operator, Plan, Side, Window, WindowCall,
-    WindowFunction,
+    FrameEdge, Join, JoinKind, Limit, Operator, Plan, Projection, QueryColumns, Side, Window,
+    WindowCall, WindowColumn, WindowFunction,
 };
 use crate::types::Type;
 use crate::vector::ColumnId;
 
-/// The most operators that one subquery may copy. Nesting multiplies the copies.
-const MAX_COPIED: usize = 5000;
+/// The most operators that one subquery may copy from the outer query. Nesting multiplies the copies.
+const MAX_COPIED_OPERATORS: usize = 5000;
 
 pub struct Domain<'a> {
-    /// A plan that has every outer value, and perhaps more.
+    /// A plan that gives every combination of outer values, and perhaps more.
     source: Plan,
-    outer: &'a ColumnSet,
-    columns: &'a mut Columns,
-    copied: usize,
+    /// The outer query's columns that the subquery reads.
+    outer: Vec<ColumnId>,
+    outer_set: &'a ColumnSet,
+    columns: &'a mut QueryColumns,
+    copied_operators: usize,
 }
 
-/// The columns that hold the outer values in some plan's rows, in the order of `Domain::outer`.
-type Carried = Vec<ColumnId>;
-
-/// The least part of `plan` that has all values of the `needed` columns.
-fn narrowed(plan: &Plan, needed: &ColumnSet) -> Plan {
-    let has_all = |input: &Plan| input.columns().is_superset(needed);
-    match &plan.operator {
-        Operator::Filter(conditions) => {
-            let input = narrowed(&plan.inputs[0], needed);
-            let known = input.columns();
-            input.filter(
-                conditions
-                    .iter()
-                    .filter(|test| test.uses_only(&known) && !test.is_volatile())
-                    .cloned()
-                    .collect(),
-            )
-        }
-        Operator::Compute(_) if has_all(&plan.inputs[0]) => narrowed(&plan.inputs[0], needed),
-        Operator::Join(join) => {
-            let side = Side::BOTH
-                .into_iter()
-                .find(|&side| !join.kind.pads(side) && has_all(&plan.inputs[side.index()]));
-            side.map_or_else(
-                || plan.clone(),
-                |side| narrowed(&plan.inputs[side.index()], needed),
-            )
-        }
-        _ => plan.clone(),
-    }
+/// A part of the subquery whose rows say which outer values they belong to.
+struct Carrying {
+    plan: Plan,
+    /// The columns that hold those values, in the order of [`Domain::outer`].
+    carried: Vec<ColumnId>,
 }
 
 impl<'a> Domain<'a> {
-    pub fn new(left: &Plan, outer: &'a ColumnSet, columns: &'a mut Columns) -> Self {
+    /// The domain of the `outer` columns, which `left` gives.
+    pub fn new(left: &Plan, outer: &'a ColumnSet, columns: &'a mut QueryColumns) -> Self {
         Self {
-            source: narrowed(left, outer),
-            outer,
+            source: smallest_source(left, outer),
+            outer: outer.iter().copied().collect(),
+            outer_set: outer,
             columns,
-            copied: 0,
+            copied_operators: 0,
         }
     }
 
-    pub fn detach(mut self, subquery: Plan, padded: bool) -> Result<(Plan, Vec<Expr>)> {
-        let (plan, carried) = self.push(subquery, padded)?;
-        Ok((
+    pub fn uncorrelate(
+        mut self,
+        subquery: Plan,
+        empty_groups: EmptyGroups,
+    ) -> Result<Uncorrelated> {
+        let Carrying { plan, carried } = self.push(subquery, empty_groups)?;
+        Ok(Uncorrelated {
             plan,
-            self.equalities(&self.outer.iter().copied().collect_vec(), &carried),
-        ))
+            conditions: self.equalities(&self.outer, &carried),
+        })
     }
 
-    /// Strings count as bytes: the subquery may tell 'a' from 'A' though they are equal.
-    fn value(&self, id: ColumnId) -> Expr {
-        self.columns.expr(id).into_identity()
+    /// Pushes the domain down into `plan`, until it reaches the parts that are not correlated.
+    fn push(&mut self, mut plan: Plan, empty_groups: EmptyGroups) -> Result<Carrying> {
+        // A part that is not correlated has the same rows for every outer value.
+        if !self.is_correlated(&plan) {
+            let domain = self.distinct_outer_values()?;
+            let cross_join = Join::new(JoinKind::Inner, Vec::new());
+            return Ok(Carrying {
+                plan: domain.plan.join(plan, cross_join),
+                carried: domain.carried,
+            });
+        }
+
+        match &plan.operator {
+            Operator::Join(join) => self.push_into_join(join.kind, plan),
+            Operator::Union(_) => self.push_into_union(plan),
+            Operator::Limit(limit) => self.push_into_limit(*limit, plan.inputs.remove(0)),
+            Operator::Recursion(_) => Err(Error::unsupported(
+                "a recursive CTE that reads an enclosing query's columns",
+            )),
+            _ => self.push_into_unary(plan, empty_groups),
+        }
     }
 
-    fn equalities(&self, a: &[ColumnId], b: &[ColumnId]) -> Vec<Expr> {
-        a.iter()
-            .zip(b)
-            .map(|(&a, &b)| Expr::compare(Comparison::NullSafeEq, self.value(a), self.value(b)))
-            .collect()
+    /// Pushes the domain into one input of `plan`, and returns the columns that carry it there.
+    fn push_into_input(&mut self, plan: &mut Plan, input: usize) -> Result<Vec<ColumnId>> {
+        let pushed = self.push(plan.inputs[input].take(), EmptyGroups::Needed)?;
+        plan.inputs[input] = pushed.plan;
+        Ok(pushed.carried)
     }
 
-    fn copies(&mut self, ids: &[ColumnId]) -> Vec<(ColumnId, Expr)> {
-        ids.iter()
-            .map(|&id| self.value(id))
-            .collect_vec()
-            .into_iter()
-            .map(|value| (self.columns.add_for(&value), value))
-            .collect()
+    /// Pushes the domain through a filter, a computation, a sort, a window or an aggregate.
+    fn push_into_unary(&mut self, mut plan: Plan, empty_groups: EmptyGroups) -> Result<Carrying> {
+        let carried = self.push_into_input(&mut plan, 0)?;
+        self.read_carried_columns(&mut plan.operator, &carried);
+
+        // A window partition or a group must not mix the rows of different outer values.
+        if let Operator::Window(window) = &mut plan.operator {
+            window
+                .partition
+                .extend(carried.iter().map(|&id| self.exact_value(id)));
+        }
+        let Operator::Aggregate(aggregate) = &mut plan.operator else {
+            return Ok(Carrying { plan, carried });
+        };
+        let loses_empty_groups = aggregate.is_scalar() && empty_groups == EmptyGroups::Needed;
+        aggregate.keys.extend(carried.iter().map(|&id| Projection {
+            id,
+            value: self.exact_value(id),
+        }));
+        if !loses_empty_groups {
+            return Ok(Carrying { plan, carried });
+        }
+
+        // A scalar aggregate owes a row to every outer value, so outer-join the domain to it.
+        let restored = restore_empty_results(aggregate, self.columns);
+        let domain = self.distinct_outer_values()?;
+        let join = Join::new(
+            JoinKind::Outer(Side::Left),
+            self.equalities(&domain.carried, &carried),
+        );
+        Ok(Carrying {
+            plan: domain.plan.join(plan, join).compute(restored),
+            carried: domain.carried,
+        })
     }
 
-    fn distinct_values(&mut self) -> Result<(Plan, Carried)> {
-        self.source.visit(&mut |_| self.copied += 1);
-        if self.copied > MAX_COPIED {
+    fn push_into_join(&mut self, kind: JoinKind, mut plan: Plan) -> Result<Carrying> {
+        // A kept side needs the domain for its unmatched rows. Any other needs it only to read it.
+        let needs_domain =
+            |side: &Side| kind.tracks_matches(*side) || self.is_correlated(plan.input(*side));
+        let mut sides: Vec<Side> = Side::BOTH.into_iter().filter(needs_domain).collect();
+        if sides.is_empty() {
+            sides.push(Side::Left);
+        }
+
+        let first = self.push_into_input(&mut plan, sides[0].index())?;
+        if sides.len() == 1 {
+            self.read_carried_columns(&mut plan.operator, &first);
+            return Ok(Carrying {
+                plan,
+                carried: first,
+            });
+        }
+
+        // Both sides carry the domain, so only rows of the same outer values may match.
+        let left = first;
+        let right = self.push_into_input(&mut plan, Side::Right.index())?;
+        self.read_carried_columns(&mut plan.operator, &left);
+        let Operator::Join(join) = &mut plan.operator else {
+            unreachable!("the operator is a join");
+        };
+        join.conditions.extend(self.equalities(&left, &right));
+
+        // Carry on with the columns of a side that is never padded, or else with whichever is there.
+        if kind != JoinKind::Full {
+            let carried = if kind.kept_side() == Some(Side::Right) {
+                right
+            } else {
+                left
+            };
+            return Ok(Carrying { plan, carried });
+        }
+        let mut either = Vec::new();
+        for (&left_id, &right_id) in left.iter().zip(&right) {
+            let value = Expr::coalesce(vec![self.exact_value(left_id), self.exact_value(right_id)]);
+            either.push(Projection {
+                id: self.columns.add(value.ty),
+                value,
+            });
+        }
+        let carried = either.iter().map(|column| column.id).collect();
+        Ok(Carrying {
+            plan: plan.compute(either),
+            carried,
+        })
+    }
+
+    /// Every branch carries the domain, in further columns of the union.
+    fn push_into_union(&mut self, mut plan: Plan) -> Result<Carrying> {
+        let mut carried_by_branch = Vec::new();
+        for branch in 0..plan.inputs.len() {
+            carried_by_branch.push(self.push_into_input(&mut plan, branch)?);
+        }
+
+        let copies = self.copy_columns(&carried_by_branch[0]);
+        let carried: Vec<ColumnId> = copies.iter().map(|copy| copy.id).collect();
+        let Operator::Union(union) = &mut plan.operator else {
+            unreachable!("the operator is a union");
+        };
+        union.columns.extend(&carried);
+        for (source, branch_columns) in union.sources.iter_mut().zip(carried_by_branch) {
+            source.extend(branch_columns.into_iter().map(|id| self.exact_value(id)));
+        }
+        Ok(Carrying { plan, carried })
+    }
+
+    /// A LIMIT applies to each outer value apart, so it becomes a filter on
+    /// `ROW_NUMBER() OVER (PARTITION BY the domain ORDER BY the subquery's order)`.
+    fn push_into_limit(&mut self, limit: Limit, input: Plan) -> Result<Carrying> {
+        let Carrying { mut plan, carried } = self.push(input, EmptyGroups::Needed)?;
+
+        // The window does the work of a sort that is under the limit.
+        let mut order = Vec::new();
+        if let Operator::Sort(sort) = plan.operator {
+            order = sort.keys;
+            plan = plan.inputs.remove(0);
+        }
+        let row_number = self.columns.add(Type::BIGINT);
+        let call = WindowCall {
+            function: WindowFunction::RowNumber,
+            args: Vec::new(),
+            frame: [FrameEdge::Unbounded, FrameEdge::Unbounded],
+            ty: Type::BIGINT,
+        };
+        let window = Window {
+            partition: carried.iter().map(|&id| self.exact_value(id)).collect(),
+            order,
+            calls: vec![WindowColumn {
+                id: row_number,
+                call,
+            }],
+        };
+
+        let compare_row_number = |comparison: Comparison, bound: usize| {
+            let bound = Expr::int(bound.try_into().unwrap_or(i64::MAX));
+            Expr::compare(comparison, self.columns.expr(row_number), bound)
+        };
+        let within_limit = vec![
+            compare_row_number(Comparison::Gt, limit.offset),
+            compare_row_number(Comparison::Le, limit.offset.saturating_add(limit.count)),
+        ];
+        Ok(Carrying {
+            plan: plan.then(Operator::Window(window)).filter(within_limit),
+            carried,
+        })
+    }
+
+    fn is_correlated(&self, plan: &Plan) -> bool {
+        !plan.outer_columns().is_disjoint(self.outer_set)
+    }
+
+    /// A new copy of the domain itself: `SELECT DISTINCT` of the outer columns.
+    fn distinct_outer_values(&mut self) -> Result<Carrying> {
+        self.source.visit(&mut |_| self.copied_operators += 1);
+        if self.copied_operators > MAX_COPIED_OPERATORS {
             bail!(TooDeep, "The correlated subqueries nest too deep");
         }
-        let keys = self.copies(&self.outer.iter().copied().collect_vec());
-        let carried = keys.iter().map(|(id, _)| *id).collect();
-        Ok((self.source.clone().aggregate(keys, Vec::new()), carried))
+
+        let keys = self.copy_columns(&self.outer.clone());
+        let carried = keys.iter().map(|key| key.id).collect();
+        Ok(Carrying {
+            plan: self.source.clone().aggregate(keys, Vec::new()),
+            carried,
+        })
     }
 
-    /// Makes `operator` read the carried columns in place of the outer ones.
-    fn redirect(&self, operator: &mut Operator, carried: &[ColumnId]) {
+    /// Makes `operator` read the `carried` columns in place of the outer ones.
+    fn read_carried_columns(&self, operator: &mut Operator, carried: &[ColumnId]) {
         for expr in operator.exprs_mut() {
             expr.rewrite(&mut |part| {
-                if let Some(at) = self
+                if let Some(position) = self
                     .outer
                     .iter()
                     .position(|&id| part.as_column() == Some(id))
                 {
-                    part.kind = Kind::Column(carried[at]);
+                    part.kind = Kind::Column(carried[position]);
                 }
             });
         }
     }
 
-    fn push_input(&mut self, plan: &mut Plan, at: usize) -> Result<Carried> {
-        let carried;
-        (plan.inputs[at], carried) = self.push(plan.inputs[at].take(), false)?;
-        Ok(carried)
+    /// A column's value, with strings compared as bytes. `'a'` and `'A'` may be equal under their
+    /// collation, yet the subquery may give different answers for them.
+    fn exact_value(&self, id: ColumnId) -> Expr {
+        self.columns.expr(id).into_identity()
     }
 
-    fn push(&mut self, mut plan: Plan, padded: bool) -> Result<(Plan, Carried)> {
-        if plan.outer_columns().is_disjoint(self.outer) {
-            let (values, carried) = self.distinct_values()?;
-            return Ok((
-                values.join(plan, Join::new(JoinKind::Inner, Vec::new())),
-                carried,
-            ));
-        }
-        match &plan.operator {
-            Operator::Join(join) => return self.push_join(join.kind, plan),
-            Operator::Union(_) => return self.push_union(plan),
-            Operator::Limit(limit) => return self.push_limit(*limit, plan.inputs.remove(0)),
-            Operator::Recursion(_) => {
-                return Err(Error::unsupported(
-                    "a recursive CTE that reads an enclosing query's columns",
-                ));
-            }
-            _ => {}
-        }
-        let carried = self.push_input(&mut plan, 0)?;
-        self.redirect(&mut plan.operator, &carried);
-        match &mut plan.operator {
-            Operator::Window(window) => window
-                .partition
-                .extend(carried.iter().map(|&id| self.value(id))),
-            Operator::Aggregate(aggregate) => {
-                let scalar = aggregate.always_gives_a_row() && !padded;
-                aggregate
-                    .keys
-                    .extend(carried.iter().map(|&id| (id, self.value(id))));
-                if scalar {
-                    let (defaults, (values, all)) = (
-                        fill_empty_groups(aggregate, self.columns),
-                        self.distinct_values()?,
-                    );
-                    let join =
-                        Join::new(JoinKind::Outer(Side::Left), self.equalities(&all, &carried));
-                    return Ok((values.join(plan, join).compute(defaults), all));
-                }
-            }
-            _ => {}
-        }
-        Ok((plan, carried))
-    }
-
-    fn push_join(&mut self, kind: JoinKind, mut plan: Plan) -> Result<(Plan, Carried)> {
-        // A side that is kept needs the values itself. The other needs them only if it reads them.
-        let reads = |side: Side| {
-            kind.tracks(side)
-                || !plan.inputs[side.index()]
-                    .outer_columns()
-                    .is_disjoint(self.outer)
-        };
-        let sides = match Side::BOTH
-            .into_iter()
-            .filter(|&side| reads(side))
-            .collect_vec()
-        {
-            none if none.is_empty() => vec![Side::Left],
-            sides => sides,
-        };
-        let mut each: Vec<Carried> = sides
-            .iter()
-            .map(|side| self.push_input(&mut plan, side.index()))
-            .try_collect()?;
-        self.redirect(&mut plan.operator, &each[0]);
-        if let (Operator::Join(join), [a, b]) = (&mut plan.operator, &each[..]) {
-            join.conditions.extend(self.equalities(a, b));
-            if kind == JoinKind::Full {
-                let either = a
-                    .iter()
-                    .zip(b)
-                    .map(|(&a, &b)| Expr::coalesce(vec![self.value(a), self.value(b)]))
-                    .collect_vec();
-                let either = either
-                    .into_iter()
-                    .map(|value| (self.columns.add(value.ty), value))
-                    .collect_vec();
-                let carried = either.iter().map(|(id, _)| *id).collect();
-                return Ok((plan.compute(either), carried));
-            }
-        }
-        Ok((
-            plan,
-            each.swap_remove(
-                sides
-                    .iter()
-                    .position(|&side| kind.tracks(side))
-                    .unwrap_or(0),
-            ),
-        ))
-    }
-
-    fn push_union(&mut self, mut plan: Plan) -> Result<(Plan, Carried)> {
-        let each: Vec<Carried> = (0..plan.inputs.len())
-            .map(|at| self.push_input(&mut plan, at))
-            .try_collect()?;
-        let carried = self
-            .copies(&each[0])
-            .into_iter()
-            .map(|(id, _)| id)
-            .collect_vec();
-        if let Operator::Union(union) = &mut plan.operator {
-            union.columns.extend(&carried);
-            union
-                .sources
-                .iter_mut()
-                .zip(each)
-                .for_each(|(source, own)| source.extend(own.into_iter().map(|id| self.value(id))));
-        }
-        Ok((plan, carried))
-    }
-
-    /// A limit for each outer value is a filter on a row number.
-    fn push_limit(&mut self, limit: Limit, input: Plan) -> Result<(Plan, Carried)> {
-        let (mut input, carried) = self.push(input, false)?;
-        let mut order = Vec::new();
-        if let Operator::Sort(sort) = input.operator {
-            (order, input) = (sort.keys, input.inputs.remove(0));
-        }
-        let (number, frame) = (
-            self.columns.add(Type::BIGINT),
-            [FrameEdge::Unbounded, FrameEdge::Unbounded],
-        );
-        let call = WindowCall {
-            function: WindowFunction::RowNumber,
-            args: Vec::new(),
-            frame,
-            ty: Type::BIGINT,
-        };
-        let window = Window {
-            partition: carried.iter().map(|&id| self.value(id)).collect(),
-            order,
-            calls: vec![(number, call)],
-        };
-        let edges = [
-            (Comparison::Gt, limit.offset),
-            (Comparison::Le, limit.offset.saturating_add(limit.count)),
-        ];
-        let tests = edges.map(|(op, edge)| {
+    /// The conditions that two lists of columns hold the same outer values, NULLs included.
+    fn equalities(&self, left: &[ColumnId], right: &[ColumnId]) -> Vec<Expr> {
+        let equality = |(&left, &right)| {
             Expr::compare(
-                op,
-                self.columns.expr(number),
-                Expr::int(edge.try_into().unwrap_or(i64::MAX)),
+                Comparison::NullSafeEq,
+                self.exact_value(left),
+                self.exact_value(right),
             )
-        });
-        Ok((
-            input.then(Operator::Window(window)).filter(tests.into()),
-            carried,
-        ))
+        };
+        left.iter().zip(right).map(equality).collect()
+    }
+
+    fn copy_columns(&mut self, ids: &[ColumnId]) -> Vec<Projection> {
+        let mut copies = Vec::new();
+        for &id in ids {
+            let value = self.exact_value(id);
+            copies.push(self.columns.project(value));
+        }
+        copies
+    }
+}
+
+/// The smallest part of `plan` that still gives every value of the `needed` columns. The domain is
+/// computed from a copy of it, and extra values in the domain cost only time.
+fn smallest_source(plan: &Plan, needed: &ColumnSet) -> Plan {
+    let has_needed = |input: &Plan| input.columns().is_superset(needed);
+    match &plan.operator {
+        Operator::Filter(conditions) => {
+            // Keep the conditions that the smaller input can evaluate, with the same result twice.
+            let input = smallest_source(&plan.inputs[0], needed);
+            let available = input.columns();
+            let is_usable =
+                |condition: &&Expr| condition.uses_only(&available) && !condition.is_volatile();
+            input.filter(conditions.iter().filter(is_usable).cloned().collect())
+        }
+        Operator::Compute(_) if has_needed(&plan.inputs[0]) => {
+            smallest_source(&plan.inputs[0], needed)
+        }
+        Operator::Join(join) => {
+            // A padded side lacks the NULLs that the join adds.
+            let is_enough = |side: &Side| !join.kind.pads(*side) && has_needed(plan.input(*side));
+            match Side::BOTH.into_iter().find(is_enough) {
+                Some(side) => smallest_source(plan.input(side), needed),
+                None => plan.clone(),
+            }
+        }
+        _ => plan.clone(),
     }
 }

@@ -1,231 +1,260 @@
-//! How many rows each operator gives. A scan's filters are tried on a sample of the table, and
-//! joins and groups go by counts of distinct values, taken to be independent.
+//! Cardinality estimation: how many rows each operator will give.
+//!
+//! It reads only the tables' statistics. A scan's filters are tried on the table's sample. Joins and
+//! groups go by counts of distinct values, which are assumed to be uniform and independent of each
+//! other. Any other condition gets a fixed guess.
 
 use crate::error::Result;
 use crate::expr::{ColumnSet, Comparison, Expr, Op, evaluate, filter};
-use crate::plan::{Columns, Join, JoinKey, JoinKind, Operator, Plan, Query, Scan, Side};
+use crate::plan::{
+    Join, JoinKey, JoinKind, Operator, Plan, Projection, Query, QueryColumns, Scan, Side,
+};
 use crate::vector::{Batch, ColumnId, KeyTable};
 
-/// The share of rows that pass a test of which nothing is known.
-const GUESS: f64 = 0.25;
-const EQUALITY_GUESS: f64 = 0.05;
+/// The share of rows that is taken to pass a condition about which nothing is known.
+const DEFAULT_SELECTIVITY: f64 = 0.25;
+
+/// The same for an equality or an IS NULL.
+const EQUALITY_SELECTIVITY: f64 = 0.05;
+
+/// A recursive CTE is taken to run this many rounds, each on this many rows.
+const RECURSION_ROUNDS: f64 = 10.0;
+const WORK_TABLE_ROWS: f64 = 10.0;
 
 pub fn run(query: &mut Query) -> Result<()> {
     annotate(&mut query.plan, &query.columns);
     Ok(())
 }
 
-/// Estimates each operator that has no estimate yet.
-pub fn annotate(plan: &mut Plan, columns: &Columns) {
-    plan.inputs
-        .iter_mut()
-        .for_each(|input| annotate(input, columns));
-    if plan.rows == 0.0 {
-        plan.rows = rows(plan, columns);
+/// Estimates each operator of `plan` that has no estimate yet.
+pub fn annotate(plan: &mut Plan, columns: &QueryColumns) {
+    for input in &mut plan.inputs {
+        annotate(input, columns);
+    }
+    if plan.estimated_rows.is_none() {
+        plan.estimated_rows = Some(operator_rows(plan, columns));
     }
 }
 
-fn rows(plan: &Plan, columns: &Columns) -> f64 {
-    let input = plan.inputs.first().map_or(0.0, |input| input.rows);
+/// Estimates the top operator of `plan`, whose inputs have their estimates.
+fn operator_rows(plan: &Plan, columns: &QueryColumns) -> f64 {
+    let input_rows = plan.inputs.first().map_or(0.0, Plan::rows);
+    // An operator that has input is never estimated to drop all of it.
+    let least_rows = input_rows.min(1.0);
+
     match &plan.operator {
         Operator::Scan(scan) => scan_rows(scan),
         Operator::Values(values) => values.rows.rows as f64,
         Operator::File(file) => file.file.estimated_rows() as f64,
         Operator::Filter(conditions) => {
-            (input * conditions.iter().map(selectivity).product::<f64>()).max(input.min(1.0))
+            let passing_share: f64 = conditions.iter().map(selectivity).product();
+            (input_rows * passing_share).max(least_rows)
         }
         Operator::Join(join) => join_rows(join, [&plan.inputs[0], &plan.inputs[1]], columns),
         Operator::Aggregate(aggregate) if aggregate.keys.is_empty() => 1.0,
         Operator::Aggregate(aggregate) => {
-            let possible: f64 = aggregate
-                .keys
-                .iter()
-                .map(|(_, key)| distinct(key, &plan.inputs[0], columns))
-                .product();
-            possible.min(input)
+            let values_of =
+                |key: &Projection| distinct_values(&key.value, &plan.inputs[0], columns);
+            let combinations: f64 = aggregate.keys.iter().map(values_of).product();
+            combinations.min(input_rows)
         }
-        Operator::Sort(sort) => sort.top.map_or(input, |top| input.min(top as f64)),
+        Operator::Sort(sort) => sort
+            .top
+            .map_or(input_rows, |top| input_rows.min(top as f64)),
         Operator::Limit(limit) => {
-            (input - limit.offset as f64).clamp(input.min(1.0), (limit.count as f64).max(1.0))
+            let most_rows = (limit.count as f64).max(1.0);
+            (input_rows - limit.offset as f64).clamp(least_rows, most_rows)
         }
-        Operator::Union(_) => plan.inputs.iter().map(|input| input.rows).sum(),
-        Operator::Recursion(_) => input + 10.0 * plan.inputs[1].rows,
-        Operator::LastRows(..) => 10.0,
-        _ => input,
+        Operator::Union(_) => plan.inputs.iter().map(Plan::rows).sum(),
+        Operator::Recursion(_) => input_rows + RECURSION_ROUNDS * plan.inputs[1].rows(),
+        Operator::WorkTable(_) => WORK_TABLE_ROWS,
+        Operator::Compute(_)
+        | Operator::Window(_)
+        | Operator::ExchangeIn(_)
+        | Operator::ExchangeOut(_) => input_rows,
     }
 }
 
+/// Guesses the share of rows that pass `condition`, from its shape alone.
 pub fn selectivity(condition: &Expr) -> f64 {
     match condition.as_call() {
         Some((Op::And, args)) => args.iter().map(selectivity).product(),
         Some((Op::Or, args)) => {
-            1.0 - args
-                .iter()
-                .map(|arg| 1.0 - selectivity(arg))
-                .product::<f64>()
+            let failing_all: f64 = args.iter().map(|arg| 1.0 - selectivity(arg)).product();
+            1.0 - failing_all
         }
         Some((Op::Not, [inner])) => 1.0 - selectivity(inner),
         Some((Op::Compare(Comparison::Eq | Comparison::NullSafeEq) | Op::IsNull, _)) => {
-            EQUALITY_GUESS
+            EQUALITY_SELECTIVITY
         }
-        Some((Op::Compare(Comparison::Ne), _)) => 1.0 - EQUALITY_GUESS,
-        _ => GUESS,
+        Some((Op::Compare(Comparison::Ne), _)) => 1.0 - EQUALITY_SELECTIVITY,
+        _ => DEFAULT_SELECTIVITY,
     }
-}
-
-/// Only the columns that `exprs` read, as drawing one decompresses it in every chunk.
-fn sample_of(scan: &Scan, exprs: &[Expr]) -> Option<Batch> {
-    let (sample, mut read) = (scan.table.sample()?, ColumnSet::new());
-    exprs.iter().for_each(|expr| expr.add_columns(&mut read));
-    Some(Batch::new(
-        scan.columns
-            .iter()
-            .filter(|(id, _)| read.contains(id))
-            .map(|&(id, position)| (id, sample.columns[position].clone())),
-        sample.rows,
-    ))
 }
 
 fn scan_rows(scan: &Scan) -> f64 {
-    let stored = scan
-        .partitions
-        .iter()
-        .map(|&partition| scan.table.partitions[partition].rows())
-        .sum::<usize>() as f64;
-    if scan.filters.is_empty() || stored == 0.0 {
-        return stored;
-    } else if scan.lookup().is_some() {
+    let rows_read = scan.rows_before_filters();
+    if scan.filters.is_empty() || rows_read == 0 {
+        return rows_read as f64;
+    }
+    if scan.key_lookup().is_some() {
         return 1.0;
     }
-    let tried = sample_of(scan, &scan.filters).and_then(|sample| {
-        Some((
-            filter(&scan.filters, &sample, None).ok()?,
-            sample.rows as f64,
-        ))
-    });
-    let share = match tried {
-        Some((None, _)) => 1.0,
-        Some((Some(passed), size)) => (passed.len() as f64).max(0.5) / size,
-        None => GUESS,
-    };
-    (share * scan.table.rows() as f64).clamp(1.0, stored)
+
+    // The sample is of the whole table, pruned partitions included, so its share applies to that.
+    let passing_share = sampled_selectivity(scan).unwrap_or(DEFAULT_SELECTIVITY);
+    (passing_share * scan.statistics.rows() as f64).clamp(1.0, rows_read as f64)
 }
 
-/// The operator at or below `plan` that makes the column.
-fn maker(plan: &Plan, id: ColumnId) -> Option<&Plan> {
-    let here = plan.operator.made_columns().contains(&id).then_some(plan);
-    here.or_else(|| {
-        plan.visible_inputs()
-            .iter()
-            .find_map(|input| maker(input, id))
+/// The share of the table's sample that passes the scan's filters, unless one of them fails on it.
+fn sampled_selectivity(scan: &Scan) -> Option<f64> {
+    let sample = sample_for(scan, &scan.filters)?;
+    let Some(passing) = filter(&scan.filters, &sample, None).ok()? else {
+        return Some(1.0);
+    };
+    // A filter that no sampled row passes is taken to pass half of one.
+    Some((passing.len() as f64).max(0.5) / sample.rows as f64)
+}
+
+/// The table's sample, under the scan's column ids. It has only the columns that `exprs` read,
+/// since each column is drawn when it is first used.
+fn sample_for(scan: &Scan, exprs: &[Expr]) -> Option<Batch> {
+    let sample = scan.statistics.sample()?;
+    let read: ColumnSet = exprs.iter().flat_map(Expr::columns).collect();
+    let wanted = scan
+        .columns
+        .iter()
+        .filter(|column| read.contains(&column.id));
+    let vectors = wanted.map(|column| (column.id, sample.columns[column.position].clone()));
+    Some(Batch::new(vectors, sample.rows))
+}
+
+/// How many distinct values `expr` can take in `plan`, before filters on other columns thin them.
+pub fn distinct_values(expr: &Expr, plan: &Plan, columns: &QueryColumns) -> f64 {
+    if let Some(id) = expr.as_column() {
+        return column_distinct_values(id, plan, columns).max(1.0);
+    }
+
+    // An expression has at most a value for each combination of its columns. A sample may show fewer.
+    sampled_distinct_values(expr, plan).unwrap_or_else(|| {
+        let values_of = |id: ColumnId| distinct_values(&columns.expr(id), plan, columns);
+        expr.columns().into_iter().map(values_of).product()
     })
 }
 
-/// How many values `expr` can take in `plan`, before filters on other columns thin them.
-pub fn distinct(expr: &Expr, plan: &Plan, columns: &Columns) -> f64 {
-    let Some(id) = expr.as_column() else {
-        let read = expr.columns();
-        let product = || {
-            read.iter()
-                .map(|&id| distinct(&columns.expr(id), plan, columns))
-                .product::<f64>()
-        };
-        return read
-            .first()
-            .and_then(|&id| sampled_distinct(expr, maker(plan, id)?))
-            .unwrap_or_else(product);
+/// Follows a column down to a table's statistics, or as near to them as it can.
+fn column_distinct_values(id: ColumnId, plan: &Plan, columns: &QueryColumns) -> f64 {
+    let Some(definer) = defining_operator(plan, id) else {
+        return plan.rows();
     };
-    let Some(made) = maker(plan, id) else {
-        return plan.rows.max(1.0);
-    };
-    let defined = match &made.operator {
-        Operator::Scan(scan) => {
-            let free = |position: usize| {
-                if scan.constant_at(position).is_some() {
-                    1.0
-                } else {
-                    scan.table.distinct(position)
-                }
-            };
-            return scan.position_of(id).map_or(made.rows, free).max(1.0);
+
+    let projections: &[Projection] = match &definer.operator {
+        Operator::Scan(scan) if let Some(position) = scan.position_of(id) => {
+            if scan.constant_at(position).is_some() {
+                return 1.0;
+            }
+            return scan.statistics.distinct_values(position);
         }
-        Operator::Compute(defined) => &defined[..],
+        Operator::Compute(projections) => projections,
         Operator::Aggregate(aggregate) => &aggregate.keys,
         _ => &[],
     };
-    let value = defined.iter().find(|(own, _)| *own == id);
-    value
-        .map_or(made.rows, |(_, value)| {
-            distinct(value, &made.inputs[0], columns)
-        })
-        .max(1.0)
+    match Projection::find(projections, id) {
+        Some(value) => distinct_values(value, &definer.inputs[0], columns),
+        None => definer.rows(),
+    }
 }
 
-/// The values of an expression such as `YEAR(d)` in a sample, if it has seen nearly all of them.
-fn sampled_distinct(expr: &Expr, made: &Plan) -> Option<f64> {
-    let Operator::Scan(scan) = &made.operator else {
+/// The operator at or below the top of `plan` that defines a column.
+fn defining_operator(plan: &Plan, id: ColumnId) -> Option<&Plan> {
+    if plan.operator.defined_columns().contains(&id) {
+        return Some(plan);
+    }
+    plan.visible_inputs()
+        .iter()
+        .find_map(|input| defining_operator(input, id))
+}
+
+/// Counts the values of an expression over one table, such as `YEAR(d)`, in that table's sample.
+fn sampled_distinct_values(expr: &Expr, plan: &Plan) -> Option<f64> {
+    let first_column = *expr.columns().first()?;
+    let Operator::Scan(scan) = &defining_operator(plan, first_column)?.operator else {
         return None;
     };
-    let sample = sample_of(scan, std::slice::from_ref(expr))?;
-    let count = KeyTable::of(
-        [expr.ty.collation()],
-        &[evaluate(expr, &sample).ok()?],
-        sample.rows,
-    )
-    .0
-    .len();
-    (count * 4 < sample.rows).then_some(count as f64)
-}
-
-/// The rows of a relation before its filters, which bounds the combinations of its columns.
-pub fn unfiltered_rows(plan: &Plan) -> f64 {
-    match (&plan.operator, &plan.inputs[..]) {
-        (Operator::Scan(scan), _) => scan.table.rows() as f64,
-        (Operator::Filter(_) | Operator::Compute(_), [input]) => unfiltered_rows(input),
-        (_, inputs) => inputs.iter().map(unfiltered_rows).fold(plan.rows, f64::max),
+    let sample = sample_for(scan, std::slice::from_ref(expr))?;
+    if !expr.columns().iter().all(|id| sample.ids.contains(id)) {
+        return None;
     }
-    .max(1.0)
+
+    let values = evaluate(expr, &sample).ok()?;
+    let (distinct, _) = KeyTable::of([expr.ty.collation()], &[values], sample.rows);
+
+    // The sample has probably missed few values only if it met each of them several times.
+    let is_complete = distinct.len() * 4 < sample.rows;
+    is_complete.then_some(distinct.len() as f64)
 }
 
-/// The share of all pairs of rows that match.
-pub fn match_share(join: &Join, inputs: [&Plan; 2], columns: &Columns) -> f64 {
-    let (left, right) = (inputs[0].columns(), inputs[1].columns());
-    let (mut keys, mut share) = (join.keys.clone(), 1.0);
-    for condition in join.conditions.iter().chain(&join.test) {
-        match JoinKey::of(condition, &left, &right) {
+/// The rows of a relation before its filters. Its columns cannot have more combinations than that.
+pub fn unfiltered_rows(plan: &Plan) -> f64 {
+    let rows = match &plan.operator {
+        Operator::Scan(scan) => scan.statistics.rows() as f64,
+        Operator::Filter(_) | Operator::Compute(_) => unfiltered_rows(&plan.inputs[0]),
+        _ => plan
+            .inputs
+            .iter()
+            .map(unfiltered_rows)
+            .fold(plan.rows(), f64::max),
+    };
+    rows.max(1.0)
+}
+
+/// The share of all pairs of rows from `inputs` that `join` matches.
+///
+/// It assumes containment: each key on the side with fewer distinct keys is also on the other side.
+/// A pair then has equal keys once in as many times as that other side has keys.
+pub fn join_selectivity(join: &Join, inputs: [&Plan; 2], columns: &QueryColumns) -> f64 {
+    // Equalities count as keys even before the optimizer has taken them out of the conditions.
+    let [left_columns, right_columns] = inputs.map(Plan::columns);
+    let mut keys = join.keys.clone();
+    let mut other_selectivity = 1.0;
+    for condition in join.predicates() {
+        match JoinKey::of(condition, &left_columns, &right_columns) {
             Some(key) => keys.push(key),
-            None => share *= selectivity(condition),
+            None => other_selectivity *= selectivity(condition),
         }
     }
-    let values = |side: usize| {
-        let product: f64 = keys
+
+    let distinct_keys = |side: Side| {
+        let input = inputs[side.index()];
+        let combinations: f64 = keys
             .iter()
-            .map(|key| distinct(&key.sides[side], inputs[side], columns))
+            .map(|key| distinct_values(key.side(side), input, columns))
             .product();
-        product.min(unfiltered_rows(inputs[side]))
+        combinations.min(unfiltered_rows(input))
     };
-    share / values(0).max(values(1))
+    other_selectivity / distinct_keys(Side::Left).max(distinct_keys(Side::Right))
 }
 
-/// The rows that each row of the kept side gives, if it has `matches` on average.
-pub fn rows_per_kept(kind: JoinKind, matches: f64) -> f64 {
+/// The rows that a join gives for each row of its kept side, if that has `matches` on average.
+pub fn rows_per_kept_row(kind: JoinKind, matches: f64) -> f64 {
     match kind {
         JoinKind::Inner => matches,
         JoinKind::Outer(_) | JoinKind::Full => matches.max(1.0),
         JoinKind::Semi(_) => matches.min(1.0),
-        JoinKind::Anti(_) => (1.0 - matches).max(GUESS),
+        JoinKind::Anti(_) => (1.0 - matches).max(DEFAULT_SELECTIVITY),
         JoinKind::Mark(..) => 1.0,
     }
 }
 
-fn join_rows(join: &Join, inputs: [&Plan; 2], columns: &Columns) -> f64 {
-    let share = match_share(join, inputs, columns);
-    let from = |side: Side| {
-        inputs[side.index()].rows
-            * rows_per_kept(join.kind, inputs[side.other().index()].rows * share)
+fn join_rows(join: &Join, inputs: [&Plan; 2], columns: &QueryColumns) -> f64 {
+    let matching_share = join_selectivity(join, inputs, columns);
+    let rows_keeping = |kept: Side| {
+        let matches = inputs[kept.other().index()].rows() * matching_share;
+        inputs[kept.index()].rows() * rows_per_kept_row(join.kind, matches)
     };
-    let kept = Side::BOTH
-        .into_iter()
-        .filter(|&side| join.kind == JoinKind::Inner || join.kind.tracks(side));
-    kept.map(from).fold(1.0, f64::max)
+    let rows = match join.kind.kept_side() {
+        Some(kept) => rows_keeping(kept),
+        None => rows_keeping(Side::Left).max(rows_keeping(Side::Right)),
+    };
+    rows.max(1.0)
 }

@@ -1,305 +1,283 @@
-//! Moves each condition as far down as it can go, and derives others that can go further.
+//! Predicate pushdown: moves each condition as far down the plan as it can go, so that rows are
+//! dropped early and partitions can be pruned. On the way it turns outer joins into inner ones
+//! where a condition rejects their padded rows.
 
 use itertools::Itertools;
 
+use super::implied::{implied_by_or, tested_column, transitive_conditions};
 use super::simplify::simplify;
 use crate::error::Result;
-use crate::expr::{ColumnSet, Comparison, Expr, Kind, Op};
-use crate::plan::{Join, JoinKind, Operator, Plan, Query, Side};
+use crate::expr::{ColumnSet, Expr, Op};
+use crate::plan::{Join, JoinKind, Operator, Plan, Projection, Query, Side, Union};
 use crate::types::Value;
-use crate::vector::ColumnId;
 
-/// Writing a column's definition into a condition stops when that would grow it by this many parts.
+/// A condition is not rewritten in terms of a projection if that would add more nodes than this.
 const MAX_GROWTH: usize = 200;
+
+/// Where the conditions that arrive at an operator go.
+struct Destinations {
+    /// The conditions that stay in a filter above the operator.
+    above: Vec<Expr>,
+    /// The conditions that go on down, for each input.
+    below: Vec<Vec<Expr>>,
+}
+
+impl Destinations {
+    /// Sends each condition to the only input, in the form that `lower` gives it, or keeps it above.
+    fn lower_each(&mut self, conditions: Vec<Expr>, lower: impl Fn(&Expr) -> Option<Expr>) {
+        for condition in conditions {
+            match lower(&condition) {
+                Some(lowered) => self.below[0].push(lowered),
+                None => self.above.push(condition),
+            }
+        }
+    }
+}
 
 pub fn run(query: &mut Query) -> Result<()> {
     query.plan = push(query.plan.take(), Vec::new());
     Ok(())
 }
 
-/// `condition` in terms of what the `defined` columns are made from, if that is safe.
-pub fn inlined(condition: &Expr, defined: &[(ColumnId, Expr)]) -> Option<Expr> {
-    let (mut copy, mut growth) = (condition.clone(), 0);
-    copy.substitute(|id, ty| {
-        let (_, value) = defined.iter().find(|(own, _)| *own == id)?;
-        growth += value.size() - 1;
-        // A column may be read as another type that is stored alike.
-        (growth <= MAX_GROWTH).then(|| {
-            if value.as_column().is_some() {
-                Expr {
-                    ty,
-                    ..value.clone()
-                }
-            } else {
-                value.clone().retype(ty)
-            }
-        })
-    });
-    copy.rewrite(&mut simplify);
-    (growth <= MAX_GROWTH && !copy.is_volatile()).then_some(copy)
-}
-
-/// The column that a condition tests against constants, so that equal values pass or fail alike.
-fn tested_column(condition: &Expr) -> Option<&Expr> {
-    match condition.as_call()? {
-        (Op::Compare(_), [column, value]) if value.as_literal().is_some() => {
-            column.as_column().map(|_| column)
-        }
-        (Op::In(_), [column]) => column.as_column().map(|_| column),
-        (Op::Or | Op::And | Op::Not, args) => {
-            args.iter().map(tested_column).all_equal_value().ok()?
-        }
-        _ => None,
-    }
-}
-
-/// Whether a condition keeps or drops whole groups of equal `keys`.
-fn respects_groups(condition: &Expr, keys: &ColumnSet) -> bool {
-    let reads_text = condition.any(&mut |part| part.as_column().is_some() && part.ty.is_string());
-    condition.uses_only(keys) && (!reads_text || tested_column(condition).is_some())
-}
-
+/// Returns `plan` filtered by `conditions`, with those and its own pushed down.
 fn push(mut plan: Plan, conditions: Vec<Expr>) -> Plan {
-    let conditions = conditions
+    // A volatile condition, such as `RAND() < 0.5`, must run once for each row at its own place.
+    let (volatile, movable): (Vec<Expr>, Vec<Expr>) = conditions
         .into_iter()
-        .flat_map(|condition| condition.split(&Op::And));
-    let conditions = conditions.filter(|condition| condition.as_literal() != Some(&Value::int(1)));
-    let (mut stay, mut moving): (Vec<_>, Vec<_>) = conditions.partition(Expr::is_volatile);
-    let mut below = vec![Vec::new(); plan.inputs.len()];
-    let mut pass = |moving: Vec<Expr>, through: &dyn Fn(&Expr) -> Option<Expr>| {
-        for condition in moving {
-            match through(&condition) {
-                Some(lowered) => below[0].push(lowered),
-                None => stay.push(condition),
-            }
-        }
+        .flat_map(|condition| condition.split(&Op::And))
+        .filter(|condition| condition.as_literal() != Some(&Value::int(true)))
+        .partition(Expr::is_volatile);
+    let mut destinations = Destinations {
+        above: volatile,
+        below: vec![Vec::new(); plan.inputs.len()],
     };
+
+    // Each kind of operator lets different conditions through.
     match &mut plan.operator {
-        Operator::Filter(own) => {
-            return push(
-                plan.inputs.remove(0),
-                [std::mem::take(own), moving].concat(),
-            )
-            .filter(stay);
+        Operator::Filter(existing) => {
+            let all = [std::mem::take(existing), movable].concat();
+            return push(plan.inputs.remove(0), all).filter(destinations.above);
         }
         Operator::Scan(scan) => {
-            scan.filters = in_order([std::mem::take(&mut scan.filters), moving].concat())
+            let all = [std::mem::take(&mut scan.filters), movable].concat();
+            scan.filters = in_evaluation_order(all);
         }
-        Operator::Compute(defined) => pass(moving, &|condition| inlined(condition, defined)),
-        Operator::Sort(_) => below[0] = moving,
+        Operator::Compute(projections) => {
+            destinations.lower_each(movable, |condition| inline(condition, projections));
+        }
+        Operator::Sort(_) => destinations.below[0] = movable,
         Operator::Aggregate(aggregate) if !aggregate.keys.is_empty() => {
-            let keys = aggregate.keys.iter().map(|(id, _)| *id).collect();
-            pass(moving, &|condition| {
-                inlined(condition, &aggregate.keys).filter(|_| respects_groups(condition, &keys))
+            let keys: ColumnSet = aggregate.keys.iter().map(|key| key.id).collect();
+            destinations.lower_each(movable, |condition| {
+                if !treats_groups_alike(condition, &keys) {
+                    return None;
+                }
+                inline(condition, &aggregate.keys)
             });
         }
         Operator::Window(window) => {
-            let keys = window
+            let keys: ColumnSet = window
                 .partition
                 .iter()
                 .filter_map(Expr::as_column)
                 .collect();
-            pass(moving, &|condition| {
-                respects_groups(condition, &keys).then(|| condition.clone())
+            destinations.lower_each(movable, |condition| {
+                treats_groups_alike(condition, &keys).then(|| condition.clone())
             });
         }
-        Operator::Union(union) => {
-            let defined = union
-                .sources
-                .iter()
-                .map(|source| {
-                    union
-                        .columns
-                        .iter()
-                        .copied()
-                        .zip(source.clone())
-                        .collect_vec()
-                })
-                .collect_vec();
-            for condition in moving {
-                match defined
-                    .iter()
-                    .map(|defined| inlined(&condition, defined))
-                    .collect::<Option<Vec<_>>>()
-                {
-                    Some(each) => below
-                        .iter_mut()
-                        .zip(each)
-                        .for_each(|(own, lowered)| own.push(lowered)),
-                    None => stay.push(condition),
-                }
-            }
-        }
-        Operator::Join(join) => {
-            below = through_join(join, &plan.inputs, &mut moving).into();
-            stay.extend(moving);
-        }
-        _ => stay.extend(moving),
+        Operator::Union(union) => push_into_branches(union, movable, &mut destinations),
+        Operator::Join(join) => push_through_join(join, &plan.inputs, movable, &mut destinations),
+        _ => destinations.above.extend(movable),
     }
-    plan.inputs = std::mem::take(&mut plan.inputs)
-        .into_iter()
-        .zip(below)
-        .map(|(input, own)| push(input, own))
-        .collect();
-    plan.filter(in_order(stay))
+
+    for (input, conditions) in plan.inputs.iter_mut().zip(destinations.below) {
+        *input = push(input.take(), conditions);
+    }
+    plan.filter(in_evaluation_order(destinations.above))
 }
 
-/// Cheap tests first, and last those that may fail, which then see no row that another rules out.
-fn in_order(conditions: Vec<Expr>) -> Vec<Expr> {
-    let cost = |condition: &Expr| {
-        (
-            condition.may_fail(),
-            condition.any(&mut |part| part.ty.is_string()),
-        )
+/// Rewrites `condition` to read the values of `projections` in place of their columns. It gives
+/// `None` if that would evaluate a volatile value again, or make the condition too large.
+pub fn inline(condition: &Expr, projections: &[Projection]) -> Option<Expr> {
+    let mut inlined = condition.clone();
+    let mut growth = 0;
+    inlined.substitute(|id, ty| {
+        let value = Projection::find(projections, id)?;
+        growth += value.size() - 1;
+        if growth > MAX_GROWTH {
+            return None;
+        }
+
+        // The condition may read the column as another type that is stored alike.
+        if value.as_column().is_some() {
+            Some(Expr {
+                ty,
+                ..value.clone()
+            })
+        } else {
+            Some(value.clone().retype(ty))
+        }
+    });
+
+    inlined.rewrite(&mut simplify);
+    if growth > MAX_GROWTH || inlined.is_volatile() {
+        return None;
+    }
+    Some(inlined)
+}
+
+/// Whether `condition` keeps or drops all rows with equal `keys` together. Strings need care: `'a'`
+/// and `'A'` may be one group, yet a condition such as `ASCII(k) = 97` tells them apart.
+fn treats_groups_alike(condition: &Expr, keys: &ColumnSet) -> bool {
+    let reads_text = condition.any(&mut |part| part.as_column().is_some() && part.ty.is_string());
+    condition.uses_only(keys) && (!reads_text || tested_column(condition).is_some())
+}
+
+/// Drops repeated conditions, and orders the rest. Those on numbers come before those on strings,
+/// which are dearer. Those that may fail come last, so they see no row that another rules out.
+fn in_evaluation_order(conditions: Vec<Expr>) -> Vec<Expr> {
+    let rank = |condition: &Expr| {
+        let reads_strings = condition.any(&mut |part| part.ty.is_string());
+        (condition.may_fail(), reads_strings)
     };
     conditions
         .into_iter()
         .unique()
-        .sorted_by_cached_key(cost)
+        .sorted_by_cached_key(rank)
         .collect()
 }
 
-/// Whether a condition fails when all of `columns` are NULL.
-fn rejects_nulls(condition: &Expr, columns: &ColumnSet) -> bool {
-    match condition.as_call() {
-        Some((Op::And, args)) => args.iter().any(|arg| rejects_nulls(arg, columns)),
-        Some((Op::Or, args)) => args.iter().all(|arg| rejects_nulls(arg, columns)),
-        Some((
-            Op::Not,
-            [
-                Expr {
-                    kind: Kind::Call(Op::IsNull, tested),
-                    ..
-                },
-            ],
-        )) => tested[0].is_null_with(columns),
-        _ => condition.is_null_with(columns),
+/// Sends each condition into all of a union's branches, or into none.
+fn push_into_branches(union: &Union, conditions: Vec<Expr>, destinations: &mut Destinations) {
+    let branches: Vec<Vec<Projection>> = (0..union.sources.len())
+        .map(|branch| union.projections(branch))
+        .collect();
+    for condition in conditions {
+        let lowered: Option<Vec<Expr>> = branches
+            .iter()
+            .map(|branch| inline(&condition, branch))
+            .collect();
+        let Some(lowered) = lowered else {
+            destinations.above.push(condition);
+            continue;
+        };
+        for (below, condition) in destinations.below.iter_mut().zip(lowered) {
+            below.push(condition);
+        }
     }
 }
 
-/// Gives the conditions for each input, and leaves in `above` those that must stay there.
-fn through_join(join: &mut Join, inputs: &[Plan], above: &mut Vec<Expr>) -> [Vec<Expr>; 2] {
-    let columns = [inputs[0].columns(), inputs[1].columns()];
-    for side in Side::BOTH {
-        if join.kind.pads(side)
-            && above
-                .iter()
-                .any(|condition| rejects_nulls(condition, &columns[side.index()]))
-        {
-            join.kind = if join.kind == JoinKind::Full {
-                JoinKind::Outer(side)
-            } else {
-                JoinKind::Inner
-            };
-        }
-    }
-    let kind = join.kind;
+/// Shares out the conditions from `above` a join, and the join's own, among its inputs.
+fn push_through_join(
+    join: &mut Join,
+    inputs: &[Plan],
+    mut above: Vec<Expr>,
+    destinations: &mut Destinations,
+) {
+    let columns = Side::BOTH.map(|side| inputs[side.index()].columns());
+    let kind = simplify_outer_join(join.kind, &above, &columns);
+    join.kind = kind;
+
+    // For an inner join, WHERE and ON mean the same.
     if kind == JoinKind::Inner {
-        join.conditions.append(above);
+        join.conditions.append(&mut above);
     }
     join.conditions = join
         .conditions
         .drain(..)
         .flat_map(|condition| condition.split(&Op::And))
         .collect();
-    // A test above says nothing of a padded side's own rows: dropping one makes NULLs that may pass.
-    let padded = |test: &Expr| {
+
+    // Derive further conditions from all that is known of the rows that match. A condition from
+    // above says nothing of a padded side's own rows: dropping one makes NULLs, which may pass it.
+    let reads_padded_side = |condition: &Expr| {
         Side::BOTH
             .into_iter()
-            .any(|side| kind.pads(side) && test.uses_any(&columns[side.index()]))
+            .any(|side| kind.pads(side) && condition.uses_any(&columns[side.index()]))
     };
-    let mut facts: Vec<&Expr> = join
-        .conditions
-        .iter()
-        .chain(above.iter().filter(|test| !padded(test)))
-        .collect();
-    inputs.iter().for_each(|input| add_facts(input, &mut facts));
-    let carried = carried_across_equalities(&facts);
-    let mut below = [Vec::new(), Vec::new()];
-    for (side, own) in Side::BOTH.into_iter().zip(&columns) {
-        let fits = |condition: &Expr| condition.uses_only(own) && !condition.is_volatile();
-        let lowered = &mut below[side.index()];
+    let mut facts: Vec<&Expr> = join.conditions.iter().collect();
+    facts.extend(
+        above
+            .iter()
+            .filter(|condition| !reads_padded_side(condition)),
+    );
+    for input in inputs {
+        collect_facts(input, &mut facts);
+    }
+    let derived = transitive_conditions(&facts);
+
+    for side in Side::BOTH {
+        let side_columns = &columns[side.index()];
+        let fits = |condition: &Expr| condition.uses_only(side_columns) && !condition.is_volatile();
+        let below = &mut destinations.below[side.index()];
+
+        // A row that cannot match may be dropped early, unless the join keeps unmatched rows.
         if !kind.keeps_unmatched(side) {
-            lowered.extend(join.conditions.extract_if(.., |condition| fits(condition)));
-            lowered.extend(carried.iter().filter(|condition| fits(condition)).cloned());
-            lowered.extend(
+            below.extend(join.conditions.extract_if(.., |condition| fits(condition)));
+            below.extend(derived.iter().filter(|condition| fits(condition)).cloned());
+            below.extend(
                 join.conditions
                     .iter()
-                    .filter_map(|condition| part_of_or(condition, own)),
+                    .filter_map(|condition| implied_by_or(condition, side_columns)),
             );
         }
-        if !kind.pads(side) && (kind.gives_pairs() || kind.tracks(side)) {
-            lowered.extend(above.extract_if(.., |condition| fits(condition)));
+
+        // A condition from above may go to a side whose rows come out of the join unchanged.
+        let comes_out = kind.gives_pairs() || kind.kept_side() == Some(side);
+        if comes_out && !kind.pads(side) {
+            below.extend(above.extract_if(.., |condition| fits(condition)));
         }
     }
-    below
+    destinations.above.extend(above);
 }
 
-/// Conditions that hold for every row of `plan`.
-fn add_facts<'a>(plan: &'a Plan, facts: &mut Vec<&'a Expr>) {
+/// Outer join simplification: a join need not pad a side with NULLs that a condition above rejects.
+fn simplify_outer_join(mut kind: JoinKind, above: &[Expr], columns: &[ColumnSet; 2]) -> JoinKind {
+    for side in Side::BOTH {
+        if kind.pads(side)
+            && above
+                .iter()
+                .any(|condition| rejects_nulls(condition, &columns[side.index()]))
+        {
+            kind = match kind {
+                JoinKind::Full => JoinKind::Outer(side),
+                _ => JoinKind::Inner,
+            };
+        }
+    }
+    kind
+}
+
+/// Whether `condition` cannot be true when all of `columns` are NULL.
+fn rejects_nulls(condition: &Expr, columns: &ColumnSet) -> bool {
+    match condition.as_call() {
+        Some((Op::And, args)) => args.iter().any(|arg| rejects_nulls(arg, columns)),
+        Some((Op::Or, args)) => args.iter().all(|arg| rejects_nulls(arg, columns)),
+        Some((Op::Not, [negated])) if let Some((Op::IsNull, [tested])) = negated.as_call() => {
+            tested.is_null_with(columns)
+        }
+        _ => condition.is_null_with(columns),
+    }
+}
+
+/// Collects the conditions inside `plan` that hold for every row that it gives.
+fn collect_facts<'a>(plan: &'a Plan, facts: &mut Vec<&'a Expr>) {
     match &plan.operator {
         Operator::Filter(conditions)
         | Operator::Join(Join {
             kind: JoinKind::Inner,
             conditions,
             ..
-        }) => facts.extend(conditions),
-        Operator::Join(join) => {
-            let kept = Side::BOTH
-                .into_iter()
-                .filter(|&side| join.kind.tracks(side) && !join.kind.pads(side));
-            return kept.for_each(|side| add_facts(&plan.inputs[side.index()], facts));
+        }) => {
+            facts.extend(conditions);
+            for input in &plan.inputs {
+                collect_facts(input, facts);
+            }
         }
-        Operator::Compute(_) => {}
-        _ => return,
+        Operator::Join(join) if let Some(kept) = join.kind.kept_side() => {
+            collect_facts(plan.input(kept), facts)
+        }
+        Operator::Compute(_) => collect_facts(&plan.inputs[0], facts),
+        _ => {}
     }
-    plan.inputs.iter().for_each(|input| add_facts(input, facts));
-}
-
-/// From `a = b` and `a < 5` comes `b < 5`, which may prune another table.
-fn carried_across_equalities(facts: &[&Expr]) -> Vec<Expr> {
-    let pairs = facts.iter().filter_map(|fact| match fact.as_comparison()? {
-        (Comparison::Eq, a, b) if a.as_column().and(b.as_column()).is_some() => {
-            Some([(a, b), (b, a)])
-        }
-        _ => None,
-    });
-    let (pairs, mut carried) = (pairs.flatten().into_group_map(), Vec::new());
-    for (test, column) in facts
-        .iter()
-        .filter_map(|&fact| Some((fact, tested_column(fact)?)))
-    {
-        let mut reached = indexmap::IndexSet::from([column]);
-        for at in 0.. {
-            let Some(next) = reached.get_index(at) else {
-                break;
-            };
-            reached.extend(pairs.get(next).into_iter().flatten());
-        }
-        for other in reached.into_iter().skip(1) {
-            let mut copy = test.clone();
-            copy.substitute(|_, _| Some(other.clone()));
-            carried.extend((!facts.contains(&&copy)).then_some(copy));
-        }
-    }
-    carried
-}
-
-/// From `(a AND x) OR (b AND y)` comes `a OR b`, where those read only `columns`.
-fn part_of_or(condition: &Expr, columns: &ColumnSet) -> Option<Expr> {
-    let (Op::Or, branches) = condition.as_call()? else {
-        return None;
-    };
-    let parts = branches.iter().map(|branch| {
-        let own = branch
-            .clone()
-            .split(&Op::And)
-            .into_iter()
-            .filter(|part| part.uses_only(columns) && !part.may_fail())
-            .collect_vec();
-        (!own.is_empty()).then(|| Expr::and(own))
-    });
-    let mut implied = Expr::or(parts.collect::<Option<_>>()?);
-    simplify(&mut implied);
-    Some(implied)
 }

@@ -1,22 +1,80 @@
-//! Chooses the order of joins: the cheapest of all orders for a few relations, and greedily for more.
+//! Chooses the order of joins.
+//!
+//! Up to [`MAX_EXHAUSTIVE_RELATIONS`] relations get the cheapest of all orders, bushy ones included,
+//! by dynamic programming over subsets (subset DP, or DPsub). More relations are joined greedily.
+//! The cost here counts rows only: where they lie is weighed later, by `distribute`.
+
+use std::rc::Rc;
 
 use itertools::Itertools;
 
 use super::estimate::annotate;
-use super::join_graph::{JoinGraph, Link, Set, is_tree};
+use super::join_graph::{JoinGraph, Link, MAX_ROWS, Subplan};
+use super::relation_set::RelationSet;
 use crate::error::Result;
-use crate::plan::{Columns, HintKind, Hints, JoinTree, Plan, Query};
+use crate::plan::{HintKind, Hints, JoinTree, Plan, Query, QueryColumns};
 
-/// Trying every order takes about 3^n steps.
-const MAX_EXHAUSTIVE: usize = 9;
+/// Subset DP takes about 3^n steps for n relations.
+const MAX_EXHAUSTIVE_RELATIONS: usize = 9;
 
-/// An order in which to join a set of relations.
+/// The cost of a row that a hash join builds, and of one that probes, where a row that it gives costs
+/// 1. Probing is cheap because a runtime filter drops most rows that would miss.
+const BUILD_COST: f64 = 1.5;
+const PROBE_COST: f64 = 0.3;
+
+/// An order in which to join a set of relations: a binary tree whose leaves are the relations.
 #[derive(Clone)]
-struct Order {
-    set: Set,
+struct JoinOrder {
+    relations: RelationSet,
     rows: f64,
     cost: f64,
-    parts: Option<std::rc::Rc<[Order; 2]>>,
+    /// The two orders that are joined last. A single relation has none.
+    inputs: Option<Rc<[JoinOrder; 2]>>,
+}
+
+impl JoinOrder {
+    fn single(graph: &JoinGraph, relation: usize) -> Self {
+        let relations = RelationSet::single(relation);
+        Self {
+            relations,
+            rows: graph.rows(relations),
+            cost: 0.0,
+            inputs: None,
+        }
+    }
+
+    /// The cost of joining this to `other`, their own costs included, if that gives `rows`.
+    fn cost_with(&self, other: &Self, link: Link, rows: f64) -> f64 {
+        let work = match link {
+            Link::Equality => {
+                BUILD_COST * self.rows.min(other.rows) + PROBE_COST * self.rows.max(other.rows)
+            }
+            Link::Condition | Link::Cross => self.rows * other.rows + self.rows + other.rows,
+        };
+        self.cost + other.cost + work + rows
+    }
+
+    fn join(&self, other: &Self, link: Link, rows: f64) -> Self {
+        Self {
+            relations: self.relations | other.relations,
+            rows,
+            cost: self.cost_with(other, link, rows),
+            inputs: Some(Rc::new([self.clone(), other.clone()])),
+        }
+    }
+
+    fn build(&self, graph: &mut JoinGraph) -> Subplan {
+        let Some([left, right]) = self.inputs.as_deref() else {
+            let relation = self
+                .relations
+                .only_member()
+                .expect("an order with no inputs has one relation");
+            return graph.take_relation(relation);
+        };
+        let left = left.build(graph);
+        let right = right.build(graph);
+        graph.join(left, right, self.rows)
+    }
 }
 
 pub fn run(query: &mut Query) -> Result<()> {
@@ -24,185 +82,182 @@ pub fn run(query: &mut Query) -> Result<()> {
     Ok(())
 }
 
-fn reorder(plan: &mut Plan, columns: &Columns, hints: &mut Hints) {
-    let mut prepare = |relation: &mut Plan| {
+/// Reorders each tree of joins in `plan`. A tree's relations may hold further trees, which go first.
+fn reorder(plan: &mut Plan, columns: &QueryColumns, hints: &mut Hints) {
+    let mut prepare_relation = |relation: &mut Plan| {
         reorder(relation, columns, hints);
         annotate(relation, columns);
     };
-    let Some(mut graph) = is_tree(plan)
-        .then(|| JoinGraph::new(plan, columns, &mut prepare))
-        .flatten()
-    else {
-        return plan
-            .inputs
-            .iter_mut()
-            .for_each(|input| reorder(input, columns, hints));
-    };
-    let singles = (0..graph.relations.len())
-        .map(|at| single(&graph, at))
-        .collect_vec();
-    let order = match hinted(&graph, hints) {
-        Some(start) => {
-            let rest = singles
-                .into_iter()
-                .filter(|single| single.set & start.set == 0)
-                .collect_vec();
-            greedy(&graph, [vec![start], rest].concat(), true)
+    let Some(mut graph) = JoinGraph::new(plan, columns, &mut prepare_relation) else {
+        for input in &mut plan.inputs {
+            reorder(input, columns, hints);
         }
-        None if singles.len() <= MAX_EXHAUSTIVE => exhaustive(&graph, singles),
-        None => greedy(&graph, singles, false),
+        return;
     };
-    if let Some(order) = order {
-        let joined = build(&mut graph, &order);
+
+    // If no order is found, the joins stay as they were written.
+    if let Some(order) = choose_order(&graph, hints) {
+        let joined = order.build(&mut graph);
         *plan = graph.finish(joined);
     }
 }
 
-fn single(graph: &JoinGraph, at: usize) -> Order {
-    Order {
-        set: 1 << at,
-        rows: graph.rows(1 << at),
-        cost: 0.0,
-        parts: None,
-    }
-}
+fn choose_order(graph: &JoinGraph, hints: &mut Hints) -> Option<JoinOrder> {
+    let relations = 0..graph.relation_count();
+    let mut singles: Vec<JoinOrder> = relations
+        .map(|relation| JoinOrder::single(graph, relation))
+        .collect();
 
-/// Building costs most for a row, and probing least, as a runtime filter drops most misses.
-fn cost(a: &Order, b: &Order, link: Link, rows: f64) -> f64 {
-    let work = if link == Link::Equality {
-        1.5 * a.rows.min(b.rows) + 0.3 * a.rows.max(b.rows)
+    if let Some(leading) = hinted_order(graph, hints) {
+        singles.retain(|single| !single.relations.overlaps(leading.relations));
+        singles.insert(0, leading);
+        greedy_order(graph, singles, Growth::FromFirst)
+    } else if singles.len() <= MAX_EXHAUSTIVE_RELATIONS {
+        cheapest_order(graph, singles)
     } else {
-        a.rows * b.rows + a.rows + b.rows
-    };
-    a.cost + b.cost + work + rows
-}
-
-fn joined(a: &Order, b: &Order, link: Link, rows: f64) -> Order {
-    Order {
-        set: a.set | b.set,
-        rows,
-        cost: cost(a, b, link, rows),
-        parts: Some([a.clone(), b.clone()].into()),
+        greedy_order(graph, singles, Growth::AnyPair)
     }
 }
 
-fn exhaustive(graph: &JoinGraph, singles: Vec<Order>) -> Option<Order> {
-    let mut best: Vec<Option<Order>> = vec![None; 1 << singles.len()];
-    singles
-        .iter()
-        .for_each(|single| best[single.set as usize] = Some(single.clone()));
-    for set in (1..best.len()).filter(|set| !set.is_power_of_two()) {
-        let rows = graph.rows(set as Set);
-        // The left part has the lowest relation, so equal costs keep the order as written.
-        let subsets = std::iter::successors(Some(set), |&subset| {
-            Some((subset - 1) & set).filter(|&next| next > 0)
-        });
-        let splits = subsets
-            .skip(1)
-            .filter(|left| left & set & set.wrapping_neg() != 0)
-            .filter_map(|left| {
-                let (a, b) = (best[left].as_ref()?, best[set ^ left].as_ref()?);
-                let link = graph.link(a.set, b.set)?;
-                Some((cost(a, b, link, rows), a, b, link))
-            });
-        best[set] = splits
-            .min_by(|x, y| x.0.total_cmp(&y.0))
-            .map(|(_, a, b, link)| joined(a, b, link, rows));
+/// Subset DP: the cheapest order for a set is the cheapest join of the best orders for two halves.
+fn cheapest_order(graph: &JoinGraph, singles: Vec<JoinOrder>) -> Option<JoinOrder> {
+    let count = singles.len();
+    let mut best: Vec<Option<JoinOrder>> = vec![None; 1 << count];
+    for single in singles {
+        let position = single.relations.table_position();
+        best[position] = Some(single);
     }
+
+    for set in RelationSet::all_sets(count) {
+        if set.only_member().is_some() {
+            continue;
+        }
+
+        // Of equal costs the first wins, and that split is the order as it was written.
+        let rows = graph.rows(set);
+        let mut cheapest: Option<JoinOrder> = None;
+        for [left_set, right_set] in set.splits() {
+            if let Some(left) = &best[left_set.table_position()]
+                && let Some(right) = &best[right_set.table_position()]
+                && let Some(link) = graph.link(left_set, right_set)
+                && cheapest
+                    .as_ref()
+                    .is_none_or(|order| left.cost_with(right, link, rows) < order.cost)
+            {
+                cheapest = Some(left.join(right, link, rows));
+            }
+        }
+        best[set.table_position()] = cheapest;
+    }
+
+    // The set of all relations is the table's last.
     best.pop()?
 }
 
-/// Joins the pair that gives fewest rows until one is left. With `grow_first`, the first takes part in each.
-fn greedy(graph: &JoinGraph, mut parts: Vec<Order>, grow_first: bool) -> Option<Order> {
-    let mut known = foldhash::HashMap::default();
+/// Which pairs the greedy search may join.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Growth {
+    AnyPair,
+    /// Every join adds to the first part, which a hint has fixed.
+    FromFirst,
+}
+
+/// How good a join of two parts looks to the greedy search. Less is better: first by the kind of
+/// link, and then by the rows.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+struct Score {
+    link: Link,
+    rows: f64,
+}
+
+/// Greedy operator ordering: joins the pair of parts with the best score until one part is left.
+fn greedy_order(graph: &JoinGraph, mut parts: Vec<JoinOrder>, growth: Growth) -> Option<JoinOrder> {
+    // Most pairs are the same from one step to the next, so their scores are remembered.
+    let mut scores = foldhash::HashMap::default();
+
     while parts.len() > 1 {
-        let pairs = (0..parts.len())
-            .array_combinations()
-            .filter(|&[a, _]| !grow_first || a == 0);
-        let pairs = pairs.filter_map(|[a, b]| {
-            let (x, y) = (parts[a].set, parts[b].set);
-            let weigh = || {
-                graph.link(x, y).map(|link| {
-                    (
-                        link,
-                        if link == Link::Cross {
-                            parts[a].rows * parts[b].rows
-                        } else {
-                            graph.rows(x | y)
-                        },
-                    )
-                })
-            };
-            known
-                .entry((x, y))
-                .or_insert_with(weigh)
-                .map(|(link, rows)| (link, rows, a, b))
-        });
-        let (link, rows, a, b) = pairs.min_by(|x, y| x.0.cmp(&y.0).then(x.1.total_cmp(&y.1)))?;
-        let second = parts.remove(b);
-        parts[a] = joined(&parts[a], &second, link, rows.min(1e100));
+        let mut best: Option<(Score, [usize; 2])> = None;
+        for [first, second] in (0..parts.len()).array_combinations() {
+            if growth == Growth::FromFirst && first != 0 {
+                break;
+            }
+            let known = scores.entry([parts[first].relations, parts[second].relations]);
+            if let Some(score) =
+                *known.or_insert_with(|| score_pair(graph, &parts[first], &parts[second]))
+                && best.is_none_or(|(best_score, _)| score < best_score)
+            {
+                best = Some((score, [first, second]));
+            }
+        }
+
+        let (score, [first, second]) = best?;
+        let second_part = parts.remove(second);
+        parts[first] = parts[first].join(&second_part, score.link, score.rows.min(MAX_ROWS));
     }
     parts.pop()
 }
 
-/// The order that a hint gives to the first relations.
-fn hinted(graph: &JoinGraph, hints: &mut Hints) -> Option<Order> {
-    let orders = hints.iter().filter_map(|(number, kind)| {
-        if let HintKind::Order(trees) = kind {
-            Some((number, trees.clone()))
-        } else {
-            None
-        }
-    });
-    orders
-        .collect_vec()
-        .into_iter()
-        .find_map(|(number, trees)| match follow(graph, &trees) {
-            Ok(order) => {
-                hints.obeyed(number);
-                Some(order)
-            }
-            Err(why) => {
-                why.into_iter().for_each(|why| hints.refused(number, why));
-                None
-            }
-        })
-}
-
-/// Fails with no reason if the tables belong to another tree of joins.
-fn follow(graph: &JoinGraph, trees: &[JoinTree]) -> Result<Order, Option<&'static str>> {
-    let mut orders = trees.iter().map(|tree| match tree {
-        JoinTree::Group(inner) => follow(graph, inner),
-        JoinTree::Table(table) => {
-            let at = graph
-                .relations
-                .iter()
-                .position(|relation| !relation.columns.is_disjoint(table));
-            at.map(|at| single(graph, at)).ok_or(None)
-        }
-    });
-    let first = orders.next().ok_or(None)??;
-    orders.try_fold(first, |left, right| {
-        let right = right?;
-        if left.set & right.set != 0 {
-            return Err(None);
-        }
-        let link = graph.link(left.set, right.set).ok_or(Some(
-            "that order would change an outer join's or a subquery's answer",
-        ))?;
-        Ok(joined(
-            &left,
-            &right,
-            link,
-            graph.rows(left.set | right.set),
-        ))
-    })
-}
-
-fn build(graph: &mut JoinGraph, order: &Order) -> Plan {
-    let Some([a, b]) = order.parts.as_deref() else {
-        return graph.leaf(order.set.trailing_zeros() as usize);
+fn score_pair(graph: &JoinGraph, a: &JoinOrder, b: &JoinOrder) -> Option<Score> {
+    let link = graph.link(a.relations, b.relations)?;
+    let rows = match link {
+        Link::Cross => a.rows * b.rows,
+        Link::Equality | Link::Condition => graph.rows(a.relations | b.relations),
     };
-    let (left, right) = (build(graph, a), build(graph, b));
-    graph.join((a.set, left), (b.set, right), order.rows)
+    Some(Score { link, rows })
+}
+
+/// Why a `leading` or `ordered` hint gives no order for a graph.
+enum HintMisfit {
+    /// Its tables are not separate relations of this graph. They may be those of another.
+    OtherTables,
+    /// It asks for a join before the relations that the join depends on.
+    ChangesAnswer,
+}
+
+/// The order that the first fitting hint gives to the relations that it names.
+fn hinted_order(graph: &JoinGraph, hints: &mut Hints) -> Option<JoinOrder> {
+    for number in 0..hints.0.len() {
+        let Some(HintKind::Order(trees)) = &hints.0[number].kind else {
+            continue;
+        };
+        match follow_hint(graph, trees) {
+            Ok(order) => {
+                hints.mark_obeyed(number);
+                return Some(order);
+            }
+            Err(HintMisfit::ChangesAnswer) => {
+                hints.mark_refused(
+                    number,
+                    "that order would change an outer join's or a subquery's answer",
+                );
+            }
+            Err(HintMisfit::OtherTables) => {}
+        }
+    }
+    None
+}
+
+/// Joins the items of a hint from left to right.
+fn follow_hint(graph: &JoinGraph, trees: &[JoinTree]) -> Result<JoinOrder, HintMisfit> {
+    let order_of = |tree: &JoinTree| match tree {
+        JoinTree::Nested(inner) => follow_hint(graph, inner),
+        JoinTree::Table(table) => {
+            let relation = graph.relation_with(table).ok_or(HintMisfit::OtherTables)?;
+            Ok(JoinOrder::single(graph, relation))
+        }
+    };
+
+    let (first, rest) = trees.split_first().ok_or(HintMisfit::OtherTables)?;
+    let mut order = order_of(first)?;
+    for tree in rest {
+        let next = order_of(tree)?;
+        if order.relations.overlaps(next.relations) {
+            return Err(HintMisfit::OtherTables);
+        }
+        let link = graph
+            .link(order.relations, next.relations)
+            .ok_or(HintMisfit::ChangesAnswer)?;
+        order = order.join(&next, link, graph.rows(order.relations | next.relations));
+    }
+    Ok(order)
 }

@@ -1,22 +1,25 @@
-//! Tells a sort, and each branch of a union, that only the first rows are wanted.
+//! Limit pushdown: tells the operators under a LIMIT that only their first rows are wanted. A sort
+//! becomes a top-N sort, and each branch of a union gets a limit of its own. The LIMIT itself stays.
 
 use crate::error::Result;
 use crate::plan::{Limit, Operator, Plan, Query};
 
+/// A limit of this many rows or more is no limit: it is how SQL writes an OFFSET alone.
+const UNLIMITED_ROWS: usize = usize::MAX / 4;
+
 pub fn run(query: &mut Query) -> Result<()> {
     query.plan.rewrite(&mut |plan| {
-        if let Operator::Limit(limit) = plan.operator
-            && let Some(wanted) = limit
-                .offset
-                .checked_add(limit.count)
-                .filter(|&wanted| wanted < usize::MAX / 4)
-        {
-            push(&mut plan.inputs[0], wanted);
+        if let Operator::Limit(limit) = plan.operator {
+            let wanted = limit.offset.saturating_add(limit.count);
+            if wanted < UNLIMITED_ROWS {
+                push(&mut plan.inputs[0], wanted);
+            }
         }
     });
     Ok(())
 }
 
+/// Lets `plan` stop after its first `wanted` rows, where it can make use of that.
 fn push(plan: &mut Plan, wanted: usize) {
     match &mut plan.operator {
         Operator::Sort(sort) => sort.top = Some(wanted),
@@ -26,11 +29,13 @@ fn push(plan: &mut Plan, wanted: usize) {
                 offset: 0,
                 count: wanted,
             };
-            plan.inputs
-                .iter_mut()
-                .for_each(|input| *input = input.take().then(Operator::Limit(limit)));
+            for branch in &mut plan.inputs {
+                *branch = branch.take().then(Operator::Limit(limit));
+            }
         }
         _ => return,
     }
-    plan.rows = 0.0;
+
+    // The operator may give fewer rows than before, so it must be estimated again.
+    plan.estimated_rows = None;
 }

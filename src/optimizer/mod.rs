@@ -1,31 +1,52 @@
-//! Reshapes a logical plan, pass by pass, without regard to where the rows lie.
+//! The optimizer reshapes a logical plan, pass by pass, without regard to which server has which
+//! rows. Exchanges are added afterwards, by `distribute`.
+//!
+//! A pass is a function that changes a [`Query`] in place. To add one:
+//!
+//! 1. Write it in a file of its own. `limits.rs` is a short example: [`Plan::rewrite`] calls a
+//!    closure with each operator, which changes the ones that it recognises.
+//! 2. If it changes how many rows an operator gives, set that operator's `estimated_rows` to `None`.
+//!    The `estimate` pass fills in what is missing.
+//! 3. Add it to [`PASSES`], before `estimate`. A debug build validates the plan after each pass, and
+//!    `SET shoal_disabled_passes = 'name'` turns an optional one off, to compare plans and answers.
+//!
+//! [`Plan::rewrite`]: crate::plan::Plan::rewrite
 
-mod aggregates;
 mod columns;
 mod decorrelate;
 mod domain;
+mod eager_aggregation;
 mod estimate;
 mod filters;
+mod group_keys;
+mod implied;
+mod interval;
 mod join_graph;
 mod join_order;
 mod join_sides;
 mod limits;
-mod nulls;
+mod not_null;
 mod prune;
 mod region;
+mod relation_set;
 mod simplify;
+mod split_aggregate;
 
 use crate::error::Result;
 use crate::plan::Query;
 
+/// Validation takes time in the square of a plan's size, so a query with this many columns skips it.
+const MAX_VALIDATED_COLUMNS: usize = 1000;
+
 pub struct Pass {
+    /// The name by which `shoal_disabled_passes` knows it.
     pub name: &'static str,
-    /// Whether a plan still runs without it.
+    /// The plan gives the same answer without this pass, so it may be disabled.
     pub optional: bool,
     run: fn(&mut Query) -> Result<()>,
 }
 
-const fn needed(name: &'static str, run: fn(&mut Query) -> Result<()>) -> Pass {
+const fn required(name: &'static str, run: fn(&mut Query) -> Result<()>) -> Pass {
     Pass {
         name,
         optional: false,
@@ -41,31 +62,37 @@ const fn optional(name: &'static str, run: fn(&mut Query) -> Result<()>) -> Pass
     }
 }
 
-/// The passes, in the order that they run.
+/// The passes, in the order that they run. Each runs once.
 pub const PASSES: &[Pass] = &[
-    needed("decorrelate", decorrelate::run),
+    // Turn correlated subqueries into plain joins, which is all that the later passes know.
+    required("decorrelate", decorrelate::run),
+    // Move each condition to where it drops rows soonest, and to the scans that it can prune.
     optional("simplify", simplify::run),
-    optional("use_not_null", nulls::run),
+    optional("use_not_null", not_null::run),
     optional("push_filters", filters::run),
     optional("prune_partitions", prune::run),
+    // Settle the joins. Until `find_join_keys`, their equalities are among their conditions.
     optional("order_joins", join_order::run),
-    optional("choose_sides", join_sides::choose),
-    needed("find_join_keys", join_sides::find_keys),
-    optional("reduce_group_keys", aggregates::reduce_keys),
-    optional("split_distinct", aggregates::split_distinct),
-    optional("aggregate_early", aggregates::aggregate_early),
+    optional("choose_sides", join_sides::choose_build_sides),
+    required("find_join_keys", join_sides::find_keys),
+    // Make grouping and sorting cheaper.
+    optional("reduce_group_keys", group_keys::run),
+    optional("split_distinct", split_aggregate::split_distinct),
+    optional("aggregate_early", eager_aggregation::run),
     optional("push_limits", limits::run),
-    needed("estimate", estimate::run),
-    needed("prune_columns", columns::run),
+    // Give every operator the row estimate and the output columns that distribution needs.
+    required("estimate", estimate::run),
+    required("prune_columns", columns::run),
 ];
 
-pub fn optimize(query: &mut Query, disabled: impl Fn(&str) -> bool) -> Result<()> {
-    for pass in PASSES
-        .iter()
-        .filter(|pass| !(pass.optional && disabled(pass.name)))
-    {
+/// Runs the passes on `query`, except the optional ones whose names `is_disabled` accepts.
+pub fn optimize(query: &mut Query, is_disabled: impl Fn(&str) -> bool) -> Result<()> {
+    for pass in PASSES {
+        if pass.optional && is_disabled(pass.name) {
+            continue;
+        }
         (pass.run)(query)?;
-        if cfg!(debug_assertions) && query.columns.len() < 1000 {
+        if cfg!(debug_assertions) && query.columns.len() < MAX_VALIDATED_COLUMNS {
             query.validate(pass.name)?;
         }
     }

@@ -1,20 +1,28 @@
-//! Static pruning: drops from each scan the partitions that its filters rule out.
+//! Static partition pruning: drops from each scan the partitions that its filters rule out.
+//!
+//! The filters are first turned into a [`Region`] of the partition key's values. A small box of the
+//! region is then routed point by point through the table's own partition function, which is the
+//! only way for HASH and KEY. A larger box is compared with each RANGE or LIST partition's bounds.
 
-use std::cell::Cell;
+use std::cmp::Ordering;
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
 use itertools::Itertools;
 
-use super::region::{Interval, Terms, rises_with};
-use crate::catalog::{Bound, Rule};
+use super::interval::{Interval, monotonic_column};
+use super::region::{KeyBox, KeySpace, Region};
+use crate::catalog::{Bound, Rule, Schema, Scheme};
 use crate::error::Result;
 use crate::expr::{ColumnSet, Expr};
 use crate::plan::{Operator, Query, Scan};
 use crate::types::Value;
 use crate::vector::{ABSENT, Batch, ColumnId, Vector};
 
-/// A box with at most this many points is routed point by point, which is the only way for a hash.
+/// A box is routed point by point if it has at most this many.
 const MAX_POINTS: usize = 1024;
+
+/// Stands for a scan's column that is not one of the table's, such as the row id.
+const NO_POSITION: ColumnId = ColumnId(u32::MAX);
 
 pub fn run(query: &mut Query) -> Result<()> {
     query.plan.rewrite(&mut |plan| {
@@ -27,199 +35,283 @@ pub fn run(query: &mut Query) -> Result<()> {
 
 fn prune(scan: &mut Scan) {
     let schema = scan.table.schema.clone();
-    let scheme = &schema.scheme;
-    // The terms are the key's columns and expressions, and the scheme knows columns by position.
-    let columns = scheme
-        .columns
-        .iter()
-        .map(|&position| Expr::column(ColumnId(position as u32), schema.columns[position].ty));
-    let keys = scheme
-        .first
-        .iter()
-        .chain(scheme.second.first().map(AsRef::as_ref))
-        .flat_map(|rule| rule.keys.clone());
-    let terms = Terms {
-        exprs: columns.chain(keys).unique().collect(),
-        saw_through_function: Cell::new(false),
-    };
-    let key_ids: ColumnSet = scheme
+    let key_columns: ColumnSet = schema
+        .scheme
         .columns
         .iter()
         .filter_map(|&position| scan.id_of(position))
         .collect();
-    let mut region = terms.everything();
-    for filter in scan
-        .filters
-        .iter()
-        .filter(|filter| filter.uses_any(&key_ids) || filter.as_literal().is_some())
-    {
-        let mut positional = filter.clone();
-        positional.substitute(|id, ty| {
-            Some(Expr::column(
-                ColumnId(scan.position_of(id).map_or(u32::MAX, |at| at as u32)),
-                ty,
-            ))
-        });
-        match terms.region(&positional) {
-            Some(own) => {
-                region = terms.both(region, own);
-                scan.pruning.by.push(filter.clone());
+
+    // Narrow the key's values by each filter that reads the key, or that is a constant.
+    let mut space = key_space(&schema);
+    let mut region = space.everything();
+    for filter in &scan.filters {
+        if !filter.uses_any(&key_columns) && filter.as_literal().is_none() {
+            continue;
+        }
+        match space.region(&by_position(filter, scan)) {
+            Some(allowed) => {
+                region = space.intersect(region, allowed);
+                scan.pruning.used.push(filter.clone());
             }
             None => scan.pruning.unused.push(filter.clone()),
         }
     }
-    let mut wanted = vec![false; scheme.len()];
-    for sides in region.iter().take_while(|_| !scan.pruning.by.is_empty()) {
-        let cell = Space {
-            terms: &terms,
-            sides,
-            by_value: scheme.respects_equality(),
+    if scan.pruning.used.is_empty() {
+        return;
+    }
+
+    let is_reached = partitions_reached(&schema.scheme, &space, &region);
+    scan.partitions.retain(|&partition| is_reached[partition]);
+    scan.pruning.beyond_oceanbase = space.inverted_a_function && is_reached.contains(&false);
+}
+
+/// The space whose dimensions are the partition key's columns and its expressions, at both levels.
+/// So under `RANGE (YEAR(d))`, a filter on either `d` or `YEAR(d)` can prune.
+fn key_space(schema: &Schema) -> KeySpace {
+    let scheme = &schema.scheme;
+    let mut dimensions = Vec::new();
+    for &position in &scheme.columns {
+        dimensions.push(Expr::column(
+            ColumnId(position as u32),
+            schema.columns[position].ty,
+        ));
+    }
+    if let Some(rule) = &scheme.first {
+        dimensions.extend(rule.keys.iter().cloned());
+    }
+    if let Some(rule) = scheme.second.first() {
+        dimensions.extend(rule.keys.iter().cloned());
+    }
+    KeySpace::new(dimensions.into_iter().unique().collect())
+}
+
+/// Restates a filter as a table's own expressions are stated, where a column's id is its position.
+fn by_position(filter: &Expr, scan: &Scan) -> Expr {
+    let mut restated = filter.clone();
+    restated.substitute(|id, ty| {
+        let position = scan
+            .position_of(id)
+            .map_or(NO_POSITION, |position| ColumnId(position as u32));
+        Some(Expr::column(position, ty))
+    });
+    restated
+}
+
+/// Says for each physical partition whether a row in `region` may lie in it.
+fn partitions_reached(scheme: &Scheme, space: &KeySpace, region: &Region) -> Vec<bool> {
+    let mut is_reached = vec![false; scheme.len()];
+    let routes_by_value = scheme.respects_equality();
+    for key_box in region {
+        // A level that the table does not have counts as one part.
+        let router = BoxRouter {
+            space,
+            key_box,
+            routes_by_value,
         };
-        for part in scheme
+        let parts = scheme
             .first
             .as_ref()
-            .map_or(vec![0], |rule| cell.parts(rule))
-        {
+            .map_or(vec![0], |rule| router.parts_reached(rule));
+        for part in parts {
             let physical = scheme.under(part);
-            if wanted[physical.clone()].contains(&false) {
-                let subs = scheme
-                    .second
-                    .get(part)
-                    .map_or(vec![0], |rule| cell.parts(rule));
-                subs.into_iter()
-                    .for_each(|sub| wanted[physical.start + sub] = true);
+            if !is_reached[physical.clone()].contains(&false) {
+                continue;
+            }
+            let subparts = scheme
+                .second
+                .get(part)
+                .map_or(vec![0], |rule| router.parts_reached(rule));
+            for subpart in subparts {
+                is_reached[physical.start + subpart] = true;
             }
         }
-        if region.len() > MAX_POINTS && !wanted.contains(&false) {
+
+        // A long IN list soon reaches every partition, and the rest of it can then be skipped.
+        if region.len() > MAX_POINTS && !is_reached.contains(&false) {
             break;
         }
     }
-    if !scan.pruning.by.is_empty() {
-        scan.partitions.retain(|&partition| wanted[partition]);
-        scan.pruning.beyond_oceanbase = terms.saw_through_function.get() && wanted.contains(&false);
-    }
+    is_reached
 }
 
-/// One box of a region.
-struct Space<'a> {
-    terms: &'a Terms,
-    sides: &'a [Interval],
-    /// A column's value decides its partition.
-    by_value: bool,
+/// Finds the parts of one level of partitioning that one box reaches.
+struct BoxRouter<'a> {
+    space: &'a KeySpace,
+    key_box: &'a KeyBox,
+    /// Column values that compare as equal are routed alike, so one of them can stand for all.
+    routes_by_value: bool,
 }
 
-impl Space<'_> {
-    fn side(&self, term: &Expr) -> &Interval {
-        self.terms
-            .exprs
-            .iter()
-            .position(|own| own == term)
-            .map_or(&Interval::ALL, |at| &self.sides[at])
+impl BoxRouter<'_> {
+    fn interval_of(&self, expr: &Expr) -> &Interval {
+        match self.space.dimension_of(expr) {
+            Some(dimension) => &self.key_box[dimension],
+            None => &Interval::ALL,
+        }
     }
 
-    /// The parts in which a row of this box may lie.
-    fn parts(&self, rule: &Rule) -> Vec<usize> {
-        let key_side = |key: &Expr| {
-            let image = rises_with(key)
-                .filter(|column| *column != key)
-                .map_or(Interval::ALL, |column| self.side(column).image(key));
-            self.side(key).intersect(&image, key.ty.collation())
-        };
-        let Some(keys) = rule.keys.iter().map(key_side).collect::<Option<Vec<_>>>() else {
+    /// The parts of `rule` in which a row of this box may lie.
+    fn parts_reached(&self, rule: &Rule) -> Vec<usize> {
+        let key_intervals: Option<Vec<Interval>> =
+            rule.keys.iter().map(|key| self.key_interval(key)).collect();
+        let Some(key_intervals) = key_intervals else {
             return Vec::new();
         };
-        let by_keys =
-            || points(rule.keys.iter().zip(&keys)).map(|(values, rows)| rule.place(&values, rows));
-        match self.by_columns(rule).or_else(by_keys) {
-            Some(places) => places
-                .into_iter()
-                .filter(|&place| place != ABSENT)
-                .map(|place| place as usize)
-                .unique()
-                .collect(),
-            None => (0..rule.parts.len())
-                .filter(|&part| overlaps(rule, part, &keys))
-                .collect(),
+
+        // Route the box's points, as values of the columns or else of the key's expressions.
+        let routed = self.route_column_values(rule).or_else(|| {
+            let points = enumerate_points(rule.keys.iter().zip(&key_intervals))?;
+            Some(rule.place(&points.vectors, points.count))
+        });
+        if let Some(parts) = routed {
+            let existing = parts.into_iter().filter(|&part| part != ABSENT);
+            return existing.map(|part| part as usize).unique().collect();
         }
+
+        // There are too many points, so go by each part's bounds.
+        (0..rule.parts.len())
+            .filter(|&part| part_overlaps(rule, part, &key_intervals))
+            .collect()
     }
 
-    fn by_columns(&self, rule: &Rule) -> Option<Vec<u32>> {
+    /// The values of one key expression in this box, or `None` if it can have none. The interval of
+    /// a monotonic key, such as `YEAR(d)`, is also narrowed by that of its column.
+    fn key_interval(&self, key: &Expr) -> Option<Interval> {
+        let from_column = match monotonic_column(key) {
+            Some(column) if column != key => self.interval_of(column).image(key),
+            _ => Interval::ALL,
+        };
+        self.interval_of(key)
+            .intersect(&from_column, key.ty.collation())
+    }
+
+    /// Routes every combination of the values of the columns that `rule` reads, if there are few.
+    fn route_column_values(&self, rule: &Rule) -> Option<Vec<u32>> {
+        if !self.routes_by_value {
+            return None;
+        }
         let read: ColumnSet = rule.keys.iter().flat_map(Expr::columns).collect();
-        let columns = self
-            .terms
-            .exprs
-            .iter()
-            .filter(|term| term.as_column().is_some_and(|id| read.contains(&id)));
-        let (values, rows) = points(columns.clone().map(|column| (column, self.side(column))))
-            .filter(|_| self.by_value)?;
-        rule.route(&Batch::new(
-            columns.filter_map(Expr::as_column).zip(values),
-            rows,
-        ))
-        .ok()
+        let is_read =
+            |dimension: &&Expr| dimension.as_column().is_some_and(|id| read.contains(&id));
+        let columns: Vec<&Expr> = self.space.dimensions.iter().filter(is_read).collect();
+
+        let points = enumerate_points(
+            columns
+                .iter()
+                .map(|&column| (column, self.interval_of(column))),
+        )?;
+        let ids = columns.into_iter().filter_map(Expr::as_column);
+        rule.route(&Batch::new(ids.zip(points.vectors), points.count))
+            .ok()
     }
 }
 
-/// Every combination of the terms' values, as a column for each, if there are few.
-fn points<'a>(
-    sides: impl Iterator<Item = (&'a Expr, &'a Interval)>,
-) -> Option<(Vec<Vector>, usize)> {
-    let each = sides.map(|(term, side)| {
-        Some((
-            term.ty.family(),
-            side.values(term.ty.collation(), MAX_POINTS)?,
-        ))
-    });
-    let (families, lists): (Vec<_>, Vec<_>) = each.collect::<Option<Vec<_>>>()?.into_iter().unzip();
-    let rows = lists.iter().try_fold(1, |rows, list| {
-        Some(rows * list.len()).filter(|&rows| rows <= MAX_POINTS)
-    })?;
-    let all = lists.iter().multi_cartesian_product().collect_vec();
-    let column = |(at, family)| Vector::from_values(family, all.iter().map(|row| row[at]));
-    Some((families.into_iter().enumerate().map(column).collect(), rows))
+/// Points of a box, as a vector for each dimension.
+struct Points {
+    vectors: Vec<Vector>,
+    count: usize,
 }
 
-fn overlaps(rule: &Rule, part: usize, keys: &[Interval]) -> bool {
-    let inside = |row: &Vec<Value>| {
-        let mut each = row.iter().zip(keys).zip(&rule.keys);
-        each.all(|((value, side), key)| {
-            side.intersect(&Interval::point(value), key.ty.collation())
-                .is_some()
-        })
-    };
+/// Lists every combination of values from each expression's interval, if there are few enough.
+fn enumerate_points<'a>(sides: impl Iterator<Item = (&'a Expr, &'a Interval)>) -> Option<Points> {
+    let mut families = Vec::new();
+    let mut value_lists = Vec::new();
+    let mut count = 1;
+    for (expr, interval) in sides {
+        let values = interval.values(expr.ty.collation(), MAX_POINTS)?;
+        count *= values.len();
+        if count > MAX_POINTS {
+            return None;
+        }
+        families.push(expr.ty.family());
+        value_lists.push(values);
+    }
+
+    let points: Vec<Vec<&Value>> = value_lists.iter().multi_cartesian_product().collect();
+    let mut vectors = Vec::new();
+    for (dimension, family) in families.into_iter().enumerate() {
+        vectors.push(Vector::from_values(
+            family,
+            points.iter().map(|point| point[dimension]),
+        ));
+    }
+    Some(Points { vectors, count })
+}
+
+/// Whether one part of `rule` may hold a row whose keys are within `intervals`.
+fn part_overlaps(rule: &Rule, part: usize, intervals: &[Interval]) -> bool {
     match &rule.parts[part].bound {
         Bound::Hashed | Bound::Default => true,
-        Bound::Listed(rows) => rows.iter().any(inside),
-        Bound::Below(bound) => {
-            let (least, open) = corner(keys, |side| &side.low);
-            let order = rule.compare_to_bound(&least, bound);
-            let starts_below =
-                order.is_lt() || (order.is_eq() && !open && least.len() < bound.len());
-            let (greatest, open) = corner(keys, |side| &side.high);
-            let reaches = |start: &[Option<Value>]| match rule.compare_to_bound(&greatest, start) {
-                std::cmp::Ordering::Equal => {
-                    !open && (greatest.len() == start.len() || start[greatest.len()].is_some())
-                }
-                order => order.is_gt(),
+        Bound::Listed(rows) => rows.iter().any(|row| {
+            let mut keys = row.iter().zip(intervals).zip(&rule.keys);
+            keys.all(|((value, interval), key)| interval.contains(value, key.ty.collation()))
+        }),
+        // A RANGE partition runs from the bound of the one before up to its own.
+        Bound::Below(end) => {
+            let previous_bound = part
+                .checked_sub(1)
+                .map(|previous| &rule.parts[previous].bound);
+            let reaches_start = match previous_bound {
+                Some(Bound::Below(start)) => reaches(rule, intervals, start),
+                _ => true,
             };
-            let previous = part.checked_sub(1).map(|before| &rule.parts[before].bound);
-            starts_below && !matches!(previous, Some(Bound::Below(start)) if !reaches(start))
+            reaches_start && starts_below(rule, intervals, end)
         }
     }
 }
 
-/// The leading values of a box's first or last row, and whether the last of those is itself outside.
-fn corner(
-    keys: &[Interval],
-    end: impl Fn(&Interval) -> &std::ops::Bound<Value>,
-) -> (Vec<Value>, bool) {
-    let mut values = Vec::new();
-    for side in keys {
-        match end(side) {
-            Included(value) => values.push(value.clone()),
-            Excluded(value) => return ([values, vec![value.clone()]].concat(), true),
-            Unbounded => break,
+/// Whether the box's first row may be below a RANGE bound, in which `None` stands for MAXVALUE.
+fn starts_below(rule: &Rule, intervals: &[Interval], bound: &[Option<Value>]) -> bool {
+    let first = Corner::new(intervals.iter().map(|interval| &interval.low));
+    match rule.compare_to_bound(&first.values, bound) {
+        Ordering::Less => true,
+        // A later key has no lower limit, so it may be below the bound's.
+        Ordering::Equal => !first.is_excluded && first.values.len() < bound.len(),
+        Ordering::Greater => false,
+    }
+}
+
+/// Whether the box's last row may be at or above a RANGE bound.
+fn reaches(rule: &Rule, intervals: &[Interval], bound: &[Option<Value>]) -> bool {
+    let last = Corner::new(intervals.iter().map(|interval| &interval.high));
+    match rule.compare_to_bound(&last.values, bound) {
+        Ordering::Less => false,
+        // A later key has no upper limit, so it may reach any bound but MAXVALUE.
+        Ordering::Equal => {
+            let next_is_maxvalue = matches!(bound.get(last.values.len()), Some(None));
+            !last.is_excluded && !next_is_maxvalue
+        }
+        Ordering::Greater => true,
+    }
+}
+
+/// The first or last row of a box in key order, as far as its leading keys are bounded.
+struct Corner {
+    values: Vec<Value>,
+    /// The last of the values is itself outside the box.
+    is_excluded: bool,
+}
+
+impl Corner {
+    fn new<'a>(bounds: impl Iterator<Item = &'a std::ops::Bound<Value>>) -> Self {
+        let mut values = Vec::new();
+        for bound in bounds {
+            match bound {
+                Included(value) => values.push(value.clone()),
+                Excluded(value) => {
+                    values.push(value.clone());
+                    return Self {
+                        values,
+                        is_excluded: true,
+                    };
+                }
+                Unbounded => break,
+            }
+        }
+        Self {
+            values,
+            is_excluded: false,
         }
     }
-    (values, false)
 }

@@ -1,366 +1,257 @@
-//! The values that conditions allow some terms to take, as a union of boxes: each box has an
-//! interval for each term. A region may hold too much, and never holds too little.
+//! Range analysis: the values that conditions allow a partition key to take.
+//!
+//! The key's columns and expressions are the *dimensions* of a space. A condition allows a *region*
+//! of that space, which is a union of *boxes*, and a box has an interval for each dimension. With
+//! the dimensions `a` and `b`, `a IN (1, 2) AND b > 5` is the two boxes `[1, 1] x [6, ...)` and
+//! `[2, 2] x [6, ...)`.
+//!
+//! A region may hold values that the condition rejects. It never lacks one that it accepts.
 
-use std::cell::Cell;
-use std::ops::Bound::{self, Excluded, Included, Unbounded};
+use std::ops::Bound::{Excluded, Included, Unbounded};
 
-use crate::expr::{Arithmetic, CastMode, Comparison, Expr, Op, Pattern};
-use crate::types::temporal::{self, DAY};
-use crate::types::{Collation, Type, Value};
+use itertools::Itertools;
 
-/// An AND of two regions with more pairs of boxes than this keeps only the smaller region.
-const MAX_BOXES: usize = 200_000;
+use super::interval::{Interval, monotonic_column};
+use crate::expr::{CastMode, Comparison, Expr, Op, Pattern};
+use crate::types::{Collation, Value};
 
-/// NULL is the least value, as it is in a RANGE partition.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Interval {
-    pub low: Bound<Value>,
-    pub high: Bound<Value>,
+/// Intersecting two regions tries each pair of boxes. With more pairs, the smaller region is kept.
+const MAX_BOX_PAIRS: usize = 200_000;
+
+/// Inverting a function takes a binary search for each interval, so longer lists are not inverted.
+const MAX_INVERTED_INTERVALS: usize = 400;
+
+/// How many characters are added to a LIKE prefix to bound the strings that start with it.
+const PREFIX_PADDING: usize = 256;
+
+/// An interval for each dimension.
+pub type KeyBox = Vec<Interval>;
+
+/// A union of boxes. With no box, it is empty.
+pub type Region = Vec<KeyBox>;
+
+/// The space of a partition key's values.
+pub struct KeySpace {
+    pub dimensions: Vec<Expr>,
+    /// It is set once a condition on a function of a column has been turned into one on the column.
+    pub inverted_a_function: bool,
 }
 
-pub type Region = Vec<Vec<Interval>>;
-
-fn value_of(bound: &Bound<Value>) -> Option<&Value> {
-    if let Included(value) | Excluded(value) = bound {
-        Some(value)
-    } else {
-        None
-    }
+/// What a simple condition says: that `subject` lies in one of these intervals.
+struct Constraint<'a> {
+    subject: &'a Expr,
+    intervals: Vec<Interval>,
 }
 
-impl Interval {
-    pub const ALL: Self = Self {
-        low: Unbounded,
-        high: Unbounded,
-    };
-
-    pub fn point(value: &Value) -> Self {
+impl KeySpace {
+    pub fn new(dimensions: Vec<Expr>) -> Self {
         Self {
-            low: Included(value.clone()),
-            high: Included(value.clone()),
+            dimensions,
+            inverted_a_function: false,
         }
     }
 
-    /// Exact bounds are made inclusive, so that `> 9` and `< 10` are seen not to overlap.
-    fn between(low: Bound<Value>, high: Bound<Value>) -> Self {
-        let closed = |bound: Bound<Value>, step: i128| match bound {
-            Excluded(value)
-                if let Some(next) = value.as_i128().and_then(|v| v.checked_add(step)) =>
-            {
-                Included(Value::int(next))
-            }
-            Unbounded if step > 0 => Excluded(Value::Null),
-            other => other,
-        };
-        Self {
-            low: closed(low, 1),
-            high: closed(high, -1),
-        }
+    pub fn dimension_of(&self, expr: &Expr) -> Option<usize> {
+        self.dimensions
+            .iter()
+            .position(|dimension| dimension == expr)
     }
 
-    /// `None` if they have no value in common.
-    pub fn intersect(&self, other: &Self, collation: Collation) -> Option<Self> {
-        let tighter = |a: &Bound<Value>, b: &Bound<Value>, wanted: std::cmp::Ordering| match (
-            value_of(a),
-            value_of(b),
-        ) {
-            (Some(x), Some(y)) if x.compare(y, collation).is_eq() => {
-                if matches!(a, Excluded(_)) { a } else { b }.clone()
-            }
-            (Some(x), Some(y)) if x.compare(y, collation) == wanted => a.clone(),
-            (_, Some(_)) => b.clone(),
-            _ => a.clone(),
-        };
-        let low = tighter(&self.low, &other.low, std::cmp::Ordering::Greater);
-        let high = tighter(&self.high, &other.high, std::cmp::Ordering::Less);
-        let open = matches!(low, Excluded(_)) || matches!(high, Excluded(_));
-        let order = value_of(&low)
-            .zip(value_of(&high))
-            .map(|(low, high)| low.compare(high, collation));
-        order
-            .is_none_or(|order| order.is_lt() || (order.is_eq() && !open))
-            .then_some(Self { low, high })
-    }
-
-    /// All of its values, if there are at most `limit`.
-    pub fn values(&self, collation: Collation, limit: usize) -> Option<Vec<Value>> {
-        let (Included(low), Included(high)) = (&self.low, &self.high) else {
-            return None;
-        };
-        if low.compare(high, collation).is_eq() {
-            return Some(vec![low.clone()]);
-        }
-        let (low, high) = (low.as_i128()?, high.as_i128()?);
-        (low.abs_diff(high) < limit as u128).then(|| (low..=high).map(Value::int).collect())
-    }
-
-    /// An interval that holds `function` of each of its values. The function must be monotonic.
-    pub fn image(&self, function: &Expr) -> Self {
-        let end = |bound: &Bound<Value>| {
-            value_of(bound)
-                .and_then(|value| at(function, value))
-                .map_or(Unbounded, Included)
-        };
-        Self {
-            low: end(&self.low),
-            high: end(&self.high),
-        }
-    }
-}
-
-/// The value of a function of one column; `None` if it is NULL or an error.
-fn at(function: &Expr, value: &Value) -> Option<Value> {
-    let mut applied = function.clone();
-    applied.substitute(|_, ty| Some(Expr::literal(value.clone(), ty)));
-    applied.constant().filter(|result| !result.is_null())
-}
-
-/// The column that `expr` never falls with.
-pub fn rises_with(expr: &Expr) -> Option<&Expr> {
-    let Some((op, args)) = expr.as_call() else {
-        return expr.as_column().map(|_| expr);
-    };
-    let mut varying = args.iter().filter(|arg| arg.as_literal().is_none());
-    let (Some(operand), None) = (varying.next(), varying.next()) else {
-        return None;
-    };
-    let (from, to) = (operand.ty, expr.ty);
-    let constant = args
-        .get(1)
-        .and_then(Expr::as_literal)
-        .and_then(Value::as_i128);
-    let monotonic = match op {
-        Op::Kernel(kernel) => kernel.monotonic,
-        Op::Cast(mode) => {
-            (from.has_date() && to.has_date())
-                || (from.is_exact_number() && to.is_number() && *mode == CastMode::Implicit)
-        }
-        Op::Arithmetic(Arithmetic::Add) => true,
-        Op::Arithmetic(Arithmetic::Subtract) => constant.is_some(),
-        Op::Arithmetic(Arithmetic::Multiply | Arithmetic::Divide | Arithmetic::IntegerDivide) => {
-            constant > Some(0)
-        }
-        _ => false,
-    };
-    rises_with(operand).filter(|_| monotonic)
-}
-
-/// Finds by bisection the values of `column` for which a monotonic `function` lies in `wanted`.
-fn preimage(function: &Expr, column: &Expr, wanted: &Interval) -> Option<Interval> {
-    let (mut least, greatest) = column.ty.range()?;
-    if column.ty.has_date() {
-        // Most functions are NULL for the zero date, and some for the year 0.
-        least =
-            i128::from(temporal::date(1, 1, 1)? * if column.ty == Type::Date { 1 } else { DAY });
-    }
-    let first_in = |edge: Interval| {
-        let (mut low, mut high) = (least, greatest + 1);
-        while low < high {
-            let middle = low.midpoint(high).min(high - 1);
-            match Interval::point(&at(function, &Value::int(middle))?)
-                .intersect(&edge, function.ty.collation())
-            {
-                Some(_) => high = middle,
-                None => low = middle + 1,
-            }
-        }
-        Some(low)
-    };
-    let low = first_in(Interval {
-        low: wanted.low.clone(),
-        high: Unbounded,
-    })?;
-    let past = match wanted.high.clone() {
-        Included(value) => Some(first_in(Interval {
-            low: Excluded(value),
-            high: Unbounded,
-        })?),
-        Excluded(value) => Some(first_in(Interval {
-            low: Included(value),
-            high: Unbounded,
-        })?),
-        Unbounded => None,
-    };
-    let low = if low > least {
-        Included(Value::int(low))
-    } else {
-        Unbounded
-    };
-    Some(Interval::between(
-        low,
-        past.map_or(Unbounded, |past| Excluded(Value::int(past))),
-    ))
-}
-
-pub struct Terms {
-    pub exprs: Vec<Expr>,
-    /// Set once a function has been inverted.
-    pub saw_through_function: Cell<bool>,
-}
-
-impl Terms {
+    /// The region that is the whole space.
     pub fn everything(&self) -> Region {
-        vec![vec![Interval::ALL; self.exprs.len()]]
+        vec![vec![Interval::ALL; self.dimensions.len()]]
     }
 
-    pub fn both(&self, a: Region, b: Region) -> Region {
-        if a.len().saturating_mul(b.len()) > MAX_BOXES {
+    pub fn intersect(&self, a: Region, b: Region) -> Region {
+        if a.len().saturating_mul(b.len()) > MAX_BOX_PAIRS {
             return if a.len() < b.len() { a } else { b };
         }
-        let pairs = a
-            .iter()
-            .flat_map(|a| b.iter().map(move |b| a.iter().zip(b).zip(&self.exprs)));
+        let pairs = a.iter().cartesian_product(&b);
         pairs
-            .filter_map(|sides| {
-                sides
-                    .map(|((a, b), term)| a.intersect(b, term.ty.collation()))
-                    .collect()
-            })
+            .filter_map(|(a_box, b_box)| self.intersect_boxes(a_box, b_box))
             .collect()
     }
 
-    /// Where `condition` may hold; `None` if it says nothing of the terms.
-    pub fn region(&self, condition: &Expr) -> Option<Region> {
+    fn intersect_boxes(&self, a: &KeyBox, b: &KeyBox) -> Option<KeyBox> {
+        let sides = a.iter().zip(b).zip(&self.dimensions);
+        sides
+            .map(|((a, b), dimension)| a.intersect(b, dimension.ty.collation()))
+            .collect()
+    }
+
+    /// The region in which `condition` may hold, or `None` if it says nothing about the key.
+    pub fn region(&mut self, condition: &Expr) -> Option<Region> {
         if let Some(value) = condition.as_literal() {
-            return (value.is_null() || *value == Value::int(0)).then(Vec::new);
+            let is_never_true = value.is_null() || *value == Value::int(false);
+            return is_never_true.then(Region::new);
         }
+
         match condition.as_call()? {
-            (Op::And, args) => args
-                .iter()
-                .filter_map(|arg| self.region(arg))
-                .reduce(|a, b| self.both(a, b)),
-            (Op::Or, args) => Some(
-                args.iter()
-                    .map(|arg| self.region(arg))
-                    .collect::<Option<Vec<_>>>()?
-                    .concat(),
-            ),
-            _ => {
-                let (subject, intervals) = allowed(condition)?;
-                if intervals.is_empty() {
-                    Some(Vec::new())
-                } else {
-                    self.constrain(subject, &intervals)
-                }
+            // An AND is narrowed by each part that says something.
+            (Op::And, parts) => {
+                let regions: Vec<Region> =
+                    parts.iter().filter_map(|part| self.region(part)).collect();
+                regions.into_iter().reduce(|a, b| self.intersect(a, b))
             }
+            // An OR says something only if every branch does.
+            (Op::Or, branches) => {
+                let mut union = Region::new();
+                for branch in branches {
+                    union.extend(self.region(branch)?);
+                }
+                Some(union)
+            }
+            _ => self.constrained_region(constraint_of(condition)?),
         }
     }
 
-    fn constrain(&self, subject: &Expr, intervals: &[Interval]) -> Option<Region> {
-        let position = |expr: &Expr| self.exprs.iter().position(|term| term == expr);
-        let boxes = |term: usize, intervals: Vec<Interval>| -> Region {
-            let each = intervals.into_iter().map(|interval| {
-                let mut sides = vec![Interval::ALL; self.exprs.len()];
-                sides[term] = interval;
-                sides
-            });
-            each.collect()
-        };
-        if let Some(term) = position(subject) {
-            return Some(boxes(term, intervals.to_vec()));
+    fn constrained_region(
+        &mut self,
+        Constraint { subject, intervals }: Constraint,
+    ) -> Option<Region> {
+        if intervals.is_empty() {
+            return Some(Region::new());
         }
-        let column = rises_with(subject).filter(|_| {
-            intervals.len() <= 400 && !intervals.contains(&Interval::point(&Value::Null))
-        })?;
-        let term = position(column)?;
-        let inverted = intervals
+        if let Some(dimension) = self.dimension_of(subject) {
+            return Some(self.boxes(dimension, intervals));
+        }
+
+        // The subject may be a monotonic function of a dimension, as YEAR(d) is of d. Where such a
+        // function is NULL cannot be found by binary search.
+        if intervals.len() > MAX_INVERTED_INTERVALS
+            || intervals.contains(&Interval::point(&Value::Null))
+        {
+            return None;
+        }
+        let column = monotonic_column(subject)?;
+        let dimension = self.dimension_of(column)?;
+        let preimages = intervals
             .iter()
-            .map(|wanted| preimage(subject, column, wanted))
-            .collect::<Option<_>>()?;
-        let explicit = subject.any(&mut |part| {
+            .map(|interval| interval.preimage(subject, column));
+        let region = self.boxes(dimension, preimages.collect::<Option<_>>()?);
+
+        // An implicit cast is no function in the user's eyes, nor in OceanBase's.
+        let mut is_function = |part: &Expr| {
             !matches!(
                 part.as_call(),
                 None | Some((Op::Cast(CastMode::Implicit), _))
             )
-        });
-        self.saw_through_function
-            .set(self.saw_through_function.get() || explicit);
-        Some(self.both(boxes(term, inverted), self.everything()))
+        };
+        self.inverted_a_function |= subject.any(&mut is_function);
+
+        // A preimage may be empty, and intersecting drops such boxes.
+        Some(self.intersect(region, self.everything()))
+    }
+
+    /// A box for each interval, which bounds one dimension and leaves the others free.
+    fn boxes(&self, dimension: usize, intervals: Vec<Interval>) -> Region {
+        let mut region = Region::new();
+        for interval in intervals {
+            let mut key_box = vec![Interval::ALL; self.dimensions.len()];
+            key_box[dimension] = interval;
+            region.push(key_box);
+        }
+        region
     }
 }
 
-/// What a simple test is about, and the values that pass it.
-fn allowed(test: &Expr) -> Option<(&Expr, Vec<Interval>)> {
-    let (op, [subject, rest @ ..]) = test.as_call()? else {
+/// The constraint that a comparison with a constant, an IN, a LIKE or an IS NULL amounts to.
+fn constraint_of(condition: &Expr) -> Option<Constraint<'_>> {
+    let (op, [subject, rest @ ..]) = condition.as_call()? else {
         return None;
     };
     let collation = subject.ty.collation();
-    let all_but = |mut values: Vec<Value>, collation: Collation| {
-        values.sort_by(|a, b| a.compare(b, collation));
-        let edges: Vec<_> = [Unbounded]
-            .into_iter()
-            .chain(values.into_iter().map(Excluded))
-            .chain([Unbounded])
-            .collect();
-        edges
-            .windows(2)
-            .map(|pair| Interval::between(pair[0].clone(), pair[1].clone()))
-            .collect()
-    };
-    let intervals = match (op, rest.first().map(Expr::as_literal)) {
-        (Op::IsNull, _) | (Op::Compare(Comparison::NullSafeEq), Some(Some(Value::Null))) => {
-            vec![Interval::point(&Value::Null)]
-        }
-        (Op::Compare(_), Some(Some(Value::Null))) => Vec::new(),
-        (Op::Compare(comparison), Some(Some(value))) => match (comparison, value.clone()) {
-            (Comparison::Eq | Comparison::NullSafeEq, _) => vec![Interval::point(value)],
-            (Comparison::Ne, value) => all_but(vec![value], collation),
-            (Comparison::Lt, value) => vec![Interval::between(Unbounded, Excluded(value))],
-            (Comparison::Le, value) => vec![Interval::between(Unbounded, Included(value))],
-            (Comparison::Gt, value) => vec![Interval::between(Excluded(value), Unbounded)],
-            (Comparison::Ge, value) => vec![Interval::between(Included(value), Unbounded)],
-        },
-        (Op::In(list), _) => list
+    let constant = rest.first().and_then(Expr::as_literal);
+
+    let intervals = match op {
+        Op::IsNull => vec![Interval::point(&Value::Null)],
+        Op::Compare(comparison) => compared_with(*comparison, constant?, collation),
+        Op::In(list) => list
             .values
             .iter()
             .filter(|value| !value.is_null())
             .map(Interval::point)
             .collect(),
-        (Op::Like(escape), Some(Some(Value::Bytes(pattern)))) => {
-            vec![starting_with(
-                Pattern::new(pattern, *escape, collation).prefix(),
-                collation,
-            )?]
+        Op::Like(escape) => {
+            let pattern = Pattern::new(constant?.as_bytes()?, *escape, collation);
+            vec![starting_with(pattern.prefix(), collation)?]
         }
-        (Op::Not, _) => {
-            return match subject.as_call()? {
-                (Op::IsNull, [inner]) => {
-                    Some((inner, vec![Interval::between(Unbounded, Unbounded)]))
-                }
-                (Op::In(list), [inner]) if list.values.contains(&Value::Null) => {
-                    Some((inner, Vec::new()))
-                }
-                (Op::In(list), [inner]) => {
-                    Some((inner, all_but(list.values.clone(), inner.ty.collation())))
-                }
-                _ => None,
-            };
-        }
+        Op::Not => return negated_constraint_of(subject),
         _ => return None,
     };
-    Some((subject, intervals))
+    Some(Constraint { subject, intervals })
 }
 
-/// The strings that start with `prefix`. A shorter string compares as if padded with spaces, so
-/// the interval must reach below the prefix itself, to what continues with a control character.
+/// The constraint of IS NOT NULL or NOT IN, given the condition that is under the NOT.
+fn negated_constraint_of(condition: &Expr) -> Option<Constraint<'_>> {
+    let (op, [subject]) = condition.as_call()? else {
+        return None;
+    };
+    let intervals = match op {
+        Op::IsNull => vec![Interval::between(Unbounded, Unbounded)],
+        // NOT IN is never true of a list that holds a NULL.
+        Op::In(list) if list.values.contains(&Value::Null) => Vec::new(),
+        Op::In(list) => all_except(list.values.clone(), subject.ty.collation()),
+        _ => return None,
+    };
+    Some(Constraint { subject, intervals })
+}
+
+fn compared_with(comparison: Comparison, constant: &Value, collation: Collation) -> Vec<Interval> {
+    if constant.is_null() && comparison != Comparison::NullSafeEq {
+        return Vec::new();
+    }
+    let value = constant.clone();
+    match comparison {
+        Comparison::Eq | Comparison::NullSafeEq => vec![Interval::point(constant)],
+        Comparison::Ne => all_except(vec![value], collation),
+        Comparison::Lt => vec![Interval::between(Unbounded, Excluded(value))],
+        Comparison::Le => vec![Interval::between(Unbounded, Included(value))],
+        Comparison::Gt => vec![Interval::between(Excluded(value), Unbounded)],
+        Comparison::Ge => vec![Interval::between(Included(value), Unbounded)],
+    }
+}
+
+/// The gaps before, between and after `values`.
+fn all_except(mut values: Vec<Value>, collation: Collation) -> Vec<Interval> {
+    values.sort_by(|a, b| a.compare(b, collation));
+
+    let mut gaps = Vec::new();
+    let mut gap_start = Unbounded;
+    for value in values {
+        gaps.push(Interval::between(gap_start, Excluded(value.clone())));
+        gap_start = Excluded(value);
+    }
+    gaps.push(Interval::between(gap_start, Unbounded));
+    gaps
+}
+
+/// An interval that holds all the strings that start with `prefix`.
 fn starting_with(prefix: &[u8], collation: Collation) -> Option<Interval> {
     if prefix.is_empty() {
         return None;
     }
-    let (mut low, mut high) = (prefix.to_vec(), prefix.to_vec());
-    match collation {
-        Collation::Binary => {
-            *high.last_mut()? = high.last()?.checked_add(1)?;
-        }
-        _ => {
-            let top = if collation == Collation::Bin {
-                char::MAX
-            } else {
-                '\u{FFFF}'
-            };
-            low.extend([0; 256]);
-            high.extend(top.to_string().repeat(256).bytes());
-        }
+
+    let mut low = prefix.to_vec();
+    let mut high = prefix.to_vec();
+    if collation == Collation::Binary {
+        let last = high.last_mut()?;
+        *last = last.checked_add(1)?;
+    } else {
+        // A shorter string compares as if it were padded with spaces. So a string that goes on with
+        // a control character sorts below the prefix itself, and the interval must reach down to it.
+        let greatest_character = if collation == Collation::Bin {
+            char::MAX
+        } else {
+            '\u{FFFF}'
+        };
+        low.extend([0; PREFIX_PADDING]);
+        high.extend(
+            greatest_character
+                .to_string()
+                .repeat(PREFIX_PADDING)
+                .bytes(),
+        );
     }
     Some(Interval::between(
         Included(Value::text(low)),

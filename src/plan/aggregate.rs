@@ -1,51 +1,111 @@
-//! Functions of many rows: aggregates over groups, and window functions over frames.
+//! GROUP BY, and the aggregate functions that the executor computes.
 
-use super::SortKey;
+use super::{Projection, SortKey};
 use crate::expr::Expr;
-use crate::types::Type;
+use crate::types::{Type, Value};
 use crate::vector::ColumnId;
 
+/// Groups its input's rows by `keys`, and gives one row for each group: its keys and its `calls`.
 #[derive(Clone, Debug)]
 pub struct Aggregate {
-    pub keys: Vec<(ColumnId, Expr)>,
-    pub calls: Vec<(ColumnId, AggregateCall)>,
-    /// The first of two phases. It may give a group twice, and gives nothing for no rows.
+    pub keys: Vec<Projection>,
+    pub calls: Vec<AggregateColumn>,
+    /// It is the first phase of a two-phase aggregation. It may then give a group more than once,
+    /// and it gives no row for an empty input, since the second phase makes up for both.
     pub partial: bool,
 }
 
 impl Aggregate {
-    pub fn always_gives_a_row(&self) -> bool {
+    /// Whether it is an aggregate with no GROUP BY, which gives one row even for an empty input.
+    pub fn is_scalar(&self) -> bool {
         self.keys.is_empty() && !self.partial
     }
 }
 
-/// AVG, the variances and the JSON aggregates are bound as expressions over these.
+/// A column, and the aggregate call that gives its values.
+#[derive(Clone, Debug)]
+pub struct AggregateColumn {
+    pub id: ColumnId,
+    pub call: AggregateCall,
+}
+
+/// The aggregate functions that have an accumulator in the executor. SQL's other aggregates, such
+/// as AVG, the variances and the JSON aggregates, are bound as expressions over these.
+///
+/// All but `AnyValue` ignore a row in which an argument is NULL.
 #[derive(Clone, Debug, PartialEq)]
 pub enum AggregateFunction {
-    /// The rows in which no argument is NULL.
     Count,
-    /// As `Sum`, and 0 for no rows: the second phase of `Count`.
+    /// The second phase of `Count`. It is a sum that is 0, and not NULL, for no rows.
     SumOfCounts,
     Sum,
     Min,
     Max,
-    /// The group's first value.
-    Any,
+    /// The value in the group's first row, even if that is NULL.
+    AnyValue,
     BitAnd,
     BitOr,
     BitXor,
-    Concat {
+    GroupConcat {
         separator: Vec<u8>,
         max_bytes: usize,
     },
 }
 
+impl AggregateFunction {
+    /// The function's name in EXPLAIN.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Count => "count",
+            Self::Sum | Self::SumOfCounts => "sum",
+            Self::Min => "min",
+            Self::Max => "max",
+            Self::AnyValue => "any_value",
+            Self::BitAnd => "bit_and",
+            Self::BitOr => "bit_or",
+            Self::BitXor => "bit_xor",
+            Self::GroupConcat { .. } => "group_concat",
+        }
+    }
+
+    /// The function's result for a group that has no value to aggregate.
+    pub fn value_for_no_rows(&self) -> Value {
+        match self {
+            Self::Count | Self::SumOfCounts | Self::BitOr | Self::BitXor => Value::int(0),
+            Self::BitAnd => Value::int(u64::MAX),
+            Self::Sum | Self::Min | Self::Max | Self::AnyValue | Self::GroupConcat { .. } => {
+                Value::Null
+            }
+        }
+    }
+
+    /// The function that combines this one's results for several parts of a group into the result
+    /// for the whole group. A function that has none must see all of a group's rows in one task.
+    fn combining_function(&self) -> Option<Self> {
+        match self {
+            Self::Count => Some(Self::SumOfCounts),
+            Self::SumOfCounts
+            | Self::Sum
+            | Self::Min
+            | Self::Max
+            | Self::AnyValue
+            | Self::BitAnd
+            | Self::BitOr
+            | Self::BitXor => Some(self.clone()),
+            Self::GroupConcat { .. } => None,
+        }
+    }
+}
+
+/// An aggregate function with its arguments, as in `COUNT(DISTINCT x)`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct AggregateCall {
     pub function: AggregateFunction,
     pub args: Vec<Expr>,
     pub distinct: bool,
+    /// The ORDER BY inside GROUP_CONCAT.
     pub order: Vec<SortKey>,
+    /// The type of the result.
     pub ty: Type,
 }
 
@@ -60,71 +120,29 @@ impl AggregateCall {
         }
     }
 
-    pub fn any(value: Expr) -> Self {
-        Self::new(AggregateFunction::Any, vec![value.clone()], value.ty)
+    /// `ANY_VALUE(value)`.
+    pub fn any_value(value: Expr) -> Self {
+        let ty = value.ty;
+        Self::new(AggregateFunction::AnyValue, vec![value], ty)
     }
 
+    /// `COUNT(*)`.
     pub fn count_rows() -> Self {
         Self::new(AggregateFunction::Count, Vec::new(), Type::BIGINT)
     }
 
-    /// The call that combines partial results of this one, held in `column`, if any can.
-    pub fn second_phase(&self, column: ColumnId) -> Option<Self> {
-        let function = match &self.function {
-            _ if self.distinct => return None,
-            AggregateFunction::Concat { .. } => return None,
-            AggregateFunction::Count => AggregateFunction::SumOfCounts,
-            same => same.clone(),
-        };
+    /// The call that combines partial results of this one, which the column `partial` holds. It is
+    /// `None` for a call that cannot run in two phases.
+    pub fn second_phase(&self, partial: ColumnId) -> Option<Self> {
+        // Two parts of a group may hold the same value, which DISTINCT must count once.
+        if self.distinct {
+            return None;
+        }
+        let function = self.function.combining_function()?;
         Some(Self::new(
             function,
-            vec![Expr::column(column, self.ty)],
+            vec![Expr::column(partial, self.ty)],
             self.ty,
         ))
     }
-}
-
-#[derive(Clone, Debug)]
-pub struct Window {
-    pub partition: Vec<Expr>,
-    pub order: Vec<SortKey>,
-    pub calls: Vec<(ColumnId, WindowCall)>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct WindowCall {
-    pub function: WindowFunction,
-    pub args: Vec<Expr>,
-    pub frame: [FrameEdge; 2],
-    pub ty: Type,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum WindowFunction {
-    RowNumber,
-    Rank,
-    DenseRank,
-    PercentRank,
-    CumeDist,
-    Ntile(usize),
-    /// The first argument this many rows on, or else the second: LEAD and LAG.
-    Shift(i64),
-    /// The value at this place in the frame, counted from 0.
-    Nth(usize),
-    Last,
-    Aggregate(AggregateFunction),
-    /// Its argument, a row at a time and in turn with the other calls, which are all of this kind.
-    /// The expressions first set the user variables that those read.
-    InTurn(Vec<Expr>),
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum FrameEdge {
-    Unbounded,
-    /// This many rows on.
-    Rows(i64),
-    /// The rows that tie with the current one.
-    Peers,
-    /// Where the sort key, the first expression, reaches the current row's value of the second.
-    Value(Expr, Expr),
 }

@@ -1,128 +1,156 @@
-//! How rows move between jobs, and why.
+//! Exchanges: how rows move from one job to the next, and why they have to.
 
 use std::sync::Arc;
 
-use super::FilterId;
+use super::{FilterId, Side};
 use crate::catalog::{ServerId, Table};
 use crate::expr::Expr;
 
+/// An `EXCHANGE OUT`, which is the top operator of every job but the root.
 #[derive(Clone, Debug)]
 pub struct Exchange {
     pub route: Route,
-    /// The values that the route goes by.
+    /// The values that decide a row's slice, for a route that has several.
     pub keys: Vec<Expr>,
-    /// Where each group of the job below runs.
-    pub homes: Arc<[Home]>,
-    pub why: Why,
-    /// Filters to make from all of its rows, each with its key.
-    pub publishes: Vec<(FilterId, Expr)>,
+    /// Where each granule of this exchange's job is worked on.
+    pub placements: Arc<[Placement]>,
+    pub reason: ExchangeReason,
+    /// The runtime filters to build from the rows that pass, once the job has finished.
+    pub publishes: Vec<ExchangeFilter>,
 }
 
-/// Where `EXCHANGE OUT` puts a row: slice `n` is read by the parent's task for group `n`.
+/// A runtime filter that holds every value of `key` that passed through an exchange.
+#[derive(Clone, Debug)]
+pub struct ExchangeFilter {
+    pub id: FilterId,
+    pub key: Expr,
+}
+
+/// How `EXCHANGE OUT` divides rows into slices. Where there are several, slice `n` is read by the
+/// parent job's task for granule `n`.
 #[derive(Clone, Debug)]
 pub enum Route {
-    /// One slice, for a parent with one task.
+    /// There is one slice, and the parent job has one task.
     Gather,
-    /// One slice, which every task of the parent reads.
+    /// There is one slice, which every task of the parent job reads.
     Broadcast,
-    Hash(usize),
-    /// As this table is partitioned.
+    /// A hash of the keys picks the slice.
+    Hash { buckets: usize },
+    /// PKEY: there is a slice for each partition of this table, picked by its partition function.
     PartitionKey(Arc<Table>),
 }
 
 impl Route {
+    /// The number of slices that each task divides its rows into.
     pub fn slices(&self) -> usize {
         match self {
             Self::Gather | Self::Broadcast => 1,
-            Self::Hash(count) => *count,
-            Self::PartitionKey(table) => table.partitions.len(),
+            Self::Hash { buckets } => *buckets,
+            Self::PartitionKey(table) => table.partition_count(),
         }
     }
 }
 
-/// Where one group of a job's inputs is worked on.
+/// Where the task for one granule of a job runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Home {
-    /// Ruled out at planning.
+pub enum Placement {
+    /// Static pruning ruled the granule out, so it has no task.
     Pruned,
-    /// It reads only slices, which any server can fetch.
-    Anywhere,
-    /// It scans partitions that this server leads.
-    At(ServerId),
+    /// The task reads only slices or duplicate tables, which any server can read.
+    AnyServer,
+    /// The task must run on this server, which leads the partitions that it scans.
+    OnServer(ServerId),
 }
 
-/// How a join's inputs meet, named as `pq_distribute` names it.
+/// How a join's matching rows are brought into the same task: its distribution method.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Strategy {
-    /// Nothing moves.
+pub enum JoinStrategy {
+    /// Nothing moves, as the inputs are already co-located. This is a partition-wise join.
     InPlace,
-    /// The side goes to the other's partitions.
-    Partition(super::Side),
-    /// The side is hashed as the other already is.
-    Hash(super::Side),
+    /// This side is sent to the other side's partitions.
+    Partition(Side),
+    /// This side is hashed as an earlier exchange has hashed the other.
+    Hash(Side),
+    /// Both sides are hashed on the join's keys.
     HashBoth,
-    Broadcast(super::Side),
+    /// This side is copied to every task of the other.
+    Broadcast(Side),
+    /// Both sides are sent to one task.
     Gather,
 }
 
-impl Strategy {
+impl JoinStrategy {
+    /// The same strategy for a join whose inputs have been swapped.
     pub fn flipped(self) -> Self {
         match self {
             Self::Partition(side) => Self::Partition(side.other()),
             Self::Hash(side) => Self::Hash(side.other()),
             Self::Broadcast(side) => Self::Broadcast(side.other()),
-            same => same,
-        }
-    }
-
-    pub fn name(self) -> &'static str {
-        use super::Side::{Left, Right};
-        match self {
-            Self::InPlace => "NONE NONE",
-            Self::Partition(Left) => "PARTITION NONE",
-            Self::Partition(Right) => "NONE PARTITION",
-            Self::Hash(Left) => "HASH NONE",
-            Self::Hash(Right) => "NONE HASH",
-            Self::HashBoth => "HASH HASH",
-            Self::Broadcast(Left) => "BROADCAST NONE",
-            Self::Broadcast(Right) => "NONE BROADCAST",
-            Self::Gather => "LOCAL LOCAL",
+            Self::InPlace | Self::HashBoth | Self::Gather => self,
         }
     }
 }
 
-/// The reason for an exchange, kept as data: most statements are never asked for it.
+/// Identifies a join in a logical plan. Joins are counted from 0, each after those in its inputs.
+pub type JoinNumber = usize;
+
+/// Why an exchange is in the plan. It is kept as data, and only EXPLAIN puts it into words.
 #[derive(Clone, Debug)]
-pub enum Why {
-    /// Said in full, as in "the result goes to the session".
-    Plainly(&'static str),
-    /// A grouping or a window, by name, lacks the key by which the rows lie.
-    Lacks(&'static str, Lying),
+pub enum ExchangeReason {
+    /// The session reads the result in one task.
+    Result,
+    /// One task merges the runs that the tasks below have sorted.
+    MergeSort,
+    /// One task counts the rows for a LIMIT.
+    Limit,
+    /// A recursive CTE runs in one task.
+    Recursion,
+    /// A union's branches are gathered into one task.
+    UnionInOneTask,
+    /// A union's branches are hashed, so that they are all divided alike.
+    UnionByHash,
+    /// An aggregate with no GROUP BY gives its one row in one task.
+    ScalarAggregate,
+    /// A window with no PARTITION BY needs all rows in one task.
+    UnpartitionedWindow,
+    /// The rows of one group may be in several tasks, as the input is distributed by another key.
+    Grouping(Distribution),
+    /// The same holds for the rows of one window partition.
+    Window(Distribution),
+    /// The exchange is part of a join's strategy.
     Join {
-        obstacle: Obstacle,
-        chosen: Strategy,
-        costs: Vec<(Strategy, f64)>,
+        join: JoinNumber,
+        strategy: JoinStrategy,
+        /// It is `None` if the join could have run in place.
+        obstacle: Option<Obstacle>,
+        /// A hint asked for this strategy, so its cost did not decide.
+        hinted: bool,
     },
 }
 
-/// What keeps a join from running where its inputs lie.
+/// What keeps a join from running where its inputs already are.
 #[derive(Clone, Debug)]
 pub enum Obstacle {
+    /// The join has no equality, so any row may match a row in any other task.
     NoEquality,
-    /// The join does not match the key by which these inputs lie.
-    Lacks(Vec<Lying>),
-    /// The inputs are divided differently.
-    Unlike([Lying; 2]),
-    /// This partition's leaders are on two servers.
-    Leaders(String, ServerId, ServerId),
-    /// Nothing does.
-    None,
+    /// These inputs are distributed by keys that the join does not equate.
+    NotOnKeys(Vec<Distribution>),
+    /// The left and right inputs are divided in different ways.
+    DifferentDistributions([Distribution; 2]),
+    /// The inputs are partitioned alike, but a pair of partitions is led by two servers.
+    LeadersApart {
+        partition: String,
+        servers: [ServerId; 2],
+    },
 }
 
-/// How an operator's rows are divided among tasks.
+/// How an operator's rows are divided among tasks, as far as a reason needs to say.
 #[derive(Clone, Debug)]
-pub enum Lying {
+pub enum Distribution {
+    /// There is a task for each partition of this table.
     Partitioned(Arc<Table>),
+    /// An earlier exchange has hashed the rows.
     Hashed,
-    On(ServerId),
+    /// One task on this server has all the rows.
+    OnServer(ServerId),
 }

@@ -1,68 +1,72 @@
-//! A statement's hints, and what became of each.
+//! A statement's optimizer hints, and whether each was obeyed.
 
-use super::Strategy;
+use super::JoinStrategy;
 use crate::expr::ColumnSet;
 
-/// A table that a hint names, known by its columns.
+/// A table that a hint names. It is known by its columns, which stay the same under any rewrite.
 pub type TableRef = ColumnSet;
+
+/// A hint's position among the statement's hints.
+pub type HintNumber = usize;
 
 #[derive(Clone, Debug, Default)]
 pub struct Hints(pub Vec<Hint>);
 
 #[derive(Clone, Debug)]
 pub struct Hint {
+    /// The hint as the user wrote it.
     pub text: String,
-    /// `None` if it could not be understood.
+    /// It is `None` for a hint that could not be understood.
     pub kind: Option<HintKind>,
-    /// Why it was not obeyed; `None` once it has been.
+    /// Why the hint was not obeyed. The pass that obeys it sets this to `None`.
     pub refusal: Option<String>,
 }
 
 #[derive(Clone, Debug)]
 pub enum HintKind {
+    /// `parallel(n)`: the degree of parallelism.
     Parallel(usize),
-    /// `leading` or `ordered`.
+    /// `leading` or `ordered`: the tables to join first, in this order.
     Order(Vec<JoinTree>),
-    Method {
-        tables: Vec<TableRef>,
-        hash: bool,
-    },
-    Distribute(TableRef, Strategy),
+    /// `use_hash` or `use_nl`: whether the joins of these tables use a hash table.
+    Method { tables: Vec<TableRef>, hash: bool },
+    /// `pq_distribute`: the strategy of the join that has this table as its right input.
+    Distribute(TableRef, JoinStrategy),
 }
 
+/// An item of a `leading` hint.
 #[derive(Clone, Debug)]
 pub enum JoinTree {
     Table(TableRef),
-    /// Joined from left to right.
-    Group(Vec<JoinTree>),
+    /// Items in parentheses, which are joined to each other first, from left to right.
+    Nested(Vec<JoinTree>),
 }
 
 impl Hints {
     /// The hints that were understood, with their numbers.
-    pub fn iter(&self) -> impl Iterator<Item = (usize, &HintKind)> {
-        self.0
-            .iter()
-            .enumerate()
-            .filter_map(|(number, hint)| Some((number, hint.kind.as_ref()?)))
+    pub fn understood(&self) -> impl Iterator<Item = (HintNumber, &HintKind)> {
+        let numbered = self.0.iter().enumerate();
+        numbered.filter_map(|(number, hint)| Some((number, hint.kind.as_ref()?)))
     }
 
+    /// The greatest degree that a `parallel` hint asks for.
     pub fn degree(&self) -> Option<usize> {
-        self.iter()
-            .filter_map(|(_, kind)| {
-                if let HintKind::Parallel(degree) = kind {
-                    Some(*degree)
-                } else {
-                    None
-                }
-            })
-            .max()
+        let degrees = self.understood().filter_map(|(_, kind)| match kind {
+            HintKind::Parallel(degree) => Some(*degree),
+            _ => None,
+        });
+        degrees.max()
     }
 
-    pub fn obeyed(&mut self, number: usize) {
+    pub fn is_obeyed(&self, number: HintNumber) -> bool {
+        self.0[number].refusal.is_none()
+    }
+
+    pub fn mark_obeyed(&mut self, number: HintNumber) {
         self.0[number].refusal = None;
     }
 
-    pub fn refused(&mut self, number: usize, why: impl Into<String>) {
-        self.0[number].refusal = Some(why.into());
+    pub fn mark_refused(&mut self, number: HintNumber, reason: impl Into<String>) {
+        self.0[number].refusal = Some(reason.into());
     }
 }

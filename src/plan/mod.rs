@@ -1,5 +1,10 @@
-//! Plans: a tree of operators over query-wide column ids. One type serves from binding to running.
-//! The optimizer reshapes it, distribution adds exchanges, and [`JobGraph`] cuts it at those.
+//! Plans: trees of operators over query-wide column ids.
+//!
+//! One [`Plan`] type serves from binding to execution. The binder builds it, the optimizer reshapes
+//! it, distribution adds exchanges to it, and [`JobGraph`] cuts it into jobs at those exchanges.
+//!
+//! An operator names the columns that it reads by [`ColumnId`], never by position. An id means the
+//! same column everywhere in a query, so a rewrite can move an operator without renumbering anything.
 
 mod aggregate;
 mod exchange;
@@ -10,48 +15,54 @@ mod operator;
 mod query;
 mod scan;
 mod validate;
+mod window;
 
 use std::sync::Arc;
 
 use crate::expr::{ColumnSet, Expr};
 use crate::vector::{Batch, ColumnId};
 
-pub use aggregate::*;
-pub use exchange::{Exchange, Home, Lying, Obstacle, Route, Strategy, Why};
-pub use hints::{Hint, HintKind, Hints, JoinTree, TableRef};
-pub use jobs::{Job, JobGraph, JobId, OperatorId};
-pub use join::*;
-pub use operator::*;
-pub use query::{ColumnInfo, Columns, Output, Query};
-pub use scan::*;
+pub use aggregate::{Aggregate, AggregateCall, AggregateColumn, AggregateFunction};
+pub use exchange::{
+    Distribution, Exchange, ExchangeFilter, ExchangeReason, JoinNumber, JoinStrategy, Obstacle,
+    Placement, Route,
+};
+pub use hints::{Hint, HintKind, HintNumber, Hints, JoinTree, TableRef};
+pub use jobs::{ChildJob, Granule, Job, JobGraph, JobId, OperatorId, ROOT_JOB};
+pub use join::{HintedStrategy, Join, JoinFilter, JoinKey, JoinKind, Side};
+pub use operator::{Limit, Operator, Projection, Recursion, Sort, SortKey, Union, WorkTable};
+pub use query::{ColumnInfo, ColumnName, ColumnSource, OutputColumn, Query, QueryColumns};
+pub use scan::{FileScan, FilterId, KeyLookup, Scan, ScanColumn, ScanFilter, Values};
+pub use window::{FrameEdge, Window, WindowCall, WindowColumn, WindowFunction};
 
+/// An operator and the plans that feed it.
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub operator: Operator,
     pub inputs: Vec<Plan>,
-    /// The estimated rows.
-    pub rows: f64,
-    /// The estimated cost, inputs included.
+    /// The rows that the operator is expected to give. It is `None` until the optimizer has
+    /// estimated it, and a rewrite that changes the operator's rows sets it back to `None`.
+    pub estimated_rows: Option<f64>,
+    /// The estimated cost of the operator and all its inputs. Distribution sets it.
     pub cost: f64,
-    /// The columns that the parent reads. It is set when unused columns are pruned.
+    /// The columns that the parent reads. The optimizer sets it when it prunes unused columns.
     pub output: Arc<[ColumnId]>,
-    /// Its line in EXPLAIN. A filter or a computation has no line, and shares its input's.
+    /// The operator's line in EXPLAIN, set when the plan is cut into jobs. A filter or a
+    /// computation has no line of its own, and shares its input's id.
     pub id: OperatorId,
 }
 
-/// One row of no columns, which is what a SELECT without FROM reads.
+/// The default plan is one row of no columns, which is what a SELECT without FROM reads.
 impl Default for Plan {
     fn default() -> Self {
-        Self::new(
-            Operator::Values(Values {
-                name: String::new(),
-                rows: Batch {
-                    rows: 1,
-                    ..Batch::default()
-                },
-            }),
-            Vec::new(),
-        )
+        let one_row = Values {
+            name: String::new(),
+            rows: Batch {
+                rows: 1,
+                ..Batch::default()
+            },
+        };
+        Self::new(Operator::Values(one_row), Vec::new())
     }
 }
 
@@ -60,40 +71,40 @@ impl Plan {
         Self {
             operator,
             inputs,
-            rows: 0.0,
+            estimated_rows: None,
             cost: 0.0,
             output: Arc::default(),
             id: 0,
         }
     }
 
-    /// This plan as the input of `operator`.
+    /// Puts `operator` on top of this plan.
     pub fn then(self, operator: Operator) -> Self {
         Self::new(operator, vec![self])
     }
 
+    /// Keeps the rows for which all `conditions` hold. A filter that is already on top takes them.
     pub fn filter(mut self, conditions: Vec<Expr>) -> Self {
-        match &mut self.operator {
-            _ if conditions.is_empty() => {}
-            Operator::Filter(own) => own.extend(conditions),
-            _ => return self.then(Operator::Filter(conditions)),
+        if conditions.is_empty() {
+            return self;
         }
-        self
+        if let Operator::Filter(existing) = &mut self.operator {
+            existing.extend(conditions);
+            return self;
+        }
+        self.then(Operator::Filter(conditions))
     }
 
-    pub fn compute(self, columns: Vec<(ColumnId, Expr)>) -> Self {
-        if columns.is_empty() {
-            self
-        } else {
-            self.then(Operator::Compute(columns))
+    /// Adds computed columns to this plan's rows.
+    pub fn compute(self, projections: Vec<Projection>) -> Self {
+        if projections.is_empty() {
+            return self;
         }
+        self.then(Operator::Compute(projections))
     }
 
-    pub fn aggregate(
-        self,
-        keys: Vec<(ColumnId, Expr)>,
-        calls: Vec<(ColumnId, AggregateCall)>,
-    ) -> Self {
+    /// Groups this plan's rows by `keys`, and computes `calls` for each group.
+    pub fn aggregate(self, keys: Vec<Projection>, calls: Vec<AggregateColumn>) -> Self {
         self.then(Operator::Aggregate(Aggregate {
             keys,
             calls,
@@ -101,86 +112,126 @@ impl Plan {
         }))
     }
 
+    /// Joins this plan, as the left input, to `right`.
     pub fn join(self, right: Self, join: Join) -> Self {
         Self::new(Operator::Join(join), vec![self, right])
     }
 
+    /// Moves the plan out and leaves the default in its place, so that a rewrite can wrap it.
     pub fn take(&mut self) -> Self {
         std::mem::take(self)
     }
 
-    /// Changes each operator, inputs first.
+    /// The estimated rows of an operator that the optimizer has estimated.
+    pub fn rows(&self) -> f64 {
+        self.estimated_rows
+            .expect("an operator is estimated before its rows are read")
+    }
+
+    /// One input of a join.
+    pub fn input(&self, side: Side) -> &Self {
+        &self.inputs[side.index()]
+    }
+
+    /// Calls `change` with each operator, from the leaves up.
     pub fn rewrite(&mut self, change: &mut impl FnMut(&mut Self)) {
-        self.inputs
-            .iter_mut()
-            .for_each(|input| input.rewrite(change));
+        for input in &mut self.inputs {
+            input.rewrite(change);
+        }
         change(self);
     }
 
-    /// Calls `look` with each operator, from the top.
-    pub fn visit<'a>(&'a self, look: &mut impl FnMut(&'a Self)) {
-        look(self);
-        self.inputs.iter().for_each(|input| input.visit(look));
+    /// Calls `visitor` with each operator, from the top down and from left to right.
+    pub fn visit<'a>(&'a self, visitor: &mut impl FnMut(&'a Self)) {
+        visitor(self);
+        for input in &self.inputs {
+            input.visit(visitor);
+        }
     }
 
-    /// The inputs whose columns can be read above this operator.
+    /// The inputs whose columns pass through this operator, and so can be read above it.
     pub fn visible_inputs(&self) -> &[Self] {
         match &self.operator {
             Operator::Aggregate(_) | Operator::Union(_) | Operator::Recursion(_) => &[],
             Operator::Join(Join {
-                kind: JoinKind::Semi(side) | JoinKind::Anti(side) | JoinKind::Mark(side, _),
+                kind: JoinKind::Semi(kept) | JoinKind::Anti(kept) | JoinKind::Mark(kept, _),
                 ..
-            }) => std::slice::from_ref(&self.inputs[side.index()]),
+            }) => std::slice::from_ref(self.input(*kept)),
             _ => &self.inputs,
         }
     }
 
     /// The columns that can be read above this operator.
     pub fn columns(&self) -> ColumnSet {
-        let (mut columns, mut open) = (Vec::new(), vec![self]);
-        while let Some(plan) = open.pop() {
-            columns.extend(plan.operator.made_columns());
-            open.extend(plan.visible_inputs());
+        let mut columns = Vec::new();
+        let mut pending = vec![self];
+        while let Some(plan) = pending.pop() {
+            columns.extend(plan.operator.defined_columns());
+            pending.extend(plan.visible_inputs());
         }
         columns.into_iter().collect()
     }
 
-    /// The columns that it reads from an enclosing query.
+    /// The columns that this plan reads and does not define. They belong to an enclosing query, so
+    /// a subquery is correlated exactly when it has some.
     pub fn outer_columns(&self) -> ColumnSet {
-        let mut used = ColumnSet::new();
-        self.operator
-            .exprs()
-            .for_each(|expr| expr.add_columns(&mut used));
-        let own = self
-            .inputs
-            .iter()
-            .map(Self::columns)
-            .chain(self.inputs.is_empty().then(|| self.columns()));
-        if let Operator::Join(Join { lateral: true, .. }) = self.operator {
-            used.extend(self.inputs[1].outer_columns());
+        let is_lateral = matches!(self.operator, Operator::Join(Join { lateral: true, .. }));
+
+        // Collect what this operator reads. A lateral join's right input may read the columns of
+        // its left, so what that input reads counts as read here.
+        let mut outer = ColumnSet::new();
+        for expr in self.operator.exprs() {
+            expr.add_columns(&mut outer);
         }
-        if !used.is_empty() {
-            own.for_each(|own| used.retain(|id| !own.contains(id)));
+        if is_lateral {
+            outer.extend(self.input(Side::Right).outer_columns());
         }
-        let lateral = matches!(self.operator, Operator::Join(Join { lateral: true, .. }));
-        self.inputs
-            .iter()
-            .take(if lateral { 1 } else { usize::MAX })
-            .for_each(|input| used.extend(input.outer_columns()));
-        used
+
+        // Take away what its inputs give. A leaf, such as a scan, reads its own columns.
+        if !outer.is_empty() {
+            let providers = if self.inputs.is_empty() {
+                std::slice::from_ref(self)
+            } else {
+                &self.inputs
+            };
+            for provider in providers {
+                let provided = provider.columns();
+                outer.retain(|id| !provided.contains(id));
+            }
+        }
+
+        // Add what the other inputs read from outside.
+        let other_inputs = if is_lateral {
+            &self.inputs[..1]
+        } else {
+            &self.inputs[..]
+        };
+        for input in other_inputs {
+            outer.extend(input.outer_columns());
+        }
+        outer
     }
 
-    /// Whether it may give rows, when `has_rows` says that of some operators, such as the leaves.
-    /// Pruning drops a task for which it cannot.
+    /// Whether the plan may give any row. Dynamic pruning drops a task for which it cannot.
+    ///
+    /// `has_rows` answers for the operators that the caller knows about, such as the leaves, and
+    /// gives `None` for the rest.
     pub fn may_give_rows(&self, has_rows: &impl Fn(&Self) -> Option<bool>) -> bool {
-        let input = |at: usize| self.inputs[at].may_give_rows(has_rows);
-        has_rows(self).unwrap_or_else(|| match &self.operator {
-            Operator::Join(join) => join.kind.may_give_rows(input(0), input(1)),
-            Operator::Aggregate(aggregate) if aggregate.always_gives_a_row() => true,
+        if let Some(known) = has_rows(self) {
+            return known;
+        }
+
+        match &self.operator {
+            Operator::Join(join) => {
+                let left = self.input(Side::Left).may_give_rows(has_rows);
+                let right = self.input(Side::Right).may_give_rows(has_rows);
+                join.kind.may_give_rows(left, right)
+            }
+            Operator::Aggregate(aggregate) if aggregate.is_scalar() => true,
             Operator::Values(values) => values.rows.rows > 0,
             Operator::Scan(_)
             | Operator::File(_)
-            | Operator::LastRows(..)
+            | Operator::WorkTable(_)
             | Operator::ExchangeIn(_) => true,
             Operator::Filter(_)
             | Operator::Compute(_)
@@ -190,7 +241,10 @@ impl Plan {
             | Operator::Limit(_)
             | Operator::Union(_)
             | Operator::Recursion(_)
-            | Operator::ExchangeOut(_) => (0..self.inputs.len()).any(input),
-        })
+            | Operator::ExchangeOut(_) => self
+                .inputs
+                .iter()
+                .any(|input| input.may_give_rows(has_rows)),
+        }
     }
 }

@@ -1,34 +1,62 @@
-//! The operators.
+//! The kinds of operator, and what is common to them all: their expressions, columns and names.
 
 use super::{
-    Aggregate, AggregateCall, Exchange, FileScan, FrameEdge, Join, JoinKind, Route, Scan, Values,
-    Window, WindowCall,
+    Aggregate, Exchange, FileScan, FrameEdge, Join, JoinKind, Route, Scan, Values, Window,
 };
 use crate::expr::Expr;
 use crate::vector::ColumnId;
 
+/// What one node of a plan does.
 #[derive(Clone, Debug)]
 pub enum Operator {
     Scan(Scan),
     Values(Values),
     File(FileScan),
+    /// Keeps the rows for which all of these conditions hold.
     Filter(Vec<Expr>),
-    /// Adds columns to those of its input.
-    Compute(Vec<(ColumnId, Expr)>),
+    /// Adds these columns to those of its input.
+    Compute(Vec<Projection>),
     Join(Join),
     Aggregate(Aggregate),
     Window(Window),
     Sort(Sort),
     Limit(Limit),
-    /// UNION ALL. The other set operations are aggregates and joins.
+    /// UNION ALL. The other set operations are planned as aggregates and joins.
     Union(Union),
-    /// Runs its second input on the rows last made, starting from its first, until none come.
     Recursion(Recursion),
-    /// The rows last made by the recursion with this id.
-    LastRows(ColumnId, Vec<ColumnId>),
-    /// With keys, it merges sorted slices.
+    WorkTable(WorkTable),
+    /// Reads the slices that a child job wrote. With sort keys, it merges slices that are sorted.
     ExchangeIn(Vec<SortKey>),
+    /// Writes its input's rows to slices, for the parent job to read.
     ExchangeOut(Exchange),
+}
+
+/// A column, and the expression that gives its values.
+#[derive(Clone, Debug)]
+pub struct Projection {
+    pub id: ColumnId,
+    pub value: Expr,
+}
+
+impl Projection {
+    /// The expression that `projections` give to the column `id`, if they define it.
+    pub fn find(projections: &[Self], id: ColumnId) -> Option<&Expr> {
+        let projection = projections.iter().find(|projection| projection.id == id)?;
+        Some(&projection.value)
+    }
+
+    /// An expression that reads this column, for an operator above the one that defines it.
+    pub fn column(&self) -> Expr {
+        Expr::column(self.id, self.value.ty)
+    }
+
+    /// A projection that passes this column on under the same id.
+    pub fn passed_on(&self) -> Self {
+        Self {
+            id: self.id,
+            value: self.column(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,7 +68,7 @@ pub struct SortKey {
 #[derive(Clone, Debug)]
 pub struct Sort {
     pub keys: Vec<SortKey>,
-    /// Only this many first rows are wanted.
+    /// When this is set, only so many first rows are wanted, which makes it a top-N sort.
     pub top: Option<usize>,
 }
 
@@ -52,43 +80,75 @@ pub struct Limit {
 
 #[derive(Clone, Debug)]
 pub struct Union {
+    /// The columns that the union defines.
     pub columns: Vec<ColumnId>,
-    /// For each input, its value of each column.
+    /// `sources[branch][column]` is the value that one input gives to one of those columns.
     pub sources: Vec<Vec<Expr>>,
 }
 
+impl Union {
+    /// The union's columns as one of its inputs defines them.
+    pub fn projections(&self, branch: usize) -> Vec<Projection> {
+        let pairs = self.columns.iter().zip(&self.sources[branch]);
+        pairs
+            .map(|(&id, value)| Projection {
+                id,
+                value: value.clone(),
+            })
+            .collect()
+    }
+}
+
+/// A recursive CTE. Its first input, the anchor, runs once. Its second input then runs again and
+/// again on the rows of the round before, until a round gives no rows.
 #[derive(Clone, Debug)]
 pub struct Recursion {
     pub union: Union,
-    /// Rows that were made before are dropped.
+    /// It is a UNION DISTINCT, which drops any row that it has given before.
     pub distinct: bool,
     pub max_rounds: usize,
 }
 
-/// Lists an operator's expressions, once for reading and once for changing.
-macro_rules! exprs {
+/// The leaf by which a recursion's second input reads the rows of the round before.
+#[derive(Clone, Debug)]
+pub struct WorkTable {
+    /// The recursion's first column, which identifies it.
+    pub recursion: ColumnId,
+    pub columns: Vec<ColumnId>,
+}
+
+/// Defines a method that lists an operator's expressions. It is a macro so that one list serves
+/// both for reading (`iter`) and for changing (`iter_mut, mut`).
+macro_rules! list_expressions {
     ($name:ident, $iter:ident $(, $mutable:tt)?) => {
+        /// Every expression that the operator evaluates.
         pub fn $name(&$($mutable)? self) -> impl Iterator<Item = &$($mutable)? Expr> {
             let mut all = Vec::new();
             match self {
-                Self::Scan(Scan { filters: exprs, .. }) | Self::Filter(exprs) => all.extend(exprs),
-                Self::Compute(columns) => all.extend(columns.$iter().map(|(_, value)| value)),
-                Self::Join(Join { keys, conditions, test, .. }) => {
-                    all.extend(keys.$iter().flat_map(|key| &$($mutable)? key.sides).chain(conditions).chain(test));
+                Self::Scan(Scan { filters, .. }) | Self::Filter(filters) => all.extend(filters),
+                Self::Compute(projections) => {
+                    all.extend(projections.$iter().map(|column| &$($mutable)? column.value));
+                }
+                Self::Join(Join { keys, conditions, null_aware, .. }) => {
+                    all.extend(keys.$iter().flat_map(|key| &$($mutable)? key.sides));
+                    all.extend(conditions);
+                    all.extend(null_aware);
                 }
                 Self::Aggregate(Aggregate { keys, calls, .. }) => {
-                    all.extend(keys.$iter().map(|(_, value)| value));
-                    for (_, AggregateCall { args, order, .. }) in calls {
-                        all.extend(args.$iter().chain(order.$iter().map(|key| &$($mutable)? key.value)));
+                    all.extend(keys.$iter().map(|key| &$($mutable)? key.value));
+                    for column in calls {
+                        all.extend(column.call.args.$iter());
+                        all.extend(column.call.order.$iter().map(|key| &$($mutable)? key.value));
                     }
                 }
                 Self::Window(Window { partition, order, calls }) => {
-                    all.extend(partition.$iter().chain(order.$iter().map(|key| &$($mutable)? key.value)));
-                    for (_, WindowCall { args, frame, .. }) in calls {
-                        all.extend(args);
-                        for edge in frame {
-                            if let FrameEdge::Value(key, reach) = edge {
-                                all.extend([key, reach]);
+                    all.extend(partition);
+                    all.extend(order.$iter().map(|key| &$($mutable)? key.value));
+                    for column in calls {
+                        all.extend(column.call.args.$iter());
+                        for edge in column.call.frame.$iter() {
+                            if let FrameEdge::Range { sort_key, bound } = edge {
+                                all.extend([sort_key, bound]);
                             }
                         }
                     }
@@ -96,9 +156,11 @@ macro_rules! exprs {
                 Self::Sort(Sort { keys, .. }) | Self::ExchangeIn(keys) => {
                     all.extend(keys.$iter().map(|key| &$($mutable)? key.value));
                 }
-                Self::Union(union) | Self::Recursion(Recursion { union, .. }) => all.extend(union.sources.$iter().flatten()),
+                Self::Union(union) | Self::Recursion(Recursion { union, .. }) => {
+                    all.extend(union.sources.$iter().flatten());
+                }
                 Self::ExchangeOut(Exchange { keys, .. }) => all.extend(keys),
-                Self::Values(_) | Self::File(_) | Self::Limit(_) | Self::LastRows(..) => {}
+                Self::Values(_) | Self::File(_) | Self::Limit(_) | Self::WorkTable(_) => {}
             }
             all.into_iter()
         }
@@ -106,36 +168,45 @@ macro_rules! exprs {
 }
 
 impl Operator {
-    exprs!(exprs, iter);
-    exprs!(exprs_mut, iter_mut, mut);
+    list_expressions!(exprs, iter);
+    list_expressions!(exprs_mut, iter_mut, mut);
 
-    /// The columns that it brings into being.
-    pub fn made_columns(&self) -> Vec<ColumnId> {
-        fn ids<T>(pairs: &[(ColumnId, T)]) -> impl Iterator<Item = ColumnId> {
-            pairs.iter().map(|(id, _)| *id)
-        }
+    /// The columns that the operator itself defines, as opposed to those that it passes on.
+    pub fn defined_columns(&self) -> Vec<ColumnId> {
         match self {
-            Self::Scan(scan) => ids(&scan.columns).chain(scan.row_id).collect(),
+            Self::Scan(scan) => scan
+                .columns
+                .iter()
+                .map(|column| column.id)
+                .chain(scan.row_id)
+                .collect(),
             Self::Values(values) => values.rows.ids.to_vec(),
-            Self::File(file) => ids(&file.columns).collect(),
-            Self::Compute(columns) => ids(columns).collect(),
+            Self::File(file) => file.columns.iter().map(|column| column.id).collect(),
+            Self::Compute(projections) => projections.iter().map(|column| column.id).collect(),
             Self::Join(Join {
                 kind: JoinKind::Mark(_, mark),
                 ..
             }) => vec![*mark],
             Self::Aggregate(aggregate) => {
-                ids(&aggregate.keys).chain(ids(&aggregate.calls)).collect()
+                let keys = aggregate.keys.iter().map(|key| key.id);
+                let calls = aggregate.calls.iter().map(|column| column.id);
+                keys.chain(calls).collect()
             }
-            Self::Window(window) => ids(&window.calls).collect(),
+            Self::Window(window) => window.calls.iter().map(|column| column.id).collect(),
             Self::Union(union) | Self::Recursion(Recursion { union, .. }) => union.columns.clone(),
-            Self::LastRows(_, columns) => columns.clone(),
-            _ => Vec::new(),
+            Self::WorkTable(table) => table.columns.clone(),
+            Self::Filter(_)
+            | Self::Join(_)
+            | Self::Sort(_)
+            | Self::Limit(_)
+            | Self::ExchangeIn(_)
+            | Self::ExchangeOut(_) => Vec::new(),
         }
     }
 
-    /// Its name in EXPLAIN, which is OceanBase's.
+    /// The operator's name in EXPLAIN, which follows OceanBase's.
     pub fn name(&self) -> String {
-        match self {
+        let name = match self {
             Self::Scan(_) => "TABLE SCAN",
             Self::Values(_) => "EXPRESSION",
             Self::File(_) => "FILE SCAN",
@@ -152,20 +223,21 @@ impl Operator {
             Self::Union(_) => "UNION ALL",
             Self::Recursion(Recursion { distinct: true, .. }) => "RECURSIVE UNION DISTINCT",
             Self::Recursion(_) => "RECURSIVE UNION ALL",
-            Self::LastRows(..) => "LAST ROWS",
+            Self::WorkTable(_) => "LAST ROWS",
             Self::ExchangeIn(order) if order.is_empty() => "EXCHANGE IN DISTR",
             Self::ExchangeIn(_) => "EXCHANGE IN MERGE SORT DISTR",
             Self::ExchangeOut(exchange) => match exchange.route {
                 Route::Gather => "EXCHANGE OUT DISTR",
                 Route::Broadcast => "EXCHANGE OUT DISTR (BROADCAST)",
-                Route::Hash(_) => "EXCHANGE OUT DISTR (HASH)",
+                Route::Hash { .. } => "EXCHANGE OUT DISTR (HASH)",
                 Route::PartitionKey(_) => "EXCHANGE OUT DISTR (PKEY)",
             },
-        }
-        .into()
+        };
+        name.into()
     }
 
-    /// Whether EXPLAIN gives it a line. The others stand under their input's.
+    /// Whether EXPLAIN gives the operator a line. Like OceanBase, it shows a filter or a
+    /// computation as a detail of the operator below.
     pub fn has_line(&self) -> bool {
         !matches!(self, Self::Filter(_) | Self::Compute(_))
     }

@@ -1,45 +1,62 @@
-//! A plan with all that is known about its columns.
+//! A whole query: its plan, its result's columns, and what is known about every column in it.
 
 use std::sync::Arc;
 
-use super::{Hints, Plan};
+use super::{Hints, Plan, Projection};
 use crate::catalog::Table;
 use crate::expr::Expr;
 use crate::types::Type;
 use crate::vector::ColumnId;
 
+/// What the binder gives and the optimizer changes.
 #[derive(Clone, Debug)]
 pub struct Query {
     pub plan: Plan,
-    pub outputs: Vec<Output>,
-    pub columns: Columns,
+    pub outputs: Vec<OutputColumn>,
+    pub columns: QueryColumns,
     pub hints: Hints,
 }
 
-/// A column of the result.
+/// A column of a query's result.
 #[derive(Clone, Debug)]
-pub struct Output {
+pub struct OutputColumn {
     pub name: String,
     pub id: ColumnId,
 }
 
+/// Every column that any operator of a query defines. A [`ColumnId`] is a position in this list.
 #[derive(Clone, Debug, Default)]
-pub struct Columns(Vec<ColumnInfo>);
+pub struct QueryColumns(Vec<ColumnInfo>);
 
 #[derive(Clone, Debug)]
 pub struct ColumnInfo {
     pub ty: Type,
-    /// For EXPLAIN. A column with none is shown as the expression that makes it.
-    pub name: Option<(Arc<str>, String)>,
-    /// The table and position that its values come from unchanged.
-    pub source: Option<(Arc<Table>, usize)>,
+    /// EXPLAIN shows a column that has no name as the expression that defines it.
+    pub name: Option<ColumnName>,
+    /// It is set for a column whose values come from a stored table unchanged.
+    pub source: Option<ColumnSource>,
 }
 
-impl Columns {
+/// A column's name in EXPLAIN, as in `o.total`.
+#[derive(Clone, Debug)]
+pub struct ColumnName {
+    pub table: Arc<str>,
+    pub column: String,
+}
+
+/// A column of a stored table.
+#[derive(Clone, Debug)]
+pub struct ColumnSource {
+    pub table: Arc<Table>,
+    pub position: usize,
+}
+
+impl QueryColumns {
     pub fn len(&self) -> usize {
         self.0.len()
     }
 
+    /// Adds a column that has no name.
     pub fn add(&mut self, ty: Type) -> ColumnId {
         self.push(ColumnInfo {
             ty,
@@ -49,27 +66,37 @@ impl Columns {
     }
 
     pub fn push(&mut self, column: ColumnInfo) -> ColumnId {
+        let id = ColumnId(self.0.len() as u32);
         self.0.push(column);
-        ColumnId(self.0.len() as u32 - 1)
+        id
     }
 
-    /// A new column to hold `value`. If that is a column itself, the copy has its name and source.
+    /// Adds a column to hold `value`. A copy of another column keeps its name and its source.
     pub fn add_for(&mut self, value: &Expr) -> ColumnId {
         match value.as_column() {
-            Some(id) => self.push(ColumnInfo {
+            Some(original) => self.push(ColumnInfo {
                 ty: value.ty,
-                ..self[id].clone()
+                ..self[original].clone()
             }),
             None => self.add(value.ty),
         }
     }
 
+    /// Adds a column to hold `value`, and gives the projection that defines it.
+    pub fn project(&mut self, value: Expr) -> Projection {
+        Projection {
+            id: self.add_for(&value),
+            value,
+        }
+    }
+
+    /// An expression that reads a column.
     pub fn expr(&self, id: ColumnId) -> Expr {
         Expr::column(id, self[id].ty)
     }
 }
 
-impl std::ops::Index<ColumnId> for Columns {
+impl std::ops::Index<ColumnId> for QueryColumns {
     type Output = ColumnInfo;
 
     fn index(&self, id: ColumnId) -> &ColumnInfo {

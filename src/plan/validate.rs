@@ -1,38 +1,60 @@
-//! A check that a pass has left the plan whole.
+//! Checks that an optimizer pass has left the plan sound. Debug builds, and so the tests, run this
+//! after every pass, which points a wrong rewrite out before it becomes a wrong answer.
 
-use super::{Join, Operator, Query};
+use super::{JoinKey, Operator, Query, Side};
 use crate::error::{Error, Result};
-use crate::expr::Op;
+use crate::expr::Expr;
 
 impl Query {
-    /// `after` names the pass, for the message.
-    pub fn validate(&self, after: &str) -> Result<()> {
-        let (visible, mut fault) = (self.plan.columns(), None);
-        if !self.plan.outer_columns().is_empty()
-            || self
-                .outputs
-                .iter()
-                .any(|output| !visible.contains(&output.id))
-        {
-            fault = Some("a column is read that nothing makes");
+    /// Fails with an internal error that names `pass` if the plan breaks an invariant.
+    pub fn validate(&self, pass: &str) -> Result<()> {
+        let mut fault = None;
+
+        let visible = self.plan.columns();
+        let has_outputs = self
+            .outputs
+            .iter()
+            .all(|output| visible.contains(&output.id));
+        if !has_outputs || !self.plan.outer_columns().is_empty() {
+            fault = Some("a column is read that nothing defines");
         }
+
         self.plan.visit(&mut |plan| {
-            let mut mixed = |part: &crate::expr::Expr| {
-                matches!(part.as_call(), Some((Op::Compare(_), [a, b])) if a.ty.family() != b.ty.family())
-            };
-            match &plan.operator {
-                Operator::Join(Join { lateral: true, .. }) => fault = Some("a subquery is still correlated"),
-                Operator::Join(join) if join.keys.iter().any(|key| key.sides[0].ty.encoding() != key.sides[1].ty.encoding()) => {
-                    fault = Some("a join's keys differ in encoding");
-                }
-                operator if operator.exprs().any(|expr| expr.any(&mut mixed)) => fault = Some("a comparison lacks a cast"),
-                _ => {}
+            if let Some(found) = fault_in(&plan.operator) {
+                fault = Some(found);
             }
         });
-        fault.map_or(Ok(()), |fault| {
-            Err(Error::internal(format!(
-                "{fault}, after the pass '{after}'"
-            )))
-        })
+
+        match fault {
+            Some(fault) => Err(Error::internal(format!("{fault}, after the pass '{pass}'"))),
+            None => Ok(()),
+        }
     }
+}
+
+fn fault_in(operator: &Operator) -> Option<&'static str> {
+    if let Operator::Join(join) = operator {
+        if join.lateral {
+            return Some("a subquery is still correlated");
+        }
+        if join.keys.iter().any(mixes_encodings) {
+            return Some("a join's keys differ in encoding");
+        }
+    }
+    if operator
+        .exprs()
+        .any(|expr| expr.any(&mut compares_two_families))
+    {
+        return Some("a comparison lacks a cast");
+    }
+    None
+}
+
+fn mixes_encodings(key: &JoinKey) -> bool {
+    key.side(Side::Left).ty.encoding() != key.side(Side::Right).ty.encoding()
+}
+
+fn compares_two_families(expr: &Expr) -> bool {
+    expr.as_comparison()
+        .is_some_and(|(_, left, right)| left.ty.family() != right.ty.family())
 }

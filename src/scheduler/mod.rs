@@ -1,7 +1,15 @@
-//! Runs a job graph. The root job runs on the session's thread, and a scheduler thread sends the
-//! other jobs' tasks to the servers, one job at a time.
+//! Runs a job graph, layer by layer. Three kinds of thread take part:
 //!
-//! The decisions are all in [`Schedule`], which has no threads. This file only carries messages.
+//! ```text
+//! session thread           scheduler thread              worker threads
+//! runs the root job  --->  keeps the Schedule     --->   run the other jobs' tasks
+//!           which slices?                   a task
+//!                    <---                         <---
+//!           these slices                    its report
+//! ```
+//!
+//! All decisions are made by [`Schedule`], a state machine that knows nothing of threads. This file
+//! only carries messages to and from it.
 
 mod root;
 mod schedule;
@@ -13,18 +21,22 @@ use std::sync::Arc;
 use crossbeam::channel::{Receiver, Sender, unbounded};
 use parking_lot::Mutex;
 
-use crate::cluster::{Cluster, Event, Statement, Task};
-use crate::error::{Error, Result, error};
+use crate::cluster::{Cluster, Dispatch, Event, RunningQuery};
+use crate::error::{Result, error};
+use crate::plan::JobId;
 use crate::stack::STACK_BYTES;
 use crate::vector::Batch;
-use root::Root;
-use schedule::{Answer, Schedule};
+use root::{RootReport, RootTask};
+use schedule::{ReadySlices, Schedule};
 
 pub use trace::{JobTrace, TaskState, TaskTrace, Trace};
 
+/// The session's settings that the scheduler obeys.
 #[derive(Clone, Copy)]
 pub struct Settings {
+    /// The most tasks that run at once.
     pub degree: usize,
+    /// Whether to skip the tasks whose inputs turn out to leave them nothing to give.
     pub dynamic_pruning: bool,
 }
 
@@ -36,97 +48,127 @@ pub struct Progress {
     pub label: String,
     /// The tasks or bytes that are done.
     pub done: u64,
-    /// All of them.
+    /// The tasks or bytes that there are in all.
     pub total: u64,
 }
 
-/// Gives the result's batches to `sink`. There is a trace however the statement ends.
+/// Runs a query, and gives the batches of its result to `deliver`. It returns the query's trace
+/// whether or not the query succeeds.
 pub fn run(
     cluster: &Cluster,
-    statement: Statement,
+    query: RunningQuery,
     settings: Settings,
     progress: &Mutex<Option<Progress>>,
-    sink: &mut dyn FnMut(Batch) -> Result<()>,
+    deliver: &mut dyn FnMut(Batch) -> Result<()>,
 ) -> (Result<()>, Trace) {
-    let statement = Arc::new(statement);
-    let mut schedule = Schedule::new(statement.graph.clone(), settings, cluster.workers);
-    let ((events, inbox), (answers, answered)) = (unbounded(), unbounded());
-    let root = Root::start(cluster, &statement, events.clone(), answered);
-    let report = std::thread::scope(|scope| {
-        if statement.graph.jobs.len() > 1 {
+    let query = Arc::new(query);
+    let mut schedule = Schedule::new(query.graph.clone(), settings);
+    let (event_sender, event_receiver) = unbounded();
+    let (answer_sender, answer_receiver) = unbounded();
+
+    // The root job starts first. A plan with no exchange has no other job, and needs no scheduler.
+    let root = RootTask::start(cluster, &query, event_sender.clone(), answer_receiver);
+    let root_report = std::thread::scope(|scope| -> Result<RootReport> {
+        if query.graph.jobs.len() > 1 {
             let driver = Driver {
                 cluster,
-                statement: &statement,
+                query: &query,
                 progress,
-                events,
-                answers,
+                events: event_sender,
+                answers: answer_sender,
             };
-            let thread = std::thread::Builder::new()
+            std::thread::Builder::new()
                 .name("scheduler".into())
-                .stack_size(STACK_BYTES / 16);
-            let started = thread.spawn_scoped(scope, || driver.drive(&mut schedule, inbox));
-            started.map_err(|cause| {
-                error!(OutOfMemory, "Cannot start the scheduler thread: {cause}")
-            })?;
+                .stack_size(STACK_BYTES / 16)
+                .spawn_scoped(scope, || driver.drive(&mut schedule, event_receiver))
+                .map_err(|cause| {
+                    error!(OutOfMemory, "Cannot start the scheduler thread: {cause}")
+                })?;
         }
-        Ok::<_, Error>(root.run(sink))
+        Ok(root.run(deliver))
     });
-    cluster.free(statement.id, None);
-    let result = report.and_then(|report| schedule.end_root(report));
-    (result, schedule.into_trace(&statement))
+
+    // The scheduler thread has ended with the scope, so no task is left to write a slice.
+    cluster.free_query(query.id);
+    let result = root_report.and_then(|report| schedule.end_root(report));
+    (result, schedule.into_trace(&query))
 }
 
+/// The scheduler thread, which connects a [`Schedule`] to the workers and the root job.
 struct Driver<'a> {
     cluster: &'a Cluster,
-    statement: &'a Arc<Statement>,
+    query: &'a Arc<RunningQuery>,
     progress: &'a Mutex<Option<Progress>>,
+    /// Each task gets a copy of this, to report by.
     events: Sender<Event>,
-    answers: Sender<Answer>,
+    answers: Sender<Result<ReadySlices>>,
+}
+
+/// A request of the root job's that cannot be answered yet.
+#[derive(Clone, Copy)]
+struct SliceRequest {
+    job: JobId,
+    first_task: usize,
 }
 
 impl Driver<'_> {
     /// Goes on until the root job has ended and no task is running.
-    fn drive(self, schedule: &mut Schedule, inbox: Receiver<Event>) {
-        let (limits, mut wanted, mut root_ended) = (&self.statement.limits, None, false);
+    fn drive(self, schedule: &mut Schedule, events: Receiver<Event>) {
+        let mut request: Option<SliceRequest> = None;
+        let mut root_has_ended = false;
         schedule.set_servers(self.cluster.running());
+
         loop {
-            for work in schedule.advance(limits.clock()) {
-                self.cluster.send(Task {
-                    statement: self.statement.clone(),
-                    work,
-                    sent_us: limits.clock(),
-                    scheduler: self.events.clone(),
-                });
-            }
-            schedule
-                .take_spent()
-                .into_iter()
-                .for_each(|job| self.cluster.free(self.statement.id, Some(job)));
-            *self.progress.lock() = schedule.progress();
-            if let Some(answer) = wanted.and_then(|(job, from)| schedule.answer(job, from)) {
-                wanted = None;
+            // Do all that the schedule now allows.
+            self.advance(schedule);
+            if let Some(SliceRequest { job, first_task }) = request
+                && let Some(answer) = schedule.ready_slices(job, first_task)
+            {
+                // The root job may have ended since it asked.
                 let _ = self.answers.send(answer);
+                request = None;
             }
-            if root_ended && schedule.is_idle() {
+            if root_has_ended && schedule.is_idle() {
                 return;
             }
-            match inbox.recv().unwrap_or(Event::RootEnded) {
-                Event::Ended(report) => {
+
+            // Wait for something to happen. After any failure, look again at which servers are up.
+            match events.recv().expect("the driver holds a sender itself") {
+                Event::TaskEnded(report) => {
                     if report.result.is_err() {
                         schedule.set_servers(self.cluster.running());
                     }
                     schedule.end_task(*report);
                 }
-                Event::Wanted(job, from) => wanted = Some((job, from)),
-                Event::Lost(server) => {
+                Event::RootWantsSlices { job, first_task } => {
+                    request = Some(SliceRequest { job, first_task })
+                }
+                Event::RootLostSlices(server) => {
                     schedule.set_servers(self.cluster.running());
-                    schedule.lose(server);
+                    schedule.lose_server(server);
                 }
                 Event::RootEnded => {
-                    root_ended = true;
+                    root_has_ended = true;
                     schedule.stop();
                 }
             }
         }
+    }
+
+    /// Sends the tasks that may start, and frees the slices that have been read.
+    fn advance(&self, schedule: &mut Schedule) {
+        let limits = &self.query.limits;
+        for task in schedule.advance(limits.elapsed_us()) {
+            self.cluster.send(Dispatch {
+                query: self.query.clone(),
+                task,
+                sent_us: limits.elapsed_us(),
+                scheduler: self.events.clone(),
+            });
+        }
+        for job in schedule.take_consumed_jobs() {
+            self.cluster.free_job(self.query.id, job);
+        }
+        *self.progress.lock() = schedule.progress();
     }
 }

@@ -1,4 +1,7 @@
-//! The root job's one task. It begins before any slice exists, so it asks the scheduler for them.
+//! The root job's one task, which runs on the session's thread and gives the result.
+//!
+//! Any other task is handed its slices when it is made. This one starts before any slice exists, so
+//! it asks the scheduler for them as it goes, and can return first rows while tasks still run.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -6,150 +9,168 @@ use std::collections::BTreeMap;
 use cpu_time::ThreadTime;
 use crossbeam::channel::{Receiver, Sender};
 
-use super::schedule::Answer;
-use super::split::partitions_in;
-use crate::cluster::{Attempt, Cluster, Event, Input, Meter, Output, SliceRef, Statement};
+use super::schedule::ReadySlices;
+use super::split::scanned_partitions;
+use crate::cluster::{
+    Attempt, Cluster, Event, RunningQuery, SliceRef, TaskInput, TaskInputs, TaskOutput,
+};
 use crate::error::{Error, Result};
-use crate::exec::{Executor, Filters, Flow, Halt, Inputs, SharedTables, Sink};
-use crate::plan::OperatorId;
+use crate::exec::{Consumer, Executor, Flow, Halt, Inputs, RuntimeFilters, SharedBuilds};
+use crate::plan::{JobId, OperatorId};
 use crate::vector::Batch;
 
-pub struct Root<'a> {
+pub struct RootTask<'a> {
     cluster: &'a Cluster,
-    statement: &'a Statement,
+    query: &'a RunningQuery,
     scheduler: Sender<Event>,
-    answers: Receiver<Answer>,
+    answers: Receiver<Result<ReadySlices>>,
     start_us: u64,
-    partitions: Vec<(OperatorId, Input)>,
-    /// By exchange and task. A recursion reads the same slices again, and they count once.
-    read: RefCell<BTreeMap<OperatorId, BTreeMap<usize, SliceRef>>>,
+    /// The partitions that the root job scans itself.
+    partitions: TaskInputs,
+    /// The slices that it has read, by their `EXCHANGE IN` and the task that wrote them. A recursion
+    /// reads the same slices in every round, and they count once.
+    slices_read: RefCell<BTreeMap<OperatorId, BTreeMap<usize, SliceRef>>>,
 }
 
+/// How the root task went. Unlike other tasks, it has figures even when it fails.
 pub struct RootReport {
     pub attempt: Attempt,
-    pub inputs: Vec<(OperatorId, Input)>,
-    pub output: Output,
+    pub inputs: TaskInputs,
+    pub output: TaskOutput,
     pub result: Result<()>,
 }
 
-impl<'a> Root<'a> {
+impl<'a> RootTask<'a> {
     pub fn start(
         cluster: &'a Cluster,
-        statement: &'a Statement,
+        query: &'a RunningQuery,
         scheduler: Sender<Event>,
-        answers: Receiver<Answer>,
+        answers: Receiver<Result<ReadySlices>>,
     ) -> Self {
-        let partitions = partitions_in(&statement.graph.jobs[0], 0);
         Self {
             cluster,
-            statement,
+            query,
             scheduler,
             answers,
-            start_us: statement.limits.clock(),
-            partitions,
-            read: RefCell::default(),
+            partitions: scanned_partitions(query.graph.root(), 0),
+            start_us: query.limits.elapsed_us(),
+            slices_read: RefCell::default(),
         }
     }
 
-    pub fn run(self, sink: &mut dyn FnMut(Batch) -> Result<()>) -> RootReport {
-        let (Statement { graph, limits, .. }, shared, cpu) =
-            (self.statement, SharedTables::default(), ThreadTime::now());
-        let executor = Executor::new(&graph.columns, &self, limits, &shared, Filters::new());
-        let result = executor
-            .run(&graph.jobs[0].plan, &mut |batch| Ok(sink(batch)?))
-            .map_err(|halt| match halt {
-                Halt::Failed(error) => error,
-                _ => Error::internal("the root job stopped for no reason"),
-            });
-        let (profile, mut meter, mut inputs) = (
-            executor.into_profile(),
-            Meter::default(),
-            self.partitions.clone(),
+    pub fn run(self, deliver: &mut dyn FnMut(Batch) -> Result<()>) -> RootReport {
+        let RunningQuery { graph, limits, .. } = self.query;
+        let cpu_clock = ThreadTime::now();
+
+        let shared_builds = SharedBuilds::default();
+        let executor = Executor::new(
+            &graph.columns,
+            &self,
+            limits,
+            &shared_builds,
+            RuntimeFilters::new(),
         );
-        for (exchange, slices) in self.read.take() {
-            slices
-                .values()
-                .for_each(|slice| meter.count(exchange, slice, true));
-            inputs.push((
+        let result = match executor.run(&graph.root().plan, &mut |batch| Ok(deliver(batch)?)) {
+            Ok(()) => Ok(()),
+            Err(Halt::Failed(error)) => Err(error),
+            Err(Halt::LimitReached(_) | Halt::SliceLost(_)) => {
+                Err(Error::internal("a halt escaped the root job's operators"))
+            }
+        };
+        let profile = executor.into_profile();
+
+        // Only now is it known what the task's inputs were.
+        let mut inputs = self.partitions.clone();
+        for (exchange, slices) in self.slices_read.take() {
+            let slices = slices.into_values().collect();
+            inputs.0.push((
                 exchange,
-                Input::Slices {
-                    slices: slices.into_values().collect(),
-                    counted: true,
+                TaskInput::Slices {
+                    slices,
+                    counts_as_traffic: true,
                 },
             ));
         }
-        let (server, cpu_us) = (graph.servers.root(), cpu.elapsed().as_micros() as u64);
+        let output = TaskOutput {
+            profile,
+            reads: inputs.meter(),
+            ..TaskOutput::default()
+        };
         let attempt = Attempt {
-            server,
+            server: graph.servers.root(),
             queued_us: 0,
             start_us: self.start_us,
-            end_us: limits.clock(),
-            cpu_us,
+            cpu_us: cpu_clock.elapsed().as_micros() as u64,
+            end_us: limits.elapsed_us(),
         };
         RootReport {
             attempt,
             inputs,
-            output: Output {
-                profile,
-                meter,
-                ..Output::default()
-            },
+            output,
             result,
         }
     }
+
+    /// Waits until the scheduler has slices of `job` to give, from `first_task` on.
+    fn wait_for_slices(&self, job: JobId, first_task: usize) -> Result<ReadySlices> {
+        self.tell_scheduler(Event::RootWantsSlices { job, first_task })?;
+        self.answers.recv().map_err(|_| scheduler_gone())?
+    }
+
+    fn tell_scheduler(&self, event: Event) -> Result<()> {
+        self.scheduler.send(event).map_err(|_| scheduler_gone())
+    }
+}
+
+fn scheduler_gone() -> Error {
+    Error::internal("the scheduler has gone")
 }
 
 /// However the root job ends, the other jobs are no longer needed.
-impl Drop for Root<'_> {
+impl Drop for RootTask<'_> {
     fn drop(&mut self) {
-        self.statement.limits.end();
+        self.query.limits.end();
+        // A plan of one job has no scheduler to hear this.
         let _ = self.scheduler.send(Event::RootEnded);
     }
 }
 
-impl Inputs for Root<'_> {
+impl Inputs for RootTask<'_> {
     fn partition(&self, scan: OperatorId) -> Option<usize> {
-        self.partitions.iter().find_map(|(own, input)| {
-            if let (true, Input::Partition(at)) = (*own == scan, input) {
-                Some(*at)
-            } else {
-                None
-            }
-        })
+        self.partitions.partition(scan)
     }
 
-    /// Slices come in task order, as soon as each task and those before it have finished.
-    fn read(&self, exchange: OperatorId, sink: Sink) -> Flow {
-        let gone = || Error::internal("the scheduler has gone");
-        let job = self.statement.graph.jobs[0]
+    /// Slices come in the order of their tasks, as soon as each task and those before it have finished.
+    fn read_slices(&self, exchange: OperatorId, consumer: Consumer) -> Flow {
+        let job = self
+            .query
+            .graph
+            .root()
             .child_at(exchange)
-            .ok_or_else(gone)?;
-        let mut from = Some(0);
-        while let Some(task) = from {
-            self.scheduler
-                .send(Event::Wanted(job, task))
-                .map_err(|_| gone())?;
-            let (slices, next) = self.answers.recv().map_err(|_| gone())??;
-            match self.statement.fetch(self.cluster.servers(), &slices, sink) {
-                Err(Halt::Lost(server)) => self
-                    .scheduler
-                    .send(Event::Lost(server))
-                    .map_err(|_| gone())?,
-                flow => {
-                    self.read
-                        .borrow_mut()
-                        .entry(exchange)
-                        .or_default()
-                        .extend(slices.into_iter().map(|slice| (slice.task, slice)));
-                    flow?;
-                    from = next;
-                }
+            .expect("a job feeds each EXCHANGE IN");
+        let mut next_task = Some(0);
+        while let Some(first_task) = next_task {
+            let ready = self.wait_for_slices(job, first_task)?;
+            let flow = self
+                .query
+                .fetch(self.cluster.servers(), &ready.slices, consumer);
+
+            // If a slice is lost, no row has been pushed. Have it made again, and ask once more.
+            if let Err(Halt::SliceLost(server)) = flow {
+                self.tell_scheduler(Event::RootLostSlices(server))?;
+                continue;
             }
+
+            let mut slices_read = self.slices_read.borrow_mut();
+            let by_task = ready.slices.into_iter().map(|slice| (slice.task, slice));
+            slices_read.entry(exchange).or_default().extend(by_task);
+            flow?;
+            next_task = ready.next_task;
         }
         Ok(())
     }
 
-    fn rows(&self, _: OperatorId) -> Option<usize> {
+    fn slice_rows(&self, _: OperatorId) -> Option<usize> {
         None
     }
 }

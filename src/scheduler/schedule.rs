@@ -1,21 +1,24 @@
-//! The layered scheduler, as a state machine: events go in, and tasks to send come out.
+//! The layered scheduler, as a state machine: events go in, and the tasks to send come out.
 //!
 //! It keeps two rules. One job runs at a time, and its tasks are made only when its children's have
-//! all finished. And at most `degree` tasks run at once. A task waits only for one that is already
-//! running, to share its hash table, so no number of servers or workers can deadlock.
+//! all finished. And at most `degree` tasks run at once. A task never waits for another, except for
+//! one that is already running and building a shared hash table, so no cluster can deadlock.
+//!
+//! Recovery follows from the same rules. When a server is lost, the tasks whose slices it held count
+//! as not done, and the scheduler goes back to the first job that still has a needed task to run.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::root::RootReport;
-use super::split::{Group, describe, pruned_statically, split};
+use super::split::{TaskPlan, describe_inputs, split, statically_pruned};
 use super::trace::{JobTrace, TaskState, TaskTrace, Trace};
 use super::{Progress, Settings};
 use crate::catalog::{ServerId, Servers};
-use crate::cluster::{Failure, Input, Report, SliceRef, Statement, Work};
+use crate::cluster::{Failure, RunningQuery, SliceRef, Task, TaskInput, TaskReport};
 use crate::error::{Code, Error, Result, error};
-use crate::exec::{Filters, SharedTables, Written};
-use crate::plan::{JobGraph, JobId};
+use crate::exec::{PublishedKeys, RuntimeFilters, SharedBuilds};
+use crate::plan::{JobGraph, JobId, ROOT_JOB};
 use crate::vector::KeyFilter;
 
 /// The most attempts at one task.
@@ -24,367 +27,452 @@ const MAX_ATTEMPTS: usize = 10;
 /// How far down the waiting tasks to look for one whose server has a free worker.
 const LOOKAHEAD: usize = 16;
 
-/// For the root job: some slices, and the task to ask from next, if there are more.
-pub type Answer = Result<(Vec<SliceRef>, Option<usize>)>;
-
-/// A task's slices; `None` while it has yet to make them, or to make them again.
-type TaskOutput = Option<Vec<SliceRef>>;
-
-fn slices_of(tasks: &[TaskOutput]) -> Vec<SliceRef> {
-    tasks.iter().flatten().flatten().copied().collect()
-}
-
 pub struct Schedule {
     graph: Arc<JobGraph>,
     settings: Settings,
+    /// The servers that are running, as last heard.
     servers: Servers,
-    workers: usize,
-    /// For each job that has been split, what each of its tasks wrote.
-    outputs: Vec<Option<Vec<TaskOutput>>>,
-    /// The place in the run order from which to look for the next job.
-    cursor: usize,
-    current: Option<Current>,
-    /// The tasks running on each server.
+    /// For each job, what each of its tasks has left. It is `None` until the job is first opened.
+    results: Vec<Option<Vec<TaskResult>>>,
+    /// The position in the run order from which to look for the next job.
+    next_position: usize,
+    open_job: Option<OpenJob>,
+    /// The number of tasks that have been sent to each server and have not reported.
     running: Vec<usize>,
-    filters: Filters,
-    /// Jobs whose slices have been read and can be freed.
-    spent: Vec<JobId>,
-    /// Why no more tasks are sent.
-    halt: Option<Error>,
+    /// The runtime filters that finished jobs have published.
+    runtime_filters: RuntimeFilters,
+    /// The jobs whose slices have been read, and that the caller has yet to free.
+    consumed_jobs: Vec<JobId>,
+    /// Once this is set, no more tasks are sent.
+    failure: Option<Error>,
     trace: Trace,
 }
 
-/// The job that is running.
-struct Current {
-    job: JobId,
-    groups: Vec<Group>,
+#[derive(Clone)]
+enum TaskResult {
+    /// The task has yet to run, or its slices are gone and it would have to run again.
+    Missing,
+    /// The task's slices exist. A pruned task is done from the start, with none.
+    Done(Vec<SliceRef>),
+}
+
+impl TaskResult {
+    fn is_done(&self) -> bool {
+        matches!(self, Self::Done(_))
+    }
+
+    fn slices(&self) -> &[SliceRef] {
+        match self {
+            Self::Missing => &[],
+            Self::Done(slices) => slices,
+        }
+    }
+}
+
+/// The one job whose tasks are being run.
+struct OpenJob {
+    id: JobId,
+    /// All of its tasks, by their numbers.
+    tasks: Vec<TaskPlan>,
+    /// The numbers of the tasks that have yet to be sent.
     waiting: VecDeque<usize>,
-    shared: Arc<SharedTables>,
-    keys: Written,
-    /// Its tasks are being made for the first time, so `keys` will be all of its keys.
-    first_run: bool,
+    shared_builds: Arc<SharedBuilds>,
+    /// The keys that its tasks have collected for runtime filters.
+    published_keys: Vec<PublishedKeys>,
+    /// It is false if the job is open again, to make up for lost slices.
+    is_first_run: bool,
+}
+
+/// The scheduler's answer to the root job.
+#[derive(Debug)]
+pub struct ReadySlices {
+    pub slices: Vec<SliceRef>,
+    /// The task to ask from next, unless these were the job's last slices.
+    pub next_task: Option<usize>,
 }
 
 impl Schedule {
-    pub fn new(graph: Arc<JobGraph>, settings: Settings, workers: usize) -> Self {
-        let jobs = graph
+    pub fn new(graph: Arc<JobGraph>, settings: Settings) -> Self {
+        let job_traces = graph
             .jobs
             .iter()
-            .map(|job| JobTrace::new(job.parent, job.operators(), pruned_statically(job)));
+            .map(|job| JobTrace::new(job, statically_pruned(job)));
         Self {
-            trace: Trace::new(
-                jobs.collect(),
-                graph.operators,
-                graph.servers.count,
-                workers,
-                settings.degree,
-            ),
+            trace: Trace::new(&graph, job_traces.collect(), settings.degree),
             servers: graph.servers.clone(),
-            outputs: vec![None; graph.jobs.len()],
+            results: vec![None; graph.jobs.len()],
             running: vec![0; graph.servers.count],
             graph,
             settings,
-            workers,
-            cursor: 0,
-            current: None,
-            filters: Filters::new(),
-            spent: Vec::new(),
-            halt: None,
+            next_position: 0,
+            open_job: None,
+            runtime_filters: RuntimeFilters::new(),
+            consumed_jobs: Vec::new(),
+            failure: None,
         }
     }
 
-    pub fn set_servers(&mut self, servers: Servers) {
-        self.servers = servers;
-    }
-
+    /// Whether no task is running.
     pub fn is_idle(&self) -> bool {
         self.running.iter().all(|&tasks| tasks == 0)
     }
 
-    /// The tasks that may be sent now.
-    pub fn advance(&mut self, now_us: u64) -> Vec<Work> {
-        while self.is_idle()
-            && self
-                .current
-                .as_ref()
-                .is_none_or(|current| current.waiting.is_empty() || self.halt.is_some())
-        {
+    /// Moves on as far as the rules allow, and returns the tasks to send now.
+    pub fn advance(&mut self, now_us: u64) -> Vec<Task> {
+        // Go on to the next job once the open one is over. A job whose tasks are all pruned is over
+        // as soon as it is opened, hence the loop.
+        while self.is_idle() && !self.has_task_to_send() {
             self.close_job(now_us);
-            let Some(job) = self.next_job().filter(|_| self.halt.is_none()) else {
+            if self.failure.is_some() {
+                return Vec::new();
+            }
+            let Some(job) = self.next_job() else {
                 return Vec::new();
             };
             self.open_job(job, now_us);
         }
-        std::iter::from_fn(|| self.next_task()).collect()
+
+        let mut tasks = Vec::new();
+        while let Some(task) = self.next_task() {
+            tasks.push(task);
+        }
+        tasks
+    }
+
+    fn has_task_to_send(&self) -> bool {
+        self.failure.is_none()
+            && self
+                .open_job
+                .as_ref()
+                .is_some_and(|job| !job.waiting.is_empty())
+    }
+
+    /// The first job in run order that is still needed.
+    fn next_job(&mut self) -> Option<JobId> {
+        while let Some(&job) = self.graph.run_order.get(self.next_position) {
+            if self.is_needed(job) {
+                return Some(job);
+            }
+            self.next_position += 1;
+        }
+        None
+    }
+
+    /// A job is needed if it is not complete, and no job above it is: that would have read its rows.
+    fn is_needed(&self, job: JobId) -> bool {
+        let parent = self.graph.jobs[job].parent;
+        !self.is_complete(job) && parent.is_none_or(|parent| self.is_needed(parent))
     }
 
     fn is_complete(&self, job: JobId) -> bool {
-        self.outputs[job]
+        self.results[job]
             .as_ref()
-            .is_some_and(|tasks| tasks.iter().all(Option::is_some))
+            .is_some_and(|tasks| tasks.iter().all(TaskResult::is_done))
     }
 
-    /// The first job in run order whose slices are missing and still wanted.
-    fn next_job(&mut self) -> Option<JobId> {
-        let wanted = |job: JobId| {
-            std::iter::successors(Some(job), |&job| self.graph.jobs[job].parent)
-                .all(|job| !self.is_complete(job))
-        };
-        self.cursor += self.graph.run_order[self.cursor..]
-            .iter()
-            .take_while(|&&job| !wanted(job))
-            .count();
-        self.graph.run_order.get(self.cursor).copied()
-    }
-
+    /// Makes a job's tasks from the slices that its children have written, and queues those that have
+    /// to run. A job is opened again after a server is lost, and then runs only its missing tasks.
     fn open_job(&mut self, id: JobId, now_us: u64) {
-        let (job, trace) = (&self.graph.jobs[id], &mut self.trace.jobs[id]);
-        let written = |child: JobId| slices_of(self.outputs[child].as_deref().unwrap_or_default());
-        let (mut groups, first_run) = (
-            split(&self.graph, job, &self.servers, written),
-            self.outputs[id].is_none(),
-        );
-        if first_run {
-            let each = groups.iter_mut().zip(job.groups()).map(|(group, number)| {
-                let empty_inputs = group
-                    .empty_inputs
-                    .take()
-                    .filter(|_| self.settings.dynamic_pruning);
-                TaskTrace::new(
-                    number,
-                    group.server,
-                    describe(job, &group.inputs),
-                    empty_inputs,
-                )
-            });
-            (trace.tasks, trace.start_us) = (each.collect(), now_us);
-            self.outputs[id] = Some(
-                trace
-                    .tasks
-                    .iter()
-                    .map(|task| (task.state == TaskState::Pruned).then(Vec::new))
-                    .collect(),
-            );
+        let slices_of =
+            |child: JobId| all_slices(self.results[child].as_deref().expect("children run first"));
+        let mut tasks = split(&self.graph, id, &self.servers, slices_of);
+
+        // Pruning is decided once, and the trace keeps the tasks as they were first made.
+        let is_first_run = self.results[id].is_none();
+        if is_first_run {
+            self.register_tasks(id, &tasks, now_us);
         }
-        let mut reached = vec![false; self.servers.count];
-        for (group, _) in groups
-            .iter_mut()
-            .zip(&trace.tasks)
-            .filter(|(_, task)| task.state != TaskState::Pruned)
-        {
-            let first_there = !std::mem::replace(&mut reached[group.server], true);
-            for (_, input) in &mut group.inputs {
-                if let Input::Slices { counted, .. } = input {
-                    *counted |= first_there;
-                }
-            }
-        }
-        let waiting = self.outputs[id]
-            .iter()
-            .flatten()
-            .enumerate()
-            .filter(|(_, slices)| slices.is_none())
-            .map(|(number, _)| number);
-        self.current = Some(Current {
-            job: id,
-            groups,
-            waiting: waiting.collect(),
-            shared: Arc::default(),
-            keys: Vec::new(),
-            first_run,
+        self.charge_broadcasts(id, &mut tasks);
+
+        let results = self.results[id].as_ref().expect("the tasks are registered");
+        let waiting = (0..tasks.len())
+            .filter(|&number| !results[number].is_done())
+            .collect();
+        self.open_job = Some(OpenJob {
+            id,
+            tasks,
+            waiting,
+            shared_builds: Arc::default(),
+            published_keys: Vec::new(),
+            is_first_run,
         });
     }
 
+    /// Gives each of a job's tasks a place in the trace and in the results. This is where dynamic
+    /// pruning takes effect: a task that is certain to give no rows is done without being run.
+    fn register_tasks(&mut self, id: JobId, tasks: &[TaskPlan], now_us: u64) {
+        let mut results = Vec::with_capacity(tasks.len());
+        let mut traces = Vec::with_capacity(tasks.len());
+        for task in tasks {
+            let inputs = describe_inputs(&self.graph.jobs[id], &task.inputs);
+            let mut trace = TaskTrace::new(task.granule, task.server, inputs);
+            if self.settings.dynamic_pruning
+                && let Some(empty_inputs) = &task.empty_because_of
+            {
+                trace.state = TaskState::Pruned;
+                trace.empty_inputs = empty_inputs.clone();
+                results.push(TaskResult::Done(Vec::new()));
+            } else {
+                results.push(TaskResult::Missing);
+            }
+            traces.push(trace);
+        }
+
+        self.results[id] = Some(results);
+        self.trace.jobs[id].tasks = traces;
+        self.trace.jobs[id].start_us = now_us;
+    }
+
+    /// A broadcast crosses the network once for each server. So its bytes are charged to the first
+    /// task on each server that is not pruned, and the other tasks there read it for nothing.
+    fn charge_broadcasts(&self, id: JobId, tasks: &mut [TaskPlan]) {
+        let mut is_charged = vec![false; self.servers.count];
+        for (task, trace) in tasks.iter_mut().zip(&self.trace.jobs[id].tasks) {
+            if trace.state == TaskState::Pruned || is_charged[task.server] {
+                continue;
+            }
+            is_charged[task.server] = true;
+            for (_, input) in &mut task.inputs.0 {
+                if let TaskInput::Slices {
+                    counts_as_traffic, ..
+                } = input
+                {
+                    *counts_as_traffic = true;
+                }
+            }
+        }
+    }
+
+    /// Closes the open job, if there is one. It may be incomplete, after a failure or a lost server.
     fn close_job(&mut self, now_us: u64) {
-        let Some(Current {
-            job,
-            keys,
-            first_run,
-            ..
-        }) = self.current.take()
-        else {
+        let Some(job) = self.open_job.take() else {
             return;
         };
-        self.trace.jobs[job].end_us = now_us;
-        if !self.is_complete(job) {
+        self.trace.jobs[job.id].end_us = now_us;
+        if !self.is_complete(job.id) {
             return;
         }
-        for (id, _) in self.graph.jobs[job]
+
+        // A filter must hold every key, and a later run has only the keys of the tasks that it ran.
+        if job.is_first_run {
+            self.publish_filters(&job);
+        }
+
+        // The children's slices have been read, and can be freed.
+        let graph = self.graph.clone();
+        for child in &graph.jobs[job.id].children {
+            self.forget_slices(child.job, |_| true);
+            self.consumed_jobs.push(child.job);
+        }
+    }
+
+    /// Builds the runtime filters of a job's exchange from the keys that all its tasks collected.
+    fn publish_filters(&mut self, job: &OpenJob) {
+        let exchange = self.graph.jobs[job.id]
             .exchange()
-            .filter(|_| first_run)
-            .iter()
-            .flat_map(|exchange| &exchange.publishes)
-        {
-            let filter = KeyFilter::new(
-                keys.iter()
-                    .filter(|(own, _)| own == id)
-                    .map(|(_, values)| values),
-            );
-            self.filters
-                .extend(filter.map(|filter| (*id, Arc::new(filter))));
-        }
-        for &(_, child) in &self.graph.clone().jobs[job].children {
-            self.forget(child, |_| true);
-            self.spent.push(child);
-        }
-    }
-
-    /// Marks some of a job's slices as gone. Their tasks run again if the slices are wanted again.
-    fn forget(&mut self, job: JobId, gone: impl Fn(&SliceRef) -> bool) {
-        self.outputs[job]
-            .iter_mut()
-            .flatten()
-            .for_each(|slices| drop(slices.take_if(|slices| slices.iter().any(&gone))));
-    }
-
-    fn next_task(&mut self) -> Option<Work> {
-        let has_room =
-            self.halt.is_none() && self.running.iter().sum::<usize>() < self.settings.degree;
-        let current = self.current.as_mut().filter(|_| has_room)?;
-        let is_free = |&number: &usize| self.running[current.groups[number].server] < self.workers;
-        let number = current.waiting.remove(
-            current
-                .waiting
+            .expect("the root job is never opened");
+        for published in &exchange.publishes {
+            let keys = job
+                .published_keys
                 .iter()
-                .take(LOOKAHEAD)
-                .position(is_free)
-                .unwrap_or(0),
-        )?;
-        let Group { server, inputs, .. } = &current.groups[number];
-        self.running[*server] += 1;
-        let attempt = self.trace.jobs[current.job].tasks[number].attempts.len() + 1;
-        let (filters, shared) = (self.filters.clone(), current.shared.clone());
-        Some(Work {
-            job: current.job,
+                .filter(|keys| keys.filter == published.id);
+            if let Some(filter) = KeyFilter::new(keys.map(|keys| &keys.values)) {
+                self.runtime_filters.insert(published.id, Arc::new(filter));
+            }
+        }
+    }
+
+    /// Marks as missing each of a job's tasks that has a slice that `is_gone`.
+    fn forget_slices(&mut self, job: JobId, is_gone: impl Fn(&SliceRef) -> bool) {
+        for result in self.results[job].iter_mut().flatten() {
+            if result.slices().iter().any(&is_gone) {
+                *result = TaskResult::Missing;
+            }
+        }
+    }
+
+    /// Picks the next task to send, if the degree allows one more.
+    fn next_task(&mut self) -> Option<Task> {
+        let running: usize = self.running.iter().sum();
+        if self.failure.is_some() || running >= self.settings.degree {
+            return None;
+        }
+        let job = self.open_job.as_mut()?;
+
+        // Prefer a task whose server has a free worker, so that a busy server does not hold up the rest.
+        let has_free_worker =
+            |&number: &usize| self.running[job.tasks[number].server] < self.graph.workers;
+        let position = job.waiting.iter().take(LOOKAHEAD).position(has_free_worker);
+        let number = job.waiting.remove(position.unwrap_or(0))?;
+
+        let plan = &job.tasks[number];
+        self.running[plan.server] += 1;
+        Some(Task {
+            job: job.id,
             number,
-            attempt,
-            server: *server,
-            inputs: inputs.clone(),
-            filters,
-            shared,
+            attempt: self.trace.jobs[job.id].tasks[number].attempts.len() + 1,
+            server: plan.server,
+            inputs: plan.inputs.clone(),
+            runtime_filters: self.runtime_filters.clone(),
+            shared_builds: job.shared_builds.clone(),
         })
     }
+}
 
-    pub fn end_task(
-        &mut self,
-        Report {
+/// The events.
+impl Schedule {
+    /// Says which servers are running. Tasks that are made from now on avoid the others.
+    pub fn set_servers(&mut self, servers: Servers) {
+        self.servers = servers;
+    }
+
+    /// Takes a worker's report on one attempt.
+    pub fn end_task(&mut self, report: TaskReport) {
+        let TaskReport {
             job,
             number,
             attempt,
             result,
-        }: Report,
-    ) {
+        } = report;
+        let open_job = self
+            .open_job
+            .as_mut()
+            .expect("a job stays open while its tasks run");
         self.running[attempt.server] -= 1;
-        let task = &mut self.trace.jobs[job].tasks[number];
-        (task.server, task.state) = (attempt.server, TaskState::Failed);
-        task.attempts.push(attempt);
-        let (Some(current), Some(outputs)) = (&mut self.current, &mut self.outputs[job]) else {
-            return;
+
+        let trace = &mut self.trace.jobs[job].tasks[number];
+        trace.server = attempt.server;
+        trace.attempts.push(attempt);
+        trace.state = match &result {
+            Ok(_) => TaskState::Finished,
+            Err(Failure::Error(error)) if error.kind() == Code::Interrupted => TaskState::Cancelled,
+            Err(_) => TaskState::Failed,
         };
+
+        // An error ends the statement. A fault of the cluster is retried, but not for ever.
         match result {
             Ok(output) => {
-                task.state = TaskState::Finished;
                 self.trace.record(job, number, &output);
-                current.keys.extend(output.keys);
-                outputs[number] = Some(output.slices);
+                open_job.published_keys.extend(output.published_keys);
+                let results = self.results[job].as_mut().expect("an open job has results");
+                results[number] = TaskResult::Done(output.slices);
             }
-            Err(Failure::Error(error)) => {
-                if error.kind() == Code::Interrupted {
-                    task.state = TaskState::Cancelled;
-                }
-                self.halt.get_or_insert(error);
-            }
-            Err(_) if task.attempts.len() >= MAX_ATTEMPTS => {
-                self.halt.get_or_insert(error!(
+            Err(Failure::Error(error)) => self.fail(error),
+            Err(_) if trace.attempts.len() >= MAX_ATTEMPTS => {
+                self.fail(error!(
                     TaskFailed,
                     "Task {number} of job {job} failed {MAX_ATTEMPTS} times"
                 ));
             }
-            Err(Failure::Injected) => current.waiting.push_front(number),
-            Err(Failure::Lost(server)) => self.lose(server),
+            Err(Failure::Injected) => open_job.waiting.push_front(number),
+            Err(Failure::ServerLost(server)) => self.lose_server(server),
         }
     }
 
-    /// The running job is set aside, and the jobs that wrote to the server run their lost tasks again.
-    pub fn lose(&mut self, server: ServerId) {
-        (0..self.outputs.len()).for_each(|job| self.forget(job, |slice| slice.server == server));
-        self.current
-            .iter_mut()
-            .for_each(|current| current.waiting.clear());
-        self.cursor = 0;
+    /// Takes note that a server's slices are gone. The open job sends no more tasks, and once its
+    /// running ones have ended, the search for a needed job starts again from the first.
+    pub fn lose_server(&mut self, server: ServerId) {
+        for job in 0..self.results.len() {
+            self.forget_slices(job, |slice| slice.server == server);
+        }
+        if let Some(job) = &mut self.open_job {
+            job.waiting.clear();
+        }
+        self.next_position = 0;
     }
 
+    /// Sends no more tasks, because the root job has ended.
     pub fn stop(&mut self) {
-        self.halt
-            .get_or_insert(error!(Interrupted, "Query execution was interrupted"));
+        self.fail(error!(Interrupted, "Query execution was interrupted"));
     }
 
-    pub fn take_spent(&mut self) -> Vec<JobId> {
-        std::mem::take(&mut self.spent)
+    /// The first failure is the one that the user sees.
+    fn fail(&mut self, error: Error) {
+        self.failure.get_or_insert(error);
     }
 
-    /// `None` if the root job must wait.
-    pub fn answer(&self, job: JobId, from: usize) -> Option<Answer> {
-        if let Some(error) = &self.halt {
-            return Some(Err(error.clone()));
-        }
-        let tasks = &self.outputs[job].as_ref()?[from..];
-        let ready = tasks.iter().take_while(|slices| slices.is_some()).count();
-        let (slices, more) = (slices_of(&tasks[..ready]), ready < tasks.len());
-        (ready > 0 || !more).then(|| Ok((slices, more.then_some(from + ready))))
-    }
-
-    pub fn progress(&self) -> Option<Progress> {
-        let current = self.current.as_ref()?;
-        let (total, left) = (
-            current.groups.len(),
-            current.waiting.len() + self.running.iter().sum::<usize>(),
-        );
-        let label = format!(
-            "job {} ({} of {})",
-            current.job,
-            self.cursor + 1,
-            self.graph.run_order.len()
-        );
-        Some(Progress {
-            label,
-            done: total.saturating_sub(left) as u64,
-            total: total as u64,
-        })
-    }
-
-    pub fn end_root(
-        &mut self,
-        RootReport {
+    /// Adds the root task to the trace, and returns the statement's result.
+    pub fn end_root(&mut self, report: RootReport) -> Result<()> {
+        let RootReport {
             attempt,
             inputs,
             output,
             result,
-        }: RootReport,
-    ) -> Result<()> {
+        } = report;
+        let root = &mut self.trace.jobs[ROOT_JOB];
+        root.start_us = attempt.start_us;
+        root.end_us = attempt.end_us;
+
         let mut task = TaskTrace::new(
             0,
             attempt.server,
-            describe(&self.graph.jobs[0], &inputs),
-            None,
+            describe_inputs(self.graph.root(), &inputs),
         );
         task.state = TaskState::after(&result);
-        let root = &mut self.trace.jobs[0];
-        (root.start_us, root.end_us) = (attempt.start_us, attempt.end_us);
         task.attempts.push(attempt);
         root.tasks.push(task);
-        self.trace.record(0, 0, &output);
+        self.trace.record(ROOT_JOB, 0, &output);
         result
     }
+}
 
-    pub fn into_trace(self, statement: &Statement) -> Trace {
+/// What the driver asks.
+impl Schedule {
+    /// The jobs whose slices can now be freed. Each is returned once.
+    pub fn take_consumed_jobs(&mut self) -> Vec<JobId> {
+        std::mem::take(&mut self.consumed_jobs)
+    }
+
+    /// For the root job, the slices of the finished tasks of `job` that follow on from `first_task`.
+    /// It gives `None` if the root job must wait, and the error if the statement has failed.
+    pub fn ready_slices(&self, job: JobId, first_task: usize) -> Option<Result<ReadySlices>> {
+        if let Some(error) = &self.failure {
+            return Some(Err(error.clone()));
+        }
+
+        let remaining = &self.results[job].as_ref()?[first_task..];
+        let ready = remaining
+            .iter()
+            .take_while(|result| result.is_done())
+            .count();
+        let has_more = ready < remaining.len();
+        if ready == 0 && has_more {
+            return None;
+        }
+        Some(Ok(ReadySlices {
+            slices: all_slices(&remaining[..ready]),
+            next_task: has_more.then_some(first_task + ready),
+        }))
+    }
+
+    pub fn progress(&self) -> Option<Progress> {
+        let job = self.open_job.as_ref()?;
+        let running: usize = self.running.iter().sum();
+        let done = job.tasks.len().saturating_sub(job.waiting.len() + running);
+        let place = self.next_position + 1;
+        Some(Progress {
+            label: format!("job {} ({place} of {})", job.id, self.graph.run_order.len()),
+            done: done as u64,
+            total: job.tasks.len() as u64,
+        })
+    }
+
+    pub fn into_trace(self, query: &RunningQuery) -> Trace {
         Trace {
-            id: statement.id,
-            elapsed_us: statement.limits.clock(),
-            peak_memory: statement.limits.peak_memory(),
+            id: query.id,
+            elapsed_us: query.limits.elapsed_us(),
+            peak_memory: query.limits.peak_memory(),
             ..self.trace
         }
     }
+}
+
+fn all_slices(results: &[TaskResult]) -> Vec<SliceRef> {
+    results
+        .iter()
+        .flat_map(TaskResult::slices)
+        .copied()
+        .collect()
 }
 
 #[cfg(test)]

@@ -1,144 +1,181 @@
-//! Splits a job into tasks, one for each group of its inputs, and finds those that need not run.
+//! Splits a job into tasks, one for each granule of its inputs, and finds those that need not run.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
 use crate::catalog::{ServerId, Servers};
-use crate::cluster::{Input, SliceRef};
-use crate::plan::{Home, Job, JobGraph, JobId, Operator, OperatorId, Plan, Route};
+use crate::cluster::{SliceRef, TaskInput, TaskInputs};
+use crate::plan::{
+    ChildJob, Granule, Job, JobGraph, JobId, Operator, OperatorId, Placement, Plan, Route,
+};
 
-/// A trace names at most this many of a task's inputs.
-const NAMED_INPUTS: usize = 256;
+/// A trace names at most this many of a task's slices.
+const MAX_NAMED_SLICES: usize = 256;
 
-type SlicesByNumber = Vec<Arc<[SliceRef]>>;
-
-pub struct Group {
+/// What one task of a job reads, and where it runs.
+pub struct TaskPlan {
+    pub granule: Granule,
     pub server: ServerId,
-    pub inputs: Vec<(OperatorId, Input)>,
-    /// If its output is certain to be empty: the inputs that are.
-    pub empty_inputs: Option<Vec<OperatorId>>,
+    pub inputs: TaskInputs,
+    /// If the task is certain to give no rows, these are its scans and exchanges that have none.
+    pub empty_because_of: Option<Vec<OperatorId>>,
 }
 
-/// The partition that each of a job's scans reads in one group.
-pub fn partitions_in(job: &Job, group: usize) -> Vec<(OperatorId, Input)> {
-    let mut inputs = Vec::new();
+/// The slices that a child job has written, sorted by who reads them.
+struct ChildSlices {
+    exchange_in: OperatorId,
+    /// `by_number[n]` has slice `n` from each of the child's tasks that wrote one.
+    by_number: Vec<Arc<[SliceRef]>>,
+    is_broadcast: bool,
+}
+
+impl ChildSlices {
+    fn new(graph: &JobGraph, child: &ChildJob, written: Vec<SliceRef>) -> Self {
+        let exchange = graph.jobs[child.job]
+            .exchange()
+            .expect("a child job ends in an exchange");
+        let mut by_number = vec![Vec::new(); exchange.route.slices()];
+        for slice in written {
+            by_number[slice.number].push(slice);
+        }
+        Self {
+            exchange_in: child.exchange_in,
+            by_number: by_number.into_iter().map(Arc::from).collect(),
+            is_broadcast: matches!(exchange.route, Route::Broadcast),
+        }
+    }
+
+    fn input_for(&self, granule: Granule) -> TaskInput {
+        // A gather or a broadcast has one slice number, which every task reads.
+        let number = if self.by_number.len() == 1 {
+            0
+        } else {
+            granule
+        };
+
+        // The scheduler decides later which tasks pay for a broadcast.
+        TaskInput::Slices {
+            slices: self.by_number[number].clone(),
+            counts_as_traffic: !self.is_broadcast,
+        }
+    }
+}
+
+/// The tasks of a job, in the order of their granules. `slices_of` gives all the slices that a child
+/// job has written, in the order of its tasks.
+pub fn split(
+    graph: &JobGraph,
+    id: JobId,
+    servers: &Servers,
+    slices_of: impl Fn(JobId) -> Vec<SliceRef>,
+) -> Vec<TaskPlan> {
+    let job = &graph.jobs[id];
+    let children: Vec<ChildSlices> = job
+        .children
+        .iter()
+        .map(|child| ChildSlices::new(graph, child, slices_of(child.job)))
+        .collect();
+
+    let mut tasks = Vec::new();
+    for granule in job.granules() {
+        // The planned leader may have stopped since. Tasks that can run anywhere are dealt out in turn.
+        let server = match job.placements[granule] {
+            Placement::OnServer(leader) => servers.leader(leader, granule),
+            Placement::AnyServer => servers.running[granule % servers.running.len()],
+            Placement::Pruned => unreachable!("a pruned granule has no task"),
+        };
+
+        let mut inputs = scanned_partitions(job, granule);
+        for child in &children {
+            inputs.0.push((child.exchange_in, child.input_for(granule)));
+        }
+        let empty_because_of = empty_inputs_of_empty_task(job, &inputs);
+        tasks.push(TaskPlan {
+            granule,
+            server,
+            inputs,
+            empty_because_of,
+        });
+    }
+    tasks
+}
+
+/// The partition that each of a job's scans reads in one granule.
+pub fn scanned_partitions(job: &Job, granule: Granule) -> TaskInputs {
+    let mut inputs = TaskInputs::default();
     job.plan.visit(&mut |plan| {
-        if let Operator::Scan(scan) = &plan.operator {
-            inputs.extend(
-                scan.partition_in(group, job.homes.len())
-                    .map(|partition| (plan.id, Input::Partition(partition))),
-            );
+        if let Operator::Scan(scan) = &plan.operator
+            && let Some(partition) = scan.partition_in(granule, job.placements.len())
+        {
+            inputs.0.push((plan.id, TaskInput::Partition(partition)));
         }
     });
     inputs
 }
 
-/// `written` gives all the slices of a child job, in task order.
-pub fn split(
-    graph: &JobGraph,
-    job: &Job,
-    servers: &Servers,
-    written: impl Fn(JobId) -> Vec<SliceRef>,
-) -> Vec<Group> {
-    let by_number = |&(exchange, child): &(OperatorId, JobId)| {
-        let route = graph.jobs[child]
-            .exchange()
-            .map_or(&Route::Gather, |exchange| &exchange.route);
-        let mut slices = vec![Vec::new(); route.slices()];
-        written(child)
-            .into_iter()
-            .for_each(|slice| slices[slice.number].push(slice));
-        (
-            exchange,
-            slices.into_iter().map(Arc::from).collect(),
-            matches!(route, Route::Broadcast),
-        )
-    };
-    let children: Vec<(OperatorId, SlicesByNumber, bool)> =
-        job.children.iter().map(by_number).collect();
-    let each = job.groups().map(|group| {
-        let server = match job.homes[group] {
-            Home::At(leader) => servers.leader(leader, group),
-            _ => servers.running[group % servers.running.len()],
-        };
-        let mut inputs = partitions_in(job, group);
-        for (exchange, slices, broadcast) in &children {
-            let slices = slices[if slices.len() == 1 { 0 } else { group }].clone();
-            inputs.push((
-                *exchange,
-                Input::Slices {
-                    slices,
-                    counted: !broadcast,
-                },
-            ));
+/// If a task with these inputs cannot give a row, this lists the inputs that are empty. One empty input
+/// is not always enough: an outer join, a union or a COUNT may give rows in spite of it.
+fn empty_inputs_of_empty_task(job: &Job, inputs: &TaskInputs) -> Option<Vec<OperatorId>> {
+    let has_rows = |plan: &Plan| match &plan.operator {
+        Operator::Scan(scan) => {
+            let partition = inputs.partition(plan.id);
+            Some(partition.is_some_and(|partition| scan.table.partitions[partition].rows() > 0))
         }
-        Group {
-            server,
-            empty_inputs: empty_inputs(job, &inputs),
-            inputs,
-        }
-    });
-    each.collect()
-}
-
-fn empty_inputs(job: &Job, inputs: &[(OperatorId, Input)]) -> Option<Vec<OperatorId>> {
-    let has_rows = |plan: &Plan| match (
-        &plan.operator,
-        inputs.iter().find(|(own, _)| *own == plan.id),
-    ) {
-        (Operator::Scan(scan), Some((_, Input::Partition(partition)))) => {
-            Some(scan.table.partitions[*partition].rows() > 0)
-        }
-        (Operator::ExchangeIn(_), Some((_, Input::Slices { slices, .. }))) => {
-            Some(!slices.is_empty())
-        }
-        (Operator::Scan(_) | Operator::ExchangeIn(_), _) => Some(false),
+        Operator::ExchangeIn(_) => Some(!inputs.slices(plan.id).is_empty()),
         _ => None,
     };
-    (!job.plan.may_give_rows(&has_rows)).then(|| {
-        let mut empty = Vec::new();
-        job.plan
-            .visit(&mut |plan| empty.extend((has_rows(plan) == Some(false)).then_some(plan.id)));
-        empty
-    })
-}
+    if job.plan.may_give_rows(&has_rows) {
+        return None;
+    }
 
-/// The partitions that planning ruled out: whole groups, or those of a scan in a job of one task.
-pub fn pruned_statically(job: &Job) -> usize {
-    let mut pruned = job.homes.len() - job.groups().count();
+    let mut empty = Vec::new();
     job.plan.visit(&mut |plan| {
-        if let (Operator::Scan(scan), 1) = (&plan.operator, job.homes.len()) {
-            pruned = pruned.max(scan.table.partitions.len() - scan.partitions.len());
+        if has_rows(plan) == Some(false) {
+            empty.push(plan.id);
         }
     });
+    Some(empty)
+}
+
+/// How many partitions static pruning spared a job.
+pub fn statically_pruned(job: &Job) -> usize {
+    // A job of several granules has one for each partition, pruned or not.
+    let mut pruned = job.placements.len() - job.granules().count();
+
+    // In a job of one granule, only the scans show what was pruned.
+    if job.placements.len() == 1 {
+        job.plan.visit(&mut |plan| {
+            if let Operator::Scan(scan) = &plan.operator {
+                pruned = pruned.max(scan.table.partition_count() - scan.partitions.len());
+            }
+        });
+    }
     pruned
 }
 
-/// `t1p0, s10, s20`.
-pub fn describe(job: &Job, inputs: &[(OperatorId, Input)]) -> String {
-    let (mut text, mut count) = (String::new(), 0);
-    for (operator, input) in inputs {
-        match input {
-            Input::Partition(partition) => job.plan.visit(&mut |plan| {
-                if let (Operator::Scan(scan), true) = (&plan.operator, plan.id == *operator) {
-                    let _ = write!(
-                        text,
-                        ", {}{}",
-                        scan.table.schema.name,
-                        scan.table.schema.scheme.label(*partition)
-                    );
-                }
-            }),
-            Input::Slices { slices, .. } => {
-                for slice in slices.iter().take(NAMED_INPUTS.saturating_sub(count)) {
-                    let _ = write!(text, ", {slice}");
-                }
-                count += slices.len();
-            }
+/// A task's inputs as a trace shows them: `t1p0, s10, s20` is partition 0 of `t1` and two slices.
+pub fn describe_inputs(job: &Job, inputs: &TaskInputs) -> String {
+    let mut names = Vec::new();
+    job.plan.visit(&mut |plan| {
+        if let Operator::Scan(scan) = &plan.operator
+            && let Some(partition) = inputs.partition(plan.id)
+        {
+            let schema = &scan.table.schema;
+            names.push(format!("{}{}", schema.name, schema.scheme.label(partition)));
+        }
+    });
+
+    let mut slice_count = 0;
+    for (_, input) in &inputs.0 {
+        if let TaskInput::Slices { slices, .. } = input {
+            let room = MAX_NAMED_SLICES.saturating_sub(slice_count);
+            names.extend(slices.iter().take(room).map(SliceRef::to_string));
+            slice_count += slices.len();
         }
     }
-    if count > NAMED_INPUTS {
-        let _ = write!(text, " and {} more", count - NAMED_INPUTS);
+
+    let named = names.join(", ");
+    if slice_count > MAX_NAMED_SLICES {
+        return format!("{named} and {} more", slice_count - MAX_NAMED_SLICES);
     }
-    text.split_off(text.len().min(2))
+    named
 }

@@ -16,7 +16,7 @@ use super::Session;
 use crate::catalog::{Catalog, Servers};
 use crate::cluster::Cluster;
 use crate::error::Result;
-use crate::exec::Limits;
+use crate::exec::StatementLimits;
 use crate::persist::Store;
 use crate::system::TraceHistory;
 use crate::types::Collation;
@@ -155,7 +155,7 @@ impl WriteLock {
     }
 
     /// Waits for the lock, until the statement times out or is cancelled.
-    pub fn acquire(&self, limits: &Limits) -> Result<WriteGuard> {
+    pub fn acquire(&self, limits: &StatementLimits) -> Result<WriteGuard> {
         while self.acquire.send_timeout((), LOCK_POLL_INTERVAL).is_err() {
             limits.check()?;
         }

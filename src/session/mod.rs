@@ -37,7 +37,7 @@ use arrow::array::RecordBatch;
 use parking_lot::Mutex;
 
 use crate::error::Result;
-use crate::exec::Limits;
+use crate::exec::StatementLimits;
 use crate::expr::Expr;
 use crate::function::Environment;
 use crate::plan::JobGraph;
@@ -166,8 +166,8 @@ impl Session {
     }
 
     /// Returns new limits on time and memory, for a statement that began at `started`.
-    fn limits(&self, started: Instant) -> Limits {
-        Limits::new(
+    fn limits(&self, started: Instant) -> StatementLimits {
+        StatementLimits::new(
             started,
             self.variables.query_timeout(),
             self.variables.memory_limit(),

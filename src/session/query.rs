@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering;
 
 use super::{RunningStatement, TracedQuery};
 use crate::binder::Context;
-use crate::cluster::{self, QueryId};
-use crate::distribute::distribute;
+use crate::cluster::{QueryId, RunningQuery};
+use crate::distribute::{add_runtime_filters, distribute};
 use crate::error::{Result, bail, error};
 use crate::expr::Expr;
 use crate::optimizer::optimize;
@@ -30,14 +30,22 @@ impl RunningStatement<'_> {
         let servers = &self.catalog.servers;
         let workers = self.session.database.shared.cluster.workers;
         optimize(&mut query, |pass| variables.is_pass_disabled(pass))?;
-        distribute(&mut query, servers, workers, variables.runtime_filters())?;
+        let mut plan = distribute(&mut query, servers, workers)?;
+        if variables.runtime_filters() {
+            add_runtime_filters(&mut plan, &query.columns);
+        }
 
         for hint in &query.hints.0 {
             if let Some(reason) = &hint.refusal {
                 self.warn(error!(Hint, "The hint {} is not used: {reason}", hint.text));
             }
         }
-        Ok(Arc::new(JobGraph::cut(query, servers.clone())))
+        Ok(Arc::new(JobGraph::cut(
+            plan,
+            query,
+            servers.clone(),
+            workers,
+        )))
     }
 
     /// Returns how many of a query's tasks may run at once. A hint overrides the session's setting.
@@ -61,7 +69,7 @@ impl RunningStatement<'_> {
         };
 
         // Run it. The query has limits of its own, but its time counts from the statement's start.
-        let statement = cluster::Statement {
+        let query = RunningQuery {
             id,
             graph: graph.clone(),
             limits: Arc::new(self.session.limits(self.limits.started)),
@@ -74,7 +82,7 @@ impl RunningStatement<'_> {
         let progress = &self.session.monitor.progress;
         let mut deliver = |batch: Batch| consume(output_vectors(graph, &batch)?, batch.rows);
         let (result, mut trace) =
-            scheduler::run(&shared.cluster, statement, settings, progress, &mut deliver);
+            scheduler::run(&shared.cluster, query, settings, progress, &mut deliver);
 
         // Complete the trace, and keep it for `sys` and SHOW TRACE.
         trace.state = TaskState::after(&result);
@@ -115,7 +123,7 @@ impl RunningStatement<'_> {
             && let [input] = &query.plan.inputs[..]
             && input.inputs.is_empty()
         {
-            let (_, value) = &computed[0];
+            let value = &computed[0].value;
             return Ok(Expr::literal(value.value()?, value.ty));
         }
 

@@ -12,7 +12,7 @@ use crate::error::{Error, Result, bail};
 use crate::explain;
 use crate::files::{Delimiters, Outfile};
 use crate::parser::{Destination, ExplainStyle, InsertRows, Statement};
-use crate::plan::{JobGraph, Output, Query};
+use crate::plan::{JobGraph, OutputColumn, Query};
 use crate::types::Type;
 use crate::write::WriteContext;
 
@@ -69,11 +69,11 @@ pub fn stream_rows(
 }
 
 /// Describes one of a query's outputs. One that copies a ZEROFILL column is padded as that is.
-fn result_column(graph: &JobGraph, output: &Output) -> Column {
+fn result_column(graph: &JobGraph, output: &OutputColumn) -> Column {
     let info = &graph.columns[output.id];
     let mut column = Column::new(&output.name, info.ty);
-    if let Some((table, position)) = &info.source {
-        let source = &table.schema.columns[*position];
+    if let Some(source) = &info.source {
+        let source = &source.table.schema.columns[source.position];
         if source.zerofill {
             column.zerofill_width = source.display_width().into();
         }

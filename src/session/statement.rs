@@ -13,7 +13,7 @@ use crate::binder::{Assigned, Context};
 use crate::catalog::Catalog;
 use crate::definition;
 use crate::error::{Error, Result, bail, error};
-use crate::exec::Limits;
+use crate::exec::StatementLimits;
 use crate::explain;
 use crate::function::Environment;
 use crate::parser::{self, Listing, ServerCommand, Show, Statement, TableName};
@@ -33,7 +33,7 @@ pub(super) struct RunningStatement<'s> {
     pub catalog_changed: bool,
     pub environment: Environment,
     /// The limits on the work that the statement does outside any plan.
-    pub limits: Limits,
+    pub limits: StatementLimits,
     pub warnings: RefCell<Vec<Error>>,
     /// The user variables that `:=` and INTO have assigned. The session gets them only if the
     /// statement succeeds.

@@ -11,7 +11,7 @@ use super::Session;
 use super::database::WriteGuard;
 use crate::catalog::Catalog;
 use crate::error::{Result, bail, error};
-use crate::exec::Limits;
+use crate::exec::StatementLimits;
 use crate::parser::Transaction as Command;
 use crate::types::same_name;
 
@@ -98,7 +98,7 @@ impl Session {
     }
 
     /// Takes the write lock, unless the transaction already holds it.
-    pub(super) fn lock_for_write(&mut self, limits: &Limits) -> Result<()> {
+    pub(super) fn lock_for_write(&mut self, limits: &StatementLimits) -> Result<()> {
         if self.transaction.read_only {
             bail!(
                 ReadOnlyTransaction,

@@ -191,7 +191,7 @@ fn fill_partitions(state: &SystemState, rows: &mut TableRows) {
                 name,
                 &table.leader(partition, &catalog.servers),
                 &table.partitions[partition].rows(),
-                &table.bytes(partition),
+                &table.partition_bytes(partition),
             ]);
         }
     }
@@ -224,7 +224,7 @@ fn fill_servers(state: &SystemState, rows: &mut TableRows) {
     for (id, server) in servers.iter().enumerate() {
         let is_running = catalog.servers.is_running(id);
         let status = if is_running { "running" } else { "stopped" };
-        rows.add(&[&id, &status, &partitions_led[id], &server.interm_bytes()]);
+        rows.add(&[&id, &status, &partitions_led[id], &server.slice_bytes()]);
     }
 }
 

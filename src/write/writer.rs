@@ -64,7 +64,7 @@ impl<'m> TableWriter<'m> {
     ) -> Result<Self> {
         let mut writer = Self::new(maker);
         if !target.partitions.is_empty() {
-            writer.allowed_partitions = Some(maker.table.named(&target.partitions)?);
+            writer.allowed_partitions = Some(maker.table.partitions_named(&target.partitions)?);
         }
 
         // Rows cannot conflict in a table that has no unique key.

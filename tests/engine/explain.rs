@@ -291,7 +291,7 @@ fn the_shop_is_told_of_its_skew_and_why_its_data_moves() {
     );
     let plan = text(&mut client, &format!("EXPLAIN {}", report(5)));
     assert!(
-        plan.contains("the join lacks order_items.merchant_id"),
+        plan.contains("the join is not on order_items's partition key, merchant_id"),
         "{plan}"
     );
 }

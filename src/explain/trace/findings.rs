@@ -106,7 +106,7 @@ fn spared(lines: &[Line], trace: &Trace) -> Vec<bool> {
         let mut outside = scan
             .runtime_filters
             .iter()
-            .map(|(filter, _)| *filter)
+            .map(|filter| filter.id)
             .collect_vec();
         for above in upwards(lines, line.plan.id) {
             outside.retain(|&filter| !applies(lines, above, filter));
@@ -123,9 +123,9 @@ fn applies(lines: &[Line], line: &Line, filter: FilterId) -> bool {
         return false;
     };
     let sent = lines.get(line.plan.id + 2).is_some_and(|left| {
-        matches!(&left.plan.operator, Operator::ExchangeOut(out) if out.publishes.iter().any(|(id, _)| *id == filter))
+        matches!(&left.plan.operator, Operator::ExchangeOut(out) if out.publishes.iter().any(|f| f.id == filter))
     });
-    sent || join.publishes.iter().any(|(id, _)| *id == filter)
+    sent || join.publishes.iter().any(|f| f.id == filter)
 }
 
 fn broadcast(line: &Line, trace: &Trace) -> Option<String> {

@@ -12,7 +12,7 @@ use crate::explain::grid::{bytes, counted, shortened, time};
 use crate::explain::names::Names;
 use crate::explain::operators::operators;
 use crate::explain::outline::{Line, outline};
-use crate::explain::reasons::reason;
+use crate::explain::reasons::reasons;
 use crate::parser::Detail;
 use crate::plan::{JobGraph, JobId};
 use crate::scheduler::Trace;
@@ -85,9 +85,10 @@ fn plan(graph: &JobGraph, lines: &[Line], trace: &Trace) -> String {
         Names::new(&graph.columns, lines),
         operators(lines, Detail::Usual, Some(trace)),
     );
+    let reasons = reasons(graph, lines, &names);
     let mut rows = lines.iter().zip(&table[1..]).map(|(line, row)| {
         let facts = details(line, &names).into_iter().flatten().map(|fact| fact.to_string());
-        let about = reason(&line.plan.operator, &names).into_iter().chain(facts).collect_vec();
+        let about = reasons[line.plan.id].iter().map(ToString::to_string).chain(facts).collect_vec();
         format!(
             r#"<tr style="{};--depth:{}"><th>{}</th><td>{}</td><td><details><summary>{}</summary>{}</details></td>{}</tr>"#,
             hue(line.job),

@@ -176,14 +176,30 @@ mod tests {
                     ..Attempt::default()
                 }],
                 bytes_remote,
-                ..TaskTrace::new(group, group % 4, String::new(), None)
+                ..TaskTrace::new(group, group % 4, String::new())
             };
             JobTrace {
                 tasks: (0..tasks).map(task).collect(),
-                ..JobTrace::new(parent, Vec::new(), 0)
+                parent,
+                operators: Vec::new(),
+                pruned_static: 0,
+                start_us: 0,
+                end_us: 0,
             }
         };
-        let trace = Trace::new(vec![job(None, 1, 500), job(Some(0), 8, 0)], 0, 4, 1, 4);
+        let trace = Trace {
+            id: 0,
+            sql: String::new(),
+            state: crate::scheduler::TaskState::Finished,
+            elapsed_us: 0,
+            peak_memory: 0,
+            servers: 4,
+            workers: 1,
+            degree: 4,
+            jobs: vec![job(None, 1, 500), job(Some(0), 8, 0)],
+            operators: Vec::new(),
+            traffic: Default::default(),
+        };
         let times = |latency_us| {
             [1, 2, 4, 8].map(|degree| {
                 Network {

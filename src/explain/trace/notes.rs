@@ -37,7 +37,7 @@ fn pruned(graph: &JobGraph, lines: &[Line], trace: &Trace) -> Vec<String> {
         alike
             .entry((job, &task.empty_inputs))
             .or_default()
-            .extend([(number, task.group)]);
+            .extend([(number, task.granule)]);
     }
     let each = alike.iter().map(|(&(job, empty), (numbers, groups))| {
         let causes = empty
@@ -63,7 +63,7 @@ fn emptiness(job: &Job, input: &Line, groups: &[usize]) -> String {
     let schema = &scan.table.schema;
     let read = groups
         .iter()
-        .filter_map(|&group| scan.partition_in(group, job.homes.len()))
+        .filter_map(|&group| scan.partition_in(group, job.placements.len()))
         .dedup();
     match read
         .map(|partition| &schema.scheme.names[partition])
@@ -91,7 +91,7 @@ fn runtime_filters(line: &Line, trace: &Trace) -> Option<String> {
             scan.alias,
             scan.runtime_filters
                 .iter()
-                .map(|(id, _)| format!("RF{id}"))
+                .map(|f| format!("RF{}", f.id))
                 .join(", "),
             stats.filtered
         )

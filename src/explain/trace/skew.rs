@@ -8,7 +8,7 @@ use crate::explain::grid::shortened;
 use crate::explain::names::Names;
 use crate::explain::outline::Line;
 use crate::expr::{Expr, evaluate_all, narrow};
-use crate::plan::{JobGraph, JobId, Operator, Route, Scan};
+use crate::plan::{ChildJob, JobGraph, JobId, Operator, Route, Scan, ScanColumn};
 use crate::scheduler::Trace;
 use crate::vector::{Batch, ColumnId, KeyTable, mix};
 
@@ -56,17 +56,16 @@ impl Skew<'_> {
                 .exchange()
                 .is_some_and(|exchange| matches!(exchange.route, Route::Broadcast))
         };
-        let broadcasts = job
-            .children
-            .iter()
-            .filter(|(_, child)| is_broadcast(*child));
-        let shared: usize = broadcasts.map(|&(_, child)| self.rows_out(child)).sum();
+        let broadcasts = job.children.iter().filter(|child| is_broadcast(child.job));
+        let shared: usize = broadcasts
+            .map(|&ChildJob { job: child, .. }| self.rows_out(child))
+            .sum();
         let loads = tasks
             .iter()
             .map(|task| task.rows_in.saturating_sub(shared))
             .collect_vec();
         let number = loads.iter().position_max()?;
-        let (group, load) = (tasks[number].group, loads[number]);
+        let (group, load) = (tasks[number].granule, loads[number]);
         if tasks.len() > 1 && !is_lopsided(&loads, number) {
             return None;
         }
@@ -79,7 +78,7 @@ impl Skew<'_> {
                 };
                 overfull(
                     scan,
-                    scan.partition_in(group, job.homes.len())?,
+                    scan.partition_in(group, job.placements.len())?,
                     self.trace.operators[operator].scanned,
                 )
             });
@@ -91,7 +90,7 @@ impl Skew<'_> {
         causes.extend(
             job.children
                 .iter()
-                .filter_map(|&(_, child)| self.crowded(child, group, load)),
+                .filter_map(|&ChildJob { job: child, .. }| self.crowded(child, group, load)),
         );
         let share = percent(load as f64, loads.iter().sum());
         let skewed = format!(
@@ -99,10 +98,9 @@ impl Skew<'_> {
             tasks.len()
         );
         // A filter that passes over most of the other partitions is no fault of the data.
-        let shuffled = job
-            .children
-            .iter()
-            .any(|&(_, child)| !is_broadcast(child) && self.rows_out(child) >= load / 2);
+        let shuffled = job.children.iter().any(|&ChildJob { job: child, .. }| {
+            !is_broadcast(child) && self.rows_out(child) >= load / 2
+        });
         match causes.is_empty() {
             true => shuffled.then(|| format!("{skewed}, as the exchange sent them to its slice.")),
             false => Some(format!("{skewed}: {}.", causes.join("; "))),
@@ -134,7 +132,7 @@ impl Skew<'_> {
         let read = scan
             .columns
             .iter()
-            .map(|&(id, position)| (id, stored.vectors[position].clone()));
+            .map(|&ScanColumn { id, position }| (id, stored.vectors[position].clone()));
         let read = Batch::new(read, stored.rows);
         let filters = scan
             .filters

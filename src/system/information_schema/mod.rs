@@ -135,7 +135,7 @@ fn add_base_table(database: &str, name: &str, table: &Table, rows: &mut TableRow
     let schema = &table.schema;
     let row_count = table.rows();
     let bytes: usize = (0..table.partitions.len())
-        .map(|partition| table.bytes(partition))
+        .map(|partition| table.partition_bytes(partition))
         .sum();
     let has_auto_increment = schema.columns.iter().any(|column| column.auto_increment);
 

@@ -41,7 +41,7 @@ fn fill_partitions(state: &SystemState, rows: &mut TableRows) {
 fn add_partition(table: &Table, partition: usize, rows: &mut TableRows) {
     let schema = &table.schema;
     let row_count = table.partitions[partition].rows();
-    let bytes = table.bytes(partition);
+    let bytes = table.partition_bytes(partition);
 
     // Find the rule of each level of partitioning, and the partition's position within it.
     let scheme = &schema.scheme;

@@ -1,0 +1,152 @@
+//! Hash aggregation. Each batch takes two steps: a hash table turns the rows' keys into dense group
+//! numbers, and then each call's [`Accumulator`] updates its state for those numbers.
+
+mod accumulator;
+mod extremes;
+mod group_concat;
+mod states;
+mod sums;
+
+use super::{Consumer, Executor, Flow};
+use crate::error::Result;
+use crate::expr::evaluate_all;
+use crate::plan::{Aggregate, Plan};
+use crate::vector::{Batch, KeyTable, Vector};
+
+pub use accumulator::{Accumulator, Grouping};
+
+/// A partial aggregate stops grouping if, after [`TRIAL_ROWS`] rows, it has more than this many groups
+/// for each row. It would save almost nothing, and the second phase groups the rows anyway.
+const MAX_GROUPS_PER_ROW: f64 = 0.9;
+const TRIAL_ROWS: usize = 1 << 16;
+
+/// The most groups that a hash table is sized for in advance.
+const MAX_PRESIZED_GROUPS: usize = 1 << 20;
+
+impl Executor<'_> {
+    pub(super) fn aggregate(&self, plan: &Plan, aggregate: &Aggregate, consumer: Consumer) -> Flow {
+        // The estimate is for all of the job's tasks, and may be too high, so start with a share of it.
+        let expected_groups = (plan.rows() as usize / 8).min(MAX_PRESIZED_GROUPS);
+        let mut groups = Groups::new(aggregate, expected_groups);
+        let mut reservation = self.limits.reserve();
+        let mut input_rows = 0;
+        let mut mode = Mode::Grouping;
+
+        self.run(&plan.inputs[0], &mut |batch| {
+            input_rows += batch.rows;
+            groups.add(&batch, mode)?;
+            self.reserve(plan, &mut reservation, groups.memory())?;
+
+            // Once a first phase has proved useless, it gives what it has after every batch.
+            let is_useless = input_rows >= TRIAL_ROWS
+                && groups.count as f64 > MAX_GROUPS_PER_ROW * input_rows as f64;
+            if aggregate.partial && is_useless {
+                mode = Mode::PassThrough;
+            }
+            if mode == Mode::PassThrough {
+                let finished = std::mem::replace(&mut groups, Groups::new(aggregate, 0));
+                self.emit(finished.finish()?, consumer)?;
+            }
+            Ok(())
+        })?;
+        self.emit(groups.finish()?, consumer)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Grouping,
+    /// Each row is made a group of its own, without a look at the hash table.
+    PassThrough,
+}
+
+/// The groups that have been met so far. They are numbered from 0 in order of appearance.
+struct Groups<'a> {
+    aggregate: &'a Aggregate,
+    table: KeyTable,
+    count: usize,
+    /// For each key, its value in every group, as a piece from each batch that began groups.
+    key_values: Vec<Vec<Vector>>,
+    accumulators: Vec<Accumulator<'a>>,
+}
+
+impl<'a> Groups<'a> {
+    fn new(aggregate: &'a Aggregate, expected_groups: usize) -> Self {
+        let collations = aggregate.keys.iter().map(|key| key.value.ty.collation());
+        let calls = aggregate.calls.iter().map(|column| &column.call);
+        Self {
+            aggregate,
+            table: KeyTable::new(collations, expected_groups),
+            count: 0,
+            key_values: vec![Vec::new(); aggregate.keys.len()],
+            accumulators: calls
+                .map(|call| Accumulator::new(call, expected_groups))
+                .collect(),
+        }
+    }
+
+    fn add(&mut self, batch: &Batch, mode: Mode) -> Result<()> {
+        // Find each row's group, and the rows that are the first of a new group.
+        let keys = evaluate_all(self.aggregate.keys.iter().map(|key| &key.value), batch)?;
+        let (group_of_row, first_rows) = if keys.is_empty() {
+            let first_rows = if self.count == 0 { vec![0] } else { Vec::new() };
+            (vec![0; batch.rows], first_rows)
+        } else if mode == Mode::PassThrough {
+            let every_row: Vec<u32> = (0..batch.rows as u32).collect();
+            (every_row.clone(), every_row)
+        } else {
+            self.table.insert(&keys, batch.rows)
+        };
+        self.count += first_rows.len();
+
+        // Keep the keys of the new groups.
+        if !first_rows.is_empty() {
+            let all_are_new = first_rows.len() == batch.rows;
+            for (pieces, values) in self.key_values.iter_mut().zip(keys) {
+                pieces.push(if all_are_new {
+                    values
+                } else {
+                    values.take(&first_rows)
+                });
+            }
+        }
+
+        let grouping = Grouping {
+            group_of_row: &group_of_row,
+            first_rows: &first_rows,
+            group_count: self.count,
+        };
+        for accumulator in &mut self.accumulators {
+            accumulator.add(batch, &grouping)?;
+        }
+        Ok(())
+    }
+
+    /// About how many bytes the groups take.
+    fn memory(&self) -> usize {
+        let keys = size_of::<u64>() * self.count * self.key_values.len();
+        let states: usize = self.accumulators.iter().map(Accumulator::memory).sum();
+        self.table.memory() + keys + states
+    }
+
+    /// A row for each group.
+    fn finish(self) -> Result<Batch> {
+        let rows = if self.aggregate.is_scalar() {
+            1
+        } else {
+            self.count
+        };
+
+        let mut columns = Vec::new();
+        for (key, pieces) in self.aggregate.keys.iter().zip(&self.key_values) {
+            columns.push((
+                key.id,
+                Vector::concat(&Vec::from_iter(pieces), key.value.ty.family()),
+            ));
+        }
+        for (column, accumulator) in self.aggregate.calls.iter().zip(self.accumulators) {
+            columns.push((column.id, accumulator.finish(rows)?));
+        }
+        Ok(Batch::new(columns, rows))
+    }
+}

@@ -1,0 +1,300 @@
+//! The hash join, for every kind of join. The left input, the build side, is read whole into a hash
+//! table. The right input, the probe side, then streams past it a batch at a time.
+//!
+//! A join with no keys puts all build rows under one empty key, which makes it a nested-loop join.
+
+mod hash_table;
+mod null_aware;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::{Consumer, Executor, Flow, Materialized, Reservation, RuntimeFilters};
+use crate::error::Result;
+use crate::plan::{Join, JoinKind, Operator, OperatorId, Plan, Side};
+use crate::vector::{Batch, Data, KeyFilter, Vector, mask_of, set_rows};
+use hash_table::JoinHashTable;
+use null_aware::NullAware;
+
+/// The inputs are swapped at run time if the build side turns out this many times the larger.
+const SWAP_RATIO: usize = 2;
+
+/// A join's build side, ready to be probed.
+struct BuildSide {
+    table: JoinHashTable,
+    null_aware: Option<NullAware>,
+    /// The runtime filters that were made from the table's keys.
+    filters: RuntimeFilters,
+    _reservation: Reservation,
+}
+
+/// The build sides that one job's tasks share, by their joins' ids.
+#[derive(Default)]
+pub struct SharedBuilds(Mutex<BTreeMap<OperatorId, Arc<SharedBuild>>>);
+
+/// The first task to come holds this lock while it builds, so the others wait for its result.
+type SharedBuild = Mutex<Option<Arc<BuildSide>>>;
+
+impl SharedBuilds {
+    fn get_or_build(
+        &self,
+        join: OperatorId,
+        build: impl FnOnce() -> Flow<Arc<BuildSide>>,
+    ) -> Flow<Arc<BuildSide>> {
+        let shared = self.0.lock().entry(join).or_default().clone();
+        let mut built = shared.lock();
+        if let Some(build_side) = &*built {
+            return Ok(build_side.clone());
+        }
+        let build_side = build()?;
+        *built = Some(build_side.clone());
+        Ok(build_side)
+    }
+}
+
+/// A join as one task runs it, which may be with the plan's sides swapped.
+struct RunningJoin<'a> {
+    plan: &'a Plan,
+    join: &'a Join,
+    build_input: &'a Plan,
+    probe_input: &'a Plan,
+}
+
+impl Executor<'_> {
+    pub(super) fn join(&self, plan: &Plan, join: &Join, consumer: Consumer) -> Flow {
+        let left = plan.input(Side::Left);
+        let right = plan.input(Side::Right);
+
+        // Inputs that finished jobs wrote have exact sizes, which beat the planner's estimates.
+        let may_swap = !join.shared_build && join.null_aware.is_none() && join.hinted.is_none();
+        if may_swap
+            && let Some(left_rows) = self.exact_rows(left)
+            && let Some(right_rows) = self.exact_rows(right)
+            && left_rows > SWAP_RATIO * right_rows
+        {
+            let flipped = join.clone().flipped();
+            let swapped = RunningJoin {
+                plan,
+                join: &flipped,
+                build_input: right,
+                probe_input: left,
+            };
+            return self.build_and_probe(&swapped, consumer);
+        }
+        self.build_and_probe(
+            &RunningJoin {
+                plan,
+                join,
+                build_input: left,
+                probe_input: right,
+            },
+            consumer,
+        )
+    }
+
+    fn exact_rows(&self, input: &Plan) -> Option<usize> {
+        match input.operator {
+            Operator::ExchangeIn(_) => self.inputs.slice_rows(input.id),
+            _ => None,
+        }
+    }
+
+    fn build_and_probe(&self, running: &RunningJoin, consumer: Consumer) -> Flow {
+        let join = running.join;
+
+        // Build the hash table, or take the one that another task of this job has built.
+        let build_side = if join.shared_build {
+            self.shared_builds
+                .get_or_build(running.plan.id, || self.build(running))?
+        } else {
+            self.build(running)?
+        };
+
+        // An empty table matches nothing, so the probe side need not run unless its rows are kept.
+        if build_side.table.rows.rows == 0 && !join.kind.keeps_unmatched(Side::Right) {
+            return Ok(());
+        }
+
+        // Hand the table's filters to the scans on the probe side. A join inside a recursion runs
+        // again in each round, and a filter from an earlier round must not outlive its table.
+        let mut filters = self.runtime_filters.borrow_mut();
+        for published in &join.publishes {
+            filters.remove(&published.id);
+        }
+        filters.extend(build_side.filters.clone());
+        drop(filters);
+
+        // Probe in the way that suits what the join gives.
+        match join.kind {
+            JoinKind::Inner | JoinKind::Outer(_) | JoinKind::Full => {
+                self.probe_for_pairs(running, &build_side.table, consumer)
+            }
+            JoinKind::Semi(kept) | JoinKind::Anti(kept) | JoinKind::Mark(kept, _) => match kept {
+                Side::Right => self.probe_keeping_probe_rows(running, &build_side, consumer),
+                Side::Left => self.probe_keeping_build_rows(running, &build_side.table, consumer),
+            },
+        }
+    }
+
+    fn build(&self, running: &RunningJoin) -> Flow<Arc<BuildSide>> {
+        let join = running.join;
+        let Materialized {
+            mut rows,
+            mut reservation,
+        } = self.materialize(running.plan, running.build_input)?;
+
+        // Strings that are dictionary entries are cheap to copy to each row that matches them.
+        rows.vectors = rows.vectors.into_iter().map(Vector::into_entries).collect();
+
+        // A pair matches only if a null-aware comparison is true, so that is a key or a condition too.
+        let mut keys = join.keys.clone();
+        let mut conditions = join.conditions.clone();
+        let mut null_aware = None;
+        if let Some(comparison) = &join.null_aware {
+            let equalities = null_aware::equalities_in(comparison, running.build_input);
+            null_aware = Some(NullAware::new(
+                &rows,
+                join,
+                comparison,
+                equalities.as_deref(),
+            )?);
+            match equalities {
+                Some(equalities) => keys.extend(equalities),
+                None => conditions.push(comparison.clone()),
+            }
+        }
+        let table = JoinHashTable::new(rows, keys, conditions)?;
+        self.reserve(running.plan, &mut reservation, table.memory())?;
+
+        // Not every set of keys can be made a filter. A scan simply does without one that is missing.
+        let mut filters = RuntimeFilters::new();
+        for published in &join.publishes {
+            if let Some(filter) = KeyFilter::new([&table.key_values[published.key]]) {
+                filters.insert(published.id, Arc::new(filter));
+            }
+        }
+        Ok(Arc::new(BuildSide {
+            table,
+            null_aware,
+            filters,
+            _reservation: reservation,
+        }))
+    }
+
+    /// An inner or outer join gives each matching pair, and then the unmatched rows that it keeps.
+    fn probe_for_pairs(
+        &self,
+        running: &RunningJoin,
+        table: &JoinHashTable,
+        consumer: Consumer,
+    ) -> Flow {
+        let kind = running.join.kind;
+        let mut build_matches = MatchFlags::new(kind.keeps_unmatched(Side::Left), table.rows.rows);
+
+        self.run(running.probe_input, &mut |probe| {
+            let mut probe_matches = MatchFlags::new(kind.keeps_unmatched(Side::Right), probe.rows);
+            table.for_each_match(&probe, self.limits, &mut |pairs| {
+                build_matches.set(&pairs.build_rows);
+                probe_matches.set(&pairs.probe_rows);
+                consumer(table.gather(&probe, &pairs, &running.plan.output)?)
+            })?;
+
+            // A probe row has met the whole table by now, so it is known whether it has a match.
+            if let Some(unmatched) = probe_matches.unmatched_rows(&probe) {
+                consumer(self.pad_with_nulls(unmatched, running.build_input))?;
+            }
+            Ok(())
+        })?;
+
+        // That is known of a build row only when the probe side has ended.
+        if let Some(unmatched) = build_matches.unmatched_rows(&table.rows) {
+            self.emit(
+                self.pad_with_nulls(unmatched, running.probe_input),
+                consumer,
+            )?;
+        }
+        Ok(())
+    }
+
+    fn pad_with_nulls(&self, rows: Batch, other_side: &Plan) -> Batch {
+        let nulls = self.null_rows(other_side, rows.rows);
+        rows.with(nulls.ids.iter().copied().zip(nulls.vectors))
+    }
+
+    /// A semi, anti or mark join that keeps its probe side decides each batch as it comes.
+    fn probe_keeping_probe_rows(
+        &self,
+        running: &RunningJoin,
+        build_side: &BuildSide,
+        consumer: Consumer,
+    ) -> Flow {
+        self.run(running.probe_input, &mut |probe| {
+            let matched = build_side.table.has_match(&probe, self.limits)?;
+            let unknown = match &build_side.null_aware {
+                Some(null_aware) => Some(null_aware.unknown_rows(&probe, &matched, self.limits)?),
+                None => None,
+            };
+            let has_match = Vector::new(Data::Bool(matched), unknown);
+            consumer(kept_rows(running, probe, has_match)?)
+        })
+    }
+
+    /// One that keeps its build side marks the rows that match, and gives its rows at the end.
+    fn probe_keeping_build_rows(
+        &self,
+        running: &RunningJoin,
+        table: &JoinHashTable,
+        consumer: Consumer,
+    ) -> Flow {
+        let mut marks = table.new_marks();
+        self.run(running.probe_input, &mut |probe| {
+            table.mark_matches(&probe, self.limits, &mut marks)
+        })?;
+
+        let has_match = Vector::from_bools(table.marked_rows(&marks));
+        self.emit(kept_rows(running, table.rows.clone(), has_match)?, consumer)
+    }
+}
+
+/// Whether each row of one side has had a match. It is tracked only for a side that needs it.
+struct MatchFlags(Option<Vec<bool>>);
+
+impl MatchFlags {
+    fn new(is_needed: bool, rows: usize) -> Self {
+        Self(is_needed.then(|| vec![false; rows]))
+    }
+
+    fn set(&mut self, rows: &[u32]) {
+        if let Some(flags) = &mut self.0 {
+            for &row in rows {
+                flags[row as usize] = true;
+            }
+        }
+    }
+
+    fn unmatched_rows(&self, rows: &Batch) -> Option<Batch> {
+        let flags = self.0.as_ref()?;
+        Some(rows.take(&set_rows(&mask_of(flags, |matched| !matched))))
+    }
+}
+
+/// What a semi, anti or mark join gives for `rows` of its kept side. For each row, `has_match` is
+/// true, false, or NULL where a null-aware comparison left it unknown.
+fn kept_rows(running: &RunningJoin, rows: Batch, has_match: Vector) -> Result<Batch> {
+    let is_kept = match running.join.kind {
+        JoinKind::Mark(_, mark) => return Ok(rows.with([(mark, has_match)])),
+        JoinKind::Semi(_) => has_match.truth(),
+        JoinKind::Anti(_) => {
+            Vector::new(Data::Bool(!&has_match.nonzero()), has_match.nulls).truth()
+        }
+        JoinKind::Inner | JoinKind::Outer(_) | JoinKind::Full => {
+            unreachable!("these joins give pairs")
+        }
+    };
+    if is_kept.count_set_bits() == rows.rows {
+        return Ok(rows);
+    }
+    Ok(rows.select(&running.plan.output)?.take(&set_rows(&is_kept)))
+}
