@@ -1,5 +1,7 @@
-//! The keys and contents of the records. Files in the wild depend on all of this: a change needs a
-//! new [`FORMAT`], and must go on reading the old ones.
+//! The keys and contents of the records.
+//!
+//! Users' files depend on everything here. A change needs a new [`FORMAT`], and the old formats
+//! must stay readable.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -7,183 +9,253 @@ use std::sync::Arc;
 use arrow::buffer::BooleanBuffer;
 use serde_json::{Value, json};
 
-use super::{Fault, chunk};
+use super::{FileError, chunk};
 use crate::catalog::{Catalog, Relation, Servers, Sharding, View};
 use crate::storage::Chunk;
 use crate::types::Collation;
 
+/// The number of the format that this release writes, which is the highest that it reads.
 pub const FORMAT: u64 = 1;
 
-/// Names a relation, a chunk or a bitmap. None has the id 0.
+/// Identifies a relation, a chunk or a bitmap. Ids count from 1.
 pub type Id = u64;
 
+/// The bitmap id that is stored for a chunk with no deleted rows.
+const NO_BITMAP: Id = 0;
+
+// These are the kinds of record.
+const KIND_ROOT: u8 = 1;
+const KIND_RELATION: u8 = 2;
+const KIND_AUTO_INCREMENT: u8 = 3;
+const KIND_PARTITION: u8 = 4;
+const KIND_BLOB: u8 = 5;
+
+// From its highest bit, a redb key has a kind (8 bits), an id (64), a partition number (24) and a
+// piece number (32).
+const KIND_SHIFT: u32 = 120;
+const ID_SHIFT: u32 = 56;
+const PARTITION_SHIFT: u32 = 32;
+const PARTITION_MASK: usize = 0xFF_FFFF;
+
+/// The key of a record. A field that its kind does not use is 0.
 #[derive(Clone, Copy)]
 pub struct Key {
     kind: u8,
     pub id: Id,
-    /// A partition's number, in 24 bits.
-    pub index: usize,
+    pub partition: usize,
 }
 
 impl Key {
-    pub const ROOT: Self = Self::new(1, 0, 0);
-    pub const RELATIONS: RangeInclusive<Self> = Self::relation(0)..=Self::relation(Id::MAX);
-    pub const PARTITIONS: RangeInclusive<Self> =
+    /// The one record that lists the databases and table groups.
+    pub const ROOT: Self = Self::new(KIND_ROOT, 0, 0);
+    pub const ALL_RELATIONS: RangeInclusive<Self> = Self::relation(0)..=Self::relation(Id::MAX);
+    pub const ALL_PARTITIONS: RangeInclusive<Self> =
         Self::partition(0, 0)..=Self::partition(Id::MAX, 0);
 
-    const fn new(kind: u8, id: Id, index: usize) -> Self {
-        Self { kind, id, index }
+    const fn new(kind: u8, id: Id, partition: usize) -> Self {
+        Self {
+            kind,
+            id,
+            partition,
+        }
     }
 
+    /// The definition of a table or a view.
     pub const fn relation(id: Id) -> Self {
-        Self::new(2, id, 0)
+        Self::new(KIND_RELATION, id, 0)
     }
 
-    /// Apart from the table's definition, which may be long, as most inserts change it.
+    /// A table's next `AUTO_INCREMENT` value. Most inserts change it, so it is kept apart from the
+    /// table's definition, which may be long.
     pub fn auto_increment(table: Id) -> Self {
-        Self::new(3, table, 0)
+        Self::new(KIND_AUTO_INCREMENT, table, 0)
     }
 
-    pub const fn partition(table: Id, index: usize) -> Self {
-        Self::new(4, table, index)
+    /// The list of a partition's segments.
+    pub const fn partition(table: Id, partition: usize) -> Self {
+        Self::new(KIND_PARTITION, table, partition)
     }
 
-    /// A chunk or a bitmap.
+    /// A blob, which is a chunk or a deletion bitmap.
     pub fn blob(id: Id) -> Self {
-        Self::new(5, id, 0)
+        Self::new(KIND_BLOB, id, 0)
     }
 
-    /// redb's key for one piece of the record.
-    pub fn piece(self, number: u32) -> u128 {
-        u128::from(self.kind) << 120
-            | u128::from(self.id) << 56
-            | (self.index as u128) << 32
-            | u128::from(number)
+    /// The redb key of one piece of this record. Consecutive pieces have consecutive keys.
+    pub fn piece_key(self, piece: u32) -> u128 {
+        u128::from(self.kind) << KIND_SHIFT
+            | u128::from(self.id) << ID_SHIFT
+            | (self.partition as u128) << PARTITION_SHIFT
+            | u128::from(piece)
     }
 
-    pub fn of_piece(key: u128) -> Self {
-        Self::new(
-            (key >> 120) as u8,
-            (key >> 56) as Id,
-            (key >> 32) as usize & 0xFF_FFFF,
-        )
+    /// The key of the record that a piece belongs to.
+    pub fn from_piece_key(key: u128) -> Self {
+        Self {
+            kind: (key >> KIND_SHIFT) as u8,
+            id: (key >> ID_SHIFT) as Id,
+            partition: (key >> PARTITION_SHIFT) as usize & PARTITION_MASK,
+        }
     }
 }
 
-/// What a record holds. A chunk is encoded only as it is written, so a load needs no second copy.
+/// One entry in a partition's record: the blobs that make up a segment.
+#[derive(Clone, Copy)]
+pub struct SegmentIds {
+    pub chunk: Id,
+    /// The deletion bitmap, unless the chunk has no deleted rows.
+    pub bitmap: Option<Id>,
+}
+
+/// What a record is to hold.
 pub enum Content {
     Bytes(Vec<u8>),
+    /// A chunk is encoded only as it is written, so that a large commit does not need a second copy
+    /// of all its rows in memory.
     Chunk(Arc<Chunk>),
 }
 
 impl Content {
     pub fn root(catalog: &Catalog) -> Self {
-        let databases = catalog
+        let databases: Value = catalog
             .databases
             .iter()
-            .map(|(name, own)| (&**name, own.collation.name()));
-        let groups = catalog
+            .map(|(name, database)| (&**name, database.collation.name()))
+            .collect();
+        let table_groups: Value = catalog
             .table_groups
             .iter()
-            .map(|(name, sharding)| (name, sharding.name()));
-        Self::json(
-            json!({"databases": Value::from_iter(databases), "table_groups": Value::from_iter(groups)}),
-        )
+            .map(|(name, sharding)| (name, sharding.name()))
+            .collect();
+        Self::json(json!({"databases": databases, "table_groups": table_groups}))
     }
 
     pub fn relation(database: &str, name: &str, relation: &Relation) -> Self {
         Self::json(match relation {
-            Relation::Table(table) => {
-                json!({"database": database, "name": name, "table": table.create_statement(), "homes": *table.homes})
-            }
-            Relation::View(view) => {
-                json!({"database": database, "name": name, "view": view.query, "columns": view.columns, "home": view.home})
-            }
+            Relation::Table(table) => json!({
+                "database": database,
+                "name": name,
+                "table": table.create_statement(),
+                "homes": *table.homes,
+            }),
+            Relation::View(view) => json!({
+                "database": database,
+                "name": name,
+                "view": view.query,
+                "columns": view.columns,
+                "home": view.home,
+            }),
         })
     }
 
-    pub fn numbers(numbers: impl IntoIterator<Item = u64>) -> Self {
-        Self::Bytes(numbers.into_iter().flat_map(u64::to_le_bytes).collect())
+    pub fn auto_increment(next_value: u64) -> Self {
+        Self::Bytes(next_value.to_le_bytes().to_vec())
     }
 
+    pub fn partition(segments: &[SegmentIds]) -> Self {
+        let ids = segments
+            .iter()
+            .flat_map(|segment| [segment.chunk, segment.bitmap.unwrap_or(NO_BITMAP)]);
+        Self::Bytes(ids.flat_map(Id::to_le_bytes).collect())
+    }
+
+    /// A deletion bitmap, in which a set bit marks a row that is *not* deleted.
     pub fn bitmap(live: &BooleanBuffer) -> Self {
-        Self::Bytes(live.sliced()[..live.len().div_ceil(8)].into())
+        let length = live.len().div_ceil(8);
+        Self::Bytes(live.sliced()[..length].to_vec())
     }
 
     fn json(value: Value) -> Self {
-        Self::Bytes(value.to_string().into())
+        Self::Bytes(value.to_string().into_bytes())
     }
 
-    pub fn into_bytes(self) -> Result<Vec<u8>, Fault> {
+    pub fn into_bytes(self) -> Result<Vec<u8>, FileError> {
         match self {
             Self::Bytes(bytes) => Ok(bytes),
-            Self::Chunk(own) => {
-                chunk::encode(&own).map_err(|error| Fault::Other(error.message().into()))
+            Self::Chunk(chunk) => {
+                chunk::encode(&chunk).map_err(|error| FileError::Other(error.message().into()))
             }
         }
     }
 }
 
-/// A relation's record, read back.
-pub struct Entry {
+/// A relation's record, as read from the file.
+pub struct StoredRelation {
     pub database: String,
     pub name: String,
-    pub definition: Definition,
+    pub definition: StoredDefinition,
 }
 
-pub enum Definition {
-    Table { sql: String, homes: Vec<usize> },
+pub enum StoredDefinition {
+    Table {
+        /// The table's `CREATE TABLE` statement.
+        sql: String,
+        /// The server that leads each partition.
+        homes: Vec<usize>,
+    },
     View(View),
 }
 
-/// A catalog with the root's databases and table groups, and no relations.
+// Each function below reads what the like-named constructor of `Content` wrote. `None` means that
+// the record is malformed.
+
+/// Makes a catalog with the root record's databases and table groups, and no relations.
 pub fn read_root(bytes: &[u8], servers: Servers) -> Option<Catalog> {
-    let (root, mut catalog) = (
-        serde_json::from_slice::<Value>(bytes).ok()?,
-        Catalog::new(servers),
-    );
+    let root: Value = serde_json::from_slice(bytes).ok()?;
+    let mut catalog = Catalog::new(servers);
     for (name, collation) in root["databases"].as_object()? {
         catalog.add_database(name, Collation::nearest(collation.as_str()?)?);
     }
     for (name, sharding) in root["table_groups"].as_object()? {
-        catalog
-            .table_groups
-            .insert(name.clone(), Sharding::named(sharding.as_str()?).ok()?);
+        let sharding = Sharding::named(sharding.as_str()?).ok()?;
+        catalog.table_groups.insert(name.clone(), sharding);
     }
     Some(catalog)
 }
 
-pub fn read_relation(bytes: &[u8]) -> Option<Entry> {
+pub fn read_relation(bytes: &[u8]) -> Option<StoredRelation> {
     let record: Value = serde_json::from_slice(bytes).ok()?;
     let text = |field: &str| record[field].as_str().map(String::from);
     let definition = match text("table") {
-        Some(sql) => Definition::Table {
+        Some(sql) => StoredDefinition::Table {
             sql,
             homes: serde_json::from_value(record["homes"].clone()).ok()?,
         },
-        None => Definition::View(View {
+        None => StoredDefinition::View(View {
             columns: serde_json::from_value(record["columns"].clone()).ok()?,
             query: text("view")?,
             home: text("home"),
         }),
     };
-    Some(Entry {
+    Some(StoredRelation {
         database: text("database")?,
         name: text("name")?,
         definition,
     })
 }
 
-pub fn read_numbers(bytes: &[u8]) -> Vec<u64> {
-    bytes
-        .as_chunks()
-        .0
-        .iter()
-        .copied()
-        .map(u64::from_le_bytes)
-        .collect()
+pub fn read_auto_increment(bytes: &[u8]) -> Option<u64> {
+    let (numbers, _) = bytes.as_chunks();
+    numbers.last().copied().map(u64::from_le_bytes)
 }
 
+pub fn read_partition(bytes: &[u8]) -> Vec<SegmentIds> {
+    let (ids, _) = bytes.as_chunks();
+    let (pairs, _) = ids.as_chunks();
+    let segments = pairs.iter().map(|&[chunk, bitmap]| SegmentIds {
+        chunk: Id::from_le_bytes(chunk),
+        bitmap: match Id::from_le_bytes(bitmap) {
+            NO_BITMAP => None,
+            id => Some(id),
+        },
+    });
+    segments.collect()
+}
+
+/// Reads the deletion bitmap of a chunk that has `rows` rows.
 pub fn read_bitmap(bytes: Vec<u8>, rows: usize) -> Option<BooleanBuffer> {
-    (bytes.len() == rows.div_ceil(8)).then(|| BooleanBuffer::new(bytes.into(), 0, rows))
+    if bytes.len() != rows.div_ceil(8) {
+        return None;
+    }
+    Some(BooleanBuffer::new(bytes.into(), 0, rows))
 }

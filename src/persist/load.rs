@@ -2,117 +2,156 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use arrow::buffer::BooleanBuffer;
+use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::layout::{self, Definition, Entry, Id, Key};
-use super::records::Reader;
-use super::{Directory, Fault, chunk, schema};
-use crate::catalog::{Catalog, Relation, Servers, Table};
-use crate::storage::{Partition, Segment};
+use super::layout::{self, Id, Key, SegmentIds, StoredDefinition};
+use super::records::{RecordReader, RecordStore};
+use super::save::Directory;
+use super::{FileError, chunk, schema};
+use crate::catalog::{Catalog, Relation, Schema, Servers, Table};
+use crate::storage::{Chunk, Partition, Segment};
 
-fn malformed() -> Fault {
-    Fault::damaged("a record is malformed")
-}
+/// The partitions of one table that have rows, by their numbers.
+type TablePartitions = HashMap<usize, Partition>;
 
-pub fn catalog(reader: &Reader, servers: Servers) -> Result<(Catalog, Directory), Fault> {
+/// Reads the catalog, and the directory of the ids under which its parts are stored.
+pub fn read_catalog(
+    store: &RecordStore,
+    servers: Servers,
+) -> Result<(Catalog, Directory), FileError> {
+    let reader = store.reader()?;
     let mut catalog = layout::read_root(&reader.get(Key::ROOT)?, servers).ok_or_else(malformed)?;
+
+    // The rows of all tables are read together, so that many small tables also use every core.
     let mut directory = Directory::default();
-    let mut partitions = partitions(reader, &mut directory)?;
-    for (key, bytes) in reader.range(Key::RELATIONS)? {
-        let Entry {
-            database,
-            name,
-            definition,
-        } = layout::read_relation(&bytes).ok_or_else(malformed)?;
-        let relation = match definition {
-            Definition::View(view) => Relation::View(Arc::new(view)),
-            Definition::Table { sql, homes } => {
-                let schema = schema::define(&catalog, &database, &sql).map_err(|error| {
-                    Fault::Other(format!(
-                        "in the definition of '{database}.{name}': {}",
-                        error.message()
-                    ))
-                })?;
-                let next = layout::read_numbers(&reader.get(Key::auto_increment(key.id))?).pop();
-                let next = next
-                    .filter(|_| homes.len() == schema.scheme.len())
-                    .ok_or_else(malformed)?;
-                let mut table = Table::new(schema, homes, next);
-                fill(&mut table, partitions.remove(&key.id).unwrap_or_default())?;
+    let mut partitions_by_table = read_partitions(&reader, &mut directory)?;
+
+    // Rebuild each relation from its definition, and give each table its rows.
+    for record in reader.range(Key::ALL_RELATIONS)? {
+        let id = record.key.id;
+        let stored = layout::read_relation(&record.bytes).ok_or_else(malformed)?;
+        let relation = match stored.definition {
+            StoredDefinition::View(view) => Relation::View(Arc::new(view)),
+            StoredDefinition::Table { sql, homes } => {
+                let schema = rebuild_schema(&catalog, &stored.database, &stored.name, &sql)?;
+                let mut table = read_empty_table(&reader, id, schema, homes)?;
+                let partitions = partitions_by_table.remove(&id).unwrap_or_default();
+                attach_partitions(&mut table, partitions)?;
                 Relation::Table(Arc::new(table))
             }
         };
-        catalog.set(&database, &name, Some(relation));
-        directory.found_relation(database, name, key.id);
+        catalog.set(&stored.database, &stored.name, Some(relation));
+        directory.register_relation(stored.database, stored.name, id);
     }
     Ok((catalog, directory))
 }
 
-/// The partitions that have rows, with their numbers, by their table's id.
-fn partitions(
-    reader: &Reader,
+fn rebuild_schema(
+    catalog: &Catalog,
+    database: &str,
+    name: &str,
+    sql: &str,
+) -> Result<Schema, FileError> {
+    schema::from_sql(catalog, database, sql).map_err(|error| {
+        FileError::Other(format!(
+            "in the definition of '{database}.{name}': {}",
+            error.message()
+        ))
+    })
+}
+
+/// Makes the table `id`, with its stored `AUTO_INCREMENT` counter and no rows.
+fn read_empty_table(
+    reader: &RecordReader,
+    id: Id,
+    schema: Schema,
+    homes: Vec<usize>,
+) -> Result<Table, FileError> {
+    let counter = reader.get(Key::auto_increment(id))?;
+    let next_auto_increment = layout::read_auto_increment(&counter).ok_or_else(malformed)?;
+    if homes.len() != schema.scheme.len() {
+        return Err(malformed());
+    }
+    Ok(Table::new(schema, homes, next_auto_increment))
+}
+
+fn attach_partitions(table: &mut Table, partitions: TablePartitions) -> Result<(), FileError> {
+    let column_count = table.schema.columns.len();
+    let fits_schema = |segment: &Segment| segment.chunk.columns.len() == column_count;
+    for (number, partition) in partitions {
+        if number >= table.partitions.len() || !partition.segments.iter().all(fits_schema) {
+            return Err(malformed());
+        }
+        table.partitions[number] = Arc::new(partition);
+    }
+    table.refresh_statistics();
+    Ok(())
+}
+
+/// Reads every partition that has rows, and returns them by the id of their table.
+fn read_partitions(
+    reader: &RecordReader,
     directory: &mut Directory,
-) -> Result<HashMap<Id, Vec<(usize, Partition)>>, Fault> {
-    let records = reader.range(Key::PARTITIONS)?;
-    let lists: Vec<(Key, Vec<[Id; 2]>)> = records
+) -> Result<HashMap<Id, TablePartitions>, FileError> {
+    // Read all the blobs that the partitions' records name.
+    let records = reader.range(Key::ALL_PARTITIONS)?;
+    let segment_lists: Vec<Vec<SegmentIds>> = records
         .iter()
-        .map(|(key, bytes)| (*key, layout::read_numbers(bytes).as_chunks().0.into()))
+        .map(|record| layout::read_partition(&record.bytes))
         .collect();
-    let all = || lists.iter().flat_map(|(_, list)| list.iter().copied());
-    let chunks = blobs(
-        reader,
-        all().map(|[chunk, _]| (chunk, ())).collect(),
-        |bytes, ()| chunk::decode(&bytes).map(Arc::new),
-    )?;
-    let lengths = all()
-        .filter(|&[_, live]| live != 0)
-        .map(|[chunk, live]| (live, chunks[&chunk].rows));
-    let bitmaps = blobs(reader, lengths.collect(), layout::read_bitmap)?;
-    let mut tables = HashMap::<Id, Vec<_>>::default();
-    for (key, list) in lists {
-        let segments = list.into_iter().map(|[chunk, live]| {
-            let segment = Segment::new(chunks[&chunk].clone(), bitmaps.get(&live).cloned());
-            directory.found_segment(&segment, [chunk, live]);
-            segment
-        });
-        tables.entry(key.id).or_default().push((
-            key.index,
-            Partition {
-                segments: segments.collect(),
-            },
-        ));
+    let all_segments = segment_lists.concat();
+    let chunks = read_chunks(reader, &all_segments)?;
+    let bitmaps = read_bitmaps(reader, &all_segments, &chunks)?;
+
+    // Assemble the partitions. Segments that name the same blob share one copy of it.
+    let mut tables: HashMap<Id, TablePartitions> = HashMap::default();
+    for (record, segment_list) in records.iter().zip(segment_lists) {
+        let mut segments = Vec::with_capacity(segment_list.len());
+        for ids in segment_list {
+            let bitmap = ids.bitmap.map(|id| bitmaps[&id].clone());
+            let segment = Segment::new(chunks[&ids.chunk].clone(), bitmap);
+            directory.register_segment(&segment, ids);
+            segments.push(segment);
+        }
+        let partitions = tables.entry(record.key.id).or_default();
+        partitions.insert(record.key.partition, Partition { segments });
     }
     Ok(tables)
 }
 
-/// Reads and decodes each blob once, on all cores.
-fn blobs<A: Send, T: Send>(
-    reader: &Reader,
-    wanted: HashMap<Id, A>,
-    decode: impl Fn(Vec<u8>, A) -> Option<T> + Sync,
-) -> Result<HashMap<Id, T>, Fault> {
-    let read = |(id, argument)| {
-        Ok((
-            id,
-            decode(reader.get(Key::blob(id))?, argument).ok_or_else(malformed)?,
-        ))
+/// Reads each chunk of `segments` once, on all cores.
+fn read_chunks(
+    reader: &RecordReader,
+    segments: &[SegmentIds],
+) -> Result<HashMap<Id, Arc<Chunk>>, FileError> {
+    let ids: HashSet<Id> = segments.iter().map(|segment| segment.chunk).collect();
+    let read = |id| {
+        let chunk = chunk::decode(&reader.get(Key::blob(id))?).ok_or_else(malformed)?;
+        Ok((id, Arc::new(chunk)))
     };
-    wanted.into_par_iter().map(read).collect()
+    ids.into_par_iter().map(read).collect()
 }
 
-fn fill(table: &mut Table, partitions: Vec<(usize, Partition)>) -> Result<(), Fault> {
-    for (index, partition) in partitions {
-        let fits = partition
-            .segments
-            .iter()
-            .all(|own| own.chunk.columns.len() == table.schema.columns.len());
-        *table
-            .partitions
-            .get_mut(index)
-            .filter(|_| fits)
-            .ok_or_else(malformed)? = Arc::new(partition);
-    }
-    table.refresh_statistics();
-    Ok(())
+/// Reads each deletion bitmap of `segments` once, on all cores. A bitmap's record does not say how
+/// many bits it has, so that is taken from its chunk.
+fn read_bitmaps(
+    reader: &RecordReader,
+    segments: &[SegmentIds],
+    chunks: &HashMap<Id, Arc<Chunk>>,
+) -> Result<HashMap<Id, BooleanBuffer>, FileError> {
+    let row_counts: HashMap<Id, usize> = segments
+        .iter()
+        .filter_map(|segment| Some((segment.bitmap?, chunks[&segment.chunk].rows)))
+        .collect();
+    let read = |(id, rows)| {
+        let bitmap = layout::read_bitmap(reader.get(Key::blob(id))?, rows).ok_or_else(malformed)?;
+        Ok((id, bitmap))
+    };
+    row_counts.into_par_iter().map(read).collect()
+}
+
+fn malformed() -> FileError {
+    FileError::damaged("a record is malformed")
 }

@@ -1,12 +1,26 @@
 //! The database file: a copy of the latest catalog, rows included, that outlives the process.
 //!
-//! Opening checks all of it and reads it into memory, where columns stay compressed until they are
-//! used. A commit then writes what differs from the catalog before.
+//! Opening checks the whole file and reads it into memory, where each column stays compressed until
+//! it is used. A commit then writes only what differs from the previous catalog.
 //! `docs/database-file.md` describes the format.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `load` | reads all the records into a catalog |
+//! | `diff` | finds the tables and views that differ between two catalogs |
+//! | `save` | turns those differences into records to write and to remove |
+//! | `schema` | rebuilds a table's schema from its stored `CREATE TABLE` |
+//! | `layout`, `chunk` | define each record's key and bytes |
+//! | `records` | keeps checksummed records in redb, the key-value store that makes commits atomic |
+//! | `deferred` | holds back redb's writes until there is something to commit |
+//! | `file` | creates and locks the file |
+//! | `file_error` | says what can go wrong, and how the user is told |
 
 mod chunk;
-mod fault;
+mod deferred;
+mod diff;
 mod file;
+mod file_error;
 mod layout;
 mod load;
 mod records;
@@ -20,75 +34,89 @@ use redb::StorageBackend;
 
 use crate::catalog::{Catalog, Servers};
 use crate::error::{Result, bail};
-use fault::Fault;
-use records::Records;
+use file_error::FileError;
+use records::{Change, RecordStore};
 use save::Directory;
 
+/// An open database file.
+// RENAME: DatabaseFile
 pub struct Store {
     /// The file's name, for messages.
     name: String,
-    records: Records,
-    /// What the file holds. Holding it also keeps the addresses in `directory` from being reused.
+    records: RecordStore,
+    /// The catalog that the file holds. `directory` knows its chunks by their addresses in memory,
+    /// and this reference keeps those addresses from being reused.
     catalog: Arc<Catalog>,
     directory: Directory,
-    /// After a failed write the file may hold either catalog, so no difference can be added to it.
-    failed: bool,
+    /// Whether a write has failed. The file may then hold the catalog from before that commit or
+    /// the one from after it, so no further difference can be applied to it.
+    write_failed: bool,
 }
 
 impl Store {
-    /// Opens the file at `path`. One that is absent or empty is first made to hold `initial`.
+    /// Opens the file at `path`. A file that is absent or empty is first made to hold `initial`.
     pub fn open(path: &Path, initial: &Catalog) -> Result<Self> {
         let name = path.display().to_string();
-        let backend = file::open(path, |backend| format(backend, initial))
-            .map_err(|fault| fault.on_open(&name))?;
+        let backend = file::open(path, |backend| initialize(backend, initial))
+            .map_err(|error| error.on_open(&name))?;
         Self::over(backend, name, initial.servers.clone())
     }
 
-    /// Reads the database that `backend` holds, and writes nothing to it until the first commit.
+    /// Reads the database that `backend` holds. Nothing is written to it until the first commit.
+    // RENAME: from_backend
     pub fn over(backend: impl StorageBackend, name: String, servers: Servers) -> Result<Self> {
-        let loaded = Records::open(backend)
-            .and_then(|records| Ok((load::catalog(&records.reader()?, servers)?, records)));
-        let ((catalog, directory), records) = loaded.map_err(|fault| fault.on_open(&name))?;
+        let on_open = |error: FileError| error.on_open(&name);
+        let records = RecordStore::open(backend).map_err(on_open)?;
+        let (catalog, directory) = load::read_catalog(&records, servers).map_err(on_open)?;
         Ok(Self {
             name,
             records,
             catalog: Arc::new(catalog),
             directory,
-            failed: false,
+            write_failed: false,
         })
     }
 
+    /// The catalog as of the last commit.
     pub fn catalog(&self) -> Arc<Catalog> {
         self.catalog.clone()
     }
 
-    /// Makes `catalog` durable: all of it, or none.
+    /// Makes `catalog` durable, atomically: a crash leaves all of the change or none of it.
     pub fn commit(&mut self, catalog: Arc<Catalog>) -> Result<()> {
-        save::redefined(&self.catalog, &catalog)
-            .try_for_each(|table| schema::check(&catalog, table))?;
-        let changes = self.directory.changes(&self.catalog, &catalog);
+        for table in diff::redefined_tables(&self.catalog, &catalog) {
+            schema::check_round_trip(&catalog, table)?;
+        }
+        let changes = self.directory.advance(&self.catalog, &catalog);
         if !changes.is_empty() {
-            if std::mem::replace(&mut self.failed, true) {
-                bail!(
-                    FileWrite,
-                    "An earlier write to '{}' failed; open it again to go on writing",
-                    self.name
-                );
-            }
-            self.records
-                .write(changes)
-                .map_err(|fault| fault.on_write(&self.name))?;
-            self.failed = false;
+            self.write(changes)?;
         }
         self.catalog = catalog;
+        Ok(())
+    }
+
+    fn write(&mut self, changes: Vec<Change>) -> Result<()> {
+        if self.write_failed {
+            bail!(
+                FileWrite,
+                "An earlier write to '{}' failed; open it again to go on writing",
+                self.name
+            );
+        }
+
+        // The flag is set first, so that it stays set after a panic as well as after an error.
+        self.write_failed = true;
+        self.records
+            .write(changes)
+            .map_err(|error| error.on_write(&self.name))?;
+        self.write_failed = false;
         Ok(())
     }
 }
 
 /// Writes a new database that holds `catalog`.
-fn format(backend: impl StorageBackend, catalog: &Catalog) -> Result<(), Fault> {
-    Records::create(
-        backend,
-        Directory::default().changes(&Catalog::new(catalog.servers.clone()), catalog),
-    )
+fn initialize(backend: impl StorageBackend, catalog: &Catalog) -> Result<(), FileError> {
+    let empty = Catalog::new(catalog.servers.clone());
+    let changes = Directory::default().advance(&empty, catalog);
+    RecordStore::create(backend, changes)
 }

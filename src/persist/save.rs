@@ -1,88 +1,38 @@
-//! Finds the records in which two catalogs differ. A catalog shares with the one before it all that
-//! did not change, so comparing addresses is enough.
+//! Works out which records a commit has to write and to remove.
+//!
+//! Chunks and deletion bitmaps, together called blobs, never change once they are made. Each is
+//! written once under an id, and is reference-counted by the segments that use it. A blob that only
+//! moves, as when its table is renamed, is therefore not written again.
 
 use std::sync::Arc;
 
+use arrow::buffer::BooleanBuffer;
 use foldhash::HashMap;
-use itertools::{EitherOrBoth, Itertools};
 
-use super::layout::{Content, Id, Key};
+use super::diff::{self, RelationDiff, is_unchanged};
+use super::layout::{Content, Id, Key, SegmentIds};
 use super::records::Change;
-use crate::catalog::{Catalog, Namespace, Relation, Table};
-use crate::storage::{Partition, Segment};
+use crate::catalog::{Catalog, Table};
+use crate::storage::{Chunk, Partition, Segment};
 
-/// A table or a view that is not the same in two catalogs.
-struct Difference<'a> {
-    database: &'a str,
-    name: &'a str,
-    old: Option<&'a Relation>,
-    new: Option<&'a Relation>,
+/// The ids under which the file holds the parts of a catalog.
+#[derive(Default)]
+pub struct Directory {
+    relations: HashMap<QualifiedName, Id>,
+    blobs: HashMap<BlobAddress, StoredBlob>,
+    /// The highest id that has been given out. Relations and blobs share one sequence.
+    last_id: Id,
 }
 
-impl<'a> Difference<'a> {
-    fn between(old: &'a Catalog, new: &'a Catalog) -> impl Iterator<Item = Self> {
-        let relations =
-            |side: Option<&'a Arc<Namespace>>| side.into_iter().flat_map(|own| &own.relations);
-        pair_up(&old.databases, &new.databases, Arc::ptr_eq).flat_map(
-            move |(database, old, new)| {
-                let changed = pair_up(relations(old), relations(new), |a, b| match (a, b) {
-                    (Relation::Table(a), Relation::Table(b)) => Arc::ptr_eq(a, b),
-                    (Relation::View(a), Relation::View(b)) => Arc::ptr_eq(a, b),
-                    _ => false,
-                });
-                changed.map(move |(name, old, new)| Self {
-                    database,
-                    name,
-                    old,
-                    new,
-                })
-            },
-        )
-    }
-
-    fn tables(&self) -> [Option<&'a Table>; 2] {
-        [self.old, self.new].map(|side| match side {
-            Some(Relation::Table(table)) => Some(&**table),
-            _ => None,
-        })
-    }
-
-    /// Whether anything changed but a table's rows.
-    fn redefines(&self) -> bool {
-        let [Some(old), Some(new)] = self.tables() else {
-            return true;
-        };
-        !Arc::ptr_eq(&old.schema, &new.schema) || !Arc::ptr_eq(&old.homes, &new.homes)
-    }
+#[derive(PartialEq, Eq, Hash)]
+struct QualifiedName {
+    database: String,
+    name: String,
 }
 
-/// The names, from two sorted lists, whose values are not the `same` in both.
-fn pair_up<'a, T: 'a>(
-    old: impl IntoIterator<Item = (&'a Arc<str>, &'a T)>,
-    new: impl IntoIterator<Item = (&'a Arc<str>, &'a T)>,
-    same: fn(&T, &T) -> bool,
-) -> impl Iterator<Item = (&'a str, Option<&'a T>, Option<&'a T>)> {
-    old.into_iter()
-        .merge_join_by(new, |a, b| a.0.cmp(b.0))
-        .filter_map(move |pair| match pair {
-            EitherOrBoth::Left((name, old)) => Some((&**name, Some(old), None)),
-            EitherOrBoth::Right((name, new)) => Some((&**name, None, Some(new))),
-            EitherOrBoth::Both((name, old), (_, new)) => {
-                (!same(old, new)).then_some((&**name, Some(old), Some(new)))
-            }
-        })
-}
-
-/// The tables of `new` whose definitions have yet to be written.
-pub fn redefined<'a>(old: &'a Catalog, new: &'a Catalog) -> impl Iterator<Item = &'a Table> {
-    Difference::between(old, new)
-        .filter(Difference::redefines)
-        .filter_map(|changed| changed.tables()[1])
-}
-
-/// Where a chunk or a bitmap lies in memory.
+/// Identifies a blob by where it is in memory, which is valid for as long as the blob is alive.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Address {
+enum BlobAddress {
     Chunk(usize),
     Bitmap {
         buffer: usize,
@@ -91,164 +41,222 @@ enum Address {
     },
 }
 
-fn addresses(segment: &Segment) -> (Address, Option<Address>) {
-    let live = segment.live.as_ref().map(|live| Address::Bitmap {
-        buffer: live.values().as_ptr().addr(),
-        offset: live.offset(),
-        len: live.len(),
-    });
-    (Address::Chunk(Arc::as_ptr(&segment.chunk).addr()), live)
+impl BlobAddress {
+    fn of_chunk(chunk: &Arc<Chunk>) -> Self {
+        Self::Chunk(Arc::as_ptr(chunk).addr())
+    }
+
+    fn of_bitmap(bitmap: &BooleanBuffer) -> Self {
+        Self::Bitmap {
+            buffer: bitmap.values().as_ptr().addr(),
+            offset: bitmap.offset(),
+            len: bitmap.len(),
+        }
+    }
 }
 
-/// The ids under which the file holds the parts of a catalog.
-#[derive(Default)]
-pub struct Directory {
-    relations: HashMap<(String, String), Id>,
-    /// Each blob's id and how many segments use it, so that one which moves is not written again.
-    blobs: HashMap<Address, (Id, usize)>,
-    last_id: Id,
+struct StoredBlob {
+    id: Id,
+    /// How many segments use the blob.
+    references: usize,
 }
 
 impl Directory {
-    pub fn found_relation(&mut self, database: String, name: String, id: Id) {
-        self.relations.insert((database, name), id);
+    /// Notes the id of a relation that was read from the file.
+    pub fn register_relation(&mut self, database: String, name: String, id: Id) {
+        self.relations.insert(QualifiedName { database, name }, id);
         self.last_id = self.last_id.max(id);
     }
 
-    pub fn found_segment(&mut self, segment: &Segment, [chunk_id, live_id]: [Id; 2]) {
-        let (chunk, live) = addresses(segment);
-        for (address, id) in live
-            .map(|live| (live, live_id))
-            .into_iter()
-            .chain([(chunk, chunk_id)])
+    /// Notes the ids of a segment that was read from the file.
+    pub fn register_segment(&mut self, segment: &Segment, ids: SegmentIds) {
+        self.register_blob(BlobAddress::of_chunk(&segment.chunk), ids.chunk);
+        if let Some(bitmap) = &segment.live
+            && let Some(id) = ids.bitmap
         {
-            self.blobs.entry(address).or_insert((id, 0)).1 += 1;
-            self.last_id = self.last_id.max(id);
+            self.register_blob(BlobAddress::of_bitmap(bitmap), id);
         }
     }
 
-    /// What turns a file that holds `old` into one that holds `new`. The directory then describes that.
-    pub fn changes(&mut self, old: &Catalog, new: &Catalog) -> Vec<Change> {
-        let (mut changes, mut replaced) = (Vec::new(), Vec::new());
-        let [before, after] = [old, new].map(|own| {
-            own.databases
-                .iter()
-                .map(|(name, database)| (name, database.collation))
-        });
-        if !before.eq(after) || old.table_groups != new.table_groups {
-            changes.push((Key::ROOT, Some(Content::root(new))));
-        }
-        for difference in Difference::between(old, new) {
-            replaced.extend(self.change_relation(&difference, &mut changes));
-        }
-        // Only now is it known which blobs have found no other place.
-        for (chunk, live) in replaced
-            .iter()
-            .flat_map(|partition| &partition.segments)
-            .map(addresses)
-        {
-            changes.extend(
-                live.into_iter()
-                    .chain([chunk])
-                    .filter_map(|address| self.release(address)),
-            );
-        }
-        changes
+    fn register_blob(&mut self, address: BlobAddress, id: Id) {
+        let unreferenced = StoredBlob { id, references: 0 };
+        self.blobs.entry(address).or_insert(unreferenced).references += 1;
+        self.last_id = self.last_id.max(id);
     }
 
-    /// Gives back the old partitions that the relation no longer has.
-    fn change_relation<'a>(
-        &mut self,
-        difference: &Difference<'a>,
-        changes: &mut Vec<Change>,
-    ) -> Vec<&'a Partition> {
-        let Difference { database, name, .. } = *difference;
-        let path = (database.to_owned(), name.to_owned());
-        let id = self
-            .relations
-            .remove(&path)
-            .unwrap_or_else(|| self.next_id());
-        self.relations.extend(difference.new.map(|_| (path, id)));
-        if difference.redefines() {
-            changes.push((
-                Key::relation(id),
-                difference
-                    .new
-                    .map(|new| Content::relation(database, name, new)),
-            ));
+    /// Returns the changes that turn a file that holds `old` into one that holds `new`, and updates
+    /// the directory to describe the file as it will then be.
+    pub fn advance(&mut self, old: &Catalog, new: &Catalog) -> Vec<Change> {
+        let mut commit = Commit {
+            directory: self,
+            changes: Vec::new(),
+            replaced: Vec::new(),
+        };
+        if !has_same_root(old, new) {
+            commit.set(Key::ROOT, Some(Content::root(new)));
         }
-        let [old, new] = difference
-            .tables()
-            .map(|table| table.map(|table| table.next_auto_increment));
-        if old != new {
-            changes.push((
-                Key::auto_increment(id),
-                new.map(|next| Content::numbers([next])),
-            ));
+        for diff in diff::changed_relations(old, new) {
+            commit.save_relation(&diff);
         }
-        let [old, new] = difference
-            .tables()
-            .map(|table| table.map_or(&[][..], |table| &table.partitions));
-        let mut replaced = Vec::new();
-        for (index, pair) in old.iter().zip_longest(new).enumerate() {
-            if matches!(pair, EitherOrBoth::Both(old, new) if Arc::ptr_eq(old, new)) {
-                continue;
-            }
-            let (old, new) = pair.left_and_right();
-            let [old, new] =
-                [old, new].map(|side| side.map(Arc::as_ref).filter(|own| !own.segments.is_empty()));
-            if old.or(new).is_some() {
-                let list = new.map(|partition| self.retain_all(partition, changes));
-                changes.push((Key::partition(id, index), list));
-            }
-            replaced.extend(old);
-        }
-        replaced
-    }
-
-    /// Gives the partition's record.
-    fn retain_all(&mut self, partition: &Partition, changes: &mut Vec<Change>) -> Content {
-        Content::numbers(partition.segments.iter().flat_map(|segment| {
-            let (chunk, live) = addresses(segment);
-            let chunk = self.retain(chunk, || Content::Chunk(segment.chunk.clone()), changes);
-            let live = live.zip(segment.live.as_ref());
-            [
-                chunk,
-                live.map_or(0, |(address, live)| {
-                    self.retain(address, || Content::bitmap(live), changes)
-                }),
-            ]
-        }))
-    }
-
-    fn retain(
-        &mut self,
-        address: Address,
-        content: impl FnOnce() -> Content,
-        changes: &mut Vec<Change>,
-    ) -> Id {
-        let (id, uses) = self
-            .blobs
-            .get(&address)
-            .copied()
-            .unwrap_or_else(|| (self.next_id(), 0));
-        if uses == 0 {
-            changes.push((Key::blob(id), Some(content())));
-        }
-        self.blobs.insert(address, (id, uses + 1));
-        id
-    }
-
-    /// Gives the blob's removal if that was its last use.
-    fn release(&mut self, address: Address) -> Option<Change> {
-        let (id, uses) = self.blobs.remove(&address)?;
-        self.blobs
-            .extend((uses > 1).then_some((address, (id, uses - 1))));
-        (uses == 1).then_some((Key::blob(id), None))
+        commit.finish()
     }
 
     fn next_id(&mut self) -> Id {
         self.last_id += 1;
         self.last_id
+    }
+}
+
+/// Collects the changes of one commit.
+struct Commit<'a> {
+    directory: &'a mut Directory,
+    changes: Vec<Change>,
+    /// The old versions of the partitions that changed. Their blobs have yet to be released.
+    replaced: Vec<&'a Partition>,
+}
+
+impl<'a> Commit<'a> {
+    /// Writes a record, or removes it if `content` is `None`.
+    fn set(&mut self, key: Key, content: Option<Content>) {
+        self.changes.push(Change { key, content });
+    }
+
+    fn save_relation(&mut self, diff: &RelationDiff<'a>) {
+        let id = self.relation_id(diff);
+        if diff.changes_definition() {
+            let definition = diff
+                .new
+                .map(|relation| Content::relation(diff.database, diff.name, relation));
+            self.set(Key::relation(id), definition);
+        }
+
+        let old_counter = diff.old_table().map(|table| table.next_auto_increment);
+        let new_counter = diff.new_table().map(|table| table.next_auto_increment);
+        if old_counter != new_counter {
+            let counter = new_counter.map(Content::auto_increment);
+            self.set(Key::auto_increment(id), counter);
+        }
+
+        let old_partitions = partitions_of(diff.old_table());
+        let new_partitions = partitions_of(diff.new_table());
+        for number in 0..old_partitions.len().max(new_partitions.len()) {
+            let key = Key::partition(id, number);
+            self.save_partition(key, old_partitions.get(number), new_partitions.get(number));
+        }
+    }
+
+    /// Returns the id of the relation's records. A name gets an id when it first appears, and keeps
+    /// it until a commit leaves no relation with that name.
+    fn relation_id(&mut self, diff: &RelationDiff) -> Id {
+        let name = QualifiedName {
+            database: diff.database.to_owned(),
+            name: diff.name.to_owned(),
+        };
+        let id = match self.directory.relations.remove(&name) {
+            Some(id) => id,
+            None => self.directory.next_id(),
+        };
+        if diff.new.is_some() {
+            self.directory.relations.insert(name, id);
+        }
+        id
+    }
+
+    fn save_partition(
+        &mut self,
+        key: Key,
+        old: Option<&'a Arc<Partition>>,
+        new: Option<&Arc<Partition>>,
+    ) {
+        if let Some(old) = old
+            && let Some(new) = new
+            && is_unchanged(old, new)
+        {
+            return;
+        }
+
+        // An empty partition has no record, just like one that does not exist.
+        let old = old.filter(|partition| !partition.segments.is_empty());
+        let new = new.filter(|partition| !partition.segments.is_empty());
+        if let Some(new) = new {
+            let mut segments = Vec::with_capacity(new.segments.len());
+            for segment in &new.segments {
+                segments.push(self.retain_segment(segment));
+            }
+            self.set(key, Some(Content::partition(&segments)));
+        } else if old.is_some() {
+            self.set(key, None);
+        }
+
+        if let Some(old) = old {
+            self.replaced.push(old);
+        }
+    }
+
+    fn retain_segment(&mut self, segment: &Segment) -> SegmentIds {
+        let address = BlobAddress::of_chunk(&segment.chunk);
+        let chunk = self.retain_blob(address, || Content::Chunk(segment.chunk.clone()));
+        let mut bitmap = None;
+        if let Some(live) = &segment.live {
+            let address = BlobAddress::of_bitmap(live);
+            bitmap = Some(self.retain_blob(address, || Content::bitmap(live)));
+        }
+        SegmentIds { chunk, bitmap }
+    }
+
+    /// Adds a reference to a blob and returns its id. The blob is written if the file lacks it.
+    fn retain_blob(&mut self, address: BlobAddress, content: impl FnOnce() -> Content) -> Id {
+        if let Some(blob) = self.directory.blobs.get_mut(&address) {
+            blob.references += 1;
+            return blob.id;
+        }
+        let id = self.directory.next_id();
+        let blob = StoredBlob { id, references: 1 };
+        self.directory.blobs.insert(address, blob);
+        self.set(Key::blob(id), Some(content()));
+        id
+    }
+
+    /// Drops a reference to a blob, and removes the blob from the file if that was the last.
+    fn release_blob(&mut self, address: BlobAddress) {
+        // After a failed write the directory describes a catalog that was never committed, so it
+        // may lack the blob. The changes are then refused anyway.
+        let Some(blob) = self.directory.blobs.get_mut(&address) else {
+            return;
+        };
+        blob.references -= 1;
+        if blob.references == 0 {
+            let key = Key::blob(blob.id);
+            self.directory.blobs.remove(&address);
+            self.set(key, None);
+        }
+    }
+
+    /// Releases the blobs of the replaced partitions. This comes last, after every new reference
+    /// has been counted, so that a blob that moved to another partition is not removed.
+    fn finish(mut self) -> Vec<Change> {
+        let replaced = std::mem::take(&mut self.replaced);
+        for segment in replaced.iter().flat_map(|partition| &partition.segments) {
+            if let Some(live) = &segment.live {
+                self.release_blob(BlobAddress::of_bitmap(live));
+            }
+            self.release_blob(BlobAddress::of_chunk(&segment.chunk));
+        }
+        self.changes
+    }
+}
+
+/// Whether two catalogs agree on all that the root record holds.
+fn has_same_root(old: &Catalog, new: &Catalog) -> bool {
+    let same_names = old.databases.keys().eq(new.databases.keys());
+    let mut pairs = old.databases.values().zip(new.databases.values());
+    let same_collations = pairs.all(|(old, new)| old.collation == new.collation);
+    same_names && same_collations && old.table_groups == new.table_groups
+}
+
+fn partitions_of(table: Option<&Table>) -> &[Arc<Partition>] {
+    match table {
+        Some(table) => &table.partitions,
+        None => &[],
     }
 }

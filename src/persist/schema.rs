@@ -1,20 +1,23 @@
-//! A table's schema from the statement that would create it, with no session to depend on.
+//! Rebuilds a table's schema from its `CREATE TABLE` statement, which is what the file stores.
+//!
+//! No session exists while a file is being opened, so the statement must mean the same without one.
 
 use crate::binder::{Assigned, Binder, Context, Listed};
-use crate::catalog::{Catalog, Schema, Table};
+use crate::catalog::{Catalog, Rule, Schema, Table};
 use crate::error::{Error, Result, bail};
 use crate::expr::Expr;
 use crate::function::Environment;
 use crate::parser::{self, Definition, Statement, Variable};
 use crate::stack::on_large_stack;
 
-struct Sessionless<'a> {
+/// What the binder sees in place of a session: a catalog, and no variables or system tables.
+struct SessionlessContext<'a> {
     catalog: &'a Catalog,
     environment: Environment,
     assigned: Assigned,
 }
 
-impl Context for Sessionless<'_> {
+impl Context for SessionlessContext<'_> {
     fn catalog(&self) -> &Catalog {
         self.catalog
     }
@@ -38,14 +41,14 @@ impl Context for Sessionless<'_> {
     fn warn(&self, _: Error) {}
 }
 
-pub fn define(catalog: &Catalog, database: &str, sql: &str) -> Result<Schema> {
-    let now = chrono::Utc::now().timestamp_micros();
+/// Parses and binds `sql`, the `CREATE TABLE` statement of a table in `database`.
+pub fn from_sql(catalog: &Catalog, database: &str, sql: &str) -> Result<Schema> {
     let environment = Environment {
-        now,
+        now: chrono::Utc::now().timestamp_micros(),
         database: Some(database.into()),
         ..Environment::default()
     };
-    let context = Sessionless {
+    let context = SessionlessContext {
         catalog,
         environment,
         assigned: Assigned::default(),
@@ -58,12 +61,12 @@ pub fn define(catalog: &Catalog, database: &str, sql: &str) -> Result<Schema> {
     })
 }
 
-/// Refuses a table that its definition would not give back. Once written, it would keep the file
-/// from opening, or have its rows in the wrong partitions.
-pub fn check(catalog: &Catalog, table: &Table) -> Result<()> {
-    let reason = match define(catalog, &table.schema.database, &table.create_statement()) {
-        Ok(schema) if stores_alike(&schema, &table.schema) => return Ok(()),
-        Ok(_) => "its definition would mean something else in another session".into(),
+/// Refuses a table whose schema could not be rebuilt from its `CREATE TABLE` statement. Once it was
+/// written, such a table would keep the file from opening, or have its rows in the wrong partitions.
+pub fn check_round_trip(catalog: &Catalog, table: &Table) -> Result<()> {
+    let reason = match from_sql(catalog, &table.schema.database, &table.create_statement()) {
+        Ok(rebuilt) if stores_rows_alike(&rebuilt, &table.schema) => return Ok(()),
+        Ok(_) => "its definition would mean something else in another session".to_owned(),
         Err(error) => error.message().to_owned(),
     };
     Err(Error::unsupported(format!(
@@ -72,23 +75,26 @@ pub fn check(catalog: &Catalog, table: &Table) -> Result<()> {
     )))
 }
 
-fn stores_alike(a: &Schema, b: &Schema) -> bool {
-    let [a_types, b_types] = [a, b].map(|schema| schema.columns.iter().map(|column| column.ty));
-    let [a_rules, b_rules] = [a, b].map(|schema| {
-        let rules = schema
-            .scheme
-            .first
-            .iter()
-            .chain(schema.scheme.second.iter().map(AsRef::as_ref));
-        rules.map(|rule| {
-            (
-                &rule.keys,
-                rule.parts
-                    .iter()
-                    .map(|part| &part.bound)
-                    .collect::<Vec<_>>(),
-            )
-        })
-    });
-    a_types.eq(b_types) && a_rules.eq(b_rules)
+/// Whether two schemas have the same column types, and send each row to the same partition.
+fn stores_rows_alike(a: &Schema, b: &Schema) -> bool {
+    let a_types = a.columns.iter().map(|column| column.ty);
+    let b_types = b.columns.iter().map(|column| column.ty);
+    let a_rules = partition_rules(a);
+    let b_rules = partition_rules(b);
+    a_types.eq(b_types)
+        && a_rules.len() == b_rules.len()
+        && std::iter::zip(a_rules, b_rules).all(|(a, b)| routes_rows_alike(a, b))
+}
+
+/// The rule for a table's partitions, if it has one, and then those for its subpartitions.
+fn partition_rules(schema: &Schema) -> Vec<&Rule> {
+    let subpartition_rules = schema.scheme.second.iter().map(AsRef::as_ref);
+    let rules = schema.scheme.first.iter().chain(subpartition_rules);
+    rules.collect()
+}
+
+fn routes_rows_alike(a: &Rule, b: &Rule) -> bool {
+    let a_bounds = a.parts.iter().map(|part| &part.bound);
+    let b_bounds = b.parts.iter().map(|part| &part.bound);
+    a.keys == b.keys && a_bounds.eq(b_bounds)
 }
