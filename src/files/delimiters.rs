@@ -1,19 +1,36 @@
-//! The CHARACTER SET, FIELDS and LINES clauses that LOAD DATA and INTO OUTFILE share.
+//! The `CHARACTER SET`, `FIELDS` and `LINES` clauses, which `LOAD DATA` and `INTO OUTFILE` share.
 
 use encoding_rs::Encoding;
 
 use crate::error::{Error, Result, bail};
 
+/// The clauses as a statement gives them. The default is MySQL's: tabs, line feeds and backslashes.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Delimiters {
+    /// The text of `FIELDS TERMINATED BY`.
+    // RENAME: field_terminator
     pub field: Vec<u8>,
+    /// The quote character of `FIELDS ENCLOSED BY`.
     pub enclosure: Option<u8>,
-    /// Leaves numbers bare on writing. On reading, the enclosure is always optional.
+    /// Whether numbers are written without the enclosure. On reading, it is always optional.
     pub optionally_enclosed: bool,
+    /// The character of `FIELDS ESCAPED BY`.
     pub escape: Option<u8>,
+    /// The text of `LINES TERMINATED BY`.
+    // RENAME: line_terminator
     pub line: Vec<u8>,
+    /// The text of `LINES STARTING BY`.
+    // RENAME: line_prefix
     pub line_start: Vec<u8>,
+    /// The name after `CHARACTER SET`, which is checked only when the file is opened.
     pub charset: Option<String>,
+}
+
+/// The terminators that are really used. Neither is empty.
+#[derive(Clone, Copy)]
+pub(super) struct Terminators<'a> {
+    pub field: &'a [u8],
+    pub line: &'a [u8],
 }
 
 impl Default for Delimiters {
@@ -31,7 +48,7 @@ impl Default for Delimiters {
 }
 
 impl Delimiters {
-    /// CSV as spreadsheets write it.
+    /// The delimiters of CSV as spreadsheets write it, with double quotes and no escape character.
     pub(super) fn csv(separator: u8) -> Self {
         Self {
             field: vec![separator],
@@ -41,36 +58,48 @@ impl Delimiters {
         }
     }
 
-    /// The field and line terminators for rows of `fields` fields. An empty one stands for the other.
-    pub(super) fn terminators(&self, fields: usize) -> Result<(&[u8], &[u8])> {
-        match (&self.field[..], &self.line[..]) {
-            ([], line @ [_, ..]) if fields == 1 => Ok((line, line)),
-            ([], _) => Err(Error::unsupported(
+    /// The terminators for rows of `field_count` fields. If one is empty, the other takes its place.
+    /// An empty field terminator between several fields would mean fixed-width rows, and is refused.
+    pub(super) fn terminators(&self, field_count: usize) -> Result<Terminators<'_>> {
+        let field = &self.field[..];
+        let line = &self.line[..];
+        if field.is_empty() && (line.is_empty() || field_count != 1) {
+            return Err(Error::unsupported(
                 "fixed-width rows (FIELDS TERMINATED BY '')",
-            )),
-            (field, []) => Ok((field, field)),
-            both => Ok(both),
+            ));
+        }
+        Ok(Terminators {
+            field: if field.is_empty() { line } else { field },
+            line: if line.is_empty() { field } else { line },
+        })
+    }
+
+    /// The escape character, unless it is also the enclosure. With `ENCLOSED BY '"' ESCAPED BY '"'`
+    /// a quote escapes only another quote, as in standard CSV.
+    pub(super) fn distinct_escape(&self) -> Option<u8> {
+        if self.escape == self.enclosure {
+            None
+        } else {
+            self.escape
         }
     }
 
-    /// The escape character, unless it is the enclosure, which escapes only itself.
-    pub(super) fn distinct_escape(&self) -> Option<u8> {
-        self.escape.filter(|_| self.escape != self.enclosure)
-    }
-
+    /// Whether the statement says `CHARACTER SET binary`.
     pub(super) fn is_binary(&self) -> bool {
         self.charset
             .as_ref()
             .is_some_and(|name| name.eq_ignore_ascii_case("binary"))
     }
 
-    /// The file's encoding; `None` if its bytes need no conversion.
+    /// The file's encoding, or `None` if its bytes need no conversion.
     pub(super) fn encoding(&self) -> Result<Option<&'static Encoding>> {
         let Some(name) = &self.charset else {
             return Ok(None);
         };
+
+        // encoding_rs knows the labels of the WHATWG Encoding Standard. These are the MySQL names
+        // that are not among those labels, or that mean something else there.
         let name = name.to_ascii_lowercase();
-        // MySQL's names, where they are not the standard's labels or mean something else there.
         let label = match name.as_str() {
             "utf8" | "utf8mb3" | "utf8mb4" | "utf-8" | "ascii" | "binary" => return Ok(None),
             "utf16" | "ucs2" => "utf-16be",
@@ -87,8 +116,8 @@ impl Delimiters {
             label => label,
         };
         match Encoding::for_label_no_replacement(label.as_bytes()) {
+            Some(encoding) => Ok(Some(encoding)),
             None => bail!(UnknownCharset, "Unknown character set: '{name}'"),
-            known => Ok(known),
         }
     }
 }

@@ -1,36 +1,41 @@
-//! Arrow arrays as vectors, sharing their buffers where the layouts agree.
+//! Converts Arrow arrays to vectors, sharing their buffers where the two layouts agree.
 
 use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, BinaryViewArray};
+use arrow::buffer::ScalarBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{
-    DataType, Date32Type, Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type,
-    Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, TimeUnit, UInt64Type,
+    ArrowPrimitiveType, DataType, Date32Type, Decimal32Type, Decimal64Type, Decimal128Type,
+    Decimal256Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, TimeUnit, UInt64Type,
+    i256,
 };
 
 use crate::error::{Error, Result, bail};
-use crate::types::temporal::DAY;
-use crate::types::{MAX_PRECISION, MAX_SCALE, Type, Value};
+use crate::types::temporal::{DAY, SECOND};
+use crate::types::{Family, MAX_PRECISION, MAX_SCALE, Type, Value};
 use crate::vector::{Data, Vector};
 
-/// The SQL type that holds the values of an Arrow type. An instant in any zone is a DATETIME in UTC.
+/// Every decimal of up to this many digits fits in an `i64`.
+const I64_DIGITS: u8 = 18;
+
+const MICROS_PER_MILLI: i64 = 1000;
+const NANOS_PER_MICRO: i64 = 1000;
+
+/// The SQL type that holds the values of an Arrow type. A timestamp in any time zone becomes a
+/// DATETIME in UTC.
 pub(super) fn sql_type(data_type: &DataType) -> Result<Type> {
     use DataType::*;
-    let int = |unsigned| Type::Int {
-        bytes: data_type.primitive_width().unwrap_or(8) as u8,
+    let integer = |unsigned| Type::Int {
+        bytes: data_type.primitive_width().expect("integers have a width") as u8,
         unsigned,
     };
-    let digits = |unit| match unit {
-        TimeUnit::Second => 0,
-        TimeUnit::Millisecond => 3,
-        _ => 6,
-    };
+
     Ok(match *data_type {
         Null => Type::Null,
         Boolean => Type::BOOL,
-        Int8 | Int16 | Int32 | Int64 => int(false),
-        UInt8 | UInt16 | UInt32 | UInt64 => int(true),
+        Int8 | Int16 | Int32 | Int64 => integer(false),
+        UInt8 | UInt16 | UInt32 | UInt64 => integer(true),
         Float16 | Float32 => Type::Float {
             single: true,
             scale: None,
@@ -40,117 +45,146 @@ pub(super) fn sql_type(data_type: &DataType) -> Result<Type> {
         | Decimal64(precision, scale)
         | Decimal128(precision, scale)
         | Decimal256(precision, scale)
-            if precision <= MAX_PRECISION
-                && (0..=MAX_SCALE.min(precision) as i8).contains(&scale) =>
+            if is_sql_decimal(precision, scale) =>
         {
             Type::decimal(precision - scale as u8, scale as u8)
         }
         Utf8 | LargeUtf8 | Utf8View => Type::TEXT,
         Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => Type::BINARY,
         Date32 | Date64 => Type::Date,
-        Timestamp(unit, _) => Type::DateTime(digits(unit)),
-        Time32(unit) | Time64(unit) | Duration(unit) => Type::Time(digits(unit)),
-        Dictionary(_, ref values) => sql_type(values)?,
-        _ => {
-            return Err(Error::unsupported(format_args!(
-                "values of type {data_type}"
-            )));
-        }
+        Timestamp(unit, _) => Type::DateTime(fractional_digits(unit)),
+        Time32(unit) | Time64(unit) | Duration(unit) => Type::Time(fractional_digits(unit)),
+        Dictionary(_, ref value_type) => sql_type(value_type)?,
+        _ => return Err(Error::unsupported(format!("values of type {data_type}"))),
     })
 }
 
-/// The values of `array` and their type. A value that the type cannot hold, such as NaN, is an error.
+/// Whether SQL has a DECIMAL of this precision and scale. Arrow allows more, even negative scales.
+fn is_sql_decimal(precision: u8, scale: i8) -> bool {
+    let max_scale = MAX_SCALE.min(precision) as i8;
+    precision <= MAX_PRECISION && (0..=max_scale).contains(&scale)
+}
+
+/// The digits of a second that are kept for a time in `unit`. SQL keeps no more than microseconds.
+fn fractional_digits(unit: TimeUnit) -> u8 {
+    match unit {
+        TimeUnit::Second => 0,
+        TimeUnit::Millisecond => 3,
+        TimeUnit::Microsecond | TimeUnit::Nanosecond => 6,
+    }
+}
+
+/// Converts `array` to a vector, and returns it with its SQL type. A value that the type cannot
+/// hold, such as NaN or a date after the year 9999, is an error.
 pub fn from_arrow(array: &dyn Array) -> Result<(Vector, Type)> {
     let ty = sql_type(array.data_type())?;
     let vector = match array.data_type() {
         DataType::Null => Vector::constant(&Value::Null, ty.family(), array.len()),
-        DataType::Dictionary(_, values) => return from_arrow(&cast(array, values)?),
-        _ => Vector::new(data(array)?, array.nulls().cloned()),
+        DataType::Dictionary(_, value_type) => return from_arrow(&cast(array, value_type)?),
+        _ => Vector::new(to_data(array)?, array.nulls().cloned()),
     };
-    let infinite = |(row, value): &(usize, &f64)| !value.is_finite() && !vector.is_null(*row);
-    if let Some((_, value)) = vector.floats().iter().enumerate().find(infinite) {
-        bail!(
-            OutOfRangeForColumn,
-            "Out of range value {value} for type {ty}"
-        );
-    }
-    if ty.is_temporal()
-        && let (Some((least, greatest)), Some(range)) = (vector.range(), ty.range())
-        && (range.0 > least.into() || range.1 < greatest.into())
-    {
-        bail!(OutOfRangeForColumn, "Out of range value for type {ty}");
-    }
+    check_range(&vector, ty)?;
     Ok((vector, ty))
 }
 
-fn data(array: &dyn Array) -> Result<Data> {
+fn check_range(vector: &Vector, ty: Type) -> Result<()> {
+    if ty.family() == Family::Float {
+        for (row, value) in vector.floats().iter().enumerate() {
+            if !value.is_finite() && !vector.is_null(row) {
+                bail!(
+                    OutOfRangeForColumn,
+                    "Out of range value {value} for type {ty}"
+                );
+            }
+        }
+    }
+    if ty.is_temporal()
+        && let Some(range) = ty.range()
+        && !vector.lies_within(range)
+    {
+        bail!(OutOfRangeForColumn, "Out of range value for type {ty}");
+    }
+    Ok(())
+}
+
+/// The values of an array whose type [`sql_type`] accepts, without its NULLs.
+fn to_data(array: &dyn Array) -> Result<Data> {
     use DataType::*;
-    let through = |data_type| data(&cast(array, &data_type)?);
-    let scaled = |scale: &dyn Fn(i64) -> i64| -> Result<Data> {
-        let counts = cast(array, &Int64)?;
-        Ok(Data::I64(
-            counts
-                .as_primitive::<Int64Type>()
-                .values()
-                .iter()
-                .map(|&count| scale(count))
-                .collect(),
-        ))
-    };
+    let cast_to = |data_type| to_data(&cast(array, &data_type)?);
+
     Ok(match array.data_type() {
         Boolean => Data::Bool(array.as_boolean().values().clone()),
-        Int8 => Data::I8(array.as_primitive::<Int8Type>().values().clone()),
-        Int16 => Data::I16(array.as_primitive::<Int16Type>().values().clone()),
-        Int32 => Data::I32(array.as_primitive::<Int32Type>().values().clone()),
-        Int64 => Data::I64(array.as_primitive::<Int64Type>().values().clone()),
-        UInt8 | UInt16 | UInt32 => through(Int64)?,
-        UInt64 => {
-            let values = array.as_primitive::<UInt64Type>().values();
-            Vector::from_i128s(values.iter().map(|&value| value.into()).collect()).data
-        }
-        Float16 | Float32 => through(Float64)?,
-        Float64 => Data::F64(array.as_primitive::<Float64Type>().values().clone()),
-        Decimal32(..) => Data::I32(array.as_primitive::<Decimal32Type>().values().clone()),
-        Decimal64(..) => Data::I64(array.as_primitive::<Decimal64Type>().values().clone()),
-        Decimal128(precision, _) => match array.as_primitive::<Decimal128Type>().values() {
-            values if *precision <= 18 => {
-                Data::I64(values.iter().map(|&value| value as i64).collect())
-            }
-            values => Vector::from_i128s(values.to_vec()).data,
-        },
-        Decimal256(..) => {
-            let values = array.as_primitive::<Decimal256Type>().values();
-            let halved = values
-                .iter()
-                .map(|value| value.to_i128())
-                .collect::<Option<_>>();
-            halved.map_or_else(
-                || Data::I256(values.clone()),
-                |halved| Vector::from_i128s(halved).data,
-            )
-        }
-        Date32 => Data::I32(array.as_primitive::<Date32Type>().values().clone()),
-        Date64 => scaled(&|millis| millis.div_euclid(DAY / 1000))?,
+        Int8 => Data::I8(buffer::<Int8Type>(array)),
+        Int16 => Data::I16(buffer::<Int16Type>(array)),
+        Int32 => Data::I32(buffer::<Int32Type>(array)),
+        Int64 => Data::I64(buffer::<Int64Type>(array)),
+        UInt8 | UInt16 | UInt32 => cast_to(Int64)?,
+        UInt64 => from_u64s(&buffer::<UInt64Type>(array)),
+        Float16 | Float32 => cast_to(Float64)?,
+        Float64 => Data::F64(buffer::<Float64Type>(array)),
+        Decimal32(..) => Data::I32(buffer::<Decimal32Type>(array)),
+        Decimal64(..) => Data::I64(buffer::<Decimal64Type>(array)),
+        Decimal128(precision, _) => from_decimal128s(&buffer::<Decimal128Type>(array), *precision),
+        Decimal256(..) => from_decimal256s(buffer::<Decimal256Type>(array)),
+        Date32 => Data::I32(buffer::<Date32Type>(array)),
+        Date64 => map_i64s(array, |millis| millis.div_euclid(DAY / MICROS_PER_MILLI))?,
+        // A product that saturates is beyond every temporal type, so `check_range` refuses it.
         Timestamp(unit, _) | Time32(unit) | Time64(unit) | Duration(unit) => match unit {
-            TimeUnit::Second => scaled(&|seconds| seconds.saturating_mul(1_000_000))?,
-            TimeUnit::Millisecond => scaled(&|millis| millis.saturating_mul(1000))?,
-            TimeUnit::Microsecond => through(Int64)?,
-            TimeUnit::Nanosecond => scaled(&|nanos| nanos.div_euclid(1000))?,
+            TimeUnit::Second => map_i64s(array, |seconds| seconds.saturating_mul(SECOND))?,
+            TimeUnit::Millisecond => {
+                map_i64s(array, |millis| millis.saturating_mul(MICROS_PER_MILLI))?
+            }
+            TimeUnit::Microsecond => cast_to(Int64)?,
+            TimeUnit::Nanosecond => map_i64s(array, |nanos| nanos.div_euclid(NANOS_PER_MICRO))?,
         },
-        Utf8 | LargeUtf8 => through(Utf8View)?,
-        Utf8View => strings(array.as_string_view().clone().to_binary_view())?,
-        BinaryView => strings(array.as_binary_view().clone())?,
-        _ => through(BinaryView)?,
+        Utf8 | LargeUtf8 => cast_to(Utf8View)?,
+        Utf8View => from_views(array.as_string_view().clone().to_binary_view())?,
+        BinaryView => from_views(array.as_binary_view().clone())?,
+        // Only the other binary types are left.
+        _ => cast_to(BinaryView)?,
     })
 }
 
-/// A vector keeps its NULLs apart from its strings.
-fn strings(values: BinaryViewArray) -> Result<Data> {
-    let values = match values.nulls() {
-        None => values,
-        Some(_) => {
-            BinaryViewArray::try_new(values.views().clone(), values.data_buffers().to_vec(), None)?
-        }
-    };
-    Ok(Data::Bytes(Arc::new(values)))
+/// The buffer of a primitive array, shared and not copied.
+fn buffer<T: ArrowPrimitiveType>(array: &dyn Array) -> ScalarBuffer<T::Native> {
+    array.as_primitive::<T>().values().clone()
+}
+
+/// Reads a temporal array as plain integers, and converts each to another unit.
+fn map_i64s(array: &dyn Array, convert: impl Fn(i64) -> i64) -> Result<Data> {
+    let integers = buffer::<Int64Type>(&cast(array, &DataType::Int64)?);
+    let converted = integers.iter().map(|&integer| convert(integer));
+    Ok(Data::I64(converted.collect()))
+}
+
+fn from_u64s(values: &[u64]) -> Data {
+    let widened = values.iter().map(|&value| i128::from(value));
+    Vector::from_i128s(widened.collect()).data
+}
+
+fn from_decimal128s(values: &[i128], precision: u8) -> Data {
+    if precision <= I64_DIGITS {
+        Data::I64(values.iter().map(|&value| value as i64).collect())
+    } else {
+        Vector::from_i128s(values.to_vec()).data
+    }
+}
+
+/// Keeps 256 bits for each value only if some value needs more than 128.
+fn from_decimal256s(values: ScalarBuffer<i256>) -> Data {
+    let narrowed: Option<Vec<i128>> = values.iter().map(|value| value.to_i128()).collect();
+    match narrowed {
+        Some(narrowed) => Vector::from_i128s(narrowed).data,
+        None => Data::I256(values),
+    }
+}
+
+/// Drops the array's own record of its NULLs, because a vector keeps that apart from its strings.
+fn from_views(strings: BinaryViewArray) -> Result<Data> {
+    if strings.nulls().is_none() {
+        return Ok(Data::Bytes(Arc::new(strings)));
+    }
+    let views = strings.views().clone();
+    let without_nulls = BinaryViewArray::try_new(views, strings.data_buffers().to_vec(), None)?;
+    Ok(Data::Bytes(Arc::new(without_nulls)))
 }

@@ -1,29 +1,59 @@
-//! Choosing a column's type. Each value rules out the spellings that cannot read it; a column with
-//! none left is text, and one with several that disagree is ambiguous.
+//! Chooses the type of a text file's column, by elimination.
+//!
+//! Every [`ValueFormat`] starts as a candidate, and each value rules out the formats that cannot
+//! read it. A column with no candidate left is text. A column with several that read it as different
+//! values is ambiguous, which is an error unless the rest of the file settles the matter.
 
 use itertools::Itertools;
 
-use super::spelling::{self, Shape, Spelling};
-use super::string_type;
+use super::columns::string_type;
+use super::numbers::DecimalMark;
+use super::summary::ValueSummary;
+use super::value_format::{ValueFormat, trim_non_null};
 use crate::types::{Collation, Type};
 use crate::vector::Vector;
 
-/// What some values of a column show.
+/// The most characters of a value that a message quotes.
+const EXAMPLE_CHARACTERS: usize = 40;
+
+/// What some values of a column show about its type.
 #[derive(Clone)]
 pub struct Evidence {
-    /// The spellings that read every value.
-    possible: Vec<(Spelling, Shape)>,
-    /// The first value, as an example for messages.
+    /// The formats that read every value, in the order of [`ValueFormat::ALL`].
+    candidates: Vec<Candidate>,
+    /// The first value that is not NULL, as an example for messages.
     example: Option<String>,
+    /// The length of the longest field, in bytes.
     longest: usize,
 }
 
+/// A format that reads every value so far, and what the values are like when it reads them.
+#[derive(Clone, Copy)]
+struct Candidate {
+    format: ValueFormat,
+    summary: ValueSummary,
+}
+
+impl Candidate {
+    /// Returns `None` at the first of `values` that `format` cannot read.
+    fn test<'a>(format: ValueFormat, values: impl Iterator<Item = &'a [u8]>) -> Option<Self> {
+        let mut summary = ValueSummary::default();
+        for value in values {
+            summary.merge(&format.summarize(value)?);
+        }
+        Some(Self { format, summary })
+    }
+}
+
+/// The evidence of no values, which rules out nothing.
 impl Default for Evidence {
     fn default() -> Self {
+        let candidates = ValueFormat::ALL.map(|format| Candidate {
+            format,
+            summary: ValueSummary::default(),
+        });
         Self {
-            possible: spelling::ALL
-                .map(|spelling| (spelling, Shape::default()))
-                .into(),
+            candidates: candidates.to_vec(),
             example: None,
             longest: 0,
         }
@@ -31,108 +61,169 @@ impl Default for Evidence {
 }
 
 impl Evidence {
-    pub fn of(column: &Vector) -> Self {
-        let texts = (0..column.len()).map(|row| column.bytes(row));
-        let values = texts.clone().filter_map(spelling::present);
-        let read = |spelling: Spelling| {
-            let mut all = Shape::default();
-            for value in values.clone() {
-                all.merge(&spelling.shape(value)?);
-            }
-            Some((spelling, all))
-        };
+    /// Examines a vector of fields. A field that is NULL holds the empty string.
+    pub fn of(fields: &Vector) -> Self {
+        let texts = || (0..fields.len()).map(|row| fields.bytes(row));
+        let values = || texts().filter_map(trim_non_null);
+        let candidates = ValueFormat::ALL
+            .into_iter()
+            .filter_map(|format| Candidate::test(format, values()));
+        let example = values().next().map(|value| {
+            let text = String::from_utf8_lossy(value);
+            text.chars().take(EXAMPLE_CHARACTERS).collect()
+        });
         Self {
-            possible: spelling::ALL.into_iter().filter_map(read).collect(),
-            example: values
-                .clone()
-                .next()
-                .map(|value| String::from_utf8_lossy(value).chars().take(40).collect()),
-            longest: texts.map(<[u8]>::len).max().unwrap_or(0),
+            candidates: candidates.collect(),
+            example,
+            longest: texts().map(<[u8]>::len).max().unwrap_or(0),
         }
     }
 
-    pub fn merge(&mut self, other: &Self) {
-        self.possible.retain_mut(|(spelling, shape)| {
-            other
-                .shape(*spelling)
-                .map(|more| shape.merge(more))
-                .is_some()
-        });
-        self.example = self.example.take().or_else(|| other.example.clone());
-        self.longest = self.longest.max(other.longest);
+    /// Adds the evidence of some later values.
+    pub fn merge(&mut self, later: &Self) {
+        self.candidates
+            .retain(|candidate| later.allows(candidate.format));
+        for candidate in &mut self.candidates {
+            if let Some(summary) = later.summary(candidate.format) {
+                candidate.summary.merge(summary);
+            }
+        }
+        if self.example.is_none() {
+            self.example = later.example.clone();
+        }
+        self.longest = self.longest.max(later.longest);
     }
 
+    /// Whether every field was empty.
     pub fn is_empty(&self) -> bool {
         self.longest == 0
     }
 
-    /// Whether each side can be read as numbers, dates or the like, but not in one way.
-    pub fn clashes_with(&self, other: &Self) -> bool {
-        let shared = self
-            .possible
-            .iter()
-            .any(|(spelling, _)| other.shape(*spelling).is_some());
-        !self.possible.is_empty() && !other.possible.is_empty() && !shared
+    /// Whether each side has a format that reads it, but no format reads both, as with `1.5` in one
+    /// file and `2,5` in another.
+    pub fn conflicts_with(&self, other: &Self) -> bool {
+        !self.candidates.is_empty()
+            && !other.candidates.is_empty()
+            && !other.allows_any(&self.candidates)
     }
 
-    fn shape(&self, spelling: Spelling) -> Option<&Shape> {
-        self.possible
+    /// What the values are like when `format` reads them, or `None` if it cannot read them all.
+    fn summary(&self, format: ValueFormat) -> Option<&ValueSummary> {
+        self.candidates
             .iter()
-            .find(|(own, _)| *own == spelling)
-            .map(|(_, shape)| shape)
+            .find(|candidate| candidate.format == format)
+            .map(|candidate| &candidate.summary)
+    }
+
+    fn allows(&self, format: ValueFormat) -> bool {
+        self.summary(format).is_some()
+    }
+
+    fn allows_any(&self, candidates: &[Candidate]) -> bool {
+        candidates
+            .iter()
+            .any(|candidate| self.allows(candidate.format))
     }
 }
 
-/// The spelling and type of column `at`, or why its values can be read in two ways.
-pub fn decide(
-    at: usize,
-    columns: &[Evidence],
+/// How a column is to be read.
+pub struct InferredType {
+    pub ty: Type,
+    /// The format of its values, or `None` if it is text.
+    pub format: Option<ValueFormat>,
+}
+
+/// Chooses the type of `column`, which is one of `all_columns` in a file with this `separator`. The
+/// error says why the column's values can be read in two ways, and what to do about it.
+pub fn infer_type(
+    column: &Evidence,
+    all_columns: &[Evidence],
     separator: u8,
-) -> Result<(Option<Spelling>, Type), String> {
-    let (column, text) = (
-        &columns[at],
-        (None, string_type(Collation::GeneralCi, columns[at].longest)),
-    );
-    let mut possible = column.possible.clone();
-    // Between commas, 1.234 is not a thousand unless the column has a decimal comma too.
-    possible.retain(|(spelling, shape)| {
-        !(separator == b','
-            && *spelling == Spelling::Number(b',')
-            && shape.grouped
-            && shape.scale == 0)
-    });
-    let (Some(example), Some(&(first, _))) = (&column.example, possible.first()) else {
+) -> Result<InferredType, String> {
+    let text = InferredType {
+        ty: string_type(Collation::GeneralCi, column.longest),
+        format: None,
+    };
+
+    // In a comma-separated file, 1.234 is not a thousand unless the column has a decimal comma too.
+    let mut candidates = column.candidates.clone();
+    if separator == b',' {
+        candidates.retain(|candidate| !reads_points_as_thousands_only(candidate));
+    }
+
+    // The column is text if it has no value at all, or if no format reads every value.
+    let Some(example) = &column.example else {
         return Ok(text);
     };
-    let agree =
-        |possible: &[(Spelling, Shape)]| possible.iter().map(|(_, shape)| shape.digest).all_equal();
-    if !agree(&possible) {
-        // One program wrote the file, so other columns of numbers or of dates show its habits.
-        let rivals = possible.clone();
-        for other in columns.iter().filter(|other| {
-            rivals
-                .iter()
-                .any(|(rival, _)| other.shape(*rival).is_some())
-        }) {
-            possible.retain(|(spelling, _)| other.shape(*spelling).is_some());
-        }
-        // Semicolons separate fields where commas mark decimals.
-        let usual = Spelling::Number(if separator == b';' { b',' } else { b'.' });
-        if column.shape(usual).is_some_and(|shape| shape.scale > 0) {
-            possible.retain(|(spelling, _)| *spelling == usual);
+    let Some(&first) = candidates.first() else {
+        return Ok(text);
+    };
+
+    // If the remaining formats give different values, look for other signs of which is meant.
+    if !read_same_values(&candidates) {
+        follow_other_columns(&mut candidates, all_columns);
+        follow_usual_decimal_mark(&mut candidates, column, separator);
+    }
+    if candidates.is_empty() || !read_same_values(&candidates) {
+        return Err(explain_ambiguity(first.format, example));
+    }
+
+    // The values may still be ones that only text holds exactly, such as numbers of 70 digits.
+    let chosen = candidates[0];
+    Ok(match chosen.format.sql_type(&chosen.summary) {
+        Some(ty) => InferredType {
+            ty,
+            format: Some(chosen.format),
+        },
+        None => text,
+    })
+}
+
+/// Whether the candidate takes points for thousands separators, with no decimal comma to confirm it.
+fn reads_points_as_thousands_only(candidate: &Candidate) -> bool {
+    candidate.format == ValueFormat::Number(DecimalMark::Comma)
+        && candidate.summary.has_thousands_marks
+        && candidate.summary.scale == 0
+}
+
+fn read_same_values(candidates: &[Candidate]) -> bool {
+    let digest = |candidate: &Candidate| candidate.summary.digest;
+    candidates.iter().map(digest).all_equal()
+}
+
+/// Keeps the formats that also read the file's other columns of numbers, or of dates. One program
+/// wrote the whole file, so a column with `13/02/2024` shows how to read one with `01/02/2024`.
+fn follow_other_columns(candidates: &mut Vec<Candidate>, all_columns: &[Evidence]) {
+    let original = candidates.clone();
+    for other in all_columns {
+        if other.allows_any(&original) {
+            candidates.retain(|candidate| other.allows(candidate.format));
         }
     }
-    match (possible.first(), first) {
-        (Some((spelling, shape)), _) if agree(&possible) => Ok(spelling
-            .sql_type(shape)
-            .map_or(text, |ty| (Some(*spelling), ty))),
-        (_, Spelling::Date(_)) => Err(format!(
+}
+
+/// Keeps only the decimal mark that usually goes with `separator`, if the column can be read as
+/// having one. Semicolons separate fields in the places where commas mark decimals.
+fn follow_usual_decimal_mark(candidates: &mut Vec<Candidate>, column: &Evidence, separator: u8) {
+    let usual = ValueFormat::Number(match separator {
+        b';' => DecimalMark::Comma,
+        _ => DecimalMark::Point,
+    });
+    let has_decimals = |summary: &ValueSummary| summary.scale > 0;
+    if column.summary(usual).is_some_and(has_decimals) {
+        candidates.retain(|candidate| candidate.format == usual);
+    }
+}
+
+fn explain_ambiguity(format: ValueFormat, example: &str) -> String {
+    match format {
+        ValueFormat::Date(_) => format!(
             "its dates, such as '{example}', do not show which part is the day and which the month. \
              Save them as YYYY-MM-DD, or use LOAD DATA with SET and STR_TO_DATE"
-        )),
-        _ => Err(format!(
+        ),
+        _ => format!(
             "its numbers, such as '{example}', do not show whether the mark is a decimal one or groups \
              thousands. Save them without grouping, or use LOAD DATA with SET and REPLACE"
-        )),
+        ),
     }
 }

@@ -1,4 +1,5 @@
-//! Parquet files as a table.
+//! Parquet files as a table. Opening reads their footers, and a query decodes only the columns that
+//! it uses.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
@@ -10,217 +11,248 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
 use parquet::basic::LogicalType;
+use parquet::file::metadata::ColumnChunkMetaData;
 
-use super::{Each, FileTable, Format, MAX_VARCHAR, distinct_names, positions, string_type};
+use super::columns::{MAX_VARCHAR_LENGTH, distinct_names, field_positions, string_type};
+use super::{BatchConsumer, FileTable, Files};
 use crate::error::Result;
 use crate::expr::{CastMode, convert};
 use crate::files::from_arrow::{from_arrow, sql_type};
-use crate::files::{open, unreadable};
+use crate::files::{open, read_error};
 use crate::types::{Collation, Family, Type};
 use crate::vector::{BATCH_ROWS, Builder, Vector};
 
-#[derive(Debug)]
-pub struct Files(Vec<File>);
+/// The length of a UUID as text, such as `123e4567-e89b-12d3-a456-426614174000`.
+const UUID_TEXT_LENGTH: usize = 36;
 
 #[derive(Debug)]
-struct File {
+pub struct ParquetFiles(Vec<ParquetFile>);
+
+#[derive(Debug)]
+struct ParquetFile {
     path: PathBuf,
     footer: ArrowReaderMetadata,
-    /// The field that holds each of the table's columns.
-    positions: Vec<usize>,
+    /// The position among the file's top-level fields of each of the table's columns.
+    field_positions: Vec<usize>,
 }
 
-impl Files {
-    pub fn open(paths: Vec<PathBuf>) -> Result<FileTable> {
-        let (mut files, mut names, mut types, mut rows) =
-            (Vec::new(), Vec::new(), Vec::new(), 0_u64);
-        for path in paths {
-            let footer = read_footer(&path)?;
-            let own_names = footer
-                .schema()
-                .fields()
-                .iter()
-                .map(|field| field.name().clone())
-                .collect_vec();
-            let own_names = distinct_names(&path, &own_names)?;
-            if files.is_empty() {
-                (names, types) = (own_names.clone(), vec![Type::Null; own_names.len()]);
-            }
-            let file = File {
-                positions: positions(&names, &path, &own_names)?,
-                path,
-                footer,
-            };
-            for (ty, own) in types.iter_mut().zip(file.types()) {
-                *ty = merge(*ty, own);
-            }
-            rows = rows.saturating_add(
-                file.footer
-                    .metadata()
-                    .file_metadata()
-                    .num_rows()
-                    .unsigned_abs(),
-            );
-            files.push(file);
+pub fn open_table(paths: Vec<PathBuf>) -> Result<FileTable> {
+    let mut files = Vec::new();
+    let mut names: Vec<String> = Vec::new();
+    let mut types: Vec<Type> = Vec::new();
+    let mut rows: u64 = 0;
+    for path in paths {
+        // The first file names the table's columns.
+        let footer = read_footer(&path)?;
+        let file_names = distinct_names(&path, &field_names(&footer))?;
+        if files.is_empty() {
+            names = file_names.clone();
+            types = vec![Type::Null; names.len()];
         }
-        let storable = |ty| {
-            if ty == Type::Null {
-                string_type(Collation::GeneralCi, 0)
-            } else {
-                ty
-            }
+        let file = ParquetFile {
+            field_positions: field_positions(&names, &path, &file_names)?,
+            path,
+            footer,
         };
-        let columns = names
-            .into_iter()
-            .zip(types.into_iter().map(storable))
-            .collect();
-        Ok(FileTable {
-            columns,
-            rows,
-            format: Format::Parquet(Self(files)),
-        })
+
+        // Each column's type widens to hold the values of every file.
+        for (ty, file_type) in types.iter_mut().zip(file.column_types()) {
+            *ty = merge_types(*ty, file_type);
+        }
+        rows = rows.saturating_add(file.row_count());
+        files.push(file);
     }
 
+    // A column for which no file has a SQL type is text, so that a table can be made with it.
+    for ty in &mut types {
+        if *ty == Type::Null {
+            *ty = string_type(Collation::GeneralCi, 0);
+        }
+    }
+    Ok(FileTable {
+        columns: names.into_iter().zip(types).collect(),
+        rows,
+        files: Files::Parquet(ParquetFiles(files)),
+    })
+}
+
+impl ParquetFiles {
+    /// Gives `consume` the `wanted` ones of the table's `columns`, until it returns false.
     pub fn read(
         &self,
         columns: &[(String, Type)],
         wanted: &[usize],
-        each: &mut Each,
+        consume: &mut BatchConsumer,
     ) -> Result<()> {
         for file in &self.0 {
-            let File {
-                path,
-                footer,
-                positions,
-            } = file;
-            // The reader gives each field once, in the file's order.
-            let fields = wanted
-                .iter()
-                .map(|&at| positions[at])
-                .sorted()
-                .dedup()
-                .collect_vec();
-            let reader =
-                ParquetRecordBatchReaderBuilder::new_with_metadata(open(path)?, footer.clone())
-                    .with_projection(ProjectionMask::roots(
-                        footer.parquet_schema(),
-                        fields.iter().copied(),
-                    ))
-                    .with_batch_size(BATCH_ROWS);
-            let mut reader = reader.build().map_err(|fault| unreadable(path, fault))?;
-            while let Some(batch) = next_batch(&mut reader, path)? {
-                let vectors = wanted.iter().map(|&at| {
-                    let ((name, ty), field) = (&columns[at], positions[at]);
-                    let array = batch.column(fields.partition_point(|&other| other < field));
-                    let place = || format!(" in column '{name}' of '{}'", path.display());
-                    values(array, file.is_uuid(field), *ty)
-                        .map_err(|fault| fault.with_suffix(place()))
-                });
-                if !each(vectors.collect::<Result<_>>()?, batch.num_rows())? {
-                    return Ok(());
-                }
+            if !file.read(columns, wanted, consume)? {
+                break;
             }
         }
         Ok(())
     }
 }
 
-impl File {
+impl ParquetFile {
+    /// Reads this file for [`ParquetFiles::read`], and returns whether `consume` wants more rows.
+    fn read(
+        &self,
+        columns: &[(String, Type)],
+        wanted: &[usize],
+        consume: &mut BatchConsumer,
+    ) -> Result<bool> {
+        // The reader gives each field once, in the file's order, whatever order it is asked in.
+        let wanted_fields = wanted.iter().map(|&column| self.field_positions[column]);
+        let projection = wanted_fields.sorted().dedup().collect_vec();
+        let mut reader = self.open_reader(&projection)?;
+
+        while let Some(batch) = next_batch(&mut reader, &self.path)? {
+            let mut vectors = Vec::with_capacity(wanted.len());
+            for &column in wanted {
+                let (name, ty) = &columns[column];
+                let field = self.field_positions[column];
+                let array = batch.column(projection.partition_point(|&other| other < field));
+                let vector = self.to_vector(array, field, *ty).map_err(|error| {
+                    error.with_suffix(format!(" in column '{name}' of '{}'", self.path.display()))
+                })?;
+                vectors.push(vector);
+            }
+            if !consume(vectors, batch.num_rows())? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Starts to read the top-level fields at the positions in `projection`.
+    fn open_reader(&self, projection: &[usize]) -> Result<ParquetRecordBatchReader> {
+        let file = open(&self.path)?;
+        let mask = ProjectionMask::roots(self.footer.parquet_schema(), projection.iter().copied());
+        ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.footer.clone())
+            .with_projection(mask)
+            .with_batch_size(BATCH_ROWS)
+            .build()
+            .map_err(|cause| read_error(&self.path, cause))
+    }
+
+    /// Converts some values of `field` to `ty`, the type of its column in the table.
+    fn to_vector(&self, array: &dyn Array, field: usize, ty: Type) -> Result<Vector> {
+        let (vector, file_type) = from_arrow(array)?;
+        // The footer is not trusted to mark only strings as UUIDs.
+        if file_type.is_string() && self.is_uuid(field) {
+            return Ok(uuids_to_text(&vector));
+        }
+        // Merging a string type with any other gives a string type, so strings need no cast.
+        if file_type == ty || file_type.is_string() {
+            return Ok(vector);
+        }
+        let (converted, _) = convert(&vector, file_type, ty, CastMode::Implicit)?;
+        Ok(converted)
+    }
+
+    fn row_count(&self) -> u64 {
+        let metadata = self.footer.metadata().file_metadata();
+        metadata.num_rows().unsigned_abs()
+    }
+
     fn is_uuid(&self, field: usize) -> bool {
         let fields = self.footer.parquet_schema().root_schema().get_fields();
         fields[field].get_basic_info().logical_type_ref() == Some(&LogicalType::Uuid)
     }
 
-    /// The type of each of the table's columns in this file.
-    fn types(&self) -> Vec<Type> {
-        // No string is longer than the chunk that it lies in.
-        let mut longest = vec![0; self.positions.len()];
-        for group in self.footer.metadata().row_groups() {
-            for (leaf, chunk) in group.columns().iter().enumerate() {
+    /// The type that each of the table's columns has in this file.
+    fn column_types(&self) -> Vec<Type> {
+        let largest_chunks = self.largest_chunk_sizes();
+        self.field_positions
+            .iter()
+            .map(|&field| self.field_type(field, largest_chunks[field]))
+            .collect()
+    }
+
+    /// The type of `field`, none of whose values is longer than `longest` bytes.
+    fn field_type(&self, field: usize, longest: usize) -> Type {
+        if self.is_uuid(field) {
+            return string_type(Collation::GeneralCi, UUID_TEXT_LENGTH);
+        }
+        match sql_type(self.footer.schema().field(field).data_type()) {
+            Ok(Type::Text(text)) => string_type(text.collation, longest.min(MAX_VARCHAR_LENGTH)),
+            Ok(ty) => ty,
+            // A type that SQL lacks, such as a list, is refused only by a query that reads it.
+            Err(_) => Type::Null,
+        }
+    }
+
+    /// The uncompressed size of each field's largest column chunk. No string is longer than the
+    /// chunk that holds it, so this bounds the length of strings without reading them.
+    fn largest_chunk_sizes(&self) -> Vec<usize> {
+        let mut sizes = vec![0; self.field_positions.len()];
+        for row_group in self.footer.metadata().row_groups() {
+            for (leaf, chunk) in row_group.columns().iter().enumerate() {
                 let field = self.footer.parquet_schema().get_column_root_idx(leaf);
-                longest[field] = longest[field].max(chunk.uncompressed_size() as usize);
+                sizes[field] = sizes[field].max(chunk.uncompressed_size() as usize);
             }
         }
-        let ty = |&field: &usize| match sql_type(self.footer.schema().field(field).data_type()) {
-            _ if self.is_uuid(field) => string_type(Collation::GeneralCi, 0),
-            Ok(Type::Text(text)) => string_type(text.collation, longest[field].min(MAX_VARCHAR)),
-            // A list or a struct is refused only by a query that reads it.
-            other => other.unwrap_or(Type::Null),
-        };
-        self.positions.iter().map(ty).collect()
+        sizes
     }
 }
 
 fn read_footer(path: &Path) -> Result<ArrowReaderMetadata> {
-    let footer = ArrowReaderMetadata::load(&open(path)?, Default::default());
-    let footer = footer.map_err(|fault| unreadable(path, fault))?;
-    // The reader asserts that none of these is negative.
-    let chunks = footer
-        .metadata()
-        .row_groups()
-        .iter()
-        .flat_map(|group| group.columns());
-    let mut extents = chunks.flat_map(|chunk| {
-        [
-            chunk.dictionary_page_offset().unwrap_or(0),
-            chunk.data_page_offset(),
-            chunk.compressed_size(),
-        ]
-    });
-    if extents.any(i64::is_negative) {
-        return Err(unreadable(path, "its footer is damaged"));
+    let footer = ArrowReaderMetadata::load(&open(path)?, Default::default())
+        .map_err(|cause| read_error(path, cause))?;
+    for row_group in footer.metadata().row_groups() {
+        if row_group.columns().iter().any(has_negative_extent) {
+            return Err(read_error(path, "its footer is damaged"));
+        }
     }
     Ok(footer)
 }
 
-/// The decoder panics on some damaged pages, such as one that refers to a missing dictionary.
-fn next_batch(reader: &mut ParquetRecordBatchReader, path: &Path) -> Result<Option<RecordBatch>> {
-    let batch = catch_unwind(AssertUnwindSafe(|| reader.next()));
-    batch
-        .map_err(|_| unreadable(path, "a page is damaged"))?
-        .transpose()
-        .map_err(|fault| unreadable(path, fault))
+/// Whether a column chunk has a negative offset or size, on which the Parquet reader would panic.
+fn has_negative_extent(chunk: &ColumnChunkMetaData) -> bool {
+    chunk.dictionary_page_offset().is_some_and(i64::is_negative)
+        || chunk.data_page_offset() < 0
+        || chunk.compressed_size() < 0
 }
 
-/// The type for a column that has these two in different files.
-fn merge(a: Type, b: Type) -> Type {
-    let length = |ty| {
-        if let Type::Text(text) = ty {
-            text.length as usize
-        } else {
-            0
-        }
+fn field_names(footer: &ArrowReaderMetadata) -> Vec<String> {
+    let fields = footer.schema().fields();
+    fields.iter().map(|field| field.name().clone()).collect()
+}
+
+/// Decodes the next batch. The decoder panics on some damaged pages, such as one that refers to a
+/// missing dictionary, so a panic is caught and reported as an error.
+fn next_batch(reader: &mut ParquetRecordBatchReader, path: &Path) -> Result<Option<RecordBatch>> {
+    match catch_unwind(AssertUnwindSafe(|| reader.next())) {
+        Ok(batch) => batch.transpose().map_err(|cause| read_error(path, cause)),
+        Err(_) => Err(read_error(path, "a page is damaged")),
+    }
+}
+
+/// The type for a column that has the types `a` and `b` in different files.
+fn merge_types(a: Type, b: Type) -> Type {
+    let text_length = |ty| match ty {
+        Type::Text(text) => text.length as usize,
+        _ => 0,
     };
     match a.merge(b) {
-        Type::Text(text) => string_type(text.collation, length(a).max(length(b))),
+        Type::Text(text) => string_type(text.collation, text_length(a).max(text_length(b))),
         merged => merged,
     }
 }
 
-fn values(array: &dyn Array, uuid: bool, ty: Type) -> Result<Vector> {
-    let (vector, own) = from_arrow(array)?;
-    if uuid {
-        Ok(uuid_text(&vector))
-    } else if own == ty || own.is_string() {
-        Ok(vector)
-    } else {
-        Ok(convert(&vector, own, ty, CastMode::Implicit)?.0)
-    }
-}
-
-fn uuid_text(ids: &Vector) -> Vector {
-    let mut texts = Builder::new(Family::Bytes, ids.len());
-    for row in 0..ids.len() {
-        let mut text = Vec::with_capacity(36);
-        for (at, digit) in hex::encode(ids.bytes(row)).bytes().enumerate() {
-            text.extend(
-                matches!(at, 8 | 12 | 16 | 20)
-                    .then_some(b'-')
-                    .into_iter()
-                    .chain([digit]),
-            );
+/// Writes 16-byte UUIDs in hexadecimal, with the usual hyphens.
+fn uuids_to_text(uuids: &Vector) -> Vector {
+    let mut texts = Builder::new(Family::Bytes, uuids.len());
+    let mut text = Vec::with_capacity(UUID_TEXT_LENGTH);
+    for row in 0..uuids.len() {
+        text.clear();
+        for (position, digit) in hex::encode(uuids.bytes(row)).bytes().enumerate() {
+            if matches!(position, 8 | 12 | 16 | 20) {
+                text.push(b'-');
+            }
+            text.push(digit);
         }
         texts.push_bytes(&text);
     }
-    texts.finish().with_nulls(ids.nulls.as_ref())
+    texts.finish().with_nulls(uuids.nulls.as_ref())
 }

@@ -1,40 +1,44 @@
+//! Tests of reading files as tables: their layouts, the inferred types, and the errors.
+
 use itertools::Itertools;
 
 use super::FileTable;
 use crate::error::Result;
 use crate::files::{Delimiters, Outfile};
+use crate::vector::Vector;
 
-/// The columns, then each row, as `id bigint / 1 / 2`.
+/// Describes a table as its columns and then each row, as in `id bigint / 1 / 2`.
 fn describe(pattern: &str) -> Result<String> {
     let table = FileTable::open(pattern)?;
     let columns = table.columns();
-    let mut lines = vec![
-        columns
-            .iter()
-            .map(|(name, ty)| format!("{} {ty}", name.to_lowercase()))
-            .join(", "),
-    ];
-    table.read(&(0..columns.len()).collect_vec(), &mut |vectors, rows| {
-        let line = |row| {
-            vectors
+    let heading = columns
+        .iter()
+        .map(|(name, ty)| format!("{} {ty}", name.to_lowercase()))
+        .join(", ");
+
+    let mut lines = vec![heading];
+    let all_columns = (0..columns.len()).collect_vec();
+    table.read(&all_columns, &mut |vectors, rows| {
+        for row in 0..rows {
+            let line = vectors
                 .iter()
                 .zip(columns)
                 .map(|(vector, (_, ty))| vector.value(row).display(*ty))
-                .join("|")
-        };
-        lines.extend((0..rows).map(line));
+                .join("|");
+            lines.push(line);
+        }
         Ok(true)
     })?;
     assert_eq!(table.estimated_rows() + 1, lines.len() as u64);
     Ok(lines.join(" / "))
 }
 
-/// The table that files with these texts make, or the error's message.
+/// Describes the table made of files with these texts, or returns the error's message.
 fn files(texts: &[&[u8]]) -> String {
     let directory = tempfile::tempdir().unwrap();
     let prefix = format!("{}/", directory.path().display());
-    for (at, text) in texts.iter().enumerate() {
-        std::fs::write(format!("{prefix}{at}.csv"), text).unwrap();
+    for (number, text) in texts.iter().enumerate() {
+        std::fs::write(format!("{prefix}{number}.csv"), text).unwrap();
     }
     describe(&format!("{prefix}*.csv")).unwrap_or_else(|error| error.message().replace(&prefix, ""))
 }
@@ -43,7 +47,8 @@ fn file(text: &str) -> String {
     files(&[text.as_bytes()])
 }
 
-/// The type and values of a column with these space-separated cells, in a file split at `separator`.
+/// Describes the type and values of one column, in a file with this `separator`. Spaces separate the
+/// `cells`, and an underscore in one stands for a space.
 fn column(separator: char, cells: &str) -> String {
     let rows = cells
         .split(' ')
@@ -59,6 +64,8 @@ fn every_way_of_saving_gives_the_clean_result() {
     let clean = "id,zip,price,day\n1,00501,1234.50,2024-01-05\n2,10001,0.25,2024-12-25\n";
     let expected = "id bigint, zip varchar(255), price decimal(18,2), day date \
                     / 1|00501|1234.50|2024-01-05 / 2|10001|0.25|2024-12-25";
+
+    // The same rows are saved with other separators, blank rows, decimal marks and dates.
     let dates = |a, b| clean.replace("2024-01-05", a).replace("2024-12-25", b);
     let bodies = [
         (',', clean.to_owned()),
@@ -83,6 +90,8 @@ fn every_way_of_saving_gives_the_clean_result() {
         (',', dates("2024/1/5", "2024年12月25日")),
         (',', dates("05-JAN-24", "\"December 25, 2024\"")),
     ];
+
+    // Each is tried under each of these titles, in which `#` stands for the separator.
     let titles = [
         "",
         "Sales\n",
@@ -100,6 +109,7 @@ fn every_way_of_saving_gives_the_clean_result() {
             "{text}"
         );
     }
+
     let utf16 = format!("\u{FEFF}{clean}")
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
@@ -109,7 +119,7 @@ fn every_way_of_saving_gives_the_clean_result() {
 
 #[test]
 fn types_lose_nothing() {
-    for (cells, expected) in [
+    let cases = [
         (
             "-9223372036854775808 NULL",
             "bigint -9223372036854775808 NULL",
@@ -142,10 +152,15 @@ fn types_lose_nothing() {
         ),
         ("9:05:00 1:30_pm", "time 09:05:00 13:30:00"),
         ("2:10", "varchar(255) 2:10"),
-    ] {
+    ];
+    for (cells, expected) in cases {
         assert_eq!(column(',', cells), expected);
     }
+
+    // A value that comes after the sampled rows still counts.
     assert!(file(&format!("v\n{}x\n", "1\n".repeat(5000))).starts_with("v varchar(255) / 1 / 1"));
+
+    // In a column of text, only a bare empty field and `\N` are NULL.
     assert_eq!(
         file("k,v\n1,\n2,\"\"\n3,\\N\n4,NULL\n5,x\n"),
         "k bigint, v varchar(255) / 1|NULL / 2| / 3|NULL / 4|NULL / 5|x"
@@ -170,35 +185,41 @@ fn doubt_is_an_error_unless_another_column_settles_it() {
 
 #[test]
 fn headers() {
-    assert_eq!(file("Sales, 2024\na,b\n1,2\n"), "a bigint, b bigint / 1|2");
-    assert_eq!(
-        file("a,b\n\nx,N/A\ny,2\n"),
-        "a varchar(255), b varchar(255) / x|N/A / y|2"
-    );
-    assert_eq!(
-        file("1|a|\n2|b|\n"),
-        "column1 bigint, column2 varchar(255) / 1|a / 2|b"
-    );
-    assert_eq!(
-        file(",a,A\n1,2,3\n"),
-        "column1 bigint, a bigint, a_3 bigint / 1|2|3"
-    );
-    assert_eq!(file("id,2024\n1,2\n"), "id bigint, 2024 bigint / 1|2");
-    assert_eq!(file("a,b\n"), "a varchar(255), b varchar(255)");
-    assert_eq!(file("v\n1\n\n2\n"), "v bigint / 1 / NULL / 2");
-    assert_eq!(
-        file("Staff\n\na,b\nx,y\n"),
-        "a varchar(255), b varchar(255) / x|y"
-    );
-    assert_eq!(
-        file("a,b,\nx,y,z\n"),
-        "a varchar(255), b varchar(255), column3 varchar(255) / x|y|z"
-    );
+    let cases = [
+        ("Sales, 2024\na,b\n1,2\n", "a bigint, b bigint / 1|2"),
+        (
+            "a,b\n\nx,N/A\ny,2\n",
+            "a varchar(255), b varchar(255) / x|N/A / y|2",
+        ),
+        (
+            "1|a|\n2|b|\n",
+            "column1 bigint, column2 varchar(255) / 1|a / 2|b",
+        ),
+        (
+            ",a,A\n1,2,3\n",
+            "column1 bigint, a bigint, a_3 bigint / 1|2|3",
+        ),
+        ("id,2024\n1,2\n", "id bigint, 2024 bigint / 1|2"),
+        ("a,b\n", "a varchar(255), b varchar(255)"),
+        ("v\n1\n\n2\n", "v bigint / 1 / NULL / 2"),
+        (
+            "Staff\n\na,b\nx,y\n",
+            "a varchar(255), b varchar(255) / x|y",
+        ),
+        (
+            "a,b,\nx,y,z\n",
+            "a varchar(255), b varchar(255), column3 varchar(255) / x|y|z",
+        ),
+    ];
+
+    for (text, expected) in cases {
+        assert_eq!(file(text), expected);
+    }
 }
 
 #[test]
-fn faults_are_named() {
-    for (text, expected) in [
+fn errors_name_their_cause() {
+    let cases = [
         (
             &b"a,b\n1,2\n3\n"[..],
             "Too few fields at 0.csv, line 3, column 2",
@@ -217,7 +238,9 @@ fn faults_are_named() {
             "The text at 0.csv, line 2, column 2 is not UTF-8",
         ),
         (b"\n\n", "it is empty"),
-    ] {
+    ];
+
+    for (text, expected) in cases {
         assert!(files(&[text]).contains(expected), "{}", files(&[text]));
     }
     assert!(files(&[]).starts_with("Can't find file"));
@@ -241,12 +264,13 @@ fn parquet_reads_back_as_written() {
     let copy = directory.path().join("copy.parquet");
     let mut file = Outfile::create(&copy, &Delimiters::default(), table.columns()).unwrap();
     let all = (0..table.columns().len()).collect_vec();
-    table
-        .read(&all, &mut |vectors, rows| {
-            file.write(&vectors, rows).map(|()| true)
-        })
-        .unwrap();
+    let mut write = |vectors: Vec<Vector>, rows| {
+        file.write(&vectors, rows)?;
+        Ok(true)
+    };
+    table.read(&all, &mut write).unwrap();
     file.finish().unwrap();
+
     assert_eq!(describe(copy.to_str().unwrap()), describe(sample));
     assert!(describe(sample).unwrap().contains("|18446744073709551615|"));
 }

@@ -1,118 +1,158 @@
-//! Rows as the delimited text that LOAD DATA reads back under the same clauses.
+//! Writes rows as the delimited text that `LOAD DATA` reads back under the same clauses.
 
 use encoding_rs::Encoding;
 
+use super::byte_set::ByteSet;
 use crate::error::{Error, Result, bail};
 use crate::files::Delimiters;
 use crate::types::{Type, number};
 use crate::vector::Vector;
 
-pub struct RowWriter {
+/// The type FLOAT, with no declared number of decimals.
+const PLAIN_FLOAT: Type = Type::Float {
+    single: true,
+    scale: None,
+};
+
+/// Turns rows into the bytes of a text file.
+pub struct RowEncoder {
+    /// The statement's clauses, with an empty terminator replaced by the other one.
     delimiters: Delimiters,
     encoding: Option<&'static Encoding>,
     types: Vec<Type>,
-    /// The bytes to escape in a bare field, and in an enclosed one.
-    special: [[bool; 256]; 2],
+    escaped_when_bare: ByteSet,
+    escaped_when_enclosed: ByteSet,
 }
 
-impl RowWriter {
+impl RowEncoder {
     pub fn new(delimiters: &Delimiters, columns: &[(String, Type)]) -> Result<Self> {
-        let (field, line) = delimiters.terminators(columns.len())?;
+        let terminators = delimiters.terminators(columns.len())?;
+
+        // encoding_rs can decode UTF-16, but would write UTF-8 in its place.
         let encoding = delimiters.encoding()?;
-        if let Some(encoding) = encoding.filter(|&encoding| encoding.output_encoding() != encoding)
+        if let Some(encoding) = encoding
+            && encoding.output_encoding() != encoding
         {
-            return Err(Error::unsupported(format_args!(
-                "writing files in {}",
-                encoding.name()
-            )));
+            let name = encoding.name();
+            return Err(Error::unsupported(format!("writing files in {name}")));
         }
-        let set =
-            |bytes: &[Option<u8>]| std::array::from_fn(|byte| bytes.contains(&Some(byte as u8)));
-        let special = match (delimiters.distinct_escape(), delimiters.enclosure) {
-            (None, _) => [set(&[]), set(&[delimiters.escape])],
-            (escape, quote) => [
-                set(&[escape, Some(0), Some(field[0]), Some(line[0])]),
-                set(&[escape, Some(0), quote]),
-            ],
-        };
-        let delimiters = Delimiters {
-            field: field.to_vec(),
-            line: line.to_vec(),
-            ..delimiters.clone()
-        };
+
+        // The bytes to escape are the escape itself, NUL, and any that could end the field. An
+        // escape that is also the enclosure only doubles itself, and only inside quotes.
+        let escape = delimiters.escape;
+        let escaped_when_bare;
+        let escaped_when_enclosed;
+        if delimiters.distinct_escape().is_some() {
+            let field_end = Some(terminators.field[0]);
+            let line_end = Some(terminators.line[0]);
+            escaped_when_bare = ByteSet::of(&[escape, Some(0), field_end, line_end]);
+            escaped_when_enclosed = ByteSet::of(&[escape, Some(0), delimiters.enclosure]);
+        } else {
+            escaped_when_bare = ByteSet::of(&[]);
+            escaped_when_enclosed = ByteSet::of(&[escape]);
+        }
+
         Ok(Self {
-            delimiters,
+            delimiters: Delimiters {
+                field: terminators.field.to_vec(),
+                line: terminators.line.to_vec(),
+                ..delimiters.clone()
+            },
             encoding,
             types: columns.iter().map(|(_, ty)| *ty).collect(),
-            special,
+            escaped_when_bare,
+            escaped_when_enclosed,
         })
     }
 
-    pub fn rows(&self, vectors: &[Vector], rows: usize) -> Result<Vec<u8>> {
-        let (mut out, mut value) = (Vec::new(), Vec::new());
+    /// Returns the text of `rows` rows, in the file's character set.
+    pub fn encode(&self, vectors: &[Vector], rows: usize) -> Result<Vec<u8>> {
+        let mut out = Vec::new();
+        let mut value = Vec::new();
         for row in 0..rows {
             out.extend_from_slice(&self.delimiters.line_start);
-            for (at, (vector, &ty)) in vectors.iter().zip(&self.types).enumerate() {
-                if at > 0 {
+            for (column, (vector, &ty)) in vectors.iter().zip(&self.types).enumerate() {
+                if column > 0 {
                     out.extend_from_slice(&self.delimiters.field);
                 }
-                match self.delimiters.distinct_escape() {
-                    Some(escape) if vector.is_null(row) => out.extend([escape, b'N']),
-                    None if vector.is_null(row) => out.extend(b"NULL"),
-                    _ => {
-                        value.clear();
-                        write_value(vector, row, ty, &mut value);
-                        self.field(&value, ty, &mut out);
-                    }
+                if vector.is_null(row) {
+                    self.write_null(&mut out);
+                } else {
+                    value.clear();
+                    write_value(vector, row, ty, &mut value);
+                    self.write_field(&value, ty, &mut out);
                 }
             }
             out.extend_from_slice(&self.delimiters.line);
         }
+
         match self.encoding {
-            Some(encoding) => encode(&out, encoding),
+            Some(encoding) => transcode(&out, encoding),
             None => Ok(out),
         }
     }
 
-    fn field(&self, value: &[u8], ty: Type, out: &mut Vec<u8>) {
-        let bare =
+    fn write_null(&self, out: &mut Vec<u8>) {
+        match self.delimiters.distinct_escape() {
+            Some(escape) => out.extend_from_slice(&[escape, b'N']),
+            None => out.extend_from_slice(b"NULL"),
+        }
+    }
+
+    /// Appends the text of a value, with the quotes and escapes that it needs.
+    fn write_field(&self, value: &[u8], ty: Type, out: &mut Vec<u8>) {
+        // OPTIONALLY ENCLOSED leaves numbers bare. A BIT value is enclosed as a string is.
+        let stays_bare =
             self.delimiters.optionally_enclosed && ty.is_number() && !matches!(ty, Type::Bit(_));
-        let quote = self.delimiters.enclosure.filter(|_| !bare);
-        let special = &self.special[usize::from(quote.is_some())];
+        if !stays_bare && let Some(quote) = self.delimiters.enclosure {
+            out.push(quote);
+            self.write_escaped(value, &self.escaped_when_enclosed, out);
+            out.push(quote);
+        } else {
+            self.write_escaped(value, &self.escaped_when_bare, out);
+        }
+    }
+
+    /// Appends `value`, with the escape character before each of the bytes in `to_escape`.
+    #[inline]
+    fn write_escaped(&self, value: &[u8], to_escape: &ByteSet, out: &mut Vec<u8>) {
         let mut rest = value;
-        out.extend(quote);
-        while let Some(at) = rest.iter().position(|&byte| special[usize::from(byte)]) {
-            out.extend_from_slice(&rest[..at]);
+        while let Some(offset) = rest.iter().position(|&byte| to_escape.contains(byte)) {
+            let byte = rest[offset];
+            out.extend_from_slice(&rest[..offset]);
             out.extend(self.delimiters.escape);
-            out.push(if rest[at] == 0 { b'0' } else { rest[at] });
-            rest = &rest[at + 1..];
+            out.push(if byte == 0 { b'0' } else { byte });
+            rest = &rest[offset + 1..];
         }
         out.extend_from_slice(rest);
-        out.extend(quote);
     }
 }
 
-fn encode(text: &[u8], encoding: &'static Encoding) -> Result<Vec<u8>> {
-    match std::str::from_utf8(text).map(|text| encoding.encode(text)) {
-        Ok((encoded, _, false)) => Ok(encoded.into_owned()),
-        _ => bail!(
-            WrongValueForColumn,
-            "Incorrect string value: a character has no form in {}",
-            encoding.name()
-        ),
+/// Converts UTF-8 text to `encoding`, unless that would lose a character.
+fn transcode(text: &[u8], encoding: &'static Encoding) -> Result<Vec<u8>> {
+    if let Ok(text) = std::str::from_utf8(text) {
+        let (encoded, _, lost_characters) = encoding.encode(text);
+        if !lost_characters {
+            return Ok(encoded.into_owned());
+        }
     }
+    bail!(
+        WrongValueForColumn,
+        "Incorrect string value: a character has no form in {}",
+        encoding.name()
+    )
 }
 
-/// A value as it prints, but for a FLOAT, whose six digits are too few to read back.
+/// Appends a value that is not NULL, as it would be printed.
+///
+/// A FLOAT is the exception, because the six digits that it prints with are too few to read back the
+/// same value. It is written with the fewest digits that do.
 fn write_value(vector: &Vector, row: usize, ty: Type, out: &mut Vec<u8>) {
-    let Type::Float {
-        single: true,
-        scale: None,
-    } = ty
-    else {
-        return vector.write(row, ty, out);
-    };
-    let (shortest, _) =
-        number::parse_float(format!("{:e}", vector.floats()[row] as f32).as_bytes());
-    number::write_float(shortest, Type::DOUBLE, out);
+    if matches!(ty, PLAIN_FLOAT) {
+        let shortest_text = format!("{:e}", vector.floats()[row] as f32);
+        let (shortest, _) = number::parse_float(shortest_text.as_bytes());
+        number::write_float(shortest, Type::DOUBLE, out);
+    } else {
+        vector.write(row, ty, out);
+    }
 }

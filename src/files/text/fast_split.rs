@@ -1,140 +1,190 @@
-//! The quick way to split a block that has no quotes, no escapes and rows all of one shape.
+//! The fast way to split a block that has no quotes, no escapes and no blank or irregular rows.
 //!
-//! Every terminator in a piece is found at once, so field `c` of row `r` ends at terminator
-//! `r * stride + c`, and each column is filled by a loop of its own.
+//! It works in two stages, as SIMD parsers do. First, one vectorised pass over a piece of the block
+//! finds every terminator. If each row has `stride` of them, field `c` of row `r` then ends at
+//! terminator `r * stride + c`, and each column is filled by a loop of its own.
+//!
+//! Nothing here reports an error. A block that holds any surprise is left to `general_split`.
 
-use arrow::array::make_view;
+use std::slice::ChunksExact;
+
 use arrow::buffer::NullBuffer;
 use memchr::{memchr, memmem};
 
 use super::blocks::Block;
-use super::records::Column;
+use super::views::{EMPTY_VIEW, FieldColumn, NULL_WORD_VIEW, SplitBlock, view_of};
 use super::{Dialect, Syntax};
 use crate::vector::{mask_of, set_rows};
 
-/// A piece and the places of its terminators stay in the first-level cache while it is split.
+/// A piece of this size and its terminators' offsets stay in the first-level cache while it is split.
 const PIECE_BYTES: usize = 16 << 10;
 
-/// Keeps the first `n` bytes of a word, for the lengths that a view holds inline.
-const KEEP: [u128; 13] = {
-    let (mut masks, mut n) = ([0; 13], 0);
-    while n < masks.len() {
-        masks[n] = (1 << (8 * n)) - 1;
-        n += 1;
-    }
-    masks
-};
-
-/// Arrow's view of `data[start..end]`, where `data` is the array's first buffer.
-/// One wide load and a mask replace the jump on length that `make_view` takes.
-#[inline(always)]
-pub fn view(data: &[u8], start: usize, end: usize) -> u128 {
-    let Some(bytes) = data[start..].first_chunk::<16>() else {
-        return make_view(&data[start..end], 0, start as u32);
-    };
-    let (word, length) = (u128::from_le_bytes(*bytes), end - start);
-    match KEEP.get(length) {
-        Some(keep) => (word & keep) << 32 | length as u128,
-        None => (start as u128) << 96 | (word & KEEP[4]) << 32 | length as u128,
-    }
-}
-
-/// The columns and where each row starts; `None` for a block that needs the general way.
-pub fn split(block: &Block, syntax: &Syntax) -> Option<(Vec<Column>, Vec<u32>)> {
-    let (data, fields, line) = (&block.data[..], syntax.fields, syntax.line_mark());
-    let escaped = match syntax.dialect {
-        Dialect::LoadData => syntax.escape.and_then(|escape| memchr(escape, data)),
-        Dialect::Csv => memmem::find(data, b"\\N"),
-    };
-    if escaped.is_some()
-        || !syntax.is_simple(data)
-        || fields == 0
-        || block.lines * fields > data.len()
-    {
+/// Splits `block`, or returns `None` if it needs the general way.
+pub fn split(block: &Block, syntax: &Syntax) -> Option<SplitBlock> {
+    if !is_eligible(block, syntax) {
         return None;
     }
-    let separator = syntax.field[0];
-    let mut columns: Vec<Vec<u128>> = (0..fields)
-        .map(|_| Vec::with_capacity(block.lines))
+    let data = &block.data[..];
+    let mut columns: Vec<Vec<u128>> = (0..syntax.field_count)
+        .map(|_| Vec::with_capacity(block.line_count))
         .collect();
-    let mut starts = Vec::with_capacity(block.lines);
-    let (mut base, mut last_ends) = (0, Vec::new());
-    while base < data.len() {
-        let least = (base + PIECE_BYTES).min(data.len() - 1);
-        let piece = &data[base..=least + memchr(line, &data[least..])?];
-        let stops = set_rows(&mask_of(piece, move |byte| {
-            (byte == separator) | (byte == line)
-        }));
-        let stride = 1 + stops
-            .iter()
-            .position(|&stop| piece[stop as usize] == line)?;
-        if !(fields..=fields + 1).contains(&stride) || !stops.len().is_multiple_of(stride) {
-            return None;
+    let mut row_starts: Vec<u32> = Vec::with_capacity(block.line_count);
+    let mut last_field_ends: Vec<usize> = Vec::new();
+
+    let mut piece_start = 0;
+    while piece_start < data.len() {
+        let piece = Piece::scan(data, piece_start, syntax)?;
+
+        // Check each row, and note the two offsets that its own terminators do not give directly.
+        let first_row = row_starts.len();
+        let mut row_start = 0;
+        last_field_ends.clear();
+        for terminators in piece.rows() {
+            let last_end = last_field_end(piece.text, row_start, terminators, syntax)?;
+            last_field_ends.push(piece_start + last_end);
+            row_starts.push((piece_start + row_start) as u32);
+            row_start = terminators[piece.stride - 1] as usize + 1;
         }
-        let (first_row, mut start) = (starts.len(), 0);
-        last_ends.clear();
-        for row in stops.chunks_exact(stride) {
-            last_ends.push(base + last_field_end(piece, start, row, syntax)?);
-            starts.push((base + start) as u32);
-            start = row[stride - 1] as usize + 1;
-        }
-        for (at, views) in columns.iter_mut().enumerate() {
-            let rows = stops
-                .chunks_exact(stride)
-                .zip(&starts[first_row..])
-                .zip(&last_ends);
-            views.extend(rows.map(|((row, &row_start), &last_end)| {
-                let start = if at == 0 {
+
+        // Fill one column at a time. Each field lies between two neighbouring terminators.
+        for (column, views) in columns.iter_mut().enumerate() {
+            let is_first = column == 0;
+            let is_last = column + 1 == syntax.field_count;
+            let rows = piece
+                .rows()
+                .zip(&row_starts[first_row..])
+                .zip(&last_field_ends);
+            views.extend(rows.map(|((terminators, &row_start), &last_end)| {
+                let terminator = |position: usize| piece_start + terminators[position] as usize;
+                let start = if is_first {
                     row_start as usize
                 } else {
-                    base + row[at - 1] as usize + 1
+                    terminator(column - 1) + 1
                 };
-                view(
-                    data,
-                    start,
-                    if at + 1 == fields {
-                        last_end
-                    } else {
-                        base + row[at] as usize
-                    },
-                )
+                let end = if is_last {
+                    last_end
+                } else {
+                    terminator(column)
+                };
+                view_of(data, start, end)
             }));
         }
-        base += piece.len();
+        piece_start += piece.text.len();
     }
-    // With more line ends than rows, some short rows have passed for one.
-    (starts.len() == block.lines).then(|| {
-        (
-            columns
-                .into_iter()
-                .map(|views| column(views, syntax))
-                .collect(),
-            starts,
-        )
+
+    // If there are more lines than rows, some short rows have together passed for one.
+    if row_starts.len() != block.line_count {
+        return None;
+    }
+    let columns = columns.into_iter().map(|views| mark_nulls(views, syntax));
+    Some(SplitBlock {
+        columns: columns.collect(),
+        row_starts,
+        unescaped: Vec::new(),
     })
 }
 
-/// Checks the shape of the row that begins at `start` and has terminators at `stops`.
-#[inline(always)]
-fn last_field_end(piece: &[u8], start: usize, stops: &[u32], syntax: &Syntax) -> Option<usize> {
-    let stop = stops[stops.len() - 1] as usize;
-    let two_bytes = syntax.line.len() == 2;
-    let returned = (syntax.crlf || two_bytes) && stop > start && piece[stop - 1] == b'\r';
-    let (end, last) = (
-        stop - usize::from(returned),
-        stops[syntax.fields - 1] as usize,
-    );
-    let blank = syntax.dialect == Dialect::Csv && syntax.fields > 1 && end - start < stops.len();
-    let ends_line = piece[stop] == syntax.line_mark() && (returned || !two_bytes);
-    (ends_line && !blank && last + 1 >= end).then_some(last.min(end))
+/// Whether every terminator byte in the block ends a field, and every field's text is its value.
+fn is_eligible(block: &Block, syntax: &Syntax) -> bool {
+    let data = &block.data[..];
+    let first_escape = match syntax.dialect {
+        Dialect::LoadData => syntax.escape.and_then(|escape| memchr(escape, data)),
+        Dialect::Csv => memmem::find(data, b"\\N"),
+    };
+    // Each field takes at least a byte. Checking this first keeps a block of blank lines from
+    // reserving a view for every column of every line.
+    let has_room_for_fields = block.line_count * syntax.field_count <= data.len();
+    first_escape.is_none()
+        && syntax.has_searchable_terminators(data)
+        && syntax.field_count > 0
+        && has_room_for_fields
 }
 
-fn column(views: Vec<u128>, syntax: &Syntax) -> Column {
-    const NULL_WORD: u128 = (u32::from_le_bytes(*b"NULL") as u128) << 32 | 4;
-    let null = match syntax.dialect {
-        Dialect::Csv => Some(0),
-        Dialect::LoadData => syntax.enclosure.map(|_| NULL_WORD),
+/// Some whole lines of a block, with their terminators.
+struct Piece<'a> {
+    text: &'a [u8],
+    /// The offset in `text` of each field terminator and each line's last byte.
+    terminators: Vec<u32>,
+    /// The number of terminators in each row. It is the number of fields, or one more if lines end
+    /// with a field terminator, as in `1|a|`.
+    stride: usize,
+}
+
+impl<'a> Piece<'a> {
+    /// Finds the terminators of the piece that begins at `start`. Returns `None` if its last line
+    /// is unterminated, or if its rows cannot all have the expected number of fields.
+    #[inline]
+    fn scan(data: &'a [u8], start: usize, syntax: &Syntax) -> Option<Self> {
+        let separator = syntax.field_terminator[0];
+        let line_end = syntax.line_end_byte();
+        let earliest_end = (start + PIECE_BYTES).min(data.len() - 1);
+        let end = earliest_end + memchr(line_end, &data[earliest_end..])?;
+        let text = &data[start..=end];
+
+        // The test uses `|` and not `||`, so that it has no branch and can be vectorised.
+        let mask = mask_of(text, move |byte| (byte == separator) | (byte == line_end));
+        let terminators = set_rows(&mask);
+
+        // The first row sets the stride.
+        let ends_line = |&offset: &u32| text[offset as usize] == line_end;
+        let stride = terminators.iter().position(ends_line)? + 1;
+        let is_expected = stride == syntax.field_count || stride == syntax.field_count + 1;
+        if !is_expected || !terminators.len().is_multiple_of(stride) {
+            return None;
+        }
+        Some(Self {
+            text,
+            terminators,
+            stride,
+        })
+    }
+
+    /// The terminators of each row.
+    #[inline]
+    fn rows(&self) -> ChunksExact<'_, u32> {
+        self.terminators.chunks_exact(self.stride)
+    }
+}
+
+/// Checks the row of `text` that begins at `start` and has these `terminators`, and returns where
+/// its last field ends. Returns `None` if the row is not an ordinary one.
+#[inline(always)]
+fn last_field_end(
+    text: &[u8],
+    start: usize,
+    terminators: &[u32],
+    syntax: &Syntax,
+) -> Option<usize> {
+    // The row's last terminator must end a line. A carriage return before it may belong to it.
+    let line_end = terminators[terminators.len() - 1] as usize;
+    let needs_return = syntax.line_terminator.len() == 2;
+    let has_return =
+        (syntax.accepts_crlf || needs_return) && line_end > start && text[line_end - 1] == b'\r';
+    let ends_line = text[line_end] == syntax.line_end_byte() && (has_return || !needs_return);
+    let content_end = line_end - usize::from(has_return);
+
+    // In CSV, a row of nothing but separators is blank, and has to be skipped.
+    let is_blank = syntax.dialect == Dialect::Csv
+        && syntax.field_count > 1
+        && content_end - start < terminators.len();
+
+    // If the last field is ended by a field terminator, nothing may come after that on the line.
+    let last_terminator = terminators[syntax.field_count - 1] as usize;
+    let has_no_extra_field = last_terminator + 1 >= content_end;
+    (ends_line && !is_blank && has_no_extra_field).then_some(last_terminator.min(content_end))
+}
+
+/// Finds the NULLs in a column. With no escapes in the block, at most one text stands for NULL, and
+/// it is short enough to be recognised by its view alone.
+fn mark_nulls(views: Vec<u128>, syntax: &Syntax) -> FieldColumn {
+    let null_view = match syntax.dialect {
+        Dialect::Csv => EMPTY_VIEW,
+        Dialect::LoadData if syntax.enclosure.is_some() => NULL_WORD_VIEW,
+        Dialect::LoadData => return FieldColumn { views, nulls: None },
     };
-    let nulls = null.map(|null| NullBuffer::new(mask_of(&views, move |view| view != null)));
-    Column { views, nulls }
+    let is_valid = mask_of(&views, move |view| view != null_view);
+    FieldColumn {
+        views,
+        nulls: Some(NullBuffer::new(is_valid)),
+    }
 }

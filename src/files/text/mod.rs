@@ -1,87 +1,142 @@
-//! Delimited text. To read it, one thread cuts the file into blocks of whole records, and the pool
-//! splits each block into columns and converts them.
+//! Reading and writing delimited text, such as CSV.
+//!
+//! A *record* is the text of one row. It may span several lines, if a field is quoted. Reading is a
+//! pipeline: the calling thread cuts the file into blocks of whole records, the thread pool splits
+//! each block into columns and converts them, and the calling thread takes the results in order.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `syntax` | finds where fields and records end, and what a field's text stands for |
+//! | `blocks` | decodes a file to UTF-8 and cuts it into blocks |
+//! | `records` | turns a block into vectors of strings, with one of the two splitters below |
+//! | `fast_split` | splits a block that has no quotes or escapes, a column at a time |
+//! | `general_split` | splits any block, a field at a time, and explains a row that does not fit |
+//! | `views` | holds what both splitters produce |
+//! | `encoder` | writes rows as text |
+//! | `byte_set` | tells quickly whether a byte needs special handling |
 
 mod blocks;
-mod plain;
+mod byte_set;
+mod encoder;
+mod fast_split;
+mod general_split;
 mod records;
 mod syntax;
 #[cfg(test)]
 mod tests;
-mod writer;
+mod views;
 
 use std::collections::VecDeque;
 use std::path::Path;
-use std::sync::mpsc;
+use std::sync::mpsc::{self, Receiver};
 
-use super::{Delimiters, has_extension};
+use super::{Delimiters, is_parquet};
 use crate::error::{Error, Result};
+use blocks::Block;
 
-pub(super) use blocks::Blocks;
+pub(super) use blocks::BlockReader;
+pub(super) use encoder::RowEncoder;
 pub use records::Records;
 pub(super) use syntax::{Dialect, Syntax};
-pub(super) use writer::RowWriter;
 
-/// Reads a file as LOAD DATA does. `convert` runs on the pool, and `consume` gets its results in
-/// file order, with the bytes read so far and the file's size.
+/// How many blocks are read ahead beyond one for each thread of the pool, so that a thread that
+/// finishes finds another block waiting.
+const SPARE_BLOCKS: usize = 2;
+
+/// Reads a file as `LOAD DATA` does, as rows of `field_count` fields.
+///
+/// `convert` runs on the thread pool, once for each block that has rows. `consume` runs on the
+/// calling thread. It gets the results in file order, each with the number of bytes read so far and
+/// the file's size.
 pub fn read_delimited<T: Send>(
     path: &Path,
     delimiters: &Delimiters,
     skip_lines: u64,
-    fields: usize,
+    field_count: usize,
     convert: &(dyn Fn(Records) -> Result<T> + Sync),
     consume: &mut dyn FnMut(T, u64, u64) -> Result<()>,
 ) -> Result<()> {
-    if has_extension(path, &["parquet"]) {
+    if is_parquet(path) {
         return Err(Error::unsupported(
             "LOAD DATA from Parquet: use INSERT INTO t SELECT * FROM 'file'",
         ));
     }
-    let mut blocks = Blocks::open(path, delimiters)?;
-    let syntax = Syntax::new(delimiters, Dialect::LoadData, fields, blocks.head()?)?;
-    blocks.skip(&syntax, skip_lines)?;
-    let size = blocks.file_size();
-    convert_blocks(blocks, &syntax, convert, &mut |result, done| {
-        consume(result, done, size).map(|()| true)
+
+    let mut reader = BlockReader::open(path, delimiters)?;
+    let head = reader.read_head()?;
+    let syntax = Syntax::new(delimiters, Dialect::LoadData, field_count, head)?;
+    reader.skip_records(&syntax, skip_lines)?;
+
+    let file_size = reader.file_size();
+    convert_blocks(reader, &syntax, convert, &mut |converted, bytes_read| {
+        consume(converted, bytes_read, file_size)?;
+        Ok(true)
     })
 }
 
-/// Splits and converts a few blocks at a time, until the file ends or `consume` returns false.
+/// A block that has been handed to the thread pool.
+struct PendingBlock<T> {
+    /// Delivers the converted rows, or `None` if the block has no rows.
+    result: Receiver<Result<Option<T>>>,
+    /// How much of the file had been read when the block was cut.
+    bytes_read: u64,
+}
+
+/// Splits and converts the remaining blocks on the thread pool, a few at a time. `consume` gets the
+/// results in file order, each with the number of bytes read so far, and returns whether to go on.
 pub(super) fn convert_blocks<T: Send>(
-    mut blocks: Blocks,
+    mut reader: BlockReader,
     syntax: &Syntax,
     convert: &(dyn Fn(Records) -> Result<T> + Sync),
     consume: &mut dyn FnMut(T, u64) -> Result<bool>,
 ) -> Result<()> {
     rayon::in_place_scope(|scope| {
-        let mut pending = VecDeque::new();
+        let mut pending: VecDeque<PendingBlock<T>> = VecDeque::new();
         loop {
-            while pending.len() < rayon::current_num_threads() + 2
-                && let Some(block) = blocks.next(syntax)?
+            // Keep the pool busy, with a bounded number of blocks in memory.
+            while pending.len() < rayon::current_num_threads() + SPARE_BLOCKS
+                && let Some(block) = reader.next_block(syntax)?
             {
                 let (sender, receiver) = mpsc::channel();
-                pending.push_back((receiver, blocks.position()));
+                pending.push_back(PendingBlock {
+                    result: receiver,
+                    bytes_read: reader.bytes_read(),
+                });
                 scope.spawn(move |_| {
-                    let records = Records::split(block, syntax);
-                    let result =
-                        records.and_then(|all| (all.rows > 0).then(|| convert(all)).transpose());
-                    // Nobody listens once an earlier block has failed.
-                    let _ = sender.send(result);
+                    // Nobody is listening if an earlier block failed, or if the consumer stopped.
+                    let _ = sender.send(convert_block(block, syntax, convert));
                 });
             }
-            let Some((receiver, done)) = pending.pop_front() else {
+
+            // Wait for the oldest block, so that rows and errors come in file order.
+            let Some(oldest) = pending.pop_front() else {
                 return Ok(());
             };
-            if let Some(result) = wait(&receiver)??
-                && !consume(result, done)?
-            {
-                return Ok(());
+            if let Some(converted) = receive(&oldest.result)?? {
+                let wants_more = consume(converted, oldest.bytes_read)?;
+                if !wants_more {
+                    return Ok(());
+                }
             }
         }
     })
 }
 
-/// A caller that is itself on the pool works while it waits, as it may be the only thread free.
-fn wait<T>(receiver: &mpsc::Receiver<T>) -> Result<T> {
+fn convert_block<T>(
+    block: Block,
+    syntax: &Syntax,
+    convert: &dyn Fn(Records) -> Result<T>,
+) -> Result<Option<T>> {
+    let records = Records::split(block, syntax)?;
+    if records.rows == 0 {
+        return Ok(None);
+    }
+    convert(records).map(Some)
+}
+
+/// Waits for a result from the thread pool. A caller that is itself one of the pool's threads runs
+/// queued work while it waits, because it may be the only thread that is free.
+fn receive<T>(receiver: &Receiver<T>) -> Result<T> {
     loop {
         if let Ok(result) = receiver.try_recv() {
             return Ok(result);

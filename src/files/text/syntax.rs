@@ -1,52 +1,76 @@
-//! Where fields and records begin and end, and what a field's text stands for.
+//! The grammar of delimited text: where fields and records end, and what a field's text stands for.
+//!
+//! A field is *enclosed* if it starts with the enclosure (the quote character), and *bare* if not.
 
 use std::ops::Range;
 
-use memchr::{memchr, memmem};
+use memchr::{memchr, memchr2, memmem};
 
+use super::byte_set::ByteSet;
 use crate::error::Result;
 use crate::files::Delimiters;
+use crate::files::delimiters::Terminators;
 
+/// The rules for NULLs and blank rows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
-    /// MySQL's rules: `\N` is NULL, and so is a bare `NULL` where strings can be enclosed.
+    /// MySQL's rules: `\N` is NULL, and so is a bare `NULL` if the statement has an enclosure.
     LoadData,
-    /// A spreadsheet's: a bare field is NULL if it is empty or `\N`, and a row of empty fields is blank.
+    /// A spreadsheet's rules: a bare field is NULL if it is empty or `\N`, and a row of empty fields
+    /// is blank.
     Csv,
 }
 
+/// A statement's [`Delimiters`], adjusted to one file.
 #[derive(Clone, Debug)]
 pub struct Syntax {
     pub(super) dialect: Dialect,
-    /// The fields in each record.
-    pub(super) fields: usize,
-    pub(super) field: Vec<u8>,
-    pub(super) line: Vec<u8>,
-    /// Whether a carriage return before the line feed belongs to the terminator.
-    pub(super) crlf: bool,
+    /// How many fields each record should have.
+    pub(super) field_count: usize,
+    pub(super) field_terminator: Vec<u8>,
+    pub(super) line_terminator: Vec<u8>,
+    /// Whether the line terminator is a line feed that may have a carriage return before it.
+    pub(super) accepts_crlf: bool,
     pub(super) enclosure: Option<u8>,
+    /// The escape character, which is never the enclosure.
     pub(super) escape: Option<u8>,
-    line_start: Vec<u8>,
+    line_prefix: Vec<u8>,
     /// The bytes that may end a bare field or escape something in it.
-    special: [bool; 256],
+    special_bytes: ByteSet,
 }
 
-/// Where one field's text lies, without its enclosure.
+/// One field of a record.
 #[derive(Clone, Debug, Default)]
 pub struct Field {
+    /// Where the field's text is, not counting its enclosure.
     pub range: Range<usize>,
     pub enclosed: bool,
-    /// Whether the text differs from the value.
+    /// Whether the text has escapes or doubled quotes, and so differs from the value.
     pub escaped: bool,
+    /// Whether the field lacks its closing quote.
     pub unclosed: bool,
 }
 
-/// What follows a field.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Stop {
+/// What ends a field.
+#[derive(Clone, Copy)]
+struct Terminator {
+    kind: TerminatorKind,
+    length: usize,
+}
+
+#[derive(Clone, Copy)]
+enum TerminatorKind {
     Field,
     Line,
-    Data,
+    EndOfData,
+}
+
+/// A field and what follows it.
+struct ScannedField {
+    field: Field,
+    ended_by: TerminatorKind,
+    /// The offset just after the terminator.
+    next: usize,
 }
 
 impl Syntax {
@@ -54,219 +78,302 @@ impl Syntax {
     pub fn new(
         delimiters: &Delimiters,
         dialect: Dialect,
-        fields: usize,
+        field_count: usize,
         head: &[u8],
     ) -> Result<Self> {
-        let (field, stated) = delimiters.terminators(fields)?;
-        let first_feed = memchr(b'\n', head);
-        let line = match stated {
-            _ if field.iter().any(|byte| b"\r\n".contains(byte)) && fields > 1 => stated,
-            b"\n" | b"\r\n" if first_feed.is_none() && head.contains(&b'\r') => b"\r",
-            b"\r\n" if memmem::find(head, stated).is_none() => b"\n",
-            _ => stated,
-        };
-        // OUTFILE does not escape a carriage return, so in a file of bare line feeds it is data.
-        let returns =
-            dialect == Dialect::Csv || first_feed.is_some_and(|at| head[..at].ends_with(b"\r"));
-        let (crlf, escape) = (line == b"\n" && returns, delimiters.distinct_escape());
-        let mut special = [false; 256];
-        for byte in [field[0], line[0]]
-            .into_iter()
-            .chain(escape)
-            .chain(crlf.then_some(b'\r'))
-        {
-            special[usize::from(byte)] = true;
-        }
+        let stated = delimiters.terminators(field_count)?;
+        let line_terminator = detect_line_terminator(stated, field_count, head);
+
+        // INTO OUTFILE does not escape a carriage return. So for LOAD DATA it is data, unless the
+        // file's first line ends in CRLF.
+        let starts_with_crlf = memchr(b'\n', head).is_some_and(|end| head[..end].ends_with(b"\r"));
+        let accepts_crlf =
+            line_terminator == b"\n" && (dialect == Dialect::Csv || starts_with_crlf);
+
+        let escape = delimiters.distinct_escape();
+        let special_bytes = ByteSet::of(&[
+            Some(stated.field[0]),
+            Some(line_terminator[0]),
+            escape,
+            accepts_crlf.then_some(b'\r'),
+        ]);
         Ok(Self {
             dialect,
-            fields,
-            field: field.to_vec(),
-            line: line.to_vec(),
-            crlf,
+            field_count,
+            field_terminator: stated.field.to_vec(),
+            line_terminator: line_terminator.to_vec(),
+            accepts_crlf,
             enclosure: delimiters.enclosure,
             escape,
-            line_start: delimiters.line_start.clone(),
-            special,
+            line_prefix: delimiters.line_start.clone(),
+            special_bytes,
         })
     }
 
-    /// The byte by which lines are numbered: as an editor would, where the terminator allows.
-    pub(super) fn line_mark(&self) -> u8 {
-        if self.line.contains(&b'\n') {
+    /// The byte that is counted to number lines. It is the line feed if the line terminator has one,
+    /// so that the numbers are an editor's, and otherwise the terminator's last byte.
+    pub(super) fn line_end_byte(&self) -> u8 {
+        if self.line_terminator.contains(&b'\n') {
             b'\n'
         } else {
-            self.line[self.line.len() - 1]
+            self.line_terminator[self.line_terminator.len() - 1]
         }
     }
 
-    /// Whether terminators in `data` can be found without reading it from the start, escapes apart.
-    pub(super) fn is_simple(&self, data: &[u8]) -> bool {
-        matches!(self.field[..], [field] if !self.line.contains(&field))
-            && matches!(self.line[..], [_] | [b'\r', b'\n'])
-            && self.line_start.is_empty()
-            && self
-                .enclosure
-                .is_none_or(|enclosure| memchr(enclosure, data).is_none())
+    /// Whether a plain search finds the terminators in `data`, with no need to scan it from the
+    /// start. The caller must still allow for escapes.
+    pub(super) fn has_searchable_terminators(&self, data: &[u8]) -> bool {
+        let has_no_quotes = || {
+            self.enclosure
+                .is_none_or(|quote| memchr(quote, data).is_none())
+        };
+        matches!(self.field_terminator[..], [byte] if !self.line_terminator.contains(&byte))
+            && matches!(self.line_terminator[..], [_] | [b'\r', b'\n'])
+            && self.line_prefix.is_empty()
+            && has_no_quotes()
     }
 
-    /// The terminator that `rest` starts with, and its length. The longer one wins.
+    /// The terminator that `rest` starts with, if any. Where both terminators match, the longer one
+    /// wins, and the field terminator wins a tie.
     #[inline]
-    fn terminator(&self, rest: &[u8]) -> Option<(Stop, usize)> {
+    fn leading_terminator(&self, rest: &[u8]) -> Option<Terminator> {
+        let found = |kind, length| Some(Terminator { kind, length });
         let Some(&first) = rest.first() else {
-            return Some((Stop::Data, 0));
+            return found(TerminatorKind::EndOfData, 0);
         };
-        let length = |mark: &[u8]| {
-            (mark[0] == first && (mark.len() == 1 || rest.starts_with(mark))).then_some(mark.len())
+
+        // Most terminators are one byte long, and comparing the first byte settles those.
+        let matched_length = |terminator: &[u8]| {
+            let matches =
+                terminator[0] == first && (terminator.len() == 1 || rest.starts_with(terminator));
+            matches.then_some(terminator.len())
         };
-        let line = if self.crlf && rest.starts_with(b"\r\n") {
+        let line_length = if self.accepts_crlf && rest.starts_with(b"\r\n") {
             Some(2)
         } else {
-            length(&self.line)
+            matched_length(&self.line_terminator)
         };
-        match length(&self.field) {
-            Some(field) if line.is_none_or(|line| line <= field) => Some((Stop::Field, field)),
-            _ => line.map(|line| (Stop::Line, line)),
+
+        match matched_length(&self.field_terminator) {
+            Some(length) if line_length.is_none_or(|line_length| line_length <= length) => {
+                found(TerminatorKind::Field, length)
+            }
+            _ => found(TerminatorKind::Line, line_length?),
         }
     }
 
-    /// The field at `start`, what stops it, and where the next begins.
+    /// Scans the bare field that begins at `start`.
     #[inline]
-    fn bare_field(&self, data: &[u8], start: usize) -> (Field, Stop, usize) {
-        let (mut at, mut escaped) = (start, false);
+    fn scan_bare_field(&self, data: &[u8], start: usize) -> ScannedField {
+        let mut offset = start;
+        let mut escaped = false;
         loop {
-            at += data[at..]
-                .iter()
-                .take_while(|&&byte| !self.special[usize::from(byte)])
-                .count();
-            if at + 1 < data.len() && Some(data[at]) == self.escape {
-                (at, escaped) = (at + 2, true);
-            } else if let Some((stop, length)) = self.terminator(&data[at..]) {
-                return (
-                    Field {
-                        range: start..at,
-                        escaped,
-                        ..Field::default()
-                    },
-                    stop,
-                    at + length,
-                );
+            let is_ordinary = |byte: &&u8| !self.special_bytes.contains(**byte);
+            offset += data[offset..].iter().take_while(is_ordinary).count();
+
+            // The byte here is an escape, the start of a terminator, or only looks like one.
+            if offset + 1 < data.len() && Some(data[offset]) == self.escape {
+                offset += 2;
+                escaped = true;
+            } else if let Some(terminator) = self.leading_terminator(&data[offset..]) {
+                let field = Field {
+                    range: start..offset,
+                    escaped,
+                    ..Field::default()
+                };
+                return ScannedField {
+                    field,
+                    ended_by: terminator.kind,
+                    next: offset + terminator.length,
+                };
             } else {
-                at += 1;
+                offset += 1;
             }
         }
     }
 
-    /// As `bare_field`, where `start` is just inside the enclosure.
-    fn enclosed_field(&self, data: &[u8], start: usize, quote: u8) -> (Field, Stop, usize) {
+    /// Scans the enclosed field whose text begins at `start`, just after its opening quote. A quote
+    /// closes the field only if a terminator follows it.
+    fn scan_enclosed_field(&self, data: &[u8], start: usize, quote: u8) -> ScannedField {
+        // Until a closing quote is found, the field runs to the end of the data.
         let mut field = Field {
             range: start..data.len(),
             enclosed: true,
             escaped: false,
             unclosed: true,
         };
-        let (mut at, mut stray) = (start, false);
+        let mut offset = start;
+        let mut has_lone_quote = false;
         let escape = self.escape.unwrap_or(quote);
-        while let Some(found) = data
-            .get(at..)
-            .and_then(|rest| memchr::memchr2(quote, escape, rest))
+
+        while let Some(rest) = data.get(offset..)
+            && let Some(distance) = memchr2(quote, escape, rest)
         {
-            at += found + 1;
-            if data[at - 1] != quote || data.get(at) == Some(&quote) {
-                (at, field.escaped) = (at + 1, true);
-            } else if let Some((stop, length)) = self.terminator(&data[at..]) {
-                field.range.end = at - 1;
-                // A lone quote is data, as in MySQL. But in a field of several lines it is the
-                // opening quote of a later row, which a missing quote would swallow.
-                field.unclosed = stray && memmem::find(&data[start..at], &self.line).is_some();
-                return (field, stop, at + length);
+            let is_quote = rest[distance] == quote;
+            offset += distance + 1;
+            if !is_quote || data.get(offset) == Some(&quote) {
+                // This is an escape or a doubled quote, so the next byte is data.
+                offset += 1;
+                field.escaped = true;
+            } else if let Some(terminator) = self.leading_terminator(&data[offset..]) {
+                // A lone quote is data, as in MySQL. But in a field of several lines it is taken to
+                // be the opening quote of a later row, which this field swallowed for lack of a
+                // closing quote.
+                field.range.end = offset - 1;
+                field.unclosed = has_lone_quote
+                    && memmem::find(&data[start..offset], &self.line_terminator).is_some();
+                return ScannedField {
+                    field,
+                    ended_by: terminator.kind,
+                    next: offset + terminator.length,
+                };
             } else {
-                stray = true;
+                has_lone_quote = true;
             }
         }
-        (field, Stop::Data, data.len())
-    }
 
-    /// Where the fields of the next record begin: after LINES STARTING BY, if that comes again.
-    pub(super) fn record_start(&self, data: &[u8], at: usize) -> Option<usize> {
-        match self.line_start.len() {
-            0 => (at < data.len()).then_some(at),
-            length => memmem::find(&data[at..], &self.line_start).map(|found| at + found + length),
+        ScannedField {
+            field,
+            ended_by: TerminatorKind::EndOfData,
+            next: data.len(),
         }
     }
 
-    /// Visits the fields of the record at `at`, and returns the place after its terminator.
-    /// `None` means that the data ended first.
+    /// Finds where the next record's first field begins, at `offset` or later. With `LINES STARTING
+    /// BY`, everything up to the end of the next prefix is skipped.
+    pub(super) fn record_start(&self, data: &[u8], offset: usize) -> Option<usize> {
+        if self.line_prefix.is_empty() {
+            return (offset < data.len()).then_some(offset);
+        }
+        let distance = memmem::find(&data[offset..], &self.line_prefix)?;
+        Some(offset + distance + self.line_prefix.len())
+    }
+
+    /// Calls `visit` with each field of the record at `start`. Returns the offset after the record's
+    /// terminator, or `None` if the data ended before one.
     #[inline]
-    pub fn record(
+    pub fn scan_record(
         &self,
         data: &[u8],
-        mut at: usize,
+        start: usize,
         mut visit: impl FnMut(Field),
     ) -> Option<usize> {
-        let mut count = 0;
+        let mut offset = start;
+        let mut fields_seen = 0;
         loop {
-            let (field, stop, next) = match self.enclosure {
-                Some(quote) if data.get(at) == Some(&quote) => {
-                    self.enclosed_field(data, at + 1, quote)
+            let scanned = match self.enclosure {
+                Some(quote) if data.get(offset) == Some(&quote) => {
+                    self.scan_enclosed_field(data, offset + 1, quote)
                 }
-                _ => self.bare_field(data, at),
+                _ => self.scan_bare_field(data, offset),
             };
-            visit(field);
-            (at, count) = (next, count + 1);
-            match stop {
-                Stop::Data => return None,
-                Stop::Line => return Some(at),
-                Stop::Field if count == self.fields && self.field == self.line => return Some(at),
-                Stop::Field => {}
+            visit(scanned.field);
+            offset = scanned.next;
+            fields_seen += 1;
+
+            // If the two terminators are the same, only the count of fields can end a record.
+            let ends_record = match scanned.ended_by {
+                TerminatorKind::EndOfData => return None,
+                TerminatorKind::Line => true,
+                TerminatorKind::Field => {
+                    fields_seen == self.field_count && self.field_terminator == self.line_terminator
+                }
+            };
+            if ends_record {
+                return Some(offset);
             }
         }
     }
 
-    /// As `record`, when more data is to come that could make the terminator a longer one.
-    pub(super) fn record_end(&self, data: &[u8], at: usize) -> Option<usize> {
-        self.record(data, at, drop)
-            .filter(|end| end + self.field.len().max(self.line.len()) <= data.len())
+    /// Finds the end of the record at `start`, when more of the file may follow `data`. An end that
+    /// is very near the end of `data` is not trusted, since more bytes could make its terminator
+    /// the start of a longer one.
+    pub(super) fn certain_record_end(&self, data: &[u8], start: usize) -> Option<usize> {
+        let end = self.scan_record(data, start, drop)?;
+        let lookahead = self.field_terminator.len().max(self.line_terminator.len());
+        (end + lookahead <= data.len()).then_some(end)
     }
 
     /// The length of the whole records that `data` starts with.
-    pub(super) fn whole_records(&self, data: &[u8]) -> usize {
-        let unescaped = |&at: &usize| at == 0 || Some(data[at - 1]) != self.escape;
-        if self.is_simple(data)
-            && let Some(at) = memmem::rfind_iter(data, &self.line).find(unescaped)
+    pub(super) fn whole_records_length(&self, data: &[u8]) -> usize {
+        // Without quotes, it is enough to search backwards for a terminator that is not escaped.
+        let is_unescaped = |&offset: &usize| offset == 0 || Some(data[offset - 1]) != self.escape;
+        if self.has_searchable_terminators(data)
+            && let Some(offset) = memmem::rfind_iter(data, &self.line_terminator).find(is_unescaped)
         {
-            return at + self.line.len();
+            return offset + self.line_terminator.len();
         }
-        let next = |&at: &usize| self.record_end(data, self.record_start(data, at)?);
-        std::iter::successors(Some(0), next).last().unwrap_or(0)
+
+        let mut length = 0;
+        while let Some(start) = self.record_start(data, length)
+            && let Some(end) = self.certain_record_end(data, start)
+        {
+            length = end;
+        }
+        length
     }
 
+    /// Whether `field`, which has this `text`, stands for NULL.
     #[inline]
     pub(super) fn is_null(&self, field: &Field, text: &[u8]) -> bool {
+        if field.enclosed {
+            return false;
+        }
         match (self.dialect, text) {
-            _ if field.enclosed => false,
             (Dialect::Csv, _) => matches!(text, b"" | b"\\N"),
-            (Dialect::LoadData, &[escape, b'N']) => Some(escape) == self.escape,
+            (Dialect::LoadData, &[first, b'N']) => Some(first) == self.escape,
             (Dialect::LoadData, _) => self.enclosure.is_some() && text == b"NULL",
         }
     }
 
-    /// Appends the value that a field's text stands for.
+    /// Appends to `out` the value that a field's text stands for.
     pub fn unescape(&self, field: &Field, data: &[u8], out: &mut Vec<u8>) {
         let mut bytes = data[field.range.clone()].iter().copied().peekable();
         while let Some(byte) = bytes.next() {
+            // A doubled quote stands for one.
             if field.enclosed && Some(byte) == self.enclosure {
                 bytes.next_if_eq(&byte);
             }
-            out.push(match bytes.next_if(|_| Some(byte) == self.escape) {
-                Some(b'0') => 0,
-                Some(b'b') => 0x08,
-                Some(b'n') => b'\n',
-                Some(b'r') => b'\r',
-                Some(b't') => b'\t',
-                Some(b'Z') => 0x1A,
-                Some(other) => other,
-                None => byte,
-            });
+            if Some(byte) == self.escape
+                && let Some(escaped) = bytes.next()
+            {
+                out.push(unescape_byte(escaped));
+            } else {
+                out.push(byte);
+            }
         }
+    }
+}
+
+/// The line terminator to read a file with. Where the statement names LF or CRLF, the file's own way
+/// of ending lines wins, so that a file loads the same whichever system saved it.
+fn detect_line_terminator<'a>(
+    stated: Terminators<'a>,
+    field_count: usize,
+    head: &[u8],
+) -> &'a [u8] {
+    // Where line breaks separate fields, they say nothing about how records end.
+    let breaks_separate_fields = stated.field.iter().any(|byte| b"\r\n".contains(byte));
+    if breaks_separate_fields && field_count > 1 {
+        return stated.line;
+    }
+    match stated.line {
+        b"\n" | b"\r\n" if memchr(b'\n', head).is_none() && head.contains(&b'\r') => b"\r",
+        b"\r\n" if memmem::find(head, b"\r\n").is_none() => b"\n",
+        line => line,
+    }
+}
+
+/// The byte that an escape sequence such as `\n` stands for in MySQL, given its second byte.
+#[inline]
+fn unescape_byte(escaped: u8) -> u8 {
+    match escaped {
+        b'0' => 0,
+        b'b' => 0x08,
+        b'n' => b'\n',
+        b'r' => b'\r',
+        b't' => b'\t',
+        b'Z' => 0x1A,
+        other => other,
     }
 }

@@ -1,8 +1,10 @@
+//! Tests of reading text as `LOAD DATA` does, and of writing it as `INTO OUTFILE` does.
+
 use std::path::Path;
 
 use itertools::Itertools;
 
-use super::read_delimited;
+use super::{Records, read_delimited};
 use crate::error::Result;
 use crate::files::{Delimiters, Outfile};
 use crate::types::{Type, Value};
@@ -10,44 +12,30 @@ use crate::vector::Vector;
 
 type Rows = Vec<Vec<Value>>;
 
-fn read(path: &Path, delimiters: &Delimiters, skip: u64, fields: usize) -> Result<Rows> {
-    let mut all = Vec::new();
-    let values = |records: super::Records| {
-        let row = |row| {
-            records
-                .columns
-                .iter()
-                .map(|column| column.value(row))
-                .collect()
-        };
-        Ok((0..records.rows).map(row).collect::<Rows>())
+fn read(path: &Path, delimiters: &Delimiters, skip: u64, field_count: usize) -> Result<Rows> {
+    let to_rows = |records: Records| -> Result<Rows> {
+        let columns = &records.columns;
+        let values_of = |row| columns.iter().map(|column| column.value(row)).collect();
+        Ok((0..records.rows).map(values_of).collect())
     };
-    read_delimited(
-        path,
-        delimiters,
-        skip,
-        fields,
-        &values,
-        &mut |rows, _, _| {
-            all.extend(rows);
-            Ok(())
-        },
-    )?;
-    Ok(all)
+    let mut all_rows = Vec::new();
+    let mut append = |rows: Rows, _, _| {
+        all_rows.extend(rows);
+        Ok(())
+    };
+    read_delimited(path, delimiters, skip, field_count, &to_rows, &mut append)?;
+    Ok(all_rows)
 }
 
-/// The rows as `a|b / c|d`, or the error's message.
-fn load(text: impl AsRef<[u8]>, delimiters: &Delimiters, skip: u64, fields: usize) -> String {
+/// Reads a file named `f` with this text. Returns its rows as `a|b / c|d`, or the error's message.
+fn load(text: impl AsRef<[u8]>, delimiters: &Delimiters, skip: u64, field_count: usize) -> String {
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, text).unwrap();
-    let show = |value: &Value| {
-        if value.is_null() {
-            "∅".to_owned()
-        } else {
-            value.display(Type::TEXT)
-        }
+    let show = |value: &Value| match value {
+        Value::Null => "∅".to_owned(),
+        _ => value.display(Type::TEXT),
     };
-    match read(file.path(), delimiters, skip, fields) {
+    match read(file.path(), delimiters, skip, field_count) {
         Ok(rows) => rows
             .iter()
             .map(|row| row.iter().map(show).join("|"))
@@ -56,14 +44,27 @@ fn load(text: impl AsRef<[u8]>, delimiters: &Delimiters, skip: u64, fields: usiz
     }
 }
 
-fn terminated(field: &str, line: &str) -> Delimiters {
+fn write(path: &Path, delimiters: &Delimiters, types: &[Type], rows: &Rows) -> Result<()> {
+    let columns = types.iter().map(|&ty| (String::new(), ty)).collect_vec();
+    let mut vectors = Vec::new();
+    for (column, ty) in types.iter().enumerate() {
+        let values = rows.iter().map(|row| &row[column]);
+        vectors.push(Vector::from_values(ty.family(), values));
+    }
+    let mut file = Outfile::create(path, delimiters, &columns)?;
+    file.write(&vectors, rows.len())?;
+    file.finish()
+}
+
+fn terminated(field_terminator: &str, line_terminator: &str) -> Delimiters {
     Delimiters {
-        field: field.into(),
-        line: line.into(),
+        field: field_terminator.into(),
+        line: line_terminator.into(),
         ..Delimiters::default()
     }
 }
 
+/// Commas and double quotes, with backslash escapes.
 fn quoted() -> Delimiters {
     Delimiters {
         enclosure: Some(b'"'),
@@ -73,31 +74,22 @@ fn quoted() -> Delimiters {
 
 #[test]
 fn escapes_and_enclosures() {
+    let escapes = "a\\tb\t\\N\t\\Nx\nNULL\t\\q\\\\\t\\\n\n";
     assert_eq!(
-        load(
-            "a\\tb\t\\N\t\\Nx\nNULL\t\\q\\\\\t\\\n\n",
-            &Delimiters::default(),
-            0,
-            3
-        ),
+        load(escapes, &Delimiters::default(), 0, 3),
         "a\tb|∅|Nx / NULL|q\\|\n"
     );
-    assert_eq!(
-        load(
-            "\"a\"\"b\",\"\\N\",NULL\n\"NULL\",\"a\"b\",a\"\"b",
-            &quoted(),
-            0,
-            3
-        ),
-        "a\"b|N|∅ / NULL|a\"b|a\"\"b"
-    );
+    assert_eq!(load("a,b\\", &terminated(",", "\n"), 0, 2), "a|b\\");
+
+    let quotes = "\"a\"\"b\",\"\\N\",NULL\n\"NULL\",\"a\"b\",a\"\"b";
+    assert_eq!(load(quotes, &quoted(), 0, 3), "a\"b|N|∅ / NULL|a\"b|a\"\"b");
     assert_eq!(load("NULL,b\n", &quoted(), 0, 2), "∅|b");
+
     let doubled = Delimiters {
         escape: Some(b'"'),
         ..quoted()
     };
     assert_eq!(load("\"a\"\",\",\"N\",\\n\n", &doubled, 0, 3), "a\",|N|\\n");
-    assert_eq!(load("a,b\\", &terminated(",", "\n"), 0, 2), "a|b\\");
 }
 
 #[test]
@@ -107,14 +99,11 @@ fn terminators_and_prefixes() {
         "a|b||c / d||e|f|g"
     );
     assert_eq!(load("a,b,c,d,", &terminated(",", ""), 0, 2), "a|b / c|d");
-    assert_eq!(
-        load("1|a|\n2||\n", &terminated("|", "\n"), 0, 2),
-        "1|a / 2|"
-    );
-    assert_eq!(
-        load("1|a|\n2||\n", &terminated("|", "|\n"), 0, 2),
-        "1|a / 2|"
-    );
+    for line_terminator in ["\n", "|\n"] {
+        let delimiters = terminated("|", line_terminator);
+        assert_eq!(load("1|a|\n2||\n", &delimiters, 0, 2), "1|a / 2|");
+    }
+
     let prefixed = Delimiters {
         line_start: b"xx".to_vec(),
         ..terminated(",", "\n")
@@ -123,6 +112,8 @@ fn terminators_and_prefixes() {
         load("xxa,b\nfoo xxc,d\nno,p\nxxe,f\nend", &prefixed, 0, 2),
         "a|b / c|d / e|f"
     );
+
+    // Skipping counts records, not lines, and may pass the end of the file.
     assert_eq!(load("\"h\n1\",h\n\na,b\n", &quoted(), 2, 2), "a|b");
     assert_eq!(load("a,b\n", &quoted(), u64::MAX, 2), "");
 }
@@ -136,20 +127,12 @@ fn files_as_editors_save_them() {
         "\n1,a\n \n\n2,b",
         "1,\"a\"\r\n\r\n2,b,\r\n",
     ];
-    for (text, line) in texts.into_iter().cartesian_product(["\n", "\r\n"]) {
-        assert_eq!(
-            load(
-                text,
-                &Delimiters {
-                    line: line.into(),
-                    ..quoted()
-                },
-                0,
-                2
-            ),
-            "1|a / 2|b",
-            "{text:?}"
-        );
+    for (text, line_terminator) in texts.into_iter().cartesian_product(["\n", "\r\n"]) {
+        let delimiters = Delimiters {
+            line: line_terminator.into(),
+            ..quoted()
+        };
+        assert_eq!(load(text, &delimiters, 0, 2), "1|a / 2|b", "{text:?}");
     }
     assert_eq!(load("a\n\nb\r\n", &quoted(), 0, 1), "a /  / b\r");
 }
@@ -164,11 +147,14 @@ fn character_sets() {
     assert_eq!(load(b"\xD6\xD0,\x9C\x5C\n", &charset("GBK"), 0, 2), "中|淺");
     assert_eq!(load(b"\xE9,\x80\n", &charset("latin1"), 0, 2), "é|€");
     assert_eq!(load(b"\0a\0,\x4E\x2D\0\n", &charset("utf16"), 0, 2), "a|中");
+
+    // A byte order mark wins over the statement.
     assert_eq!(
         load(b"\xFF\xFEa\0,\0\x2D\x4E", &terminated(",", "\n"), 0, 2),
         "a|中"
     );
     assert_eq!(load("\u{FEFF}a,中", &charset("gbk"), 0, 2), "a|中");
+
     assert_eq!(
         load(b"a,b\nc,\xFF\n", &charset("gbk"), 0, 2),
         "The text at f, line 2, column 2 is not GBK"
@@ -180,26 +166,25 @@ fn character_sets() {
 }
 
 #[test]
-fn a_bad_row_is_placed() {
-    let fault = |row: &str| {
-        load(
-            "1,a,b\n".repeat(3000) + row + "1,\"a\",b\n",
-            &quoted(),
-            1,
-            3,
-        )
+fn an_error_names_the_line_and_column() {
+    // The bad row comes several blocks into the file.
+    let error_for = |bad_row: &str| {
+        let text = "1,a,b\n".repeat(3000) + bad_row + "1,\"a\",b\n";
+        load(text, &quoted(), 1, 3)
     };
     assert_eq!(
-        fault("1,a\n"),
+        error_for("1,a\n"),
         "Too few fields at f, line 3001, column 3: found 2, expected 3"
     );
     assert!(
-        fault("1,a,b,c\n")
+        error_for("1,a,b,c\n")
             .starts_with("Too many fields at f, line 3001, column 4: found 4, expected 3")
     );
-    assert!(fault("1;a;b\n").ends_with("its fields seem to be separated by ';'"));
+    assert!(error_for("1;a;b\n").ends_with("its fields seem to be separated by ';'"));
+
+    // A quote may be left open in the middle of the file, in its last row, or in a skipped row.
     assert_eq!(
-        fault("1,\"a,b\n"),
+        error_for("1,\"a,b\n"),
         "Unclosed quote at f, line 3001, column 2"
     );
     assert_eq!(
@@ -210,40 +195,29 @@ fn a_bad_row_is_placed() {
         load("\"h,h\n1,a\n", &quoted(), 1, 2),
         "Unclosed quote at f, line 1"
     );
-    // Together these two rows have the terminators of one.
+
+    // Together the last two rows have as many terminators as one good row.
     assert!(
         load("1,a,b\n1\na,b\n", &quoted(), 0, 3)
             .starts_with("Too few fields at f, line 2, column 2")
     );
 }
 
-fn write(path: &Path, delimiters: &Delimiters, types: &[Type], rows: &Rows) -> Result<()> {
-    let columns = types.iter().map(|&ty| (String::new(), ty)).collect_vec();
-    let vector = |(at, ty): (usize, &Type)| {
-        Vector::from_values(ty.family(), rows.iter().map(|row| &row[at]))
-    };
-    let mut file = Outfile::create(path, delimiters, &columns)?;
-    file.write(
-        &types.iter().enumerate().map(vector).collect_vec(),
-        rows.len(),
-    )?;
-    file.finish()
-}
-
 #[test]
 fn written_as_oceanbase_writes() {
+    let types = [Type::decimal(3, 2), Type::TEXT, Type::Date, Type::BIGINT];
     let rows = vec![vec![
         Value::int(-150),
         Value::text("a,\t\"\\\n\r\0"),
         Value::int(0),
         Value::Null,
     ]];
-    let types = [Type::decimal(3, 2), Type::TEXT, Type::Date, Type::BIGINT];
-    let optional = Delimiters {
+    let unescaped = Delimiters {
         optionally_enclosed: true,
+        escape: None,
         ..quoted()
     };
-    for (delimiters, expected) in [
+    let cases = [
         (
             Delimiters::default(),
             "-1.50\ta,\\\t\"\\\\\\\n\r\\0\t1970-01-01\t\\N\n",
@@ -252,21 +226,17 @@ fn written_as_oceanbase_writes() {
             quoted(),
             "\"-1.50\",\"a,\t\\\"\\\\\n\r\\0\",\"1970-01-01\",\\N\n",
         ),
-        (
-            Delimiters {
-                escape: None,
-                ..optional
-            },
-            "-1.50,\"a,\t\"\\\n\r\0\",\"1970-01-01\",NULL\n",
-        ),
-    ] {
+        (unescaped, "-1.50,\"a,\t\"\\\n\r\0\",\"1970-01-01\",NULL\n"),
+    ];
+
+    for (delimiters, expected) in cases {
         let directory = tempfile::tempdir().unwrap();
         let path = directory.path().join("out");
         write(&path, &delimiters, &types, &rows).unwrap();
-        assert_eq!(
-            write(&path, &delimiters, &types, &rows).unwrap_err().code(),
-            1086
-        );
+
+        // A second write is refused, and leaves the first one's file alone.
+        let error = write(&path, &delimiters, &types, &rows).unwrap_err();
+        assert_eq!(error.code(), 1086);
         assert_eq!(std::fs::read_to_string(&path).unwrap(), expected);
     }
 }
@@ -279,18 +249,31 @@ fn a_failed_outfile_is_removed() {
         charset: Some("latin1".into()),
         ..Delimiters::default()
     };
-    assert_eq!(
-        write(&path, &latin, &[Type::TEXT], &vec![vec![Value::text("中")]])
-            .unwrap_err()
-            .code(),
-        1366
-    );
+    let rows = vec![vec![Value::text("中")]];
+    let error = write(&path, &latin, &[Type::TEXT], &rows).unwrap_err();
+    assert_eq!(error.code(), 1366);
     assert!(!path.exists());
+}
+
+/// Makes a string of `letters` that is now and then longer than a block. Where there are more than
+/// five letters it may also be NULL, which is written with an escape.
+fn random_value(random: &mut fastrand::Rng, letters: &[char]) -> Value {
+    let length = match random.u8(..) {
+        0 => 5000,
+        _ => random.usize(..20),
+    };
+    let text: String = (0..length)
+        .map(|_| letters[random.usize(..letters.len())])
+        .collect();
+    if length == 7 && letters.len() > 5 {
+        Value::Null
+    } else {
+        Value::text(text)
+    }
 }
 
 #[test]
 fn what_is_written_reads_back() {
-    let mut random = fastrand::Rng::with_seed(1);
     let formats = [
         Delimiters::default(),
         quoted(),
@@ -308,35 +291,22 @@ fn what_is_written_reads_back() {
             ..quoted()
         },
     ];
-    // Plain text takes the quick path, and the rest the general one.
-    for (delimiters, alphabet) in formats
-        .iter()
-        .cartesian_product(["abN 中", "aN,|<>\"\\\t\n\r\0中"])
-    {
-        let mut value = || {
-            let length = if random.u8(..) == 0 {
-                5000
-            } else {
-                random.usize(..20)
-            };
-            let letters = alphabet.chars().collect_vec();
-            let text: String = (0..length)
-                .map(|_| letters[random.usize(..letters.len())])
-                .collect();
-            if length == 7 && letters.len() > 5 {
-                Value::Null
-            } else {
-                Value::text(text)
-            }
-        };
+    // The first alphabet can take the fast path, and the second needs the general one.
+    let alphabets = ["abN 中", "aN,|<>\"\\\t\n\r\0中"];
+
+    let mut random = fastrand::Rng::with_seed(1);
+    for (delimiters, alphabet) in formats.iter().cartesian_product(alphabets) {
+        let letters = alphabet.chars().collect_vec();
+        let mut value = || random_value(&mut random, &letters);
         let mut rows = vec![vec![Value::text("first"); 3]];
-        rows.extend((0..1000).map(|_| vec![value(), value(), value()]));
+        for _ in 0..1000 {
+            rows.push(vec![value(), value(), value()]);
+        }
+
         let directory = tempfile::tempdir().unwrap();
         let path = directory.path().join("out");
         write(&path, delimiters, &[Type::TEXT; 3], &rows).unwrap();
-        assert!(
-            read(&path, delimiters, 0, 3).unwrap() == rows,
-            "{delimiters:?} {alphabet:?}"
-        );
+        let read_back = read(&path, delimiters, 0, 3).unwrap();
+        assert!(read_back == rows, "{delimiters:?} {alphabet:?}");
     }
 }
