@@ -33,6 +33,9 @@
 
 // The modules are listed in layers, lowest first. None imports from a layer that is listed later.
 mod error;
+// The scanner is public only to serve the `shoal` command. It is no part of the stable API.
+#[doc(hidden)]
+pub mod scanner;
 mod stack;
 mod types;
 mod vector;

@@ -1,10 +1,16 @@
-//! Tokens of SQL in any dialect, finished or not: a quote or a comment may be open.
+//! Tokens of SQL for the shell's own needs, such as highlighting and completion.
+//!
+//! This is a thin layer on the library's scanner. The text may be in a real server's dialect, and it may
+//! be unfinished: a quote or a comment may be open.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
+use shoal::scanner::{LexemeKind, Scanner, VersionComments};
 
+/// What a token is. A version comment counts as a comment.
 #[derive(Clone, Copy, PartialEq, Eq)]
+// RENAME: TokenKind
 pub enum Kind {
     Space,
     Hint,
@@ -17,30 +23,35 @@ pub enum Kind {
     Symbol,
 }
 
-/// The first pattern that matches wins.
-const PATTERNS: [(Kind, &str); 9] = [
-    (Kind::Space, r"\s+"),
-    (Kind::Hint, r"/\*\+.*?(?:\*/|$)"),
-    (Kind::Comment, r"/\*.*?(?:\*/|$)|(?:#|--[ \t])[^\n]*"),
-    (
-        Kind::String,
-        r#"'(?:[^'\\]|\\.?|'')*'?|"(?:[^"\\]|\\.?|"")*"?"#,
-    ),
-    (Kind::QuotedName, r"`[^`]*`?"),
-    (Kind::Variable, r"@@?[0-9A-Za-z_.]*"),
-    (Kind::Number, r"[0-9][0-9A-Za-z.]*"),
-    (Kind::Word, r"[0-9A-Za-z_$[^\x00-\x7f]]+"),
-    (Kind::Symbol, r"."),
-];
+impl From<LexemeKind> for Kind {
+    fn from(kind: LexemeKind) -> Self {
+        match kind {
+            LexemeKind::Space => Self::Space,
+            LexemeKind::Hint => Self::Hint,
+            LexemeKind::Comment
+            | LexemeKind::VersionCommentStart
+            | LexemeKind::VersionCommentEnd => Self::Comment,
+            LexemeKind::String { .. } => Self::String,
+            LexemeKind::QuotedName => Self::QuotedName,
+            LexemeKind::Variable => Self::Variable,
+            LexemeKind::Number => Self::Number,
+            LexemeKind::Word => Self::Word,
+            LexemeKind::Symbol => Self::Symbol,
+        }
+    }
+}
 
+/// A piece of SQL text, exactly as it was written.
 #[derive(Clone, Copy)]
 pub struct Token<'a> {
     pub kind: Kind,
     pub text: &'a str,
+    /// The byte offset of the token in the whole text.
     pub start: usize,
 }
 
 impl<'a> Token<'a> {
+    /// Returns the byte offset after the token.
     pub fn end(&self) -> usize {
         self.start + self.text.len()
     }
@@ -52,58 +63,58 @@ impl<'a> Token<'a> {
             .any(|word| word.eq_ignore_ascii_case(self.text))
     }
 
-    /// The name that this token could stand for.
+    /// Returns the name that this token could stand for, without its backticks.
     pub fn name(&self) -> Option<&'a str> {
-        matches!(self.kind, Kind::Word | Kind::QuotedName).then(|| self.text.trim_matches('`'))
+        match self.kind {
+            Kind::Word | Kind::QuotedName => Some(self.text.trim_matches('`')),
+            _ => None,
+        }
     }
 
-    /// A string without its quotes and escapes. `\n` and its like, which no name needs, become letters.
+    /// Returns a string that holds a name, without its quotes and escapes. The string may be open.
+    ///
+    /// Unlike in a value, an escaped character stands for itself: `\n`, which no name needs, becomes `n`.
     pub fn unquoted(&self) -> String {
         let mut characters = self.text.chars();
         let quote = characters.next();
         let mut text = String::new();
-        while let Some(c) = characters.next() {
-            text.extend(if c == '\\' || Some(c) == quote {
-                characters.next()
-            } else {
-                Some(c)
-            });
+        while let Some(character) = characters.next() {
+            if character != '\\' && Some(character) != quote {
+                text.push(character);
+            } else if let Some(escaped) = characters.next() {
+                text.push(escaped);
+            }
         }
         text
     }
 }
 
-/// Tokens that together cover all of `text`.
+/// Returns tokens that together cover all of `text`.
 pub fn split(text: &str) -> impl Iterator<Item = Token<'_>> {
-    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        let groups = PATTERNS.map(|(_, pattern)| format!("({pattern})"));
-        Regex::new(&format!("(?s){}", groups.join("|"))).expect("the patterns are valid")
-    });
-    TOKEN.captures_iter(text).filter_map(|groups| {
-        let (found, (kind, _)) = groups
-            .iter()
-            .skip(1)
-            .zip(PATTERNS)
-            .find_map(|(group, pattern)| Some((group?, pattern)))?;
-        Some(Token {
-            kind,
-            text: found.as_str(),
-            start: found.start(),
-        })
+    let lexemes = Scanner::new(VersionComments::Skip).lexemes(text.as_bytes());
+    lexemes.map(|lexeme| Token {
+        kind: lexeme.kind.into(),
+        text: &text[lexeme.range()],
+        start: lexeme.start,
     })
 }
 
-/// The tokens that are neither spaces, comments nor hints.
+/// Returns the tokens that are not spaces, comments or hints.
 pub fn significant(text: &str) -> impl Iterator<Item = Token<'_>> {
     split(text).filter(|token| !matches!(token.kind, Kind::Space | Kind::Comment | Kind::Hint))
 }
 
-/// Whether each of the first tokens is one of the words given for its place.
-pub fn opens_with(text: &str, places: &[&str]) -> bool {
+/// Whether each of the first tokens is one of the words given for its position.
+///
+/// For example, `["DROP", "DATABASE SCHEMA"]` matches both `DROP DATABASE a` and `drop schema a`.
+pub fn opens_with(text: &str, choices: &[&str]) -> bool {
     let mut tokens = significant(text);
-    places
-        .iter()
-        .all(|words| tokens.next().is_some_and(|token| token.is(words)))
+    for words in choices {
+        if !tokens.next().is_some_and(|token| token.is(words)) {
+            return false;
+        }
+    }
+    true
 }
 
 /// Whether the text may spell out a password, as `CREATE USER` and `SET PASSWORD` do.
@@ -115,6 +126,7 @@ pub fn may_hold_password(text: &str) -> bool {
     SECRET.is_match(text)
 }
 
+/// Puts a name in backticks, so that it may be any text.
 pub fn quote_name(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
 }

@@ -246,13 +246,10 @@ fn shell_completions_are_printed() {
 }
 
 #[test]
-fn a_comment_ends_at_a_lone_carriage_return() {
-    assert_eq!(output(&["-BN"], "-- one\rSELECT 1 -- two\r+ 2;"), "3\n");
-    assert!(
-        run(&[], "DELIMITER $\rSELECT 1$\r")
-            .only_error(1)
-            .contains("CR alone")
-    );
+fn a_script_whose_lines_end_in_cr_alone_is_refused() {
+    for script in ["-- one\rSELECT 1 -- two\r+ 2;", "DELIMITER $\rSELECT 1$\r"] {
+        assert!(run(&[], script).only_error(1).contains("CR alone"));
+    }
 }
 
 #[test]
