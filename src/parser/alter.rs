@@ -1,16 +1,15 @@
-//! ALTER TABLE's clauses.
+//! The clauses of ALTER TABLE.
 
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::definition::{Alteration, Position, TableDefinition, TableOptions};
-use super::partitioning::{part_list, partitioning};
-use super::table::{column, element, options};
-use super::text_of;
-use super::words::Words;
+use super::parser_ext::{Parsed, ParserExt};
+use super::partitioning::{partition_list, partitioning};
+use super::table::{column, options, table_element};
 use crate::error::{Error, Result};
 
-/// Of two that start alike, the longer comes first.
+/// The words that start a clause. Of two that start alike, the longer comes first.
 const VERBS: &[&str] = &[
     "ADD PARTITION",
     "ADD",
@@ -42,112 +41,139 @@ const VERBS: &[&str] = &[
     "EXCHANGE",
 ];
 
-fn position(parser: &mut Parser) -> Result<Option<Position>> {
-    Ok(if parser.eat("FIRST") {
-        Some(Position::First)
-    } else {
-        parser.after("AFTER", Words::name)?.map(Position::After)
-    })
-}
-
-fn partition_names(parser: &mut Parser) -> Result<Vec<String>> {
-    Ok(if parser.sees(&Token::LParen) {
-        parser.names()?
-    } else {
-        parser.list(Words::name)?
-    })
-}
-
+/// Reads what follows the table's name. A last PARTITION BY needs no comma before it.
 pub fn alterations(parser: &mut Parser, sql: &str) -> Result<Vec<Alteration>> {
-    let mut all = parser.list(|p| alteration(p, sql))?;
-    if parser.at("PARTITION BY") {
-        all.push(alteration(parser, sql)?);
+    let mut alterations = parser.list(|parser| alteration(parser, sql))?;
+    if parser.next_is("PARTITION BY") {
+        alterations.push(alteration(parser, sql)?);
     }
-    Ok(all)
+    Ok(alterations)
 }
 
 fn alteration(parser: &mut Parser, sql: &str) -> Result<Alteration> {
-    let mut added = Box::<TableDefinition>::default();
-    let verb = parser.eat_any(VERBS).unwrap_or_default();
+    let Some(verb) = parser.eat_any(VERBS) else {
+        return set_options(parser);
+    };
     if matches!(verb, "ADD" | "MODIFY" | "CHANGE" | "ALTER" | "DROP") {
         parser.eat("COLUMN");
     }
-    let renamed = |parser: &mut Parser| -> Result<_> {
-        Ok((
-            parser.name()?,
-            parser.need("TO").and_then(|()| parser.name())?,
-        ))
-    };
+
     Ok(match verb {
-        "ADD PARTITION" => Alteration::AddPartitions(part_list(parser, sql)?),
-        "ADD" if parser.sees(&Token::LParen) => {
-            parser.enclosed(|p| p.list(|p| element(p, sql, &mut added)))?;
-            Alteration::Add(added, None)
+        // These change columns, keys and constraints.
+        "ADD" => add(parser, sql)?,
+        "MODIFY" => modify_column(parser, sql, None)?,
+        "CHANGE" => {
+            let old_name = parser.name()?;
+            modify_column(parser, sql, Some(old_name))?
         }
-        "ADD" => {
-            element(parser, sql, &mut added)?;
-            Alteration::Add(added, position(parser)?)
-        }
-        "MODIFY" | "CHANGE" => {
-            let old = (verb == "CHANGE").then(|| parser.name()).transpose()?;
-            column(parser, sql, &mut added)?;
-            Alteration::Modify(
-                old.unwrap_or_else(|| added.columns[0].name.clone()),
-                added,
-                position(parser)?,
-            )
-        }
-        "RENAME COLUMN" => renamed(parser).map(|(old, new)| Alteration::RenameColumn(old, new))?,
-        "RENAME INDEX" | "RENAME KEY" => {
-            renamed(parser).map(|(old, new)| Alteration::RenameKey(old, new))?
-        }
+        "ALTER" => alter_default(parser, sql)?,
+        "RENAME COLUMN" => Alteration::RenameColumn(parser.name()?, new_name(parser)?),
+        "RENAME INDEX" | "RENAME KEY" => Alteration::RenameKey(parser.name()?, new_name(parser)?),
+        "DROP" => Alteration::DropColumn(parser.name()?),
+        "DROP PRIMARY KEY" => Alteration::DropKey("PRIMARY".into()),
+        "DROP INDEX" | "DROP KEY" => Alteration::DropKey(parser.name()?),
+        "DROP CHECK" | "DROP CONSTRAINT" => Alteration::DropConstraint(parser.name()?),
+
+        // These change the table as a whole.
         "RENAME" => {
             parser.eat_any(&["TO", "AS"]);
             Alteration::Rename(parser.table_name()?)
         }
-        "ALTER" => {
-            let name = parser.name()?;
-            let default = parser.after("SET DEFAULT", |p| text_of(p, sql, Parser::parse_prefix))?;
-            if default.is_none() {
-                parser.need("DROP DEFAULT")?;
-            }
-            Alteration::SetDefault(name, default)
-        }
+        "CONVERT TO" => match options(parser)?.collation {
+            Some(collation) => Alteration::Convert(collation),
+            None => parser.fail("a character set")?,
+        },
+
+        // These change partitions.
+        "ADD PARTITION" => Alteration::AddPartitions(partition_list(parser, sql)?),
         "DROP PARTITION" | "DROP SUBPARTITION" => {
             Alteration::DropPartitions(partition_names(parser)?)
         }
-        "DROP PRIMARY KEY" => Alteration::DropKey("PRIMARY".into()),
-        "DROP INDEX" | "DROP KEY" => Alteration::DropKey(parser.name()?),
-        "DROP CHECK" | "DROP CONSTRAINT" => Alteration::DropConstraint(parser.name()?),
-        "DROP FOREIGN KEY" => parser
-            .name()
-            .map(|_| Alteration::Options(TableOptions::default()))?,
-        "DROP" => Alteration::DropColumn(parser.name()?),
         "TRUNCATE PARTITION" | "TRUNCATE SUBPARTITION" => {
             Alteration::TruncatePartitions(partition_names(parser)?)
         }
         "MOVE PARTITION" => {
             let name = parser.name()?;
-            parser.need("TO SERVER")?;
+            parser.expect("TO SERVER")?;
             Alteration::MovePartition(name, parser.number()? as usize)
         }
         "PARTITION BY" => Alteration::Repartition(Some(Box::new(partitioning(parser, sql)?))),
         "REMOVE PARTITIONING" => Alteration::Repartition(None),
-        "CONVERT TO" => Alteration::Convert(
-            options(parser)?
-                .collation
-                .map_or_else(|| parser.fail("a character set"), Ok)?,
-        ),
         "REORGANIZE" | "EXCHANGE" => return Err(Error::unsupported(format!("{verb} PARTITION"))),
-        "" => {
-            parser.eat("SET");
-            let start = parser.index();
-            let options = options(parser)?;
-            if parser.index() == start {
-                parser.fail::<()>("a change to the table")?;
-            }
-            Alteration::Options(options)
+
+        // These have no effect, and are read as setting no options.
+        "DROP FOREIGN KEY" => {
+            parser.name()?;
+            Alteration::Options(TableOptions::default())
         }
-        _ => Alteration::Options(TableOptions::default()),
+        "DISABLE KEYS" | "ENABLE KEYS" => Alteration::Options(TableOptions::default()),
+        _ => unreachable!("every verb in the list has an arm"),
     })
+}
+
+/// Reads a clause that is only table options, of which there must be at least one.
+fn set_options(parser: &mut Parser) -> Result<Alteration> {
+    parser.eat("SET");
+    let start = parser.index();
+    let options = options(parser)?;
+    if parser.index() == start {
+        return Ok(parser.fail("a change to the table")?);
+    }
+    Ok(Alteration::Options(options))
+}
+
+/// Reads what follows ADD: one column, key or constraint, or several in parentheses.
+fn add(parser: &mut Parser, sql: &str) -> Result<Alteration> {
+    let mut added = Box::<TableDefinition>::default();
+    if parser.next_token_is(&Token::LParen) {
+        parser.parenthesized_list(|parser| table_element(parser, sql, &mut added))?;
+        return Ok(Alteration::Add(added, None));
+    }
+    table_element(parser, sql, &mut added)?;
+    Ok(Alteration::Add(added, column_position(parser)?))
+}
+
+/// Reads a column's new definition. Without `old_name`, the column keeps its name.
+fn modify_column(parser: &mut Parser, sql: &str, old_name: Option<String>) -> Result<Alteration> {
+    let mut definition = Box::<TableDefinition>::default();
+    column(parser, sql, &mut definition)?;
+    let old_name = old_name.unwrap_or_else(|| definition.columns[0].name.clone());
+    Ok(Alteration::Modify(
+        old_name,
+        definition,
+        column_position(parser)?,
+    ))
+}
+
+/// Reads `column SET DEFAULT value` or `column DROP DEFAULT`.
+fn alter_default(parser: &mut Parser, sql: &str) -> Parsed<Alteration> {
+    let name = parser.name()?;
+    if parser.eat("SET DEFAULT") {
+        let default = parser.text_of(sql, Parser::parse_prefix)?;
+        return Ok(Alteration::SetDefault(name, Some(default)));
+    }
+    parser.expect("DROP DEFAULT")?;
+    Ok(Alteration::SetDefault(name, None))
+}
+
+/// Reads `TO name`.
+fn new_name(parser: &mut Parser) -> Parsed<String> {
+    parser.expect("TO")?;
+    parser.name()
+}
+
+fn column_position(parser: &mut Parser) -> Parsed<Option<Position>> {
+    if parser.eat("FIRST") {
+        return Ok(Some(Position::First));
+    }
+    Ok(parser.clause("AFTER", Parser::name)?.map(Position::After))
+}
+
+/// Reads a list of names, with or without parentheses.
+fn partition_names(parser: &mut Parser) -> Parsed<Vec<String>> {
+    if parser.next_token_is(&Token::LParen) {
+        parser.name_list()
+    } else {
+        parser.list(Parser::name)
+    }
 }

@@ -1,135 +1,147 @@
-//! CREATE, DROP and ALTER.
+//! CREATE, DROP and ALTER. The body of a table is read in `table.rs`, and changes to one in `alter.rs`.
 
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
+use super::ROUTINES;
 use super::alter::alterations;
 use super::definition::{Alteration, TableDefinition};
+use super::parser_ext::{Parsed, ParserExt};
 use super::partitioning::partitioning;
-use super::statement::{Definition, ServerCommand, Statement};
-use super::table::{element, key, options};
-use super::words::{Words, is_word};
-use super::{skip_rest, text_of};
+use super::query::next_is_query;
+use super::statement::{Definition, ServerCommand, Statement, TableName};
+use super::table::{FULLTEXT_AND_SPATIAL, key, options, table_element};
 use crate::catalog::KeyKind;
 use crate::error::{Error, Result};
 
-/// Stored programs, which a dump may hold and we pass over.
-fn program(parser: &mut Parser) -> Option<Statement> {
-    let feature = match parser.eat_any(&["TRIGGER", "EVENT", "PROCEDURE", "FUNCTION"])? {
-        "TRIGGER" => "triggers",
-        "EVENT" => "events",
-        _ => super::ROUTINES,
+/// Each kind of stored program, which a dump may hold and we pass over, and its name in the warning.
+const STORED_PROGRAMS: &[(&str, &str)] = &[
+    ("TRIGGER", "triggers"),
+    ("EVENT", "events"),
+    ("PROCEDURE", ROUTINES),
+    ("FUNCTION", ROUTINES),
+];
+
+/// These words start kinds of object that OceanBase has and shoal does not.
+const UNSUPPORTED_OBJECTS: &[&str] = &[
+    "TEMPORARY",
+    "USER",
+    "ROLE",
+    "SEQUENCE",
+    "MATERIALIZED",
+    "EXTERNAL",
+    "OUTLINE",
+    "TENANT",
+    "RESOURCE",
+];
+
+/// Reads what follows CREATE.
+pub fn create(parser: &mut Parser, sql: &str) -> Result<Statement> {
+    let replace = parser.eat("OR REPLACE");
+    skip_definer(parser);
+
+    // Some objects are accepted so that a dump loads, and are not kept.
+    if let Some(feature) = parser.eat_choice(STORED_PROGRAMS) {
+        parser.skip_rest();
+        return Ok(Statement::Unhonoured(feature));
+    }
+    if parser.eat_any(&["FULLTEXT", "SPATIAL"]).is_some() {
+        parser.skip_rest();
+        return Ok(Statement::Unhonoured(FULLTEXT_AND_SPATIAL));
+    }
+
+    let definition = if parser.eat("TABLE") {
+        create_table(parser, sql)?
+    } else if parser.eat("VIEW") {
+        parser.eat("IF NOT EXISTS");
+        view(parser, sql, replace)?
+    } else if parser.eat_any(&["DATABASE", "SCHEMA"]).is_some() {
+        create_database(parser)?
+    } else if parser.eat("TABLEGROUP") {
+        create_table_group(parser)?
+    } else if parser.eat("INDEX") {
+        create_index(parser, KeyKind::Plain)?
+    } else if parser.eat("UNIQUE INDEX") {
+        create_index(parser, KeyKind::Unique)?
+    } else {
+        return unknown_object(parser, "CREATE");
     };
-    skip_rest(parser);
-    Some(Statement::Unhonoured(feature))
+    Ok(Statement::Define(definition))
 }
 
-fn unknown(verb: &str, parser: &mut Parser) -> Result<Statement> {
-    let objects = [
-        "TEMPORARY",
-        "USER",
-        "ROLE",
-        "SEQUENCE",
-        "MATERIALIZED",
-        "EXTERNAL",
-        "OUTLINE",
-        "TENANT",
-        "RESOURCE",
-    ];
-    match parser.eat_any(&objects) {
+/// Skips the ALGORITHM, DEFINER and SQL SECURITY clauses that may precede VIEW or a stored program.
+fn skip_definer(parser: &mut Parser) {
+    if !parser.next_is_any(&["ALGORITHM", "DEFINER", "SQL SECURITY"]) {
+        return;
+    }
+    let objects = ["VIEW", "TRIGGER", "EVENT", "PROCEDURE", "FUNCTION"];
+    while !parser.next_token_is(&Token::EOF) && !parser.next_is_any(&objects) {
+        parser.advance_token();
+    }
+}
+
+/// Fails at a kind of object that `verb` does not take: as unsupported if OceanBase has it.
+fn unknown_object(parser: &mut Parser, verb: &str) -> Result<Statement> {
+    match parser.eat_any(UNSUPPORTED_OBJECTS) {
         Some(object) => Err(Error::unsupported(format!("{verb} {object}"))),
         None => Ok(parser.fail("TABLE, VIEW, INDEX, DATABASE or TABLEGROUP")?),
     }
 }
 
-fn lower_name(parser: &mut Parser) -> Result<String> {
-    Ok(parser.name()?.to_lowercase())
+fn create_table(parser: &mut Parser, sql: &str) -> Result<Definition> {
+    let if_not_exists = parser.eat("IF NOT EXISTS");
+    let name = parser.table_name()?;
+    if let Some(model) = like_clause(parser)? {
+        return Ok(Definition::CreateTableLike {
+            name,
+            if_absent: if_not_exists,
+            model,
+        });
+    }
+
+    // Read the columns and keys, the options and the partitioning, which are all optional.
+    let mut table = Box::<TableDefinition>::default();
+    if parser.next_token_is(&Token::LParen) && !next_is_query(parser) {
+        parser.parenthesized_list(|parser| table_element(parser, sql, &mut table))?;
+    }
+    table.options = options(parser)?;
+    if parser.eat("PARTITION BY") {
+        table.partitioning = Some(partitioning(parser, sql)?);
+        // This option may also follow the partitioning, and is ignored.
+        if parser.next_is("WITH COLUMN GROUP") {
+            options(parser)?;
+        }
+    }
+
+    // A query may give the table its rows.
+    let mut query = None;
+    if parser.eat("AS") || next_is_query(parser) {
+        query = Some(parser.parse_query()?);
+    }
+    Ok(Definition::CreateTable {
+        name,
+        if_absent: if_not_exists,
+        table,
+        query,
+    })
 }
 
-/// The clauses on privileges that may stand before VIEW or a program's kind.
-fn skip_definer(parser: &mut Parser) {
-    if ["ALGORITHM", "DEFINER", "SQL SECURITY"]
-        .iter()
-        .any(|clause| parser.at(clause))
-    {
-        let kinds = ["VIEW", "TRIGGER", "EVENT", "PROCEDURE", "FUNCTION"];
-        while !parser.sees(&Token::EOF) && !kinds.iter().any(|kind| parser.at(kind)) {
-            parser.advance_token();
-        }
+/// Reads an optional `LIKE table` or `(LIKE table)`.
+fn like_clause(parser: &mut Parser) -> Parsed<Option<TableName>> {
+    let like = |parser: &mut Parser| parser.clause("LIKE", Parser::table_name);
+    if parser.next_token_is(&Token::LParen) && parser.second_is("LIKE") {
+        parser.parenthesized(like)
+    } else {
+        like(parser)
     }
 }
 
-pub fn create(parser: &mut Parser, sql: &str) -> Result<Statement> {
-    let replace = parser.eat("OR REPLACE");
-    skip_definer(parser);
-    let objects = [
-        "TABLE",
-        "VIEW",
-        "DATABASE",
-        "SCHEMA",
-        "TABLEGROUP",
-        "INDEX",
-        "UNIQUE INDEX",
-        "FULLTEXT",
-        "SPATIAL",
-    ];
-    let Some(object) = parser.eat_any(&objects) else {
-        return program(parser).map_or_else(|| unknown("CREATE", parser), Ok);
-    };
-    let if_absent = parser.eat("IF NOT EXISTS");
-    Ok(Statement::Define(match object {
-        "TABLE" => create_table(parser, sql, if_absent)?,
-        "VIEW" => view(parser, sql, replace)?,
-        "DATABASE" | "SCHEMA" => Definition::CreateDatabase {
-            name: lower_name(parser)?,
-            if_absent,
-            collation: options(parser)?.collation,
-        },
-        "TABLEGROUP" => {
-            let name = lower_name(parser)?;
-            let sharding = parser.after("SHARDING", |p| {
-                let _ = p.consume_token(&Token::Eq);
-                p.atom()
-            })?;
-            Definition::CreateTableGroup {
-                name,
-                if_absent,
-                sharding,
-            }
-        }
-        "FULLTEXT" | "SPATIAL" => {
-            skip_rest(parser);
-            return Ok(Statement::Unhonoured("full-text and spatial indexes"));
-        }
-        _ => {
-            let (name, mut added) = (parser.name()?, Box::<TableDefinition>::default());
-            parser.after("USING", Words::atom)?;
-            parser.need("ON")?;
-            let table = parser.table_name()?;
-            key(
-                parser,
-                Some(name),
-                if object == "INDEX" {
-                    KeyKind::Plain
-                } else {
-                    KeyKind::Unique
-                },
-                &mut added,
-            )?;
-            Definition::Alter(table, vec![Alteration::Add(added, None)])
-        }
-    }))
-}
-
-fn view(parser: &mut Parser, sql: &str, replace: bool) -> Result<Definition> {
+/// Reads a view's name and definition. A CHECK OPTION is ignored.
+fn view(parser: &mut Parser, sql: &str, replace: bool) -> Parsed<Definition> {
     let name = parser.table_name()?;
-    let columns = if parser.sees(&Token::LParen) {
-        parser.names()?
-    } else {
-        Vec::new()
-    };
-    parser.need("AS")?;
-    let query = text_of(parser, sql, Parser::parse_query)?;
+    let columns = parser.optional_name_list()?;
+    parser.expect("AS")?;
+    let query = parser.text_of(sql, Parser::parse_query)?;
     parser.eat_any(&[
         "WITH CHECK OPTION",
         "WITH CASCADED CHECK OPTION",
@@ -143,53 +155,49 @@ fn view(parser: &mut Parser, sql: &str, replace: bool) -> Result<Definition> {
     })
 }
 
-pub fn at_query(parser: &Parser) -> bool {
-    let first = (0..)
-        .map(|ahead| &parser.peek_nth_token_ref(ahead).token)
-        .find(|token| **token != Token::LParen);
-    first.is_some_and(|token| is_word(token, "SELECT") || is_word(token, "WITH"))
-}
-
-fn create_table(parser: &mut Parser, sql: &str, if_absent: bool) -> Result<Definition> {
-    let name = parser.table_name()?;
-    if parser.eat("LIKE") {
-        return Ok(Definition::CreateTableLike {
-            name,
-            if_absent,
-            model: parser.table_name()?,
-        });
-    } else if parser.sees(&Token::LParen) && is_word(&parser.peek_nth_token_ref(1).token, "LIKE") {
-        let model = parser.enclosed(|p| p.need("LIKE").and_then(|()| p.table_name()))?;
-        return Ok(Definition::CreateTableLike {
-            name,
-            if_absent,
-            model,
-        });
-    }
-    let mut table = Box::<TableDefinition>::default();
-    if parser.sees(&Token::LParen) && !at_query(parser) {
-        parser.enclosed(|p| p.list(|p| element(p, sql, &mut table)))?;
-    }
-    table.options = options(parser)?;
-    if parser.eat("PARTITION BY") {
-        table.partitioning = Some(partitioning(parser, sql)?);
-        if parser.at("WITH COLUMN GROUP") {
-            options(parser)?;
-        }
-    }
-    let query = (parser.eat("AS") || at_query(parser))
-        .then(|| parser.parse_query())
-        .transpose()?;
-    Ok(Definition::CreateTable {
-        name,
-        if_absent,
-        table,
-        query,
+fn create_database(parser: &mut Parser) -> Result<Definition> {
+    Ok(Definition::CreateDatabase {
+        if_absent: parser.eat("IF NOT EXISTS"),
+        name: parser.lowercase_name()?,
+        collation: options(parser)?.collation,
     })
 }
 
+fn create_table_group(parser: &mut Parser) -> Parsed<Definition> {
+    let if_not_exists = parser.eat("IF NOT EXISTS");
+    let name = parser.lowercase_name()?;
+    let sharding = parser.clause("SHARDING", |parser| {
+        let _ = parser.consume_token(&Token::Eq);
+        parser.word_or_literal()
+    })?;
+    Ok(Definition::CreateTableGroup {
+        name,
+        if_absent: if_not_exists,
+        sharding,
+    })
+}
+
+/// Reads what follows CREATE INDEX, as the ALTER TABLE that adds the index.
+fn create_index(parser: &mut Parser, kind: KeyKind) -> Result<Definition> {
+    parser.eat("IF NOT EXISTS");
+    let name = parser.name()?;
+    parser.clause("USING", Parser::word_or_literal)?;
+    parser.expect("ON")?;
+    let table = parser.table_name()?;
+    let mut added = Box::<TableDefinition>::default();
+    key(parser, Some(name), kind, &mut added)?;
+    Ok(Definition::Alter(table, vec![Alteration::Add(added, None)]))
+}
+
+/// Reads what follows DROP.
 pub fn drop(parser: &mut Parser) -> Result<Statement> {
-    let Some(object) = parser.eat_any(&[
+    // No stored program is kept, so there is none to drop.
+    if parser.eat_choice(STORED_PROGRAMS).is_some() {
+        parser.skip_rest();
+        return Ok(Statement::Nothing);
+    }
+
+    let objects = [
         "TABLE",
         "TABLES",
         "VIEW",
@@ -197,26 +205,15 @@ pub fn drop(parser: &mut Parser) -> Result<Statement> {
         "SCHEMA",
         "TABLEGROUP",
         "INDEX",
-    ]) else {
-        return program(parser).map_or_else(|| unknown("DROP", parser), |_| Ok(Statement::Nothing));
+    ];
+    let Some(object) = parser.eat_any(&objects) else {
+        return unknown_object(parser, "DROP");
     };
     let if_exists = parser.eat("IF EXISTS");
+
     Ok(Statement::Define(match object {
-        "DATABASE" | "SCHEMA" => Definition::DropDatabase {
-            name: lower_name(parser)?,
-            if_exists,
-        },
-        "TABLEGROUP" => Definition::DropTableGroup {
-            name: lower_name(parser)?,
-            if_exists,
-        },
-        "INDEX" => {
-            let name = parser.name()?;
-            parser.need("ON")?;
-            Definition::Alter(parser.table_name()?, vec![Alteration::DropKey(name)])
-        }
-        _ => {
-            let names = parser.list(Words::table_name)?;
+        "TABLE" | "TABLES" | "VIEW" => {
+            let names = parser.list(Parser::table_name)?;
             parser.eat_any(&["CASCADE", "RESTRICT"]);
             Definition::Drop {
                 names,
@@ -224,42 +221,72 @@ pub fn drop(parser: &mut Parser) -> Result<Statement> {
                 views: object == "VIEW",
             }
         }
+        "DATABASE" | "SCHEMA" => Definition::DropDatabase {
+            name: parser.lowercase_name()?,
+            if_exists,
+        },
+        "TABLEGROUP" => Definition::DropTableGroup {
+            name: parser.lowercase_name()?,
+            if_exists,
+        },
+        "INDEX" => {
+            let name = parser.name()?;
+            parser.expect("ON")?;
+            Definition::Alter(parser.table_name()?, vec![Alteration::DropKey(name)])
+        }
+        _ => unreachable!("every object in the list has an arm"),
     }))
 }
 
+/// Reads what follows ALTER.
 pub fn alter(parser: &mut Parser, sql: &str) -> Result<Statement> {
     skip_definer(parser);
-    Ok(Statement::Define(
-        match parser.eat_any(&["TABLE", "VIEW", "TABLEGROUP", "SYSTEM", "DATABASE"]) {
-            Some("TABLE") => Definition::Alter(parser.table_name()?, alterations(parser, sql)?),
-            Some("VIEW") => view(parser, sql, true)?,
-            Some("TABLEGROUP") => {
-                let name = lower_name(parser)?;
-                parser.need("ADD")?;
-                parser.eat("TABLE");
-                Definition::AddToTableGroup(name, parser.list(Words::table_name)?)
-            }
-            Some("SYSTEM") => return alter_system(parser),
-            Some(_) => {
-                skip_rest(parser);
-                return Ok(Statement::Unhonoured("changes to a database's options"));
-            }
-            None => return unknown("ALTER", parser),
-        },
+    if parser.eat("TABLE") {
+        let table = parser.table_name()?;
+        Ok(Statement::Define(Definition::Alter(
+            table,
+            alterations(parser, sql)?,
+        )))
+    } else if parser.eat("VIEW") {
+        let replace = true;
+        Ok(Statement::Define(view(parser, sql, replace)?))
+    } else if parser.eat("TABLEGROUP") {
+        Ok(Statement::Define(alter_table_group(parser)?))
+    } else if parser.eat("SYSTEM") {
+        alter_system(parser)
+    } else if parser.eat("DATABASE") {
+        parser.skip_rest();
+        Ok(Statement::Unhonoured("changes to a database's options"))
+    } else {
+        unknown_object(parser, "ALTER")
+    }
+}
+
+fn alter_table_group(parser: &mut Parser) -> Parsed<Definition> {
+    let name = parser.lowercase_name()?;
+    parser.expect("ADD")?;
+    parser.eat("TABLE");
+    Ok(Definition::AddToTableGroup(
+        name,
+        parser.list(Parser::table_name)?,
     ))
 }
 
 fn alter_system(parser: &mut Parser) -> Result<Statement> {
-    let verb = parser
-        .eat_any(&["STOP SERVER", "START SERVER", "DELAY SERVER"])
-        .ok_or_else(|| {
-            Error::unsupported("ALTER SYSTEM, other than STOP, START and DELAY SERVER")
-        })?;
+    let Some(verb) = parser.eat_any(&["STOP SERVER", "START SERVER", "DELAY SERVER"]) else {
+        return Err(Error::unsupported(
+            "ALTER SYSTEM, other than STOP, START and DELAY SERVER",
+        ));
+    };
     let server = parser.number()? as usize;
     let command = match verb {
         "STOP SERVER" => ServerCommand::Stop,
         "START SERVER" => ServerCommand::Start,
-        _ => ServerCommand::Delay(parser.need("BY").and_then(|()| parser.number())?),
+        "DELAY SERVER" => {
+            parser.expect("BY")?;
+            ServerCommand::Delay(parser.number()?)
+        }
+        _ => unreachable!("every verb in the list has an arm"),
     };
     Ok(Statement::Server(server, command))
 }

@@ -1,138 +1,174 @@
-//! A table's definition as it was written, before anything is checked. Expressions are kept as
-//! text, which is how the catalog stores them.
+//! A table's definition, and changes to it, as they were written and before anything is checked.
+//!
+//! Expressions are kept as text, which is how the catalog stores them.
 
 use super::statement::TableName;
 use crate::catalog::{KeyKind, Method};
 use crate::types::Type;
 
+/// The body of CREATE TABLE, or the part of a table that ALTER TABLE adds.
 #[derive(Clone, Default)]
 pub struct TableDefinition {
     pub columns: Vec<ColumnDefinition>,
+    /// The keys, including those that were written as an attribute of a column.
     pub keys: Vec<KeyDefinition>,
-    /// Each with its name, if it was given one.
+    /// Each CHECK constraint's name, if it was given one, and its condition.
     pub checks: Vec<(Option<String>, String)>,
     pub options: TableOptions,
     pub partitioning: Option<Partitioning>,
-    /// Features that were read and left out.
+    /// The features that were read and left out, such as "foreign keys", for warnings.
+    // RENAME: ignored_features
     pub unhonoured: Vec<&'static str>,
 }
 
+/// The table options that have an effect. Each is `None` if it was not written.
 #[derive(Clone, Default)]
 pub struct TableOptions {
-    /// A collation's name or a character set's.
+    /// The name of a collation or of a character set.
     pub collation: Option<String>,
     pub auto_increment: Option<u64>,
     pub comment: Option<String>,
     pub table_group: Option<String>,
+    /// Whether DUPLICATE_SCOPE is 'cluster', and not 'none'.
     pub duplicate: Option<bool>,
 }
 
+/// A column's name, type and attributes.
 #[derive(Clone)]
 pub struct ColumnDefinition {
     pub name: String,
     pub ty: DeclaredType,
     pub not_null: bool,
+    /// The text of the default value.
     pub default: Option<String>,
     pub auto_increment: bool,
+    /// Whether the column has `ON UPDATE CURRENT_TIMESTAMP`.
+    // RENAME: on_update_now
     pub touched_on_update: bool,
-    /// The expression, and whether it is STORED.
+    /// A generated column's expression, and whether it is STORED.
     pub generated: Option<(String, bool)>,
     pub comment: String,
 }
 
 impl ColumnDefinition {
+    /// Makes a nullable column with no attributes.
     pub fn new(name: String, ty: DeclaredType) -> Self {
-        let (not_null, auto_increment, touched_on_update) = (false, false, false);
-        let (default, generated, comment) = (None, None, String::new());
         Self {
             name,
             ty,
-            not_null,
-            default,
-            auto_increment,
-            touched_on_update,
-            generated,
-            comment,
+            not_null: false,
+            default: None,
+            auto_increment: false,
+            touched_on_update: false,
+            generated: None,
+            comment: String::new(),
         }
     }
 }
 
+/// A column's type, with the details that [`Type`] does not hold.
 #[derive(Clone)]
 pub struct DeclaredType {
-    /// A string's collation here is a stand-in until the table's is known.
+    /// The type. A text type's collation is a stand-in until the table's is known.
     pub ty: Type,
+    /// The name of a collation or of a character set.
     pub collation: Option<String>,
-    /// The M of `INT(M)` or `DOUBLE(M,D)`.
+    /// The display width, which is the M of `INT(M)` or `DOUBLE(M,D)`.
     pub width: Option<u8>,
     pub unsigned: bool,
     pub zerofill: bool,
 }
 
+/// A primary key, a unique key or a plain index.
 #[derive(Clone)]
 pub struct KeyDefinition {
     pub name: Option<String>,
     pub kind: KeyKind,
-    /// Each with the length of its prefix.
+    /// Each column's name, and the length of its prefix if only a prefix is indexed.
     pub columns: Vec<(String, Option<u64>)>,
+    /// Whether the key is GLOBAL or LOCAL, if either was written.
     pub global: Option<bool>,
 }
 
+/// The PARTITION BY clause.
 #[derive(Clone)]
 pub struct Partitioning {
     pub first: LevelDefinition,
+    /// The SUBPARTITION BY clause.
     pub second: Option<LevelDefinition>,
 }
 
+/// One level of partitioning.
 #[derive(Clone)]
 pub struct LevelDefinition {
     pub method: Method,
-    /// One expression, or the columns.
+    /// The names of the columns if the method takes columns, and otherwise the text of one expression.
     pub keys: Vec<String>,
+    /// The count after PARTITIONS or SUBPARTITIONS.
     pub count: Option<u64>,
-    /// At the second level, the template.
+    /// The partitions that are listed. At the second level they are the SUBPARTITION TEMPLATE.
+    // RENAME: partitions
     pub parts: Vec<PartDefinition>,
 }
 
+/// One partition or subpartition in a list.
 #[derive(Clone)]
+// RENAME: PartitionDefinition
 pub struct PartDefinition {
     pub name: Option<String>,
     pub values: PartValues,
+    // RENAME: subpartitions
     pub subparts: Vec<PartDefinition>,
 }
 
+/// The VALUES clause of a partition. Each value is the text of an expression.
 #[derive(Clone)]
+// RENAME: PartitionValues
 pub enum PartValues {
+    /// The partition has no VALUES clause.
     None,
-    /// `None` is MAXVALUE.
+    /// The bound for each partitioning column. `None` stands for MAXVALUE.
     LessThan(Vec<Option<String>>),
+    /// The listed rows, each with one value for each partitioning column.
     In(Vec<Vec<String>>),
+    /// `VALUES IN (DEFAULT)`.
     Default,
 }
 
+/// Where ALTER TABLE puts a column.
 #[derive(Clone)]
+// RENAME: ColumnPosition
 pub enum Position {
     First,
     After(String),
 }
 
+/// One clause of ALTER TABLE.
 pub enum Alteration {
-    /// Columns, keys and checks.
+    /// Adds columns, keys and checks.
     Add(Box<TableDefinition>, Option<Position>),
-    /// Replaces the named column with the definition's only one.
+    /// Replaces the named column with the definition's only one, for MODIFY and CHANGE.
     Modify(String, Box<TableDefinition>, Option<Position>),
+    /// Changes a column's name from the first to the second.
     RenameColumn(String, String),
+    /// Sets the text of the named column's default, or drops the default.
     SetDefault(String, Option<String>),
     DropColumn(String),
+    /// Drops the named key. The primary key's name is `PRIMARY`.
     DropKey(String),
     DropConstraint(String),
+    /// Changes a key's name from the first to the second.
     RenameKey(String, String),
     Rename(TableName),
+    /// Sets the options that are given. A clause with no effect is read as this, with none.
     Options(TableOptions),
-    /// Changes every string column's collation.
+    /// Changes every string column's collation, for CONVERT TO.
     Convert(String),
+    /// Partitions the table anew. `None` stands for REMOVE PARTITIONING.
     Repartition(Option<Box<Partitioning>>),
     AddPartitions(Vec<PartDefinition>),
     DropPartitions(Vec<String>),
     TruncatePartitions(Vec<String>),
+    /// Moves the named partition to the server with this number.
     MovePartition(String, usize),
 }

@@ -1,49 +1,64 @@
-//! The text of a hint comment. A bad hint is data like any other here, as it must not fail a query.
+//! Cuts the text of a hint comment into hints, such as `PARALLEL(4)`. The binder gives them meaning.
+//!
+//! A bad hint must not fail a query, so nothing here fails: it is returned like any other.
 
 use sqlparser::tokenizer::Token;
 
-use super::lexer::{Lexer, bytes_of};
+use super::lexer::{Lexer, bytes_of, depth_change};
 
+/// One hint, which may be unknown or malformed.
 pub struct WrittenHint {
+    /// The hint as it was written.
     pub text: String,
-    /// In lower case, as the arguments are.
+    /// The hint's name, in lower case.
     pub name: String,
-    /// Names, numbers, and the inner parentheses; `None` if a parenthesis is not closed.
+    /// The names (in lower case), numbers and inner parentheses between the hint's parentheses. It is
+    /// `None` if a parenthesis is not closed.
     pub arguments: Option<Vec<String>>,
 }
 
+/// Returns the hints in the text of a hint comment. Commas count as spaces.
 pub fn parse_hints(comment: &str) -> Vec<WrittenHint> {
-    let mut lexer = Lexer::new(comment, 0);
-    let tokens = std::iter::from_fn(|| lexer.token().ok().filter(|next| next.token != Token::EOF));
-    let mut tokens = tokens.filter(|next| next.token != Token::Comma).peekable();
-    let text_of = |token: &Token| match token {
-        Token::Word(word) => word.value.to_lowercase(),
-        other => other.to_string(),
-    };
+    let all_tokens = Lexer::new(comment, 0).valid_tokens();
+    let mut tokens = all_tokens
+        .filter(|next| next.token != Token::Comma)
+        .peekable();
     let mut hints = Vec::new();
-    while let Some(first) = tokens.next() {
-        let (mut bytes, mut arguments, mut depth) = (bytes_of(first.span), Vec::new(), 0);
-        while let Some(next) = tokens
-            .next_if(|next| depth > 0 || (arguments.is_empty() && next.token == Token::LParen))
-        {
-            depth +=
-                i32::from(next.token == Token::LParen) - i32::from(next.token == Token::RParen);
-            bytes.end = bytes_of(next.span).end;
-            // A query block's name, as in `t@sel$1`, adds nothing: a hint holds in its own block.
-            if !matches!(next.token, Token::Placeholder(_)) {
-                arguments.push(text_of(&next.token));
+    while let Some(name) = tokens.next() {
+        let mut bytes = bytes_of(name.span);
+        let mut arguments = Vec::new();
+        let mut depth = 0;
+
+        // Take the arguments, up to the parenthesis that closes the first.
+        if let Some(opening) = tokens.next_if(|next| next.token == Token::LParen) {
+            bytes.end = bytes_of(opening.span).end;
+            depth = 1;
+            for next in tokens.by_ref() {
+                bytes.end = bytes_of(next.span).end;
+                depth += depth_change(&next.token);
+                if depth == 0 {
+                    break;
+                }
+                // A query block's name, as in `t@sel$1`, adds nothing: a hint holds in its own block.
+                if !matches!(next.token, Token::Placeholder(_)) {
+                    arguments.push(token_text(&next.token));
+                }
             }
         }
-        let inner = arguments
-            .get(1..arguments.len().saturating_sub(1))
-            .unwrap_or_default()
-            .to_vec();
-        let (text, name) = (comment[bytes].into(), text_of(&first.token));
+
         hints.push(WrittenHint {
-            text,
-            name,
-            arguments: (depth == 0).then_some(inner),
+            text: comment[bytes].into(),
+            name: token_text(&name.token),
+            arguments: (depth == 0).then_some(arguments),
         });
     }
     hints
+}
+
+/// Returns a token as text. A name loses its backticks, and is put in lower case.
+fn token_text(token: &Token) -> String {
+    match token {
+        Token::Word(word) => word.value.to_lowercase(),
+        other => other.to_string(),
+    }
 }

@@ -1,359 +1,297 @@
-//! MySQL's tokens, in sqlparser's form. Its own tokenizer reads a whole statement at once, counts
-//! places in characters, and gets escapes, variables and version comments wrong.
+//! Turns the scanner's lexemes into sqlparser's tokens.
+//!
+//! sqlparser's own tokenizer does not suit us: it reads a whole statement at once, counts positions in
+//! characters, and does not follow MySQL on escapes, variables and version comments. In our tokens the
+//! line of a span is always 1, and the column is a byte offset.
 
 use std::ops::Range;
-use std::sync::LazyLock;
 
-use sqlparser::keywords::{ALL_KEYWORDS, ALL_KEYWORDS_INDEX, Keyword};
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::ParserError;
 use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Whitespace, Word};
 
-use crate::error::{Result, error};
+use super::MAX_NESTING;
+use super::joins::parenthesize_joins;
+use super::keywords::keyword_named;
+use crate::error::{Result, bail};
+use crate::scanner::{self, Lexeme, LexemeKind, Scanner, VersionComments};
 
-/// Words that are never a name unless quoted.
-const RESERVED: &str = "ALL AND AS ASC BETWEEN BY CASE CHECK COLLATE COLUMN CONSTRAINT CREATE CROSS DEFAULT \
-    DELETE DESC DISTINCT DROP ELSE EXCEPT EXISTS FALSE FETCH FOR FORCE FOREIGN FROM GROUP HAVING \
-    HIGH_PRIORITY IGNORE IN INDEX INNER INSERT INTERSECT INTO IS JOIN KEY LATERAL LEFT LIKE LIMIT LOCK MINUS \
-    NATURAL NOT NULL ON OR ORDER OUTER OVER PARTITION PRIMARY RANGE RECURSIVE REGEXP RIGHT RLIKE SELECT \
-    SEPARATOR SET SQL_BIG_RESULT SQL_CALC_FOUND_ROWS SQL_SMALL_RESULT STRAIGHT_JOIN TABLE THEN TRUE UNION \
-    UNIQUE UPDATE USE USING VALUES WHEN WHERE WINDOW WITH XOR";
-
-/// Names that sqlparser must also know as keywords. Its others belong to other dialects.
-const CONTEXTUAL: &str = "ANY CURRENT END ESCAPE FIRST FOLLOWING FULL LAST LOCKED MEMBER NEXT NOWAIT NULLS OF \
-    OFFSET ONLY PRECEDING RESPECT ROLLUP ROW ROWS SHARE SKIP SOME SQL_BUFFER_RESULT SQL_NO_CACHE UNBOUNDED \
-    UNKNOWN";
+/// The most tokens in a statement, not counting the literals of a VALUES list.
+const MAX_TOKENS: usize = 1_000_000;
 
 /// A version comment above this is for a server of the future, and is skipped.
 const LATEST_VERSION: u32 = 99_998;
 
-fn keywords(names: &'static str) -> impl Iterator<Item = (&'static str, Keyword)> {
-    names.split(' ').filter_map(|name| {
-        Some((
-            name,
-            ALL_KEYWORDS_INDEX[ALL_KEYWORDS.binary_search(&name).ok()?],
-        ))
-    })
-}
-
-pub fn is_reserved(keyword: Keyword) -> bool {
-    static ALL: LazyLock<foldhash::HashSet<Keyword>> =
-        LazyLock::new(|| keywords(RESERVED).map(|k| k.1).collect());
-    keyword != Keyword::NoKeyword && ALL.contains(&keyword)
-}
-
-/// The bytes of the statement that `span` covers.
+/// Returns the bytes of the statement that `span` covers.
+// RENAME: byte_range
 pub fn bytes_of(span: Span) -> Range<usize> {
     span.start.column as usize..span.end.column as usize
 }
 
+fn span_of(bytes: Range<usize>) -> Span {
+    let location = |offset: usize| Location::new(1, offset as u64);
+    Span::new(location(bytes.start), location(bytes.end))
+}
+
+/// Returns how `token` changes the depth of parentheses.
+pub fn depth_change(token: &Token) -> i32 {
+    match token {
+        Token::LParen => 1,
+        Token::RParen => -1,
+        _ => 0,
+    }
+}
+
+/// Adds a token to a list, or fails if the list is at the limit.
+pub fn push_token(tokens: &mut Vec<TokenWithSpan>, token: TokenWithSpan) -> Result<()> {
+    if tokens.len() == MAX_TOKENS {
+        bail!(TooDeep, "The statement has more than {MAX_TOKENS} tokens");
+    }
+    tokens.push(token);
+    Ok(())
+}
+
+/// Reads tokens one at a time. A clone is cheap, and serves to look ahead.
 #[derive(Clone)]
 pub struct Lexer<'a> {
     sql: &'a str,
-    at: usize,
-    in_version_comment: bool,
-}
-
-fn is_name_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
+    offset: usize,
+    scanner: Scanner,
 }
 
 impl<'a> Lexer<'a> {
-    pub fn new(sql: &'a str, at: usize) -> Self {
+    /// Makes a lexer that starts at the byte `offset` of `sql`.
+    pub fn new(sql: &'a str, offset: usize) -> Self {
         Self {
             sql,
-            at,
-            in_version_comment: false,
+            offset,
+            scanner: Scanner::new(VersionComments::ReadUpTo(LATEST_VERSION)),
         }
     }
 
-    fn rest(&self) -> &'a [u8] {
-        &self.sql.as_bytes()[self.at..]
-    }
-
-    fn take_while(&mut self, test: impl Fn(u8) -> bool) -> &'a str {
-        let start = self.at;
-        self.at += self.rest().iter().take_while(|&&byte| test(byte)).count();
-        &self.sql[start..self.at]
-    }
-
-    /// The next token; `EOF` at the end. Of comments, only hints are tokens.
-    pub fn token(&mut self) -> Result<TokenWithSpan> {
+    /// Reads all the remaining tokens, in the form that sqlparser is to see.
+    pub fn into_tokens(mut self) -> Result<Vec<TokenWithSpan>> {
+        let mut tokens = Vec::new();
+        let mut depth: usize = 0;
         loop {
-            self.take_while(|byte| byte.is_ascii_whitespace() || byte == 0x0B);
-            let start = self.at;
-            if let Some(token) = self
-                .token_or_comment()
-                .map_err(|error| error.at(start..start + 1))?
-            {
-                let place = |at: usize| Location::new(1, at as u64);
-                return Ok(TokenWithSpan::new(
-                    token,
-                    Span::new(place(start), place(self.at)),
-                ));
+            let next = self.next_token()?;
+            match next.token {
+                Token::EOF => return Ok(parenthesize_joins(tokens)),
+                Token::LParen if depth == MAX_NESTING => {
+                    return Err(ParserError::RecursionLimitExceeded.into());
+                }
+                Token::LParen => depth += 1,
+                Token::RParen => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+            push_token(&mut tokens, next)?;
+        }
+    }
+
+    /// Reads tokens up to the end of the text or the first error, for callers that must not fail.
+    pub fn valid_tokens(mut self) -> impl Iterator<Item = TokenWithSpan> {
+        let results = std::iter::repeat_with(move || self.next_token());
+        results
+            .map_while(Result::ok)
+            .take_while(|next| next.token != Token::EOF)
+            .fuse()
+    }
+
+    /// Reads the next token, which is `EOF` at the end. Of comments, only hints are tokens.
+    pub fn next_token(&mut self) -> Result<TokenWithSpan> {
+        loop {
+            let start = self.offset;
+            let Some(lexeme) = self.next_lexeme() else {
+                return Ok(TokenWithSpan::new(Token::EOF, span_of(start..start)));
+            };
+            match self.token_for(lexeme) {
+                Ok(Some(token)) => {
+                    return Ok(TokenWithSpan::new(token, span_of(start..self.offset)));
+                }
+                Ok(None) => {}
+                Err(error) => return Err(error.at(start..start + 1)),
             }
         }
     }
 
-    fn token_or_comment(&mut self) -> Result<Option<Token>> {
-        Ok(Some(match self.rest() {
-            [] => Token::EOF,
-            [b'#', ..] | [b'-', b'-'] | [b'-', b'-', ..=b' ', ..] => {
-                self.take_while(|byte| byte != b'\n');
-                return Ok(None);
+    #[inline]
+    fn next_lexeme(&mut self) -> Option<Lexeme> {
+        let lexeme = self.scanner.scan(self.sql.as_bytes(), self.offset)?;
+        self.offset = lexeme.end;
+        Some(lexeme)
+    }
+
+    fn next_byte(&self) -> Option<u8> {
+        self.sql.as_bytes().get(self.offset).copied()
+    }
+
+    /// Returns the token that starts with `lexeme`, or `None` for spaces and comments.
+    #[inline]
+    fn token_for(&mut self, lexeme: Lexeme) -> Result<Option<Token>> {
+        let text = &self.sql[lexeme.range()];
+        Ok(Some(match lexeme.kind {
+            LexemeKind::Comment | LexemeKind::Hint if lexeme.unterminated => {
+                bail!(Syntax, "A comment is not closed")
             }
-            [b'/', b'*', ..] => return self.comment(),
-            [b'*', b'/', ..] if self.in_version_comment => {
-                (self.at, self.in_version_comment) = (self.at + 2, false);
-                return Ok(None);
+            LexemeKind::Space
+            | LexemeKind::Comment
+            | LexemeKind::VersionCommentStart
+            | LexemeKind::VersionCommentEnd => return Ok(None),
+            LexemeKind::Hint => {
+                // sqlparser knows a hint by the plus sign, which stays at the start of the text.
+                let inside = &text["/*".len()..text.len() - "*/".len()];
+                Token::Whitespace(Whitespace::MultiLineComment(inside.into()))
             }
-            [b'\'' | b'"', ..] => Token::SingleQuotedString(self.quoted()?),
-            [b'`', ..] => Token::Word(Word {
-                value: self.quoted()?,
+            LexemeKind::String { .. } => Token::SingleQuotedString(self.unquote(lexeme)?),
+            LexemeKind::QuotedName => Token::Word(Word {
+                value: self.unquote(lexeme)?,
                 quote_style: Some('`'),
                 keyword: Keyword::NoKeyword,
             }),
-            [
-                prefix @ (b'x' | b'X' | b'b' | b'B' | b'n' | b'N'),
-                b'\'',
-                ..,
-            ] => {
-                self.at += 1;
-                let text = self.quoted()?;
-                match prefix.to_ascii_lowercase() {
-                    b'n' => Token::SingleQuotedString(text),
-                    radix => binary_literal(radix, &text)
-                        .filter(|_| radix == b'b' || text.len() % 2 == 0)
-                        .ok_or_else(|| error!(Syntax, "Bad digits in a binary literal"))?,
-                }
-            }
-            [b'@', ..] => self.variable()?,
-            [b'0'..=b'9', ..] if !self.follows_qualifier() => self.number(),
-            [b'.', b'0'..=b'9', ..] if !self.follows_name(self.at) => self.number(),
-            [byte, ..] if is_name_byte(*byte) => self.word(),
-            _ => self.symbol(),
+            LexemeKind::Variable => self.variable(text)?,
+            LexemeKind::Number => number(text),
+            LexemeKind::Word => self.word(text, lexeme.start)?,
+            LexemeKind::Symbol => symbol(text),
         }))
     }
 
-    fn follows_name(&self, at: usize) -> bool {
-        self.sql.as_bytes()[..at]
-            .last()
-            .is_some_and(|&byte| is_name_byte(byte) || byte == b'`')
+    /// Returns the text that a string or a quoted name stands for.
+    fn unquote(&self, lexeme: Lexeme) -> Result<String> {
+        if lexeme.unterminated {
+            bail!(Syntax, "A quotation mark is not closed");
+        }
+        let bytes = scanner::unquote(&self.sql.as_bytes()[lexeme.range()]);
+        Ok(String::from_utf8(bytes).expect("unquoting changes only ASCII bytes"))
     }
 
-    fn follows_qualifier(&self) -> bool {
-        self.sql[..self.at].ends_with('.') && self.follows_name(self.at - 1)
+    /// Reads the string or quoted name that the caller has seen to come next.
+    fn next_quoted(&mut self) -> Result<String> {
+        let lexeme = self.next_lexeme().expect("a quotation mark comes next");
+        self.unquote(lexeme)
     }
 
-    fn comment(&mut self) -> Result<Option<Token>> {
-        self.at += 2;
-        if let [b'!', ..] = self.rest() {
-            self.at += 1;
-            let version = self.take_while(|byte| byte.is_ascii_digit());
-            if version.is_empty()
-                || version
-                    .parse()
-                    .is_ok_and(|version: u32| version <= LATEST_VERSION)
-            {
-                self.in_version_comment = true;
-                return Ok(None);
+    /// Makes a placeholder of `@name`, `@'name'` or `@@scope.name`. It keeps its at signs, and is in
+    /// lower case.
+    fn variable(&mut self, text: &str) -> Result<Token> {
+        let has_quoted_name =
+            text.ends_with('@') && matches!(self.next_byte(), Some(b'\'' | b'"' | b'`'));
+        let mut name = text.to_lowercase();
+        if has_quoted_name {
+            name.push_str(&self.next_quoted()?.to_lowercase());
+        }
+        Ok(Token::Placeholder(name))
+    }
+
+    /// Makes a token of the word `text`, which is at the offset `start`.
+    fn word(&mut self, text: &str, start: usize) -> Result<Token> {
+        // One letter directly before a string is its prefix.
+        if self.next_byte() == Some(b'\'') {
+            match text {
+                "n" | "N" => return Ok(Token::SingleQuotedString(self.next_quoted()?)),
+                "x" | "X" => {
+                    return quoted_binary_literal(Radix::Hexadecimal, &self.next_quoted()?);
+                }
+                "b" | "B" => return quoted_binary_literal(Radix::Binary, &self.next_quoted()?),
+                _ => {}
             }
         }
-        let length = self.sql[self.at..]
-            .find("*/")
-            .ok_or_else(|| error!(Syntax, "A comment is not closed"))?;
-        let text = &self.sql[self.at..][..length];
-        self.at += length + 2;
-        Ok(text
-            .starts_with('+')
-            .then(|| Token::Whitespace(Whitespace::MultiLineComment(text.into()))))
-    }
 
-    fn quoted(&mut self) -> Result<String> {
-        let quote = self.rest()[0];
-        let escape = if quote == b'`' { quote } else { b'\\' };
-        let mut text = String::new();
-        self.at += 1;
-        loop {
-            let plain = memchr::memchr2(quote, escape, self.rest())
-                .ok_or_else(|| error!(Syntax, "A quotation mark is not closed"))?;
-            text.push_str(&self.sql[self.at..][..plain]);
-            self.at += plain + 1;
-            let (mark, next) = (
-                self.sql.as_bytes()[self.at - 1],
-                self.sql[self.at..].chars().next(),
-            );
-            match next {
-                _ if mark == quote && next != Some(quote.into()) => return Ok(text),
-                Some('0') => text.push('\0'),
-                Some('b') => text.push('\x08'),
-                Some('n') => text.push('\n'),
-                Some('r') => text.push('\r'),
-                Some('t') => text.push('\t'),
-                Some('Z') => text.push('\x1A'),
-                // These keep their backslash, for LIKE to see.
-                Some(wildcard @ ('%' | '_')) => text.extend(['\\', wildcard]),
-                other => text.extend(other),
+        // After a qualifier even a reserved word is a name, as in `t.order`.
+        let keyword = if scanner::follows_qualifier(self.sql.as_bytes(), start) {
+            Keyword::NoKeyword
+        } else {
+            match text.to_ascii_uppercase().as_str() {
+                "MOD" => return Ok(Token::Mod),
+                "DIV" => return Ok(Token::CustomBinaryOperator("DIV".into())),
+                "DISTINCTROW" => Keyword::DISTINCT,
+                other => keyword_named(other),
             }
-            self.at += next.map_or(0, char::len_utf8);
-        }
-    }
-
-    /// `@name` or `@@scope.name`, as a placeholder that keeps its at signs.
-    fn variable(&mut self) -> Result<Token> {
-        let signs = self.take_while(|byte| byte == b'@');
-        let name = match self.rest() {
-            [b'\'' | b'"' | b'`', ..] => self.quoted()?,
-            _ => self
-                .take_while(|byte| is_name_byte(byte) || byte == b'.')
-                .into(),
         };
-        Ok(Token::Placeholder(format!(
-            "{signs}{}",
-            name.to_lowercase()
-        )))
-    }
-
-    fn number(&mut self) -> Token {
-        let start = self.at;
-        let digit = |byte: u8| byte.is_ascii_digit();
-        self.take_while(digit);
-        let whole_end = self.at;
-        if let [b'.', ..] = self.rest() {
-            self.at += 1;
-            self.take_while(digit);
-        }
-        if let [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..] =
-            self.rest()
-        {
-            self.at += 2;
-            self.take_while(digit);
-        }
-        if self.at > whole_end || !self.rest().first().is_some_and(|&byte| is_name_byte(byte)) {
-            return Token::Number(self.sql[start..self.at].into(), false);
-        }
-        // Digits may begin a name, as in `2nd`.
-        self.at = start;
-        let word = self.word();
-        match &self.sql.as_bytes()[start..self.at] {
-            [b'0', radix @ (b'x' | b'b'), _, ..] => {
-                binary_literal(*radix, &self.sql[start + 2..self.at])
-            }
-            _ => None,
-        }
-        .unwrap_or(word)
-    }
-
-    fn word(&mut self) -> Token {
-        static KEYWORDS: LazyLock<foldhash::HashMap<&str, Keyword>> =
-            LazyLock::new(|| keywords(RESERVED).chain(keywords(CONTEXTUAL)).collect());
-        let qualified = self.follows_qualifier();
-        let text = self.take_while(is_name_byte);
-        let keyword = match text.to_ascii_uppercase().as_str() {
-            _ if qualified => Keyword::NoKeyword,
-            "MOD" => return Token::Mod,
-            "DIV" => return Token::CustomBinaryOperator("DIV".into()),
-            "DISTINCTROW" => Keyword::DISTINCT,
-            upper => KEYWORDS.get(upper).copied().unwrap_or(Keyword::NoKeyword),
-        };
-        Token::Word(Word {
+        Ok(Token::Word(Word {
             value: text.into(),
             quote_style: None,
             keyword,
-        })
-    }
-
-    fn symbol(&mut self) -> Token {
-        let (length, token) = match self.rest() {
-            [b',', ..] => (1, Token::Comma),
-            [b'(', ..] => (1, Token::LParen),
-            [b')', ..] => (1, Token::RParen),
-            [b'<', b'=', b'>', ..] => (3, Token::Spaceship),
-            [b'-', b'>', b'>', ..] => (3, Token::LongArrow),
-            [b'-', b'>', ..] => (2, Token::Arrow),
-            [b'<', b'=', ..] => (2, Token::LtEq),
-            [b'>', b'=', ..] => (2, Token::GtEq),
-            [b'<', b'>', ..] | [b'!', b'=', ..] => (2, Token::Neq),
-            [b'<', b'<', ..] => (2, Token::ShiftLeft),
-            [b'>', b'>', ..] => (2, Token::ShiftRight),
-            [b':', b'=', ..] => (2, Token::Assignment),
-            [b'|', b'|', ..] => (2, Token::make_keyword("OR")),
-            [b'&', b'&', ..] => (2, Token::make_keyword("AND")),
-            [b'=', ..] => (1, Token::Eq),
-            [b'<', ..] => (1, Token::Lt),
-            [b'>', ..] => (1, Token::Gt),
-            [b'+', ..] => (1, Token::Plus),
-            [b'-', ..] => (1, Token::Minus),
-            [b'*', ..] => (1, Token::Mul),
-            [b'/', ..] => (1, Token::Div),
-            [b'%', ..] => (1, Token::Mod),
-            [b'.', ..] => (1, Token::Period),
-            [b';', ..] => (1, Token::SemiColon),
-            [b'&', ..] => (1, Token::Ampersand),
-            [b'|', ..] => (1, Token::Pipe),
-            [b'^', ..] => (1, Token::Caret),
-            [b'~', ..] => (1, Token::Tilde),
-            [b'!', ..] => (1, Token::ExclamationMark),
-            other => (
-                1,
-                Token::Char(other.first().map_or(' ', |&byte| byte.into())),
-            ),
-        };
-        self.at += length;
-        token
+        }))
     }
 }
 
-/// Hexadecimal (`x`) or binary (`b`) digits, as whole bytes in hexadecimal.
-fn binary_literal(radix: u8, digits: &str) -> Option<Token> {
-    let (base, per_byte) = if radix == b'x' { (16, 2) } else { (2, 8) };
-    let byte = |piece: &[u8]| {
-        piece.iter().try_fold(0, |byte, &digit| {
-            Some(byte * base + char::from(digit).to_digit(base)?)
-        })
+/// Makes a token of a number. `0xff` and `0b101` are binary strings, as `x'ff'` and `b'101'` are.
+fn number(text: &str) -> Token {
+    let radix = match text.as_bytes() {
+        [b'0', b'x', ..] => Radix::Hexadecimal,
+        [b'0', b'b', ..] => Radix::Binary,
+        _ => return Token::Number(text.into(), false),
     };
-    let bytes: Option<Vec<u8>> = digits
-        .as_bytes()
-        .rchunks(per_byte)
-        .rev()
-        .map(|p| Some(byte(p)? as u8))
-        .collect();
-    Some(Token::HexStringLiteral(hex::encode(bytes?)))
+    binary_literal(radix, &text[2..]).expect("the scanner has checked the digits")
 }
 
-/// The text of each item of the SELECT that starts at `at`, for naming result columns.
-pub fn select_items(sql: &str, at: usize) -> Vec<&str> {
-    use Keyword::*;
-    // A stored expression is bound without its text.
-    let sql = sql.get(at..).unwrap_or_default();
-    let (mut lexer, mut items, mut depth) = (Lexer::new(sql, 0), Vec::new(), 0);
-    let mut item: Option<Range<usize>> = None;
-    while let Ok(TokenWithSpan { token, span }) = lexer.token() {
-        let keyword = if let Token::Word(word) = &token {
-            word.keyword
-        } else {
-            NoKeyword
-        };
-        let last = matches!(token, Token::RParen | Token::SemiColon)
-            || matches!(
-                keyword,
-                FROM | WHERE | GROUP | HAVING | WINDOW | ORDER | LIMIT | INTO | FOR | ON
-            )
-            || matches!(keyword, UNION | EXCEPT | INTERSECT | MINUS);
-        match token {
-            Token::EOF => break,
-            _ if depth == 0 && last => break,
-            Token::Comma if depth == 0 => items.extend(item.take()),
-            Token::Whitespace(_) => {}
-            _ if item.is_none() && matches!(keyword, SELECT | ALL | DISTINCT | STRAIGHT_JOIN) => {}
-            _ if item.is_none() && matches!(keyword, SQL_CALC_FOUND_ROWS | SQL_NO_CACHE) => {}
-            _ => {
-                depth += i32::from(token == Token::LParen) - i32::from(token == Token::RParen);
-                item.get_or_insert(bytes_of(span)).end = bytes_of(span).end;
-            }
-        }
+#[inline]
+fn symbol(text: &str) -> Token {
+    match text {
+        "," => Token::Comma,
+        "(" => Token::LParen,
+        ")" => Token::RParen,
+        "<=>" => Token::Spaceship,
+        "->>" => Token::LongArrow,
+        "->" => Token::Arrow,
+        "<=" => Token::LtEq,
+        ">=" => Token::GtEq,
+        "<>" | "!=" => Token::Neq,
+        "<<" => Token::ShiftLeft,
+        ">>" => Token::ShiftRight,
+        ":=" => Token::Assignment,
+        "||" => Token::make_keyword("OR"),
+        "&&" => Token::make_keyword("AND"),
+        "=" => Token::Eq,
+        "<" => Token::Lt,
+        ">" => Token::Gt,
+        "+" => Token::Plus,
+        "-" => Token::Minus,
+        "*" => Token::Mul,
+        "/" => Token::Div,
+        "%" => Token::Mod,
+        "." => Token::Period,
+        ";" => Token::SemiColon,
+        "&" => Token::Ampersand,
+        "|" => Token::Pipe,
+        "^" => Token::Caret,
+        "~" => Token::Tilde,
+        "!" => Token::ExclamationMark,
+        other => Token::Char(other.as_bytes()[0].into()),
     }
-    items
-        .into_iter()
-        .chain(item)
-        .map(|bytes| &sql[bytes])
-        .collect()
+}
+
+/// The base that the digits of a binary string are written in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Radix {
+    Binary = 2,
+    Hexadecimal = 16,
+}
+
+/// Makes a token of the digits in `x'...'` or `b'...'`. Hexadecimal ones must come in pairs.
+fn quoted_binary_literal(radix: Radix, digits: &str) -> Result<Token> {
+    let has_half_byte = radix == Radix::Hexadecimal && !digits.len().is_multiple_of(2);
+    match binary_literal(radix, digits) {
+        Some(token) if !has_half_byte => Ok(token),
+        _ => bail!(Syntax, "Bad digits in a binary literal"),
+    }
+}
+
+/// Makes a token that holds whole bytes in hexadecimal, padded with zeros on the left. Returns `None` if
+/// a digit is not of the radix.
+fn binary_literal(radix: Radix, digits: &str) -> Option<Token> {
+    let base = radix as u32;
+    let digits_per_byte = match radix {
+        Radix::Binary => 8,
+        Radix::Hexadecimal => 2,
+    };
+    let mut bytes = Vec::with_capacity(digits.len().div_ceil(digits_per_byte));
+    for byte_digits in digits.as_bytes().rchunks(digits_per_byte).rev() {
+        let mut byte = 0;
+        for &digit in byte_digits {
+            byte = byte * base + char::from(digit).to_digit(base)?;
+        }
+        bytes.push(byte as u8);
+    }
+    Some(Token::HexStringLiteral(hex::encode(bytes)))
 }

@@ -1,66 +1,77 @@
-//! The PARTITION BY clause.
+//! The PARTITION BY clause. The binder checks that its parts fit together.
 
 use sqlparser::ast::Expr;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::definition::{LevelDefinition, PartDefinition, PartValues, Partitioning};
-use super::expression_text;
+use super::parse_expression;
+use super::parser_ext::{Parsed, ParserExt};
 use super::table::options;
-use super::words::{Parsed, Words};
 use crate::catalog::Method;
 use crate::error::{Error, Result};
 
-/// What follows the words PARTITION BY.
+const METHODS: &[(&str, Method)] = &[
+    ("HASH", Method::Hash),
+    ("KEY", Method::Key),
+    ("RANGE COLUMNS", Method::RangeColumns),
+    ("RANGE", Method::Range),
+    ("LIST COLUMNS", Method::ListColumns),
+    ("LIST", Method::List),
+];
+
+/// Reads what follows the words PARTITION BY.
 pub fn partitioning(parser: &mut Parser, sql: &str) -> Result<Partitioning> {
-    let mut first = level(parser, sql)?;
-    first.count = parser.after("PARTITIONS", Words::number)?;
+    // The count of partitions may stand before SUBPARTITION BY or after it. The first one counts.
+    let mut first = method_and_keys(parser, sql)?;
+    let count_before = parser.clause("PARTITIONS", Parser::number)?;
     let mut second = None;
     if parser.eat("SUBPARTITION BY") {
-        let second = second.insert(level(parser, sql)?);
-        second.count = parser.after("SUBPARTITIONS", Words::number)?;
-        if parser.eat("SUBPARTITION TEMPLATE") {
-            second.parts = part_list(parser, sql)?;
-        }
+        second = Some(subpartitioning(parser, sql)?);
     }
-    first.count = first.count.or(parser.after("PARTITIONS", Words::number)?);
-    if parser.sees(&Token::LParen)
-        && super::words::is_word(&parser.peek_nth_token_ref(1).token, "PARTITION")
-    {
-        first.parts = part_list(parser, sql)?;
+    let count_after = parser.clause("PARTITIONS", Parser::number)?;
+    first.count = count_before.or(count_after);
+
+    // A parenthesis here could also start the query of CREATE TABLE ... SELECT.
+    if parser.next_token_is(&Token::LParen) && parser.second_is("PARTITION") {
+        first.parts = partition_list(parser, sql)?;
     }
     Ok(Partitioning { first, second })
 }
 
-fn level(parser: &mut Parser, sql: &str) -> Result<LevelDefinition> {
-    let method = match parser.eat_any(&[
-        "HASH",
-        "KEY",
-        "RANGE COLUMNS",
-        "RANGE",
-        "LIST COLUMNS",
-        "LIST",
-        "LINEAR",
-    ]) {
-        Some("HASH") => Method::Hash,
-        Some("KEY") => Method::Key,
-        Some("RANGE COLUMNS") => Method::RangeColumns,
-        Some("RANGE") => Method::Range,
-        Some("LIST COLUMNS") => Method::ListColumns,
-        Some("LIST") => Method::List,
-        Some(_) => return Err(Error::unsupported("LINEAR partitioning")),
-        None => parser.fail("HASH, KEY, RANGE or LIST")?,
+/// Reads what follows the words SUBPARTITION BY.
+fn subpartitioning(parser: &mut Parser, sql: &str) -> Result<LevelDefinition> {
+    let mut level = method_and_keys(parser, sql)?;
+    level.count = parser.clause("SUBPARTITIONS", Parser::number)?;
+    if parser.eat("SUBPARTITION TEMPLATE") {
+        level.parts = partition_list(parser, sql)?;
+    }
+    Ok(level)
+}
+
+/// Reads the start of a level, such as `HASH (id)` or `RANGE COLUMNS (a, b)`.
+fn method_and_keys(parser: &mut Parser, sql: &str) -> Result<LevelDefinition> {
+    if parser.eat("LINEAR") {
+        return Err(Error::unsupported("LINEAR partitioning"));
+    }
+    let Some(method) = parser.eat_choice(METHODS) else {
+        return Ok(parser.fail("HASH, KEY, RANGE or LIST")?);
     };
+
+    // MySQL's choice of hash function, as in `KEY ALGORITHM = 2`, is ignored.
     if parser.eat("ALGORITHM") {
         parser.expect_token(&Token::Eq)?;
         parser.number()?;
     }
-    let keys = match method.takes_columns() {
-        true => parser.names()?,
-        false => vec![parser.enclosed(|p| expression_text(p, sql))?],
+
+    // Only KEY may have an empty list of columns.
+    let keys = if method.takes_columns() {
+        parser.name_list()?
+    } else {
+        vec![parser.parenthesized(|parser| parser.expression_text(sql))?]
     };
     if keys.is_empty() && method != Method::Key {
-        parser.fail::<()>("a column")?;
+        return Ok(parser.fail("a column")?);
     }
     Ok(LevelDefinition {
         method,
@@ -70,53 +81,72 @@ fn level(parser: &mut Parser, sql: &str) -> Result<LevelDefinition> {
     })
 }
 
-pub fn part_list(parser: &mut Parser, sql: &str) -> Result<Vec<PartDefinition>> {
-    parser.enclosed(|p| p.list(|p| part(p, sql)))
+/// Reads `(PARTITION p0 ..., PARTITION p1 ...)`, or the same of subpartitions.
+pub fn partition_list(parser: &mut Parser, sql: &str) -> Result<Vec<PartDefinition>> {
+    parser.parenthesized_list(|parser| partition(parser, sql))
 }
 
-fn part(parser: &mut Parser, sql: &str) -> Result<PartDefinition> {
-    if parser.eat_any(&["PARTITION", "SUBPARTITION"]).is_none() {
-        parser.fail::<()>("PARTITION")?;
+fn partition(parser: &mut Parser, sql: &str) -> Result<PartDefinition> {
+    if !parser.eat("SUBPARTITION") {
+        parser.expect("PARTITION")?;
     }
-    let name = (!parser.at("VALUES")).then(|| parser.name()).transpose()?;
-    let values = if parser.eat("VALUES LESS THAN MAXVALUE") {
-        PartValues::LessThan(vec![None])
-    } else if parser.eat("VALUES LESS THAN") {
-        let bound = |p: &mut Parser| {
-            (!p.eat("MAXVALUE"))
-                .then(|| expression_text(p, sql))
-                .transpose()
-        };
-        PartValues::LessThan(parser.enclosed(|p| p.list(bound))?)
-    } else if parser.eat("VALUES IN") {
-        parser.enclosed(|p| match p.eat("DEFAULT") {
-            true => Ok(PartValues::Default),
-            false => p.list(|p| listed_value(p, sql)).map(PartValues::In),
-        })?
-    } else {
-        PartValues::None
-    };
+    let mut name = None;
+    if !parser.next_is("VALUES") {
+        name = Some(parser.name()?);
+    }
+    let values = values_clause(parser, sql)?;
+
+    // A partition's options, such as `ENGINE = InnoDB`, are ignored.
     options(parser)?;
-    let subparts = if parser.sees(&Token::LParen) {
-        part_list(parser, sql)?
-    } else {
-        Vec::new()
-    };
+    let mut subpartitions = Vec::new();
+    if parser.next_token_is(&Token::LParen) {
+        subpartitions = partition_list(parser, sql)?;
+    }
     Ok(PartDefinition {
         name,
         values,
-        subparts,
+        subparts: subpartitions,
     })
 }
 
-/// One value, or a row of them.
-fn listed_value(parser: &mut Parser, sql: &str) -> Parsed<Vec<String>> {
-    let (start, text) = (parser.index(), expression_text(parser, sql)?);
-    if !matches!(super::parse_expression(&text), Ok(Expr::Tuple(_))) {
+fn values_clause(parser: &mut Parser, sql: &str) -> Parsed<PartValues> {
+    if parser.eat("VALUES LESS THAN MAXVALUE") {
+        Ok(PartValues::LessThan(vec![None]))
+    } else if parser.eat("VALUES LESS THAN") {
+        let bounds = parser.parenthesized_list(|parser| range_bound(parser, sql))?;
+        Ok(PartValues::LessThan(bounds))
+    } else if parser.eat("VALUES IN") {
+        parser.parenthesized(|parser| listed_values(parser, sql))
+    } else {
+        Ok(PartValues::None)
+    }
+}
+
+/// Reads one column's bound, or MAXVALUE as `None`.
+fn range_bound(parser: &mut Parser, sql: &str) -> Parsed<Option<String>> {
+    if parser.eat("MAXVALUE") {
+        return Ok(None);
+    }
+    Ok(Some(parser.expression_text(sql)?))
+}
+
+/// Reads the inside of `VALUES IN (...)`.
+fn listed_values(parser: &mut Parser, sql: &str) -> Parsed<PartValues> {
+    if parser.eat("DEFAULT") {
+        return Ok(PartValues::Default);
+    }
+    let rows = parser.list(|parser| listed_row(parser, sql))?;
+    Ok(PartValues::In(rows))
+}
+
+/// Reads one value, or a row of them such as `(1, 'a')`.
+fn listed_row(parser: &mut Parser, sql: &str) -> Parsed<Vec<String>> {
+    // A parenthesis does not prove a row: `(1) + 2` is one value. So the whole is read first.
+    let start = parser.index();
+    let text = parser.expression_text(sql)?;
+    if !matches!(parse_expression(&text), Ok(Expr::Tuple(_))) {
         return Ok(vec![text]);
     }
-    while parser.index() > start {
-        parser.prev_token();
-    }
-    parser.enclosed(|p| p.list(|p| expression_text(p, sql)))
+    parser.rewind_to(start);
+    parser.parenthesized_list(|parser| parser.expression_text(sql))
 }

@@ -1,209 +1,142 @@
-//! Statements about the session: SET, SHOW, EXPLAIN's options and transactions.
+//! Statements that change the state of the session: SET, and those that control transactions.
 
-use sqlparser::ast::{Expr, Value};
+use sqlparser::ast::Expr;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
-use super::statement::{
-    Detail, ExplainStyle, Listing, Show, ShowFilter, Statement, TableName, TraceFormat,
-    Transaction, Variable,
-};
-use super::words::{Parsed, Words};
-use super::{expression_text, skip_rest};
-use crate::error::{Error, Result};
+use super::operand::string_literal;
+use super::parser_ext::{Parsed, ParserExt};
+use super::statement::{Statement, Transaction, Variable};
 
-fn text(text: String) -> Option<Expr> {
-    Some(Expr::value(Value::SingleQuotedString(text)))
-}
-
-pub fn set(parser: &mut Parser) -> Result<Statement> {
-    if parser
-        .eat_any(&["TRANSACTION", "SESSION TRANSACTION", "GLOBAL TRANSACTION"])
-        .is_some()
-    {
-        let usual = parser
-            .eat_any(&["ISOLATION LEVEL READ COMMITTED", "READ WRITE"])
-            .is_some();
-        skip_rest(parser);
-        return Ok(if usual {
-            Statement::Nothing
-        } else {
-            Statement::Unhonoured("other transaction modes")
-        });
-    }
-    Ok(Statement::Set(parser.list(settings)?.concat()))
-}
-
-/// A variable and its value; `None` is DEFAULT.
+/// A variable and its new value. `None` stands for DEFAULT.
 type Setting = (Variable, Option<Expr>);
 
-fn settings(parser: &mut Parser) -> Result<Vec<Setting>> {
-    if parser
-        .eat_any(&["NAMES", "CHARACTER SET", "CHARSET"])
-        .is_none()
-    {
-        return Ok(vec![setting(parser)?]);
+/// Reads what follows SET.
+pub fn set(parser: &mut Parser) -> Parsed<Statement> {
+    let transaction = ["TRANSACTION", "SESSION TRANSACTION", "GLOBAL TRANSACTION"];
+    if parser.eat_any(&transaction).is_some() {
+        return Ok(set_transaction(parser));
     }
+
+    let mut settings = Vec::new();
+    loop {
+        if parser
+            .eat_any(&["NAMES", "CHARACTER SET", "CHARSET"])
+            .is_some()
+        {
+            settings.extend(charset_settings(parser)?);
+        } else {
+            settings.push(setting(parser)?);
+        }
+        if !parser.consume_token(&Token::Comma) {
+            return Ok(Statement::Set(settings));
+        }
+    }
+}
+
+/// Reads what follows SET TRANSACTION. No mode can be changed, so any but the default earns a warning.
+fn set_transaction(parser: &mut Parser) -> Statement {
+    let is_default = parser.next_is_any(&["ISOLATION LEVEL READ COMMITTED", "READ WRITE"]);
+    parser.skip_rest();
+    if is_default {
+        Statement::Nothing
+    } else {
+        Statement::Unhonoured("other transaction modes")
+    }
+}
+
+/// Reads what follows SET NAMES, as settings of the two variables that it stands for.
+fn charset_settings(parser: &mut Parser) -> Parsed<[Setting; 2]> {
     let charset = if parser.eat("DEFAULT") {
         None
     } else {
-        text(parser.atom()?)
+        Some(parser.word_or_literal()?)
     };
-    let collation = parser.after("COLLATE", Words::atom)?.and_then(text);
-    Ok(vec![
-        (Variable::Session("character_set_client".into()), charset),
-        (Variable::Session("collation_connection".into()), collation),
+    let collation = parser.clause("COLLATE", Parser::word_or_literal)?;
+    Ok([
+        (
+            Variable::Session("character_set_client".into()),
+            charset.map(string_literal),
+        ),
+        (
+            Variable::Session("collation_connection".into()),
+            collation.map(string_literal),
+        ),
     ])
 }
 
-fn setting(parser: &mut Parser) -> Result<Setting> {
-    let global = parser.eat_any(&["GLOBAL", "SESSION", "LOCAL"]) == Some("GLOBAL");
-    let variable = match parser.peek_token().token {
-        Token::Placeholder(name) => {
-            parser.advance_token();
-            Variable::named(&name)
-        }
-        _ if global => Variable::Global(parser.name()?.to_lowercase()),
-        _ => Variable::Session(parser.name()?.to_lowercase()),
-    };
+/// Reads `variable = value`.
+fn setting(parser: &mut Parser) -> Parsed<Setting> {
+    let variable = variable(parser)?;
     if !parser.consume_token(&Token::Assignment) {
         parser.expect_token(&Token::Eq)?;
     }
-    let alone = matches!(
-        parser.peek_nth_token_ref(1).token,
-        Token::Comma | Token::SemiColon | Token::EOF
-    );
-    let bare_word = alone && matches!(parser.peek_token_ref().token, Token::Word(_));
     let value = match variable {
         Variable::User(_) => Some(parser.parse_expr()?),
-        _ if parser.eat("DEFAULT") => None,
-        _ if bare_word && !parser.at("NULL") => text(parser.atom()?),
-        _ => Some(parser.parse_expr()?),
+        Variable::Session(_) | Variable::Global(_) => system_variable_value(parser)?,
     };
     Ok((variable, value))
 }
 
-fn database(parser: &mut Parser) -> Parsed<Option<String>> {
-    parser
-        .eat_any(&["FROM", "IN"])
-        .map(|_| Ok(parser.name()?.to_lowercase()))
-        .transpose()
-}
-
-fn table(parser: &mut Parser) -> Parsed<TableName> {
-    if !parser.eat("IN") {
-        parser.need("FROM")?;
+/// Reads a variable with at signs, or a system variable's name after an optional scope.
+fn variable(parser: &mut Parser) -> Parsed<Variable> {
+    let scope = parser.eat_any(&["GLOBAL", "SESSION", "LOCAL"]);
+    if let Token::Placeholder(name) = parser.peek_token().token {
+        parser.advance_token();
+        return Ok(Variable::named(&name));
     }
-    let table = parser.table_name()?;
-    Ok(TableName {
-        database: database(parser)?.or(table.database),
-        ..table
+    let name = parser.lowercase_name()?;
+    Ok(match scope {
+        Some("GLOBAL") => Variable::Global(name),
+        _ => Variable::Session(name),
     })
 }
 
-pub fn show(parser: &mut Parser, sql: &str) -> Result<Show> {
-    let modifier = parser.eat_any(&["FULL", "GLOBAL", "SESSION"]);
-    let full = modifier == Some("FULL");
-    let listing = match parser.atom()?.to_uppercase().as_str() {
-        "DATABASES" | "SCHEMAS" => Listing::Databases,
-        "TABLES" => Listing::Tables {
-            database: database(parser)?,
-            full,
-        },
-        "TABLE" if parser.eat("STATUS") => Listing::TableStatus {
-            database: database(parser)?,
-        },
-        "COLUMNS" | "FIELDS" => Listing::Columns {
-            table: table(parser)?,
-            full,
-        },
-        "INDEX" | "INDEXES" | "KEYS" => Listing::Indexes(table(parser)?),
-        "VARIABLES" => Listing::Variables {
-            global: modifier == Some("GLOBAL"),
-        },
-        "TABLEGROUPS" => Listing::TableGroups,
-        "WARNINGS" | "ERRORS" => Listing::Warnings,
-        "CREATE" if parser.eat_any(&["TABLE", "VIEW"]).is_some() => {
-            return Ok(Show::CreateTable(parser.table_name()?));
-        }
-        "CREATE" if parser.eat_any(&["DATABASE", "SCHEMA"]).is_some() => {
-            parser.eat("IF NOT EXISTS");
-            return Ok(Show::CreateDatabase(parser.name()?.to_lowercase()));
-        }
-        "TRACE" => {
-            let formats = [
-                ("TEXT", TraceFormat::Text),
-                ("JSON", TraceFormat::Chrome),
-                ("HTML", TraceFormat::Html),
-            ];
-            let format = format(parser, &formats)?.unwrap_or(TraceFormat::Text);
-            return Ok(Show::Trace(
-                format,
-                parser.after("INTO OUTFILE", Words::string)?,
-            ));
-        }
-        other => return Err(Error::unsupported(format!("SHOW {other}"))),
-    };
-    let like = parser.after("LIKE", Words::string)?.map(ShowFilter::Like);
-    Ok(Show::List(
-        listing,
-        like.or(parser
-            .after("WHERE", |p| expression_text(p, sql))?
-            .map(ShowFilter::Where)),
-    ))
-}
-
-/// `FORMAT = name`.
-fn format<T: Copy>(parser: &mut Parser, formats: &[(&str, T)]) -> Result<Option<T>> {
-    if !parser.eat("FORMAT") {
+/// Reads the new value of a system variable, or DEFAULT as `None`. A word that stands alone is read as a
+/// string, as in `SET autocommit = ON`, unless it is NULL.
+fn system_variable_value(parser: &mut Parser) -> Parsed<Option<Expr>> {
+    if parser.eat("DEFAULT") {
         return Ok(None);
     }
-    parser.expect_token(&Token::Eq)?;
-    let name = parser.atom()?.to_uppercase();
-    let known = formats.iter().find(|(own, _)| *own == name);
-    known
-        .map(|(_, format)| Some(*format))
-        .ok_or_else(|| Error::unsupported(format!("FORMAT = {name}")))
-}
-
-pub fn explain_style(parser: &mut Parser) -> Result<ExplainStyle> {
-    let mut style = ExplainStyle::default();
-    loop {
-        style.json |= format(
-            parser,
-            &[("JSON", true), ("TRADITIONAL", false), ("TREE", false)],
-        )? == Some(true);
-        match parser.eat_any(&[
-            "ANALYZE",
-            "BASIC",
-            "EXTENDED",
-            "EXTENDED_NOADDR",
-            "PARTITIONS",
-        ]) {
-            Some("ANALYZE") => style.analyze = true,
-            Some("BASIC") => style.detail = Detail::Basic,
-            Some("PARTITIONS") => {}
-            Some(_) => style.detail = Detail::Extended,
-            None => return Ok(style),
-        }
+    let is_word = matches!(parser.peek_token_ref().token, Token::Word(_));
+    let stands_alone = matches!(
+        parser.peek_nth_token_ref(1).token,
+        Token::Comma | Token::SemiColon | Token::EOF
+    );
+    if is_word && stands_alone && !parser.next_is("NULL") {
+        return Ok(Some(string_literal(parser.word_or_literal()?)));
     }
+    Ok(Some(parser.parse_expr()?))
 }
 
-pub fn transaction(parser: &mut Parser, verb: &str) -> Result<Transaction> {
+/// Reads a statement that controls a transaction, if one comes next.
+pub fn transaction_command(parser: &mut Parser) -> Parsed<Option<Transaction>> {
+    const VERBS: &[&str] = &[
+        "BEGIN",
+        "START TRANSACTION",
+        "COMMIT",
+        "ROLLBACK",
+        "SAVEPOINT",
+        "RELEASE SAVEPOINT",
+    ];
+    let Some(verb) = parser.eat_any(VERBS) else {
+        return Ok(None);
+    };
     parser.eat("WORK");
-    Ok(match verb {
-        "COMMIT" => Transaction::Commit,
-        "ROLLBACK" if parser.eat_any(&["TO SAVEPOINT", "TO"]).is_some() => {
-            Transaction::RollbackTo(parser.name()?)
+
+    Ok(Some(match verb {
+        "BEGIN" | "START TRANSACTION" => {
+            let mode = parser.eat_any(&["READ WRITE", "READ ONLY", "WITH CONSISTENT SNAPSHOT"]);
+            let read_only = mode == Some("READ ONLY");
+            Transaction::Begin { read_only }
         }
-        "ROLLBACK" => Transaction::Rollback,
+        "COMMIT" => Transaction::Commit,
+        "ROLLBACK" => match parser.eat_any(&["TO SAVEPOINT", "TO"]) {
+            Some(_) => Transaction::RollbackTo(parser.name()?),
+            None => Transaction::Rollback,
+        },
         "SAVEPOINT" => Transaction::Savepoint(parser.name()?),
         "RELEASE SAVEPOINT" => Transaction::Release(parser.name()?),
-        _ => {
-            let mode = parser.eat_any(&["READ WRITE", "READ ONLY", "WITH CONSISTENT SNAPSHOT"]);
-            Transaction::Begin {
-                read_only: mode == Some("READ ONLY"),
-            }
-        }
-    })
+        _ => unreachable!("every verb in the list has an arm"),
+    }))
 }

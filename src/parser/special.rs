@@ -8,7 +8,7 @@
 
 use sqlparser::ast::{Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Value};
 
-use super::dialect::form;
+use super::operand::{call, string_literal};
 use crate::error::Result;
 use crate::types::Type;
 
@@ -113,4 +113,40 @@ impl<'a> SpecialForm<'a> {
             _ => return None,
         })
     }
+}
+
+/// The names of the calls that stand for special syntax.
+pub mod form {
+    pub const CAST: &str = " cast";
+    pub const CHARSET: &str = " charset";
+    pub const INTERVAL: &str = " interval";
+    pub const TEMPORAL: &str = " temporal";
+    pub const DEFAULT: &str = " default";
+}
+
+pub fn cast(value: Expr, type_text: String) -> Expr {
+    call(form::CAST, [value, string_literal(type_text)])
+}
+
+pub fn charset(value: Expr, charset: &str) -> Expr {
+    call(form::CHARSET, [value, string_literal(charset)])
+}
+
+pub fn interval(amount: Expr, unit: &str) -> Expr {
+    call(form::INTERVAL, [amount, string_literal(unit)])
+}
+
+pub fn temporal(kind: TemporalKind, text: String) -> Expr {
+    call(
+        form::TEMPORAL,
+        [text, kind.keyword().to_lowercase()].map(string_literal),
+    )
+}
+
+pub fn default() -> Expr {
+    call(form::DEFAULT, [])
+}
+
+pub fn default_of(column: Expr) -> Expr {
+    call(form::DEFAULT, [column])
 }

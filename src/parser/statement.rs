@@ -1,4 +1,7 @@
-//! The statements. Queries and expressions inside them are sqlparser's trees.
+//! The parsed statements. The queries and expressions inside them are sqlparser's trees.
+//!
+//! Nothing here has been checked against the catalog. The parts of a table's definition are in
+//! `definition.rs`.
 
 use std::ops::Range;
 
@@ -7,33 +10,48 @@ use sqlparser::ast::{Expr, Ident, OrderByExpr, Query, TableWithJoins, With};
 use super::definition::{Alteration, TableDefinition};
 use crate::files::Delimiters;
 
+/// One statement of SQL.
 pub enum Statement {
+    /// A query, and its INTO clause if it has one.
     Query(Box<Query>, Option<Destination>),
     Explain(ExplainStyle, Box<Statement>),
+    /// INSERT or REPLACE.
     Insert(Box<Insert>),
     /// UPDATE or DELETE.
     Change(Box<Change>),
+    /// LOAD DATA.
     Load(Box<Load>),
     Define(Definition),
+    /// USE, with the database's name in lower case.
     Use(String),
+    /// SET, with each variable and its new value. `None` stands for DEFAULT.
     Set(Vec<(Variable, Option<Expr>)>),
     Show(Show),
     Transaction(Transaction),
+    /// ANALYZE TABLE.
     Analyze(Vec<TableName>),
+    /// CALL, with the procedure's name in lower case and its arguments.
     Call(String, Vec<Expr>),
     Do(Vec<Expr>),
+    /// ALTER SYSTEM, with the number of the server that the command is for.
+    // RENAME: AlterSystem
     Server(usize, ServerCommand),
-    /// Accepted so that a dump loads, and not honoured: it names the feature.
+    /// A statement that is accepted so that a dump loads, but is not carried out. The text names the
+    /// feature, for a warning.
+    // RENAME: Ignored
     Unhonoured(&'static str),
-    /// A statement with nothing to do here, such as LOCK TABLES.
+    /// A statement that has nothing to do here and needs no warning, such as LOCK TABLES.
+    // RENAME: NoOp
     Nothing,
 }
 
-/// A statement that changes the catalog.
+/// A DDL statement, which changes the catalog.
 pub enum Definition {
     CreateDatabase {
         name: String,
+        // RENAME: if_not_exists
         if_absent: bool,
+        /// The name of a collation or of a character set.
         collation: Option<String>,
     },
     DropDatabase {
@@ -42,144 +60,192 @@ pub enum Definition {
     },
     CreateTable {
         name: TableName,
+        // RENAME: if_not_exists
         if_absent: bool,
         table: Box<TableDefinition>,
+        /// The query of `CREATE TABLE ... AS SELECT`.
         query: Option<Box<Query>>,
     },
+    /// `CREATE TABLE name LIKE model`.
     CreateTableLike {
         name: TableName,
+        // RENAME: if_not_exists
         if_absent: bool,
         model: TableName,
     },
+    /// CREATE VIEW or ALTER VIEW.
     CreateView {
         name: TableName,
+        /// Whether a view of that name is replaced.
         replace: bool,
+        /// The names given to the view's columns, if any were.
         columns: Vec<String>,
+        /// The query's text.
         query: String,
     },
+    /// DROP TABLE or DROP VIEW.
     Drop {
         names: Vec<TableName>,
         if_exists: bool,
+        /// Whether the names are of views, and not of tables.
         views: bool,
     },
+    /// ALTER TABLE. CREATE INDEX and DROP INDEX are read as this too.
     Alter(TableName, Vec<Alteration>),
+    /// RENAME TABLE, with each old name and its new one.
     Rename(Vec<(TableName, TableName)>),
     Truncate(TableName),
     CreateTableGroup {
         name: String,
+        // RENAME: if_not_exists
         if_absent: bool,
+        /// The value of the SHARDING option, as it was written.
         sharding: Option<String>,
     },
     DropTableGroup {
         name: String,
         if_exists: bool,
     },
+    /// `ALTER TABLEGROUP name ADD tables`.
     AddToTableGroup(String, Vec<TableName>),
 }
 
-/// In lower case, as OceanBase keeps the names of databases and tables.
+/// The name of a table or a view. It is in lower case, as OceanBase keeps such names.
 #[derive(Clone, Debug)]
 pub struct TableName {
     pub database: Option<String>,
     pub name: String,
+    /// The bytes of the statement that hold the name, for an error to point at.
     pub span: Option<Range<usize>>,
 }
 
+/// Where `SELECT ... INTO` puts its rows.
 pub enum Destination {
+    /// User variables, named without their at sign.
     Variables(Vec<String>),
+    /// The path and format of an OUTFILE.
     File(String, Delimiters),
 }
 
+/// The options of EXPLAIN.
 #[derive(Clone, Copy, Default)]
 pub struct ExplainStyle {
     pub analyze: bool,
     pub detail: Detail,
+    /// Whether `FORMAT = JSON` was given.
     pub json: bool,
 }
 
+/// How much EXPLAIN shows, from the least to the most.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+// RENAME: ExplainDetail
 pub enum Detail {
     Basic,
     #[default]
+    // RENAME: Normal
     Usual,
     Extended,
 }
 
-/// `column = value`, where the column may be qualified.
+/// `column = value` in a SET clause.
 #[derive(Clone)]
 pub struct Assignment {
+    /// The column's name, after any qualifiers.
     pub column: Vec<Ident>,
     pub value: Expr,
 }
 
+/// An INSERT or a REPLACE.
 pub struct Insert {
     pub target: Target,
+    /// The column list, if one was written. It may be empty.
     pub columns: Option<Vec<String>>,
     pub rows: InsertRows,
-    /// From `VALUES (...) AS alias`.
+    /// The name of the new row in `VALUES (...) AS alias`, in lower case.
     pub alias: Option<String>,
-    /// From `AS alias (a, b)`.
+    /// The names of the new row's columns in `AS alias (a, b)`.
+    // RENAME: column_aliases
     pub renamed: Vec<String>,
+    /// The assignments of ON DUPLICATE KEY UPDATE.
     pub on_duplicate: Vec<Assignment>,
 }
 
-/// The table that rows are added to, and what to do with those that do not fit.
+/// The table that INSERT or LOAD DATA adds rows to, and what to do with rows that do not fit.
+// RENAME: InsertTarget
 pub struct Target {
-    /// Hints that no SELECT has taken.
+    /// The text of the statement's hints, unless they were moved to its SELECT.
     pub hints: String,
     pub table: TableName,
+    /// The names in `PARTITION (p0, p1)`.
     pub partitions: Vec<String>,
     pub ignore: bool,
     pub replace: bool,
 }
 
+/// Where the rows of an INSERT come from.
 pub enum InsertRows {
+    /// A VALUES list, or the one row of `INSERT ... SET`.
     Values {
+        /// The number of values in each row.
         width: usize,
+        /// The number of rows. The cells cannot tell it if the width is 0, as in `VALUES (), ()`.
         rows: usize,
+        /// All the values, row after row.
         cells: Vec<Cell>,
     },
     Query(Box<Query>),
 }
 
-/// A value in a VALUES list. Dumps hold millions, and a syntax tree's node is 328 bytes.
+/// A value in a VALUES list. Literals have small variants of their own, because a dump holds millions
+/// and a node of sqlparser's tree takes hundreds of bytes.
+// RENAME: InsertValue
 pub enum Cell {
     Null,
     Default,
     Int(i64),
-    /// Digits with a point.
+    /// Digits with a point, and perhaps a minus sign.
     Decimal(Box<str>),
     Text(Box<str>),
+    /// Any other expression.
     Other(Box<Expr>),
 }
 
+/// An UPDATE or a DELETE.
 pub struct Change {
     pub with: Option<With>,
     pub action: Action,
+    /// The text of the statement's hints.
     pub hints: String,
     pub ignore: bool,
+    /// The tables that are read, which include those that are changed.
     pub from: Vec<TableWithJoins>,
+    /// The WHERE condition.
     pub filter: Option<Expr>,
     pub order: Vec<OrderByExpr>,
     pub limit: Option<u64>,
 }
 
+/// What a [`Change`] does to the rows that it finds.
+// RENAME: ChangeAction
 pub enum Action {
     Update(Vec<Assignment>),
-    /// The tables to delete from; none means the only one.
+    /// The tables to delete from. The list is empty in `DELETE FROM t`, which has only one table.
     Delete(Vec<TableName>),
 }
 
+/// A LOAD DATA statement.
 pub struct Load {
     pub path: String,
     pub target: Target,
     pub delimiters: Delimiters,
+    /// The count in `IGNORE n LINES`.
     pub skipped_lines: u64,
-    /// Columns, or variables with their at sign.
+    /// Where each field of a line goes: to a column, or to a variable, which keeps its at sign.
     pub fields: Vec<String>,
     pub assignments: Vec<Assignment>,
 }
 
+/// A user variable or a system variable, named in lower case and without at signs.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Variable {
     User(String),
@@ -201,20 +267,26 @@ impl Variable {
     }
 }
 
+/// A SHOW statement.
 pub enum Show {
     List(Listing, Option<ShowFilter>),
+    /// SHOW CREATE TABLE or SHOW CREATE VIEW.
     CreateTable(TableName),
     CreateDatabase(String),
+    /// SHOW TRACE, and the path in its INTO OUTFILE clause.
     Trace(TraceFormat, Option<String>),
 }
 
+/// The FORMAT of SHOW TRACE.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum TraceFormat {
     Text,
+    /// `FORMAT = JSON`, which is Chrome's trace format.
     Chrome,
     Html,
 }
 
+/// A SHOW statement that lists things, and so takes LIKE or WHERE.
 pub enum Listing {
     Databases,
     Tables {
@@ -233,15 +305,20 @@ pub enum Listing {
         global: bool,
     },
     TableGroups,
+    /// SHOW WARNINGS or SHOW ERRORS.
     Warnings,
 }
 
+/// The clause that chooses the rows of a [`Listing`].
 pub enum ShowFilter {
+    /// The pattern.
     Like(String),
     /// The condition's text.
     Where(String),
 }
 
+/// A statement that controls a transaction. The strings are names of savepoints.
+// RENAME: TransactionCommand
 pub enum Transaction {
     Begin { read_only: bool },
     Commit,
@@ -251,9 +328,10 @@ pub enum Transaction {
     Release(String),
 }
 
+/// What ALTER SYSTEM tells a server to do.
 pub enum ServerCommand {
     Stop,
     Start,
-    /// Adds this many microseconds to each of its tasks.
+    /// Adds this many microseconds to each of the server's tasks.
     Delay(u64),
 }

@@ -1,0 +1,119 @@
+//! The parts of a query that sqlparser does not give us: INTO, locking, and the text of select items.
+
+use std::ops::Range;
+
+use sqlparser::keywords::Keyword;
+use sqlparser::parser::Parser;
+use sqlparser::tokenizer::{Token, TokenWithSpan};
+
+use super::keywords::{is_any_word, keyword_of};
+use super::lexer::{Lexer, bytes_of, depth_change};
+use super::load::delimiters;
+use super::parser_ext::{Parsed, ParserExt};
+use super::parser_over;
+use super::statement::{Destination, Statement};
+use crate::error::Result;
+
+/// Parses the tokens of a statement that is a query.
+pub fn query(mut tokens: Vec<TokenWithSpan>) -> Result<Statement> {
+    let destination = remove_into_clause(&mut tokens)?;
+    let mut parser = parser_over(tokens);
+    let query = parser.parse_query()?;
+    parser.eat("LOCK IN SHARE MODE");
+    parser.expect_end()?;
+    Ok(Statement::Query(query, destination))
+}
+
+/// Whether a query comes next, inside any number of parentheses.
+pub fn next_is_query(parser: &Parser) -> bool {
+    let mut ahead = 0;
+    while parser.peek_nth_token_ref(ahead).token == Token::LParen {
+        ahead += 1;
+    }
+    is_any_word(&parser.peek_nth_token_ref(ahead).token, &["SELECT", "WITH"])
+}
+
+/// Reads the INTO clause and takes its tokens out. It may stand before FROM or at the end.
+fn remove_into_clause(tokens: &mut Vec<TokenWithSpan>) -> Result<Option<Destination>> {
+    let is_into = |next: &TokenWithSpan| keyword_of(&next.token) == Keyword::INTO;
+    let Some(start) = tokens.iter().position(is_into) else {
+        return Ok(None);
+    };
+
+    let mut parser = parser_over(tokens[start + 1..].to_vec());
+    let destination = if parser.eat("OUTFILE") {
+        let path = parser.string()?;
+        Destination::File(path, delimiters(&mut parser)?)
+    } else {
+        Destination::Variables(parser.list(user_variable)?)
+    };
+
+    let end = (start + 1 + parser.index()).min(tokens.len());
+    tokens.drain(start..end);
+    Ok(Some(destination))
+}
+
+/// Reads `@name`, and returns the name.
+fn user_variable(parser: &mut Parser) -> Parsed<String> {
+    match parser.peek_token().token {
+        Token::Placeholder(name) if !name.starts_with("@@") => {
+            parser.parse_prefix()?;
+            Ok(name[1..].into())
+        }
+        _ => parser.fail("OUTFILE or a user variable"),
+    }
+}
+
+/// Returns the text of each item of the SELECT that starts at the byte `offset`. A result column with no
+/// alias is named by its text.
+// RENAME: select_item_texts
+pub fn select_items(sql: &str, offset: usize) -> Vec<&str> {
+    // A stored expression is bound without its text, so the offset may be out of range.
+    let sql = sql.get(offset..).unwrap_or_default();
+
+    // Grow the current item token by token, up to a comma or a clause outside parentheses.
+    let mut items = Vec::new();
+    let mut current: Option<Range<usize>> = None;
+    let mut depth = 0;
+    for TokenWithSpan { token, span } in Lexer::new(sql, 0).valid_tokens() {
+        if depth == 0 && ends_select_list(&token) {
+            break;
+        }
+        if depth == 0 && token == Token::Comma {
+            if let Some(item) = current.take() {
+                items.push(&sql[item]);
+            }
+            continue;
+        }
+        let is_hint = matches!(token, Token::Whitespace(_));
+        if is_hint || (current.is_none() && precedes_select_list(&token)) {
+            continue;
+        }
+        depth += depth_change(&token);
+        let bytes = bytes_of(span);
+        let start = current.map_or(bytes.start, |item| item.start);
+        current = Some(start..bytes.end);
+    }
+
+    if let Some(item) = current {
+        items.push(&sql[item]);
+    }
+    items
+}
+
+fn precedes_select_list(token: &Token) -> bool {
+    use Keyword::*;
+    matches!(
+        keyword_of(token),
+        SELECT | ALL | DISTINCT | STRAIGHT_JOIN | SQL_CALC_FOUND_ROWS | SQL_NO_CACHE
+    )
+}
+
+fn ends_select_list(token: &Token) -> bool {
+    use Keyword::*;
+    match keyword_of(token) {
+        FROM | WHERE | GROUP | HAVING | WINDOW | ORDER | LIMIT | INTO | FOR | ON => true,
+        UNION | EXCEPT | INTERSECT | MINUS => true,
+        _ => matches!(token, Token::RParen | Token::SemiColon),
+    }
+}
