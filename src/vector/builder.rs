@@ -5,12 +5,12 @@ use std::sync::Arc;
 use arrow::array::{BinaryViewBuilder, NullBufferBuilder};
 use arrow::datatypes::i256;
 
-use super::{Data, Vector};
+use super::{Data, Vector, wrong_write};
 use crate::types::{Family, Value, number};
 
 /// Collects NULLs and values of one family into a [`Vector`].
 ///
-/// A value of another family is a caller's mistake, and is pushed as NULL.
+/// Pushing a value of another family panics.
 // RENAME: VectorBuilder
 pub struct Builder {
     values: Values,
@@ -26,6 +26,16 @@ enum Values {
     I256(Vec<i256>),
     Float(Vec<f64>),
     Bytes(Box<BinaryViewBuilder>),
+}
+
+impl Values {
+    fn family(&self) -> Family {
+        match self {
+            Self::I64(_) | Self::I256(_) => Family::Exact,
+            Self::Float(_) => Family::Float,
+            Self::Bytes(_) => Family::Bytes,
+        }
+    }
 }
 
 impl Builder {
@@ -65,7 +75,7 @@ impl Builder {
         match &mut self.values {
             Values::I64(values) => values.push(value),
             Values::I256(values) => values.push(value.into()),
-            _ => return self.push_null(),
+            other => wrong_write(Family::Exact, other.family()),
         }
         self.nulls.append_non_null();
     }
@@ -82,7 +92,7 @@ impl Builder {
             self.values = Values::I256(values.iter().map(|&value| value.into()).collect());
         }
         let Values::I256(values) = &mut self.values else {
-            return self.push_null();
+            wrong_write(Family::Exact, self.values.family());
         };
         values.push(value);
         self.nulls.append_non_null();
@@ -91,7 +101,7 @@ impl Builder {
     #[inline]
     pub fn push_float(&mut self, value: f64) {
         let Values::Float(values) = &mut self.values else {
-            return self.push_null();
+            wrong_write(Family::Float, self.values.family());
         };
         values.push(value);
         self.nulls.append_non_null();
@@ -100,7 +110,7 @@ impl Builder {
     #[inline]
     pub fn push_bytes(&mut self, value: &[u8]) {
         let Values::Bytes(values) = &mut self.values else {
-            return self.push_null();
+            wrong_write(Family::Bytes, self.values.family());
         };
         values.append_value(value);
         self.text_bytes += value.len();

@@ -15,8 +15,11 @@ const BASE_BUFFERS: usize = 16;
 const ROWS_PER_BUFFER: usize = 16;
 
 impl Vector {
-    /// Joins `parts`, which are all of `family`, end to end.
+    /// Joins `parts` end to end. It panics unless they are all of `family`.
     pub fn concat(parts: &[&Self], family: Family) -> Self {
+        if let Some(part) = parts.iter().find(|part| part.family() != family) {
+            part.wrong_read(family);
+        }
         match parts {
             [] => return Builder::new(family, 0).finish(),
             [only] => return (*only).clone(),
@@ -120,7 +123,10 @@ fn merge_entries<'a>(entries: &'a BinaryViewArray, merged: &mut EntrySet<'a>) ->
 
 /// Joins string parts of either layout, giving a view for each row.
 fn concat_strings(parts: &[&Vector], len: usize) -> Data {
-    let views: Vec<Arc<BinaryViewArray>> = parts.iter().filter_map(|part| part.views()).collect();
+    let views: Vec<Arc<BinaryViewArray>> = parts
+        .iter()
+        .map(|part| part.views().expect("every part holds strings"))
+        .collect();
     let arrays: Vec<&dyn Array> = views.iter().map(|part| part.as_ref() as _).collect();
     let joined = arrow::compute::concat(&arrays).expect("Arrow can join arrays of views");
     let joined = joined.as_binary_view();

@@ -3,6 +3,9 @@
 //! A [`Vector`] is some rows of one column, and a [`Batch`] is a vector for each of several
 //! columns. A vector knows its [`Family`] but not its SQL type, which the plan supplies.
 //!
+//! The binder inserts every cast, so a reader always knows which family to expect. Reading or
+//! writing a value as another family is a bug, and panics. That holds for a vector of NULLs too.
+//!
 //! An exact vector is only as wide as its values need, whatever its SQL type allows: a
 //! DECIMAL(65,2) column of prices takes 32 bits a row. Kernels work in 64 bits, and widen only a
 //! batch that overflows.
@@ -37,6 +40,8 @@ mod key_table;
 mod loops;
 mod sort;
 mod strings;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -175,14 +180,18 @@ impl Vector {
         builder.finish()
     }
 
-    /// Makes `len` copies of a value that is NULL or of `family`.
+    /// Makes `len` copies of a value that is NULL or of `family`. It panics for any other.
     pub fn constant(value: &Value, family: Family, len: usize) -> Self {
         let data = match (value, family) {
-            (Value::Float(value), _) => Data::F64(vec![*value; len].into()),
-            (_, Family::Float) => Data::F64(vec![0.0; len].into()),
-            (_, Family::Bytes) => Data::repeat_bytes(value.as_bytes().unwrap_or_default(), len),
-            (Value::Exact(value), _) => Data::repeat_exact(*value, len),
-            _ => Data::repeat_exact(i256::ZERO, len),
+            (Value::Exact(value), Family::Exact) => Data::repeat_exact(*value, len),
+            (Value::Float(value), Family::Float) => Data::F64(vec![*value; len].into()),
+            (Value::Bytes(value), Family::Bytes) => Data::repeat_bytes(value, len),
+            (Value::Null, Family::Exact) => Data::repeat_exact(i256::ZERO, len),
+            (Value::Null, Family::Float) => Data::F64(vec![0.0; len].into()),
+            (Value::Null, Family::Bytes) => Data::repeat_bytes(&[], len),
+            (Value::Exact(_), _) => wrong_write(Family::Exact, family),
+            (Value::Float(_), _) => wrong_write(Family::Float, family),
+            (Value::Bytes(_), _) => wrong_write(Family::Bytes, family),
         };
         let nulls = value.is_null().then(|| NullBuffer::new_null(len));
         Self::new(data, nulls)
@@ -235,7 +244,7 @@ impl Vector {
         self.nulls.as_ref().map_or(0, NullBuffer::null_count)
     }
 
-    /// Returns one value of an exact vector of any width.
+    /// Returns one value of an exact vector of any width. It panics for another family.
     #[inline]
     pub fn exact(&self, row: usize) -> i256 {
         match &self.data {
@@ -246,27 +255,36 @@ impl Vector {
             Data::I64(values) => i256::from(values[row]),
             Data::I128(values) => i256::from_i128(values[row]),
             Data::I256(values) => values[row],
-            Data::F64(_) | Data::Bytes(_) | Data::Dict(..) => i256::ZERO,
+            Data::F64(_) | Data::Bytes(_) | Data::Dict(..) => self.wrong_read(Family::Exact),
         }
     }
 
-    /// Returns all the values of a floating-point vector.
+    /// Returns all the values of a floating-point vector. It panics for another family.
     #[inline]
     pub fn floats(&self) -> &[f64] {
         match &self.data {
             Data::F64(values) => values,
-            _ => &[],
+            _ => self.wrong_read(Family::Float),
         }
     }
 
-    /// Returns one value of a string vector.
+    /// Returns one value of a string vector. It panics for another family.
     #[inline]
     pub fn bytes(&self, row: usize) -> &[u8] {
         match &self.data {
             Data::Bytes(values) => values.value(row),
             Data::Dict(codes, entries) => entries.value(usize::from(codes[row])),
-            _ => &[],
+            _ => self.wrong_read(Family::Bytes),
         }
+    }
+
+    /// Panics because this vector was read as the family `wanted`, which it is not. It is kept out
+    /// of line so that a loop over an accessor does not grow.
+    #[cold]
+    #[inline(never)]
+    fn wrong_read(&self, wanted: Family) -> ! {
+        let family = self.family();
+        panic!("a vector of the {family:?} family was read as {wanted:?}, so a cast is missing")
     }
 
     /// Returns a copy of one value of a vector of any family.
@@ -314,4 +332,14 @@ impl Vector {
             Data::Dict(codes, _) => codes.inner().len(),
         }
     }
+}
+
+/// Panics because a value was put in a vector of another family. It is kept out of line so that a
+/// loop that pushes values does not grow.
+#[cold]
+#[inline(never)]
+fn wrong_write(value: Family, vector: Family) -> ! {
+    panic!(
+        "a value of the {value:?} family was put in a vector of {vector:?}, so a cast is missing"
+    )
 }

@@ -22,6 +22,7 @@ use indexmap::IndexSet;
 
 use super::gather::gather_strings;
 use super::{Data, Vector};
+use crate::types::Family;
 
 /// The most entries in a dictionary. It is well under a batch's rows, so that doing work once for
 /// each entry is a saving.
@@ -57,7 +58,7 @@ impl Vector {
     // RENAME: contiguous_strings
     pub fn end_to_end(&self) -> (Vec<u8>, Vec<usize>) {
         let Some(values) = self.views() else {
-            return Default::default();
+            self.wrong_read(Family::Bytes);
         };
 
         let mut ends = vec![0; values.len()];
