@@ -4,6 +4,7 @@ mod cases;
 mod explain;
 mod faults;
 mod fuzz;
+mod layers;
 mod limits;
 mod model;
 #[path = "../../benches/tpch/queries.rs"]
