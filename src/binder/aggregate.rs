@@ -409,7 +409,11 @@ impl Binder<'_> {
         let ty = Type::common_text(args.iter().map(|arg| arg.ty));
         let function = AggregateFunction::GroupConcat {
             separator: site.separator.clone(),
-            max_bytes: self.setting("group_concat_max_len")?.min(MAX_VALUE_BYTES),
+            max_bytes: self
+                .context
+                .plan_limits()?
+                .group_concat_max_len
+                .min(MAX_VALUE_BYTES),
         };
         let texts = args.into_iter().map(|arg| arg.cast(ty)).collect();
         self.accumulate(function, texts, ty, site)

@@ -164,7 +164,7 @@ impl Binder<'_> {
             let recursion = Recursion {
                 union: self.union_into(&outputs, &operands, &types),
                 distinct: chain.distinct_count > 0,
-                max_rounds: self.setting("cte_max_recursion_depth")?,
+                max_rounds: self.context.plan_limits()?.cte_max_recursion_depth,
             };
             let inputs = operands.map(|operand| operand.plan).into();
             let plan = Plan::new(Operator::Recursion(recursion), inputs);

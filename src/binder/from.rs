@@ -14,7 +14,7 @@ use super::{Binder, BoundQuery, database_of, unsupported};
 use crate::catalog::{Relation, Table, View};
 use crate::error::{Code, Result, bail, error};
 use crate::expr::Expr;
-use crate::files::FileTable;
+
 use crate::function::local_time;
 use crate::parser::{self, MAX_NESTING, TableName, bytes_of};
 use crate::plan::{
@@ -203,7 +203,7 @@ impl Binder<'_> {
 
     /// Binds `FROM 'pattern'`, which reads the files that match the pattern.
     fn file(&mut self, pattern: &str, alias: &str) -> Result<FromItem> {
-        let file = self.open_file(pattern)?;
+        let file = Arc::new(self.context.open_files(pattern)?);
         let columns = file.columns().iter().map(|(name, ty)| (name.as_str(), *ty));
         let outputs = self.add_table_outputs(alias, columns);
         let scan_column = |(position, output): (usize, &OutputColumn)| ScanColumn {
@@ -217,11 +217,6 @@ impl Binder<'_> {
         };
         let plan = Plan::new(Operator::File(scan), Vec::new());
         self.query_as_table(BoundQuery { plan, outputs }, alias, None)
-    }
-
-    /// Opens the files that match `pattern`, to learn their columns.
-    fn open_file(&self, pattern: &str) -> Result<Arc<FileTable>> {
-        Ok(Arc::new(FileTable::open(pattern)?))
     }
 
     /// Makes a new column for each name and type of a system table or a file.

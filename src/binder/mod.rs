@@ -52,6 +52,7 @@ use sqlparser::ast;
 use crate::catalog::Catalog;
 use crate::error::{Error, Result, bail, error};
 use crate::expr::Expr;
+use crate::files::FileTable;
 use crate::function::Environment;
 use crate::parser::{TableName, Variable};
 use crate::plan::{Hints, OutputColumn, Plan, Projection, Query, QueryColumns};
@@ -98,8 +99,22 @@ pub trait Context {
     /// Makes the rows of a system table. Returns `None` if `database` is an ordinary database.
     fn system_table(&self, database: &str, name: &str) -> Result<Option<Listed>>;
 
+    /// Opens the files that match `pattern`, to learn their columns.
+    fn open_files(&self, pattern: &str) -> Result<FileTable>;
+
+    /// Returns the session's limits that are compiled into a plan.
+    fn plan_limits(&self) -> Result<PlanLimits>;
+
     /// Adds a warning to the statement.
     fn warn(&self, warning: Error);
+}
+
+/// The system variables whose values become part of a plan.
+pub struct PlanLimits {
+    /// The most bytes in a result of GROUP_CONCAT.
+    pub group_concat_max_len: usize,
+    /// The most rounds of a recursive CTE.
+    pub cte_max_recursion_depth: usize,
 }
 
 /// The state of binding one statement.
@@ -240,14 +255,6 @@ impl<'a> Binder<'a> {
             );
         }
         Ok(())
-    }
-
-    /// Reads a session variable that holds a limit. A value that is no `usize` means no limit.
-    fn setting(&self, name: &str) -> Result<usize> {
-        let variable = Variable::Session(name.into());
-        let value = self.context.variable(&variable)?.value()?;
-        let limit = value.as_i128().and_then(|n| usize::try_from(n).ok());
-        Ok(limit.unwrap_or(usize::MAX))
     }
 }
 

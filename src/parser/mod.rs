@@ -53,8 +53,7 @@ pub use definition::*;
 pub use hints::{WrittenHint, parse_hints};
 pub use lexer::bytes_of;
 pub use query::select_items;
-#[allow(unused_imports)]
-pub use special::{SpecialForm, TemporalKind, form};
+pub use special::{SpecialForm, TemporalKind};
 pub use statement::*;
 
 /// The feature's name in [`Statement::Unhonoured`] for procedures and functions.

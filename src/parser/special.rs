@@ -1,16 +1,19 @@
 //! Syntax that looks like a call but that only the binder can resolve, such as `CAST(a AS CHAR)`.
 //!
-//! The tree of an expression is sqlparser's, so we cannot add kinds of node to it. This file alone knows
-//! how a special form is stored in that tree, and [`SpecialForm::of`] gives its parts back with types.
+//! The tree of an expression is sqlparser's, so each special form is stored as the node of that tree
+//! that is nearest to it. This file alone knows which, and [`SpecialForm::of`] gives the parts back.
 
-// The binder does not use this module yet.
-#![allow(dead_code)]
+use sqlparser::ast::{
+    self, CastKind, DataType, DateTimeField, Expr, FunctionArg, FunctionArgExpr, FunctionArguments,
+    Ident, ObjectName, TimezoneInfo, Value,
+};
 
-use sqlparser::ast::{Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Value};
-
-use super::operand::{call, string_literal};
+use super::operand::call;
 use crate::error::Result;
 use crate::types::Type;
+
+/// `DEFAULT` is stored as a call of this name. It is a reserved word, so no function can have it.
+const DEFAULT_KEYWORD: &str = "DEFAULT";
 
 /// A special form, with its parts borrowed from the syntax tree.
 #[derive(Clone, Copy)]
@@ -64,89 +67,125 @@ impl TemporalKind {
 
 impl<'a> SpecialForm<'a> {
     /// Returns the special form that `expr` is, if it is one.
-    ///
-    /// Ask this before matching on the kind of `expr`: a special form may be stored as any kind of node.
     pub fn of(expr: &'a Expr) -> Option<Self> {
-        let Expr::Function(call) = expr else {
+        match expr {
+            Expr::Cast {
+                kind: CastKind::Cast,
+                expr: value,
+                data_type: DataType::Custom(type_text, _),
+                ..
+            } => Some(Self::Cast {
+                value,
+                target: CastTarget(unquoted_word(type_text)?),
+            }),
+            Expr::Convert {
+                expr: value,
+                charset: Some(charset),
+                ..
+            } => Some(Self::Charset {
+                value,
+                charset: unquoted_word(charset)?,
+            }),
+            Expr::Interval(ast::Interval {
+                value,
+                leading_field: Some(DateTimeField::Custom(unit)),
+                ..
+            }) => Some(Self::Interval {
+                amount: value,
+                unit: &unit.value,
+            }),
+            Expr::TypedString(literal) => Self::temporal(literal),
+            Expr::Function(call) if unquoted_word(&call.name) == Some(DEFAULT_KEYWORD) => {
+                Self::default_call(call)
+            }
+            _ => None,
+        }
+    }
+
+    fn temporal(literal: &'a ast::TypedString) -> Option<Self> {
+        let kind = match literal.data_type {
+            DataType::Date => TemporalKind::Date,
+            DataType::Time(..) => TemporalKind::Time,
+            DataType::Timestamp(..) => TemporalKind::Timestamp,
+            _ => return None,
+        };
+        let Value::SingleQuotedString(text) = &literal.value.value else {
             return None;
         };
+        Some(Self::Temporal { kind, text })
+    }
+
+    fn default_call(call: &'a ast::Function) -> Option<Self> {
         let FunctionArguments::List(list) = &call.args else {
             return None;
         };
-        let argument = |index: usize| match list.args.get(index)? {
-            FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => Some(value),
+        match &list.args[..] {
+            [] => Some(Self::Default),
+            [FunctionArg::Unnamed(FunctionArgExpr::Expr(column))] => {
+                Some(Self::DefaultOf { column })
+            }
             _ => None,
-        };
-        let string = |index: usize| match argument(index)? {
-            Expr::Value(literal) => match &literal.value {
-                Value::SingleQuotedString(text) => Some(text.as_str()),
-                _ => None,
-            },
-            _ => None,
-        };
-
-        Some(match call.name.0.last()?.as_ident()?.value.as_str() {
-            form::CAST => Self::Cast {
-                value: argument(0)?,
-                target: CastTarget(string(1)?),
-            },
-            form::CHARSET => Self::Charset {
-                value: argument(0)?,
-                charset: string(1)?,
-            },
-            form::INTERVAL => Self::Interval {
-                amount: argument(0)?,
-                unit: string(1)?,
-            },
-            form::TEMPORAL => Self::Temporal {
-                kind: match string(1)? {
-                    "date" => TemporalKind::Date,
-                    "time" => TemporalKind::Time,
-                    _ => TemporalKind::Timestamp,
-                },
-                text: string(0)?,
-            },
-            form::DEFAULT => match argument(0) {
-                Some(column) => Self::DefaultOf { column },
-                None => Self::Default,
-            },
-            _ => return None,
-        })
+        }
     }
 }
 
-/// The names of the calls that stand for special syntax.
-pub mod form {
-    pub const CAST: &str = " cast";
-    pub const CHARSET: &str = " charset";
-    pub const INTERVAL: &str = " interval";
-    pub const TEMPORAL: &str = " temporal";
-    pub const DEFAULT: &str = " default";
+/// Returns the text of a name that has one part and no quotes.
+fn unquoted_word(name: &ObjectName) -> Option<&str> {
+    let [part] = &name.0[..] else {
+        return None;
+    };
+    let word = part.as_ident().filter(|word| word.quote_style.is_none())?;
+    Some(&word.value)
 }
 
+/// The type is kept as it was written, since sqlparser's types cannot hold all of MySQL's.
 pub fn cast(value: Expr, type_text: String) -> Expr {
-    call(form::CAST, [value, string_literal(type_text)])
+    Expr::Cast {
+        kind: CastKind::Cast,
+        expr: Box::new(value),
+        data_type: DataType::Custom(Ident::new(type_text).into(), Vec::new()),
+        format: None,
+    }
 }
 
 pub fn charset(value: Expr, charset: &str) -> Expr {
-    call(form::CHARSET, [value, string_literal(charset)])
+    Expr::Convert {
+        is_try: false,
+        expr: Box::new(value),
+        data_type: None,
+        charset: Some(Ident::new(charset).into()),
+        target_before_value: false,
+        styles: Vec::new(),
+    }
 }
 
 pub fn interval(amount: Expr, unit: &str) -> Expr {
-    call(form::INTERVAL, [amount, string_literal(unit)])
+    Expr::Interval(ast::Interval {
+        value: Box::new(amount),
+        leading_field: Some(DateTimeField::Custom(Ident::new(unit))),
+        leading_precision: None,
+        last_field: None,
+        fractional_seconds_precision: None,
+    })
 }
 
 pub fn temporal(kind: TemporalKind, text: String) -> Expr {
-    call(
-        form::TEMPORAL,
-        [text, kind.keyword().to_lowercase()].map(string_literal),
-    )
+    let data_type = match kind {
+        TemporalKind::Date => DataType::Date,
+        TemporalKind::Time => DataType::Time(None, TimezoneInfo::None),
+        TemporalKind::Timestamp => DataType::Timestamp(None, TimezoneInfo::None),
+    };
+    Expr::TypedString(ast::TypedString {
+        data_type,
+        value: Value::SingleQuotedString(text).into(),
+        uses_odbc_syntax: false,
+    })
 }
 
 pub fn default() -> Expr {
-    call(form::DEFAULT, [])
+    call(DEFAULT_KEYWORD, [])
 }
 
 pub fn default_of(column: Expr) -> Expr {
-    call(form::DEFAULT, [column])
+    call(DEFAULT_KEYWORD, [column])
 }

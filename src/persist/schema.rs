@@ -2,10 +2,11 @@
 //!
 //! No session exists while a file is being opened, so the statement must mean the same without one.
 
-use crate::binder::{Assigned, Binder, Context, Listed};
+use crate::binder::{Assigned, Binder, Context, Listed, PlanLimits};
 use crate::catalog::{Catalog, Rule, Schema, Table};
 use crate::error::{Error, Result, bail};
 use crate::expr::Expr;
+use crate::files::FileTable;
 use crate::function::Environment;
 use crate::parser::{self, Definition, Statement, Variable};
 use crate::stack::on_large_stack;
@@ -36,6 +37,14 @@ impl Context for SessionlessContext<'_> {
 
     fn system_table(&self, _: &str, _: &str) -> Result<Option<Listed>> {
         Ok(None)
+    }
+
+    fn open_files(&self, _: &str) -> Result<FileTable> {
+        bail!(NotSupported, "its definition reads a file")
+    }
+
+    fn plan_limits(&self) -> Result<PlanLimits> {
+        bail!(NotSupported, "its definition reads a variable")
     }
 
     fn warn(&self, _: Error) {}

@@ -6,11 +6,12 @@ use std::sync::Arc;
 use sqlparser::ast;
 
 use super::RunningStatement;
-use crate::binder::{self, Assigned, Binder, Listed};
+use crate::binder::{self, Assigned, Binder, Listed, PlanLimits};
 use crate::catalog::Catalog;
 use crate::definition::DefinitionContext;
 use crate::error::{Error, Result};
 use crate::expr::Expr;
+use crate::files::FileTable;
 use crate::function::Environment;
 use crate::parser::Variable;
 use crate::plan::{JobGraph, Query};
@@ -58,6 +59,14 @@ impl binder::Context for RunningStatement<'_> {
             diagnostics: &self.session.diagnostics,
         };
         system::read_table(&state, database, name)
+    }
+
+    fn open_files(&self, pattern: &str) -> Result<FileTable> {
+        FileTable::open(pattern)
+    }
+
+    fn plan_limits(&self) -> Result<PlanLimits> {
+        Ok(self.session.variables.plan_limits())
     }
 
     fn warn(&self, warning: Error) {

@@ -16,6 +16,7 @@ mod user;
 
 use std::time::Duration;
 
+use crate::binder::PlanLimits;
 use crate::error::Result;
 use crate::explain::Network;
 use crate::expr::Expr;
@@ -145,6 +146,14 @@ impl Variables {
         match self.value(SystemVariable::ShoalTaskFailureRate) {
             Value::Float(rate) => *rate,
             _ => unreachable!("a fraction is stored as a double"),
+        }
+    }
+
+    /// The limits that the binder puts into a plan.
+    pub fn plan_limits(&self) -> PlanLimits {
+        PlanLimits {
+            group_concat_max_len: self.number(SystemVariable::GroupConcatMaxLen),
+            cte_max_recursion_depth: self.number(SystemVariable::CteMaxRecursionDepth),
         }
     }
 
