@@ -27,9 +27,22 @@ pub struct ChangedTable {
     /// The position, among the query's outputs, of the id of the row to change.
     // RENAME: row_id_output
     pub row_id: usize,
-    /// For each assignment, the column's position in the table, and the position of its new value
-    /// among the query's outputs. `None` stands for DEFAULT. A DELETE has no assignments.
-    pub assignments: Vec<(usize, Option<usize>)>,
+    /// A DELETE has no assignments.
+    pub assignments: Vec<ChangedColumn>,
+}
+
+/// A column that an UPDATE assigns.
+pub struct ChangedColumn {
+    /// The column's position in its table.
+    pub position: usize,
+    /// The position of its new value among the query's outputs, or `None` for DEFAULT.
+    pub output: Option<usize>,
+}
+
+/// An UPDATE or a DELETE: the query that finds its rows, and the tables that it changes.
+pub struct BoundChange {
+    pub query: Query,
+    pub targets: Vec<ChangedTable>,
 }
 
 /// The tables that a statement changes, and the select list of its query.
@@ -80,8 +93,8 @@ impl Targets {
 }
 
 impl Binder<'_> {
-    /// Binds an UPDATE or a DELETE. Returns its query, and the tables that it changes.
-    pub fn bind_change(mut self, change: &Change) -> Result<(Query, Vec<ChangedTable>)> {
+    /// Binds an UPDATE or a DELETE.
+    pub fn bind_change(mut self, change: &Change) -> Result<BoundChange> {
         // WITH, the tables and WHERE are bound as in a SELECT.
         self.add_ctes(change.with.as_ref())?;
         let FromItem { mut plan, scope } = self.from(&change.from)?;
@@ -115,7 +128,10 @@ impl Binder<'_> {
             .map(NamedExpr::unnamed)
             .collect();
         let bound = self.project(plan, items);
-        Ok((self.finish(bound), targets.tables))
+        Ok(BoundChange {
+            query: self.finish(bound),
+            targets: targets.tables,
+        })
     }
 
     /// Binds the SET clause of an UPDATE.
@@ -145,7 +161,9 @@ impl Binder<'_> {
                 }
                 output = Some(targets.add_output(value));
             }
-            targets.tables[target].assignments.push((position, output));
+            targets.tables[target]
+                .assignments
+                .push(ChangedColumn { position, output });
         }
         Ok(targets)
     }

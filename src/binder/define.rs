@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use super::{Binder, Context, RowScope};
-use crate::catalog::{Check, Column, Index, KeyKind, Schema, Scheme};
+use crate::catalog::{Check, Column, Generation, Index, KeyKind, Schema, Scheme};
 use crate::error::{Error, Result, bail, error};
 use crate::expr::{CastMode, Expr, convert};
 use crate::parser::{ColumnDefinition, KeyDefinition, TableDefinition};
@@ -183,7 +183,7 @@ impl Binder<'_> {
     /// Checks that the generated columns can be computed one after another, from left to right.
     fn check_generated_columns(&mut self, schema: &Schema, row: &RowScope) -> Result<()> {
         for (position, column) in schema.columns.iter().enumerate() {
-            let Some((text, _)) = &column.generated else {
+            let Some(Generation { sql: text, .. }) = &column.generated else {
                 continue;
             };
             for id in self.deterministic_expression(text, row)?.columns() {

@@ -188,14 +188,14 @@ impl Binder<'_> {
         name: &str,
         alias: &str,
     ) -> Result<Option<BoundQuery>> {
-        let Some((columns, batch)) = self.context.system_table(database, name)? else {
+        let Some(contents) = self.context.system_table(database, name)? else {
             return Ok(None);
         };
-        let outputs = self.add_table_outputs(alias, columns);
+        let outputs = self.add_table_outputs(alias, contents.columns);
         let ids = outputs.iter().map(|output| output.id);
         let values = Values {
             name: format!("{database}.{name}"),
-            rows: Batch::new(ids.zip(batch.vectors), batch.rows),
+            rows: Batch::new(ids.zip(contents.rows.vectors), contents.rows.rows),
         };
         let plan = Plan::new(Operator::Values(values), Vec::new());
         Ok(Some(BoundQuery { plan, outputs }))

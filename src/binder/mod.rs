@@ -63,12 +63,12 @@ use cte::Cte;
 use from::ViewName;
 use subquery::join_subqueries;
 
-pub use change::ChangedTable;
+pub use change::{BoundChange, ChangedColumn, ChangedTable};
 pub use define::collation_named;
 pub use from::as_seen;
 pub use hints::MAX_DEGREE;
 pub use literal::number_literal;
-pub use row::RowScope;
+pub use row::{BoundAssignment, RowScope};
 pub use user_variables::Assigned;
 
 /// The most query blocks in a statement, once its views and CTEs are expanded. Each use of a view
@@ -78,9 +78,13 @@ const MAX_BLOCKS: usize = 10_000;
 /// The most characters of unsupported syntax that an error message quotes.
 const MAX_QUOTED_CHARS: usize = 60;
 
-/// The name and type of each column of a system table, and the table's rows.
+/// A system table as it is at one moment.
 // RENAME: SystemTableContents
-pub type Listed = (Vec<(&'static str, Type)>, Batch);
+pub struct Listed {
+    /// The name and the type of each column.
+    pub columns: Vec<(&'static str, Type)>,
+    pub rows: Batch,
+}
 
 /// What the binder needs from the session that runs the statement.
 pub trait Context {

@@ -145,6 +145,14 @@ impl SourceColumn {
     }
 }
 
+/// A bound `column = value`.
+pub struct BoundAssignment {
+    /// The column's position in the table.
+    pub position: usize,
+    /// The new value, or `None` for the keyword DEFAULT.
+    pub value: Option<Expr>,
+}
+
 impl Binder<'_> {
     /// Binds an expression over one row. It cannot hold a subquery, as there is no plan to join
     /// one to.
@@ -165,20 +173,22 @@ impl Binder<'_> {
             .map_err(Error::unplaced)
     }
 
-    /// Binds `column = value`. Returns the column's position in `table`, and the value, which is
-    /// `None` for DEFAULT. `row` is changed so that later assignments read the new value.
+    /// Binds `column = value`. `row` is changed so that later assignments read the new value.
     pub fn bind_assignment(
         &mut self,
         assignment: &Assignment,
         table: &Table,
         row: &mut RowScope,
-    ) -> Result<(usize, Option<Expr>)> {
+    ) -> Result<BoundAssignment> {
         let name = assignment.column.last().map_or("", |name| &name.value);
         let Some(position) = table.schema.position(name) else {
             bail!(UnknownColumn, "Unknown column '{name}' in 'field list'");
         };
         if is_default(&assignment.value) {
-            return Ok((position, None));
+            return Ok(BoundAssignment {
+                position,
+                value: None,
+            });
         }
 
         // The row of LOAD DATA has only the file's fields, so the column may not be in it.
@@ -189,7 +199,10 @@ impl Binder<'_> {
         {
             column.assign(&value);
         }
-        Ok((position, Some(value)))
+        Ok(BoundAssignment {
+            position,
+            value: Some(value),
+        })
     }
 
     /// Lists the columns in the FROM clause of an INSERT's query. Only a plain SELECT offers any,

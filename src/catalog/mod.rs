@@ -41,7 +41,7 @@ use crate::types::Collation;
 pub use editor::Editor;
 pub use placement::Sharding;
 pub use rule::{Bound, Method, Part, Rule};
-pub use schema::{Check, Column, Index, KeyKind, Schema};
+pub use schema::{Check, Column, Generation, Index, KeyKind, Schema};
 pub use scheme::{MAX_PARTITIONS, Scheme};
 pub use servers::{ServerId, Servers};
 pub use statistics::Statistics;

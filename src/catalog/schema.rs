@@ -48,10 +48,17 @@ pub struct Column {
     /// Whether the column has `ON UPDATE CURRENT_TIMESTAMP`.
     // RENAME: on_update_current_timestamp
     pub touched_on_update: bool,
-    /// A generated column's expression as SQL, and whether it was declared STORED. The values of a
-    /// VIRTUAL column are stored too.
-    pub generated: Option<(String, bool)>,
+    pub generated: Option<Generation>,
     pub comment: String,
+}
+
+/// How a generated column gets its values.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Generation {
+    /// The expression, as SQL.
+    pub sql: String,
+    /// Whether the column was declared STORED. The values of a VIRTUAL column are stored too.
+    pub is_stored: bool,
 }
 
 /// What an index demands of the rows.

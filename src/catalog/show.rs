@@ -5,7 +5,9 @@
 
 use itertools::Itertools;
 
-use super::{Bound, Column, Index, KeyKind, Namespace, Part, Rule, Schema, Scheme, Table, View};
+use super::{
+    Bound, Column, Generation, Index, KeyKind, Namespace, Part, Rule, Schema, Scheme, Table, View,
+};
 use crate::types::{Collation, Type, Value, quote, quote_name};
 
 impl Namespace {
@@ -147,9 +149,9 @@ impl Column {
             let name = collation.name();
             clauses.push(format!("CHARACTER SET utf8mb4 COLLATE {name}"));
         }
-        if let Some((expression, is_stored)) = &self.generated {
+        if let Some(Generation { sql, is_stored }) = &self.generated {
             let storage = if *is_stored { "STORED" } else { "VIRTUAL" };
-            clauses.push(format!("GENERATED ALWAYS AS ({expression}) {storage}"));
+            clauses.push(format!("GENERATED ALWAYS AS ({sql}) {storage}"));
         }
 
         // An ordinary nullable column defaults to NULL. Only a TIMESTAMP says that it is nullable.

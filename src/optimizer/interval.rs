@@ -71,7 +71,11 @@ impl Interval {
 
     /// Lists the interval's values, if it is one value or at most `limit` integers.
     pub fn values(&self, collation: Collation, limit: usize) -> Option<Vec<Value>> {
-        let (Included(low), Included(high)) = (&self.low, &self.high) else {
+        let Self {
+            low: Included(low),
+            high: Included(high),
+        } = self
+        else {
             return None;
         };
         if low.compare(high, collation).is_eq() {

@@ -3,7 +3,7 @@
 //! Expressions are kept as text, which is how the catalog stores them.
 
 use super::statement::TableName;
-use crate::catalog::{KeyKind, Method};
+use crate::catalog::{Generation, KeyKind, Method};
 use crate::types::Type;
 
 /// The body of CREATE TABLE, or the part of a table that ALTER TABLE adds.
@@ -45,8 +45,7 @@ pub struct ColumnDefinition {
     /// Whether the column has `ON UPDATE CURRENT_TIMESTAMP`.
     // RENAME: on_update_now
     pub touched_on_update: bool,
-    /// A generated column's expression, and whether it is STORED.
-    pub generated: Option<(String, bool)>,
+    pub generated: Option<Generation>,
     pub comment: String,
 }
 

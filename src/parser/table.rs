@@ -6,7 +6,7 @@ use sqlparser::tokenizer::Token;
 use super::data_type::declared_type;
 use super::definition::{ColumnDefinition, KeyDefinition, TableDefinition, TableOptions};
 use super::parser_ext::{Parsed, ParserExt};
-use crate::catalog::KeyKind;
+use crate::catalog::{Generation, KeyKind};
 use crate::error::{Error, Result};
 
 // These are the names, in warnings, of features that are read and left out.
@@ -263,7 +263,10 @@ fn column_attribute(
         let expression = parser.parenthesized(|parser| parser.expression_text(sql))?;
         let storage = parser.eat_any(&["VIRTUAL", "STORED", "PERSISTENT"]);
         let is_stored = matches!(storage, Some("STORED" | "PERSISTENT"));
-        column.generated = Some((expression, is_stored));
+        column.generated = Some(Generation {
+            sql: expression,
+            is_stored,
+        });
     } else if parser.eat("CHECK") || parser.eat("CONSTRAINT CHECK") {
         check_constraint(parser, sql, None, table)?;
     } else if parser.eat("CONSTRAINT") {

@@ -154,7 +154,7 @@ pub fn bind_reading_query(statement: &RunningStatement, parsed: Statement) -> Re
             binder.bind_query(query)
         }
         Statement::Change(change) => {
-            let (query, _) = binder.bind_change(change)?;
+            let query = binder.bind_change(change)?.query;
             Ok(query)
         }
         _ => Err(Error::unsupported(

@@ -77,7 +77,10 @@ impl TableRows {
     fn finish(self) -> Listed {
         let columns = self.columns.iter().map(|column| (column.name, column.ty));
         let vectors = self.builders.into_iter().map(Builder::finish).collect();
-        (columns.collect(), Batch::numbered(vectors, self.count))
+        Listed {
+            columns: columns.collect(),
+            rows: Batch::numbered(vectors, self.count),
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use itertools::Itertools;
 
 use super::rows::{AssignedColumn, NewValues, RowMaker};
 use super::{WriteContext, WriteSummary, output_types};
-use crate::binder::ChangedTable;
+use crate::binder::{BoundChange, ChangedColumn, ChangedTable};
 use crate::catalog::{Editor, Table};
 use crate::error::{Error, Result};
 use crate::parser::{Action, Change};
@@ -29,7 +29,7 @@ struct Matches {
 
 /// Runs an UPDATE or a DELETE, of one table or of several.
 pub fn update_or_delete(context: &mut dyn WriteContext, change: &Change) -> Result<WriteSummary> {
-    let (query, targets) = context.binder().bind_change(change)?;
+    let BoundChange { query, targets } = context.binder().bind_change(change)?;
     let graph = context.plan(query)?;
     let mut summary = WriteSummary::default();
     let Some(matches) = find_matches(context, &graph)? else {
@@ -98,7 +98,7 @@ fn update(
 
     // A row that a join matched several times takes its new values from the first match.
     let mut assigned = Vec::new();
-    for &(position, output) in &target.assignments {
+    for &ChangedColumn { position, output } in &target.assignments {
         let values = match output {
             Some(output) => NewValues::Given {
                 values: matches.batch.vectors[output].take(&first_rows),

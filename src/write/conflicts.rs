@@ -6,7 +6,7 @@
 
 use itertools::Itertools;
 
-use super::on_duplicate::BoundAssignment;
+use crate::binder::BoundAssignment;
 use crate::catalog::{Index, Schema, Table};
 use crate::error::{Result, bail};
 use crate::storage::RowId;

@@ -4,11 +4,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::on_duplicate::BoundAssignment;
 use super::rows::{RowLocator, RowMaker};
 use super::writer::TableWriter;
 use super::{WriteContext, WriteSummary, column_positions, warn_of_unused_hints};
-use crate::binder::{Binder, RowScope};
+use crate::binder::{Binder, BoundAssignment, RowScope};
 use crate::catalog::{Column, Table};
 use crate::error::{Code, Error, Result, bail};
 use crate::expr::{Expr, evaluate};
@@ -185,8 +184,7 @@ impl<'a> BlockConverter<'a> {
         let mut assignments = Vec::new();
         for assignment in &load.assignments {
             let mut binder = Binder::new(context, "");
-            let (position, value) = binder.bind_assignment(assignment, &maker.table, &mut scope)?;
-            assignments.push(BoundAssignment { position, value });
+            assignments.push(binder.bind_assignment(assignment, &maker.table, &mut scope)?);
         }
 
         Ok(Self {

@@ -16,19 +16,11 @@ use sqlparser::ast;
 
 use super::rows::RowMaker;
 use super::{WriteContext, check_value_count, column_positions};
-use crate::binder::RowScope;
+use crate::binder::{BoundAssignment, RowScope};
 use crate::catalog::Table;
 use crate::error::Result;
 use crate::expr::{ColumnSet, Expr};
 use crate::parser::{Assignment, Insert, InsertRows};
-
-/// A bound `column = value`.
-pub struct BoundAssignment {
-    /// The column's position in the table.
-    pub position: usize,
-    /// The new value, or `None` for the keyword DEFAULT.
-    pub value: Option<Expr>,
-}
 
 /// An INSERT's bound ON DUPLICATE KEY UPDATE clause. It is empty if the INSERT has none.
 #[derive(Default)]
@@ -131,10 +123,11 @@ fn bind_assignments(
 ) -> Result<Vec<BoundAssignment>> {
     let mut bound = Vec::new();
     for assignment in clause {
-        let (position, value) = context
-            .binder()
-            .bind_assignment(assignment, table, &mut scope)?;
-        bound.push(BoundAssignment { position, value });
+        bound.push(
+            context
+                .binder()
+                .bind_assignment(assignment, table, &mut scope)?,
+        );
     }
     Ok(bound)
 }

@@ -119,7 +119,7 @@ impl RowMaker {
         let mut binder = Binder::new(context, "");
         let mut column_expressions = Vec::with_capacity(schema.columns.len());
         for column in &schema.columns {
-            let generation = column.generated.as_ref().map(|(sql, _)| sql);
+            let generation = column.generated.as_ref().map(|generation| &generation.sql);
             let expression = match generation.or(column.default.as_ref()) {
                 Some(sql) => Some(binder.bind_stored_expression(sql, &scope)?),
                 None => None,

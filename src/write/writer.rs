@@ -3,9 +3,9 @@
 use itertools::Itertools;
 
 use super::conflicts::{find_conflicts, run_length};
-use super::on_duplicate::BoundAssignment;
 use super::rows::{AssignedColumn, NewValues, RowLocator, RowMaker};
 use super::{WriteContext, WriteSummary};
+use crate::binder::BoundAssignment;
 use crate::catalog::{Editor, Table};
 use crate::error::{Result, error};
 use crate::expr::evaluate;

@@ -1,10 +1,11 @@
 //! `information_schema.columns`, which DESCRIBE and SHOW COLUMNS also read.
 
 use super::CATALOG_NAME;
-use crate::binder::{self, Assigned, Binder, Listed, RowScope};
+use crate::binder::{self, Assigned, Binder, Listed, PlanLimits, RowScope};
 use crate::catalog::{Catalog, Column, KeyKind, Relation, Schema};
 use crate::error::{Error, Result};
 use crate::expr::Expr;
+use crate::files::FileTable;
 use crate::function::Environment;
 use crate::parser::{Variable, parse_query};
 use crate::system::table::{SystemTable, TableRows, number, text};
@@ -104,7 +105,10 @@ fn add_columns(state: &SystemState, owner: &Owner, columns: &[Column], rows: &mu
         let key = owner
             .schema
             .map_or("", |schema| column_key(schema, position));
-        let generation = column.generated.as_ref().map_or("", |(sql, _)| sql);
+        let generation = column
+            .generated
+            .as_ref()
+            .map_or("", |generation| &generation.sql);
 
         rows.add(&[
             &CATALOG_NAME,
@@ -219,9 +223,9 @@ fn extra(column: &Column) -> String {
     if column.auto_increment {
         return "auto_increment".into();
     }
-    match column.generated {
-        Some((_, true)) => "STORED GENERATED".into(),
-        Some((_, false)) => "VIRTUAL GENERATED".into(),
+    match &column.generated {
+        Some(generation) if generation.is_stored => "STORED GENERATED".into(),
+        Some(_) => "VIRTUAL GENERATED".into(),
         None => column.on_update_text().unwrap_or_default(),
     }
 }
@@ -265,6 +269,14 @@ impl binder::Context for ColumnsOnlyContext<'_> {
 
     fn system_table(&self, database: &str, name: &str) -> Result<Option<Listed>> {
         Ok(find_table(database, name)?.map(SystemTable::without_rows))
+    }
+
+    fn open_files(&self, pattern: &str) -> Result<FileTable> {
+        self.0.open_files(pattern)
+    }
+
+    fn plan_limits(&self) -> Result<PlanLimits> {
+        self.0.plan_limits()
     }
 
     fn warn(&self, _: Error) {}
