@@ -4,8 +4,9 @@ SCALE ?= 1
 DUCKDB = target/duckdb/bin/duckdb
 SEEKDB = target/seekdb/installed
 
+# The tour, from the unoptimized build that `make test` uses too. `make install` optimizes.
 run:
-	cargo run --release --locked -- -v sql/tour.sql
+	cargo run --locked -- --narrate sql/tour.sql
 
 build:
 	cargo build --release --locked
