@@ -48,8 +48,7 @@ impl Error {
 
     /// Points the error at `span`, unless it has a span already. An error passes from the inner
     /// parts of a statement to the outer ones, so its first span is the most exact.
-    // RENAME: with_span
-    pub(crate) fn at(mut self, span: impl Into<Option<Range<usize>>>) -> Self {
+    pub(crate) fn with_span(mut self, span: impl Into<Option<Range<usize>>>) -> Self {
         if self.0.span.is_none() {
             self.0.span = span.into();
         }
@@ -58,8 +57,7 @@ impl Error {
 
     /// Removes the span. This is for an error in stored SQL, such as a view's query, where the span
     /// does not refer to the text of the user's statement.
-    // RENAME: without_span
-    pub(crate) fn unplaced(mut self) -> Self {
+    pub(crate) fn without_span(mut self) -> Self {
         self.0.span = None;
         self
     }
@@ -230,12 +228,10 @@ codes! {
     ScaleAbovePrecision 1427 "42000",
     TooDeep 1436 "HY000",
     ViewRecursion 1462 "HY000",
-    // RENAME: AutoIncrementExhausted
-    AutoIncrementSpent 1467 "HY000",
+    AutoIncrementExhausted 1467 "HY000",
     PartitionWrongValues 1480 "HY000",
     NoPartitionField 1488 "HY000",
-    // RENAME: NonDeterministicPartitionFunction
-    UnsteadyPartitionFunction 1486 "HY000",
+    NonDeterministicPartitionFunction 1486 "HY000",
     PartitionFunctionType 1491 "HY000",
     PartitionsMustBeDefined 1492 "HY000",
     RangeNotIncreasing 1493 "HY000",
@@ -273,8 +269,7 @@ codes! {
     JsonOneOrAll 3154 "42000",
     JsonTooDeep 3157 "22032",
     JsonNullKey 3158 "22032",
-    // RENAME: JsonPathNotArrayCell
-    JsonNotCell 3165 "42000",
+    JsonPathNotArrayCell 3165 "42000",
     UnknownWindow 3579 "HY000",
     WindowFrame 3586 "HY000",
     InvalidWindowFunction 3593 "HY000",

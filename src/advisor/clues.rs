@@ -9,7 +9,7 @@ use super::design::Choice;
 use super::trial::Trial;
 use super::workload::Workload;
 use crate::catalog::{Catalog, Table};
-use crate::expr::{Comparison, Expr, Op};
+use crate::expr::{Comparison, Expr, ScalarOp};
 use crate::plan::{Operator, Plan, QueryColumns};
 use crate::types::{Family, Type};
 
@@ -128,8 +128,10 @@ impl Clues {
         };
         match filter.as_call() {
             _ if subject.ty.has_date() => self.offer(column, Choice::Range),
-            Some((Op::Compare(Comparison::Eq) | Op::In(_), _)) => self.offer(column, Choice::Hash),
-            Some((Op::Compare(_), _)) if subject.ty.is_integer() => {
+            Some((ScalarOp::Compare(Comparison::Eq) | ScalarOp::In(_), _)) => {
+                self.offer(column, Choice::Hash)
+            }
+            Some((ScalarOp::Compare(_), _)) if subject.ty.is_integer() => {
                 self.offer(column, Choice::Range)
             }
             _ => {}
@@ -175,7 +177,7 @@ impl Clues {
             at,
             self.tables[at]
                 .schema
-                .position(&table.schema.columns[*position].name)?,
+                .column_position(&table.schema.columns[*position].name)?,
         ))
     }
 
@@ -195,8 +197,8 @@ impl Clues {
 fn partition_count(tables: &[Arc<Table>], servers: usize) -> usize {
     let largest = tables.iter().max_by_key(|table| table.rows());
     let rule = largest
-        .and_then(|table| table.schema.scheme.first.as_ref())
-        .filter(|rule| rule.method.hashes());
+        .and_then(|table| table.schema.scheme.first_level.as_ref())
+        .filter(|rule| rule.method.is_hash_or_key());
     let fair = |count: &usize| count.is_multiple_of(servers) && *count <= 16 * servers;
     rule.map(|rule| rule.parts.len())
         .filter(fair)

@@ -4,7 +4,7 @@
 use itertools::Itertools;
 
 use super::clues::Clues;
-use crate::catalog::{Index, KeyKind, Method, Schema, Table};
+use crate::catalog::{Index, KeyKind, PartitionMethod, Table, TableSchema};
 use crate::storage::KeyColumn;
 use crate::types::{quote, quote_name, same_name};
 use crate::vector::{SortColumn, sort_order};
@@ -150,7 +150,7 @@ impl Choice {
     }
 }
 
-fn alter(schema: &Schema, action: &str) -> String {
+fn alter(schema: &TableSchema, action: &str) -> String {
     format!(
         "ALTER TABLE {}.{} {action}",
         quote_name(&schema.database),
@@ -158,26 +158,26 @@ fn alter(schema: &Schema, action: &str) -> String {
     )
 }
 
-fn is_hashed_by(schema: &Schema, position: usize, partitions: usize) -> bool {
+fn is_hashed_by(schema: &TableSchema, position: usize, partitions: usize) -> bool {
     let method = if schema.columns[position].ty.is_integer() {
-        Method::Hash
+        PartitionMethod::Hash
     } else {
-        Method::Key
+        PartitionMethod::Key
     };
     let plain = schema
         .scheme
-        .first
+        .first_level
         .iter()
         .any(|rule| rule.method == method && rule.keys[0].as_column().is_some());
     plain
-        && schema.scheme.second.is_empty()
+        && schema.scheme.second_level.is_empty()
         && schema.scheme.columns == [position]
         && schema.scheme.len() == partitions
 }
 
 /// The primary key and every LOCAL unique key must hold the partition key. A primary key that lacks
 /// it is widened, and what any such key enforced is kept by a GLOBAL index.
-fn repartition(schema: &Schema, position: usize, clause: &str) -> Vec<String> {
+fn repartition(schema: &TableSchema, position: usize, clause: &str) -> Vec<String> {
     let lacks = |index: &&Index| {
         !index
             .columns
@@ -217,7 +217,7 @@ fn repartition(schema: &Schema, position: usize, clause: &str) -> Vec<String> {
     actions.map(|action| alter(schema, &action)).collect()
 }
 
-fn key_text(schema: &Schema, key: &KeyColumn) -> String {
+fn key_text(schema: &TableSchema, key: &KeyColumn) -> String {
     let prefix = key
         .prefix
         .map(|length| format!("({length})"))
@@ -225,7 +225,7 @@ fn key_text(schema: &Schema, key: &KeyColumn) -> String {
     quote_name(&schema.columns[key.position].name) + &prefix
 }
 
-fn unused_index_name(schema: &Schema) -> String {
+fn unused_index_name(schema: &TableSchema) -> String {
     let mut name = String::from("uk_former_primary");
     while schema
         .indexes
@@ -258,6 +258,6 @@ fn quantiles(table: &std::sync::Arc<Table>, position: usize, parts: usize) -> Ve
     let cuts = (1..parts).map(|part| values.value(order[part * sample.rows / parts] as usize));
     cuts.filter(|value| !value.is_null())
         .dedup()
-        .map(|value| value.sql(ty))
+        .map(|value| value.to_sql(ty))
         .collect()
 }

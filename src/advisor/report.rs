@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::Advice;
 use super::trial::{Figures, Trial};
 use super::workload::Workload;
-use crate::catalog::Schema;
+use crate::catalog::TableSchema;
 use crate::explain::grid::{bytes, grid, shortened, table, time};
 
 /// A design must lower the score by this share to be worth moving the rows.
@@ -69,7 +69,7 @@ fn line(label: &str, trials: &[Trial], cell: impl Fn(&Trial) -> String) -> Vec<S
 
 fn designs(trials: &[Trial]) -> String {
     let rows = trials[0].tables().map(|table| {
-        let Schema { database, name, .. } = &*table.schema;
+        let TableSchema { database, name, .. } = &*table.schema;
         let current = layout(&table.schema);
         line(name, trials, |trial| {
             match trial
@@ -85,14 +85,14 @@ fn designs(trials: &[Trial]) -> String {
     side_by_side("TABLE", trials, rows)
 }
 
-fn layout(schema: &Schema) -> String {
+fn layout(schema: &TableSchema) -> String {
     let scheme = &schema.scheme;
     let rules = scheme
-        .first
+        .first_level
         .iter()
-        .chain(scheme.second.first().map(|rule| &**rule));
+        .chain(scheme.second_level.first().map(|rule| &**rule));
     match rules
-        .map(|rule| format!("{}({})", rule.method.name(), rule.text.replace('`', "")))
+        .map(|rule| format!("{}({})", rule.method.name(), rule.keys_sql.replace('`', "")))
         .join(", ")
     {
         _ if schema.duplicate => "duplicate".into(),

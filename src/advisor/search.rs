@@ -147,15 +147,15 @@ impl Search<'_> {
         }
         let (mut schema, mut catalog) = ((*table.schema).clone(), (*self.catalog).clone());
         schema.table_group = None;
-        catalog.put(Table::new(
+        catalog.put_table(Table::new(
             schema,
             (0..table.partitions.len()).collect(),
             table.next_auto_increment,
         ));
-        self.planner.suppose(catalog.into());
+        self.planner.set_catalog(catalog.into());
         let change = choice.change(table, self.clues.partitions);
         for sql in change.division.iter().chain(&change.placement) {
-            self.planner.run_unseen(sql)?;
+            self.planner.run_for_trace(sql)?;
         }
         table.stand_in(
             self.planner
@@ -196,14 +196,14 @@ impl Search<'_> {
             Fullest::among(tables.clone(), &self.catalog).excess,
             (*self.catalog).clone(),
         );
-        tables.for_each(|table| catalog.put(table.clone()));
-        self.planner.reset_to(self.original);
-        self.planner.suppose(catalog.into());
+        tables.for_each(|table| catalog.put_table(table.clone()));
+        self.planner.copy_settings_from(self.original);
+        self.planner.set_catalog(catalog.into());
         let mut cost = 0.0;
         for (number, (step, read)) in self.workload.0.iter().zip(&self.clues.read).enumerate() {
             if step.prepares {
                 // One that reads a table finds no rows in a sketch, which changes no cost much.
-                self.planner.run_unseen(&step.sql).ok();
+                self.planner.run_for_trace(&step.sql).ok();
             } else if !read.is_empty() {
                 let key = (number, read.iter().map(|&at| design.0[at]).collect());
                 // A statement on a table that the workload itself makes cannot be planned here.
@@ -211,7 +211,7 @@ impl Search<'_> {
                     * *self
                         .costs
                         .entry(key)
-                        .or_insert_with(|| self.planner.cost(&step.sql).unwrap_or(0.0));
+                        .or_insert_with(|| self.planner.estimate_cost(&step.sql).unwrap_or(0.0));
             }
         }
         Rank { excess, cost }

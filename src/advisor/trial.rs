@@ -116,7 +116,7 @@ impl Trial {
             let statement = statement?;
             let place = format!(" (at line {} of the design {name})", statement.line);
             designer
-                .run_unseen(&statement.text)
+                .run_for_trace(&statement.text)
                 .map_err(|error| error.with_suffix(place))?;
         }
         let rows = |session: &Session| {
@@ -134,11 +134,11 @@ impl Trial {
         }
         // A new session, so that the script's USE and SET do not reach the workload.
         let (designed, mut session) = (designer.snapshot(), original.sandbox()?);
-        session.suppose(designed.clone());
+        session.set_catalog(designed.clone());
         let mut runs = Vec::new();
         for step in &workload.0 {
             let ran = session
-                .run_unseen(&step.sql)
+                .run_for_trace(&step.sql)
                 .map_err(|error| step.blame(error))?;
             let figures = ran
                 .as_ref()

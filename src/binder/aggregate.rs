@@ -23,9 +23,9 @@ use sqlparser::ast::{self, DuplicateTreatment, FunctionArgumentClause, FunctionA
 use super::call::Arguments;
 use super::{Binder, NamedExpr, unsupported};
 use crate::error::{Error, Result, bail};
-use crate::expr::{Arithmetic, CastMode, ColumnSet, Expr, Kernel};
+use crate::expr::{ArithmeticOp, CastMode, ColumnSet, Expr, Kernel};
 use crate::plan::{AggregateCall, AggregateColumn, AggregateFunction, SortKey, WindowFunction};
-use crate::types::{Collation, Family, MAX_VALUE_BYTES, Origin, Type};
+use crate::types::{Collation, CollationOrigin, Family, MAX_VALUE_BYTES, Type};
 
 /// An aggregate function as SQL knows it.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -180,7 +180,9 @@ impl Binder<'_> {
                     order_by = self.sort_keys(keys, &items)?;
                 }
                 (SqlAggregate::GroupConcat, FunctionArgumentClause::Separator(text)) => {
-                    let text = self.expr(&ast::Expr::Value(text.clone()))?.value()?;
+                    let text = self
+                        .expr(&ast::Expr::Value(text.clone()))?
+                        .evaluate_once()?;
                     separator = text.as_bytes().unwrap_or_default().to_vec();
                 }
                 _ => return Err(unsupported(clause)),
@@ -241,7 +243,7 @@ impl Binder<'_> {
                 let value = args.remove(0).into_number();
                 let sum = self.sum(value.clone(), site)?;
                 let count = self.count(vec![value], site)?;
-                Ok(Expr::arithmetic(Arithmetic::Divide, sum, count))
+                Ok(Expr::arithmetic(ArithmeticOp::Divide, sum, count))
             }
             SqlAggregate::Min => self.min_or_max(Primitive::Min, args.remove(0), site),
             SqlAggregate::Max => self.min_or_max(Primitive::Max, args.remove(0), site),
@@ -323,7 +325,7 @@ impl Binder<'_> {
                 single: false,
                 scale,
             },
-            exact => Type::decimal_with(
+            exact => Type::decimal_with_stored_scale(
                 exact.whole_digits() + SUM_EXTRA_DIGITS,
                 exact.scale(),
                 exact.stored_scale(),
@@ -366,7 +368,7 @@ impl Binder<'_> {
     /// The subtraction is exact for integers and for decimals of moderate size. For other values it
     /// is done in doubles, and loses precision if the variance is small beside the mean.
     fn variance(&mut self, kind: VarianceKind, value: Expr, site: &CallSite) -> Result<Expr> {
-        use Arithmetic::{Divide, Multiply, Subtract};
+        use ArithmeticOp::{Divide, Multiply, Subtract};
         if site.distinct {
             return Err(Error::unsupported(format!("{}(DISTINCT ...)", site.name)));
         }
@@ -381,7 +383,7 @@ impl Binder<'_> {
         } else {
             Type::DOUBLE
         };
-        let value = value.retype(ty);
+        let value = value.cast_exactly(ty);
 
         // The numerator is n Σx² − (Σx)².
         let square = |value: Expr| Expr::arithmetic(Multiply, value.clone(), value);
@@ -428,7 +430,7 @@ impl Binder<'_> {
         close: &str,
         site: &CallSite,
     ) -> Result<Expr> {
-        let ty = Type::text(Collation::Bin, Origin::Column);
+        let ty = Type::text(Collation::Bin, CollationOrigin::Column);
         let strip_brackets = Kernel::text("json_members", |row, out| {
             let text = row.bytes(0);
             out.extend(&text[1..text.len() - 1]);

@@ -16,10 +16,10 @@ use super::scope::{Ambiguous, Qualifier, Scope};
 use super::subquery::Subquery;
 use super::user_variables::VariableTypes;
 use super::{Binder, NamedExpr};
-use crate::catalog::suggest;
+use crate::catalog::suggest_nearest_name;
 use crate::error::{Result, error};
 use crate::expr::{ColumnSet, Expr};
-use crate::parser::bytes_of;
+use crate::parser::byte_range;
 use crate::plan::{AggregateColumn, Window};
 use crate::types::{Type, same_name};
 use crate::vector::ColumnId;
@@ -219,10 +219,10 @@ impl Binder<'_> {
     pub(super) fn qualified_column(&mut self, qualifier: Qualifier, name: &Ident) -> Result<Expr> {
         let clause = self.block().clause.name();
         let start = match qualifier {
-            Qualifier::Written(parts) => bytes_of(parts.first().unwrap_or(name).span).start,
+            Qualifier::Written(parts) => byte_range(parts.first().unwrap_or(name).span).start,
             Qualifier::NewRow => 0,
         };
-        let span = start..bytes_of(name.span).end;
+        let span = start..byte_range(name.span).end;
 
         // Search from the innermost block outwards.
         for (distance, block) in self.blocks.iter().rev().enumerate() {
@@ -232,7 +232,7 @@ impl Binder<'_> {
                 Err(Ambiguous) => {
                     let text = reference_text(qualifier, name);
                     let error = error!(AmbiguousColumn, "Column '{text}' in {clause} is ambiguous");
-                    return Err(error.at(span));
+                    return Err(error.with_span(span));
                 }
             }
         }
@@ -242,7 +242,7 @@ impl Binder<'_> {
         let error = error!(UnknownColumn, "Unknown column '{text}' in '{clause}'");
         let columns = self.blocks.iter().flat_map(|block| &block.scope.columns);
         let known = columns.map(|column| column.name.as_str());
-        Err(suggest(error, &name.value, known).at(span))
+        Err(suggest_nearest_name(error, &name.value, known).with_span(span))
     }
 }
 

@@ -10,13 +10,13 @@ use super::expression::Interval;
 use super::literal::temporal_literal;
 use super::scope::Qualifier;
 use super::{Binder, RowScope, last_identifier, unsupported};
-use crate::catalog::suggest;
+use crate::catalog::suggest_nearest_name;
 use crate::error::{Code, Error, Result, bail, error};
 use crate::expr::{CastMode, Expr};
 use crate::function;
-use crate::parser::{SpecialForm, bytes_of};
+use crate::parser::{SpecialForm, byte_range};
 use crate::plan::ColumnSource;
-use crate::types::{Collation, Origin, Type};
+use crate::types::{Collation, CollationOrigin, Type};
 
 /// The arguments of a call, as they are written.
 pub(super) struct Arguments<'a> {
@@ -83,11 +83,11 @@ impl Binder<'_> {
         };
 
         // A name that the parser has supplied, such as `ltrim` for TRIM(LEADING ...), has no span.
-        let span = bytes_of(ident.span);
+        let span = byte_range(ident.span);
         if span.is_empty() {
             return result;
         }
-        result.map_err(|error| error.at(span))
+        result.map_err(|error| error.with_span(span))
     }
 
     /// Binds a call that is neither an aggregate nor a window function.
@@ -147,7 +147,7 @@ impl Binder<'_> {
                     .iter()
                     .flat_map(|(_, functions)| *functions);
                 let scalar_names = scalars.flat_map(|function| function.names).copied();
-                Err(suggest(
+                Err(suggest_nearest_name(
                     error,
                     name,
                     scalar_names.chain(SqlAggregate::names()),
@@ -192,8 +192,8 @@ impl Binder<'_> {
         }
 
         let origin = match value.as_literal() {
-            Some(_) => Origin::Literal,
-            None => Origin::Column,
+            Some(_) => CollationOrigin::Literal,
+            None => CollationOrigin::Column,
         };
         let ty = Type::text(collation, origin);
         Ok(value.into_text().cast_as(ty, CastMode::Explicit))
@@ -216,7 +216,7 @@ impl Binder<'_> {
         match &column.default {
             Some(text) => {
                 let default = self.bind_stored_expression(text, &RowScope::default())?;
-                Ok(default.retype(column.ty))
+                Ok(default.cast_exactly(column.ty))
             }
             None if column.nullable => Ok(Expr::null(column.ty)),
             None => bail!(

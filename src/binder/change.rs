@@ -17,7 +17,7 @@ use super::{Binder, NamedExpr};
 use crate::catalog::Table;
 use crate::error::{Error, Result, bail};
 use crate::expr::Expr;
-use crate::parser::{Action, Assignment, Change, TableName};
+use crate::parser::{Assignment, Change, ChangeAction, TableName};
 use crate::plan::{ColumnSource, Limit, Query};
 use crate::types::{Type, same_name};
 
@@ -25,8 +25,7 @@ use crate::types::{Type, same_name};
 pub struct ChangedTable {
     pub table: Arc<Table>,
     /// The position, among the query's outputs, of the id of the row to change.
-    // RENAME: row_id_output
-    pub row_id: usize,
+    pub row_id_output: usize,
     /// A DELETE has no assignments.
     pub assignments: Vec<ChangedColumn>,
 }
@@ -71,14 +70,14 @@ impl Targets {
 
         // The row id column tells apart two uses of one table in a self-join.
         let row_id = Expr::column(*row_id, Type::BIGINT);
-        let is_same = |changed: &ChangedTable| self.outputs[changed.row_id] == row_id;
+        let is_same = |changed: &ChangedTable| self.outputs[changed.row_id_output] == row_id;
         if let Some(position) = self.tables.iter().position(is_same) {
             return Ok(position);
         }
 
         let changed = ChangedTable {
             table: table.clone(),
-            row_id: self.add_output(row_id),
+            row_id_output: self.add_output(row_id),
             assignments: Vec::new(),
         };
         self.tables.push(changed);
@@ -108,8 +107,8 @@ impl Binder<'_> {
         block.clause = Clause::Other;
         let sort_keys = self.in_block(&mut block, |binder| binder.sort_keys(&change.order, &[]))?;
         let targets = match &change.action {
-            Action::Delete(names) => delete_targets(names, &block.scope.tables)?,
-            Action::Update(assignments) => {
+            ChangeAction::Delete(names) => delete_targets(names, &block.scope.tables)?,
+            ChangeAction::Update(assignments) => {
                 self.in_block(&mut block, |binder| binder.update_targets(assignments))?
             }
         };

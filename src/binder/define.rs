@@ -7,12 +7,14 @@
 use std::sync::Arc;
 
 use super::{Binder, Context, RowScope};
-use crate::catalog::{Check, Column, Generation, Index, KeyKind, Schema, Scheme};
+use crate::catalog::{
+    CheckConstraint, Generation, Index, KeyKind, PartitionScheme, TableColumn, TableSchema,
+};
 use crate::error::{Error, Result, bail, error};
 use crate::expr::{CastMode, Expr, convert};
 use crate::parser::{ColumnDefinition, KeyDefinition, TableDefinition};
 use crate::storage::KeyColumn;
-use crate::types::{Collation, Members, Text, TextForm, Type, quote, same_name};
+use crate::types::{Collation, Members, TextForm, TextType, Type, quote, same_name};
 use crate::vector::Vector;
 
 /// The most columns in a table.
@@ -31,7 +33,7 @@ impl Binder<'_> {
         database: &str,
         name: &str,
         definition: &TableDefinition,
-    ) -> Result<Schema> {
+    ) -> Result<TableSchema> {
         check_column_list(&definition.columns)?;
 
         // A column inherits its collation from the table, and the table from its database.
@@ -46,13 +48,13 @@ impl Binder<'_> {
         }
 
         // Start from a schema with no keys, checks or partitions.
-        let mut schema = Schema {
+        let mut schema = TableSchema {
             database: database.into(),
             name: name.into(),
             columns,
             indexes: Vec::new(),
             checks: Vec::new(),
-            scheme: Arc::new(Scheme::new(None, Vec::new(), false)),
+            scheme: Arc::new(PartitionScheme::new(None, Vec::new(), false)),
             collation,
             comment: options.comment.clone().unwrap_or_default(),
             table_group: options.table_group.clone().filter(|name| !name.is_empty()),
@@ -80,7 +82,7 @@ impl Binder<'_> {
                 "Incorrect table definition; there can be only one auto column"
             );
         }
-        for feature in &definition.unhonoured {
+        for feature in &definition.ignored_features {
             let warning = error!(NotSupported, "{feature} are accepted and not kept");
             self.context.warn(warning);
         }
@@ -91,7 +93,7 @@ impl Binder<'_> {
         &mut self,
         column: &ColumnDefinition,
         table_collation: Collation,
-    ) -> Result<Column> {
+    ) -> Result<TableColumn> {
         let declared = &column.ty;
         let collation = match &declared.collation {
             Some(name) => collation_named(name, self.context)?,
@@ -106,7 +108,7 @@ impl Binder<'_> {
             );
         }
 
-        Ok(Column {
+        Ok(TableColumn {
             name: column.name.clone(),
             ty,
             width: declared.width,
@@ -115,7 +117,7 @@ impl Binder<'_> {
             nullable: !column.not_null && !column.auto_increment,
             default: self.define_default(column, ty)?,
             auto_increment: column.auto_increment,
-            touched_on_update: column.touched_on_update,
+            on_update_current_timestamp: column.on_update_now,
             generated: column.generated.clone(),
             comment: column.comment.clone(),
         })
@@ -153,7 +155,7 @@ impl Binder<'_> {
         let expr = self
             .bind_stored_expression(text, &RowScope::default())
             .ok()?;
-        let value = Vector::constant(&expr.value().ok()?, expr.ty.family(), 1);
+        let value = Vector::constant(&expr.evaluate_once().ok()?, expr.ty.family(), 1);
         let (stored, conversion_error) = convert(&value, expr.ty, ty, CastMode::Store).ok()?;
         if conversion_error.is_some() {
             return None;
@@ -177,11 +179,11 @@ impl Binder<'_> {
         if ty.is_number() && !value.is_null() && !matches!(ty, Type::Bit(_)) {
             return Some(quote(&value.display(ty)));
         }
-        Some(value.sql(ty))
+        Some(value.to_sql(ty))
     }
 
     /// Checks that the generated columns can be computed one after another, from left to right.
-    fn check_generated_columns(&mut self, schema: &Schema, row: &RowScope) -> Result<()> {
+    fn check_generated_columns(&mut self, schema: &TableSchema, row: &RowScope) -> Result<()> {
         for (position, column) in schema.columns.iter().enumerate() {
             let Some(Generation { sql: text, .. }) = &column.generated else {
                 continue;
@@ -203,7 +205,7 @@ impl Binder<'_> {
     /// Adds the CHECK constraints. One that has no name is named by its position, as `t_chk_1`.
     fn add_checks(
         &mut self,
-        schema: &mut Schema,
+        schema: &mut TableSchema,
         definition: &TableDefinition,
         row: &RowScope,
     ) -> Result<()> {
@@ -213,7 +215,7 @@ impl Binder<'_> {
                 Some(name) => name.clone(),
                 None => format!("{}_chk_{}", schema.name, position + 1),
             };
-            schema.checks.push(Check {
+            schema.checks.push(CheckConstraint {
                 name,
                 condition: condition.clone(),
             });
@@ -263,7 +265,7 @@ pub fn collation_named(name: &str, context: &dyn Context) -> Result<Collation> {
 fn with_collation(ty: Type, collation: Collation) -> Type {
     match ty {
         Type::Text(text) if text.collation != Collation::Binary => {
-            Type::Text(Text { collation, ..text })
+            Type::Text(TextType { collation, ..text })
         }
         Type::Enum(members) => Type::Enum(Members::intern(members.names.clone(), collation)),
         Type::Set(members) => Type::Set(Members::intern(members.names.clone(), collation)),
@@ -296,9 +298,9 @@ pub(super) fn check_distinct_columns<'a>(names: impl IntoIterator<Item = &'a str
 }
 
 /// Checks that each unique key can be enforced within one partition, unless it is GLOBAL.
-fn check_unique_keys_cover_partition_key(schema: &Schema) -> Result<()> {
+fn check_unique_keys_cover_partition_key(schema: &TableSchema) -> Result<()> {
     for index in schema.unique_keys() {
-        if index.global || schema.is_local(&index.columns) {
+        if index.global || schema.is_partition_local(&index.columns) {
             continue;
         }
         if index.kind == KeyKind::Primary {
@@ -325,7 +327,7 @@ pub(super) fn is_large_object(ty: Type) -> bool {
 }
 
 /// Checks a key's definition, and adds it to the schema. A primary key makes its columns NOT NULL.
-fn add_index(schema: &mut Schema, key: &KeyDefinition) -> Result<()> {
+fn add_index(schema: &mut TableSchema, key: &KeyDefinition) -> Result<()> {
     check_distinct_columns(key.columns.iter().map(|(name, _)| name.as_str()))?;
     let is_primary = key.kind == KeyKind::Primary;
 
@@ -350,8 +352,8 @@ fn add_index(schema: &mut Schema, key: &KeyDefinition) -> Result<()> {
 }
 
 /// Resolves one column of a key. `prefix` is the 10 of `KEY (name(10))`.
-fn key_column(schema: &Schema, name: &str, prefix: Option<u64>) -> Result<KeyColumn> {
-    let Some(position) = schema.position(name) else {
+fn key_column(schema: &TableSchema, name: &str, prefix: Option<u64>) -> Result<KeyColumn> {
+    let Some(position) = schema.column_position(name) else {
         bail!(
             NoSuchKeyColumn,
             "Key column '{name}' doesn't exist in table"
@@ -379,7 +381,7 @@ fn key_column(schema: &Schema, name: &str, prefix: Option<u64>) -> Result<KeyCol
 }
 
 /// Chooses the name of a new index.
-fn index_name(schema: &Schema, key: &KeyDefinition, first_column: &str) -> Result<String> {
+fn index_name(schema: &TableSchema, key: &KeyDefinition, first_column: &str) -> Result<String> {
     let is_taken = |name: &str| {
         schema
             .indexes

@@ -11,9 +11,9 @@ use super::scope::Qualifier;
 use super::subquery::SubqueryPredicate;
 use super::{Binder, collation_named, unsupported};
 use crate::error::{Result, bail};
-use crate::expr::{Arithmetic, Comparison, Expr};
-use crate::parser::{MAX_NESTING, SpecialForm, Variable, bytes_of};
-use crate::types::{Origin, Type};
+use crate::expr::{ArithmeticOp, Comparison, Expr};
+use crate::parser::{MAX_NESTING, SpecialForm, Variable, byte_range};
+use crate::types::{CollationOrigin, Type};
 
 /// The greatest depth of an expression. The parser limits nesting, but it reads a chain such as
 /// `1 + 1 + ...` in a loop, and the tree of that chain is as deep as the chain is long.
@@ -86,7 +86,7 @@ impl Binder<'_> {
             Ast::CompoundIdentifier(parts) => self.column(parts)?,
             Ast::Value(value) => self
                 .literal_or_variable(&value.value)
-                .map_err(|error| error.at(bytes_of(value.span)))?,
+                .map_err(|error| error.with_span(byte_range(value.span)))?,
             Ast::Function(call) => self.function_call(call)?,
 
             // Parentheses around one value.
@@ -106,7 +106,7 @@ impl Binder<'_> {
             },
             Ast::UnaryOp { op, expr: operand } => match op {
                 UnaryOperator::Not => self.expr(operand)?.negated(),
-                UnaryOperator::Minus => self.expr(operand)?.minus(),
+                UnaryOperator::Minus => self.expr(operand)?.unary_minus(),
                 UnaryOperator::Plus => self.expr(operand)?,
                 UnaryOperator::BitwiseNot => self.call_builtin("~", [&**operand])?,
                 _ => return Err(unsupported(expr)),
@@ -311,7 +311,7 @@ impl Binder<'_> {
         let written = collation.to_string();
         let collation = collation_named(written.trim_matches(['`', '\'']), self.context)?;
         let text = self.expr(value)?.into_text();
-        Ok(text.retype(Type::text(collation, Origin::Collate)))
+        Ok(text.cast_exactly(Type::text(collation, CollationOrigin::Collate)))
     }
 }
 
@@ -345,15 +345,15 @@ pub(super) fn comparison_of(op: &BinaryOperator) -> Option<Comparison> {
     })
 }
 
-fn arithmetic_of(op: &BinaryOperator) -> Option<Arithmetic> {
+fn arithmetic_of(op: &BinaryOperator) -> Option<ArithmeticOp> {
     Some(match op {
-        BinaryOperator::Plus => Arithmetic::Add,
-        BinaryOperator::Minus => Arithmetic::Subtract,
-        BinaryOperator::Multiply => Arithmetic::Multiply,
-        BinaryOperator::Divide => Arithmetic::Divide,
-        BinaryOperator::Modulo => Arithmetic::Modulo,
+        BinaryOperator::Plus => ArithmeticOp::Add,
+        BinaryOperator::Minus => ArithmeticOp::Subtract,
+        BinaryOperator::Multiply => ArithmeticOp::Multiply,
+        BinaryOperator::Divide => ArithmeticOp::Divide,
+        BinaryOperator::Modulo => ArithmeticOp::Modulo,
         // DIV is the only custom operator that the parser gives.
-        BinaryOperator::Custom(_) => Arithmetic::IntegerDivide,
+        BinaryOperator::Custom(_) => ArithmeticOp::IntegerDivide,
         _ => return None,
     })
 }

@@ -16,7 +16,7 @@ use crate::error::{Code, Result, bail, error};
 use crate::expr::Expr;
 
 use crate::function::local_time;
-use crate::parser::{self, MAX_NESTING, TableName, bytes_of};
+use crate::parser::{self, MAX_NESTING, TableName, byte_range};
 use crate::plan::{
     ColumnInfo, ColumnName, ColumnSource, FileScan, Operator, OutputColumn, Plan, Scan, ScanColumn,
     Values,
@@ -129,7 +129,7 @@ impl Binder<'_> {
         let name = TableName {
             database: database.map(|database| database.value.to_lowercase()),
             name: table.value.to_lowercase(),
-            span: Some(bytes_of(parts[0].span).start..bytes_of(table.span).end),
+            span: Some(byte_range(parts[0].span).start..byte_range(table.span).end),
         };
         let alias = alias
             .map_or(table, |alias| &alias.name)
@@ -143,7 +143,7 @@ impl Binder<'_> {
             None if database.is_none() && name.name == "dual" => Ok(FromItem::default()),
             _ => self.named_table(&name, &alias, &partitions),
         };
-        item.map_err(|error| error.at(name.span))
+        item.map_err(|error| error.with_span(name.span))
     }
 
     /// Binds a name as a CTE, a system table, or a table or view in the catalog, in that order.
@@ -270,7 +270,7 @@ impl Binder<'_> {
                 }),
             });
             scanned.push(ScanColumn { id, position });
-            let value = as_seen(id, column.ty, zone);
+            let value = column_in_zone(id, column.ty, zone);
             scope
                 .columns
                 .push(ScopeColumn::new(alias.clone(), column.name.clone(), value));
@@ -323,7 +323,7 @@ impl Binder<'_> {
                 "View '{name}' references invalid table(s) or column(s): {}",
                 error.message()
             ),
-            _ => error.unplaced(),
+            _ => error.without_span(),
         })?;
 
         // A `*` stands for the columns that there were when the view was made. If a table has
@@ -345,7 +345,7 @@ impl Binder<'_> {
         let query = parser::parse_query(&view.query)?;
 
         let outer_sql = mem::replace(&mut self.sql, view.query.as_str().into());
-        let outer_database = mem::replace(&mut self.database, view.home.clone());
+        let outer_database = mem::replace(&mut self.database, view.default_database.clone());
         let outer_blocks = mem::take(&mut self.blocks);
         let outer_ctes = mem::take(&mut self.ctes);
 
@@ -388,8 +388,7 @@ impl Binder<'_> {
 
 /// Reads a stored column as a query sees it. A TIMESTAMP is shifted to the time zone `zone`, and
 /// any other type is read as it is.
-// RENAME: column_in_zone
-pub fn as_seen(id: ColumnId, ty: Type, zone: i64) -> Expr {
+pub fn column_in_zone(id: ColumnId, ty: Type, zone: i64) -> Expr {
     let stored = Expr::column(id, ty);
     match ty {
         Type::Timestamp(_) => local_time(stored, zone),

@@ -10,7 +10,7 @@ use super::select::Clauses;
 use super::subquery::join_needed_subqueries;
 use super::{Binder, NamedExpr, unsupported};
 use crate::error::{Result, bail};
-use crate::expr::{ColumnSet, Comparison, Expr, Kind};
+use crate::expr::{ColumnSet, Comparison, Expr, ExprKind};
 use crate::plan::{
     AggregateCall, AggregateColumn, Join, JoinKind, Operator, Plan, Projection, SortKey, Values,
 };
@@ -260,8 +260,8 @@ fn rewrite_later_clauses(clauses: &mut Clauses, keys: &[Projection]) -> ColumnSe
 /// Replaces each outermost part of `expr` that equals one of `keys` with that key's column.
 fn replace_keys(expr: &mut Expr, keys: &[Projection]) {
     if let Some(key) = keys.iter().find(|key| key.value == *expr) {
-        expr.kind = Kind::Column(key.id);
-    } else if let Kind::Call(_, args) = &mut expr.kind {
+        expr.kind = ExprKind::Column(key.id);
+    } else if let ExprKind::Call(_, args) = &mut expr.kind {
         for arg in args {
             replace_keys(arg, keys);
         }

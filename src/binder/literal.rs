@@ -6,7 +6,9 @@ use super::unsupported;
 use crate::error::{Result, bail};
 use crate::expr::{CastMode, Expr};
 use crate::parser::TemporalKind;
-use crate::types::{Collation, MAX_PRECISION, MAX_SCALE, Origin, Type, Value, number, temporal};
+use crate::types::{
+    Collation, CollationOrigin, MAX_PRECISION, MAX_SCALE, Type, Value, number, temporal,
+};
 
 /// The most digits in a fraction of a second.
 const MAX_SECOND_DIGITS: usize = 6;
@@ -57,7 +59,7 @@ pub fn number_literal(text: &str) -> Result<Expr> {
 /// Binds `x'4142'` as a binary string.
 fn hex_literal(digits: &str) -> Expr {
     let bytes = hex::decode(digits).expect("the lexer gives pairs of hexadecimal digits");
-    let ty = Type::text(Collation::Binary, Origin::HexLiteral);
+    let ty = Type::text(Collation::Binary, CollationOrigin::HexLiteral);
     Expr::literal(Value::text(bytes), ty)
 }
 

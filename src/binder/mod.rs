@@ -65,11 +65,11 @@ use subquery::join_subqueries;
 
 pub use change::{BoundChange, ChangedColumn, ChangedTable};
 pub use define::collation_named;
-pub use from::as_seen;
+pub use from::column_in_zone;
 pub use hints::MAX_DEGREE;
 pub use literal::number_literal;
 pub use row::{BoundAssignment, RowScope};
-pub use user_variables::Assigned;
+pub use user_variables::AssignedVariables;
 
 /// The most query blocks in a statement, once its views and CTEs are expanded. Each use of a view
 /// or a CTE is bound anew, so a short statement can stand for exponentially many blocks.
@@ -79,8 +79,7 @@ const MAX_BLOCKS: usize = 10_000;
 const MAX_QUOTED_CHARS: usize = 60;
 
 /// A system table as it is at one moment.
-// RENAME: SystemTableContents
-pub struct Listed {
+pub struct SystemTableContents {
     /// The name and the type of each column.
     pub columns: Vec<(&'static str, Type)>,
     pub rows: Batch,
@@ -97,11 +96,10 @@ pub trait Context {
     fn variable(&self, variable: &Variable) -> Result<Expr>;
 
     /// Returns the place where `@name := value` stores its values while the statement runs.
-    // RENAME: assigned_variables
-    fn assigned(&self) -> &Assigned;
+    fn assigned_variables(&self) -> &AssignedVariables;
 
     /// Makes the rows of a system table. Returns `None` if `database` is an ordinary database.
-    fn system_table(&self, database: &str, name: &str) -> Result<Option<Listed>>;
+    fn system_table(&self, database: &str, name: &str) -> Result<Option<SystemTableContents>>;
 
     /// Opens the files that match `pattern`, to learn their columns.
     fn open_files(&self, pattern: &str) -> Result<FileTable>;

@@ -6,7 +6,7 @@ use sqlparser::ast::{self, LimitClause};
 use super::{Binder, NamedExpr, unsupported};
 use crate::error::{Result, bail, error};
 use crate::expr::Expr;
-use crate::parser::bytes_of;
+use crate::parser::byte_range;
 use crate::plan::{Limit, Operator, Plan, Sort, SortKey};
 use crate::types::same_name;
 
@@ -69,7 +69,7 @@ impl Binder<'_> {
             if !(1..=items.len()).contains(&position) {
                 let clause = self.block().clause.name();
                 let error = error!(UnknownColumn, "Unknown column '{position}' in '{clause}'");
-                return Err(error.at(bytes_of(literal.span)));
+                return Err(error.with_span(byte_range(literal.span)));
             }
             return Ok(items[position - 1].value.clone());
         }

@@ -7,7 +7,7 @@
 use sqlparser::ast::{self, BinaryOperator, UnaryOperator};
 
 use super::call::PlainCall;
-use crate::catalog::Schema;
+use crate::catalog::TableSchema;
 use crate::error::{Error, Result, error};
 use crate::types::Type;
 
@@ -35,7 +35,7 @@ const DATE_FUNCTIONS: &[&str] = &[
 ];
 
 /// Checks every part of a partitioning expression over the columns of `schema`.
-pub(super) fn check_partition_function(expr: &ast::Expr, schema: &Schema) -> Result<()> {
+pub(super) fn check_partition_function(expr: &ast::Expr, schema: &TableSchema) -> Result<()> {
     // The parser gives DIV as a custom operator.
     use BinaryOperator::{Custom, Minus, Modulo, Multiply, Plus};
 
@@ -73,7 +73,7 @@ pub(super) fn check_partition_function(expr: &ast::Expr, schema: &Schema) -> Res
 
 /// Checks a call of a date or time function. It may take only bare columns of the types that it is
 /// meant for. `YEAR(c)` of a TIMESTAMP, for example, would depend on the session's time zone.
-fn check_temporal_function(name: &str, args: &[&ast::Expr], schema: &Schema) -> Result<()> {
+fn check_temporal_function(name: &str, args: &[&ast::Expr], schema: &TableSchema) -> Result<()> {
     match (name, args) {
         ("unix_timestamp", _) => check_columns(args, schema, |ty| matches!(ty, Type::Timestamp(_))),
         // The parser gives `EXTRACT(unit FROM value)` as `extract('unit', value)`.
@@ -92,13 +92,17 @@ fn check_temporal_function(name: &str, args: &[&ast::Expr], schema: &Schema) -> 
 }
 
 /// Checks that each argument is a column whose type passes `is_allowed`.
-fn check_columns(args: &[&ast::Expr], schema: &Schema, is_allowed: fn(Type) -> bool) -> Result<()> {
+fn check_columns(
+    args: &[&ast::Expr],
+    schema: &TableSchema,
+    is_allowed: fn(Type) -> bool,
+) -> Result<()> {
     for arg in args {
         let ast::Expr::Identifier(name) = arg else {
             return Err(not_deterministic());
         };
         // An unknown column is reported when the expression is bound.
-        if let Some(position) = schema.position(&name.value)
+        if let Some(position) = schema.column_position(&name.value)
             && !is_allowed(schema.columns[position].ty)
         {
             return Err(not_deterministic());
@@ -117,7 +121,7 @@ fn not_allowed() -> Error {
 /// Makes the error for an expression whose value is not decided by the row, and the row alone.
 pub(super) fn not_deterministic() -> Error {
     error!(
-        UnsteadyPartitionFunction,
+        NonDeterministicPartitionFunction,
         "Constant or random or timezone-dependent expressions in (sub)partitioning function are not allowed"
     )
 }

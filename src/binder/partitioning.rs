@@ -1,7 +1,7 @@
 //! Checks a PARTITION BY clause, with OceanBase's errors, and makes the table's partition scheme.
 //!
 //! A scheme has up to two levels: partitions, and subpartitions within each of them. Both levels
-//! are described by a [`Rule`], so the same code binds both. In a rule's key expressions, a
+//! are described by a [`PartitionRule`], so the same code binds both. In a rule's key expressions, a
 //! column's id is its position in the table.
 
 use std::cmp::Ordering;
@@ -10,13 +10,18 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::define::is_large_object;
-use super::from::as_seen;
+use super::from::column_in_zone;
 use super::partition_function::{check_partition_function, not_deterministic};
 use super::{Binder, RowScope};
-use crate::catalog::{Bound, MAX_PARTITIONS, Method, Part, Rule, Schema, Scheme};
+use crate::catalog::{
+    DeclaredPartition, MAX_PARTITIONS, PartitionBound, PartitionMethod, PartitionRule,
+    PartitionScheme, TableSchema,
+};
 use crate::error::{Error, Result, bail, error};
 use crate::expr::{CastMode, Expr, convert};
-use crate::parser::{LevelDefinition, PartDefinition, PartValues, Partitioning, parse_expression};
+use crate::parser::{
+    LevelDefinition, PartitionDefinition, PartitionValues, Partitioning, parse_expression,
+};
 use crate::types::temporal::DEFAULT_ZONE;
 use crate::types::{Family, Type, Value, quote_name};
 use crate::vector::{ColumnId, Vector};
@@ -36,20 +41,23 @@ impl Binder<'_> {
     /// Binds the partitioning of a table whose columns and keys are already in `schema`.
     pub(super) fn define_scheme(
         &mut self,
-        schema: &Schema,
+        schema: &TableSchema,
         partitioning: &Partitioning,
-    ) -> Result<Scheme> {
+    ) -> Result<PartitionScheme> {
         let Partitioning { first, second } = partitioning;
-        let rule = self.define_rule(schema, first, &first.parts)?;
+        let rule = self.define_rule(schema, first, &first.partitions)?;
 
         // Either each partition lists its own subpartitions, or all of them follow one template.
-        let lists_subpartitions = first.parts.iter().any(|part| !part.subparts.is_empty());
+        let lists_subpartitions = first
+            .partitions
+            .iter()
+            .any(|part| !part.subpartitions.is_empty());
         let subrules = match second {
             Some(second) if lists_subpartitions => {
-                self.listed_subrules(schema, &rule, &first.parts, second)?
+                self.listed_subrules(schema, &rule, &first.partitions, second)?
             }
             Some(second) => {
-                let template = Arc::new(self.define_rule(schema, second, &second.parts)?);
+                let template = Arc::new(self.define_rule(schema, second, &second.partitions)?);
                 vec![template; rule.parts.len()]
             }
             None if lists_subpartitions => {
@@ -65,7 +73,7 @@ impl Binder<'_> {
             return Err(too_many_partitions());
         }
 
-        let scheme = Scheme::new(Some(rule), subrules, !lists_subpartitions);
+        let scheme = PartitionScheme::new(Some(rule), subrules, !lists_subpartitions);
         check_distinct_partition_names(&scheme)?;
         Ok(scheme)
     }
@@ -74,18 +82,18 @@ impl Binder<'_> {
     /// partition lists in `written`.
     fn listed_subrules(
         &mut self,
-        schema: &Schema,
-        rule: &Rule,
-        written: &[PartDefinition],
+        schema: &TableSchema,
+        rule: &PartitionRule,
+        written: &[PartitionDefinition],
         second: &LevelDefinition,
-    ) -> Result<Vec<Arc<Rule>>> {
+    ) -> Result<Vec<Arc<PartitionRule>>> {
         let mut subrules = Vec::new();
         for partition in &rule.parts {
             // The partitions of a LIST rule have been sorted, so find the definition by name.
             let position = (0..written.len())
                 .find(|&position| partition_name(&written[position], position) == partition.name)
                 .expect("each partition is named after its definition");
-            let subrule = self.define_rule(schema, second, &written[position].subparts)?;
+            let subrule = self.define_rule(schema, second, &written[position].subpartitions)?;
             subrules.push(Arc::new(subrule));
         }
         Ok(subrules)
@@ -94,10 +102,10 @@ impl Binder<'_> {
     /// Binds one level, with the partitions that are `written` for it. HASH and KEY need none.
     fn define_rule(
         &mut self,
-        schema: &Schema,
+        schema: &TableSchema,
         level: &LevelDefinition,
-        written: &[PartDefinition],
-    ) -> Result<Rule> {
+        written: &[PartitionDefinition],
+    ) -> Result<PartitionRule> {
         let method = level.method;
         let key = if method.takes_columns() {
             key_of_columns(schema, level)?
@@ -109,13 +117,13 @@ impl Binder<'_> {
         let mut partitions = Vec::new();
         for position in 0..partition_count(level, written)? {
             partitions.push(match written.get(position) {
-                Some(definition) => Part {
+                Some(definition) => DeclaredPartition {
                     name: partition_name(definition, position),
                     bound: self.partition_bound(&definition.values, method, &key.exprs)?,
                 },
-                None => Part {
+                None => DeclaredPartition {
                     name: default_partition_name(position),
-                    bound: Bound::Hashed,
+                    bound: PartitionBound::Hashed,
                 },
             });
         }
@@ -125,11 +133,11 @@ impl Binder<'_> {
         if is_list(method) {
             sort_list_partitions(&mut partitions, &key.exprs)?;
         }
-        Ok(Rule::new(method, key.exprs, key.text, partitions))
+        Ok(PartitionRule::new(method, key.exprs, key.text, partitions))
     }
 
     /// Binds the expression of HASH, RANGE or LIST, which must give an integer.
-    fn key_of_expression(&mut self, schema: &Schema, text: &str) -> Result<BoundPartitionKey> {
+    fn key_of_expression(&mut self, schema: &TableSchema, text: &str) -> Result<BoundPartitionKey> {
         // TIMESTAMP columns are shifted to a fixed zone, because UNIX_TIMESTAMP undoes that shift.
         // It would take an unshifted column for local time.
         let row = RowScope::for_schema(schema, DEFAULT_ZONE);
@@ -163,15 +171,17 @@ impl Binder<'_> {
     /// Binds the VALUES clause of one partition.
     fn partition_bound(
         &mut self,
-        values: &PartValues,
-        method: Method,
+        values: &PartitionValues,
+        method: PartitionMethod,
         keys: &[Expr],
-    ) -> Result<Bound> {
+    ) -> Result<PartitionBound> {
         match values {
-            PartValues::None if method.hashes() => Ok(Bound::Hashed),
-            PartValues::LessThan(row) if method.is_range() => self.range_bound(row, method, keys),
-            PartValues::In(rows) if is_list(method) => self.list_bound(rows, method, keys),
-            PartValues::Default if is_list(method) => Ok(Bound::Default),
+            PartitionValues::None if method.is_hash_or_key() => Ok(PartitionBound::Hashed),
+            PartitionValues::LessThan(row) if method.is_range() => {
+                self.range_bound(row, method, keys)
+            }
+            PartitionValues::In(rows) if is_list(method) => self.list_bound(rows, method, keys),
+            PartitionValues::Default if is_list(method) => Ok(PartitionBound::Default),
             _ => bail!(
                 PartitionWrongValues,
                 "The VALUES clause does not suit {} partitioning",
@@ -184,9 +194,9 @@ impl Binder<'_> {
     fn range_bound(
         &mut self,
         row: &[Option<String>],
-        method: Method,
+        method: PartitionMethod,
         keys: &[Expr],
-    ) -> Result<Bound> {
+    ) -> Result<PartitionBound> {
         check_value_count(row.len(), keys)?;
         let mut values = Vec::new();
         for (text, key) in row.iter().zip(keys) {
@@ -201,11 +211,16 @@ impl Binder<'_> {
                 "Not allowed to use NULL value in VALUES LESS THAN"
             );
         }
-        Ok(Bound::Below(values))
+        Ok(PartitionBound::LessThan(values))
     }
 
     /// Binds `VALUES IN (rows)`.
-    fn list_bound(&mut self, rows: &[Vec<String>], method: Method, keys: &[Expr]) -> Result<Bound> {
+    fn list_bound(
+        &mut self,
+        rows: &[Vec<String>],
+        method: PartitionMethod,
+        keys: &[Expr],
+    ) -> Result<PartitionBound> {
         // `VALUES IN (1, 'a')` is parsed as two rows. With a key of several columns, it is one.
         let is_one_row = keys.len() > 1 && rows.iter().all(|row| row.len() == 1);
         let rows = if is_one_row { &[rows.concat()] } else { rows };
@@ -219,13 +234,18 @@ impl Binder<'_> {
             }
             listed.push(values);
         }
-        Ok(Bound::Listed(listed))
+        Ok(PartitionBound::Listed(listed))
     }
 
     /// Evaluates a constant of a VALUES clause, in the encoding of the key's type.
-    fn partition_value(&mut self, text: &str, method: Method, key_type: Type) -> Result<Value> {
+    fn partition_value(
+        &mut self,
+        text: &str,
+        method: PartitionMethod,
+        key_type: Type,
+    ) -> Result<Value> {
         let constant = self.bind_stored_expression(text, &RowScope::default())?;
-        let value = constant.value()?;
+        let value = constant.evaluate_once()?;
 
         // The value may be outside the key's range, as `LESS THAN (1000)` is for a TINYINT. So it
         // is converted to a wider type of the same encoding.
@@ -261,7 +281,7 @@ impl Binder<'_> {
 }
 
 /// Binds the column list of KEY, RANGE COLUMNS or LIST COLUMNS.
-fn key_of_columns(schema: &Schema, level: &LevelDefinition) -> Result<BoundPartitionKey> {
+fn key_of_columns(schema: &TableSchema, level: &LevelDefinition) -> Result<BoundPartitionKey> {
     let positions = key_positions(schema, &level.keys)?;
     let mut exprs = Vec::new();
     for &position in &positions {
@@ -275,10 +295,10 @@ fn key_of_columns(schema: &Schema, level: &LevelDefinition) -> Result<BoundParti
 }
 
 /// Finds the named columns in the table. An empty list, as in `KEY ()`, means the primary key.
-fn key_positions(schema: &Schema, names: &[String]) -> Result<Vec<usize>> {
+fn key_positions(schema: &TableSchema, names: &[String]) -> Result<Vec<usize>> {
     let mut positions = Vec::new();
     for name in names {
-        let Some(position) = schema.position(name) else {
+        let Some(position) = schema.column_position(name) else {
             bail!(
                 NoPartitionField,
                 "Field '{name}' in list of fields for partition function not found in table"
@@ -303,24 +323,24 @@ fn key_positions(schema: &Schema, names: &[String]) -> Result<Vec<usize>> {
 }
 
 /// Returns the expression by which `method` reads one of its key columns.
-fn key_column_expr(schema: &Schema, position: usize, method: Method) -> Result<Expr> {
+fn key_column_expr(schema: &TableSchema, position: usize, method: PartitionMethod) -> Result<Expr> {
     let column = &schema.columns[position];
     let id = ColumnId(position as u32);
     if is_large_object(column.ty) {
         return Err(wrong_column_type(&column.name));
     }
-    if method == Method::Key {
+    if method == PartitionMethod::Key {
         return Ok(Expr::column(id, column.ty));
     }
     if column.ty.family() == Family::Bytes && !matches!(column.ty, Type::Text(_)) {
         return Err(wrong_column_type(&column.name));
     }
     // A bound must mean the same in every session, so a TIMESTAMP is read in a fixed zone.
-    Ok(as_seen(id, column.ty, DEFAULT_ZONE))
+    Ok(column_in_zone(id, column.ty, DEFAULT_ZONE))
 }
 
 /// Returns how many partitions a level has, and checks that `PARTITIONS n` agrees with the list.
-fn partition_count(level: &LevelDefinition, written: &[PartDefinition]) -> Result<usize> {
+fn partition_count(level: &LevelDefinition, written: &[PartitionDefinition]) -> Result<usize> {
     let count = level
         .count
         .map_or(written.len().max(1), |count| count as usize);
@@ -334,7 +354,7 @@ fn partition_count(level: &LevelDefinition, written: &[PartDefinition]) -> Resul
         return Err(too_many_partitions());
     }
 
-    if written.is_empty() && !level.method.hashes() {
+    if written.is_empty() && !level.method.is_hash_or_key() {
         bail!(
             PartitionsMustBeDefined,
             "For {} partitions each partition must be defined",
@@ -358,16 +378,18 @@ fn check_value_count(count: usize, keys: &[Expr]) -> Result<()> {
 }
 
 /// Checks that range bounds increase, and that a DEFAULT partition is the last.
-fn check_partition_order(partitions: &[Part], keys: &[Expr]) -> Result<()> {
+fn check_partition_order(partitions: &[DeclaredPartition], keys: &[Expr]) -> Result<()> {
     for (partition, next) in partitions.iter().tuple_windows() {
         match (&partition.bound, &next.bound) {
-            (Bound::Below(a), Bound::Below(b)) if compare_range_bounds(a, b, keys).is_ge() => {
+            (PartitionBound::LessThan(a), PartitionBound::LessThan(b))
+                if compare_range_bounds(a, b, keys).is_ge() =>
+            {
                 bail!(
                     RangeNotIncreasing,
                     "VALUES LESS THAN value must be strictly increasing for each partition"
                 )
             }
-            (Bound::Default, _) => bail!(
+            (PartitionBound::Default, _) => bail!(
                 DefaultPartitionNotLast,
                 "DEFAULT partition must be the last partition specified"
             ),
@@ -378,11 +400,11 @@ fn check_partition_order(partitions: &[Part], keys: &[Expr]) -> Result<()> {
 }
 
 /// Checks that no two partitions or subpartitions have the same name, ignoring case.
-fn check_distinct_partition_names(scheme: &Scheme) -> Result<()> {
+fn check_distinct_partition_names(scheme: &PartitionScheme) -> Result<()> {
     // With two levels, `scheme.names` holds only the names of the subpartitions.
     let mut names: Vec<&String> = Vec::new();
-    if let Some(first) = &scheme.first
-        && !scheme.second.is_empty()
+    if let Some(first) = &scheme.first_level
+        && !scheme.second_level.is_empty()
     {
         names.extend(first.parts.iter().map(|partition| &partition.name));
     }
@@ -399,16 +421,19 @@ fn check_distinct_partition_names(scheme: &Scheme) -> Result<()> {
 }
 
 /// Puts LIST partitions in OceanBase's order, and checks that no value is listed twice.
-fn sort_list_partitions(partitions: &mut [Part], keys: &[Expr]) -> Result<()> {
+fn sort_list_partitions(partitions: &mut [DeclaredPartition], keys: &[Expr]) -> Result<()> {
     // Sort the values within each partition.
     for partition in partitions.iter_mut() {
-        if let Bound::Listed(rows) = &mut partition.bound {
+        if let PartitionBound::Listed(rows) = &mut partition.bound {
             rows.sort_by(|a, b| compare_list_rows(a, b, keys));
         }
     }
 
     // Equal values are neighbours once the values of all the partitions are sorted together.
-    let mut all_rows: Vec<&Vec<Value>> = partitions.iter().flat_map(Part::listed).collect();
+    let mut all_rows: Vec<&Vec<Value>> = partitions
+        .iter()
+        .flat_map(DeclaredPartition::listed_values)
+        .collect();
     all_rows.sort_by(|a, b| compare_list_rows(a, b, keys));
     let mut neighbours = all_rows.iter().tuple_windows();
     if neighbours.any(|(a, b)| compare_list_rows(a, b, keys).is_eq()) {
@@ -421,8 +446,8 @@ fn sort_list_partitions(partitions: &mut [Part], keys: &[Expr]) -> Result<()> {
     // Longer lists come first, and the least value breaks a tie. DEFAULT lists nothing, so it
     // stays last.
     partitions.sort_by(|a, b| {
-        let by_length = b.listed().len().cmp(&a.listed().len());
-        match (a.listed().first(), b.listed().first()) {
+        let by_length = b.listed_values().len().cmp(&a.listed_values().len());
+        match (a.listed_values().first(), b.listed_values().first()) {
             (Some(a), Some(b)) => by_length.then(compare_list_rows(a, b, keys)),
             _ => by_length,
         }
@@ -446,8 +471,8 @@ fn compare_list_rows(a: &[Value], b: &[Value], keys: &[Expr]) -> Ordering {
     orders.fold(Ordering::Equal, Ordering::then)
 }
 
-fn is_list(method: Method) -> bool {
-    matches!(method, Method::List | Method::ListColumns)
+fn is_list(method: PartitionMethod) -> bool {
+    matches!(method, PartitionMethod::List | PartitionMethod::ListColumns)
 }
 
 /// Whether the type is an integer, or a decimal with no fraction.
@@ -455,7 +480,7 @@ fn is_whole_number(ty: Type) -> bool {
     ty.is_exact_number() && ty.scale() == 0
 }
 
-fn partition_name(definition: &PartDefinition, position: usize) -> String {
+fn partition_name(definition: &PartitionDefinition, position: usize) -> String {
     match &definition.name {
         Some(name) => name.clone(),
         None => default_partition_name(position),

@@ -10,9 +10,9 @@ use sqlparser::ast::{self, Ident};
 
 use super::Binder;
 use super::block::{Clause, QueryBlock};
-use super::from::as_seen;
+use super::from::column_in_zone;
 use super::scope::{Qualifier, Scope, ScopeColumn};
-use crate::catalog::{Schema, Table};
+use crate::catalog::{Table, TableSchema};
 use crate::error::{Error, Result, bail};
 use crate::expr::{CastMode, Expr};
 use crate::parser::{self, Assignment, SpecialForm};
@@ -33,15 +33,14 @@ pub struct RowScope {
 impl RowScope {
     /// Makes the scope of a row of `table`, from each column's name and type. TIMESTAMP columns are
     /// read in the time zone `zone`.
-    // RENAME: for_table
-    pub fn of<'a>(
+    pub fn for_table<'a>(
         table: &str,
         columns: impl IntoIterator<Item = (&'a str, Type)>,
         zone: i64,
     ) -> Self {
         let mut row = Self::default();
         for (name, ty) in columns {
-            let value = as_seen(row.next_id(), ty, zone);
+            let value = column_in_zone(row.next_id(), ty, zone);
             row.scope
                 .columns
                 .push(ScopeColumn::new(table.into(), name.into(), value));
@@ -50,12 +49,12 @@ impl RowScope {
     }
 
     /// Makes the scope of a row that has all the columns of `schema`.
-    pub(super) fn for_schema(schema: &Schema, zone: i64) -> Self {
+    pub(super) fn for_schema(schema: &TableSchema, zone: i64) -> Self {
         let columns = schema
             .columns
             .iter()
             .map(|column| (column.name.as_str(), column.ty));
-        Self::of(&schema.name, columns, zone)
+        Self::for_table(&schema.name, columns, zone)
     }
 
     /// Adds the row that an INSERT tried to add. Its column `a` is read as `VALUES(a)`, or as
@@ -67,7 +66,7 @@ impl RowScope {
         zone: i64,
     ) -> Self {
         for (name, ty) in columns {
-            let value = as_seen(self.next_id(), ty, zone);
+            let value = column_in_zone(self.next_id(), ty, zone);
             self.scope.columns.push(ScopeColumn {
                 table: alias.unwrap_or_default().into(),
                 name: name.into(),
@@ -80,8 +79,7 @@ impl RowScope {
     }
 
     /// Gives one more name to the new row's column at `position`, for `AS alias (name, ...)`.
-    // RENAME: alias_new_row_column
-    pub fn rename_new(&mut self, alias: &str, position: usize, name: &str) {
+    pub fn alias_new_row_column(&mut self, alias: &str, position: usize, name: &str) {
         let mut new_row = self.scope.columns.iter().filter(|column| column.in_new_row);
         let column = new_row
             .nth(position)
@@ -90,8 +88,7 @@ impl RowScope {
     }
 
     /// Adds a column of the query that feeds an INSERT, and returns its id.
-    // RENAME: add_source_column
-    pub fn add_source(&mut self, column: &SourceColumn) -> ColumnId {
+    pub fn add_source_column(&mut self, column: &SourceColumn) -> ColumnId {
         let id = self.next_id();
         self.add_name(&column.table, &column.name, Expr::column(id, column.ty));
         id
@@ -129,8 +126,7 @@ pub struct SourceColumn {
 
 impl SourceColumn {
     /// Appends the column to the select list of the query that it was found in.
-    // RENAME: add_to_select_list
-    pub fn add_to(&self, query: &mut ast::Query) {
+    pub fn add_to_select_list(&self, query: &mut ast::Query) {
         let ast::SetExpr::Select(select) = &mut *query.body else {
             unreachable!("only a SELECT has source columns");
         };
@@ -170,7 +166,7 @@ impl Binder<'_> {
     pub fn bind_stored_expression(&mut self, text: &str, row: &RowScope) -> Result<Expr> {
         let value = parser::parse_expression(text)?;
         self.bind_row_expression(&value, row)
-            .map_err(Error::unplaced)
+            .map_err(Error::without_span)
     }
 
     /// Binds `column = value`. `row` is changed so that later assignments read the new value.
@@ -181,7 +177,7 @@ impl Binder<'_> {
         row: &mut RowScope,
     ) -> Result<BoundAssignment> {
         let name = assignment.column.last().map_or("", |name| &name.value);
-        let Some(position) = table.schema.position(name) else {
+        let Some(position) = table.schema.column_position(name) else {
             bail!(UnknownColumn, "Unknown column '{name}' in 'field list'");
         };
         if is_default(&assignment.value) {

@@ -7,7 +7,7 @@ use sqlparser::ast::{self, SelectItem, SelectItemQualifiedWildcardKind};
 use super::scope::{Scope, ScopeColumn};
 use super::{Binder, NamedExpr, last_identifier, unsupported};
 use crate::error::{Result, bail};
-use crate::parser::{bytes_of, select_items};
+use crate::parser::{byte_range, select_item_texts};
 use crate::types::same_name;
 
 /// The most columns in a result.
@@ -26,8 +26,8 @@ impl Binder<'_> {
         // An item such as `a +  1` is named by its text, exactly as written. Finding the texts
         // takes another scan of the SQL, so it waits until an item needs one.
         let sql = self.sql.clone();
-        let start = bytes_of(select.select_token.0.span).start;
-        let item_texts = LazyCell::new(|| select_items(&sql, start));
+        let start = byte_range(select.select_token.0.span).start;
+        let item_texts = LazyCell::new(|| select_item_texts(&sql, start));
 
         let mut items = Vec::new();
         for (position, item) in select.projection.iter().enumerate() {

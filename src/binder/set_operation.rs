@@ -104,7 +104,7 @@ impl Binder<'_> {
         for (position, value) in self.cast_outputs(&left, &types).into_iter().enumerate() {
             items.push(NamedExpr {
                 name: left.outputs[position].name.clone(),
-                value: value.retype(types[position]),
+                value: value.cast_exactly(types[position]),
             });
         }
         let left = self.project(left.plan, items);
@@ -135,7 +135,7 @@ impl Binder<'_> {
                 );
             }
             for (ty, output) in types.iter_mut().zip(&operand.outputs) {
-                *ty = ty.merge(self.columns[output.id].ty);
+                *ty = ty.common_type(self.columns[output.id].ty);
             }
         }
         Ok(types)

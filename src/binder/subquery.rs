@@ -20,7 +20,7 @@ use sqlparser::ast::{self, BinaryOperator, UnaryOperator};
 use super::expression::{chain_operands, compare_rows, comparison_of};
 use super::{Binder, BoundQuery, unsupported};
 use crate::error::{Result, bail};
-use crate::expr::{ColumnSet, Comparison, Expr, Kernel, Op};
+use crate::expr::{ColumnSet, Comparison, Expr, Kernel, ScalarOp};
 use crate::plan::{AggregateCall, AggregateColumn, Join, JoinKind, Operator, Plan, Side};
 use crate::types::{Family, Type};
 
@@ -200,7 +200,7 @@ impl Binder<'_> {
                 self.semi_or_anti_join(&predicate)?;
             } else {
                 let condition = self.expr(conjunct)?.into_condition();
-                conditions.extend(condition.split(&Op::And));
+                conditions.extend(condition.split(&ScalarOp::And));
             }
         }
         Ok(conditions)
@@ -219,7 +219,7 @@ impl Binder<'_> {
             join
         } else {
             // Unknown and false both drop the row, so the comparison is an ordinary condition.
-            let conditions = test.map_or(Vec::new(), |test| test.split(&Op::And));
+            let conditions = test.map_or(Vec::new(), |test| test.split(&ScalarOp::And));
             Join::new(JoinKind::Semi(Side::Left), conditions)
         };
 

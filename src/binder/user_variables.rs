@@ -20,15 +20,14 @@ use sqlparser::ast;
 use super::block::{Clause, QueryBlock};
 use super::{Binder, NamedExpr};
 use crate::error::{Error, Result, bail};
-use crate::expr::{Expr, Kernel, Op};
+use crate::expr::{Expr, Kernel, ScalarOp};
 use crate::parser::Variable;
 use crate::plan::{FrameEdge, Window, WindowCall, WindowColumn, WindowFunction};
 use crate::types::Type;
 
 /// The user variables that a running statement has assigned so far, each with its value as a
 /// literal.
-// RENAME: AssignedVariables
-pub type Assigned = Arc<Mutex<HashMap<String, Expr>>>;
+pub type AssignedVariables = Arc<Mutex<HashMap<String, Expr>>>;
 
 /// The variables that a select list assigns, each with a type that holds all of its values.
 pub(super) type VariableTypes = IndexMap<String, Type>;
@@ -94,7 +93,7 @@ impl Binder<'_> {
         // The variable's type must hold both the value that it had and the one that it gets.
         let value = self.expr(value)?;
         let previous = self.variable(&Variable::User(name.clone()))?;
-        let ty = previous.ty.merge(value.ty);
+        let ty = previous.ty.common_type(value.ty);
         self.block().assigned_variables.insert(name.clone(), ty);
         Ok(self.assign(name, value))
     }
@@ -102,17 +101,17 @@ impl Binder<'_> {
     /// Makes an expression that reads the latest value of a variable, as the type `ty`.
     fn read_assigned(&self, name: String, ty: Type) -> Result<Expr> {
         let initial = self.context.variable(&Variable::User(name.clone()))?;
-        let assigned = self.context.assigned().clone();
+        let assigned = self.context.assigned_variables().clone();
         let kernel = Kernel::of(READ_KERNEL, ty.family(), move |_| {
             let latest = assigned.lock().get(&name).unwrap_or(&initial).clone();
-            latest.cast(ty).value()
+            latest.cast(ty).evaluate_once()
         });
         Ok(row_by_row_call(kernel, Vec::new(), ty))
     }
 
     /// Makes an expression that stores `value` in a variable, and also returns it.
     fn assign(&self, name: String, value: Expr) -> Expr {
-        let assigned = self.context.assigned().clone();
+        let assigned = self.context.assigned_variables().clone();
         let ty = value.ty;
         let kernel = Kernel::of(ASSIGN_KERNEL, ty.family(), move |row| {
             let literal = Expr::literal(row.value(0), ty);
@@ -216,7 +215,7 @@ impl Binder<'_> {
 pub(super) fn assign_at_once(items: &mut [NamedExpr]) -> Result<()> {
     for item in items {
         if is_row_by_row(&item.value) {
-            item.value = Expr::literal(item.value.value()?, item.value.ty);
+            item.value = Expr::literal(item.value.evaluate_once()?, item.value.ty);
         }
     }
     Ok(())
@@ -225,7 +224,7 @@ pub(super) fn assign_at_once(items: &mut [NamedExpr]) -> Result<()> {
 /// Whether `expr` assigns a variable, or reads one that changes from row to row.
 pub(super) fn is_row_by_row(expr: &Expr) -> bool {
     expr.any(&mut |part| match part.as_call() {
-        Some((Op::Kernel(kernel), _)) => matches!(kernel.name, READ_KERNEL | ASSIGN_KERNEL),
+        Some((ScalarOp::Kernel(kernel), _)) => matches!(kernel.name, READ_KERNEL | ASSIGN_KERNEL),
         _ => false,
     })
 }

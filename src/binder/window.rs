@@ -9,7 +9,7 @@ use super::call::Arguments;
 use super::window_frame::DEFAULT_FRAME;
 use super::{Binder, unsupported};
 use crate::error::{Error, Result, bail};
-use crate::expr::{Arithmetic, Expr};
+use crate::expr::{ArithmeticOp, Expr};
 use crate::plan::{SortKey, Window, WindowCall, WindowColumn, WindowFunction};
 use crate::types::{Type, same_name};
 
@@ -54,7 +54,7 @@ impl Binder<'_> {
                 };
                 let offset = if name == "lag" { -distance } else { distance };
                 let default = optional.get(1).cloned().unwrap_or(Expr::null(value.ty));
-                let ty = value.ty.merge(default.ty);
+                let ty = value.ty.common_type(default.ty);
                 let row_args = vec![value.clone().cast(ty), default.cast(ty)];
                 (Function::Lead(offset), row_args, ty)
             }
@@ -129,9 +129,9 @@ impl Binder<'_> {
         let is_null = value.clone().null_test();
         let has_null = add_call(WindowFunction::NthValue(0), vec![is_null], &ascending)?;
 
-        let rank_sum = Expr::arithmetic(Arithmetic::Add, rank_up, rank_down);
-        let excess = Expr::arithmetic(Arithmetic::Add, has_null, Expr::int(1));
-        Ok(Expr::arithmetic(Arithmetic::Subtract, rank_sum, excess))
+        let rank_sum = Expr::arithmetic(ArithmeticOp::Add, rank_up, rank_down);
+        let excess = Expr::arithmetic(ArithmeticOp::Add, has_null, Expr::int(1));
+        Ok(Expr::arithmetic(ArithmeticOp::Subtract, rank_sum, excess))
     }
 
     /// Records a call in the innermost block, and returns the column that will hold its result.
@@ -234,7 +234,7 @@ fn with_inherited_parts(
 /// Evaluates an argument that must be a constant integer of at least `minimum`. `argument_of` names
 /// what takes the argument, for the error.
 pub(super) fn constant_integer(value: &Expr, minimum: i64, argument_of: &str) -> Result<i64> {
-    if let Some(constant) = value.constant()
+    if let Some(constant) = value.constant_value()
         && value.ty.is_integer()
         && let Some(number) = constant.as_i64()
         && number >= minimum

@@ -9,7 +9,7 @@ use super::Binder;
 use super::expression::Interval;
 use super::window::constant_integer;
 use crate::error::{Result, bail};
-use crate::expr::{Arithmetic, Comparison, Expr};
+use crate::expr::{ArithmeticOp, Comparison, Expr};
 use crate::plan::{FrameEdge, SortKey};
 use crate::types::{Type, Value};
 
@@ -124,11 +124,11 @@ impl Binder<'_> {
                 ty = Type::decimal(INTEGER_DIGITS, 0);
             }
             let op = if is_added {
-                Arithmetic::Add
+                ArithmeticOp::Add
             } else {
-                Arithmetic::Subtract
+                ArithmeticOp::Subtract
             };
-            Expr::arithmetic(op, key.value.clone().retype(ty), self.expr(offset)?)
+            Expr::arithmetic(op, key.value.clone().cast_exactly(ty), self.expr(offset)?)
         };
 
         let (key_value, edge_value) = Expr::comparable(key.value.clone(), edge_value);
@@ -145,7 +145,7 @@ impl Binder<'_> {
             None => (offset, key_type.is_number()),
         };
         let is_negative = Expr::compare(Comparison::Lt, self.expr(amount)?, Expr::int(0));
-        let is_valid_amount = is_negative.constant() == Some(Value::int(0));
+        let is_valid_amount = is_negative.constant_value() == Some(Value::int(0));
         if !suits_key || !is_valid_amount {
             bail!(
                 WindowFrame,

@@ -27,8 +27,7 @@ const MAX_BUFFERED_ROWS: usize = 1 << 21;
 const MIN_PARALLEL_ROWS: usize = CHUNK_ROWS / 4;
 
 /// A table with changes in progress.
-// RENAME: TableEditor
-pub struct Editor {
+pub struct TableEditor {
     table: Table,
     /// Appended rows. They are split among the partitions only in bulk, so that a table with
     /// thousands of partitions costs little more than one with few.
@@ -41,7 +40,7 @@ pub struct Editor {
     changed_partitions: BTreeSet<usize>,
 }
 
-impl Editor {
+impl TableEditor {
     pub fn new(table: Table) -> Self {
         Self {
             table,
@@ -106,7 +105,7 @@ impl Editor {
         // Tidying merges small chunks and rewrites mostly deleted ones, which moves rows.
         let primary_key = self.table.schema.primary_key();
         for partition in std::mem::take(&mut self.changed_partitions) {
-            Arc::make_mut(&mut self.table.partitions[partition]).tidy(primary_key);
+            Arc::make_mut(&mut self.table.partitions[partition]).compact(primary_key);
         }
         Ok(())
     }
@@ -139,7 +138,7 @@ impl Editor {
             .with_min_len(min_items_per_thread)
             .map(|position| gather_column(&batches, position, order.as_deref()))
             .collect();
-        let sorted = Batch::numbered(columns, destinations.len());
+        let sorted = Batch::positional(columns, destinations.len());
 
         // Cut each partition's rows into chunks. Partitions go in parallel.
         let primary_key = self.table.schema.primary_key();
@@ -148,7 +147,7 @@ impl Editor {
             .with_min_len(min_items_per_thread)
             .map(|(partition, range)| {
                 let rows = sorted.slice(range.start, range.len());
-                (partition, Chunk::cut(rows, primary_key).collect())
+                (partition, Chunk::from_batch(rows, primary_key).collect())
             })
             .collect();
         for (partition, chunks) in chunks_by_partition {
@@ -158,7 +157,7 @@ impl Editor {
 
     /// Fails if the new chunks would give two rows the same key in `index`.
     fn check_unique_key(&self, index: &Index) -> Result<()> {
-        if !self.table.schema.is_local(&index.columns) {
+        if !self.table.schema.is_partition_local(&index.columns) {
             let all_chunks = self.new_chunks.values().flatten();
             return self.check_chunks(index, all_chunks, 0..self.table.partitions.len());
         }
@@ -233,7 +232,7 @@ fn gather_column(batches: &[Batch], position: usize, order: Option<&[u32]>) -> V
 fn keys_rise<'a>(chunks: impl Iterator<Item = &'a Chunk>, key: &Key) -> bool {
     let mut previous = None;
     for chunk in chunks {
-        if !chunk.rises_after(previous, key) {
+        if !chunk.keys_ascend_after(previous, key) {
             return false;
         }
         previous = Some(chunk);

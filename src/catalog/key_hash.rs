@@ -87,7 +87,7 @@ fn hash_string(bytes: &[u8], ty: Type, seed: u64, weights: &mut Vec<u8>) -> u64 
             let position = members.position(bytes);
             hash_word(position.map_or(0, |position| position as u64 + 1), seed)
         }
-        (Type::Set(members), _) => hash_word(members.mask(bytes).unwrap_or(0), seed),
+        (Type::Set(members), _) => hash_word(members.list_to_mask(bytes).unwrap_or(0), seed),
         (_, Collation::GeneralCi) => {
             let text = String::from_utf8_lossy(Collation::GeneralCi.trim(bytes));
             let weight_bytes = |character| (Collation::weight(character) as u16).to_le_bytes();
@@ -122,12 +122,12 @@ pub(super) fn oceanbase_word(value: i64, ty: Type) -> i64 {
         Type::Year if value != 0 => value - BASE_YEAR,
         Type::Timestamp(_) if value == temporal::ZERO_DATETIME => ZERO_TIMESTAMP,
         Type::Date => {
-            let (year, month, day) = temporal::civil(value);
+            let (year, month, day) = temporal::split_date(value);
             year << 9 | month << 5 | day
         }
         Type::DateTime(_) => {
-            let (year, month, day) = temporal::civil(value.div_euclid(DAY));
-            let (hour, minute, second, micros) = temporal::clock(value.rem_euclid(DAY));
+            let (year, month, day) = temporal::split_date(value.div_euclid(DAY));
+            let (hour, minute, second, micros) = temporal::split_time(value.rem_euclid(DAY));
             let year_month = year * 13 + month;
             year_month << 46 | day << 41 | hour << 36 | minute << 30 | second << 24 | micros
         }

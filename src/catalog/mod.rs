@@ -38,14 +38,14 @@ use std::sync::Arc;
 use crate::error::{Result, error};
 use crate::types::Collation;
 
-pub use editor::Editor;
+pub use editor::TableEditor;
 pub use placement::Sharding;
-pub use rule::{Bound, Method, Part, Rule};
-pub use schema::{Check, Column, Generation, Index, KeyKind, Schema};
-pub use scheme::{MAX_PARTITIONS, Scheme};
+pub use rule::{DeclaredPartition, PartitionBound, PartitionMethod, PartitionRule};
+pub use schema::{CheckConstraint, Generation, Index, KeyKind, TableColumn, TableSchema};
+pub use scheme::{MAX_PARTITIONS, PartitionScheme};
 pub use servers::{ServerId, Servers};
 pub use statistics::Statistics;
-pub use suggest::suggest;
+pub use suggest::suggest_nearest_name;
 pub use table::Table;
 
 /// One version of everything that SQL can define or store.
@@ -79,8 +79,7 @@ pub struct View {
     pub columns: Vec<String>,
     pub query: String,
     /// The database in which the query's unqualified names are found.
-    // RENAME: default_database
-    pub home: Option<String>,
+    pub default_database: Option<String>,
 }
 
 impl Catalog {
@@ -109,7 +108,7 @@ impl Catalog {
         }
         let unknown = error!(UnknownDatabase, "Unknown database '{name}'");
         let known_names = self.databases.keys().map(Arc::as_ref);
-        Err(suggest(unknown, name, known_names))
+        Err(suggest_nearest_name(unknown, name, known_names))
     }
 
     /// Finds a table or a view, or returns the error for the user.
@@ -120,7 +119,7 @@ impl Catalog {
         }
         let unknown = error!(NoSuchTable, "Table '{database}.{name}' doesn't exist");
         let known_names = relations.keys().map(Arc::as_ref);
-        Err(suggest(unknown, name, known_names))
+        Err(suggest_nearest_name(unknown, name, known_names))
     }
 
     /// Finds a table. A view of that name is an error.
@@ -150,8 +149,7 @@ impl Catalog {
 
     /// Adds or replaces a table or a view, or removes it if `relation` is `None`. Nothing happens
     /// if the database does not exist.
-    // RENAME: set_relation
-    pub fn set(&mut self, database: &str, name: &str, relation: Option<Relation>) {
+    pub fn set_relation(&mut self, database: &str, name: &str, relation: Option<Relation>) {
         let Some(namespace) = self.databases.get_mut(database) else {
             return;
         };
@@ -164,10 +162,9 @@ impl Catalog {
     }
 
     /// Adds or replaces a table, under the database and the name in its schema.
-    // RENAME: put_table
-    pub fn put(&mut self, table: Table) {
+    pub fn put_table(&mut self, table: Table) {
         let schema = table.schema.clone();
         let relation = Relation::Table(Arc::new(table));
-        self.set(&schema.database, &schema.name, Some(relation));
+        self.set_relation(&schema.database, &schema.name, Some(relation));
     }
 }

@@ -6,7 +6,7 @@
 
 use std::sync::Arc;
 
-use super::{Catalog, Schema, Scheme, ServerId, Table};
+use super::{Catalog, PartitionScheme, ServerId, Table, TableSchema};
 use crate::error::{Result, bail};
 
 /// What a table group keeps together: OceanBase's `SHARDING` option.
@@ -30,8 +30,7 @@ impl Sharding {
     }
 
     /// Reads the value of a `SHARDING` option, ignoring case.
-    // RENAME: from_name
-    pub fn named(name: &str) -> Result<Self> {
+    pub fn from_name(name: &str) -> Result<Self> {
         for sharding in [Self::None, Self::Partition, Self::Adaptive] {
             if sharding.name().eq_ignore_ascii_case(name) {
                 return Ok(sharding);
@@ -44,11 +43,11 @@ impl Sharding {
     }
 
     /// Returns the unit that a physical partition is in.
-    fn unit_of(self, scheme: &Scheme, partition: usize) -> usize {
+    fn unit_of(self, scheme: &PartitionScheme, partition: usize) -> usize {
         match self {
             Self::None => 0,
             Self::Partition => {
-                let (part, _) = scheme.path(partition);
+                let (part, _) = scheme.level_positions(partition);
                 part
             }
             Self::Adaptive => partition,
@@ -56,15 +55,15 @@ impl Sharding {
     }
 
     /// Returns the first physical partition of a unit.
-    fn first_partition_of(self, scheme: &Scheme, unit: usize) -> usize {
+    fn first_partition_of(self, scheme: &PartitionScheme, unit: usize) -> usize {
         match self {
-            Self::Partition => scheme.under(unit).start,
+            Self::Partition => scheme.partitions_under(unit).start,
             Self::None | Self::Adaptive => unit,
         }
     }
 
     /// Whether two tables are partitioned enough alike to share a table group with this sharding.
-    fn allows_together(self, a: &Scheme, b: &Scheme) -> bool {
+    fn allows_together(self, a: &PartitionScheme, b: &PartitionScheme) -> bool {
         match self {
             Self::None => true,
             Self::Partition => first_levels_match(a, b),
@@ -73,23 +72,23 @@ impl Sharding {
     }
 }
 
-fn first_levels_match(a: &Scheme, b: &Scheme) -> bool {
-    match (&a.first, &b.first) {
-        (Some(a), Some(b)) => a.divides_like(b),
+fn first_levels_match(a: &PartitionScheme, b: &PartitionScheme) -> bool {
+    match (&a.first_level, &b.first_level) {
+        (Some(a), Some(b)) => a.has_same_bounds(b),
         (None, None) => true,
         _ => false,
     }
 }
 
-fn second_levels_match(a: &Scheme, b: &Scheme) -> bool {
-    let mut pairs = a.second.iter().zip(&b.second);
-    a.second.len() == b.second.len() && pairs.all(|(a, b)| a.divides_like(b))
+fn second_levels_match(a: &PartitionScheme, b: &PartitionScheme) -> bool {
+    let mut pairs = a.second_level.iter().zip(&b.second_level);
+    a.second_level.len() == b.second_level.len() && pairs.all(|(a, b)| a.has_same_bounds(b))
 }
 
 impl Catalog {
     /// Returns the home of each physical partition of a new table. Fails if the table is not
     /// partitioned as its table group demands.
-    pub fn homes_for(&self, schema: &Schema) -> Result<Vec<ServerId>> {
+    pub fn homes_for(&self, schema: &TableSchema) -> Result<Vec<ServerId>> {
         let sharding = self.sharding_of(schema)?;
         let scheme = &schema.scheme;
         let units = (0..scheme.len()).map(|partition| sharding.unit_of(scheme, partition));
@@ -117,7 +116,7 @@ impl Catalog {
     /// Makes `server` the home of the partition or subpartition called `name`, and of all that the
     /// table's table group keeps beside it.
     pub fn move_partition(&mut self, table: &Table, name: &str, server: ServerId) -> Result<()> {
-        self.servers.check(server)?;
+        self.servers.check_exists(server)?;
         if !self.servers.is_running(server) {
             bail!(WrongArguments, "Server {server} is stopped");
         }
@@ -141,14 +140,14 @@ impl Catalog {
                     *home = server;
                 }
             }
-            self.put(member);
+            self.put_table(member);
         }
         Ok(())
     }
 
     /// Returns the sharding of a table's table group. A table outside any is placed as if it were
     /// alone in an ADAPTIVE one.
-    fn sharding_of(&self, schema: &Schema) -> Result<Sharding> {
+    fn sharding_of(&self, schema: &TableSchema) -> Result<Sharding> {
         let Some(name) = &schema.table_group else {
             return Ok(Sharding::Adaptive);
         };
@@ -159,7 +158,10 @@ impl Catalog {
     }
 
     /// Lists the other tables in this table's table group. A table outside any has no peers.
-    fn table_group_peers<'a>(&'a self, schema: &'a Schema) -> impl Iterator<Item = &'a Arc<Table>> {
+    fn table_group_peers<'a>(
+        &'a self,
+        schema: &'a TableSchema,
+    ) -> impl Iterator<Item = &'a Arc<Table>> {
         // The `Option` yields the table group's name or nothing, so only a member scans the
         // catalog.
         schema.table_group.iter().flat_map(move |table_group| {

@@ -15,8 +15,7 @@ use crate::vector::{ABSENT, Batch, KeyTable, Vector};
 
 /// The word after PARTITION BY or SUBPARTITION BY.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-// RENAME: PartitionMethod
-pub enum Method {
+pub enum PartitionMethod {
     /// The absolute value of an integer expression, modulo the number of parts, picks the part.
     Hash,
     /// A hash of some columns, modulo the number of parts, picks the part.
@@ -27,14 +26,13 @@ pub enum Method {
     ListColumns,
 }
 
-impl Method {
+impl PartitionMethod {
     /// Whether the method takes a list of columns, and not one integer expression.
     pub fn takes_columns(self) -> bool {
         matches!(self, Self::Key | Self::RangeColumns | Self::ListColumns)
     }
 
-    // RENAME: is_hash_or_key
-    pub fn hashes(self) -> bool {
+    pub fn is_hash_or_key(self) -> bool {
         matches!(self, Self::Hash | Self::Key)
     }
 
@@ -57,32 +55,28 @@ impl Method {
 
 /// One part of a level: a partition or a subpartition, as its definition declares it.
 #[derive(Clone, Debug)]
-// RENAME: DeclaredPartition
-pub struct Part {
+pub struct DeclaredPartition {
     pub name: String,
-    pub bound: Bound,
+    pub bound: PartitionBound,
 }
 
-impl Part {
+impl DeclaredPartition {
     /// Returns the rows of values in the part's `VALUES IN` clause. Any other part has none.
-    // RENAME: listed_values
-    pub fn listed(&self) -> &[Vec<Value>] {
+    pub fn listed_values(&self) -> &[Vec<Value>] {
         match &self.bound {
-            Bound::Listed(rows) => rows,
-            Bound::Hashed | Bound::Below(_) | Bound::Default => &[],
+            PartitionBound::Listed(rows) => rows,
+            PartitionBound::Hashed | PartitionBound::LessThan(_) | PartitionBound::Default => &[],
         }
     }
 }
 
 /// Which rows a part holds.
 #[derive(Clone, Debug, PartialEq, Eq)]
-// RENAME: PartitionBound
-pub enum Bound {
+pub enum PartitionBound {
     /// The part holds whatever hashes to its position.
     Hashed,
     /// `VALUES LESS THAN`, with one limit for each key. `None` stands for MAXVALUE.
-    // RENAME: LessThan
-    Below(Vec<Option<Value>>),
+    LessThan(Vec<Option<Value>>),
     /// `VALUES IN`. Each row of the list has one value for each key.
     Listed(Vec<Vec<Value>>),
     /// `VALUES IN (DEFAULT)`, which holds what no other part lists.
@@ -91,16 +85,14 @@ pub enum Bound {
 
 /// How one level of partitioning divides rows among its parts.
 #[derive(Debug)]
-// RENAME: PartitionRule
-pub struct Rule {
-    pub method: Method,
+pub struct PartitionRule {
+    pub method: PartitionMethod,
     /// The partition key, as expressions over the table's columns, whose ids are their positions.
     pub keys: Vec<Expr>,
     /// The keys as SQL.
-    // RENAME: keys_sql
-    pub text: String,
+    pub keys_sql: String,
     /// The parts. Those of a RANGE are in the order of their bounds.
-    pub parts: Vec<Part>,
+    pub parts: Vec<DeclaredPartition>,
     /// The lookup for a LIST, which is made when the first row is routed.
     list_lookup: OnceLock<ListLookup>,
 }
@@ -113,12 +105,17 @@ struct ListLookup {
     part_of_key: Vec<u32>,
 }
 
-impl Rule {
-    pub fn new(method: Method, keys: Vec<Expr>, keys_sql: String, parts: Vec<Part>) -> Self {
+impl PartitionRule {
+    pub fn new(
+        method: PartitionMethod,
+        keys: Vec<Expr>,
+        keys_sql: String,
+        parts: Vec<DeclaredPartition>,
+    ) -> Self {
         Self {
             method,
             keys,
-            text: keys_sql,
+            keys_sql: keys_sql,
             parts,
             list_lookup: OnceLock::new(),
         }
@@ -128,24 +125,24 @@ impl Rule {
     /// `batch` are positions in the table.
     pub fn route(&self, batch: &Batch) -> Result<Vec<u32>> {
         let keys = evaluate_all(&self.keys, batch)?;
-        Ok(self.place(&keys, batch.rows))
+        Ok(self.route_keys(&keys, batch.rows))
     }
 
     /// Does the same as [`Self::route`], given the values of the keys.
-    // RENAME: route_keys
-    pub fn place(&self, keys: &[Vector], rows: usize) -> Vec<u32> {
+    pub fn route_keys(&self, keys: &[Vector], rows: usize) -> Vec<u32> {
         match self.method {
-            Method::Hash => self.route_by_hash(&keys[0], rows),
-            Method::Key => self.route_by_key(keys, rows),
-            Method::Range | Method::RangeColumns => self.route_by_range(keys, rows),
-            Method::List | Method::ListColumns => self.route_by_list(keys, rows),
+            PartitionMethod::Hash => self.route_by_hash(&keys[0], rows),
+            PartitionMethod::Key => self.route_by_key(keys, rows),
+            PartitionMethod::Range | PartitionMethod::RangeColumns => {
+                self.route_by_range(keys, rows)
+            }
+            PartitionMethod::List | PartitionMethod::ListColumns => self.route_by_list(keys, rows),
         }
     }
 
     /// Whether both rules have the same method and bounds, as a table group demands. Their keys
     /// may differ.
-    // RENAME: has_same_bounds
-    pub fn divides_like(&self, other: &Self) -> bool {
+    pub fn has_same_bounds(&self, other: &Self) -> bool {
         let bounds = self.parts.iter().map(|part| &part.bound);
         let other_bounds = other.parts.iter().map(|part| &part.bound);
         self.method == other.method && bounds.eq(other_bounds)
@@ -236,7 +233,7 @@ impl Rule {
             values.clear();
             values.extend(keys.iter().map(|key| key.value(row)));
             let position = self.parts.partition_point(|part| match &part.bound {
-                Bound::Below(bound) => self.compare_to_bound(&values, bound).is_ge(),
+                PartitionBound::LessThan(bound) => self.compare_to_bound(&values, bound).is_ge(),
                 _ => unreachable!("every part of a RANGE has an upper bound"),
             });
             destinations.push(part_or_absent(position));
@@ -248,7 +245,7 @@ impl Rule {
     fn integer_bounds(&self) -> Option<Vec<i64>> {
         let mut bounds = Vec::with_capacity(self.parts.len());
         for part in &self.parts {
-            let Bound::Below(limits) = &part.bound else {
+            let PartitionBound::LessThan(limits) = &part.bound else {
                 unreachable!("every part of a RANGE has an upper bound");
             };
             match limits.as_slice() {
@@ -263,7 +260,7 @@ impl Rule {
     /// Finds the part that lists each row's key, or else the DEFAULT part if there is one.
     fn route_by_list(&self, keys: &[Vector], rows: usize) -> Vec<u32> {
         let lookup = self.list_lookup.get_or_init(|| self.make_list_lookup());
-        let is_default = |part: &Part| part.bound == Bound::Default;
+        let is_default = |part: &DeclaredPartition| part.bound == PartitionBound::Default;
         let default_part = match self.parts.iter().rposition(is_default) {
             Some(position) => position as u32,
             None => ABSENT,
@@ -282,7 +279,7 @@ impl Rule {
         let mut listed_rows: Vec<&[Value]> = Vec::new();
         let mut part_of_key = Vec::new();
         for (position, part) in self.parts.iter().enumerate() {
-            for row in part.listed() {
+            for row in part.listed_values() {
                 listed_rows.push(row);
                 part_of_key.push(position as u32);
             }
@@ -296,7 +293,7 @@ impl Rule {
             columns.push(Vector::from_values(key.ty.family(), values));
         }
         let collations = self.keys.iter().map(|key| key.ty.collation());
-        let (table, _) = KeyTable::of(collations, &columns, listed_rows.len());
+        let (table, _) = KeyTable::build(collations, &columns, listed_rows.len());
         ListLookup { table, part_of_key }
     }
 }

@@ -5,22 +5,21 @@
 
 use std::sync::Arc;
 
-use super::Scheme;
+use super::PartitionScheme;
 use crate::storage::{Key, KeyColumn};
 use crate::types::{Collation, Type, same_name};
 
 /// Everything that CREATE TABLE says about a table.
 #[derive(Clone, Debug)]
-// RENAME: TableSchema
-pub struct Schema {
+pub struct TableSchema {
     pub database: String,
     pub name: String,
-    pub columns: Vec<Column>,
+    pub columns: Vec<TableColumn>,
     /// The primary key comes first, if there is one.
     pub indexes: Vec<Index>,
-    pub checks: Vec<Check>,
+    pub checks: Vec<CheckConstraint>,
     /// How the rows are divided among partitions.
-    pub scheme: Arc<Scheme>,
+    pub scheme: Arc<PartitionScheme>,
     /// The default collation of the table's string columns.
     pub collation: Collation,
     pub comment: String,
@@ -32,8 +31,7 @@ pub struct Schema {
 
 /// The definition of one column of a table.
 #[derive(Clone, Debug)]
-// RENAME: TableColumn
-pub struct Column {
+pub struct TableColumn {
     pub name: String,
     pub ty: Type,
     /// The M of `INT(M)` or `DOUBLE(M,D)`.
@@ -46,8 +44,7 @@ pub struct Column {
     pub default: Option<String>,
     pub auto_increment: bool,
     /// Whether the column has `ON UPDATE CURRENT_TIMESTAMP`.
-    // RENAME: on_update_current_timestamp
-    pub touched_on_update: bool,
+    pub on_update_current_timestamp: bool,
     pub generated: Option<Generation>,
     pub comment: String,
 }
@@ -68,8 +65,7 @@ pub enum KeyKind {
     Unique,
     /// An index that is not unique. It is recorded but not used, since a scan skips chunks by their
     /// zone maps instead.
-    // RENAME: NonUnique
-    Plain,
+    NonUnique,
 }
 
 /// The definition of a primary key or of another index.
@@ -84,14 +80,13 @@ pub struct Index {
 
 /// A CHECK constraint.
 #[derive(Clone, Debug)]
-// RENAME: CheckConstraint
-pub struct Check {
+pub struct CheckConstraint {
     pub name: String,
     /// The condition, as SQL.
     pub condition: String,
 }
 
-impl Column {
+impl TableColumn {
     /// Makes a nullable column with nothing but a name and a type, as a view has.
     pub fn plain(name: &str, ty: Type) -> Self {
         Self {
@@ -103,17 +98,16 @@ impl Column {
             nullable: true,
             default: None,
             auto_increment: false,
-            touched_on_update: false,
+            on_update_current_timestamp: false,
             generated: None,
             comment: String::new(),
         }
     }
 }
 
-impl Schema {
+impl TableSchema {
     /// Returns the position of the column called `name`, ignoring case.
-    // RENAME: column_position
-    pub fn position(&self, name: &str) -> Option<usize> {
+    pub fn column_position(&self, name: &str) -> Option<usize> {
         self.columns
             .iter()
             .position(|column| same_name(&column.name, name))
@@ -131,13 +125,12 @@ impl Schema {
     pub fn unique_keys(&self) -> impl Iterator<Item = &Index> {
         self.indexes
             .iter()
-            .filter(|index| index.kind != KeyKind::Plain)
+            .filter(|index| index.kind != KeyKind::NonUnique)
     }
 
     /// Whether rows that are equal in `key` are always in one partition. That holds if the key has
     /// every partitioning column in full, and not just a prefix of one.
-    // RENAME: is_partition_local
-    pub fn is_local(&self, key: &Key) -> bool {
+    pub fn is_partition_local(&self, key: &Key) -> bool {
         let key_has_all_of = |&position: &usize| {
             key.iter()
                 .any(|column| column.position == position && column.prefix.is_none())

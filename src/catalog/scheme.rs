@@ -16,10 +16,10 @@ use std::sync::Arc;
 
 use itertools::Itertools;
 
-use super::Rule;
+use super::PartitionRule;
 use crate::error::Result;
-use crate::expr::{Expr, Kind, evaluate_all};
-use crate::types::{Origin, Type, same_name};
+use crate::expr::{Expr, ExprKind, evaluate_all};
+use crate::types::{CollationOrigin, Type, same_name};
 use crate::vector::{ABSENT, Batch, ColumnId, Vector};
 
 /// OceanBase's limit on the partitions of one table, which counts subpartitions.
@@ -27,15 +27,12 @@ pub const MAX_PARTITIONS: usize = 8192;
 
 /// How a table is divided into physical partitions.
 #[derive(Debug)]
-// RENAME: PartitionScheme
-pub struct Scheme {
+pub struct PartitionScheme {
     /// The PARTITION BY rule. A table without one has a single physical partition, `p0`.
-    // RENAME: first_level
-    pub first: Option<Rule>,
+    pub first_level: Option<PartitionRule>,
     /// The SUBPARTITION BY rule of each first-level part, or none if there is no second level. All
     /// have the same method and keys, but their parts may differ.
-    // RENAME: second_level
-    pub second: Vec<Arc<Rule>>,
+    pub second_level: Vec<Arc<PartitionRule>>,
     /// Whether the second level came from a template, so that all its rules are the same.
     pub templated: bool,
     /// The positions of the columns that either level reads, in the order of their first use.
@@ -46,11 +43,15 @@ pub struct Scheme {
     starts: Vec<usize>,
 }
 
-impl Scheme {
-    pub fn new(first: Option<Rule>, second: Vec<Arc<Rule>>, templated: bool) -> Self {
+impl PartitionScheme {
+    pub fn new(
+        first: Option<PartitionRule>,
+        second: Vec<Arc<PartitionRule>>,
+        templated: bool,
+    ) -> Self {
         let mut scheme = Self {
-            first,
-            second,
+            first_level: first,
+            second_level: second,
             templated,
             columns: Vec::new(),
             names: Vec::new(),
@@ -67,7 +68,7 @@ impl Scheme {
 
     /// Fills in `names` and `starts`.
     fn list_physical_partitions(&mut self) {
-        let Some(first) = &self.first else {
+        let Some(first) = &self.first_level else {
             self.names.push("p0".into());
             self.starts.push(1);
             return;
@@ -76,7 +77,7 @@ impl Scheme {
         // A template's names recur under every part, so each is qualified: `p1` and `a` make
         // `p1sa`.
         for (position, part) in first.parts.iter().enumerate() {
-            if let Some(second) = self.second.get(position) {
+            if let Some(second) = self.second_level.get(position) {
                 for subpart in &second.parts {
                     let name = if self.templated {
                         format!("{}s{}", part.name, subpart.name)
@@ -94,8 +95,11 @@ impl Scheme {
 
     /// Lists the key expressions of the first level, and then those of the second.
     fn keys(&self) -> impl Iterator<Item = &Expr> {
-        let second = self.second.first().map(Arc::as_ref);
-        self.first.iter().chain(second).flat_map(|rule| &rule.keys)
+        let second = self.second_level.first().map(Arc::as_ref);
+        self.first_level
+            .iter()
+            .chain(second)
+            .flat_map(|rule| &rule.keys)
     }
 
     /// Returns the number of physical partitions.
@@ -104,17 +108,15 @@ impl Scheme {
     }
 
     /// Returns the physical partitions of the first-level part at position `part`.
-    // RENAME: partitions_under
-    pub fn under(&self, part: usize) -> Range<usize> {
+    pub fn partitions_under(&self, part: usize) -> Range<usize> {
         self.starts[part]..self.starts[part + 1]
     }
 
     /// Returns a physical partition's position in the first level, and in the second if there is
     /// one.
-    // RENAME: level_positions
-    pub fn path(&self, partition: usize) -> (usize, Option<usize>) {
+    pub fn level_positions(&self, partition: usize) -> (usize, Option<usize>) {
         let part = self.starts.partition_point(|&start| start <= partition) - 1;
-        if self.second.is_empty() {
+        if self.second_level.is_empty() {
             (part, None)
         } else {
             (part, Some(partition - self.starts[part]))
@@ -124,20 +126,19 @@ impl Scheme {
     /// Returns a label such as `p1` or `p1sp0`, as EXPLAIN and the trace show a physical partition.
     /// It is made of positions, whatever the partition's name is.
     pub fn label(&self, partition: usize) -> String {
-        match self.path(partition) {
+        match self.level_positions(partition) {
             (part, Some(subpart)) => format!("p{part}sp{subpart}"),
             (part, None) => format!("p{part}"),
         }
     }
 
     /// Returns the physical partitions that a partition's or a subpartition's name stands for.
-    // RENAME: partitions_named
-    pub fn named(&self, name: &str) -> Option<Range<usize>> {
+    pub fn partitions_named(&self, name: &str) -> Option<Range<usize>> {
         let is_wanted = |candidate: &String| same_name(candidate, name);
-        if let Some(first) = &self.first
+        if let Some(first) = &self.first_level
             && let Some(part) = first.parts.iter().position(|part| is_wanted(&part.name))
         {
-            return Some(self.under(part));
+            return Some(self.partitions_under(part));
         }
         let partition = self.names.iter().position(is_wanted)?;
         Some(partition..partition + 1)
@@ -147,11 +148,11 @@ impl Scheme {
     /// column ids of `batch` are positions in the table.
     pub fn route(&self, batch: &Batch) -> Result<Vec<u32>> {
         // Without a second level, the first level's parts are the physical partitions.
-        let Some(first) = &self.first else {
+        let Some(first) = &self.first_level else {
             return Ok(vec![0; batch.rows]);
         };
         let mut destinations = first.route(batch)?;
-        let Some(any_second) = self.second.first() else {
+        let Some(any_second) = self.second_level.first() else {
             return Ok(destinations);
         };
 
@@ -171,7 +172,7 @@ impl Scheme {
         // Route each rule's rows, and replace their first-level parts with physical partitions.
         for (rule, rows) in rows_by_rule {
             let keys: Vec<Vector> = keys.iter().map(|key| key.take(&rows)).collect();
-            let subparts = self.second[rule].place(&keys, rows.len());
+            let subparts = self.second_level[rule].route_keys(&keys, rows.len());
             for (&row, subpart) in rows.iter().zip(subparts) {
                 let destination = &mut destinations[row as usize];
                 *destination = if subpart == ABSENT {
@@ -201,16 +202,17 @@ impl Scheme {
         if std::ptr::eq(self, other) {
             return true;
         }
-        let route_alike = |rule: &Rule, other_rule: &Rule| {
-            rule.divides_like(other_rule)
+        let route_alike = |rule: &PartitionRule, other_rule: &PartitionRule| {
+            rule.has_same_bounds(other_rule)
                 && self.normalized_keys(rule) == other.normalized_keys(other_rule)
         };
 
         // The first levels must agree.
-        let Some((first, other_first)) = self.first.as_ref().zip(other.first.as_ref()) else {
+        let Some((first, other_first)) = self.first_level.as_ref().zip(other.first_level.as_ref())
+        else {
             return false;
         };
-        if !route_alike(first, other_first) || self.second.len() != other.second.len() {
+        if !route_alike(first, other_first) || self.second_level.len() != other.second_level.len() {
             return false;
         }
 
@@ -218,9 +220,9 @@ impl Scheme {
         let distinct_pairs = if self.templated && other.templated {
             1
         } else {
-            self.second.len()
+            self.second_level.len()
         };
-        let pairs = self.second.iter().zip(&other.second);
+        let pairs = self.second_level.iter().zip(&other.second_level);
         pairs
             .take(distinct_pairs)
             .all(|(rule, other_rule)| route_alike(rule, other_rule))
@@ -228,11 +230,11 @@ impl Scheme {
 
     /// Returns the keys of one of this scheme's rules, without what makes no difference to routing.
     /// Columns are numbered by their place in `columns`, and types lose their widths and lengths.
-    fn normalized_keys(&self, rule: &Rule) -> Vec<Expr> {
+    fn normalized_keys(&self, rule: &PartitionRule) -> Vec<Expr> {
         let mut keys = rule.keys.clone();
         for key in &mut keys {
             key.rewrite(&mut |node| {
-                if let Kind::Column(id) = &mut node.kind {
+                if let ExprKind::Column(id) = &mut node.kind {
                     *id = self.normalized_column(*id);
                 }
                 node.ty = normalized_type(node.ty);
@@ -257,7 +259,7 @@ fn normalized_type(ty: Type) -> Type {
         Type::Int { .. } => Type::BIGINT,
         Type::Decimal { scale, .. } => Type::decimal(1, scale),
         Type::DateTime(_) => Type::DateTime(6),
-        Type::Text(text) => Type::text(text.collation, Origin::Column),
+        Type::Text(text) => Type::text(text.collation, CollationOrigin::Column),
         _ => ty,
     }
 }

@@ -50,8 +50,7 @@ impl Servers {
     }
 
     /// Fails unless the cluster has a server with this number.
-    // RENAME: check_exists
-    pub fn check(&self, server: ServerId) -> Result<()> {
+    pub fn check_exists(&self, server: ServerId) -> Result<()> {
         if server >= self.count {
             let last = self.count - 1;
             bail!(
@@ -64,7 +63,7 @@ impl Servers {
 
     /// Starts or stops a server. Stopping the last one that runs is an error.
     pub fn set_running(&mut self, server: ServerId, running: bool) -> Result<()> {
-        self.check(server)?;
+        self.check_exists(server)?;
         let mut servers = self.running.to_vec();
         servers.retain(|&other| other != server);
         if running {

@@ -6,7 +6,8 @@
 use itertools::Itertools;
 
 use super::{
-    Bound, Column, Generation, Index, KeyKind, Namespace, Part, Rule, Schema, Scheme, Table, View,
+    DeclaredPartition, Generation, Index, KeyKind, Namespace, PartitionBound, PartitionRule,
+    PartitionScheme, Table, TableColumn, TableSchema, View,
 };
 use crate::types::{Collation, Type, Value, quote, quote_name};
 
@@ -40,7 +41,7 @@ impl Table {
         let elements = table_elements(&self.schema).join(",\n  ");
         let options = self.table_options().join(" ");
         let mut statement = format!("CREATE TABLE {name} (\n  {elements}\n) {options}");
-        if let Some(partitioning) = self.schema.scheme.clause() {
+        if let Some(partitioning) = self.schema.scheme.partition_by_clause() {
             statement += "\n ";
             statement += &partitioning;
         }
@@ -72,7 +73,7 @@ impl Table {
 }
 
 /// Writes the items between the parentheses of CREATE TABLE: columns, indexes and then checks.
-fn table_elements(schema: &Schema) -> Vec<String> {
+fn table_elements(schema: &TableSchema) -> Vec<String> {
     let mut elements = Vec::new();
     for column in &schema.columns {
         elements.push(column.definition(schema.collation));
@@ -87,7 +88,7 @@ fn table_elements(schema: &Schema) -> Vec<String> {
     elements
 }
 
-impl Column {
+impl TableColumn {
     /// Writes the column's type as DESCRIBE shows it, such as `int(10) unsigned`.
     pub fn type_text(&self) -> String {
         // The width goes between the type's name and UNSIGNED, so that word is put back later.
@@ -128,7 +129,7 @@ impl Column {
 
     /// Writes the column's ON UPDATE clause, if it has one.
     pub fn on_update_text(&self) -> Option<String> {
-        if !self.touched_on_update {
+        if !self.on_update_current_timestamp {
             return None;
         }
         Some(match self.ty.scale() {
@@ -183,7 +184,7 @@ impl Column {
 
 impl Index {
     /// Writes the index's line of CREATE TABLE.
-    fn definition(&self, schema: &Schema) -> String {
+    fn definition(&self, schema: &TableSchema) -> String {
         let mut columns = self.columns.iter().map(|column| {
             let name = quote_name(&schema.columns[column.position].name);
             match column.prefix {
@@ -197,19 +198,18 @@ impl Index {
         match self.kind {
             KeyKind::Primary => format!("PRIMARY KEY ({columns})"),
             KeyKind::Unique => format!("UNIQUE KEY {name} ({columns}) {scope}"),
-            KeyKind::Plain => format!("KEY {name} ({columns}) {scope}"),
+            KeyKind::NonUnique => format!("KEY {name} ({columns}) {scope}"),
         }
     }
 }
 
-impl Scheme {
+impl PartitionScheme {
     /// Writes the whole PARTITION BY clause, if the table is partitioned.
-    // RENAME: partition_by_clause
-    pub fn clause(&self) -> Option<String> {
+    pub fn partition_by_clause(&self) -> Option<String> {
         // The head names both levels, and has the template if there is one.
-        let first = self.first.as_ref()?;
+        let first = self.first_level.as_ref()?;
         let mut head = format!("partition by {}", first.heading());
-        if let Some(second) = self.second.first() {
+        if let Some(second) = self.second_level.first() {
             head += &format!(" subpartition by {}", second.heading());
             if self.templated {
                 head += &format!(" subpartition template {}", second.subpartition_list());
@@ -221,7 +221,7 @@ impl Scheme {
         for (position, part) in first.parts.iter().enumerate() {
             let mut text = first.part_definition("partition", part);
             if !self.templated
-                && let Some(second) = self.second.get(position)
+                && let Some(second) = self.second_level.get(position)
             {
                 text += &format!(" {}", second.subpartition_list());
             }
@@ -231,20 +231,24 @@ impl Scheme {
     }
 }
 
-impl Rule {
+impl PartitionRule {
     /// Writes the method and the keys, such as `hash(id)`.
     pub fn heading(&self) -> String {
-        format!("{}({})", self.method.name(), self.text)
+        format!("{}({})", self.method.name(), self.keys_sql)
     }
 
     /// Writes what is between the parentheses of a part's VALUES clause. A HASH or KEY part has
     /// none.
-    pub fn values_text(&self, part: &Part) -> Option<String> {
+    pub fn values_text(&self, part: &DeclaredPartition) -> Option<String> {
         match &part.bound {
-            Bound::Hashed => None,
-            Bound::Below(limits) => Some(self.row_text(limits.iter().map(Option::as_ref))),
-            Bound::Listed(rows) => Some(rows.iter().map(|row| self.list_item_text(row)).join(",")),
-            Bound::Default => Some("DEFAULT".into()),
+            PartitionBound::Hashed => None,
+            PartitionBound::LessThan(limits) => {
+                Some(self.row_text(limits.iter().map(Option::as_ref)))
+            }
+            PartitionBound::Listed(rows) => {
+                Some(rows.iter().map(|row| self.list_item_text(row)).join(","))
+            }
+            PartitionBound::Default => Some("DEFAULT".into()),
         }
     }
 
@@ -261,7 +265,7 @@ impl Rule {
     /// Writes one value for each key, between commas. `None` stands for MAXVALUE.
     fn row_text<'a>(&self, values: impl Iterator<Item = Option<&'a Value>>) -> String {
         let mut texts = values.zip(&self.keys).map(|(value, key)| match value {
-            Some(value) => value.sql(key.ty),
+            Some(value) => value.to_sql(key.ty),
             None => "MAXVALUE".into(),
         });
         texts.join(",")
@@ -274,7 +278,7 @@ impl Rule {
     }
 
     /// Writes one part's definition. `keyword` is `partition` or `subpartition`.
-    fn part_definition(&self, keyword: &str, part: &Part) -> String {
+    fn part_definition(&self, keyword: &str, part: &DeclaredPartition) -> String {
         let name = quote_name(&part.name);
         match self.values_text(part) {
             None => format!("{keyword} {name}"),

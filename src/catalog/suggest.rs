@@ -15,8 +15,11 @@ const MAX_BYTES_PER_EDIT: usize = 3;
 ///
 /// Nearness is the optimal string alignment distance, ignoring case: an edit inserts, deletes or
 /// replaces a character, or swaps two neighbours. A name that differs only in case is not offered.
-// RENAME: suggest_nearest_name
-pub fn suggest<'a>(error: Error, unknown: &str, known: impl IntoIterator<Item = &'a str>) -> Error {
+pub fn suggest_nearest_name<'a>(
+    error: Error,
+    unknown: &str,
+    known: impl IntoIterator<Item = &'a str>,
+) -> Error {
     let max_edits = (unknown.chars().count() / CHARACTERS_PER_EDIT).min(MAX_EDITS);
     let unknown = unknown.to_lowercase();
     let nearest = known

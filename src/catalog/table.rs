@@ -5,7 +5,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::statistics::{AssumedStatistics, Measurements};
-use super::{Schema, ServerId, Servers};
+use super::{ServerId, Servers, TableSchema};
 use crate::error::{Result, bail};
 use crate::storage::{Key, Partition, RowId};
 use crate::vector::{ABSENT, Batch, Vector};
@@ -16,7 +16,7 @@ const STALE_AFTER_ONE_IN: usize = 8;
 /// A table as one snapshot sees it. A write changes a copy, which shares what it leaves alone.
 #[derive(Clone, Debug)]
 pub struct Table {
-    pub schema: Arc<Schema>,
+    pub schema: Arc<TableSchema>,
     /// The physical partitions. A table that is not partitioned has one.
     pub partitions: Vec<Arc<Partition>>,
     /// Each partition's home: the server, modulo the number of servers, that leads the partition
@@ -32,7 +32,7 @@ pub struct Table {
 
 impl Table {
     /// An empty table.
-    pub fn new(schema: Schema, homes: Vec<ServerId>, next_auto_increment: u64) -> Self {
+    pub fn new(schema: TableSchema, homes: Vec<ServerId>, next_auto_increment: u64) -> Self {
         Self {
             partitions: vec![Arc::default(); schema.scheme.len()],
             measurements: Arc::new(Measurements::new(schema.columns.len(), 0)),
@@ -81,7 +81,7 @@ impl Table {
 
         let mut partitions = Vec::new();
         for name in names.iter().map(AsRef::as_ref) {
-            let Some(named) = self.schema.scheme.named(name) else {
+            let Some(named) = self.schema.scheme.partitions_named(name) else {
                 bail!(
                     UnknownPartition,
                     "Unknown partition '{name}' in table '{}'",
@@ -149,7 +149,7 @@ impl Table {
         let ranges: Vec<_> = values.iter().map(Vector::range).collect();
         for (segment_number, segment) in segments.iter().enumerate() {
             // The chunk's zone maps rule most chunks out without a lookup.
-            if !segment.chunk.may_hold(key, &ranges) {
+            if !segment.chunk.may_contain(key, &ranges) {
                 continue;
             }
             let stored_rows = segment.chunk.find(key, values, values[0].len());

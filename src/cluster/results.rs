@@ -88,7 +88,7 @@ impl TaskSlices {
             slice.bytes += values.logical_bytes(columns[id].ty);
         }
 
-        let memory = batch.memory();
+        let memory = batch.memory_bytes();
         if limits.has_room_for_slices(memory) {
             slice.batches.push(StoredBatch::InMemory(batch));
             return self.reservation.grow(memory);

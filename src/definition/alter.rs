@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::draft::{Draft, FollowUp};
 use super::table::empty_table;
 use super::{DefinitionContext, relation};
-use crate::catalog::{Column, Schema, Table};
+use crate::catalog::{Table, TableColumn, TableSchema};
 use crate::error::Result;
 use crate::parser::{Alteration, TableName};
 use crate::storage::Partition;
@@ -40,7 +40,7 @@ pub fn alter_table(
     } else {
         table = rewrite_rows(context, table, schema, &partitions, &draft.old_positions)?;
     }
-    context.catalog_mut().put(table);
+    context.catalog_mut().put_table(table);
 
     // The remaining alterations act on the table in the catalog.
     for follow_up in draft.follow_ups {
@@ -86,7 +86,7 @@ fn inherit_partitions(table: &mut Table, old: &Table, truncated: &[usize]) -> Ve
 
 /// Whether the old table's chunks are valid as they are in the new one. They are if the columns and
 /// the primary key are the same, and there is no new constraint to check the rows against.
-fn can_keep_chunks(old: &Schema, new: &Schema, old_positions: &[Option<usize>]) -> bool {
+fn can_keep_chunks(old: &TableSchema, new: &TableSchema, old_positions: &[Option<usize>]) -> bool {
     let same_order = old_positions
         .iter()
         .copied()
@@ -110,7 +110,7 @@ fn can_keep_chunks(old: &Schema, new: &Schema, old_positions: &[Option<usize>]) 
 }
 
 /// Whether a column's stored values need no conversion and no check under its new definition.
-fn can_keep_values(old: &Column, new: &Column) -> bool {
+fn can_keep_values(old: &TableColumn, new: &TableColumn) -> bool {
     let becomes_not_null = old.nullable && !new.nullable;
     old.ty == new.ty
         && old.unsigned == new.unsigned

@@ -1,9 +1,9 @@
 //! Derives the columns of `CREATE TABLE ... SELECT` from the query's outputs.
 
-use crate::catalog::Column;
+use crate::catalog::TableColumn;
 use crate::parser::{ColumnDefinition, DeclaredType, TableDefinition};
 use crate::plan::{JobGraph, JoinKind, Operator, Query};
-use crate::types::{Collation, Origin, Text, TextForm, Type, same_name};
+use crate::types::{Collation, CollationOrigin, TextForm, TextType, Type, same_name};
 
 /// The length of a column that is made from a string expression with no length of its own.
 const MAX_VARCHAR_LENGTH: u32 = 262_144;
@@ -11,7 +11,7 @@ const MAX_VARCHAR_LENGTH: u32 = 262_144;
 /// For each of a query's outputs, returns the table column that it copies unchanged, if there is
 /// one. The new column inherits that column's attributes, NOT NULL among them, so no output counts
 /// as a copy if the query has an operator that might add NULLs.
-pub fn copied_columns(query: &Query) -> Vec<Option<Column>> {
+pub fn copied_columns(query: &Query) -> Vec<Option<TableColumn>> {
     let mut may_add_nulls = false;
     query.plan.visit(&mut |plan| {
         may_add_nulls |= match &plan.operator {
@@ -40,7 +40,7 @@ pub fn copied_columns(query: &Query) -> Vec<Option<Column>> {
 pub fn add_query_columns(
     definition: &mut TableDefinition,
     graph: &JobGraph,
-    copied: Vec<Option<Column>>,
+    copied: Vec<Option<TableColumn>>,
 ) {
     let declared = &mut definition.columns;
     let mut selected = Vec::new();
@@ -60,7 +60,7 @@ pub fn add_query_columns(
 
 /// Defines a column like `source`, but without AUTO_INCREMENT, ON UPDATE or a generating
 /// expression.
-fn copy_of_column(name: &str, source: Column) -> ColumnDefinition {
+fn copy_of_column(name: &str, source: TableColumn) -> ColumnDefinition {
     let ty = DeclaredType {
         ty: source.ty,
         collation: Some(source.ty.collation().name().into()),
@@ -92,14 +92,14 @@ fn column_for_expression(name: &str, ty: Type) -> ColumnDefinition {
 /// Returns the nearest type to an expression's that a column can be declared with.
 fn storable_type(ty: Type) -> Type {
     match ty {
-        Type::Null => Type::Text(Text {
+        Type::Null => Type::Text(TextType {
             collation: Collation::GeneralCi,
             length: MAX_VARCHAR_LENGTH,
             form: TextForm::Varying,
-            origin: Origin::Column,
+            origin: CollationOrigin::Column,
         }),
         Type::Text(mut text) => {
-            text.origin = Origin::Column;
+            text.origin = CollationOrigin::Column;
             if text.form != TextForm::Lob {
                 text.length = text.length.min(MAX_VARCHAR_LENGTH);
             }

@@ -15,7 +15,7 @@ use tpchgen_arrow::{
 };
 
 use super::{DefinitionContext, define};
-use crate::catalog::Editor;
+use crate::catalog::TableEditor;
 use crate::error::{Error, Result, bail};
 use crate::files::from_arrow;
 use crate::parser::{self, Definition, Statement, TableName};
@@ -50,7 +50,7 @@ pub fn dbgen(context: &mut dyn DefinitionContext, args: &[ast::Expr]) -> Result<
 
 fn scale_factor(context: &mut dyn DefinitionContext, args: &[ast::Expr]) -> Result<f64> {
     if let [arg] = args
-        && let Value::Float(scale) = context.evaluate(arg)?.cast(Type::DOUBLE).value()?
+        && let Value::Float(scale) = context.evaluate(arg)?.cast(Type::DOUBLE).evaluate_once()?
         && SCALES.contains(&scale)
     {
         return Ok(scale);
@@ -74,7 +74,7 @@ fn create_tables(context: &mut dyn DefinitionContext) -> Result<Vec<TableName>> 
         if let Definition::CreateTable { name, .. } = &definition {
             tables.push(name.clone());
         }
-        define(context, definition).map_err(Error::unplaced)?;
+        define(context, definition).map_err(Error::without_span)?;
     }
     Ok(tables)
 }
@@ -84,7 +84,7 @@ fn create_tables(context: &mut dyn DefinitionContext) -> Result<Vec<TableName>> 
 fn fill_table(context: &mut dyn DefinitionContext, name: &TableName, scale: f64) -> Result<u64> {
     let table = context.table(name)?;
     let maker = RowMaker::new(context, table.clone())?;
-    let mut editor = Editor::new((*table).clone());
+    let mut editor = TableEditor::new((*table).clone());
 
     let mut count = 0;
     for generated in generator(&name.name, scale) {
@@ -96,7 +96,7 @@ fn fill_table(context: &mut dyn DefinitionContext, name: &TableName, scale: f64)
     }
 
     let filled = editor.finish()?;
-    context.catalog_mut().put(filled);
+    context.catalog_mut().put_table(filled);
     Ok(count)
 }
 
@@ -121,7 +121,7 @@ fn convert_batch(generated: &RecordBatch, maker: &RowMaker) -> Result<Batch> {
         let (values, ty) = from_arrow(array)?;
         columns.push(maker.coerce(position, &values, ty, &|_| "dbgen".into())?);
     }
-    Ok(Batch::numbered(columns, generated.num_rows()))
+    Ok(Batch::positional(columns, generated.num_rows()))
 }
 
 /// Keeps only the first of the rows that have the same `key`. At some small scales, TPC-H's formula

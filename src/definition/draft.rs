@@ -7,8 +7,8 @@ use super::table::definition_of;
 use crate::catalog::{KeyKind, ServerId, Table};
 use crate::error::{Error, Result, bail, error};
 use crate::parser::{
-    Alteration, KeyDefinition, LevelDefinition, PartDefinition, PartValues, Partitioning, Position,
-    TableDefinition, TableName, TableOptions,
+    Alteration, ColumnPosition, KeyDefinition, LevelDefinition, PartitionDefinition,
+    PartitionValues, Partitioning, TableDefinition, TableName, TableOptions,
 };
 use crate::types::{Collation, quote_name, same_name};
 
@@ -110,11 +110,15 @@ impl Draft {
     }
 
     /// Turns FIRST or `AFTER column` into a position. With neither, the position is `default`.
-    fn resolve_placement(&self, placement: Option<Position>, default: usize) -> Result<usize> {
+    fn resolve_placement(
+        &self,
+        placement: Option<ColumnPosition>,
+        default: usize,
+    ) -> Result<usize> {
         match placement {
             None => Ok(default),
-            Some(Position::First) => Ok(0),
-            Some(Position::After(name)) => Ok(self.column_position(&name)? + 1),
+            Some(ColumnPosition::First) => Ok(0),
+            Some(ColumnPosition::After(name)) => Ok(self.column_position(&name)? + 1),
         }
     }
 
@@ -128,7 +132,9 @@ impl Draft {
             .splice(position..position, added.columns);
         self.definition.keys.extend(added.keys);
         self.definition.checks.extend(added.checks);
-        self.definition.unhonoured.extend(added.unhonoured);
+        self.definition
+            .ignored_features
+            .extend(added.ignored_features);
     }
 
     /// Replaces a column with the only column of `new`, which may have another name.
@@ -136,7 +142,7 @@ impl Draft {
         &mut self,
         name: &str,
         new: TableDefinition,
-        placement: Option<Position>,
+        placement: Option<ColumnPosition>,
     ) -> Result<()> {
         let position = self.column_position(name)?;
         self.rename_column(position, &new.columns[0].name);
@@ -243,7 +249,7 @@ impl Draft {
                 "Partition management on a not partitioned table is not possible"
             );
         };
-        if partitioning.first.method.hashes() {
+        if partitioning.first.method.is_hash_or_key() {
             return Err(Error::unsupported(format!(
                 "{operation} PARTITION on a HASH or KEY table, and nor does OceanBase"
             )));
@@ -251,11 +257,11 @@ impl Draft {
         Ok(partitioning)
     }
 
-    fn add_partitions(&mut self, added: Vec<PartDefinition>) -> Result<()> {
-        let parts = &mut self.range_or_list_partitioning("ADD")?.first.parts;
+    fn add_partitions(&mut self, added: Vec<PartitionDefinition>) -> Result<()> {
+        let parts = &mut self.range_or_list_partitioning("ADD")?.first.partitions;
         if parts
             .iter()
-            .any(|part| matches!(part.values, PartValues::Default))
+            .any(|part| matches!(part.values, PartitionValues::Default))
         {
             bail!(
                 PartitionAfterDefault,
@@ -269,17 +275,19 @@ impl Draft {
     /// Drops a RANGE or LIST partition or subpartition, with its rows.
     fn drop_partition(&mut self, name: &str) -> Result<()> {
         let Partitioning { first, second } = self.range_or_list_partitioning("DROP")?;
-        let is_target = |part: &PartDefinition| is_named(&part.name, name);
+        let is_target = |part: &PartitionDefinition| is_named(&part.name, name);
 
         // Find the list that the name is in: one partition's subpartitions, or else the partitions.
-        let can_drop_subparts = second.as_ref().is_some_and(|level| !level.method.hashes());
+        let can_drop_subparts = second
+            .as_ref()
+            .is_some_and(|level| !level.method.is_hash_or_key());
         let parent = first
-            .parts
+            .partitions
             .iter()
-            .position(|part| can_drop_subparts && part.subparts.iter().any(is_target));
+            .position(|part| can_drop_subparts && part.subpartitions.iter().any(is_target));
         let siblings = match parent {
-            Some(parent) => &mut first.parts[parent].subparts,
-            None => &mut first.parts,
+            Some(parent) => &mut first.partitions[parent].subpartitions,
+            None => &mut first.partitions,
         };
 
         // Remove it, unless it is the last in that list.

@@ -48,7 +48,7 @@ pub fn define(context: &mut dyn DefinitionContext, definition: Definition) -> Re
     match definition {
         Definition::CreateDatabase {
             name,
-            if_absent,
+            if_not_exists: if_absent,
             collation,
         } => {
             database::create(context, &name, if_absent, collation.as_deref())?;
@@ -57,7 +57,7 @@ pub fn define(context: &mut dyn DefinitionContext, definition: Definition) -> Re
 
         Definition::CreateTable {
             name,
-            if_absent,
+            if_not_exists: if_absent,
             table,
             query,
         } => {
@@ -65,7 +65,7 @@ pub fn define(context: &mut dyn DefinitionContext, definition: Definition) -> Re
         }
         Definition::CreateTableLike {
             name,
-            if_absent,
+            if_not_exists: if_absent,
             model,
         } => {
             return table::create_like(context, &name, if_absent, &model);
@@ -106,7 +106,7 @@ pub fn define(context: &mut dyn DefinitionContext, definition: Definition) -> Re
 
         Definition::CreateTableGroup {
             name,
-            if_absent,
+            if_not_exists: if_absent,
             sharding,
         } => {
             table_group::create(context, name, if_absent, sharding.as_deref())?;

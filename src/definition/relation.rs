@@ -24,7 +24,7 @@ pub fn is_name_taken(context: &dyn DefinitionContext, name: &TableName) -> Resul
 
 /// Makes the error for a name that is taken.
 pub fn name_taken_error(name: &TableName) -> Error {
-    error!(TableExists, "Table '{}' already exists", name.name).at(name.span.clone())
+    error!(TableExists, "Table '{}' already exists", name.name).with_span(name.span.clone())
 }
 
 /// Drops a relation, which must be of the given kind.
@@ -39,7 +39,7 @@ pub fn drop(
     let error = match (kind, context.catalog().relation(&database, name)) {
         (RelationKind::Table, Ok(Relation::Table(_)))
         | (RelationKind::View, Ok(Relation::View(_))) => {
-            context.catalog_mut().set(&database, name, None);
+            context.catalog_mut().set_relation(&database, name, None);
             return Ok(());
         }
         (RelationKind::View, Ok(Relation::Table(_))) => {
@@ -72,7 +72,7 @@ pub fn rename(context: &mut dyn DefinitionContext, old: &TableName, new: &TableN
     }
 
     let catalog = context.catalog_mut();
-    catalog.set(&old_database, &old.name, None);
-    catalog.set(&new_database, &new.name, Some(relation));
+    catalog.set_relation(&old_database, &old.name, None);
+    catalog.set_relation(&new_database, &new.name, Some(relation));
     Ok(())
 }

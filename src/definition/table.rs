@@ -65,7 +65,7 @@ fn add_empty_table(
     let database = context.database_of(name)?;
     let mut table = empty_table(context, &database, &name.name, definition)?;
     table.next_auto_increment = table.next_auto_increment.max(FIRST_AUTO_INCREMENT);
-    context.catalog_mut().put(table);
+    context.catalog_mut().put_table(table);
     Ok(())
 }
 
@@ -104,7 +104,7 @@ pub fn definition_of(table: &Table) -> Result<TableDefinition> {
 /// Empties a table and resets its AUTO_INCREMENT counter. Its partitions stay on their servers.
 pub fn truncate(catalog: &mut Catalog, table: &Table) {
     let schema = (*table.schema).clone();
-    catalog.put(Table::new(
+    catalog.put_table(Table::new(
         schema,
         table.homes.to_vec(),
         FIRST_AUTO_INCREMENT,
@@ -115,5 +115,5 @@ pub fn truncate(catalog: &mut Catalog, table: &Table) {
 pub fn analyze_table(catalog: &mut Catalog, table: &Table) {
     let mut table = table.clone();
     table.analyze();
-    catalog.put(table);
+    catalog.put_table(table);
 }

@@ -19,7 +19,7 @@ pub fn create(
         return fail_or_warn(context, if_not_exists, exists);
     }
     let sharding = match sharding {
-        Some(sharding) => Sharding::named(sharding)?,
+        Some(sharding) => Sharding::from_name(sharding)?,
         None => Sharding::Adaptive,
     };
     context.catalog_mut().table_groups.insert(name, sharding);

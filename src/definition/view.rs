@@ -52,9 +52,11 @@ pub fn create(
     let view = Relation::View(Arc::new(View {
         columns,
         query,
-        home,
+        default_database: home,
     }));
-    context.catalog_mut().set(&database, &name.name, Some(view));
+    context
+        .catalog_mut()
+        .set_relation(&database, &name.name, Some(view));
 
     // Bind a query that reads it, to check its column list and that it does not contain itself.
     let select_all = format!(
@@ -72,5 +74,5 @@ fn bind(context: &dyn DefinitionContext, sql: &str) -> Result<Query> {
     let query = parse_query(sql)?;
     Binder::new(context, sql)
         .bind_query(&query)
-        .map_err(Error::unplaced)
+        .map_err(Error::without_span)
 }

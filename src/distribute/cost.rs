@@ -67,7 +67,7 @@ impl Distributor<'_> {
         let widths = input
             .output
             .iter()
-            .map(|&id| self.columns[id].ty.width().unwrap_or(STRING_BYTES));
+            .map(|&id| self.columns[id].ty.fixed_width().unwrap_or(STRING_BYTES));
         let row_bytes: usize = widths.sum();
         let sending = SEND_ROW + SEND_BYTE * row_bytes as f64;
         let per_row = match movement.route {

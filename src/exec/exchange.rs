@@ -119,7 +119,7 @@ fn divide_into_slices(exchange: &Exchange, batch: Batch) -> Result<Vec<(usize, B
         Route::Hash { buckets } => hash_buckets(&exchange.keys, &batch, *buckets)?,
         Route::PartitionKey(table) => table_partitions(&exchange.keys, &batch, table)?,
     };
-    Ok(batch.split(&slice_of_row, exchange.route.slices()))
+    Ok(batch.split_by_destination(&slice_of_row, exchange.route.slices()))
 }
 
 /// Each row's bucket, by a hash of its `keys`.

@@ -180,7 +180,7 @@ impl<'a> Executor<'a> {
             for projection in projections {
                 computed.push((projection.id, evaluate(&projection.value, &batch)?));
             }
-            consumer(batch.with(computed))
+            consumer(batch.with_columns(computed))
         })
     }
 
@@ -254,7 +254,7 @@ impl<'a> Executor<'a> {
         let mut batches = Vec::new();
         let mut reservation = self.limits.reserve();
         produce(&mut |batch| {
-            let bytes = reservation.bytes() + batch.memory();
+            let bytes = reservation.bytes() + batch.memory_bytes();
             self.reserve(plan, &mut reservation, bytes)?;
             batches.push(batch);
             Ok(())

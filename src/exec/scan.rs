@@ -10,11 +10,11 @@ use std::sync::Arc;
 
 use super::{Consumer, Executor, Flow};
 use crate::error::Result;
-use crate::expr::{Comparison, Expr, Op, filter, narrow};
+use crate::expr::{Comparison, Expr, ScalarOp, filter, filter_rows};
 use crate::plan::{FileScan, KeyLookup, Plan, Scan};
 use crate::storage::{Chunk, RowId, Segment};
 use crate::types::Value;
-use crate::vector::{Batch, ColumnId, KeyFilter, Vector, set_rows};
+use crate::vector::{Batch, ColumnId, KeyFilter, Vector, rows_in_mask};
 
 /// A task stops using a runtime filter that, after [`TRIAL_ROWS`], passes more than this share.
 const MAX_PASSING_SHARE: f64 = 0.7;
@@ -40,9 +40,9 @@ impl ActiveFilter {
     fn test(&mut self, batch: &Batch, selection: &Selection) -> Result<Vec<u32>> {
         let keys = batch.column(self.column)?;
         let passing = match selection {
-            None => set_rows(&self.keys.test(keys)),
+            None => rows_in_mask(&self.keys.test(keys)),
             Some(rows) => {
-                let positions = set_rows(&self.keys.test(&keys.take(rows)));
+                let positions = rows_in_mask(&self.keys.test(&keys.take(rows)));
                 positions
                     .into_iter()
                     .map(|position| rows[position as usize])
@@ -170,7 +170,7 @@ impl PartitionScan<'_> {
                         .collect(),
                     None => (first_id..first_id + count as i64).collect(),
                 };
-                batch = batch.with([(row_id_column, Vector::from_i64s(row_ids))]);
+                batch = batch.with_columns([(row_id_column, Vector::from_i64s(row_ids))]);
             }
             consumer(batch)?;
         }
@@ -221,14 +221,14 @@ impl PartitionScan<'_> {
         });
 
         match selection {
-            Some(rows) => narrow(dear, batch, rows).map(Some),
+            Some(rows) => filter_rows(dear, batch, rows).map(Some),
             None => filter(dear, batch, None),
         }
     }
 
     /// Whether the chunk's zone maps leave room for a row that passes every filter.
     fn may_match(&self, chunk: &Chunk) -> bool {
-        let zone_of = |id: ColumnId| chunk.ranges[self.scan.position_of(id)?];
+        let zone_of = |id: ColumnId| chunk.zone_maps[self.scan.position_of(id)?];
         let may_pass_condition = |condition: &Expr| {
             let subject = condition.args().first().and_then(Expr::as_column);
             subject
@@ -249,7 +249,7 @@ fn selected_count(selection: &Selection, batch: &Batch) -> usize {
 /// Whether `condition` may hold for some value of its first argument from `least` to `greatest`.
 fn zone_may_pass(condition: &Expr, (least, greatest): (i64, i64)) -> bool {
     let is_in_zone = |value: i64| (least..=greatest).contains(&value);
-    if let Some((Op::In(list), _)) = condition.as_call() {
+    if let Some((ScalarOp::In(list), _)) = condition.as_call() {
         return list.values.iter().filter_map(Value::as_i64).any(is_in_zone);
     }
 

@@ -62,8 +62,12 @@ impl Executor<'_> {
                     );
                     return Err(error.into());
                 }
-                round_bytes += batch.memory();
-                self.reserve(plan, &mut reservation, round_bytes + seen_rows.memory())?;
+                round_bytes += batch.memory_bytes();
+                self.reserve(
+                    plan,
+                    &mut reservation,
+                    round_bytes + seen_rows.memory_bytes(),
+                )?;
                 round_batches.push(batch.clone());
                 consumer(batch)
             })?;

@@ -5,7 +5,7 @@ use crate::error::Result;
 use crate::expr::{Comparison, Expr, evaluate, evaluate_all};
 use crate::plan::{Plan, Sort, SortKey};
 use crate::types::Value;
-use crate::vector::{Batch, SortColumn, Vector, set_rows, sort_order};
+use crate::vector::{Batch, SortColumn, Vector, rows_in_mask, sort_order};
 
 /// A top-N sort cuts its rows back to N once it has twice that and this many more.
 const TOP_N_SLACK_ROWS: usize = 256;
@@ -76,10 +76,10 @@ impl Executor<'_> {
         self.run(&plan.inputs[0], &mut |mut batch| {
             // Keep the rows that could still be among the first.
             if let Some(condition) = &within_cutoff {
-                batch = batch.take(&set_rows(&evaluate(condition, &batch)?.truth()));
+                batch = batch.take(&rows_in_mask(&evaluate(condition, &batch)?.true_mask()));
             }
             if batch.rows > 0 {
-                let bytes = reservation.bytes() + batch.memory();
+                let bytes = reservation.bytes() + batch.memory_bytes();
                 self.reserve(plan, &mut reservation, bytes)?;
                 kept_rows += batch.rows;
                 kept.push(batch);
@@ -94,7 +94,7 @@ impl Executor<'_> {
                 within_cutoff = Some(sorts_no_later_than(&keys[0], cutoff));
 
                 let best = rows.take(&order[..top]);
-                reservation.resize(best.memory())?;
+                reservation.resize(best.memory_bytes())?;
                 kept = vec![best];
                 kept_rows = top;
             }

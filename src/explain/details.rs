@@ -36,13 +36,13 @@ fn list(name: &'static str, items: impl IntoIterator<Item = String>) -> Fact {
 
 fn partitions(scan: &Scan) -> String {
     let scheme = &scan.table.schema.scheme;
-    if scheme.second.is_empty() {
+    if scheme.second_level.is_empty() {
         return folded("p", scan.partitions.iter().copied());
     }
     let paths = scan
         .partitions
         .iter()
-        .map(|&partition| scheme.path(partition))
+        .map(|&partition| scheme.level_positions(partition))
         .collect_vec();
     paths
         .chunk_by(|a, b| a.0 == b.0)

@@ -9,7 +9,7 @@ use super::extended::planned_tasks;
 use super::names::Names;
 use super::outline::Line;
 use super::reasons::{Reason, reasons};
-use crate::parser::Detail;
+use crate::parser::ExplainDetail;
 use crate::plan::{JobGraph, JobId, Operator};
 use crate::scheduler::Trace;
 
@@ -17,7 +17,7 @@ pub fn json(
     graph: &JobGraph,
     lines: &[Line],
     names: &Names,
-    detail: Detail,
+    detail: ExplainDetail,
     degree: usize,
     trace: Option<&Trace>,
 ) -> String {
@@ -31,7 +31,7 @@ pub fn json(
         "run_order": graph.run_order,
         "hints": hints.collect_vec(),
     });
-    if detail == Detail::Extended {
+    if detail == ExplainDetail::Extended {
         let column = |name, id| json!({"name": name, "type": graph.columns[id].ty.to_string()});
         plan["result"] = graph
             .outputs
@@ -55,7 +55,7 @@ fn operator(
     line: &Line,
     reason: Option<Reason>,
     names: &Names,
-    detail: Detail,
+    detail: ExplainDetail,
     trace: Option<&Trace>,
 ) -> Value {
     let (id, operator) = (line.plan.id, &line.plan.operator);
@@ -76,7 +76,7 @@ fn operator(
         "name": line.name(),
         "details": facts.map(|(name, value)| (name.replace(' ', "_"), value)).collect::<Value>(),
     });
-    if detail > Detail::Basic {
+    if detail > ExplainDetail::Basic {
         [entry["est_rows"], entry["cost"]] = line.estimates().map(Value::from);
         entry["reason"] = reason.map(|reason| reason.to_string()).into();
     }
@@ -99,7 +99,7 @@ fn job(
     graph: &JobGraph,
     lines: &[Line],
     id: JobId,
-    detail: Detail,
+    detail: ExplainDetail,
     trace: Option<&Trace>,
 ) -> Value {
     let job = &graph.jobs[id];
@@ -109,7 +109,7 @@ fn job(
         "operators": job.operators(),
         "planned_tasks": job.granules().count(),
     });
-    if detail == Detail::Extended {
+    if detail == ExplainDetail::Extended {
         let tasks = planned_tasks(graph, lines, id);
         entry["tasks"] = tasks
             .map(|task| json!({"server": task.server, "inputs": task.inputs}))

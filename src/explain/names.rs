@@ -97,7 +97,10 @@ impl<'a> Names<'a> {
     /// In parentheses if it would be misread inside another expression.
     fn operand(&self, expr: &Expr) -> String {
         let infix = expr.is_condition()
-            || matches!(expr.as_call(), Some((crate::expr::Op::Arithmetic(_), _)));
+            || matches!(
+                expr.as_call(),
+                Some((crate::expr::ScalarOp::Arithmetic(_), _))
+            );
         if infix {
             format!("({})", self.expr(expr))
         } else {

@@ -2,13 +2,13 @@
 
 use super::grid::{bytes, header, time};
 use super::outline::Line;
-use crate::parser::Detail;
+use crate::parser::ExplainDetail;
 use crate::plan::Operator;
 use crate::scheduler::Trace;
 
 /// The cells of the plan's table: the header, and then a row for each line.
-pub fn operators(lines: &[Line], detail: Detail, trace: Option<&Trace>) -> Vec<Vec<String>> {
-    let estimated = detail > Detail::Basic;
+pub fn operators(lines: &[Line], detail: ExplainDetail, trace: Option<&Trace>) -> Vec<Vec<String>> {
+    let estimated = detail > ExplainDetail::Basic;
     let mut rows = vec![header("ID|OPERATOR|NAME")];
     rows[0].extend(header("EST. ROWS|COST").into_iter().filter(|_| estimated));
     rows[0].extend(

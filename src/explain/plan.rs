@@ -11,7 +11,7 @@ use super::operators::operators;
 use super::outline::outline;
 use super::reasons::{for_hint, reasons};
 use super::trace::summary;
-use crate::parser::{Detail, ExplainStyle};
+use crate::parser::{ExplainDetail, ExplainStyle};
 use crate::plan::JobGraph;
 use crate::scheduler::Trace;
 
@@ -44,10 +44,10 @@ pub fn plan(graph: &JobGraph, style: ExplainStyle, degree: usize, trace: Option<
         listed += &format!("hint  {}\n", one_line(&for_hint(hint)));
     }
     let reasons = listed;
-    if style.detail > Detail::Basic && !reasons.is_empty() {
+    if style.detail > ExplainDetail::Basic && !reasons.is_empty() {
         text += &format!("\nReasons:\n-------------------------------------\n{reasons}");
     }
-    if style.detail == Detail::Extended {
+    if style.detail == ExplainDetail::Extended {
         text += &extended(graph, &lines);
     }
     if let Some(trace) = trace {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::names::Names;
 use super::outline::Line;
-use crate::catalog::{Rule, Schema};
+use crate::catalog::{PartitionRule, TableSchema};
 use crate::distribute::{Alternative, Alternatives};
 use crate::expr::Expr;
 use crate::plan::{
@@ -79,7 +79,7 @@ pub fn for_hint(hint: &Hint) -> String {
 
 fn for_scan(scan: &Scan, names: &Names) -> String {
     let schema = &scan.table.schema;
-    let reads = if schema.scheme.first.is_none() {
+    let reads = if schema.scheme.first_level.is_none() {
         "is not partitioned".to_string()
     } else if scan.partitions.len() == schema.scheme.len() {
         format!(
@@ -101,9 +101,9 @@ fn for_scan(scan: &Scan, names: &Names) -> String {
 
 fn why_unpruned(scan: &Scan, names: &Names) -> String {
     let scheme = &scan.table.schema.scheme;
-    let second_level = scheme.second.first().map(AsRef::as_ref);
+    let second_level = scheme.second_level.first().map(AsRef::as_ref);
     let key = scheme
-        .first
+        .first_level
         .iter()
         .chain(second_level)
         .map(method_and_key)
@@ -167,7 +167,7 @@ fn conjunction(conditions: &[Expr], names: &Names) -> String {
 }
 
 /// One level of a table's partitioning, as in `HASH(k)`.
-fn method_and_key(rule: &Rule) -> String {
+fn method_and_key(rule: &PartitionRule) -> String {
     rule.heading().replace('`', "")
 }
 
@@ -260,7 +260,7 @@ fn key_of(distribution: &Distribution) -> String {
     }
 }
 
-fn key_columns(schema: &Schema) -> String {
+fn key_columns(schema: &TableSchema) -> String {
     let names = schema
         .scheme
         .columns
@@ -276,7 +276,7 @@ fn whereabouts(distribution: &Distribution) -> String {
     match distribution {
         Distribution::Partitioned(table) => {
             let scheme = &table.schema.scheme;
-            let method = scheme.first.iter().map(method_and_key).join("");
+            let method = scheme.first_level.iter().map(method_and_key).join("");
             format!(
                 "in {}'s {} partitions by {method}",
                 table.schema.name,

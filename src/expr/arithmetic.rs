@@ -11,15 +11,14 @@ use num_traits::{CheckedAdd, CheckedDiv, CheckedMul, CheckedSub, Signed};
 
 use crate::error::{Error, Result, error};
 use crate::types::{Family, Type};
-use crate::vector::{Builder, Data, Narrow, Vector, mapped_pairs, reduced, with_ints};
+use crate::vector::{Data, NativeInt, Vector, VectorBuilder, simd_fold, simd_map_pairs, with_ints};
 
 /// The bits of an `i64` without its sign.
 const I64_VALUE_BITS: u32 = 63;
 
 /// A binary arithmetic operator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-// RENAME: ArithmeticOp
-pub enum Arithmetic {
+pub enum ArithmeticOp {
     Add,
     Subtract,
     Multiply,
@@ -29,7 +28,7 @@ pub enum Arithmetic {
     Modulo,
 }
 
-impl Arithmetic {
+impl ArithmeticOp {
     pub fn symbol(self) -> &'static str {
         match self {
             Self::Add => "+",
@@ -55,7 +54,7 @@ pub(super) struct Operand<'a> {
 }
 
 /// Computes `left op right` as values of `ty`. The operands are both floats or both exact.
-pub(super) fn apply(op: Arithmetic, left: Operand, right: Operand, ty: Type) -> Result<Vector> {
+pub(super) fn apply(op: ArithmeticOp, left: Operand, right: Operand, ty: Type) -> Result<Vector> {
     let shift = scale_shift(op, left.ty, right.ty, ty);
     let left = left.values;
     let right = right.values;
@@ -79,10 +78,12 @@ pub(super) fn apply(op: Arithmetic, left: Operand, right: Operand, ty: Type) -> 
 
 /// Returns the digits by which an exact result must be moved to have the stored scale of its type.
 /// A product drops that many digits, and a dividend gains that many before it is divided.
-fn scale_shift(op: Arithmetic, left: Type, right: Type, result: Type) -> u8 {
+fn scale_shift(op: ArithmeticOp, left: Type, right: Type, result: Type) -> u8 {
     match op {
-        Arithmetic::Multiply => left.stored_scale() + right.stored_scale() - result.stored_scale(),
-        Arithmetic::Divide => {
+        ArithmeticOp::Multiply => {
+            left.stored_scale() + right.stored_scale() - result.stored_scale()
+        }
+        ArithmeticOp::Divide => {
             (result.stored_scale() + right.stored_scale()).saturating_sub(left.stored_scale())
         }
         _ => 0,
@@ -102,7 +103,7 @@ fn fits(result: &Vector, ty: Type) -> bool {
     }
 }
 
-fn out_of_range(op: Arithmetic, ty: Type) -> Error {
+fn out_of_range(op: ArithmeticOp, ty: Type) -> Error {
     let type_name = match ty {
         Type::Decimal { .. } => "DECIMAL".into(),
         _ => ty.to_string().to_uppercase(),
@@ -116,38 +117,38 @@ fn out_of_range(op: Arithmetic, ty: Type) -> Error {
 
 /// Computes in doubles. Returns `None` if a result overflows.
 fn apply_to_floats(
-    op: Arithmetic,
+    op: ArithmeticOp,
     left: &[f64],
     right: &[f64],
     nulls: Option<&NullBuffer>,
 ) -> Option<Vector> {
     // Compute all rows with no tests. If every result is finite, nothing went wrong.
     let unchecked = match op {
-        Arithmetic::Add => Some(mapped_pairs(left, right, |a, b| a + b)),
-        Arithmetic::Subtract => Some(mapped_pairs(left, right, |a, b| a - b)),
-        Arithmetic::Multiply => Some(mapped_pairs(left, right, |a, b| a * b)),
-        Arithmetic::Divide => Some(mapped_pairs(left, right, |a, b| a / b)),
-        Arithmetic::IntegerDivide | Arithmetic::Modulo => None,
+        ArithmeticOp::Add => Some(simd_map_pairs(left, right, |a, b| a + b)),
+        ArithmeticOp::Subtract => Some(simd_map_pairs(left, right, |a, b| a - b)),
+        ArithmeticOp::Multiply => Some(simd_map_pairs(left, right, |a, b| a * b)),
+        ArithmeticOp::Divide => Some(simd_map_pairs(left, right, |a, b| a / b)),
+        ArithmeticOp::IntegerDivide | ArithmeticOp::Modulo => None,
     };
     if let Some(values) = unchecked
-        && reduced(&values, true, |all, value| all & value.is_finite())
+        && simd_fold(&values, true, |all, value| all & value.is_finite())
     {
         return Some(Vector::new(Data::F64(values.into()), nulls.cloned()));
     }
 
     // Go row by row, to tell an overflow from a zero divisor or from a value under a NULL.
-    let mut results = Builder::new(Family::Float, left.len());
+    let mut results = VectorBuilder::new(Family::Float, left.len());
     for (row, (&a, &b)) in left.iter().zip(right).enumerate() {
         if nulls.is_some_and(|nulls| nulls.is_null(row)) || (op.divides() && b == 0.0) {
             results.push_null();
             continue;
         }
         let result = match op {
-            Arithmetic::Add => a + b,
-            Arithmetic::Subtract => a - b,
-            Arithmetic::Multiply => a * b,
-            Arithmetic::Divide | Arithmetic::IntegerDivide => a / b,
-            Arithmetic::Modulo => a % b,
+            ArithmeticOp::Add => a + b,
+            ArithmeticOp::Subtract => a - b,
+            ArithmeticOp::Multiply => a * b,
+            ArithmeticOp::Divide | ArithmeticOp::IntegerDivide => a / b,
+            ArithmeticOp::Modulo => a % b,
         };
         if !result.is_finite() {
             return None;
@@ -159,7 +160,7 @@ fn apply_to_floats(
 
 /// Handles the usual case of exact operands: they are so small that no row can overflow 64 bits,
 /// so no row is checked. Returns `None` for any other batch.
-fn apply_unchecked(op: Arithmetic, left: &Vector, right: &Vector) -> Option<Vec<i64>> {
+fn apply_unchecked(op: ArithmeticOp, left: &Vector, right: &Vector) -> Option<Vec<i64>> {
     with_ints!(
         &left.data,
         left => with_ints!(&right.data, right => apply_to_small_ints(op, left, right), _ => None),
@@ -168,8 +169,8 @@ fn apply_unchecked(op: Arithmetic, left: &Vector, right: &Vector) -> Option<Vec<
 }
 
 /// Does the work of [`apply_unchecked`], compiled once for each pair of stored widths.
-fn apply_to_small_ints<A: Narrow, B: Narrow>(
-    op: Arithmetic,
+fn apply_to_small_ints<A: NativeInt, B: NativeInt>(
+    op: ArithmeticOp,
     left: &[A],
     right: &[B],
 ) -> Option<Vec<i64>> {
@@ -180,36 +181,38 @@ fn apply_to_small_ints<A: Narrow, B: Narrow>(
     let sum_fits = left_bits.max(right_bits) + 1 < I64_VALUE_BITS;
     let product_fits = left_bits + right_bits < I64_VALUE_BITS;
     let can_divide =
-        || left_bits < I64_VALUE_BITS && reduced(right, true, |all, b| all & (b.wide() != 0));
+        || left_bits < I64_VALUE_BITS && simd_fold(right, true, |all, b| all & (b.widen() != 0));
 
     Some(match op {
-        Arithmetic::Add if sum_fits => {
-            mapped_pairs(left, right, |a, b| a.wide().wrapping_add(b.wide()))
+        ArithmeticOp::Add if sum_fits => {
+            simd_map_pairs(left, right, |a, b| a.widen().wrapping_add(b.widen()))
         }
-        Arithmetic::Subtract if sum_fits => {
-            mapped_pairs(left, right, |a, b| a.wide().wrapping_sub(b.wide()))
+        ArithmeticOp::Subtract if sum_fits => {
+            simd_map_pairs(left, right, |a, b| a.widen().wrapping_sub(b.widen()))
         }
-        Arithmetic::Multiply if product_fits => {
-            mapped_pairs(left, right, |a, b| a.wide().wrapping_mul(b.wide()))
+        ArithmeticOp::Multiply if product_fits => {
+            simd_map_pairs(left, right, |a, b| a.widen().wrapping_mul(b.widen()))
         }
-        Arithmetic::Modulo if can_divide() => mapped_pairs(left, right, |a, b| a.wide() % b.wide()),
-        Arithmetic::IntegerDivide if can_divide() => {
-            mapped_pairs(left, right, |a, b| a.wide() / b.wide())
+        ArithmeticOp::Modulo if can_divide() => {
+            simd_map_pairs(left, right, |a, b| a.widen() % b.widen())
+        }
+        ArithmeticOp::IntegerDivide if can_divide() => {
+            simd_map_pairs(left, right, |a, b| a.widen() / b.widen())
         }
         _ => return None,
     })
 }
 
 /// Returns an upper bound on the bits that any of `values` needs, without its sign.
-fn magnitude_bits<T: Narrow>(values: &[T]) -> u32 {
+fn magnitude_bits<T: NativeInt>(values: &[T]) -> u32 {
     // A narrow type is a good enough bound by itself, so its values are not read.
     if size_of::<T>() < size_of::<i64>() {
         return 8 * size_of::<T>() as u32 - 1;
     }
 
     // XOR with the sign turns the leading ones of a negative number into zeros.
-    let used_bits = reduced(values, 0, |all, value| {
-        all | (value.wide() ^ (value.wide() >> I64_VALUE_BITS))
+    let used_bits = simd_fold(values, 0, |all, value| {
+        all | (value.widen() ^ (value.widen() >> I64_VALUE_BITS))
     });
     i64::BITS - used_bits.leading_zeros()
 }
@@ -217,7 +220,7 @@ fn magnitude_bits<T: Narrow>(values: &[T]) -> u32 {
 /// Computes each row in the narrowest integers that hold it: 64 bits, 128 bits, or a big integer.
 /// Returns `None` if a result needs more than 256 bits. `shift` is from [`scale_shift`].
 fn apply_checked(
-    op: Arithmetic,
+    op: ArithmeticOp,
     left: &Vector,
     right: &Vector,
     nulls: Option<&NullBuffer>,
@@ -231,7 +234,7 @@ fn apply_checked(
     let power_128 = 10_i128.checked_pow(shift);
     let big_power = BigInt::from(10).pow(shift);
 
-    let mut results = Builder::new(Family::Exact, left.len());
+    let mut results = VectorBuilder::new(Family::Exact, left.len());
     for row in 0..left.len() {
         if nulls.is_some_and(|nulls| nulls.is_null(row))
             || (op.divides() && right.exact(row) == i256::ZERO)
@@ -255,11 +258,11 @@ fn apply_checked(
 }
 
 #[inline(always)]
-fn compute_in_128_bits(op: Arithmetic, a: i256, b: i256, power: Option<i128>) -> Option<i256> {
+fn compute_in_128_bits(op: ArithmeticOp, a: i256, b: i256, power: Option<i128>) -> Option<i256> {
     compute(op, &a.to_i128()?, &b.to_i128()?, &power?).map(i256::from_i128)
 }
 
-fn compute_in_big_ints(op: Arithmetic, a: i256, b: i256, power: &BigInt) -> Option<i256> {
+fn compute_in_big_ints(op: ArithmeticOp, a: i256, b: i256, power: &BigInt) -> Option<i256> {
     let to_big = |value: i256| BigInt::from_signed_bytes_le(&value.to_le_bytes());
     let result = compute(op, &to_big(a), &to_big(b), power)?;
     i256::from_string(&result.to_string())
@@ -278,18 +281,18 @@ impl CheckedInt for BigInt {}
 /// Computes one row, or returns `None` if `T` is too narrow. `power` is ten to the
 /// [`scale_shift`], and a divisor must not be zero.
 #[inline(always)]
-fn compute<T: CheckedInt>(op: Arithmetic, a: &T, b: &T, power: &T) -> Option<T> {
+fn compute<T: CheckedInt>(op: ArithmeticOp, a: &T, b: &T, power: &T) -> Option<T> {
     match op {
-        Arithmetic::Add => a.checked_add(b),
-        Arithmetic::Subtract => a.checked_sub(b),
-        Arithmetic::Multiply if power.is_one() => a.checked_mul(b),
-        Arithmetic::Multiply => {
+        ArithmeticOp::Add => a.checked_add(b),
+        ArithmeticOp::Subtract => a.checked_sub(b),
+        ArithmeticOp::Multiply if power.is_one() => a.checked_mul(b),
+        ArithmeticOp::Multiply => {
             // The digits that the product drops are rounded, half away from zero.
             let product = a.checked_mul(b)?;
             let half = power.checked_div(&T::from(2))? * product.signum();
             product.checked_add(&half)?.checked_div(power)
         }
-        Arithmetic::Divide | Arithmetic::IntegerDivide => a.checked_mul(power)?.checked_div(b),
-        Arithmetic::Modulo => a.checked_sub(&a.checked_div(b)?.checked_mul(b)?),
+        ArithmeticOp::Divide | ArithmeticOp::IntegerDivide => a.checked_mul(power)?.checked_div(b),
+        ArithmeticOp::Modulo => a.checked_sub(&a.checked_div(b)?.checked_mul(b)?),
     }
 }

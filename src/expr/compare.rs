@@ -7,7 +7,7 @@ use std::hash::{Hash, Hasher};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 
 use crate::types::{Collation, Family, Type, Value};
-use crate::vector::{ABSENT, Data, KeyTable, Narrow, Vector, mask_of, mask_of_pairs, with_ints};
+use crate::vector::{ABSENT, Data, KeyTable, NativeInt, Vector, mask_of, mask_of_pairs, with_ints};
 
 /// A comparison operator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -186,14 +186,14 @@ fn compare_with_integer(
 
 /// Marks the values from `least` to `greatest`, inclusive. They are tested in their stored width,
 /// so that a narrow column fits more rows into each SIMD register.
-fn within<T: Narrow>(values: &[T], least: i128, greatest: i128) -> BooleanBuffer {
+fn within<T: NativeInt>(values: &[T], least: i128, greatest: i128) -> BooleanBuffer {
     let least = least.max(T::LEAST.into());
     let greatest = greatest.min(T::GREATEST.into());
     if least > greatest {
         return BooleanBuffer::new_unset(values.len());
     }
-    let least = T::cut(least as i64);
-    let greatest = T::cut(greatest as i64);
+    let least = T::truncate_from(least as i64);
+    let greatest = T::truncate_from(greatest as i64);
     mask_of(values, |value| (value >= least) & (value <= greatest))
 }
 
@@ -209,7 +209,7 @@ impl InList {
     /// Makes a list of `values`, which have the encoding of `ty`.
     pub fn new(values: Vec<Value>, ty: Type) -> Self {
         let keys = Vector::from_values(ty.family(), &values);
-        let (table, _) = KeyTable::of([ty.collation()], &[keys], values.len());
+        let (table, _) = KeyTable::build([ty.collation()], &[keys], values.len());
         Self {
             has_null: values.iter().any(Value::is_null),
             values,

@@ -3,7 +3,7 @@
 
 use itertools::Itertools;
 
-use super::{CastMode, Expr, Kind, Op};
+use super::{CastMode, Expr, ExprKind, ScalarOp};
 use crate::vector::ColumnId;
 
 /// A list with more items than this is cut short.
@@ -16,17 +16,17 @@ impl Expr {
     /// Writes the expression, calling each column what `name` returns for it.
     pub fn display(&self, name: &dyn Fn(ColumnId) -> String) -> String {
         match &self.kind {
-            Kind::Column(id) => name(*id),
-            Kind::Literal(value) if self.ty.is_temporal() => {
-                value.sql(self.ty).replace(".000000", "")
+            ExprKind::Column(id) => name(*id),
+            ExprKind::Literal(value) if self.ty.is_temporal() => {
+                value.to_sql(self.ty).replace(".000000", "")
             }
-            Kind::Literal(value) => value.sql(self.ty),
-            Kind::Call(op, args) => self.display_call(op, args, name),
+            ExprKind::Literal(value) => value.to_sql(self.ty),
+            ExprKind::Call(op, args) => self.display_call(op, args, name),
         }
     }
 
     /// Writes this expression, which is a call of `op` on `args`.
-    fn display_call(&self, op: &Op, args: &[Self], name: ColumnNamer) -> String {
+    fn display_call(&self, op: &ScalarOp, args: &[Self], name: ColumnNamer) -> String {
         // Most calls take one of two forms: `a + b` or `f(a, b)`.
         let plain = |arg: &Self| arg.display(name);
         let operand = |arg: &Self| {
@@ -42,34 +42,34 @@ impl Expr {
         // A kernel whose name is a symbol, such as `&`, is written as an operator.
         let is_symbol = |name: &str| !name.starts_with(char::is_alphabetic);
         match op {
-            Op::And => infix("AND"),
-            Op::Or => infix("OR"),
-            Op::Not => format!("NOT {}", operand(&args[0])),
-            Op::IsNull => format!("{} IS NULL", operand(&args[0])),
-            Op::Compare(comparison) => infix(comparison.symbol()),
-            Op::Arithmetic(arithmetic) => infix(arithmetic.symbol()),
-            Op::Like(_) => infix("LIKE"),
-            Op::In(list) => {
-                let items = list.values.iter().map(|value| value.sql(args[0].ty));
+            ScalarOp::And => infix("AND"),
+            ScalarOp::Or => infix("OR"),
+            ScalarOp::Not => format!("NOT {}", operand(&args[0])),
+            ScalarOp::IsNull => format!("{} IS NULL", operand(&args[0])),
+            ScalarOp::Compare(comparison) => infix(comparison.symbol()),
+            ScalarOp::Arithmetic(arithmetic) => infix(arithmetic.symbol()),
+            ScalarOp::Like(_) => infix("LIKE"),
+            ScalarOp::In(list) => {
+                let items = list.values.iter().map(|value| value.to_sql(args[0].ty));
                 format!("{} IN ({})", operand(&args[0]), abridged(items, ", "))
             }
-            Op::Case => display_case(args, name),
-            Op::Coalesce => function("coalesce"),
-            Op::Cast(_) if self.as_scale_cast().is_some() => plain(&args[0]),
-            Op::Cast(_) => format!("cast({} AS {})", plain(&args[0]), self.ty),
-            Op::Kernel(kernel) if args.len() == 2 && is_symbol(kernel.name) => {
+            ScalarOp::Case => display_case(args, name),
+            ScalarOp::Coalesce => function("coalesce"),
+            ScalarOp::Cast(_) if self.as_scale_cast().is_some() => plain(&args[0]),
+            ScalarOp::Cast(_) => format!("cast({} AS {})", plain(&args[0]), self.ty),
+            ScalarOp::Kernel(kernel) if args.len() == 2 && is_symbol(kernel.name) => {
                 format!("({})", infix(kernel.name))
             }
-            Op::Kernel(kernel) => function(kernel.name),
+            ScalarOp::Kernel(kernel) => function(kernel.name),
         }
     }
 
     /// Whether `operand` needs parentheses when it is written beside this expression's operator.
     fn needs_parentheses_around(&self, operand: &Self) -> bool {
-        let is_connective = matches!(self.kind, Kind::Call(Op::And | Op::Or, _));
+        let is_connective = matches!(self.kind, ExprKind::Call(ScalarOp::And | ScalarOp::Or, _));
         match operand.without_scale_casts().as_call() {
-            Some((Op::Arithmetic(_), _)) => !self.is_condition(),
-            Some((Op::And | Op::Or, _)) => true,
+            Some((ScalarOp::Arithmetic(_), _)) => !self.is_condition(),
+            Some((ScalarOp::And | ScalarOp::Or, _)) => true,
             _ => operand.is_condition() && !is_connective,
         }
     }
@@ -77,7 +77,7 @@ impl Expr {
     /// Returns the operand, if this is an implicit cast between exact numbers. Such a cast only
     /// lines up decimal points and tells a reader nothing, so it is not shown.
     fn as_scale_cast(&self) -> Option<&Self> {
-        let (Op::Cast(CastMode::Implicit), [inner]) = self.as_call()? else {
+        let (ScalarOp::Cast(CastMode::Implicit), [inner]) = self.as_call()? else {
             return None;
         };
         (inner.ty.is_exact_number() && self.ty.is_exact_number()).then_some(inner)

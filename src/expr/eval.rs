@@ -10,10 +10,10 @@ use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 
 use super::arithmetic::{self, Operand};
 use super::compare::{compare_vectors, compare_with_constant};
-use super::{Expr, Kind, Op, cast, like};
+use super::{Expr, ExprKind, ScalarOp, cast, like};
 use crate::error::{Error, Result};
 use crate::types::{Family, Type, Value};
-use crate::vector::{ABSENT, Batch, Data, Vector, mapped, set_rows};
+use crate::vector::{ABSENT, Batch, Data, Vector, rows_in_mask, simd_map};
 
 /// Evaluates `expr` for every row of `batch`.
 pub fn evaluate(expr: &Expr, batch: &Batch) -> Result<Vector> {
@@ -52,12 +52,12 @@ impl Expr {
     pub fn is_cheap(&self, batch: &Batch) -> bool {
         // Strings are cheap only in a dictionary, where a test runs once for each entry.
         let mut is_costly = |node: &Self| match &node.kind {
-            Kind::Column(id) => batch
+            ExprKind::Column(id) => batch
                 .find(*id)
                 .is_none_or(|vector| matches!(vector.data, Data::Bytes(_))),
-            Kind::Literal(_) => false,
-            Kind::Call(Op::In(_), args) => !args[0].ty.is_string(),
-            Kind::Call(..) => !node.is_condition(),
+            ExprKind::Literal(_) => false,
+            ExprKind::Call(ScalarOp::In(_), args) => !args[0].ty.is_string(),
+            ExprKind::Call(..) => !node.is_condition(),
         };
         !self.any(&mut is_costly)
     }
@@ -98,19 +98,19 @@ impl Selection<'_> {
 
     fn evaluate(self, expr: &Expr) -> Result<Vector> {
         match &expr.kind {
-            Kind::Literal(value) => Ok(Vector::constant(value, expr.ty.family(), self.len())),
-            Kind::Column(id) => {
+            ExprKind::Literal(value) => Ok(Vector::constant(value, expr.ty.family(), self.len())),
+            ExprKind::Column(id) => {
                 let column = self.batch.column(*id)?;
                 Ok(match self.rows {
                     Some(rows) => column.take(rows),
                     None => column.clone(),
                 })
             }
-            Kind::Call(Op::And, args) => self.connect(Connective::And, args),
-            Kind::Call(Op::Or, args) => self.connect(Connective::Or, args),
-            Kind::Call(Op::Case, args) => self.case(args, expr.ty),
-            Kind::Call(Op::Coalesce, args) => self.coalesce(args, expr.ty),
-            Kind::Call(op, args) => self.call(&EagerCall {
+            ExprKind::Call(ScalarOp::And, args) => self.connect(Connective::And, args),
+            ExprKind::Call(ScalarOp::Or, args) => self.connect(Connective::Or, args),
+            ExprKind::Call(ScalarOp::Case, args) => self.case(args, expr.ty),
+            ExprKind::Call(ScalarOp::Coalesce, args) => self.coalesce(args, expr.ty),
+            ExprKind::Call(op, args) => self.call(&EagerCall {
                 op,
                 args,
                 ty: expr.ty,
@@ -143,7 +143,7 @@ impl Selection<'_> {
             let value = if arg.is_cheap(self.batch) {
                 self.evaluate(arg)?
             } else {
-                let positions = set_rows(&undecided);
+                let positions = rows_in_mask(&undecided);
                 let values = self.evaluate_at(arg, &positions)?;
                 let partial = PartialResult { positions, values };
                 merge(vec![partial], self.len(), Family::Exact)
@@ -178,7 +178,7 @@ impl Selection<'_> {
         for branch in args.chunks(2) {
             let (positions, result) = match branch {
                 [condition, result] => {
-                    let holds = self.evaluate_at(condition, &pending)?.truth();
+                    let holds = self.evaluate_at(condition, &pending)?.true_mask();
                     (remove_chosen(&mut pending, &holds), result)
                 }
                 // The last chunk has only the ELSE result, which takes all that is left.
@@ -208,7 +208,7 @@ impl Selection<'_> {
             let present = nulls.inner();
             partials.push(PartialResult {
                 positions: remove_chosen(&mut pending, present),
-                values: values.take(&set_rows(present)),
+                values: values.take(&rows_in_mask(present)),
             });
         }
         Ok(merge(partials, self.len(), ty.family()))
@@ -230,7 +230,7 @@ impl Selection<'_> {
         if let Some(dictionary) = Dictionary::if_worthwhile(call.op, &operand)
             && let Ok(results) = call.apply_to_varying(&dictionary.entries)
         {
-            let expanded = results.narrowed().expand(&dictionary.codes);
+            let expanded = results.narrowed().take_by_codes(&dictionary.codes);
             return Ok(expanded.with_nulls(operand.nulls.as_ref()));
         }
         call.apply_to_varying(&operand)
@@ -239,7 +239,7 @@ impl Selection<'_> {
 
 /// A call that does not short-circuit: any but AND, OR, CASE and COALESCE.
 struct EagerCall<'a> {
-    op: &'a Op,
+    op: &'a ScalarOp,
     args: &'a [Expr],
     /// The type of the result.
     ty: Type,
@@ -255,7 +255,7 @@ impl EagerCall<'_> {
 
     /// Runs the call with `operand` as the values of its only argument that is not a literal.
     fn apply_to_varying(&self, operand: &Vector) -> Result<Vector> {
-        if let Op::Compare(comparison) = self.op
+        if let ScalarOp::Compare(comparison) = self.op
             && let [left, right] = self.args
             && let Some(constant) = right.as_literal()
         {
@@ -283,25 +283,29 @@ impl EagerCall<'_> {
         };
 
         Ok(match (op, values) {
-            (Op::Not, [value]) => Vector::new(Data::Bool(!&value.nonzero()), value.nulls.clone()),
-            (Op::IsNull, [value]) => Vector::from_bools(match &value.nulls {
+            (ScalarOp::Not, [value]) => {
+                Vector::new(Data::Bool(!&value.nonzero()), value.nulls.clone())
+            }
+            (ScalarOp::IsNull, [value]) => Vector::from_bools(match &value.nulls {
                 Some(nulls) => !nulls.inner(),
                 None => BooleanBuffer::new_unset(rows),
             }),
-            (Op::Compare(comparison), [left, right]) => {
+            (ScalarOp::Compare(comparison), [left, right]) => {
                 compare_vectors(*comparison, left, right, args[0].ty.collation())
             }
-            (Op::In(list), [value]) => list.contains(value),
-            (Op::Like(escape), [text, pattern]) => {
+            (ScalarOp::In(list), [value]) => list.contains(value),
+            (ScalarOp::Like(escape), [text, pattern]) => {
                 like::like(text, pattern, *escape, args[0].ty.collation())
             }
-            (Op::Cast(mode), [value]) => {
+            (ScalarOp::Cast(mode), [value]) => {
                 // A query carries on with the nearest value, where a strict write would fail.
                 let (converted, _) = cast::convert(value, args[0].ty, ty, *mode)?;
                 converted
             }
-            (Op::Arithmetic(op), [_, _]) => arithmetic::apply(*op, operand(0), operand(1), ty)?,
-            (Op::Kernel(kernel), _) => kernel.apply(values, rows)?,
+            (ScalarOp::Arithmetic(op), [_, _]) => {
+                arithmetic::apply(*op, operand(0), operand(1), ty)?
+            }
+            (ScalarOp::Kernel(kernel), _) => kernel.apply(values, rows)?,
             _ => return Err(Error::internal(format!("{op:?} has the wrong operands"))),
         })
     }
@@ -317,9 +321,9 @@ struct Dictionary {
 impl Dictionary {
     /// Returns `operand` as a dictionary, if running `op` on the entries gives the same results as
     /// running it on the rows, and is less work.
-    fn if_worthwhile(op: &Op, operand: &Vector) -> Option<Self> {
+    fn if_worthwhile(op: &ScalarOp, operand: &Vector) -> Option<Self> {
         // The entries have no NULL, so the result for a NULL must be known without a call.
-        let is_volatile = matches!(op, Op::Kernel(kernel) if kernel.volatile);
+        let is_volatile = matches!(op, ScalarOp::Kernel(kernel) if kernel.volatile);
         if is_volatile || !op.is_strict() {
             return None;
         }
@@ -335,7 +339,7 @@ impl Dictionary {
         }
 
         // Encoding integers takes a pass over them, which only the costlier operations repay.
-        if matches!(op, Op::Kernel(_) | Op::In(_)) && operand.nulls.is_none() {
+        if matches!(op, ScalarOp::Kernel(_) | ScalarOp::In(_)) && operand.nulls.is_none() {
             return Self::of_small_range(operand);
         }
         None
@@ -349,7 +353,7 @@ impl Dictionary {
         if greatest.abs_diff(least) >= max_entries {
             return None;
         }
-        let codes = mapped(&operand.clamped(), |value| (value - least) as u16);
+        let codes = simd_map(&operand.clamped_i64s(), |value| (value - least) as u16);
         Some(Self {
             entries: Vector::from_i64s((least..=greatest).collect()),
             codes: codes.into(),
@@ -360,7 +364,7 @@ impl Dictionary {
 /// Removes and returns those of the `pending` positions whose bit in `chosen` is set.
 fn remove_chosen(pending: &mut Vec<u32>, chosen: &BooleanBuffer) -> Vec<u32> {
     let select = |mask: &BooleanBuffer| -> Vec<u32> {
-        set_rows(mask)
+        rows_in_mask(mask)
             .into_iter()
             .map(|index| pending[index as usize])
             .collect()

@@ -9,7 +9,7 @@ use arrow::buffer::BooleanBuffer;
 use super::Expr;
 use super::eval::{evaluate, evaluate_rows};
 use crate::error::Result;
-use crate::vector::{Batch, set_rows};
+use crate::vector::{Batch, rows_in_mask};
 
 /// The mask gives way to a selection vector once at most one row in this many remains.
 const SPARSE_RATIO: usize = 16;
@@ -32,7 +32,7 @@ pub fn filter(
                 break;
             }
         }
-        let passed = evaluate(condition, batch)?.truth();
+        let passed = evaluate(condition, batch)?.true_mask();
         mask = Some(match mask {
             Some(mask) => &mask & &passed,
             None => passed,
@@ -47,16 +47,15 @@ pub fn filter(
     if remaining.is_empty() && mask.count_set_bits() >= batch.rows {
         return Ok(None);
     }
-    narrow(remaining, batch, set_rows(&mask)).map(Some)
+    filter_rows(remaining, batch, rows_in_mask(&mask)).map(Some)
 }
 
 /// Returns those of `rows` for which every condition is true. Each condition sees only the rows
 /// that passed the ones before it.
-// RENAME: filter_rows
-pub fn narrow(conditions: &[Expr], batch: &Batch, mut rows: Vec<u32>) -> Result<Vec<u32>> {
+pub fn filter_rows(conditions: &[Expr], batch: &Batch, mut rows: Vec<u32>) -> Result<Vec<u32>> {
     for condition in conditions {
-        let passed = evaluate_rows(condition, batch, &rows)?.truth();
-        rows = set_rows(&passed)
+        let passed = evaluate_rows(condition, batch, &rows)?.true_mask();
+        rows = rows_in_mask(&passed)
             .into_iter()
             .map(|position| rows[position as usize])
             .collect();

@@ -12,10 +12,10 @@ use std::sync::Arc;
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::i256;
 
-use super::{Expr, Op};
+use super::{Expr, ScalarOp};
 use crate::error::{Result, bail};
 use crate::types::{Family, MAX_VALUE_BYTES, Type, Value};
-use crate::vector::{Builder, Vector};
+use crate::vector::{Vector, VectorBuilder};
 
 /// The most bytes of strings that one kernel may make for one batch.
 const MAX_BATCH_BYTES: usize = 512 << 20;
@@ -41,37 +41,37 @@ pub struct Kernel {
 
 impl Kernel {
     /// Makes a strict kernel whose closure returns each row's value, which must be of `family`.
-    pub fn of<T: Output>(
+    pub fn of<T: KernelOutput>(
         name: &'static str,
         family: Family,
-        compute: impl Fn(Row) -> T + Send + Sync + 'static,
+        compute: impl Fn(KernelRow) -> T + Send + Sync + 'static,
     ) -> Self {
         Self::new(name, family, move |row, _| compute(row))
     }
 
     /// Makes a strict kernel whose closure writes each row's string into an empty buffer.
-    pub fn text<T: Output>(
+    pub fn text<T: KernelOutput>(
         name: &'static str,
-        compute: impl Fn(Row, &mut Vec<u8>) -> T + Send + Sync + 'static,
+        compute: impl Fn(KernelRow, &mut Vec<u8>) -> T + Send + Sync + 'static,
     ) -> Self {
         Self::new(name, Family::Bytes, compute)
     }
 
-    fn new<T: Output>(
+    fn new<T: KernelOutput>(
         name: &'static str,
         family: Family,
-        compute: impl Fn(Row, &mut Vec<u8>) -> T + Send + Sync + 'static,
+        compute: impl Fn(KernelRow, &mut Vec<u8>) -> T + Send + Sync + 'static,
     ) -> Self {
         // The loop is made here, where the closure's type is known. All rows share one text buffer.
         let run = move |arguments: &Arguments| {
-            let mut builder = Builder::new(family, arguments.rows);
+            let mut builder = VectorBuilder::new(family, arguments.rows);
             let mut written = Vec::new();
             for row in 0..arguments.rows {
                 if arguments.is_skipped(row) {
                     builder.push_null();
                 } else {
                     written.clear();
-                    let output = compute(Row { arguments, row }, &mut written);
+                    let output = compute(KernelRow { arguments, row }, &mut written);
                     output.push(&written, &mut builder)?;
                 }
             }
@@ -90,13 +90,13 @@ impl Kernel {
 
     /// Makes an expression of type `ty` that calls this kernel on `args`.
     pub fn call(self, args: Vec<Expr>, ty: Type) -> Expr {
-        Expr::call(Op::Kernel(Arc::new(self)), args, ty)
+        Expr::call(ScalarOp::Kernel(Arc::new(self)), args, ty)
     }
 
     /// Runs the kernel on one vector for each argument.
     pub(super) fn apply(&self, vectors: &[Vector], rows: usize) -> Result<Vector> {
         let as_ints = |vector| match Vector::family(vector) {
-            Family::Exact => vector.clamped(),
+            Family::Exact => vector.clamped_i64s(),
             Family::Float | Family::Bytes => Cow::default(),
         };
         let mut skipped = None;
@@ -159,13 +159,12 @@ impl Arguments<'_> {
 /// One row's arguments, as a kernel's closure sees them. The methods take an argument's position,
 /// and each argument must be read as the family that it was cast to.
 #[derive(Clone, Copy)]
-// RENAME: KernelRow
-pub struct Row<'a> {
+pub struct KernelRow<'a> {
     arguments: &'a Arguments<'a>,
     row: usize,
 }
 
-impl<'a> Row<'a> {
+impl<'a> KernelRow<'a> {
     /// Returns the number of arguments.
     pub fn count(self) -> usize {
         self.arguments.vectors.len()
@@ -220,48 +219,47 @@ impl<'a> Row<'a> {
 
 /// What a kernel's closure may return: a value, `None` for NULL, or an error. A closure that
 /// writes its string into the buffer returns `()` in place of the value.
-// RENAME: KernelOutput
-pub trait Output {
+pub trait KernelOutput {
     /// Appends one row's result to `builder`. `written` is what the closure put in its buffer.
-    fn push(self, written: &[u8], builder: &mut Builder) -> Result<()>;
+    fn push(self, written: &[u8], builder: &mut VectorBuilder) -> Result<()>;
 }
 
-impl Output for i64 {
+impl KernelOutput for i64 {
     #[inline(always)]
-    fn push(self, _: &[u8], builder: &mut Builder) -> Result<()> {
+    fn push(self, _: &[u8], builder: &mut VectorBuilder) -> Result<()> {
         builder.push_int(self);
         Ok(())
     }
 }
 
-impl Output for bool {
+impl KernelOutput for bool {
     #[inline(always)]
-    fn push(self, _: &[u8], builder: &mut Builder) -> Result<()> {
+    fn push(self, _: &[u8], builder: &mut VectorBuilder) -> Result<()> {
         builder.push_int(self.into());
         Ok(())
     }
 }
 
-impl Output for u64 {
+impl KernelOutput for u64 {
     #[inline(always)]
-    fn push(self, _: &[u8], builder: &mut Builder) -> Result<()> {
+    fn push(self, _: &[u8], builder: &mut VectorBuilder) -> Result<()> {
         builder.push_exact(i256::from_i128(self.into()));
         Ok(())
     }
 }
 
-impl Output for i256 {
+impl KernelOutput for i256 {
     #[inline(always)]
-    fn push(self, _: &[u8], builder: &mut Builder) -> Result<()> {
+    fn push(self, _: &[u8], builder: &mut VectorBuilder) -> Result<()> {
         builder.push_exact(self);
         Ok(())
     }
 }
 
 /// SQL has no infinity and no NaN. An infinity is an error, and a NaN becomes NULL.
-impl Output for f64 {
+impl KernelOutput for f64 {
     #[inline(always)]
-    fn push(self, _: &[u8], builder: &mut Builder) -> Result<()> {
+    fn push(self, _: &[u8], builder: &mut VectorBuilder) -> Result<()> {
         if self.is_finite() {
             builder.push_float(self);
         } else if self.is_nan() {
@@ -273,38 +271,38 @@ impl Output for f64 {
     }
 }
 
-impl Output for Value {
+impl KernelOutput for Value {
     #[inline(always)]
-    fn push(self, _: &[u8], builder: &mut Builder) -> Result<()> {
+    fn push(self, _: &[u8], builder: &mut VectorBuilder) -> Result<()> {
         builder.push(&self);
         Ok(())
     }
 }
 
-impl Output for String {
+impl KernelOutput for String {
     #[inline(always)]
-    fn push(self, _: &[u8], builder: &mut Builder) -> Result<()> {
+    fn push(self, _: &[u8], builder: &mut VectorBuilder) -> Result<()> {
         push_text(self.as_bytes(), builder)
     }
 }
 
-impl Output for Vec<u8> {
+impl KernelOutput for Vec<u8> {
     #[inline(always)]
-    fn push(self, _: &[u8], builder: &mut Builder) -> Result<()> {
+    fn push(self, _: &[u8], builder: &mut VectorBuilder) -> Result<()> {
         push_text(&self, builder)
     }
 }
 
-impl Output for () {
+impl KernelOutput for () {
     #[inline(always)]
-    fn push(self, written: &[u8], builder: &mut Builder) -> Result<()> {
+    fn push(self, written: &[u8], builder: &mut VectorBuilder) -> Result<()> {
         push_text(written, builder)
     }
 }
 
-impl<T: Output> Output for Option<T> {
+impl<T: KernelOutput> KernelOutput for Option<T> {
     #[inline(always)]
-    fn push(self, written: &[u8], builder: &mut Builder) -> Result<()> {
+    fn push(self, written: &[u8], builder: &mut VectorBuilder) -> Result<()> {
         let Some(value) = self else {
             builder.push_null();
             return Ok(());
@@ -313,15 +311,15 @@ impl<T: Output> Output for Option<T> {
     }
 }
 
-impl<T: Output> Output for Result<T> {
+impl<T: KernelOutput> KernelOutput for Result<T> {
     #[inline(always)]
-    fn push(self, written: &[u8], builder: &mut Builder) -> Result<()> {
+    fn push(self, written: &[u8], builder: &mut VectorBuilder) -> Result<()> {
         self?.push(written, builder)
     }
 }
 
 /// Appends a string, and fails if it or the batch's strings together are too long.
-fn push_text(text: &[u8], builder: &mut Builder) -> Result<()> {
+fn push_text(text: &[u8], builder: &mut VectorBuilder) -> Result<()> {
     if text.len() > MAX_VALUE_BYTES {
         bail!(
             ValueTooLarge,

@@ -10,7 +10,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use memchr::memmem;
 
 use crate::types::Collation;
-use crate::vector::{Data, Vector, mask_of, set_rows};
+use crate::vector::{Data, Vector, mask_of, rows_in_mask};
 
 /// Arrow's 128-bit view of a string holds its length in 32 bits, and then this many of its bytes.
 const VIEW_PREFIX_BYTES: usize = 4;
@@ -31,12 +31,12 @@ pub(super) fn like(
     let matched = match &patterns.data {
         // A constant string is a dictionary of one entry.
         Data::Dict(_, entries) if entries.len() == 1 => {
-            Pattern::new(entries.value(0), escape, collation).match_vector(texts)
+            LikePattern::new(entries.value(0), escape, collation).match_vector(texts)
         }
         _ => BooleanBuffer::collect_bool(texts.len(), |row| {
             let mut folded = Vec::new();
             collation.fold(texts.bytes(row), &mut folded);
-            Pattern::new(patterns.bytes(row), escape, collation).matches(&folded)
+            LikePattern::new(patterns.bytes(row), escape, collation).matches(&folded)
         }),
     };
     let nulls = NullBuffer::union(texts.nulls.as_ref(), patterns.nulls.as_ref());
@@ -73,8 +73,7 @@ struct Backtrack {
 }
 
 /// A compiled LIKE pattern.
-// RENAME: LikePattern
-pub struct Pattern {
+pub struct LikePattern {
     /// No two literals are adjacent, and no two `%`.
     tokens: Vec<Token>,
     /// A substring searcher for each token. Only those of literals are used.
@@ -82,7 +81,7 @@ pub struct Pattern {
     collation: Collation,
 }
 
-impl Pattern {
+impl LikePattern {
     pub fn new(pattern: &[u8], escape: char, collation: Collation) -> Self {
         let tokens = tokenize(pattern, escape, collation);
         let finders = tokens
@@ -192,7 +191,7 @@ impl Pattern {
             let start = (view >> 32) as u32;
             ((start ^ wanted) & significant == 0) | (start & NON_ASCII_BITS != 0)
         });
-        Some(set_rows(&may_match))
+        Some(rows_in_mask(&may_match))
     }
 
     /// Marks the rows that match. The folded texts are laid end to end and searched in one pass
@@ -257,7 +256,7 @@ fn tokenize(pattern: &[u8], escape: char, collation: Collation) -> Vec<Token> {
 
 /// Returns all the texts folded in one buffer, and the offset at which each ends.
 fn fold_end_to_end(texts: &Vector, collation: Collation) -> (Vec<u8>, Vec<usize>) {
-    let (mut buffer, mut ends) = texts.end_to_end();
+    let (mut buffer, mut ends) = texts.contiguous_strings();
     if collation != Collation::GeneralCi {
         return (buffer, ends);
     }

@@ -30,13 +30,13 @@ use crate::error::Result;
 use crate::types::{Type, Value};
 use crate::vector::ColumnId;
 
-pub use arithmetic::Arithmetic;
-pub use cast::{CastMode, Flaw, FlawKind, convert};
+pub use arithmetic::ArithmeticOp;
+pub use cast::{CastMode, ConversionError, ConversionErrorKind, convert};
 pub use compare::{Comparison, InList, compare_vectors};
 pub use eval::{evaluate, evaluate_all};
-pub use filter::{filter, narrow};
-pub use kernel::{Kernel, Output, Row};
-pub use like::Pattern;
+pub use filter::{filter, filter_rows};
+pub use kernel::{Kernel, KernelOutput, KernelRow};
+pub use like::LikePattern;
 
 /// A set of columns, in the order of their ids.
 pub type ColumnSet = BTreeSet<ColumnId>;
@@ -44,25 +44,23 @@ pub type ColumnSet = BTreeSet<ColumnId>;
 /// A scalar expression: a tree in which every node knows the SQL type of its result.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Expr {
-    pub kind: Kind,
+    pub kind: ExprKind,
     pub ty: Type,
 }
 
 /// What one node of an expression is.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-// RENAME: ExprKind
-pub enum Kind {
+pub enum ExprKind {
     Column(ColumnId),
     Literal(Value),
     /// An operation and its arguments.
-    Call(Op, Vec<Expr>),
+    Call(ScalarOp, Vec<Expr>),
 }
 
 /// The operation of a call. Those that the optimizer reasons about have a variant each, and all
 /// other functions are kernels.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-// RENAME: ScalarOp
-pub enum Op {
+pub enum ScalarOp {
     /// The conjunction of any number of conditions.
     And,
     /// The disjunction of any number of conditions.
@@ -79,11 +77,11 @@ pub enum Op {
     Coalesce,
     /// Converts its one argument to the type of the call.
     Cast(CastMode),
-    Arithmetic(Arithmetic),
+    Arithmetic(ArithmeticOp),
     Kernel(Arc<Kernel>),
 }
 
-impl Op {
+impl ScalarOp {
     /// Whether the operation is strict, which means that any NULL operand makes the result NULL.
     pub fn is_strict(&self) -> bool {
         match self {
@@ -99,14 +97,14 @@ impl Op {
 impl Expr {
     pub fn column(id: ColumnId, ty: Type) -> Self {
         Self {
-            kind: Kind::Column(id),
+            kind: ExprKind::Column(id),
             ty,
         }
     }
 
     pub fn literal(value: Value, ty: Type) -> Self {
         Self {
-            kind: Kind::Literal(value),
+            kind: ExprKind::Literal(value),
             ty,
         }
     }
@@ -128,9 +126,9 @@ impl Expr {
     }
 
     /// Makes a call whose `args` already have the encodings that `op` expects.
-    pub fn call(op: Op, args: Vec<Self>, ty: Type) -> Self {
+    pub fn call(op: ScalarOp, args: Vec<Self>, ty: Type) -> Self {
         Self {
-            kind: Kind::Call(op, args),
+            kind: ExprKind::Call(op, args),
             ty,
         }
     }
@@ -140,21 +138,21 @@ impl Expr {
 impl Expr {
     pub fn as_column(&self) -> Option<ColumnId> {
         match self.kind {
-            Kind::Column(id) => Some(id),
+            ExprKind::Column(id) => Some(id),
             _ => None,
         }
     }
 
     pub fn as_literal(&self) -> Option<&Value> {
         match &self.kind {
-            Kind::Literal(value) => Some(value),
+            ExprKind::Literal(value) => Some(value),
             _ => None,
         }
     }
 
-    pub fn as_call(&self) -> Option<(&Op, &[Self])> {
+    pub fn as_call(&self) -> Option<(&ScalarOp, &[Self])> {
         match &self.kind {
-            Kind::Call(op, args) => Some((op, args)),
+            ExprKind::Call(op, args) => Some((op, args)),
             _ => None,
         }
     }
@@ -162,7 +160,7 @@ impl Expr {
     /// Returns the operator and the left and right operands, if this is a comparison.
     pub fn as_comparison(&self) -> Option<(Comparison, &Self, &Self)> {
         match self.as_call()? {
-            (Op::Compare(comparison), [left, right]) => Some((*comparison, left, right)),
+            (ScalarOp::Compare(comparison), [left, right]) => Some((*comparison, left, right)),
             _ => None,
         }
     }
@@ -170,8 +168,8 @@ impl Expr {
     /// Returns the arguments of a call. A column or a literal has none.
     pub fn args(&self) -> &[Self] {
         match &self.kind {
-            Kind::Call(_, args) => args,
-            Kind::Column(_) | Kind::Literal(_) => &[],
+            ExprKind::Call(_, args) => args,
+            ExprKind::Column(_) | ExprKind::Literal(_) => &[],
         }
     }
 
@@ -188,7 +186,7 @@ impl Expr {
     /// Calls `change` on every node, bottom-up. What `change` puts in a node's place is not
     /// visited.
     pub fn rewrite(&mut self, change: &mut impl FnMut(&mut Self)) {
-        if let Kind::Call(_, args) = &mut self.kind {
+        if let ExprKind::Call(_, args) = &mut self.kind {
             for arg in args {
                 arg.rewrite(change);
             }
@@ -209,9 +207,9 @@ impl Expr {
 
     /// Splits the expression at `connective`, which is `And` or `Or`. For example,
     /// `a AND (b AND c)` splits at `And` into `[a, b, c]`.
-    pub fn split(self, connective: &Op) -> Vec<Self> {
+    pub fn split(self, connective: &ScalarOp) -> Vec<Self> {
         match self.kind {
-            Kind::Call(op, args) if op == *connective => args
+            ExprKind::Call(op, args) if op == *connective => args
                 .into_iter()
                 .flat_map(|arg| arg.split(connective))
                 .collect(),
@@ -252,7 +250,7 @@ impl Expr {
     /// Whether evaluating the expression twice may give two answers, as `RAND()` does.
     pub fn is_volatile(&self) -> bool {
         self.any(&mut |node| match &node.kind {
-            Kind::Call(Op::Kernel(kernel), _) => kernel.volatile,
+            ExprKind::Call(ScalarOp::Kernel(kernel), _) => kernel.volatile,
             _ => false,
         })
     }
@@ -261,38 +259,38 @@ impl Expr {
     /// moved to where it would see rows that the query has ruled out.
     pub fn may_fail(&self) -> bool {
         self.any(&mut |node| match &node.kind {
-            Kind::Call(Op::Arithmetic(_) | Op::Kernel(_), _) => true,
-            Kind::Call(Op::Cast(_), _) => node.ty == Type::Json,
+            ExprKind::Call(ScalarOp::Arithmetic(_) | ScalarOp::Kernel(_), _) => true,
+            ExprKind::Call(ScalarOp::Cast(_), _) => node.ty == Type::Json,
             _ => false,
         })
     }
 
     /// Whether this is a logical operation or a predicate, whose only values are 0, 1 and NULL.
     pub fn is_condition(&self) -> bool {
-        use Op::{And, Compare, In, IsNull, Like, Not, Or};
+        use ScalarOp::{And, Compare, In, IsNull, Like, Not, Or};
         matches!(
             self.kind,
-            Kind::Call(And | Or | Not | IsNull | Compare(_) | In(_) | Like(_), _)
+            ExprKind::Call(And | Or | Not | IsNull | Compare(_) | In(_) | Like(_), _)
         )
     }
 
     /// Whether the expression is sure to be NULL in a row where all of `columns` are NULL, such as
     /// a row that an outer join has padded.
-    // RENAME: propagates_nulls_of
-    pub fn is_null_with(&self, columns: &ColumnSet) -> bool {
-        let is_null = |arg: &Self| arg.is_null_with(columns);
+    pub fn propagates_nulls_of(&self, columns: &ColumnSet) -> bool {
+        let is_null = |arg: &Self| arg.propagates_nulls_of(columns);
         match &self.kind {
-            Kind::Column(id) => columns.contains(id),
-            Kind::Literal(value) => value.is_null(),
-            Kind::Call(Op::And | Op::Or | Op::Coalesce, args) => args.iter().all(is_null),
-            Kind::Call(op, args) => op.is_strict() && args.iter().any(is_null),
+            ExprKind::Column(id) => columns.contains(id),
+            ExprKind::Literal(value) => value.is_null(),
+            ExprKind::Call(ScalarOp::And | ScalarOp::Or | ScalarOp::Coalesce, args) => {
+                args.iter().all(is_null)
+            }
+            ExprKind::Call(op, args) => op.is_strict() && args.iter().any(is_null),
         }
     }
 
     /// Returns the value that the expression has for every row. The result is `None` if the
     /// expression reads a column, is volatile, or raises an error.
-    // RENAME: constant_value
-    pub fn constant(&self) -> Option<Value> {
+    pub fn constant_value(&self) -> Option<Value> {
         if let Some(value) = self.as_literal() {
             return Some(value.clone());
         }
@@ -300,12 +298,11 @@ impl Expr {
         if reads_column || self.is_volatile() {
             return None;
         }
-        self.value().ok()
+        self.evaluate_once().ok()
     }
 
     /// Evaluates an expression that reads no columns. It may be volatile.
-    // RENAME: evaluate_once
-    pub fn value(&self) -> Result<Value> {
+    pub fn evaluate_once(&self) -> Result<Value> {
         eval::evaluate_without_columns(self)
     }
 }

@@ -8,8 +8,7 @@ use crate::error::{Error, Result, bail};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Delimiters {
     /// The text of `FIELDS TERMINATED BY`.
-    // RENAME: field_terminator
-    pub field: Vec<u8>,
+    pub field_terminator: Vec<u8>,
     /// The quote character of `FIELDS ENCLOSED BY`.
     pub enclosure: Option<u8>,
     /// Whether numbers are written without the enclosure. On reading, it is always optional.
@@ -17,11 +16,9 @@ pub struct Delimiters {
     /// The character of `FIELDS ESCAPED BY`.
     pub escape: Option<u8>,
     /// The text of `LINES TERMINATED BY`.
-    // RENAME: line_terminator
-    pub line: Vec<u8>,
+    pub line_terminator: Vec<u8>,
     /// The text of `LINES STARTING BY`.
-    // RENAME: line_prefix
-    pub line_start: Vec<u8>,
+    pub line_prefix: Vec<u8>,
     /// The name after `CHARACTER SET`, which is checked only when the file is opened.
     pub charset: Option<String>,
 }
@@ -36,12 +33,12 @@ pub(super) struct Terminators<'a> {
 impl Default for Delimiters {
     fn default() -> Self {
         Self {
-            field: b"\t".to_vec(),
+            field_terminator: b"\t".to_vec(),
             enclosure: None,
             optionally_enclosed: false,
             escape: Some(b'\\'),
-            line: b"\n".to_vec(),
-            line_start: Vec::new(),
+            line_terminator: b"\n".to_vec(),
+            line_prefix: Vec::new(),
             charset: None,
         }
     }
@@ -51,7 +48,7 @@ impl Delimiters {
     /// The delimiters of CSV as spreadsheets write it, with double quotes and no escape character.
     pub(super) fn csv(separator: u8) -> Self {
         Self {
-            field: vec![separator],
+            field_terminator: vec![separator],
             enclosure: Some(b'"'),
             escape: None,
             ..Self::default()
@@ -61,8 +58,8 @@ impl Delimiters {
     /// The terminators for rows of `field_count` fields. If one is empty, the other takes its place.
     /// An empty field terminator between several fields would mean fixed-width rows, and is refused.
     pub(super) fn terminators(&self, field_count: usize) -> Result<Terminators<'_>> {
-        let field = &self.field[..];
-        let line = &self.line[..];
+        let field = &self.field_terminator[..];
+        let line = &self.line_terminator[..];
         if field.is_empty() && (line.is_empty() || field_count != 1) {
             return Err(Error::unsupported(
                 "fixed-width rows (FIELDS TERMINATED BY '')",

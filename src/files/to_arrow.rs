@@ -193,7 +193,10 @@ mod tests {
             (unsigned_mediumint, Value::int(0xFF_FFFF)),
             (Type::UNSIGNED, Value::int(u64::MAX)),
             (Type::decimal(60, 5), wide),
-            (Type::decimal_with(3, 4, 9), Value::int(666_666_666)),
+            (
+                Type::decimal_with_stored_scale(3, 4, 9),
+                Value::int(666_666_666),
+            ),
             (float, Value::Float(1.5)),
             (Type::Year, Value::int(2024)),
             (Type::DateTime(6), Value::int(-1)),

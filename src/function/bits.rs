@@ -2,7 +2,7 @@
 
 use super::{Call, Function, Param};
 use crate::error::Result;
-use crate::expr::{Expr, Row};
+use crate::expr::{Expr, KernelRow};
 use crate::types::Type;
 
 pub const FUNCTIONS: &[Function] = &[
@@ -52,13 +52,13 @@ pub const FUNCTIONS: &[Function] = &[
 
 /// Reads an integer argument as 64 bits, in two's complement. A value that needs more bits is
 /// clamped to the range from `i64::MIN` to `u64::MAX`.
-pub fn bits(row: Row, position: usize) -> u64 {
+pub fn bits(row: KernelRow, position: usize) -> u64 {
     let clamped = row.int(position);
     if clamped != i64::MAX {
         return clamped as u64;
     }
 
-    // `Row::int` stops at `i64::MAX`, so the true value may be larger.
+    // `KernelRow::int` stops at `i64::MAX`, so the true value may be larger.
     let wide = row.exact(position).to_i128();
     wide.and_then(|wide| u64::try_from(wide).ok())
         .unwrap_or(u64::MAX)

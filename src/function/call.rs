@@ -4,7 +4,7 @@
 //! and finishes with [`Call::returning`] or [`Call::writing`].
 
 use crate::error::{Error, Result, error};
-use crate::expr::{Expr, Kernel, Output, Row};
+use crate::expr::{Expr, Kernel, KernelOutput, KernelRow};
 use crate::types::{Type, Value};
 
 /// What a function may know of the session. It does not change during a statement.
@@ -145,7 +145,7 @@ impl<'a> Call<'a> {
 
     /// The value of an argument, if it is given and constant.
     pub fn constant(&self, position: usize) -> Option<Value> {
-        self.args.get(position)?.constant()
+        self.args.get(position)?.constant_value()
     }
 
     /// The string type whose collation wins among the string arguments.
@@ -169,10 +169,10 @@ impl<'a> Call<'a> {
     /// | JSON | `Json` |
     ///
     /// Any of these may be wrapped in `Option` for NULL, and in `Result` for an error.
-    pub fn returning<T: Output>(
+    pub fn returning<T: KernelOutput>(
         self,
         ty: Type,
-        compute: impl Fn(Row) -> T + Send + Sync + 'static,
+        compute: impl Fn(KernelRow) -> T + Send + Sync + 'static,
     ) -> Result<Expr> {
         let kernel = Kernel::of(self.name, ty.family(), compute);
         Ok(self.finish(kernel, ty))
@@ -181,10 +181,10 @@ impl<'a> Call<'a> {
     /// Finishes the call with a kernel that writes each row's string into an empty buffer, which
     /// saves an allocation for each row. The kernel returns `()`, which may be wrapped in `Option`
     /// for NULL, and in `Result` for an error.
-    pub fn writing<T: Output>(
+    pub fn writing<T: KernelOutput>(
         self,
         ty: Type,
-        write: impl Fn(Row, &mut Vec<u8>) -> T + Send + Sync + 'static,
+        write: impl Fn(KernelRow, &mut Vec<u8>) -> T + Send + Sync + 'static,
     ) -> Result<Expr> {
         let kernel = Kernel::text(self.name, write);
         Ok(self.finish(kernel, ty))

@@ -7,7 +7,7 @@ use std::cmp::Ordering;
 
 use super::{Call, Function, MANY, Param};
 use crate::error::Result;
-use crate::expr::{Comparison, Expr, Row};
+use crate::expr::{Comparison, Expr, KernelRow};
 use crate::types::{Family, Type, temporal};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -149,13 +149,13 @@ fn comparison_type(args: &[Expr]) -> Type {
     }
     if args.iter().any(|arg| arg.ty.is_number()) {
         let numeric_types = args.iter().map(|arg| arg.ty.as_number());
-        return numeric_types.fold(Type::Null, Type::merge);
+        return numeric_types.fold(Type::Null, Type::common_type);
     }
     Type::common_text([common])
 }
 
 /// Compares the arguments at positions `a` and `b`, which have both been cast to `ty`.
-fn compare_args(row: Row, ty: Type, a: usize, b: usize) -> Ordering {
+fn compare_args(row: KernelRow, ty: Type, a: usize, b: usize) -> Ordering {
     match ty.family() {
         Family::Exact => row.exact(a).cmp(&row.exact(b)),
         Family::Float => row
@@ -194,7 +194,7 @@ fn extreme(call: Call, wanted: Ordering) -> Result<Expr> {
     let call = call.map_args(|arg| arg.cast(ty));
 
     // Find the winning argument's position, and copy its value.
-    let winner = move |row: Row| winning_position(row, ty, parser, wanted);
+    let winner = move |row: KernelRow| winning_position(row, ty, parser, wanted);
     match ty.family() {
         Family::Exact => call.returning(ty, move |row| row.exact(winner(row))),
         Family::Float => call.returning(ty, move |row| row.float(winner(row))),
@@ -206,7 +206,12 @@ fn extreme(call: Call, wanted: Ordering) -> Result<Expr> {
 
 /// The position of the greatest or least argument. The earliest wins a tie.
 #[inline]
-fn winning_position(row: Row, ty: Type, parser: Option<TemporalParser>, wanted: Ordering) -> usize {
+fn winning_position(
+    row: KernelRow,
+    ty: Type,
+    parser: Option<TemporalParser>,
+    wanted: Ordering,
+) -> usize {
     let mut best = 0;
     for position in 1..row.count() {
         let ordering = match parser {

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 
 use super::{Call, Function, Param};
 use crate::error::{Result, bail};
-use crate::expr::{Arithmetic, Expr};
+use crate::expr::{ArithmeticOp, Expr};
 use crate::types::{Type, Value};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -186,7 +186,7 @@ fn sign(call: Call) -> Result<Expr> {
 
 fn modulo(call: Call) -> Result<Expr> {
     let [dividend, divisor] = call.into_args();
-    Ok(Expr::arithmetic(Arithmetic::Modulo, dividend, divisor))
+    Ok(Expr::arithmetic(ArithmeticOp::Modulo, dividend, divisor))
 }
 
 /// A result that is not a real number, as in `POW(-1, 0.5)`, is an error here and not NULL.

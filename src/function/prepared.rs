@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::Call;
 use crate::error::Result;
-use crate::expr::Row;
+use crate::expr::KernelRow;
 
 /// The most compiled values that are cached for an argument that varies by row.
 const CACHE_CAPACITY: usize = 256;
@@ -49,7 +49,7 @@ impl<T> Prepared<T> {
 
     /// The compiled argument for one row. A constant is borrowed, so that workers do not contend
     /// for its reference count.
-    pub fn get(&self, row: Row) -> Result<Cow<'_, Arc<T>>> {
+    pub fn get(&self, row: KernelRow) -> Result<Cow<'_, Arc<T>>> {
         if let Some(constant) = &self.constant {
             return Ok(Cow::Borrowed(constant));
         }

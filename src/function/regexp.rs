@@ -9,7 +9,7 @@ use super::Param::{Int, Text};
 use super::string::{Charset, append};
 use super::{Call, Function, Prepared};
 use crate::error::{Error, Result, bail, error};
-use crate::expr::{Expr, Row};
+use crate::expr::{Expr, KernelRow};
 use crate::types::{Collation, Type};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -147,7 +147,7 @@ fn prepare_pattern(mut call: Call, flags_position: usize) -> Result<(Call, Prepa
 
 /// The kernel of `regexp_pattern`. It writes MySQL's flags as inline flags before the pattern, so
 /// that `'a.b'` with the flags `'in'` becomes `(?i)(?s)a.b`.
-fn pattern_with_flags(row: Row) -> Result<String> {
+fn pattern_with_flags(row: KernelRow) -> Result<String> {
     let mut ignore_case = row.int(1) != 0;
     let mut modes = String::new();
     let flags = if row.count() > 2 { row.bytes(2) } else { &[] };
@@ -266,7 +266,7 @@ fn whole_match<'a>(captures: &Captures<'a, str>) -> Match<'a> {
 }
 
 /// The match that REGEXP_SUBSTR or REGEXP_INSTR asks for with its `start` and `n` arguments.
-fn nth_match<'a>(pattern: &'a Regex, text: &'a str, row: Row) -> Result<Option<Match<'a>>> {
+fn nth_match<'a>(pattern: &'a Regex, text: &'a str, row: KernelRow) -> Result<Option<Match<'a>>> {
     let mut matcher = Matcher::new(pattern, text, row.int_or(2, 1))?;
     let mut remaining = row.int_or(3, 1).max(1);
     while let Some(captures) = matcher.next_match()? {
@@ -280,7 +280,7 @@ fn nth_match<'a>(pattern: &'a Regex, text: &'a str, row: Row) -> Result<Option<M
 
 /// Writes the result of REGEXP_REPLACE. An `n` of 0 replaces every match. An empty text stays
 /// empty, even if the pattern matches it.
-fn replace_matches(pattern: &Regex, row: Row, out: &mut Vec<u8>) -> Result<()> {
+fn replace_matches(pattern: &Regex, row: KernelRow, out: &mut Vec<u8>) -> Result<()> {
     let text = row.text(0);
     let template = if row.count() > 2 { row.bytes(2) } else { &[] };
     let wanted = row.int_or(4, 0);

@@ -5,7 +5,7 @@
 use super::{Call, Function};
 use crate::error::{Error, Result};
 use crate::expr::Expr;
-use crate::types::{Collation, Origin, Type, Value};
+use crate::types::{Collation, CollationOrigin, Type, Value};
 
 const VERSION: &str = concat!("5.7.25-shoal-", env!("CARGO_PKG_VERSION"));
 
@@ -127,9 +127,9 @@ fn coercibility(call: Call) -> Result<Expr> {
     let ty = call.args[0].ty;
     let level = if ty.is_string() {
         match ty.origin() {
-            Origin::Collate => 0,
-            Origin::Column => 2,
-            Origin::Literal | Origin::HexLiteral => 4,
+            CollationOrigin::Collate => 0,
+            CollationOrigin::Column => 2,
+            CollationOrigin::Literal | CollationOrigin::HexLiteral => 4,
         }
     } else if ty == Type::Null {
         6

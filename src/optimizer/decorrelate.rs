@@ -7,7 +7,7 @@
 
 use super::domain::Domain;
 use crate::error::Result;
-use crate::expr::{ColumnSet, Comparison, Expr, Op};
+use crate::expr::{ColumnSet, Comparison, Expr, ScalarOp};
 use crate::plan::{
     Aggregate, Join, JoinKey, JoinKind, Operator, Plan, Projection, Query, QueryColumns, Side,
 };
@@ -172,7 +172,7 @@ fn pull_up(
         }) => {
             *conditions = conditions
                 .drain(..)
-                .flat_map(|condition| condition.split(&Op::And))
+                .flat_map(|condition| condition.split(&ScalarOp::And))
                 .collect();
             pulled.extend(conditions.extract_if(.., |condition| condition.uses_any(outer)));
             &mut plan.inputs[..]

@@ -7,7 +7,7 @@
 
 use super::decorrelate::{EmptyGroups, Uncorrelated, restore_empty_results};
 use crate::error::{Error, Result, bail};
-use crate::expr::{ColumnSet, Comparison, Expr, Kind};
+use crate::expr::{ColumnSet, Comparison, Expr, ExprKind};
 use crate::plan::{
     FrameEdge, Join, JoinKind, Limit, Operator, Plan, Projection, QueryColumns, Side, Window,
     WindowCall, WindowColumn, WindowFunction,
@@ -264,7 +264,7 @@ impl<'a> Domain<'a> {
                     .iter()
                     .position(|&id| part.as_column() == Some(id))
                 {
-                    part.kind = Kind::Column(carried[position]);
+                    part.kind = ExprKind::Column(carried[position]);
                 }
             });
         }
@@ -273,7 +273,7 @@ impl<'a> Domain<'a> {
     /// A column's value, with strings compared as bytes. `'a'` and `'A'` may be equal under their
     /// collation, yet the subquery may give different answers for them.
     fn exact_value(&self, id: ColumnId) -> Expr {
-        self.columns.expr(id).into_identity()
+        self.columns.expr(id).with_binary_collation()
     }
 
     /// The conditions that two lists of columns hold the same outer values, NULLs included.

@@ -136,7 +136,11 @@ fn can_move(call: &AggregateCall, side_columns: &ColumnSet, is_padded: bool) -> 
 
     // A padded row will have no group below the join. So the call must be one that ignores such a
     // row, as COUNT(o.id) does and COUNT(*) does not.
-    let ignores_padding = !is_padded || call.args.iter().any(|arg| arg.is_null_with(side_columns));
+    let ignores_padding = !is_padded
+        || call
+            .args
+            .iter()
+            .any(|arg| arg.propagates_nulls_of(side_columns));
 
     reads_only_side && ignores_padding && call.function != AggregateFunction::AnyValue
 }

@@ -5,7 +5,7 @@
 //! other. Any other condition gets a fixed guess.
 
 use crate::error::Result;
-use crate::expr::{ColumnSet, Comparison, Expr, Op, evaluate, filter};
+use crate::expr::{ColumnSet, Comparison, Expr, ScalarOp, evaluate, filter};
 use crate::plan::{
     Join, JoinKey, JoinKind, Operator, Plan, Projection, Query, QueryColumns, Scan, Side,
 };
@@ -78,16 +78,17 @@ fn operator_rows(plan: &Plan, columns: &QueryColumns) -> f64 {
 /// Guesses the share of rows that pass `condition`, from its shape alone.
 pub fn selectivity(condition: &Expr) -> f64 {
     match condition.as_call() {
-        Some((Op::And, args)) => args.iter().map(selectivity).product(),
-        Some((Op::Or, args)) => {
+        Some((ScalarOp::And, args)) => args.iter().map(selectivity).product(),
+        Some((ScalarOp::Or, args)) => {
             let failing_all: f64 = args.iter().map(|arg| 1.0 - selectivity(arg)).product();
             1.0 - failing_all
         }
-        Some((Op::Not, [inner])) => 1.0 - selectivity(inner),
-        Some((Op::Compare(Comparison::Eq | Comparison::NullSafeEq) | Op::IsNull, _)) => {
-            EQUALITY_SELECTIVITY
-        }
-        Some((Op::Compare(Comparison::Ne), _)) => 1.0 - EQUALITY_SELECTIVITY,
+        Some((ScalarOp::Not, [inner])) => 1.0 - selectivity(inner),
+        Some((
+            ScalarOp::Compare(Comparison::Eq | Comparison::NullSafeEq) | ScalarOp::IsNull,
+            _,
+        )) => EQUALITY_SELECTIVITY,
+        Some((ScalarOp::Compare(Comparison::Ne), _)) => 1.0 - EQUALITY_SELECTIVITY,
         _ => DEFAULT_SELECTIVITY,
     }
 }
@@ -187,7 +188,7 @@ fn sampled_distinct_values(expr: &Expr, plan: &Plan) -> Option<f64> {
     }
 
     let values = evaluate(expr, &sample).ok()?;
-    let (distinct, _) = KeyTable::of([expr.ty.collation()], &[values], sample.rows);
+    let (distinct, _) = KeyTable::build([expr.ty.collation()], &[values], sample.rows);
 
     // The sample has probably missed few values only if it met each of them several times.
     let is_complete = distinct.len() * 4 < sample.rows;

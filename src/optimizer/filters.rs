@@ -7,7 +7,7 @@ use itertools::Itertools;
 use super::implied::{implied_by_or, tested_column, transitive_conditions};
 use super::simplify::simplify;
 use crate::error::Result;
-use crate::expr::{ColumnSet, Expr, Op};
+use crate::expr::{ColumnSet, Expr, ScalarOp};
 use crate::plan::{Join, JoinKind, Operator, Plan, Projection, Query, Side, Union};
 use crate::types::Value;
 
@@ -44,7 +44,7 @@ fn push(mut plan: Plan, conditions: Vec<Expr>) -> Plan {
     // A volatile condition, such as `RAND() < 0.5`, must run once for each row at its own place.
     let (volatile, movable): (Vec<Expr>, Vec<Expr>) = conditions
         .into_iter()
-        .flat_map(|condition| condition.split(&Op::And))
+        .flat_map(|condition| condition.split(&ScalarOp::And))
         .filter(|condition| condition.as_literal() != Some(&Value::int(true)))
         .partition(Expr::is_volatile);
     let mut destinations = Destinations {
@@ -115,7 +115,7 @@ pub fn inline(condition: &Expr, projections: &[Projection]) -> Option<Expr> {
                 ..value.clone()
             })
         } else {
-            Some(value.clone().retype(ty))
+            Some(value.clone().cast_exactly(ty))
         }
     });
 
@@ -185,7 +185,7 @@ fn push_through_join(
     join.conditions = join
         .conditions
         .drain(..)
-        .flat_map(|condition| condition.split(&Op::And))
+        .flat_map(|condition| condition.split(&ScalarOp::And))
         .collect();
 
     // Derive further conditions from all that is known of the rows that match. A condition from
@@ -251,12 +251,14 @@ fn simplify_outer_join(mut kind: JoinKind, above: &[Expr], columns: &[ColumnSet;
 /// Whether `condition` cannot be true when all of `columns` are NULL.
 fn rejects_nulls(condition: &Expr, columns: &ColumnSet) -> bool {
     match condition.as_call() {
-        Some((Op::And, args)) => args.iter().any(|arg| rejects_nulls(arg, columns)),
-        Some((Op::Or, args)) => args.iter().all(|arg| rejects_nulls(arg, columns)),
-        Some((Op::Not, [negated])) if let Some((Op::IsNull, [tested])) = negated.as_call() => {
-            tested.is_null_with(columns)
+        Some((ScalarOp::And, args)) => args.iter().any(|arg| rejects_nulls(arg, columns)),
+        Some((ScalarOp::Or, args)) => args.iter().all(|arg| rejects_nulls(arg, columns)),
+        Some((ScalarOp::Not, [negated]))
+            if let Some((ScalarOp::IsNull, [tested])) = negated.as_call() =>
+        {
+            tested.propagates_nulls_of(columns)
         }
-        _ => condition.is_null_with(columns),
+        _ => condition.propagates_nulls_of(columns),
     }
 }
 

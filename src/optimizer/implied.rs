@@ -7,15 +7,15 @@ use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::simplify::simplify;
-use crate::expr::{ColumnSet, Comparison, Expr, Op};
+use crate::expr::{ColumnSet, Comparison, Expr, ScalarOp};
 
 /// The one column that `condition` compares with constants, if it does nothing else. Equal values of
 /// that column pass or fail such a condition alike.
 pub fn tested_column(condition: &Expr) -> Option<&Expr> {
     let subject = match condition.as_call()? {
-        (Op::Compare(_), [subject, value]) if value.as_literal().is_some() => subject,
-        (Op::In(_), [subject]) => subject,
-        (Op::Or | Op::And | Op::Not, args) => {
+        (ScalarOp::Compare(_), [subject, value]) if value.as_literal().is_some() => subject,
+        (ScalarOp::In(_), [subject]) => subject,
+        (ScalarOp::Or | ScalarOp::And | ScalarOp::Not, args) => {
             args.iter().map(tested_column).all_equal_value().ok()??
         }
         _ => return None,
@@ -73,14 +73,14 @@ fn equal_columns<'a>(
 /// What an OR implies about `columns` alone. From `(a AND x) OR (b AND y)` it derives `a OR b`, where
 /// only `a` and `b` are about those columns.
 pub fn implied_by_or(condition: &Expr, columns: &ColumnSet) -> Option<Expr> {
-    let (Op::Or, branches) = condition.as_call()? else {
+    let (ScalarOp::Or, branches) = condition.as_call()? else {
         return None;
     };
 
     let mut weakened_branches = Vec::new();
     for branch in branches {
         // A part that may fail must not run before the parts that guard it.
-        let mut parts = branch.clone().split(&Op::And);
+        let mut parts = branch.clone().split(&ScalarOp::And);
         parts.retain(|part| part.uses_only(columns) && !part.may_fail());
         if parts.is_empty() {
             return None;

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 
-use crate::expr::{Arithmetic, CastMode, Expr, Op};
+use crate::expr::{ArithmeticOp, CastMode, Expr, ScalarOp};
 use crate::types::temporal::{self, DAY};
 use crate::types::{Collation, Type, Value};
 
@@ -110,7 +110,7 @@ impl Interval {
         if column.ty.has_date() {
             // Most functions are NULL for the zero date, and some are for the whole year 0.
             let units_per_day = if column.ty == Type::Date { 1 } else { DAY };
-            least = i128::from(temporal::date(1, 1, 1)? * units_per_day);
+            least = i128::from(temporal::day_number_from_ymd(1, 1, 1)? * units_per_day);
         }
         let first_reaching = |bound: Bound<Value>| first_reaching(function, bound, least, greatest);
 
@@ -201,7 +201,7 @@ fn first_reaching(
 fn apply(function: &Expr, value: &Value) -> Option<Value> {
     let mut applied = function.clone();
     applied.substitute(|_, ty| Some(Expr::literal(value.clone(), ty)));
-    applied.constant().filter(|result| !result.is_null())
+    applied.constant_value().filter(|result| !result.is_null())
 }
 
 /// The column of which `expr` is a monotonic function: one that never falls as the column rises.
@@ -222,17 +222,17 @@ pub fn monotonic_column(expr: &Expr) -> Option<&Expr> {
         .and_then(Expr::as_literal)
         .and_then(Value::as_i128);
     let is_monotonic = match op {
-        Op::Kernel(kernel) => kernel.monotonic,
-        Op::Cast(mode) => {
+        ScalarOp::Kernel(kernel) => kernel.monotonic,
+        ScalarOp::Cast(mode) => {
             let between_dates = operand.ty.has_date() && expr.ty.has_date();
             let between_numbers = operand.ty.is_exact_number() && expr.ty.is_number();
             between_dates || (between_numbers && *mode == CastMode::Implicit)
         }
-        Op::Arithmetic(Arithmetic::Add) => true,
-        Op::Arithmetic(Arithmetic::Subtract) => right_constant.is_some(),
-        Op::Arithmetic(Arithmetic::Multiply | Arithmetic::Divide | Arithmetic::IntegerDivide) => {
-            right_constant.is_some_and(|constant| constant > 0)
-        }
+        ScalarOp::Arithmetic(ArithmeticOp::Add) => true,
+        ScalarOp::Arithmetic(ArithmeticOp::Subtract) => right_constant.is_some(),
+        ScalarOp::Arithmetic(
+            ArithmeticOp::Multiply | ArithmeticOp::Divide | ArithmeticOp::IntegerDivide,
+        ) => right_constant.is_some_and(|constant| constant > 0),
         _ => false,
     };
     if !is_monotonic {

@@ -3,7 +3,7 @@
 
 use super::estimate::annotate;
 use crate::error::Result;
-use crate::expr::{ColumnSet, Op};
+use crate::expr::{ColumnSet, ScalarOp};
 use crate::plan::{
     HintKind, HintNumber, HintedStrategy, Hints, Join, JoinKey, JoinKind, JoinStrategy, JoinTree,
     Operator, Plan, Query, Side, TableRef,
@@ -60,7 +60,7 @@ fn extract_keys(join: &mut Join, left: &ColumnSet, right: &ColumnSet) {
     let conditions = std::mem::take(&mut join.conditions);
     for condition in conditions
         .into_iter()
-        .flat_map(|condition| condition.split(&Op::And))
+        .flat_map(|condition| condition.split(&ScalarOp::And))
     {
         match JoinKey::of(&condition, left, right) {
             Some(key) => join.keys.push(key),

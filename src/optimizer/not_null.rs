@@ -2,7 +2,7 @@
 //! one, and `COUNT(x)` becomes `COUNT(*)`, which need not read `x`.
 
 use crate::error::Result;
-use crate::expr::{ColumnSet, Comparison, Expr, Kind, Op};
+use crate::expr::{ColumnSet, Comparison, Expr, ExprKind, ScalarOp};
 use crate::plan::{Aggregate, AggregateFunction, Join, Operator, Plan, Query, Side};
 
 pub fn run(query: &mut Query) -> Result<()> {
@@ -44,7 +44,7 @@ fn simplify_join(join: &mut Join, not_null_by_input: Vec<ColumnSet>) -> ColumnSe
         is_never_null(comparison, &(&not_null_by_input[0] | &not_null_by_input[1]))
     };
     if let Some(comparison) = join.null_aware.take_if(is_two_valued) {
-        join.conditions.extend(comparison.split(&Op::And));
+        join.conditions.extend(comparison.split(&ScalarOp::And));
     }
 
     let mut not_null = ColumnSet::new();
@@ -74,12 +74,13 @@ fn simplify_aggregate(aggregate: &mut Aggregate, not_null: &ColumnSet) -> Column
 /// Whether `expr` is certain not to be NULL, given that the `not_null` columns are not.
 fn is_never_null(expr: &Expr, not_null: &ColumnSet) -> bool {
     match &expr.kind {
-        Kind::Column(id) => not_null.contains(id),
-        Kind::Literal(value) => !value.is_null(),
-        Kind::Call(Op::IsNull | Op::Compare(Comparison::NullSafeEq), _) => true,
-        Kind::Call(Op::And | Op::Or | Op::Not | Op::Compare(_), args) => {
-            args.iter().all(|arg| is_never_null(arg, not_null))
-        }
-        Kind::Call(..) => false,
+        ExprKind::Column(id) => not_null.contains(id),
+        ExprKind::Literal(value) => !value.is_null(),
+        ExprKind::Call(ScalarOp::IsNull | ScalarOp::Compare(Comparison::NullSafeEq), _) => true,
+        ExprKind::Call(
+            ScalarOp::And | ScalarOp::Or | ScalarOp::Not | ScalarOp::Compare(_),
+            args,
+        ) => args.iter().all(|arg| is_never_null(arg, not_null)),
+        ExprKind::Call(..) => false,
     }
 }

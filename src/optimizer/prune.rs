@@ -11,7 +11,7 @@ use itertools::Itertools;
 
 use super::interval::{Interval, monotonic_column};
 use super::region::{KeyBox, KeySpace, Region};
-use crate::catalog::{Bound, Rule, Schema, Scheme};
+use crate::catalog::{PartitionBound, PartitionRule, PartitionScheme, TableSchema};
 use crate::error::Result;
 use crate::expr::{ColumnSet, Expr};
 use crate::plan::{Operator, Query, Scan};
@@ -68,7 +68,7 @@ fn prune(scan: &mut Scan) {
 
 /// The space whose dimensions are the partition key's columns and its expressions, at both levels.
 /// So under `RANGE (YEAR(d))`, a filter on either `d` or `YEAR(d)` can prune.
-fn key_space(schema: &Schema) -> KeySpace {
+fn key_space(schema: &TableSchema) -> KeySpace {
     let scheme = &schema.scheme;
     let mut dimensions = Vec::new();
     for &position in &scheme.columns {
@@ -77,10 +77,10 @@ fn key_space(schema: &Schema) -> KeySpace {
             schema.columns[position].ty,
         ));
     }
-    if let Some(rule) = &scheme.first {
+    if let Some(rule) = &scheme.first_level {
         dimensions.extend(rule.keys.iter().cloned());
     }
-    if let Some(rule) = scheme.second.first() {
+    if let Some(rule) = scheme.second_level.first() {
         dimensions.extend(rule.keys.iter().cloned());
     }
     KeySpace::new(dimensions.into_iter().unique().collect())
@@ -99,7 +99,7 @@ fn by_position(filter: &Expr, scan: &Scan) -> Expr {
 }
 
 /// Says for each physical partition whether a row in `region` may lie in it.
-fn partitions_reached(scheme: &Scheme, space: &KeySpace, region: &Region) -> Vec<bool> {
+fn partitions_reached(scheme: &PartitionScheme, space: &KeySpace, region: &Region) -> Vec<bool> {
     let mut is_reached = vec![false; scheme.len()];
     let routes_by_value = scheme.respects_equality();
     for key_box in region {
@@ -110,16 +110,16 @@ fn partitions_reached(scheme: &Scheme, space: &KeySpace, region: &Region) -> Vec
             routes_by_value,
         };
         let parts = scheme
-            .first
+            .first_level
             .as_ref()
             .map_or(vec![0], |rule| router.parts_reached(rule));
         for part in parts {
-            let physical = scheme.under(part);
+            let physical = scheme.partitions_under(part);
             if !is_reached[physical.clone()].contains(&false) {
                 continue;
             }
             let subparts = scheme
-                .second
+                .second_level
                 .get(part)
                 .map_or(vec![0], |rule| router.parts_reached(rule));
             for subpart in subparts {
@@ -152,7 +152,7 @@ impl BoxRouter<'_> {
     }
 
     /// The parts of `rule` in which a row of this box may lie.
-    fn parts_reached(&self, rule: &Rule) -> Vec<usize> {
+    fn parts_reached(&self, rule: &PartitionRule) -> Vec<usize> {
         let key_intervals: Option<Vec<Interval>> =
             rule.keys.iter().map(|key| self.key_interval(key)).collect();
         let Some(key_intervals) = key_intervals else {
@@ -162,7 +162,7 @@ impl BoxRouter<'_> {
         // Route the box's points, as values of the columns or else of the key's expressions.
         let routed = self.route_column_values(rule).or_else(|| {
             let points = enumerate_points(rule.keys.iter().zip(&key_intervals))?;
-            Some(rule.place(&points.vectors, points.count))
+            Some(rule.route_keys(&points.vectors, points.count))
         });
         if let Some(parts) = routed {
             let existing = parts.into_iter().filter(|&part| part != ABSENT);
@@ -187,7 +187,7 @@ impl BoxRouter<'_> {
     }
 
     /// Routes every combination of the values of the columns that `rule` reads, if there are few.
-    fn route_column_values(&self, rule: &Rule) -> Option<Vec<u32>> {
+    fn route_column_values(&self, rule: &PartitionRule) -> Option<Vec<u32>> {
         if !self.routes_by_value {
             return None;
         }
@@ -240,20 +240,20 @@ fn enumerate_points<'a>(sides: impl Iterator<Item = (&'a Expr, &'a Interval)>) -
 }
 
 /// Whether one part of `rule` may hold a row whose keys are within `intervals`.
-fn part_overlaps(rule: &Rule, part: usize, intervals: &[Interval]) -> bool {
+fn part_overlaps(rule: &PartitionRule, part: usize, intervals: &[Interval]) -> bool {
     match &rule.parts[part].bound {
-        Bound::Hashed | Bound::Default => true,
-        Bound::Listed(rows) => rows.iter().any(|row| {
+        PartitionBound::Hashed | PartitionBound::Default => true,
+        PartitionBound::Listed(rows) => rows.iter().any(|row| {
             let mut keys = row.iter().zip(intervals).zip(&rule.keys);
             keys.all(|((value, interval), key)| interval.contains(value, key.ty.collation()))
         }),
         // A RANGE partition runs from the bound of the one before up to its own.
-        Bound::Below(end) => {
+        PartitionBound::LessThan(end) => {
             let previous_bound = part
                 .checked_sub(1)
                 .map(|previous| &rule.parts[previous].bound);
             let reaches_start = match previous_bound {
-                Some(Bound::Below(start)) => reaches(rule, intervals, start),
+                Some(PartitionBound::LessThan(start)) => reaches(rule, intervals, start),
                 _ => true,
             };
             reaches_start && starts_below(rule, intervals, end)
@@ -262,7 +262,7 @@ fn part_overlaps(rule: &Rule, part: usize, intervals: &[Interval]) -> bool {
 }
 
 /// Whether the box's first row may be below a RANGE bound, in which `None` stands for MAXVALUE.
-fn starts_below(rule: &Rule, intervals: &[Interval], bound: &[Option<Value>]) -> bool {
+fn starts_below(rule: &PartitionRule, intervals: &[Interval], bound: &[Option<Value>]) -> bool {
     let first = Corner::new(intervals.iter().map(|interval| &interval.low));
     match rule.compare_to_bound(&first.values, bound) {
         Ordering::Less => true,
@@ -273,7 +273,7 @@ fn starts_below(rule: &Rule, intervals: &[Interval], bound: &[Option<Value>]) ->
 }
 
 /// Whether the box's last row may be at or above a RANGE bound.
-fn reaches(rule: &Rule, intervals: &[Interval], bound: &[Option<Value>]) -> bool {
+fn reaches(rule: &PartitionRule, intervals: &[Interval], bound: &[Option<Value>]) -> bool {
     let last = Corner::new(intervals.iter().map(|interval| &interval.high));
     match rule.compare_to_bound(&last.values, bound) {
         Ordering::Less => false,

@@ -12,7 +12,7 @@ use std::ops::Bound::{Excluded, Included, Unbounded};
 use itertools::Itertools;
 
 use super::interval::{Interval, monotonic_column};
-use crate::expr::{CastMode, Comparison, Expr, Op, Pattern};
+use crate::expr::{CastMode, Comparison, Expr, LikePattern, ScalarOp};
 use crate::types::{Collation, Value};
 
 /// Intersecting two regions tries each pair of boxes. With more pairs, the smaller region is kept.
@@ -88,13 +88,13 @@ impl KeySpace {
 
         match condition.as_call()? {
             // An AND is narrowed by each part that says something.
-            (Op::And, parts) => {
+            (ScalarOp::And, parts) => {
                 let regions: Vec<Region> =
                     parts.iter().filter_map(|part| self.region(part)).collect();
                 regions.into_iter().reduce(|a, b| self.intersect(a, b))
             }
             // An OR says something only if every branch does.
-            (Op::Or, branches) => {
+            (ScalarOp::Or, branches) => {
                 let mut union = Region::new();
                 for branch in branches {
                     union.extend(self.region(branch)?);
@@ -134,7 +134,7 @@ impl KeySpace {
         let mut is_function = |part: &Expr| {
             !matches!(
                 part.as_call(),
-                None | Some((Op::Cast(CastMode::Implicit), _))
+                None | Some((ScalarOp::Cast(CastMode::Implicit), _))
             )
         };
         self.inverted_a_function |= subject.any(&mut is_function);
@@ -164,19 +164,19 @@ fn constraint_of(condition: &Expr) -> Option<Constraint<'_>> {
     let constant = rest.first().and_then(Expr::as_literal);
 
     let intervals = match op {
-        Op::IsNull => vec![Interval::point(&Value::Null)],
-        Op::Compare(comparison) => compared_with(*comparison, constant?, collation),
-        Op::In(list) => list
+        ScalarOp::IsNull => vec![Interval::point(&Value::Null)],
+        ScalarOp::Compare(comparison) => compared_with(*comparison, constant?, collation),
+        ScalarOp::In(list) => list
             .values
             .iter()
             .filter(|value| !value.is_null())
             .map(Interval::point)
             .collect(),
-        Op::Like(escape) => {
-            let pattern = Pattern::new(constant?.as_bytes()?, *escape, collation);
+        ScalarOp::Like(escape) => {
+            let pattern = LikePattern::new(constant?.as_bytes()?, *escape, collation);
             vec![starting_with(pattern.prefix(), collation)?]
         }
-        Op::Not => return negated_constraint_of(subject),
+        ScalarOp::Not => return negated_constraint_of(subject),
         _ => return None,
     };
     Some(Constraint { subject, intervals })
@@ -188,10 +188,10 @@ fn negated_constraint_of(condition: &Expr) -> Option<Constraint<'_>> {
         return None;
     };
     let intervals = match op {
-        Op::IsNull => vec![Interval::between(Unbounded, Unbounded)],
+        ScalarOp::IsNull => vec![Interval::between(Unbounded, Unbounded)],
         // NOT IN is never true of a list that holds a NULL.
-        Op::In(list) if list.values.contains(&Value::Null) => Vec::new(),
-        Op::In(list) => all_except(list.values.clone(), subject.ty.collation()),
+        ScalarOp::In(list) if list.values.contains(&Value::Null) => Vec::new(),
+        ScalarOp::In(list) => all_except(list.values.clone(), subject.ty.collation()),
         _ => return None,
     };
     Some(Constraint { subject, intervals })

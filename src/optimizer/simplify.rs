@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use crate::error::Result;
-use crate::expr::{Comparison, Expr, Kind, Op};
+use crate::expr::{Comparison, Expr, ExprKind, ScalarOp};
 use crate::plan::{Join, JoinKind, Operator, Plan, Query};
 use crate::types::Value;
 
@@ -40,7 +40,7 @@ fn is_one_empty_row(plan: &Plan) -> bool {
 
 /// Simplifies the top of an expression whose arguments have been simplified already.
 pub fn simplify(expr: &mut Expr) {
-    let Kind::Call(op, args) = &mut expr.kind else {
+    let ExprKind::Call(op, args) = &mut expr.kind else {
         return;
     };
     if args.iter().all(|arg| arg.as_literal().is_some()) {
@@ -50,12 +50,12 @@ pub fn simplify(expr: &mut Expr) {
 
     match op {
         // The constant of a comparison goes on the right.
-        Op::Compare(comparison) if args[0].as_literal().is_some() => {
+        ScalarOp::Compare(comparison) if args[0].as_literal().is_some() => {
             *comparison = comparison.mirrored();
             args.swap(0, 1);
         }
-        Op::And => *expr = simplify_and(std::mem::take(args)),
-        Op::Or => *expr = simplify_or(std::mem::take(args)),
+        ScalarOp::And => *expr = simplify_and(std::mem::take(args)),
+        ScalarOp::Or => *expr = simplify_or(std::mem::take(args)),
         _ => {}
     }
 }
@@ -110,7 +110,7 @@ fn factor_common_parts(branches: Vec<Expr>) -> Expr {
     let any_of = |branches: Vec<Vec<Expr>>| Expr::or(branches.into_iter().map(Expr::and).collect());
     let mut branches: Vec<Vec<Expr>> = branches
         .into_iter()
-        .map(|branch| branch.split(&Op::And))
+        .map(|branch| branch.split(&ScalarOp::And))
         .collect();
     if branches
         .first()

@@ -3,7 +3,7 @@
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
-use super::definition::{Alteration, Position, TableDefinition, TableOptions};
+use super::definition::{Alteration, ColumnPosition, TableDefinition, TableOptions};
 use super::parser_ext::{Parsed, ParserExt};
 use super::partitioning::{partition_list, partitioning};
 use super::table::{column, options, table_element};
@@ -162,11 +162,13 @@ fn new_name(parser: &mut Parser) -> Parsed<String> {
     parser.name()
 }
 
-fn column_position(parser: &mut Parser) -> Parsed<Option<Position>> {
+fn column_position(parser: &mut Parser) -> Parsed<Option<ColumnPosition>> {
     if parser.eat("FIRST") {
-        return Ok(Some(Position::First));
+        return Ok(Some(ColumnPosition::First));
     }
-    Ok(parser.clause("AFTER", Parser::name)?.map(Position::After))
+    Ok(parser
+        .clause("AFTER", Parser::name)?
+        .map(ColumnPosition::After))
 }
 
 /// Reads a list of names, with or without parentheses.

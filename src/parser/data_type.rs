@@ -6,7 +6,9 @@ use sqlparser::tokenizer::Token;
 use super::definition::DeclaredType;
 use super::parser_ext::{Parsed, ParserExt};
 use crate::error::{Error, Result, bail};
-use crate::types::{Collation, MAX_PRECISION, MAX_SCALE, Members, Origin, Text, TextForm, Type};
+use crate::types::{
+    Collation, CollationOrigin, MAX_PRECISION, MAX_SCALE, Members, TextForm, TextType, Type,
+};
 
 const MAX_CHAR_LENGTH: u64 = 256;
 const MAX_VARCHAR_LENGTH: u64 = 262_144;
@@ -53,7 +55,7 @@ pub fn declared_type(parser: &mut Parser) -> Result<DeclaredType> {
         }
         named_type(&name, &sizes)
     };
-    let ty = ty.map_err(|error| error.at(start..start + name.len()))?;
+    let ty = ty.map_err(|error| error.with_span(start..start + name.len()))?;
 
     // The first size is a display width for some types. BOOL is short for TINYINT(1).
     let width = match (ty, sizes.first()) {
@@ -195,11 +197,11 @@ fn string_type(name: &str, form: TextForm, length: u64, limit: u64) -> Result<Ty
     } else {
         Collation::GeneralCi
     };
-    Ok(Type::Text(Text {
+    Ok(Type::Text(TextType {
         collation,
         length: length as u32,
         form,
-        origin: Origin::Column,
+        origin: CollationOrigin::Column,
     }))
 }
 
@@ -321,10 +323,10 @@ fn string_cast_target(parser: &mut Parser, mut collation: Collation) -> Result<T
     {
         bail!(ColumnTooLong, "Length {length} is too big for CAST");
     }
-    Ok(Type::Text(Text {
+    Ok(Type::Text(TextType {
         collation,
         length: length.map_or(u32::MAX, |length| length as u32),
         form,
-        origin: Origin::Column,
+        origin: CollationOrigin::Column,
     }))
 }

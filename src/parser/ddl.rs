@@ -43,11 +43,11 @@ pub fn create(parser: &mut Parser, sql: &str) -> Result<Statement> {
     // Some objects are accepted so that a dump loads, and are not kept.
     if let Some(feature) = parser.eat_choice(STORED_PROGRAMS) {
         parser.skip_rest();
-        return Ok(Statement::Unhonoured(feature));
+        return Ok(Statement::Ignored(feature));
     }
     if parser.eat_any(&["FULLTEXT", "SPATIAL"]).is_some() {
         parser.skip_rest();
-        return Ok(Statement::Unhonoured(FULLTEXT_AND_SPATIAL));
+        return Ok(Statement::Ignored(FULLTEXT_AND_SPATIAL));
     }
 
     let definition = if parser.eat("TABLE") {
@@ -60,7 +60,7 @@ pub fn create(parser: &mut Parser, sql: &str) -> Result<Statement> {
     } else if parser.eat("TABLEGROUP") {
         create_table_group(parser)?
     } else if parser.eat("INDEX") {
-        create_index(parser, KeyKind::Plain)?
+        create_index(parser, KeyKind::NonUnique)?
     } else if parser.eat("UNIQUE INDEX") {
         create_index(parser, KeyKind::Unique)?
     } else {
@@ -94,7 +94,7 @@ fn create_table(parser: &mut Parser, sql: &str) -> Result<Definition> {
     if let Some(model) = like_clause(parser)? {
         return Ok(Definition::CreateTableLike {
             name,
-            if_absent: if_not_exists,
+            if_not_exists,
             model,
         });
     }
@@ -120,7 +120,7 @@ fn create_table(parser: &mut Parser, sql: &str) -> Result<Definition> {
     }
     Ok(Definition::CreateTable {
         name,
-        if_absent: if_not_exists,
+        if_not_exists,
         table,
         query,
     })
@@ -157,7 +157,7 @@ fn view(parser: &mut Parser, sql: &str, replace: bool) -> Parsed<Definition> {
 
 fn create_database(parser: &mut Parser) -> Result<Definition> {
     Ok(Definition::CreateDatabase {
-        if_absent: parser.eat("IF NOT EXISTS"),
+        if_not_exists: parser.eat("IF NOT EXISTS"),
         name: parser.lowercase_name()?,
         collation: options(parser)?.collation,
     })
@@ -172,7 +172,7 @@ fn create_table_group(parser: &mut Parser) -> Parsed<Definition> {
     })?;
     Ok(Definition::CreateTableGroup {
         name,
-        if_absent: if_not_exists,
+        if_not_exists,
         sharding,
     })
 }
@@ -194,7 +194,7 @@ pub fn drop(parser: &mut Parser) -> Result<Statement> {
     // No stored program is kept, so there is none to drop.
     if parser.eat_choice(STORED_PROGRAMS).is_some() {
         parser.skip_rest();
-        return Ok(Statement::Nothing);
+        return Ok(Statement::NoOp);
     }
 
     let objects = [
@@ -256,7 +256,7 @@ pub fn alter(parser: &mut Parser, sql: &str) -> Result<Statement> {
         alter_system(parser)
     } else if parser.eat("DATABASE") {
         parser.skip_rest();
-        Ok(Statement::Unhonoured("changes to a database's options"))
+        Ok(Statement::Ignored("changes to a database's options"))
     } else {
         unknown_object(parser, "ALTER")
     }
@@ -288,5 +288,5 @@ fn alter_system(parser: &mut Parser) -> Result<Statement> {
         }
         _ => unreachable!("every verb in the list has an arm"),
     };
-    Ok(Statement::Server(server, command))
+    Ok(Statement::AlterSystem(server, command))
 }

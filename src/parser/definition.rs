@@ -3,7 +3,7 @@
 //! Expressions are kept as text, which is how the catalog stores them.
 
 use super::statement::TableName;
-use crate::catalog::{Generation, KeyKind, Method};
+use crate::catalog::{Generation, KeyKind, PartitionMethod};
 use crate::types::Type;
 
 /// The body of CREATE TABLE, or the part of a table that ALTER TABLE adds.
@@ -17,8 +17,7 @@ pub struct TableDefinition {
     pub options: TableOptions,
     pub partitioning: Option<Partitioning>,
     /// The features that were read and left out, such as "foreign keys", for warnings.
-    // RENAME: ignored_features
-    pub unhonoured: Vec<&'static str>,
+    pub ignored_features: Vec<&'static str>,
 }
 
 /// The table options that have an effect. Each is `None` if it was not written.
@@ -43,8 +42,7 @@ pub struct ColumnDefinition {
     pub default: Option<String>,
     pub auto_increment: bool,
     /// Whether the column has `ON UPDATE CURRENT_TIMESTAMP`.
-    // RENAME: on_update_now
-    pub touched_on_update: bool,
+    pub on_update_now: bool,
     pub generated: Option<Generation>,
     pub comment: String,
 }
@@ -58,7 +56,7 @@ impl ColumnDefinition {
             not_null: false,
             default: None,
             auto_increment: false,
-            touched_on_update: false,
+            on_update_now: false,
             generated: None,
             comment: String::new(),
         }
@@ -100,30 +98,26 @@ pub struct Partitioning {
 /// One level of partitioning.
 #[derive(Clone)]
 pub struct LevelDefinition {
-    pub method: Method,
+    pub method: PartitionMethod,
     /// The names of the columns if the method takes columns, and otherwise the text of one expression.
     pub keys: Vec<String>,
     /// The count after PARTITIONS or SUBPARTITIONS.
     pub count: Option<u64>,
     /// The partitions that are listed. At the second level they are the SUBPARTITION TEMPLATE.
-    // RENAME: partitions
-    pub parts: Vec<PartDefinition>,
+    pub partitions: Vec<PartitionDefinition>,
 }
 
 /// One partition or subpartition in a list.
 #[derive(Clone)]
-// RENAME: PartitionDefinition
-pub struct PartDefinition {
+pub struct PartitionDefinition {
     pub name: Option<String>,
-    pub values: PartValues,
-    // RENAME: subpartitions
-    pub subparts: Vec<PartDefinition>,
+    pub values: PartitionValues,
+    pub subpartitions: Vec<PartitionDefinition>,
 }
 
 /// The VALUES clause of a partition. Each value is the text of an expression.
 #[derive(Clone)]
-// RENAME: PartitionValues
-pub enum PartValues {
+pub enum PartitionValues {
     /// The partition has no VALUES clause.
     None,
     /// The bound for each partitioning column. `None` stands for MAXVALUE.
@@ -136,8 +130,7 @@ pub enum PartValues {
 
 /// Where ALTER TABLE puts a column.
 #[derive(Clone)]
-// RENAME: ColumnPosition
-pub enum Position {
+pub enum ColumnPosition {
     First,
     After(String),
 }
@@ -145,9 +138,9 @@ pub enum Position {
 /// One clause of ALTER TABLE.
 pub enum Alteration {
     /// Adds columns, keys and checks.
-    Add(Box<TableDefinition>, Option<Position>),
+    Add(Box<TableDefinition>, Option<ColumnPosition>),
     /// Replaces the named column with the definition's only one, for MODIFY and CHANGE.
-    Modify(String, Box<TableDefinition>, Option<Position>),
+    Modify(String, Box<TableDefinition>, Option<ColumnPosition>),
     /// Changes a column's name from the first to the second.
     RenameColumn(String, String),
     /// Sets the text of the named column's default, or drops the default.
@@ -165,7 +158,7 @@ pub enum Alteration {
     Convert(String),
     /// Partitions the table anew. `None` stands for REMOVE PARTITIONING.
     Repartition(Option<Box<Partitioning>>),
-    AddPartitions(Vec<PartDefinition>),
+    AddPartitions(Vec<PartitionDefinition>),
     DropPartitions(Vec<String>),
     TruncatePartitions(Vec<String>),
     /// Moves the named partition to the server with this number.

@@ -96,12 +96,12 @@ fn other_statement(parser: &mut Parser, sql: &str) -> Result<Statement> {
         Statement::Do(parser.list(Parser::parse_expr)?)
     } else if parser.eat_any(&["LOCK", "UNLOCK", "FLUSH"]).is_some() {
         parser.skip_rest();
-        Statement::Nothing
+        Statement::NoOp
     } else if let Some(verb) = parser.eat_any(UNSUPPORTED_VERBS) {
         return Err(Error::unsupported(format!("the {verb} statement")));
     } else if parser.next_token_is(&Token::EOF) {
         // A version comment that is skipped leaves no tokens.
-        Statement::Nothing
+        Statement::NoOp
     } else {
         parser.fail("a statement")?
     })

@@ -6,7 +6,7 @@ use sqlparser::tokenizer::{Token, TokenWithSpan, Whitespace};
 
 use super::keywords::is_any_word;
 use super::parser_ext::{Parsed, ParserExt};
-use super::statement::{Action, Assignment, Change, Statement, TableName};
+use super::statement::{Assignment, Change, ChangeAction, Statement, TableName};
 use crate::error::{Result, bail};
 
 /// These modifiers are about locking and scheduling, and have no effect here.
@@ -90,7 +90,7 @@ fn update(parser: &mut Parser) -> Result<Change> {
     let modifiers = modifiers(parser);
     let from = parser.list(Parser::parse_table_and_joins)?;
     parser.expect("SET")?;
-    let action = Action::Update(assignments(parser)?);
+    let action = ChangeAction::Update(assignments(parser)?);
     finish_change(parser, action, modifiers, from)
 }
 
@@ -123,7 +123,7 @@ fn delete(parser: &mut Parser) -> Result<Change> {
             "You have an error in your SQL syntax: a DELETE with a join must name the tables to delete from"
         );
     }
-    finish_change(parser, Action::Delete(targets), modifiers, from)
+    finish_change(parser, ChangeAction::Delete(targets), modifiers, from)
 }
 
 /// Reads `t` or `t.*`.
@@ -136,7 +136,7 @@ fn delete_target(parser: &mut Parser) -> Parsed<TableName> {
 /// Reads the WHERE, ORDER BY and LIMIT clauses, and puts the statement together.
 fn finish_change(
     parser: &mut Parser,
-    action: Action,
+    action: ChangeAction,
     modifiers: Modifiers,
     from: Vec<TableWithJoins>,
 ) -> Result<Change> {

@@ -4,7 +4,7 @@
 
 use sqlparser::tokenizer::Token;
 
-use super::lexer::{Lexer, bytes_of, depth_change};
+use super::lexer::{Lexer, byte_range, depth_change};
 
 /// One hint, which may be unknown or malformed.
 pub struct WrittenHint {
@@ -25,16 +25,16 @@ pub fn parse_hints(comment: &str) -> Vec<WrittenHint> {
         .peekable();
     let mut hints = Vec::new();
     while let Some(name) = tokens.next() {
-        let mut bytes = bytes_of(name.span);
+        let mut bytes = byte_range(name.span);
         let mut arguments = Vec::new();
         let mut depth = 0;
 
         // Take the arguments, up to the parenthesis that closes the first.
         if let Some(opening) = tokens.next_if(|next| next.token == Token::LParen) {
-            bytes.end = bytes_of(opening.span).end;
+            bytes.end = byte_range(opening.span).end;
             depth = 1;
             for next in tokens.by_ref() {
-                bytes.end = bytes_of(next.span).end;
+                bytes.end = byte_range(next.span).end;
                 depth += depth_change(&next.token);
                 if depth == 0 {
                     break;

@@ -9,16 +9,16 @@ use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::dml::{assignments, modifiers, partition_selection};
 use super::keywords::{is_any_word, is_word};
-use super::lexer::{Lexer, bytes_of, depth_change, push_token};
+use super::lexer::{Lexer, byte_range, depth_change, push_token};
 use super::parser_ext::{Parsed, ParserExt};
 use super::parser_over;
 use super::query::next_is_query;
-use super::statement::{Cell, Insert, InsertRows, Statement, Target};
+use super::statement::{Insert, InsertRows, InsertTarget, InsertValue, Statement};
 use crate::error::{Result, error};
 
 /// The part of an INSERT before its rows.
 struct Head {
-    target: Target,
+    target: InsertTarget,
     columns: Option<Vec<String>>,
 }
 
@@ -75,7 +75,7 @@ fn head(parser: &mut Parser) -> Parsed<Head> {
     let replace = parser.eat_any(&["INSERT", "REPLACE"]) == Some("REPLACE");
     let modifiers = modifiers(parser);
     parser.eat("INTO");
-    let target = Target {
+    let target = InsertTarget {
         hints: modifiers.hints,
         table: parser.table_name()?,
         partitions: partition_selection(parser)?,
@@ -103,7 +103,7 @@ fn finish_insert(parser: &mut Parser, head: Head, rows: InsertRows) -> Result<St
         columns: head.columns,
         rows,
         alias,
-        renamed: column_aliases,
+        column_aliases: column_aliases,
         on_duplicate: on_duplicate.unwrap_or_default(),
     })))
 }
@@ -115,7 +115,7 @@ fn assigned_row(parser: &mut Parser, head: &mut Head) -> Parsed<InsertRows> {
     for mut assignment in assignments(parser)? {
         let column = assignment.column.pop().expect("a column has a name");
         columns.push(column.value);
-        cells.push(Cell::Other(Box::new(assignment.value)));
+        cells.push(InsertValue::Other(Box::new(assignment.value)));
     }
     head.columns = Some(columns);
     Ok(InsertRows::Values {
@@ -126,7 +126,7 @@ fn assigned_row(parser: &mut Parser, head: &mut Head) -> Parsed<InsertRows> {
 }
 
 /// Puts the hints after INSERT before those of its SELECT, because the statement's plan is its query's.
-fn move_hints_to_query(target: &mut Target, query: &mut Query) {
+fn move_hints_to_query(target: &mut InsertTarget, query: &mut Query) {
     let SetExpr::Select(select) = &mut *query.body else {
         return;
     };
@@ -169,7 +169,7 @@ fn value_rows(lexer: &mut Lexer) -> Result<InsertRows> {
                 ValueCount,
                 "Column count doesn't match value count at row {rows}"
             );
-            return Err(error.at(bytes_of(opening.span)));
+            return Err(error.with_span(byte_range(opening.span)));
         }
 
         // Only a comma is consumed: any other token belongs to the clauses after the list.
@@ -186,7 +186,7 @@ fn value_rows(lexer: &mut Lexer) -> Result<InsertRows> {
 fn row_values(
     lexer: &mut Lexer,
     value_tokens: &mut Vec<TokenWithSpan>,
-    cells: &mut Vec<Cell>,
+    cells: &mut Vec<InsertValue>,
 ) -> Result<()> {
     let row_start = cells.len();
     let mut depth = 1;
@@ -209,7 +209,7 @@ fn row_values(
 }
 
 /// Makes a cell of the tokens of one value, and leaves `tokens` empty. `end` is the token after them.
-fn take_cell(tokens: &mut Vec<TokenWithSpan>, end: TokenWithSpan) -> Result<Cell> {
+fn take_cell(tokens: &mut Vec<TokenWithSpan>, end: TokenWithSpan) -> Result<InsertValue> {
     if let Some(cell) = take_literal(tokens) {
         tokens.clear();
         return Ok(cell);
@@ -220,17 +220,17 @@ fn take_cell(tokens: &mut Vec<TokenWithSpan>, end: TokenWithSpan) -> Result<Cell
     let mut parser = parser_over(tokens.drain(..).chain([end]).collect());
     let value = parser.parse_expr()?;
     parser.expect_token(&expected)?;
-    Ok(Cell::Other(Box::new(value)))
+    Ok(InsertValue::Other(Box::new(value)))
 }
 
 /// Returns the cell for a plain literal or DEFAULT. It takes a string's text out of its token.
-fn take_literal(tokens: &mut [TokenWithSpan]) -> Option<Cell> {
+fn take_literal(tokens: &mut [TokenWithSpan]) -> Option<InsertValue> {
     match tokens {
         [only] => match &mut only.token {
             Token::Number(digits, _) => number_cell(digits),
-            Token::SingleQuotedString(text) => Some(Cell::Text(std::mem::take(text).into())),
-            word if is_word(word, "NULL") => Some(Cell::Null),
-            word if is_word(word, "DEFAULT") => Some(Cell::Default),
+            Token::SingleQuotedString(text) => Some(InsertValue::Text(std::mem::take(text).into())),
+            word if is_word(word, "NULL") => Some(InsertValue::Null),
+            word if is_word(word, "DEFAULT") => Some(InsertValue::Default),
             _ => None,
         },
         [sign, number] => match (&sign.token, &number.token) {
@@ -242,11 +242,11 @@ fn take_literal(tokens: &mut [TokenWithSpan]) -> Option<Cell> {
 }
 
 /// Returns the cell for an integer that fits in 64 signed bits, or for a decimal with no exponent.
-fn number_cell(text: &str) -> Option<Cell> {
+fn number_cell(text: &str) -> Option<InsertValue> {
     if let Ok(integer) = text.parse() {
-        Some(Cell::Int(integer))
+        Some(InsertValue::Int(integer))
     } else if text.contains('.') && !text.contains(['e', 'E']) {
-        Some(Cell::Decimal(text.into()))
+        Some(InsertValue::Decimal(text.into()))
     } else {
         None
     }

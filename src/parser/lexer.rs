@@ -23,8 +23,7 @@ const MAX_TOKENS: usize = 1_000_000;
 const LATEST_VERSION: u32 = 99_998;
 
 /// Returns the bytes of the statement that `span` covers.
-// RENAME: byte_range
-pub fn bytes_of(span: Span) -> Range<usize> {
+pub fn byte_range(span: Span) -> Range<usize> {
     span.start.column as usize..span.end.column as usize
 }
 
@@ -109,7 +108,7 @@ impl<'a> Lexer<'a> {
                     return Ok(TokenWithSpan::new(token, span_of(start..self.offset)));
                 }
                 Ok(None) => {}
-                Err(error) => return Err(error.at(start..start + 1)),
+                Err(error) => return Err(error.with_span(start..start + 1)),
             }
         }
     }

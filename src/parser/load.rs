@@ -5,7 +5,7 @@ use sqlparser::tokenizer::Token;
 
 use super::dml::{assignments, modifiers, partition_selection};
 use super::parser_ext::{Parsed, ParserExt};
-use super::statement::{Load, Statement, Target};
+use super::statement::{InsertTarget, Load, Statement};
 use crate::error::{Result, bail};
 use crate::files::Delimiters;
 
@@ -30,7 +30,7 @@ pub fn load_data(parser: &mut Parser) -> Result<Statement> {
     // Read the table, and what to do with a row whose key is taken.
     let on_conflict = parser.eat_any(&["IGNORE", "REPLACE"]);
     parser.expect("INTO TABLE")?;
-    let target = Target {
+    let target = InsertTarget {
         hints,
         table: parser.table_name()?,
         partitions: partition_selection(parser)?,
@@ -80,9 +80,9 @@ pub fn delimiters(parser: &mut Parser) -> Result<Delimiters> {
         while let Some(clause) = parser.eat_any(DELIMITER_CLAUSES) {
             let text = parser.string()?.into_bytes();
             match clause {
-                "TERMINATED BY" if section == "LINES" => delimiters.line = text,
-                "TERMINATED BY" => delimiters.field = text,
-                "STARTING BY" => delimiters.line_start = text,
+                "TERMINATED BY" if section == "LINES" => delimiters.line_terminator = text,
+                "TERMINATED BY" => delimiters.field_terminator = text,
+                "STARTING BY" => delimiters.line_prefix = text,
                 "ESCAPED BY" => delimiters.escape = at_most_one_byte(clause, &text)?,
                 "ENCLOSED BY" | "OPTIONALLY ENCLOSED BY" => {
                     delimiters.enclosure = at_most_one_byte(clause, &text)?;

@@ -51,8 +51,8 @@ use parser_ext::ParserExt;
 
 pub use definition::*;
 pub use hints::{WrittenHint, parse_hints};
-pub use lexer::bytes_of;
-pub use query::select_items;
+pub use lexer::byte_range;
+pub use query::select_item_texts;
 pub use special::{SpecialForm, TemporalKind};
 pub use statement::*;
 
@@ -68,7 +68,7 @@ pub fn parse(sql: &str) -> Result<Statement> {
         Err(error) if error.kind() == Code::Syntax => {
             // A syntax error that has no position is at the end of the text.
             let end = sql.trim_end().len();
-            Err(unsupported::reclassify(error.at(end..end), sql))
+            Err(unsupported::reclassify(error.with_span(end..end), sql))
         }
         other => other,
     }
@@ -93,8 +93,8 @@ pub fn parse_cast_target(text: &str) -> Result<Type> {
 /// user, so the grammar's errors lose theirs.
 fn parse_stored<T>(text: &str, read: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
     let mut parser = parser_over(Lexer::new(text, 0).into_tokens()?);
-    let value = read(&mut parser).map_err(Error::unplaced)?;
-    parser.expect_end().map_err(Error::unplaced)?;
+    let value = read(&mut parser).map_err(Error::without_span)?;
+    parser.expect_end().map_err(Error::without_span)?;
     Ok(value)
 }
 

@@ -8,7 +8,7 @@ use sqlparser::tokenizer::Token;
 
 use super::MAX_NESTING;
 use super::keywords::{is_reserved, is_word};
-use super::lexer::bytes_of;
+use super::lexer::byte_range;
 use super::statement::TableName;
 use crate::error::{Error, error};
 
@@ -187,7 +187,7 @@ impl ParserExt for Parser<'_> {
     }
 
     fn next_offset(&self) -> usize {
-        bytes_of(self.peek_token_ref().span).start
+        byte_range(self.peek_token_ref().span).start
     }
 
     fn eat(&mut self, phrase: &str) -> bool {
@@ -266,7 +266,7 @@ impl ParserExt for Parser<'_> {
             database = Some(name);
             name = self.lowercase_name()?;
         }
-        let end = bytes_of(self.get_current_token().span).end;
+        let end = byte_range(self.get_current_token().span).end;
         Ok(TableName {
             database,
             name,
@@ -303,7 +303,7 @@ impl ParserExt for Parser<'_> {
         let mut text = String::new();
         let mut previous_end = None;
         for index in first..self.index() {
-            let bytes = bytes_of(self.token_at(index).span);
+            let bytes = byte_range(self.token_at(index).span);
             if previous_end.is_some_and(|end| end < bytes.start) {
                 text.push(' ');
             }
@@ -371,6 +371,6 @@ impl From<ParserError> for Error {
             .take(MAX_MESSAGE_LENGTH)
             .collect();
         error!(Syntax, "You have an error in your SQL syntax: {message}")
-            .at(offset.map(|offset| offset..offset + 1))
+            .with_span(offset.map(|offset| offset..offset + 1))
     }
 }

@@ -4,20 +4,20 @@ use sqlparser::ast::Expr;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
-use super::definition::{LevelDefinition, PartDefinition, PartValues, Partitioning};
+use super::definition::{LevelDefinition, PartitionDefinition, PartitionValues, Partitioning};
 use super::parse_expression;
 use super::parser_ext::{Parsed, ParserExt};
 use super::table::options;
-use crate::catalog::Method;
+use crate::catalog::PartitionMethod;
 use crate::error::{Error, Result};
 
-const METHODS: &[(&str, Method)] = &[
-    ("HASH", Method::Hash),
-    ("KEY", Method::Key),
-    ("RANGE COLUMNS", Method::RangeColumns),
-    ("RANGE", Method::Range),
-    ("LIST COLUMNS", Method::ListColumns),
-    ("LIST", Method::List),
+const METHODS: &[(&str, PartitionMethod)] = &[
+    ("HASH", PartitionMethod::Hash),
+    ("KEY", PartitionMethod::Key),
+    ("RANGE COLUMNS", PartitionMethod::RangeColumns),
+    ("RANGE", PartitionMethod::Range),
+    ("LIST COLUMNS", PartitionMethod::ListColumns),
+    ("LIST", PartitionMethod::List),
 ];
 
 /// Reads what follows the words PARTITION BY.
@@ -34,7 +34,7 @@ pub fn partitioning(parser: &mut Parser, sql: &str) -> Result<Partitioning> {
 
     // A parenthesis here could also start the query of CREATE TABLE ... SELECT.
     if parser.next_token_is(&Token::LParen) && parser.second_is("PARTITION") {
-        first.parts = partition_list(parser, sql)?;
+        first.partitions = partition_list(parser, sql)?;
     }
     Ok(Partitioning { first, second })
 }
@@ -44,7 +44,7 @@ fn subpartitioning(parser: &mut Parser, sql: &str) -> Result<LevelDefinition> {
     let mut level = method_and_keys(parser, sql)?;
     level.count = parser.clause("SUBPARTITIONS", Parser::number)?;
     if parser.eat("SUBPARTITION TEMPLATE") {
-        level.parts = partition_list(parser, sql)?;
+        level.partitions = partition_list(parser, sql)?;
     }
     Ok(level)
 }
@@ -70,23 +70,23 @@ fn method_and_keys(parser: &mut Parser, sql: &str) -> Result<LevelDefinition> {
     } else {
         vec![parser.parenthesized(|parser| parser.expression_text(sql))?]
     };
-    if keys.is_empty() && method != Method::Key {
+    if keys.is_empty() && method != PartitionMethod::Key {
         return Ok(parser.fail("a column")?);
     }
     Ok(LevelDefinition {
         method,
         keys,
         count: None,
-        parts: Vec::new(),
+        partitions: Vec::new(),
     })
 }
 
 /// Reads `(PARTITION p0 ..., PARTITION p1 ...)`, or the same of subpartitions.
-pub fn partition_list(parser: &mut Parser, sql: &str) -> Result<Vec<PartDefinition>> {
+pub fn partition_list(parser: &mut Parser, sql: &str) -> Result<Vec<PartitionDefinition>> {
     parser.parenthesized_list(|parser| partition(parser, sql))
 }
 
-fn partition(parser: &mut Parser, sql: &str) -> Result<PartDefinition> {
+fn partition(parser: &mut Parser, sql: &str) -> Result<PartitionDefinition> {
     if !parser.eat("SUBPARTITION") {
         parser.expect("PARTITION")?;
     }
@@ -102,23 +102,23 @@ fn partition(parser: &mut Parser, sql: &str) -> Result<PartDefinition> {
     if parser.next_token_is(&Token::LParen) {
         subpartitions = partition_list(parser, sql)?;
     }
-    Ok(PartDefinition {
+    Ok(PartitionDefinition {
         name,
         values,
-        subparts: subpartitions,
+        subpartitions: subpartitions,
     })
 }
 
-fn values_clause(parser: &mut Parser, sql: &str) -> Parsed<PartValues> {
+fn values_clause(parser: &mut Parser, sql: &str) -> Parsed<PartitionValues> {
     if parser.eat("VALUES LESS THAN MAXVALUE") {
-        Ok(PartValues::LessThan(vec![None]))
+        Ok(PartitionValues::LessThan(vec![None]))
     } else if parser.eat("VALUES LESS THAN") {
         let bounds = parser.parenthesized_list(|parser| range_bound(parser, sql))?;
-        Ok(PartValues::LessThan(bounds))
+        Ok(PartitionValues::LessThan(bounds))
     } else if parser.eat("VALUES IN") {
         parser.parenthesized(|parser| listed_values(parser, sql))
     } else {
-        Ok(PartValues::None)
+        Ok(PartitionValues::None)
     }
 }
 
@@ -131,12 +131,12 @@ fn range_bound(parser: &mut Parser, sql: &str) -> Parsed<Option<String>> {
 }
 
 /// Reads the inside of `VALUES IN (...)`.
-fn listed_values(parser: &mut Parser, sql: &str) -> Parsed<PartValues> {
+fn listed_values(parser: &mut Parser, sql: &str) -> Parsed<PartitionValues> {
     if parser.eat("DEFAULT") {
-        return Ok(PartValues::Default);
+        return Ok(PartitionValues::Default);
     }
     let rows = parser.list(|parser| listed_row(parser, sql))?;
-    Ok(PartValues::In(rows))
+    Ok(PartitionValues::In(rows))
 }
 
 /// Reads one value, or a row of them such as `(1, 'a')`.

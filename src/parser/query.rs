@@ -7,7 +7,7 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::keywords::{is_any_word, keyword_of};
-use super::lexer::{Lexer, bytes_of, depth_change};
+use super::lexer::{Lexer, byte_range, depth_change};
 use super::load::delimiters;
 use super::parser_ext::{Parsed, ParserExt};
 use super::parser_over;
@@ -66,8 +66,7 @@ fn user_variable(parser: &mut Parser) -> Parsed<String> {
 
 /// Returns the text of each item of the SELECT that starts at the byte `offset`. A result column with no
 /// alias is named by its text.
-// RENAME: select_item_texts
-pub fn select_items(sql: &str, offset: usize) -> Vec<&str> {
+pub fn select_item_texts(sql: &str, offset: usize) -> Vec<&str> {
     // A stored expression is bound without its text, so the offset may be out of range.
     let sql = sql.get(offset..).unwrap_or_default();
 
@@ -90,7 +89,7 @@ pub fn select_items(sql: &str, offset: usize) -> Vec<&str> {
             continue;
         }
         depth += depth_change(&token);
-        let bytes = bytes_of(span);
+        let bytes = byte_range(span);
         let start = current.map_or(bytes.start, |item| item.start);
         current = Some(start..bytes.end);
     }

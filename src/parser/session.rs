@@ -6,7 +6,7 @@ use sqlparser::tokenizer::Token;
 
 use super::operand::string_literal;
 use super::parser_ext::{Parsed, ParserExt};
-use super::statement::{Statement, Transaction, Variable};
+use super::statement::{Statement, TransactionCommand, Variable};
 
 /// A variable and its new value. `None` stands for DEFAULT.
 type Setting = (Variable, Option<Expr>);
@@ -39,9 +39,9 @@ fn set_transaction(parser: &mut Parser) -> Statement {
     let is_default = parser.next_is_any(&["ISOLATION LEVEL READ COMMITTED", "READ WRITE"]);
     parser.skip_rest();
     if is_default {
-        Statement::Nothing
+        Statement::NoOp
     } else {
-        Statement::Unhonoured("other transaction modes")
+        Statement::Ignored("other transaction modes")
     }
 }
 
@@ -110,7 +110,7 @@ fn system_variable_value(parser: &mut Parser) -> Parsed<Option<Expr>> {
 }
 
 /// Reads a statement that controls a transaction, if one comes next.
-pub fn transaction_command(parser: &mut Parser) -> Parsed<Option<Transaction>> {
+pub fn transaction_command(parser: &mut Parser) -> Parsed<Option<TransactionCommand>> {
     const VERBS: &[&str] = &[
         "BEGIN",
         "START TRANSACTION",
@@ -128,15 +128,15 @@ pub fn transaction_command(parser: &mut Parser) -> Parsed<Option<Transaction>> {
         "BEGIN" | "START TRANSACTION" => {
             let mode = parser.eat_any(&["READ WRITE", "READ ONLY", "WITH CONSISTENT SNAPSHOT"]);
             let read_only = mode == Some("READ ONLY");
-            Transaction::Begin { read_only }
+            TransactionCommand::Begin { read_only }
         }
-        "COMMIT" => Transaction::Commit,
+        "COMMIT" => TransactionCommand::Commit,
         "ROLLBACK" => match parser.eat_any(&["TO SAVEPOINT", "TO"]) {
-            Some(_) => Transaction::RollbackTo(parser.name()?),
-            None => Transaction::Rollback,
+            Some(_) => TransactionCommand::RollbackTo(parser.name()?),
+            None => TransactionCommand::Rollback,
         },
-        "SAVEPOINT" => Transaction::Savepoint(parser.name()?),
-        "RELEASE SAVEPOINT" => Transaction::Release(parser.name()?),
+        "SAVEPOINT" => TransactionCommand::Savepoint(parser.name()?),
+        "RELEASE SAVEPOINT" => TransactionCommand::Release(parser.name()?),
         _ => unreachable!("every verb in the list has an arm"),
     }))
 }

@@ -4,7 +4,9 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::parser_ext::{Parsed, ParserExt};
-use super::statement::{Detail, ExplainStyle, Listing, Show, ShowFilter, TableName, TraceFormat};
+use super::statement::{
+    ExplainDetail, ExplainStyle, Listing, Show, ShowFilter, TableName, TraceFormat,
+};
 use crate::error::{Error, Result};
 
 /// Reads what follows SHOW.
@@ -116,9 +118,9 @@ pub fn explain_style(parser: &mut Parser) -> Result<ExplainStyle> {
         if parser.eat("ANALYZE") {
             style.analyze = true;
         } else if parser.eat("BASIC") {
-            style.detail = Detail::Basic;
+            style.detail = ExplainDetail::Basic;
         } else if parser.eat_any(&["EXTENDED", "EXTENDED_NOADDR"]).is_some() {
-            style.detail = Detail::Extended;
+            style.detail = ExplainDetail::Extended;
         } else if !parser.eat("PARTITIONS") {
             return Ok(style);
         }

@@ -27,30 +27,26 @@ pub enum Statement {
     /// SET, with each variable and its new value. `None` stands for DEFAULT.
     Set(Vec<(Variable, Option<Expr>)>),
     Show(Show),
-    Transaction(Transaction),
+    Transaction(TransactionCommand),
     /// ANALYZE TABLE.
     Analyze(Vec<TableName>),
     /// CALL, with the procedure's name in lower case and its arguments.
     Call(String, Vec<Expr>),
     Do(Vec<Expr>),
     /// ALTER SYSTEM, with the number of the server that the command is for.
-    // RENAME: AlterSystem
-    Server(usize, ServerCommand),
+    AlterSystem(usize, ServerCommand),
     /// A statement that is accepted so that a dump loads, but is not carried out. The text names the
     /// feature, for a warning.
-    // RENAME: Ignored
-    Unhonoured(&'static str),
+    Ignored(&'static str),
     /// A statement that has nothing to do here and needs no warning, such as LOCK TABLES.
-    // RENAME: NoOp
-    Nothing,
+    NoOp,
 }
 
 /// A DDL statement, which changes the catalog.
 pub enum Definition {
     CreateDatabase {
         name: String,
-        // RENAME: if_not_exists
-        if_absent: bool,
+        if_not_exists: bool,
         /// The name of a collation or of a character set.
         collation: Option<String>,
     },
@@ -60,8 +56,7 @@ pub enum Definition {
     },
     CreateTable {
         name: TableName,
-        // RENAME: if_not_exists
-        if_absent: bool,
+        if_not_exists: bool,
         table: Box<TableDefinition>,
         /// The query of `CREATE TABLE ... AS SELECT`.
         query: Option<Box<Query>>,
@@ -69,8 +64,7 @@ pub enum Definition {
     /// `CREATE TABLE name LIKE model`.
     CreateTableLike {
         name: TableName,
-        // RENAME: if_not_exists
-        if_absent: bool,
+        if_not_exists: bool,
         model: TableName,
     },
     /// CREATE VIEW or ALTER VIEW.
@@ -97,8 +91,7 @@ pub enum Definition {
     Truncate(TableName),
     CreateTableGroup {
         name: String,
-        // RENAME: if_not_exists
-        if_absent: bool,
+        if_not_exists: bool,
         /// The value of the SHARDING option, as it was written.
         sharding: Option<String>,
     },
@@ -131,19 +124,17 @@ pub enum Destination {
 #[derive(Clone, Copy, Default)]
 pub struct ExplainStyle {
     pub analyze: bool,
-    pub detail: Detail,
+    pub detail: ExplainDetail,
     /// Whether `FORMAT = JSON` was given.
     pub json: bool,
 }
 
 /// How much EXPLAIN shows, from the least to the most.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-// RENAME: ExplainDetail
-pub enum Detail {
+pub enum ExplainDetail {
     Basic,
     #[default]
-    // RENAME: Normal
-    Usual,
+    Normal,
     Extended,
 }
 
@@ -157,22 +148,20 @@ pub struct Assignment {
 
 /// An INSERT or a REPLACE.
 pub struct Insert {
-    pub target: Target,
+    pub target: InsertTarget,
     /// The column list, if one was written. It may be empty.
     pub columns: Option<Vec<String>>,
     pub rows: InsertRows,
     /// The name of the new row in `VALUES (...) AS alias`, in lower case.
     pub alias: Option<String>,
     /// The names of the new row's columns in `AS alias (a, b)`.
-    // RENAME: column_aliases
-    pub renamed: Vec<String>,
+    pub column_aliases: Vec<String>,
     /// The assignments of ON DUPLICATE KEY UPDATE.
     pub on_duplicate: Vec<Assignment>,
 }
 
 /// The table that INSERT or LOAD DATA adds rows to, and what to do with rows that do not fit.
-// RENAME: InsertTarget
-pub struct Target {
+pub struct InsertTarget {
     /// The text of the statement's hints, unless they were moved to its SELECT.
     pub hints: String,
     pub table: TableName,
@@ -191,15 +180,14 @@ pub enum InsertRows {
         /// The number of rows. The cells cannot tell it if the width is 0, as in `VALUES (), ()`.
         rows: usize,
         /// All the values, row after row.
-        cells: Vec<Cell>,
+        cells: Vec<InsertValue>,
     },
     Query(Box<Query>),
 }
 
 /// A value in a VALUES list. Literals have small variants of their own, because a dump holds millions
 /// and a node of sqlparser's tree takes hundreds of bytes.
-// RENAME: InsertValue
-pub enum Cell {
+pub enum InsertValue {
     Null,
     Default,
     Int(i64),
@@ -213,7 +201,7 @@ pub enum Cell {
 /// An UPDATE or a DELETE.
 pub struct Change {
     pub with: Option<With>,
-    pub action: Action,
+    pub action: ChangeAction,
     /// The text of the statement's hints.
     pub hints: String,
     pub ignore: bool,
@@ -226,8 +214,7 @@ pub struct Change {
 }
 
 /// What a [`Change`] does to the rows that it finds.
-// RENAME: ChangeAction
-pub enum Action {
+pub enum ChangeAction {
     Update(Vec<Assignment>),
     /// The tables to delete from. The list is empty in `DELETE FROM t`, which has only one table.
     Delete(Vec<TableName>),
@@ -236,7 +223,7 @@ pub enum Action {
 /// A LOAD DATA statement.
 pub struct Load {
     pub path: String,
-    pub target: Target,
+    pub target: InsertTarget,
     pub delimiters: Delimiters,
     /// The count in `IGNORE n LINES`.
     pub skipped_lines: u64,
@@ -318,8 +305,7 @@ pub enum ShowFilter {
 }
 
 /// A statement that controls a transaction. The strings are names of savepoints.
-// RENAME: TransactionCommand
-pub enum Transaction {
+pub enum TransactionCommand {
     Begin { read_only: bool },
     Commit,
     Rollback,

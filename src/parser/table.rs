@@ -29,8 +29,8 @@ const TABLE_KEYS: &[(&str, KeyKind)] = &[
     ("UNIQUE KEY", KeyKind::Unique),
     ("UNIQUE INDEX", KeyKind::Unique),
     ("UNIQUE", KeyKind::Unique),
-    ("KEY", KeyKind::Plain),
-    ("INDEX", KeyKind::Plain),
+    ("KEY", KeyKind::NonUnique),
+    ("INDEX", KeyKind::NonUnique),
 ];
 
 /// The attributes that make a column a key. Here KEY alone means the primary key.
@@ -106,7 +106,7 @@ pub fn table_element(parser: &mut Parser, sql: &str, table: &mut TableDefinition
 
     if let Some(feature) = parser.eat_choice(IGNORED_KEYS) {
         parser.skip_item();
-        table.unhonoured.push(feature);
+        table.ignored_features.push(feature);
     } else if parser.eat("CHECK") {
         check_constraint(parser, sql, name, table)?;
     } else if let Some(kind) = parser.eat_choice(TABLE_KEYS) {
@@ -179,8 +179,8 @@ pub fn key(
     for part in parts {
         match part {
             KeyPart::Column { name, prefix } => columns.push((name, prefix)),
-            KeyPart::Expression if kind == KeyKind::Plain => {
-                table.unhonoured.push("indexes on expressions");
+            KeyPart::Expression if kind == KeyKind::NonUnique => {
+                table.ignored_features.push("indexes on expressions");
                 return Ok(());
             }
             KeyPart::Expression => return Err(Error::unsupported("unique keys on expressions")),
@@ -258,7 +258,7 @@ fn column_attribute(
     } else if parser.eat("ON UPDATE") {
         // The operand is taken to be CURRENT_TIMESTAMP or a synonym, and is not checked.
         parser.parse_prefix()?;
-        column.touched_on_update = true;
+        column.on_update_now = true;
     } else if parser.eat_any(&["GENERATED ALWAYS AS", "AS"]).is_some() {
         let expression = parser.parenthesized(|parser| parser.expression_text(sql))?;
         let storage = parser.eat_any(&["VIRTUAL", "STORED", "PERSISTENT"]);
@@ -275,9 +275,9 @@ fn column_attribute(
         check_constraint(parser, sql, Some(name), table)?;
     } else if parser.eat("REFERENCES") {
         skip_reference(parser)?;
-        table.unhonoured.push(FOREIGN_KEYS);
+        table.ignored_features.push(FOREIGN_KEYS);
     } else if parser.eat("INVISIBLE") {
-        table.unhonoured.push("INVISIBLE marks on columns");
+        table.ignored_features.push("INVISIBLE marks on columns");
     } else if !parser.eat("VISIBLE") {
         return Ok(false);
     }

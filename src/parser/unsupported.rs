@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use super::lexer::{Lexer, bytes_of};
+use super::lexer::{Lexer, byte_range};
 use crate::error::Error;
 
 /// Each feature's name, and the tokens that it starts with.
@@ -34,7 +34,7 @@ pub fn reclassify(error: Error, sql: &str) -> Error {
     let mut after = Vec::new();
     for next in Lexer::new(sql, 0).valid_tokens() {
         let text = next.token.to_string().to_uppercase();
-        if bytes_of(next.span).start <= error_offset {
+        if byte_range(next.span).start <= error_offset {
             before.push_back(text);
         } else {
             after.push(text);
@@ -52,7 +52,7 @@ pub fn reclassify(error: Error, sql: &str) -> Error {
     for (feature, opening) in FEATURES {
         let opening: Vec<&str> = opening.split(' ').collect();
         if (0..before.len()).any(|start| nearby[start..].starts_with(&opening)) {
-            return Error::unsupported(feature).at(error.span());
+            return Error::unsupported(feature).with_span(error.span());
         }
     }
     error

@@ -25,8 +25,8 @@ pub fn encode(chunk: &Chunk) -> Result<Vec<u8>> {
     let mut compressor = zstd::bulk::Compressor::new(COMPRESSION_LEVEL).map_err(Error::internal)?;
     let mut record = Vec::new();
     write_number(&mut record, chunk.rows as i64);
-    for (column, range) in chunk.columns.iter().zip(&chunk.ranges) {
-        let array = Batch::numbered(vec![Vector::clone(column)], chunk.rows).to_ipc()?;
+    for (column, range) in chunk.columns.iter().zip(&chunk.zone_maps) {
+        let array = Batch::positional(vec![Vector::clone(column)], chunk.rows).to_ipc()?;
         let frame = compressor.compress(&array).map_err(Error::internal)?;
         let (least, greatest) = range.unwrap_or(NO_RANGE);
         write_number(&mut record, least);

@@ -143,7 +143,7 @@ impl Content {
                 "name": name,
                 "view": view.query,
                 "columns": view.columns,
-                "home": view.home,
+                "home": view.default_database,
             }),
         })
     }
@@ -207,7 +207,7 @@ pub fn read_root(bytes: &[u8], servers: Servers) -> Option<Catalog> {
         catalog.add_database(name, Collation::nearest(collation.as_str()?)?);
     }
     for (name, sharding) in root["table_groups"].as_object()? {
-        let sharding = Sharding::named(sharding.as_str()?).ok()?;
+        let sharding = Sharding::from_name(sharding.as_str()?).ok()?;
         catalog.table_groups.insert(name.clone(), sharding);
     }
     Some(catalog)
@@ -224,7 +224,7 @@ pub fn read_relation(bytes: &[u8]) -> Option<StoredRelation> {
         None => StoredDefinition::View(View {
             columns: serde_json::from_value(record["columns"].clone()).ok()?,
             query: text("view")?,
-            home: text("home"),
+            default_database: text("home"),
         }),
     };
     Some(StoredRelation {

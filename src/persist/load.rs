@@ -10,7 +10,7 @@ use super::layout::{self, Id, Key, SegmentIds, StoredDefinition};
 use super::records::{RecordReader, RecordStore};
 use super::save::Directory;
 use super::{FileError, chunk, schema};
-use crate::catalog::{Catalog, Relation, Schema, Servers, Table};
+use crate::catalog::{Catalog, Relation, Servers, Table, TableSchema};
 use crate::storage::{Chunk, Partition, Segment};
 
 /// The partitions of one table that have rows, by their numbers.
@@ -42,7 +42,7 @@ pub fn read_catalog(
                 Relation::Table(Arc::new(table))
             }
         };
-        catalog.set(&stored.database, &stored.name, Some(relation));
+        catalog.set_relation(&stored.database, &stored.name, Some(relation));
         directory.register_relation(stored.database, stored.name, id);
     }
     Ok((catalog, directory))
@@ -53,7 +53,7 @@ fn rebuild_schema(
     database: &str,
     name: &str,
     sql: &str,
-) -> Result<Schema, FileError> {
+) -> Result<TableSchema, FileError> {
     schema::from_sql(catalog, database, sql).map_err(|error| {
         FileError::Other(format!(
             "in the definition of '{database}.{name}': {}",
@@ -66,7 +66,7 @@ fn rebuild_schema(
 fn read_empty_table(
     reader: &RecordReader,
     id: Id,
-    schema: Schema,
+    schema: TableSchema,
     homes: Vec<usize>,
 ) -> Result<Table, FileError> {
     let counter = reader.get(Key::auto_increment(id))?;

@@ -39,8 +39,7 @@ use records::{Change, RecordStore};
 use save::Directory;
 
 /// An open database file.
-// RENAME: DatabaseFile
-pub struct Store {
+pub struct DatabaseFile {
     /// The file's name, for messages.
     name: String,
     records: RecordStore,
@@ -53,18 +52,21 @@ pub struct Store {
     write_failed: bool,
 }
 
-impl Store {
+impl DatabaseFile {
     /// Opens the file at `path`. A file that is absent or empty is first made to hold `initial`.
     pub fn open(path: &Path, initial: &Catalog) -> Result<Self> {
         let name = path.display().to_string();
         let backend = file::open(path, |backend| initialize(backend, initial))
             .map_err(|error| error.on_open(&name))?;
-        Self::over(backend, name, initial.servers.clone())
+        Self::from_backend(backend, name, initial.servers.clone())
     }
 
     /// Reads the database that `backend` holds. Nothing is written to it until the first commit.
-    // RENAME: from_backend
-    pub fn over(backend: impl StorageBackend, name: String, servers: Servers) -> Result<Self> {
+    pub fn from_backend(
+        backend: impl StorageBackend,
+        name: String,
+        servers: Servers,
+    ) -> Result<Self> {
         let on_open = |error: FileError| error.on_open(&name);
         let records = RecordStore::open(backend).map_err(on_open)?;
         let (catalog, directory) = load::read_catalog(&records, servers).map_err(on_open)?;

@@ -2,8 +2,8 @@
 //!
 //! No session exists while a file is being opened, so the statement must mean the same without one.
 
-use crate::binder::{Assigned, Binder, Context, Listed, PlanLimits};
-use crate::catalog::{Catalog, Rule, Schema, Table};
+use crate::binder::{AssignedVariables, Binder, Context, PlanLimits, SystemTableContents};
+use crate::catalog::{Catalog, PartitionRule, Table, TableSchema};
 use crate::error::{Error, Result, bail};
 use crate::expr::Expr;
 use crate::files::FileTable;
@@ -15,7 +15,7 @@ use crate::stack::on_large_stack;
 struct SessionlessContext<'a> {
     catalog: &'a Catalog,
     environment: Environment,
-    assigned: Assigned,
+    assigned: AssignedVariables,
 }
 
 impl Context for SessionlessContext<'_> {
@@ -31,11 +31,11 @@ impl Context for SessionlessContext<'_> {
         bail!(NotSupported, "its definition reads a variable")
     }
 
-    fn assigned(&self) -> &Assigned {
+    fn assigned_variables(&self) -> &AssignedVariables {
         &self.assigned
     }
 
-    fn system_table(&self, _: &str, _: &str) -> Result<Option<Listed>> {
+    fn system_table(&self, _: &str, _: &str) -> Result<Option<SystemTableContents>> {
         Ok(None)
     }
 
@@ -51,7 +51,7 @@ impl Context for SessionlessContext<'_> {
 }
 
 /// Parses and binds `sql`, the `CREATE TABLE` statement of a table in `database`.
-pub fn from_sql(catalog: &Catalog, database: &str, sql: &str) -> Result<Schema> {
+pub fn from_sql(catalog: &Catalog, database: &str, sql: &str) -> Result<TableSchema> {
     let environment = Environment {
         now: chrono::Utc::now().timestamp_micros(),
         database: Some(database.into()),
@@ -60,7 +60,7 @@ pub fn from_sql(catalog: &Catalog, database: &str, sql: &str) -> Result<Schema> 
     let context = SessionlessContext {
         catalog,
         environment,
-        assigned: Assigned::default(),
+        assigned: AssignedVariables::default(),
     };
     on_large_stack(|| match parser::parse(sql)? {
         Statement::Define(Definition::CreateTable { name, table, .. }) => {
@@ -85,7 +85,7 @@ pub fn check_round_trip(catalog: &Catalog, table: &Table) -> Result<()> {
 }
 
 /// Whether two schemas have the same column types, and send each row to the same partition.
-fn stores_rows_alike(a: &Schema, b: &Schema) -> bool {
+fn stores_rows_alike(a: &TableSchema, b: &TableSchema) -> bool {
     let a_types = a.columns.iter().map(|column| column.ty);
     let b_types = b.columns.iter().map(|column| column.ty);
     let a_rules = partition_rules(a);
@@ -96,13 +96,13 @@ fn stores_rows_alike(a: &Schema, b: &Schema) -> bool {
 }
 
 /// The rule for a table's partitions, if it has one, and then those for its subpartitions.
-fn partition_rules(schema: &Schema) -> Vec<&Rule> {
-    let subpartition_rules = schema.scheme.second.iter().map(AsRef::as_ref);
-    let rules = schema.scheme.first.iter().chain(subpartition_rules);
+fn partition_rules(schema: &TableSchema) -> Vec<&PartitionRule> {
+    let subpartition_rules = schema.scheme.second_level.iter().map(AsRef::as_ref);
+    let rules = schema.scheme.first_level.iter().chain(subpartition_rules);
     rules.collect()
 }
 
-fn routes_rows_alike(a: &Rule, b: &Rule) -> bool {
+fn routes_rows_alike(a: &PartitionRule, b: &PartitionRule) -> bool {
     let a_bounds = a.parts.iter().map(|part| &part.bound);
     let b_bounds = b.parts.iter().map(|part| &part.bound);
     a.keys == b.keys && a_bounds.eq(b_bounds)

@@ -1,7 +1,7 @@
 //! Joins: their kinds, their sides and their keys.
 
 use super::{FilterId, HintNumber, JoinStrategy};
-use crate::expr::{ColumnSet, Comparison, Expr, Op};
+use crate::expr::{ColumnSet, Comparison, Expr, ScalarOp};
 use crate::vector::ColumnId;
 
 /// One of a join's two inputs. The optimizer swaps them freely, so they need not be as written.
@@ -249,7 +249,8 @@ impl Join {
     /// Whether there are equalities to hash on, as keys or as the null-aware comparison.
     fn is_hashed(&self) -> bool {
         let is_equality = |part: &Expr| matches!(part.as_comparison(), Some((Comparison::Eq, ..)));
-        let is_all_equalities = |test: &Expr| test.clone().split(&Op::And).iter().all(is_equality);
+        let is_all_equalities =
+            |test: &Expr| test.clone().split(&ScalarOp::And).iter().all(is_equality);
         !self.keys.is_empty() || self.null_aware.as_ref().is_some_and(is_all_equalities)
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sqlparser::ast;
 
 use super::RunningStatement;
-use crate::binder::{self, Assigned, Binder, Listed, PlanLimits};
+use crate::binder::{self, AssignedVariables, Binder, PlanLimits, SystemTableContents};
 use crate::catalog::Catalog;
 use crate::definition::DefinitionContext;
 use crate::error::{Error, Result};
@@ -44,11 +44,11 @@ impl binder::Context for RunningStatement<'_> {
         }
     }
 
-    fn assigned(&self) -> &Assigned {
+    fn assigned_variables(&self) -> &AssignedVariables {
         &self.assigned
     }
 
-    fn system_table(&self, database: &str, name: &str) -> Result<Option<Listed>> {
+    fn system_table(&self, database: &str, name: &str) -> Result<Option<SystemTableContents>> {
         let shared = &self.session.database.shared;
         let state = SystemState {
             statement: self,

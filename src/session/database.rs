@@ -17,7 +17,7 @@ use crate::catalog::{Catalog, Servers};
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::exec::StatementLimits;
-use crate::persist::Store;
+use crate::persist::DatabaseFile;
 use crate::system::TraceHistory;
 use crate::types::Collation;
 use crate::variables::Variables;
@@ -49,7 +49,7 @@ impl Database {
     /// A file that is damaged, foreign, newer or already open is an error, and is left as it was.
     pub fn open(path: impl AsRef<Path>, servers: usize, workers: usize) -> Result<Self> {
         let cluster = Cluster::start(servers, workers)?;
-        let store = Store::open(path.as_ref(), &initial_catalog(servers))?;
+        let store = DatabaseFile::open(path.as_ref(), &initial_catalog(servers))?;
         Ok(Self::from_store(cluster, store))
     }
 
@@ -74,11 +74,11 @@ impl Database {
         Ok(Self::from_parts(cluster, catalog, None))
     }
 
-    fn from_store(cluster: Cluster, store: Store) -> Self {
+    fn from_store(cluster: Cluster, store: DatabaseFile) -> Self {
         Self::from_parts(cluster, store.catalog(), Some(store))
     }
 
-    fn from_parts(cluster: Cluster, catalog: Arc<Catalog>, store: Option<Store>) -> Self {
+    fn from_parts(cluster: Cluster, catalog: Arc<Catalog>, store: Option<DatabaseFile>) -> Self {
         let shared = Shared {
             cluster,
             global_variables: Mutex::new(Variables::new(catalog.servers.count)),
@@ -111,7 +111,7 @@ pub(super) struct Shared {
     /// The last catalog that was committed.
     catalog: RwLock<Arc<Catalog>>,
     /// The database file, if there is one.
-    store: Option<Mutex<Store>>,
+    store: Option<Mutex<DatabaseFile>>,
 }
 
 impl Shared {

@@ -31,7 +31,7 @@ pub fn show_listing(
     let parsed = parse_query(&sql)?;
     let query = Binder::new(statement, &sql)
         .bind_query(&parsed)
-        .map_err(Error::unplaced)?;
+        .map_err(Error::without_span)?;
     let graph = statement.plan_query(query)?;
     stream_rows(statement, &graph, sink)
 }

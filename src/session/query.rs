@@ -124,7 +124,7 @@ impl RunningStatement<'_> {
             && input.inputs.is_empty()
         {
             let value = &computed[0].value;
-            return Ok(Expr::literal(value.value()?, value.ty));
+            return Ok(Expr::literal(value.evaluate_once()?, value.ty));
         }
 
         let graph = self.plan_query(query)?;

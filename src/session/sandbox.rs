@@ -18,13 +18,12 @@ impl Session {
     /// that it writes is saved, or seen by any other session.
     pub(crate) fn sandbox(&self) -> Result<Self> {
         let mut sandbox = self.database.fork_with(self.snapshot())?.session();
-        sandbox.reset_to(self);
+        sandbox.copy_settings_from(self);
         Ok(sandbox)
     }
 
     /// Copies another session's current database and variables, and shares its monitor.
-    // RENAME: copy_settings_from
-    pub(crate) fn reset_to(&mut self, other: &Self) {
+    pub(crate) fn copy_settings_from(&mut self, other: &Self) {
         self.current_database.clone_from(&other.current_database);
         self.variables.clone_from(&other.variables);
         self.user_variables.clone_from(&other.user_variables);
@@ -33,15 +32,16 @@ impl Session {
 
     /// Replaces a sandbox's catalog. This bypasses the write lock and the database file, so it is
     /// only for a sandbox.
-    // RENAME: set_catalog
-    pub(crate) fn suppose(&mut self, catalog: Arc<Catalog>) {
+    pub(crate) fn set_catalog(&mut self, catalog: Arc<Catalog>) {
         self.database.shared.publish(catalog);
     }
 
     /// Runs a statement and discards its rows. Returns its plan and its trace, if it read a table
     /// or a file.
-    // RENAME: run_for_trace
-    pub(crate) fn run_unseen(&mut self, sql: &str) -> Result<Option<(Arc<JobGraph>, Arc<Trace>)>> {
+    pub(crate) fn run_for_trace(
+        &mut self,
+        sql: &str,
+    ) -> Result<Option<(Arc<JobGraph>, Arc<Trace>)>> {
         self.last_query = None;
         self.run(sql, &mut DiscardRows)?;
         Ok(self
@@ -56,8 +56,7 @@ impl Session {
     }
 
     /// Plans the query with which a statement reads its rows, and returns its estimated cost.
-    // RENAME: estimate_cost
-    pub(crate) fn cost(&mut self, sql: &str) -> Result<f64> {
+    pub(crate) fn estimate_cost(&mut self, sql: &str) -> Result<f64> {
         on_large_stack(|| {
             let statement = RunningStatement::new(self, sql);
             let query = bind_reading_query(&statement, parser::parse(sql)?)?;

@@ -9,7 +9,7 @@ use super::select::{explain_statement, select};
 use super::set::set_variables;
 use super::show::show;
 use super::{NO_ROW_COUNT, Session, Sink, Summary};
-use crate::binder::{Assigned, Context};
+use crate::binder::{AssignedVariables, Context};
 use crate::catalog::Catalog;
 use crate::definition;
 use crate::error::{Error, Result, bail, error};
@@ -37,7 +37,7 @@ pub(super) struct RunningStatement<'s> {
     pub warnings: RefCell<Vec<Error>>,
     /// The user variables that `:=` and INTO have assigned. The session gets them only if the
     /// statement succeeds.
-    pub assigned: Assigned,
+    pub assigned: AssignedVariables,
 }
 
 /// What a statement that succeeded has to report.
@@ -64,7 +64,7 @@ impl<'s> RunningStatement<'s> {
             catalog_changed: false,
             limits: session.limits(Instant::now()),
             warnings: RefCell::default(),
-            assigned: Assigned::default(),
+            assigned: AssignedVariables::default(),
             session,
         }
     }
@@ -132,7 +132,7 @@ impl<'s> RunningStatement<'s> {
             // These are transactions of their own.
             Statement::Define(what) => self.write_and_commit(|this| definition::define(this, what)),
             Statement::Analyze(tables) => self.write_and_commit(|this| this.analyze(&tables)),
-            Statement::Server(server, command) => {
+            Statement::AlterSystem(server, command) => {
                 self.write_and_commit(|this| this.command_server(server, command))
             }
             Statement::Call(name, args) => {
@@ -161,12 +161,12 @@ impl<'s> RunningStatement<'s> {
             }
 
             // These are accepted so that dumps load.
-            Statement::Unhonoured(feature) => {
+            Statement::Ignored(feature) => {
                 self.session.has_discarded_routines |= feature == parser::ROUTINES;
                 self.warn(error!(NotSupported, "{feature} are accepted and not kept"));
                 Ok(Outcome::DONE)
             }
-            Statement::Nothing => Ok(Outcome::DONE),
+            Statement::NoOp => Ok(Outcome::DONE),
         }
     }
 
@@ -208,7 +208,7 @@ impl<'s> RunningStatement<'s> {
 
     /// Runs an ALTER SYSTEM that stops, starts or slows a server.
     fn command_server(&mut self, server: usize, command: ServerCommand) -> Result<WriteSummary> {
-        self.catalog.servers.check(server)?;
+        self.catalog.servers.check_exists(server)?;
         match command {
             ServerCommand::Start => self.set_server_running(server, true)?,
             ServerCommand::Stop => self.set_server_running(server, false)?,

@@ -12,7 +12,7 @@ use super::database::WriteGuard;
 use crate::catalog::Catalog;
 use crate::error::{Result, bail, error};
 use crate::exec::StatementLimits;
-use crate::parser::Transaction as Command;
+use crate::parser::TransactionCommand as Command;
 use crate::types::same_name;
 
 /// A session's current transaction. The default is one that has done nothing yet.

@@ -19,7 +19,7 @@ use std::rc::Rc;
 use shoal::ScriptStatement;
 
 use super::terminal::print_escaped;
-use super::token::{self, Kind};
+use super::token::{self, TokenKind};
 
 const PROMPT: &str = "shoal> ";
 
@@ -179,7 +179,7 @@ fn opens_block_comment(line: &str) -> bool {
         return false;
     }
     token::split(line).last().is_some_and(|last| {
-        last.kind == Kind::Comment && last.text.starts_with("/*") && !last.text.ends_with("*/")
+        last.kind == TokenKind::Comment && last.text.starts_with("/*") && !last.text.ends_with("*/")
     })
 }
 

@@ -10,8 +10,7 @@ use shoal::scanner::{LexemeKind, Scanner, VersionComments};
 
 /// What a token is. A version comment counts as a comment.
 #[derive(Clone, Copy, PartialEq, Eq)]
-// RENAME: TokenKind
-pub enum Kind {
+pub enum TokenKind {
     Space,
     Hint,
     Comment,
@@ -23,7 +22,7 @@ pub enum Kind {
     Symbol,
 }
 
-impl From<LexemeKind> for Kind {
+impl From<LexemeKind> for TokenKind {
     fn from(kind: LexemeKind) -> Self {
         match kind {
             LexemeKind::Space => Self::Space,
@@ -44,7 +43,7 @@ impl From<LexemeKind> for Kind {
 /// A piece of SQL text, exactly as it was written.
 #[derive(Clone, Copy)]
 pub struct Token<'a> {
-    pub kind: Kind,
+    pub kind: TokenKind,
     pub text: &'a str,
     /// The byte offset of the token in the whole text.
     pub start: usize,
@@ -66,7 +65,7 @@ impl<'a> Token<'a> {
     /// Returns the name that this token could stand for, without its backticks.
     pub fn name(&self) -> Option<&'a str> {
         match self.kind {
-            Kind::Word | Kind::QuotedName => Some(self.text.trim_matches('`')),
+            TokenKind::Word | TokenKind::QuotedName => Some(self.text.trim_matches('`')),
             _ => None,
         }
     }
@@ -101,7 +100,12 @@ pub fn split(text: &str) -> impl Iterator<Item = Token<'_>> {
 
 /// Returns the tokens that are not spaces, comments or hints.
 pub fn significant(text: &str) -> impl Iterator<Item = Token<'_>> {
-    split(text).filter(|token| !matches!(token.kind, Kind::Space | Kind::Comment | Kind::Hint))
+    split(text).filter(|token| {
+        !matches!(
+            token.kind,
+            TokenKind::Space | TokenKind::Comment | TokenKind::Hint
+        )
+    })
 }
 
 /// Whether each of the first tokens is one of the words given for its position.

@@ -37,8 +37,7 @@ pub struct Chunk {
     pub rows: usize,
     /// The least and the greatest value of each column. A column has none if it is not exact, is
     /// held in more than 64 bits, or is all NULL.
-    // RENAME: zone_maps
-    pub ranges: Vec<Option<(i64, i64)>>,
+    pub zone_maps: Vec<Option<(i64, i64)>>,
     /// A lookup for each unique key that has been searched. Each is built when it is first needed,
     /// so a table that is only loaded and scanned has none.
     lookups: Mutex<Vec<Arc<UniqueKeyLookup>>>,
@@ -79,14 +78,13 @@ impl Chunk {
         Self {
             columns,
             rows,
-            ranges: zone_maps,
+            zone_maps: zone_maps,
             lookups: Mutex::default(),
         }
     }
 
     /// Sorts a batch by `sort_key`, which may be empty, and cuts it into chunks of about equal size.
-    // RENAME: from_batch
-    pub fn cut(batch: Batch, sort_key: &Key) -> impl Iterator<Item = Self> {
+    pub fn from_batch(batch: Batch, sort_key: &Key) -> impl Iterator<Item = Self> {
         let batch = sort_by_key(batch, sort_key);
         let chunk_count = (batch.rows / CHUNK_ROWS).max(1);
         let chunk_rows = batch.rows.div_ceil(chunk_count).max(1);
@@ -102,7 +100,7 @@ impl Chunk {
             .iter()
             .map(|column| Vector::clone(column))
             .collect();
-        Batch::numbered(vectors, self.rows)
+        Batch::positional(vectors, self.rows)
     }
 
     /// Returns a vector for each column of `key`, cut to its prefix if it has one.
@@ -116,8 +114,7 @@ impl Chunk {
     ///
     /// This is a cheap proof that the keys are unique. It is false for a key that has NULLs or is
     /// not made of integers of up to 64 bits, so false proves nothing.
-    // RENAME: keys_ascend_after
-    pub fn rises_after(&self, previous: Option<&Self>, key: &Key) -> bool {
+    pub fn keys_ascend_after(&self, previous: Option<&Self>, key: &Key) -> bool {
         let key_columns = key.iter().map(|column| &*self.columns[column.position]);
         if !strictly_ascends(key_columns, self.rows) {
             return false;
@@ -134,11 +131,10 @@ impl Chunk {
 
     /// Returns whether the zone maps allow a row whose key lies within `ranges`, which has a range
     /// for each column of `key`. A missing range or zone map rules out nothing.
-    // RENAME: may_contain
-    pub fn may_hold(&self, key: &Key, ranges: &[Option<(i64, i64)>]) -> bool {
+    pub fn may_contain(&self, key: &Key, ranges: &[Option<(i64, i64)>]) -> bool {
         key.iter()
             .zip(ranges)
-            .all(|(column, &range)| may_overlap(self.ranges[column.position], range))
+            .all(|(column, &range)| may_overlap(self.zone_maps[column.position], range))
     }
 
     /// Looks up `rows` values of a unique key, and returns the chunk's row for each, or [`ABSENT`].

@@ -1,7 +1,7 @@
 //! Keys: the columns by which a table's rows are sorted or looked up.
 
 use crate::types::Collation;
-use crate::vector::{Builder, Vector};
+use crate::vector::{Vector, VectorBuilder};
 
 /// The columns of a key, with the most significant first.
 pub type Key = [KeyColumn];
@@ -28,7 +28,7 @@ impl KeyColumn {
         let Some(length) = self.prefix else {
             return column.clone();
         };
-        let mut prefixes = Builder::new(column.family(), column.len());
+        let mut prefixes = VectorBuilder::new(column.family(), column.len());
         for row in 0..column.len() {
             prefixes.push_bytes(self.leading_characters(column.bytes(row), length));
         }

@@ -9,7 +9,7 @@ use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
 
 use super::{CHUNK_ROWS, Chunk, Key};
-use crate::vector::{Batch, set_rows};
+use crate::vector::{Batch, rows_in_mask};
 
 /// A segment of up to this many rows merges with later ones however small they are. A small
 /// partition is then one chunk, and reads in primary key order as it does in OceanBase.
@@ -64,8 +64,7 @@ pub struct Segment {
     /// `None` if all are.
     pub live: Option<BooleanBuffer>,
     /// The number of live rows.
-    // RENAME: live_rows
-    pub rows: usize,
+    pub live_rows: usize,
 }
 
 impl Segment {
@@ -74,7 +73,11 @@ impl Segment {
             Some(live) => live.count_set_bits(),
             None => chunk.rows,
         };
-        Self { chunk, live, rows }
+        Self {
+            chunk,
+            live,
+            live_rows: rows,
+        }
     }
 
     pub fn is_live(&self, row: u32) -> bool {
@@ -87,13 +90,13 @@ impl Segment {
     pub fn batch(&self) -> Batch {
         let all = self.chunk.batch();
         match &self.live {
-            Some(live) => all.take(&set_rows(live)),
+            Some(live) => all.take(&rows_in_mask(live)),
             None => all,
         }
     }
 
     fn is_mostly_deleted(&self) -> bool {
-        self.rows * 2 < self.chunk.rows
+        self.live_rows * 2 < self.chunk.rows
     }
 }
 
@@ -107,7 +110,7 @@ pub struct Partition {
 impl Partition {
     /// Returns the number of live rows.
     pub fn rows(&self) -> usize {
-        self.segments.iter().map(|segment| segment.rows).sum()
+        self.segments.iter().map(|segment| segment.live_rows).sum()
     }
 
     /// Deletes rows that are all in one segment. No row moves, so row ids stay valid until the next
@@ -136,11 +139,10 @@ impl Partition {
     /// The merging is size-tiered compaction, as in an LSM tree. The newest segments merge while
     /// they are of similar size, so a row is copied a logarithmic number of times even if the rows
     /// are inserted one by one.
-    // RENAME: compact
-    pub fn tidy(&mut self, sort_key: &Key) {
+    pub fn compact(&mut self, sort_key: &Key) {
         // Drop the segments that are empty, and rewrite those that are mostly deleted. Less than half
         // of a chunk always fits one new chunk.
-        self.segments.retain(|segment| segment.rows > 0);
+        self.segments.retain(|segment| segment.live_rows > 0);
         for segment in &mut self.segments {
             if segment.is_mostly_deleted() {
                 *segment = rewrite(std::slice::from_ref(segment), sort_key).remove(0);
@@ -163,14 +165,14 @@ impl Partition {
         };
 
         let mut start = earlier.len();
-        let mut merged_rows = last.rows;
+        let mut merged_rows = last.live_rows;
         for segment in earlier.iter().rev() {
-            let is_similar = segment.rows <= SMALL_SEGMENT_ROWS.max(merged_rows);
-            if !is_similar || segment.rows + merged_rows > CHUNK_ROWS {
+            let is_similar = segment.live_rows <= SMALL_SEGMENT_ROWS.max(merged_rows);
+            if !is_similar || segment.live_rows + merged_rows > CHUNK_ROWS {
                 break;
             }
             start -= 1;
-            merged_rows += segment.rows;
+            merged_rows += segment.live_rows;
         }
         start
     }
@@ -183,7 +185,7 @@ fn rewrite(segments: &[Segment], sort_key: &Key) -> Vec<Segment> {
 
     // Free the gathered copies before sorting makes another.
     drop(batches);
-    Chunk::cut(rows, sort_key)
+    Chunk::from_batch(rows, sort_key)
         .map(|chunk| Segment::new(Arc::new(chunk), None))
         .collect()
 }

@@ -17,8 +17,8 @@ mod table;
 
 use parking_lot::Mutex;
 
-use crate::binder::{self, Listed};
-use crate::catalog::{Catalog, suggest};
+use crate::binder::{self, SystemTableContents};
+use crate::catalog::{Catalog, suggest_nearest_name};
 use crate::cluster::Cluster;
 use crate::error::{Result, error};
 use crate::variables::Variables;
@@ -74,7 +74,11 @@ pub fn is_system_table(database: &str, name: &str) -> Result<bool> {
 
 /// Makes the columns and rows of `database.name`. Returns `None` if `database` is not a system
 /// database, and an error if it is one and has no such table.
-pub fn read_table(state: &SystemState, database: &str, name: &str) -> Result<Option<Listed>> {
+pub fn read_table(
+    state: &SystemState,
+    database: &str,
+    name: &str,
+) -> Result<Option<SystemTableContents>> {
     Ok(find_table(database, name)?.map(|table| table.read(state)))
 }
 
@@ -87,5 +91,5 @@ fn find_table(database: &str, name: &str) -> Result<Option<&'static SystemTable>
     }
     let missing = error!(NoSuchTable, "Table '{database}.{name}' doesn't exist");
     let known = system.tables.iter().map(|table| table.name);
-    Err(suggest(missing, name, known))
+    Err(suggest_nearest_name(missing, name, known))
 }

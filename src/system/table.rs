@@ -1,9 +1,9 @@
 //! How a system table is declared, and how its rows are collected into a batch.
 
 use super::SystemState;
-use crate::binder::Listed;
-use crate::types::{Collation, Origin, Type, Value};
-use crate::vector::{Batch, Builder};
+use crate::binder::SystemTableContents;
+use crate::types::{Collation, CollationOrigin, Type, Value};
+use crate::vector::{Batch, VectorBuilder};
 
 /// The declaration of a system table.
 pub struct SystemTable {
@@ -20,7 +20,7 @@ pub struct SystemColumn {
 
 /// Declares a column of strings.
 pub const fn text(name: &'static str) -> SystemColumn {
-    let ty = Type::text(Collation::GeneralCi, Origin::Column);
+    let ty = Type::text(Collation::GeneralCi, CollationOrigin::Column);
     SystemColumn { name, ty }
 }
 
@@ -32,14 +32,14 @@ pub const fn number(name: &'static str) -> SystemColumn {
 
 impl SystemTable {
     /// Returns the table's columns and its current rows.
-    pub fn read(&self, state: &SystemState) -> Listed {
+    pub fn read(&self, state: &SystemState) -> SystemTableContents {
         let mut rows = TableRows::new(self.columns);
         (self.fill)(state, &mut rows);
         rows.finish()
     }
 
     /// Returns the table's columns and no rows.
-    pub fn without_rows(&self) -> Listed {
+    pub fn without_rows(&self) -> SystemTableContents {
         TableRows::new(self.columns).finish()
     }
 }
@@ -47,7 +47,7 @@ impl SystemTable {
 /// The rows of a system table while it is being filled.
 pub struct TableRows {
     columns: &'static [SystemColumn],
-    builders: Vec<Builder>,
+    builders: Vec<VectorBuilder>,
     count: usize,
 }
 
@@ -55,7 +55,7 @@ impl TableRows {
     fn new(columns: &'static [SystemColumn]) -> Self {
         let builders = columns
             .iter()
-            .map(|column| Builder::new(column.ty.family(), 0))
+            .map(|column| VectorBuilder::new(column.ty.family(), 0))
             .collect();
         Self {
             columns,
@@ -74,12 +74,16 @@ impl TableRows {
         self.count += 1;
     }
 
-    fn finish(self) -> Listed {
+    fn finish(self) -> SystemTableContents {
         let columns = self.columns.iter().map(|column| (column.name, column.ty));
-        let vectors = self.builders.into_iter().map(Builder::finish).collect();
-        Listed {
+        let vectors = self
+            .builders
+            .into_iter()
+            .map(VectorBuilder::finish)
+            .collect();
+        SystemTableContents {
             columns: columns.collect(),
-            rows: Batch::numbered(vectors, self.count),
+            rows: Batch::positional(vectors, self.count),
         }
     }
 }

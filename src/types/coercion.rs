@@ -1,7 +1,7 @@
 //! Type coercion: the type that results when a value is used as a number, or when values of
 //! different types meet. This module only chooses types. The casts are in `expr`.
 
-use super::{Family, Origin, Type};
+use super::{CollationOrigin, Family, Type};
 
 impl Type {
     /// Returns the type that arithmetic reads this one as. For example, `DATE '2025-01-31' + 0` is
@@ -10,7 +10,7 @@ impl Type {
         match self {
             Self::Int { .. } | Self::Decimal { .. } | Self::Float { .. } => self,
             Self::Bit(_) | Self::Year => Self::UNSIGNED,
-            Self::Text(text) if text.origin == Origin::HexLiteral => Self::UNSIGNED,
+            Self::Text(text) if text.origin == CollationOrigin::HexLiteral => Self::UNSIGNED,
             Self::Date | Self::DateTime(0) | Self::Timestamp(0) | Self::Time(0) => Self::BIGINT,
             Self::DateTime(digits) | Self::Timestamp(digits) | Self::Time(digits) => {
                 Self::decimal(self.whole_digits(), digits)
@@ -27,7 +27,7 @@ impl Type {
         let strongest = types
             .into_iter()
             .filter(|ty| ty.is_string())
-            .map(|ty| (ty.origin().max(Origin::Literal), ty.collation()))
+            .map(|ty| (ty.origin().max(CollationOrigin::Literal), ty.collation()))
             .max();
         match strongest {
             Some((origin, collation)) => Self::text(collation, origin),
@@ -37,8 +37,7 @@ impl Type {
 
     /// Returns a type that holds the values of both types, as the branches of a CASE or a UNION
     /// need. Types with nothing else in common, such as a number and a date, meet as strings.
-    // RENAME: common_type
-    pub fn merge(self, other: Self) -> Self {
+    pub fn common_type(self, other: Self) -> Self {
         if self == Self::Null {
             return other;
         }
@@ -89,7 +88,7 @@ impl Type {
         }
         let whole = self.whole_digits().max(other.whole_digits());
         let stored = self.stored_scale().max(other.stored_scale());
-        Self::decimal_with(whole, scale, stored)
+        Self::decimal_with_stored_scale(whole, scale, stored)
     }
 
     fn fits_bigint(self) -> bool {

@@ -111,8 +111,7 @@ impl Collation {
     /// Appends the collation key of `text`. Two strings are equal exactly when their keys have the
     /// same bytes, so a key is what gets hashed.
     #[inline]
-    // RENAME: write_key
-    pub fn key(self, text: &[u8], out: &mut Vec<u8>) {
+    pub fn write_key(self, text: &[u8], out: &mut Vec<u8>) {
         self.fold(self.trim(text), out);
     }
 

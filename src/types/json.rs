@@ -12,7 +12,7 @@ use super::{Type, number};
 /// Parses JSON text from a user, in which every number becomes a 64-bit integer or a double. It
 /// returns `None` if the text is invalid or a number is too large for a double.
 pub fn parse(text: &[u8]) -> Option<Json> {
-    let mut document = read(text)?;
+    let mut document = parse_stored(text)?;
     normalise_numbers(&mut document)?;
     Some(document)
 }
@@ -54,19 +54,19 @@ pub fn from_float(value: f64) -> Option<Json> {
     if !text.iter().any(|byte| matches!(byte, b'.' | b'e')) {
         text.extend_from_slice(b".0");
     }
-    read(&text)
+    parse_stored(&text)
 }
 
 /// Parses a stored value of the JSON type. Numbers stay as they are written, so one that came from
 /// a DECIMAL keeps its digits.
-// RENAME: parse_stored
-pub fn read(text: &[u8]) -> Option<Json> {
+pub fn parse_stored(text: &[u8]) -> Option<Json> {
     serde_json::from_slice(text).ok()
 }
 
 /// Returns an object's members in MySQL's order: shorter keys first, and then by bytes.
-// RENAME: sorted_members
-pub fn members(object: &serde_json::Map<String, Json>) -> impl Iterator<Item = (&String, &Json)> {
+pub fn sorted_members(
+    object: &serde_json::Map<String, Json>,
+) -> impl Iterator<Item = (&String, &Json)> {
     object.iter().sorted_by_key(|&(key, _)| (key.len(), key))
 }
 
@@ -95,7 +95,7 @@ fn write_array(items: &[Json], out: &mut Vec<u8>) {
 
 fn write_object(object: &serde_json::Map<String, Json>, out: &mut Vec<u8>) {
     out.push(b'{');
-    for (position, (key, value)) in members(object).enumerate() {
+    for (position, (key, value)) in sorted_members(object).enumerate() {
         if position > 0 {
             out.extend_from_slice(b", ");
         }

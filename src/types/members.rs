@@ -44,8 +44,7 @@ impl Members {
 
     /// Converts a SET's comma-separated list to a bit mask, or returns `None` if it names anything
     /// that is not a member. In `SET('a','b','c')`, the list `a,c` has the mask `0b101`.
-    // RENAME: list_to_mask
-    pub fn mask(&self, list: &[u8]) -> Option<u64> {
+    pub fn list_to_mask(&self, list: &[u8]) -> Option<u64> {
         let mut mask = 0;
         for name in list.split(|&byte| byte == b',') {
             if !name.is_empty() {
@@ -56,8 +55,7 @@ impl Members {
     }
 
     /// Converts a SET's bit mask to a comma-separated list, in declared order.
-    // RENAME: mask_to_list
-    pub fn list(&self, mask: u64) -> String {
+    pub fn mask_to_list(&self, mask: u64) -> String {
         self.names
             .iter()
             .enumerate()

@@ -32,5 +32,5 @@ pub use collation::Collation;
 pub use members::Members;
 pub use quoting::{quote, quote_name, same_name};
 pub use sql_type::{Encoding, Family, MAX_PRECISION, MAX_SCALE, Type};
-pub use text::{MAX_VALUE_BYTES, Origin, Text, TextForm};
+pub use text::{CollationOrigin, MAX_VALUE_BYTES, TextForm, TextType};
 pub use value::{Value, write_exact};

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::temporal::{DAY, MAX_DATE, MAX_TIME, ZERO_DATE};
-use super::{Collation, Members, Origin, Text, TextForm};
+use super::{Collation, CollationOrigin, Members, TextForm, TextType};
 
 /// The most digits that a DECIMAL may have.
 pub const MAX_PRECISION: u8 = 65;
@@ -46,7 +46,7 @@ pub enum Type {
     /// A TIME, stored as signed microseconds. It prints this many fractional digits.
     Time(u8),
     /// A string of characters or of bytes.
-    Text(Text),
+    Text(TextType),
     /// An ENUM, stored as the member's name.
     Enum(&'static Members),
     /// A SET, stored as the members' names in declared order, with commas between them.
@@ -104,15 +104,15 @@ impl Type {
         scale: None,
     };
     /// A string of any length in `utf8mb4_general_ci`, whose collation yields to a column's.
-    pub const TEXT: Self = Self::text(Collation::GeneralCi, Origin::Literal);
+    pub const TEXT: Self = Self::text(Collation::GeneralCi, CollationOrigin::Literal);
     /// A binary string of any length, whose collation yields to a column's.
-    pub const BINARY: Self = Self::text(Collation::Binary, Origin::Literal);
+    pub const BINARY: Self = Self::text(Collation::Binary, CollationOrigin::Literal);
 
     /// Makes a string type with no declared length.
-    pub const fn text(collation: Collation, origin: Origin) -> Self {
-        Self::Text(Text {
+    pub const fn text(collation: Collation, origin: CollationOrigin) -> Self {
+        Self::Text(TextType {
             collation,
-            length: Text::NO_LENGTH,
+            length: TextType::NO_LENGTH,
             form: TextForm::Varying,
             origin,
         })
@@ -121,12 +121,11 @@ impl Type {
     /// Makes a DECIMAL with `whole` digits before the point and `scale` after it, or as many as the
     /// limits allow.
     pub fn decimal(whole: u8, scale: u8) -> Self {
-        Self::decimal_with(whole, scale, scale)
+        Self::decimal_with_stored_scale(whole, scale, scale)
     }
 
     /// Makes a DECIMAL that stores `stored` digits after the point and prints `scale` of them.
-    // RENAME: decimal_with_stored_scale
-    pub fn decimal_with(whole: u8, scale: u8, stored: u8) -> Self {
+    pub fn decimal_with_stored_scale(whole: u8, scale: u8, stored: u8) -> Self {
         let scale = scale.min(MAX_SCALE);
         let precision = whole.saturating_add(scale).clamp(1, MAX_PRECISION);
         let hidden = stored.clamp(scale, MAX_STORED_SCALE) - scale;
@@ -204,11 +203,11 @@ impl Type {
 
     /// Returns where the type's collation came from. A type that is not a string has no collation
     /// of its own, so it gets the weakest origin.
-    pub fn origin(self) -> Origin {
+    pub fn origin(self) -> CollationOrigin {
         match self {
             Self::Text(text) => text.origin,
-            Self::Enum(_) | Self::Set(_) | Self::Json => Origin::Column,
-            _ => Origin::HexLiteral,
+            Self::Enum(_) | Self::Set(_) | Self::Json => CollationOrigin::Column,
+            _ => CollationOrigin::HexLiteral,
         }
     }
 
@@ -286,8 +285,7 @@ impl Type {
     }
 
     /// Returns the bytes that a value counts for on the network, or `None` for a string.
-    // RENAME: fixed_width
-    pub fn width(self) -> Option<usize> {
+    pub fn fixed_width(self) -> Option<usize> {
         let bytes = match self {
             Self::Text(_) | Self::Enum(_) | Self::Set(_) | Self::Json => return None,
             Self::Null | Self::Year => 1,

@@ -9,16 +9,15 @@ pub const MAX_VALUE_BYTES: usize = 64 << 20;
 
 /// A string type. It is BINARY, VARBINARY or a BLOB if its collation is [`Collation::Binary`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-// RENAME: TextType
-pub struct Text {
+pub struct TextType {
     pub collation: Collation,
     /// The greatest length. It counts bytes for binary strings and LOBs, and otherwise characters.
     pub length: u32,
     pub form: TextForm,
-    pub origin: Origin,
+    pub origin: CollationOrigin,
 }
 
-impl Text {
+impl TextType {
     /// The `length` of a string type that was not declared with one.
     pub(super) const NO_LENGTH: u32 = u32::MAX;
 }
@@ -39,8 +38,7 @@ pub enum TextForm {
 /// The variants are in order from weakest to strongest. When two strings meet, the collation with
 /// the stronger origin applies, so `name = 'x'` compares by the collation of the column `name`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-// RENAME: CollationOrigin
-pub enum Origin {
+pub enum CollationOrigin {
     /// A literal such as `x'41'`, which reads as a number where a number is wanted.
     HexLiteral,
     Literal,
@@ -50,7 +48,7 @@ pub enum Origin {
 }
 
 /// A string type displays as it is written in a column definition, without its collation.
-impl fmt::Display for Text {
+impl fmt::Display for TextType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let is_binary = self.collation == Collation::Binary;
         let sized_name = if is_binary { "binary" } else { "char" };

@@ -78,8 +78,7 @@ impl Value {
     }
 
     /// Returns the value as a SQL literal.
-    // RENAME: to_sql
-    pub fn sql(&self, ty: Type) -> String {
+    pub fn to_sql(&self, ty: Type) -> String {
         match self {
             Self::Bytes(bytes) if ty.collation() == Collation::Binary => {
                 format!("x'{}'", hex::encode_upper(bytes))

@@ -8,7 +8,7 @@ use super::Kind::{
     self, Fraction, Ignored, Integer, Passes, ReadOnly, Size, SqlMode, Switch, Zone,
 };
 use crate::binder::MAX_DEGREE;
-use crate::catalog::suggest;
+use crate::catalog::suggest_nearest_name;
 use crate::error::{Result, error};
 use crate::expr::Expr;
 use crate::vector::BATCH_ROWS;
@@ -118,7 +118,7 @@ impl SystemVariable {
         found.copied().ok_or_else(|| {
             let unknown = error!(UnknownVariable, "Unknown system variable '{name}'");
             let known = Self::ALL.iter().map(|variable| variable.name());
-            suggest(unknown, name, known)
+            suggest_nearest_name(unknown, name, known)
         })
     }
 

@@ -56,7 +56,7 @@ impl Variables {
     /// Sets the variable called `name`. It fails if the variable does not accept the value.
     pub fn set(&mut self, name: &str, value: &Expr) -> Result<()> {
         let variable = SystemVariable::named(name)?;
-        let text = value.value()?.display(value.ty);
+        let text = value.evaluate_once()?.display(value.ty);
         self.values[variable as usize] = variable.kind().check_assignment(name, &text)?;
         Ok(())
     }

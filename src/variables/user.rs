@@ -14,7 +14,7 @@ pub fn to_user_variable(value: Expr) -> Expr {
         | Type::Time(_)
         | Type::Enum(_)
         | Type::Set(_)
-        | Type::Json => value.into_text().retype(Type::TEXT),
+        | Type::Json => value.into_text().cast_exactly(Type::TEXT),
         _ => value,
     }
 }

@@ -43,8 +43,7 @@ impl Batch {
 
     /// Makes a batch whose column ids are the columns' positions. That is how the expressions in a
     /// table's definition refer to its columns.
-    // RENAME: positional
-    pub fn numbered(vectors: Vec<Vector>, rows: usize) -> Self {
+    pub fn positional(vectors: Vec<Vector>, rows: usize) -> Self {
         let ids = (0..vectors.len() as u32).map(ColumnId).collect();
         Self { ids, vectors, rows }
     }
@@ -87,8 +86,7 @@ impl Batch {
     }
 
     /// Returns the batch with `more` columns after those that it has.
-    // RENAME: with_columns
-    pub fn with(self, more: impl IntoIterator<Item = (ColumnId, Vector)>) -> Self {
+    pub fn with_columns(self, more: impl IntoIterator<Item = (ColumnId, Vector)>) -> Self {
         let existing = self.ids.iter().copied().zip(self.vectors);
         Self::new(existing.chain(more), self.rows)
     }
@@ -180,8 +178,7 @@ impl Batch {
 
     /// Splits the rows into a batch for each destination that has any. `destinations` has one for
     /// each row, and each is less than `count`.
-    // RENAME: split_by_destination
-    pub fn split(&self, destinations: &[u32], count: usize) -> Vec<(usize, Self)> {
+    pub fn split_by_destination(&self, destinations: &[u32], count: usize) -> Vec<(usize, Self)> {
         let (order, ranges) = Self::order_by_destination(destinations, count);
         let sorted = match order {
             Some(order) => self.take(&order),
@@ -194,8 +191,7 @@ impl Batch {
     }
 
     /// Returns the bytes of memory that the vectors take.
-    // RENAME: memory_bytes
-    pub fn memory(&self) -> usize {
-        self.vectors.iter().map(Vector::memory).sum()
+    pub fn memory_bytes(&self) -> usize {
+        self.vectors.iter().map(Vector::memory_bytes).sum()
     }
 }

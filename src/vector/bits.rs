@@ -58,8 +58,7 @@ pub fn mask_of_pairs<T: Copy, F: Fn(T, T) -> bool>(
 
 /// Turns a mask into a selection vector: the numbers of the rows whose bit is set, in order.
 #[multiversion(targets("x86_64+avx2+bmi1+bmi2+popcnt"))]
-// RENAME: rows_in_mask
-pub fn set_rows(mask: &BooleanBuffer) -> Vec<u32> {
+pub fn rows_in_mask(mask: &BooleanBuffer) -> Vec<u32> {
     // Rows are written eight at a time, even if the word has fewer left. That avoids a mispredicted
     // branch for each word. The surplus is overwritten by the next word, or cut off at the end.
     const STRIDE: usize = 8;

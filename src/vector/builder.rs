@@ -11,8 +11,7 @@ use crate::types::{Family, Value, number};
 /// Collects NULLs and values of one family into a [`Vector`].
 ///
 /// Pushing a value of another family panics.
-// RENAME: VectorBuilder
-pub struct Builder {
+pub struct VectorBuilder {
     values: Values,
     nulls: NullBufferBuilder,
     text_bytes: usize,
@@ -38,7 +37,7 @@ impl Values {
     }
 }
 
-impl Builder {
+impl VectorBuilder {
     /// Makes an empty builder with room for `capacity` rows. It grows if more are pushed.
     pub fn new(family: Family, capacity: usize) -> Self {
         let values = match family {

@@ -6,7 +6,7 @@ use arrow::array::{Array, AsArray, BinaryViewArray, BooleanBufferBuilder};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
 
 use super::strings::{EntrySet, MAX_ENTRIES};
-use super::{Builder, Data, Narrow, Vector, with_ints};
+use super::{Data, NativeInt, Vector, VectorBuilder, with_ints};
 use crate::types::Family;
 
 /// Concatenated strings may refer to this many buffers, and one more for every
@@ -21,7 +21,7 @@ impl Vector {
             part.wrong_read(family);
         }
         match parts {
-            [] => return Builder::new(family, 0).finish(),
+            [] => return VectorBuilder::new(family, 0).finish(),
             [only] => return (*only).clone(),
             _ => {}
         }
@@ -57,19 +57,19 @@ fn integer_bits(part: &Vector) -> u32 {
 }
 
 /// Joins exact parts that are no wider than `T`.
-fn concat_ints<T: Narrow>(parts: &[&Vector], len: usize) -> ScalarBuffer<T> {
+fn concat_ints<T: NativeInt>(parts: &[&Vector], len: usize) -> ScalarBuffer<T> {
     let mut joined = Vec::with_capacity(len);
     for part in parts {
         with_ints!(&part.data,
-            values => joined.extend(values.iter().map(|value| T::cut(value.wide()))),
-            _ => joined.extend(part.clamped().iter().map(|&value| T::cut(value))));
+            values => joined.extend(values.iter().map(|value| T::truncate_from(value.widen()))),
+            _ => joined.extend(part.clamped_i64s().iter().map(|&value| T::truncate_from(value))));
     }
     joined.into()
 }
 
 /// Joins exact parts row by row, for when one is wider than 64 bits.
 fn concat_wide_ints(parts: &[&Vector], len: usize) -> Vector {
-    let mut builder = Builder::new(Family::Exact, len);
+    let mut builder = VectorBuilder::new(Family::Exact, len);
     for part in parts {
         for row in 0..part.len() {
             builder.push_from(part, row);

@@ -40,8 +40,7 @@ impl Vector {
 
     /// Returns the value at each of `codes`. This turns a result that was computed for each entry
     /// of a dictionary into one for each row. Strings stay dictionary-encoded.
-    // RENAME: take_by_codes
-    pub fn expand(&self, codes: &ScalarBuffer<u16>) -> Self {
+    pub fn take_by_codes(&self, codes: &ScalarBuffer<u16>) -> Self {
         let data = map_fixed_width!(&self.data, values => gather(values, codes),
             Data::Bool(values) => Data::Bool(gather_bits_by_code(values, codes)),
             Data::Bytes(values) => Data::Dict(codes.clone(), values.clone()),

@@ -38,7 +38,7 @@ pub fn hash_into(vector: &Vector, collation: Collation, hashes: &mut [u64]) {
     let mut key = Vec::new();
     let mut hash_string = |text: &[u8]| {
         key.clear();
-        collation.key(text, &mut key);
+        collation.write_key(text, &mut key);
         FixedState::default().hash_one(&key)
     };
     match &vector.data {

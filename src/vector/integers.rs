@@ -5,36 +5,33 @@ use std::borrow::Cow;
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{ArrowNativeType, i256};
 
-use super::{Data, Vector, mapped, mask_of, reduced, with_ints};
+use super::{Data, Vector, mask_of, simd_fold, simd_map, with_ints};
 
 /// A signed integer of 8, 16, 32 or 64 bits. A kernel that is generic over this trait reads a
 /// vector in its stored width, without first copying it to 64 bits.
-// RENAME: NativeInt
-pub trait Narrow: ArrowNativeType + Ord + Into<i64> + TryFrom<i64> {
+pub trait NativeInt: ArrowNativeType + Ord + Into<i64> + TryFrom<i64> {
     /// The type's least value.
     const LEAST: i64;
     /// The type's greatest value.
     const GREATEST: i64;
 
     /// Converts `value` by keeping its low bits.
-    // RENAME: truncate_from
-    fn cut(value: i64) -> Self;
+    fn truncate_from(value: i64) -> Self;
 
     #[inline(always)]
-    // RENAME: widen
-    fn wide(self) -> i64 {
+    fn widen(self) -> i64 {
         self.into()
     }
 }
 
 macro_rules! impl_native_int {
     ($($native:ty)+) => {$(
-        impl Narrow for $native {
+        impl NativeInt for $native {
             const LEAST: i64 = <$native>::MIN as i64;
             const GREATEST: i64 = <$native>::MAX as i64;
 
             #[inline(always)]
-            fn cut(value: i64) -> Self {
+            fn truncate_from(value: i64) -> Self {
                 value as Self
             }
         }
@@ -44,18 +41,18 @@ macro_rules! impl_native_int {
 impl_native_int!(i8 i16 i32 i64);
 
 /// Copies integers into another width. A value that does not fit keeps its low bits.
-fn change_width<A: Narrow, B: Narrow>(values: &[A]) -> Vec<B> {
-    mapped(values, |value| B::cut(value.wide()))
+fn change_width<A: NativeInt, B: NativeInt>(values: &[A]) -> Vec<B> {
+    simd_map(values, |value| B::truncate_from(value.widen()))
 }
 
 /// Returns the least and the greatest of `values`. If there are none, the first result is greater
 /// than the second.
-pub(super) fn min_max<T: Narrow>(values: &[T]) -> (i64, i64) {
-    let empty_range = (T::cut(T::GREATEST), T::cut(T::LEAST));
-    let (least, greatest) = reduced(values, empty_range, |(least, greatest), value| {
+pub(super) fn min_max<T: NativeInt>(values: &[T]) -> (i64, i64) {
+    let empty_range = (T::truncate_from(T::GREATEST), T::truncate_from(T::LEAST));
+    let (least, greatest) = simd_fold(values, empty_range, |(least, greatest), value| {
         (least.min(value), greatest.max(value))
     });
-    (least.wide(), greatest.wide())
+    (least.widen(), greatest.widen())
 }
 
 impl Vector {
@@ -81,8 +78,7 @@ impl Vector {
     }
 
     /// Returns the values of an exact vector in 64 bits. A value that does not fit saturates.
-    // RENAME: clamped_i64s
-    pub fn clamped(&self) -> Cow<'_, [i64]> {
+    pub fn clamped_i64s(&self) -> Cow<'_, [i64]> {
         if let Some(values) = self.i64s() {
             return values;
         }
@@ -97,13 +93,12 @@ impl Vector {
     pub fn nonzero(&self) -> BooleanBuffer {
         match &self.data {
             Data::Bool(values) => values.clone(),
-            _ => mask_of(&self.clamped(), |value| value != 0),
+            _ => mask_of(&self.clamped_i64s(), |value| value != 0),
         }
     }
 
     /// Returns a mask of the rows where a condition is true, which is to say neither 0 nor NULL.
-    // RENAME: true_mask
-    pub fn truth(&self) -> BooleanBuffer {
+    pub fn true_mask(&self) -> BooleanBuffer {
         match &self.nulls {
             Some(nulls) => &self.nonzero() & nulls.inner(),
             None => self.nonzero(),

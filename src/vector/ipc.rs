@@ -34,7 +34,7 @@ impl Batch {
             .collect();
         let schema = Schema::new(fields);
 
-        let buffer = Vec::with_capacity(self.memory() + HEADER_BYTES);
+        let buffer = Vec::with_capacity(self.memory_bytes() + HEADER_BYTES);
         let mut writer = StreamWriter::try_new(buffer, &schema)?;
 
         // The row count is given because the batch may have no columns.
@@ -55,7 +55,7 @@ impl Batch {
             .iter()
             .map(|array| from_array(array).ok_or_else(malformed))
             .collect::<Result<_>>()?;
-        Ok(Self::numbered(vectors, batch.num_rows()))
+        Ok(Self::positional(vectors, batch.num_rows()))
     }
 }
 

@@ -14,7 +14,7 @@ use arrow::buffer::BooleanBuffer;
 
 use super::axis::{Axis, NULL_WORD};
 use super::integers::min_max;
-use super::{Narrow, Vector, mask_of, mix, with_ints};
+use super::{NativeInt, Vector, mask_of, mix, with_ints};
 
 /// A bitmap of up to this many bits (1 MiB) stays in cache, so it is used however few keys it has.
 const SMALL_BITMAP_BITS: u64 = 1 << 23;
@@ -80,10 +80,10 @@ impl KeyFilter {
     pub fn test(&self, vector: &Vector) -> BooleanBuffer {
         with_ints!(&vector.data,
             values => self.test_values(values),
-            _ => self.test_values(&vector.clamped()))
+            _ => self.test_values(&vector.clamped_i64s()))
     }
 
-    fn test_values<T: Narrow>(&self, values: &[T]) -> BooleanBuffer {
+    fn test_values<T: NativeInt>(&self, values: &[T]) -> BooleanBuffer {
         match &self.form {
             Form::Bitmap { axis, words } => test_bitmap(*axis, words, values),
             Form::Bloom { words } => test_bloom(words, values),
@@ -112,16 +112,16 @@ impl Form {
     }
 }
 
-fn test_bitmap<T: Narrow>(axis: Axis, words: &[u64], values: &[T]) -> BooleanBuffer {
+fn test_bitmap<T: NativeInt>(axis: Axis, words: &[u64], values: &[T]) -> BooleanBuffer {
     mask_of(values, |value| {
-        let step = axis.step(value.wide()).min(axis.steps);
+        let step = axis.step(value.widen()).min(axis.steps);
         (words[step as usize / 64] >> (step % 64)) & 1 == 1
     })
 }
 
-fn test_bloom<T: Narrow>(words: &[u64], values: &[T]) -> BooleanBuffer {
+fn test_bloom<T: NativeInt>(words: &[u64], values: &[T]) -> BooleanBuffer {
     mask_of(values, |value| {
-        let (position, bits) = bloom_bits(value.wide(), words.len());
+        let (position, bits) = bloom_bits(value.widen(), words.len());
         words[position] & bits == bits
     })
 }

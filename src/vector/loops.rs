@@ -11,8 +11,7 @@ use multiversion::multiversion;
 
 /// Returns the result of `step` for each value.
 #[multiversion(targets("x86_64+avx2"))]
-// RENAME: simd_map
-pub fn mapped<A: Copy, B: Copy + Default, F: Fn(A) -> B>(values: &[A], step: F) -> Vec<B> {
+pub fn simd_map<A: Copy, B: Copy + Default, F: Fn(A) -> B>(values: &[A], step: F) -> Vec<B> {
     let mut results = vec![B::default(); values.len()];
     for (result, &value) in results.iter_mut().zip(values) {
         *result = step(value);
@@ -22,8 +21,7 @@ pub fn mapped<A: Copy, B: Copy + Default, F: Fn(A) -> B>(values: &[A], step: F) 
 
 /// Returns the result of `step` for each pair of values from two equally long slices.
 #[multiversion(targets("x86_64+avx2"))]
-// RENAME: simd_map_pairs
-pub fn mapped_pairs<A: Copy, B: Copy, C: Copy + Default, F: Fn(A, B) -> C>(
+pub fn simd_map_pairs<A: Copy, B: Copy, C: Copy + Default, F: Fn(A, B) -> C>(
     left: &[A],
     right: &[B],
     step: F,
@@ -37,8 +35,7 @@ pub fn mapped_pairs<A: Copy, B: Copy, C: Copy + Default, F: Fn(A, B) -> C>(
 
 /// Folds the values into `state` with `step`, and returns the final state.
 #[multiversion(targets("x86_64+avx2"))]
-// RENAME: simd_fold
-pub fn reduced<A: Copy, S, F: Fn(S, A) -> S>(values: &[A], mut state: S, step: F) -> S {
+pub fn simd_fold<A: Copy, S, F: Fn(S, A) -> S>(values: &[A], mut state: S, step: F) -> S {
     for &value in values {
         state = step(state, value);
     }

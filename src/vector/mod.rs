@@ -52,13 +52,13 @@ use arrow::datatypes::i256;
 use crate::types::{Family, Type, Value, number, write_exact};
 
 pub use batch::{BATCH_ROWS, Batch, ColumnId};
-pub use bits::{mask_of, mask_of_pairs, set_rows};
-pub use builder::Builder;
+pub use bits::{mask_of, mask_of_pairs, rows_in_mask};
+pub use builder::VectorBuilder;
 pub use hash::{hash_into, mix};
-pub use integers::Narrow;
+pub use integers::NativeInt;
 pub use key_filter::KeyFilter;
 pub use key_table::KeyTable;
-pub use loops::{mapped, mapped_pairs, reduced};
+pub use loops::{simd_fold, simd_map, simd_map_pairs};
 pub use sort::{SortColumn, merge_order, sort_order};
 
 /// Stands for "none" in a list of row numbers or key ids, as for a key that a lookup did not find.
@@ -173,7 +173,7 @@ impl Vector {
 
     /// Makes a vector from values that are each NULL or of `family`.
     pub fn from_values<'a>(family: Family, values: impl IntoIterator<Item = &'a Value>) -> Self {
-        let mut builder = Builder::new(family, 0);
+        let mut builder = VectorBuilder::new(family, 0);
         for value in values {
             builder.push(value);
         }
@@ -249,9 +249,9 @@ impl Vector {
     pub fn exact(&self, row: usize) -> i256 {
         match &self.data {
             Data::Bool(values) => i256::from(i64::from(values.value(row))),
-            Data::I8(values) => i256::from(values[row].wide()),
-            Data::I16(values) => i256::from(values[row].wide()),
-            Data::I32(values) => i256::from(values[row].wide()),
+            Data::I8(values) => i256::from(values[row].widen()),
+            Data::I16(values) => i256::from(values[row].widen()),
+            Data::I32(values) => i256::from(values[row].widen()),
             Data::I64(values) => i256::from(values[row]),
             Data::I128(values) => i256::from_i128(values[row]),
             Data::I256(values) => values[row],
@@ -312,13 +312,12 @@ impl Vector {
     /// A NULL takes none, a string takes its length plus one, and any other value its type's width.
     pub fn logical_bytes(&self, ty: Type) -> usize {
         let non_null = self.len() - self.null_count();
-        non_null * ty.width().unwrap_or(1) + self.total_string_length()
+        non_null * ty.fixed_width().unwrap_or(1) + self.total_string_length()
     }
 
     /// Returns the bytes of memory that the values take. It leaves out the validity bitmap, and a
     /// dictionary's entries, which are usually shared with a table.
-    // RENAME: memory_bytes
-    pub fn memory(&self) -> usize {
+    pub fn memory_bytes(&self) -> usize {
         match &self.data {
             Data::Bool(values) => values.len().div_ceil(8),
             Data::I8(values) => values.inner().len(),

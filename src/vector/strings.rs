@@ -55,8 +55,7 @@ impl Vector {
     }
 
     /// Copies all the strings into one buffer, and returns it with the offset at which each ends.
-    // RENAME: contiguous_strings
-    pub fn end_to_end(&self) -> (Vec<u8>, Vec<usize>) {
+    pub fn contiguous_strings(&self) -> (Vec<u8>, Vec<usize>) {
         let Some(values) = self.views() else {
             self.wrong_read(Family::Bytes);
         };
@@ -92,8 +91,7 @@ impl Vector {
 
     /// Turns a short vector of strings into a dictionary with an entry for each row, so that rows
     /// taken from it are only codes. Any other vector is returned as it is.
-    // RENAME: into_dictionary
-    pub fn into_entries(self) -> Self {
+    pub fn into_dictionary(self) -> Self {
         match self.data {
             Data::Bytes(values) if (1..=MAX_ENTRIES).contains(&values.len()) => {
                 let codes = (0..values.len() as u16).collect();

@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use arrow::datatypes::i256;
 
-use super::{Builder, Vector};
+use super::{Vector, VectorBuilder};
 use crate::types::{Family, Value};
 
 const FAMILIES: [Family; 3] = [Family::Exact, Family::Float, Family::Bytes];
@@ -53,11 +53,11 @@ fn assert_writes_only<T>(value: Family, write: impl Fn(Family) -> T) {
 #[test]
 fn reading_a_vector_as_another_family_panics() {
     assert_reads_only(Family::Exact, |vector| vector.exact(0));
-    assert_reads_only(Family::Exact, |vector| vector.clamped().len());
-    assert_reads_only(Family::Exact, Vector::truth);
+    assert_reads_only(Family::Exact, |vector| vector.clamped_i64s().len());
+    assert_reads_only(Family::Exact, Vector::true_mask);
     assert_reads_only(Family::Float, |vector| vector.floats().len());
     assert_reads_only(Family::Bytes, |vector| vector.bytes(0).len());
-    assert_reads_only(Family::Bytes, Vector::end_to_end);
+    assert_reads_only(Family::Bytes, Vector::contiguous_strings);
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn joining_parts_of_another_family_panics() {
 
 #[test]
 fn pushing_a_value_of_another_family_panics() {
-    let builder = |family| Builder::new(family, 1);
+    let builder = |family| VectorBuilder::new(family, 1);
     assert_writes_only(Family::Exact, |family| builder(family).push_int(7));
     assert_writes_only(Family::Exact, |family| {
         builder(family).push_exact(i256::MAX)

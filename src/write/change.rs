@@ -12,9 +12,9 @@ use itertools::Itertools;
 use super::rows::{AssignedColumn, NewValues, RowMaker};
 use super::{WriteContext, WriteSummary, output_types};
 use crate::binder::{BoundChange, ChangedColumn, ChangedTable};
-use crate::catalog::{Editor, Table};
+use crate::catalog::{Table, TableEditor};
 use crate::error::{Error, Result};
-use crate::parser::{Action, Change};
+use crate::parser::{Change, ChangeAction};
 use crate::plan::JobGraph;
 use crate::storage::RowId;
 use crate::types::{Family, Type};
@@ -41,22 +41,22 @@ pub fn update_or_delete(context: &mut dyn WriteContext, change: &Change) -> Resu
         .iter()
         .into_group_map_by(|target| Arc::as_ptr(&target.table));
     for aliases in by_table.into_values() {
-        let mut editor = Editor::new(Table::clone(&aliases[0].table));
+        let mut editor = TableEditor::new(Table::clone(&aliases[0].table));
         let affected = match (&change.action, &aliases[..]) {
-            (Action::Delete(_), _) => delete(&aliases, &matches, &mut editor),
-            (Action::Update(_), [target]) => {
+            (ChangeAction::Delete(_), _) => delete(&aliases, &matches, &mut editor),
+            (ChangeAction::Update(_), [target]) => {
                 let maker = RowMaker::for_statement(context, target.table.clone(), change.ignore)?;
                 let affected = update(&maker, target, &matches, &mut editor)?;
                 maker.report_warnings(context);
                 affected
             }
-            (Action::Update(_), _) => {
+            (ChangeAction::Update(_), _) => {
                 return Err(Error::unsupported("updating one table under two names"));
             }
         };
         summary.affected_rows += affected as u64;
         let table = editor.finish()?;
-        context.catalog_mut().put(table);
+        context.catalog_mut().put_table(table);
     }
     Ok(summary)
 }
@@ -65,7 +65,7 @@ pub fn update_or_delete(context: &mut dyn WriteContext, change: &Change) -> Resu
 fn find_matches(context: &mut dyn WriteContext, graph: &Arc<JobGraph>) -> Result<Option<Matches>> {
     let mut batches = Vec::new();
     context.execute(graph, &mut |vectors, rows| {
-        batches.push(Batch::numbered(vectors, rows));
+        batches.push(Batch::positional(vectors, rows));
         Ok(())
     })?;
     let types = output_types(graph);
@@ -73,10 +73,10 @@ fn find_matches(context: &mut dyn WriteContext, graph: &Arc<JobGraph>) -> Result
 }
 
 /// Deletes the rows that were matched under any of a table's aliases, and returns their number.
-fn delete(aliases: &[&ChangedTable], matches: &Matches, editor: &mut Editor) -> usize {
+fn delete(aliases: &[&ChangedTable], matches: &Matches, editor: &mut TableEditor) -> usize {
     let id_columns = aliases
         .iter()
-        .map(|alias| &matches.batch.vectors[alias.row_id])
+        .map(|alias| &matches.batch.vectors[alias.row_id_output])
         .collect_vec();
     let ids = DistinctIds::of(&Vector::concat(&id_columns, Family::Exact)).ids;
     let count = ids.len();
@@ -89,9 +89,10 @@ fn update(
     maker: &RowMaker,
     target: &ChangedTable,
     matches: &Matches,
-    editor: &mut Editor,
+    editor: &mut TableEditor,
 ) -> Result<usize> {
-    let DistinctIds { ids, first_rows } = DistinctIds::of(&matches.batch.vectors[target.row_id]);
+    let DistinctIds { ids, first_rows } =
+        DistinctIds::of(&matches.batch.vectors[target.row_id_output]);
     let Some(old_rows) = target.table.fetch(&ids) else {
         return Ok(0);
     };
@@ -128,7 +129,7 @@ struct DistinctIds {
 
 impl DistinctIds {
     fn of(column: &Vector) -> Self {
-        let values = column.clamped();
+        let values = column.clamped_i64s();
         let (ids, first_rows) = (0..column.len())
             .filter(|&row| !column.is_null(row))
             .map(|row| (RowId(values[row]), row as u32))

@@ -3,11 +3,13 @@
 //! Nothing here decides whether a bad value fails the statement. [`RowMaker`](super::RowMaker) does
 //! that, by the SQL mode.
 
-use crate::catalog::Column;
+use crate::catalog::TableColumn;
 use crate::error::{Error, Result, error};
-use crate::expr::{CastMode, Comparison, Flaw, FlawKind, compare_vectors, convert};
+use crate::expr::{
+    CastMode, Comparison, ConversionError, ConversionErrorKind, compare_vectors, convert,
+};
 use crate::types::{Collation, Family, Type, Value, number, temporal};
-use crate::vector::{Builder, Vector};
+use crate::vector::{Vector, VectorBuilder};
 
 /// The most characters of a bad value that its error quotes.
 const QUOTED_CHARACTERS: usize = 64;
@@ -31,8 +33,8 @@ pub fn implicit_default(ty: Type) -> Value {
 pub fn fit_to_column(
     values: &Vector,
     from: Type,
-    column: &Column,
-) -> Result<(Vector, Option<Flaw>)> {
+    column: &TableColumn,
+) -> Result<(Vector, Option<ConversionError>)> {
     let (mut stored, mut problem) = convert(values, from, column.ty, CastMode::Store)?;
     let family = column.ty.family();
 
@@ -42,16 +44,17 @@ pub fn fit_to_column(
     } in declared_limits(column)
     {
         let limits = Vector::constant(&value, family, stored.len());
-        let exceeded = compare_vectors(exceeded_when, &stored, &limits, Collation::Binary).truth();
+        let exceeded =
+            compare_vectors(exceeded_when, &stored, &limits, Collation::Binary).true_mask();
         let Some(row) = exceeded.set_indices().next() else {
             continue;
         };
-        problem.get_or_insert(Flaw {
+        problem.get_or_insert(ConversionError {
             row,
-            kind: FlawKind::OutOfRange,
+            kind: ConversionErrorKind::OutOfRange,
         });
 
-        let mut clamped = Builder::new(family, stored.len());
+        let mut clamped = VectorBuilder::new(family, stored.len());
         for (row, is_exceeded) in exceeded.iter().enumerate() {
             clamped.push_from(if is_exceeded { &limits } else { &stored }, row);
         }
@@ -68,7 +71,7 @@ struct Limit {
 }
 
 /// Lists the limits that a column has beyond those of its type.
-fn declared_limits(column: &Column) -> Vec<Limit> {
+fn declared_limits(column: &TableColumn) -> Vec<Limit> {
     let mut limits = Vec::new();
 
     // An integer's type knows whether it is UNSIGNED, but a decimal's or a float's does not.
@@ -102,29 +105,38 @@ fn declared_limits(column: &Column) -> Vec<Limit> {
 }
 
 /// Makes the error for a `value` that does not fit `column`. `location` is text such as "row 3".
-pub fn bad_value_error(kind: FlawKind, column: &Column, value: &str, location: &str) -> Error {
+pub fn bad_value_error(
+    kind: ConversionErrorKind,
+    column: &TableColumn,
+    value: &str,
+    location: &str,
+) -> Error {
     let value: String = value.chars().take(QUOTED_CHARACTERS).collect();
     let ty = type_name(column.ty);
     let place = format!("for column '{}' at {location}", column.name);
 
     match kind {
-        FlawKind::OutOfRange => error!(OutOfRangeForColumn, "Out of range value {place}"),
-        FlawKind::Truncated => error!(Truncated, "Data truncated {place}"),
-        FlawKind::TooLong => error!(TooLong, "Data too long {place}"),
-        FlawKind::NotANumber => {
+        ConversionErrorKind::OutOfRange => {
+            error!(OutOfRangeForColumn, "Out of range value {place}")
+        }
+        ConversionErrorKind::Truncated => error!(Truncated, "Data truncated {place}"),
+        ConversionErrorKind::TooLong => error!(TooLong, "Data too long {place}"),
+        ConversionErrorKind::NotANumber => {
             error!(
                 WrongValueForColumn,
                 "Incorrect {ty} value: '{value}' {place}"
             )
         }
-        FlawKind::NotText => {
+        ConversionErrorKind::InvalidUtf8 => {
             error!(
                 WrongValueForColumn,
                 "Incorrect string value, not UTF-8, {place}"
             )
         }
-        FlawKind::BadTemporal => error!(WrongValue, "Incorrect {ty} value: '{value}' {place}"),
-        FlawKind::BadJson => error!(InvalidJson, "Invalid JSON text {place}"),
+        ConversionErrorKind::BadTemporal => {
+            error!(WrongValue, "Incorrect {ty} value: '{value}' {place}")
+        }
+        ConversionErrorKind::BadJson => error!(InvalidJson, "Invalid JSON text {place}"),
     }
 }
 
@@ -142,7 +154,7 @@ fn type_name(ty: Type) -> String {
 
 /// Returns `values` with `replacement(row)` in place of each NULL.
 pub fn replace_nulls(values: &Vector, replacement: impl Fn(usize) -> Value) -> Vector {
-    let mut filled = Builder::new(values.family(), values.len());
+    let mut filled = VectorBuilder::new(values.family(), values.len());
     for row in 0..values.len() {
         if values.is_null(row) {
             filled.push(&replacement(row));
@@ -163,6 +175,6 @@ pub fn timestamps_to_utc(local: &Vector, zone: i64) -> Vector {
             micros - zone
         }
     };
-    let utc = local.clamped().iter().map(to_utc).collect();
+    let utc = local.clamped_i64s().iter().map(to_utc).collect();
     Vector::from_i64s(utc).with_nulls(local.nulls.as_ref())
 }

@@ -7,7 +7,7 @@
 use itertools::Itertools;
 
 use crate::binder::BoundAssignment;
-use crate::catalog::{Index, Schema, Table};
+use crate::catalog::{Index, Table, TableSchema};
 use crate::error::{Result, bail};
 use crate::storage::RowId;
 use crate::vector::{ABSENT, Batch, KeyTable, Vector};
@@ -26,7 +26,7 @@ pub fn find_conflicts(table: &Table, rows: &Batch) -> Result<Vec<Vec<RowId>>> {
     let mut conflicts = vec![Vec::new(); rows.rows];
     for index in schema.unique_keys() {
         let key = key_values(index, rows);
-        if schema.is_local(&index.columns) {
+        if schema.is_partition_local(&index.columns) {
             // The key decides the partition, so each row is looked up in its own partition only.
             for (&partition, members) in &rows_by_partition {
                 let member_key = key.iter().map(|column| column.take(members)).collect_vec();
@@ -48,7 +48,7 @@ pub fn find_conflicts(table: &Table, rows: &Batch) -> Result<Vec<Vec<RowId>>> {
 /// Returns the length of the run at the start of `rows`, which is at least 1. `conflicts` are those
 /// from [`find_conflicts`], and `updates` is what ON DUPLICATE KEY UPDATE assigns, if anything.
 pub fn run_length(
-    schema: &Schema,
+    schema: &TableSchema,
     rows: &Batch,
     conflicts: &[Vec<RowId>],
     updates: &[BoundAssignment],
@@ -84,7 +84,7 @@ pub fn run_length(
 fn first_repeated_key(index: &Index, rows: &Batch) -> Option<usize> {
     let key = key_values(index, rows);
     let collations = index.columns.iter().map(|column| column.collation);
-    let (_, key_numbers) = KeyTable::of(collations, &key, rows.rows);
+    let (_, key_numbers) = KeyTable::build(collations, &key, rows.rows);
 
     // Distinct keys are numbered from 0 in the order in which they first appear.
     let mut distinct_keys = 0;
@@ -112,7 +112,7 @@ fn first_shared_conflict(conflicts: &[Vec<RowId>]) -> Option<usize> {
 
 /// Whether assigning to the column at `position` may change a unique key. A key on a generated
 /// column is taken to depend on every column.
-fn may_change_key(schema: &Schema, position: usize) -> bool {
+fn may_change_key(schema: &TableSchema, position: usize) -> bool {
     schema
         .unique_keys()
         .flat_map(|index| &index.columns)

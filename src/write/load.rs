@@ -8,7 +8,7 @@ use super::rows::{RowLocator, RowMaker};
 use super::writer::TableWriter;
 use super::{WriteContext, WriteSummary, column_positions, warn_of_unused_hints};
 use crate::binder::{Binder, BoundAssignment, RowScope};
-use crate::catalog::{Column, Table};
+use crate::catalog::{Table, TableColumn};
 use crate::error::{Code, Error, Result, bail};
 use crate::expr::{Expr, evaluate};
 use crate::files::{Records, read_delimited};
@@ -82,7 +82,7 @@ fn load_block_or_locate_error(
     let bad_row = lengths.partition_point(|&rows| load_prefix(rows).is_ok());
     let error = load_prefix(bad_row + 1).err().unwrap_or(block_error);
     if lacks_line(&error) {
-        return Err(error.with_suffix(format!(" at {}", block.records.place(bad_row))));
+        return Err(error.with_suffix(format!(" at {}", block.records.location(bad_row))));
     }
     Err(error)
 }
@@ -126,7 +126,7 @@ impl Block {
             .iter()
             .map(|column| column.as_ref().map(|values| values.slice(0, rows)))
             .collect();
-        writer.write(columns, rows, &|row| self.records.place(row))
+        writer.write(columns, rows, &|row| self.records.location(row))
     }
 }
 
@@ -180,7 +180,7 @@ impl<'a> BlockConverter<'a> {
 
         // SET sees each field as the text that was read, so no time zone applies to it.
         let texts = names.iter().map(|name| (name.as_str(), Type::TEXT));
-        let mut scope = RowScope::of(&schema.name, texts, 0);
+        let mut scope = RowScope::for_table(&schema.name, texts, 0);
         let mut assignments = Vec::new();
         for assignment in &load.assignments {
             let mut binder = Binder::new(context, "");
@@ -197,8 +197,8 @@ impl<'a> BlockConverter<'a> {
 
     fn convert(&self, mut records: Records) -> Result<Block> {
         let schema = &self.maker.table.schema;
-        let fields = Batch::numbered(std::mem::take(&mut records.columns), records.rows);
-        let locate = |row: usize| records.place(row);
+        let fields = Batch::positional(std::mem::take(&mut records.columns), records.rows);
+        let locate = |row: usize| records.location(row);
 
         let mut columns = vec![None; schema.columns.len()];
         for &StoredField { field, position } in &self.stored_fields {
@@ -234,13 +234,13 @@ impl<'a> BlockConverter<'a> {
         };
         let values = evaluate(value, fields)?;
         self.maker
-            .coerce(position, &values, ty, &|row| records.place(row))
+            .coerce(position, &values, ty, &|row| records.location(row))
     }
 }
 
 /// Fails if a field for a date column starts with one or two digits and a separator. MySQL would
 /// read `25.12.24` as a day in 2025, which is not what a spreadsheet means by it.
-fn reject_short_years(texts: &Vector, column: &Column, locate: RowLocator) -> Result<()> {
+fn reject_short_years(texts: &Vector, column: &TableColumn, locate: RowLocator) -> Result<()> {
     if !column.ty.has_date() {
         return Ok(());
     }

@@ -36,10 +36,10 @@ use itertools::Itertools;
 use sqlparser::ast;
 
 use crate::binder::{self, Binder, database_of};
-use crate::catalog::{Catalog, Schema, Table, suggest};
+use crate::catalog::{Catalog, Table, TableSchema, suggest_nearest_name};
 use crate::error::{Result, bail, error};
 use crate::expr::Expr;
-use crate::parser::{TableName, Target, parse_hints};
+use crate::parser::{InsertTarget, TableName, parse_hints};
 use crate::plan::{JobGraph, Query};
 use crate::scheduler::Progress;
 use crate::types::Type;
@@ -90,7 +90,9 @@ pub trait WriteContext: binder::Context {
     /// Finds a stored table. The name of a view is an error.
     fn table(&self, name: &TableName) -> Result<Arc<Table>> {
         let table = self.catalog().table(&self.database_of(name)?, &name.name);
-        table.cloned().map_err(|error| error.at(name.span.clone()))
+        table
+            .cloned()
+            .map_err(|error| error.with_span(name.span.clone()))
     }
 }
 
@@ -105,7 +107,7 @@ pub struct WriteSummary {
 }
 
 /// Warns about each hint of an INSERT or LOAD DATA that no SELECT has taken.
-fn warn_of_unused_hints(context: &dyn WriteContext, target: &Target) {
+fn warn_of_unused_hints(context: &dyn WriteContext, target: &InsertTarget) {
     for hint in parse_hints(&target.hints) {
         context.warn(error!(
             Hint,
@@ -115,17 +117,17 @@ fn warn_of_unused_hints(context: &dyn WriteContext, target: &Target) {
 }
 
 /// Resolves a statement's column list to positions in the table. No list means all of the columns.
-fn column_positions(schema: &Schema, names: Option<&[String]>) -> Result<Vec<usize>> {
+fn column_positions(schema: &TableSchema, names: Option<&[String]>) -> Result<Vec<usize>> {
     let Some(names) = names else {
         return Ok((0..schema.columns.len()).collect());
     };
 
     let mut positions = Vec::with_capacity(names.len());
     for name in names {
-        let Some(position) = schema.position(name) else {
+        let Some(position) = schema.column_position(name) else {
             let unknown = error!(UnknownColumn, "Unknown column '{name}' in 'field list'");
             let known = schema.columns.iter().map(|column| column.name.as_str());
-            return Err(suggest(unknown, name, known));
+            return Err(suggest_nearest_name(unknown, name, known));
         };
         positions.push(position);
     }

@@ -69,12 +69,12 @@ fn scope_with_new_row(
 
     // `VALUES (1, 2) AS new (a, b)` also gives the inserted columns the names `a` and `b`.
     if let Some(alias) = alias
-        && !insert.renamed.is_empty()
+        && !insert.column_aliases.is_empty()
     {
         let positions = column_positions(schema, insert.columns.as_deref())?;
-        check_value_count(positions.len(), insert.renamed.len())?;
-        for (position, name) in positions.into_iter().zip(&insert.renamed) {
-            scope.rename_new(alias, position, name);
+        check_value_count(positions.len(), insert.column_aliases.len())?;
+        for (position, name) in positions.into_iter().zip(&insert.column_aliases) {
+            scope.alias_new_row_column(alias, position, name);
         }
     }
     Ok(scope)
@@ -94,7 +94,7 @@ fn add_source_columns(
     let mut trial_scope = scope.clone();
     let mut trial_ids = Vec::new();
     for column in &offered {
-        trial_ids.push(trial_scope.add_source(column));
+        trial_ids.push(trial_scope.add_source_column(column));
     }
     let read: ColumnSet = bind_assignments(context, table, clause, trial_scope)?
         .iter()
@@ -106,8 +106,8 @@ fn add_source_columns(
     let mut added = 0;
     for (column, id) in offered.iter().zip(&trial_ids) {
         if read.contains(id) {
-            column.add_to(query);
-            scope.add_source(column);
+            column.add_to_select_list(query);
+            scope.add_source_column(column);
             added += 1;
         }
     }

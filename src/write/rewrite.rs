@@ -7,8 +7,8 @@ use super::WriteContext;
 use super::coerce::implicit_default;
 use super::rows::RowMaker;
 use super::writer::TableWriter;
-use crate::binder::as_seen;
-use crate::catalog::{Schema, Table};
+use crate::binder::column_in_zone;
+use crate::catalog::{Table, TableSchema};
 use crate::error::{Code, Error, Result, error};
 use crate::expr::evaluate;
 use crate::storage::Partition;
@@ -19,7 +19,7 @@ use crate::vector::{Batch, ColumnId, Vector};
 pub fn rewrite_rows(
     context: &dyn WriteContext,
     table: Table,
-    old_schema: &Schema,
+    old_schema: &TableSchema,
     old_partitions: &[Arc<Partition>],
     old_positions: &[Option<usize>],
 ) -> Result<Table> {
@@ -51,7 +51,7 @@ pub fn rewrite_rows(
 /// Makes the new table's columns from the old table's rows.
 struct Rewriter<'a> {
     maker: &'a RowMaker,
-    old_schema: &'a Schema,
+    old_schema: &'a TableSchema,
     /// The session's time zone, in which a TIMESTAMP is converted to another type.
     zone: i64,
 }
@@ -88,7 +88,7 @@ impl Rewriter<'_> {
         if old_type == column.ty && !column.unsigned {
             return Ok(Some(old_rows.vectors[old_position].clone()));
         }
-        let old_value = as_seen(ColumnId(old_position as u32), old_type, self.zone);
+        let old_value = column_in_zone(ColumnId(old_position as u32), old_type, self.zone);
         let values = evaluate(&old_value, old_rows)?;
         let stored = self
             .maker

@@ -22,13 +22,15 @@ use super::coerce::{
     bad_value_error, fit_to_column, implicit_default, replace_nulls, timestamps_to_utc,
 };
 use crate::binder::{Binder, RowScope};
-use crate::catalog::{Column, Table};
+use crate::catalog::{Table, TableColumn};
 use crate::error::{Error, Result, bail, error};
-use crate::expr::{Comparison, Expr, Flaw, FlawKind, compare_vectors, evaluate};
+use crate::expr::{
+    Comparison, ConversionError, ConversionErrorKind, Expr, compare_vectors, evaluate,
+};
 use crate::storage::RowId;
 use crate::types::{Collation, Type, Value};
 use crate::variables::MAX_WARNINGS;
-use crate::vector::{Batch, Vector, set_rows};
+use crate::vector::{Batch, Vector, rows_in_mask};
 
 /// The fractional digits of a time in microseconds.
 const MICROSECOND_DIGITS: u8 = 6;
@@ -113,7 +115,7 @@ impl RowMaker {
             .columns
             .iter()
             .map(|column| (column.name.as_str(), column.ty));
-        let scope = RowScope::of(&schema.name, columns, environment.zone);
+        let scope = RowScope::for_table(&schema.name, columns, environment.zone);
 
         // The schema keeps its expressions as text, since their meaning may depend on the session.
         let mut binder = Binder::new(context, "");
@@ -147,7 +149,7 @@ impl RowMaker {
         })
     }
 
-    fn column(&self, position: usize) -> &Column {
+    fn column(&self, position: usize) -> &TableColumn {
         &self.table.schema.columns[position]
     }
 
@@ -202,10 +204,15 @@ impl RowMaker {
 
         // Invalid JSON and invalid UTF-8 are errors in every mode. Where another bad value is let
         // through and its conversion gave NULL, the column gets its implicit default.
-        if let Some(Flaw { row, kind }) = problem {
+        if let Some(ConversionError { row, kind }) = problem {
             let value = values.value(row).display(from);
             let error = bad_value_error(kind, column, &value, &locate(row));
-            if self.strict || matches!(kind, FlawKind::BadJson | FlawKind::NotText) {
+            if self.strict
+                || matches!(
+                    kind,
+                    ConversionErrorKind::BadJson | ConversionErrorKind::InvalidUtf8
+                )
+            {
                 return Err(error);
             }
             self.warn(error);
@@ -298,7 +305,7 @@ impl RowMaker {
         let (_, max) = range.expect("an AUTO_INCREMENT column is an integer");
         if ids.iter().any(|&id| id > max) {
             bail!(
-                AutoIncrementSpent,
+                AutoIncrementExhausted,
                 "Failed to read auto-increment value from storage engine: the column is full"
             );
         }
@@ -329,7 +336,7 @@ impl RowMaker {
 
     fn enforce_not_null(
         &self,
-        column: &Column,
+        column: &TableColumn,
         values: &mut Vector,
         locate: RowLocator,
     ) -> Result<()> {
@@ -348,7 +355,7 @@ impl RowMaker {
     fn enforce_checks(&self, rows: &Batch, locate: RowLocator) -> Result<Option<Vec<u32>>> {
         let mut passing: Option<BooleanBuffer> = None;
         for (check, violation) in self.table.schema.checks.iter().zip(&self.violations) {
-            let violating = evaluate(violation, rows)?.truth();
+            let violating = evaluate(violation, rows)?.true_mask();
             let Some(row) = violating.set_indices().next() else {
                 continue;
             };
@@ -365,7 +372,7 @@ impl RowMaker {
                 None => passing_this,
             });
         }
-        Ok(passing.as_ref().map(set_rows))
+        Ok(passing.as_ref().map(rows_in_mask))
     }
 
     /// Applies an update's assignments to the stored rows `old`. A row whose assigned columns all
@@ -400,7 +407,9 @@ impl RowMaker {
     /// Sets each `ON UPDATE CURRENT_TIMESTAMP` column that the statement does not assign itself.
     fn set_update_timestamps(&self, rows: &mut Batch, assigned: &[AssignedColumn]) -> Result<()> {
         for (position, column) in self.table.schema.columns.iter().enumerate() {
-            if column.touched_on_update && assigned.iter().all(|set| set.position != position) {
+            if column.on_update_current_timestamp
+                && assigned.iter().all(|set| set.position != position)
+            {
                 // Cut the time to the column's precision, so that storing it does not round it up.
                 let unit = 10_i64.pow(u32::from(MICROSECOND_DIGITS - column.ty.scale()));
                 let local_time = Value::int((self.now + self.zone) / unit * unit);
@@ -420,7 +429,7 @@ fn changed_rows(old: &Batch, new: &Batch, assigned: &[AssignedColumn]) -> Vec<u3
         let before = &old.vectors[column.position];
         let after = &new.vectors[column.position];
         let equal = compare_vectors(Comparison::NullSafeEq, before, after, Collation::Binary);
-        unchanged = &unchanged & &equal.truth();
+        unchanged = &unchanged & &equal.true_mask();
     }
-    set_rows(&!&unchanged)
+    rows_in_mask(&!&unchanged)
 }

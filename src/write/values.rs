@@ -12,16 +12,16 @@ use super::rows::{RowMaker, row_number};
 use crate::binder::number_literal;
 use crate::error::Result;
 use crate::expr::Expr;
-use crate::parser::Cell;
+use crate::parser::InsertValue;
 use crate::types::Type;
-use crate::vector::{Builder, Vector};
+use crate::vector::{Vector, VectorBuilder};
 
 /// Converts `cells`, one for each row, to the type of the table's column at `position`.
 pub fn values_column<'c>(
     context: &mut dyn WriteContext,
     maker: &RowMaker,
     position: usize,
-    cells: impl Iterator<Item = &'c Cell>,
+    cells: impl Iterator<Item = &'c InsertValue>,
 ) -> Result<Vector> {
     // Digits that are read as text give a DECIMAL or DOUBLE column the same value as a number
     // would, which saves finding a type for each of them.
@@ -32,15 +32,15 @@ pub fn values_column<'c>(
     let mut buckets = Buckets::default();
     for cell in cells {
         match cell {
-            Cell::Default => buckets.add_row(BucketKey::Default).push_null(),
-            Cell::Null => buckets.add_row(BucketKey::Typed(Type::Null)).push_null(),
-            Cell::Int(value) => buckets
+            InsertValue::Default => buckets.add_row(BucketKey::Default).push_null(),
+            InsertValue::Null => buckets.add_row(BucketKey::Typed(Type::Null)).push_null(),
+            InsertValue::Int(value) => buckets
                 .add_row(BucketKey::Typed(Type::BIGINT))
                 .push_int(*value),
-            Cell::Text(text) => buckets.add_text(text),
-            Cell::Decimal(digits) if digits_as_text => buckets.add_text(digits),
-            Cell::Decimal(digits) => buckets.add_literal(&number_literal(digits)?),
-            Cell::Other(value) => buckets.add_literal(&context.evaluate(value)?),
+            InsertValue::Text(text) => buckets.add_text(text),
+            InsertValue::Decimal(digits) if digits_as_text => buckets.add_text(digits),
+            InsertValue::Decimal(digits) => buckets.add_literal(&number_literal(digits)?),
+            InsertValue::Other(value) => buckets.add_literal(&context.evaluate(value)?),
         }
     }
     buckets.into_column(maker, position)
@@ -56,7 +56,7 @@ enum BucketKey {
 }
 
 struct Bucket {
-    values: Builder,
+    values: VectorBuilder,
     /// The row of the VALUES list that each value came from.
     rows: Vec<u32>,
 }
@@ -71,14 +71,14 @@ struct Buckets {
 
 impl Buckets {
     /// Assigns the next row to a bucket. The caller must push its value to the returned builder.
-    fn add_row(&mut self, key: BucketKey) -> &mut Builder {
+    fn add_row(&mut self, key: BucketKey) -> &mut VectorBuilder {
         let bucket = self.buckets.entry(key).or_insert_with(|| {
             let ty = match key {
                 BucketKey::Default => Type::Null,
                 BucketKey::Typed(ty) => ty,
             };
             Bucket {
-                values: Builder::new(ty.family(), 0),
+                values: VectorBuilder::new(ty.family(), 0),
                 rows: Vec::new(),
             }
         });

@@ -6,10 +6,10 @@ use super::conflicts::{find_conflicts, run_length};
 use super::rows::{AssignedColumn, NewValues, RowLocator, RowMaker};
 use super::{WriteContext, WriteSummary};
 use crate::binder::BoundAssignment;
-use crate::catalog::{Editor, Table};
+use crate::catalog::{Table, TableEditor};
 use crate::error::{Result, error};
 use crate::expr::evaluate;
-use crate::parser::Target;
+use crate::parser::InsertTarget;
 use crate::storage::RowId;
 use crate::vector::{ABSENT, Batch, Vector};
 
@@ -33,7 +33,7 @@ struct Changes {
 /// Builds a table's next version from batches of new rows.
 pub struct TableWriter<'m> {
     maker: &'m RowMaker,
-    editor: Editor,
+    editor: TableEditor,
     /// How conflicts are resolved. With `None` a conflict is an error, which the editor detects.
     resolution: Option<Resolution>,
     /// The partitions in the statement's PARTITION clause, in ascending order, if it has one.
@@ -47,7 +47,7 @@ impl<'m> TableWriter<'m> {
     pub fn new(maker: &'m RowMaker) -> Self {
         Self {
             maker,
-            editor: Editor::new(Table::clone(&maker.table)),
+            editor: TableEditor::new(Table::clone(&maker.table)),
             resolution: None,
             allowed_partitions: None,
             next_auto_increment: maker.table.next_auto_increment,
@@ -59,7 +59,7 @@ impl<'m> TableWriter<'m> {
     /// assignments of its ON DUPLICATE KEY UPDATE.
     pub fn for_target(
         maker: &'m RowMaker,
-        target: &Target,
+        target: &InsertTarget,
         updates: Vec<BoundAssignment>,
     ) -> Result<Self> {
         let mut writer = Self::new(maker);
@@ -127,7 +127,7 @@ impl<'m> TableWriter<'m> {
                 None => self.maker.default_values(position, count)?,
             });
         }
-        let mut rows = Batch::numbered(vectors, count);
+        let mut rows = Batch::positional(vectors, count);
 
         // AUTO_INCREMENT values come before the constraints, which may read them.
         let generated = self
@@ -253,7 +253,8 @@ impl<'m> TableWriter<'m> {
     /// Hands rows to the editor, without any columns beyond the table's own.
     fn append(&mut self, mut rows: Batch) -> Result<()> {
         rows.vectors.truncate(self.maker.table.schema.columns.len());
-        self.editor.append(Batch::numbered(rows.vectors, rows.rows))
+        self.editor
+            .append(Batch::positional(rows.vectors, rows.rows))
     }
 
     /// Returns the table's next version. It fails if that would have a duplicate key.
@@ -268,7 +269,7 @@ impl<'m> TableWriter<'m> {
         let maker = self.maker;
         let summary = std::mem::take(&mut self.summary);
         let table = self.into_table()?;
-        context.catalog_mut().put(table);
+        context.catalog_mut().put_table(table);
         maker.report_warnings(context);
         Ok(summary)
     }
@@ -282,7 +283,7 @@ fn evaluate_updates(
 ) -> Result<Vec<AssignedColumn>> {
     let mut vectors = old_rows.vectors.clone();
     vectors.extend(new_rows.vectors);
-    let both = Batch::numbered(vectors, old_rows.rows);
+    let both = Batch::positional(vectors, old_rows.rows);
 
     let mut assigned = Vec::with_capacity(updates.len());
     for update in updates {

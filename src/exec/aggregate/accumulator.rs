@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::expr::evaluate_all;
 use crate::plan::{AggregateCall, AggregateFunction};
 use crate::types::{Collation, Family};
-use crate::vector::{Batch, KeyTable, Vector, mask_of, set_rows};
+use crate::vector::{Batch, KeyTable, Vector, mask_of, rows_in_mask};
 
 /// How the rows of one batch fall into groups.
 pub struct Grouping<'a> {
@@ -83,7 +83,7 @@ impl<'a> Accumulator<'a> {
 
     /// About how many bytes it holds.
     pub fn memory(&self) -> usize {
-        let seen_values = self.seen_values.as_ref().map_or(0, KeyTable::memory);
+        let seen_values = self.seen_values.as_ref().map_or(0, KeyTable::memory_bytes);
         size_of::<u64>() * self.group_count + self.states.extra_memory() + seen_values
     }
 
@@ -118,7 +118,7 @@ impl<'a> Accumulator<'a> {
         }
         if let Some(nulls) = nulls {
             // A null buffer has a bit set for each row that is not NULL.
-            rows.keep(&set_rows(nulls.inner()));
+            rows.keep(&rows_in_mask(nulls.inner()));
 
             // If this is the first NULL, the groups of earlier batches have all had a value.
             self.has_value

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::exec::sort::sort_columns;
 use crate::plan::AggregateCall;
 use crate::types::{Collation, Family};
-use crate::vector::{Batch, Builder, SortColumn, Vector, sort_order};
+use crate::vector::{Batch, SortColumn, Vector, VectorBuilder, sort_order};
 
 pub struct GroupConcat<'a> {
     call: &'a AggregateCall,
@@ -52,8 +52,8 @@ impl GroupStates for GroupConcat<'_> {
         columns.extend(rows.arguments);
         columns.extend(rows.sort_keys);
 
-        let batch = Batch::numbered(columns, row_count);
-        self.bytes += batch.memory();
+        let batch = Batch::positional(columns, row_count);
+        self.bytes += batch.memory_bytes();
         self.batches.push(batch);
     }
 
@@ -79,8 +79,8 @@ impl GroupStates for GroupConcat<'_> {
             .peekable();
 
         // Join each group's rows, and skip those that come after the text is too long.
-        let group_of_row = groups.clamped();
-        let mut results = Builder::new(Family::Bytes, self.group_count);
+        let group_of_row = groups.clamped_i64s();
+        let mut results = VectorBuilder::new(Family::Bytes, self.group_count);
         let mut text = Vec::new();
         for group in 0..self.group_count as i64 {
             text.clear();

@@ -126,7 +126,7 @@ impl<'a> Groups<'a> {
     fn memory(&self) -> usize {
         let keys = size_of::<u64>() * self.count * self.key_values.len();
         let states: usize = self.accumulators.iter().map(Accumulator::memory).sum();
-        self.table.memory() + keys + states
+        self.table.memory_bytes() + keys + states
     }
 
     /// A row for each group.

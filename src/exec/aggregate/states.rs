@@ -164,7 +164,7 @@ impl GroupStates for FirstValues {
     fn update(&mut self, mut rows: GroupedRows) {
         if rows.len() > 0 {
             let values = rows.arguments.remove(0);
-            self.bytes += values.memory();
+            self.bytes += values.memory_bytes();
             self.pieces.push(values);
         }
     }

@@ -5,7 +5,7 @@ use arrow::datatypes::i256;
 use super::states::{GroupStates, GroupedRows, fold_into_groups};
 use crate::error::{Result, bail};
 use crate::types::Family;
-use crate::vector::{Builder, Data, Narrow, Vector, reduced, with_ints};
+use crate::vector::{Data, NativeInt, Vector, VectorBuilder, simd_fold, with_ints};
 
 /// The sums of integers or decimals. Each is kept in 64 bits, which is fast and nearly always enough.
 /// What does not fit is carried into a second, 256-bit sum for that group.
@@ -28,7 +28,7 @@ impl Carried {
 
 impl ExactSums {
     /// Adds values that are stored in 64 bits or fewer.
-    fn add_narrow<T: Narrow>(&mut self, groups: &[u32], values: &[T]) {
+    fn add_narrow<T: NativeInt>(&mut self, groups: &[u32], values: &[T]) {
         let sums = &mut self.sums[..];
         if sums.len() == 1 {
             self.carried.add(0, i256::from_i128(total(values)));
@@ -37,11 +37,11 @@ impl ExactSums {
 
         for (&group, value) in groups.iter().zip(values) {
             let sum = &mut sums[group as usize];
-            match sum.checked_add(value.wide()) {
+            match sum.checked_add(value.widen()) {
                 Some(new_sum) => *sum = new_sum,
                 None => {
                     self.carried.add(group, i256::from(*sum));
-                    *sum = value.wide();
+                    *sum = value.widen();
                 }
             }
         }
@@ -74,7 +74,7 @@ impl GroupStates for ExactSums {
             return Ok(Vector::from_i64s(self.sums));
         }
 
-        let mut totals = Builder::new(Family::Exact, self.sums.len());
+        let mut totals = VectorBuilder::new(Family::Exact, self.sums.len());
         for (group, &sum) in (0..).zip(&self.sums) {
             // A total that cannot be doubled is near the end of the range, where overflow leaves it.
             let carried = self.carried.0.get(&group).copied().unwrap_or_default();
@@ -89,11 +89,11 @@ impl GroupStates for ExactSums {
 
 /// The sum of one batch. The values' low and high 32 bits are summed apart, so neither sum can
 /// overflow and the loop needs no check that would keep it from being vectorised.
-fn total<T: Narrow>(values: &[T]) -> i128 {
-    let (low, high) = reduced(values, (0, 0), |(low, high), value| {
+fn total<T: NativeInt>(values: &[T]) -> i128 {
+    let (low, high) = simd_fold(values, (0, 0), |(low, high), value| {
         (
-            low + (value.wide() & 0xFFFF_FFFF),
-            high + (value.wide() >> 32),
+            low + (value.widen() & 0xFFFF_FFFF),
+            high + (value.widen() >> 32),
         )
     });
     (i128::from(high) << 32) + i128::from(low)

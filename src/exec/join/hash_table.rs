@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::exec::{Flow, StatementLimits};
 use crate::expr::{Expr, evaluate_all, filter};
 use crate::plan::{JoinKey, Side};
-use crate::vector::{ABSENT, BATCH_ROWS, Batch, ColumnId, KeyTable, Vector, mask_of, set_rows};
+use crate::vector::{ABSENT, BATCH_ROWS, Batch, ColumnId, KeyTable, Vector, mask_of, rows_in_mask};
 
 pub struct JoinHashTable {
     /// The build rows.
@@ -82,7 +82,7 @@ impl JoinHashTable {
         let build_keys = keys.iter().map(|key| key.side(Side::Left));
         let key_values = evaluate_all(build_keys.clone(), &rows)?;
         let collations = build_keys.map(|key| key.ty.collation());
-        let (key_table, key_of_row) = KeyTable::of(collations, &key_values, rows.rows);
+        let (key_table, key_of_row) = KeyTable::build(collations, &key_values, rows.rows);
         let condition_columns = Expr::and(conditions.clone())
             .columns()
             .into_iter()
@@ -101,7 +101,9 @@ impl JoinHashTable {
 
     /// About how many bytes it holds, counting each row's key number and its place in a list.
     pub fn memory(&self) -> usize {
-        self.rows.memory() + self.key_table.memory() + 2 * size_of::<u32>() * self.key_of_row.len()
+        self.rows.memory_bytes()
+            + self.key_table.memory_bytes()
+            + 2 * size_of::<u32>() * self.key_of_row.len()
     }
 
     fn has_unique_keys(&self) -> bool {
@@ -172,7 +174,7 @@ impl JoinHashTable {
         consume: &mut dyn FnMut(Pairs) -> Flow,
     ) -> Flow {
         let keys = self.find_keys(probe)?;
-        let probe_rows = set_rows(&mask_of(&keys, |key| key != ABSENT));
+        let probe_rows = rows_in_mask(&mask_of(&keys, |key| key != ABSENT));
 
         // With unique keys, a key's number is its build row.
         if self.has_unique_keys() {
@@ -222,7 +224,7 @@ impl JoinHashTable {
         let row_lists = self.row_lists();
         let candidates_of = |probe_row: u32| row_lists.rows_of(keys[probe_row as usize]);
         let mut matched = vec![false; probe.rows];
-        let mut undecided = set_rows(&has_key);
+        let mut undecided = rows_in_mask(&has_key);
         let mut tried = 0;
         while !undecided.is_empty() {
             limits.check()?;

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use super::{Consumer, Executor, Flow, Materialized, Reservation, RuntimeFilters};
 use crate::error::Result;
 use crate::plan::{Join, JoinKind, Operator, OperatorId, Plan, Side};
-use crate::vector::{Batch, Data, KeyFilter, Vector, mask_of, set_rows};
+use crate::vector::{Batch, Data, KeyFilter, Vector, mask_of, rows_in_mask};
 use hash_table::JoinHashTable;
 use null_aware::NullAware;
 
@@ -146,7 +146,11 @@ impl Executor<'_> {
         } = self.materialize(running.plan, running.build_input)?;
 
         // Strings that are dictionary entries are cheap to copy to each row that matches them.
-        rows.vectors = rows.vectors.into_iter().map(Vector::into_entries).collect();
+        rows.vectors = rows
+            .vectors
+            .into_iter()
+            .map(Vector::into_dictionary)
+            .collect();
 
         // A pair matches only if a null-aware comparison is true, so that is a key or a condition too.
         let mut keys = join.keys.clone();
@@ -220,7 +224,7 @@ impl Executor<'_> {
 
     fn pad_with_nulls(&self, rows: Batch, other_side: &Plan) -> Batch {
         let nulls = self.null_rows(other_side, rows.rows);
-        rows.with(nulls.ids.iter().copied().zip(nulls.vectors))
+        rows.with_columns(nulls.ids.iter().copied().zip(nulls.vectors))
     }
 
     /// A semi, anti or mark join that keeps its probe side decides each batch as it comes.
@@ -276,7 +280,7 @@ impl MatchFlags {
 
     fn unmatched_rows(&self, rows: &Batch) -> Option<Batch> {
         let flags = self.0.as_ref()?;
-        Some(rows.take(&set_rows(&mask_of(flags, |matched| !matched))))
+        Some(rows.take(&rows_in_mask(&mask_of(flags, |matched| !matched))))
     }
 }
 
@@ -284,10 +288,10 @@ impl MatchFlags {
 /// true, false, or NULL where a null-aware comparison left it unknown.
 fn kept_rows(running: &RunningJoin, rows: Batch, has_match: Vector) -> Result<Batch> {
     let is_kept = match running.join.kind {
-        JoinKind::Mark(_, mark) => return Ok(rows.with([(mark, has_match)])),
-        JoinKind::Semi(_) => has_match.truth(),
+        JoinKind::Mark(_, mark) => return Ok(rows.with_columns([(mark, has_match)])),
+        JoinKind::Semi(_) => has_match.true_mask(),
         JoinKind::Anti(_) => {
-            Vector::new(Data::Bool(!&has_match.nonzero()), has_match.nulls).truth()
+            Vector::new(Data::Bool(!&has_match.nonzero()), has_match.nulls).true_mask()
         }
         JoinKind::Inner | JoinKind::Outer(_) | JoinKind::Full => {
             unreachable!("these joins give pairs")
@@ -296,5 +300,7 @@ fn kept_rows(running: &RunningJoin, rows: Batch, has_match: Vector) -> Result<Ba
     if is_kept.count_set_bits() == rows.rows {
         return Ok(rows);
     }
-    Ok(rows.select(&running.plan.output)?.take(&set_rows(&is_kept)))
+    Ok(rows
+        .select(&running.plan.output)?
+        .take(&rows_in_mask(&is_kept)))
 }

@@ -12,9 +12,9 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use super::hash_table::JoinHashTable;
 use crate::error::Result;
 use crate::exec::StatementLimits;
-use crate::expr::{ColumnSet, Expr, Op, evaluate};
+use crate::expr::{ColumnSet, Expr, ScalarOp, evaluate};
 use crate::plan::{Join, JoinKey, Plan, Side};
-use crate::vector::{Batch, mask_of, set_rows};
+use crate::vector::{Batch, mask_of, rows_in_mask};
 
 /// Two hash tables in which a pair matches if it meets the join's keys and conditions, and the
 /// comparison is NULL for it.
@@ -32,7 +32,7 @@ pub struct NullAware {
 pub fn equalities_in(comparison: &Expr, build_input: &Plan) -> Option<Vec<JoinKey>> {
     let build_columns: ColumnSet = build_input.output.iter().copied().collect();
     let probe_columns = &comparison.columns() - &build_columns;
-    let parts = comparison.clone().split(&Op::And);
+    let parts = comparison.clone().split(&ScalarOp::And);
     parts
         .iter()
         .map(|part| JoinKey::of(part, &build_columns, &probe_columns))
@@ -58,14 +58,14 @@ impl NullAware {
             Some(_) => has_null_on(Side::Right),
             None => Expr::bool(true),
         };
-        let has_null = evaluate(&has_null_on(Side::Left), build_rows)?.truth();
+        let has_null = evaluate(&has_null_on(Side::Left), build_rows)?.true_mask();
 
         let mut conditions = join.conditions.clone();
         conditions.push(comparison.clone().null_test());
         let table_of =
             |rows: Batch| JoinHashTable::new(rows, join.keys.clone(), conditions.clone());
         Ok(Self {
-            rows_with_nulls: table_of(build_rows.take(&set_rows(&has_null)))?,
+            rows_with_nulls: table_of(build_rows.take(&rows_in_mask(&has_null)))?,
             all_rows: table_of(build_rows.clone())?,
             must_meet_all_rows,
         })
@@ -86,8 +86,8 @@ impl NullAware {
             .collect();
 
         // Meeting all build rows is dear, so spare the rows that have a true match already.
-        let must_meet_all = evaluate(&self.must_meet_all_rows, probe)?.truth();
-        let undecided = set_rows(&(&must_meet_all & &!matched));
+        let must_meet_all = evaluate(&self.must_meet_all_rows, probe)?.true_mask();
+        let undecided = rows_in_mask(&(&must_meet_all & &!matched));
         for position in self
             .all_rows
             .has_match(&probe.take(&undecided), limits)?

@@ -16,7 +16,7 @@ use crate::exec::StatementLimits;
 use crate::exec::aggregate::{Accumulator, Grouping};
 use crate::plan::{AggregateCall, AggregateFunction, WindowCall};
 use crate::types::Family;
-use crate::vector::{Batch, Builder, SortColumn, Vector, mask_of};
+use crate::vector::{Batch, SortColumn, Vector, VectorBuilder, mask_of};
 
 /// The result of `function` for each frame. `args` has the values of the call's arguments in `rows`.
 pub fn aggregate_over_frames(
@@ -111,7 +111,7 @@ fn exact_sums(values: &Vector, frames: &[Range<usize>]) -> Vector {
         }
     };
     let before = prefix_sums((0..values.len()).map(addend), i256::wrapping_add);
-    let mut sums = Builder::new(Family::Exact, frames.len());
+    let mut sums = VectorBuilder::new(Family::Exact, frames.len());
     for frame in frames {
         sums.push_exact(before[frame.end].wrapping_sub(before[frame.start]));
     }
@@ -201,7 +201,7 @@ fn aggregate_each_frame(
         }
 
         let result = accumulator.finish(1)?;
-        reservation.grow(result.memory())?;
+        reservation.grow(result.memory_bytes())?;
         result_of_row.extend(std::iter::repeat_n(
             results.len() as u32,
             equal_frames.len(),

@@ -7,7 +7,7 @@ use std::ops::Range;
 use crate::error::Result;
 use crate::expr::{Comparison, Expr, compare_vectors, evaluate};
 use crate::plan::FrameEdge;
-use crate::vector::{Batch, SortColumn, set_rows};
+use crate::vector::{Batch, SortColumn, rows_in_mask};
 
 /// Where the partitions and the runs of peers lie among the sorted rows.
 pub struct Boundaries {
@@ -142,7 +142,7 @@ fn run_starts(keys: &[SortColumn], rows: usize) -> Vec<u32> {
     let equals_next_row = |key: &SortColumn| {
         let this_row = key.values.slice(0, rows - 1);
         let next_row = key.values.slice(1, rows - 1);
-        compare_vectors(Comparison::NullSafeEq, &this_row, &next_row, key.collation).truth()
+        compare_vectors(Comparison::NullSafeEq, &this_row, &next_row, key.collation).true_mask()
     };
 
     let mut starts = vec![0];
@@ -151,7 +151,7 @@ fn run_starts(keys: &[SortColumn], rows: usize) -> Vec<u32> {
         .map(equals_next_row)
         .reduce(|all, equal| &all & &equal)
     {
-        let last_rows = set_rows(&!&all_equal);
+        let last_rows = rows_in_mask(&!&all_equal);
         starts.extend(last_rows.into_iter().map(|last_row| last_row + 1));
     }
     starts.push(rows as u32);

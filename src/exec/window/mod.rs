@@ -11,7 +11,7 @@ use super::{Consumer, Executor, Flow};
 use crate::error::{Error, Result};
 use crate::expr::{Expr, evaluate, evaluate_all};
 use crate::plan::{Plan, SortKey, Window, WindowCall, WindowFunction};
-use crate::vector::{ABSENT, Batch, Builder, Data, Vector, sort_order};
+use crate::vector::{ABSENT, Batch, Data, Vector, VectorBuilder, sort_order};
 use aggregates::aggregate_over_frames;
 use frames::{Boundaries, RowPosition};
 
@@ -56,7 +56,7 @@ impl Executor<'_> {
                 self.window_call(&column.call, &boundaries, &rows)?,
             ));
         }
-        self.emit(rows.with(results), consumer)
+        self.emit(rows.with_columns(results), consumer)
     }
 
     /// Evaluates a select list that assigns user variables as MySQL does: a row at a time, and from
@@ -71,7 +71,7 @@ impl Executor<'_> {
 
         let mut builders = Vec::new();
         for column in &window.calls {
-            builders.push(Builder::new(column.call.ty.family(), rows.rows));
+            builders.push(VectorBuilder::new(column.call.ty.family(), rows.rows));
         }
         for row in rows.clone().pieces(1) {
             self.limits.check()?;
@@ -81,7 +81,7 @@ impl Executor<'_> {
         }
 
         let ids = window.calls.iter().map(|column| column.id);
-        Ok(rows.with(ids.zip(builders.into_iter().map(Builder::finish))))
+        Ok(rows.with_columns(ids.zip(builders.into_iter().map(VectorBuilder::finish))))
     }
 
     /// The result of one call for each of the sorted `rows`.

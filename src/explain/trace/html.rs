@@ -13,7 +13,7 @@ use crate::explain::names::Names;
 use crate::explain::operators::operators;
 use crate::explain::outline::{Line, outline};
 use crate::explain::reasons::reasons;
-use crate::parser::Detail;
+use crate::parser::ExplainDetail;
 use crate::plan::{JobGraph, JobId};
 use crate::scheduler::Trace;
 
@@ -83,7 +83,7 @@ fn list(sentences: Vec<String>) -> String {
 fn plan(graph: &JobGraph, lines: &[Line], trace: &Trace) -> String {
     let (names, table) = (
         Names::new(&graph.columns, lines),
-        operators(lines, Detail::Usual, Some(trace)),
+        operators(lines, ExplainDetail::Normal, Some(trace)),
     );
     let reasons = reasons(graph, lines, &names);
     let mut rows = lines.iter().zip(&table[1..]).map(|(line, row)| {

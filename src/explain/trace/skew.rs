@@ -3,11 +3,11 @@
 
 use itertools::Itertools;
 
-use crate::catalog::Bound;
+use crate::catalog::PartitionBound;
 use crate::explain::grid::shortened;
 use crate::explain::names::Names;
 use crate::explain::outline::Line;
-use crate::expr::{Expr, evaluate_all, narrow};
+use crate::expr::{Expr, evaluate_all, filter_rows};
 use crate::plan::{ChildJob, JobGraph, JobId, Operator, Route, Scan, ScanColumn};
 use crate::scheduler::Trace;
 use crate::vector::{Batch, ColumnId, KeyTable, mix};
@@ -140,7 +140,8 @@ impl Skew<'_> {
             .filter(|test| !test.is_volatile())
             .cloned()
             .collect_vec();
-        let passed = read.take(&narrow(&filters, &read, (0..read.rows as u32).collect()).ok()?);
+        let passed =
+            read.take(&filter_rows(&filters, &read, (0..read.rows as u32).collect()).ok()?);
         let names = Names::new(&self.graph.columns, self.lines);
         let (value, share) = commonest(&exchange.keys, &passed, |key| names.expr(key))?;
         let target = match &exchange.route {
@@ -179,12 +180,13 @@ fn overfull(scan: &Scan, partition: usize, scanned: usize) -> Option<String> {
         .collect_vec();
     let name = |key: &Expr| key.display(&|id| schema.columns[id.0 as usize].name.clone());
     let (value, share) = commonest(&keys, &sample(scan, &[partition])?, name)?;
-    let cause = match &scheme.first.as_ref()?.parts[scheme.path(partition).0].bound {
+    let cause = match &scheme.first_level.as_ref()?.parts[scheme.level_positions(partition).0].bound
+    {
         _ if share >= BLAMED_SHARE => format!("{} of them have {value}", percent(share, 1)),
-        Bound::Below(limits) if limits.contains(&None) => {
+        PartitionBound::LessThan(limits) if limits.contains(&None) => {
             "its range is open, up to MAXVALUE".into()
         }
-        Bound::Default => "it takes every value that is not listed".into(),
+        PartitionBound::Default => "it takes every value that is not listed".into(),
         _ => "no one key value stands out".into(),
     };
     Some(format!(
@@ -204,7 +206,7 @@ fn sample(scan: &Scan, partitions: &[usize]) -> Option<Batch> {
         .collect_vec();
     let one_in = segments
         .iter()
-        .map(|segment| segment.rows)
+        .map(|segment| segment.live_rows)
         .sum::<usize>()
         .div_ceil(SAMPLE_ROWS) as u64;
     let picks = segments.iter().zip(0..).map(|(segment, at)| {
@@ -236,7 +238,7 @@ fn commonest(keys: &[Expr], rows: &Batch, name: impl Fn(&Expr) -> String) -> Opt
                 value => format!(
                     "{} = {}",
                     name(key),
-                    shortened(&value.sql(key.ty), VALUE_WIDTH)
+                    shortened(&value.to_sql(key.ty), VALUE_WIDTH)
                 ),
             });
     Some((

@@ -1,6 +1,6 @@
 //! Builds arithmetic, with MySQL's rules for the type, precision and scale of each result.
 
-use crate::expr::{Arithmetic, Expr, Kernel, Op};
+use crate::expr::{ArithmeticOp, Expr, Kernel, ScalarOp};
 use crate::types::{Family, MAX_PRECISION, MAX_SCALE, Type, Value};
 
 /// The digits that a division adds to its dividend's scale (MySQL's `div_precision_increment`).
@@ -11,16 +11,16 @@ const DIGITS_PER_WORD: u8 = 9;
 
 impl Expr {
     /// Builds `left op right` for operands of any types.
-    pub fn arithmetic(op: Arithmetic, left: Self, right: Self) -> Self {
+    pub fn arithmetic(op: ArithmeticOp, left: Self, right: Self) -> Self {
         // Read both operands as numbers. A time or a datetime is read as a decimal where an integer
         // could overflow, or would take on the other operand's UNSIGNED.
         let times_as_decimals =
-            op == Arithmetic::Multiply || left.ty.is_unsigned() || right.ty.is_unsigned();
+            op == ArithmeticOp::Multiply || left.ty.is_unsigned() || right.ty.is_unsigned();
         let into_number = |operand: Self| {
             let ty = operand.ty;
             if times_as_decimals && ty.is_temporal() && ty != Type::Date {
                 operand.cast(Type::decimal(ty.whole_digits(), ty.scale()))
-            } else if op == Arithmetic::IntegerDivide && is_float(ty.as_number()) {
+            } else if op == ArithmeticOp::IntegerDivide && is_float(ty.as_number()) {
                 // DIV works in decimal, so that `0.3e0 DIV 0.1e0` is 3.
                 operand.cast(Type::decimal(MAX_PRECISION, MAX_SCALE))
             } else {
@@ -38,25 +38,25 @@ impl Expr {
             right.aligned_with(left_type, op),
         ];
         let ty = result_type(op, left_type, right_type);
-        Self::call(Op::Arithmetic(op), args, ty)
+        Self::call(ScalarOp::Arithmetic(op), args, ty)
     }
 
     /// Casts a number so that `op` can combine it with one of the type `other`. If either is a
     /// float, both must be. Exact numbers need the same stored scale, except in `*` and `/`.
-    fn aligned_with(self, other: Type, op: Arithmetic) -> Self {
+    fn aligned_with(self, other: Type, op: ArithmeticOp) -> Self {
         if is_float(self.ty) {
             return self;
         }
         if is_float(other) {
             return self.cast(Type::DOUBLE);
         }
-        let allows_any_scales = matches!(op, Arithmetic::Multiply | Arithmetic::Divide);
+        let allows_any_scales = matches!(op, ArithmeticOp::Multiply | ArithmeticOp::Divide);
         if allows_any_scales || self.ty.stored_scale() >= other.stored_scale() {
             return self;
         }
         let whole_digits = self.ty.whole_digits().max(other.whole_digits());
         let scale = self.ty.scale().max(other.scale());
-        self.cast(Type::decimal_with(
+        self.cast(Type::decimal_with_stored_scale(
             whole_digits,
             scale,
             other.stored_scale(),
@@ -64,8 +64,7 @@ impl Expr {
     }
 
     /// Builds `-self`.
-    // RENAME: unary_minus
-    pub fn minus(self) -> Self {
+    pub fn unary_minus(self) -> Self {
         let operand = self.into_number();
         if let Type::Float { scale, .. } = operand.ty {
             let ty = Type::Float {
@@ -77,7 +76,7 @@ impl Expr {
 
         // The negative of an integer is a signed BIGINT, unless it is a constant too large for
         // that.
-        let constant = operand.constant().and_then(|value| value.as_i128());
+        let constant = operand.constant_value().and_then(|value| value.as_i128());
         let overflows_bigint = constant.is_some_and(|value| value > -i128::from(i64::MIN));
         let ty = if !operand.ty.is_integer() {
             operand.ty
@@ -90,7 +89,7 @@ impl Expr {
         // An exact number is subtracted from zero, which checks the result's range.
         let is_literal = operand.as_literal().is_some();
         let args = vec![Self::literal(Value::int(0), ty), operand];
-        let negative = Self::call(Op::Arithmetic(Arithmetic::Subtract), args, ty);
+        let negative = Self::call(ScalarOp::Arithmetic(ArithmeticOp::Subtract), args, ty);
         if is_literal {
             negative.folded()
         } else {
@@ -104,8 +103,8 @@ fn is_float(ty: Type) -> bool {
 }
 
 /// Returns the type of `left op right`, where both are numeric types.
-fn result_type(op: Arithmetic, left: Type, right: Type) -> Type {
-    use Arithmetic::{Add, Divide, IntegerDivide, Modulo, Multiply, Subtract};
+fn result_type(op: ArithmeticOp, left: Type, right: Type) -> Type {
+    use ArithmeticOp::{Add, Divide, IntegerDivide, Modulo, Multiply, Subtract};
 
     // DIV has no float operands, since they were read as decimals.
     if is_float(left) || is_float(right) {
@@ -121,12 +120,12 @@ fn result_type(op: Arithmetic, left: Type, right: Type) -> Type {
         Divide => quotient_type(left, right),
         Modulo if both_integers => bigint(left.is_unsigned()),
         Add | Subtract | Multiply if both_integers => bigint(either_unsigned),
-        Add | Subtract | Modulo => Type::decimal_with(
+        Add | Subtract | Modulo => Type::decimal_with_stored_scale(
             left.whole_digits().max(right.whole_digits()) + 1,
             left.scale().max(right.scale()),
             left.stored_scale().max(right.stored_scale()),
         ),
-        Multiply => Type::decimal_with(
+        Multiply => Type::decimal_with_stored_scale(
             left.whole_digits() + right.whole_digits(),
             left.scale() + right.scale(),
             left.stored_scale() + right.stored_scale(),
@@ -135,10 +134,10 @@ fn result_type(op: Arithmetic, left: Type, right: Type) -> Type {
 }
 
 /// Returns a DOUBLE, which prints a fixed number of decimals only if both operands do.
-fn float_result_type(op: Arithmetic, left: Type, right: Type) -> Type {
+fn float_result_type(op: ArithmeticOp, left: Type, right: Type) -> Type {
     let has_fixed_scale = |ty: Type| !matches!(ty, Type::Float { scale: None, .. });
     let mut scale = left.scale().max(right.scale());
-    if op == Arithmetic::Divide {
+    if op == ArithmeticOp::Divide {
         scale += DIVISION_DIGITS;
     }
     let is_fixed = has_fixed_scale(left) && has_fixed_scale(right) && scale <= MAX_SCALE;
@@ -154,7 +153,7 @@ fn quotient_type(dividend: Type, divisor: Type) -> Type {
     let in_whole_words = |digits: u8| digits.next_multiple_of(DIGITS_PER_WORD);
     let filled = in_whole_words(dividend.stored_scale()) + in_whole_words(divisor.stored_scale());
     let needed = dividend.stored_scale() + divisor.stored_scale() + DIVISION_DIGITS;
-    Type::decimal_with(
+    Type::decimal_with_stored_scale(
         dividend.whole_digits() + divisor.scale(),
         dividend.scale() + DIVISION_DIGITS,
         in_whole_words(filled.max(needed)),

@@ -1,7 +1,7 @@
 //! Builds casts: to a given type, or to whichever type suits a role, such as a number, a
 //! condition or a sort key. The conversions themselves run in `expr::cast`.
 
-use crate::expr::{CastMode, Comparison, Expr, Kernel, Kind, Op};
+use crate::expr::{CastMode, Comparison, Expr, ExprKind, Kernel, ScalarOp};
 use crate::types::{Collation, Family, Type, json};
 
 impl Expr {
@@ -22,8 +22,7 @@ impl Expr {
     }
 
     /// Converts as [`Self::cast`] does, but the result has exactly the type `ty`.
-    // RENAME: cast_exactly
-    pub fn retype(self, ty: Type) -> Self {
+    pub fn cast_exactly(self, ty: Type) -> Self {
         let cast = self.cast(ty);
         if cast.ty == ty {
             cast
@@ -35,13 +34,13 @@ impl Expr {
     /// Adds a cast, needed or not. The cast of a literal is folded at once.
     pub fn cast_as(self, ty: Type, mode: CastMode) -> Self {
         let is_literal = self.as_literal().is_some();
-        let cast = Self::call(Op::Cast(mode), vec![self], ty);
+        let cast = Self::call(ScalarOp::Cast(mode), vec![self], ty);
         if is_literal { cast.folded() } else { cast }
     }
 
     /// Does constant folding: a constant expression becomes a literal, and any other is unchanged.
     pub fn folded(self) -> Self {
-        match self.constant() {
+        match self.constant_value() {
             Some(value) => Self::literal(value, self.ty),
             None => self,
         }
@@ -50,7 +49,7 @@ impl Expr {
     /// Converts to the numeric type that arithmetic reads this expression as.
     pub fn into_number(self) -> Self {
         let ty = self.ty.as_number();
-        self.retype(ty)
+        self.cast_exactly(ty)
     }
 
     /// Converts to a string. An expression that has a collation keeps it.
@@ -84,7 +83,7 @@ impl Expr {
     /// Converts to bytes whose order is that of the JSON values.
     pub(super) fn into_json_sort_key(self) -> Self {
         let kernel = Kernel::text("json_sort_key", |row, out| {
-            json::read(row.bytes(0)).map(|document| json::write_sort_key(&document, out))
+            json::parse_stored(row.bytes(0)).map(|document| json::write_sort_key(&document, out))
         });
         kernel.call(vec![self.into_json()], Type::BINARY)
     }
@@ -94,8 +93,10 @@ impl Expr {
     pub fn into_json(self) -> Self {
         // The type BOOL marks a truth value only on a literal or a function's result. A column of
         // that type is a TINYINT, and holds numbers.
-        let is_literal_or_function =
-            matches!(self.kind, Kind::Literal(_) | Kind::Call(Op::Kernel(_), _));
+        let is_literal_or_function = matches!(
+            self.kind,
+            ExprKind::Literal(_) | ExprKind::Call(ScalarOp::Kernel(_), _)
+        );
         let is_truth_value =
             self.is_condition() || (self.ty == Type::BOOL && is_literal_or_function);
         if !is_truth_value {
@@ -109,8 +110,7 @@ impl Expr {
 
     /// Gives a string the binary collation, so that only identical strings are equal. Any other
     /// expression is unchanged.
-    // RENAME: with_binary_collation
-    pub fn into_identity(self) -> Self {
+    pub fn with_binary_collation(self) -> Self {
         if self.ty.is_string() && self.ty.collation() != Collation::Binary {
             self.cast(Type::BINARY)
         } else {

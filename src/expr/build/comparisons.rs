@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::expr::{CastMode, Comparison, Expr, InList, Op, convert};
+use crate::expr::{CastMode, Comparison, Expr, InList, ScalarOp, convert};
 use crate::types::{MAX_PRECISION, Type, Value};
 use crate::vector::Vector;
 
@@ -16,7 +16,7 @@ impl Expr {
     /// Builds a comparison of two operands of any types.
     pub fn compare(comparison: Comparison, left: Self, right: Self) -> Self {
         let (left, right) = Self::comparable(left, right);
-        Self::call(Op::Compare(comparison), vec![left, right], Type::BOOL)
+        Self::call(ScalarOp::Compare(comparison), vec![left, right], Type::BOOL)
     }
 
     /// Converts two operands to one encoding, in which they compare as MySQL compares them.
@@ -51,7 +51,7 @@ impl Expr {
         if other != Type::Year {
             return self;
         }
-        match self.clone().cast(Type::DOUBLE).constant() {
+        match self.clone().cast(Type::DOUBLE).constant_value() {
             Some(Value::Float(0.0..=99.0)) => self.cast_as(Type::Year, CastMode::Store),
             _ => self,
         }
@@ -74,7 +74,7 @@ impl Expr {
         // Choose a type that has room for whatever `ty` would cut off.
         let is_number_or_text = self.ty.is_exact_number() || matches!(self.ty, Type::Text(_));
         let wide_type = if ty.is_exact_number() && is_number_or_text {
-            Type::decimal_with(35, 30, 36)
+            Type::decimal_with_stored_scale(35, 30, 36)
         } else if ty == Type::Date && (is_number_or_text || self.ty.has_date()) {
             Type::DateTime(6)
         } else {
@@ -82,7 +82,7 @@ impl Expr {
         };
 
         // Nothing is lost if the constant reaches the wide type unchanged by a detour through `ty`.
-        let original = Vector::constant(&self.constant()?, self.ty.family(), 1);
+        let original = Vector::constant(&self.constant_value()?, self.ty.family(), 1);
         let widened = convert_cleanly(&original, self.ty, wide_type)?;
         let narrowed = convert_cleanly(&original, self.ty, ty)?;
         let widened_again = convert_cleanly(&narrowed, ty, wide_type)?;
@@ -109,7 +109,7 @@ impl Expr {
             if types.iter().any(|ty| ty.is_number()) {
                 subject = subject.into_number();
             } else if common.collation() != text.collation {
-                subject = subject.retype(common);
+                subject = subject.cast_exactly(common);
             }
         }
 
@@ -125,7 +125,7 @@ impl Expr {
         let mut equalities = Vec::new();
         for item in items {
             let (subject, item) = Self::comparable(self.clone(), item);
-            let Some(value) = item.constant() else {
+            let Some(value) = item.constant_value() else {
                 equalities.push(Self::compare(Comparison::Eq, subject, item));
                 continue;
             };
@@ -148,17 +148,21 @@ impl Expr {
     pub fn in_values(self, mut values: Vec<Value>) -> Self {
         if values.len() == 1 {
             let only = Self::literal(values.remove(0), self.ty);
-            return Self::call(Op::Compare(Comparison::Eq), vec![self, only], Type::BOOL);
+            return Self::call(
+                ScalarOp::Compare(Comparison::Eq),
+                vec![self, only],
+                Type::BOOL,
+            );
         }
         let list = InList::new(values, self.ty);
-        Self::call(Op::In(Arc::new(list)), vec![self], Type::BOOL)
+        Self::call(ScalarOp::In(Arc::new(list)), vec![self], Type::BOOL)
     }
 
     /// Builds `self LIKE pattern ESCAPE escape`.
     pub fn like(self, pattern: Self, escape: char) -> Self {
         let ty = Type::common_text([self.ty, pattern.ty]);
         let args = vec![self.cast(ty), pattern.cast(ty).folded()];
-        Self::call(Op::Like(escape), args, Type::BOOL)
+        Self::call(ScalarOp::Like(escape), args, Type::BOOL)
     }
 }
 
@@ -193,7 +197,7 @@ fn comparison_type(left: Type, right: Type) -> Type {
         (Type::Float { .. }, _) | (_, Type::Float { .. }) => Type::DOUBLE,
         (left, right) => {
             let scale = left.stored_scale().max(right.stored_scale());
-            Type::decimal_with(MAX_PRECISION, scale, scale)
+            Type::decimal_with_stored_scale(MAX_PRECISION, scale, scale)
         }
     }
 }

@@ -1,27 +1,27 @@
 //! Builds the logical operators, and the conditional expressions CASE and COALESCE.
 
-use crate::expr::{Comparison, Expr, Kind, Op};
+use crate::expr::{Comparison, Expr, ExprKind, ScalarOp};
 use crate::types::Type;
 
 impl Expr {
     /// Joins `conditions` with AND. The result is TRUE if there are none.
     pub fn and(conditions: Vec<Self>) -> Self {
-        Self::connect(Op::And, conditions)
+        Self::connect(ScalarOp::And, conditions)
     }
 
     /// Joins `conditions` with OR. The result is FALSE if there are none.
     pub fn or(conditions: Vec<Self>) -> Self {
-        Self::connect(Op::Or, conditions)
+        Self::connect(ScalarOp::Or, conditions)
     }
 
     /// Makes one flat call of `connective`, into which nested calls of it are merged.
-    fn connect(connective: Op, conditions: Vec<Self>) -> Self {
+    fn connect(connective: ScalarOp, conditions: Vec<Self>) -> Self {
         let mut operands: Vec<Self> = conditions
             .into_iter()
             .flat_map(|condition| condition.into_condition().split(&connective))
             .collect();
         match operands.len() {
-            0 => Self::bool(connective == Op::And),
+            0 => Self::bool(connective == ScalarOp::And),
             1 => operands.remove(0),
             _ => Self::call(connective, operands, Type::BOOL),
         }
@@ -33,20 +33,22 @@ impl Expr {
         let negate_each = |args: Vec<Self>| args.into_iter().map(Self::negated).collect();
         let condition = self.into_condition();
         match condition.kind {
-            Kind::Call(Op::And, args) => Self::or(negate_each(args)),
-            Kind::Call(Op::Or, args) => Self::and(negate_each(args)),
+            ExprKind::Call(ScalarOp::And, args) => Self::or(negate_each(args)),
+            ExprKind::Call(ScalarOp::Or, args) => Self::and(negate_each(args)),
             // The AND of NOT's one operand is that operand.
-            Kind::Call(Op::Not, args) => Self::and(args),
-            Kind::Call(Op::Compare(comparison), args) if comparison != Comparison::NullSafeEq => {
-                Self::call(Op::Compare(comparison.opposite()), args, Type::BOOL)
+            ExprKind::Call(ScalarOp::Not, args) => Self::and(args),
+            ExprKind::Call(ScalarOp::Compare(comparison), args)
+                if comparison != Comparison::NullSafeEq =>
+            {
+                Self::call(ScalarOp::Compare(comparison.opposite()), args, Type::BOOL)
             }
-            _ => Self::call(Op::Not, vec![condition], Type::BOOL),
+            _ => Self::call(ScalarOp::Not, vec![condition], Type::BOOL),
         }
     }
 
     /// Builds `self IS NULL`.
     pub fn null_test(self) -> Self {
-        Self::call(Op::IsNull, vec![self], Type::BOOL)
+        Self::call(ScalarOp::IsNull, vec![self], Type::BOOL)
     }
 
     /// Builds `self IS TRUE`, which is never NULL.
@@ -59,7 +61,7 @@ impl Expr {
     pub fn common_type<'a>(exprs: impl IntoIterator<Item = &'a Self>) -> Type {
         exprs
             .into_iter()
-            .fold(Type::Null, |ty, expr| ty.merge(expr.ty))
+            .fold(Type::Null, |ty, expr| ty.common_type(expr.ty))
     }
 
     /// Builds `CASE WHEN ... THEN ... ELSE otherwise END` from pairs of a condition and a result.
@@ -73,13 +75,13 @@ impl Expr {
             args.push(result.cast(ty));
         }
         args.push(otherwise.cast(ty));
-        Self::call(Op::Case, args, ty)
+        Self::call(ScalarOp::Case, args, ty)
     }
 
     /// Builds `COALESCE(args)`.
     pub fn coalesce(args: Vec<Self>) -> Self {
         let ty = Self::common_type(&args);
         let args = args.into_iter().map(|arg| arg.cast(ty)).collect();
-        Self::call(Op::Coalesce, args, ty)
+        Self::call(ScalarOp::Coalesce, args, ty)
     }
 }

@@ -12,8 +12,8 @@ mod to_string;
 mod to_temporal;
 
 use crate::error::{Result, bail};
-use crate::types::{Encoding, Family, Origin, Type, Value, number, temporal};
-use crate::vector::{Builder, Data, Vector};
+use crate::types::{CollationOrigin, Encoding, Family, Type, Value, number, temporal};
+use crate::vector::{Data, Vector, VectorBuilder};
 
 /// Why a value is converted. MySQL's rules differ between these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -28,17 +28,15 @@ pub enum CastMode {
 
 /// A value that did not fit the type that it was converted to.
 #[derive(Clone, Copy, Debug)]
-// RENAME: ConversionError
-pub struct Flaw {
+pub struct ConversionError {
     /// The value's row in the source vector.
     pub row: usize,
-    pub kind: FlawKind,
+    pub kind: ConversionErrorKind,
 }
 
 /// The ways in which a value can fail to fit. A strict write has a different error for each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-// RENAME: ConversionErrorKind
-pub enum FlawKind {
+pub enum ConversionErrorKind {
     /// A number is beyond the type's range.
     OutOfRange,
     /// Text is not wholly a number, or a value is not a member of its ENUM or SET.
@@ -46,8 +44,7 @@ pub enum FlawKind {
     /// Text for an exact type has no number at its start, or is not wholly one for a DECIMAL.
     NotANumber,
     /// The bytes for a character string are not UTF-8.
-    // RENAME: InvalidUtf8
-    NotText,
+    InvalidUtf8,
     /// A value is not wholly a valid date or time.
     BadTemporal,
     /// A string or a BIT value is longer than the type allows.
@@ -64,7 +61,7 @@ pub fn convert(
     from: Type,
     to: Type,
     mode: CastMode,
-) -> Result<(Vector, Option<Flaw>)> {
+) -> Result<(Vector, Option<ConversionError>)> {
     // NULLs need no rules. This also covers every source whose type is that of a bare NULL.
     if source.null_count() == source.len() {
         let nulls = Vector::constant(&Value::Null, to.family(), source.len());
@@ -87,7 +84,9 @@ pub fn convert(
 
     // Invalid JSON fails even a query. A write reports it, with the column's name.
     let error = conversion.first_error;
-    if mode != CastMode::Store && error.is_some_and(|error| error.kind == FlawKind::BadJson) {
+    if mode != CastMode::Store
+        && error.is_some_and(|error| error.kind == ConversionErrorKind::BadJson)
+    {
         bail!(InvalidJsonArgument, "Invalid JSON text in argument");
     }
     Ok((converted, error))
@@ -101,7 +100,7 @@ struct Conversion<'a> {
     mode: CastMode,
     /// The current row, which the methods for single values read. Its value is not NULL.
     row: usize,
-    first_error: Option<Flaw>,
+    first_error: Option<ConversionError>,
 }
 
 impl Conversion<'_> {
@@ -115,7 +114,8 @@ impl Conversion<'_> {
 
         // A hex literal is a number by its bytes, so it is not parsed like other text.
         let source = self.source;
-        let from_text = matches!(self.from, Type::Text(text) if text.origin != Origin::HexLiteral);
+        let from_text =
+            matches!(self.from, Type::Text(text) if text.origin != CollationOrigin::HexLiteral);
         let values: Vec<i64> = match (self.from.encoding(), self.to.encoding()) {
             (_, Encoding::Scaled(scale)) if from_text => {
                 parse_all(source, |text| number::parse_plain(text, scale))?
@@ -156,7 +156,7 @@ impl Conversion<'_> {
     /// Converts any vector by the rules for single values.
     fn convert_each_row(&mut self) -> Vector {
         let family = self.to.family();
-        let mut results = Builder::new(family, self.source.len());
+        let mut results = VectorBuilder::new(family, self.source.len());
         let mut text = Vec::new();
 
         for row in 0..self.source.len() {
@@ -183,9 +183,10 @@ impl Conversion<'_> {
     }
 
     /// Notes that the current value does not fit, unless an error has been noted already.
-    fn report(&mut self, kind: FlawKind) {
+    fn report(&mut self, kind: ConversionErrorKind) {
         let row = self.row;
-        self.first_error.get_or_insert(Flaw { row, kind });
+        self.first_error
+            .get_or_insert(ConversionError { row, kind });
     }
 
     /// Returns the current value of a string source.

@@ -2,10 +2,10 @@
 
 use arrow::datatypes::i256;
 
-use super::{CastMode, Conversion, FlawKind};
-use crate::types::number::{self, Parsed, Rounding};
+use super::{CastMode, Conversion, ConversionErrorKind};
+use crate::types::number::{self, NumberExtent, Rounding};
 use crate::types::temporal::{self, DAY, SECOND};
-use crate::types::{Family, Origin, Type};
+use crate::types::{CollationOrigin, Family, Type};
 
 /// The fractional digits of a time that is read as a number, which count microseconds.
 pub(super) const MICROSECOND_DIGITS: u8 = 6;
@@ -70,7 +70,7 @@ impl Conversion<'_> {
         // A FLOAT is held as a double, but has the range and the precision of a single.
         if single {
             if value.abs() > f32::MAX.into() {
-                self.report(FlawKind::OutOfRange);
+                self.report(ConversionErrorKind::OutOfRange);
             }
             value = (value as f32).clamp(f32::MIN, f32::MAX).into();
         }
@@ -142,9 +142,13 @@ impl Conversion<'_> {
                 let position = members.position(self.source_bytes());
                 Decimal::integer(position.map_or(0, |position| position as u64 + 1))
             }
-            Type::Set(members) => Decimal::integer(members.mask(self.source_bytes()).unwrap_or(0)),
+            Type::Set(members) => {
+                Decimal::integer(members.list_to_mask(self.source_bytes()).unwrap_or(0))
+            }
             Type::Json if self.source_bytes() == b"true" => Decimal::integer(1),
-            Type::Text(text) if text.origin == Origin::HexLiteral || self.is_bit_string() => {
+            Type::Text(text)
+                if text.origin == CollationOrigin::HexLiteral || self.is_bit_string() =>
+            {
                 Decimal::integer(read_big_endian(self.source_bytes()))
             }
             from if from.family() == Family::Exact => Decimal {
@@ -161,13 +165,15 @@ impl Conversion<'_> {
     }
 
     /// Reports text that was not wholly a number. The kind of error depends on the target type.
-    fn report_unparsed(&mut self, parsed: Parsed) {
+    fn report_unparsed(&mut self, parsed: NumberExtent) {
         let to_decimal = matches!(self.to, Type::Decimal { .. });
         let kind = match parsed {
-            Parsed::Whole => return,
-            Parsed::Prefix if !to_decimal => FlawKind::Truncated,
-            Parsed::Nothing if self.to.family() == Family::Float => FlawKind::Truncated,
-            Parsed::Prefix | Parsed::Nothing => FlawKind::NotANumber,
+            NumberExtent::Whole => return,
+            NumberExtent::Prefix if !to_decimal => ConversionErrorKind::Truncated,
+            NumberExtent::Nothing if self.to.family() == Family::Float => {
+                ConversionErrorKind::Truncated
+            }
+            NumberExtent::Prefix | NumberExtent::Nothing => ConversionErrorKind::NotANumber,
         };
         self.report(kind);
     }
@@ -177,8 +183,8 @@ impl Conversion<'_> {
         let (least, greatest) = wide_range(self.to);
         if !(least..=greatest).contains(&value) {
             let kind = match self.to {
-                Type::Bit(_) => FlawKind::TooLong,
-                _ => FlawKind::OutOfRange,
+                Type::Bit(_) => ConversionErrorKind::TooLong,
+                _ => ConversionErrorKind::OutOfRange,
             };
             self.report(kind);
         }
@@ -219,7 +225,7 @@ impl Conversion<'_> {
                 Type::Date => self.source_i64(),
                 _ => self.source_i64().div_euclid(DAY),
             };
-            let (year, _, _) = temporal::civil(days);
+            let (year, _, _) = temporal::split_date(days);
             return year;
         }
 
@@ -230,7 +236,7 @@ impl Conversion<'_> {
             Some(short @ 0..100) => temporal::four_digit_year(short),
             Some(year @ MIN_YEAR..=MAX_YEAR) => year,
             _ => {
-                self.report(FlawKind::OutOfRange);
+                self.report(ConversionErrorKind::OutOfRange);
                 0
             }
         }

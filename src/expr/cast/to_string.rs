@@ -2,9 +2,9 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::{CastMode, Conversion, FlawKind};
+use super::{CastMode, Conversion, ConversionErrorKind};
 use crate::types::json::{self, Json};
-use crate::types::{Collation, Members, Text, TextForm, Type, Value};
+use crate::types::{Collation, Members, TextForm, TextType, Type, Value};
 use crate::vector::Data;
 
 impl Conversion<'_> {
@@ -56,13 +56,13 @@ impl Conversion<'_> {
     }
 
     /// Cuts `value` to the length of the `target` type, and pads or trims it if that is fixed.
-    fn fit_text(&mut self, target: Text, value: &mut Vec<u8>) {
+    fn fit_text(&mut self, target: TextType, value: &mut Vec<u8>) {
         let is_binary = target.collation == Collation::Binary;
         let max_length = target.length as usize;
 
         // A character string ends before its first byte that is not UTF-8.
         if !is_binary && let Err(invalid) = std::str::from_utf8(value) {
-            self.report(FlawKind::NotText);
+            self.report(ConversionErrorKind::InvalidUtf8);
             value.truncate(invalid.valid_up_to());
         }
 
@@ -74,7 +74,7 @@ impl Conversion<'_> {
             fitting_bytes(text, target)
         };
         if target.collation.trim(value).len() > end {
-            self.report(FlawKind::TooLong);
+            self.report(ConversionErrorKind::TooLong);
         }
         value.truncate(end);
 
@@ -108,7 +108,7 @@ impl Conversion<'_> {
     /// numeric source is never taken for a list.
     fn set_value(&self, members: &Members, text: &[u8]) -> Option<Vec<u8>> {
         let mask = if !self.from.is_number()
-            && let Some(mask) = members.mask(text)
+            && let Some(mask) = members.list_to_mask(text)
         {
             mask
         } else {
@@ -118,13 +118,13 @@ impl Conversion<'_> {
         if has_unknown_bits {
             return None;
         }
-        Some(members.list(mask).into_bytes())
+        Some(members.mask_to_list(mask).into_bytes())
     }
 
     /// Passes on an ENUM or SET value that was found. Any other is reported, and becomes empty.
     fn or_report_unlisted(&mut self, value: Option<Vec<u8>>) -> Vec<u8> {
         if value.is_none() {
-            self.report(FlawKind::Truncated);
+            self.report(ConversionErrorKind::Truncated);
         }
         value.unwrap_or_default()
     }
@@ -133,7 +133,7 @@ impl Conversion<'_> {
     fn rewrite_as_json(&mut self, text: &mut Vec<u8>) {
         let document = self.read_json(text);
         if document.is_none() {
-            self.report(FlawKind::BadJson);
+            self.report(ConversionErrorKind::BadJson);
         }
         text.clear();
         json::write(&document.unwrap_or_default(), text);
@@ -169,7 +169,7 @@ impl Conversion<'_> {
 
 /// Returns how many bytes of `text` the character type `target` holds. The length of a LOB counts
 /// bytes, and that of any other type counts characters.
-fn fitting_bytes(text: &str, target: Text) -> usize {
+fn fitting_bytes(text: &str, target: TextType) -> usize {
     let max_length = target.length as usize;
     if target.form == TextForm::Lob {
         return text.floor_char_boundary(max_length);

@@ -4,7 +4,7 @@
 //! microseconds), and is then brought to the target's precision and range.
 
 use super::to_number::MICROSECOND_DIGITS;
-use super::{CastMode, Conversion, FlawKind};
+use super::{CastMode, Conversion, ConversionErrorKind};
 use crate::types::Type;
 use crate::types::temporal::{self, DAY, MAX_DATE, MAX_TIME, SECOND, ZERO_DATE, ZERO_DATETIME};
 
@@ -29,7 +29,7 @@ impl Conversion<'_> {
         if value.is_some() {
             return value;
         }
-        self.report(FlawKind::BadTemporal);
+        self.report(ConversionErrorKind::BadTemporal);
         (self.mode == CastMode::Store).then_some(zero)
     }
 
@@ -47,7 +47,7 @@ impl Conversion<'_> {
     fn convert_to_time(&mut self) -> Option<i64> {
         let time = self.read_duration()?;
         if time.abs() > MAX_TIME {
-            self.report(FlawKind::BadTemporal);
+            self.report(ConversionErrorKind::BadTemporal);
         }
         let magnitude = temporal::round(time.abs(), self.to.scale()).min(MAX_TIME);
         Some(time.signum() * magnitude)
@@ -112,7 +112,7 @@ impl Conversion<'_> {
     /// Reports text after a valid value, such as a time zone. A query ignores that text, and a
     /// strict write refuses to lose it.
     fn report_trailing_text(&mut self) {
-        self.report(FlawKind::BadTemporal);
+        self.report(ConversionErrorKind::BadTemporal);
     }
 
     /// Reads the current value as a number. Returns `None` if its whole part passes 64 bits.

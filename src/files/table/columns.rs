@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 
 use crate::error::{Result, bail};
 use crate::files::read_error;
-use crate::types::{Collation, Origin, Text, TextForm, Type};
+use crate::types::{Collation, CollationOrigin, TextForm, TextType, Type};
 
 const MAX_COLUMNS: usize = 4096;
 
@@ -84,11 +84,11 @@ pub fn field_positions(
 /// `CREATE TABLE ... AS SELECT` has room for longer strings to be added.
 pub fn string_type(collation: Collation, longest: usize) -> Type {
     let text = |form, length| {
-        Type::Text(Text {
+        Type::Text(TextType {
             collation,
             length,
             form,
-            origin: Origin::Column,
+            origin: CollationOrigin::Column,
         })
     };
     if longest <= MIN_VARCHAR_LENGTH {

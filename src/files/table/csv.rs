@@ -12,7 +12,7 @@ use crate::error::{Result, bail};
 use crate::files::text::{BlockReader, Dialect, Records, Syntax, convert_blocks};
 use crate::files::{Delimiters, read_error};
 use crate::types::Type;
-use crate::vector::{Builder, Vector};
+use crate::vector::{Vector, VectorBuilder};
 
 #[derive(Debug)]
 pub struct CsvFiles {
@@ -174,7 +174,7 @@ impl CsvFiles {
 /// Parses one field of every record as a value of type `ty`.
 fn parse_field(records: &Records, field: usize, format: ValueFormat, ty: Type) -> Result<Vector> {
     let texts = &records.columns[field];
-    let mut values = Builder::new(ty.family(), records.rows);
+    let mut values = VectorBuilder::new(ty.family(), records.rows);
     for row in 0..records.rows {
         let Some(text) = trim_non_null(texts.bytes(row)) else {
             values.push_null();
@@ -185,7 +185,7 @@ fn parse_field(records: &Records, field: usize, format: ValueFormat, ty: Type) -
             bail!(
                 FileRead,
                 "The file changed while it was read, at {}, column {}",
-                records.place(row),
+                records.location(row),
                 field + 1
             );
         }

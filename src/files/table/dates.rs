@@ -189,7 +189,7 @@ impl DateParts<'_> {
             4 => parse_small_number(&self.year[..2])? * 100 + parse_small_number(&self.year[2..])?,
             _ => return None,
         };
-        temporal::date(year, self.month, parse_small_number(self.day)?)
+        temporal::day_number_from_ymd(year, self.month, parse_small_number(self.day)?)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::summary::ValueSummary;
 use crate::types::{Family, MAX_PRECISION, MAX_SCALE, Type, number};
-use crate::vector::Builder;
+use crate::vector::VectorBuilder;
 
 /// What may separate thousands under either decimal mark: a space, the two no-break spaces, and the
 /// Swiss apostrophe.
@@ -183,8 +183,13 @@ pub fn sql_type(summary: &ValueSummary) -> Option<Type> {
 /// Appends the number in `text` to `values`, as a value of type `ty`. Returns `None` if `text` is
 /// not a number from start to end.
 #[inline]
-pub fn parse_into(text: &[u8], mark: DecimalMark, ty: Type, values: &mut Builder) -> Option<()> {
-    let check_whole = |parsed| (parsed == number::Parsed::Whole).then_some(());
+pub fn parse_into(
+    text: &[u8],
+    mark: DecimalMark,
+    ty: Type,
+    values: &mut VectorBuilder,
+) -> Option<()> {
+    let check_whole = |parsed| (parsed == number::NumberExtent::Whole).then_some(());
     if ty.family() == Family::Float {
         let (value, parsed) = number::parse_float(&to_sql_notation(text, mark));
         values.push_float(value);

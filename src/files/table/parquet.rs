@@ -20,7 +20,7 @@ use crate::expr::{CastMode, convert};
 use crate::files::from_arrow::{from_arrow, sql_type};
 use crate::files::{open, read_error};
 use crate::types::{Collation, Family, Type};
-use crate::vector::{BATCH_ROWS, Builder, Vector};
+use crate::vector::{BATCH_ROWS, Vector, VectorBuilder};
 
 /// The length of a UUID as text, such as `123e4567-e89b-12d3-a456-426614174000`.
 const UUID_TEXT_LENGTH: usize = 36;
@@ -234,7 +234,7 @@ fn merge_types(a: Type, b: Type) -> Type {
         Type::Text(text) => text.length as usize,
         _ => 0,
     };
-    match a.merge(b) {
+    match a.common_type(b) {
         Type::Text(text) => string_type(text.collation, text_length(a).max(text_length(b))),
         merged => merged,
     }
@@ -242,7 +242,7 @@ fn merge_types(a: Type, b: Type) -> Type {
 
 /// Writes 16-byte UUIDs in hexadecimal, with the usual hyphens.
 fn uuids_to_text(uuids: &Vector) -> Vector {
-    let mut texts = Builder::new(Family::Bytes, uuids.len());
+    let mut texts = VectorBuilder::new(Family::Bytes, uuids.len());
     let mut text = Vec::with_capacity(UUID_TEXT_LENGTH);
     for row in 0..uuids.len() {
         text.clear();

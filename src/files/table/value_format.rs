@@ -5,7 +5,7 @@ use super::numbers::{self, DecimalMark};
 use super::summary::ValueSummary;
 use crate::types::Type;
 use crate::types::temporal::DAY;
-use crate::vector::Builder;
+use crate::vector::VectorBuilder;
 
 /// One way of writing values. All the values of a column must share one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +61,7 @@ impl ValueFormat {
     /// Appends the value of `text` to `values`, or returns `None` if it is not written in this
     /// format. `ty` must come from [`Self::sql_type`], and `values` must be of its family.
     #[inline]
-    pub fn parse_into(self, text: &[u8], ty: Type, values: &mut Builder) -> Option<()> {
+    pub fn parse_into(self, text: &[u8], ty: Type, values: &mut VectorBuilder) -> Option<()> {
         match self {
             Self::Boolean => values.push_int(parse_boolean(text)?.into()),
             Self::Number(mark) => numbers::parse_into(text, mark, ty, values)?,

@@ -54,8 +54,8 @@ impl RowEncoder {
 
         Ok(Self {
             delimiters: Delimiters {
-                field: terminators.field.to_vec(),
-                line: terminators.line.to_vec(),
+                field_terminator: terminators.field.to_vec(),
+                line_terminator: terminators.line.to_vec(),
                 ..delimiters.clone()
             },
             encoding,
@@ -70,10 +70,10 @@ impl RowEncoder {
         let mut out = Vec::new();
         let mut value = Vec::new();
         for row in 0..rows {
-            out.extend_from_slice(&self.delimiters.line_start);
+            out.extend_from_slice(&self.delimiters.line_prefix);
             for (column, (vector, &ty)) in vectors.iter().zip(&self.types).enumerate() {
                 if column > 0 {
-                    out.extend_from_slice(&self.delimiters.field);
+                    out.extend_from_slice(&self.delimiters.field_terminator);
                 }
                 if vector.is_null(row) {
                     self.write_null(&mut out);
@@ -83,7 +83,7 @@ impl RowEncoder {
                     self.write_field(&value, ty, &mut out);
                 }
             }
-            out.extend_from_slice(&self.delimiters.line);
+            out.extend_from_slice(&self.delimiters.line_terminator);
         }
 
         match self.encoding {

@@ -14,7 +14,7 @@ use memchr::{memchr, memmem};
 use super::blocks::Block;
 use super::views::{EMPTY_VIEW, FieldColumn, NULL_WORD_VIEW, SplitBlock, view_of};
 use super::{Dialect, Syntax};
-use crate::vector::{mask_of, set_rows};
+use crate::vector::{mask_of, rows_in_mask};
 
 /// A piece of this size and its terminators' offsets stay in the first-level cache while it is split.
 const PIECE_BYTES: usize = 16 << 10;
@@ -123,7 +123,7 @@ impl<'a> Piece<'a> {
 
         // The test uses `|` and not `||`, so that it has no branch and can be vectorised.
         let mask = mask_of(text, move |byte| (byte == separator) | (byte == line_end));
-        let terminators = set_rows(&mask);
+        let terminators = rows_in_mask(&mask);
 
         // The first row sets the stride.
         let ends_line = |&offset: &u32| text[offset as usize] == line_end;

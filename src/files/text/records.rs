@@ -50,8 +50,7 @@ impl Records {
     }
 
     /// The file and line where `row` starts, as in "data.csv, line 7".
-    // RENAME: location
-    pub fn place(&self, row: usize) -> String {
+    pub fn location(&self, row: usize) -> String {
         self.block.location(self.row_starts[row] as usize)
     }
 }

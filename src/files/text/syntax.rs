@@ -105,7 +105,7 @@ impl Syntax {
             accepts_crlf,
             enclosure: delimiters.enclosure,
             escape,
-            line_prefix: delimiters.line_start.clone(),
+            line_prefix: delimiters.line_prefix.clone(),
             special_bytes,
         })
     }

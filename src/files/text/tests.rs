@@ -58,8 +58,8 @@ fn write(path: &Path, delimiters: &Delimiters, types: &[Type], rows: &Rows) -> R
 
 fn terminated(field_terminator: &str, line_terminator: &str) -> Delimiters {
     Delimiters {
-        field: field_terminator.into(),
-        line: line_terminator.into(),
+        field_terminator: field_terminator.into(),
+        line_terminator: line_terminator.into(),
         ..Delimiters::default()
     }
 }
@@ -105,7 +105,7 @@ fn terminators_and_prefixes() {
     }
 
     let prefixed = Delimiters {
-        line_start: b"xx".to_vec(),
+        line_prefix: b"xx".to_vec(),
         ..terminated(",", "\n")
     };
     assert_eq!(
@@ -129,7 +129,7 @@ fn files_as_editors_save_them() {
     ];
     for (text, line_terminator) in texts.into_iter().cartesian_product(["\n", "\r\n"]) {
         let delimiters = Delimiters {
-            line: line_terminator.into(),
+            line_terminator: line_terminator.into(),
             ..quoted()
         };
         assert_eq!(load(text, &delimiters, 0, 2), "1|a / 2|b", "{text:?}");
@@ -282,11 +282,11 @@ fn what_is_written_reads_back() {
         terminated(",", ""),
         Delimiters {
             escape: Some(b'"'),
-            line: b"\r\n".to_vec(),
+            line_terminator: b"\r\n".to_vec(),
             ..quoted()
         },
         Delimiters {
-            line_start: b"<<".to_vec(),
+            line_prefix: b"<<".to_vec(),
             charset: Some("gbk".into()),
             ..quoted()
         },

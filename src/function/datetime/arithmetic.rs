@@ -6,7 +6,7 @@ use super::{
     MAX_FRACTION_DIGITS, clamp_time, fraction_digits, full_year, seconds_to_micros, valid_date,
 };
 use crate::error::{Result, bail};
-use crate::expr::{Expr, Row};
+use crate::expr::{Expr, KernelRow};
 use crate::function::{Call, Function, Param};
 use crate::types::temporal::MAX_TIME;
 use crate::types::{Type, write_exact};
@@ -104,7 +104,7 @@ fn returning_moment(
     call: Call,
     promotion: Promotion,
     digits: u8,
-    shift: impl Fn(Row) -> Option<Moment> + Send + Sync + 'static,
+    shift: impl Fn(KernelRow) -> Option<Moment> + Send + Sync + 'static,
 ) -> Result<Expr> {
     let start_type = call.args[0].ty;
     if !start_type.is_temporal() {
@@ -247,7 +247,7 @@ fn add_time(call: Call, direction: Direction) -> Result<Expr> {
     let call = call.map_arg(1, |time| {
         if !time.ty.is_string() {
             time
-        } else if time.constant().is_some() {
+        } else if time.constant_value().is_some() {
             infer_temporal(time, Moment::parse_time)
         } else {
             time.cast(Type::Time(fraction_digits(start_type)))

@@ -5,7 +5,7 @@
 use super::format::date_format;
 use super::{MAX_FRACTION_DIGITS, fraction_digits, seconds_to_micros, valid_instant};
 use crate::error::{Result, bail};
-use crate::expr::{CastMode, Expr, Kernel, Op};
+use crate::expr::{CastMode, Expr, Kernel, ScalarOp};
 use crate::function::{Call, Function, Param};
 use crate::types::temporal::{self, DAY, SECOND, ZERO_DATETIME};
 use crate::types::{Family, Type, Value};
@@ -157,7 +157,7 @@ fn unix_timestamp(mut call: Call) -> Result<Expr> {
     // A TIMESTAMP column is read in UTC, without its conversion to local time. That makes the
     // expression the same in every session's zone, which partitioning by it needs.
     let mut zone = call.environment.zone;
-    if let Some((Op::Kernel(kernel), [utc])) = arg.as_call()
+    if let Some((ScalarOp::Kernel(kernel), [utc])) = arg.as_call()
         && kernel.name == LOCAL_TIME
     {
         arg = utc.clone();
@@ -165,7 +165,7 @@ fn unix_timestamp(mut call: Call) -> Result<Expr> {
     }
 
     // The result has the argument's fractional digits. For a constant string, they are counted.
-    let digits = match arg.constant() {
+    let digits = match arg.constant_value() {
         Some(Value::Bytes(text)) if temporal::parse_datetime(&text).is_some() => {
             written_fraction_digits(&text)
         }

@@ -52,8 +52,8 @@ fn write_formatted(format: &[FormatItem], value: DateAndTime, out: &mut Vec<u8>)
 
     // Take the value apart once. A negative time has its sign before everything else.
     let DateAndTime { days, time } = value;
-    let (year, month, day) = temporal::civil(days);
-    let (hour, minute, second, micros) = temporal::clock(time);
+    let (year, month, day) = temporal::split_date(days);
+    let (hour, minute, second, micros) = temporal::split_time(time);
     if time < 0 {
         out.push(b'-');
     }

@@ -134,7 +134,7 @@ fn full_year(year: i64) -> i64 {
 
 /// The English name of a date's month. The zero date has none.
 fn month_name(days: i64) -> Option<&'static str> {
-    let (_, month, _) = temporal::civil(valid_date(days)?);
+    let (_, month, _) = temporal::split_date(valid_date(days)?);
     Some(MONTHS[month as usize - 1])
 }
 
@@ -146,5 +146,5 @@ fn day_name(days: i64) -> Option<&'static str> {
 
 /// The number of a date within its year, from 1. The zero date has none.
 fn day_of_year(days: i64) -> Option<i64> {
-    Some(temporal::calendar(days)?.ordinal().into())
+    Some(temporal::to_calendar_date(days)?.ordinal().into())
 }

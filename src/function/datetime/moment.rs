@@ -6,7 +6,7 @@
 
 use super::unit::Interval;
 use super::{MAX_FRACTION_DIGITS, clamp_time};
-use crate::expr::{Expr, Row};
+use crate::expr::{Expr, KernelRow};
 use crate::types::temporal::{self, DAY, SECOND};
 use crate::types::{Type, Value};
 
@@ -56,7 +56,7 @@ impl Moment {
 
     /// Reads the argument at `position`, whose type `ty` must be temporal or a string.
     #[inline]
-    pub fn read(row: Row, position: usize, ty: Type, parse: MomentParser) -> Option<Self> {
+    pub fn read(row: KernelRow, position: usize, ty: Type, parse: MomentParser) -> Option<Self> {
         match ty {
             Type::Date => Some(Self::Date(row.int(position) * DAY)),
             Type::DateTime(_) | Type::Timestamp(_) => Some(Self::DateTime(row.int(position))),
@@ -126,7 +126,10 @@ pub fn infer_temporal(arg: Expr, parse: MomentParser) -> Expr {
         return arg;
     }
     let text = arg.into_text();
-    match text.constant().and_then(|value| parse(value.as_bytes()?)) {
+    match text
+        .constant_value()
+        .and_then(|value| parse(value.as_bytes()?))
+    {
         Some(moment) => Expr::literal(Value::int(moment.stored()), moment.sql_type()),
         None => text,
     }

@@ -159,13 +159,13 @@ impl Fields {
             return valid_date(week_start + week.mode.days_into_week(weekday));
         }
         if let Some(day_of_year) = self.day_of_year {
-            let new_year = temporal::date(self.year, 1, 1)?;
+            let new_year = temporal::day_number_from_ymd(self.year, 1, 1)?;
             return valid_date(new_year + day_of_year - 1);
         }
         if self.year == 0 && self.month == 0 && self.day == 0 {
             return Some(ZERO_DATE);
         }
-        temporal::date(self.year, self.month, self.day)
+        temporal::day_number_from_ymd(self.year, self.month, self.day)
     }
 
     /// The fields as the stored form of `ty`, which is a DATE, a TIME or a DATETIME.

@@ -7,10 +7,10 @@ use super::{
     full_year, month_name, seconds_to_micros, valid_date, valid_instant,
 };
 use crate::error::Result;
-use crate::expr::{CastMode, Expr, Output};
+use crate::expr::{CastMode, Expr, KernelOutput};
 use crate::function::{Call, Function, Param};
 use crate::types::Type;
-use crate::types::temporal::{self, DAY, HOUR, MINUTE, SECOND, ZERO_DATE, civil, clock};
+use crate::types::temporal::{self, DAY, HOUR, MINUTE, SECOND, ZERO_DATE, split_date, split_time};
 
 /// The value of `TO_DAYS('1970-01-01')`.
 const DAYS_BEFORE_1970: i64 = 719_528;
@@ -181,7 +181,10 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 /// Binds a function from a date to an integer.
-fn of_date<T: Output>(call: Call, part: impl Fn(i64) -> T + Send + Sync + 'static) -> Result<Expr> {
+fn of_date<T: KernelOutput>(
+    call: Call,
+    part: impl Fn(i64) -> T + Send + Sync + 'static,
+) -> Result<Expr> {
     call.cast_args(&[Param::Date])
         .returning(Type::BIGINT, move |row| part(row.int(0)))
 }
@@ -214,7 +217,7 @@ fn name_of_date(call: Call, name: fn(i64) -> Option<&'static str>) -> Result<Exp
 
 #[inline]
 fn year(days: i64) -> i64 {
-    let (year, _, _) = civil(days);
+    let (year, _, _) = split_date(days);
     year
 }
 
@@ -225,13 +228,13 @@ fn quarter(days: i64) -> i64 {
 
 #[inline]
 fn month(days: i64) -> i64 {
-    let (_, month, _) = civil(days);
+    let (_, month, _) = split_date(days);
     month
 }
 
 #[inline]
 fn day_of_month(days: i64) -> i64 {
-    let (_, _, day) = civil(days);
+    let (_, _, day) = split_date(days);
     day
 }
 
@@ -248,25 +251,25 @@ fn year_and_week(mode: WeekMode, days: i64) -> Option<i64> {
 
 #[inline]
 fn hour(time: i64) -> i64 {
-    let (hour, _, _, _) = clock(time);
+    let (hour, _, _, _) = split_time(time);
     hour
 }
 
 #[inline]
 fn minute(time: i64) -> i64 {
-    let (_, minute, _, _) = clock(time);
+    let (_, minute, _, _) = split_time(time);
     minute
 }
 
 #[inline]
 fn second(time: i64) -> i64 {
-    let (_, _, second, _) = clock(time);
+    let (_, _, second, _) = split_time(time);
     second
 }
 
 #[inline]
 fn microsecond(time: i64) -> i64 {
-    let (_, _, _, microsecond) = clock(time);
+    let (_, _, _, microsecond) = split_time(time);
     microsecond
 }
 
@@ -334,10 +337,10 @@ fn time(call: Call) -> Result<Expr> {
 fn last_day(call: Call) -> Result<Expr> {
     let call = call.cast_args(&[Param::Date]).monotonic();
     call.returning(Type::Date, |row| {
-        let (year, month, _) = civil(row.int(0));
+        let (year, month, _) = split_date(row.int(0));
         (28..=31)
             .rev()
-            .find_map(|day| temporal::date(year, month, day))
+            .find_map(|day| temporal::day_number_from_ymd(year, month, day))
     })
 }
 
@@ -375,7 +378,7 @@ fn sec_to_time(call: Call) -> Result<Expr> {
 /// A day past the end of the year runs on into later years.
 fn makedate(call: Call) -> Result<Expr> {
     call.cast_args(&[Param::Int]).returning(Type::Date, |row| {
-        let new_year = temporal::date(full_year(row.int(0)), 1, 1)?;
+        let new_year = temporal::day_number_from_ymd(full_year(row.int(0)), 1, 1)?;
         let day_of_year = row.int(1);
         if day_of_year < 1 {
             return None;

@@ -86,7 +86,7 @@ impl Unit {
 
     /// The unit that an argument names. The parser passes a unit as a string in lower case.
     pub fn from_arg(arg: &Expr) -> Result<Self> {
-        let name = match arg.constant() {
+        let name = match arg.constant_value() {
             Some(value) => value.display(arg.ty),
             None => String::new(),
         };
@@ -199,7 +199,7 @@ impl Interval {
 /// month after January 31 is the end of February.
 #[inline]
 fn add_months(instant: i64, months: i64) -> Option<i64> {
-    let date = temporal::calendar(instant.div_euclid(DAY))?;
+    let date = temporal::to_calendar_date(instant.div_euclid(DAY))?;
     let distance = Months::new(months.unsigned_abs().try_into().ok()?);
     let shifted = if months < 0 {
         date.checked_sub_months(distance)?
@@ -215,7 +215,7 @@ fn add_months(instant: i64, months: i64) -> Option<i64> {
 fn whole_months_between(from: i64, to: i64) -> i64 {
     const UNIFORM_MONTH: i64 = 32 * DAY;
     let on_uniform_calendar = |instant: i64| {
-        let (year, month, day) = temporal::civil(instant.div_euclid(DAY));
+        let (year, month, day) = temporal::split_date(instant.div_euclid(DAY));
         (year * 12 + month) * UNIFORM_MONTH + day * DAY + instant.rem_euclid(DAY)
     };
     (on_uniform_calendar(to) - on_uniform_calendar(from)) / UNIFORM_MONTH

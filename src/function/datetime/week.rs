@@ -78,7 +78,7 @@ impl WeekMode {
 
     /// The week that a date lies in. The zero date has none.
     pub fn week_of(self, days: i64) -> Option<Week> {
-        let (mut year, _, _) = temporal::civil(valid_date(days)?);
+        let (mut year, _, _) = temporal::split_date(valid_date(days)?);
         if self.has(Self::WHOLE_WEEKS) {
             if days >= self.first_week_start(year + 1)? {
                 year += 1;

@@ -227,7 +227,7 @@ fn parse_cell_path(text: &[u8]) -> Result<Path> {
     let path = Path::parse_single(text)?;
     if !matches!(path.legs.last(), Some(Leg::Cell(_))) {
         bail!(
-            JsonNotCell,
+            JsonPathNotArrayCell,
             "A path expression is not a path to a cell in an array"
         );
     }

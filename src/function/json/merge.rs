@@ -3,7 +3,7 @@
 use super::value::into_items;
 use super::{cast_documents, read_document};
 use crate::error::Result;
-use crate::expr::{Expr, Row};
+use crate::expr::{Expr, KernelRow};
 use crate::function::Call;
 use crate::types::Type;
 use crate::types::json::Json;
@@ -57,7 +57,7 @@ pub fn json_merge_patch(call: Call) -> Result<Expr> {
     })
 }
 
-fn read_unless_null(row: Row, position: usize) -> Result<Option<Json>> {
+fn read_unless_null(row: KernelRow, position: usize) -> Result<Option<Json>> {
     if row.is_null(position) {
         return Ok(None);
     }

@@ -24,18 +24,18 @@ mod value;
 
 use super::{Call, Prepared};
 use crate::error::{Result, bail, error};
-use crate::expr::{CastMode, Expr, Output, Row};
+use crate::expr::{CastMode, Expr, KernelOutput, KernelRow};
 use crate::types::json::{self, Json};
-use crate::types::{Collation, Origin, Type};
-use crate::vector::Builder;
+use crate::types::{Collation, CollationOrigin, Type};
+use crate::vector::VectorBuilder;
 use path::{Path, PathParser};
 
 /// The type of text that comes out of a document. It compares by code point, as it did inside.
-const JSON_TEXT: Type = Type::text(Collation::Bin, Origin::Column);
+const JSON_TEXT: Type = Type::text(Collation::Bin, CollationOrigin::Column);
 
 /// A kernel may return a document, which is then stored as its text.
-impl Output for Json {
-    fn push(self, written: &[u8], builder: &mut Builder) -> Result<()> {
+impl KernelOutput for Json {
+    fn push(self, written: &[u8], builder: &mut VectorBuilder) -> Result<()> {
         value::to_text(&self).push(written, builder)
     }
 }
@@ -80,12 +80,12 @@ fn prepare_paths(
 }
 
 /// Parses an argument that has been cast to JSON. SQL's NULL reads as JSON's `null`.
-fn read_document(row: Row, position: usize) -> Result<Json> {
+fn read_document(row: KernelRow, position: usize) -> Result<Json> {
     if row.is_null(position) {
         return Ok(Json::Null);
     }
     // The stored text is valid JSON, so only the parser's limit on nesting can make this fail.
-    json::read(row.bytes(position))
+    json::parse_stored(row.bytes(position))
         .ok_or_else(|| error!(JsonTooDeep, "The JSON document exceeds the maximum depth"))
 }
 
@@ -93,7 +93,7 @@ fn read_document(row: Row, position: usize) -> Result<Json> {
 /// path. `paths` holds at most one path, which has no wildcard.
 fn follow_optional_path<'a>(
     document: &'a Json,
-    row: Row,
+    row: KernelRow,
     paths: &[Prepared<Path>],
 ) -> Result<Option<&'a Json>> {
     match paths.first() {

@@ -6,7 +6,7 @@ use super::search::{json_contains_path, json_search};
 use super::value::{children, to_text};
 use super::{JSON_TEXT, cast_documents, follow_optional_path, prepare_paths, read_document};
 use crate::error::{Result, bail};
-use crate::expr::{Expr, Output, Row};
+use crate::expr::{Expr, KernelOutput, KernelRow};
 use crate::function::{Call, Function, MANY, Prepared};
 use crate::types::Type;
 use crate::types::json::{self, Json};
@@ -112,7 +112,7 @@ fn json_extract(call: Call) -> Result<Expr> {
 
 /// The values at `paths` in the first argument. If the paths could lead to several values, the
 /// result is an array even when they lead to one: `JSON_EXTRACT('[7]', '$[*]')` is `[7]`.
-fn extract(row: Row, paths: &[Prepared<Path>]) -> Result<Option<Json>> {
+fn extract(row: KernelRow, paths: &[Prepared<Path>]) -> Result<Option<Json>> {
     let document = read_document(row, 0)?;
     let mut found = Vec::new();
     let mut may_be_several = paths.len() > 1;
@@ -132,7 +132,7 @@ fn extract(row: Row, paths: &[Prepared<Path>]) -> Result<Option<Json>> {
 fn json_value(mut call: Call) -> Result<Expr> {
     let document_type = call.args[0].ty;
     let parse = if document_type == Type::Json {
-        json::read
+        json::parse_stored
     } else {
         json::parse
     };
@@ -208,7 +208,7 @@ fn write_pretty(value: &Json, level: usize, out: &mut Vec<u8>) {
         }
         Json::Object(object) if !object.is_empty() => {
             out.push(b'{');
-            for (position, (key, member)) in json::members(object).enumerate() {
+            for (position, (key, member)) in json::sorted_members(object).enumerate() {
                 start_entry(position, level + 1, out);
                 json::write_string(key, out);
                 out.extend(b": ");
@@ -245,7 +245,11 @@ fn json_valid(call: Call) -> Result<Expr> {
 
 /// Binds a function of `(doc[, path])` that describes one value. If there is no value at the path,
 /// the result is NULL.
-fn describing<T: Output + 'static>(call: Call, ty: Type, describe: fn(&Json) -> T) -> Result<Expr> {
+fn describing<T: KernelOutput + 'static>(
+    call: Call,
+    ty: Type,
+    describe: fn(&Json) -> T,
+) -> Result<Expr> {
     let call = cast_documents(call, [0])?;
     let (call, paths) = prepare_paths(call, [1], Path::parse_single)?;
     call.returning(ty, move |row| {
@@ -274,7 +278,7 @@ fn depth(value: &Json) -> i64 {
 
 /// An object's keys as an array. Any other value has none.
 fn keys(value: &Json) -> Option<Json> {
-    let members = json::members(value.as_object()?);
+    let members = json::sorted_members(value.as_object()?);
     Some(members.map(|(key, _)| key.as_str()).collect())
 }
 

@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use super::path::{Path, is_identifier};
 use super::{JSON_TEXT, cast_documents, prepare_paths, read_document};
 use crate::error::{Result, bail};
-use crate::expr::{Expr, Row};
+use crate::expr::{Expr, KernelRow};
 use crate::function::{Call, Prepared};
 use crate::types::json::{self, Json};
 use crate::types::{Type, Value};
@@ -21,7 +21,7 @@ enum Quantifier {
 }
 
 impl Quantifier {
-    fn read(row: Row) -> Result<Self> {
+    fn read(row: KernelRow) -> Result<Self> {
         match row.text(1).to_ascii_lowercase().as_str() {
             "one" => Ok(Self::One),
             "all" => Ok(Self::All),
@@ -65,7 +65,7 @@ pub fn json_search(call: Call) -> Result<Expr> {
 }
 
 /// The kernel of JSON_SEARCH.
-fn search_row(row: Row, paths: &[Prepared<Path>]) -> Result<Option<Json>> {
+fn search_row(row: KernelRow, paths: &[Prepared<Path>]) -> Result<Option<Json>> {
     let document = read_document(row, 0)?;
     let quantifier = Quantifier::read(row)?;
     let escape = if row.count() > 3 {
@@ -110,7 +110,7 @@ impl Search {
     /// Tests a string by evaluating `text LIKE pattern` as a constant expression.
     fn matches(&self, text: &str) -> bool {
         let like = Expr::text(text).like(self.pattern.clone(), self.escape);
-        like.constant() == Some(Value::int(1))
+        like.constant_value() == Some(Value::int(1))
     }
 
     /// Searches `value`, which lies at `path`. `in_scope` says whether a value that contains it is
@@ -125,7 +125,7 @@ impl Search {
                 }
             }
             Json::Object(object) => {
-                for (key, member) in json::members(object) {
+                for (key, member) in json::sorted_members(object) {
                     self.visit(member, &member_path(path, key), in_scope);
                 }
             }

@@ -30,7 +30,9 @@ pub fn into_items(value: Json) -> Vec<Json> {
 pub fn children(value: &Json) -> Vec<&Json> {
     match value {
         Json::Array(items) => items.iter().collect(),
-        Json::Object(object) => json::members(object).map(|(_, value)| value).collect(),
+        Json::Object(object) => json::sorted_members(object)
+            .map(|(_, value)| value)
+            .collect(),
         _ => Vec::new(),
     }
 }

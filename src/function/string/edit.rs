@@ -7,7 +7,7 @@ use itertools::Itertools;
 
 use super::{Charset, append, append_repeated, slice};
 use crate::error::Result;
-use crate::expr::{Expr, Output, Row};
+use crate::expr::{Expr, KernelOutput, KernelRow};
 use crate::function::Param::{self, Int, Text};
 use crate::function::bits::bits;
 use crate::function::{Call, Function, MANY};
@@ -158,10 +158,10 @@ const SET_BITS: usize = 64;
 
 /// Binds a function whose kernel builds a string. The result has the common collation of the
 /// string arguments, and the kernel is given that collation's character set.
-fn building<T: Output>(
+fn building<T: KernelOutput>(
     call: Call,
     params: &[Param],
-    build: impl Fn(Charset, Row, &mut Vec<u8>) -> T + Send + Sync + 'static,
+    build: impl Fn(Charset, KernelRow, &mut Vec<u8>) -> T + Send + Sync + 'static,
 ) -> Result<Expr> {
     let call = call.cast_args(params);
     let ty = call.common_text_type();
@@ -173,7 +173,7 @@ fn building<T: Output>(
 fn slicing(
     call: Call,
     params: &[Param],
-    part: impl for<'a> Fn(Charset, Row<'a>) -> &'a [u8] + Send + Sync + 'static,
+    part: impl for<'a> Fn(Charset, KernelRow<'a>) -> &'a [u8] + Send + Sync + 'static,
 ) -> Result<Expr> {
     building(call, params, move |charset, row, out| {
         out.extend_from_slice(part(charset, row))
@@ -194,7 +194,7 @@ fn join<'a>(
 
 /// The string arguments at `positions`, without those that are NULL.
 fn non_null_strings<'a>(
-    row: Row<'a>,
+    row: KernelRow<'a>,
     positions: impl Iterator<Item = usize>,
 ) -> impl Iterator<Item = &'a [u8]> {
     positions
@@ -203,7 +203,7 @@ fn non_null_strings<'a>(
 }
 
 #[inline]
-fn concat(_: Charset, row: Row, out: &mut Vec<u8>) -> Result<()> {
+fn concat(_: Charset, row: KernelRow, out: &mut Vec<u8>) -> Result<()> {
     for position in 0..row.count() {
         append(out, row.bytes(position))?;
     }
@@ -211,7 +211,7 @@ fn concat(_: Charset, row: Row, out: &mut Vec<u8>) -> Result<()> {
 }
 
 /// Only a NULL separator makes the result NULL.
-fn concat_ws(_: Charset, row: Row, out: &mut Vec<u8>) -> Result<Option<()>> {
+fn concat_ws(_: Charset, row: KernelRow, out: &mut Vec<u8>) -> Result<Option<()>> {
     if row.is_null(0) {
         return Ok(None);
     }
@@ -255,7 +255,12 @@ fn pad(call: Call, side: Side) -> Result<Expr> {
 }
 
 /// The result is NULL if the length is negative, or if padding is needed and the pad is empty.
-fn write_padded(charset: Charset, row: Row, side: Side, out: &mut Vec<u8>) -> Result<Option<()>> {
+fn write_padded(
+    charset: Charset,
+    row: KernelRow,
+    side: Side,
+    out: &mut Vec<u8>,
+) -> Result<Option<()>> {
     let length = row.int(1);
     let text = charset.take(row.bytes(0), length);
     let missing = length - charset.count(text);
@@ -279,25 +284,25 @@ fn write_padded(charset: Charset, row: Row, side: Side, out: &mut Vec<u8>) -> Re
     Ok(Some(()))
 }
 
-fn repeat(_: Charset, row: Row, out: &mut Vec<u8>) -> Result<()> {
+fn repeat(_: Charset, row: KernelRow, out: &mut Vec<u8>) -> Result<()> {
     append_repeated(out, row.bytes(0), row.int(1))
 }
 
-fn space(_: Charset, row: Row, out: &mut Vec<u8>) -> Result<()> {
+fn space(_: Charset, row: KernelRow, out: &mut Vec<u8>) -> Result<()> {
     append_repeated(out, b" ", row.int(0))
 }
 
-fn reverse(charset: Charset, row: Row, out: &mut Vec<u8>) {
+fn reverse(charset: Charset, row: KernelRow, out: &mut Vec<u8>) {
     out.extend(charset.characters(row.bytes(0)).rev().flatten());
 }
 
-fn replace(_: Charset, row: Row, out: &mut Vec<u8>) -> Result<()> {
+fn replace(_: Charset, row: KernelRow, out: &mut Vec<u8>) -> Result<()> {
     let parts = slice::split(row.bytes(0), row.bytes(1));
     join(parts, row.bytes(2), out)
 }
 
 /// A start outside the text leaves it unchanged. A negative length replaces all the rest.
-fn insert(charset: Charset, row: Row, out: &mut Vec<u8>) -> Result<()> {
+fn insert(charset: Charset, row: KernelRow, out: &mut Vec<u8>) -> Result<()> {
     let text = row.bytes(0);
     let start = row.int(1);
     let (before, rest) = charset.split(text, start.saturating_sub(1));
@@ -321,7 +326,7 @@ fn is_bit_set(mask: u64, bit: usize) -> bool {
 }
 
 /// Bit 0 selects the argument at position 1, bit 1 the next, and so on.
-fn make_set(_: Charset, row: Row, out: &mut Vec<u8>) -> Result<Option<()>> {
+fn make_set(_: Charset, row: KernelRow, out: &mut Vec<u8>) -> Result<Option<()>> {
     if row.is_null(0) {
         return Ok(None);
     }
@@ -333,7 +338,7 @@ fn make_set(_: Charset, row: Row, out: &mut Vec<u8>) -> Result<Option<()>> {
 }
 
 /// A count of bits that is negative or above 64 counts as 64.
-fn export_set(_: Charset, row: Row, out: &mut Vec<u8>) -> Result<()> {
+fn export_set(_: Charset, row: KernelRow, out: &mut Vec<u8>) -> Result<()> {
     let mask = bits(row, 0);
     let on = row.bytes(1);
     let off = row.bytes(2);
@@ -345,7 +350,7 @@ fn export_set(_: Charset, row: Row, out: &mut Vec<u8>) -> Result<()> {
     join(words, separator, out)
 }
 
-fn quote(_: Charset, row: Row, out: &mut Vec<u8>) {
+fn quote(_: Charset, row: KernelRow, out: &mut Vec<u8>) {
     const CONTROL_Z: u8 = 0x1A;
     if row.is_null(0) {
         out.extend(b"NULL");
@@ -366,7 +371,7 @@ fn quote(_: Charset, row: Row, out: &mut Vec<u8>) {
 
 /// Soundex: the first letter, then a digit for each run of similar consonants. The code is padded
 /// with zeros to four characters, but never cut. Only ASCII letters count.
-fn soundex(_: Charset, row: Row, out: &mut Vec<u8>) {
+fn soundex(_: Charset, row: KernelRow, out: &mut Vec<u8>) {
     /// The digit for each letter from A to Z. Vowels, H, W and Y have 0, and are dropped.
     const DIGITS: &[u8; 26] = b"01230120022455012623010202";
     const MIN_LENGTH: usize = 4;

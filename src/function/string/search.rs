@@ -4,7 +4,7 @@ use memchr::memmem;
 
 use super::Charset;
 use crate::error::Result;
-use crate::expr::{Expr, Row};
+use crate::expr::{Expr, KernelRow};
 use crate::function::Param::{self, Int, Text};
 use crate::function::{Call, Function};
 use crate::types::{Collation, Type};
@@ -71,7 +71,7 @@ pub const FUNCTIONS: &[Function] = &[
 fn measuring(
     call: Call,
     params: &[Param],
-    measure: impl Fn(Type, Row) -> i64 + Send + Sync + 'static,
+    measure: impl Fn(Type, KernelRow) -> i64 + Send + Sync + 'static,
 ) -> Result<Expr> {
     let call = call.cast_args(params);
     let ty = call.common_text_type();
@@ -79,16 +79,16 @@ fn measuring(
 }
 
 #[inline]
-fn char_length(ty: Type, row: Row) -> i64 {
+fn char_length(ty: Type, row: KernelRow) -> i64 {
     Charset::of(ty).count(row.bytes(0))
 }
 
 #[inline]
-fn ascii(_: Type, row: Row) -> i64 {
+fn ascii(_: Type, row: KernelRow) -> i64 {
     row.bytes(0).first().map_or(0, |&byte| byte.into())
 }
 
-fn ord(ty: Type, row: Row) -> i64 {
+fn ord(ty: Type, row: KernelRow) -> i64 {
     let first_character = Charset::of(ty).take(row.bytes(0), 1);
     first_character
         .iter()
@@ -96,7 +96,7 @@ fn ord(ty: Type, row: Row) -> i64 {
 }
 
 #[inline]
-fn strcmp(ty: Type, row: Row) -> i64 {
+fn strcmp(ty: Type, row: KernelRow) -> i64 {
     ty.collation().compare(row.bytes(0), row.bytes(1)) as i64
 }
 
@@ -111,12 +111,12 @@ fn locate(call: Call) -> Result<Expr> {
 }
 
 #[inline]
-fn instr(ty: Type, row: Row) -> i64 {
+fn instr(ty: Type, row: KernelRow) -> i64 {
     find_position(ty, row.bytes(1), row.bytes(0), 1)
 }
 
 /// Unlike `=`, this does not ignore trailing spaces: `FIND_IN_SET('a', 'a ,b')` is 0.
-fn find_in_set(ty: Type, row: Row) -> i64 {
+fn find_in_set(ty: Type, row: KernelRow) -> i64 {
     let wanted = row.bytes(0);
     let list = row.bytes(1);
     if list.is_empty() {

@@ -5,17 +5,17 @@
 use memchr::memmem;
 
 use super::Charset;
-use crate::expr::Row;
+use crate::expr::KernelRow;
 
 /// `LEFT(text, n)`
 #[inline]
-pub fn left(charset: Charset, row: Row<'_>) -> &[u8] {
+pub fn left(charset: Charset, row: KernelRow<'_>) -> &[u8] {
     charset.take(row.bytes(0), row.int(1))
 }
 
 /// `RIGHT(text, n)`
 #[inline]
-pub fn right(charset: Charset, row: Row<'_>) -> &[u8] {
+pub fn right(charset: Charset, row: KernelRow<'_>) -> &[u8] {
     let text = row.bytes(0);
     let kept = row.int(1).max(0);
     charset.skip(text, charset.count(text) - kept)
@@ -23,7 +23,7 @@ pub fn right(charset: Charset, row: Row<'_>) -> &[u8] {
 
 /// `SUBSTRING(text, start[, n])`. A start of 0, or one before the text, gives an empty string.
 #[inline]
-pub fn substring(charset: Charset, row: Row<'_>) -> &[u8] {
+pub fn substring(charset: Charset, row: KernelRow<'_>) -> &[u8] {
     let text = row.bytes(0);
     let start = row.int(1);
     let skipped = if start < 0 {
@@ -39,7 +39,7 @@ pub fn substring(charset: Charset, row: Row<'_>) -> &[u8] {
 }
 
 /// `SUBSTRING_INDEX(text, delimiter, n)`. With too few delimiters, it gives the whole text.
-pub fn substring_index(_: Charset, row: Row<'_>) -> &[u8] {
+pub fn substring_index(_: Charset, row: KernelRow<'_>) -> &[u8] {
     let text = row.bytes(0);
     let delimiter = row.bytes(1);
     let n = row.int(2);
@@ -58,7 +58,7 @@ pub fn substring_index(_: Charset, row: Row<'_>) -> &[u8] {
 }
 
 /// `SPLIT_PART(text, delimiter, n)`. An `n` of 0 counts as 1, and a missing part is empty.
-pub fn split_part(_: Charset, row: Row<'_>) -> &[u8] {
+pub fn split_part(_: Charset, row: KernelRow<'_>) -> &[u8] {
     let text = row.bytes(0);
     let delimiter = row.bytes(1);
     let n = row.int(2);
@@ -93,25 +93,25 @@ pub fn split<'a>(text: &'a [u8], delimiter: &'a [u8]) -> impl Iterator<Item = &'
 
 /// `TRIM(text[, unwanted])`
 #[inline]
-pub fn trim(_: Charset, row: Row<'_>) -> &[u8] {
+pub fn trim(_: Charset, row: KernelRow<'_>) -> &[u8] {
     let unwanted = text_to_trim(row);
     trim_end(trim_start(row.bytes(0), unwanted), unwanted)
 }
 
 /// `LTRIM(text[, unwanted])`
 #[inline]
-pub fn ltrim(_: Charset, row: Row<'_>) -> &[u8] {
+pub fn ltrim(_: Charset, row: KernelRow<'_>) -> &[u8] {
     trim_start(row.bytes(0), text_to_trim(row))
 }
 
 /// `RTRIM(text[, unwanted])`
 #[inline]
-pub fn rtrim(_: Charset, row: Row<'_>) -> &[u8] {
+pub fn rtrim(_: Charset, row: KernelRow<'_>) -> &[u8] {
     trim_end(row.bytes(0), text_to_trim(row))
 }
 
 #[inline]
-fn text_to_trim(row: Row<'_>) -> &[u8] {
+fn text_to_trim(row: KernelRow<'_>) -> &[u8] {
     if row.count() > 1 { row.bytes(1) } else { b" " }
 }
 

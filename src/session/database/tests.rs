@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use redb::{BackendError, StorageBackend};
 use tempfile::TempDir;
 
-use super::{Cluster, Database, Servers, Session, Store};
+use super::{Cluster, Database, DatabaseFile, Servers, Session};
 use crate::catalog::Relation;
 use crate::error::Result;
 
@@ -125,7 +125,7 @@ impl Disk {
     }
 
     fn open(&self) -> Result<Database> {
-        let store = Store::over(self.clone(), "disk".into(), Servers::new(1))?;
+        let store = DatabaseFile::from_backend(self.clone(), "disk".into(), Servers::new(1))?;
         Ok(Database::from_store(Cluster::start(1, 1)?, store))
     }
 

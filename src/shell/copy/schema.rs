@@ -8,7 +8,7 @@ use super::requote::repair_quoting;
 use super::rows::{Notation, string_literal};
 use crate::shell::backend::{Connection, SqlError};
 use crate::shell::diagnostic::warn;
-use crate::shell::token::{self, Kind, Token, quote_name};
+use crate::shell::token::{self, Token, TokenKind, quote_name};
 
 /// One database, with its tables and its views in order of name.
 pub struct Schema {
@@ -190,7 +190,7 @@ impl Table {
 
         let mut options = Vec::new();
         for (name, _equals, value) in top_level.into_iter().tuple_windows() {
-            if name.is("TABLEGROUP DUPLICATE_SCOPE") && value.kind == Kind::String {
+            if name.is("TABLEGROUP DUPLICATE_SCOPE") && value.kind == TokenKind::String {
                 options.push(PlacementOption { name, value });
             }
         }

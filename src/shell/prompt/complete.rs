@@ -9,7 +9,7 @@ use itertools::Itertools;
 use super::words::{self, DISTRIBUTIONS, FIRST_WORDS, HINTS, RESERVED, UNRESERVED};
 use crate::shell::format::Format;
 use crate::shell::lookup::{ListedColumn, Lookup};
-use crate::shell::token::{self, Kind, Token};
+use crate::shell::token::{self, Token, TokenKind};
 use crate::shell::{help, terminal};
 
 /// The keywords that a table's name follows.
@@ -29,7 +29,7 @@ pub fn complete(entry: &str, cursor: usize, lookup: &Lookup, database: &str) -> 
     // Find where the word being typed starts. A name in backticks may hold any character.
     let current = token::split(&entry[..cursor]).last();
     let start = match current {
-        Some(token) if token.kind == Kind::QuotedName => token.start,
+        Some(token) if token.kind == TokenKind::QuotedName => token.start,
         _ => entry[..cursor].trim_end_matches(is_name_character).len(),
     };
 
@@ -100,7 +100,7 @@ impl CursorContext<'_> {
 
     /// Whether a file's name is being typed. `current` is the token that ends at the cursor.
     fn expects_path(&self, current: Option<Token>) -> bool {
-        let is_in_string = current.is_some_and(|token| token.kind == Kind::String);
+        let is_in_string = current.is_some_and(|token| token.kind == TokenKind::String);
         // The backslash is the first token of `\.`, the short form of `source`.
         self.starts_with("source \\") || (is_in_string && self.follows("INFILE OUTFILE FROM"))
     }
@@ -121,9 +121,11 @@ impl CursorContext<'_> {
             return self.statement_candidates();
         };
         match current.kind {
-            Kind::Hint => self.hint_candidates(current.text),
-            Kind::Variable if current.text.starts_with("@@") => self.variables(),
-            Kind::Variable | Kind::String | Kind::Comment | Kind::Number => Vec::new(),
+            TokenKind::Hint => self.hint_candidates(current.text),
+            TokenKind::Variable if current.text.starts_with("@@") => self.variables(),
+            TokenKind::Variable | TokenKind::String | TokenKind::Comment | TokenKind::Number => {
+                Vec::new()
+            }
             _ => self.statement_candidates(),
         }
     }

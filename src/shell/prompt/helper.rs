@@ -16,7 +16,7 @@ use super::complete::{Completion, complete};
 use super::words;
 use crate::shell::lookup::Lookup;
 use crate::shell::terminal::paint;
-use crate::shell::token::{self, Kind, Token};
+use crate::shell::token::{self, Token, TokenKind};
 
 /// A longer entry is not coloured, since the colouring is redone at every key.
 const MAX_HIGHLIGHT_BYTES: usize = 16 << 10;
@@ -94,11 +94,11 @@ impl Highlighter for SqlHelper<'_> {
 
 fn style_of(token: &Token) -> Style {
     match token.kind {
-        Kind::Word if words::is_keyword(token.text) => AnsiColor::Blue.on_default().bold(),
-        Kind::String => AnsiColor::Green.on_default(),
-        Kind::Number => AnsiColor::Magenta.on_default(),
-        Kind::Variable | Kind::Hint => AnsiColor::Cyan.on_default(),
-        Kind::Comment => Style::new().dimmed(),
+        TokenKind::Word if words::is_keyword(token.text) => AnsiColor::Blue.on_default().bold(),
+        TokenKind::String => AnsiColor::Green.on_default(),
+        TokenKind::Number => AnsiColor::Magenta.on_default(),
+        TokenKind::Variable | TokenKind::Hint => AnsiColor::Cyan.on_default(),
+        TokenKind::Comment => Style::new().dimmed(),
         _ => Style::new(),
     }
 }

@@ -1,8 +1,8 @@
 //! `information_schema.columns`, which DESCRIBE and SHOW COLUMNS also read.
 
 use super::CATALOG_NAME;
-use crate::binder::{self, Assigned, Binder, Listed, PlanLimits, RowScope};
-use crate::catalog::{Catalog, Column, KeyKind, Relation, Schema};
+use crate::binder::{self, AssignedVariables, Binder, PlanLimits, RowScope, SystemTableContents};
+use crate::catalog::{Catalog, KeyKind, Relation, TableColumn, TableSchema};
 use crate::error::{Error, Result};
 use crate::expr::Expr;
 use crate::files::FileTable;
@@ -49,7 +49,7 @@ struct Owner<'a> {
     database: &'a str,
     name: &'a str,
     /// Only a stored table has a schema, and so keys.
-    schema: Option<&'a Schema>,
+    schema: Option<&'a TableSchema>,
 }
 
 fn fill_columns(state: &SystemState, rows: &mut TableRows) {
@@ -85,17 +85,17 @@ fn fill_columns(state: &SystemState, rows: &mut TableRows) {
                 name: table.name,
                 schema: None,
             };
-            let columns: Vec<Column> = table
+            let columns: Vec<TableColumn> = table
                 .columns
                 .iter()
-                .map(|column| Column::plain(column.name, column.ty))
+                .map(|column| TableColumn::plain(column.name, column.ty))
                 .collect();
             add_columns(state, &owner, &columns, rows);
         }
     }
 }
 
-fn add_columns(state: &SystemState, owner: &Owner, columns: &[Column], rows: &mut TableRows) {
+fn add_columns(state: &SystemState, owner: &Owner, columns: &[TableColumn], rows: &mut TableRows) {
     for (position, column) in columns.iter().enumerate() {
         // Work out the cells that take more than a field access.
         let full_type = column.type_text();
@@ -155,7 +155,7 @@ fn maximum_length(ty: Type) -> Option<u64> {
     }
 }
 
-fn numeric_precision(column: &Column) -> Option<u64> {
+fn numeric_precision(column: &TableColumn) -> Option<u64> {
     let digits = match column.ty {
         Type::Int { .. } => column.display_width(),
         Type::Decimal { precision, .. } => precision,
@@ -194,7 +194,7 @@ fn text_collation(ty: Type) -> Option<Collation> {
 /// Returns COLUMN_KEY, which is the first of these that applies: `PRI` for any part of the primary
 /// key, `UNI` for a column that is a unique key by itself, and `MUL` for the first column of any
 /// other index.
-fn column_key(schema: &Schema, position: usize) -> &'static str {
+fn column_key(schema: &TableSchema, position: usize) -> &'static str {
     if schema
         .primary_key()
         .iter()
@@ -219,7 +219,7 @@ fn column_key(schema: &Schema, position: usize) -> &'static str {
 }
 
 /// Returns EXTRA, which says how the column gets values that no statement gives it.
-fn extra(column: &Column) -> String {
+fn extra(column: &TableColumn) -> String {
     if column.auto_increment {
         return "auto_increment".into();
     }
@@ -231,7 +231,7 @@ fn extra(column: &Column) -> String {
 }
 
 /// Finds a view's columns and their types by binding a query that reads it.
-fn view_columns(state: &SystemState, database: &str, name: &str) -> Result<Vec<Column>> {
+fn view_columns(state: &SystemState, database: &str, name: &str) -> Result<Vec<TableColumn>> {
     let sql = format!(
         "SELECT * FROM {}.{}",
         quote_name(database),
@@ -242,7 +242,7 @@ fn view_columns(state: &SystemState, database: &str, name: &str) -> Result<Vec<C
     let columns = query
         .outputs
         .iter()
-        .map(|output| Column::plain(&output.name, query.columns[output.id].ty));
+        .map(|output| TableColumn::plain(&output.name, query.columns[output.id].ty));
     Ok(columns.collect())
 }
 
@@ -263,11 +263,11 @@ impl binder::Context for ColumnsOnlyContext<'_> {
         self.0.variable(variable)
     }
 
-    fn assigned(&self) -> &Assigned {
-        self.0.assigned()
+    fn assigned_variables(&self) -> &AssignedVariables {
+        self.0.assigned_variables()
     }
 
-    fn system_table(&self, database: &str, name: &str) -> Result<Option<Listed>> {
+    fn system_table(&self, database: &str, name: &str) -> Result<Option<SystemTableContents>> {
         Ok(find_table(database, name)?.map(SystemTable::without_rows))
     }
 

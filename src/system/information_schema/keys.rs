@@ -1,7 +1,7 @@
 //! The tables of `information_schema` that describe indexes and constraints.
 
 use super::CATALOG_NAME;
-use crate::catalog::{Index, KeyKind, Schema};
+use crate::catalog::{Index, KeyKind, TableSchema};
 use crate::system::SystemState;
 use crate::system::table::{Null, SystemTable, TableRows, number, text};
 
@@ -39,8 +39,8 @@ fn fill_statistics(state: &SystemState, rows: &mut TableRows) {
     }
 }
 
-fn add_index(schema: &Schema, index: &Index, rows: &mut TableRows) {
-    let non_unique = usize::from(index.kind == KeyKind::Plain);
+fn add_index(schema: &TableSchema, index: &Index, rows: &mut TableRows) {
+    let non_unique = usize::from(index.kind == KeyKind::NonUnique);
     for (ordinal, part) in (1_usize..).zip(&index.columns) {
         let column = &schema.columns[part.position];
         rows.add(&[
@@ -130,7 +130,7 @@ fn fill_table_constraints(state: &SystemState, rows: &mut TableRows) {
     }
 }
 
-fn add_constraint(schema: &Schema, name: &str, kind: &str, rows: &mut TableRows) {
+fn add_constraint(schema: &TableSchema, name: &str, kind: &str, rows: &mut TableRows) {
     let database = &schema.database;
     rows.add(&[database, &name, database, &schema.name, &kind]);
 }

@@ -1,7 +1,7 @@
 //! `information_schema.partitions`, which describes how each table is partitioned.
 
 use super::CATALOG_NAME;
-use crate::catalog::{Rule, Table};
+use crate::catalog::{PartitionRule, Table};
 use crate::system::SystemState;
 use crate::system::table::{SystemTable, TableRows, number, text};
 
@@ -45,9 +45,9 @@ fn add_partition(table: &Table, partition: usize, rows: &mut TableRows) {
 
     // Find the rule of each level of partitioning, and the partition's position within it.
     let scheme = &schema.scheme;
-    let (part, subpart) = scheme.path(partition);
-    let first: Option<&Rule> = scheme.first.as_ref();
-    let second: Option<&Rule> = scheme.second.get(part).map(AsRef::as_ref);
+    let (part, subpart) = scheme.level_positions(partition);
+    let first: Option<&PartitionRule> = scheme.first_level.as_ref();
+    let second: Option<&PartitionRule> = scheme.second_level.get(part).map(AsRef::as_ref);
 
     rows.add(&[
         &CATALOG_NAME,
@@ -71,15 +71,15 @@ fn add_partition(table: &Table, partition: usize, rows: &mut TableRows) {
     ]);
 }
 
-fn method(rule: &Rule) -> String {
+fn method(rule: &PartitionRule) -> String {
     rule.method.name().to_uppercase()
 }
 
-fn expression(rule: &Rule) -> String {
-    rule.text.replace('`', "")
+fn expression(rule: &PartitionRule) -> String {
+    rule.keys_sql.replace('`', "")
 }
 
 /// Returns the bound or the list of values of one of a rule's parts, if it has either.
-fn description(rule: &Rule, part: usize) -> Option<String> {
+fn description(rule: &PartitionRule, part: usize) -> Option<String> {
     rule.values_text(&rule.parts[part])
 }

@@ -10,7 +10,7 @@ mod parse;
 use arrow::datatypes::i256;
 
 pub use format::{write_decimal, write_float};
-pub use parse::{Parsed, parse_decimal, parse_float, parse_plain};
+pub use parse::{NumberExtent, parse_decimal, parse_float, parse_plain};
 pub(super) use parse::{saturating_value, split_digits};
 
 /// Returns `value` in 64 bits, if it fits.

@@ -16,8 +16,7 @@ const MAX_PLAIN_DIGITS: usize = 18;
 
 /// How much of a text was a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-// RENAME: NumberExtent
-pub enum Parsed {
+pub enum NumberExtent {
     /// All of it was, apart from white space at its ends.
     Whole,
     /// Only its start was, as in `12abc`.
@@ -34,7 +33,7 @@ struct NumberText<'a> {
     whole: &'a [u8],
     fraction: &'a [u8],
     exponent: i64,
-    extent: Parsed,
+    extent: NumberExtent,
 }
 
 impl<'a> NumberText<'a> {
@@ -51,11 +50,11 @@ impl<'a> NumberText<'a> {
         let (exponent, rest) = split_exponent(rest).unwrap_or((0, rest));
 
         let extent = if whole.is_empty() && fraction.is_empty() {
-            Parsed::Nothing
+            NumberExtent::Nothing
         } else if rest.is_empty() {
-            Parsed::Whole
+            NumberExtent::Whole
         } else {
-            Parsed::Prefix
+            NumberExtent::Prefix
         };
         Self {
             text: &text[..text.len() - rest.len()],
@@ -133,7 +132,7 @@ fn split_exponent(text: &[u8]) -> Option<(i64, &[u8])> {
 
 /// Reads the double that `text` starts with, or 0 if there is none. A number that is too large
 /// reads as the largest finite double of its sign.
-pub fn parse_float(text: &[u8]) -> (f64, Parsed) {
+pub fn parse_float(text: &[u8]) -> (f64, NumberExtent) {
     let number = NumberText::scan(text);
     let value: f64 = std::str::from_utf8(number.text)
         .ok()
@@ -144,7 +143,7 @@ pub fn parse_float(text: &[u8]) -> (f64, Parsed) {
 
 /// Reads the number that `text` starts with as a decimal of `scale`, rounding halves away from
 /// zero. A number that is too large for 256 bits saturates.
-pub fn parse_decimal(text: &[u8], scale: u8) -> (i256, Parsed) {
+pub fn parse_decimal(text: &[u8], scale: u8) -> (i256, NumberExtent) {
     let number = NumberText::scan(text);
     let magnitude = number.scaled_magnitude(scale).unwrap_or(i256::MAX);
     let value = if number.negative {

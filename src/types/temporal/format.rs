@@ -2,24 +2,24 @@
 
 use std::io::Write;
 
-use super::{DAY, FRACTION_DIGITS, SECOND, civil, clock};
+use super::{DAY, FRACTION_DIGITS, SECOND, split_date, split_time};
 
 /// Returns a date as the number `YYYYMMDD`.
 pub fn date_digits(days: i64) -> i64 {
-    let (year, month, day) = civil(days);
+    let (year, month, day) = split_date(days);
     year * 10_000 + month * 100 + day
 }
 
 /// Returns a time as the decimal `HHMMSS.ffffff`, at scale 6.
 pub fn time_digits(micros: i64) -> i64 {
-    let (hours, minutes, seconds, fraction) = clock(micros);
+    let (hours, minutes, seconds, fraction) = split_time(micros);
     let whole = hours * 10_000 + minutes * 100 + seconds;
     micros.signum() * (whole * SECOND + fraction)
 }
 
 /// Appends `YYYY-MM-DD`.
 pub fn write_date(days: i64, out: &mut Vec<u8>) {
-    let (year, month, day) = civil(days);
+    let (year, month, day) = split_date(days);
     write!(out, "{year:04}-{month:02}-{day:02}").expect("writing to a Vec cannot fail");
 }
 
@@ -32,7 +32,7 @@ pub fn write_datetime(micros: i64, digits: u8, out: &mut Vec<u8>) {
 
 /// Appends `[-]HH:MM:SS` and the first `digits` fractional digits. It does not round.
 pub fn write_time(micros: i64, digits: u8, out: &mut Vec<u8>) {
-    let (hours, minutes, seconds, fraction) = clock(micros);
+    let (hours, minutes, seconds, fraction) = split_time(micros);
     let sign = if micros < 0 { "-" } else { "" };
     write!(
         out,

@@ -42,8 +42,7 @@ const EPOCH_DAYS_FROM_CE: i64 = 719_163;
 
 /// Returns the day number of a date, if the date exists and its year is from 0 to 9999.
 #[inline]
-// RENAME: day_number_from_ymd
-pub fn date(year: i64, month: i64, day: i64) -> Option<i64> {
+pub fn day_number_from_ymd(year: i64, month: i64, day: i64) -> Option<i64> {
     if !(0..=9999).contains(&year) {
         return None;
     }
@@ -59,8 +58,7 @@ pub fn day_number(date: NaiveDate) -> i64 {
 
 /// Returns the calendar date of a day number, or `None` if it is the zero date or out of range.
 #[inline]
-// RENAME: to_calendar_date
-pub fn calendar(days: i64) -> Option<NaiveDate> {
+pub fn to_calendar_date(days: i64) -> Option<NaiveDate> {
     if !(ZERO_DATE + 1..=MAX_DATE).contains(&days) {
         return None;
     }
@@ -69,17 +67,15 @@ pub fn calendar(days: i64) -> Option<NaiveDate> {
 
 /// Returns the year, month and day of a day number. They are all 0 if it has no calendar date.
 #[inline]
-// RENAME: split_date
-pub fn civil(days: i64) -> (i64, i64, i64) {
-    match calendar(days) {
+pub fn split_date(days: i64) -> (i64, i64, i64) {
+    match to_calendar_date(days) {
         Some(date) => (date.year().into(), date.month().into(), date.day().into()),
         None => (0, 0, 0),
     }
 }
 
 /// Returns the hours, minutes, seconds and microseconds of a TIME, without its sign.
-// RENAME: split_time
-pub fn clock(micros: i64) -> (i64, i64, i64, i64) {
+pub fn split_time(micros: i64) -> (i64, i64, i64, i64) {
     let micros = micros.saturating_abs();
     let hours = micros / HOUR;
     let minutes = micros / MINUTE % 60;

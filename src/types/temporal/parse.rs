@@ -4,7 +4,7 @@
 //! same instant. Each `scan_` function also returns the text that it left unread, and the `parse_`
 //! function of the same name ignores that text.
 
-use super::{DAY, HOUR, MINUTE, SECOND, ZERO_DATE, date, four_digit_year};
+use super::{DAY, HOUR, MINUTE, SECOND, ZERO_DATE, day_number_from_ymd, four_digit_year};
 use crate::types::number::{saturating_value, split_digits};
 
 /// A date has a year, a month and a day. A datetime adds an hour, a minute and a second.
@@ -52,7 +52,7 @@ pub fn parse_plain_date(text: &[u8]) -> Option<i64> {
 
     let [y0, y1, y2, y3, m0, m1, d0, d1] = digits;
     let year = y0 * 1000 + y1 * 100 + y2 * 10 + y3;
-    date(year, m0 * 10 + m1, d0 * 10 + d1)
+    day_number_from_ymd(year, m0 * 10 + m1, d0 * 10 + d1)
 }
 
 /// Reads the date or datetime that `text` starts with. It returns the instant, and whether the text
@@ -79,9 +79,9 @@ pub fn scan_datetime(text: &[u8]) -> Option<(i64, bool, &[u8])> {
     let days = if year == 0 && month == 0 && day == 0 {
         ZERO_DATE
     } else if fields[0].len() <= 2 {
-        date(four_digit_year(year), month, day)?
+        day_number_from_ymd(four_digit_year(year), month, day)?
     } else {
-        date(year, month, day)?
+        day_number_from_ymd(year, month, day)?
     };
     let instant = days * DAY + hour * HOUR + minute * MINUTE + second * SECOND + micros;
 

@@ -13,7 +13,7 @@
 
 use super::{Inserted, Words};
 use crate::vector::axis::Axis;
-use crate::vector::{ABSENT, mapped, mapped_pairs, reduced};
+use crate::vector::{ABSENT, simd_fold, simd_map, simd_map_pairs};
 
 /// The content of a slot whose key is not in the table.
 const EMPTY: u32 = 0;
@@ -70,7 +70,7 @@ impl DirectArray {
         rows: usize,
     ) -> Option<Inserted> {
         let mut ids = self.positions(columns, rows);
-        if reduced(&ids, 0, u32::max) == ABSENT {
+        if simd_fold(&ids, 0, u32::max) == ABSENT {
             return None;
         }
 
@@ -104,7 +104,7 @@ impl DirectArray {
             return vec![0; rows];
         };
 
-        let mut positions = mapped(words, move |word| axis.position(word));
+        let mut positions = simd_map(words, move |word| axis.position(word));
         for (&axis, words) in dimensions {
             positions = add_dimension(&positions, axis, words);
         }
@@ -115,7 +115,7 @@ impl DirectArray {
 /// Combines each row's position in the earlier dimensions with its position along one more axis.
 fn add_dimension(positions: &[u32], axis: Axis, words: &[i64]) -> Vec<u32> {
     let size = axis.steps as u32 + 1;
-    mapped_pairs(positions, words, move |outer, word| {
+    simd_map_pairs(positions, words, move |outer, word| {
         // The test uses `|` and not `||`, so that the loop has no branch and can be vectorised.
         let inner = axis.position(word);
         if (outer == ABSENT) | (inner == ABSENT) {

@@ -84,7 +84,7 @@ fn encode<'a>(
     let mut key = Vec::new();
     let mut string_word = |text: &[u8]| {
         key.clear();
-        collation.key(text, &mut key);
+        collation.write_key(text, &mut key);
         id_of(&key).unwrap_or(UNSEEN_WORD)
     };
 

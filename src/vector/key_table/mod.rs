@@ -96,8 +96,7 @@ impl KeyTable {
     ///
     /// The table is meant for many calls of [`Self::find`], so it has an array or a hash table even
     /// if the keys are sorted. Sorted keys alone would need a binary search for each row.
-    // RENAME: build
-    pub fn of(
+    pub fn build(
         collations: impl IntoIterator<Item = Collation>,
         columns: &[Vector],
         rows: usize,
@@ -115,8 +114,7 @@ impl KeyTable {
     }
 
     /// Returns roughly the bytes of memory that the table takes.
-    // RENAME: memory_bytes
-    pub fn memory(&self) -> usize {
+    pub fn memory_bytes(&self) -> usize {
         let lookup = match &self.lookup {
             Lookup::Sorted => 0,
             Lookup::Direct(array) => array.memory_bytes(),

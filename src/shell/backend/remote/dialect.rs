@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use crate::shell::backend::SqlError;
-use crate::shell::token::{self, Kind, Token};
+use crate::shell::token::{self, Token, TokenKind};
 
 // These are MySQL's error codes.
 const NO_SUCH_TABLE: u16 = 1146;
@@ -91,7 +91,7 @@ fn rename_degree_variable(token: Token) -> String {
     {
         return OCEANBASE_4_DEGREE_VARIABLE.into();
     }
-    if token.kind == Kind::Variable && token.text.starts_with("@@") {
+    if token.kind == TokenKind::Variable && token.text.starts_with("@@") {
         let variable = token.text.to_lowercase();
         return variable.replace(DEGREE_VARIABLE, OCEANBASE_4_DEGREE_VARIABLE);
     }

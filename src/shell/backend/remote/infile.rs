@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use mysql::LocalInfileHandler;
 
 use crate::shell::backend::SqlError;
-use crate::shell::token::{self, Kind};
+use crate::shell::token::{self, TokenKind};
 
 /// MySQL's error code for a missing file.
 const FILE_NOT_FOUND: u16 = 1017;
@@ -59,7 +59,7 @@ fn local_file_name(sql: &str) -> Option<String> {
         return None;
     }
     let name = rest.next()?;
-    (name.kind == Kind::String).then(|| name.unquoted())
+    (name.kind == TokenKind::String).then(|| name.unquoted())
 }
 
 fn offer(name: String) -> Result<OfferedFile, SqlError> {
