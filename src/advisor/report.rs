@@ -1,52 +1,42 @@
-//! Picks the best trial, and sets them all out side by side.
+//! Picks the best trial, and writes the report.
+//!
+//! The report has a table of the designs and a table of their metrics, each with a column for each
+//! trial. Then comes the verdict, and a list of the statements that the best design makes worse.
 
 use itertools::Itertools;
 
 use super::Advice;
-use super::trial::{Figures, Trial};
+use super::trial::Trial;
 use super::workload::Workload;
-use crate::catalog::TableSchema;
-use crate::explain::grid::{bytes, grid, shortened, table, time};
+use crate::catalog::{PartitionRule, TableSchema};
+use crate::explain::grid::{bytes, grid, one_line, shortened, table, time};
 
-/// A design must lower the score by this share to be worth moving the rows.
-const LEAST_GAIN: f64 = 0.05;
-/// A statement is said to get worse once its score rises by this factor.
-const WORSE: f64 = 1.1;
-const STATEMENT_COLUMNS: usize = 44;
+/// A design must lower the current score by this share to be worth moving the rows.
+const MIN_DESIGN_GAIN: f64 = 0.05;
 
-/// The first trial is of the current design.
-pub fn advice(workload: &Workload, trials: &[Trial]) -> Advice {
-    let current = &trials[0];
-    let rank = |trial: &Trial| {
-        let handicap = if std::ptr::eq(trial, current) {
-            1.0 - LEAST_GAIN
-        } else {
-            1.0
-        };
-        (trial.fullest.excess, handicap * trial.total().score())
-    };
-    let best = trials
-        .iter()
-        .reduce(|best, other| {
-            if rank(other) < rank(best) {
-                other
-            } else {
-                best
-            }
-        })
-        .unwrap_or(current);
-    let mut report = format!(
-        "Designs:\n{}\nThe workload, by its weights:\n{}\n",
-        designs(trials),
-        measures(trials)
-    );
-    if std::ptr::eq(best, current) {
+/// A statement is said to get worse if its score rises by more than this factor.
+const REGRESSION_FACTOR: f64 = 1.1;
+
+/// A statement's text is cut to this width in the report.
+const STATEMENT_WIDTH: usize = 44;
+
+pub fn advice(workload: &Workload, current: &Trial, alternatives: &[Trial]) -> Advice {
+    let mut trials = vec![current];
+    trials.extend(alternatives);
+
+    let mut report = String::from("Designs:\n");
+    report += &designs_table(current, alternatives);
+    report += "\nThe workload's totals, with each statement multiplied by its weight:\n";
+    report += &metrics_table(&trials);
+    report += "\n";
+
+    let Some(best) = best_alternative(current, alternatives) else {
         report += "The current design is already the best of those tried.\n";
         return Advice {
             report,
             script: String::new(),
         };
-    }
+    };
     report += &verdict(current, best);
     report += &regressions(workload, current, best);
     Advice {
@@ -55,115 +45,159 @@ pub fn advice(workload: &Workload, trials: &[Trial]) -> Advice {
     }
 }
 
-fn side_by_side(corner: &str, trials: &[Trial], rows: impl Iterator<Item = Vec<String>>) -> String {
-    let header = line(corner, trials, |trial| trial.name.clone());
-    grid(&[header].into_iter().chain(rows).collect_vec(), &[])
-}
-
-fn line(label: &str, trials: &[Trial], cell: impl Fn(&Trial) -> String) -> Vec<String> {
-    [label.into()]
-        .into_iter()
-        .chain(trials.iter().map(cell))
-        .collect()
-}
-
-fn designs(trials: &[Trial]) -> String {
-    let rows = trials[0].tables().map(|table| {
-        let TableSchema { database, name, .. } = &*table.schema;
-        let current = layout(&table.schema);
-        line(name, trials, |trial| {
-            match trial
-                .designed
-                .table(database, name)
-                .map(|table| layout(&table.schema))
-            {
-                Ok(own) if own == current && !std::ptr::eq(trial, &trials[0]) => "the same".into(),
-                own => own.unwrap_or_default(),
-            }
-        })
-    });
-    side_by_side("TABLE", trials, rows)
-}
-
-fn layout(schema: &TableSchema) -> String {
-    let scheme = &schema.scheme;
-    let rules = scheme
-        .first_level
-        .iter()
-        .chain(scheme.second_level.first().map(|rule| &**rule));
-    match rules
-        .map(|rule| format!("{}({})", rule.method.name(), rule.keys_sql.replace('`', "")))
-        .join(", ")
-    {
-        _ if schema.duplicate => "duplicate".into(),
-        rules if rules.is_empty() => "not partitioned".into(),
-        rules => format!("{rules} x{}", scheme.len()),
+/// Returns the best trial, or `None` if that is the current design's. Balance is compared first,
+/// and then the score. A tie goes to the earlier trial.
+fn best_alternative<'a>(current: &Trial, alternatives: &'a [Trial]) -> Option<&'a Trial> {
+    let mut best = None;
+    let mut excess_to_beat = current.fullest.excess;
+    let mut score_to_beat = (1.0 - MIN_DESIGN_GAIN) * current.total.score();
+    for trial in alternatives {
+        let excess = trial.fullest.excess;
+        let score = trial.total.score();
+        if excess < excess_to_beat || (excess == excess_to_beat && score < score_to_beat) {
+            best = Some(trial);
+            excess_to_beat = excess;
+            score_to_beat = score;
+        }
     }
+    best
 }
 
-fn measures(trials: &[Trial]) -> String {
-    let total =
-        |label: &str, cell: fn(Figures) -> String| line(label, trials, |trial| cell(trial.total()));
-    let rows = [
-        total("bytes across servers", |all| {
-            bytes(all.bytes_remote as usize)
-        }),
-        total("tasks", |all| format!("{:.0}", all.tasks)),
-        total("partitions read", |all| format!("{:.0}", all.partitions)),
-        total("rows scanned", |all| format!("{:.0}", all.rows_scanned)),
-        line("fullest server's share", trials, |trial| {
-            let remark = if trial.fullest.excess > 0.0 {
-                " (uneven)"
-            } else {
-                ""
+/// Shows how each design partitions each table that the workload reads.
+fn designs_table(current: &Trial, alternatives: &[Trial]) -> String {
+    let mut header = vec!["TABLE".to_string(), current.name.clone()];
+    header.extend(alternatives.iter().map(|trial| trial.name.clone()));
+
+    let mut rows = vec![header];
+    for table in &current.tables_read {
+        let schema = &table.schema;
+        let current_layout = layout(schema);
+        let mut row = vec![schema.name.clone(), current_layout.clone()];
+        for trial in alternatives {
+            let cell = match trial.catalog.table(&schema.database, &schema.name) {
+                Ok(changed) if layout(&changed.schema) == current_layout => "the same".into(),
+                Ok(changed) => layout(&changed.schema),
+                // A user's design may have replaced the table with a view.
+                Err(_) => String::new(),
             };
-            format!("{:.0}%{remark}", 100.0 * trial.fullest.share)
-        }),
-        total("time (modelled)", |all| time(all.modelled_us as u64)),
-    ];
-    side_by_side("MEASURE", trials, rows.into_iter())
+            row.push(cell);
+        }
+        rows.push(row);
+    }
+    grid(&rows, &[])
 }
 
-fn verdict(current: &Trial, best: &Trial) -> String {
-    let (before, after) = (current.total(), best.total());
-    let change = |before: f64, after: f64| match before > 0.0 {
-        true => format!("{:+.0}%", 100.0 * (after - before) / before),
-        false => format!("from none to {after:.0}"),
+/// Describes a table's partitioning in brief, as in `hash(customer_id) x8`.
+fn layout(schema: &TableSchema) -> String {
+    if schema.duplicate {
+        return "duplicate".into();
+    }
+    let scheme = &schema.scheme;
+    let Some(first_level) = &scheme.first_level else {
+        return "not partitioned".into();
     };
+
+    let mut levels = method_and_key(first_level);
+    if let Some(second_level) = scheme.second_level.first() {
+        levels += &format!(", {}", method_and_key(second_level));
+    }
+    format!("{levels} x{}", scheme.len())
+}
+
+fn method_and_key(rule: &PartitionRule) -> String {
+    format!("{}({})", rule.method.name(), rule.keys_sql.replace('`', ""))
+}
+
+/// Shows what each trial measured.
+fn metrics_table(trials: &[&Trial]) -> String {
+    let row = |label: &str, cell: fn(&Trial) -> String| {
+        let mut row = vec![label.to_string()];
+        row.extend(trials.iter().map(|trial| cell(trial)));
+        row
+    };
+    let rows = [
+        row("MEASURE", |trial| trial.name.clone()),
+        row("bytes across servers", |trial| {
+            bytes(trial.total.bytes_remote as usize)
+        }),
+        row("tasks", |trial| format!("{:.0}", trial.total.tasks)),
+        row("partitions read", |trial| {
+            format!("{:.0}", trial.total.partitions_read)
+        }),
+        row("rows scanned", |trial| {
+            format!("{:.0}", trial.total.rows_scanned)
+        }),
+        row("fullest server's share", fullest_share),
+        row("time (modelled)", |trial| {
+            time(trial.total.modelled_us as u64)
+        }),
+    ];
+    grid(&rows, &[])
+}
+
+fn fullest_share(trial: &Trial) -> String {
+    let mut text = percentage(trial.fullest.share);
+    if trial.fullest.is_uneven() {
+        text += " (uneven)";
+    }
+    text
+}
+
+fn percentage(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}
+
+/// Names the best design, and says in one line how it differs from the current one.
+fn verdict(current: &Trial, best: &Trial) -> String {
     format!(
-        "{} is best: bytes across servers {}, tasks {}, fullest server {:.0}% of the rows (now {:.0}%).\n",
-        crate::explain::grid::one_line(&best.name),
-        change(before.bytes_remote, after.bytes_remote),
-        change(before.tasks, after.tasks),
-        100.0 * best.fullest.share,
-        100.0 * current.fullest.share
+        "{} is best: bytes across servers {}, tasks {}, fullest server {} of the rows (now {}).\n",
+        one_line(&best.name),
+        relative_change(current.total.bytes_remote, best.total.bytes_remote),
+        relative_change(current.total.tasks, best.total.tasks),
+        percentage(best.fullest.share),
+        percentage(current.fullest.share)
     )
 }
 
-fn regressions(workload: &Workload, current: &Trial, best: &Trial) -> String {
-    let pairs = workload
-        .0
-        .iter()
-        .zip(current.runs.iter().zip(&best.runs))
-        .map(|(step, (a, b))| (step, a.figures, b.figures));
-    let worse = pairs
-        .filter(|(_, before, after)| after.score() > WORSE * before.score())
-        .map(|(step, before, after)| {
-            let both =
-                |cell: &dyn Fn(Figures) -> String| format!("{} -> {}", cell(before), cell(after));
-            vec![
-                step.line.to_string(),
-                shortened(&step.sql.split_whitespace().join(" "), STATEMENT_COLUMNS),
-                both(&|run| bytes((run.bytes_remote / step.weight) as usize)),
-                both(&|run| format!("{:.0}", run.tasks / step.weight)),
-                both(&|run| format!("{:.0}", run.partitions / step.weight)),
-            ]
-        });
-    match worse.collect_vec() {
-        rows if rows.is_empty() => "No statement gets worse.\n".into(),
-        rows => format!(
-            "\nStatements that get worse, for one run:\n{}",
-            table("LINE|STATEMENT|BYTES|TASKS|PARTITIONS", rows)
-        ),
+fn relative_change(before: f64, after: f64) -> String {
+    if before > 0.0 {
+        format!("{:+.0}%", 100.0 * (after - before) / before)
+    } else {
+        format!("from none to {after:.0}")
     }
+}
+
+/// Lists the statements that the best design makes worse.
+fn regressions(workload: &Workload, current: &Trial, best: &Trial) -> String {
+    let mut rows = Vec::new();
+    for (number, statement) in workload.statements.iter().enumerate() {
+        let before = current.runs[number].metrics;
+        let after = best.runs[number].metrics;
+
+        // The scores are weighted, so that a statement of weight 0 is never listed.
+        let score_before = before.weighted(statement.weight).score();
+        let score_after = after.weighted(statement.weight).score();
+        if score_after <= REGRESSION_FACTOR * score_before {
+            continue;
+        }
+
+        let sql = statement.sql.split_whitespace().join(" ");
+        let bytes_before = bytes(before.bytes_remote as usize);
+        let bytes_after = bytes(after.bytes_remote as usize);
+        rows.push(vec![
+            statement.line.to_string(),
+            shortened(&sql, STATEMENT_WIDTH),
+            format!("{bytes_before} -> {bytes_after}"),
+            format!("{} -> {}", before.tasks, after.tasks),
+            format!("{} -> {}", before.partitions_read, after.partitions_read),
+        ]);
+    }
+
+    if rows.is_empty() {
+        return "No statement gets worse.\n".into();
+    }
+    format!(
+        "\nStatements that get worse, with the figures for one run of each:\n{}",
+        table("LINE|STATEMENT|BYTES|TASKS|PARTITIONS", rows)
+    )
 }

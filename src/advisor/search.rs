@@ -1,219 +1,183 @@
-//! Ranks designs by the planner's cost, without moving a row: each is planned over sketches, which
-//! are tables with the design's partitions and the real table's statistics.
+//! Searches for good designs by steepest-ascent hill climbing, from several starts.
+//!
+//! A climb estimates every design that is one *move* away, goes to the best of them, and ends when
+//! none is better. A move changes one table, or hashes all the tables of an equivalence class by
+//! their join columns. The second kind is needed because a join gains most when both its tables
+//! change, which moves of one table at a time may never reach.
+//!
+//! One climb starts from the current design, and one from each of the largest classes. Each ends at
+//! a local optimum, so the best of all designs can be missed.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::clues::Clues;
+use super::candidates::{Candidates, TableId};
 use super::design::{Choice, Design};
-use super::trial::Fullest;
+use super::what_if::{Estimate, WhatIf};
 use super::workload::Workload;
-use crate::catalog::{Catalog, Table};
 use crate::error::Result;
 use crate::session::Session;
 
-/// A change must save this share of the cost, or it is not worth moving rows for.
-const LEAST_GAIN: f64 = 0.002;
-/// The families from which a search starts: those that have most rows.
-const STARTS: usize = 6;
+/// A move must save this share of the estimated cost, or it is not worth moving rows for.
+const MIN_MOVE_GAIN: f64 = 0.002;
 
-/// New choices for some tables.
-type Move = BTreeMap<usize, Choice>;
+/// At most this many equivalence classes get a climb of their own.
+const MAX_CLASS_STARTS: usize = 6;
 
-#[derive(Clone, Copy)]
-struct Rank {
-    excess: f64,
-    cost: f64,
+/// A climb that starts from a class may not change this many of the class's largest tables.
+const PINNED_TABLES: usize = 2;
+
+/// New choices for some of the tables.
+type Move = BTreeMap<TableId, Choice>;
+
+struct EstimatedDesign {
+    design: Design,
+    estimate: Estimate,
 }
 
-impl Rank {
-    /// Balance comes first, since one server that holds everything moves no bytes at all.
-    fn beats(self, other: Self) -> bool {
-        self.excess < other.excess
-            || (self.excess == other.excess && self.cost < other.cost * (1.0 - LEAST_GAIN))
+/// Returns the designs at which the climbs end, best first. They all differ from each other, and
+/// from the current design.
+pub fn best_designs(
+    original: &Session,
+    workload: &Workload,
+    candidates: &Candidates,
+) -> Result<Vec<Design>> {
+    let mut what_if = WhatIf::new(original, workload, candidates)?;
+    let class_moves = class_moves(candidates, &what_if);
+    let mut moves = class_moves.clone();
+    moves.extend(single_table_moves(candidates, &what_if));
+
+    // Climb from each of the largest classes, and then from the current design.
+    let current = Design::current(candidates);
+    let mut optima = Vec::new();
+    for first_move in class_moves.iter().take(MAX_CLASS_STARTS) {
+        // Without pinned tables, the climbs would tend to end at the same design, and leave the
+        // trials nothing to compare.
+        let pinned = tables_to_pin(first_move, candidates);
+        let start = apply(first_move, &current);
+        optima.push(climb(&mut what_if, start, &leaving_alone(&pinned, &moves))?);
     }
-}
+    optima.push(climb(&mut what_if, current, &moves)?);
 
-struct Search<'a> {
-    original: &'a Session,
-    planner: Session,
-    catalog: Arc<Catalog>,
-    workload: &'a Workload,
-    clues: &'a Clues,
-    sketches: HashMap<(usize, Choice), Table>,
-    /// By the statement, and the choices for the tables that it reads.
-    costs: HashMap<(usize, Vec<Choice>), f64>,
-}
-
-/// Designs that no one move improves, the cheapest first.
-pub fn cheapest(original: &Session, workload: &Workload, clues: &Clues) -> Result<Vec<Design>> {
-    let (planner, catalog) = (original.sandbox()?, original.snapshot());
-    let mut search = Search {
-        original,
-        planner,
-        catalog,
-        workload,
-        clues,
-        sketches: HashMap::default(),
-        costs: HashMap::default(),
-    };
-    let singles = search.sketch_all();
-    let possible = |step: Move| {
-        step.into_iter()
-            .filter(|pair| search.sketches.contains_key(pair))
-            .collect::<Move>()
-    };
-    let rows = |step: &Move| {
-        step.keys()
-            .map(|&at| clues.tables[at].rows())
-            .sum::<usize>()
-    };
-    let families = clues
-        .families
-        .iter()
-        .map(|family| possible(clues.by_family(family)));
-    let families = families
-        .sorted_by_key(|step| std::cmp::Reverse(rows(step)))
-        .collect_vec();
-    let (current, moves) = (
-        Design(vec![Choice::Keep; clues.tables.len()]),
-        [families.clone(), singles].concat(),
-    );
-
-    let mut found = Vec::new();
-    // A start's own choices are held, or every search would end at the same design.
-    for held in families.into_iter().take(STARTS).chain([Move::new()]) {
-        let largest = held
-            .keys()
-            .sorted_by_key(|&&at| clues.tables[at].rows())
-            .rev()
-            .take(2)
-            .collect_vec();
-        let free = moves.iter().map(|step| {
-            step.iter()
-                .filter(|(at, _)| !largest.contains(at))
-                .map(|(&at, &choice)| (at, choice))
-                .collect()
-        });
-        found.push(search.descend(moved(&current, &held), &free.collect_vec()));
-    }
-    found.sort_by(|(_, a), (_, b)| {
-        a.excess
-            .total_cmp(&b.excess)
-            .then(a.cost.total_cmp(&b.cost))
+    // Balance comes before cost.
+    optima.sort_by(|a, b| {
+        let by_balance = a.estimate.excess.total_cmp(&b.estimate.excess);
+        by_balance.then(a.estimate.cost.total_cmp(&b.estimate.cost))
     });
-    let designs = found
+
+    // Designs are told apart by their scripts, because different choices can come to the same
+    // thing: hashing a table by the key that it already has is the same as keeping it.
+    let designs = optima
         .into_iter()
-        .map(|(design, _)| design)
-        .filter(|design| !design.script(clues).is_empty());
-    Ok(designs.unique_by(|design| design.script(clues)).collect())
+        .map(|optimum| optimum.design)
+        .filter(|design| !design.script(candidates).is_empty())
+        .unique_by(|design| design.script(candidates))
+        .collect();
+    Ok(designs)
 }
 
-fn moved(design: &Design, step: &Move) -> Design {
-    Design(
-        design
-            .0
-            .iter()
-            .enumerate()
-            .map(|(at, own)| *step.get(&at).unwrap_or(own))
-            .collect(),
-    )
+/// Makes a move for each equivalence class. Those whose tables have the most rows come first.
+fn class_moves(candidates: &Candidates, what_if: &WhatIf) -> Vec<Move> {
+    let mut moves = Vec::new();
+    for class in &candidates.equivalence_classes {
+        // A table with several columns in the class is hashed by the first that is a candidate.
+        let mut class_move = Move::new();
+        for column in class {
+            let choice = Choice::Hash(column.position);
+            if candidates.choices[column.table].contains(&choice) {
+                class_move.entry(column.table).or_insert(choice);
+            }
+        }
+        class_move.retain(|&table, &mut choice| what_if.allows(table, choice));
+        moves.push(class_move);
+    }
+
+    let rows_of = |&table: &TableId| candidates.tables[table].rows();
+    moves.sort_by_key(|class_move| Reverse(class_move.keys().map(rows_of).sum::<usize>()));
+    moves
 }
 
-impl Search<'_> {
-    /// Sketches each choice that its table accepts, and gives those as moves.
-    fn sketch_all(&mut self) -> Vec<Move> {
-        let all = self
-            .clues
-            .choices
-            .iter()
-            .enumerate()
-            .flat_map(|(at, own)| own.iter().map(move |&choice| (at, choice)));
-        let accepted = all.filter_map(|(at, choice)| {
-            let sketch = self.sketch(&self.clues.tables[at], choice).ok()?;
-            self.sketches.insert((at, choice), sketch);
-            Some(Move::from([(at, choice)]))
-        });
-        accepted.collect()
-    }
-
-    /// The choice's statements are run on an emptied table, which checks them as for a real one.
-    fn sketch(&mut self, table: &std::sync::Arc<Table>, choice: Choice) -> Result<Table> {
-        if choice == Choice::Keep {
-            return Ok(Table::clone(table));
-        }
-        let (mut schema, mut catalog) = ((*table.schema).clone(), (*self.catalog).clone());
-        schema.table_group = None;
-        catalog.put_table(Table::new(
-            schema,
-            (0..table.partitions.len()).collect(),
-            table.next_auto_increment,
-        ));
-        self.planner.set_catalog(catalog.into());
-        let change = choice.change(table, self.clues.partitions);
-        for sql in change.division.iter().chain(&change.placement) {
-            self.planner.run_for_trace(sql)?;
-        }
-        table.stand_in(
-            self.planner
-                .snapshot()
-                .table(&table.schema.database, &table.schema.name)?,
-        )
-    }
-
-    fn descend(&mut self, mut design: Design, moves: &[Move]) -> (Design, Rank) {
-        let mut rank = self.rank(&design);
-        // Balance may be bought with cost, and cost never with balance, so no design comes twice.
-        loop {
-            let mut best: Option<(Design, Rank)> = None;
-            for neighbour in moves
-                .iter()
-                .map(|step| moved(&design, step))
-                .filter(|other| *other != design)
-            {
-                let own = self.rank(&neighbour);
-                if own.beats(best.as_ref().map_or(rank, |(_, best)| *best)) {
-                    best = Some((neighbour, own));
-                }
-            }
-            let Some(better) = best else {
-                return (design, rank);
-            };
-            (design, rank) = better;
-        }
-    }
-
-    fn rank(&mut self, design: &Design) -> Rank {
-        let tables = design
-            .0
-            .iter()
-            .enumerate()
-            .map(|(at, &choice)| &self.sketches[&(at, choice)]);
-        let (excess, mut catalog) = (
-            Fullest::among(tables.clone(), &self.catalog).excess,
-            (*self.catalog).clone(),
-        );
-        tables.for_each(|table| catalog.put_table(table.clone()));
-        self.planner.copy_settings_from(self.original);
-        self.planner.set_catalog(catalog.into());
-        let mut cost = 0.0;
-        for (number, (step, read)) in self.workload.0.iter().zip(&self.clues.read).enumerate() {
-            if step.prepares {
-                // One that reads a table finds no rows in a sketch, which changes no cost much.
-                self.planner.run_for_trace(&step.sql).ok();
-            } else if !read.is_empty() {
-                let key = (number, read.iter().map(|&at| design.0[at]).collect());
-                // A statement on a table that the workload itself makes cannot be planned here.
-                cost += step.weight
-                    * *self
-                        .costs
-                        .entry(key)
-                        .or_insert_with(|| self.planner.estimate_cost(&step.sql).unwrap_or(0.0));
+fn single_table_moves(candidates: &Candidates, what_if: &WhatIf) -> Vec<Move> {
+    let mut moves = Vec::new();
+    for (table, choices) in candidates.choices.iter().enumerate() {
+        for &choice in choices {
+            if what_if.allows(table, choice) {
+                moves.push(Move::from([(table, choice)]));
             }
         }
-        Rank { excess, cost }
     }
+    moves
+}
+
+/// Returns the largest of the tables that a climb's first move changes.
+fn tables_to_pin(first_move: &Move, candidates: &Candidates) -> Vec<TableId> {
+    first_move
+        .keys()
+        .copied()
+        .sorted_by_key(|&table| candidates.tables[table].rows())
+        .rev()
+        .take(PINNED_TABLES)
+        .collect()
+}
+
+/// Returns the moves without their changes to the pinned tables.
+fn leaving_alone(pinned: &[TableId], moves: &[Move]) -> Vec<Move> {
+    let mut moves = moves.to_vec();
+    for changes in &mut moves {
+        changes.retain(|table, _| !pinned.contains(table));
+    }
+    moves
+}
+
+fn apply(changes: &Move, design: &Design) -> Design {
+    let mut changed = design.clone();
+    for (&table, &choice) in changes {
+        changed.choices[table] = choice;
+    }
+    changed
+}
+
+/// Makes the best move again and again, until no move is an improvement. That must happen, because
+/// each step lowers the excess, or keeps it and lowers the cost, so no design is reached twice.
+fn climb(what_if: &mut WhatIf, start: Design, moves: &[Move]) -> Result<EstimatedDesign> {
+    let mut position = EstimatedDesign {
+        estimate: what_if.estimate(&start)?,
+        design: start,
+    };
+    while let Some(better) = best_neighbour(what_if, &position, moves)? {
+        position = better;
+    }
+    Ok(position)
+}
+
+/// Returns the best design that is one move from `position`, if any is an improvement on it.
+fn best_neighbour(
+    what_if: &mut WhatIf,
+    position: &EstimatedDesign,
+    moves: &[Move],
+) -> Result<Option<EstimatedDesign>> {
+    let mut best = None;
+    let mut estimate_to_beat = position.estimate;
+    for changes in moves {
+        let design = apply(changes, &position.design);
+        if design == position.design {
+            continue;
+        }
+        let estimate = what_if.estimate(&design)?;
+        if is_improvement(estimate, estimate_to_beat) {
+            estimate_to_beat = estimate;
+            best = Some(EstimatedDesign { design, estimate });
+        }
+    }
+    Ok(best)
+}
+
+/// Better balance is an improvement at any cost. With equal balance, the cost decides.
+fn is_improvement(new: Estimate, old: Estimate) -> bool {
+    if new.excess != old.excess {
+        return new.excess < old.excess;
+    }
+    new.cost < old.cost * (1.0 - MIN_MOVE_GAIN)
 }

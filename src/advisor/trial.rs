@@ -1,203 +1,183 @@
 //! Applies one design to a copy of the database, and measures the workload there.
+//!
+//! A trial really moves the rows and really runs each statement, once, whatever its weight. So its
+//! figures are exact, but the advisor can afford only a few trials.
 
-use std::iter::Sum;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::workload::{Workload, statements};
+use super::balance::Fullest;
+use super::metrics::Metrics;
+use super::workload::{Workload, at_workload_line, split_script};
 use crate::catalog::{Catalog, Table};
 use crate::error::{Result, bail};
 use crate::explain::Network;
-use crate::plan::{JobGraph, Operator};
+use crate::plan::{JobGraph, Operator, Plan, Scan};
 use crate::scheduler::Trace;
 use crate::session::Session;
 
-/// A server may hold this many times its even share of the rows.
-const UNEVENNESS: f64 = 1.5;
-/// What a task's messages and a scanned row count as, in bytes across servers. Times are left out
-/// of the score, so that the advice is the same on every run.
-const TASK_BYTES: f64 = 256.0;
-const ROW_BYTES: f64 = 0.5;
-
+/// The outcome of running the workload under one design.
 pub struct Trial {
+    /// The design's name in the report.
     pub name: String,
+    /// The statements that apply the design.
     pub script: String,
-    /// For each statement of the workload.
-    pub runs: Vec<Outcome>,
-    /// The database with the design applied, before the workload.
-    pub designed: Arc<Catalog>,
-    /// The tables that the workload writes, by database and name.
-    pub written: Vec<(String, String)>,
+    /// The database after the design was applied, and before the workload ran.
+    pub catalog: Arc<Catalog>,
+    /// There is one run for each statement of the workload, in order.
+    pub runs: Vec<StatementRun>,
+    /// The sum of the runs' metrics, each multiplied by its statement's weight.
+    pub total: Metrics,
+    /// The tables of `catalog` that the workload read.
+    pub tables_read: Vec<Arc<Table>>,
+    /// The tables of `catalog` whose rows the workload changed.
+    pub tables_written: Vec<Arc<Table>>,
+    /// The server that leads the most rows of `tables_read`.
     pub fullest: Fullest,
 }
 
-pub struct Outcome {
+/// One run of one statement. A statement that reads no table or file has no plan, and zero metrics.
+#[derive(Default)]
+pub struct StatementRun {
     pub graph: Option<Arc<JobGraph>>,
-    /// Multiplied by the statement's weight.
-    pub figures: Figures,
+    pub metrics: Metrics,
 }
 
-#[derive(Clone, Copy, Default)]
-pub struct Figures {
-    pub bytes_remote: f64,
-    pub tasks: f64,
-    pub partitions: f64,
-    pub rows_scanned: f64,
-    pub modelled_us: f64,
-}
-
-/// The share of all rows that the fullest server leads.
-#[derive(Clone, Copy)]
-pub struct Fullest {
-    pub share: f64,
-    /// How far that is above what a design may put on one server.
-    pub excess: f64,
-}
-
-impl Fullest {
-    pub fn among<'a>(tables: impl Iterator<Item = &'a Table>, catalog: &Catalog) -> Self {
-        let mut rows = vec![0; catalog.servers.count];
-        for table in tables {
-            let statistics = std::sync::Arc::new(table.clone()).statistics();
-            for at in 0..table.partition_count() {
-                rows[table.leader(at, &catalog.servers)] += statistics.partition_rows(at);
-            }
-        }
-        let share = rows.iter().copied().max().unwrap_or(0) as f64
-            / rows.iter().sum::<usize>().max(1) as f64;
-        Self {
-            share,
-            excess: (share - UNEVENNESS / catalog.servers.running.len() as f64).max(0.0),
-        }
-    }
-}
-
-impl Figures {
-    fn of(graph: &JobGraph, trace: &Trace, network: Network, weight: f64) -> Self {
-        let mut partitions = 0;
-        for job in &graph.jobs {
-            job.plan.visit(&mut |plan| {
-                if let Operator::Scan(scan) = &plan.operator {
-                    partitions += scan.partitions.len();
-                }
-            });
-        }
-        let weighted = |figure: usize| figure as f64 * weight;
-        Self {
-            bytes_remote: weighted(trace.bytes_remote()),
-            tasks: weighted(trace.jobs.iter().map(|job| job.tasks_run()).sum()),
-            partitions: weighted(partitions),
-            rows_scanned: weighted(trace.operators.iter().map(|stats| stats.scanned).sum()),
-            modelled_us: weighted(network.modelled_us(trace, trace.degree) as usize),
-        }
+impl Trial {
+    pub fn of_current_design(original: &Session, workload: &Workload) -> Result<Self> {
+        Self::run(original, workload, "current", "")
     }
 
-    /// Lower is better.
-    pub fn score(self) -> f64 {
-        self.bytes_remote + TASK_BYTES * self.tasks + ROW_BYTES * self.rows_scanned
-    }
-}
+    /// Measures the design that `script` makes of the database of `original`.
+    pub fn run(original: &Session, workload: &Workload, name: &str, script: &str) -> Result<Self> {
+        let catalog = apply_design(original, name, script)?;
 
-impl Sum for Figures {
-    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
-        all.fold(Self::default(), |a, b| Self {
-            bytes_remote: a.bytes_remote + b.bytes_remote,
-            tasks: a.tasks + b.tasks,
-            partitions: a.partitions + b.partitions,
-            rows_scanned: a.rows_scanned + b.rows_scanned,
-            modelled_us: a.modelled_us + b.modelled_us,
+        // The workload gets a session of its own, so that a USE or a SET in the script does not
+        // affect it.
+        let mut sandbox = original.sandbox()?;
+        sandbox.set_catalog(catalog.clone());
+
+        let mut runs = Vec::new();
+        let mut total = Metrics::default();
+        for statement in &workload.statements {
+            let run = run_statement(&mut sandbox, &statement.sql)
+                .map_err(|error| at_workload_line(error, statement.line))?;
+            total += run.metrics.weighted(statement.weight);
+            runs.push(run);
+        }
+
+        let tables_read = tables_read(&catalog, &runs);
+        Ok(Self {
+            name: name.into(),
+            script: script.into(),
+            runs,
+            total,
+            fullest: Fullest::among(&tables_read, &catalog.servers),
+            tables_read,
+            tables_written: tables_written(&catalog, &sandbox.snapshot()),
+            catalog,
         })
     }
 }
 
-impl Trial {
-    pub fn run(original: &Session, workload: &Workload, name: &str, script: &str) -> Result<Self> {
-        let mut designer = original.sandbox()?;
-        for statement in statements(script) {
-            let statement = statement?;
-            let place = format!(" (at line {} of the design {name})", statement.line);
-            designer
-                .run_for_trace(&statement.text)
-                .map_err(|error| error.with_suffix(place))?;
+/// Runs a design's script on a copy of the database, and returns the catalog that results.
+fn apply_design(original: &Session, name: &str, script: &str) -> Result<Arc<Catalog>> {
+    let mut sandbox = original.sandbox()?;
+    for statement in split_script(script) {
+        let statement = statement?;
+        if let Err(error) = sandbox.run_for_trace(&statement.text) {
+            let line = statement.line;
+            return Err(error.with_suffix(format!(" (at line {line} of the design {name})")));
         }
-        let rows = |session: &Session| {
-            session
-                .snapshot()
-                .tables()
-                .map(|table| table.rows())
-                .sum::<usize>()
-        };
-        if rows(&designer) < rows(original) {
-            bail!(
-                WrongArguments,
-                "The design {name} removes rows, so its figures could not be compared"
-            );
-        }
-        // A new session, so that the script's USE and SET do not reach the workload.
-        let (designed, mut session) = (designer.snapshot(), original.sandbox()?);
-        session.set_catalog(designed.clone());
-        let mut runs = Vec::new();
-        for step in &workload.0 {
-            let ran = session
-                .run_for_trace(&step.sql)
-                .map_err(|error| step.blame(error))?;
-            let figures = ran
-                .as_ref()
-                .map(|(graph, trace)| Figures::of(graph, trace, session.network(), step.weight));
-            runs.push(Outcome {
-                graph: ran.map(|(graph, _)| graph),
-                figures: figures.unwrap_or_default(),
-            });
-        }
-        let after = session.snapshot();
-        let written = designed.tables().filter(|table| {
-            let now = after.table(&table.schema.database, &table.schema.name);
-            now.is_ok_and(|now| {
-                !now.partitions
-                    .iter()
-                    .map(Arc::as_ptr)
-                    .eq(table.partitions.iter().map(Arc::as_ptr))
-            })
-        });
-        let written = written
-            .map(|table| (table.schema.database.clone(), table.schema.name.clone()))
-            .collect();
-        let fullest = Fullest {
-            share: 0.0,
-            excess: 0.0,
-        };
-        let mut trial = Self {
-            name: name.into(),
-            script: script.into(),
-            runs,
-            designed,
-            written,
-            fullest,
-        };
-        trial.fullest = Fullest::among(trial.tables().map(Arc::as_ref), &trial.designed);
-        Ok(trial)
     }
 
-    pub fn total(&self) -> Figures {
-        self.runs.iter().map(|run| run.figures).sum()
+    // A user's script could otherwise win by dropping a partition, and the rows in it.
+    let catalog = sandbox.snapshot();
+    if total_rows(&catalog) < total_rows(&original.snapshot()) {
+        bail!(
+            WrongArguments,
+            "The design {name} removes rows, so its figures could not be compared"
+        );
+    }
+    Ok(catalog)
+}
+
+fn total_rows(catalog: &Catalog) -> usize {
+    catalog.tables().map(|table| table.rows()).sum()
+}
+
+fn run_statement(sandbox: &mut Session, sql: &str) -> Result<StatementRun> {
+    let Some((graph, trace)) = sandbox.run_for_trace(sql)? else {
+        return Ok(StatementRun::default());
+    };
+    Ok(StatementRun {
+        metrics: measure(&graph, &trace, sandbox.network()),
+        graph: Some(graph),
+    })
+}
+
+fn measure(graph: &JobGraph, trace: &Trace, network: Network) -> Metrics {
+    let tasks: usize = trace.jobs.iter().map(|job| job.tasks_run()).sum();
+    let partitions_read: usize = scans(graph).map(|scan| scan.partitions.len()).sum();
+    let rows_scanned: usize = trace.operators.iter().map(|stats| stats.scanned).sum();
+    Metrics {
+        bytes_remote: trace.bytes_remote() as f64,
+        tasks: tasks as f64,
+        partitions_read: partitions_read as f64,
+        rows_scanned: rows_scanned as f64,
+        modelled_us: network.modelled_us(trace, trace.degree) as f64,
+    }
+}
+
+/// Lists the tables of `catalog` that some run scanned. They are matched by name, because a scan
+/// may have read a later version of its table.
+fn tables_read(catalog: &Catalog, runs: &[StatementRun]) -> Vec<Arc<Table>> {
+    let mut names = BTreeSet::new();
+    for graph in runs.iter().filter_map(|run| run.graph.as_ref()) {
+        for scan in scans(graph) {
+            names.insert((&scan.table.schema.database, &scan.table.schema.name));
+        }
     }
 
-    /// The tables that the workload reads.
-    pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
-        let mut read = std::collections::BTreeSet::new();
-        for job in self
-            .runs
-            .iter()
-            .flat_map(|run| &run.graph)
-            .flat_map(|graph| &graph.jobs)
-        {
-            job.plan.visit(&mut |plan| {
-                if let Operator::Scan(scan) = &plan.operator {
-                    read.insert((&scan.table.schema.database, &scan.table.schema.name));
-                }
-            });
+    catalog
+        .tables()
+        .filter(|table| names.contains(&(&table.schema.database, &table.schema.name)))
+        .cloned()
+        .collect()
+}
+
+/// Lists the tables of `before` whose rows differ in `after`. A write replaces each partition that
+/// it changes and shares the rest, so it is enough to compare the partitions' addresses.
+fn tables_written(before: &Catalog, after: &Catalog) -> Vec<Arc<Table>> {
+    let mut written = Vec::new();
+    for old in before.tables() {
+        // The workload may have dropped the table.
+        let Ok(new) = after.table(&old.schema.database, &old.schema.name) else {
+            continue;
+        };
+        let old_addresses = old.partitions.iter().map(Arc::as_ptr);
+        let new_addresses = new.partitions.iter().map(Arc::as_ptr);
+        if !old_addresses.eq(new_addresses) {
+            written.push(old.clone());
         }
-        self.designed
-            .tables()
-            .filter(move |table| read.contains(&(&table.schema.database, &table.schema.name)))
     }
+    written
+}
+
+/// Lists every node of a statement's plan, job by job.
+pub fn plan_nodes(graph: &JobGraph) -> Vec<&Plan> {
+    let mut nodes = Vec::new();
+    for job in &graph.jobs {
+        job.plan.visit(&mut |node| nodes.push(node));
+    }
+    nodes
+}
+
+fn scans(graph: &JobGraph) -> impl Iterator<Item = &Scan> {
+    plan_nodes(graph)
+        .into_iter()
+        .filter_map(|node| match &node.operator {
+            Operator::Scan(scan) => Some(scan),
+            _ => None,
+        })
 }

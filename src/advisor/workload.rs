@@ -1,89 +1,111 @@
-//! The statements to design for, and how often each runs.
+//! Reads a workload: the statements to design for, and how often each runs.
+//!
+//! A workload is an SQL script. A comment such as `-- weight: 100`, on a line of its own, gives the
+//! weight of the next statement.
 
 use crate::error::{Error, Result, bail, error};
 use crate::parser::{self, Destination, Statement};
 use crate::script::{Script, ScriptStatement};
 
-pub struct Workload(pub Vec<Step>);
+/// The weight of a statement that has no weight comment.
+const DEFAULT_WEIGHT: f64 = 1.0;
 
-pub struct Step {
-    pub sql: String,
-    pub line: usize,
-    pub weight: f64,
-    /// It is a USE or a SET, on which the plans of later statements depend.
-    pub prepares: bool,
+/// Weights are limited so that the weighted totals stay finite.
+const MAX_WEIGHT: f64 = 1e15;
+
+pub struct Workload {
+    pub statements: Vec<WorkloadStatement>,
 }
 
-pub fn statements(script: &str) -> impl Iterator<Item = Result<ScriptStatement>> {
-    Script::new(script.as_bytes())
-        .map(|read| read.map_err(|cause| error!(WrongArguments, "{cause}")))
+pub struct WorkloadStatement {
+    pub sql: String,
+    /// The line on which the statement starts, counted from 1.
+    pub line: usize,
+    /// How often the statement runs, relative to the others.
+    pub weight: f64,
+    /// Whether it is a USE or a SET, on which the plans of later statements depend.
+    pub changes_settings: bool,
 }
 
 impl Workload {
-    pub fn read(text: &str) -> Result<Self> {
-        let (lines, mut steps, mut passed) = (text.lines().collect::<Vec<_>>(), Vec::new(), 0);
-        for statement in statements(text) {
-            let ScriptStatement {
-                text: sql, line, ..
-            } = statement?;
-            let mut step = Step {
-                weight: 1.0,
-                prepares: false,
-                line,
-                sql,
-            };
-            let above = lines.get(passed..line - 1).unwrap_or_default();
-            passed = line - 1 + step.sql.lines().count();
-            step.understand(above).map_err(|error| step.blame(error))?;
-            steps.push(step);
+    pub fn parse(text: &str) -> Result<Self> {
+        let lines: Vec<&str> = text.lines().collect();
+        let mut lines_consumed = 0;
+
+        let mut statements = Vec::new();
+        for statement in split_script(text) {
+            let statement = statement?;
+
+            // Splitting drops the comments between statements, so the weight is looked for in the
+            // text. No line is in between if the previous statement ends on this one's first line.
+            let line = statement.line;
+            let lines_between = lines.get(lines_consumed..line - 1).unwrap_or_default();
+            lines_consumed = line - 1 + statement.text.lines().count();
+
+            let parsed = WorkloadStatement::parse(statement, lines_between);
+            statements.push(parsed.map_err(|error| at_workload_line(error, line))?);
         }
-        Ok(Self(steps))
+        Ok(Self { statements })
     }
 }
 
-impl Step {
-    /// `above` holds the lines between the statement before and this one.
-    fn understand(&mut self, above: &[&str]) -> Result<()> {
-        if let Some(written) = above.iter().rev().find_map(|line| weight_in(line)) {
-            let weight = written
-                .parse()
-                .ok()
-                .filter(|weight| (0.0..=1e15).contains(weight));
-            self.weight = weight.ok_or_else(|| {
-                error!(
-                    WrongArguments,
-                    "The weight '{written}' is not a count of runs"
-                )
-            })?;
-        }
-        self.prepares = match parser::parse(&self.sql)? {
-            Statement::Query(_, Some(Destination::File(..))) => {
-                bail!(
-                    WrongArguments,
-                    "A workload runs once for each design, and so cannot write a file"
-                )
-            }
-            statement => matches!(statement, Statement::Use(_) | Statement::Set(_)),
-        };
-        Ok(())
-    }
+impl WorkloadStatement {
+    fn parse(statement: ScriptStatement, lines_above: &[&str]) -> Result<Self> {
+        let weight = find_weight(lines_above)?;
 
-    pub fn blame(&self, error: Error) -> Error {
-        error.with_suffix(format!(
-            " (in the workload's statement at line {})",
-            self.line
-        ))
+        let parsed = parser::parse(&statement.text)?;
+        if matches!(parsed, Statement::Query(_, Some(Destination::File(..)))) {
+            bail!(
+                WrongArguments,
+                "A workload runs once for each design, and so cannot write a file"
+            );
+        }
+
+        Ok(Self {
+            sql: statement.text,
+            line: statement.line,
+            weight,
+            changes_settings: matches!(parsed, Statement::Use(_) | Statement::Set(_)),
+        })
     }
 }
 
-fn weight_in(line: &str) -> Option<&str> {
+/// Splits a workload, or a design's script, into its statements.
+pub fn split_script(script: &str) -> impl Iterator<Item = Result<ScriptStatement>> {
+    Script::new(script.as_bytes())
+        .map(|statement| statement.map_err(|cause| error!(WrongArguments, "{cause}")))
+}
+
+/// Adds to an error the line of the workload's statement that caused it.
+pub fn at_workload_line(error: Error, line: usize) -> Error {
+    error.with_suffix(format!(" (in the workload's statement at line {line})"))
+}
+
+/// Returns the weight that the lines above a statement give it. The last weight comment counts.
+fn find_weight(lines: &[&str]) -> Result<f64> {
+    let Some(text) = lines.iter().rev().find_map(|line| weight_text(line)) else {
+        return Ok(DEFAULT_WEIGHT);
+    };
+    match text.parse() {
+        Ok(weight) if (0.0..=MAX_WEIGHT).contains(&weight) => Ok(weight),
+        _ => bail!(
+            WrongArguments,
+            "The weight '{text}' is not a number from 0 to {MAX_WEIGHT:e}"
+        ),
+    }
+}
+
+/// Returns the `100` of a line such as `-- weight: 100` or `/* WEIGHT = 100 */`.
+fn weight_text(line: &str) -> Option<&str> {
+    // A file's first line may start with a byte order mark.
     let line = line.trim_start_matches('\u{feff}').trim();
     let comment = ["--", "#", "/*"]
         .iter()
         .find_map(|opening| line.strip_prefix(opening))?;
+
     let (label, value) = comment.trim_end_matches("*/").split_once([':', '='])?;
-    label
-        .trim()
-        .eq_ignore_ascii_case("weight")
-        .then_some(value.trim())
+    if !label.trim().eq_ignore_ascii_case("weight") {
+        return None;
+    }
+    Some(value.trim())
 }
