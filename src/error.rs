@@ -275,6 +275,7 @@ codes! {
     InvalidWindowFunction 3593 "HY000",
     RecursionLimit 3636 "HY000",
     CheckViolated 3819 "HY000",
+    EmptyValuesRow 3942 "HY000",
     Timeout 4012 "HY000",
     OutOfMemory 4013 "HY001",
     Internal 4016 "HY000",

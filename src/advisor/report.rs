@@ -9,7 +9,8 @@ use super::Advice;
 use super::trial::Trial;
 use super::workload::Workload;
 use crate::catalog::{PartitionRule, TableSchema};
-use crate::explain::grid::{bytes, grid, one_line, shortened, table, time};
+use crate::explain::grid::Grid;
+use crate::explain::wording::{bytes, one_line, shortened, time};
 
 /// A design must lower the current score by this share to be worth moving the rows.
 const MIN_DESIGN_GAIN: f64 = 0.05;
@@ -65,10 +66,10 @@ fn best_alternative<'a>(current: &Trial, alternatives: &'a [Trial]) -> Option<&'
 
 /// Shows how each design partitions each table that the workload reads.
 fn designs_table(current: &Trial, alternatives: &[Trial]) -> String {
-    let mut header = vec!["TABLE".to_string(), current.name.clone()];
-    header.extend(alternatives.iter().map(|trial| trial.name.clone()));
+    let mut headings = vec!["TABLE", &current.name];
+    headings.extend(alternatives.iter().map(|trial| trial.name.as_str()));
 
-    let mut rows = vec![header];
+    let mut grid = Grid::new(&headings);
     for table in &current.tables_read {
         let schema = &table.schema;
         let current_layout = layout(schema);
@@ -82,9 +83,9 @@ fn designs_table(current: &Trial, alternatives: &[Trial]) -> String {
             };
             row.push(cell);
         }
-        rows.push(row);
+        grid.push(row);
     }
-    grid(&rows, &[])
+    grid.render()
 }
 
 /// Describes a table's partitioning in brief, as in `hash(customer_id) x8`.
@@ -115,8 +116,8 @@ fn metrics_table(trials: &[&Trial]) -> String {
         row.extend(trials.iter().map(|trial| cell(trial)));
         row
     };
-    let rows = [
-        row("MEASURE", |trial| trial.name.clone()),
+    let headings = row("MEASURE", |trial| trial.name.clone());
+    let rows = vec![
         row("bytes across servers", |trial| {
             bytes(trial.total.bytes_remote as usize)
         }),
@@ -132,7 +133,7 @@ fn metrics_table(trials: &[&Trial]) -> String {
             time(trial.total.modelled_us as u64)
         }),
     ];
-    grid(&rows, &[])
+    Grid { headings, rows }.render()
 }
 
 fn fullest_share(trial: &Trial) -> String {
@@ -169,7 +170,7 @@ fn relative_change(before: f64, after: f64) -> String {
 
 /// Lists the statements that the best design makes worse.
 fn regressions(workload: &Workload, current: &Trial, best: &Trial) -> String {
-    let mut rows = Vec::new();
+    let mut grid = Grid::new(&["LINE", "STATEMENT", "BYTES", "TASKS", "PARTITIONS"]);
     for (number, statement) in workload.statements.iter().enumerate() {
         let before = current.runs[number].metrics;
         let after = best.runs[number].metrics;
@@ -184,7 +185,7 @@ fn regressions(workload: &Workload, current: &Trial, best: &Trial) -> String {
         let sql = statement.sql.split_whitespace().join(" ");
         let bytes_before = bytes(before.bytes_remote as usize);
         let bytes_after = bytes(after.bytes_remote as usize);
-        rows.push(vec![
+        grid.push(vec![
             statement.line.to_string(),
             shortened(&sql, STATEMENT_WIDTH),
             format!("{bytes_before} -> {bytes_after}"),
@@ -193,11 +194,11 @@ fn regressions(workload: &Workload, current: &Trial, best: &Trial) -> String {
         ]);
     }
 
-    if rows.is_empty() {
+    if grid.rows.is_empty() {
         return "No statement gets worse.\n".into();
     }
     format!(
         "\nStatements that get worse, with the figures for one run of each:\n{}",
-        table("LINE|STATEMENT|BYTES|TASKS|PARTITIONS", rows)
+        grid.render()
     )
 }

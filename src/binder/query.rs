@@ -140,7 +140,7 @@ impl Binder<'_> {
         self.count_block()?;
         if row.is_empty() {
             bail!(
-                WrongArguments,
+                EmptyValuesRow,
                 "Each row of a VALUES clause must have at least one column"
             );
         }

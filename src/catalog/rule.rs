@@ -115,7 +115,7 @@ impl PartitionRule {
         Self {
             method,
             keys,
-            keys_sql: keys_sql,
+            keys_sql,
             parts,
             list_lookup: OnceLock::new(),
         }

@@ -1,24 +1,32 @@
-//! What stands under the plan's table for each operator: its outputs, filters, keys and partitions.
+//! What EXPLAIN lists for each operator under "Outputs & filters": its columns, its conditions, its
+//! keys and its partitions. The names and the spelling are OceanBase's, where it has them.
 
 use std::fmt;
 
 use itertools::Itertools;
 
-use super::grid::folded;
 use super::names::Names;
 use super::outline::Line;
+use super::wording::ranges;
 use crate::expr::Expr;
-use crate::plan::{JoinKey, Operator, Scan};
+use crate::plan::{Exchange, FilterId, Join, JoinKey, Operator, Scan, SortKey};
 
-/// One thing that is said of an operator, under a name.
-pub enum Fact {
+/// One named property of an operator.
+pub enum Detail {
+    /// It is printed as `name([a], [b])`, or as `name(nil)` if it is empty.
     List(&'static str, Vec<String>),
     Text(&'static str, String),
     Count(&'static str, usize),
     Flag(&'static str),
 }
 
-impl fmt::Display for Fact {
+impl Detail {
+    fn list(name: &'static str, items: impl Iterator<Item = String>) -> Self {
+        Self::List(name, items.collect())
+    }
+}
+
+impl fmt::Display for Detail {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::List(name, items) if items.is_empty() => write!(f, "{name}(nil)"),
@@ -30,148 +38,164 @@ impl fmt::Display for Fact {
     }
 }
 
-fn list(name: &'static str, items: impl IntoIterator<Item = String>) -> Fact {
-    Fact::List(name, items.into_iter().collect())
+/// Returns the two details that every operator has.
+pub fn output_and_filter(line: &Line, names: &Names) -> [Detail; 2] {
+    let mut filters = Vec::new();
+    for step in line.steps() {
+        match &step.operator {
+            Operator::Scan(scan) => filters.extend(&scan.filters),
+            Operator::Filter(conditions) => filters.extend(conditions),
+            _ => {}
+        }
+    }
+
+    let output = line.last_step().output.iter().map(|&id| names.column(id));
+    [
+        Detail::list("output", output),
+        expressions("filter", filters, names),
+    ]
 }
 
-fn partitions(scan: &Scan) -> String {
+/// Returns the details that are particular to the line's kind of operator.
+pub fn arguments(line: &Line, names: &Names) -> Vec<Detail> {
+    match &line.plan.operator {
+        Operator::Scan(scan) => scan_arguments(scan, names),
+        Operator::Join(join) => join_arguments(join, names),
+        Operator::ExchangeOut(exchange) => exchange_arguments(exchange, names),
+
+        Operator::ExchangeIn(merge_keys) if !merge_keys.is_empty() => {
+            vec![sort_keys("sort_keys", merge_keys, names)]
+        }
+
+        Operator::Aggregate(aggregate) => {
+            let keys = aggregate.keys.iter().map(|key| &key.value);
+            let calls = aggregate.calls.iter().map(|call| names.call(&call.call));
+            let mut details = vec![
+                expressions("group", keys, names),
+                Detail::list("agg_func", calls),
+            ];
+            if aggregate.partial {
+                details.push(Detail::Flag("partial"));
+            }
+            details
+        }
+
+        Operator::Window(window) => {
+            let calls = window.calls.iter().map(|call| names.column(call.id));
+            vec![
+                Detail::list("win_expr", calls),
+                expressions("partition_by", &window.partition, names),
+                sort_keys("order_by", &window.order, names),
+            ]
+        }
+
+        Operator::Sort(sort) => {
+            let mut details = vec![sort_keys("sort_keys", &sort.keys, names)];
+            if let Some(top) = sort.top {
+                details.push(Detail::Count("topn", top));
+            }
+            details
+        }
+
+        Operator::Limit(limit) => {
+            // An OFFSET alone has the greatest possible count.
+            let mut details = Vec::new();
+            if limit.count < usize::MAX {
+                details.push(Detail::Count("limit", limit.count));
+            }
+            details.push(Detail::Count("offset", limit.offset));
+            details
+        }
+
+        _ => Vec::new(),
+    }
+}
+
+fn scan_arguments(scan: &Scan, names: &Names) -> Vec<Detail> {
+    let mut details = vec![Detail::Text("partitions", scanned_partitions(scan))];
+    if !scan.runtime_filters.is_empty() {
+        let filters = scan
+            .runtime_filters
+            .iter()
+            .map(|filter| runtime_filter(filter.id, &names.column(filter.column)));
+        details.push(Detail::list("runtime_filter", filters));
+    }
+    details
+}
+
+/// Lists a scan's partitions by position, as in `p[0-3]`, or `p0sp[0-1], p2sp0` for two levels.
+fn scanned_partitions(scan: &Scan) -> String {
     let scheme = &scan.table.schema.scheme;
     if scheme.second_level.is_empty() {
-        return folded("p", scan.partitions.iter().copied());
+        return ranges("p", &scan.partitions);
     }
-    let paths = scan
-        .partitions
-        .iter()
-        .map(|&partition| scheme.level_positions(partition))
-        .collect_vec();
-    paths
-        .chunk_by(|a, b| a.0 == b.0)
-        .map(|run| {
-            folded(
-                &format!("p{}sp", run[0].0),
-                run.iter().filter_map(|path| path.1),
-            )
+
+    let first_level = |partition: usize| scheme.level_positions(partition).0;
+    let second_level = |partition: &usize| scheme.level_positions(*partition).1;
+    scan.partitions
+        .chunk_by(|&a, &b| first_level(a) == first_level(b))
+        .map(|siblings| {
+            let prefix = format!("p{}sp", first_level(siblings[0]));
+            let positions = siblings.iter().filter_map(second_level).collect_vec();
+            ranges(&prefix, &positions)
         })
         .join(", ")
 }
 
-/// The first line has its outputs and filters, and the second, if there is one, the rest.
-pub fn details(line: &Line, names: &Names) -> [Vec<Fact>; 2] {
-    let exprs = |name, exprs: &[Expr]| list(name, exprs.iter().map(|expr| names.expr(expr)));
-    let mut filters = Vec::new();
-    for plan in [line.plan]
-        .into_iter()
-        .chain(line.above.iter().rev().copied())
-    {
-        if let Operator::Scan(Scan { filters: own, .. }) | Operator::Filter(own) = &plan.operator {
-            filters.extend(own.iter().cloned());
-        }
-    }
-    let published = |id: usize, key: &Expr| format!("RF{id}: {}", names.expr(key));
-    let optional = |name, items: Vec<String>| (!items.is_empty()).then(|| list(name, items));
-    let more = match &line.plan.operator {
-        Operator::Scan(scan) => {
-            let probes = scan
-                .runtime_filters
-                .iter()
-                .map(|f| format!("RF{}: {}", f.id, names.column(f.column)))
-                .collect();
-            vec![
-                Some(Fact::Text("partitions", partitions(scan))),
-                optional("runtime_filter", probes),
-            ]
-        }
-        Operator::Join(join) => {
-            let equality = |key: &JoinKey| {
-                format!(
-                    "{} {} {}",
-                    names.expr(&key.sides[0]),
-                    if key.null_safe { "<=>" } else { "=" },
-                    names.expr(&key.sides[1])
-                )
-            };
-            vec![
-                Some(list("equal_conds", join.keys.iter().map(equality))),
-                Some(exprs("other_conds", &join.conditions)),
-                optional(
-                    "null_aware",
-                    join.null_aware
-                        .iter()
-                        .map(|test| names.expr(test))
-                        .collect(),
-                ),
-                optional(
-                    "publishes",
-                    join.publishes
-                        .iter()
-                        .map(|f| published(f.id, &join.keys[f.key].sides[0]))
-                        .collect(),
-                ),
-                join.shared_build
-                    .then_some(Fact::Flag("one table for all tasks")),
-            ]
-        }
-        Operator::Aggregate(aggregate) => vec![
-            Some(list(
-                "group",
-                aggregate.keys.iter().map(|key| names.expr(&key.value)),
-            )),
-            Some(list(
-                "agg_func",
-                aggregate.calls.iter().map(|c| names.call(&c.call)),
-            )),
-            aggregate.partial.then_some(Fact::Flag("partial")),
-        ],
-        Operator::Window(window) => vec![
-            Some(list(
-                "win_expr",
-                window.calls.iter().map(|c| names.column(c.id)),
-            )),
-            Some(exprs("partition_by", &window.partition)),
-            Some(list(
-                "order_by",
-                window.order.iter().map(|key| names.sort_key(key)),
-            )),
-        ],
-        Operator::Sort(sort) => vec![
-            Some(list(
-                "sort_keys",
-                sort.keys.iter().map(|key| names.sort_key(key)),
-            )),
-            sort.top.map(|top| Fact::Count("topn", top)),
-        ],
-        Operator::ExchangeIn(keys) => {
-            vec![optional(
-                "sort_keys",
-                keys.iter().map(|key| names.sort_key(key)).collect(),
-            )]
-        }
-        Operator::Limit(limit) => vec![
-            (limit.count < usize::MAX).then_some(Fact::Count("limit", limit.count)),
-            Some(Fact::Count("offset", limit.offset)),
-        ],
-        Operator::ExchangeOut(exchange) => vec![
-            optional(
-                "keys",
-                exchange.keys.iter().map(|key| names.expr(key)).collect(),
-            ),
-            optional(
-                "publishes",
-                exchange
-                    .publishes
-                    .iter()
-                    .map(|f| published(f.id, &f.key))
-                    .collect(),
-            ),
-        ],
-        _ => Vec::new(),
+fn join_arguments(join: &Join, names: &Names) -> Vec<Detail> {
+    let equality = |key: &JoinKey| {
+        let [left, right] = &key.sides;
+        let sign = if key.null_safe { "<=>" } else { "=" };
+        format!("{} {sign} {}", names.expr(left), names.expr(right))
     };
-    let output = list(
-        "output",
-        line.top().output.iter().map(|&id| names.column(id)),
-    );
-    [
-        vec![output, exprs("filter", &filters)],
-        more.into_iter().flatten().collect(),
-    ]
+    let mut details = vec![
+        Detail::list("equal_conds", join.keys.iter().map(equality)),
+        expressions("other_conds", &join.conditions, names),
+    ];
+
+    if join.null_aware.is_some() {
+        details.push(expressions("null_aware", &join.null_aware, names));
+    }
+    if !join.publishes.is_empty() {
+        let filters = join.publishes.iter().map(|filter| {
+            let build_key = &join.keys[filter.key].sides[0];
+            runtime_filter(filter.id, &names.expr(build_key))
+        });
+        details.push(Detail::list("publishes", filters));
+    }
+    if join.shared_build {
+        details.push(Detail::Flag("one table for all tasks"));
+    }
+    details
+}
+
+fn exchange_arguments(exchange: &Exchange, names: &Names) -> Vec<Detail> {
+    let mut details = Vec::new();
+    if !exchange.keys.is_empty() {
+        details.push(expressions("keys", &exchange.keys, names));
+    }
+    if !exchange.publishes.is_empty() {
+        let filters = exchange
+            .publishes
+            .iter()
+            .map(|filter| runtime_filter(filter.id, &names.expr(&filter.key)));
+        details.push(Detail::list("publishes", filters));
+    }
+    details
+}
+
+fn runtime_filter(id: FilterId, key: &str) -> String {
+    format!("RF{id}: {key}")
+}
+
+fn expressions<'a>(
+    name: &'static str,
+    exprs: impl IntoIterator<Item = &'a Expr>,
+    names: &Names,
+) -> Detail {
+    Detail::list(name, exprs.into_iter().map(|expr| names.expr(expr)))
+}
+
+fn sort_keys(name: &'static str, keys: &[SortKey], names: &Names) -> Detail {
+    Detail::list(name, keys.iter().map(|key| names.sort_key(key)))
 }

@@ -1,21 +1,59 @@
 //! What EXPLAIN EXTENDED adds: the result's columns, and each planned task's server and inputs.
 
-use itertools::Itertools;
-
-use super::grid::{counted, table};
+use super::grid::Grid;
 use super::outline::Line;
+use super::wording::counted;
 use crate::catalog::ServerId;
-use crate::plan::{JobGraph, JobId, Operator, Placement, Route};
+use crate::plan::{Granule, Job, JobGraph, JobId, Operator, Placement, Route};
 
 /// The text lists at most this many tasks of a job.
-const LISTED_TASKS: usize = 32;
+const MAX_LISTED_TASKS: usize = 32;
 
+/// A task as the plan foresees it.
 pub struct PlannedTask {
-    /// `None` if it reads only slices, which any server can fetch.
+    /// It is `None` if the task reads only slices, which any server can fetch.
     pub server: Option<ServerId>,
     pub inputs: Vec<String>,
 }
 
+/// Returns the sections "Result" and "Planned tasks".
+pub fn extended_sections(graph: &JobGraph, lines: &[Line]) -> String {
+    let mut result = Grid::new(&["COLUMN", "TYPE"]);
+    for output in &graph.outputs {
+        let ty = graph.columns[output.id].ty;
+        result.push(vec![output.name.clone(), ty.to_string()]);
+    }
+
+    format!(
+        "\nResult:\n{}\nPlanned tasks:\n{}",
+        result.render(),
+        task_grid(graph, lines).render()
+    )
+}
+
+fn task_grid(graph: &JobGraph, lines: &[Line]) -> Grid {
+    let mut grid = Grid::new(&["JOB", "TASK", "SERVER", "INPUTS"]);
+    for job in graph.jobs_in_finishing_order() {
+        let listed = planned_tasks(graph, lines, job).take(MAX_LISTED_TASKS);
+        for (number, task) in listed.enumerate() {
+            let server = match task.server {
+                Some(server) => server.to_string(),
+                None => "any".into(),
+            };
+            let inputs = task.inputs.join(", ");
+            grid.push(vec![job.to_string(), number.to_string(), server, inputs]);
+        }
+
+        let task_count = graph.jobs[job].granules().count();
+        if task_count > MAX_LISTED_TASKS {
+            let rest = counted(task_count - MAX_LISTED_TASKS, "more task");
+            grid.push(vec![job.to_string(), "...".into(), String::new(), rest]);
+        }
+    }
+    grid
+}
+
+/// Returns a task for each granule of a job that static pruning has left.
 pub fn planned_tasks(
     graph: &JobGraph,
     lines: &[Line],
@@ -23,77 +61,31 @@ pub fn planned_tasks(
 ) -> impl Iterator<Item = PlannedTask> {
     let job = &graph.jobs[id];
     let operators = job.operators();
-    job.granules().map(move |group| {
-        let input = |&operator: &usize| match &lines[operator].plan.operator {
-            Operator::Scan(scan) => {
-                let (schema, partition) = (
-                    &scan.table.schema,
-                    scan.partition_in(group, job.placements.len())?,
-                );
-                Some(format!(
-                    "{} {}",
-                    schema.name, schema.scheme.names[partition]
-                ))
-            }
-            _ => {
-                let child = job.child_at(operator)?;
-                Some(match graph.jobs[child].exchange()?.route {
-                    Route::Gather | Route::Broadcast => format!("all of job {child}"),
-                    Route::Hash { .. } | Route::PartitionKey(_) => {
-                        format!("slice {group} of job {child}")
-                    }
-                })
-            }
+    job.granules().map(move |granule| {
+        let server = match job.placements[granule] {
+            Placement::OnServer(server) => Some(server),
+            _ => None,
         };
-        let server = if let Placement::OnServer(leader) = job.placements[group] {
-            Some(leader)
-        } else {
-            None
-        };
-        PlannedTask {
-            server,
-            inputs: operators.iter().filter_map(input).collect(),
-        }
+        let inputs = operators
+            .iter()
+            .filter_map(|&operator| input_at(graph, job, &lines[operator], granule))
+            .collect();
+        PlannedTask { server, inputs }
     })
 }
 
-pub fn extended(graph: &JobGraph, lines: &[Line]) -> String {
-    let columns = graph
-        .outputs
-        .iter()
-        .map(|output| vec![output.name.clone(), graph.columns[output.id].ty.to_string()]);
-    let mut tasks = Vec::new();
-    for &job in graph.run_order.iter().chain([&0]) {
-        for (number, task) in planned_tasks(graph, lines, job)
-            .take(LISTED_TASKS)
-            .enumerate()
-        {
-            let server = task
-                .server
-                .map_or("any".into(), |server| server.to_string());
-            tasks.push(vec![
-                job.to_string(),
-                number.to_string(),
-                server,
-                task.inputs.iter().join(", "),
-            ]);
-        }
-        if let left @ 1.. = graph.jobs[job]
-            .granules()
-            .count()
-            .saturating_sub(LISTED_TASKS)
-        {
-            tasks.push(vec![
-                job.to_string(),
-                "...".into(),
-                String::new(),
-                counted(left, "more task"),
-            ]);
-        }
+/// Names what a granule's task reads at one line, if that is a scan or an `EXCHANGE IN`.
+fn input_at(graph: &JobGraph, job: &Job, line: &Line, granule: Granule) -> Option<String> {
+    if let Operator::Scan(scan) = &line.plan.operator {
+        let schema = &scan.table.schema;
+        let partition = scan.partition_in(granule, job.placements.len())?;
+        let partition_name = &schema.scheme.names[partition];
+        return Some(format!("{} {partition_name}", schema.name));
     }
-    format!(
-        "\nResult:\n{}\nPlanned tasks:\n{}",
-        table("COLUMN|TYPE", columns),
-        table("JOB|TASK|SERVER|INPUTS", tasks)
-    )
+
+    let child = job.child_at(line.plan.id)?;
+    Some(match graph.jobs[child].exchange()?.route {
+        Route::Gather | Route::Broadcast => format!("all of job {child}"),
+        Route::Hash { .. } | Route::PartitionKey(_) => format!("slice {granule} of job {child}"),
+    })
 }

@@ -1,103 +1,67 @@
-//! Tables of text in OceanBase's frame, and figures as people read them.
+//! Tables of text, in the frame that OceanBase's EXPLAIN uses.
 
 use itertools::Itertools;
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
-/// Text on one line, with nothing in it that a terminal would obey.
-pub fn one_line(text: &str) -> String {
-    text.chars()
-        .map(|c| if c.is_control() { ' ' } else { c })
-        .collect()
+use super::wording::one_line;
+
+/// A table whose columns are all left-aligned.
+pub struct Grid {
+    pub headings: Vec<String>,
+    /// Each row has a cell for every heading.
+    pub rows: Vec<Vec<String>>,
 }
 
-/// The first row is the header. Every column is left-aligned, and at least as wide as `least` says.
-pub fn grid(rows: &[Vec<String>], least: &[usize]) -> String {
-    let rows = rows
-        .iter()
-        .map(|row| row.iter().map(|cell| one_line(cell)).collect_vec())
-        .collect_vec();
-    let width = |at: usize| {
-        rows.iter()
-            .map(|row| row[at].width())
-            .chain(least.get(at).copied())
-            .max()
-            .unwrap_or(0)
-    };
-    let widths = (0..rows[0].len()).map(width).collect_vec();
-    let line = |row: &Vec<String>| {
-        format!(
-            "|{}|\n",
-            row.iter()
-                .zip(&widths)
-                .map(|(cell, width)| format!("{cell}{}", " ".repeat(width - cell.width())))
-                .join("|")
-        )
-    };
-    let rule = |mark: &str| mark.repeat(widths.iter().sum::<usize>() + widths.len() + 1) + "\n";
-    [
-        rule("="),
-        line(&rows[0]),
-        rule("-"),
-        rows[1..].iter().map(line).collect(),
-        rule("="),
-    ]
-    .concat()
-}
-
-/// `names` has the headings, with `|` between them.
-pub fn table(names: &str, rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    grid(&[header(names)].into_iter().chain(rows).collect_vec(), &[])
-}
-
-/// Text cut to `width` columns, after a comma if it is a list.
-pub fn shortened(text: &str, width: usize) -> String {
-    if text.width() <= width {
-        return text.into();
+impl Grid {
+    pub fn new(headings: &[&str]) -> Self {
+        Self {
+            headings: headings.iter().map(ToString::to_string).collect(),
+            rows: Vec::new(),
+        }
     }
-    let mut used = " ...".len();
-    let end = text.find(|c: char| {
-        used += c.width().unwrap_or(1);
-        used > width
-    });
-    let kept = &text[..end.unwrap_or(text.len())];
-    format!(
-        "{} ...",
-        kept.rfind(',').map_or(kept, |comma| &kept[..=comma])
-    )
-}
 
-pub fn header(names: &str) -> Vec<String> {
-    names.split('|').map(Into::into).collect()
-}
+    pub fn push(&mut self, row: Vec<String>) {
+        assert_eq!(row.len(), self.headings.len(), "a row must fill the grid");
+        self.rows.push(row);
+    }
 
-pub fn bytes(count: usize) -> String {
-    match count {
-        ..1000 => format!("{count} B"),
-        1000..1_000_000 => format!("{:.1} kB", count as f64 / 1e3),
-        1_000_000..1_000_000_000 => format!("{:.1} MB", count as f64 / 1e6),
-        _ => format!("{:.2} GB", count as f64 / 1e9),
+    /// Draws the table, with each column as wide as its widest cell.
+    pub fn render(&self) -> String {
+        self.render_with_widths(&[])
+    }
+
+    /// Draws the table, with its first columns at least as wide as `least_widths` says.
+    pub fn render_with_widths(&self, least_widths: &[usize]) -> String {
+        let printable = |cells: &Vec<String>| cells.iter().map(|cell| one_line(cell)).collect_vec();
+        let headings = printable(&self.headings);
+        let rows = self.rows.iter().map(printable).collect_vec();
+
+        // Widths are in a terminal's columns, where a Chinese character takes two.
+        let mut widths = Vec::new();
+        for (column, heading) in headings.iter().enumerate() {
+            let least_width = least_widths.get(column).copied().unwrap_or(0);
+            let cell_widths = rows.iter().map(|row| row[column].width());
+            widths.push(cell_widths.fold(heading.width().max(least_width), usize::max));
+        }
+
+        let full_width = widths.iter().sum::<usize>() + widths.len() + 1;
+        let rule = |mark: &str| mark.repeat(full_width) + "\n";
+        let mut text = rule("=");
+        text += &render_row(&headings, &widths);
+        text += &rule("-");
+        for row in &rows {
+            text += &render_row(row, &widths);
+        }
+        text + &rule("=")
     }
 }
 
-pub fn time(micros: u64) -> String {
-    match micros {
-        ..1000 => format!("{micros} us"),
-        1000..1_000_000 => format!("{:.1} ms", micros as f64 / 1e3),
-        _ => format!("{:.2} s", micros as f64 / 1e6),
+fn render_row(cells: &[String], widths: &[usize]) -> String {
+    let mut line = String::from("|");
+    for (cell, width) in cells.iter().zip(widths) {
+        line += cell;
+        line += &" ".repeat(width - cell.width());
+        line += "|";
     }
-}
-
-/// `1 task`, `2 tasks`.
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-/// Positions with their runs folded, as in `p[0-2], p5`.
-pub fn folded(prefix: &str, positions: impl Iterator<Item = usize>) -> String {
-    let positions = positions.collect_vec();
-    let each = positions.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
-        [first, .., last] => format!("{prefix}[{first}-{last}]"),
-        _ => format!("{prefix}{}", run[0]),
-    });
-    each.format(", ").to_string()
+    line + "\n"
 }

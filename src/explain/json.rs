@@ -1,19 +1,21 @@
-//! EXPLAIN FORMAT = JSON. Operators are a flat list that refers to ids, so no plan is too deep for a
-//! reader of JSON.
+//! EXPLAIN FORMAT = JSON. The operators are a flat list in which each names its parent, so no plan is
+//! too deep for a reader of JSON.
 
 use itertools::Itertools;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::details::{Fact, details};
+use super::details::{Detail, arguments, output_and_filter};
 use super::extended::planned_tasks;
 use super::names::Names;
 use super::outline::Line;
-use super::reasons::{Reason, reasons};
+use super::reasons::reasons;
+use crate::exec::OperatorStats;
 use crate::parser::ExplainDetail;
-use crate::plan::{JobGraph, JobId, Operator};
+use crate::plan::{Hint, JobGraph, JobId, Operator, OutputColumn};
 use crate::scheduler::Trace;
 
-pub fn json(
+/// With a trace, the query, each operator and each job gain an object called `actual`.
+pub fn plan_as_json(
     graph: &JobGraph,
     lines: &[Line],
     names: &Names,
@@ -21,23 +23,21 @@ pub fn json(
     degree: usize,
     trace: Option<&Trace>,
 ) -> String {
-    let hints = graph.hints.0.iter().map(
-        |hint| json!({"text": hint.text, "used": hint.refusal.is_none(), "reason": hint.refusal}),
-    );
+    let jobs = (0..graph.jobs.len()).map(|id| job(graph, lines, id, detail, trace));
     let mut plan = json!({
         "degree": degree,
-        "operators": lines.iter().zip(reasons(graph, lines, names)).map(|(line, reason)| operator(line, reason, names, detail, trace)).collect_vec(),
-        "jobs": (0..graph.jobs.len()).map(|id| job(graph, lines, id, detail, trace)).collect_vec(),
+        "operators": operators(graph, lines, names, detail, trace),
+        "jobs": jobs.collect_vec(),
         "run_order": graph.run_order,
-        "hints": hints.collect_vec(),
+        "hints": graph.hints.0.iter().map(hint).collect_vec(),
     });
+
     if detail == ExplainDetail::Extended {
-        let column = |name, id| json!({"name": name, "type": graph.columns[id].ty.to_string()});
-        plan["result"] = graph
-            .outputs
-            .iter()
-            .map(|output| column(&output.name, output.id))
-            .collect();
+        let column = |output: &OutputColumn| {
+            let ty = graph.columns[output.id].ty;
+            json!({"name": output.name, "type": ty.to_string()})
+        };
+        plan["result"] = graph.outputs.iter().map(column).collect();
     }
     if let Some(trace) = trace {
         plan["actual"] = json!({
@@ -51,48 +51,81 @@ pub fn json(
     format!("{plan:#}")
 }
 
-fn operator(
-    line: &Line,
-    reason: Option<Reason>,
+fn hint(hint: &Hint) -> Value {
+    json!({"text": hint.text, "used": hint.refusal.is_none(), "reason": hint.refusal})
+}
+
+fn operators(
+    graph: &JobGraph,
+    lines: &[Line],
     names: &Names,
     detail: ExplainDetail,
     trace: Option<&Trace>,
-) -> Value {
-    let (id, operator) = (line.plan.id, &line.plan.operator);
-    let facts = details(line, names)
-        .into_iter()
-        .flatten()
-        .map(|fact| match fact {
-            Fact::List(name, items) => (name, json!(items)),
-            Fact::Text(name, text) => (name, json!(text)),
-            Fact::Count(name, count) => (name, json!(count)),
-            Fact::Flag(name) => (name, json!(true)),
-        });
-    let mut entry = json!({
-        "id": id,
-        "parent": line.parent,
-        "job": line.job,
-        "operator": operator.name(),
-        "name": line.name(),
-        "details": facts.map(|(name, value)| (name.replace(' ', "_"), value)).collect::<Value>(),
-    });
+) -> Vec<Value> {
+    // Every style says what the operators are.
+    let mut entries = Vec::new();
+    for line in lines {
+        entries.push(json!({
+            "id": line.plan.id,
+            "parent": line.parent,
+            "job": line.job,
+            "operator": line.plan.operator.name(),
+            "name": line.name(),
+            "details": details(line, names),
+        }));
+    }
+
+    // All but BASIC add the estimates and the reasons.
     if detail > ExplainDetail::Basic {
-        [entry["est_rows"], entry["cost"]] = line.estimates().map(Value::from);
-        entry["reason"] = reason.map(|reason| reason.to_string()).into();
-    }
-    if let Some(stats) = trace.map(|trace| &trace.operators[id]) {
-        let mut actual = json!({"rows": stats.rows, "time_us": stats.time.as_micros() as u64, "memory": stats.memory});
-        if let Operator::ExchangeIn(_) = operator {
-            actual["bytes_local"] = stats.bytes_local.into();
-            actual["bytes_remote"] = stats.bytes_remote.into();
+        for (line, reason) in lines.iter().zip(reasons(graph, lines, names)) {
+            let entry = &mut entries[line.plan.id];
+            entry["est_rows"] = line.estimated_rows().into();
+            entry["cost"] = line.cost().into();
+            entry["reason"] = reason.map(|reason| reason.to_string()).into();
         }
-        if let Operator::Scan(_) = operator {
-            actual["rows_read"] = stats.scanned.into();
-            actual["rows_dropped_by_runtime_filters"] = stats.filtered.into();
-        }
-        entry["actual"] = actual;
     }
-    entry
+
+    if let Some(trace) = trace {
+        for (line, stats) in lines.iter().zip(&trace.operators) {
+            entries[line.plan.id]["actual"] = measured(&line.plan.operator, stats);
+        }
+    }
+    entries
+}
+
+fn details(line: &Line, names: &Names) -> Value {
+    let mut object = Map::new();
+    let common = output_and_filter(line, names);
+    for detail in common.into_iter().chain(arguments(line, names)) {
+        let (name, value) = match detail {
+            Detail::List(name, items) => (name, json!(items)),
+            Detail::Text(name, text) => (name, json!(text)),
+            Detail::Count(name, count) => (name, json!(count)),
+            Detail::Flag(name) => (name, json!(true)),
+        };
+        object.insert(name.replace(' ', "_"), value);
+    }
+    object.into()
+}
+
+fn measured(operator: &Operator, stats: &OperatorStats) -> Value {
+    let mut figures = json!({
+        "rows": stats.rows,
+        "time_us": stats.time.as_micros() as u64,
+        "memory": stats.memory,
+    });
+    match operator {
+        Operator::ExchangeIn(_) => {
+            figures["bytes_local"] = stats.bytes_local.into();
+            figures["bytes_remote"] = stats.bytes_remote.into();
+        }
+        Operator::Scan(_) => {
+            figures["rows_read"] = stats.scanned.into();
+            figures["rows_dropped_by_runtime_filters"] = stats.filtered.into();
+        }
+        _ => {}
+    }
+    figures
 }
 
 fn job(
@@ -109,19 +142,20 @@ fn job(
         "operators": job.operators(),
         "planned_tasks": job.granules().count(),
     });
+
     if detail == ExplainDetail::Extended {
-        let tasks = planned_tasks(graph, lines, id);
-        entry["tasks"] = tasks
+        entry["tasks"] = planned_tasks(graph, lines, id)
             .map(|task| json!({"server": task.server, "inputs": task.inputs}))
             .collect();
     }
-    if let Some(ran) = trace.map(|trace| &trace.jobs[id]) {
+    if let Some(trace) = trace {
+        let job_trace = &trace.jobs[id];
         entry["actual"] = json!({
-            "tasks": ran.tasks_run(),
-            "pruned_static": ran.pruned_static,
-            "pruned_dynamic": ran.pruned_dynamic(),
-            "start_us": ran.start_us,
-            "end_us": ran.end_us,
+            "tasks": job_trace.tasks_run(),
+            "pruned_static": job_trace.pruned_static,
+            "pruned_dynamic": job_trace.pruned_dynamic(),
+            "start_us": job_trace.start_us,
+            "end_us": job_trace.end_us,
         });
     }
     entry

@@ -1,4 +1,7 @@
-//! Plans and traces as text, JSON and HTML.
+//! Shows plans and traces to people: as text, JSON and HTML.
+//!
+//! Nothing here decides or measures anything. The planner records its reasons in the plan, the
+//! scheduler records its figures in the trace, and this module puts both into words and tables.
 
 mod details;
 mod extended;
@@ -10,6 +13,7 @@ mod outline;
 mod plan;
 mod reasons;
 mod trace;
+pub mod wording;
 
 pub use plan::plan;
 pub use trace::{Network, chrome_trace, html_report, trace};

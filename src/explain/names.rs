@@ -1,92 +1,47 @@
-//! What to call each column: its table and name, or else the expression that makes it.
+//! What EXPLAIN calls each column. A plan knows columns only by id, so a table's column is shown by
+//! its table and name, and a computed one by the expression that makes it.
 
 use itertools::Itertools;
 
 use super::outline::Line;
-use crate::expr::Expr;
+use crate::expr::{Expr, ScalarOp};
 use crate::plan::{
-    AggregateCall, Join, JoinKind, Operator, Projection, QueryColumns, SortKey, WindowFunction,
+    AggregateCall, JoinKind, Operator, Projection, QueryColumns, SortKey, WindowFunction,
 };
 use crate::vector::ColumnId;
 
-/// A made-up name is cut here, or names that are made from names would double at each step.
-const MAX_NAME: usize = 160;
+/// A computed column's name is cut to this many bytes. Otherwise a chain of columns that each use
+/// the one before twice would double its names at every step.
+const MAX_NAME_BYTES: usize = 160;
 
 pub struct Names<'a> {
     columns: &'a QueryColumns,
-    made: foldhash::HashMap<ColumnId, String>,
+    computed: foldhash::HashMap<ColumnId, String>,
 }
 
 impl<'a> Names<'a> {
     pub fn new(columns: &'a QueryColumns, lines: &[Line]) -> Self {
         let mut names = Self {
             columns,
-            made: Default::default(),
+            computed: foldhash::HashMap::default(),
         };
-        for plan in lines.iter().rev().flat_map(|line| {
-            [line.plan]
-                .into_iter()
-                .chain(line.above.iter().rev().copied())
-        }) {
-            for (id, text) in names.definitions(&plan.operator) {
-                let cut = text.floor_char_boundary(MAX_NAME);
-                names.made.entry(id).or_insert_with(|| {
-                    if cut < text.len() {
-                        format!("{}...", &text[..cut])
-                    } else {
-                        text
-                    }
-                });
+
+        // The walk goes from the leaves up, since a name is made of the names below it.
+        for line in lines.iter().rev() {
+            for step in line.steps() {
+                names.define_columns_of(&step.operator);
             }
         }
         names
     }
 
-    fn definitions(&self, operator: &Operator) -> Vec<(ColumnId, String)> {
-        let values = |defined: &[Projection]| {
-            defined
-                .iter()
-                .map(|p| (p.id, self.operand(&p.value)))
-                .collect_vec()
-        };
-        match operator {
-            Operator::Compute(defined) => values(defined),
-            Operator::Aggregate(aggregate) => [
-                values(&aggregate.keys),
-                aggregate
-                    .calls
-                    .iter()
-                    .map(|c| (c.id, self.call(&c.call)))
-                    .collect(),
-            ]
-            .concat(),
-            Operator::Window(window) => window
-                .calls
-                .iter()
-                .map(|c| (c.id, self.window_call(&c.call.function, &c.call.args)))
-                .collect(),
-            Operator::Join(Join {
-                kind: JoinKind::Mark(_, mark),
-                ..
-            }) => vec![(*mark, "matched".into())],
-            Operator::Values(values) => values
-                .rows
-                .ids
-                .iter()
-                .map(|&id| (id, values.name.clone()))
-                .collect(),
-            _ => Vec::new(),
-        }
-    }
-
     pub fn column(&self, id: ColumnId) -> String {
-        match &self.columns[id].name {
-            Some(name) => format!("{}.{}", name.table, name.column),
-            None => self
-                .made
-                .get(&id)
-                .cloned()
-                .unwrap_or_else(|| format!("#{}", id.0)),
+        if let Some(name) = &self.columns[id].name {
+            return format!("{}.{}", name.table, name.column);
+        }
+        match self.computed.get(&id) {
+            Some(name) => name.clone(),
+            None => format!("#{}", id.0),
         }
     }
 
@@ -94,41 +49,77 @@ impl<'a> Names<'a> {
         expr.display(&|id| self.column(id))
     }
 
-    /// In parentheses if it would be misread inside another expression.
+    pub fn sort_key(&self, key: &SortKey) -> String {
+        let direction = if key.descending { " DESC" } else { "" };
+        self.expr(&key.value) + direction
+    }
+
+    pub fn call(&self, call: &AggregateCall) -> String {
+        let distinct = if call.distinct { "DISTINCT " } else { "" };
+        let args = if call.args.is_empty() {
+            "*".into()
+        } else {
+            call.args.iter().map(|arg| self.expr(arg)).join(", ")
+        };
+        format!("{}({distinct}{args})", call.function.name())
+    }
+
+    /// Names the columns that an operator computes.
+    fn define_columns_of(&mut self, operator: &Operator) {
+        match operator {
+            Operator::Compute(projections) => self.define_projections(projections),
+            Operator::Aggregate(aggregate) => {
+                self.define_projections(&aggregate.keys);
+                for call in &aggregate.calls {
+                    self.define(call.id, self.call(&call.call));
+                }
+            }
+            Operator::Window(window) => {
+                for call in &window.calls {
+                    let name = self.window_call(&call.call.function, &call.call.args);
+                    self.define(call.id, name);
+                }
+            }
+            Operator::Join(join) => {
+                if let JoinKind::Mark(_, mark) = join.kind {
+                    self.define(mark, "matched".into());
+                }
+            }
+            Operator::Values(values) => {
+                for &id in values.rows.ids.iter() {
+                    self.define(id, values.name.clone());
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn define_projections(&mut self, projections: &[Projection]) {
+        for projection in projections {
+            self.define(projection.id, self.operand(&projection.value));
+        }
+    }
+
+    /// Names a column, unless an operator further down has named it already.
+    fn define(&mut self, id: ColumnId, mut name: String) {
+        if name.len() > MAX_NAME_BYTES {
+            name.truncate(name.floor_char_boundary(MAX_NAME_BYTES));
+            name += "...";
+        }
+        self.computed.entry(id).or_insert(name);
+    }
+
+    /// Spells an expression, in parentheses if it would be misread inside another.
     fn operand(&self, expr: &Expr) -> String {
-        let infix = expr.is_condition()
-            || matches!(
-                expr.as_call(),
-                Some((crate::expr::ScalarOp::Arithmetic(_), _))
-            );
-        if infix {
+        let is_arithmetic = matches!(expr.as_call(), Some((ScalarOp::Arithmetic(_), _)));
+        if is_arithmetic || expr.is_condition() {
             format!("({})", self.expr(expr))
         } else {
             self.expr(expr)
         }
     }
 
-    pub fn sort_key(&self, key: &SortKey) -> String {
-        format!(
-            "{}{}",
-            self.expr(&key.value),
-            if key.descending { " DESC" } else { "" }
-        )
-    }
-
-    pub fn call(&self, call: &AggregateCall) -> String {
-        let args = if call.args.is_empty() {
-            "*".into()
-        } else {
-            call.args.iter().map(|arg| self.expr(arg)).join(", ")
-        };
-        format!(
-            "{}({}{args})",
-            call.function.name(),
-            if call.distinct { "DISTINCT " } else { "" }
-        )
-    }
-
+    /// Spells a window function with its first argument. Its window is among the operator's details.
     fn window_call(&self, function: &WindowFunction, args: &[Expr]) -> String {
         let name = match function {
             WindowFunction::RowNumber => "row_number",
@@ -145,9 +136,7 @@ impl<'a> Names<'a> {
             WindowFunction::Sequential { .. } => "in_turn",
             WindowFunction::Aggregate(function) => function.name(),
         };
-        format!(
-            "{name}({}) OVER ()",
-            args.iter().take(1).map(|arg| self.expr(arg)).join("")
-        )
+        let argument = args.first().map(|arg| self.expr(arg)).unwrap_or_default();
+        format!("{name}({argument}) OVER ()")
     }
 }

@@ -1,56 +1,53 @@
 //! The table of operators, which EXPLAIN and the HTML report both show.
 
-use super::grid::{bytes, header, time};
+use super::grid::Grid;
 use super::outline::Line;
+use super::wording::{bytes, time};
+use crate::exec::OperatorStats;
 use crate::parser::ExplainDetail;
 use crate::plan::Operator;
 use crate::scheduler::Trace;
 
-/// The cells of the plan's table: the header, and then a row for each line.
-pub fn operators(lines: &[Line], detail: ExplainDetail, trace: Option<&Trace>) -> Vec<Vec<String>> {
-    let estimated = detail > ExplainDetail::Basic;
-    let mut rows = vec![header("ID|OPERATOR|NAME")];
-    rows[0].extend(header("EST. ROWS|COST").into_iter().filter(|_| estimated));
-    rows[0].extend(
-        header("ROWS|TIME|MEMORY|LOCAL|REMOTE")
-            .into_iter()
-            .filter(|_| trace.is_some()),
-    );
-    for line in lines {
-        let id = line.plan.id;
-        let mut row = vec![
-            id.to_string(),
-            " ".repeat(line.depth) + &line.plan.operator.name(),
-            line.name().into(),
-        ];
-        row.extend(
-            line.estimates()
-                .iter()
-                .filter(|_| estimated)
-                .map(u64::to_string),
-        );
-        if let Some(stats) = trace.map(|trace| &trace.operators[id]) {
-            let moved = |count: usize| {
-                if let Operator::ExchangeIn(_) = line.plan.operator {
-                    bytes(count)
-                } else {
-                    String::new()
-                }
-            };
-            let memory = if stats.memory > 0 {
-                bytes(stats.memory)
-            } else {
-                String::new()
-            };
-            row.extend([
-                stats.rows.to_string(),
-                time(stats.time.as_micros() as u64),
-                memory,
-                moved(stats.bytes_local),
-                moved(stats.bytes_remote),
-            ]);
-        }
-        rows.push(row);
+/// Returns a row for each line of the plan. A trace adds what each operator really did.
+pub fn operator_grid(lines: &[Line], detail: ExplainDetail, trace: Option<&Trace>) -> Grid {
+    let has_estimates = detail > ExplainDetail::Basic;
+
+    let mut headings = vec!["ID", "OPERATOR", "NAME"];
+    if has_estimates {
+        headings.extend(["EST. ROWS", "COST"]);
     }
-    rows
+    if trace.is_some() {
+        headings.extend(["ROWS", "TIME", "MEMORY", "LOCAL", "REMOTE"]);
+    }
+
+    let mut grid = Grid::new(&headings);
+    for line in lines {
+        let operator = &line.plan.operator;
+        let indented_name = " ".repeat(line.depth) + &operator.name();
+        let mut row = vec![line.plan.id.to_string(), indented_name, line.name().into()];
+        if has_estimates {
+            row.push(line.estimated_rows().to_string());
+            row.push(line.cost().to_string());
+        }
+        if let Some(trace) = trace {
+            row.extend(measured_cells(operator, &trace.operators[line.plan.id]));
+        }
+        grid.push(row);
+    }
+    grid
+}
+
+/// Returns the cells from ROWS to REMOTE. One that does not apply to the operator is empty.
+fn measured_cells(operator: &Operator, stats: &OperatorStats) -> [String; 5] {
+    let bytes_if = |applies: bool, count: usize| {
+        if applies { bytes(count) } else { String::new() }
+    };
+    let reads_slices = matches!(operator, Operator::ExchangeIn(_));
+    [
+        stats.rows.to_string(),
+        time(stats.time.as_micros() as u64),
+        bytes_if(stats.memory > 0, stats.memory),
+        bytes_if(reads_slices, stats.bytes_local),
+        bytes_if(reads_slices, stats.bytes_remote),
+    ]
 }

@@ -1,26 +1,43 @@
-//! A job graph as the one tree that it was cut from, a line for each operator.
+//! Joins a graph's jobs back into the one tree that they were cut from, with a line for each
+//! operator. Every view of a plan starts from these lines.
 
-use crate::plan::{JobGraph, JobId, Operator, OperatorId, Plan};
+use crate::plan::{JobGraph, JobId, Operator, OperatorId, Plan, ROOT_JOB};
 
+/// The greatest estimate that is printed. A cross join of many tables can exceed any integer.
+const MAX_ESTIMATE: f64 = 1e18;
+
+/// One line of EXPLAIN.
 pub struct Line<'a> {
+    /// The number of lines between this one and the top of the plan.
     pub depth: usize,
     pub job: JobId,
-    /// The operator that reads its rows.
+    /// The operator that reads this one's rows.
     pub parent: Option<OperatorId>,
     pub plan: &'a Plan,
-    /// The filters and computations that stand on it, outermost first.
-    pub above: Vec<&'a Plan>,
+    /// The filters and computations directly above the operator, outermost first. As in OceanBase,
+    /// they have no lines of their own, and are shown as the operator's `filter` and `output`.
+    pub attached: Vec<&'a Plan>,
 }
 
 impl<'a> Line<'a> {
-    /// The operator whose rows the parent gets.
-    pub fn top(&self) -> &'a Plan {
-        self.above.first().copied().unwrap_or(self.plan)
+    /// The line's operator and then those attached to it, in the order that a row passes through.
+    pub fn steps(&self) -> impl Iterator<Item = &'a Plan> {
+        std::iter::once(self.plan).chain(self.attached.iter().rev().copied())
     }
 
-    /// The EST. ROWS and COST columns.
-    pub fn estimates(&self) -> [u64; 2] {
-        [self.top().rows(), self.top().cost].map(|figure| figure.ceil().min(1e18) as u64)
+    /// The last step, whose rows the parent gets.
+    pub fn last_step(&self) -> &'a Plan {
+        self.attached.first().copied().unwrap_or(self.plan)
+    }
+
+    /// The EST. ROWS column.
+    pub fn estimated_rows(&self) -> u64 {
+        self.last_step().rows().ceil().min(MAX_ESTIMATE) as u64
+    }
+
+    /// The COST column.
+    pub fn cost(&self) -> u64 {
+        self.last_step().cost.ceil().min(MAX_ESTIMATE) as u64
     }
 
     /// The NAME column.
@@ -32,35 +49,39 @@ impl<'a> Line<'a> {
             _ => "",
         }
     }
-}
 
-/// The lines, in the order of their ids.
-pub fn outline(graph: &JobGraph) -> Vec<Line<'_>> {
-    let (mut lines, mut open) = (Vec::new(), vec![(&graph.jobs[0].plan, 0, 0, None)]);
-    while let Some((mut plan, job, depth, parent)) = open.pop() {
-        let mut above = Vec::new();
+    /// Makes the line for the top of `plan`.
+    fn new(mut plan: &'a Plan, job: JobId, parent: Option<&Self>) -> Self {
+        let mut attached = Vec::new();
         while !plan.operator.has_line() {
-            above.push(plan);
+            attached.push(plan);
             plan = &plan.inputs[0];
         }
-        open.extend(
-            plan.inputs
-                .iter()
-                .rev()
-                .map(|input| (input, job, depth + 1, Some(plan.id))),
-        );
-        open.extend(
-            graph.jobs[job]
-                .child_at(plan.id)
-                .map(|child| (&graph.jobs[child].plan, child, depth + 1, Some(plan.id))),
-        );
-        lines.push(Line {
-            depth,
+        Self {
+            depth: parent.map_or(0, |parent| parent.depth + 1),
             job,
-            parent,
+            parent: parent.map(|parent| parent.plan.id),
             plan,
-            above,
-        });
+            attached,
+        }
+    }
+}
+
+/// Returns the plan's lines in pre-order, so that a line's position is its operator's id.
+pub fn outline(graph: &JobGraph) -> Vec<Line<'_>> {
+    let mut lines = Vec::new();
+    let mut pending = vec![Line::new(&graph.root().plan, ROOT_JOB, None)];
+    while let Some(line) = pending.pop() {
+        // Inputs are pushed from right to left, so that the leftmost is taken next.
+        for input in line.plan.inputs.iter().rev() {
+            pending.push(Line::new(input, line.job, Some(&line)));
+        }
+
+        // The input of an EXCHANGE IN is the top of another job.
+        if let Some(child) = graph.jobs[line.job].child_at(line.plan.id) {
+            pending.push(Line::new(&graph.jobs[child].plan, child, Some(&line)));
+        }
+        lines.push(line);
     }
     lines
 }

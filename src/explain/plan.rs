@@ -1,76 +1,101 @@
-//! EXPLAIN: the table of operators, their details, the jobs, and the reasons.
+//! The text of EXPLAIN: the table of operators, their details, the jobs, and the reasons.
 
 use itertools::Itertools;
 
-use super::details::details;
-use super::extended::extended;
-use super::grid::{grid, one_line, table};
-use super::json::json;
+use super::details::{arguments, output_and_filter};
+use super::extended::extended_sections;
+use super::grid::Grid;
+use super::json::plan_as_json;
 use super::names::Names;
-use super::operators::operators;
-use super::outline::outline;
+use super::operators::operator_grid;
+use super::outline::{Line, outline};
 use super::reasons::{for_hint, reasons};
 use super::trace::summary;
+use super::wording::one_line;
 use crate::parser::{ExplainDetail, ExplainStyle};
 use crate::plan::JobGraph;
 use crate::scheduler::Trace;
 
-/// With a trace, it is EXPLAIN ANALYZE.
+/// The least widths that OceanBase gives to the columns from ID to COST.
+const OCEANBASE_WIDTHS: [usize; 5] = [2, 8, 4, 9, 5];
+
+const UNDERLINE: &str = "-------------------------------------";
+
+/// Returns the output of EXPLAIN or, given the trace of a run, that of EXPLAIN ANALYZE.
 pub fn plan(graph: &JobGraph, style: ExplainStyle, degree: usize, trace: Option<&Trace>) -> String {
     let lines = outline(graph);
     let names = Names::new(&graph.columns, &lines);
     if style.json {
-        return json(graph, &lines, &names, style.detail, degree, trace);
+        return plan_as_json(graph, &lines, &names, style.detail, degree, trace);
     }
-    let mut text = grid(&operators(&lines, style.detail, trace), &[2, 8, 4, 9, 5])
-        + "\nOutputs & filters:\n-------------------------------------\n";
-    for line in &lines {
-        let [first, second] = details(line, &names).map(|facts| facts.iter().join(", "));
-        text += &format!("{:>3} - {}\n", line.plan.id, one_line(&first));
-        if !second.is_empty() {
-            text += &format!("      {}\n", one_line(&second));
+
+    // Every style has these three sections. The first two are laid out as OceanBase's are.
+    let mut text = operator_grid(&lines, style.detail, trace).render_with_widths(&OCEANBASE_WIDTHS);
+    text += &format!("\nOutputs & filters:\n{UNDERLINE}\n");
+    text += &list_details(&lines, &names);
+    text += &format!("\nJobs (parallel degree {degree}):\n");
+    text += &job_grid(graph).render();
+
+    // The other sections depend on the style.
+    if style.detail > ExplainDetail::Basic {
+        let reasons = list_reasons(graph, &lines, &names);
+        if !reasons.is_empty() {
+            text += &format!("\nReasons:\n{UNDERLINE}\n{reasons}");
         }
-    }
-    text += &format!("\nJobs (parallel degree {degree}):\n{}", jobs(graph));
-    let mut listed = String::new();
-    for (id, reason) in reasons(graph, &lines, &names).into_iter().enumerate() {
-        let Some(reason) = reason else { continue };
-        listed += &format!("{id:>3} - {}\n", one_line(&reason.cause));
-        if let Some(costs) = reason.costs {
-            listed += &format!("      {costs}\n");
-        }
-    }
-    for hint in &graph.hints.0 {
-        listed += &format!("hint  {}\n", one_line(&for_hint(hint)));
-    }
-    let reasons = listed;
-    if style.detail > ExplainDetail::Basic && !reasons.is_empty() {
-        text += &format!("\nReasons:\n-------------------------------------\n{reasons}");
     }
     if style.detail == ExplainDetail::Extended {
-        text += &extended(graph, &lines);
+        text += &extended_sections(graph, &lines);
     }
     if let Some(trace) = trace {
-        text += &format!("\n{}", summary(graph, &lines, trace));
+        text += &format!("\n{}", summary(graph, trace));
     }
     text
 }
 
-fn jobs(graph: &JobGraph) -> String {
-    let rows = graph.jobs.iter().enumerate().map(|(id, job)| {
-        let order = graph
-            .run_order
-            .iter()
-            .position(|&own| own == id)
-            .map_or("root".into(), |at| (at + 1).to_string());
-        let children = job.children.iter().map(|child| child.job).join(",");
-        vec![
+fn list_details(lines: &[Line], names: &Names) -> String {
+    let mut text = String::new();
+    for line in lines {
+        let first = output_and_filter(line, names).iter().join(", ");
+        text += &format!("{:>3} - {}\n", line.plan.id, one_line(&first));
+
+        let second = arguments(line, names).iter().join(", ");
+        if !second.is_empty() {
+            text += &format!("      {}\n", one_line(&second));
+        }
+    }
+    text
+}
+
+fn job_grid(graph: &JobGraph) -> Grid {
+    let mut grid = Grid::new(&["JOB", "OPERATORS", "CHILDREN", "RUN ORDER", "PLANNED TASKS"]);
+    for (id, job) in graph.jobs.iter().enumerate() {
+        let run_order = match graph.run_order.iter().position(|&other| other == id) {
+            Some(position) => (position + 1).to_string(),
+            None => "root".into(),
+        };
+        grid.push(vec![
             id.to_string(),
             job.operators().iter().join(","),
-            children,
-            order,
+            job.children.iter().map(|child| child.job).join(","),
+            run_order,
             job.granules().count().to_string(),
-        ]
-    });
-    table("JOB|OPERATORS|CHILDREN|RUN ORDER|PLANNED TASKS", rows)
+        ]);
+    }
+    grid
+}
+
+/// Lists the reason of each operator that has one, and then what became of each hint.
+fn list_reasons(graph: &JobGraph, lines: &[Line], names: &Names) -> String {
+    let mut text = String::new();
+    for (id, reason) in reasons(graph, lines, names).into_iter().enumerate() {
+        let Some(reason) = reason else { continue };
+        text += &format!("{id:>3} - {}\n", one_line(&reason.cause));
+        if let Some(costs) = reason.costs {
+            text += &format!("      {costs}\n");
+        }
+    }
+    for hint in &graph.hints.0 {
+        text += &format!("hint  {}\n", one_line(&for_hint(hint)));
+    }
+    text
 }

@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use super::names::Names;
 use super::outline::Line;
+use super::wording::possessive;
 use crate::catalog::{PartitionRule, TableSchema};
 use crate::distribute::{Alternative, Alternatives};
 use crate::expr::Expr;
@@ -176,7 +177,9 @@ fn for_exchange(exchange: &Exchange) -> String {
         Route::Gather => "rows are gathered".to_string(),
         Route::Broadcast => "rows are broadcast".to_string(),
         Route::Hash { buckets } => format!("rows are hashed into {buckets} slices"),
-        Route::PartitionKey(table) => format!("rows go to {}'s partitions", table.schema.name),
+        Route::PartitionKey(table) => {
+            format!("rows go to {} partitions", possessive(&table.schema.name))
+        }
     };
 
     let cause = match &exchange.reason {
@@ -249,8 +252,8 @@ fn key_of(distribution: &Distribution) -> String {
     match distribution {
         Distribution::Partitioned(table) => {
             format!(
-                "{}'s partition key, {}",
-                table.schema.name,
+                "{} partition key, {}",
+                possessive(&table.schema.name),
                 key_columns(&table.schema)
             )
         }
@@ -278,8 +281,8 @@ fn whereabouts(distribution: &Distribution) -> String {
             let scheme = &table.schema.scheme;
             let method = scheme.first_level.iter().map(method_and_key).join("");
             format!(
-                "in {}'s {} partitions by {method}",
-                table.schema.name,
+                "in {} {} partitions by {method}",
+                possessive(&table.schema.name),
                 scheme.len()
             )
         }

@@ -103,7 +103,7 @@ fn finish_insert(parser: &mut Parser, head: Head, rows: InsertRows) -> Result<St
         columns: head.columns,
         rows,
         alias,
-        column_aliases: column_aliases,
+        column_aliases,
         on_duplicate: on_duplicate.unwrap_or_default(),
     })))
 }

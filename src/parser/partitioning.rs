@@ -105,7 +105,7 @@ fn partition(parser: &mut Parser, sql: &str) -> Result<PartitionDefinition> {
     Ok(PartitionDefinition {
         name,
         values,
-        subpartitions: subpartitions,
+        subpartitions,
     })
 }
 

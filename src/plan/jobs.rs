@@ -87,6 +87,11 @@ impl JobGraph {
         &self.jobs[ROOT_JOB]
     }
 
+    /// All jobs, in the order that they finish. The root job reads the others' rows, so it is last.
+    pub fn jobs_in_finishing_order(&self) -> impl Iterator<Item = JobId> {
+        self.run_order.iter().copied().chain([ROOT_JOB])
+    }
+
     /// Adds the job whose top is `plan`, and the jobs below it.
     fn add_job(
         &mut self,

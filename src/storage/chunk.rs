@@ -78,7 +78,7 @@ impl Chunk {
         Self {
             columns,
             rows,
-            zone_maps: zone_maps,
+            zone_maps,
             lookups: Mutex::default(),
         }
     }

@@ -39,7 +39,8 @@ fn text(client: &mut Client, sql: &str) -> String {
 /// One section of the query's trace; empty if it has none.
 fn section(client: &mut Client, query: &str, heading: &str) -> String {
     client.run(query);
-    let (trace, heading) = (text(client, "SHOW TRACE"), format!("{heading}:\n"));
+    let trace = text(client, "SHOW TRACE");
+    let heading = format!("{heading}:\n");
     trace
         .split("\n\n")
         .find_map(|section| section.strip_prefix(&heading))
@@ -164,6 +165,27 @@ fn each_retry_is_listed_and_drawn() {
 }
 
 #[test]
+fn a_query_with_nothing_in_parallel_has_a_brief_trace() {
+    let mut client = after(EVEN);
+    client.run("SELECT k FROM t WHERE i = 2501");
+    let trace = client.run("SHOW TRACE");
+
+    assert_eq!(trace.len(), 3, "{trace:?}");
+    assert!(trace[0].ends_with("1 row, 8 B across servers, degree 4"));
+    assert!(trace[1].starts_with("- Job 1 ran one task for "));
+    assert!(
+        trace[1]
+            .ends_with("on server 1. It read 500 rows from tp5 and gave 1. Static pruning ruled out 7 partitions."),
+        "{trace:?}"
+    );
+    assert!(trace[2].ends_with("It read 1 row from s00 (8 B remote) and gave 1."));
+
+    // A second partition gives the job two tasks to compare.
+    let two_partitions = "SELECT k FROM t WHERE i IN (2501, 2502)";
+    assert_ne!(section(&mut client, two_partitions, "Timeline"), "");
+}
+
+#[test]
 fn a_thousand_tasks_fit_on_a_screen() {
     let mut client =
         after("CREATE TABLE t PARTITION BY HASH(i) PARTITIONS 1000 AS SELECT i FROM n");
@@ -225,15 +247,12 @@ fn check_bytes(client: &mut Client, query: &str) {
                 out["job"]
             ),
         );
-        let copies = match out["operator"].as_str().unwrap().contains("BROADCAST") {
-            true => sum(
-                client,
-                &format!(
-                    "SELECT COUNT(DISTINCT server) FROM tasks WHERE job_id = {}",
-                    exchange_in["job"]
-                ),
-            ),
-            false => 1,
+        let copies = if out["operator"].as_str().unwrap().contains("BROADCAST") {
+            let job = &exchange_in["job"];
+            let servers = format!("SELECT COUNT(DISTINCT server) FROM tasks WHERE job_id = {job}");
+            sum(client, &servers)
+        } else {
+            1
         };
         // A root job with nothing to join to ends without pulling its other input.
         if exchange_in["job"] != 0 || local + remote > 0 {
@@ -246,12 +265,12 @@ fn check_bytes(client: &mut Client, query: &str) {
         }
         read = [read[0] + local, read[1] + remote];
     }
-    let shown = shown_bytes(
-        &text(client, "SHOW TRACE")
-            .split("\n\n")
-            .filter(|part| part.starts_with("Traffic:"))
-            .join(""),
-    );
+    // A brief trace has no matrix.
+    let trace = text(client, "SHOW TRACE");
+    let matrix = trace
+        .split("\n\n")
+        .find(|part| part.starts_with("Traffic:"));
+    assert!(matrix.is_some() || !trace.contains("Tasks:"), "{trace}");
     for (at, (column, test)) in [("bytes_local", "="), ("bytes_remote", "<>")]
         .into_iter()
         .enumerate()
@@ -264,11 +283,15 @@ fn check_bytes(client: &mut Client, query: &str) {
             sum(client, &flows),
         ];
         assert_eq!(sums, [read[at]; 2], "{column} of {query}");
+
         // Each of the 16 cells is rounded to 0.1 kB.
-        assert!(
-            (shown[at] - read[at] as f64).abs() <= (0.05 * read[at] as f64).min(16.0 * 50.0),
-            "{shown:?}, {read:?}: {query}"
-        );
+        if let Some(shown) = matrix.map(shown_bytes) {
+            let tolerance = (0.05 * read[at] as f64).min(16.0 * 50.0);
+            assert!(
+                (shown[at] - read[at] as f64).abs() <= tolerance,
+                "{shown:?}, {read:?}: {query}"
+            );
+        }
     }
 }
 
@@ -277,7 +300,9 @@ fn bytes_written_read_and_shown_agree() {
     let mut client = shop("mysql");
     // A pruned task leaves its slices unread.
     client.run("SET shoal_dynamic_pruning = 0");
-    (1..=15).for_each(|number| check_bytes(&mut client, &report(number)));
+    for number in 1..=15 {
+        check_bytes(&mut client, &report(number));
+    }
 }
 
 #[test]
@@ -291,7 +316,7 @@ fn the_shop_is_told_of_its_skew_and_why_its_data_moves() {
     );
     let plan = text(&mut client, &format!("EXPLAIN {}", report(5)));
     assert!(
-        plan.contains("the join is not on order_items's partition key, merchant_id"),
+        plan.contains("the join is not on order_items' partition key, merchant_id"),
         "{plan}"
     );
 }

@@ -184,8 +184,8 @@ fn verbose_echoes_and_counts() {
 
 #[test]
 fn the_trace_stays_out_of_what_programs_parse() {
-    let script =
-        "CREATE TABLE t (a INT) PARTITION BY HASH(a) PARTITIONS 2; SELECT COUNT(*) FROM t;";
+    let script = "CREATE TABLE t (a INT) PARTITION BY HASH(a) PARTITIONS 2;
+        INSERT INTO t VALUES (0); SELECT MIN(a) FROM t;";
     assert!(output(&["--trace"], script).contains("tp0"));
     let ended = run(&["--trace", "-BN"], script);
     assert_eq!(ended.out, "0\n");

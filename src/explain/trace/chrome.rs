@@ -1,131 +1,163 @@
-//! The trace in Chrome's trace event format, which Perfetto opens. The session is process 1, and each
-//! server a further process with a thread for each worker.
+//! The trace in Chrome's trace event format, which Perfetto opens. The format knows processes and
+//! threads, so the session is shown as process 1, and each server as a further process with a thread
+//! for each worker.
+
+use std::ops::Range;
 
 use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::bars::{Bar, Outcome, lanes};
+use super::lanes::{Bar, Outcome, lanes};
+use crate::plan::ROOT_JOB;
 use crate::scheduler::Trace;
 
-/// A process and a thread.
-type Track = (usize, usize);
+/// A row of the viewer.
+#[derive(Clone, Copy)]
+struct Track {
+    process: usize,
+    thread: usize,
+}
 
-const ROOT: Track = (1, 1);
-const SCHEDULER: Track = (1, 2);
+const ROOT_JOB_TRACK: Track = Track {
+    process: 1,
+    thread: 1,
+};
+const SCHEDULER_TRACK: Track = Track {
+    process: 1,
+    thread: 2,
+};
+
+impl Track {
+    /// Perfetto takes a thread's id to be unique among all processes, so no two servers share one.
+    fn of_worker(trace: &Trace, server: usize, worker: usize) -> Self {
+        Self {
+            process: SCHEDULER_TRACK.process + 1 + server,
+            thread: SCHEDULER_TRACK.thread + 1 + server * trace.workers + worker,
+        }
+    }
+}
 
 pub fn chrome_trace(trace: &Trace) -> String {
-    let about = json!({"sql": trace.sql, "state": trace.state.name(), "degree": trace.degree});
-    let mut events = vec![
-        naming("process_name", ROOT, "session"),
-        naming("thread_name", ROOT, "root job"),
-        naming("thread_name", SCHEDULER, "scheduler"),
-        span(
-            ROOT,
-            "query",
-            &format!("query {}", trace.id),
-            (0, trace.elapsed_us),
-            about,
-        ),
-        span(
-            ROOT,
-            "job",
-            "planning",
-            (0, trace.jobs[0].start_us),
-            json!({}),
-        ),
-    ];
-    for (id, job) in trace
-        .jobs
-        .iter()
-        .enumerate()
-        .filter(|(_, job)| !job.tasks.is_empty())
-    {
-        let about = json!({"operators": job.operators, "tasks": job.tasks_run(), "pruned_dynamic": job.pruned_dynamic()});
-        let track = if id == 0 { ROOT } else { SCHEDULER };
-        events.push(span(
-            track,
-            "job",
-            &format!("job {id}"),
-            (job.start_us, job.end_us),
-            about,
-        ));
+    let mut events = Events::default();
+    events.add_session(trace);
+    events.add_servers(trace);
+
+    let listed = events.0.iter().join(",\n");
+    format!("{{\"displayTimeUnit\": \"ms\", \"traceEvents\": [\n{listed}\n]}}\n")
+}
+
+#[derive(Default)]
+struct Events(Vec<Value>);
+
+impl Events {
+    /// Adds a span for the query, one for its planning, and one for each job that began.
+    fn add_session(&mut self, trace: &Trace) {
+        self.name(ROOT_JOB_TRACK, "process_name", "session");
+        self.name(ROOT_JOB_TRACK, "thread_name", "root job");
+        self.name(SCHEDULER_TRACK, "thread_name", "scheduler");
+
+        let title = format!("query {}", trace.id);
+        let args = json!({"sql": trace.sql, "state": trace.state.name(), "degree": trace.degree});
+        self.span(ROOT_JOB_TRACK, "query", &title, 0..trace.elapsed_us, args);
+
+        let planning = 0..trace.jobs[ROOT_JOB].start_us;
+        self.span(ROOT_JOB_TRACK, "job", "planning", planning, json!({}));
+
+        for (id, job) in trace.jobs.iter().enumerate() {
+            if job.tasks.is_empty() {
+                continue;
+            }
+            let track = if id == ROOT_JOB {
+                ROOT_JOB_TRACK
+            } else {
+                SCHEDULER_TRACK
+            };
+            let title = format!("job {id}");
+            let args = json!({
+                "operators": job.operators,
+                "tasks": job.tasks_run(),
+                "pruned_dynamic": job.pruned_dynamic(),
+            });
+            self.span(track, "job", &title, job.start_us..job.end_us, args);
+        }
     }
-    for (server, lane) in lanes(trace).iter().enumerate() {
-        // Perfetto takes a thread's id to be unique among all processes.
-        let track = |worker: usize| (2 + server, 3 + server * trace.workers + worker);
-        events.push(naming(
-            "process_name",
-            track(0),
-            &format!("server {server}"),
-        ));
-        for (worker, bars) in lane.iter().enumerate() {
-            events.push(naming(
-                "thread_name",
-                track(worker),
-                &format!("worker {worker}"),
-            ));
-            for bar in bars {
-                events.extend(queued(track(worker), bar, events.len()));
-                events.push(task(track(worker), bar));
+
+    /// Adds each attempt, and its wait in the queue, to the track of a worker.
+    fn add_servers(&mut self, trace: &Trace) {
+        for (server, lane) in lanes(trace).iter().enumerate() {
+            let first_track = Track::of_worker(trace, server, 0);
+            self.name(first_track, "process_name", &format!("server {server}"));
+
+            for (worker, bars) in lane.rows.iter().enumerate() {
+                let track = Track::of_worker(trace, server, worker);
+                self.name(track, "thread_name", &format!("worker {worker}"));
+                for bar in bars {
+                    self.add_wait(track, bar);
+                    self.add_attempt(track, bar);
+                }
             }
         }
     }
-    format!(
-        "{{\"displayTimeUnit\": \"ms\", \"traceEvents\": [\n{}\n]}}\n",
-        events.iter().join(",\n")
-    )
-}
 
-fn naming(what: &str, (pid, tid): Track, name: &str) -> Value {
-    json!({"ph": "M", "name": what, "pid": pid, "tid": tid, "args": {"name": name}})
-}
-
-fn span(
-    (pid, tid): Track,
-    category: &str,
-    name: &str,
-    (start, end): (u64, u64),
-    args: Value,
-) -> Value {
-    let length = end.saturating_sub(start);
-    json!({"ph": "X", "cat": category, "name": name, "pid": pid, "tid": tid, "ts": start, "dur": length, "args": args})
-}
-
-fn task(track: Track, bar: &Bar) -> Value {
-    let Bar { task, attempt, .. } = bar;
-    let mut args =
-        json!({"inputs": task.inputs, "cpu_us": attempt.cpu_us, "queued_us": attempt.queued_us});
-    if bar.outcome != Outcome::Lost {
-        [
-            args["rows_in"],
-            args["rows_out"],
-            args["bytes_local"],
-            args["bytes_remote"],
-        ] = [
-            task.rows_in,
-            task.rows_out,
-            task.bytes_local,
-            task.bytes_remote,
-        ]
-        .map(Value::from);
+    /// Waits may overlap, which the format allows only for a pair of asynchronous events.
+    fn add_wait(&mut self, track: Track, bar: &Bar) {
+        let pair_id = self.0.len();
+        for (phase, time_us) in [("b", bar.sent_us()), ("e", bar.attempt.start_us)] {
+            self.0.push(json!({
+                "ph": phase,
+                "cat": "queue",
+                "name": "queued",
+                "id": pair_id,
+                "pid": track.process,
+                "tid": track.thread,
+                "ts": time_us,
+            }));
+        }
     }
-    let category = if bar.outcome == Outcome::Lost {
-        "lost"
-    } else {
-        "task"
-    };
-    span(
-        track,
-        category,
-        &bar.name(),
-        (attempt.start_us, attempt.end_us),
-        args,
-    )
-}
 
-/// Waits overlap, which only the format's asynchronous events may.
-fn queued((pid, tid): Track, bar: &Bar, id: usize) -> [Value; 2] {
-    [("b", bar.sent_us()), ("e", bar.attempt.start_us)].map(|(phase, at)| {
-        json!({"ph": phase, "cat": "queue", "name": "queued", "id": id, "pid": pid, "tid": tid, "ts": at})
-    })
+    fn add_attempt(&mut self, track: Track, bar: &Bar) {
+        let mut args = json!({
+            "inputs": bar.task.inputs,
+            "cpu_us": bar.attempt.cpu_us,
+            "queued_us": bar.attempt.queued_us,
+        });
+
+        // A task's rows and bytes belong to the attempt that finished.
+        let is_lost = bar.outcome == Outcome::Lost;
+        if !is_lost {
+            args["rows_in"] = bar.task.rows_in.into();
+            args["rows_out"] = bar.task.rows_out.into();
+            args["bytes_local"] = bar.task.bytes_local.into();
+            args["bytes_remote"] = bar.task.bytes_remote.into();
+        }
+
+        let category = if is_lost { "lost" } else { "task" };
+        let times_us = bar.attempt.start_us..bar.attempt.end_us;
+        self.span(track, category, &bar.name(), times_us, args);
+    }
+
+    /// Adds a metadata event, whose `kind` says if it names the track's process or its thread.
+    fn name(&mut self, track: Track, kind: &str, name: &str) {
+        self.0.push(json!({
+            "ph": "M",
+            "name": kind,
+            "pid": track.process,
+            "tid": track.thread,
+            "args": {"name": name},
+        }));
+    }
+
+    /// Adds a complete event, which the viewer draws as a bar.
+    fn span(&mut self, track: Track, category: &str, name: &str, us: Range<u64>, args: Value) {
+        self.0.push(json!({
+            "ph": "X",
+            "cat": category,
+            "name": name,
+            "pid": track.process,
+            "tid": track.thread,
+            "ts": us.start,
+            "dur": us.end.saturating_sub(us.start),
+            "args": args,
+        }));
+    }
 }

@@ -1,39 +1,47 @@
 //! The trace as one web page, with no script and nothing to fetch. Whatever a user may have written
 //! passes through [`escaped`].
 
+use std::ops::Range;
+
 use html_escape::encode_quoted_attribute as escaped;
 use itertools::Itertools;
 
-use super::bars::{Bar, Outcome, lanes};
-use super::model::{Modelled, Network, what_if};
-use super::{WHAT_IF, findings, in_run_order, notes, title, traffic};
-use crate::explain::details::details;
-use crate::explain::grid::{bytes, counted, shortened, time};
+use super::findings::findings;
+use super::lanes::{Bar, Lane, Outcome, lanes};
+use super::notes::notes;
+use super::query::TracedQuery;
+use super::traffic;
+use super::what_if::{self, Network, what_if};
+use crate::explain::details::{arguments, output_and_filter};
 use crate::explain::names::Names;
-use crate::explain::operators::operators;
-use crate::explain::outline::{Line, outline};
+use crate::explain::operators::operator_grid;
 use crate::explain::reasons::reasons;
+use crate::explain::wording::{bytes, counted, shortened, time};
 use crate::parser::ExplainDetail;
-use crate::plan::{JobGraph, JobId};
+use crate::plan::{JobGraph, JobId, ROOT_JOB};
 use crate::scheduler::Trace;
 
 const STYLE: &str = include_str!("report.css");
-const TOOLTIP_WIDTH: usize = 80;
+const MAX_TOOLTIP_INPUTS_WIDTH: usize = 80;
+
+/// The width of the longest bar under What if.
+const FULL_BAR_EM: f64 = 20.0;
 
 pub fn html_report(graph: &JobGraph, trace: &Trace, network: Network) -> String {
-    let lines = outline(graph);
-    let sections = [
-        ("Findings", list(findings::findings(graph, &lines, trace))),
-        ("Plan", plan(graph, &lines, trace)),
-        ("Timeline", timeline(graph, trace)),
-        ("Traffic", matrix(trace)),
-        (WHAT_IF, modelled(trace, network)),
-    ];
-    let notes = notes::notes(graph, &lines, trace).map(|(heading, notes)| (heading, list(notes)));
-    let sections = sections
-        .iter()
-        .chain(&notes)
-        .filter(|(_, body)| !body.is_empty());
+    let query = TracedQuery::new(graph, trace);
+
+    let mut sections = section("Findings", &list(&findings(&query)));
+    sections += &section("Plan", &plan_table(&query));
+    sections += &section("Timeline", &timeline(graph, trace));
+    sections += &section("Traffic", &traffic_table(trace));
+    sections += &section(what_if::HEADING, &what_if_table(trace, network));
+    for note in notes(&query) {
+        sections += &section(note.heading, &list(&note.sentences));
+    }
+
+    let id = trace.id;
+    let title = query.title();
+    let sql = escaped(trace.sql.trim());
     format!(
         r#"<!DOCTYPE html>
 <html lang="en">
@@ -41,205 +49,207 @@ pub fn html_report(graph: &JobGraph, trace: &Trace, network: Network) -> String 
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>shoal: query {}</title>
+<title>shoal: query {id}</title>
 <style>
 {STYLE}</style>
 </head>
 <body>
-<h1>{}</h1>
-<pre>{}</pre>
-{}</body>
+<h1>{title}</h1>
+<pre>{sql}</pre>
+{sections}</body>
 </html>
-"#,
-        trace.id,
-        title(trace),
-        escaped(trace.sql.trim()),
-        sections
-            .map(|(heading, body)| format!("<h2>{heading}</h2>\n{body}\n"))
-            .join("")
+"#
     )
 }
 
-/// Steps of the golden angle keep neighbouring jobs' hues far apart.
-fn hue(job: JobId) -> String {
-    format!("--hue:{}", (210 + job * 137) % 360)
+/// A section that has nothing to say is left out, with its heading.
+fn section(heading: &str, body: &str) -> String {
+    if body.is_empty() {
+        return String::new();
+    }
+    format!("<h2>{heading}</h2>\n{body}\n")
 }
 
-fn cells(tag: &str, texts: &[String]) -> String {
+/// Puts each text, escaped, in an element of its own.
+fn elements(tag: &str, texts: &[String]) -> String {
     texts
         .iter()
         .map(|text| format!("<{tag}>{}</{tag}>", escaped(text)))
         .collect()
 }
 
-fn list(sentences: Vec<String>) -> String {
+fn list(sentences: &[String]) -> String {
     if sentences.is_empty() {
-        String::new()
-    } else {
-        format!("<ul>{}</ul>", cells("li", &sentences))
+        return String::new();
     }
+    format!("<ul>{}</ul>", elements("li", sentences))
 }
 
-fn plan(graph: &JobGraph, lines: &[Line], trace: &Trace) -> String {
-    let (names, table) = (
-        Names::new(&graph.columns, lines),
-        operators(lines, ExplainDetail::Normal, Some(trace)),
-    );
-    let reasons = reasons(graph, lines, &names);
-    let mut rows = lines.iter().zip(&table[1..]).map(|(line, row)| {
-        let facts = details(line, &names).into_iter().flatten().map(|fact| fact.to_string());
-        let about = reasons[line.plan.id].iter().map(ToString::to_string).chain(facts).collect_vec();
-        format!(
-            r#"<tr style="{};--depth:{}"><th>{}</th><td>{}</td><td><details><summary>{}</summary>{}</details></td>{}</tr>"#,
-            hue(line.job),
-            line.depth,
+/// Returns the style that colours a job. Steps of the golden angle keep neighbours' hues far apart.
+fn hue(job: JobId) -> String {
+    format!("--hue:{}", (210 + job * 137) % 360)
+}
+
+/// Shows EXPLAIN ANALYZE's table, coloured by job.
+fn plan_table(query: &TracedQuery) -> String {
+    let names = Names::new(&query.graph.columns, &query.lines);
+    let reasons = reasons(query.graph, &query.lines, &names);
+    let grid = operator_grid(&query.lines, ExplainDetail::Normal, Some(query.trace));
+
+    let headings = elements("th", &grid.headings);
+    let mut html = format!("<table class=\"plan\">\n<tr><th>JOB</th>{headings}</tr>\n");
+    for (line, cells) in query.lines.iter().zip(&grid.rows) {
+        // A click on the operator's name unfolds its reason and its details.
+        let mut paragraphs = Vec::new();
+        if let Some(reason) = &reasons[line.plan.id] {
+            paragraphs.push(reason.to_string());
+        }
+        let common = output_and_filter(line, &names);
+        for detail in common.iter().chain(&arguments(line, &names)) {
+            paragraphs.push(detail.to_string());
+        }
+        let name = line.plan.operator.name();
+        let unfolded = elements("p", &paragraphs);
+        let operator = format!("<details><summary>{name}</summary>{unfolded}</details>");
+
+        // The grid's first two cells are the id and the operator, which are drawn differently here.
+        let style = format!("{};--depth:{}", hue(line.job), line.depth);
+        html += &format!(
+            "<tr style=\"{style}\"><th>{}</th><td>{}</td><td>{operator}</td>{}</tr>\n",
             line.job,
             line.plan.id,
-            line.plan.operator.name(),
-            cells("p", &about),
-            cells("td", &row[2..])
-        )
-    });
-    format!(
-        "<table class=\"plan\">\n<tr><th>JOB</th>{}</tr>\n{}\n</table>",
-        cells("th", &table[0]),
-        rows.join("\n")
-    )
+            elements("td", &cells[2..])
+        );
+    }
+    html + "</table>"
 }
 
 fn timeline(graph: &JobGraph, trace: &Trace) -> String {
-    let place = |us: u64| us as f64 * 100.0 / trace.elapsed_us.max(1) as f64;
-    let span = |class: &str, job: JobId, (start, end): (u64, u64), tip: &str| {
-        let (left, width) = (place(start), place(end.saturating_sub(start)));
-        let style = format!("{};left:{left:.3}%;width:{width:.3}%", hue(job));
-        format!(
-            "<i class=\"{class}\" style=\"{style}\" title=\"{}\"></i>\n",
-            escaped(tip)
-        )
-    };
-    let row = |label: &str, spans: String| format!("<b>{label}</b><div>{spans}</div>\n");
+    // The axis has a tick at each quarter of the query's time.
     let ticks = (0..=4)
         .map(|quarter| time(trace.elapsed_us * quarter / 4))
         .collect_vec();
-    let mut rows = format!(
-        "<b></b><div class=\"axis\">{}</div>\n",
-        cells("span", &ticks)
-    );
-    rows += &row(
-        "planning",
-        span(
-            "job planning",
-            0,
-            (0, trace.jobs[0].start_us),
-            "parsing and planning",
-        ),
-    );
-    for (id, job) in in_run_order(graph)
-        .map(|id| (id, &trace.jobs[id]))
-        .filter(|(_, job)| !job.tasks.is_empty())
-    {
-        let tip = format!("job {id}: {}", counted(job.tasks_run(), "task"));
-        rows += &row(
-            &format!("job {id}"),
-            span("job", id, (job.start_us, job.end_us), &tip),
-        );
-    }
-    for (server, lane) in lanes(trace).iter().enumerate() {
-        let mut label = format!("server {server}");
-        for at in 0..lane.len().max(1) {
-            let spans = lane.get(at).into_iter().flatten().map(|bar| {
-                let class = match bar.outcome {
-                    Outcome::Usual => "task",
-                    Outcome::Straggler => "task straggler",
-                    Outcome::Lost => "task lost",
-                };
-                span(
-                    "queued",
-                    bar.job,
-                    (bar.sent_us(), bar.attempt.start_us),
-                    &bar.name(),
-                ) + &span(
-                    class,
-                    bar.job,
-                    (bar.attempt.start_us, bar.attempt.end_us),
-                    &tooltip(bar),
-                )
-            });
-            rows += &row(&std::mem::take(&mut label), spans.collect());
+    let ticks = elements("span", &ticks);
+    let mut rows = format!("<b></b><div class=\"axis\">{ticks}</div>\n");
+
+    // The planning has a row, and so has each job that began.
+    let times_us = 0..trace.jobs[ROOT_JOB].start_us;
+    let tooltip = "parsing and planning";
+    let planning = span(trace, "job planning", ROOT_JOB, times_us, tooltip);
+    rows += &timeline_row("planning", &planning);
+    for id in graph.jobs_in_finishing_order() {
+        let job = &trace.jobs[id];
+        if !job.tasks.is_empty() {
+            let tooltip = format!("job {id}: {}", counted(job.tasks_run(), "task"));
+            let job_span = span(trace, "job", id, job.start_us..job.end_us, &tooltip);
+            rows += &timeline_row(&format!("job {id}"), &job_span);
         }
     }
+
+    for (server, lane) in lanes(trace).iter().enumerate() {
+        rows += &server_rows(trace, server, lane);
+    }
     format!(
-        "<div class=\"timeline\">\n{rows}</div>\n<p>Point at a task for its figures. A grey line is a wait for a \
-         worker, a red outline a straggler, and stripes a lost attempt.</p>"
+        "<div class=\"timeline\">\n{rows}</div>\n<p>Point at a task for its figures. A grey line is \
+         a wait for a worker, a red outline a straggler, and stripes a lost attempt.</p>"
     )
 }
 
-fn tooltip(bar: &Bar) -> String {
-    let Bar { task, attempt, .. } = bar;
-    format!(
+/// Shows a row for each of a server's workers. An idle server has one empty row.
+fn server_rows(trace: &Trace, server: usize, lane: &Lane) -> String {
+    let label = format!("server {server}");
+    if lane.rows.is_empty() {
+        return timeline_row(&label, "");
+    }
+
+    let mut html = String::new();
+    for (worker, bars) in lane.rows.iter().enumerate() {
+        let spans: String = bars.iter().map(|bar| wait_and_run(trace, bar)).collect();
+        html += &timeline_row(if worker == 0 { &label } else { "" }, &spans);
+    }
+    html
+}
+
+fn timeline_row(label: &str, spans: &str) -> String {
+    format!("<b>{label}</b><div>{spans}</div>\n")
+}
+
+/// Draws an attempt's wait in the queue, and then its run.
+fn wait_and_run(trace: &Trace, bar: &Bar) -> String {
+    let class = match bar.outcome {
+        Outcome::Normal => "task",
+        Outcome::Straggler => "task straggler",
+        Outcome::Lost => "task lost",
+    };
+    let tooltip = format!(
         "{} on {}: ran {}, queued {}, {} in, {} out, {} remote",
         bar.name(),
-        shortened(&task.inputs, TOOLTIP_WIDTH),
-        time(bar.length_us()),
-        time(attempt.queued_us),
-        counted(task.rows_in, "row"),
-        task.rows_out,
-        bytes(task.bytes_remote)
-    )
+        shortened(&bar.task.inputs, MAX_TOOLTIP_INPUTS_WIDTH),
+        time(bar.duration_us()),
+        time(bar.attempt.queued_us),
+        counted(bar.task.rows_in, "row"),
+        bar.task.rows_out,
+        bytes(bar.task.bytes_remote)
+    );
+
+    let wait_us = bar.sent_us()..bar.attempt.start_us;
+    let run_us = bar.attempt.start_us..bar.attempt.end_us;
+    span(trace, "queued", bar.job, wait_us, &bar.name())
+        + &span(trace, class, bar.job, run_us, &tooltip)
 }
 
-fn matrix(trace: &Trace) -> String {
+/// Draws a stretch of time in a job's colour. Its place is in percent of the query's whole time.
+fn span(trace: &Trace, class: &str, job: JobId, times_us: Range<u64>, tooltip: &str) -> String {
+    let percent = |us: u64| us as f64 * 100.0 / trace.elapsed_us.max(1) as f64;
+    let left = percent(times_us.start);
+    let width = percent(times_us.end.saturating_sub(times_us.start));
+    let style = format!("{};left:{left:.3}%;width:{width:.3}%", hue(job));
+    let tooltip = escaped(tooltip);
+    format!("<i class=\"{class}\" style=\"{style}\" title=\"{tooltip}\"></i>\n")
+}
+
+/// Shows the traffic as a heat map.
+fn traffic_table(trace: &Trace) -> String {
     let Some(&greatest) = trace.traffic.values().max() else {
         return String::new();
     };
-    let servers = traffic::servers(trace);
-    let cell = |from: usize, to: usize| match trace.traffic.get(&(from, to)) {
-        None | Some(0) => "<td></td>".into(),
-        Some(&count) if from == to => format!("<td>({})</td>", bytes(count)),
-        Some(&count) => {
-            format!(
-                "<td style=\"--heat:{:.2}\">{}</td>",
-                count as f64 / greatest as f64,
-                bytes(count)
-            )
+    let servers = traffic::involved_servers(trace);
+
+    let headings = servers.iter().map(|to| format!("to {to}")).collect_vec();
+    let headings = elements("th", &headings);
+    let mut html = format!("<table class=\"traffic\">\n<tr><th></th>{headings}</tr>\n");
+    for &from in &servers {
+        html += &format!("<tr><th>from server {from}</th>");
+        for &to in &servers {
+            html += &match trace.traffic.get(&(from, to)) {
+                None | Some(0) => "<td></td>".into(),
+                Some(&count) if from == to => format!("<td>({})</td>", bytes(count)),
+                Some(&count) => {
+                    let heat = count as f64 / greatest as f64;
+                    format!("<td style=\"--heat:{heat:.2}\">{}</td>", bytes(count))
+                }
+            };
         }
-    };
-    let row = |&from: &usize| {
-        format!(
-            "<tr><th>from server {from}</th>{}</tr>\n",
-            servers.iter().map(|&to| cell(from, to)).join("")
-        )
-    };
-    format!(
-        "<table class=\"traffic\">\n<tr><th></th>{}</tr>\n{}</table>\n<p>Bytes in parentheses stayed on their server.</p>",
-        servers
-            .iter()
-            .map(|to| format!("<th>to {to}</th>"))
-            .join(""),
-        servers.iter().map(row).join("")
-    )
+        html += "</tr>\n";
+    }
+    html + &format!("</table>\n<p>{}</p>", traffic::LEGEND)
 }
 
-fn modelled(trace: &Trace, network: Network) -> String {
+fn what_if_table(trace: &Trace, network: Network) -> String {
     let Some(what_if) = what_if(trace, network) else {
         return String::new();
     };
-    let mut rows = what_if
-        .degrees
-        .iter()
-        .map(|Modelled { degree, us, remark }| {
-            let bar = format!(
-                "<i style=\"width:{:.1}em\"></i>",
-                20.0 * *us as f64 / what_if.longest_us as f64
-            );
-            format!(
-                "<tr><td>{degree}</td><td>{}</td><td>{bar} {remark}</td></tr>\n",
-                time(*us)
-            )
-        });
-    format!(
-        "<p>{}</p>\n<table class=\"model\">\n<tr><th>DEGREE</th><th>MODELLED</th><th></th></tr>\n{}</table>",
-        what_if.premise,
-        rows.join("")
-    )
+
+    let mut html = format!("<p>{}</p>\n<table class=\"model\">\n", what_if.premise);
+    html += "<tr><th>DEGREE</th><th>MODELLED</th><th></th></tr>\n";
+    for scenario in &what_if.scenarios {
+        let width = FULL_BAR_EM * scenario.share;
+        html += &format!(
+            "<tr><td>{}</td><td>{}</td><td><i style=\"width:{width:.1}em\"></i> {}</td></tr>\n",
+            scenario.degree,
+            time(scenario.modelled_us),
+            scenario.remark
+        );
+    }
+    html + "</table>"
 }

@@ -1,134 +1,159 @@
-//! What the table of tasks has no room for: why tasks were pruned, runtime filters, retries and spills.
+//! What the table of tasks has no room for: why tasks were pruned, what runtime filters dropped,
+//! and which tasks were retried or spilled.
 
 use indexmap::IndexMap;
 use itertools::Itertools;
 
-use crate::explain::grid::{bytes, counted, folded, shortened, time};
+use super::query::TracedQuery;
 use crate::explain::outline::Line;
-use crate::plan::{Job, JobGraph, Operator};
+use crate::explain::wording::{bytes, counted, ranges, shortened, time};
+use crate::plan::{Granule, Job, JobId, Operator, OperatorId};
 use crate::scheduler::{TaskState, Trace};
 
-const LISTED_RETRIES: usize = 20;
-const LIST_WIDTH: usize = 60;
+const MAX_LISTED_RETRIES: usize = 20;
+const MAX_LIST_WIDTH: usize = 60;
 
-/// Sentences under headings. There are often none.
-pub fn notes(graph: &JobGraph, lines: &[Line], trace: &Trace) -> [(&'static str, Vec<String>); 4] {
+/// The sentences under one heading. There are often none.
+pub struct Note {
+    pub heading: &'static str,
+    pub sentences: Vec<String>,
+}
+
+pub fn notes(query: &TracedQuery) -> [Note; 4] {
+    let note = |heading: &'static str, sentences: Vec<String>| Note { heading, sentences };
     [
-        ("Pruned tasks", pruned(graph, lines, trace)),
-        (
-            "Runtime filters",
-            lines
-                .iter()
-                .filter_map(|line| runtime_filters(line, trace))
-                .collect(),
-        ),
-        ("Retries", retries(trace)),
-        ("Spills", spills(trace)),
+        note("Pruned tasks", pruned_tasks(query)),
+        note("Runtime filters", runtime_filters(query)),
+        note("Retries", retries(query.trace)),
+        note("Spills", spills(query.trace)),
     ]
 }
 
-/// A sentence for the tasks of a job that had the same inputs empty.
-fn pruned(graph: &JobGraph, lines: &[Line], trace: &Trace) -> Vec<String> {
-    let mut alike = IndexMap::<_, (Vec<usize>, Vec<usize>)>::new();
-    for (job, number, task) in trace
-        .tasks()
-        .filter(|(_, _, task)| task.state == TaskState::Pruned)
-    {
-        alike
-            .entry((job, &task.empty_inputs))
-            .or_default()
-            .extend([(number, task.granule)]);
-    }
-    let each = alike.iter().map(|(&(job, empty), (numbers, groups))| {
-        let causes = empty
-            .iter()
-            .map(|&input| emptiness(&graph.jobs[job], &lines[input], groups))
-            .unique();
-        let causes = Some(causes.format("; ").to_string()).filter(|causes| !causes.is_empty());
-        let tasks = shortened(&folded("", numbers.iter().copied()), LIST_WIDTH);
-        let noun = if numbers.len() == 1 { "task" } else { "tasks" };
-        format!(
-            "job {job}, {noun} {tasks}: {}",
-            causes.as_deref().unwrap_or("the plan gives no rows")
-        )
-    });
-    each.collect()
+/// Tasks of one job that were pruned because the same inputs were empty.
+#[derive(Default)]
+struct PrunedAlike {
+    numbers: Vec<usize>,
+    granules: Vec<Granule>,
 }
 
-fn emptiness(job: &Job, input: &Line, groups: &[usize]) -> String {
+/// Returns a sentence for each set of tasks that dynamic pruning dropped for the same cause.
+fn pruned_tasks(query: &TracedQuery) -> Vec<String> {
+    let mut by_cause: IndexMap<(JobId, &[OperatorId]), PrunedAlike> = IndexMap::new();
+    for (job, number, task) in query.trace.tasks() {
+        if task.state == TaskState::Pruned {
+            let alike = by_cause.entry((job, &task.empty_inputs)).or_default();
+            alike.numbers.push(number);
+            alike.granules.push(task.granule);
+        }
+    }
+
+    let mut sentences = Vec::new();
+    for ((id, empty_inputs), tasks) in by_cause {
+        let job = &query.graph.jobs[id];
+        let causes = if empty_inputs.is_empty() {
+            "the plan gives no rows".to_string()
+        } else {
+            empty_inputs
+                .iter()
+                .map(|&input| why_empty(job, &query.lines[input], &tasks.granules))
+                .unique()
+                .join("; ")
+        };
+
+        let is_one = tasks.numbers.len() == 1;
+        let noun = if is_one { "task" } else { "tasks" };
+        let numbers = shortened(&ranges("", &tasks.numbers), MAX_LIST_WIDTH);
+        sentences.push(format!("job {id}, {noun} {numbers}: {causes}"));
+    }
+    sentences
+}
+
+/// Says why a scan or an `EXCHANGE IN` had no rows for these granules.
+fn why_empty(job: &Job, input: &Line, granules: &[Granule]) -> String {
     let Operator::Scan(scan) = &input.plan.operator else {
-        let child = job.child_at(input.plan.id).unwrap_or_default();
+        let child = job
+            .child_at(input.plan.id)
+            .expect("an input that is not a scan is an exchange");
         return format!("the input from job {child} was empty");
     };
+
     let schema = &scan.table.schema;
-    let read = groups
+    let partitions = granules
         .iter()
-        .filter_map(|&group| scan.partition_in(group, job.placements.len()))
-        .dedup();
-    match read
+        .filter_map(|&granule| scan.partition_in(granule, job.placements.len()))
+        .dedup()
         .map(|partition| &schema.scheme.names[partition])
-        .join(", ")
-    {
-        names if names.is_empty() => format!("planning ruled out the partition of {}", schema.name),
-        names => format!(
-            "{} was empty in {}",
-            schema.name,
-            shortened(&names, LIST_WIDTH)
-        ),
+        .join(", ");
+    if partitions.is_empty() {
+        return format!("planning ruled out the partition of {}", schema.name);
     }
+    let partitions = shortened(&partitions, MAX_LIST_WIDTH);
+    format!("{} was empty in {partitions}", schema.name)
 }
 
-fn runtime_filters(line: &Line, trace: &Trace) -> Option<String> {
-    let Operator::Scan(scan) = &line.plan.operator else {
-        return None;
-    };
-    let stats = &trace.operators[line.plan.id];
-    (stats.filtered > 0).then(|| {
-        format!(
-            "operator {} read {} of {}, and {} dropped {}",
-            line.plan.id,
-            counted(stats.scanned, "row"),
-            scan.alias,
-            scan.runtime_filters
-                .iter()
-                .map(|f| format!("RF{}", f.id))
-                .join(", "),
-            stats.filtered
-        )
-    })
+/// Returns a sentence for each scan whose runtime filters dropped some rows.
+fn runtime_filters(query: &TracedQuery) -> Vec<String> {
+    let mut sentences = Vec::new();
+    for (line, stats) in query.lines.iter().zip(&query.trace.operators) {
+        if let Operator::Scan(scan) = &line.plan.operator
+            && stats.filtered > 0
+        {
+            let filters = scan.runtime_filters.iter().map(|f| format!("RF{}", f.id));
+            sentences.push(format!(
+                "operator {} read {} of {}, and {} dropped {}",
+                line.plan.id,
+                counted(stats.scanned, "row"),
+                scan.alias,
+                filters.format(", "),
+                stats.filtered
+            ));
+        }
+    }
+    sentences
 }
 
-/// A sentence for each attempt that another followed.
+/// Returns a sentence for each attempt that another one followed.
 fn retries(trace: &Trace) -> Vec<String> {
-    let mut each = trace.tasks().flat_map(|(job, number, task)| {
-        task.attempts.iter().tuple_windows().zip(1..).map(move |((lost, next), count)| {
-            format!(
-                "job {job}, task {number}: attempt {count} was lost after {} on server {}; retried on server {}",
+    let mut sentences = Vec::new();
+    let mut unlisted = 0;
+    for (job, number, task) in trace.tasks() {
+        for (position, (lost, next)) in task.attempts.iter().tuple_windows().enumerate() {
+            if sentences.len() == MAX_LISTED_RETRIES {
+                unlisted += 1;
+                continue;
+            }
+            sentences.push(format!(
+                "job {job}, task {number}: attempt {} was lost after {} on server {}; \
+                 retried on server {}",
+                position + 1,
                 time(lost.end_us - lost.start_us),
                 lost.server,
                 next.server
-            )
-        })
-    });
-    let mut listed = each.by_ref().take(LISTED_RETRIES).collect_vec();
-    if let left @ 1.. = each.count() {
-        listed.push(format!(
-            "and {left} more, which sys.tasks counts in its column attempts"
+            ));
+        }
+    }
+
+    if unlisted > 0 {
+        sentences.push(format!(
+            "{unlisted} more are not listed; sys.tasks has each task's number of attempts"
         ));
     }
-    listed
+    sentences
 }
 
+/// Returns a sentence for each job that wrote slices to disk.
 fn spills(trace: &Trace) -> Vec<String> {
-    let each = trace.jobs.iter().enumerate().filter_map(|(id, job)| {
-        let tasks = job.total(|task| (task.bytes_spilled > 0).into());
-        let spilled = bytes(job.total(|task| task.bytes_spilled));
-        (tasks > 0).then(|| {
-            format!(
-                "job {id}: {} spilled {spilled} of slices to disk",
-                counted(tasks, "task")
-            )
-        })
-    });
-    each.collect()
+    let mut sentences = Vec::new();
+    for (id, job) in trace.jobs.iter().enumerate() {
+        let spilled_bytes = job.total(|task| task.bytes_spilled);
+        if spilled_bytes > 0 {
+            let spillers = job.tasks.iter().filter(|task| task.bytes_spilled > 0);
+            sentences.push(format!(
+                "job {id}: {} spilled {} of slices to disk",
+                counted(spillers.count(), "task"),
+                bytes(spilled_bytes)
+            ));
+        }
+    }
+    sentences
 }

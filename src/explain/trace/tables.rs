@@ -4,120 +4,139 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use super::in_run_order;
-use crate::explain::grid::{bytes, shortened, table, time};
-use crate::plan::{JobGraph, JobId};
-use crate::scheduler::{JobTrace, TaskState, TaskTrace, Trace};
+use super::query::TracedQuery;
+use crate::explain::grid::Grid;
+use crate::explain::wording::{bytes, shortened, time};
+use crate::plan::JobId;
+use crate::scheduler::{JobTrace, TaskState, TaskTrace};
 
-/// Up to this many tasks are all listed.
-const ALL_TASKS: usize = 64;
-/// In a longer trace, a job of up to this many still is.
-const FEW_TASKS: usize = 4;
-/// The columns for a list, which leave the table within about 120.
-const LIST_WIDTH: usize = 34;
+/// A query with at most this many tasks has them all listed.
+const MAX_TASKS_OF_QUERY: usize = 64;
 
-pub fn jobs(graph: &JobGraph, trace: &Trace) -> String {
-    let rows = in_run_order(graph).map(|id| {
-        let job = &trace.jobs[id];
-        let pruned = [
-            (job.pruned_static, "static"),
-            (job.pruned_dynamic(), "dynamic"),
-        ];
-        let pruned = pruned
-            .iter()
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, how)| format!("{count} {how}"))
-            .join(", ");
-        let counts = [
+/// In a larger query, a job with at most this many tasks still has them all listed.
+const MAX_TASKS_OF_JOB: usize = 4;
+
+/// A list in a cell is cut to this width, which keeps a table within about 120 columns.
+const MAX_LIST_WIDTH: usize = 34;
+
+pub fn jobs(query: &TracedQuery) -> String {
+    let mut grid = Grid::new(&[
+        "JOB",
+        "OPERATORS",
+        "TASKS",
+        "PRUNED",
+        "ROWS OUT",
+        "REMOTE",
+        "START",
+        "END",
+    ]);
+    for id in query.graph.jobs_in_finishing_order() {
+        let job = &query.trace.jobs[id];
+        grid.push(vec![
+            id.to_string(),
+            shortened(&job.operators.iter().join(","), MAX_LIST_WIDTH),
             job.tasks_run().to_string(),
-            pruned,
+            pruned_cell(job),
             job.total(|task| task.rows_out).to_string(),
-        ];
-        let figures = [
             bytes(job.total(|task| task.bytes_remote)),
             time(job.start_us),
             time(job.end_us),
-        ];
-        let operators = shortened(&job.operators.iter().join(","), LIST_WIDTH);
-        [id.to_string(), operators]
-            .into_iter()
-            .chain(counts)
-            .chain(figures)
-            .collect()
-    });
-    table("JOB|OPERATORS|TASKS|PRUNED|ROWS OUT|REMOTE|START|END", rows)
+        ]);
+    }
+    grid.render()
 }
 
-pub fn tasks(graph: &JobGraph, trace: &Trace) -> String {
-    let (total, mut rows) = (trace.tasks().count(), Vec::new());
-    for id in in_run_order(graph) {
-        let job = &trace.jobs[id];
-        let all = total <= ALL_TASKS || job.tasks.len() <= FEW_TASKS;
-        let listed = if all {
+fn pruned_cell(job: &JobTrace) -> String {
+    let mut counts = Vec::new();
+    if job.pruned_static > 0 {
+        counts.push(format!("{} static", job.pruned_static));
+    }
+    if job.pruned_dynamic() > 0 {
+        counts.push(format!("{} dynamic", job.pruned_dynamic()));
+    }
+    counts.join(", ")
+}
+
+pub fn tasks(query: &TracedQuery) -> String {
+    let mut grid = Grid::new(&[
+        "JOB", "TASK", "SERVER", "INPUTS", "STATE", "ROWS IN", "ROWS OUT", "LOCAL", "REMOTE",
+        "QUEUED", "START", "END",
+    ]);
+
+    // A large query would scroll off the screen, so only its notable tasks are listed.
+    let task_count = query.trace.tasks().count();
+    for id in query.graph.jobs_in_finishing_order() {
+        let job = &query.trace.jobs[id];
+        let listed = if task_count <= MAX_TASKS_OF_QUERY || job.tasks.len() <= MAX_TASKS_OF_JOB {
             (0..job.tasks.len()).collect()
         } else {
-            notable(job)
+            notable_tasks(job)
         };
-        rows.extend(
-            listed
-                .into_iter()
-                .map(|number| row(id, number, &job.tasks[number])),
+        for number in listed {
+            grid.push(task_row(id, number, &job.tasks[number]));
+        }
+    }
+
+    let mut text = grid.render();
+    if grid.rows.len() < task_count {
+        text += &format!(
+            "These are the {} of {task_count} tasks that stand out in their jobs. For all of them:\n\
+             SELECT * FROM sys.tasks WHERE query_id = {};\n",
+            grid.rows.len(),
+            query.trace.id
         );
     }
-    let note = match rows.len() {
-        listed if listed < total => format!(
-            "These are the {listed} of {total} tasks that stand out in their jobs. For all of them:\n\
-             SELECT * FROM sys.tasks WHERE query_id = {};\n",
-            trace.id
-        ),
-        _ => String::new(),
-    };
-    table(
-        "JOB|TASK|SERVER|INPUTS|STATE|ROWS IN|ROWS OUT|LOCAL|REMOTE|QUEUED|START|END",
-        rows,
-    ) + &note
+    text
 }
 
-/// The first task in each state, and the one with the most of each figure.
-fn notable(job: &JobTrace) -> BTreeSet<usize> {
-    let figures: [fn(&TaskTrace) -> u64; 5] = [
-        |task| task.rows_in as u64,
-        |task| task.bytes_remote as u64,
-        |task| task.attempts.len() as u64,
-        |task| {
-            task.last_attempt()
-                .map_or(0, |last| last.end_us - last.start_us)
-        },
-        |task| task.last_attempt().map_or(0, |last| last.queued_us),
-    ];
-    let states = [
+/// Returns the numbers of the tasks that best stand for a large job.
+fn notable_tasks(job: &JobTrace) -> BTreeSet<usize> {
+    let mut numbers = BTreeSet::new();
+
+    // The first task in each state is an example of the others.
+    for state in [
         TaskState::Finished,
         TaskState::Pruned,
         TaskState::Failed,
         TaskState::Cancelled,
+    ] {
+        numbers.extend(job.tasks.iter().position(|task| task.state == state));
+    }
+
+    // The task with the most of each figure is the one to look into.
+    let figures: [fn(&TaskTrace) -> u64; 5] = [
+        |task| task.rows_in as u64,
+        |task| task.bytes_remote as u64,
+        |task| task.attempts.len() as u64,
+        |task| task.last_attempt().map_or(0, |a| a.end_us - a.start_us),
+        |task| task.last_attempt().map_or(0, |a| a.queued_us),
     ];
-    let firsts = states.map(|state| job.tasks.iter().position(|task| task.state == state));
-    let greatest = figures.map(|figure| {
-        (0..job.tasks.len())
-            .rev()
-            .max_by_key(|&at| figure(&job.tasks[at]))
-    });
-    firsts.into_iter().chain(greatest).flatten().collect()
+    for figure in figures {
+        let greatest = job.tasks.iter().map(figure).max();
+        let is_greatest = |task: &TaskTrace| Some(figure(task)) == greatest;
+        numbers.extend(job.tasks.iter().position(is_greatest));
+    }
+    numbers
 }
 
-fn row(job: JobId, number: usize, task: &TaskTrace) -> Vec<String> {
-    let times = task
-        .last_attempt()
-        .map(|last| [last.queued_us, last.start_us, last.end_us].map(time));
-    [job, number, task.server]
-        .map(|id| id.to_string())
-        .into_iter()
-        .chain([
-            shortened(&task.inputs, LIST_WIDTH),
-            task.state.name().into(),
-        ])
-        .chain([task.rows_in, task.rows_out].map(|rows| rows.to_string()))
-        .chain([task.bytes_local, task.bytes_remote].map(bytes))
-        .chain(times.unwrap_or_default())
-        .collect()
+fn task_row(job: JobId, number: usize, task: &TaskTrace) -> Vec<String> {
+    let mut row = vec![
+        job.to_string(),
+        number.to_string(),
+        task.server.to_string(),
+        shortened(&task.inputs, MAX_LIST_WIDTH),
+        task.state.name().into(),
+        task.rows_in.to_string(),
+        task.rows_out.to_string(),
+        bytes(task.bytes_local),
+        bytes(task.bytes_remote),
+    ];
+
+    // A task that never ran has no times.
+    let times = match task.last_attempt() {
+        Some(last) => [time(last.queued_us), time(last.start_us), time(last.end_us)],
+        None => Default::default(),
+    };
+    row.extend(times);
+    row
 }

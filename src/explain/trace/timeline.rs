@@ -1,30 +1,42 @@
-//! The timeline, in 80 columns: a row for each job, and a lane for each server. It is plain ASCII, as
-//! terminals disagree on the width of block characters.
+//! The timeline, in 80 columns: a row for each job, and then a lane for each server. It is plain
+//! ASCII, since terminals disagree on the width of block characters.
+//!
+//! ```text
+//!           0                  3.7 ms                  7.4 ms
+//! planning  |[------------]                                 |
+//! job 1     |               [--------------------]          |
+//! root job  |              [-------------------------------]|
+//!           |-----------------------------------------------|
+//! server 0  |               [=======][======]               |
+//!   queued  |               111111111                       |
+//! ```
 
 use std::cmp::Reverse;
 use std::ops::RangeInclusive;
 
 use itertools::Itertools;
 
-use super::bars::{Bar, Lane, Outcome, lanes};
-use super::in_run_order;
-use crate::explain::grid::{counted, time};
-use crate::plan::JobGraph;
+use super::lanes::{Bar, Lane, Outcome, lanes};
+use crate::explain::wording::{counted, time};
+use crate::plan::{JobGraph, JobId, ROOT_JOB};
 use crate::scheduler::Trace;
 
-const LABEL: usize = 10;
+const LABEL_WIDTH: usize = 10;
 const COLUMNS: usize = 68;
 
-/// With more than these, jobs share rows, a server's workers share rows, and the least busy
-/// servers are left out.
-const JOB_ROWS: usize = 24;
-const WORKER_ROWS: usize = 4;
-const SERVERS: usize = 32;
+/// Past these limits, jobs share rows, a server's workers share rows, and the least busy servers
+/// are left out.
+const MAX_JOB_ROWS: usize = 24;
+const MAX_WORKER_ROWS: usize = 4;
+const MAX_SERVERS: usize = 32;
 
 const LEGEND: &str =
     "[==] task  | short task  # several  ! straggler  x lost  1-9,+ tasks queued\n";
 
+/// The characters of one row.
 type Cells = [char; COLUMNS];
+
+const BLANK: Cells = [' '; COLUMNS];
 
 /// Turns microseconds into columns.
 #[derive(Clone, Copy)]
@@ -33,165 +45,195 @@ struct Scale {
 }
 
 impl Scale {
-    fn column(self, us: u64) -> usize {
-        ((us * COLUMNS as u64 / self.elapsed_us.max(1)) as usize).min(COLUMNS - 1)
+    /// Returns a time's distance from the left edge, in columns and fractions of one.
+    fn position(self, time_us: u64) -> f64 {
+        time_us as f64 * COLUMNS as f64 / self.elapsed_us.max(1) as f64
     }
 
-    /// Spans that follow each other get different columns, unless one is shorter than a column.
-    fn span(self, start_us: u64, end_us: u64) -> RangeInclusive<usize> {
-        let (first, after) = (self.column(start_us), self.column(end_us));
-        first..=if after == COLUMNS - 1 {
-            after
-        } else {
-            after.saturating_sub(1).max(first)
+    fn column(self, time_us: u64) -> usize {
+        (self.position(time_us) as usize).min(COLUMNS - 1)
+    }
+
+    /// Returns the columns of a span. It leaves its last column to the span that follows it, unless
+    /// that is its only column, or the timeline's last.
+    fn columns(self, start_us: u64, end_us: u64) -> RangeInclusive<usize> {
+        let first = self.column(start_us);
+        let last = self.column(end_us);
+        if last == COLUMNS - 1 {
+            return first..=last;
         }
+        first..=last.saturating_sub(1).max(first)
     }
 
     fn axis(self) -> String {
-        let (half, end) = (time(self.elapsed_us / 2), time(self.elapsed_us));
-        format!(
-            "{:LABEL$}0{half:^middle$}{end:>9}\n",
-            "",
-            middle = COLUMNS - 8
-        )
+        let middle = time(self.elapsed_us / 2);
+        let end = time(self.elapsed_us);
+        let middle_width = COLUMNS - 8;
+        format!("{:LABEL_WIDTH$}0{middle:^middle_width$}{end:>9}\n", "")
     }
 }
 
 pub fn timeline(graph: &JobGraph, trace: &Trace) -> String {
-    let (scale, lanes) = (
-        Scale {
-            elapsed_us: trace.elapsed_us,
-        },
-        lanes(trace),
-    );
-    let mut text = scale.axis() + &planning(trace, scale) + &jobs(graph, trace, scale);
-    if trace.jobs.len() == 1 {
-        return text
-            + &format!(
-                "The session ran the whole plan, on server {}.\n",
-                graph.servers.root()
-            );
-    }
-    text += &row("", ['-'; COLUMNS]);
-    let busy = |server: &usize| {
-        lanes[*server]
-            .iter()
-            .flatten()
-            .map(Bar::length_us)
-            .sum::<u64>()
+    let scale = Scale {
+        elapsed_us: trace.elapsed_us,
     };
-    for server in (0..lanes.len())
-        .sorted_by_cached_key(|server| Reverse(busy(server)))
-        .take(SERVERS)
-        .sorted()
-    {
-        text += &lane(&format!("server {server}"), &lanes[server], scale);
+
+    // The upper part shows the planning and the jobs.
+    let mut text = scale.axis();
+    text += &planning_row(trace, scale);
+    text += &job_rows(graph, trace, scale);
+    if trace.jobs.len() == 1 {
+        let server = graph.servers.root();
+        return text + &format!("The session ran the whole plan, on server {server}.\n");
     }
-    if let left @ 1.. = lanes.len().saturating_sub(SERVERS) {
-        text += &format!("and {}, less busy\n", counted(left, "more server"));
+
+    // The lower part shows the tasks, on the servers that ran them.
+    let lanes = lanes(trace);
+    text += &row("", ['-'; COLUMNS]);
+    for server in busiest_servers(&lanes) {
+        text += &server_rows(server, &lanes[server], scale);
     }
-    let stragglers = lanes
-        .iter()
-        .flatten()
-        .flatten()
-        .filter(|bar| bar.outcome == Outcome::Straggler);
-    let slowest = stragglers.max_by_key(|bar| bar.length_us()).map(|bar| {
-        format!(
+    if lanes.len() > MAX_SERVERS {
+        let left_out = counted(lanes.len() - MAX_SERVERS, "less busy server");
+        text += &format!("The timeline leaves out {left_out}.\n");
+    }
+    text += LEGEND;
+
+    let bars = lanes.iter().flat_map(Lane::bars);
+    let stragglers = bars.filter(|bar| bar.outcome == Outcome::Straggler);
+    if let Some(worst) = stragglers.max_by_key(|bar| bar.duration_us()) {
+        text += &format!(
             "The worst straggler is {}: {} on server {}.\n",
-            bar.name(),
-            time(bar.length_us()),
-            bar.attempt.server
-        )
-    });
-    text + LEGEND + &slowest.unwrap_or_default()
+            worst.name(),
+            time(worst.duration_us()),
+            worst.attempt.server
+        );
+    }
+    text
 }
 
 fn row(label: &str, cells: Cells) -> String {
-    format!("{label:LABEL$}|{}|\n", String::from_iter(cells))
+    format!("{label:LABEL_WIDTH$}|{}|\n", String::from_iter(cells))
 }
 
+/// Draws a span as `[`, `fill` and `]`. A span of one cell is drawn as `alone`.
 fn draw(cells: &mut [char], fill: char, alone: char) {
-    match cells {
-        [first, middle @ .., last] => {
-            (*first, *last) = ('[', ']');
-            middle.fill(fill);
-        }
-        _ => cells.fill(alone),
+    if let [first, middle @ .., last] = cells {
+        *first = '[';
+        middle.fill(fill);
+        *last = ']';
+    } else {
+        cells.fill(alone);
     }
 }
 
-/// The time before the root job began, in which the statement was parsed and planned.
-fn planning(trace: &Trace, scale: Scale) -> String {
-    let mut cells = [' '; COLUMNS];
-    draw(&mut cells[scale.span(0, trace.jobs[0].start_us)], '-', '|');
+/// Shows the time before the root job began, in which the statement was parsed and planned.
+fn planning_row(trace: &Trace, scale: Scale) -> String {
+    let mut cells = BLANK;
+    let columns = scale.columns(0, trace.jobs[ROOT_JOB].start_us);
+    draw(&mut cells[columns], '-', '|');
     row("planning", cells)
 }
 
-fn jobs(graph: &JobGraph, trace: &Trace, scale: Scale) -> String {
-    let begun = in_run_order(graph)
-        .filter(|&job| job != 0 && !trace.jobs[job].tasks.is_empty())
-        .collect_vec();
-    let rows = begun
-        .chunks(begun.len().div_ceil(JOB_ROWS).max(1))
-        .chain([&[0][..]])
-        .map(|jobs| {
-            let mut cells = [' '; COLUMNS];
-            for job in jobs.iter().map(|&job| &trace.jobs[job]) {
-                draw(&mut cells[scale.span(job.start_us, job.end_us)], '-', '|');
-            }
-            match jobs {
-                [0] => row("root job", cells),
-                [job] => row(&format!("job {job}"), cells),
-                _ => row(&counted(jobs.len(), "job"), cells),
-            }
-        });
-    rows.collect()
+/// Shows each job that began, and then the root job.
+fn job_rows(graph: &JobGraph, trace: &Trace, scale: Scale) -> String {
+    let cells_of = |jobs: &[JobId]| {
+        let mut cells = BLANK;
+        for &id in jobs {
+            let job = &trace.jobs[id];
+            draw(
+                &mut cells[scale.columns(job.start_us, job.end_us)],
+                '-',
+                '|',
+            );
+        }
+        cells
+    };
+
+    let mut begun_jobs = graph.run_order.clone();
+    begun_jobs.retain(|&job| !trace.jobs[job].tasks.is_empty());
+    let jobs_per_row = begun_jobs.len().div_ceil(MAX_JOB_ROWS).max(1);
+
+    let mut text = String::new();
+    for jobs in begun_jobs.chunks(jobs_per_row) {
+        let label = match jobs {
+            [job] => format!("job {job}"),
+            _ => counted(jobs.len(), "job"),
+        };
+        text += &row(&label, cells_of(jobs));
+    }
+    text + &row("root job", cells_of(&[ROOT_JOB]))
 }
 
-fn lane(label: &str, lane: &Lane, scale: Scale) -> String {
-    let rows = (0..lane.len().clamp(1, WORKER_ROWS)).map(|at| {
-        let bars = lane.iter().skip(at).step_by(WORKER_ROWS).flatten();
-        row(if at == 0 { label } else { "" }, worker(bars, scale))
-    });
-    rows.chain(queue(lane, scale).map(|cells| row("  queued", cells)))
-        .collect()
+/// Returns the servers that the timeline has room for, in the order of their numbers.
+fn busiest_servers(lanes: &[Lane]) -> Vec<usize> {
+    let busy_us = |server: usize| lanes[server].bars().map(Bar::duration_us).sum::<u64>();
+    let mut servers = (0..lanes.len()).collect_vec();
+    servers.sort_by_cached_key(|&server| Reverse(busy_us(server)));
+    servers.truncate(MAX_SERVERS);
+    servers.sort_unstable();
+    servers
 }
 
-/// What stands out is drawn last, over whatever shares its columns.
-fn worker<'a>(bars: impl Iterator<Item = &'a Bar<'a>>, scale: Scale) -> Cells {
-    let mut cells = [' '; COLUMNS];
-    for bar in bars.sorted_by_key(|bar| bar.outcome) {
-        let own = &mut cells[scale.span(bar.attempt.start_us, bar.attempt.end_us)];
+/// Shows a server's workers, and its queue if tasks had to wait.
+fn server_rows(server: usize, lane: &Lane, scale: Scale) -> String {
+    let mut text = String::new();
+    for position in 0..lane.rows.len().clamp(1, MAX_WORKER_ROWS) {
+        let label = if position == 0 {
+            format!("server {server}")
+        } else {
+            String::new()
+        };
+        let workers = lane.rows.iter().skip(position).step_by(MAX_WORKER_ROWS);
+        text += &row(&label, worker_cells(workers.flatten().collect(), scale));
+    }
+
+    let queue = queue_cells(lane, scale);
+    if queue != BLANK {
+        text += &row("  queued", queue);
+    }
+    text
+}
+
+fn worker_cells(mut bars: Vec<&Bar>, scale: Scale) -> Cells {
+    // Stragglers and lost attempts are drawn last, over whatever shares their columns.
+    bars.sort_by_key(|bar| bar.outcome);
+
+    let mut cells = BLANK;
+    for bar in bars {
+        let span = &mut cells[scale.columns(bar.attempt.start_us, bar.attempt.end_us)];
         match bar.outcome {
-            Outcome::Straggler => draw(own, '!', '!'),
-            Outcome::Lost => own.fill('x'),
-            Outcome::Usual => {
-                let shared = own.iter().positions(|&cell| cell != ' ').collect_vec();
-                draw(own, '=', '|');
-                shared.into_iter().for_each(|at| own[at] = '#');
+            Outcome::Straggler => draw(span, '!', '!'),
+            Outcome::Lost => span.fill('x'),
+            Outcome::Normal => {
+                let shared = span.iter().positions(|&cell| cell != ' ').collect_vec();
+                draw(span, '=', '|');
+                for position in shared {
+                    span[position] = '#';
+                }
             }
         }
     }
     cells
 }
 
-/// How many tasks waited for a worker in each column, on average; `None` if that is always none.
-fn queue(lane: &Lane, scale: Scale) -> Option<Cells> {
-    let mut waiting = [0.0; COLUMNS];
-    let place = |us: u64| us as f64 * COLUMNS as f64 / scale.elapsed_us.max(1) as f64;
-    for bar in lane.iter().flatten() {
-        let (from, to) = (place(bar.sent_us()), place(bar.attempt.start_us));
-        let (first, last) = (
-            scale.column(bar.sent_us()),
-            scale.column(bar.attempt.start_us),
-        );
-        for (column, tasks) in waiting.iter_mut().enumerate().take(last + 1).skip(first) {
-            *tasks += to.min(column as f64 + 1.0) - from.max(column as f64);
+/// Shows how many tasks were waiting for a worker in each column, on average.
+fn queue_cells(lane: &Lane, scale: Scale) -> Cells {
+    let mut waiting: [f64; COLUMNS] = [0.0; COLUMNS];
+    for bar in lane.bars() {
+        let from = scale.position(bar.sent_us());
+        let to = scale.position(bar.attempt.start_us);
+
+        // A wait adds to each column the part of that column that it covers.
+        for (column, tasks) in waiting.iter_mut().enumerate() {
+            let left_edge = column as f64;
+            let covered = to.min(left_edge + 1.0) - from.max(left_edge);
+            *tasks += covered.max(0.0);
         }
     }
-    let cells = waiting.map(|tasks: f64| match tasks.round() as u32 {
+
+    waiting.map(|tasks| match tasks.round() as u32 {
         0 => ' ',
         tasks => char::from_digit(tasks, 10).unwrap_or('+'),
-    });
-    (cells != [' '; COLUMNS]).then_some(cells)
+    })
 }

@@ -1,0 +1,44 @@
+//! A plan beside the trace of its run, which is what every view is made from.
+
+use crate::explain::outline::{Line, outline};
+use crate::explain::wording::{bytes, counted, time};
+use crate::plan::{JobGraph, OperatorId};
+use crate::scheduler::Trace;
+
+pub struct TracedQuery<'a> {
+    pub graph: &'a JobGraph,
+    /// The plan's lines, by their operators' ids.
+    pub lines: Vec<Line<'a>>,
+    pub trace: &'a Trace,
+}
+
+impl<'a> TracedQuery<'a> {
+    pub fn new(graph: &'a JobGraph, trace: &'a Trace) -> Self {
+        Self {
+            graph,
+            lines: outline(graph),
+            trace,
+        }
+    }
+
+    /// The first line of every view.
+    pub fn title(&self) -> String {
+        let trace = self.trace;
+        format!(
+            "Query {} {} in {}: {}, {} across servers, degree {}",
+            trace.id,
+            trace.state.name(),
+            time(trace.elapsed_us),
+            counted(trace.rows_out(), "row"),
+            bytes(trace.bytes_remote()),
+            trace.degree
+        )
+    }
+
+    /// Returns an operator's line and then those above it, up to the top of the plan.
+    pub fn path_to_top(&self, operator: OperatorId) -> impl Iterator<Item = &Line<'a>> {
+        std::iter::successors(Some(&self.lines[operator]), |line| {
+            line.parent.map(|parent| &self.lines[parent])
+        })
+    }
+}

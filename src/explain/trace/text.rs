@@ -1,0 +1,64 @@
+//! Puts the sections of a printed trace in order.
+
+use super::findings::findings;
+use super::notes::notes;
+use super::query::TracedQuery;
+use super::what_if::{self, Network};
+use super::{brief, tables, timeline, traffic};
+use crate::explain::wording::one_line;
+use crate::plan::JobGraph;
+use crate::scheduler::Trace;
+
+/// Returns the output of SHOW TRACE.
+pub fn trace(graph: &JobGraph, trace: &Trace, network: Network) -> String {
+    let query = TracedQuery::new(graph, trace);
+    let mut text = query.title() + "\n";
+
+    // Where no job had tasks to compare, a sentence for each job says all that the tables would.
+    if brief::is_enough_for(trace) {
+        text += &bulleted(&brief::sentences(&query));
+        text += &note_sections(&query);
+    } else {
+        text += &section("Jobs", &tables::jobs(&query));
+        text += &section("Tasks", &tables::tasks(&query));
+        text += &note_sections(&query);
+        text += &section("Timeline", &timeline::timeline(graph, trace));
+        text += &section("Traffic", &traffic::text(trace));
+        text += &section(what_if::HEADING, &what_if::text(trace, network));
+    }
+
+    text + &findings_section(&query)
+}
+
+/// Returns the parts of a trace that are in words. They end EXPLAIN ANALYZE.
+pub fn summary(graph: &JobGraph, trace: &Trace) -> String {
+    let query = TracedQuery::new(graph, trace);
+    query.title() + "\n" + &note_sections(&query) + &findings_section(&query)
+}
+
+fn note_sections(query: &TracedQuery) -> String {
+    notes(query)
+        .iter()
+        .map(|note| section(note.heading, &bulleted(&note.sentences)))
+        .collect()
+}
+
+fn findings_section(query: &TracedQuery) -> String {
+    section("Findings", &bulleted(&findings(query)))
+}
+
+/// A section that has nothing to say is left out, with its heading.
+fn section(heading: &str, body: &str) -> String {
+    if body.is_empty() {
+        return String::new();
+    }
+    format!("\n{heading}:\n{body}")
+}
+
+/// Each sentence gets one line and is never wrapped, so that a search finds it whole.
+fn bulleted(sentences: &[String]) -> String {
+    sentences
+        .iter()
+        .map(|sentence| format!("- {}\n", one_line(sentence)))
+        .collect()
+}
