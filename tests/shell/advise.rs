@@ -114,3 +114,13 @@ fn a_wrong_workload_is_blamed_by_its_line() {
     let ran = run(&["advise", &scratch.path("workload.sql")], "");
     assert!(ran.only_error(1).contains("line 2"), "{}", ran.err);
 }
+
+#[test]
+fn a_wrong_weight_is_refused_with_the_allowed_range() {
+    let scratch = Scratch::new();
+    let workload = scratch.path("workload.sql");
+    std::fs::write(&workload, "-- weight: -1\nSELECT 1;").unwrap();
+    let ran = run(&["advise", &workload], "");
+    let expected = "The weight '-1' is not a number from 0 to 1e15";
+    assert!(ran.only_error(1).contains(expected), "{}", ran.err);
+}
