@@ -56,7 +56,7 @@ pub use query::select_item_texts;
 pub use special::{SpecialForm, TemporalKind};
 pub use statement::*;
 
-/// The feature's name in [`Statement::Unhonoured`] for procedures and functions.
+/// The feature's name in [`Statement::Ignored`] for procedures and functions.
 pub const ROUTINES: &str = "stored routines";
 
 /// How deep parentheses, calls and subqueries may nest.
