@@ -14,7 +14,7 @@ CALL dbgen(0.01);
 --
 -- The other servers take over the partitions that server 2 led, so it now leads none.
 ALTER SYSTEM STOP SERVER 2;
-SELECT * FROM sys.servers;
+SELECT server, state, partitions FROM sys.servers;
 SELECT COUNT(*), SUM(o_totalprice) FROM orders;
 
 -- When the server starts again, it gets its partitions back.
@@ -30,7 +30,8 @@ SHOW TRACE;
 -- Look at the timeline. Server 1 leads two of the partitions, so it runs two slow tasks, one after
 -- the other. They are marked with "!" as stragglers. The other servers finish early and sit idle.
 -- A job ends only when its last task does, and no later job can start before then, so one slow
--- server holds up the whole query. Now we remove the delay.
+-- server holds up the whole query. "What if" does not show this, since it replays only the tasks'
+-- CPU times. Now we remove the delay.
 ALTER SYSTEM DELAY SERVER 1 BY 0;
 
 -- 3. TASKS FAIL

@@ -19,7 +19,7 @@ SELECT partition_name, server, row_count FROM sys.partitions WHERE table_name = 
 --
 -- customer is partitioned by c_custkey, and orders by o_orderkey. So one customer's orders are
 -- spread over all the servers, and a join on the customer's key has to move rows.
-EXPLAIN SELECT c_mktsegment, SUM(o_totalprice) FROM customer JOIN orders ON o_custkey = c_custkey GROUP BY 1;
+EXPLAIN SELECT c_mktsegment, SUM(o_totalprice) FROM customer JOIN orders ON o_custkey = c_custkey GROUP BY 1 ORDER BY 1;
 
 -- Read the plan from the bottom up. It has three exchanges, and "Reasons" explains each. The HASH
 -- exchange brings each customer's orders together, to be added up before the join. The PKEY exchange

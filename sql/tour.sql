@@ -3,8 +3,8 @@
 -- A TOUR OF SHOAL
 --
 -- shoal runs a cluster of four servers inside this one process. A table is cut into partitions,
--- each partition is led by one server, and a query must move rows between servers whenever the
--- rows that it needs together are apart. This tour shows how to see that happen.
+-- and each partition is read and written on one server, its leader. A query must move rows between
+-- servers whenever the rows that it needs together are apart. This tour shows how to see that happen.
 
 -- quiet
 CREATE TABLE digits (d INT);
@@ -29,6 +29,10 @@ SELECT partition_name, server, row_count FROM sys.partitions WHERE table_name = 
 -- pruning. SHOW TRACE says what the last query really did.
 SELECT v FROM t2 WHERE k = 1234;
 SHOW TRACE;
+
+-- A query runs as jobs, and a job runs as tasks, one for each partition that it reads. This task read
+-- t2p2, which is partition 2 of t2. It handed its row on in a batch called a slice, here s00, to the
+-- root job, which returns the result. Step 5 explains the degree.
 
 -- 3. A JOIN THAT MOVES ROWS
 --
@@ -74,8 +78,10 @@ INSERT INTO t2 VALUES (1, 0), (2, 4), (3, 2);
 -- 6. TASKS THAT NEED NOT RUN
 --
 -- Jobs run one after another, so the scheduler knows what a job's inputs hold before it starts any
--- task. Here t1 has the keys 0, 3 and 4, which are in its partitions p0 and p3. t2 now has three rows,
--- with v = 0, 2 and 4. The hint sends each of those to the partition of t1 that could match it.
+-- task. We have made two new tables, t1 (k) and t2 (k, v), each in four partitions by HASH(k). t1 has
+-- the keys 0, 3 and 4, which are in p0 and p3. t2 has three rows, with v = 0, 2 and 4. The hint keeps
+-- t1's rows in place, and sends each row of t2 to the partition of t1 that could match it. In the
+-- trace, look for job 1 under "Tasks".
 SELECT /*+ leading(t1 t2) pq_distribute(t2 none partition) */ * FROM t1 JOIN t2 ON t1.k = t2.v;
 SHOW TRACE;
 

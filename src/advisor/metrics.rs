@@ -39,6 +39,14 @@ impl Metrics {
     pub fn score(self) -> f64 {
         self.bytes_remote + BYTES_PER_TASK * self.tasks + BYTES_PER_SCANNED_ROW * self.rows_scanned
     }
+
+    /// Says in words what [`Self::score`] computes.
+    pub fn score_formula() -> String {
+        format!(
+            "The score is the bytes, plus {BYTES_PER_TASK} for each task and \
+             {BYTES_PER_SCANNED_ROW} for each row scanned."
+        )
+    }
 }
 
 impl AddAssign for Metrics {

@@ -6,6 +6,7 @@
 use itertools::Itertools;
 
 use super::Advice;
+use super::metrics::Metrics;
 use super::trial::Trial;
 use super::workload::Workload;
 use crate::catalog::{PartitionRule, TableSchema};
@@ -29,10 +30,12 @@ pub fn advice(workload: &Workload, current: &Trial, alternatives: &[Trial]) -> A
     report += &designs_table(current, alternatives);
     report += "\nThe workload's totals, with each statement multiplied by its weight:\n";
     report += &metrics_table(&trials);
-    report += "\n";
+    report += &format!("{}\n\n", Metrics::score_formula());
 
     let Some(best) = best_alternative(current, alternatives) else {
         report += "The current design is already the best of those tried.\n";
+        report += "In a table with a primary key, a column that allows NULL is not tried as the \
+                   partition key.\n";
         return Advice {
             report,
             script: String::new(),
@@ -76,7 +79,7 @@ fn designs_table(current: &Trial, alternatives: &[Trial]) -> String {
         let mut row = vec![schema.name.clone(), current_layout.clone()];
         for trial in alternatives {
             let cell = match trial.catalog.table(&schema.database, &schema.name) {
-                Ok(changed) if layout(&changed.schema) == current_layout => "the same".into(),
+                Ok(changed) if layout(&changed.schema) == current_layout => "unchanged".into(),
                 Ok(changed) => layout(&changed.schema),
                 // A user's design may have replaced the table with a view.
                 Err(_) => String::new(),
@@ -127,6 +130,9 @@ fn metrics_table(trials: &[&Trial]) -> String {
         }),
         row("rows scanned", |trial| {
             format!("{:.0}", trial.total.rows_scanned)
+        }),
+        row("score (less is better)", |trial| {
+            format!("{:.0}", trial.total.score())
         }),
         row("fullest server's share", fullest_share),
         row("time (modelled)", |trial| {

@@ -2,6 +2,14 @@
 //!
 //! Nothing here decides or measures anything. The planner records its reasons in the plan, the
 //! scheduler records its figures in the trace, and this module puts both into words and tables.
+//!
+//! | Files | Job |
+//! |---|---|
+//! | `outline`, `names` | the plan as a list of lines; what to call its columns |
+//! | `plan`, `json` | the output of EXPLAIN, as text and as JSON |
+//! | `operators`, `details`, `reasons`, `extended` | the sections of that output |
+//! | `trace` | the views of a trace |
+//! | `grid`, `wording` | tables of text; figures and lists as people read them |
 
 mod details;
 mod extended;

@@ -60,7 +60,7 @@ pub fn reasons(graph: &JobGraph, lines: &[Line], names: &Names) -> Vec<Option<Re
                     costs = Some(compare_costs(alternatives.of_join(join), strategy, hinted));
                 }
                 Some(Reason {
-                    cause: for_exchange(exchange),
+                    cause: for_exchange(exchange, &moved_rows(exchange, line, lines)),
                     costs,
                 })
             }
@@ -118,7 +118,7 @@ fn why_unpruned(scan: &Scan, names: &Names) -> String {
         )
     } else if !pruning.unused.is_empty() {
         format!(
-            "{} does not bound its partition key, {key}",
+            "{} does not narrow its partition key, {key}, to a range of values",
             conjunction(&pruning.unused, names)
         )
     } else {
@@ -172,13 +172,29 @@ fn method_and_key(rule: &PartitionRule) -> String {
     rule.heading().replace('`', "")
 }
 
-fn for_exchange(exchange: &Exchange) -> String {
+/// Names the rows that an exchange moves. A join has two inputs, so if the one that moves comes from
+/// a single table, that table is named.
+fn moved_rows(exchange: &Exchange, line: &Line, lines: &[Line]) -> String {
+    let below = lines[line.plan.id + 1..]
+        .iter()
+        .take_while(|other| other.depth > line.depth);
+    let tables = below.filter(|other| matches!(other.plan.operator, Operator::Scan(_)));
+
+    if matches!(exchange.reason, ExchangeReason::Join { .. })
+        && let Ok(only) = tables.exactly_one()
+    {
+        return format!("{} rows", possessive(only.name()));
+    }
+    "rows".into()
+}
+
+fn for_exchange(exchange: &Exchange, rows: &str) -> String {
     let action = match &exchange.route {
-        Route::Gather => "rows are gathered".to_string(),
-        Route::Broadcast => "rows are broadcast".to_string(),
-        Route::Hash { buckets } => format!("rows are hashed into {buckets} slices"),
+        Route::Gather => format!("{rows} are gathered"),
+        Route::Broadcast => format!("{rows} are broadcast"),
+        Route::Hash { buckets } => format!("{rows} are hashed into {buckets} slices"),
         Route::PartitionKey(table) => {
-            format!("rows go to {} partitions", possessive(&table.schema.name))
+            format!("{rows} go to {} partitions", possessive(&table.schema.name))
         }
     };
 

@@ -115,11 +115,11 @@ fn estimates_broadcasts_and_degrees_are_found() {
         ),
         (
             "SELECT /*+ parallel(3) */ SUM(i) FROM wide",
-            "Degree: 3 exceeds the 2 tasks of the widest job.",
+            "Degree: 3 exceeds the 2 tasks of the widest job, so fewer than 3 tasks ever run at once.",
         ),
         (
             "SELECT /*+ parallel(8) */ SUM(i) FROM t",
-            "Degree: 8 exceeds the cluster's 4 workers, so tasks queue.",
+            "Degree: 8 exceeds the cluster's 4 workers, so fewer than 8 tasks",
         ),
     ] {
         let findings = section(&mut client, query, "Findings");

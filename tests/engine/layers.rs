@@ -122,6 +122,6 @@ fn planning_reads_statistics_and_never_a_tables_rows() {
 }
 
 #[test]
-fn the_binder_does_no_io() {
+fn the_binder_reaches_files_only_through_its_context() {
     assert_never_matches("binder", r"std::(fs|io|net|env)\b|FileTable::open");
 }

@@ -121,7 +121,11 @@ fn is_join_of_filter(query: &TracedQuery, line: &Line, filter: FilterId) -> bool
     let Operator::Join(join) = &line.plan.operator else {
         return false;
     };
-    if join.publishes.iter().any(|own| own.id == filter) {
+    if join
+        .publishes
+        .iter()
+        .any(|published| published.id == filter)
+    {
         return true;
     }
 

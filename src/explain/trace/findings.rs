@@ -70,12 +70,14 @@ fn excessive_degree(query: &TracedQuery) -> Option<String> {
     }
     if degree > workers && most_tasks > workers {
         let workers = counted(workers, "worker");
-        limits.push(format!("the cluster's {workers}, so tasks queue"));
+        limits.push(format!("the cluster's {workers}"));
     }
 
     if limits.is_empty() {
         return None;
     }
     let limits = limits.join(" and ");
-    Some(format!("Degree: {degree} exceeds {limits}."))
+    Some(format!(
+        "Degree: {degree} exceeds {limits}, so fewer than {degree} tasks ever run at once."
+    ))
 }

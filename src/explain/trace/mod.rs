@@ -1,4 +1,12 @@
 //! The views of a trace: the text of SHOW TRACE, the end of EXPLAIN ANALYZE, and the exports.
+//!
+//! | Files | Job |
+//! |---|---|
+//! | `query` | a plan beside its trace, which every view starts from |
+//! | `text`, `html`, `chrome` | the three whole views |
+//! | `brief`, `tables`, `notes`, `timeline`, `traffic`, `what_if` | the sections of the text |
+//! | `lanes` | the attempts on each server, laid out for drawing |
+//! | `findings`, `skew`, `heavy_hitter`, `estimates` | what is worth acting on |
 
 mod brief;
 mod chrome;

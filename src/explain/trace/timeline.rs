@@ -31,7 +31,7 @@ const MAX_WORKER_ROWS: usize = 4;
 const MAX_SERVERS: usize = 32;
 
 const LEGEND: &str =
-    "[==] task  | short task  # several  ! straggler  x lost  1-9,+ tasks queued\n";
+    "[==] task  | short task  # several tasks  ! straggler  x lost  1-9,+ queued\n";
 
 /// The characters of one row.
 type Cells = [char; COLUMNS];

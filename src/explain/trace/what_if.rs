@@ -143,10 +143,10 @@ pub fn what_if(trace: &Trace, network: Network) -> Option<WhatIf> {
     for degree in degrees {
         let mut remarks = Vec::new();
         if degree == trace.degree {
-            remarks.push("as run");
+            remarks.push("this query's degree");
         }
         if degree == enough {
-            remarks.push("more gains under 5%");
+            remarks.push("a higher one saves under 5%");
         }
 
         let modelled_us = network.modelled_us(trace, degree);
@@ -159,7 +159,7 @@ pub fn what_if(trace: &Trace, network: Network) -> Option<WhatIf> {
     }
 
     let premise = format!(
-        "{} with {} each; network {}/s, latency {}",
+        "The tasks' CPU times, replayed on {} with {} each; network {}/s, latency {}",
         counted(trace.servers, "separate machine"),
         counted(trace.workers, "worker"),
         bytes(network.bytes_per_second),
