@@ -31,21 +31,24 @@
 //! # Ok::<(), shoal::Error>(())
 //! ```
 
-// The modules are listed in layers, lowest first. None imports from a layer that is listed later.
+// The modules are listed in layers, lowest first. Each imports only from earlier layers.
 mod error;
 // The scanner is public only to serve the `shoal` command. It is no part of the stable API.
 #[doc(hidden)]
 pub mod scanner;
 mod stack;
+
 mod types;
+
 mod vector;
 
 mod expr;
+
 mod files;
 mod function;
+mod storage;
 
 mod catalog;
-mod storage;
 
 mod parser;
 mod plan;

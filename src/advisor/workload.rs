@@ -5,6 +5,7 @@
 
 use crate::error::{Error, Result, bail, error};
 use crate::parser::{self, Destination, Statement};
+use crate::scanner::{LexemeKind, Scanner, VersionComments};
 use crate::script::{Script, ScriptStatement};
 
 /// The weight of a statement that has no weight comment.
@@ -99,13 +100,24 @@ fn find_weight(lines: &[&str]) -> Result<f64> {
 fn weight_text(line: &str) -> Option<&str> {
     // A file's first line may start with a byte order mark.
     let line = line.trim_start_matches('\u{feff}').trim();
-    let comment = ["--", "#", "/*"]
-        .iter()
-        .find_map(|opening| line.strip_prefix(opening))?;
-
-    let (label, value) = comment.trim_end_matches("*/").split_once([':', '='])?;
+    let (label, value) = leading_comment(line)?.split_once([':', '='])?;
     if !label.trim().eq_ignore_ascii_case("weight") {
         return None;
     }
     Some(value.trim())
+}
+
+/// Returns the text of the comment that `line` starts with, without the comment's marks.
+fn leading_comment(line: &str) -> Option<&str> {
+    let lexeme = Scanner::new(VersionComments::Skip).scan(line.as_bytes(), 0)?;
+    if lexeme.kind != LexemeKind::Comment {
+        return None;
+    }
+
+    let comment = &line[lexeme.range()];
+    match comment.strip_prefix("/*") {
+        Some(inside) if lexeme.unterminated => Some(inside),
+        Some(inside) => inside.strip_suffix("*/"),
+        None => comment.strip_prefix("--").or(comment.strip_prefix('#')),
+    }
 }

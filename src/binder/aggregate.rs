@@ -180,10 +180,13 @@ impl Binder<'_> {
                     order_by = self.sort_keys(keys, &items)?;
                 }
                 (SqlAggregate::GroupConcat, FunctionArgumentClause::Separator(text)) => {
-                    let text = self
+                    let value = self
                         .expr(&ast::Expr::Value(text.clone()))?
                         .evaluate_once()?;
-                    separator = text.as_bytes().unwrap_or_default().to_vec();
+                    let Some(bytes) = value.as_bytes() else {
+                        bail!(Syntax, "SEPARATOR takes a string, not {text}");
+                    };
+                    separator = bytes.to_vec();
                 }
                 _ => return Err(unsupported(clause)),
             }
@@ -466,11 +469,16 @@ fn prefix_with_sort_key(document: Expr) -> Expr {
 /// Recovers the document from the bytes that [`prefix_with_sort_key`] made.
 fn strip_sort_key(packed: Expr) -> Expr {
     let unpack = Kernel::text("json_unranked", |row, out| {
-        let (key_and_document, length) = row.bytes(0).split_last_chunk()?;
+        let (key_and_document, length) = row
+            .bytes(0)
+            .split_last_chunk()
+            .expect("a packed document ends with its length");
         let length = u32::from_le_bytes(*length) as usize;
-        let start = key_and_document.len().checked_sub(length)?;
+        let start = key_and_document
+            .len()
+            .checked_sub(length)
+            .expect("the packed bytes hold the whole document");
         out.extend(&key_and_document[start..]);
-        Some(())
     });
     unpack.call(vec![packed], Type::Json)
 }

@@ -114,10 +114,9 @@ impl Binder<'_> {
         };
 
         // The new values are computed last, for only the rows that LIMIT keeps.
-        let limit = change.limit.map(|count| Limit {
-            offset: 0,
-            count: count as usize,
-        });
+        let limit = change
+            .limit
+            .map(|count| Limit::new(0, Some(count as usize)));
         plan = join_subqueries(plan, block.subqueries);
         plan = sorted(plan, sort_keys);
         plan = limited(plan, limit);

@@ -271,9 +271,11 @@ impl Binder<'_> {
             });
             scanned.push(ScanColumn { id, position });
             let value = column_in_zone(id, column.ty, zone);
-            scope
-                .columns
-                .push(ScopeColumn::new(alias.clone(), column.name.clone(), value));
+            scope.columns.push(ScopeColumn::new(
+                Some(alias.clone()),
+                column.name.clone(),
+                value,
+            ));
         }
 
         // The scan also offers each row's id, for UPDATE and DELETE. No name reaches that column.
@@ -380,7 +382,7 @@ impl Binder<'_> {
             let value = self.columns.expr(id);
             scope
                 .columns
-                .push(ScopeColumn::new(alias.clone(), name, value));
+                .push(ScopeColumn::new(Some(alias.clone()), name, value));
         }
         Ok(FromItem { plan, scope })
     }

@@ -205,7 +205,7 @@ fn merge_using_columns(
             JoinKind::Full => Expr::coalesce(vec![left.value, right.value]),
             _ => left.value,
         };
-        merged.push(ScopeColumn::new("".into(), left.name, value));
+        merged.push(ScopeColumn::new(None, left.name, value));
     }
 
     // `*` lists the merged columns first. In a RIGHT JOIN, the right side's columns come next.

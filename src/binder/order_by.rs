@@ -98,10 +98,9 @@ pub(super) fn limit_of(query: &ast::Query) -> Result<Option<Limit>> {
     if offset.is_none() && count.is_none() {
         return Ok(None);
     }
-    Ok(Some(Limit {
-        offset: offset.map_or(Ok(0), row_count)?,
-        count: count.map_or(Ok(usize::MAX), row_count)?,
-    }))
+    let offset = offset.map_or(Ok(0), row_count)?;
+    let count = count.map(row_count).transpose()?;
+    Ok(Some(Limit::new(offset, count)))
 }
 
 /// Reads a number in LIMIT, which must be a literal.

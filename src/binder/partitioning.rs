@@ -20,7 +20,7 @@ use crate::catalog::{
 use crate::error::{Error, Result, bail, error};
 use crate::expr::{CastMode, Expr, convert};
 use crate::parser::{
-    LevelDefinition, PartitionDefinition, PartitionValues, Partitioning, parse_expression,
+    LevelDefinition, PartitionByClause, PartitionDefinition, PartitionValues, parse_expression,
 };
 use crate::types::temporal::DEFAULT_ZONE;
 use crate::types::{Family, Type, Value, quote_name};
@@ -42,9 +42,9 @@ impl Binder<'_> {
     pub(super) fn define_scheme(
         &mut self,
         schema: &TableSchema,
-        partitioning: &Partitioning,
+        partitioning: &PartitionByClause,
     ) -> Result<PartitionScheme> {
-        let Partitioning { first, second } = partitioning;
+        let PartitionByClause { first, second } = partitioning;
         let rule = self.define_rule(schema, first, &first.partitions)?;
 
         // Either each partition lists its own subpartitions, or all of them follow one template.

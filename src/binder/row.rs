@@ -43,7 +43,7 @@ impl RowScope {
             let value = column_in_zone(row.next_id(), ty, zone);
             row.scope
                 .columns
-                .push(ScopeColumn::new(table.into(), name.into(), value));
+                .push(ScopeColumn::new(Some(table.into()), name.into(), value));
         }
         row
     }
@@ -68,7 +68,7 @@ impl RowScope {
         for (name, ty) in columns {
             let value = column_in_zone(self.next_id(), ty, zone);
             self.scope.columns.push(ScopeColumn {
-                table: alias.unwrap_or_default().into(),
+                table: alias.map(Arc::from),
                 name: name.into(),
                 value,
                 qualified_only: true,
@@ -84,26 +84,35 @@ impl RowScope {
         let column = new_row
             .nth(position)
             .expect("the new row has every column of its table");
-        self.add_name(alias, name, column.value.clone());
+        self.add_name(Some(alias), name, column.value.clone());
     }
 
     /// Adds a column of the query that feeds an INSERT, and returns its id.
     pub fn add_source_column(&mut self, column: &SourceColumn) -> ColumnId {
         let id = self.next_id();
-        self.add_name(&column.table, &column.name, Expr::column(id, column.ty));
+        self.add_name(
+            column.table.as_deref(),
+            &column.name,
+            Expr::column(id, column.ty),
+        );
         id
     }
 
     /// Makes `table.name` and `name` stand for `value`. Whichever of the two already has a meaning
     /// keeps it, and if `table.name` does, nothing is added.
-    fn add_name(&mut self, table: &str, name: &str, value: Expr) {
-        if self
-            .scope
-            .has_column(Qualifier::Written(&[Ident::new(table)]), name)
+    fn add_name(&mut self, table: Option<&str>, name: &str, value: Expr) {
+        if let Some(table) = table
+            && self
+                .scope
+                .has_column(Qualifier::Written(&[Ident::new(table)]), name)
         {
             return;
         }
-        let mut column = ScopeColumn::new(table.into(), name.into(), value);
+        // Without a table, only the bare name could reach the column.
+        if table.is_none() && self.scope.has_column(Qualifier::NONE, name) {
+            return;
+        }
+        let mut column = ScopeColumn::new(table.map(Arc::from), name.into(), value);
         column.qualified_only = self.scope.has_column(Qualifier::NONE, name);
         self.scope.columns.push(column);
     }
@@ -119,7 +128,7 @@ impl RowScope {
 /// A column in the FROM clause of `INSERT ... SELECT`. ON DUPLICATE KEY UPDATE may read it even if
 /// the query does not select it.
 pub struct SourceColumn {
-    table: Arc<str>,
+    table: Option<Arc<str>>,
     name: String,
     ty: Type,
 }
@@ -131,9 +140,11 @@ impl SourceColumn {
             unreachable!("only a SELECT has source columns");
         };
         // A column that USING has merged has no table.
-        let parts = [&*self.table, &self.name]
+        let parts = self
+            .table
+            .as_deref()
             .into_iter()
-            .filter(|part| !part.is_empty());
+            .chain([self.name.as_str()]);
         select.projection.push(ast::SelectItem::ExprWithAlias {
             expr: ast::Expr::CompoundIdentifier(parts.map(Ident::new).collect()),
             alias: Ident::new(""),

@@ -25,8 +25,9 @@ pub(super) struct Scope {
 /// A column name, and the expression that it stands for.
 #[derive(Clone)]
 pub(super) struct ScopeColumn {
-    /// The alias of the column's table. It is empty for the column that USING makes of two.
-    pub table: Arc<str>,
+    /// The alias of the column's table. There is none for the column that USING makes of two, or for
+    /// an INSERT's new row that has no alias.
+    pub table: Option<Arc<str>>,
     pub name: String,
     /// The value is usually a plain column. It can be more, such as a TIMESTAMP column shifted to
     /// the session's time zone.
@@ -78,7 +79,7 @@ pub(super) struct Ambiguous;
 
 impl ScopeColumn {
     /// Makes an ordinary column, which its bare name reaches.
-    pub fn new(table: Arc<str>, name: String, value: Expr) -> Self {
+    pub fn new(table: Option<Arc<str>>, name: String, value: Expr) -> Self {
         Self {
             table,
             name,
@@ -86,6 +87,13 @@ impl ScopeColumn {
             qualified_only: false,
             in_new_row: false,
         }
+    }
+
+    /// Whether the column's table goes by `alias`.
+    pub fn is_in_table(&self, alias: &str) -> bool {
+        self.table
+            .as_deref()
+            .is_some_and(|table| same_name(table, alias))
     }
 }
 
@@ -132,9 +140,9 @@ impl Scope {
     fn reaches(&self, qualifier: Qualifier, column: &ScopeColumn) -> bool {
         match qualifier {
             Qualifier::Written([]) => !column.qualified_only,
-            Qualifier::Written([table]) => same_name(&column.table, &table.value),
+            Qualifier::Written([table]) => column.is_in_table(&table.value),
             Qualifier::Written([database, table]) => {
-                same_name(&column.table, &table.value)
+                column.is_in_table(&table.value)
                     && self.tables.iter().any(|table| {
                         table.is_in_database(&database.value)
                             && column.value.uses_any(&table.columns)

@@ -8,7 +8,6 @@ use super::scope::{Scope, ScopeColumn};
 use super::{Binder, NamedExpr, last_identifier, unsupported};
 use crate::error::{Result, bail};
 use crate::parser::{byte_range, select_item_texts};
-use crate::types::same_name;
 
 /// The most columns in a result.
 const MAX_ITEMS: usize = 4096;
@@ -78,7 +77,7 @@ fn table_columns(scope: &Scope, table: &ast::ObjectName) -> Result<Vec<NamedExpr
     let items: Vec<NamedExpr> = scope
         .columns
         .iter()
-        .filter(|column| same_name(&column.table, table))
+        .filter(|column| column.is_in_table(table))
         .map(as_item)
         .collect();
     if items.is_empty() {

@@ -321,7 +321,7 @@ fn gives_exactly_one_row(plan: &Plan) -> bool {
 fn simplify_for_exists(mut plan: Plan) -> Plan {
     match plan.operator {
         Operator::Compute(_) | Operator::Sort(_) => simplify_for_exists(plan.inputs.remove(0)),
-        Operator::Limit(limit) if limit.offset == 0 && limit.count > 0 => {
+        Operator::Limit(limit) if limit.offset == 0 && limit.count != Some(0) => {
             simplify_for_exists(plan.inputs.remove(0))
         }
         _ => plan,

@@ -72,6 +72,13 @@ pub enum Relation {
     View(Arc<View>),
 }
 
+/// A table or a view, with the names under which the catalog keeps it.
+pub struct NamedRelation<'a> {
+    pub database: &'a str,
+    pub name: &'a str,
+    pub relation: &'a Relation,
+}
+
 /// A view, which is kept as SQL and bound anew by each statement that reads it.
 #[derive(Clone, Debug)]
 pub struct View {
@@ -130,21 +137,24 @@ impl Catalog {
         }
     }
 
-    /// Lists every table and view, after its database's name and its own, sorted by those names.
-    pub fn relations(&self) -> impl Iterator<Item = (&str, &str, &Relation)> {
+    /// Lists every table and view, sorted by its database's name and then its own.
+    pub fn relations(&self) -> impl Iterator<Item = NamedRelation<'_>> {
         self.databases.iter().flat_map(|(database, namespace)| {
             let relations = namespace.relations.iter();
-            relations.map(move |(name, relation)| (database.as_ref(), name.as_ref(), relation))
+            relations.map(move |(name, relation)| NamedRelation {
+                database,
+                name,
+                relation,
+            })
         })
     }
 
     /// Lists the tables of all databases.
     pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
-        self.relations()
-            .filter_map(|(_, _, relation)| match relation {
-                Relation::Table(table) => Some(table),
-                Relation::View(_) => None,
-            })
+        self.relations().filter_map(|named| match named.relation {
+            Relation::Table(table) => Some(table),
+            Relation::View(_) => None,
+        })
     }
 
     /// Adds or replaces a table or a view, or removes it if `relation` is `None`. Nothing happens

@@ -91,7 +91,8 @@ pub struct PartitionRule {
     pub keys: Vec<Expr>,
     /// The keys as SQL.
     pub keys_sql: String,
-    /// The parts. Those of a RANGE are in the order of their bounds.
+    /// A *part* is a partition as declared at one level: a PARTITION at the first, or a SUBPARTITION
+    /// at the second. The parts of a RANGE are in the order of their bounds.
     pub parts: Vec<DeclaredPartition>,
     /// The lookup for a LIST, which is made when the first row is routed.
     list_lookup: OnceLock<ListLookup>,

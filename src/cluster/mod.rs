@@ -2,6 +2,15 @@
 //! a store for the slices that its tasks write.
 //!
 //! The cluster runs whatever task it is sent. Which tasks to send, and when, is up to `scheduler`.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | this file | the servers, their queues and their threads |
+//! | `task` | the messages between a scheduler and the workers |
+//! | `worker` | what a worker does with a task |
+//! | `results` | a server's store of slices |
+//! | `spill` | moving slices that do not fit in memory to a temporary file |
+//! | `cores` | waking each worker on a core that no task is using |
 
 mod cores;
 mod results;

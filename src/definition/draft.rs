@@ -7,8 +7,8 @@ use super::table::definition_of;
 use crate::catalog::{KeyKind, ServerId, Table};
 use crate::error::{Error, Result, bail, error};
 use crate::parser::{
-    Alteration, ColumnPosition, KeyDefinition, LevelDefinition, PartitionDefinition,
-    PartitionValues, Partitioning, TableDefinition, TableName, TableOptions,
+    Alteration, ColumnPosition, KeyDefinition, LevelDefinition, PartitionByClause,
+    PartitionDefinition, PartitionValues, TableDefinition, TableName, TableOptions,
 };
 use crate::types::{Collation, quote_name, same_name};
 
@@ -197,7 +197,7 @@ impl Draft {
 
     fn key_position(&self, name: &str) -> Result<usize> {
         let mut keys = self.definition.keys.iter();
-        keys.position(|key| same_name(key_name(key), name))
+        keys.position(|key| key_name(key).is_some_and(|known| same_name(known, name)))
             .ok_or_else(|| cannot_drop(name))
     }
 
@@ -242,7 +242,7 @@ impl Draft {
 
     /// Returns the partitioning if its first level is RANGE or LIST. Otherwise it fails, and names
     /// the `operation` that was tried.
-    fn range_or_list_partitioning(&mut self, operation: &str) -> Result<&mut Partitioning> {
+    fn range_or_list_partitioning(&mut self, operation: &str) -> Result<&mut PartitionByClause> {
         let Some(partitioning) = &mut self.definition.partitioning else {
             bail!(
                 NotPartitioned,
@@ -274,7 +274,7 @@ impl Draft {
 
     /// Drops a RANGE or LIST partition or subpartition, with its rows.
     fn drop_partition(&mut self, name: &str) -> Result<()> {
-        let Partitioning { first, second } = self.range_or_list_partitioning("DROP")?;
+        let PartitionByClause { first, second } = self.range_or_list_partitioning("DROP")?;
         let is_target = |part: &PartitionDefinition| is_named(&part.name, name);
 
         // Find the list that the name is in: one partition's subpartitions, or else the partitions.
@@ -342,11 +342,11 @@ fn rename_partition_key(level: &mut LevelDefinition, old_name: &str, new_name: &
 
 /// Returns the name by which a key is dropped or renamed. A key that this statement added without a
 /// name does not have one yet.
-fn key_name(key: &KeyDefinition) -> &str {
+fn key_name(key: &KeyDefinition) -> Option<&str> {
     if key.kind == KeyKind::Primary {
-        return "PRIMARY";
+        return Some("PRIMARY");
     }
-    key.name.as_deref().unwrap_or_default()
+    key.name.as_deref()
 }
 
 /// Whether something whose name is optional is called `wanted`.

@@ -48,11 +48,11 @@ pub fn create(
             .map(|output| output.name)
             .collect();
     }
-    let home = context.environment().database.clone();
+    let default_database = context.environment().database.clone();
     let view = Relation::View(Arc::new(View {
         columns,
         query,
-        default_database: home,
+        default_database,
     }));
     context
         .catalog_mut()

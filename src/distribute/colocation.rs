@@ -1,8 +1,6 @@
 //! Co-location: whether every two rows that a join would match are in the same task, and how the
 //! join's rows are then laid out.
 
-use itertools::Itertools;
-
 use super::layout::{KeyPart, Layout, Partitioning};
 use crate::catalog::ServerId;
 use crate::plan::{Join, Obstacle, Side};
@@ -75,8 +73,9 @@ fn key_after_join(join: &Join, sides: &[(Side, &Partitioning)]) -> Vec<KeyPart> 
     let part_count = sides
         .iter()
         .map(|(_, partitioning)| partitioning.key.len())
-        .max();
-    let mut key = vec![KeyPart::default(); part_count.unwrap_or(0)];
+        .max()
+        .expect("at least one side is partitioned");
+    let mut key = vec![KeyPart::default(); part_count];
 
     for &(side, partitioning) in sides {
         // A side's key says nothing of the other side's unmatched rows, if the join keeps those.
@@ -84,19 +83,19 @@ fn key_after_join(join: &Join, sides: &[(Side, &Partitioning)]) -> Vec<KeyPart> 
             continue;
         }
         for (joined_part, part) in key.iter_mut().zip(&partitioning.key) {
-            joined_part.0.extend(part.0.iter().cloned());
+            for value in &part.0 {
+                joined_part.add(value);
+            }
 
             // What the join equates with the part equals it too, unless it may be padded with NULL.
-            if !join.kind.pads(side.other()) {
-                let equated = join
-                    .keys
-                    .iter()
-                    .filter(|join_key| part.is(join_key.side(side)));
-                joined_part
-                    .0
-                    .extend(equated.map(|join_key| join_key.side(side.other()).clone()));
+            if join.kind.pads(side.other()) {
+                continue;
             }
-            joined_part.0 = joined_part.0.iter().unique().cloned().collect();
+            for join_key in &join.keys {
+                if part.is(join_key.side(side)) {
+                    joined_part.add(join_key.side(side.other()));
+                }
+            }
         }
     }
     key

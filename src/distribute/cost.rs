@@ -51,9 +51,10 @@ impl Distributor<'_> {
             Operator::Scan(scan) => return SCAN_ROW * scan.rows_before_filters() as f64,
             Operator::Join(join) => join_work(join, input_rows[0], input_rows[1], rows, servers),
             Operator::Aggregate(aggregate) => {
-                // Each key after the first makes grouping half as dear again.
+                // Each key after the first adds half of the work that one key takes.
+                let extra_keys = aggregate.keys.len().saturating_sub(1);
                 let work_for_one_key = GROUPED_ROW * all_input_rows + GROUP * rows;
-                work_for_one_key * (1 + aggregate.keys.len().max(1)) as f64 / 2.0
+                work_for_one_key * (1.0 + 0.5 * extra_keys as f64)
             }
             Operator::Sort(_) => sorting(rows),
             Operator::Window(_) => sorting(all_input_rows) + GROUPED_ROW * all_input_rows,

@@ -34,6 +34,13 @@ pub struct Partitioning {
 pub struct KeyPart(pub Vec<Expr>);
 
 impl KeyPart {
+    /// Adds an expression that equals the others, unless it is there already.
+    pub fn add(&mut self, value: &Expr) {
+        if !self.0.contains(value) {
+            self.0.push(value.clone());
+        }
+    }
+
     /// Whether `value` is one of the expressions, and is stored, compared and hashed as that is.
     pub fn is(&self, value: &Expr) -> bool {
         self.0

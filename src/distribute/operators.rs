@@ -125,9 +125,9 @@ impl Distributor<'_> {
             return Some(self.place(plan, vec![input.clone()], layout));
         }
 
-        let count = limit.offset.saturating_add(limit.count);
-        let task_limit = Operator::Limit(Limit { offset: 0, count });
-        let limited = self.in_each_task(Cow::Owned(task_limit), count as f64, input);
+        let rows_per_task = limit.end().map_or(f64::INFINITY, |end| end as f64);
+        let task_limit = Operator::Limit(Limit::new(0, limit.end()));
+        let limited = self.in_each_task(Cow::Owned(task_limit), rows_per_task, input);
         let gathered = self.gather(&limited, &ExchangeReason::Limit)?;
         Some(self.place(plan, vec![gathered], self.root_layout()))
     }

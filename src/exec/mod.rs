@@ -5,6 +5,19 @@
 //! is just its local variables, and the call stack is the pipeline.
 //!
 //! This module knows nothing of servers or threads. Whatever a task reads comes through [`Inputs`].
+//!
+//! | Module | Job |
+//! |---|---|
+//! | this file | running a plan, and the simplest operators |
+//! | `scan` | scanning one partition of a table, or some files |
+//! | `join` | the hash join |
+//! | `aggregate` | hash aggregation |
+//! | `window` | window functions |
+//! | `sort` | full and top-N sorts |
+//! | `sets` | UNION ALL and recursive CTEs |
+//! | `exchange` | what the two halves of an exchange do with rows |
+//! | `limits` | a statement's time and memory, and the flags that stop it |
+//! | `profile` | measuring what each operator does |
 
 mod aggregate;
 mod exchange;
@@ -185,7 +198,7 @@ impl<'a> Executor<'a> {
     }
 
     fn limit(&self, plan: &Plan, limit: Limit, consumer: Consumer) -> Flow {
-        if limit.count == 0 {
+        if limit.count == Some(0) {
             return Ok(());
         }
 
@@ -193,11 +206,12 @@ impl<'a> Executor<'a> {
         let mut to_give = limit.count;
         let result = self.run(&plan.inputs[0], &mut |batch| {
             let skipped = to_skip.min(batch.rows);
-            let given = to_give.min(batch.rows - skipped);
+            let available = batch.rows - skipped;
+            let given = to_give.map_or(available, |wanted| wanted.min(available));
             to_skip -= skipped;
-            to_give -= given;
+            to_give = to_give.map(|wanted| wanted - given);
             consumer(batch.slice(skipped, given))?;
-            if to_give == 0 {
+            if to_give == Some(0) {
                 return Err(Halt::LimitReached(plan.id));
             }
             Ok(())

@@ -97,7 +97,7 @@ impl Executor<'_> {
             .borrow()
             .get(&table.recursion)
             .cloned()
-            .unwrap_or_default();
+            .expect("a recursion stores a round's rows before it runs the step that reads them");
         let columns = table.columns.iter().copied().zip(latest.vectors);
         self.emit(Batch::new(columns, latest.rows), consumer)
     }

@@ -98,10 +98,9 @@ pub fn arguments(line: &Line, names: &Names) -> Vec<Detail> {
         }
 
         Operator::Limit(limit) => {
-            // An OFFSET alone has the greatest possible count.
             let mut details = Vec::new();
-            if limit.count < usize::MAX {
-                details.push(Detail::Count("limit", limit.count));
+            if let Some(count) = limit.count {
+                details.push(Detail::Count("limit", count));
             }
             details.push(Detail::Count("offset", limit.offset));
             details

@@ -9,7 +9,8 @@ use parking_lot::Mutex;
 use super::{Call, Function, Param};
 use crate::error::{Result, bail};
 use crate::expr::{ArithmeticOp, Expr};
-use crate::types::{Type, Value};
+use crate::types::{Family, Type, Value};
+use crate::vector::Vector;
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -239,7 +240,13 @@ fn rand(call: Call) -> Result<Expr> {
         return call.returning(Type::DOUBLE, |_| fastrand::f64());
     }
     if let Some(seed) = call.constant(0) {
-        let generator = Mutex::new(SeededRandom::new(seed.as_i64().unwrap_or(0)));
+        // A seed beyond 64 signed bits becomes the nearest that fits, as it does in `row.int` below.
+        let seed = if seed.is_null() {
+            0
+        } else {
+            Vector::constant(&seed, Family::Exact, 1).clamped_i64s()[0]
+        };
+        let generator = Mutex::new(SeededRandom::new(seed));
         return call.returning(Type::DOUBLE, move |_| generator.lock().next());
     }
     call.returning(Type::DOUBLE, |row| {

@@ -226,10 +226,10 @@ impl<'a> Domain<'a> {
             let bound = Expr::int(bound.try_into().unwrap_or(i64::MAX));
             Expr::compare(comparison, self.columns.expr(row_number), bound)
         };
-        let within_limit = vec![
-            compare_row_number(Comparison::Gt, limit.offset),
-            compare_row_number(Comparison::Le, limit.offset.saturating_add(limit.count)),
-        ];
+        let mut within_limit = vec![compare_row_number(Comparison::Gt, limit.offset)];
+        if let Some(end) = limit.end() {
+            within_limit.push(compare_row_number(Comparison::Le, end));
+        }
         Ok(Carrying {
             plan: plan.then(Operator::Window(window)).filter(within_limit),
             carried,

@@ -62,7 +62,9 @@ fn operator_rows(plan: &Plan, columns: &QueryColumns) -> f64 {
             .top
             .map_or(input_rows, |top| input_rows.min(top as f64)),
         Operator::Limit(limit) => {
-            let most_rows = (limit.count as f64).max(1.0);
+            let most_rows = limit
+                .count
+                .map_or(f64::INFINITY, |count| (count as f64).max(1.0));
             (input_rows - limit.offset as f64).clamp(least_rows, most_rows)
         }
         Operator::Union(_) => plan.inputs.iter().map(Plan::rows).sum(),

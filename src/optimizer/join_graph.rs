@@ -337,7 +337,11 @@ impl JoinGraph {
                 .predicates()
                 .flat_map(|condition| self.relations_read_by(condition).members());
             let prerequisites: RelationSet = read.filter(|&other| other != number).collect();
-            let kept = &self.relations[prerequisites.members().next().unwrap_or(0)].plan;
+
+            // A join may read no other relation, as with `LEFT JOIN b ON b.x = 1`. Its selectivity then
+            // does not depend on the kept side, so any relation will do.
+            let stand_in = prerequisites.members().next().unwrap_or(0);
+            let kept = &self.relations[stand_in].plan;
             let matches =
                 relation.plan.rows() * join_selectivity(join, [kept, &relation.plan], columns);
             let row_factor = rows_per_kept_row(join.kind, matches);

@@ -4,16 +4,12 @@
 use crate::error::Result;
 use crate::plan::{Limit, Operator, Plan, Query};
 
-/// A limit of this many rows or more is no limit: it is how SQL writes an OFFSET alone.
-const UNLIMITED_ROWS: usize = usize::MAX / 4;
-
 pub fn run(query: &mut Query) -> Result<()> {
     query.plan.rewrite(&mut |plan| {
-        if let Operator::Limit(limit) = plan.operator {
-            let wanted = limit.offset.saturating_add(limit.count);
-            if wanted < UNLIMITED_ROWS {
-                push(&mut plan.inputs[0], wanted);
-            }
+        if let Operator::Limit(limit) = plan.operator
+            && let Some(wanted) = limit.end()
+        {
+            push(&mut plan.inputs[0], wanted);
         }
     });
     Ok(())
@@ -25,10 +21,7 @@ fn push(plan: &mut Plan, wanted: usize) {
         Operator::Sort(sort) => sort.top = Some(wanted),
         Operator::Compute(_) => push(&mut plan.inputs[0], wanted),
         Operator::Union(_) => {
-            let limit = Limit {
-                offset: 0,
-                count: wanted,
-            };
+            let limit = Limit::new(0, Some(wanted));
             for branch in &mut plan.inputs {
                 *branch = branch.take().then(Operator::Limit(limit));
             }

@@ -10,6 +10,27 @@
 //! 3. Add it to [`PASSES`], before `estimate`. A debug build validates the plan after each pass, and
 //!    `SET shoal_disabled_passes = 'name'` turns an optional one off, to compare plans and answers.
 //!
+//! | Module | Job |
+//! |---|---|
+//! | this file | [`PASSES`], and running them in order |
+//! | `simplify` | folding constants, and normalising conditions |
+//! | `decorrelate` | turning lateral joins into plain ones |
+//! | `domain` | the general way to decorrelate |
+//! | `filters` | predicate pushdown |
+//! | `implied` | deriving conditions that others imply |
+//! | `not_null` | using NOT NULL columns to simplify joins and counts |
+//! | `prune` | static partition pruning |
+//! | `region`, `interval` | the values that conditions allow a partition key, for pruning |
+//! | `join_order` | choosing the order of joins |
+//! | `join_graph`, `relation_set` | the relations and conditions that the order is chosen from |
+//! | `join_sides` | each join's build side and keys |
+//! | `group_keys` | dropping GROUP BY keys that depend on others |
+//! | `eager_aggregation` | grouping a join's input before the join |
+//! | `split_aggregate` | splitting an aggregate in two, and taking DISTINCT out of calls |
+//! | `limits` | limit pushdown |
+//! | `columns` | column pruning |
+//! | `estimate` | how many rows each operator will give |
+//!
 //! [`Plan::rewrite`]: crate::plan::Plan::rewrite
 
 mod columns;

@@ -325,7 +325,7 @@ fn string_cast_target(parser: &mut Parser, mut collation: Collation) -> Result<T
     }
     Ok(Type::Text(TextType {
         collation,
-        length: length.map_or(u32::MAX, |length| length as u32),
+        length: length.map_or(TextType::NO_LENGTH, |length| length as u32),
         form,
         origin: CollationOrigin::Column,
     }))

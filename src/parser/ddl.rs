@@ -3,23 +3,22 @@
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
-use super::ROUTINES;
 use super::alter::alterations;
 use super::definition::{Alteration, TableDefinition};
 use super::parser_ext::{Parsed, ParserExt};
 use super::partitioning::partitioning;
 use super::query::next_is_query;
-use super::statement::{Definition, ServerCommand, Statement, TableName};
-use super::table::{FULLTEXT_AND_SPATIAL, key, options, table_element};
+use super::statement::{Definition, IgnoredFeature, ServerCommand, Statement, TableName};
+use super::table::{key, options, table_element};
 use crate::catalog::KeyKind;
 use crate::error::{Error, Result};
 
-/// Each kind of stored program, which a dump may hold and we pass over, and its name in the warning.
-const STORED_PROGRAMS: &[(&str, &str)] = &[
-    ("TRIGGER", "triggers"),
-    ("EVENT", "events"),
-    ("PROCEDURE", ROUTINES),
-    ("FUNCTION", ROUTINES),
+/// Each kind of stored program, which a dump may hold and we pass over.
+const STORED_PROGRAMS: &[(&str, IgnoredFeature)] = &[
+    ("TRIGGER", IgnoredFeature::Triggers),
+    ("EVENT", IgnoredFeature::Events),
+    ("PROCEDURE", IgnoredFeature::Routines),
+    ("FUNCTION", IgnoredFeature::Routines),
 ];
 
 /// These words start kinds of object that OceanBase has and shoal does not.
@@ -47,7 +46,9 @@ pub fn create(parser: &mut Parser, sql: &str) -> Result<Statement> {
     }
     if parser.eat_any(&["FULLTEXT", "SPATIAL"]).is_some() {
         parser.skip_rest();
-        return Ok(Statement::Ignored(FULLTEXT_AND_SPATIAL));
+        return Ok(Statement::Ignored(
+            IgnoredFeature::FullTextAndSpatialIndexes,
+        ));
     }
 
     let definition = if parser.eat("TABLE") {
@@ -256,7 +257,7 @@ pub fn alter(parser: &mut Parser, sql: &str) -> Result<Statement> {
         alter_system(parser)
     } else if parser.eat("DATABASE") {
         parser.skip_rest();
-        Ok(Statement::Ignored("changes to a database's options"))
+        Ok(Statement::Ignored(IgnoredFeature::DatabaseOptions))
     } else {
         unknown_object(parser, "ALTER")
     }

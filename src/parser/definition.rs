@@ -15,7 +15,7 @@ pub struct TableDefinition {
     /// Each CHECK constraint's name, if it was given one, and its condition.
     pub checks: Vec<(Option<String>, String)>,
     pub options: TableOptions,
-    pub partitioning: Option<Partitioning>,
+    pub partitioning: Option<PartitionByClause>,
     /// The features that were read and left out, such as "foreign keys", for warnings.
     pub ignored_features: Vec<&'static str>,
 }
@@ -89,7 +89,7 @@ pub struct KeyDefinition {
 
 /// The PARTITION BY clause.
 #[derive(Clone)]
-pub struct Partitioning {
+pub struct PartitionByClause {
     pub first: LevelDefinition,
     /// The SUBPARTITION BY clause.
     pub second: Option<LevelDefinition>,
@@ -157,7 +157,7 @@ pub enum Alteration {
     /// Changes every string column's collation, for CONVERT TO.
     Convert(String),
     /// Partitions the table anew. `None` stands for REMOVE PARTITIONING.
-    Repartition(Option<Box<Partitioning>>),
+    Repartition(Option<Box<PartitionByClause>>),
     AddPartitions(Vec<PartitionDefinition>),
     DropPartitions(Vec<String>),
     TruncatePartitions(Vec<String>),

@@ -111,17 +111,17 @@ fn finish_insert(parser: &mut Parser, head: Head, rows: InsertRows) -> Result<St
 /// Reads the assignments of `INSERT INTO t SET a = 1` as `INSERT INTO t (a) VALUES (1)`.
 fn assigned_row(parser: &mut Parser, head: &mut Head) -> Parsed<InsertRows> {
     let mut columns = Vec::new();
-    let mut cells = Vec::new();
+    let mut values = Vec::new();
     for mut assignment in assignments(parser)? {
         let column = assignment.column.pop().expect("a column has a name");
         columns.push(column.value);
-        cells.push(InsertValue::Other(Box::new(assignment.value)));
+        values.push(InsertValue::Other(Box::new(assignment.value)));
     }
     head.columns = Some(columns);
     Ok(InsertRows::Values {
-        width: cells.len(),
+        width: values.len(),
         rows: 1,
-        cells,
+        values,
     })
 }
 
@@ -145,7 +145,7 @@ fn move_hints_to_query(target: &mut InsertTarget, query: &mut Query) {
 
 /// Reads the rows of a VALUES list, and leaves the lexer after the last.
 fn value_rows(lexer: &mut Lexer) -> Result<InsertRows> {
-    let mut cells = Vec::new();
+    let mut values = Vec::new();
     let mut value_tokens = Vec::new();
     let mut rows = 0;
     let mut width = 0;
@@ -158,13 +158,13 @@ fn value_rows(lexer: &mut Lexer) -> Result<InsertRows> {
         if opening.token != Token::LParen {
             return Ok(parser_over(vec![opening]).fail("(")?);
         }
-        row_values(lexer, &mut value_tokens, &mut cells)?;
+        row_values(lexer, &mut value_tokens, &mut values)?;
         rows += 1;
 
         // Every row must be as wide as the first.
         if rows == 1 {
-            width = cells.len();
-        } else if cells.len() != rows * width {
+            width = values.len();
+        } else if values.len() != rows * width {
             let error = error!(
                 ValueCount,
                 "Column count doesn't match value count at row {rows}"
@@ -175,20 +175,24 @@ fn value_rows(lexer: &mut Lexer) -> Result<InsertRows> {
         // Only a comma is consumed: any other token belongs to the clauses after the list.
         let mut ahead = lexer.clone();
         if ahead.next_token()?.token != Token::Comma {
-            return Ok(InsertRows::Values { width, rows, cells });
+            return Ok(InsertRows::Values {
+                width,
+                rows,
+                values,
+            });
         }
         *lexer = ahead;
     }
 }
 
-/// Adds the values of one row to `cells`, and consumes its closing parenthesis. `value_tokens` is an
+/// Adds one row to `values`, and consumes its closing parenthesis. `value_tokens` is an
 /// empty buffer, which the rows share to save allocations.
 fn row_values(
     lexer: &mut Lexer,
     value_tokens: &mut Vec<TokenWithSpan>,
-    cells: &mut Vec<InsertValue>,
+    values: &mut Vec<InsertValue>,
 ) -> Result<()> {
-    let row_start = cells.len();
+    let row_start = values.len();
     let mut depth = 1;
     while depth > 0 {
         let next = lexer.next_token()?;
@@ -196,23 +200,23 @@ fn row_values(
         match next.token {
             Token::EOF => return Ok(parser_over(vec![next]).fail(")")?),
             Token::RParen if depth == 0 => {
-                let is_empty_row = value_tokens.is_empty() && cells.len() == row_start;
+                let is_empty_row = value_tokens.is_empty() && values.len() == row_start;
                 if !is_empty_row {
-                    cells.push(take_cell(value_tokens, next)?);
+                    values.push(take_value(value_tokens, next)?);
                 }
             }
-            Token::Comma if depth == 1 => cells.push(take_cell(value_tokens, next)?),
+            Token::Comma if depth == 1 => values.push(take_value(value_tokens, next)?),
             _ => push_token(value_tokens, next)?,
         }
     }
     Ok(())
 }
 
-/// Makes a cell of the tokens of one value, and leaves `tokens` empty. `end` is the token after them.
-fn take_cell(tokens: &mut Vec<TokenWithSpan>, end: TokenWithSpan) -> Result<InsertValue> {
-    if let Some(cell) = take_literal(tokens) {
+/// Makes one value of its tokens, and leaves `tokens` empty. `end` is the token after them.
+fn take_value(tokens: &mut Vec<TokenWithSpan>, end: TokenWithSpan) -> Result<InsertValue> {
+    if let Some(value) = take_literal(tokens) {
         tokens.clear();
-        return Ok(cell);
+        return Ok(value);
     }
 
     // The parser sees `end` too, so that an error can point at it.
@@ -223,26 +227,26 @@ fn take_cell(tokens: &mut Vec<TokenWithSpan>, end: TokenWithSpan) -> Result<Inse
     Ok(InsertValue::Other(Box::new(value)))
 }
 
-/// Returns the cell for a plain literal or DEFAULT. It takes a string's text out of its token.
+/// Returns the value for a plain literal or DEFAULT. It takes a string's text out of its token.
 fn take_literal(tokens: &mut [TokenWithSpan]) -> Option<InsertValue> {
     match tokens {
         [only] => match &mut only.token {
-            Token::Number(digits, _) => number_cell(digits),
+            Token::Number(digits, _) => number_value(digits),
             Token::SingleQuotedString(text) => Some(InsertValue::Text(std::mem::take(text).into())),
             word if is_word(word, "NULL") => Some(InsertValue::Null),
             word if is_word(word, "DEFAULT") => Some(InsertValue::Default),
             _ => None,
         },
         [sign, number] => match (&sign.token, &number.token) {
-            (Token::Minus, Token::Number(digits, _)) => number_cell(&format!("-{digits}")),
+            (Token::Minus, Token::Number(digits, _)) => number_value(&format!("-{digits}")),
             _ => None,
         },
         _ => None,
     }
 }
 
-/// Returns the cell for an integer that fits in 64 signed bits, or for a decimal with no exponent.
-fn number_cell(text: &str) -> Option<InsertValue> {
+/// Returns the value for an integer that fits in 64 signed bits, or for a decimal with no exponent.
+fn number_value(text: &str) -> Option<InsertValue> {
     if let Ok(integer) = text.parse() {
         Some(InsertValue::Int(integer))
     } else if text.contains('.') && !text.contains(['e', 'E']) {

@@ -56,9 +56,6 @@ pub use query::select_item_texts;
 pub use special::{SpecialForm, TemporalKind};
 pub use statement::*;
 
-/// The feature's name in [`Statement::Ignored`] for procedures and functions.
-pub const ROUTINES: &str = "stored routines";
-
 /// How deep parentheses, calls and subqueries may nest.
 pub const MAX_NESTING: usize = 1000;
 

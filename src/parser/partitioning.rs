@@ -4,7 +4,7 @@ use sqlparser::ast::Expr;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
-use super::definition::{LevelDefinition, PartitionDefinition, PartitionValues, Partitioning};
+use super::definition::{LevelDefinition, PartitionByClause, PartitionDefinition, PartitionValues};
 use super::parse_expression;
 use super::parser_ext::{Parsed, ParserExt};
 use super::table::options;
@@ -21,7 +21,7 @@ const METHODS: &[(&str, PartitionMethod)] = &[
 ];
 
 /// Reads what follows the words PARTITION BY.
-pub fn partitioning(parser: &mut Parser, sql: &str) -> Result<Partitioning> {
+pub fn partitioning(parser: &mut Parser, sql: &str) -> Result<PartitionByClause> {
     // The count of partitions may stand before SUBPARTITION BY or after it. The first one counts.
     let mut first = method_and_keys(parser, sql)?;
     let count_before = parser.clause("PARTITIONS", Parser::number)?;
@@ -36,7 +36,7 @@ pub fn partitioning(parser: &mut Parser, sql: &str) -> Result<Partitioning> {
     if parser.next_token_is(&Token::LParen) && parser.second_is("PARTITION") {
         first.partitions = partition_list(parser, sql)?;
     }
-    Ok(Partitioning { first, second })
+    Ok(PartitionByClause { first, second })
 }
 
 /// Reads what follows the words SUBPARTITION BY.

@@ -6,7 +6,7 @@ use sqlparser::tokenizer::Token;
 
 use super::operand::string_literal;
 use super::parser_ext::{Parsed, ParserExt};
-use super::statement::{Statement, TransactionCommand, Variable};
+use super::statement::{IgnoredFeature, Statement, TransactionCommand, Variable};
 
 /// A variable and its new value. `None` stands for DEFAULT.
 type Setting = (Variable, Option<Expr>);
@@ -41,7 +41,7 @@ fn set_transaction(parser: &mut Parser) -> Statement {
     if is_default {
         Statement::NoOp
     } else {
-        Statement::Ignored("other transaction modes")
+        Statement::Ignored(IgnoredFeature::TransactionModes)
     }
 }
 

@@ -35,9 +35,8 @@ pub enum Statement {
     Do(Vec<Expr>),
     /// ALTER SYSTEM, with the number of the server that the command is for.
     AlterSystem(usize, ServerCommand),
-    /// A statement that is accepted so that a dump loads, but is not carried out. The text names the
-    /// feature, for a warning.
-    Ignored(&'static str),
+    /// A statement that is accepted so that a dump loads, but is not carried out.
+    Ignored(IgnoredFeature),
     /// A statement that has nothing to do here and needs no warning, such as LOCK TABLES.
     NoOp,
 }
@@ -171,16 +170,42 @@ pub struct InsertTarget {
     pub replace: bool,
 }
 
+/// What a [`Statement::Ignored`] asked for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum IgnoredFeature {
+    Triggers,
+    Events,
+    /// Stored procedures and functions.
+    Routines,
+    FullTextAndSpatialIndexes,
+    DatabaseOptions,
+    TransactionModes,
+}
+
+impl IgnoredFeature {
+    /// The feature's name in a warning, which is a plural.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Triggers => "triggers",
+            Self::Events => "events",
+            Self::Routines => "stored routines",
+            Self::FullTextAndSpatialIndexes => "full-text and spatial indexes",
+            Self::DatabaseOptions => "changes to a database's options",
+            Self::TransactionModes => "other transaction modes",
+        }
+    }
+}
+
 /// Where the rows of an INSERT come from.
 pub enum InsertRows {
     /// A VALUES list, or the one row of `INSERT ... SET`.
     Values {
         /// The number of values in each row.
         width: usize,
-        /// The number of rows. The cells cannot tell it if the width is 0, as in `VALUES (), ()`.
+        /// The number of rows. The values cannot tell it if the width is 0, as in `VALUES (), ()`.
         rows: usize,
         /// All the values, row after row.
-        cells: Vec<InsertValue>,
+        values: Vec<InsertValue>,
     },
     Query(Box<Query>),
 }

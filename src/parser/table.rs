@@ -6,12 +6,13 @@ use sqlparser::tokenizer::Token;
 use super::data_type::declared_type;
 use super::definition::{ColumnDefinition, KeyDefinition, TableDefinition, TableOptions};
 use super::parser_ext::{Parsed, ParserExt};
+use super::statement::IgnoredFeature;
 use crate::catalog::{Generation, KeyKind};
 use crate::error::{Error, Result};
 
 // These are the names, in warnings, of features that are read and left out.
 const FOREIGN_KEYS: &str = "foreign keys";
-pub const FULLTEXT_AND_SPATIAL: &str = "full-text and spatial indexes";
+const FULLTEXT_AND_SPATIAL: &str = IgnoredFeature::FullTextAndSpatialIndexes.name();
 
 /// The words that start a key that is left out, and the name of its feature.
 const IGNORED_KEYS: &[(&str, &str)] = &[

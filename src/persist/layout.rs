@@ -39,13 +39,13 @@ const PARTITION_MASK: usize = 0xFF_FFFF;
 
 /// The key of a record. A field that its kind does not use is 0.
 #[derive(Clone, Copy)]
-pub struct Key {
+pub struct RecordKey {
     kind: u8,
     pub id: Id,
     pub partition: usize,
 }
 
-impl Key {
+impl RecordKey {
     /// The one record that lists the databases and table groups.
     pub const ROOT: Self = Self::new(KIND_ROOT, 0, 0);
     pub const ALL_RELATIONS: RangeInclusive<Self> = Self::relation(0)..=Self::relation(Id::MAX);
@@ -235,13 +235,16 @@ pub fn read_relation(bytes: &[u8]) -> Option<StoredRelation> {
 }
 
 pub fn read_auto_increment(bytes: &[u8]) -> Option<u64> {
-    let (numbers, _) = bytes.as_chunks();
-    numbers.last().copied().map(u64::from_le_bytes)
+    bytes.try_into().ok().map(u64::from_le_bytes)
 }
 
-pub fn read_partition(bytes: &[u8]) -> Vec<SegmentIds> {
-    let (ids, _) = bytes.as_chunks();
-    let (pairs, _) = ids.as_chunks();
+pub fn read_partition(bytes: &[u8]) -> Option<Vec<SegmentIds>> {
+    let (ids, []) = bytes.as_chunks() else {
+        return None;
+    };
+    let (pairs, []) = ids.as_chunks() else {
+        return None;
+    };
     let segments = pairs.iter().map(|&[chunk, bitmap]| SegmentIds {
         chunk: Id::from_le_bytes(chunk),
         bitmap: match Id::from_le_bytes(bitmap) {
@@ -249,7 +252,7 @@ pub fn read_partition(bytes: &[u8]) -> Vec<SegmentIds> {
             id => Some(id),
         },
     });
-    segments.collect()
+    Some(segments.collect())
 }
 
 /// Reads the deletion bitmap of a chunk that has `rows` rows.

@@ -6,7 +6,7 @@ use arrow::buffer::BooleanBuffer;
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::layout::{self, Id, Key, SegmentIds, StoredDefinition};
+use super::layout::{self, Id, RecordKey, SegmentIds, StoredDefinition};
 use super::records::{RecordReader, RecordStore};
 use super::save::Directory;
 use super::{FileError, chunk, schema};
@@ -22,14 +22,15 @@ pub fn read_catalog(
     servers: Servers,
 ) -> Result<(Catalog, Directory), FileError> {
     let reader = store.reader()?;
-    let mut catalog = layout::read_root(&reader.get(Key::ROOT)?, servers).ok_or_else(malformed)?;
+    let mut catalog =
+        layout::read_root(&reader.get(RecordKey::ROOT)?, servers).ok_or_else(malformed)?;
 
     // The rows of all tables are read together, so that many small tables also use every core.
     let mut directory = Directory::default();
     let mut partitions_by_table = read_partitions(&reader, &mut directory)?;
 
     // Rebuild each relation from its definition, and give each table its rows.
-    for record in reader.range(Key::ALL_RELATIONS)? {
+    for record in reader.range(RecordKey::ALL_RELATIONS)? {
         let id = record.key.id;
         let stored = layout::read_relation(&record.bytes).ok_or_else(malformed)?;
         let relation = match stored.definition {
@@ -69,7 +70,7 @@ fn read_empty_table(
     schema: TableSchema,
     homes: Vec<usize>,
 ) -> Result<Table, FileError> {
-    let counter = reader.get(Key::auto_increment(id))?;
+    let counter = reader.get(RecordKey::auto_increment(id))?;
     let next_auto_increment = layout::read_auto_increment(&counter).ok_or_else(malformed)?;
     if homes.len() != schema.scheme.len() {
         return Err(malformed());
@@ -96,11 +97,11 @@ fn read_partitions(
     directory: &mut Directory,
 ) -> Result<HashMap<Id, TablePartitions>, FileError> {
     // Read all the blobs that the partitions' records name.
-    let records = reader.range(Key::ALL_PARTITIONS)?;
+    let records = reader.range(RecordKey::ALL_PARTITIONS)?;
     let segment_lists: Vec<Vec<SegmentIds>> = records
         .iter()
-        .map(|record| layout::read_partition(&record.bytes))
-        .collect();
+        .map(|record| layout::read_partition(&record.bytes).ok_or_else(malformed))
+        .collect::<Result<_, _>>()?;
     let all_segments = segment_lists.concat();
     let chunks = read_chunks(reader, &all_segments)?;
     let bitmaps = read_bitmaps(reader, &all_segments, &chunks)?;
@@ -128,7 +129,7 @@ fn read_chunks(
 ) -> Result<HashMap<Id, Arc<Chunk>>, FileError> {
     let ids: HashSet<Id> = segments.iter().map(|segment| segment.chunk).collect();
     let read = |id| {
-        let chunk = chunk::decode(&reader.get(Key::blob(id))?).ok_or_else(malformed)?;
+        let chunk = chunk::decode(&reader.get(RecordKey::blob(id))?).ok_or_else(malformed)?;
         Ok((id, Arc::new(chunk)))
     };
     ids.into_par_iter().map(read).collect()
@@ -146,7 +147,8 @@ fn read_bitmaps(
         .filter_map(|segment| Some((segment.bitmap?, chunks[&segment.chunk].rows)))
         .collect();
     let read = |(id, rows)| {
-        let bitmap = layout::read_bitmap(reader.get(Key::blob(id))?, rows).ok_or_else(malformed)?;
+        let bitmap =
+            layout::read_bitmap(reader.get(RecordKey::blob(id))?, rows).ok_or_else(malformed)?;
         Ok((id, bitmap))
     };
     row_counts.into_par_iter().map(read).collect()

@@ -14,7 +14,7 @@ use redb::{
 
 use super::FileError;
 use super::deferred::DeferredStorage;
-use super::layout::{Content, FORMAT, Key};
+use super::layout::{Content, FORMAT, RecordKey};
 
 /// The table that holds the format's number. Every format keeps it as it is, so that any release
 /// can tell what it has been given.
@@ -39,14 +39,14 @@ const MIN_RECORDS_PER_THREAD: usize = 4;
 
 /// A record to write or to remove.
 pub struct Change {
-    pub key: Key,
+    pub key: RecordKey,
     /// The record's new content, or `None` to remove it.
     pub content: Option<Content>,
 }
 
 /// A record whose checksum has been verified.
 pub struct Record {
-    pub key: Key,
+    pub key: RecordKey,
     pub bytes: Vec<u8>,
 }
 
@@ -133,7 +133,7 @@ impl RecordStore {
 
 /// A [`Change`] whose content has been turned into bytes.
 struct EncodedChange {
-    key: Key,
+    key: RecordKey,
     bytes: Option<Vec<u8>>,
 }
 
@@ -208,7 +208,7 @@ pub struct RecordReader {
 
 impl RecordReader {
     /// Reads a record that must exist.
-    pub fn get(&self, key: Key) -> Result<Vec<u8>, FileError> {
+    pub fn get(&self, key: RecordKey) -> Result<Vec<u8>, FileError> {
         match self.range(key..=key)?.pop() {
             Some(record) => Ok(record.bytes),
             None => Err(FileError::damaged("a record is missing")),
@@ -216,7 +216,7 @@ impl RecordReader {
     }
 
     /// Reads the records whose keys are in `keys`, in order of key.
-    pub fn range(&self, keys: RangeInclusive<Key>) -> Result<Vec<Record>, FileError> {
+    pub fn range(&self, keys: RangeInclusive<RecordKey>) -> Result<Vec<Record>, FileError> {
         let mismatch = || FileError::damaged("a record does not match its checksum");
         let piece_keys = keys.start().piece_key(0)..=keys.end().piece_key(u32::MAX);
         let mut pieces = self.pieces.range(piece_keys)?;
@@ -243,7 +243,7 @@ impl RecordReader {
                 return Err(mismatch());
             }
 
-            let key = Key::from_piece_key(piece_key.value());
+            let key = RecordKey::from_piece_key(piece_key.value());
             records.push(Record { key, bytes });
         }
         Ok(records)

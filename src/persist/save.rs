@@ -10,7 +10,7 @@ use arrow::buffer::BooleanBuffer;
 use foldhash::HashMap;
 
 use super::diff::{self, RelationDiff, is_unchanged};
-use super::layout::{Content, Id, Key, SegmentIds};
+use super::layout::{Content, Id, RecordKey, SegmentIds};
 use super::records::Change;
 use crate::catalog::{Catalog, Table};
 use crate::storage::{Chunk, Partition, Segment};
@@ -93,7 +93,7 @@ impl Directory {
             replaced: Vec::new(),
         };
         if !has_same_root(old, new) {
-            commit.set(Key::ROOT, Some(Content::root(new)));
+            commit.set(RecordKey::ROOT, Some(Content::root(new)));
         }
         for diff in diff::changed_relations(old, new) {
             commit.save_relation(&diff);
@@ -117,7 +117,7 @@ struct Commit<'a> {
 
 impl<'a> Commit<'a> {
     /// Writes a record, or removes it if `content` is `None`.
-    fn set(&mut self, key: Key, content: Option<Content>) {
+    fn set(&mut self, key: RecordKey, content: Option<Content>) {
         self.changes.push(Change { key, content });
     }
 
@@ -127,20 +127,20 @@ impl<'a> Commit<'a> {
             let definition = diff
                 .new
                 .map(|relation| Content::relation(diff.database, diff.name, relation));
-            self.set(Key::relation(id), definition);
+            self.set(RecordKey::relation(id), definition);
         }
 
         let old_counter = diff.old_table().map(|table| table.next_auto_increment);
         let new_counter = diff.new_table().map(|table| table.next_auto_increment);
         if old_counter != new_counter {
             let counter = new_counter.map(Content::auto_increment);
-            self.set(Key::auto_increment(id), counter);
+            self.set(RecordKey::auto_increment(id), counter);
         }
 
         let old_partitions = partitions_of(diff.old_table());
         let new_partitions = partitions_of(diff.new_table());
         for number in 0..old_partitions.len().max(new_partitions.len()) {
-            let key = Key::partition(id, number);
+            let key = RecordKey::partition(id, number);
             self.save_partition(key, old_partitions.get(number), new_partitions.get(number));
         }
     }
@@ -164,7 +164,7 @@ impl<'a> Commit<'a> {
 
     fn save_partition(
         &mut self,
-        key: Key,
+        key: RecordKey,
         old: Option<&'a Arc<Partition>>,
         new: Option<&Arc<Partition>>,
     ) {
@@ -213,7 +213,7 @@ impl<'a> Commit<'a> {
         let id = self.directory.next_id();
         let blob = StoredBlob { id, references: 1 };
         self.directory.blobs.insert(address, blob);
-        self.set(Key::blob(id), Some(content()));
+        self.set(RecordKey::blob(id), Some(content()));
         id
     }
 
@@ -226,7 +226,7 @@ impl<'a> Commit<'a> {
         };
         blob.references -= 1;
         if blob.references == 0 {
-            let key = Key::blob(blob.id);
+            let key = RecordKey::blob(blob.id);
             self.directory.blobs.remove(&address);
             self.set(key, None);
         }

@@ -5,6 +5,20 @@
 //!
 //! An operator names the columns that it reads by [`ColumnId`], never by position. An id means the
 //! same column everywhere in a query, so a rewrite can move an operator without renumbering anything.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | this file | [`Plan`], and walking and rewriting it |
+//! | `query` | a whole query: its plan, its result and its columns |
+//! | `operator` | the kinds of operator, and what is common to them |
+//! | `scan` | the leaves, which read a table, a file or constants |
+//! | `join` | joins' kinds, sides and keys |
+//! | `aggregate` | GROUP BY and the aggregate functions |
+//! | `window` | window functions and their frames |
+//! | `exchange` | how rows move from one job to the next, and why |
+//! | `jobs` | [`JobGraph`], the plan cut into jobs |
+//! | `hints` | optimizer hints, and whether each was obeyed |
+//! | `validate` | checking that a pass has left the plan sound |
 
 mod aggregate;
 mod exchange;

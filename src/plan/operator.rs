@@ -75,7 +75,28 @@ pub struct Sort {
 #[derive(Clone, Copy, Debug)]
 pub struct Limit {
     pub offset: usize,
-    pub count: usize,
+    /// The most rows to give. `None` is no limit, as with an OFFSET alone.
+    pub count: Option<usize>,
+}
+
+impl Limit {
+    /// No input has this many rows. A number below it can be doubled without overflow.
+    const UNREACHABLE_ROWS: usize = usize::MAX / 4;
+
+    /// Makes a limit as SQL wrote it. A count that no input reaches is no limit: MySQL's way to write
+    /// an OFFSET alone is `LIMIT 18446744073709551615 OFFSET n`.
+    pub fn new(offset: usize, count: Option<usize>) -> Self {
+        Self {
+            offset,
+            count: count.filter(|&count| count < Self::UNREACHABLE_ROWS),
+        }
+    }
+
+    /// How many of the input's first rows are read, with the skipped ones. `None` means all of them.
+    pub fn end(&self) -> Option<usize> {
+        let end = self.offset.checked_add(self.count?)?;
+        (end < Self::UNREACHABLE_ROWS).then_some(end)
+    }
 }
 
 #[derive(Clone, Debug)]

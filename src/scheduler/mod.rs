@@ -10,6 +10,14 @@
 //!
 //! All decisions are made by [`Schedule`], a state machine that knows nothing of threads. This file
 //! only carries messages to and from it.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | this file | the scheduler's thread and its messages |
+//! | `schedule` | [`Schedule`], which decides what runs when |
+//! | `split` | splitting a job into tasks, and finding those that need not run |
+//! | `root` | the root job's one task, which gives the result |
+//! | `trace` | the record of what happened in one query |
 
 mod root;
 mod schedule;
@@ -44,7 +52,7 @@ pub struct Settings {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Progress {
-    /// What is being done, such as `job 2` or `loading`.
+    /// What is being done, such as `job 2 (1 of 3)` or `bytes loaded`.
     pub label: String,
     /// The tasks or bytes that are done.
     pub done: u64,

@@ -158,7 +158,8 @@ impl Schedule {
         None
     }
 
-    /// A job is needed if it is not complete, and no job above it is: that would have read its rows.
+    /// Whether a job has still to run. A complete job has not. Nor has one below a complete job, even
+    /// if its slices were lost, because the job above has already read them.
     fn is_needed(&self, job: JobId) -> bool {
         let parent = self.graph.jobs[job].parent;
         !self.is_complete(job) && parent.is_none_or(|parent| self.is_needed(parent))
@@ -319,7 +320,7 @@ impl Schedule {
     }
 }
 
-/// The events.
+/// What the scheduler's thread tells the schedule. Each method takes one event from outside.
 impl Schedule {
     /// Says which servers are running. Tasks that are made from now on avoid the others.
     pub fn set_servers(&mut self, servers: Servers) {

@@ -49,8 +49,8 @@ impl Database {
     /// A file that is damaged, foreign, newer or already open is an error, and is left as it was.
     pub fn open(path: impl AsRef<Path>, servers: usize, workers: usize) -> Result<Self> {
         let cluster = Cluster::start(servers, workers)?;
-        let store = DatabaseFile::open(path.as_ref(), &initial_catalog(servers))?;
-        Ok(Self::from_store(cluster, store))
+        let file = DatabaseFile::open(path.as_ref(), &initial_catalog(servers))?;
+        Ok(Self::from_file(cluster, file))
     }
 
     /// Returns a copy of the committed tables, in memory and on a cluster of its own. The two
@@ -74,18 +74,18 @@ impl Database {
         Ok(Self::from_parts(cluster, catalog, None))
     }
 
-    fn from_store(cluster: Cluster, store: DatabaseFile) -> Self {
-        Self::from_parts(cluster, store.catalog(), Some(store))
+    fn from_file(cluster: Cluster, file: DatabaseFile) -> Self {
+        Self::from_parts(cluster, file.catalog(), Some(file))
     }
 
-    fn from_parts(cluster: Cluster, catalog: Arc<Catalog>, store: Option<DatabaseFile>) -> Self {
+    fn from_parts(cluster: Cluster, catalog: Arc<Catalog>, file: Option<DatabaseFile>) -> Self {
         let shared = Shared {
             cluster,
             global_variables: Mutex::new(Variables::new(catalog.servers.count)),
             traces: Mutex::default(),
             next_query_id: AtomicU64::new(1),
             catalog: RwLock::new(catalog),
-            store: store.map(Mutex::new),
+            file: file.map(Mutex::new),
             write_lock: WriteLock::new(),
         };
         Self {
@@ -111,7 +111,7 @@ pub(super) struct Shared {
     /// The last catalog that was committed.
     catalog: RwLock<Arc<Catalog>>,
     /// The database file, if there is one.
-    store: Option<Mutex<DatabaseFile>>,
+    file: Option<Mutex<DatabaseFile>>,
 }
 
 impl Shared {
@@ -123,8 +123,8 @@ impl Shared {
     /// Commits a changed catalog, and releases the write lock. No session sees the catalog until it
     /// is durable.
     pub fn commit(&self, catalog: Arc<Catalog>, _guard: WriteGuard) -> Result<()> {
-        if let Some(store) = &self.store {
-            store.lock().commit(catalog.clone())?;
+        if let Some(file) = &self.file {
+            file.lock().commit(catalog.clone())?;
         }
         self.publish(catalog);
         Ok(())

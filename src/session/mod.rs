@@ -78,12 +78,12 @@ pub struct Session {
     /// Whether the session has accepted a stored routine, which shoal does not keep.
     has_discarded_routines: bool,
     /// The last query that read a user's table or a file. SHOW TRACE shows it.
-    last_query: Option<TracedQuery>,
+    last_query: Option<LastQuery>,
     monitor: Monitor,
 }
 
 /// A query that has run: its plan, and the record of what its tasks did.
-struct TracedQuery {
+struct LastQuery {
     graph: Arc<JobGraph>,
     trace: Arc<Trace>,
 }

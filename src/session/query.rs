@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::{RunningStatement, TracedQuery};
+use super::{LastQuery, RunningStatement};
 use crate::binder::Context;
 use crate::cluster::{QueryId, RunningQuery};
 use crate::distribute::{add_runtime_filters, distribute};
@@ -92,7 +92,7 @@ impl RunningStatement<'_> {
         let trace = Arc::new(trace);
         if keeps_trace {
             shared.traces.lock().add(trace.clone());
-            self.session.last_query = Some(TracedQuery {
+            self.session.last_query = Some(LastQuery {
                 graph: graph.clone(),
                 trace: trace.clone(),
             });

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::listing::show_listing;
 use super::result::{send_report, send_text_row};
 use super::statement::Outcome;
-use super::{RunningStatement, Session, Sink, TracedQuery};
+use super::{LastQuery, RunningStatement, Session, Sink};
 use crate::catalog::Relation;
 use crate::error::{Result, bail};
 use crate::explain;
@@ -67,7 +67,7 @@ fn show_trace(
 ) -> Result<Outcome> {
     let network = session.variables.network();
     let text = match &session.last_query {
-        Some(TracedQuery { graph, trace }) => match format {
+        Some(LastQuery { graph, trace }) => match format {
             TraceFormat::Text => explain::trace(graph, trace, network),
             TraceFormat::Chrome => explain::chrome_trace(trace),
             TraceFormat::Html => explain::html_report(graph, trace, network),

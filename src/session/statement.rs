@@ -16,7 +16,7 @@ use crate::error::{Error, Result, bail, error};
 use crate::exec::StatementLimits;
 use crate::explain;
 use crate::function::Environment;
-use crate::parser::{self, Listing, ServerCommand, Show, Statement, TableName};
+use crate::parser::{self, IgnoredFeature, Listing, ServerCommand, Show, Statement, TableName};
 use crate::system::{Diagnostic, Severity, is_system_database};
 use crate::variables::to_user_variable;
 use crate::write::{self, WriteContext, WriteSummary};
@@ -162,8 +162,9 @@ impl<'s> RunningStatement<'s> {
 
             // These are accepted so that dumps load.
             Statement::Ignored(feature) => {
-                self.session.has_discarded_routines |= feature == parser::ROUTINES;
-                self.warn(error!(NotSupported, "{feature} are accepted and not kept"));
+                self.session.has_discarded_routines |= feature == IgnoredFeature::Routines;
+                let name = feature.name();
+                self.warn(error!(NotSupported, "{name} are accepted and not kept"));
                 Ok(Outcome::DONE)
             }
             Statement::NoOp => Ok(Outcome::DONE),

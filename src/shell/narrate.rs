@@ -17,9 +17,9 @@ use std::io::{self, BufRead, Read};
 use std::rc::Rc;
 
 use shoal::ScriptStatement;
+use shoal::scanner::{LexemeKind, Scanner, VersionComments};
 
 use super::terminal::print_escaped;
-use super::token::{self, TokenKind};
 
 const PROMPT: &str = "shoal> ";
 
@@ -149,11 +149,21 @@ impl CommentReader {
 
     /// Returns what stands before the statement that was just read, which starts at `first_line`.
     pub fn before(&mut self, first_line: usize) -> Vec<Narration> {
+        self.examine_recorded(Some(first_line))
+    }
+
+    /// Returns what stands after the last statement, once the script has ended.
+    pub fn at_end(&mut self) -> Vec<Narration> {
+        self.examine_recorded(None)
+    }
+
+    /// Takes the recorded lines. If they end with a statement, it starts at `statement_line`.
+    fn examine_recorded(&mut self, statement_line: Option<usize>) -> Vec<Narration> {
         let recorded = self.recorded.take();
         let mut narration = Vec::new();
         for line in String::from_utf8_lossy(&recorded).lines() {
             self.lines_examined += 1;
-            if self.lines_examined >= first_line {
+            if statement_line.is_some_and(|first_line| self.lines_examined >= first_line) {
                 // This line belongs to the statement, but a comment may open after its terminator.
                 self.in_block_comment = opens_block_comment(line);
             } else if !self.in_block_comment {
@@ -165,22 +175,18 @@ impl CommentReader {
         }
         narration
     }
-
-    /// Returns what stands after the last statement, once the script has ended.
-    pub fn at_end(&mut self) -> Vec<Narration> {
-        self.before(usize::MAX)
-    }
 }
 
 /// Whether a line starts a `/* */` comment and does not close it.
 fn opens_block_comment(line: &str) -> bool {
-    // A dump's line can hold megabytes, so only one that could open a comment is split into tokens.
+    // A dump's line can hold megabytes, so only one that could open a comment is scanned.
     if !line.contains("/*") {
         return false;
     }
-    token::split(line).last().is_some_and(|last| {
-        last.kind == TokenKind::Comment && last.text.starts_with("/*") && !last.text.ends_with("*/")
-    })
+    let lexemes = Scanner::new(VersionComments::Skip).lexemes(line.as_bytes());
+    lexemes
+        .last()
+        .is_some_and(|last| last.kind == LexemeKind::Comment && last.unterminated)
 }
 
 /// A reader that keeps a copy of the bytes that are consumed from it.

@@ -3,6 +3,7 @@
 //! This is a thin layer on the library's scanner. The text may be in a real server's dialect, and it may
 //! be unfinished: a quote or a comment may be open.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -47,6 +48,8 @@ pub struct Token<'a> {
     pub text: &'a str,
     /// The byte offset of the token in the whole text.
     pub start: usize,
+    /// Whether the text ended before the closing quotation mark or `*/`.
+    unterminated: bool,
 }
 
 impl<'a> Token<'a> {
@@ -63,9 +66,15 @@ impl<'a> Token<'a> {
     }
 
     /// Returns the name that this token could stand for, without its backticks.
-    pub fn name(&self) -> Option<&'a str> {
+    /// A doubled backtick inside stands for one. The name may be open.
+    pub fn name(&self) -> Option<Cow<'a, str>> {
         match self.kind {
-            TokenKind::Word | TokenKind::QuotedName => Some(self.text.trim_matches('`')),
+            TokenKind::Word => Some(self.text.into()),
+            TokenKind::QuotedName => {
+                let closing_length = if self.unterminated { 0 } else { 1 };
+                let inside = &self.text[1..self.text.len() - closing_length];
+                Some(inside.replace("``", "`").into())
+            }
             _ => None,
         }
     }
@@ -95,6 +104,7 @@ pub fn split(text: &str) -> impl Iterator<Item = Token<'_>> {
         kind: lexeme.kind.into(),
         text: &text[lexeme.range()],
         start: lexeme.start,
+        unterminated: lexeme.unterminated,
     })
 }
 

@@ -19,7 +19,7 @@ pub struct TextType {
 
 impl TextType {
     /// The `length` of a string type that was not declared with one.
-    pub(super) const NO_LENGTH: u32 = u32::MAX;
+    pub const NO_LENGTH: u32 = u32::MAX;
 }
 
 /// How a string type was declared.

@@ -29,7 +29,7 @@ pub fn implicit_default(ty: Type) -> Value {
 }
 
 /// Converts `values` of type `from` to the column's type, and clamps them to the column's declared
-/// limits. Also returns one value's conversion error, if any value did not fit.
+/// bounds. Also returns one value's conversion error, if any value did not fit.
 pub fn fit_to_column(
     values: &Vector,
     from: Type,
@@ -38,14 +38,14 @@ pub fn fit_to_column(
     let (mut stored, mut problem) = convert(values, from, column.ty, CastMode::Store)?;
     let family = column.ty.family();
 
-    for Limit {
+    for RangeBound {
         exceeded_when,
         value,
-    } in declared_limits(column)
+    } in declared_bounds(column)
     {
-        let limits = Vector::constant(&value, family, stored.len());
+        let bounds = Vector::constant(&value, family, stored.len());
         let exceeded =
-            compare_vectors(exceeded_when, &stored, &limits, Collation::Binary).true_mask();
+            compare_vectors(exceeded_when, &stored, &bounds, Collation::Binary).true_mask();
         let Some(row) = exceeded.set_indices().next() else {
             continue;
         };
@@ -56,7 +56,7 @@ pub fn fit_to_column(
 
         let mut clamped = VectorBuilder::new(family, stored.len());
         for (row, is_exceeded) in exceeded.iter().enumerate() {
-            clamped.push_from(if is_exceeded { &limits } else { &stored }, row);
+            clamped.push_from(if is_exceeded { &bounds } else { &stored }, row);
         }
         stored = clamped.finish();
     }
@@ -64,19 +64,19 @@ pub fn fit_to_column(
 }
 
 /// A bound on a column's values.
-struct Limit {
+struct RangeBound {
     /// How a value that is out of range compares with `value`.
     exceeded_when: Comparison,
     value: Value,
 }
 
-/// Lists the limits that a column has beyond those of its type.
-fn declared_limits(column: &TableColumn) -> Vec<Limit> {
-    let mut limits = Vec::new();
+/// Lists the bounds that a column has beyond those of its type.
+fn declared_bounds(column: &TableColumn) -> Vec<RangeBound> {
+    let mut bounds = Vec::new();
 
     // An integer's type knows whether it is UNSIGNED, but a decimal's or a float's does not.
     if column.unsigned && !column.ty.is_integer() {
-        limits.push(Limit {
+        bounds.push(RangeBound {
             exceeded_when: Comparison::Lt,
             value: implicit_default(column.ty),
         });
@@ -92,16 +92,16 @@ fn declared_limits(column: &TableColumn) -> Vec<Limit> {
         if single {
             max = f64::from(max as f32);
         }
-        limits.push(Limit {
+        bounds.push(RangeBound {
             exceeded_when: Comparison::Lt,
             value: Value::Float(-max),
         });
-        limits.push(Limit {
+        bounds.push(RangeBound {
             exceeded_when: Comparison::Gt,
             value: Value::Float(max),
         });
     }
-    limits
+    bounds
 }
 
 /// Makes the error for a `value` that does not fit `column`. `location` is text such as "row 3".

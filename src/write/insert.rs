@@ -25,7 +25,11 @@ pub fn insert(context: &mut dyn WriteContext, mut insert: Insert) -> Result<Writ
     let schema = &maker.table.schema;
     let names = insert.columns.as_deref();
     match insert.rows {
-        InsertRows::Values { width, rows, cells } => {
+        InsertRows::Values {
+            width,
+            rows,
+            values,
+        } => {
             // `INSERT INTO t VALUES ()` sets no column, so every column gets its default.
             let positions = if names.is_none() && width == 0 {
                 Vec::new()
@@ -34,13 +38,13 @@ pub fn insert(context: &mut dyn WriteContext, mut insert: Insert) -> Result<Writ
             };
             check_value_count(positions.len(), width)?;
 
-            // The cells come row by row. Turn them into columns, and free them before writing.
+            // The values come row by row. Turn them into columns, and free them before writing.
             let mut columns = vec![None; schema.columns.len()];
             for (offset, &position) in positions.iter().enumerate() {
-                let column_cells = cells.iter().skip(offset).step_by(width);
-                columns[position] = Some(values_column(context, &maker, position, column_cells)?);
+                let column_values = values.iter().skip(offset).step_by(width);
+                columns[position] = Some(values_column(context, &maker, position, column_values)?);
             }
-            drop(cells);
+            drop(values);
             writer.write(columns, rows, &row_number)?;
         }
         InsertRows::Query(query) => {

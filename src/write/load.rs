@@ -101,10 +101,13 @@ fn read_blocks(
         load.skipped_lines,
         converter.field_count,
         &|records| converter.convert(records),
-        &mut |block, done, total| {
+        &mut |block, read| {
             context.check_interrupt()?;
-            let label = "bytes loaded".into();
-            context.report_progress(Progress { label, done, total });
+            context.report_progress(Progress {
+                label: "bytes loaded".into(),
+                done: read.bytes_read,
+                total: read.file_size,
+            });
             consume(block)
         },
     )

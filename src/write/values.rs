@@ -1,7 +1,7 @@
 //! Turns one column of an INSERT's VALUES list into a vector of stored values.
 //!
-//! The cells of a column need not have one type: `VALUES (1), ('2'), (DEFAULT)` has an integer, a
-//! string and a default. Conversion works on whole vectors, so the cells are sorted into a bucket
+//! The values of a column need not have one type: `VALUES (1), ('2'), (DEFAULT)` has an integer, a
+//! string and a default. Conversion works on whole vectors, so the values are sorted into a bucket
 //! for each type, each bucket is converted at once, and the results are put back in row order.
 
 use indexmap::IndexMap;
@@ -16,22 +16,22 @@ use crate::parser::InsertValue;
 use crate::types::Type;
 use crate::vector::{Vector, VectorBuilder};
 
-/// Converts `cells`, one for each row, to the type of the table's column at `position`.
+/// Converts `values`, one for each row, to the type of the table's column at `position`.
 pub fn values_column<'c>(
     context: &mut dyn WriteContext,
     maker: &RowMaker,
     position: usize,
-    cells: impl Iterator<Item = &'c InsertValue>,
+    values: impl Iterator<Item = &'c InsertValue>,
 ) -> Result<Vector> {
     // Digits that are read as text give a DECIMAL or DOUBLE column the same value as a number
     // would, which saves finding a type for each of them.
     let ty = maker.table.schema.columns[position].ty;
     let digits_as_text = ty.is_number() && !ty.is_integer();
 
-    // Sort the cells into buckets.
+    // Sort the values into buckets.
     let mut buckets = Buckets::default();
-    for cell in cells {
-        match cell {
+    for value in values {
+        match value {
             InsertValue::Default => buckets.add_row(BucketKey::Default).push_null(),
             InsertValue::Null => buckets.add_row(BucketKey::Typed(Type::Null)).push_null(),
             InsertValue::Int(value) => buckets
@@ -46,7 +46,7 @@ pub fn values_column<'c>(
     buckets.into_column(maker, position)
 }
 
-/// What the cells in one bucket have in common.
+/// What the values in one bucket have in common.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum BucketKey {
     /// They are all the keyword DEFAULT.
@@ -61,10 +61,10 @@ struct Bucket {
     rows: Vec<u32>,
 }
 
-/// The cells of one column, sorted by type.
+/// The values of one column, sorted by type.
 #[derive(Default)]
 struct Buckets {
-    /// The buckets, in the order in which their first cells appeared.
+    /// The buckets, in the order in which their first values appeared.
     buckets: IndexMap<BucketKey, Bucket, foldhash::fast::RandomState>,
     row_count: u32,
 }
@@ -93,7 +93,9 @@ impl Buckets {
     }
 
     fn add_literal(&mut self, literal: &Expr) {
-        let value = literal.as_literal().expect("a cell evaluates to a literal");
+        let value = literal
+            .as_literal()
+            .expect("a value of VALUES evaluates to a literal");
         self.add_row(BucketKey::Typed(literal.ty)).push(value);
     }
 

@@ -82,7 +82,7 @@ impl<'a> Accumulator<'a> {
     }
 
     /// About how many bytes it holds.
-    pub fn memory(&self) -> usize {
+    pub fn memory_bytes(&self) -> usize {
         let seen_values = self.seen_values.as_ref().map_or(0, KeyTable::memory_bytes);
         size_of::<u64>() * self.group_count + self.states.extra_memory() + seen_values
     }

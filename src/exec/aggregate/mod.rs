@@ -1,5 +1,14 @@
 //! Hash aggregation. Each batch takes two steps: a hash table turns the rows' keys into dense group
 //! numbers, and then each call's [`Accumulator`] updates its state for those numbers.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | this file | the operator, and its table of groups |
+//! | `accumulator` | [`Accumulator`], which computes one call for all groups |
+//! | `states` | what an aggregate function must implement, and the simplest functions |
+//! | `sums` | SUM |
+//! | `extremes` | MIN and MAX |
+//! | `group_concat` | GROUP_CONCAT |
 
 mod accumulator;
 mod extremes;
@@ -35,7 +44,7 @@ impl Executor<'_> {
         self.run(&plan.inputs[0], &mut |batch| {
             input_rows += batch.rows;
             groups.add(&batch, mode)?;
-            self.reserve(plan, &mut reservation, groups.memory())?;
+            self.reserve(plan, &mut reservation, groups.memory_bytes())?;
 
             // Once a first phase has proved useless, it gives what it has after every batch.
             let is_useless = input_rows >= TRIAL_ROWS
@@ -123,9 +132,13 @@ impl<'a> Groups<'a> {
     }
 
     /// About how many bytes the groups take.
-    fn memory(&self) -> usize {
+    fn memory_bytes(&self) -> usize {
         let keys = size_of::<u64>() * self.count * self.key_values.len();
-        let states: usize = self.accumulators.iter().map(Accumulator::memory).sum();
+        let states: usize = self
+            .accumulators
+            .iter()
+            .map(Accumulator::memory_bytes)
+            .sum();
         self.table.memory_bytes() + keys + states
     }
 

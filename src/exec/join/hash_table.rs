@@ -100,7 +100,7 @@ impl JoinHashTable {
     }
 
     /// About how many bytes it holds, counting each row's key number and its place in a list.
-    pub fn memory(&self) -> usize {
+    pub fn memory_bytes(&self) -> usize {
         self.rows.memory_bytes()
             + self.key_table.memory_bytes()
             + 2 * size_of::<u32>() * self.key_of_row.len()

@@ -2,6 +2,12 @@
 //! table. The right input, the probe side, then streams past it a batch at a time.
 //!
 //! A join with no keys puts all build rows under one empty key, which makes it a nested-loop join.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | this file | the operator, and the rows that each kind of join gives |
+//! | `hash_table` | finding the build rows that each probe row matches |
+//! | `null_aware` | the null-aware anti join and mark join |
 
 mod hash_table;
 mod null_aware;
@@ -170,7 +176,7 @@ impl Executor<'_> {
             }
         }
         let table = JoinHashTable::new(rows, keys, conditions)?;
-        self.reserve(running.plan, &mut reservation, table.memory())?;
+        self.reserve(running.plan, &mut reservation, table.memory_bytes())?;
 
         // Not every set of keys can be made a filter. A scan simply does without one that is missing.
         let mut filters = RuntimeFilters::new();

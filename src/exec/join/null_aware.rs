@@ -39,6 +39,12 @@ pub fn equalities_in(comparison: &Expr, build_input: &Plan) -> Option<Vec<JoinKe
         .collect()
 }
 
+/// The condition that a row of `side` has a NULL in any of `keys`.
+fn has_null_key(keys: &[JoinKey], side: Side) -> Expr {
+    let tests = keys.iter().map(|key| key.side(side).clone().null_test());
+    Expr::or(tests.collect())
+}
+
 impl NullAware {
     pub fn new(
         build_rows: &Batch,
@@ -46,19 +52,15 @@ impl NullAware {
         comparison: &Expr,
         equalities: Option<&[JoinKey]>,
     ) -> Result<Self> {
-        let has_null_on = |side: Side| {
-            let keys = equalities.unwrap_or_default();
-            Expr::or(
-                keys.iter()
-                    .map(|key| key.side(side).clone().null_test())
-                    .collect(),
-            )
+        let (must_meet_all_rows, build_row_has_null) = match equalities {
+            Some(keys) => (
+                has_null_key(keys, Side::Right),
+                has_null_key(keys, Side::Left),
+            ),
+            // Every probe row meets all build rows, so none of those need be set apart.
+            None => (Expr::bool(true), Expr::bool(false)),
         };
-        let must_meet_all_rows = match equalities {
-            Some(_) => has_null_on(Side::Right),
-            None => Expr::bool(true),
-        };
-        let has_null = evaluate(&has_null_on(Side::Left), build_rows)?.true_mask();
+        let has_null = evaluate(&build_row_has_null, build_rows)?.true_mask();
 
         let mut conditions = join.conditions.clone();
         conditions.push(comparison.clone().null_test());

@@ -96,6 +96,6 @@ pub fn string_type(collation: Collation, longest: usize) -> Type {
     } else if longest <= MAX_VARCHAR_LENGTH {
         text(TextForm::Varying, longest.next_power_of_two() as u32)
     } else {
-        text(TextForm::Lob, u32::MAX)
+        text(TextForm::Lob, TextType::NO_LENGTH)
     }
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::columns::{distinct_names, field_positions};
 use super::infer::{self, Evidence};
-use super::layout::{self, Layout};
+use super::layout::{self, FileLayout};
 use super::value_format::{ValueFormat, trim_non_null};
 use super::{BatchConsumer, FileTable, Files};
 use crate::error::{Result, bail};
@@ -24,7 +24,7 @@ pub struct CsvFiles {
 #[derive(Debug)]
 struct CsvFile {
     path: PathBuf,
-    layout: Layout,
+    layout: FileLayout,
     /// The position among the file's fields of each of the table's columns.
     field_positions: Vec<usize>,
 }
@@ -94,7 +94,7 @@ pub fn open_table(paths: Vec<PathBuf>) -> Result<FileTable> {
 }
 
 /// Makes the first pass over a file.
-fn survey_file(path: &Path, layout: &Layout) -> Result<Survey> {
+fn survey_file(path: &Path, layout: &FileLayout) -> Result<Survey> {
     // Each block is surveyed by itself, on the thread pool, and the surveys are then merged.
     let survey_block = |records: Records| {
         Ok(Survey {
@@ -197,7 +197,7 @@ fn parse_field(records: &Records, field: usize, format: ValueFormat, ty: Type) -
 /// the results in file order and returns whether to go on.
 fn scan_file<T: Send>(
     path: &Path,
-    layout: &Layout,
+    layout: &FileLayout,
     convert: &(dyn Fn(Records) -> Result<T> + Sync),
     consume: &mut dyn FnMut(T) -> Result<bool>,
 ) -> Result<()> {

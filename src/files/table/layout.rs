@@ -35,7 +35,7 @@ const PLACEHOLDERS: [&str; 9] = ["", "-", "?", "\\N", "null", "none", "na", "n/a
 const ROWS_TO_TRUST_ONE_LABEL: usize = 10;
 
 #[derive(Debug)]
-pub struct Layout {
+pub struct FileLayout {
     pub separator: u8,
     /// How many records come before the data: titles, blank rows and the header.
     pub records_before_data: u64,
@@ -43,7 +43,7 @@ pub struct Layout {
     pub names: Vec<String>,
 }
 
-pub fn detect(path: &Path) -> Result<Layout> {
+pub fn detect(path: &Path) -> Result<FileLayout> {
     let head = Head::read(path)?;
     let Sample { separator, rows } = best_sample(path, &head)?;
     if rows.is_empty() {
@@ -58,13 +58,13 @@ pub fn detect(path: &Path) -> Result<Layout> {
     let layout = match find_header(&rows) {
         Some(header) => {
             refuse_second_header(path, &rows[header + 1..])?;
-            Layout {
+            FileLayout {
                 separator,
                 records_before_data: rows[header].record + 1,
                 names: rows[header].cells.clone(),
             }
         }
-        None => Layout {
+        None => FileLayout {
             separator,
             records_before_data: rows[0].record,
             names: vec![String::new(); rows[0].cells.len()],

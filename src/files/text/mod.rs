@@ -43,18 +43,23 @@ pub(super) use syntax::{Dialect, Syntax};
 /// finishes finds another block waiting.
 const SPARE_BLOCKS: usize = 2;
 
+/// How much of a file has been read.
+pub struct ReadProgress {
+    pub bytes_read: u64,
+    pub file_size: u64,
+}
+
 /// Reads a file as `LOAD DATA` does, as rows of `field_count` fields.
 ///
 /// `convert` runs on the thread pool, once for each block that has rows. `consume` runs on the
-/// calling thread. It gets the results in file order, each with the number of bytes read so far and
-/// the file's size.
+/// calling thread. It gets the results in file order, each with how far the reading had got.
 pub fn read_delimited<T: Send>(
     path: &Path,
     delimiters: &Delimiters,
     skip_lines: u64,
     field_count: usize,
     convert: &(dyn Fn(Records) -> Result<T> + Sync),
-    consume: &mut dyn FnMut(T, u64, u64) -> Result<()>,
+    consume: &mut dyn FnMut(T, ReadProgress) -> Result<()>,
 ) -> Result<()> {
     if is_parquet(path) {
         return Err(Error::unsupported(
@@ -69,7 +74,13 @@ pub fn read_delimited<T: Send>(
 
     let file_size = reader.file_size();
     convert_blocks(reader, &syntax, convert, &mut |converted, bytes_read| {
-        consume(converted, bytes_read, file_size)?;
+        consume(
+            converted,
+            ReadProgress {
+                bytes_read,
+                file_size,
+            },
+        )?;
         Ok(true)
     })
 }

@@ -19,7 +19,7 @@ fn read(path: &Path, delimiters: &Delimiters, skip: u64, field_count: usize) -> 
         Ok((0..records.rows).map(values_of).collect())
     };
     let mut all_rows = Vec::new();
-    let mut append = |rows: Rows, _, _| {
+    let mut append = |rows: Rows, _| {
         all_rows.extend(rows);
         Ok(())
     };

@@ -87,63 +87,63 @@ impl Fields {
     /// before every item. The text may end before the format does, or go on after it.
     fn parse(text: &[u8], format: &[FormatItem]) -> Option<Self> {
         let mut fields = Self::default();
-        let mut scanner = Scanner { rest: text };
+        let mut cursor = DateCursor { rest: text };
         for &item in format {
-            scanner.rest = scanner.rest.trim_ascii_start();
-            if scanner.rest.is_empty() {
+            cursor.rest = cursor.rest.trim_ascii_start();
+            if cursor.rest.is_empty() {
                 break;
             }
             match item {
                 FormatItem::Literal(byte) if byte.is_ascii_whitespace() => {}
-                FormatItem::Literal(byte) => scanner.literal(byte)?,
-                FormatItem::Specifier(letter) => fields.read_specifier(letter, &mut scanner)?,
+                FormatItem::Literal(byte) => cursor.literal(byte)?,
+                FormatItem::Specifier(letter) => fields.read_specifier(letter, &mut cursor)?,
             }
         }
         Some(fields)
     }
 
     /// Reads what one specifier stands for, and returns `None` if the text does not have it.
-    fn read_specifier(&mut self, letter: u8, scanner: &mut Scanner) -> Option<()> {
+    fn read_specifier(&mut self, letter: u8, cursor: &mut DateCursor) -> Option<()> {
         match letter {
             // These read the parts of a date.
-            b'Y' | b'X' | b'x' => self.year = scanner.year(4)?,
-            b'y' => self.year = scanner.year(2)?,
-            b'm' | b'c' => self.month = scanner.number_up_to(12)?,
-            b'M' | b'b' => self.month = scanner.name(&MONTHS)? + 1,
-            b'd' | b'e' => self.day = scanner.number_up_to(31)?,
+            b'Y' | b'X' | b'x' => self.year = cursor.year(4)?,
+            b'y' => self.year = cursor.year(2)?,
+            b'm' | b'c' => self.month = cursor.number_up_to(12)?,
+            b'M' | b'b' => self.month = cursor.name(&MONTHS)? + 1,
+            b'd' | b'e' => self.day = cursor.number_up_to(31)?,
             b'D' => {
-                self.day = scanner.number_up_to(31)?;
+                self.day = cursor.number_up_to(31)?;
                 // Any two letters pass for the suffix of `1st` or `22nd`.
-                scanner.take(2, u8::is_ascii_alphabetic);
+                cursor.take(2, u8::is_ascii_alphabetic);
             }
-            b'j' => self.day_of_year = Some(scanner.number_up_to(366)?),
-            b'W' | b'a' => self.weekday = Some(scanner.name(&WEEKDAYS)?),
-            b'w' => self.weekday = Some(scanner.number_up_to(6)?),
+            b'j' => self.day_of_year = Some(cursor.number_up_to(366)?),
+            b'W' | b'a' => self.weekday = Some(cursor.name(&WEEKDAYS)?),
+            b'w' => self.weekday = Some(cursor.number_up_to(6)?),
             b'U' | b'u' | b'V' | b'v' => {
                 let mode = week_mode(letter);
-                let number = scanner.number_up_to(53)?;
+                let number = cursor.number_up_to(53)?;
                 self.week = Some(WeekNumber { mode, number });
             }
 
             // These read the parts of a time.
-            b'H' | b'k' => self.hour = scanner.number_up_to(23)?,
+            b'H' | b'k' => self.hour = cursor.number_up_to(23)?,
             b'h' | b'I' | b'l' => {
-                self.hour = scanner.number_up_to(12).filter(|&hour| hour > 0)?;
+                self.hour = cursor.number_up_to(12).filter(|&hour| hour > 0)?;
                 self.is_twelve_hour = true;
             }
             b'p' if self.is_twelve_hour => {
-                let half_of_day = scanner.name(&["AM", "PM"])?;
+                let half_of_day = cursor.name(&["AM", "PM"])?;
                 self.hour = self.hour % 12 + 12 * half_of_day;
             }
-            b'i' => self.minute = scanner.number_up_to(59)?,
-            b's' | b'S' => self.second = scanner.number_up_to(59)?,
-            b'f' => self.micros = scanner.fraction()?,
+            b'i' => self.minute = cursor.number_up_to(59)?,
+            b's' | b'S' => self.second = cursor.number_up_to(59)?,
+            b'f' => self.micros = cursor.fraction()?,
 
             // These pass over text, and store nothing.
-            b'%' => scanner.literal(b'%')?,
-            b'.' => scanner.skip_all(u8::is_ascii_punctuation),
-            b'@' => scanner.skip_all(u8::is_ascii_alphabetic),
-            b'#' => scanner.skip_all(u8::is_ascii_digit),
+            b'%' => cursor.literal(b'%')?,
+            b'.' => cursor.skip_all(u8::is_ascii_punctuation),
+            b'@' => cursor.skip_all(u8::is_ascii_alphabetic),
+            b'#' => cursor.skip_all(u8::is_ascii_digit),
             _ => return None,
         }
         Some(())
@@ -181,12 +181,12 @@ impl Fields {
 }
 
 /// Takes numbers and names from the front of a text.
-struct Scanner<'a> {
+struct DateCursor<'a> {
     /// The text that has not been read yet.
     rest: &'a [u8],
 }
 
-impl<'a> Scanner<'a> {
+impl<'a> DateCursor<'a> {
     /// Takes the leading bytes that pass `test`, but no more than `limit` of them.
     fn take(&mut self, limit: usize, test: fn(&u8) -> bool) -> &'a [u8] {
         let length = self

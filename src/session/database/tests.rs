@@ -11,7 +11,7 @@ use redb::{BackendError, StorageBackend};
 use tempfile::TempDir;
 
 use super::{Cluster, Database, DatabaseFile, Servers, Session};
-use crate::catalog::Relation;
+use crate::catalog::{NamedRelation, Relation};
 use crate::error::Result;
 
 /// The script that `testdata/format-1.shoal` was made from.
@@ -52,7 +52,12 @@ fn contents(database: &Database) -> Vec<String> {
     );
 
     // Each table has a line for its definition and placement, and then one for each row.
-    for (namespace, name, relation) in catalog.relations() {
+    for NamedRelation {
+        database: namespace,
+        name,
+        relation,
+    } in catalog.relations()
+    {
         let Relation::Table(table) = relation else {
             lines.push(format!("{namespace}.{name} {relation:?}"));
             continue;
@@ -126,7 +131,7 @@ impl Disk {
 
     fn open(&self) -> Result<Database> {
         let store = DatabaseFile::from_backend(self.clone(), "disk".into(), Servers::new(1))?;
-        Ok(Database::from_store(Cluster::start(1, 1)?, store))
+        Ok(Database::from_file(Cluster::start(1, 1)?, store))
     }
 
     fn step(&self, change: impl FnOnce(&mut DiskState)) -> Result<(), BackendError> {

@@ -1,11 +1,11 @@
-//! The layouts with one line for each row: tab-separated text as the `mysql` client writes it, and
+//! The formatters with one line for each row: tab-separated text as the `mysql` client writes it, and
 //! CSV.
 
 use shoal::ColumnKind;
 
-use super::{Format, FormatSettings, Heading, Layout, Row};
+use super::{Format, FormatSettings, Formatter, Heading, Row};
 
-/// The layout for both TSV and CSV.
+/// The formatter for both TSV and CSV.
 pub struct Delimited {
     headings: Vec<Heading>,
     settings: FormatSettings,
@@ -79,7 +79,7 @@ impl Delimited {
     }
 }
 
-impl Layout for Delimited {
+impl Formatter for Delimited {
     fn write_header(&mut self, out: &mut Vec<u8>) {
         if !self.settings.column_names {
             return;

@@ -1,11 +1,11 @@
-//! The JSON layout, which prints a result as an array of objects with one line for each row.
+//! The JSON formatter, which prints a result as an array of objects with one line for each row.
 
 use std::collections::HashSet;
 
 use serde_json::Value;
 use shoal::ColumnKind;
 
-use super::{Heading, Layout, Row, hexadecimal};
+use super::{Formatter, Heading, Row, hexadecimal};
 
 pub struct Json {
     members: Vec<Member>,
@@ -44,7 +44,7 @@ impl Json {
     }
 }
 
-impl Layout for Json {
+impl Formatter for Json {
     fn write_row(&mut self, row: &mut Row, out: &mut Vec<u8>) {
         out.extend(self.row_separator.as_bytes());
         self.row_separator = ",\n";

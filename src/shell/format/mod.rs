@@ -1,9 +1,9 @@
 //! Prints results as text. Every format streams, so memory does not grow with the result.
 //!
-//! The [`Printer`] takes a statement's rows, has a [`Layout`] turn them into text, and writes that
-//! to standard output. The layouts are in these files:
+//! The [`Printer`] takes a statement's rows, has a [`Formatter`] turn them into text, and writes that
+//! to standard output. The formatters are in these files:
 //!
-//! | File | Layouts |
+//! | File | Formatters |
 //! |---|---|
 //! | `table.rs` | framed tables, either complete or fitted to the terminal |
 //! | `readable.rs` | plans and traces, vertical rows, and Markdown |
@@ -58,7 +58,7 @@ pub struct FormatSettings {
 }
 
 /// Turns one result into the text of one format. Each method appends its text to `out`.
-trait Layout {
+trait Formatter {
     /// This is called before the first row.
     fn write_header(&mut self, _out: &mut Vec<u8>) {}
 
@@ -77,7 +77,7 @@ trait Layout {
     fn write_empty(&mut self, _out: &mut Vec<u8>) {}
 }
 
-fn new_layout(headings: Vec<Heading>, settings: FormatSettings) -> Box<dyn Layout> {
+fn new_formatter(headings: Vec<Heading>, settings: FormatSettings) -> Box<dyn Formatter> {
     let is_report = headings.len() == 1 && headings[0].kind == ColumnKind::Report;
     match settings.format {
         Format::Table if is_report => Box::new(readable::Report),
@@ -116,8 +116,8 @@ pub struct Printer<'a> {
     settings: FormatSettings,
     /// The printer takes the bar off the screen before it writes.
     progress: &'a ProgressBar,
-    /// The layout of the current result, or `None` until a result starts.
-    layout: Option<Box<dyn Layout>>,
+    /// The formatter of the current result, or `None` until a result starts.
+    formatter: Option<Box<dyn Formatter>>,
     /// The number of rows in the current result so far.
     row_count: u64,
     /// The text that has not been written yet.
@@ -133,7 +133,7 @@ impl<'a> Printer<'a> {
         Self {
             settings,
             progress,
-            layout: None,
+            formatter: None,
             row_count: 0,
             buffer: Vec::new(),
             has_written: false,
@@ -147,7 +147,7 @@ impl<'a> Printer<'a> {
         if let Some(error) = self.write_error {
             return Err(error);
         }
-        if self.layout.is_none() {
+        if self.formatter.is_none() {
             return Ok(None);
         }
         self.end_result();
@@ -166,13 +166,13 @@ impl<'a> Printer<'a> {
 
     /// Adds the end of the current result, if there is one, to the buffer.
     fn end_result(&mut self) {
-        let Some(mut layout) = self.layout.take() else {
+        let Some(mut formatter) = self.formatter.take() else {
             return;
         };
         if self.row_count == 0 {
-            layout.write_empty(&mut self.buffer);
+            formatter.write_empty(&mut self.buffer);
         } else {
-            layout.write_footer(&mut self.buffer);
+            formatter.write_footer(&mut self.buffer);
         }
     }
 
@@ -180,8 +180,8 @@ impl<'a> Printer<'a> {
         self.progress.stop();
         self.has_written = true;
 
-        // The formats for programs are exact in a file or a pipe, so their layouts leave control
-        // characters in. The other layouts have escaped them already.
+        // The formats for programs are exact in a file or a pipe, so their formatters leave control
+        // characters in. The other formatters have escaped them already.
         let is_exact = matches!(
             self.settings.format,
             Format::Tsv | Format::Csv | Format::Json
@@ -200,7 +200,7 @@ impl ResultConsumer for Printer<'_> {
     fn start(&mut self, headings: Vec<Heading>) -> io::Result<()> {
         self.end_result();
         self.row_count = 0;
-        self.layout = Some(new_layout(headings, self.settings));
+        self.formatter = Some(new_formatter(headings, self.settings));
         Ok(())
     }
 
@@ -210,16 +210,16 @@ impl ResultConsumer for Printer<'_> {
         while row.index < length {
             // Only a faulty server sends rows for a result with no columns, which was never
             // started.
-            let Some(layout) = &mut self.layout else {
+            let Some(formatter) = &mut self.formatter else {
                 break;
             };
 
-            // Lay out the next row that the layout wants to see.
+            // Lay out the next row that the formatter wants to see.
             if self.row_count == 0 && row.index == 0 {
-                layout.write_header(&mut self.buffer);
+                formatter.write_header(&mut self.buffer);
             }
-            row.index += layout.skip_rows(length - row.index);
-            layout.write_row(&mut row, &mut self.buffer);
+            row.index += formatter.skip_rows(length - row.index);
+            formatter.write_row(&mut row, &mut self.buffer);
             row.index += 1;
 
             // A write that fails ends the statement.

@@ -1,15 +1,15 @@
-//! The layouts for people that need no column widths: reports, vertical rows and Markdown.
+//! The formatters for people that need no column widths: reports, vertical rows and Markdown.
 
 use shoal::ColumnKind;
 use unicode_width::UnicodeWidthStr;
 
-use super::{FormatSettings, Heading, Layout, Row};
+use super::{FormatSettings, Formatter, Heading, Row};
 use crate::shell::terminal::{escape_controls, one_line};
 
-/// The layout for a plan or a trace. Its rows are lines of text that draw their own frames.
+/// The formatter for a plan or a trace. Its rows are lines of text that draw their own frames.
 pub struct Report;
 
-impl Layout for Report {
+impl Formatter for Report {
     fn write_row(&mut self, row: &mut Row, out: &mut Vec<u8>) {
         if let Some(line) = row.display_value(0, ColumnKind::Report) {
             out.extend(line.as_bytes());
@@ -18,7 +18,7 @@ impl Layout for Report {
     }
 }
 
-/// The layout that `\G` asks for, which puts each value on a line of its own.
+/// The formatter that `\G` asks for, which puts each value on a line of its own.
 pub struct Vertical {
     fields: Vec<VerticalField>,
     rows_written: u64,
@@ -54,7 +54,7 @@ impl Vertical {
     }
 }
 
-impl Layout for Vertical {
+impl Formatter for Vertical {
     fn write_row(&mut self, row: &mut Row, out: &mut Vec<u8>) {
         const STARS: &str = "***************************";
         self.rows_written += 1;
@@ -68,7 +68,7 @@ impl Layout for Vertical {
     }
 }
 
-/// The layout for a table in GitHub's Markdown.
+/// The formatter for a table in GitHub's Markdown.
 pub struct Markdown {
     headings: Vec<Heading>,
     column_names: bool,
@@ -83,7 +83,7 @@ impl Markdown {
     }
 }
 
-impl Layout for Markdown {
+impl Formatter for Markdown {
     fn write_header(&mut self, out: &mut Vec<u8>) {
         // A Markdown table has to have a header row, even a blank one.
         for heading in &self.headings {

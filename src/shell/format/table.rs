@@ -1,4 +1,4 @@
-//! The layouts for framed tables, which the comfy-table crate draws.
+//! The formatters for framed tables, which the comfy-table crate draws.
 //!
 //! A [`FullTable`] prints every row, and is for scripts. A [`FittedTable`] prints what fits the
 //! terminal, and is for the prompt.
@@ -12,7 +12,7 @@ use comfy_table::{
 };
 use shoal::ColumnKind;
 
-use super::{FormatSettings, Heading, Layout, Row};
+use super::{FormatSettings, Formatter, Heading, Row};
 use crate::shell::terminal::{self, clip, one_line};
 
 const HORIZONTAL_RULE: LineStyle = LineStyle::new('+', '-', '+', '+');
@@ -87,7 +87,7 @@ impl FullTable {
     }
 }
 
-impl Layout for FullTable {
+impl Formatter for FullTable {
     fn write_row(&mut self, row: &mut Row, out: &mut Vec<u8>) {
         let texts = cell_texts(&self.headings, row, usize::MAX);
         let mut row_bytes = 0;
@@ -198,7 +198,7 @@ impl FittedTable {
     }
 }
 
-impl Layout for FittedTable {
+impl Formatter for FittedTable {
     /// Once the first rows are in, only the end of each batch could be among the last rows.
     fn skip_rows(&mut self, remaining: usize) -> usize {
         if !self.has_all_first_rows() {

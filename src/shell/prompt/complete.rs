@@ -3,6 +3,8 @@
 //! The statement is unfinished, so it cannot be parsed. The tokens just before the cursor decide
 //! what kind of word belongs there: after FROM a table, after `o.` a column of `o`, and so on.
 
+use std::borrow::Cow;
+
 use clap::ValueEnum;
 use itertools::Itertools;
 
@@ -61,10 +63,10 @@ pub fn complete(entry: &str, cursor: usize, lookup: &Lookup, database: &str) -> 
 
 /// A table that a statement names, as in `shop.orders AS o`.
 struct TableReference<'a> {
-    database: &'a str,
-    table: &'a str,
+    database: Cow<'a, str>,
+    table: Cow<'a, str>,
     /// This is the table's own name if it has no alias.
-    alias: &'a str,
+    alias: Cow<'a, str>,
 }
 
 impl TableReference<'_> {
@@ -150,7 +152,7 @@ impl CursorContext<'_> {
                 return self.keywords(Format::value_variants().iter().map(Format::to_string));
             }
             [.., qualifier, dot] if dot.is(".") => {
-                return self.members_of(qualifier.name().unwrap_or_default());
+                return self.members_of(&qualifier.name().unwrap_or_default());
             }
             _ => {}
         }
@@ -207,9 +209,9 @@ impl CursorContext<'_> {
         // A qualifier that is not an alias in the statement may still name a table of this
         // database.
         let by_name = TableReference {
-            database: self.database,
-            table: qualifier,
-            alias: qualifier,
+            database: self.database.into(),
+            table: qualifier.into(),
+            alias: qualifier.into(),
         };
         let by_alias = self
             .tables
@@ -254,7 +256,7 @@ impl CursorContext<'_> {
             .tables
             .iter()
             .filter(|table| table.alias != self.prefix);
-        self.names(others.map(|table| table.alias.to_owned()))
+        self.names(others.map(|table| table.alias.to_string()))
     }
 
     fn keywords_and_functions(&self) -> Vec<String> {
@@ -349,7 +351,7 @@ fn parse_table_reference<'a>(
 ) -> Option<TableReference<'a>> {
     let (database, tokens) = match tokens {
         [database, dot, _table, ..] if dot.is(".") => (database.name()?, &tokens[2..]),
-        _ => (current_database, tokens),
+        _ => (current_database.into(), tokens),
     };
     let (table, rest) = tokens.split_first()?;
     let table = table.name()?;
@@ -358,9 +360,10 @@ fn parse_table_reference<'a>(
         Some(next) if !words::is_reserved(next.text) => next.name(),
         _ => None,
     };
+    let alias = alias.unwrap_or_else(|| table.clone());
     Some(TableReference {
         database,
         table,
-        alias: alias.unwrap_or(table),
+        alias,
     })
 }

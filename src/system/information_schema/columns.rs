@@ -2,7 +2,7 @@
 
 use super::CATALOG_NAME;
 use crate::binder::{self, AssignedVariables, Binder, PlanLimits, RowScope, SystemTableContents};
-use crate::catalog::{Catalog, KeyKind, Relation, TableColumn, TableSchema};
+use crate::catalog::{Catalog, KeyKind, NamedRelation, Relation, TableColumn, TableSchema};
 use crate::error::{Error, Result};
 use crate::expr::Expr;
 use crate::files::FileTable;
@@ -53,7 +53,12 @@ struct Owner<'a> {
 }
 
 fn fill_columns(state: &SystemState, rows: &mut TableRows) {
-    for (database, name, relation) in state.catalog().relations() {
+    for NamedRelation {
+        database,
+        name,
+        relation,
+    } in state.catalog().relations()
+    {
         match relation {
             Relation::Table(table) => {
                 let owner = Owner {

@@ -10,7 +10,7 @@ mod partitions;
 
 use super::table::{Null, SystemTable, TableRows, number, text};
 use super::{DATABASES, SystemState};
-use crate::catalog::{Relation, Table};
+use crate::catalog::{NamedRelation, Relation, Table};
 use crate::types::Collation;
 use crate::variables::Variables;
 
@@ -105,7 +105,12 @@ fn fill_tables(state: &SystemState, rows: &mut TableRows) {
             add_view(database.name, table.name, "SYSTEM VIEW", "", rows);
         }
     }
-    for (database, name, relation) in state.catalog().relations() {
+    for NamedRelation {
+        database,
+        name,
+        relation,
+    } in state.catalog().relations()
+    {
         match relation {
             Relation::Table(table) => add_base_table(database, name, table, rows),
             Relation::View(_) => add_view(database, name, "VIEW", "VIEW", rows),
@@ -168,7 +173,12 @@ const VIEWS: SystemTable = SystemTable {
 };
 
 fn fill_views(state: &SystemState, rows: &mut TableRows) {
-    for (database, name, relation) in state.catalog().relations() {
+    for NamedRelation {
+        database,
+        name,
+        relation,
+    } in state.catalog().relations()
+    {
         if let Relation::View(view) = relation {
             rows.add(&[&CATALOG_NAME, &database, &name, &view.query]);
         }
