@@ -12,11 +12,16 @@
 //! 3. Give it an arm in [`Binder::expand_aggregate`]. The arm casts the arguments, picks the result
 //!    type, and calls [`Binder::accumulate`] for each primitive that it needs. AVG shows how to
 //!    combine primitives, and BIT_XOR how to use one directly.
-//! 4. List it in `docs/sql.md`.
+//! 4. List it in `docs/sql.md`, give it cases in `testdata/cases/`, and add it to the aggregates that
+//!    `tests/property/` draws from.
 //!
 //! If no expression over the existing primitives will do, it also needs a new variant of
-//! [`AggregateFunction`], and a `GroupStates` in `exec/aggregate/` to compute it. The compiler then
-//! names each `match` that must say something about the new variant.
+//! [`AggregateFunction`]. The compiler then names each `match` to extend, but cannot check these:
+//!
+//! - In `plan/aggregate.rs`, its result for no rows, and the function that combines partial results.
+//!   Having one lets it run in two phases, below a join, and under another call's DISTINCT.
+//! - In `exec/aggregate/`, a `GroupStates` that reads the argument as the type that step 3 cast it to.
+//! - In `exec/window/aggregates.rs`, a way to reuse one frame's work for the next, if it has one.
 
 use sqlparser::ast::{self, DuplicateTreatment, FunctionArgumentClause, FunctionArguments};
 

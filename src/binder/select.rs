@@ -127,10 +127,11 @@ impl Binder<'_> {
             plan = plan.then(window);
         }
 
-        // Items that use `@name := value` are taken out of the select list, to run last of all. In
-        // a SELECT of one constant row, such as `SELECT @n := 0`, they run here, during binding.
+        // Items that use `@name := value` are taken out of the select list, to run last of all. A
+        // window operator runs them, since it sees all rows in order in one task. In a SELECT of one
+        // constant row, such as `SELECT @n := 0`, they run here instead, during binding.
         let mut items = clauses.items;
-        let row_by_row_items = if is_constant_row {
+        let assignment_window = if is_constant_row {
             assign_at_once(&mut items)?;
             None
         } else {
@@ -145,7 +146,7 @@ impl Binder<'_> {
 
         // DISTINCT groups the rows by the whole select list.
         if select.distinct == Some(ast::Distinct::Distinct) {
-            if row_by_row_items.is_some() {
+            if assignment_window.is_some() {
                 return Err(misplaced_assignment());
             }
             plan = self.distinct(plan, &outputs, &sort_keys);
@@ -154,7 +155,7 @@ impl Binder<'_> {
         // ORDER BY and LIMIT come last, but for the items that were taken out above.
         plan = sorted(plan, sort_keys);
         plan = limited(plan, limit);
-        if let Some(window) = row_by_row_items {
+        if let Some(window) = assignment_window {
             plan = plan.then(Operator::Window(window));
         }
         Ok(BoundQuery { plan, outputs })

@@ -89,9 +89,10 @@ impl FilterPlanner<'_> {
         let build_rows = plan.input(Side::Left).rows();
         let exchange = build_column.and_then(|column| smallest_exchange(plan, column));
 
-        for scan in key_sites(plan, Side::Right, probe_column) {
+        // Of the operators that the key reaches on the probe side, only the scans can use a filter.
+        for site in key_sites(plan, Side::Right, probe_column) {
             let Some(distinct_values) =
-                scanned_distinct_values(operator_at(plan, &scan.path), scan.column)
+                scanned_distinct_values(operator_at(plan, &site.path), site.column)
             else {
                 continue;
             };
@@ -101,14 +102,14 @@ impl FilterPlanner<'_> {
             // it. A scan in the join's own job takes the exchange if that has fewer rows, except in
             // the root job, which starts before any other job has finished.
             let serving_exchange = exchange.as_ref().filter(|exchange| {
-                scan.in_other_job || (!in_root_job && exchange.rows < build_rows)
+                site.in_other_job || (!in_root_job && exchange.rows < build_rows)
             });
             if let Some(exchange) = serving_exchange {
                 if is_selective(exchange.rows) {
                     self.publish_from_exchange(plan, &exchange.site, from_exchange);
-                    subscribe(plan, &scan, from_exchange);
+                    subscribe(plan, &site, from_exchange);
                 }
-            } else if !scan.in_other_job && is_selective(build_rows) {
+            } else if !site.in_other_job && is_selective(build_rows) {
                 publish_from_join(
                     plan,
                     JoinFilter {
@@ -116,7 +117,7 @@ impl FilterPlanner<'_> {
                         key: key_number,
                     },
                 );
-                subscribe(plan, &scan, from_join);
+                subscribe(plan, &site, from_join);
             }
         }
     }
@@ -175,6 +176,8 @@ fn scanned_distinct_values(plan: &Plan, column: ColumnId) -> Option<f64> {
     let Operator::Scan(scan) = &plan.operator else {
         return None;
     };
+
+    // A lookup by a unique key reads one row, which leaves a filter nothing to save.
     if scan.key_lookup().is_some() {
         return None;
     }

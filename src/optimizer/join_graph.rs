@@ -391,7 +391,8 @@ impl JoinGraph {
             }
         }
 
-        // A relation's key is corrected once, however many others in the set are joined to it.
+        // Several relations may share one composite key, and their pairs then overlap. So each relation
+        // takes at most one correction, from a pair in which it has the higher number.
         let mut corrected = RelationSet::EMPTY;
         for key in &self.composite_keys {
             let [first, second] = key.relations;

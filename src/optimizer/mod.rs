@@ -9,6 +9,9 @@
 //!    The `estimate` pass fills in what is missing.
 //! 3. Add it to [`PASSES`], before `estimate`. A debug build validates the plan after each pass, and
 //!    `SET shoal_disabled_passes = 'name'` turns an optional one off, to compare plans and answers.
+//! 4. Test its effect on EXPLAIN in `tests/engine/`. The property test checks by itself that an
+//!    optional pass changes no answer. Note that EXPLAIN shows a computed column as its expression,
+//!    while the operator that reads it has only the column's id.
 //!
 //! | Module | Job |
 //! |---|---|

@@ -67,6 +67,7 @@ pub struct SortKey {
 
 #[derive(Clone, Debug)]
 pub struct Sort {
+    /// The binder makes each key a plain column, which a `Compute` below the sort defines if need be.
     pub keys: Vec<SortKey>,
     /// When this is set, only so many first rows are wanted, which makes it a top-N sort.
     pub top: Option<usize>,

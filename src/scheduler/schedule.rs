@@ -36,7 +36,7 @@ pub struct Schedule {
     results: Vec<Option<Vec<TaskResult>>>,
     /// The position in the run order from which to look for the next job.
     next_position: usize,
-    open_job: Option<OpenJob>,
+    current_job: Option<OpenJob>,
     /// The number of tasks that have been sent to each server and have not reported.
     running: Vec<usize>,
     /// The runtime filters that finished jobs have published.
@@ -105,7 +105,7 @@ impl Schedule {
             graph,
             settings,
             next_position: 0,
-            open_job: None,
+            current_job: None,
             runtime_filters: RuntimeFilters::new(),
             consumed_jobs: Vec::new(),
             failure: None,
@@ -142,7 +142,7 @@ impl Schedule {
     fn has_task_to_send(&self) -> bool {
         self.failure.is_none()
             && self
-                .open_job
+                .current_job
                 .as_ref()
                 .is_some_and(|job| !job.waiting.is_empty())
     }
@@ -189,7 +189,7 @@ impl Schedule {
         let waiting = (0..tasks.len())
             .filter(|&number| !results[number].is_done())
             .collect();
-        self.open_job = Some(OpenJob {
+        self.current_job = Some(OpenJob {
             id,
             tasks,
             waiting,
@@ -226,6 +226,7 @@ impl Schedule {
 
     /// A broadcast crosses the network once for each server. So its bytes are charged to the first
     /// task on each server that is not pruned, and the other tasks there read it for nothing.
+    /// Slices that are not broadcast count as traffic from the start.
     fn charge_broadcasts(&self, id: JobId, tasks: &mut [TaskPlan]) {
         let mut is_charged = vec![false; self.servers.count];
         for (task, trace) in tasks.iter_mut().zip(&self.trace.jobs[id].tasks) {
@@ -246,7 +247,7 @@ impl Schedule {
 
     /// Closes the open job, if there is one. It may be incomplete, after a failure or a lost server.
     fn close_job(&mut self, now_us: u64) {
-        let Some(job) = self.open_job.take() else {
+        let Some(job) = self.current_job.take() else {
             return;
         };
         self.trace.jobs[job.id].end_us = now_us;
@@ -298,7 +299,7 @@ impl Schedule {
         if self.failure.is_some() || running >= self.settings.degree {
             return None;
         }
-        let job = self.open_job.as_mut()?;
+        let job = self.current_job.as_mut()?;
 
         // Prefer a task whose server has a free worker, so that a busy server does not hold up the rest.
         let has_free_worker =
@@ -336,7 +337,7 @@ impl Schedule {
             result,
         } = report;
         let open_job = self
-            .open_job
+            .current_job
             .as_mut()
             .expect("a job stays open while its tasks run");
         self.running[attempt.server] -= 1;
@@ -376,7 +377,7 @@ impl Schedule {
         for job in 0..self.results.len() {
             self.forget_slices(job, |slice| slice.server == server);
         }
-        if let Some(job) = &mut self.open_job {
+        if let Some(job) = &mut self.current_job {
             job.waiting.clear();
         }
         self.next_position = 0;
@@ -447,7 +448,7 @@ impl Schedule {
     }
 
     pub fn progress(&self) -> Option<Progress> {
-        let job = self.open_job.as_ref()?;
+        let job = self.current_job.as_ref()?;
         let running: usize = self.running.iter().sum();
         let done = job.tasks.len().saturating_sub(job.waiting.len() + running);
         let place = self.next_position + 1;

@@ -31,7 +31,8 @@ pub struct Grouping<'a> {
 pub struct Accumulator<'a> {
     call: &'a AggregateCall,
     states: Box<dyn GroupStates + 'a>,
-    group_count: usize,
+    /// The number of groups that there were before the batch that is being added.
+    groups_seen: usize,
     /// Whether each group has had a row without NULLs. Until the first NULL comes, every group has,
     /// so this stays `None` and costs nothing.
     has_value: Option<Vec<bool>>,
@@ -75,7 +76,7 @@ impl<'a> Accumulator<'a> {
         Self {
             call,
             states: states_for(call),
-            group_count: 0,
+            groups_seen: 0,
             has_value: None,
             seen_values,
         }
@@ -84,7 +85,7 @@ impl<'a> Accumulator<'a> {
     /// About how many bytes it holds.
     pub fn memory_bytes(&self) -> usize {
         let seen_values = self.seen_values.as_ref().map_or(0, KeyTable::memory_bytes);
-        size_of::<u64>() * self.group_count + self.states.extra_memory() + seen_values
+        size_of::<u64>() * self.groups_seen + self.states.extra_memory() + seen_values
     }
 
     /// Adds the rows of `batch` to their groups.
@@ -106,7 +107,7 @@ impl<'a> Accumulator<'a> {
         }
 
         self.states.update(rows);
-        self.group_count = grouping.group_count;
+        self.groups_seen = grouping.group_count;
         Ok(())
     }
 
@@ -122,7 +123,7 @@ impl<'a> Accumulator<'a> {
 
             // If this is the first NULL, the groups of earlier batches have all had a value.
             self.has_value
-                .get_or_insert_with(|| vec![true; self.group_count]);
+                .get_or_insert_with(|| vec![true; self.groups_seen]);
         }
 
         if let Some(has_value) = &mut self.has_value {
@@ -149,14 +150,14 @@ impl<'a> Accumulator<'a> {
     /// added, except that an aggregate with no GROUP BY has one group even if nothing was.
     pub fn finish(self, group_count: usize) -> Result<Vector> {
         let for_no_rows = self.call.function.value_for_no_rows();
-        if self.group_count == 0 {
+        if self.groups_seen == 0 {
             return Ok(Vector::constant(
                 &for_no_rows,
                 self.call.ty.family(),
                 group_count,
             ));
         }
-        assert_eq!(group_count, self.group_count, "every group has a state");
+        assert_eq!(group_count, self.groups_seen, "every group has a state");
 
         // A group that had only NULLs still has its initial state. That is the right result for a
         // function such as COUNT, and for one such as SUM it must be turned into NULL.

@@ -19,6 +19,9 @@ pub trait GroupStates {
 
     /// The result for each group. A group that had no row must get the function's
     /// `value_for_no_rows`, unless that is NULL: then any value will do, as the caller replaces it.
+    ///
+    /// These may be partial results, even of rows that a later join will drop. So a check that can
+    /// fail on ordinary data belongs in the binder's expression over the final result, and not here.
     fn finish(self: Box<Self>) -> Result<Vector>;
 }
 

@@ -62,7 +62,9 @@ impl SharedBuilds {
 
 /// A join as one task runs it, which may be with the plan's sides swapped.
 struct RunningJoin<'a> {
+    /// The operator as it was planned, whose inputs are never swapped. It gives the id and the output.
     plan: &'a Plan,
+    /// The join as it runs, in which the left side is always built, and the right side probes.
     join: &'a Join,
     build_input: &'a Plan,
     probe_input: &'a Plan,

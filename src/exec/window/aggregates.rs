@@ -1,7 +1,9 @@
 //! Aggregate functions over window frames.
 //!
 //! COUNT and an exact SUM are differences of prefix sums, and MIN and MAX use a monotonic queue, so
-//! these take linear time for any frame. The others aggregate a frame again when its start moves.
+//! these take linear time for any frame. A SUM of floats starts again whenever the frame's start
+//! moves. The other functions aggregate each different frame from scratch, which takes quadratic time
+//! for a running frame.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -11,7 +13,7 @@ use arrow::buffer::NullBuffer;
 use arrow::datatypes::i256;
 
 use super::{floats, integers, values_at};
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::exec::StatementLimits;
 use crate::exec::aggregate::{Accumulator, Grouping};
 use crate::plan::{AggregateCall, AggregateFunction, WindowCall};
@@ -49,7 +51,12 @@ pub fn aggregate_over_frames(
                 first_in_each_frame(&best_first, frames).into_iter(),
             ))
         }
-        _ => {
+        AggregateFunction::SumOfCounts
+        | AggregateFunction::AnyValue
+        | AggregateFunction::BitAnd
+        | AggregateFunction::BitOr
+        | AggregateFunction::BitXor
+        | AggregateFunction::GroupConcat { .. } => {
             let aggregate = AggregateCall::new(function.clone(), call.args.clone(), call.ty);
             aggregate_each_frame(&aggregate, rows, frames, limits)
         }
@@ -128,7 +135,7 @@ fn float_sums(
     let addends = values.floats();
     let mut sums = Vec::with_capacity(frames.len());
     let mut summed_rows = 0..0;
-    let mut sum = 0.0;
+    let mut sum: f64 = 0.0;
     for frame in frames {
         if frame.start != summed_rows.start {
             limits.check()?;
@@ -139,6 +146,9 @@ fn float_sums(
             sum += addends[row];
         }
         summed_rows.end = frame.end;
+        if !sum.is_finite() {
+            bail!(OutOfRange, "DOUBLE value is out of range in 'sum'");
+        }
         sums.push(sum);
     }
     Ok(floats(sums.into_iter()))
