@@ -9,8 +9,14 @@ use crate::query::Form;
 use crate::random::canonical;
 use crate::world::Setup;
 
-/// The rows, or an error's code and message.
-pub type Answer = Result<Vec<String>, (u16, String)>;
+/// A script gives either rows, each with bars between its values, or an error.
+pub type Answer = Result<Vec<String>, Failure>;
+
+#[derive(Debug, PartialEq)]
+pub struct Failure {
+    pub code: u16,
+    pub message: String,
+}
 
 pub struct Client {
     pub database: Database,
@@ -37,12 +43,21 @@ impl Client {
         self.session.run(statement, &mut lines).map(|_| lines.rows)
     }
 
+    /// Runs statements until one fails, and gives the rows of them all.
+    fn try_script(&mut self, script: &str) -> Result<Vec<String>, Error> {
+        let mut rows = Vec::new();
+        for statement in script.split("; ") {
+            rows.extend(self.try_run(statement)?);
+        }
+        Ok(rows)
+    }
+
     pub fn run(&mut self, statement: &str) -> Vec<String> {
         self.try_run(statement)
             .unwrap_or_else(|error| panic!("{statement}\n-- {error}"))
     }
 
-    /// For a query on `sys`, which must not be refused under the last statement's memory limit.
+    /// Reads a number from `sys`. It first lifts the memory limit, which could refuse the query.
     pub fn number(&mut self, query: &str) -> u64 {
         self.run("SET shoal_memory_limit = DEFAULT");
         self.run(query).concat().parse().unwrap()
@@ -50,16 +65,15 @@ impl Client {
 
     /// What a write changes is rolled back, so that a failure needs no earlier statement to show.
     pub fn answer(&mut self, script: &str, form: Form) -> Answer {
-        let results: Result<Vec<_>, _> = script
-            .split("; ")
-            .map(|statement| self.try_run(statement))
-            .collect();
+        let result = self.try_script(script);
         if form == Form::Write {
             self.run("ROLLBACK");
         }
-        let mut rows = results
-            .map_err(|error| (error.code(), error.message().into()))?
-            .concat();
+
+        let mut rows = result.map_err(|error| Failure {
+            code: error.code(),
+            message: error.message().into(),
+        })?;
         if form != Form::Ordered {
             rows.sort();
         }
@@ -67,6 +81,7 @@ impl Client {
     }
 }
 
+/// A sink that keeps each row as a line of canonical values.
 #[derive(Default)]
 struct Lines {
     width: usize,
@@ -89,8 +104,10 @@ impl Sink for Lines {
                 "NULL".into()
             }
         };
-        let line = |row| (0..self.width).map(|column| value(row, column)).join("|");
-        self.rows.extend((0..rows.len()).map(line));
+        for row in 0..rows.len() {
+            let line = (0..self.width).map(|column| value(row, column)).join("|");
+            self.rows.push(line);
+        }
         Ok(())
     }
 }

@@ -1,4 +1,11 @@
-//! Random values and conditions. None can fail, and none can tell two equal strings apart.
+//! Random values and conditions, which `query` puts into its clauses.
+//!
+//! Each method rolls a number, and the width of a `match` arm's range is that form's weight. A value is
+//! asked for by its `Kind`, and a roll that does not suit the kind falls to the plain form in the last
+//! arm. A subquery calls back into `query`, for as long as `may_nest` allows.
+//!
+//! A new form must keep two rules. It cannot fail, because the plan decides which rows it sees. It
+//! cannot tell two equal strings apart, because either of them may stand for a group.
 
 use itertools::Itertools;
 
@@ -8,20 +15,37 @@ use crate::world::TABLES;
 
 const COMPARISONS: [&str; 8] = ["=", "=", "=", "<>", "<", "<=", ">", ">="];
 
+/// Whether an aggregate may have DISTINCT.
+#[derive(Clone, Copy)]
+pub enum Distinct {
+    Allowed,
+    Never,
+}
+
+/// How a window function treats peers, the rows that tie in its order.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Peers {
+    /// All peers get the same value, as with RANK.
+    Alike,
+    /// The value may depend on a row's position among its peers, as with ROW_NUMBER.
+    Positional,
+}
+
 impl Generator {
     pub fn kind(&mut self) -> Kind {
-        self.rng.pick(&COLUMNS).1
+        self.rng.pick(&COLUMNS).kind
+    }
+
+    pub fn kinds(&mut self, count: usize) -> Vec<Kind> {
+        (0..count).map(|_| self.kind()).collect()
     }
 
     pub fn column_of(&mut self, alias: &str, kind: Kind) -> String {
         let name = match kind {
             Kind::Integer => self.rng.pick(&["id", "a", "a", "b"]),
             _ => {
-                COLUMNS
-                    .iter()
-                    .find(|column| column.1 == kind)
-                    .expect("each kind has a column")
-                    .0
+                let found = COLUMNS.iter().find(|column| column.kind == kind);
+                found.expect("each kind has a column").name
             }
         };
         format!("{alias}.{name}")
@@ -33,7 +57,7 @@ impl Generator {
         self.column_of(&alias, kind)
     }
 
-    /// A constant to compare with, at times of another type.
+    /// Picks a constant to compare with, which at times is of another type.
     fn constant(&mut self, kind: Kind) -> &'static str {
         match (self.rng.u32(..25), kind) {
             (0, _) => "NULL",
@@ -73,22 +97,19 @@ impl Generator {
         }
     }
 
+    /// Builds a condition with at most `depth` levels of AND, OR and NOT.
     pub fn condition(&mut self, scope: &Scope, depth: u32) -> String {
         match self.rng.u32(..12) {
             choice @ 0..=4 if depth > 0 => {
                 let op = if choice < 2 { "AND" } else { "OR" };
-                format!(
-                    "({} {op} {})",
-                    self.condition(scope, depth - 1),
-                    self.condition(scope, depth - 1)
-                )
+                let left = self.condition(scope, depth - 1);
+                let right = self.condition(scope, depth - 1);
+                format!("({left} {op} {right})")
             }
             5 if depth > 0 => {
                 let inner = self.condition(scope, depth - 1);
-                match self
-                    .rng
-                    .pick(&["", "", "IS NOT TRUE", "IS NULL", "IS FALSE"])
-                {
+                let tests = ["", "", "IS NOT TRUE", "IS NULL", "IS FALSE"];
+                match self.rng.pick(&tests) {
                     "" => format!("NOT ({inner})"),
                     test => format!("({inner}) {test}"),
                 }
@@ -102,15 +123,16 @@ impl Generator {
         self.rng.pick(&["", "NOT "])
     }
 
-    /// Mostly of the forms that prune.
+    /// Builds one predicate. Most of its forms are ones that the optimizer can prune partitions by.
     fn test(&mut self, scope: &Scope) -> String {
         let kind = self.kind();
-        let (column, op, not) = (
-            self.column(scope, kind),
-            self.rng.pick(&COMPARISONS),
-            self.not(),
-        );
-        let [x, y, z] = [(); 3].map(|()| self.constant(kind));
+        let column = self.column(scope, kind);
+        let op = self.rng.pick(&COMPARISONS);
+        let not = self.not();
+        let x = self.constant(kind);
+        let y = self.constant(kind);
+        let z = self.constant(kind);
+
         match (self.rng.u32(..16), kind) {
             (0..=1, _) => format!("{column} IS {not}NULL"),
             (2..=3, _) => format!("{column} {not}IN ({x}, {y}, {z})"),
@@ -124,10 +146,12 @@ impl Generator {
             (7, _) => format!("{x} {op} {}", self.value(scope, kind)),
             (8..=9, _) => {
                 let pair = format!("({column}, {})", self.column(scope, Kind::Integer));
-                let [i, j] = [(); 2].map(|()| self.constant(Kind::Integer));
-                match self.rng.bool() {
-                    true => format!("{pair} {op} ({x}, {i})"),
-                    false => format!("{pair} {not}IN (({x}, {i}), ({y}, {j}))"),
+                let i = self.constant(Kind::Integer);
+                let j = self.constant(Kind::Integer);
+                if self.rng.bool() {
+                    format!("{pair} {op} ({x}, {i})")
+                } else {
+                    format!("{pair} {not}IN (({x}, {i}), ({y}, {j}))")
                 }
             }
             (10..=11, Kind::Text | Kind::ExactText) => {
@@ -143,91 +167,98 @@ impl Generator {
         }
     }
 
-    /// A comparison between two tables, most often an equality on a column that may partition both.
+    /// Compares two tables. Most often this is an equality on a column that may partition both.
     pub fn link(&mut self, left: &str, right: &str) -> String {
         let op = if self.rng.percent(85) {
             "="
         } else {
             self.rng.pick(&["<=>", "<=>", "<", ">=", "<>"])
         };
-        let (x, y) = match self.rng.u32(..20) {
-            0..=4 => ("a", "a"),
-            5..=9 => (
-                self.rng.pick(&["id", "a", "b"]),
-                self.rng.pick(&["id", "a", "b"]),
-            ),
-            10 => self
-                .rng
-                .pick(&[("a", "n"), ("n", "a"), ("a", "s"), ("s", "a")]),
+        let compare = |x: &str, y: &str| format!("{left}.{x} {op} {right}.{y}");
+
+        match self.rng.u32(..20) {
+            0..=4 => compare("a", "a"),
+            5..=9 => {
+                let integers = ["id", "a", "b"];
+                compare(self.rng.pick(&integers), self.rng.pick(&integers))
+            }
+            // The two sides are of different kinds, so one must be converted.
+            10 => {
+                let mixed = [
+                    compare("a", "n"),
+                    compare("n", "a"),
+                    compare("a", "s"),
+                    compare("s", "a"),
+                ];
+                self.rng.pick(&mixed)
+            }
             // In a derived table `s` may stand for a group, whose members `u` tells apart.
-            11 if left.starts_with('t') => ("s", "u"),
+            11 if left.starts_with('t') => compare("s", "u"),
             12 => {
-                return format!(
-                    "{left}.a {op} {right}.a AND {left}.{0} = {right}.{0}",
-                    self.rng.pick(&["b", "s"])
-                );
+                let second = self.rng.pick(&["b", "s"]);
+                format!("{left}.a {op} {right}.a AND {left}.{second} = {right}.{second}")
             }
-            13 => return format!("ABS({left}.a) {op} {right}.a DIV 2"),
-            14 => return format!("YEAR({left}.d) {op} YEAR({right}.d)"),
+            13 => format!("ABS({left}.a) {op} {right}.a DIV 2"),
+            14 => format!("YEAR({left}.d) {op} YEAR({right}.d)"),
             _ => {
-                let name = self.rng.pick(&COLUMNS).0;
-                (name, name)
+                let name = self.rng.pick(&COLUMNS).name;
+                compare(name, name)
             }
-        };
-        format!("{left}.{x} {op} {right}.{y}")
+        }
     }
 
+    /// Builds an EXISTS, IN, ANY or ALL over a subquery, which may be correlated.
     fn subquery_test(&mut self, scope: &Scope) -> String {
-        let (form, not) = (self.rng.u32(..8), self.not());
-        let kinds = (0..if form == 3 { 2 } else { 1 })
-            .map(|_| self.kind())
-            .collect_vec();
+        let form = self.rng.u32(..8);
+        let not = self.not();
+
+        // One of the IN forms compares a pair of values.
+        let width = if form == 3 { 2 } else { 1 };
+        let kinds = self.kinds(width);
         let subject = kinds.iter().map(|&kind| self.value(scope, kind)).join(", ");
         let query = self.query(&Self::outputs(&kinds), &scope.visible());
+
         match form {
             0..=2 => format!("{not}EXISTS ({query})"),
             3..=6 => format!("({subject}) {not}IN ({query})"),
-            _ => format!(
-                "{subject} {} {} ({query})",
-                self.rng.pick(&COMPARISONS),
-                self.rng.pick(&["ANY", "ALL"])
-            ),
+            _ => {
+                let op = self.rng.pick(&COMPARISONS);
+                let quantifier = self.rng.pick(&["ANY", "ALL"]);
+                format!("{subject} {op} {quantifier} ({query})")
+            }
         }
     }
 
+    /// Builds a subquery that gives at most one row, since a second row would be an error.
     fn scalar_subquery(&mut self, scope: &Scope, kind: Kind) -> String {
+        // A lookup by `id` finds at most one row.
         if self.rng.percent(20) {
-            let (table, alias) = (self.rng.pick(&TABLES), self.alias('t'));
-            let (value, key) = (
-                self.column_of(&alias, kind),
-                self.column(scope, Kind::Integer),
-            );
+            let table = self.rng.pick(&TABLES);
+            let alias = self.alias('t');
+            let value = self.column_of(&alias, kind);
+            let key = self.column(scope, Kind::Integer);
             return format!("(SELECT {value} FROM {table} {alias} WHERE {alias}.id = {key})");
         }
+
+        // Any other source is cut to one row by a limit or an aggregate.
         let source = self.source(&scope.visible());
         let filter = self.filter(&source.scope);
+        let from = &source.text;
         if self.rng.percent(25) {
             let value = self.column(&source.scope.alone(), kind);
-            format!(
-                "(SELECT {value} FROM {}{filter} ORDER BY 1 DESC LIMIT 1)",
-                source.text
-            )
+            format!("(SELECT {value} FROM {from}{filter} ORDER BY 1 DESC LIMIT 1)")
         } else {
-            format!(
-                "(SELECT {} FROM {}{filter})",
-                self.aggregate(&source.scope, kind, true),
-                source.text
-            )
+            let value = self.aggregate(&source.scope, kind, Distinct::Allowed);
+            format!("(SELECT {value} FROM {from}{filter})")
         }
     }
 
-    pub fn aggregate(&mut self, scope: &Scope, kind: Kind, may_be_distinct: bool) -> String {
+    pub fn aggregate(&mut self, scope: &Scope, kind: Kind, distinct: Distinct) -> String {
         // An aggregate of outer columns alone would belong to the outer query.
         let scope = scope.alone();
-        let distinct = if may_be_distinct && self.rng.percent(30) {
-            "DISTINCT "
-        } else {
-            ""
+        let distinct = match distinct {
+            Distinct::Allowed => self.rng.maybe(30, "DISTINCT "),
+            Distinct::Never => "",
         };
         let column = self.column(&scope, kind);
         match (self.rng.u32(..8), kind) {
@@ -242,59 +273,69 @@ impl Generator {
         }
     }
 
-    /// With `positional` it may depend on the order of peers, so rows that tie are made wholly alike.
-    pub fn window(&mut self, scope: &Scope, kind: Kind, positional: bool) -> String {
+    /// Builds a call of a window function, with its OVER clause.
+    pub fn window(&mut self, scope: &Scope, kind: Kind, peers: Peers) -> String {
+        // The window is ordered by one column, and is usually partitioned by another.
         let scope = scope.alone();
-        let [partition, order] = [(); 2].map(|()| {
-            let kind = self.kind();
-            self.column(&scope, kind)
-        });
+        let partition_key = self.any_column(&scope);
+        let order_key = self.any_column(&scope);
         let partition = if self.rng.percent(75) {
-            format!("PARTITION BY {partition}")
+            format!("PARTITION BY {partition_key}")
         } else {
             String::new()
         };
-        let order = format!("ORDER BY {order}{}", self.rng.pick(&["", " DESC"]));
-        let (column, aggregate) = (
-            self.column(&scope, kind),
-            self.aggregate(&scope, kind, false),
-        );
-        let aggregate = if aggregate.starts_with("FLOOR") {
-            format!("SUM({column})")
-        } else {
-            aggregate
-        };
-        if positional {
-            let all = scope
-                .own
-                .iter()
-                .cartesian_product(COLUMNS)
-                .filter(|(alias, column)| column.0 == "id" || !alias.starts_with('t'));
-            let all = all
-                .map(|(alias, column)| format!("{alias}.{}", column.0))
-                .join(", ");
-            let (function, frame) = match (self.rng.u32(..5), kind) {
-                (0..=1, Kind::Integer) => (self.rng.pick(&["ROW_NUMBER()", "NTILE(3)"]).into(), ""),
-                (0..=2, _) => (
-                    format!(
-                        "{}({column})",
-                        self.rng.pick(&["LAG", "LEAD", "FIRST_VALUE"])
-                    ),
-                    "",
-                ),
-                _ => (aggregate, " ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING"),
-            };
-            return format!("{function} OVER ({partition} {order}, {all}{frame})");
+        let order = format!("ORDER BY {order_key}{}", self.rng.pick(&["", " DESC"]));
+
+        // OVER must follow the aggregate itself, so it cannot follow FLOOR(AVG(..)).
+        let column = self.column(&scope, kind);
+        let mut aggregate = self.aggregate(&scope, kind, Distinct::Never);
+        if aggregate.starts_with("FLOOR") {
+            aggregate = format!("SUM({column})");
         }
+
+        // A positional function has one right answer only if rows that tie are wholly alike.
+        if peers == Peers::Positional {
+            let window = format!("{partition} {order}, {}", tie_breakers(&scope));
+            return match (self.rng.u32(..5), kind) {
+                (0..=1, Kind::Integer) => {
+                    let function = self.rng.pick(&["ROW_NUMBER()", "NTILE(3)"]);
+                    format!("{function} OVER ({window})")
+                }
+                (0..=2, _) => {
+                    let function = self.rng.pick(&["LAG", "LEAD", "FIRST_VALUE"]);
+                    format!("{function}({column}) OVER ({window})")
+                }
+                _ => {
+                    format!("{aggregate} OVER ({window} ROWS BETWEEN 2 PRECEDING AND 1 FOLLOWING)")
+                }
+            };
+        }
+
         match (self.rng.u32(..4), kind) {
             (0, Kind::Integer) => {
-                format!(
-                    "{} OVER ({partition} {order})",
-                    self.rng.pick(&["RANK()", "DENSE_RANK()"])
-                )
+                let function = self.rng.pick(&["RANK()", "DENSE_RANK()"]);
+                format!("{function} OVER ({partition} {order})")
             }
             (0..=1, _) => format!("{aggregate} OVER ({partition} {order})"),
             _ => format!("{aggregate} OVER ({partition})"),
         }
     }
+
+    pub fn any_column(&mut self, scope: &Scope) -> String {
+        let kind = self.kind();
+        self.column(scope, kind)
+    }
+}
+
+/// Lists the columns that tell rows apart: a table's `id`, and every column of a derived table.
+fn tie_breakers(scope: &Scope) -> String {
+    let mut keys = Vec::new();
+    for alias in &scope.own {
+        for column in COLUMNS {
+            if column.name == "id" || !alias.starts_with('t') {
+                keys.push(format!("{alias}.{}", column.name));
+            }
+        }
+    }
+    keys.join(", ")
 }

@@ -12,30 +12,44 @@ use crate::random::Choose;
 /// Each server stops after some steps of the statement's progress, and starts again after some more.
 /// Steps, unlike times, fall inside the statement on any build and machine.
 #[derive(Debug)]
-pub struct Schedule(Vec<(usize, String)>);
+pub struct Schedule {
+    events: Vec<Event>,
+}
+
+#[derive(Debug)]
+struct Event {
+    /// The command runs this many steps after the event before it.
+    steps: usize,
+    command: String,
+}
 
 impl Schedule {
     pub fn new(rng: &mut Rng, running: &[usize]) -> Self {
         let mut events = Vec::new();
         for _ in 0..rng.usize(1..=2) {
+            // At most two servers stop together, and one is always left running.
             let mut servers = rng.some(running);
             rng.shuffle(&mut servers);
             servers.truncate(2.min(running.len() - 1));
             for verb in ["STOP", "START"] {
-                let event = |server| {
-                    (
-                        rng.usize(..4),
-                        format!("ALTER SYSTEM {verb} SERVER {server}"),
-                    )
-                };
-                events.extend(servers.iter().map(event));
+                for server in &servers {
+                    events.push(Event {
+                        steps: rng.usize(..4),
+                        command: format!("ALTER SYSTEM {verb} SERVER {server}"),
+                    });
+                }
             }
         }
-        Self(events)
+        Self { events }
     }
 
+    /// Runs `statement`, while a second session carries out the schedule.
     pub fn during<T>(&self, client: &mut Client, statement: impl FnOnce(&mut Client) -> T) -> T {
-        let (mut operator, monitor) = (client.database.session(), client.session.monitor());
+        let mut operator = client.database.session();
+        let monitor = client.session.monitor();
+
+        // A step is any change in the statement's progress. Once the statement has ended nothing
+        // waits, so the remaining events run at once and every server is started again.
         let ended = AtomicBool::new(false);
         let place = || {
             monitor
@@ -48,12 +62,15 @@ impl Schedule {
                 thread::sleep(Duration::from_micros(10));
             }
         };
+
         thread::scope(|scope| {
             scope.spawn(|| {
                 await_step();
-                for (steps, command) in &self.0 {
-                    (0..*steps).for_each(|_| await_step());
-                    operator.query(command).unwrap();
+                for event in &self.events {
+                    for _ in 0..event.steps {
+                        await_step();
+                    }
+                    operator.query(&event.command).unwrap();
                 }
             });
             let result = statement(client);
@@ -63,7 +80,7 @@ impl Schedule {
     }
 }
 
-/// The process's threads and open files; `None` on a system that does not list them.
+/// Counts of the process's threads and open files. Each is `None` on a system that does not list them.
 #[derive(Debug, PartialEq)]
 pub struct Resources {
     threads: Option<usize>,
@@ -79,11 +96,14 @@ impl Resources {
         }
     }
 
-    /// A thread is still listed for a moment after it has been joined.
+    /// Waits for the counts to return to these, since a joined thread is still listed for a moment.
     pub fn are_back(&self) -> bool {
-        (0..10_000).any(|attempt| {
-            thread::sleep(Duration::from_millis(attempt.min(1)));
-            Self::held() == *self
-        })
+        for _ in 0..10_000 {
+            if Self::held() == *self {
+                return true;
+            }
+            thread::sleep(Duration::from_millis(1));
+        }
+        false
     }
 }

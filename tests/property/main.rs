@@ -1,6 +1,9 @@
 //! No partitioning, placement, hint, setting or fault may change an answer. Random statements run on
 //! a random cluster, and on plain tables on one server with pruning off, and must agree.
 //!
+//! `world` makes the tables and settings, `query` and `expression` make the statements, and `faults`
+//! stops servers under them. All draw on `random`. `client` turns results into comparable answers.
+//!
 //! `SHOAL_QUERIES` sets the length of the run. Each set of tables has a seed of its own, and those
 //! count up from `SHOAL_SEED`:
 //!
@@ -28,8 +31,10 @@ use world::{Settings, World};
 
 const QUERIES_PER_WORLD: u64 = 50;
 const OUT_OF_MEMORY: u16 = 4013;
+const NULL_NOT_ALLOWED: u16 = 1048;
+const OUT_OF_RANGE: u16 = 1264;
 
-/// Enough that a session need not map a stack of its own for each statement.
+/// The stack is so large that a session need not map a stack of its own for each statement.
 const STACK_BYTES: usize = 256 << 20;
 
 /// How often each thing happened.
@@ -45,34 +50,42 @@ impl Counts {
 /// It is the binary's only test, as it counts the process's threads and files.
 #[test]
 fn answers_do_not_depend_on_the_plan() {
-    let run = || {
-        let (first_seed, queries) = (variable("SHOAL_SEED", 1), variable("SHOAL_QUERIES", 1000));
-        // Rayon's threads start when first needed, and stay.
-        rayon::join(|| (), || ());
-        let (mut counts, resources) = (Counts::default(), Resources::held());
-        for (seed, done) in (first_seed..).zip((0..queries).step_by(QUERIES_PER_WORLD as usize)) {
-            check_world(seed, QUERIES_PER_WORLD.min(queries - done), &mut counts);
-            assert!(
-                resources.are_back(),
-                "SHOAL_SEED={seed} leaks: {resources:?}, {:?}",
-                Resources::held()
-            );
-        }
-        counts
-            .0
-            .iter()
-            .for_each(|(what, count)| println!("{count:>10} {what}"));
-        assert!(
-            queries < 500 || counts.0["queries that gave rows"] > queries / 2,
-            "too many are empty"
-        );
-    };
-    thread::Builder::new()
-        .stack_size(STACK_BYTES)
-        .spawn(run)
+    let runner = thread::Builder::new().stack_size(STACK_BYTES);
+    runner
+        .spawn(check_worlds)
         .unwrap()
         .join()
         .expect("all agree");
+}
+
+fn check_worlds() {
+    let first_seed = variable("SHOAL_SEED", 1);
+    let queries = variable("SHOAL_QUERIES", 1000);
+
+    // Rayon's threads start when first needed and then stay, so they are started before the count.
+    rayon::join(|| (), || ());
+    let resources = Resources::held();
+
+    let mut counts = Counts::default();
+    for world in 0..queries.div_ceil(QUERIES_PER_WORLD) {
+        let seed = first_seed + world;
+        let remaining = queries - world * QUERIES_PER_WORLD;
+        check_world(seed, remaining.min(QUERIES_PER_WORLD), &mut counts);
+        assert!(
+            resources.are_back(),
+            "SHOAL_SEED={seed} leaks: {resources:?}, {:?}",
+            Resources::held()
+        );
+    }
+
+    // Empty answers agree too easily, so most queries must give rows.
+    for (what, count) in &counts.0 {
+        println!("{count:>10} {what}");
+    }
+    assert!(
+        queries < 500 || counts.0["queries that gave rows"] > queries / 2,
+        "too many are empty"
+    );
 }
 
 fn variable(name: &str, default: u64) -> u64 {
@@ -86,12 +99,18 @@ fn variable(name: &str, default: u64) -> u64 {
 fn check_world(seed: u64, queries: u64, counts: &mut Counts) {
     let mut rng = Rng::with_seed(seed);
     let world = World::new(&mut rng);
-    let (mut tested, mut reference) = (Client::open(&world.tested), Client::open(&world.reference));
+    let mut tested = Client::open(&world.tested);
+    let mut reference = Client::open(&world.reference);
+
     for _ in 0..queries {
-        let (settings, case) = (Settings::new(&mut rng), Case::new(&mut rng));
+        let settings = Settings::new(&mut rng);
+        let case = Case::new(&mut rng);
+
         // Stopping a server waits for a write's transaction, so it could not land in the middle.
         let faulty = world.running.len() > 1 && case.form != Form::Write && rng.percent(10);
         let schedule = faulty.then(|| Schedule::new(&mut rng, &world.running));
+
+        // The tested cluster answers first. It may refuse only if its memory was made scarce.
         tested.run(&settings.statement());
         let found = match &schedule {
             Some(schedule) => {
@@ -99,10 +118,12 @@ fn check_world(seed: u64, queries: u64, counts: &mut Counts) {
             }
             None => tested.answer(&case.tested, case.form),
         };
-        if settings.scarce_memory && matches!(found, Err((OUT_OF_MEMORY, _))) {
+        if settings.scarce_memory && failed_with(&found, OUT_OF_MEMORY) {
             counts.add("queries refused for lack of memory, and not compared", 1_u8);
             continue;
         }
+
+        // A disagreement prints two scripts that reproduce it in the shell.
         let expected = reference.answer(&case.reference, case.form);
         assert!(
             agree(&found, &expected, case.form),
@@ -114,6 +135,7 @@ fn check_world(seed: u64, queries: u64, counts: &mut Counts) {
             world.reference,
             case.reference,
         );
+
         count_case(&case, &settings, &found, counts);
         if faulty {
             let retried =
@@ -125,6 +147,8 @@ fn check_world(seed: u64, queries: u64, counts: &mut Counts) {
             );
         }
     }
+
+    // No statement may leave intermediate results on a server.
     assert_eq!(
         tested.number("SELECT SUM(interm_bytes) FROM sys.servers"),
         0,
@@ -136,9 +160,15 @@ fn check_world(seed: u64, queries: u64, counts: &mut Counts) {
 
 /// No query can fail. A write can, by giving a column a value that it cannot hold.
 fn agree(found: &Answer, expected: &Answer, form: Form) -> bool {
-    let refused = |answer: &Answer| matches!(answer, Err((1048 | 1264, _)));
+    let refused = |answer: &Answer| {
+        failed_with(answer, NULL_NOT_ALLOWED) || failed_with(answer, OUT_OF_RANGE)
+    };
     (found.is_ok() && found == expected)
         || (form == Form::Write && refused(found) && refused(expected))
+}
+
+fn failed_with(answer: &Answer, code: u16) -> bool {
+    answer.as_ref().is_err_and(|failure| failure.code == code)
 }
 
 fn count_case(case: &Case, settings: &Settings, found: &Answer, counts: &mut Counts) {

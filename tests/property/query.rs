@@ -1,9 +1,15 @@
 //! Random queries that have one right answer.
+//!
+//! `Case::new` chooses a `Form` and the kinds of the result's columns. `Generator` then writes SQL from
+//! the top down: `query` combines SELECTs, `select` fills the clauses, `source` builds a tree of joins,
+//! and `table` gives a leaf, which may be another query. A `Scope` carries the aliases that may be read,
+//! and a budget of aliases ends the recursion. Only the tested statement keeps its random hints.
 
 use fastrand::Rng;
 use itertools::Itertools;
 
-use crate::random::{COLUMNS, Choose, Column, Kind};
+use crate::expression::{Distinct, Peers};
+use crate::random::{COLUMNS, Choose, Field, Kind};
 use crate::world::TABLES;
 
 const DISTRIBUTIONS: [&str; 12] = [
@@ -33,9 +39,9 @@ pub enum Form {
     Plain,
     /// The order of the rows is part of the answer.
     Ordered,
-    /// The rows for which a condition is true, false and NULL, against all the rows.
+    /// The rows for which a condition is true, false and NULL must add up to all the rows.
     Split,
-    /// A write in an open transaction, and a query on what it left.
+    /// A write runs in an open transaction, and a query reads what it left.
     Write,
 }
 
@@ -46,26 +52,25 @@ impl Case {
             budget: rng.usize(2..=6),
             rng: rng.fork(),
         };
-        let kinds = (0..rng.usize(1..=4))
-            .map(|_| generator.kind())
-            .collect_vec();
+        let kinds = generator.kinds(rng.usize(1..=4));
         let outputs = Generator::outputs(&kinds);
-        let (tested, form) = match rng.u32(..20) {
-            0..=2 => {
-                let (tested, whole) = generator.split_by_condition(&outputs);
-                return Self {
-                    tested,
-                    reference: without_hints(&whole),
-                    form: Form::Split,
-                };
+
+        match rng.u32(..20) {
+            0..=2 => generator.split_by_condition(&outputs),
+            3 => Self::of(generator.write(), Form::Write),
+            choice @ 4..=8 => {
+                let query = generator.query(&outputs, &[]);
+                let order = generator.order(outputs.len());
+                let limit = generator.limit();
+                let limit = if choice < 7 { limit } else { "" };
+                Self::of(format!("{query}{order}{limit}"), Form::Ordered)
             }
-            3 => (generator.write(), Form::Write),
-            choice @ 4..=8 => (
-                generator.query(&outputs, &[]) + &generator.order(outputs.len(), choice < 7),
-                Form::Ordered,
-            ),
-            _ => (generator.query(&outputs, &[]), Form::Plain),
-        };
+            _ => Self::of(generator.query(&outputs, &[]), Form::Plain),
+        }
+    }
+
+    /// Makes a case whose reference is the same script without its hints.
+    fn of(tested: String, form: Form) -> Self {
         Self {
             reference: without_hints(&tested),
             tested,
@@ -92,12 +97,19 @@ impl Scope {
         [&self.outer[..], &self.own].concat()
     }
 
+    /// Drops the enclosing queries' aliases.
     pub fn alone(&self) -> Self {
         Self {
             own: self.own.clone(),
             outer: Vec::new(),
         }
     }
+}
+
+/// A table or a join, with its aliases in the order in which they appear.
+struct Relation {
+    text: String,
+    aliases: Vec<String>,
 }
 
 /// A FROM clause.
@@ -123,29 +135,37 @@ impl Generator {
         format!("{letter}{}", self.aliases)
     }
 
-    pub fn outputs(kinds: &[Kind]) -> Vec<Column> {
+    pub fn outputs(kinds: &[Kind]) -> Vec<Field> {
         ["c1", "c2", "c3", "c4"]
             .into_iter()
-            .zip(kinds.iter().copied())
+            .zip(kinds)
+            .map(|(name, &kind)| Field { name, kind })
             .collect()
     }
 
-    /// The query after it has a filter half of the time, which misses a row left in the wrong partition.
+    /// Builds a script that writes to a table in a transaction, and then reads the table back.
     fn write(&mut self) -> String {
-        let (table, alias) = (self.rng.pick(&TABLES), self.alias('t'));
+        // The target may be joined to another table.
+        let table = self.rng.pick(&TABLES);
+        let alias = self.alias('t');
         let mut scope = Scope {
             own: vec![alias.clone()],
             outer: Vec::new(),
         };
-        let (mut from, own) = (format!("{table} {alias}"), scope.alone());
+        let own = scope.alone();
+        let mut from = format!("{table} {alias}");
         if self.rng.percent(40) {
-            let (other, aliases) = self.table();
+            let other = self.table();
             let kind = self.rng.pick(&["JOIN", "LEFT JOIN"]);
-            from += &format!(" {kind} {other} ON {}", self.link(&alias, &aliases[0]));
-            scope.own.extend(aliases);
+            let on = self.link(&alias, &other.aliases[0]);
+            from += &format!(" {kind} {} ON {on}", other.text);
+            scope.own.extend(other.aliases);
         }
-        let (hints, filter) = (self.hints(&scope), self.filter(&scope));
-        let (name, kind) = self.rng.pick(&COLUMNS[1..]);
+        let hints = self.hints(&scope);
+        let filter = self.filter(&scope);
+
+        // An UPDATE leaves `id` alone and an INSERT shifts it, so that it stays unique.
+        let Field { name, kind } = self.rng.pick(&COLUMNS[1..]);
         let value = if self.rng.bool() {
             self.rng.pick(kind.bounds()).into()
         } else {
@@ -157,13 +177,15 @@ impl Generator {
             _ => {
                 let rest = COLUMNS[1..]
                     .iter()
-                    .map(|column| format!("{alias}.{}", column.0))
+                    .map(|column| format!("{alias}.{}", column.name))
                     .join(", ");
                 format!(
                     "INSERT INTO {table} SELECT {hints}DISTINCT {alias}.id + 50, {rest} FROM {from}{filter}"
                 )
             }
         };
+
+        // Half of the reads have a filter, whose pruning misses a row left in the wrong partition.
         let after = if self.rng.bool() {
             format!(" WHERE {}", self.condition(&own, 0))
         } else {
@@ -172,13 +194,13 @@ impl Generator {
         format!("BEGIN; {write}; SELECT ROW_COUNT(); SELECT * FROM {table} {alias}{after}")
     }
 
-    /// Gives the three parts together, and the whole.
-    fn split_by_condition(&mut self, outputs: &[Column]) -> (String, String) {
+    /// Builds a case by ternary logic partitioning: the union of three parts must equal the whole.
+    fn split_by_condition(&mut self, outputs: &[Field]) -> Case {
         let Source { text, scope } = self.source(&[]);
         let condition = self.condition(&scope, 2);
         let list = outputs
             .iter()
-            .map(|output| self.column(&scope, output.1))
+            .map(|output| self.column(&scope, output.kind))
             .join(", ");
         let whole = format!("SELECT {}{list} FROM {text}", self.hints(&scope));
         let parts = [
@@ -186,15 +208,17 @@ impl Generator {
             format!("NOT ({condition})"),
             format!("({condition}) IS NULL"),
         ];
-        (
-            parts
+        Case {
+            tested: parts
                 .map(|part| format!("{whole} WHERE {part}"))
                 .join(" UNION ALL "),
-            whole,
-        )
+            reference: without_hints(&whole),
+            form: Form::Split,
+        }
     }
 
-    pub fn query(&mut self, outputs: &[Column], outer: &[String]) -> String {
+    /// Builds a SELECT, or a set operation on two. It may read the aliases in `outer`.
+    pub fn query(&mut self, outputs: &[Field], outer: &[String]) -> String {
         let combined = self.rng.percent(12);
         let first = self.select(outputs, outer);
         if !combined {
@@ -206,53 +230,39 @@ impl Generator {
         format!("{first} {op} {}", self.select(outputs, outer))
     }
 
-    /// By every column, so that rows that tie at the limit are alike.
-    fn order(&mut self, width: usize, limited: bool) -> String {
+    /// Orders by every column, so that rows that tie at the limit are alike.
+    fn order(&mut self, width: usize) -> String {
         let mut positions = (1..=width).collect_vec();
         self.rng.shuffle(&mut positions);
         let keys = positions
             .iter()
             .map(|at| format!("{at}{}", self.rng.pick(&["", " DESC"])))
             .join(", ");
-        let limit = self
-            .rng
-            .pick(&[" LIMIT 1", " LIMIT 3", " LIMIT 8", " LIMIT 2, 5"]);
-        format!(" ORDER BY {keys}{}", if limited { limit } else { "" })
+        format!(" ORDER BY {keys}")
     }
 
-    fn select(&mut self, outputs: &[Column], outer: &[String]) -> String {
+    fn limit(&mut self) -> &'static str {
+        self.rng
+            .pick(&[" LIMIT 1", " LIMIT 3", " LIMIT 8", " LIMIT 2, 5"])
+    }
+
+    fn select(&mut self, outputs: &[Field], outer: &[String]) -> String {
         let Source { text, scope } = self.source(outer);
         let mut rest = self.filter(&scope);
         let values = match self.rng.u32(..10) {
             0..=2 => self.grouped(outputs, &scope, &mut rest),
-            3 => {
-                let (at, positional) = (self.rng.usize(..outputs.len()), self.rng.bool());
-                let each = outputs
-                    .iter()
-                    .enumerate()
-                    .map(|(own, &(_, kind))| match own == at {
-                        true => self.window(&scope, kind, positional),
-                        false if !positional && self.rng.percent(20) => {
-                            self.window(&scope, kind, false)
-                        }
-                        false => self.column(&scope, kind),
-                    });
-                each.collect()
-            }
+            3 => self.windowed(outputs, &scope),
             _ => outputs
                 .iter()
-                .map(|output| self.value(&scope, output.1))
+                .map(|output| self.value(&scope, output.kind))
                 .collect(),
         };
+
         let list = values
             .iter()
             .zip(outputs)
-            .map(|(value, output)| format!("{value} AS {}", output.0));
-        let distinct = if self.rng.percent(15) {
-            "DISTINCT "
-        } else {
-            ""
-        };
+            .map(|(value, output)| format!("{value} AS {}", output.name));
+        let distinct = self.rng.maybe(15, "DISTINCT ");
         format!(
             "SELECT {}{distinct}{} FROM {text}{rest}",
             self.hints(&scope),
@@ -260,52 +270,74 @@ impl Generator {
         )
     }
 
+    /// Gives a select list with at least one window function.
+    fn windowed(&mut self, outputs: &[Field], scope: &Scope) -> Vec<String> {
+        let certain = self.rng.usize(..outputs.len());
+        let peers = if self.rng.bool() {
+            Peers::Positional
+        } else {
+            Peers::Alike
+        };
+
+        // A positional function is the only one in its list, as two could order peers differently.
+        let mut values = Vec::new();
+        for (at, output) in outputs.iter().enumerate() {
+            if at == certain || (peers == Peers::Alike && self.rng.percent(20)) {
+                values.push(self.window(scope, output.kind, peers));
+            } else {
+                values.push(self.column(scope, output.kind));
+            }
+        }
+        values
+    }
+
     /// Gives the select list, and adds GROUP BY and HAVING to `clauses`.
-    fn grouped(&mut self, outputs: &[Column], scope: &Scope, clauses: &mut String) -> Vec<String> {
-        let (scope, chance) = (scope.alone(), self.rng.pick(&[0, 30, 60]));
-        let (mut keys, mut values) = (Vec::new(), Vec::new());
-        for &(_, kind) in outputs {
+    fn grouped(&mut self, outputs: &[Field], scope: &Scope, clauses: &mut String) -> Vec<String> {
+        let scope = scope.alone();
+
+        // Each output is either a key or an aggregate.
+        let chance = self.rng.pick(&[0, 30, 60]);
+        let mut keys = Vec::new();
+        let mut values = Vec::new();
+        for &Field { kind, .. } in outputs {
             if self.rng.percent(chance) {
                 let key = self.column(&scope, kind);
                 keys.push(key.clone());
                 values.push(key);
             } else {
-                values.push(self.aggregate(&scope, kind, true));
+                values.push(self.aggregate(&scope, kind, Distinct::Allowed));
             }
         }
+
+        // A key need not be selected.
         if self.rng.percent(chance) {
-            let kind = self.kind();
-            keys.push(self.column(&scope, kind));
+            keys.push(self.any_column(&scope));
         }
+
         if !keys.is_empty() {
-            let rollup = if self.rng.percent(10) {
-                " WITH ROLLUP"
-            } else {
-                ""
-            };
+            let rollup = self.rng.maybe(10, " WITH ROLLUP");
             *clauses += &format!(" GROUP BY {}{rollup}", keys.iter().unique().format(", "));
         }
         if self.rng.percent(20) {
             let test = self.rng.pick(&["> 1", "< 3", "= 0", "IS NOT NULL"]);
             *clauses += &format!(
                 " HAVING {} {test}",
-                self.aggregate(&scope, Kind::Integer, true)
+                self.aggregate(&scope, Kind::Integer, Distinct::Allowed)
             );
         }
         values
     }
 
-    /// A WHERE clause, or nothing.
+    /// Gives a WHERE clause, or nothing. In a subquery it usually refers to the enclosing query.
     pub fn filter(&mut self, scope: &Scope) -> String {
         let mut conditions = Vec::new();
         if !scope.outer.is_empty() && self.rng.percent(65) {
-            let (own, outer) = (self.rng.pick(&scope.own), self.rng.pick(&scope.outer));
+            let own = self.rng.pick(&scope.own);
+            let outer = self.rng.pick(&scope.outer);
             conditions.push(self.link(&own, &outer));
         }
-        if self
-            .rng
-            .percent(if scope.outer.is_empty() { 65 } else { 40 })
-        {
+        let chance = if scope.outer.is_empty() { 65 } else { 40 };
+        if self.rng.percent(chance) {
             let depth = self.rng.u32(..3);
             conditions.push(self.condition(scope, depth));
         }
@@ -316,81 +348,104 @@ impl Generator {
         }
     }
 
+    /// Builds a FROM clause. The first one in a statement joins more tables than the later ones.
     pub fn source(&mut self, outer: &[String]) -> Source {
         let count = self.rng.pick(if self.aliases == 0 {
             &[1, 1, 2, 2, 2, 3, 3, 4][..]
         } else {
             &[1, 1, 1, 2]
         });
-        let (text, own) = self.joined(count);
+        let Relation { text, aliases } = self.joined(count);
         Source {
             text,
             scope: Scope {
-                own,
+                own: aliases,
                 outer: outer.to_vec(),
             },
         }
     }
 
-    fn joined(&mut self, count: usize) -> (String, Vec<String>) {
+    fn joined(&mut self, count: usize) -> Relation {
         if count == 1 {
             return self.table();
         }
+
+        // Most trees are left-deep, and the rest are bushy.
         let on_right = if self.rng.percent(75) {
             1
         } else {
             self.rng.usize(1..count)
         };
-        let ((left, lefts), (right, rights)) =
-            (self.joined(count - on_right), self.joined(on_right));
-        let right = if on_right > 1 {
-            format!("({right})")
-        } else {
-            right
-        };
-        let (x, y) = (self.rng.pick(&lefts), self.rng.pick(&rights));
+        let left = self.joined(count - on_right);
+        let mut right = self.joined(on_right);
+        if on_right > 1 {
+            right.text = format!("({})", right.text);
+        }
+
+        // The join links one table from each side, unless it is one of the rare cross joins.
+        let left_alias = self.rng.pick(&left.aliases);
+        let right_alias = self.rng.pick(&right.aliases);
         let scope = Scope {
-            own: [lefts, rights].concat(),
+            own: [left.aliases, right.aliases].concat(),
             outer: Vec::new(),
         };
         if count == 2 && self.rng.percent(4) {
-            return (format!("{left} CROSS JOIN {right}"), scope.own);
+            return Relation {
+                text: format!("{} CROSS JOIN {}", left.text, right.text),
+                aliases: scope.own,
+            };
         }
         let kind = self
             .rng
             .pick(&["", "", "", "LEFT ", "LEFT ", "RIGHT ", "FULL "]);
-        let mut on = self.link(&x, &y);
+        let mut on = self.link(&left_alias, &right_alias);
+
+        // ON may have a second condition. A FULL JOIN takes no subquery there, so it gets no budget.
         if self.rng.percent(35) {
-            // A FULL JOIN takes no subquery here.
             let budget = self.budget;
-            self.budget = if kind == "FULL " { 0 } else { budget };
-            on += &format!(
-                " {} {}",
-                self.rng.pick(&["AND", "AND", "AND", "OR"]),
-                self.condition(&scope, 1)
-            );
+            if kind == "FULL " {
+                self.budget = 0;
+            }
+            let op = self.rng.pick(&["AND", "AND", "AND", "OR"]);
+            on += &format!(" {op} {}", self.condition(&scope, 1));
             self.budget = budget;
         }
-        (format!("{left} {kind}JOIN {right} ON {on}"), scope.own)
+        Relation {
+            text: format!("{} {kind}JOIN {} ON {on}", left.text, right.text),
+            aliases: scope.own,
+        }
     }
 
-    fn table(&mut self) -> (String, Vec<String>) {
+    /// Gives a table, or a derived table with the same columns.
+    fn table(&mut self) -> Relation {
         if self.may_nest() && self.rng.percent(18) {
-            let (alias, mut query) = (self.alias('q'), self.query(&COLUMNS, &[]));
+            let alias = self.alias('q');
+            let mut query = self.query(&COLUMNS, &[]);
             if self.rng.percent(20) {
-                query += &self.order(COLUMNS.len(), true);
+                query += &self.order(COLUMNS.len());
+                query += self.limit();
             }
-            return (format!("({query}) {alias}"), vec![alias]);
+            return Relation {
+                text: format!("({query}) {alias}"),
+                aliases: vec![alias],
+            };
         }
         let alias = self.alias('t');
-        (format!("{} {alias}", self.rng.pick(&TABLES)), vec![alias])
+        Relation {
+            text: format!("{} {alias}", self.rng.pick(&TABLES)),
+            aliases: vec![alias],
+        }
     }
 
+    /// Gives a comment of hints, or nothing. The hints need not be possible to follow.
     fn hints(&mut self, scope: &Scope) -> String {
-        let (mut hints, mut aliases) = (Vec::new(), scope.own.clone());
+        let mut hints = Vec::new();
         if self.rng.percent(25) {
             hints.push(format!("parallel({})", self.rng.usize(2..=5)));
         }
+
+        // The hints fix a join order, and then a distribution for each join in it.
+        let mut aliases = scope.own.clone();
         if aliases.len() > 1 && self.rng.percent(65) {
             if self.rng.bool() {
                 self.rng.shuffle(&mut aliases);

@@ -1,36 +1,55 @@
 //! Seeded choices, and the columns and values that tables and queries share.
+//!
+//! Rows, partition bounds and the constants in queries all come from the short lists here, so a
+//! condition often lands exactly on a bound. A list given to `pick` repeats an item to make it likelier.
 
 use fastrand::Rng;
-use itertools::Itertools;
 
 /// What a column holds. Its exact type differs from table to table.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Integer,
     Fraction,
-    /// Under `utf8mb4_general_ci`.
+    /// The text is compared under `utf8mb4_general_ci`.
     Text,
-    /// Under `utf8mb4_bin`.
+    /// The text is compared under `utf8mb4_bin`.
     ExactText,
     Date,
 }
 
-pub type Column = (&'static str, Kind);
+/// A column of a table, or of a query's result.
+#[derive(Clone, Copy)]
+pub struct Field {
+    pub name: &'static str,
+    pub kind: Kind,
+}
+
+impl Field {
+    const fn new(name: &'static str, kind: Kind) -> Self {
+        Self { name, kind }
+    }
+
+    /// Finds one of `COLUMNS` by its name.
+    pub fn named(name: &str) -> Self {
+        let found = COLUMNS.into_iter().find(|column| column.name == name);
+        found.expect("the name is in COLUMNS")
+    }
+}
 
 /// Every table and derived table has these, so an alias is all that a query needs to know of one.
 /// In a table `id` is unique.
-pub const COLUMNS: [Column; 7] = [
-    ("id", Kind::Integer),
-    ("a", Kind::Integer),
-    ("b", Kind::Integer),
-    ("n", Kind::Fraction),
-    ("s", Kind::Text),
-    ("u", Kind::ExactText),
-    ("d", Kind::Date),
+pub const COLUMNS: [Field; 7] = [
+    Field::new("id", Kind::Integer),
+    Field::new("a", Kind::Integer),
+    Field::new("b", Kind::Integer),
+    Field::new("n", Kind::Fraction),
+    Field::new("s", Kind::Text),
+    Field::new("u", Kind::ExactText),
+    Field::new("d", Kind::Date),
 ];
 
 impl Kind {
-    /// Distinct values in ascending order, to be the bounds of partitions.
+    /// These values are distinct and ascending, so they can be the bounds of partitions.
     pub fn bounds(self) -> &'static [&'static str] {
         match self {
             Self::Integer | Self::Fraction => &["0", "1", "2", "3", "4", "5", "7", "12"],
@@ -46,7 +65,8 @@ impl Kind {
         }
     }
 
-    /// Few, so that joins match. Fractions are exact in binary, so a sum does not depend on its order.
+    /// The values are few, so that joins find matches. The fractions are exact in binary, so
+    /// a sum does not depend on its order.
     pub fn values(self) -> &'static [&'static str] {
         match self {
             Self::Integer => &["0", "1", "2", "3", "4", "5", "7", "12", "-1", "-3"],
@@ -69,7 +89,7 @@ impl Kind {
     }
 }
 
-/// The same text for values that compare equal, since any of them may stand for a group.
+/// Gives the same text for values that compare equal, since any of them may stand for a group.
 pub fn canonical(value: &str) -> String {
     if value == "-0" {
         "0".into()
@@ -81,7 +101,9 @@ pub fn canonical(value: &str) -> String {
 pub trait Choose {
     fn percent(&mut self, chance: u32) -> bool;
     fn pick<T: Clone>(&mut self, items: &[T]) -> T;
-    /// At least one of `items`, in their order.
+    /// Returns `text` with the given chance in a hundred, and otherwise the empty string.
+    fn maybe(&mut self, chance: u32, text: &'static str) -> &'static str;
+    /// Chooses at least one of `items`, and keeps their order.
     fn some<T: Clone>(&mut self, items: &[T]) -> Vec<T>;
 }
 
@@ -96,9 +118,16 @@ impl Choose for Rng {
 
     fn some<T: Clone>(&mut self, items: &[T]) -> Vec<T> {
         let certain = self.usize(..items.len());
-        (0..items.len())
-            .filter(|&at| at == certain || self.bool())
-            .map(|at| items[at].clone())
-            .collect_vec()
+        let mut chosen = Vec::new();
+        for (at, item) in items.iter().enumerate() {
+            if at == certain || self.bool() {
+                chosen.push(item.clone());
+            }
+        }
+        chosen
+    }
+
+    fn maybe(&mut self, chance: u32, text: &'static str) -> &'static str {
+        if self.percent(chance) { text } else { "" }
     }
 }

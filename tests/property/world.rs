@@ -1,32 +1,28 @@
 //! Random tables, built twice: partitioned over a cluster, and plain.
+//!
+//! `World::new` writes the statements for both. Each table gets a `Layout`, a `Definition` for each
+//! column, and the same rows on both sides. A `Partitioning` has one or two `Level`s. `Settings` are
+//! drawn afresh for each query, and only the tested cluster gets them.
 
 use std::fmt;
-
 use std::sync::LazyLock;
 
 use fastrand::Rng;
 use itertools::Itertools;
 
-use crate::random::{COLUMNS, Choose, Column, Kind};
+use crate::random::{COLUMNS, Choose, Field, Kind};
 
 pub const TABLES: [&str; 4] = ["w", "x", "y", "z"];
 
-/// As the error for a wrong name lists them, so that a new pass is tested too.
+/// The names are read from the error for a wrong name, so that a new pass is tested too.
 static OPTIONAL_PASSES: LazyLock<Vec<&str>> = LazyLock::new(|| {
     let error = shoal::Database::new(1, 1)
         .unwrap()
         .session()
         .query("SET shoal_disabled_passes = '?'")
         .unwrap_err();
-    error
-        .message()
-        .split_once("the passes are ")
-        .unwrap()
-        .1
-        .to_owned()
-        .leak()
-        .split(", ")
-        .collect()
+    let (_, names) = error.message().split_once("the passes are ").unwrap();
+    names.to_owned().leak().split(", ").collect()
 });
 
 /// A cluster, and the statements that fill it.
@@ -73,31 +69,28 @@ impl World {
             "SET shoal_disabled_passes = 'prune_partitions', shoal_dynamic_pruning = 0, shoal_runtime_filters = 0"
                 .to_string(),
         ];
+
         // Tables that are partitioned alike are the ones that can be joined in place.
         let common = Partitioning::new(rng);
         for name in TABLES {
             let own = Partitioning::new(rng);
-            let (option, partitioning) = match rng.u32(..12) {
-                0 => ("", None),
-                1 => (
-                    "DUPLICATE_SCOPE = 'cluster'",
-                    rng.percent(30).then_some(&own),
-                ),
-                // A group's bounds must be of one type, and `d` is a DATE in only some tables.
-                2..=3 if !(common.clause.contains("COLUMNS") && common.columns.contains(&"d")) => {
-                    ("TABLEGROUP = g", Some(&common))
-                }
-                2..=6 => ("", Some(&common)),
-                _ => ("", Some(&own)),
-            };
-            let (clause, used) = partitioning.map_or(("", &[][..]), |it| (&it.clause, &it.columns));
+            let Layout {
+                option,
+                partitioning,
+            } = Layout::new(rng, &common, &own);
+            let clause = partitioning.map_or("", |it| &it.clause);
+
+            // A primary key must include the partitioning's columns, and none of it may be NULL.
             let keyed = rng.percent(35);
+            let used = partitioning.iter().flat_map(|it| &it.columns);
             let key = ["id"].iter().chain(used).copied().unique().collect_vec();
             let columns = COLUMNS.map(|column| {
                 let required =
-                    column.0 == "id" || (keyed && key.contains(&column.0)) || rng.percent(15);
+                    column.name == "id" || (keyed && key.contains(&column.name)) || rng.percent(15);
                 Definition::new(rng, column, required)
             });
+
+            // Both sides get the same columns and rows, but the reference has no key or partitions.
             let list = columns.iter().map(|column| &column.text).join(", ");
             let key = if keyed {
                 format!(", PRIMARY KEY ({})", key.join(", "))
@@ -112,6 +105,8 @@ impl World {
                 tested.push(insert.clone());
                 reference.push(insert);
             }
+
+            // A moved partition is out of line with those of tables that are partitioned alike.
             if partitioning.is_some_and(|it| it.one_level) && option.is_empty() && rng.percent(30) {
                 tested.push(format!(
                     "ALTER TABLE {name} MOVE PARTITION p0 TO SERVER {}",
@@ -119,6 +114,8 @@ impl World {
                 ));
             }
         }
+
+        // Some servers may be stopped from the start, but never all of them.
         let mut running = (0..servers).collect_vec();
         while running.len() > 1 && rng.percent(25) {
             tested.push(format!(
@@ -137,6 +134,42 @@ impl World {
                 servers: 1,
                 workers: 1,
                 statements: reference,
+            },
+        }
+    }
+}
+
+/// How a table is spread over the cluster.
+struct Layout<'a> {
+    /// This table option comes before PARTITION BY, and may be empty.
+    option: &'static str,
+    partitioning: Option<&'a Partitioning>,
+}
+
+impl<'a> Layout<'a> {
+    fn new(rng: &mut Rng, common: &'a Partitioning, own: &'a Partitioning) -> Self {
+        // A table group's bounds must be of one type, and `d` is a DATE in only some tables.
+        let bounds_differ = common.clause.contains("COLUMNS") && common.columns.contains(&"d");
+        match rng.u32(..12) {
+            0 => Self {
+                option: "",
+                partitioning: None,
+            },
+            1 => Self {
+                option: "DUPLICATE_SCOPE = 'cluster'",
+                partitioning: rng.percent(30).then_some(own),
+            },
+            2..=3 if !bounds_differ => Self {
+                option: "TABLEGROUP = g",
+                partitioning: Some(common),
+            },
+            2..=6 => Self {
+                option: "",
+                partitioning: Some(common),
+            },
+            _ => Self {
+                option: "",
+                partitioning: Some(own),
             },
         }
     }
@@ -184,14 +217,15 @@ impl Settings {
     }
 }
 
+/// A column of one table.
 struct Definition {
     text: String,
-    /// What its rows are drawn from.
+    /// The rows draw their values from this list.
     values: Vec<&'static str>,
 }
 
 impl Definition {
-    fn new(rng: &mut Rng, (name, kind): Column, required: bool) -> Self {
+    fn new(rng: &mut Rng, Field { name, kind }: Field, required: bool) -> Self {
         let ty = rng.pick(match kind {
             Kind::Integer => &[
                 "INT",
@@ -206,6 +240,8 @@ impl Definition {
             Kind::ExactText => &["VARCHAR(8) COLLATE utf8mb4_bin"],
             Kind::Date => &["DATE", "DATETIME"],
         });
+
+        // The column holds the values that fit its type. At times it has fewer, or is skewed to one.
         let fits = |value: &&str| {
             !(ty.ends_with("UNSIGNED") && value.starts_with('-')
                 || ty == "DATE" && value.contains(':'))
@@ -226,19 +262,17 @@ impl Definition {
     }
 }
 
-/// Several statements, so that a partition has several chunks.
+/// The rows come in several statements, so that a partition has several chunks.
 fn inserts(rng: &mut Rng, table: &str, columns: &[Definition]) -> Vec<String> {
-    let rows = (0..rng.pick(&[0, 1, 3, 6, 8, 10, 12, 12, 16, 16, 20, 24]))
-        .map(|id| {
-            format!(
-                "({id}, {})",
-                columns[1..]
-                    .iter()
-                    .map(|column| rng.pick(&column.values))
-                    .join(", ")
-            )
-        })
-        .collect_vec();
+    let count = rng.pick(&[0, 1, 3, 6, 8, 10, 12, 12, 16, 16, 20, 24]);
+    let mut rows = Vec::new();
+    for id in 0..count {
+        let rest = columns[1..]
+            .iter()
+            .map(|column| rng.pick(&column.values))
+            .join(", ");
+        rows.push(format!("({id}, {rest})"));
+    }
     rows.chunks(10)
         .map(|rows| format!("INSERT INTO {table} VALUES {}", rows.join(", ")))
         .collect()
@@ -274,34 +308,82 @@ impl Partitioning {
     }
 }
 
+/// An integer expression that HASH, RANGE and LIST can partition by.
+#[derive(Clone, Copy)]
+struct Expression {
+    text: &'static str,
+    column: &'static str,
+    bounds: &'static [&'static str],
+}
+
+impl Expression {
+    fn new(rng: &mut Rng) -> Self {
+        let of = |text, column, bounds| Self {
+            text,
+            column,
+            bounds,
+        };
+        let integers = Kind::Integer.bounds();
+        rng.pick(&[
+            of("id", "id", integers),
+            of("a", "a", integers),
+            of("a", "a", integers),
+            of("a", "a", integers),
+            of("b", "b", integers),
+            of("ABS(a)", "a", integers),
+            of("a DIV 2", "a", integers),
+            of("MONTH(d)", "d", integers),
+            of("YEAR(d)", "d", &["2021", "2022", "2023", "2024"]),
+            of("TO_DAYS(d)", "d", &["738520", "738521", "738522", "738886"]),
+        ])
+    }
+}
+
+/// What a level partitions by, and the values at which it may be cut.
+struct Key {
+    text: String,
+    columns: Vec<&'static str>,
+    bounds: Vec<String>,
+}
+
+impl Key {
+    fn of_columns(rng: &mut Rng, fields: &[Field]) -> Self {
+        let columns = fields.iter().map(|field| field.name).collect_vec();
+        let tuples = fields
+            .iter()
+            .map(|field| rng.some(field.kind.bounds()))
+            .multi_cartesian_product();
+        Self {
+            text: columns.join(", "),
+            columns,
+            bounds: tuples.map(|tuple| tuple.join(", ")).take(8).collect(),
+        }
+    }
+
+    fn of_expression(rng: &mut Rng, expression: Expression) -> Self {
+        let bounds = rng.some(expression.bounds);
+        Self {
+            text: expression.text.into(),
+            columns: vec![expression.column],
+            bounds: bounds.into_iter().map(String::from).collect(),
+        }
+    }
+}
+
+/// The partitions of a table, or the subpartitions of each.
 struct Level {
     method: String,
     columns: Vec<&'static str>,
-    /// What follows each partition's name.
+    /// Each entry is the text that follows one partition's name.
     partitions: Vec<String>,
 }
 
 impl Level {
     fn new(rng: &mut Rng) -> Self {
-        let integers = Kind::Integer.bounds();
-        let (expression, read, bounds) = rng.pick(&[
-            ("id", "id", integers),
-            ("a", "a", integers),
-            ("a", "a", integers),
-            ("a", "a", integers),
-            ("b", "b", integers),
-            ("ABS(a)", "a", integers),
-            ("a DIV 2", "a", integers),
-            ("MONTH(d)", "d", integers),
-            ("YEAR(d)", "d", &["2021", "2022", "2023", "2024"]),
-            ("TO_DAYS(d)", "d", &["738520", "738521", "738522", "738886"]),
-        ]);
-        let choices: [&[usize]; 9] = [&[0], &[1], &[1], &[4], &[4], &[5], &[6], &[1, 2], &[4, 1]];
-        let mut columns = rng
-            .pick(&choices)
-            .iter()
-            .map(|&at| COLUMNS[at])
-            .collect_vec();
+        // The method decides whether the key is the expression or the list of columns.
+        let expression = Expression::new(rng);
+        let names = rng.pick(&["id", "a", "a", "s", "s", "u", "d", "a b", "s a"]);
+        let mut columns = names.split(' ').map(Field::named).collect_vec();
         let method = rng.pick(&[
             "HASH",
             "HASH",
@@ -313,41 +395,30 @@ impl Level {
             "LIST COLUMNS",
         ]);
         if method == "KEY" && rng.percent(15) {
-            columns = vec![COLUMNS[3]];
+            columns = vec![Field::named("n")];
         }
-        let (subject, names, bounds) = if method == "KEY" || method.ends_with("COLUMNS") {
-            let names = columns.iter().map(|column| column.0).collect_vec();
-            let tuples = columns
-                .iter()
-                .map(|column| rng.some(column.1.bounds()))
-                .multi_cartesian_product();
-            (
-                names.join(", "),
-                names,
-                tuples.map(|tuple| tuple.join(", ")).take(8).collect_vec(),
-            )
+        let key = if method == "KEY" || method.ends_with("COLUMNS") {
+            Key::of_columns(rng, &columns)
         } else {
-            (
-                expression.into(),
-                vec![read],
-                rng.some(bounds).into_iter().map(String::from).collect(),
-            )
+            Key::of_expression(rng, expression)
         };
+
+        // MAXVALUE or DEFAULT takes the rows that no other partition does.
         let partitions = match method {
             "HASH" | "KEY" => vec![String::new(); rng.pick(&[1, 2, 3, 4, 4, 7])],
             "RANGE" | "RANGE COLUMNS" => {
-                let last = vec!["MAXVALUE"; names.len()].join(", ");
-                bounds
+                let last = vec!["MAXVALUE"; key.columns.len()].join(", ");
+                key.bounds
                     .iter()
                     .chain([&last])
                     .map(|bound| format!(" VALUES LESS THAN ({bound})"))
                     .collect()
             }
-            _ => lists(rng, bounds, names.len()),
+            _ => lists(rng, key.bounds, key.columns.len()),
         };
         Self {
-            method: format!("{method} ({subject})"),
-            columns: names,
+            method: format!("{method} ({})", key.text),
+            columns: key.columns,
             partitions,
         }
     }
@@ -362,6 +433,7 @@ impl Level {
     }
 }
 
+/// Deals tuples of `width` values out to LIST partitions, and adds a DEFAULT partition.
 fn lists(rng: &mut Rng, mut values: Vec<String>, width: usize) -> Vec<String> {
     if rng.bool() {
         values.push(vec!["NULL"; width].join(", "));
