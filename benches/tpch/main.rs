@@ -39,6 +39,18 @@ struct Shell {
     output: BufReader<ChildStdout>,
 }
 
+struct Outcome {
+    seconds: f64,
+    rows: Vec<String>,
+}
+
+/// The seconds that each engine took for the same work.
+#[derive(Clone, Copy)]
+struct Times {
+    shoal: f64,
+    duckdb: f64,
+}
+
 impl Shell {
     fn start(program: &Path, args: &[&str]) -> Result<Self> {
         let process = Command::new(program)
@@ -53,19 +65,22 @@ impl Shell {
         })
     }
 
-    /// The seconds that a statement takes, and its rows.
-    fn run(&mut self, sql: &str) -> Result<(f64, Vec<String>)> {
-        let (start, mut rows) = (Instant::now(), Vec::new());
+    /// Times a statement. A second one prints a marker, which shows where the rows end.
+    fn run(&mut self, sql: &str) -> Result<Outcome> {
+        let start = Instant::now();
+        let mut rows = Vec::new();
         self.process
             .stdin
             .as_ref()
             .context("no pipe")?
             .write_all(format!("{sql};\nSELECT '{END}';\n").as_bytes())?;
         for line in (&mut self.output).lines() {
-            match line? {
-                line if line == END => return Ok((start.elapsed().as_secs_f64(), rows)),
-                line => rows.push(line),
+            let line = line?;
+            if line == END {
+                let seconds = start.elapsed().as_secs_f64();
+                return Ok(Outcome { seconds, rows });
             }
+            rows.push(line);
         }
         bail!("the shell ended at: {sql}")
     }
@@ -73,8 +88,9 @@ impl Shell {
 
 fn write_rows(path: &Path, rows: impl Iterator<Item = impl Display>) -> Result<()> {
     let mut file = BufWriter::new(File::create(path)?);
-    rows.into_iter()
-        .try_for_each(|row| writeln!(file, "{}", row.to_string().trim_end_matches('|')))?;
+    for row in rows {
+        writeln!(file, "{}", row.to_string().trim_end_matches('|'))?;
+    }
     Ok(file.flush()?)
 }
 
@@ -113,39 +129,54 @@ fn same(ours: &str, theirs: &str) -> bool {
         .all(|pair| pair.both().is_some_and(equal))
 }
 
-fn print_row(name: &str, [ours, theirs]: [f64; 2]) {
+fn print_row(name: &str, times: Times) {
     println!(
         "| {name} | {:.1} | {:.1} | {:.2} |",
-        ours * 1e3,
-        theirs * 1e3,
-        ours / theirs
+        times.shoal * 1e3,
+        times.duckdb * 1e3,
+        times.shoal / times.duckdb
     );
 }
 
+/// Prints the best time of each query on each engine, and then their geometric means.
 fn compare(prefix: &str, queries: &[String], shoal: &mut Shell, duckdb: &mut Shell) -> Result<()> {
-    let mut logs = [0.0; 2];
+    let mut logs = Times {
+        shoal: 0.0,
+        duckdb: 0.0,
+    };
     for (number, sql) in (1..).zip(queries) {
-        let mut best = [f64::INFINITY; 2];
+        let mut best = Times {
+            shoal: f64::INFINITY,
+            duckdb: f64::INFINITY,
+        };
         for _ in 0..RUNS {
-            let ((our_time, ours), (their_time, theirs)) = (shoal.run(sql)?, duckdb.run(sql)?);
-            ensure!(
-                ours.len() == theirs.len() && ours.iter().zip(&theirs).all(|(a, b)| same(a, b)),
-                "the answers differ: {sql}"
-            );
-            best = [best[0].min(our_time), best[1].min(their_time)];
+            let ours = shoal.run(sql)?;
+            let theirs = duckdb.run(sql)?;
+            let agree = ours.rows.len() == theirs.rows.len()
+                && ours.rows.iter().zip(&theirs.rows).all(|(a, b)| same(a, b));
+            ensure!(agree, "the answers differ: {sql}");
+            best.shoal = best.shoal.min(ours.seconds);
+            best.duckdb = best.duckdb.min(theirs.seconds);
         }
-        logs = [logs[0] + best[0].ln(), logs[1] + best[1].ln()];
+        logs.shoal += best.shoal.ln();
+        logs.duckdb += best.duckdb.ln();
         print_row(&format!("{prefix}{number}"), best);
     }
-    print_row(
-        "geometric mean",
-        logs.map(|sum| (sum / queries.len() as f64).exp()),
-    );
+
+    let count = queries.len() as f64;
+    let means = Times {
+        shoal: (logs.shoal / count).exp(),
+        duckdb: (logs.duckdb / count).exp(),
+    };
+    print_row("geometric mean", means);
     Ok(())
 }
 
 fn main() -> Result<()> {
-    let (options, cores) = (Options::parse(), std::thread::available_parallelism()?);
+    let options = Options::parse();
+
+    // Both engines are told to use every core.
+    let cores = std::thread::available_parallelism()?;
     let mut shoal = Shell::start(Path::new(env!("CARGO_BIN_EXE_shoal")), &["-B", "-N", "-n"])?;
     let mut duckdb = Shell::start(
         &options.duckdb,
@@ -153,34 +184,39 @@ fn main() -> Result<()> {
     )?;
     shoal.run(&format!("SET ob_stmt_parallel_degree = {cores}"))?;
     duckdb.run(&format!("SET threads = {cores}"))?;
-    let mut load = [0.0; 2];
+
+    // Both load the same files. DuckDB's definition of a table stops before the primary key.
+    let mut load = Times {
+        shoal: 0.0,
+        duckdb: 0.0,
+    };
     for create in SCHEMA.split_terminator(";\n") {
         let (_, after) = create.split_once("CREATE TABLE ").context("not a table")?;
-        let ((table, _), (columns, _)) = (
-            after.split_once(' ').context("no name")?,
-            after.split_once(",\n  PRIMARY KEY").context("no key")?,
-        );
+        let (table, _) = after.split_once(' ').context("no name")?;
+        let (columns, _) = after.split_once(",\n  PRIMARY KEY").context("no key")?;
         let path = data(table, options.scale)?
             .display()
             .to_string()
             .replace('\'', "''");
         shoal.run(create)?;
         duckdb.run(&format!("CREATE TABLE {columns})"))?;
-        load[0] += shoal
+        load.shoal += shoal
             .run(&format!(
                 "LOAD DATA INFILE '{path}' INTO TABLE {table} FIELDS TERMINATED BY '|'"
             ))?
-            .0;
-        load[1] += duckdb
+            .seconds;
+        load.duckdb += duckdb
             .run(&format!(
                 "COPY {table} FROM '{path}' (DELIMITER '|', HEADER false)"
             ))?
-            .0;
+            .seconds;
     }
+
+    // The report is a Markdown table.
     println!(
         "Scale {}, {cores} cores, DuckDB {}\n",
         options.scale,
-        duckdb.run("SELECT version()")?.1.concat()
+        duckdb.run("SELECT version()")?.rows.concat()
     );
     println!("| Work | shoal (ms) | DuckDB (ms) | Ratio |\n|---|--:|--:|--:|");
     print_row("load", load);

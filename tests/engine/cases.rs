@@ -19,16 +19,19 @@ impl DB for Client {
 
     fn run(&mut self, sql: &str) -> Result<DBOutput<DefaultColumnType>, Error> {
         let rows = match sql.strip_prefix(PARTITIONS) {
-            Some(query) => Some(vec![
-                [PARTITIONS.into()]
-                    .into_iter()
-                    .chain(partitions(
-                        &Client::run(self, &format!("EXPLAIN {query}")).concat(),
-                    ))
-                    .collect(),
-            ]),
+            Some(query) => {
+                // The row starts with a marker, by which `matches` knows it.
+                let plan = Client::run(self, &format!("EXPLAIN {query}")).concat();
+                let mut row = vec![PARTITIONS.to_string()];
+                row.extend(partitions(&plan));
+                Some(vec![row])
+            }
             None => self.try_run(sql)?,
         };
+        let Some(rows) = rows else {
+            return Ok(DBOutput::StatementComplete(0));
+        };
+
         let shown = |value: String| {
             if value.is_empty() {
                 "(empty)".into()
@@ -36,46 +39,44 @@ impl DB for Client {
                 value
             }
         };
-        Ok(
-            rows.map_or(DBOutput::StatementComplete(0), |rows| DBOutput::Rows {
-                types: Vec::new(),
-                rows: rows
-                    .into_iter()
-                    .map(|row| row.into_iter().map(shown).collect())
-                    .collect(),
-            }),
-        )
+        let rows = rows
+            .into_iter()
+            .map(|row| row.into_iter().map(shown).collect())
+            .collect();
+        Ok(DBOutput::Rows {
+            types: Vec::new(),
+            rows,
+        })
     }
 }
 
 /// Unfolds each `partitions(p[0-1], p3sp[0-1])` of a plan.
 fn partitions(plan: &str) -> BTreeSet<String> {
-    let (lists, level) = (
-        Regex::new(r"partitions\((.*?)\)").unwrap(),
-        Regex::new(r"(s?p)\[?(\d+)(?:-(\d+))?").unwrap(),
-    );
+    let lists = Regex::new(r"partitions\((.*?)\)").unwrap();
+    let level = Regex::new(r"(s?p)\[?(\d+)(?:-(\d+))?").unwrap();
     assert!(lists.is_match(plan));
-    let items = lists
-        .captures_iter(plan)
-        .flat_map(|list| list.get(1).unwrap().as_str().split_terminator(", "));
-    let unfolded = items.flat_map(|item| {
-        level
-            .captures_iter(item)
-            .fold(vec![String::new()], |names, run| {
-                let positions = run[2].parse::<usize>().unwrap()
-                    ..=run
-                        .get(3)
-                        .map_or(&run[2], |last| last.as_str())
-                        .parse()
-                        .unwrap();
-                itertools::iproduct!(&names, positions)
+
+    let mut all = BTreeSet::new();
+    for list in lists.captures_iter(plan) {
+        for item in list[1].split_terminator(", ") {
+            // Each level of an item multiplies the names so far by its range of positions.
+            let mut names = vec![String::new()];
+            for run in level.captures_iter(item) {
+                let first: usize = run[2].parse().unwrap();
+                let last = run
+                    .get(3)
+                    .map_or(first, |last| last.as_str().parse().unwrap());
+                names = itertools::iproduct!(&names, first..=last)
                     .map(|(name, at)| format!("{name}{}{at}", &run[1]))
-                    .collect()
-            })
-    });
-    unfolded.collect()
+                    .collect();
+            }
+            all.extend(names);
+        }
+    }
+    all
 }
 
+/// Rows must match exactly, except that a plan may read fewer partitions than are listed.
 fn matches(_: Normalizer, actual: &[Vec<String>], expected: &[String]) -> bool {
     match actual {
         [row] if row[0] == PARTITIONS => row[1..]
@@ -88,7 +89,14 @@ fn matches(_: Normalizer, actual: &[Vec<String>], expected: &[String]) -> bool {
     }
 }
 
-fn run_files(pattern: &str, (servers, workers): (usize, usize), prelude: &'static str) {
+#[derive(Clone, Copy)]
+struct Cluster {
+    servers: usize,
+    workers: usize,
+}
+
+/// Runs each file on a new cluster, after the statements in `prelude`.
+fn run_files(pattern: &str, cluster: Cluster, prelude: &'static str) {
     let paths: Vec<_> = glob::glob(pattern).unwrap().map(Result::unwrap).collect();
     assert!(!paths.is_empty());
     for path in paths {
@@ -96,7 +104,7 @@ fn run_files(pattern: &str, (servers, workers): (usize, usize), prelude: &'stati
             .unwrap()
             .replace("\npartitions\n", &format!("\nquery T\n{PARTITIONS}"));
         let mut runner = Runner::new(|| async move {
-            let mut client = Client::new(servers, workers);
+            let mut client = Client::new(cluster.servers, cluster.workers);
             client.try_run(prelude).map(|_| client)
         });
         runner.with_validator(matches);
@@ -108,33 +116,57 @@ fn run_files(pattern: &str, (servers, workers): (usize, usize), prelude: &'stati
 
 #[test]
 fn all_on_the_default_cluster() {
-    run_files("testdata/**/*.slt", (4, 1), "");
+    let cluster = Cluster {
+        servers: 4,
+        workers: 1,
+    };
+    run_files("testdata/**/*.slt", cluster, "");
 }
 
 #[test]
 fn on_one_server() {
-    run_files("testdata/cases/*.slt", (1, 1), "");
+    let cluster = Cluster {
+        servers: 1,
+        workers: 1,
+    };
+    run_files("testdata/cases/*.slt", cluster, "");
 }
 
 #[test]
 fn on_three_servers_with_two_workers() {
-    run_files("testdata/cases/*.slt", (3, 2), "");
+    let cluster = Cluster {
+        servers: 3,
+        workers: 2,
+    };
+    run_files("testdata/cases/*.slt", cluster, "");
 }
 
 #[test]
 fn on_eight_servers() {
-    run_files("testdata/cases/*.slt", (8, 1), "");
+    let cluster = Cluster {
+        servers: 8,
+        workers: 1,
+    };
+    run_files("testdata/cases/*.slt", cluster, "");
 }
 
 #[test]
 fn with_tasks_failing_and_two_servers_stopped() {
     let faults = "SET shoal_task_failure_rate = 0.05; ALTER SYSTEM STOP SERVER 0; ALTER SYSTEM STOP SERVER 2";
-    run_files("testdata/cases/*.slt", (4, 1), faults);
+    let cluster = Cluster {
+        servers: 4,
+        workers: 1,
+    };
+    run_files("testdata/cases/*.slt", cluster, faults);
 }
 
 #[test]
 fn with_two_rows_to_a_batch_and_few_passes() {
     let settings = "SET shoal_batch_rows = 2, shoal_runtime_filters = 0, shoal_dynamic_pruning = 0, \
                     shoal_disabled_passes = 'use_not_null,order_joins,choose_sides,reduce_group_keys,split_distinct,push_limits'";
-    run_files("testdata/cases/*.slt", (4, 1), settings);
+    let cluster = Cluster {
+        servers: 4,
+        workers: 1,
+    };
+    run_files("testdata/cases/*.slt", cluster, settings);
 }

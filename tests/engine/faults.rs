@@ -27,12 +27,9 @@ fn a_failed_task_is_tried_again_a_bounded_number_of_times() {
         client.trace("SELECT MAX(attempts) > 1, MIN(state = 'finished') FROM tasks"),
         ["1|1"]
     );
-    assert_eq!(
-        client
-            .fails(&format!("SET shoal_task_failure_rate = 1; {SHUFFLED}"))
-            .code(),
-        4023
-    );
+
+    let error = client.fails(&format!("SET shoal_task_failure_rate = 1; {SHUFFLED}"));
+    assert_eq!(error.code(), 4023);
     assert_eq!(client.trace("SELECT MAX(attempts) FROM tasks"), ["10"]);
 }
 
@@ -56,7 +53,9 @@ fn a_stopped_servers_leaders_move_and_return() {
 #[test]
 fn slices_lost_in_mid_statement_are_made_again() {
     let database = Database::new(4, 1).unwrap();
-    let (mut client, mut operator) = (with_table(&database), Client(database.session()));
+    let mut client = with_table(&database);
+    let mut operator = Client(database.session());
+
     // Server 3 holds the first job up until server 1 has written slices and been stopped.
     operator.run("ALTER SYSTEM DELAY SERVER 3 BY 300000");
     thread::scope(|scope| {
@@ -76,10 +75,10 @@ fn slices_lost_in_mid_statement_are_made_again() {
 #[test]
 fn a_cancelled_or_timed_out_statement_ends_and_the_next_runs() {
     let mut client = with_table(&Database::new(4, 1).unwrap());
-    let (endless, monitor) = (
-        "SELECT COUNT(*) FROM t a, t b, t c, t d WHERE a.v + b.v < c.v + d.v",
-        client.0.monitor(),
-    );
+    let endless = "SELECT COUNT(*) FROM t a, t b, t c, t d WHERE a.v + b.v < c.v + d.v";
+
+    // The cancel is repeated, because the first may come before the statement starts.
+    let monitor = client.0.monitor();
     thread::scope(|scope| {
         let running = scope.spawn(|| client.fails(endless).code());
         while !running.is_finished() {
@@ -88,12 +87,9 @@ fn a_cancelled_or_timed_out_statement_ends_and_the_next_runs() {
         }
         assert_eq!(running.join().unwrap(), 1317);
     });
-    assert_eq!(
-        client
-            .fails(&format!("SET ob_query_timeout = 30000; {endless}"))
-            .code(),
-        4012
-    );
+
+    let error = client.fails(&format!("SET ob_query_timeout = 30000; {endless}"));
+    assert_eq!(error.code(), 4012);
     assert_eq!(
         client.run(&format!("SET ob_query_timeout = DEFAULT; {SHUFFLED}")),
         ANSWER

@@ -50,7 +50,7 @@ const AWKWARD: &[&str] = &[
     "%",
 ];
 
-/// Some whole words of `text`, as a range.
+/// Picks a range of `text` that holds a few whole words.
 fn words(text: &[u8], random: &mut Rng) -> std::ops::Range<usize> {
     let edges: Vec<usize> = (0..=text.len())
         .filter(|&at| {
@@ -63,13 +63,12 @@ fn words(text: &[u8], random: &mut Rng) -> std::ops::Range<usize> {
     edges[first]..edges[(first + random.usize(..5)).min(edges.len() - 1)]
 }
 
+/// Picks a seed, and deletes, repeats or replaces up to three runs of its words.
 fn mutated(seeds: &[String], random: &mut Rng) -> Vec<u8> {
     let mut text = seeds[random.usize(..seeds.len())].clone().into_bytes();
     for _ in 0..random.usize(1..4) {
-        let (place, donor) = (
-            words(&text, random),
-            seeds[random.usize(..seeds.len())].as_bytes(),
-        );
+        let place = words(&text, random);
+        let donor = seeds[random.usize(..seeds.len())].as_bytes();
         let new = match random.u8(..10) {
             0 => Vec::new(),
             1 => vec![random.u8(..)],
@@ -83,7 +82,8 @@ fn mutated(seeds: &[String], random: &mut Rng) -> Vec<u8> {
 }
 
 fn fuzz(name: &str, seeds: &[String], mut feed: impl FnMut(&[u8], &mut Rng)) {
-    let (mut random, started) = (Rng::with_seed(setting("SHOAL_SEED")), Instant::now());
+    let mut random = Rng::with_seed(setting("SHOAL_SEED"));
+    let started = Instant::now();
     let mut rounds = 0;
     while rounds < QUICK_ROUNDS
         || started.elapsed() < Duration::from_secs(setting("SHOAL_FUZZ_SECONDS"))
@@ -100,12 +100,13 @@ fn fuzz(name: &str, seeds: &[String], mut feed: impl FnMut(&[u8], &mut Rng)) {
     println!("{name}: {rounds} inputs");
 }
 
-/// Whether the statement succeeded.
+/// Runs a statement that may fail with any error but an internal one, and says if it succeeded.
 fn offer(client: &mut Client, sql: &str) -> bool {
     let result = client.0.run(sql, &mut Text::default());
-    result
-        .map_err(|error| assert_ne!(error.code(), INTERNAL, "{error}\nin: {sql}"))
-        .is_ok()
+    if let Err(error) = &result {
+        assert_ne!(error.code(), INTERNAL, "{error}\nin: {sql}");
+    }
+    result.is_ok()
 }
 
 fn owned(seeds: &[&str]) -> Vec<String> {
@@ -136,24 +137,23 @@ fn script_splitter() {
 
 #[test]
 fn definitions() {
+    // The seeds are what follows CREATE or ALTER in the cases, with every table renamed to `t`.
     let files = glob::glob("testdata/cases/*.slt")
         .unwrap()
         .map(|path| read_to_string(path.unwrap()).unwrap());
-    let (records, table) = (
-        files.collect::<String>(),
-        regex::Regex::new(r"(?i)TABLE \w+").unwrap(),
-    );
+    let records: String = files.collect();
+    let table = regex::Regex::new(r"(?i)TABLE \w+").unwrap();
     let statements = records.split("\n\n").filter_map(|record| {
-        Some(
-            record
-                .split_once("\nCREATE ")
-                .or(record.split_once("\nALTER "))?
-                .1,
-        )
+        let (_, rest) = record
+            .split_once("\nCREATE ")
+            .or(record.split_once("\nALTER "))?;
+        Some(rest)
     });
     let seeds: Vec<String> = statements
         .map(|rest| table.replace(rest, "TABLE t").into())
         .collect();
+
+    // Each input is tried after both verbs, and a table that it creates is then used.
     let mut client = Client::new(2, 1);
     fuzz("definitions", &seeds, |input, random| {
         let rest = String::from_utf8_lossy(input);
@@ -201,7 +201,10 @@ fn delimited_text() {
             .unwrap()
             .flat_map(|path| read_to_string(path.unwrap())),
     );
-    let (folder, mut client) = (tempfile::tempdir().unwrap(), Client::new(1, 1));
+
+    // Each input is written to one file, which is both queried and loaded.
+    let folder = tempfile::tempdir().unwrap();
+    let mut client = Client::new(1, 1);
     let path = folder
         .path()
         .join("input.csv")
@@ -218,13 +221,9 @@ fn delimited_text() {
     fuzz("delimited text", &seeds, |input, random| {
         std::fs::write(&path, input).unwrap();
         offer(&mut client, &format!("SELECT * FROM '{path}'"));
-        if offer(
-            &mut client,
-            &format!(
-                "LOAD DATA INFILE '{path}' IGNORE INTO TABLE t {}",
-                clauses[random.usize(..4)]
-            ),
-        ) {
+        let clause = clauses[random.usize(..clauses.len())];
+        let load = format!("LOAD DATA INFILE '{path}' IGNORE INTO TABLE t {clause}");
+        if offer(&mut client, &load) {
             client.run("TRUNCATE t");
         }
     });
@@ -262,16 +261,9 @@ fn dates() {
                 String::from_utf8_lossy(text).replace(['\\', '\''], "")
             )
         };
-        client
-            .0
-            .query(&format!("SET @f = {}", literal(&mutated(&seeds, random))))
-            .unwrap();
-        offer(
-            &mut client,
-            &format!(
-                "SELECT {}",
-                uses[random.usize(..uses.len())].replace('?', &literal(input))
-            ),
-        );
+        let pattern = literal(&mutated(&seeds, random));
+        client.0.query(&format!("SET @f = {pattern}")).unwrap();
+        let call = uses[random.usize(..uses.len())].replace('?', &literal(input));
+        offer(&mut client, &format!("SELECT {call}"));
     });
 }

@@ -41,23 +41,42 @@ fn sixty_four_tables_join() {
 #[test]
 fn too_much_is_refused_and_the_next_statement_runs() {
     let mut client = Client::new(4, 1);
+    let mut refuses = |sql: &str, code: u16| {
+        assert_eq!(client.fails(sql).code(), code, "{sql:.60}");
+        assert_eq!(client.number("SELECT 1"), 1);
+    };
+
+    // These expressions nest too deeply.
+    let nested = |open: &str, depth| format!("SELECT {}1{}", open.repeat(depth), ")".repeat(depth));
+    refuses(&nested("(", 100_000), 1436);
+    refuses(&nested("(SELECT ", 3000), 1436);
+    refuses(&format!("SELECT {}1", "1 + ".repeat(300_000)), 1436);
+    refuses(&format!("SELECT {}1", "NOT ".repeat(100_000)), 1436);
+
+    // These queries read too many tables. Each CTE doubles the one before it.
+    let unions = "SELECT 1 UNION ".repeat(50_000);
+    refuses(&format!("{unions}SELECT 1"), 1116);
     let doubling = (1..40)
         .map(|n| format!(", c{n} AS (SELECT 1 FROM c{0} a, c{0} b)", n - 1))
         .join("");
-    let cases = [
-        (format!("SELECT {}1{}", "(".repeat(100_000), ")".repeat(100_000)), 1436),
-        (format!("SELECT {}1", "1 + ".repeat(300_000)), 1436),
-        (format!("SELECT {}1", "NOT ".repeat(100_000)), 1436),
-        (format!("{}SELECT 1", "SELECT 1 UNION ".repeat(50_000)), 1116),
-        (format!("SELECT {}1{}", "(SELECT ".repeat(3000), ")".repeat(3000)), 1436),
-        (format!("WITH c0 AS (SELECT 1){doubling} SELECT * FROM c39"), 1116),
-        ("CREATE TABLE t (k INT) PARTITION BY HASH(k) PARTITIONS 2000000000".into(), 1499),
-        ("WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n FROM r, (SELECT 1 UNION SELECT 2) two) SELECT COUNT(*) FROM r".into(), 3636),
-("SELECT REPEAT(REPEAT('abc', 3000), 3000000)".into(), 1301),
-        ("WITH RECURSIVE r (n) AS (SELECT 1 UNION ALL SELECT n FROM r) SELECT COUNT(*) FROM r".into(), 3636),
-    ];
-    for (sql, code) in cases {
-        assert_eq!(client.fails(&sql).code(), code, "{sql:.60}");
-        assert_eq!(client.number("SELECT 1"), 1);
+    refuses(
+        &format!("WITH c0 AS (SELECT 1){doubling} SELECT * FROM c39"),
+        1116,
+    );
+
+    // This table has too many partitions, and this string is too long.
+    refuses(
+        "CREATE TABLE t (k INT) PARTITION BY HASH(k) PARTITIONS 2000000000",
+        1499,
+    );
+    refuses("SELECT REPEAT(REPEAT('abc', 3000), 3000000)", 1301);
+
+    // These recursions never end, and the first doubles its rows in each round.
+    for from in ["r, (SELECT 1 UNION SELECT 2) two", "r"] {
+        let cte = format!("r (n) AS (SELECT 1 UNION ALL SELECT n FROM {from})");
+        refuses(
+            &format!("WITH RECURSIVE {cte} SELECT COUNT(*) FROM r"),
+            3636,
+        );
     }
 }

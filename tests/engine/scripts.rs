@@ -12,11 +12,9 @@ fn every_example_runs() {
         .collect();
     assert!(paths.len() > 1);
     for path in paths {
-        assert!(
-            !Client::new(4, 1)
-                .run(&read_to_string(path).unwrap())
-                .is_empty()
-        );
+        let script = read_to_string(path).unwrap();
+        let rows = Client::new(4, 1).run(&script);
+        assert!(!rows.is_empty());
     }
 }
 

@@ -11,30 +11,21 @@ use crate::support::{Client, setting};
 #[test]
 fn a_transaction_is_seen_only_once_it_commits() {
     let database = Database::new(2, 1).unwrap();
-    let [mut writer, mut reader] = [(); 2].map(|()| Client(database.session()));
+    let mut writer = Client(database.session());
+    let mut reader = Client(database.session());
+
+    // The open transaction hides its rows from the reader, and holds up the reader's write.
     writer.run(
         "CREATE TABLE t (k INT) PARTITION BY HASH(k) PARTITIONS 2; BEGIN; INSERT INTO t VALUES (1), (2)",
     );
-    assert_eq!(
-        (
-            writer.number("SELECT COUNT(*) FROM t"),
-            reader.number("SELECT COUNT(*) FROM t")
-        ),
-        (2, 0)
-    );
-    assert_eq!(
-        reader
-            .fails("SET ob_query_timeout = 50000; INSERT INTO t VALUES (3)")
-            .code(),
-        4012
-    );
+    assert_eq!(writer.number("SELECT COUNT(*) FROM t"), 2);
+    assert_eq!(reader.number("SELECT COUNT(*) FROM t"), 0);
+    let error = reader.fails("SET ob_query_timeout = 50000; INSERT INTO t VALUES (3)");
+    assert_eq!(error.code(), 4012);
+
     writer.run("COMMIT");
-    assert_eq!(
-        reader.number(
-            "SET ob_query_timeout = DEFAULT; INSERT INTO t VALUES (3); SELECT COUNT(*) FROM t"
-        ),
-        3
-    );
+    reader.run("SET ob_query_timeout = DEFAULT; INSERT INTO t VALUES (3)");
+    assert_eq!(reader.number("SELECT COUNT(*) FROM t"), 3);
 }
 
 #[test]
@@ -67,18 +58,31 @@ fn transfers_keep_their_sum_in_every_snapshot() {
     Client(database.session()).numbers("account", 16, "100", "PARTITION BY HASH(k) PARTITIONS 4");
     thread::scope(|scope| {
         for seed in 0..8 {
-            let (mut client, mut random) =
-                (Client(database.session()), fastrand::Rng::with_seed(seed));
-            scope.spawn(move || {
-                let (started, seconds) = (Instant::now(), setting("SHOAL_TRANSFER_SECONDS"));
-for _ in (0..).take_while(|&round| round < 25 || started.elapsed().as_secs() < seconds) {
-                    let (from, to, end) = (random.u8(..16), random.u8(..16), if random.bool() { "COMMIT" } else { "ROLLBACK" });
-                    client.run(&format!("BEGIN; UPDATE account SET v = v - 7 WHERE k = {from}; UPDATE account SET v = v + 7 WHERE k = {to}; {end}"));
-                    assert_eq!(client.number("SELECT SUM(v) FROM account"), 1600);
-                }
-            });
+            let client = Client(database.session());
+            scope.spawn(move || make_transfers(client, seed));
         }
     });
+}
+
+/// Moves money between random accounts, and checks the total after each transfer.
+fn make_transfers(mut client: Client, seed: u64) {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let seconds = setting("SHOAL_TRANSFER_SECONDS");
+    let started = Instant::now();
+    let mut rounds = 0;
+    while rounds < 25 || started.elapsed().as_secs() < seconds {
+        let from = random.u8(..16);
+        let to = random.u8(..16);
+        let end = if random.bool() { "COMMIT" } else { "ROLLBACK" };
+        client.run(&format!(
+            "BEGIN;
+             UPDATE account SET v = v - 7 WHERE k = {from};
+             UPDATE account SET v = v + 7 WHERE k = {to};
+             {end}"
+        ));
+        assert_eq!(client.number("SELECT SUM(v) FROM account"), 1600);
+        rounds += 1;
+    }
 }
 
 #[test]

@@ -6,30 +6,35 @@ use shoal::{Column, Database, Error, Rows, Script, Session, Sink};
 
 /// Rows as the shell prints them under `-B`.
 #[derive(Default)]
-pub struct Text(pub Option<Vec<Vec<String>>>, usize);
+pub struct Text {
+    /// This is `None` until a statement gives a result.
+    rows: Option<Vec<Vec<String>>>,
+    width: usize,
+}
 
 impl Sink for Text {
     fn start(&mut self, columns: &[Column]) -> io::Result<()> {
-        self.0.get_or_insert_default();
-        self.1 = columns.len();
+        self.rows.get_or_insert_default();
+        self.width = columns.len();
         Ok(())
     }
 
     fn rows(&mut self, rows: &Rows) -> io::Result<()> {
         let cell = |row, column| {
             let mut text = Vec::new();
-            match rows.write(row, column, &mut text) {
-                true => String::from_utf8_lossy(&text)
-                    .replace('\\', "\\\\")
-                    .replace('\t', "\\t")
-                    .replace('\n', "\\n")
-                    .replace('\0', "\\0"),
-                false => "NULL".into(),
+            if !rows.write(row, column, &mut text) {
+                return "NULL".into();
             }
+            String::from_utf8_lossy(&text)
+                .replace('\\', "\\\\")
+                .replace('\t', "\\t")
+                .replace('\n', "\\n")
+                .replace('\0', "\\0")
         };
-        self.0.get_or_insert_default().extend(
-            (0..rows.len()).map(|row| (0..self.1).map(|column| cell(row, column)).collect()),
-        );
+        let kept = self.rows.get_or_insert_default();
+        for row in 0..rows.len() {
+            kept.push((0..self.width).map(|column| cell(row, column)).collect());
+        }
         Ok(())
     }
 }
@@ -41,16 +46,16 @@ impl Client {
         Self(Database::new(servers, workers).unwrap().session())
     }
 
-    /// The rows of all of a script's results; `None` if it has no result.
+    /// Gives the rows of all of a script's results, or `None` if it has no result.
     pub fn try_run(&mut self, script: &str) -> Result<Option<Vec<Vec<String>>>, Error> {
         let mut text = Text::default();
         for statement in Script::new(script.as_bytes()) {
             self.0.run(&statement.unwrap().text, &mut text)?;
         }
-        Ok(text.0)
+        Ok(text.rows)
     }
 
-    /// Each row, with a bar between its values.
+    /// Gives each row, with a bar between its values.
     #[track_caller]
     pub fn run(&mut self, script: &str) -> Vec<String> {
         match self.try_run(script) {
@@ -85,11 +90,16 @@ impl Client {
     /// Makes a table `name (k, v)` whose `k` counts from 0.
     pub fn numbers(&mut self, name: &str, rows: usize, v: &str, partitioning: &str) {
         let values: Vec<String> = (0..rows).map(|k| format!("({k})")).collect();
-        self.run(&format!("CREATE TABLE {name} (k INT, v INT) {partitioning}; INSERT INTO {name} (k) VALUES {}; UPDATE {name} SET v = {v}", values.join(",")));
+        let values = values.join(",");
+        self.run(&format!(
+            "CREATE TABLE {name} (k INT, v INT) {partitioning}"
+        ));
+        self.run(&format!("INSERT INTO {name} (k) VALUES {values}"));
+        self.run(&format!("UPDATE {name} SET v = {v}"));
     }
 }
 
-/// A number from the environment, by which `make soak` lengthens a test; 0 if it is not set.
+/// Reads a number by which `make soak` lengthens a test. It is 0 if the variable is not set.
 pub fn setting(name: &str) -> u64 {
     std::env::var(name).map_or(0, |value| value.parse().unwrap())
 }

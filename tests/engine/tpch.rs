@@ -25,10 +25,12 @@ fn answers_are_the_same_on_any_cluster_at_any_degree() {
         }
     }
     for (number, first) in answers[0].iter().enumerate() {
-        answers
-            .iter()
-            .for_each(|other| assert_eq!(other[number], *first, "Q{}", number + 1));
+        for other in &answers {
+            assert_eq!(other[number], *first, "Q{}", number + 1);
+        }
     }
+
+    // The snapshot keeps the size and the first row of each answer.
     let heads = answers[0].iter().zip(1..).map(|(rows, number)| {
         format!(
             "Q{number}: {} rows, from {}",
