@@ -205,6 +205,7 @@ codes! {
     ReadOnlyVariable 1238 "HY000",
     OperandColumns 1241 "21000",
     SubqueryRows 1242 "21000",
+    IllegalReference 1247 "42S22",
     TooFewFields 1261 "01000",
     TooManyFields 1262 "01000",
     OutOfRangeForColumn 1264 "22003",

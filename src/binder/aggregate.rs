@@ -348,7 +348,9 @@ impl Binder<'_> {
         value: Expr,
         site: &CallSite,
     ) -> Result<Expr> {
-        let ty = value.ty;
+        // An ENUM or a SET is compared as text here, and the result is text too.
+        let ty = Expr::common_type([&value]);
+        let value = value.cast_exactly(ty);
         if ty != Type::Json {
             return self.accumulate(function, vec![value], ty, site);
         }

@@ -68,7 +68,7 @@ impl Clause {
 pub(super) struct QueryBlock {
     // The names that expressions can use.
     pub scope: Scope,
-    /// The select list, which is empty until all of it is bound.
+    /// The items of the select list that have been bound so far.
     pub items: Vec<NamedExpr>,
     /// The expressions of GROUP BY that have been bound so far.
     pub group_keys: Vec<Expr>,
@@ -164,7 +164,10 @@ impl QueryBlock {
         }
 
         // Only a bare name can be an alias. An alias also settles a name that is ambiguous in FROM.
+        // Within the select list, only a subquery can use one.
+        let sees_aliases = self.clause != Clause::SelectList || from_subquery;
         if let Qualifier::Written([]) = qualifier
+            && sees_aliases
             && let Some(value) = self.find_item(name)?
         {
             return Ok(Some(value));
@@ -227,6 +230,16 @@ impl Binder<'_> {
         // Search from the innermost block outwards.
         for (distance, block) in self.blocks.iter().rev().enumerate() {
             match block.resolve(qualifier, &name.value, distance > 0) {
+                Ok(Some(value))
+                    if block.clause == Clause::SelectList
+                        && block.has_aggregate_or_window_among(&value.columns()) =>
+                {
+                    let error = error!(
+                        IllegalReference,
+                        "Reference '{}' not supported (reference to group function)", name.value
+                    );
+                    return Err(error.with_span(span));
+                }
                 Ok(Some(value)) => return Ok(value.clone()),
                 Ok(None) => {}
                 Err(Ambiguous) => {

@@ -1,7 +1,8 @@
 //! Binds common table expressions (CTEs), which a WITH clause defines.
 //!
 //! A CTE is inlined, as a view is: its query is bound anew at each use, and never bound if it is
-//! not used. A recursive CTE becomes an operator that iterates until a round adds no rows.
+//! not used. If the copies could give different rows, they are marked as [`Shared`], and only one runs.
+//! A recursive CTE becomes an operator that iterates until a round adds no rows.
 
 use std::cell::Cell;
 use std::rc::Rc;
@@ -12,8 +13,9 @@ use super::order_by::{limit_of, limited};
 use super::set_operation::UnionChain;
 use super::{Binder, BoundQuery};
 use crate::error::{Error, Result, bail};
-use crate::plan::{Operator, OutputColumn, Plan, Recursion, WorkTable};
+use crate::plan::{Operator, OutputColumn, Plan, Recursion, Sameness, Shared, WorkTable};
 use crate::types::{Type, same_name};
+use crate::vector::ColumnId;
 
 /// A name that WITH has brought into scope.
 pub(super) struct Cte {
@@ -35,6 +37,8 @@ struct CteDefinition {
     may_recurse: bool,
     /// How many query blocks enclose the WITH clause.
     enclosing_blocks: usize,
+    /// The key by which the CTE's copies are known as such.
+    shared_key: ColumnId,
 }
 
 /// The rows that the previous round of a recursive CTE made.
@@ -63,6 +67,7 @@ impl Binder<'_> {
                 syntax: syntax.clone(),
                 may_recurse: with.recursive,
                 enclosing_blocks: self.blocks.len(),
+                shared_key: self.columns.add(Type::Null),
             };
             let meaning = CteMeaning::Definition(Rc::new(definition));
             self.ctes.push(Cte { name, meaning });
@@ -106,6 +111,14 @@ impl Binder<'_> {
 
         let mut bound = result?;
         bound.rename_outputs_by_alias(&definition.syntax.alias)?;
+
+        if !bound.plan.is_repeatable(Sameness::Equal) && !bound.plan.reads_outer_work_table() {
+            bound.plan = bound.plan.then(Operator::Shared(Shared {
+                key: definition.shared_key,
+                name: name.into(),
+                columns: bound.outputs.iter().map(|output| output.id).collect(),
+            }));
+        }
         Ok(bound)
     }
 

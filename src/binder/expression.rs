@@ -6,14 +6,15 @@
 
 use sqlparser::ast::{self, BinaryOperator, UnaryOperator};
 
+use super::block::Clause;
 use super::literal::literal;
 use super::scope::Qualifier;
 use super::subquery::SubqueryPredicate;
 use super::{Binder, collation_named, unsupported};
 use crate::error::{Result, bail};
-use crate::expr::{ArithmeticOp, Comparison, Expr};
+use crate::expr::{ArithmeticOp, Comparison, Expr, ScalarOp};
 use crate::parser::{MAX_NESTING, SpecialForm, Variable, byte_range};
-use crate::types::{CollationOrigin, Type};
+use crate::types::{CollationOrigin, Type, Value, temporal};
 
 /// The greatest depth of an expression. The parser limits nesting, but it reads a chain such as
 /// `1 + 1 + ...` in a loop, and the tree of that chain is as deep as the chain is long.
@@ -35,7 +36,7 @@ impl Binder<'_> {
         self.expression_depth += 1;
         let result = self.unfolded_expr(expr);
         self.expression_depth -= 1;
-        let bound = result?;
+        let mut bound = result?;
 
         // Counting the nodes at each link of a long chain of operators would take quadratic time,
         // so those are counted only at the top of the expression.
@@ -44,10 +45,53 @@ impl Binder<'_> {
             bail!(TooDeep, "An expression has more than {MAX_NODES} parts");
         }
 
+        if !is_link && bound.is_volatile() {
+            self.has_volatile_calls = true;
+        }
+        if self.has_volatile_calls {
+            bound = bound.drawing_once();
+        }
+        if matches!(expr, ast::Expr::IsNull(_) | ast::Expr::Function(_)) {
+            bound = self.matching_zero_date(bound);
+        }
+
         if bound.args().iter().all(|arg| arg.as_literal().is_some()) {
             return Ok(bound.folded());
         }
         Ok(bound)
+    }
+
+    /// Applies a rule that MySQL keeps for ODBC's sake: in WHERE, `d IS NULL` also finds the zero date
+    /// if `d` is a table's DATE or DATETIME column that is NOT NULL. Any other `test` is unchanged.
+    fn matching_zero_date(&mut self, test: Expr) -> Expr {
+        let Some((ScalarOp::IsNull, [tested])) = test.as_call() else {
+            return test;
+        };
+        let zero = match tested.ty {
+            Type::Date => temporal::ZERO_DATE,
+            Type::DateTime(_) => temporal::ZERO_DATETIME,
+            _ => return test,
+        };
+        if self.block().clause != Clause::Where || !self.is_stored_not_null(tested) {
+            return test;
+        }
+
+        let zero = Expr::literal(Value::int(zero), tested.ty);
+        let is_zero = Expr::compare(Comparison::Eq, tested.clone(), zero);
+        Expr::or(vec![test, is_zero])
+    }
+
+    /// Whether `value` is a NOT NULL column of a stored table that is named in an enclosing FROM.
+    fn is_stored_not_null(&self, value: &Expr) -> bool {
+        let Some(id) = value.as_column() else {
+            return false;
+        };
+        let mut tables = self.blocks.iter().flat_map(|block| &block.scope.tables);
+        if !tables.any(|table| table.stored.is_some() && table.columns.contains(&id)) {
+            return false;
+        }
+        let source = self.columns[id].source.as_ref();
+        source.is_some_and(|source| !source.table.schema.columns[source.position].nullable)
     }
 
     /// Binds each of `exprs`, in order.
@@ -266,12 +310,15 @@ impl Binder<'_> {
         Ok(Expr::or(alternatives))
     }
 
-    /// Returns the escape character of LIKE. It is a backslash unless ESCAPE gives a constant one.
+    /// Returns the escape character of LIKE. It is a backslash unless ESCAPE gives another.
     fn like_escape(&mut self, escape: Option<&ast::Expr>) -> Result<char> {
         let mut text = String::new();
         if let Some(escape) = escape {
             let escape = self.expr(escape)?;
-            if let Some(value) = escape.as_literal() {
+            let Some(value) = escape.constant_value() else {
+                bail!(WrongArguments, "Incorrect arguments to ESCAPE");
+            };
+            if !value.is_null() {
                 text = value.display(escape.ty);
             }
         }

@@ -13,8 +13,7 @@ use super::scope::{Scope, ScopeColumn, ScopeTable, StoredTable};
 use super::{Binder, BoundQuery, database_of, unsupported};
 use crate::catalog::{Relation, Table, View};
 use crate::error::{Code, Result, bail, error};
-use crate::expr::Expr;
-
+use crate::expr::{ColumnSet, Expr};
 use crate::function::local_time;
 use crate::parser::{self, MAX_NESTING, TableName, byte_range};
 use crate::plan::{
@@ -362,13 +361,26 @@ impl Binder<'_> {
 
     /// Presents the result of a query as a table named `alias`.
     fn query_as_table(
-        &self,
+        &mut self,
         bound: BoundQuery,
         alias: &str,
         database: Option<String>,
     ) -> Result<FromItem> {
-        let BoundQuery { plan, outputs } = bound;
+        let BoundQuery { plan, mut outputs } = bound;
         check_distinct_columns(outputs.iter().map(|output| output.name.as_str()))?;
+
+        // `SELECT a AS p, a AS q` gives one column twice. As a table it has two, which ROLLUP must
+        // be able to tell apart.
+        let mut seen = ColumnSet::new();
+        let mut copies = Vec::new();
+        for output in &mut outputs {
+            if !seen.insert(output.id) {
+                let copy = self.columns.project(self.columns.expr(output.id));
+                output.id = copy.id;
+                copies.push(copy);
+            }
+        }
+        let plan = plan.compute(copies);
 
         let alias: Arc<str> = alias.into();
         let mut scope = Scope::default();

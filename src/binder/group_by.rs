@@ -84,6 +84,11 @@ impl Binder<'_> {
         let needed = read_by_keys_and_aggregates(clauses);
         let plan = join_needed_subqueries(plan, &mut clauses.subqueries, needed);
 
+        // A variance's sums, for one, must all see the same value of `RAND()`.
+        let calls = clauses.aggregates.iter_mut();
+        let arguments = calls.flat_map(|column| &mut column.call.args).collect();
+        let plan = self.compute_repeated_calls(plan, arguments);
+
         // Each key gets an output column, which the later clauses read in place of the key.
         let keys = self.add_key_columns(&clauses.group_keys, clauses.rollup);
         let read_later = rewrite_later_clauses(clauses, &keys);
@@ -188,10 +193,9 @@ impl Binder<'_> {
         // group whose key really is NULL.
         let mut masked_keys = Vec::new();
         for (position, key) in keys.into_iter().enumerate() {
-            let mask = (is_rolled_up(position), Expr::null(key.value.ty));
             masked_keys.push(Projection {
                 id: key.id,
-                value: Expr::case(vec![mask], key.value),
+                value: key.value.null_unless(is_rolled_up(position).negated()),
             });
         }
         masked_keys.push(Projection {
@@ -242,7 +246,7 @@ fn rewrite_later_clauses(clauses: &mut Clauses, keys: &[Projection]) -> ColumnSe
     later.extend(clauses.items.iter_mut().map(|item| &mut item.value));
     later.extend(clauses.order_by.iter_mut().map(|key| &mut key.value));
     for subquery in &mut clauses.subqueries {
-        later.extend(&mut subquery.join.null_aware);
+        later.extend(subquery.comparisons_mut());
     }
 
     // Rewrite them, and note what they still read.
@@ -251,7 +255,15 @@ fn rewrite_later_clauses(clauses: &mut Clauses, keys: &[Projection]) -> ColumnSe
         replace_keys(expr, &keys);
         expr.add_columns(&mut read);
     }
-    for subquery in &clauses.subqueries {
+
+    // Inside a subquery too, a rolled-up key must read as NULL. A constant there is not the key.
+    keys.retain(|key| !key.value.columns().is_empty());
+    for subquery in &mut clauses.subqueries {
+        if clauses.rollup {
+            for expr in subquery.exprs_mut() {
+                replace_keys(expr, &keys);
+            }
+        }
         read.extend(subquery.outer_columns());
     }
     read

@@ -14,7 +14,7 @@
 //! | `from`, `join`, `select_list`, `group_by`, `order_by`, `hints` | the clauses of a SELECT |
 //! | `scope`, `block` | column names, by way of the FROM clause and the enclosing SELECTs |
 //! | `expression`, `call`, `literal` | scalar expressions |
-//! | `aggregate`, `window`, `window_frame`, `subquery`, `user_variables` | expressions that need an operator of their own |
+//! | `aggregate`, `window`, `window_frame`, `subquery`, `user_variables`, `volatile` | expressions that need an operator of their own |
 //! | `change`, `row` | the rows that UPDATE and DELETE choose; expressions over a single row |
 //! | `define`, `partitioning`, `partition_function` | table definitions |
 
@@ -41,6 +41,7 @@ mod select_list;
 mod set_operation;
 mod subquery;
 mod user_variables;
+mod volatile;
 mod window;
 mod window_frame;
 
@@ -140,6 +141,8 @@ pub struct Binder<'a> {
     row_by_row_variables: Vec<String>,
     /// How many expressions enclose the one being bound.
     expression_depth: usize,
+    /// Whether any expression so far has been volatile. Until one is, none needs checking for copies.
+    has_volatile_calls: bool,
     /// How many query blocks have been bound, which [`MAX_BLOCKS`] limits.
     block_count: usize,
 }
@@ -181,6 +184,7 @@ impl<'a> Binder<'a> {
             open_views: Vec::new(),
             row_by_row_variables: Vec::new(),
             expression_depth: 0,
+            has_volatile_calls: false,
             block_count: 0,
         }
     }
@@ -204,6 +208,7 @@ impl<'a> Binder<'a> {
     fn finish(self, bound: BoundQuery) -> Query {
         Query {
             plan: bound.plan,
+            temp_tables: Vec::new(),
             outputs: bound.outputs,
             columns: self.columns,
             hints: self.hints,
@@ -212,7 +217,10 @@ impl<'a> Binder<'a> {
 
     /// Makes `items` the result of `plan`. An item that is already a column of the plan is used as
     /// it is. The others are computed into new columns, and equal items share one.
-    fn project(&mut self, plan: Plan, items: Vec<NamedExpr>) -> BoundQuery {
+    fn project(&mut self, plan: Plan, mut items: Vec<NamedExpr>) -> BoundQuery {
+        let values = items.iter_mut().map(|item| &mut item.value).collect();
+        let plan = self.compute_repeated_calls(plan, values);
+
         let mut computed: Vec<Projection> = Vec::new();
         let mut outputs = Vec::new();
 

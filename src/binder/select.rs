@@ -46,6 +46,16 @@ impl Clauses {
             || !self.grouping_calls.is_empty()
     }
 
+    /// Returns every expression that is evaluated after GROUP BY.
+    fn exprs_after_grouping(&mut self) -> Vec<&mut Expr> {
+        let mut exprs: Vec<&mut Expr> = self.having.iter_mut().collect();
+        exprs.extend(self.windows.iter_mut().flat_map(Operator::exprs_mut));
+        exprs.extend(self.items.iter_mut().map(|item| &mut item.value));
+        exprs.extend(self.order_by.iter_mut().map(|key| &mut key.value));
+        exprs.extend(self.subqueries.iter_mut().flat_map(Subquery::exprs_mut));
+        exprs
+    }
+
     /// Returns the columns that HAVING and the window functions read.
     fn read_by_having_and_windows(&self) -> ColumnSet {
         let window_exprs = self.windows.iter().flat_map(Operator::exprs);
@@ -115,6 +125,9 @@ impl Binder<'_> {
             plan = self.group_by(plan, &mut clauses)?;
         }
 
+        // The later clauses may name a volatile item by its alias, and must see the item's own value.
+        plan = self.compute_repeated_calls(plan, clauses.exprs_after_grouping());
+
         // HAVING filters the groups. The subqueries that it or a window reads are joined first.
         let needed = clauses.read_by_having_and_windows();
         plan = join_needed_subqueries(plan, &mut clauses.subqueries, needed);
@@ -173,7 +186,6 @@ impl Binder<'_> {
         // alias or by position.
         block.clause = Clause::SelectList;
         let items = self.in_block(&mut block, |binder| binder.select_list(select))?;
-        block.items = items.clone();
 
         block.clause = Clause::GroupBy;
         let group_by = GroupBy::of(select)?;

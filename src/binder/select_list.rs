@@ -28,8 +28,10 @@ impl Binder<'_> {
         let start = byte_range(select.select_token.0.span).start;
         let item_texts = LazyCell::new(|| select_item_texts(&sql, start));
 
-        let mut items = Vec::new();
+        // Each item joins the block as it is bound, since a later item's subquery may use its alias.
+        self.block().items.clear();
         for (position, item) in select.projection.iter().enumerate() {
+            let mut items = Vec::new();
             match item {
                 SelectItem::ExprWithAlias { expr, alias } => items.push(NamedExpr {
                     name: alias.value.clone(),
@@ -51,14 +53,16 @@ impl Binder<'_> {
                 ) => items.extend(table_columns(&self.block().scope, table)?),
                 other => return Err(unsupported(other)),
             }
-            if items.len() > MAX_ITEMS {
+
+            self.block().items.extend(items);
+            if self.block().items.len() > MAX_ITEMS {
                 bail!(
                     TooManyColumns,
                     "Too many columns: a result has at most {MAX_ITEMS}"
                 );
             }
         }
-        Ok(items)
+        Ok(self.block().items.clone())
     }
 }
 

@@ -18,10 +18,13 @@
 use sqlparser::ast::{self, BinaryOperator, UnaryOperator};
 
 use super::expression::{chain_operands, compare_rows, comparison_of};
+use super::user_variables::is_row_by_row;
 use super::{Binder, BoundQuery, unsupported};
 use crate::error::{Result, bail};
 use crate::expr::{ColumnSet, Comparison, Expr, Kernel, ScalarOp};
-use crate::plan::{AggregateCall, AggregateColumn, Join, JoinKind, Operator, Plan, Side};
+use crate::plan::{
+    AggregateCall, AggregateColumn, Join, JoinKind, Operator, Plan, Projection, Side,
+};
 use crate::types::{Family, Type};
 
 /// A bound subquery: a join that still lacks its left input.
@@ -29,14 +32,35 @@ pub(super) struct Subquery {
     pub join: Join,
     /// The subquery's own plan, which is the join's right input.
     plan: Plan,
+    /// The volatile operands of IN, ANY or ALL. They are computed for each outer row before the join,
+    /// which would evaluate them for each pair of rows.
+    operands: Vec<Projection>,
 }
 
 impl Subquery {
+    /// Returns the expressions of the join, which stand in the enclosing query.
+    pub fn comparisons_mut(&mut self) -> impl Iterator<Item = &mut Expr> {
+        let operands = self.operands.iter_mut().map(|operand| &mut operand.value);
+        operands.chain(&mut self.join.null_aware)
+    }
+
+    /// Returns all of the expressions, both of the join and inside the subquery.
+    pub fn exprs_mut(&mut self) -> Vec<&mut Expr> {
+        let mut exprs: Vec<&mut Expr> = self.join.null_aware.iter_mut().collect();
+        exprs.extend(self.operands.iter_mut().map(|operand| &mut operand.value));
+        exprs.extend(self.plan.all_exprs_mut());
+        exprs
+    }
+
     /// Returns the columns that the subquery and its join read from the enclosing queries.
     pub fn outer_columns(&self) -> ColumnSet {
         let mut columns = self.plan.outer_columns();
         for expr in self.join.conditions.iter().chain(&self.join.null_aware) {
             expr.add_columns(&mut columns);
+        }
+        for operand in &self.operands {
+            columns.remove(&operand.id);
+            operand.value.add_columns(&mut columns);
         }
         &columns - &self.plan.columns()
     }
@@ -54,7 +78,9 @@ impl Subquery {
 pub(super) fn join_subqueries(mut plan: Plan, subqueries: Vec<Subquery>) -> Plan {
     for mut subquery in subqueries {
         subquery.join.lateral = true;
-        plan = plan.join(subquery.plan, subquery.join);
+        plan = plan
+            .compute(subquery.operands)
+            .join(subquery.plan, subquery.join);
     }
     plan
 }
@@ -181,13 +207,28 @@ struct BoundPredicate {
     plan: Plan,
     /// The comparison between an outer row and a row of `plan`. EXISTS has none.
     test: Option<Expr>,
+    operands: Vec<Projection>,
 }
 
 impl Binder<'_> {
     /// Keeps the rows of `plan` for which a WHERE condition holds.
-    pub(super) fn where_clause(&mut self, plan: Plan, condition: &ast::Expr) -> Result<Plan> {
-        let conditions = self.conjuncts(condition)?;
+    pub(super) fn where_clause(&mut self, mut plan: Plan, condition: &ast::Expr) -> Result<Plan> {
+        let mut conditions = self.conjuncts(condition)?;
         let subqueries = std::mem::take(&mut self.block().subqueries);
+
+        // The rows that a volatile subquery runs for may be kept in a temp table, into which the
+        // optimizer pushes nothing. So the conditions that need no subquery are applied first.
+        if subqueries
+            .iter()
+            .any(|subquery| subquery.plan.is_volatile())
+        {
+            let results: ColumnSet = subqueries
+                .iter()
+                .flat_map(Subquery::result_columns)
+                .collect();
+            let early = conditions.extract_if(.., |condition| !condition.uses_any(&results));
+            plan = plan.filter(early.collect());
+        }
         Ok(join_subqueries(plan, subqueries).filter(conditions))
     }
 
@@ -208,7 +249,11 @@ impl Binder<'_> {
 
     /// Binds a predicate as a join that keeps only the rows for which the predicate is true.
     fn semi_or_anti_join(&mut self, predicate: &SubqueryPredicate) -> Result<()> {
-        let BoundPredicate { plan, test } = self.predicate_parts(predicate)?;
+        let BoundPredicate {
+            plan,
+            test,
+            operands,
+        } = self.predicate_parts(predicate)?;
 
         let join = if predicate.negated {
             // `1 NOT IN (2, NULL)` is unknown, so a comparison that is NULL must drop the row just
@@ -223,18 +268,30 @@ impl Binder<'_> {
             Join::new(JoinKind::Semi(Side::Left), conditions)
         };
 
-        self.block().subqueries.push(Subquery { join, plan });
+        self.block().subqueries.push(Subquery {
+            join,
+            plan,
+            operands,
+        });
         Ok(())
     }
 
     /// Binds a predicate whose value is needed. A mark join keeps every outer row, and adds a
     /// column that says whether the row has a match: true, false or NULL for unknown.
     pub(super) fn mark_join(&mut self, predicate: &SubqueryPredicate) -> Result<Expr> {
-        let BoundPredicate { plan, test } = self.predicate_parts(predicate)?;
+        let BoundPredicate {
+            plan,
+            test,
+            operands,
+        } = self.predicate_parts(predicate)?;
         let mark = self.columns.add(Type::BOOL);
         let mut join = Join::new(JoinKind::Mark(Side::Left, mark), Vec::new());
         join.null_aware = test;
-        self.block().subqueries.push(Subquery { join, plan });
+        self.block().subqueries.push(Subquery {
+            join,
+            plan,
+            operands,
+        });
 
         let has_match = self.columns.expr(mark);
         if predicate.negated {
@@ -250,13 +307,25 @@ impl Binder<'_> {
             return Ok(BoundPredicate {
                 plan: simplify_for_exists(plan),
                 test: None,
+                operands: Vec::new(),
             });
         };
-        let operand = self.row_operand(operand)?;
-        let test = compare_rows(op, operand, self.output_exprs(&outputs))?;
+
+        let mut row = self.row_operand(operand)?;
+        let mut operands = Vec::new();
+        for value in &mut row {
+            if value.is_volatile() && !is_row_by_row(value) {
+                let computed = self.columns.project(value.clone());
+                *value = computed.column();
+                operands.push(computed);
+            }
+        }
+
+        let test = compare_rows(op, row, self.output_exprs(&outputs))?;
         Ok(BoundPredicate {
             plan,
             test: Some(test),
+            operands,
         })
     }
 
@@ -269,7 +338,9 @@ impl Binder<'_> {
         // The join needs exactly one row. An aggregate without keys makes one from any number of
         // rows: it holds their count, and one value of each column.
         if !gives_exactly_one_row(&plan) {
+            let is_correlated = !plan.outer_columns().is_empty();
             let count = self.columns.add(Type::BIGINT);
+            let check = at_most_one_row(self.columns.expr(count), is_correlated);
             let mut calls = vec![AggregateColumn {
                 id: count,
                 call: AggregateCall::count_rows(),
@@ -280,31 +351,35 @@ impl Binder<'_> {
                     id: any_value,
                     call: AggregateCall::any_value(value.clone()),
                 });
-                *value = if_at_most_one_row(self.columns.expr(count), self.columns.expr(any_value));
+                *value = self.columns.expr(any_value).null_unless(check.clone());
             }
             plan = plan.aggregate(Vec::new(), calls);
         }
 
         let join = Join::new(JoinKind::Inner, Vec::new());
-        self.block().subqueries.push(Subquery { join, plan });
+        self.block().subqueries.push(Subquery {
+            join,
+            plan,
+            operands: Vec::new(),
+        });
         Ok(values)
     }
 }
 
-/// Returns an expression that gives `value`, or fails if `row_count` is more than 1.
+/// Returns a condition that is true, or fails if `row_count` is more than 1.
 ///
 /// The check is in the expression and not in the plan, so an outer row that never reads the value,
-/// as in an untaken branch of CASE, cannot fail.
-fn if_at_most_one_row(row_count: Expr, value: Expr) -> Expr {
-    let check = Kernel::of("at_most_one", Family::Exact, |row| {
+/// as in an untaken branch of CASE, cannot fail. Nor can a row that a join drops, if the count depends
+/// on the row.
+fn at_most_one_row(row_count: Expr, depends_on_row: bool) -> Expr {
+    let mut check = Kernel::of("at_most_one", Family::Exact, |row| {
         if row.int(0) > 1 {
             bail!(SubqueryRows, "Subquery returns more than 1 row");
         }
         Ok(true)
     });
-    let passes = check.call(vec![row_count], Type::BOOL);
-    let null = Expr::null(value.ty);
-    Expr::case(vec![(passes, value)], null)
+    check.pinned = depends_on_row;
+    check.call(vec![row_count], Type::BOOL)
 }
 
 /// Whether the plan's shape proves that it gives one row, as that of `SELECT MAX(a) FROM t` does.

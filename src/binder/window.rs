@@ -53,8 +53,11 @@ impl Binder<'_> {
                     None => 1,
                 };
                 let offset = if name == "lag" { -distance } else { distance };
-                let default = optional.get(1).cloned().unwrap_or(Expr::null(value.ty));
-                let ty = value.ty.common_type(default.ty);
+                let ty = match optional.get(1) {
+                    Some(default) => value.ty.common_type(default.ty),
+                    None => value.ty,
+                };
+                let default = optional.get(1).cloned().unwrap_or(Expr::null(ty));
                 let row_args = vec![value.clone().cast(ty), default.cast(ty)];
                 (Function::Lead(offset), row_args, ty)
             }

@@ -12,7 +12,7 @@ use crate::exec::{
     Coalescer, Consumer, Flow, Halt, Profile, PublishedKeys, RuntimeFilters, SharedBuilds,
     StatementLimits,
 };
-use crate::plan::{JobGraph, JobId, OperatorId};
+use crate::plan::{Granule, JobGraph, JobId, OperatorId};
 
 pub type QueryId = u64;
 
@@ -40,6 +40,7 @@ pub struct Task {
     pub job: JobId,
     /// The task's number within its job.
     pub number: usize,
+    pub granule: Granule,
     /// Which attempt at the task this is, counted from 1.
     pub attempt: usize,
     pub server: ServerId,

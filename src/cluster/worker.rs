@@ -79,7 +79,7 @@ impl RunningTask<'_> {
         let mut slices = TaskSlices::new(limits);
         let mut write = |number, rows| slices.write(number, rows, &graph.columns, limits);
         let published_keys = executor
-            .exchange_out(&job.plan, exchange, &mut write)
+            .exchange_out(&job.plan, exchange, task.granule, &mut write)
             .map_err(failure_of)?;
 
         // A simulated fault strikes after the work, which is when it costs most.

@@ -28,12 +28,12 @@ pub struct Alternatives<'a> {
 impl<'a> Alternatives<'a> {
     pub fn new(graph: &'a JobGraph) -> Self {
         let mut hints = graph.hints.clone();
-        let mut search =
+        let mut distributor =
             Distributor::new(&graph.servers, graph.workers, &graph.columns, &mut hints);
-        search.candidates(&graph.logical_plan);
+        distributor.search(&graph.logical_plan, &graph.logical_temp_tables);
         Self {
             graph,
-            possible_strategies: search.possible_strategies,
+            possible_strategies: distributor.possible_strategies,
         }
     }
 
@@ -59,9 +59,10 @@ impl<'a> Alternatives<'a> {
     fn plan_cost_with(&self, join: JoinNumber, strategy: JoinStrategy) -> Option<f64> {
         let graph = self.graph;
         let mut hints = graph.hints.clone();
-        let mut search =
+        let mut distributor =
             Distributor::new(&graph.servers, graph.workers, &graph.columns, &mut hints);
-        search.forced = Some((join, strategy));
-        Some(search.best_candidate(&graph.logical_plan)?.cost)
+        distributor.forced = Some((join, strategy));
+        let best = distributor.search(&graph.logical_plan, &graph.logical_temp_tables)?;
+        Some(best.plan.cost)
     }
 }

@@ -23,7 +23,7 @@ pub struct Candidate<'p> {
     pub layout: Layout,
     /// It reads a recursion's work table, which exists only in the recursion's task. So no exchange
     /// may come between it and the recursion.
-    reads_work_table: bool,
+    pub reads_work_table: bool,
 }
 
 /// An operator that is about to become a candidate, with what it gives.
@@ -147,15 +147,10 @@ impl Distributor<'_> {
         let cost = input.cost + self.exchange_cost(input, &movement);
 
         // EXCHANGE OUT runs in the input's tasks, which become a job of their own.
-        let placements = match &input.layout {
-            Layout::Single(server) => Arc::from([Placement::OnServer(*server)]),
-            Layout::Replicated => Arc::from([Placement::OnServer(self.servers.root())]),
-            Layout::Partitioned(partitioning) => partitioning.placements.clone(),
-        };
         let exchange = Exchange {
             route: movement.route,
             keys: movement.keys,
-            placements,
+            placements: input.layout.placements(self.servers.root()),
             reason: reason.clone(),
             publishes: Vec::new(),
         };

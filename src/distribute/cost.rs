@@ -75,8 +75,14 @@ impl Distributor<'_> {
             Route::Gather => sending,
             Route::Broadcast => sending * self.servers_sharing(&movement.destination),
             Route::Hash { .. } | Route::PartitionKey(_) => sending + ROUTE_ROW,
+            Route::Keep { .. } => unreachable!("a temp table's rows do not move"),
         };
-        input.rows * per_row + TASK * input.layout.task_count() as f64
+        input.rows * per_row + self.tasks_cost(&input.layout)
+    }
+
+    /// The cost of running a layout's tasks as a job of their own.
+    pub(super) fn tasks_cost(&self, layout: &Layout) -> f64 {
+        TASK * layout.task_count() as f64
     }
 
     /// How many servers share the work of a layout's tasks. A cluster of one server counts as two,

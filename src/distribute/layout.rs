@@ -81,6 +81,15 @@ impl Layout {
         }
     }
 
+    /// Where each granule is worked on, if `root` is the server that reads replicated rows.
+    pub fn placements(&self, root: ServerId) -> Arc<[Placement]> {
+        match self {
+            Self::Single(server) => Arc::from([Placement::OnServer(*server)]),
+            Self::Replicated => Arc::from([Placement::OnServer(root)]),
+            Self::Partitioned(partitioning) => partitioning.placements.clone(),
+        }
+    }
+
     pub fn task_count(&self) -> usize {
         match self {
             Self::Single(_) | Self::Replicated => 1,

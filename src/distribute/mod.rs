@@ -8,7 +8,7 @@
 //! | File | Job |
 //! |---|---|
 //! | `layout`, `candidate`, `cost` | how rows are divided; one way to run a subtree; what that costs |
-//! | `operators`, `aggregate`, `union`, `join` | the candidates for each kind of operator |
+//! | `operators`, `aggregate`, `union`, `join`, `temp_tables` | the candidates for each kind of operator |
 //! | `colocation` | whether a join's matching rows are in the same tasks |
 //! | `runtime_filters` | a last pass, over the plan that was chosen |
 //! | `alternatives` | for EXPLAIN, what the plan would cost with other join strategies |
@@ -22,6 +22,7 @@ mod join;
 mod layout;
 mod operators;
 mod runtime_filters;
+mod temp_tables;
 mod union;
 
 use std::rc::Rc;
@@ -29,10 +30,12 @@ use std::rc::Rc;
 use crate::catalog::Servers;
 use crate::error::{Error, Result};
 use crate::plan::{
-    ExchangeReason, Hints, JoinNumber, JoinStrategy, Operator, Plan, Query, QueryColumns,
+    DistributedPlan, ExchangeReason, Hints, JoinNumber, JoinStrategy, Operator, Plan, Query,
+    QueryColumns, TempTable,
 };
 use candidate::Candidate;
 use layout::Layout;
+use temp_tables::PlacedTable;
 
 pub use alternatives::{Alternative, Alternatives};
 pub use runtime_filters::add_runtime_filters;
@@ -48,12 +51,20 @@ const MAX_HASH_BUCKETS: usize = 64;
 /// Some ways to run the same part of a plan.
 type Candidates<'p> = Vec<Rc<Candidate<'p>>>;
 
+/// The outcome of a search. The plan's cost includes that of the temp tables.
+struct Choice<'p> {
+    plan: Rc<Candidate<'p>>,
+    temp_tables: Vec<Candidate<'p>>,
+}
+
 /// The state of one search.
 struct Distributor<'q> {
     servers: &'q Servers,
     hash_buckets: usize,
     columns: &'q QueryColumns,
     hints: &'q mut Hints,
+    /// The temp tables that have been distributed so far.
+    temp_tables: Vec<PlacedTable>,
     /// For each join met so far, by its number, the strategies that it could use.
     possible_strategies: Vec<Vec<JoinStrategy>>,
     /// One join that must use a given strategy, when the search is run to cost an alternative.
@@ -62,12 +73,15 @@ struct Distributor<'q> {
 
 /// Returns the cheapest way to run the plan of `query`, with its exchanges. The query's own plan is
 /// left as it is, and its hints are marked as obeyed or refused.
-pub fn distribute(query: &mut Query, servers: &Servers, workers: usize) -> Result<Plan> {
+pub fn distribute(query: &mut Query, servers: &Servers, workers: usize) -> Result<DistributedPlan> {
     let mut distributor = Distributor::new(servers, workers, &query.columns, &mut query.hints);
-    match distributor.best_candidate(&query.plan) {
-        Some(best) => Ok(best.to_plan()),
-        None => Err(Error::internal("the plan cannot be distributed")),
-    }
+    let Some(best) = distributor.search(&query.plan, &query.temp_tables) else {
+        return Err(Error::internal("the plan cannot be distributed"));
+    };
+    Ok(DistributedPlan {
+        plan: best.plan.to_plan(),
+        temp_tables: best.temp_tables.iter().map(Candidate::to_plan).collect(),
+    })
 }
 
 impl<'q> Distributor<'q> {
@@ -83,15 +97,21 @@ impl<'q> Distributor<'q> {
             hash_buckets: (BUCKETS_PER_WORKER * all_workers).min(MAX_HASH_BUCKETS),
             columns,
             hints,
+            temp_tables: Vec::new(),
             possible_strategies: Vec::new(),
             forced: None,
         }
     }
 
     /// The cheapest way to run a whole plan and bring its rows to the session.
-    fn best_candidate<'p>(&mut self, plan: &'p Plan) -> Option<Rc<Candidate<'p>>> {
+    fn search<'p>(&mut self, plan: &'p Plan, tables: &'p [TempTable]) -> Option<Choice<'p>> {
+        let mut temp_tables = Vec::new();
+        for table in tables {
+            temp_tables.push(self.add_temp_table(table)?);
+        }
         let candidates = self.candidates(plan);
-        self.cheapest_at_root(&candidates, &ExchangeReason::Result)
+        let plan = self.cheapest_at_root(&candidates, &ExchangeReason::Result)?;
+        Some(Choice { plan, temp_tables })
     }
 
     /// The ways to run `plan` that are worth keeping, cheapest first.
@@ -129,8 +149,9 @@ impl<'q> Distributor<'q> {
             Operator::Recursion(_) => {
                 Vec::from_iter(self.place_at_root(plan, &inputs, &ExchangeReason::Recursion))
             }
-            Operator::ExchangeIn(_) | Operator::ExchangeOut(_) => {
-                unreachable!("a logical plan has no exchanges")
+            Operator::TempTableAccess(access) => vec![self.temp_table_access(plan, access)],
+            Operator::Shared(_) | Operator::ExchangeIn(_) | Operator::ExchangeOut(_) => {
+                unreachable!("an optimized plan has no marks and no exchanges")
             }
         };
         self.keep_best(all)

@@ -16,8 +16,8 @@
 //! has finished, and its keys are all known, before any job on the probe side starts.
 
 use crate::plan::{
-    ExchangeFilter, FilterId, Join, JoinFilter, Operator, Plan, Projection, QueryColumns,
-    ScanFilter, Side,
+    DistributedPlan, ExchangeFilter, FilterId, Join, JoinFilter, Operator, Plan, Projection,
+    QueryColumns, ScanFilter, Side,
 };
 use crate::types::Family;
 use crate::vector::ColumnId;
@@ -27,12 +27,17 @@ use crate::vector::ColumnId;
 const MAX_KEY_SHARE: f64 = 0.8;
 
 /// Adds runtime filters to a plan that has its exchanges.
-pub fn add_runtime_filters(plan: &mut Plan, columns: &QueryColumns) {
-    FilterPlanner {
+pub fn add_runtime_filters(distributed: &mut DistributedPlan, columns: &QueryColumns) {
+    let mut planner = FilterPlanner {
         columns,
         next_id: 0,
+    };
+
+    // No filter passes into a temp table, whose other readers need the rows that it would drop.
+    for table in &mut distributed.temp_tables {
+        planner.visit(table, false);
     }
-    .visit(plan, true);
+    planner.visit(&mut distributed.plan, true);
 }
 
 struct FilterPlanner<'a> {

@@ -5,7 +5,7 @@ use super::{Consumer, Executor, Flow};
 use crate::catalog::Table;
 use crate::error::Result;
 use crate::expr::{Expr, evaluate, evaluate_all};
-use crate::plan::{Exchange, FilterId, Plan, Route, SortKey};
+use crate::plan::{Exchange, FilterId, Granule, Plan, Route, SortKey, TempTableAccess};
 use crate::vector::{ABSENT, Batch, ColumnId, Vector, hash_into, merge_order};
 
 /// `EXCHANGE OUT` holds rows back until each slice can expect this many, or until it has
@@ -78,12 +78,29 @@ impl Executor<'_> {
         self.emit_in_order(plan, &runs.rows, &merged, consumer)
     }
 
-    /// Runs a job's whole plan, whose top is `exchange`. It calls `write` with the number of a slice
+    /// Gives the rows of the task's slices of a temp table, as this reader's columns.
+    pub(super) fn temp_table_access(
+        &self,
+        plan: &Plan,
+        access: &TempTableAccess,
+        consumer: Consumer,
+    ) -> Flow {
+        self.inputs.read_slices(plan.id, &mut |batch| {
+            let mut columns = Vec::with_capacity(access.columns.len());
+            for column in &access.columns {
+                columns.push((column.id, batch.column(column.source)?.clone()));
+            }
+            consumer(Batch::new(columns, batch.rows))
+        })
+    }
+
+    /// Runs a job's whole plan, whose top is `exchange`, on one granule. It calls `write` with the number of a slice
     /// and some rows for it, and returns the keys for the exchange's runtime filters.
     pub fn exchange_out(
         &self,
         plan: &Plan,
         exchange: &Exchange,
+        granule: Granule,
         write: &mut dyn FnMut(usize, Batch) -> Result<()>,
     ) -> Flow<Vec<PublishedKeys>> {
         let mut published = Vec::new();
@@ -95,7 +112,7 @@ impl Executor<'_> {
                     values: evaluate(&filter.key, &batch)?,
                 });
             }
-            for (slice, rows) in divide_into_slices(exchange, batch)? {
+            for (slice, rows) in divide_into_slices(exchange, granule, batch)? {
                 write(slice, rows)?;
             }
             self.profiler.switch_to(parent);
@@ -113,9 +130,14 @@ impl Executor<'_> {
 }
 
 /// The number and the rows of each slice that gets any of `batch`.
-fn divide_into_slices(exchange: &Exchange, batch: Batch) -> Result<Vec<(usize, Batch)>> {
+fn divide_into_slices(
+    exchange: &Exchange,
+    granule: Granule,
+    batch: Batch,
+) -> Result<Vec<(usize, Batch)>> {
     let slice_of_row = match &exchange.route {
         Route::Gather | Route::Broadcast => return Ok(vec![(0, batch)]),
+        Route::Keep { .. } => return Ok(vec![(granule, batch)]),
         Route::Hash { buckets } => hash_buckets(&exchange.keys, &batch, *buckets)?,
         Route::PartitionKey(table) => table_partitions(&exchange.keys, &batch, table)?,
     };

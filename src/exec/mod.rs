@@ -170,6 +170,8 @@ impl<'a> Executor<'a> {
             Operator::Union(union) => self.union(plan, union, consumer),
             Operator::Recursion(recursion) => self.recursion(plan, recursion, consumer),
             Operator::WorkTable(table) => self.work_table(table, consumer),
+            Operator::TempTableAccess(access) => self.temp_table_access(plan, access, consumer),
+            Operator::Shared(_) => unreachable!("the optimizer has removed every mark"),
             Operator::ExchangeIn(order) => self.exchange_in(plan, order, consumer),
             // `exchange_out` is the consumer, and divides the rows into slices.
             Operator::ExchangeOut(_) => self.run(&plan.inputs[0], consumer),

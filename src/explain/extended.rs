@@ -86,6 +86,8 @@ fn input_at(graph: &JobGraph, job: &Job, line: &Line, granule: Granule) -> Optio
     let child = job.child_at(line.plan.id)?;
     Some(match graph.jobs[child].exchange()?.route {
         Route::Gather | Route::Broadcast => format!("all of job {child}"),
-        Route::Hash { .. } | Route::PartitionKey(_) => format!("slice {granule} of job {child}"),
+        Route::Hash { .. } | Route::PartitionKey(_) | Route::Keep { .. } => {
+            format!("slice {granule} of job {child}")
+        }
     })
 }

@@ -115,7 +115,7 @@ fn measured(operator: &Operator, stats: &OperatorStats) -> Value {
         "memory": stats.memory,
     });
     match operator {
-        Operator::ExchangeIn(_) => {
+        Operator::ExchangeIn(_) | Operator::TempTableAccess(_) => {
             figures["bytes_local"] = stats.bytes_local.into();
             figures["bytes_remote"] = stats.bytes_remote.into();
         }
@@ -138,7 +138,7 @@ fn job(
     let job = &graph.jobs[id];
     let mut entry = json!({
         "id": id,
-        "parent": job.parent,
+        "parent": job.parent(),
         "operators": job.operators(),
         "planned_tasks": job.granules().count(),
     });

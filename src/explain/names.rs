@@ -6,7 +6,7 @@ use itertools::Itertools;
 use super::outline::Line;
 use crate::expr::{Expr, ScalarOp};
 use crate::plan::{
-    AggregateCall, JoinKind, Operator, Projection, QueryColumns, SortKey, WindowFunction,
+    AggregateCall, JobGraph, JoinKind, Operator, Projection, QueryColumns, SortKey, WindowFunction,
 };
 use crate::vector::ColumnId;
 
@@ -20,16 +20,19 @@ pub struct Names<'a> {
 }
 
 impl<'a> Names<'a> {
-    pub fn new(columns: &'a QueryColumns, lines: &[Line]) -> Self {
+    pub fn new(graph: &'a JobGraph, lines: &[Line]) -> Self {
         let mut names = Self {
-            columns,
+            columns: &graph.columns,
             computed: foldhash::HashMap::default(),
         };
 
-        // The walk goes from the leaves up, since a name is made of the names below it.
-        for line in lines.iter().rev() {
-            for step in line.steps() {
-                names.define_columns_of(&step.operator);
+        // A name is made of the names below it, so the walk follows the rows: job by job, and from
+        // the leaves up.
+        for job in graph.jobs_in_finishing_order() {
+            for &operator in graph.jobs[job].operators().iter().rev() {
+                for step in lines[operator].steps() {
+                    names.define_columns_of(&step.operator);
+                }
             }
         }
         names
@@ -83,6 +86,11 @@ impl<'a> Names<'a> {
             Operator::Join(join) => {
                 if let JoinKind::Mark(_, mark) = join.kind {
                     self.define(mark, "matched".into());
+                }
+            }
+            Operator::TempTableAccess(access) => {
+                for column in &access.columns {
+                    self.define(column.id, self.column(column.source));
                 }
             }
             Operator::Values(values) => {

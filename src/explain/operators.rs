@@ -42,7 +42,7 @@ fn measured_cells(operator: &Operator, stats: &OperatorStats) -> [String; 5] {
     let bytes_if = |applies: bool, count: usize| {
         if applies { bytes(count) } else { String::new() }
     };
-    let reads_slices = matches!(operator, Operator::ExchangeIn(_));
+    let reads_slices = operator.reads_slices();
     [
         stats.rows.to_string(),
         time(stats.time.as_micros() as u64),

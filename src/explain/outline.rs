@@ -45,6 +45,7 @@ impl<'a> Line<'a> {
         match &self.plan.operator {
             Operator::Scan(scan) => &scan.alias,
             Operator::Values(values) => &values.name,
+            Operator::TempTableAccess(access) => &access.name,
             Operator::File(file) => &file.name,
             _ => "",
         }
@@ -77,9 +78,15 @@ pub fn outline(graph: &JobGraph) -> Vec<Line<'_>> {
             pending.push(Line::new(input, line.job, Some(&line)));
         }
 
-        // The input of an EXCHANGE IN is the top of another job.
-        if let Some(child) = graph.jobs[line.job].child_at(line.plan.id) {
-            pending.push(Line::new(&graph.jobs[child].plan, child, Some(&line)));
+        // The input of an EXCHANGE IN is the top of another job. A temp table's job is shown once.
+        for child in &graph.jobs[line.job].children {
+            if child.exchange_in == line.plan.id && child.is_first_reader {
+                pending.push(Line::new(
+                    &graph.jobs[child.job].plan,
+                    child.job,
+                    Some(&line),
+                ));
+            }
         }
         lines.push(line);
     }

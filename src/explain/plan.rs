@@ -24,7 +24,7 @@ const UNDERLINE: &str = "-------------------------------------";
 /// Returns the output of EXPLAIN or, given the trace of a run, that of EXPLAIN ANALYZE.
 pub fn plan(graph: &JobGraph, style: ExplainStyle, degree: usize, trace: Option<&Trace>) -> String {
     let lines = outline(graph);
-    let names = Names::new(&graph.columns, &lines);
+    let names = Names::new(graph, &lines);
     if style.json {
         return plan_as_json(graph, &lines, &names, style.detail, degree, trace);
     }

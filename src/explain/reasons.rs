@@ -196,9 +196,16 @@ fn for_exchange(exchange: &Exchange, rows: &str) -> String {
         Route::PartitionKey(table) => {
             format!("{rows} go to {} partitions", possessive(&table.schema.name))
         }
+        Route::Keep { .. } => format!("{rows} are kept on the servers that made them"),
     };
 
     let cause = match &exchange.reason {
+        ExchangeReason::TempTable { readers: 1 } => {
+            "every round of the recursion must read the same rows".into()
+        }
+        ExchangeReason::TempTable { readers } => format!(
+            "{readers} operators read this subquery, which might give different rows each time it ran"
+        ),
         ExchangeReason::Result => "the result goes to the session".into(),
         ExchangeReason::MergeSort => "one task merges the sorted rows".into(),
         ExchangeReason::Limit => "one task counts the rows for LIMIT".into(),

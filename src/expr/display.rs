@@ -56,7 +56,10 @@ impl Expr {
             ScalarOp::Case => display_case(args, name),
             ScalarOp::Coalesce => function("coalesce"),
             ScalarOp::Cast(_) if self.as_scale_cast().is_some() => plain(&args[0]),
-            ScalarOp::Cast(_) => format!("cast({} AS {})", plain(&args[0]), self.ty),
+            ScalarOp::DrawOnce => format!("({})", plain(&args[0])),
+            ScalarOp::Cast(_) | ScalarOp::WatchedCast(..) => {
+                format!("cast({} AS {})", plain(&args[0]), self.ty)
+            }
             ScalarOp::Kernel(kernel) if args.len() == 2 && is_symbol(kernel.name) => {
                 format!("({})", infix(kernel.name))
             }

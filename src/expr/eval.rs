@@ -10,7 +10,7 @@ use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 
 use super::arithmetic::{self, Operand};
 use super::compare::{compare_vectors, compare_with_constant};
-use super::{Expr, ExprKind, ScalarOp, cast, like};
+use super::{Expr, ExprKind, ScalarOp, cast, like, volatile};
 use crate::error::{Error, Result};
 use crate::types::{Family, Type, Value};
 use crate::vector::{ABSENT, Batch, Data, Vector, rows_in_mask, simd_map};
@@ -110,6 +110,13 @@ impl Selection<'_> {
             ExprKind::Call(ScalarOp::Or, args) => self.connect(Connective::Or, args),
             ExprKind::Call(ScalarOp::Case, args) => self.case(args, expr.ty),
             ExprKind::Call(ScalarOp::Coalesce, args) => self.coalesce(args, expr.ty),
+            ExprKind::Call(ScalarOp::DrawOnce, args) => {
+                let selected = match self.rows {
+                    Some(rows) => self.batch.take(rows),
+                    None => self.batch.clone(),
+                };
+                volatile::evaluate_drawing_once(&args[0], selected)
+            }
             ExprKind::Call(op, args) => self.call(&EagerCall {
                 op,
                 args,
@@ -226,9 +233,8 @@ impl Selection<'_> {
         let operand = self.evaluate(varying)?;
 
         // The call is a function of one operand, so it may run once for each entry of a dictionary.
-        // An error may come from an entry that no row has, so it only rules out this shortcut.
         if let Some(dictionary) = Dictionary::if_worthwhile(call.op, &operand)
-            && let Ok(results) = call.apply_to_varying(&dictionary.entries)
+            && let Some(results) = call.apply_to_entries(&dictionary.entries)
         {
             let expanded = results.narrowed().take_by_codes(&dictionary.codes);
             return Ok(expanded.with_nulls(operand.nulls.as_ref()));
@@ -251,6 +257,17 @@ impl EagerCall<'_> {
         let mut varying = self.args.iter().filter(|arg| arg.as_literal().is_none());
         let first = varying.next()?;
         varying.next().is_none().then_some(first)
+    }
+
+    /// Runs the call on a dictionary's entries. An error or a warning may come from an entry that no
+    /// row has, so it is not raised, and only makes the result `None`.
+    fn apply_to_entries(&self, entries: &Vector) -> Option<Vector> {
+        if let ScalarOp::WatchedCast(mode, _) = self.op {
+            let (converted, problem) =
+                cast::convert(entries, self.args[0].ty, self.ty, *mode).ok()?;
+            return problem.is_none().then_some(converted);
+        }
+        self.apply_to_varying(entries).ok()
     }
 
     /// Runs the call with `operand` as the values of its only argument that is not a literal.
@@ -300,6 +317,13 @@ impl EagerCall<'_> {
             (ScalarOp::Cast(mode), [value]) => {
                 // A query carries on with the nearest value, where a strict write would fail.
                 let (converted, _) = cast::convert(value, args[0].ty, ty, *mode)?;
+                converted
+            }
+            (ScalarOp::WatchedCast(mode, truncations), [texts]) => {
+                let (converted, problem) = cast::convert(texts, args[0].ty, ty, *mode)?;
+                if problem.is_some() {
+                    truncations.check(texts, ty)?;
+                }
                 converted
             }
             (ScalarOp::Arithmetic(op), [_, _]) => {

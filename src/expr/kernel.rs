@@ -8,6 +8,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::i256;
@@ -20,13 +21,19 @@ use crate::vector::{Vector, VectorBuilder};
 /// The most bytes of strings that one kernel may make for one batch.
 const MAX_BATCH_BYTES: usize = 512 << 20;
 
+/// Identifies one written call of a function.
+pub type CallId = u64;
+
+static NEXT_CALL_ID: AtomicU64 = AtomicU64::new(0);
+
 /// The loop that runs a kernel's closure on every row of a batch.
 type BatchLoop = dyn Fn(&Arguments) -> Result<Vector> + Send + Sync;
 
 /// A scalar function, ready to run on batches.
 ///
-/// Within a statement, the name and the arguments must decide what a kernel does, because two
-/// calls that agree in those are taken for the same expression.
+/// The name, the arguments and their types must decide what a kernel does, because two calls that
+/// agree in those are taken for the same expression, even if different sessions bound them. So a
+/// kernel's closure must not capture a setting such as the time zone. It takes it as an argument.
 pub struct Kernel {
     pub name: &'static str,
     /// Whether any NULL argument makes the result NULL, without a call of the closure.
@@ -36,6 +43,11 @@ pub struct Kernel {
     /// Whether the result never falls as the only argument that is not constant rises. Partition
     /// pruning relies on this.
     pub monotonic: bool,
+    /// Whether the optimizer must leave a condition that calls it above the joins that it was written
+    /// above, because it may fail for a row that one of them drops.
+    pub pinned: bool,
+    /// Tells this call from every other. The copies that binding makes of one call share it.
+    pub call_id: CallId,
     run: Box<BatchLoop>,
 }
 
@@ -84,6 +96,8 @@ impl Kernel {
             strict: true,
             volatile: false,
             monotonic: false,
+            pinned: false,
+            call_id: NEXT_CALL_ID.fetch_add(1, Ordering::Relaxed),
             run: Box::new(run),
         }
     }
@@ -118,7 +132,7 @@ impl Kernel {
 /// expression.
 impl PartialEq for Kernel {
     fn eq(&self, other: &Self) -> bool {
-        self.name == other.name && (!self.volatile || std::ptr::eq(self, other))
+        self.name == other.name && (!self.volatile || self.call_id == other.call_id)
     }
 }
 

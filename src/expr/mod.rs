@@ -11,6 +11,7 @@
 //! | `filter` | finds the rows of a batch that pass a list of conditions |
 //! | `arithmetic`, `compare`, `like`, `cast` | the loops that run those operations on vectors |
 //! | `kernel` | turns a closure over one row into such a loop, for all other scalar functions |
+//! | `volatile`, `truncation` | one value of `RAND()` for a row; warnings for text that is no number |
 //! | `display` | expressions as text, for EXPLAIN |
 
 mod arithmetic;
@@ -22,6 +23,8 @@ mod eval;
 mod filter;
 mod kernel;
 mod like;
+mod truncation;
+mod volatile;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -35,8 +38,9 @@ pub use cast::{CastMode, ConversionError, ConversionErrorKind, convert};
 pub use compare::{Comparison, InList, compare_vectors};
 pub use eval::{evaluate, evaluate_all};
 pub use filter::{filter, filter_rows};
-pub use kernel::{Kernel, KernelOutput, KernelRow};
+pub use kernel::{CallId, Kernel, KernelOutput, KernelRow};
 pub use like::LikePattern;
+pub use truncation::Truncations;
 
 /// A set of columns, in the order of their ids.
 pub type ColumnSet = BTreeSet<ColumnId>;
@@ -77,6 +81,10 @@ pub enum ScalarOp {
     Coalesce,
     /// Converts its one argument to the type of the call.
     Cast(CastMode),
+    /// A cast from text to a number, which reports any text that is not one.
+    WatchedCast(CastMode, Arc<Truncations>),
+    /// Gives its one argument, in which all the copies of a volatile call get the same value.
+    DrawOnce,
     Arithmetic(ArithmeticOp),
     Kernel(Arc<Kernel>),
 }
@@ -85,10 +93,17 @@ impl ScalarOp {
     /// Whether the operation is strict, which means that any NULL operand makes the result NULL.
     pub fn is_strict(&self) -> bool {
         match self {
-            Self::And | Self::Or | Self::IsNull | Self::Case | Self::Coalesce => false,
+            Self::And | Self::Or | Self::IsNull | Self::Case | Self::Coalesce | Self::DrawOnce => {
+                false
+            }
             Self::Compare(comparison) => *comparison != Comparison::NullSafeEq,
             Self::Kernel(kernel) => kernel.strict,
-            Self::Not | Self::In(_) | Self::Like(_) | Self::Cast(_) | Self::Arithmetic(_) => true,
+            Self::Not
+            | Self::In(_)
+            | Self::Like(_)
+            | Self::Cast(_)
+            | Self::WatchedCast(..)
+            | Self::Arithmetic(_) => true,
         }
     }
 }
@@ -249,8 +264,13 @@ impl Expr {
 
     /// Whether evaluating the expression twice may give two answers, as `RAND()` does.
     pub fn is_volatile(&self) -> bool {
+        self.any(&mut |node| node.volatile_call_id().is_some())
+    }
+
+    /// Whether the expression must be evaluated just where it is, on just the rows that get there.
+    pub fn is_pinned(&self) -> bool {
         self.any(&mut |node| match &node.kind {
-            ExprKind::Call(ScalarOp::Kernel(kernel), _) => kernel.volatile,
+            ExprKind::Call(ScalarOp::Kernel(kernel), _) => kernel.volatile || kernel.pinned,
             _ => false,
         })
     }
@@ -260,7 +280,9 @@ impl Expr {
     pub fn may_fail(&self) -> bool {
         self.any(&mut |node| match &node.kind {
             ExprKind::Call(ScalarOp::Arithmetic(_) | ScalarOp::Kernel(_), _) => true,
-            ExprKind::Call(ScalarOp::Cast(_), _) => node.ty == Type::Json,
+            ExprKind::Call(ScalarOp::Cast(_), _) => {
+                node.ty == Type::Json || node.reads_text_as_number()
+            }
             _ => false,
         })
     }
@@ -289,7 +311,7 @@ impl Expr {
     }
 
     /// Returns the value that the expression has for every row. The result is `None` if the
-    /// expression reads a column, is volatile, or raises an error.
+    /// expression reads a column, is volatile, or raises an error or a warning.
     pub fn constant_value(&self) -> Option<Value> {
         if let Some(value) = self.as_literal() {
             return Some(value.clone());
@@ -297,6 +319,15 @@ impl Expr {
         let reads_column = self.any(&mut |node| node.as_column().is_some());
         if reads_column || self.is_volatile() {
             return None;
+        }
+
+        // A warning must not be folded away in silence, so here it counts as an error.
+        if self.any(&mut Self::reads_text_as_number) {
+            let truncations = Arc::new(Truncations::default());
+            truncations.make_errors();
+            let mut watched = self.clone();
+            watched.watch_casts(&truncations);
+            return watched.evaluate_once().ok();
         }
         self.evaluate_once().ok()
     }

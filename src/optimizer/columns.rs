@@ -14,7 +14,7 @@ pub fn run(query: &mut Query) -> Result<()> {
 }
 
 /// Makes `plan` give only the `needed` columns.
-fn prune(plan: &mut Plan, mut needed: ColumnSet) {
+pub fn prune(plan: &mut Plan, mut needed: ColumnSet) {
     plan.output = needed.iter().copied().collect();
     drop_unneeded(&mut plan.operator, &needed);
 
@@ -49,6 +49,9 @@ fn drop_unneeded(operator: &mut Operator, needed: &ColumnSet) {
             scan.row_id = scan.row_id.filter(|id| read.contains(id));
         }
         Operator::File(file) => file.columns.retain(|column| needed.contains(&column.id)),
+        Operator::TempTableAccess(access) => {
+            access.columns.retain(|column| needed.contains(&column.id))
+        }
         Operator::Compute(projections) => projections.retain(|column| needed.contains(&column.id)),
         Operator::Aggregate(aggregate) => {
             aggregate.calls.retain(|column| needed.contains(&column.id))

@@ -5,12 +5,16 @@
 //! join: `EXISTS (SELECT * FROM b WHERE b.k = a.k)` becomes a semi join of `a` and `b` on
 //! `b.k = a.k`. Where they cannot, [`Domain`] runs the subquery once for all outer values together.
 
+use std::sync::atomic::{AtomicI64, Ordering};
+
 use super::domain::Domain;
 use crate::error::Result;
-use crate::expr::{ColumnSet, Comparison, Expr, ScalarOp};
+use crate::expr::{ColumnSet, Comparison, Expr, Kernel, ScalarOp};
 use crate::plan::{
     Aggregate, Join, JoinKey, JoinKind, Operator, Plan, Projection, Query, QueryColumns, Side,
 };
+use crate::types::{Family, Type};
+use crate::vector::ColumnId;
 
 /// A subquery that no longer reads the outer row.
 pub struct Uncorrelated {
@@ -56,13 +60,13 @@ fn decorrelate(plan: &mut Plan, columns: &mut QueryColumns) -> Result<()> {
 
 /// A plan with no correlation that gives the rows of a lateral `join` of `left` and `subquery`.
 fn join_subquery(
-    left: Plan,
+    mut left: Plan,
     mut subquery: Plan,
     mut join: Join,
     columns: &mut QueryColumns,
 ) -> Result<Plan> {
     let outer = &subquery.outer_columns() & &left.columns();
-    if outer.is_empty() {
+    if outer.is_empty() && !is_volatile_constant_row(&subquery) {
         return Ok(left.join(subquery, join));
     }
 
@@ -79,7 +83,7 @@ fn join_subquery(
             Operator::Aggregate(aggregate) => {
                 let restored = restore_empty_results(aggregate, columns);
                 let groups = uncorrelate(
-                    &left,
+                    &mut left,
                     subquery,
                     &outer,
                     EmptyGroups::RestoredByCaller,
@@ -92,9 +96,41 @@ fn join_subquery(
         }
     }
 
-    let uncorrelated = uncorrelate(&left, subquery, &outer, EmptyGroups::Needed, columns)?;
+    let uncorrelated = uncorrelate(&mut left, subquery, &outer, EmptyGroups::Needed, columns)?;
     join.conditions.extend(uncorrelated.conditions);
     Ok(left.join(uncorrelated.plan, join))
+}
+
+/// Whether `plan` is like `(SELECT UUID())`. OceanBase evaluates that for each outer row, although it
+/// runs any uncorrelated subquery that has a FROM clause only once.
+fn is_volatile_constant_row(plan: &Plan) -> bool {
+    matches!(plan.operator, Operator::Compute(_))
+        && matches!(&plan.inputs[0].operator, Operator::Values(values) if values.rows.ids.is_empty())
+        && plan.is_volatile()
+}
+
+/// Whether a correlated part of `plan` calls a volatile function. Any other part runs only once.
+fn is_volatile_per_outer_row(plan: &Plan, outer: &ColumnSet) -> bool {
+    if !plan.is_volatile() || plan.outer_columns().is_disjoint(outer) {
+        return false;
+    }
+    let mut inputs = plan.inputs.iter();
+    plan.operator.exprs().any(Expr::is_volatile)
+        || inputs.any(|input| is_volatile_per_outer_row(input, outer))
+}
+
+/// Adds to `plan` a column that has a different value in every row.
+fn number_rows(plan: &mut Plan, columns: &mut QueryColumns) -> ColumnId {
+    let counter = AtomicI64::new(0);
+    let mut kernel = Kernel::of("row_identity", Family::Exact, move |_| {
+        counter.fetch_add(1, Ordering::Relaxed)
+    });
+    kernel.volatile = true;
+
+    let number = columns.project(kernel.call(Vec::new(), Type::BIGINT));
+    let id = number.id;
+    *plan = plan.take().compute(vec![number]);
+    id
 }
 
 /// Whether `plan` is only filters and computations over a scalar aggregate or constants.
@@ -135,12 +171,19 @@ pub fn restore_empty_results(
 
 /// Rewrites `subquery` so that it does not read the `outer` columns, which `left` gives.
 fn uncorrelate(
-    left: &Plan,
+    left: &mut Plan,
     subquery: Plan,
     outer: &ColumnSet,
     empty_groups: EmptyGroups,
     columns: &mut QueryColumns,
 ) -> Result<Uncorrelated> {
+    // A subquery with `RAND()` in it must run for each outer row, even if some have the same values.
+    if is_volatile_per_outer_row(&subquery, outer) {
+        let row_number = number_rows(left, columns);
+        let outer = outer | &ColumnSet::from([row_number]);
+        return Domain::new(left, &outer, columns).uncorrelate(subquery, empty_groups);
+    }
+
     // Pulling up may fail halfway, so it works on a copy.
     let mut plan = subquery.clone();
     match pull_up(&mut plan, outer, empty_groups, columns) {

@@ -4,13 +4,18 @@
 //! leaves are joined to the domain, and every operator above them carries the domain's columns up
 //! and keeps their values apart. One run then answers the subquery for all outer values at once,
 //! and the outer query joins to that on the carried columns.
+//!
+//! The domain is computed from a copy of the outer query. Any part of that which might not give the
+//! same rows twice is marked as [`Shared`], so that it runs once for both.
+
+use std::collections::BTreeMap;
 
 use super::decorrelate::{EmptyGroups, Uncorrelated, restore_empty_results};
 use crate::error::{Error, Result, bail};
 use crate::expr::{ColumnSet, Comparison, Expr, ExprKind};
 use crate::plan::{
-    FrameEdge, Join, JoinKind, Limit, Operator, Plan, Projection, QueryColumns, Side, Window,
-    WindowCall, WindowColumn, WindowFunction,
+    FrameEdge, Join, JoinKind, Limit, Operator, Plan, Projection, QueryColumns, Sameness, Shared,
+    Side, Window, WindowCall, WindowColumn, WindowFunction,
 };
 use crate::types::Type;
 use crate::vector::ColumnId;
@@ -26,6 +31,8 @@ pub struct Domain<'a> {
     outer_set: &'a ColumnSet,
     columns: &'a mut QueryColumns,
     copied_operators: usize,
+    /// For each shared subquery that now carries this domain, its new key by its old one.
+    shared_keys: BTreeMap<ColumnId, ColumnId>,
 }
 
 /// A part of the subquery whose rows say which outer values they belong to.
@@ -37,13 +44,19 @@ struct Carrying {
 
 impl<'a> Domain<'a> {
     /// The domain of the `outer` columns, which `left` gives.
-    pub fn new(left: &Plan, outer: &'a ColumnSet, columns: &'a mut QueryColumns) -> Self {
+    pub fn new(left: &mut Plan, outer: &'a ColumnSet, columns: &'a mut QueryColumns) -> Self {
+        let mut source = smallest_source(left, outer);
+        if !source.is_repeatable(Sameness::Identical) {
+            share_unrepeatable_parts(left, columns);
+            source = smallest_source(left, outer);
+        }
         Self {
-            source: smallest_source(left, outer),
+            source,
             outer: outer.iter().copied().collect(),
             outer_set: outer,
             columns,
             copied_operators: 0,
+            shared_keys: BTreeMap::new(),
         }
     }
 
@@ -75,6 +88,7 @@ impl<'a> Domain<'a> {
             Operator::Join(join) => self.push_into_join(join.kind, plan),
             Operator::Union(_) => self.push_into_union(plan),
             Operator::Limit(limit) => self.push_into_limit(*limit, plan.inputs.remove(0)),
+            Operator::Shared(_) => self.push_into_shared(plan),
             Operator::Recursion(_) => Err(Error::unsupported(
                 "a recursive CTE that reads an enclosing query's columns",
             )),
@@ -195,6 +209,18 @@ impl<'a> Domain<'a> {
         Ok(Carrying { plan, carried })
     }
 
+    /// The copies that carry this domain are still alike, but they now differ from any that do not.
+    fn push_into_shared(&mut self, mut plan: Plan) -> Result<Carrying> {
+        let carried = self.push_into_input(&mut plan, 0)?;
+        let Operator::Shared(shared) = &mut plan.operator else {
+            unreachable!("the operator is a mark");
+        };
+        let new_key = self.shared_keys.entry(shared.key);
+        shared.key = *new_key.or_insert_with(|| self.columns.add(Type::Null));
+        shared.columns.extend(&carried);
+        Ok(Carrying { plan, carried })
+    }
+
     /// A LIMIT applies to each outer value apart, so it becomes a filter on
     /// `ROW_NUMBER() OVER (PARTITION BY the domain ORDER BY the subquery's order)`.
     fn push_into_limit(&mut self, limit: Limit, input: Plan) -> Result<Carrying> {
@@ -298,6 +324,26 @@ impl<'a> Domain<'a> {
     }
 }
 
+/// Marks the highest operators of `plan` that might give other rows if they ran again.
+fn share_unrepeatable_parts(plan: &mut Plan, columns: &mut QueryColumns) {
+    if let Operator::Shared(_) = plan.operator {
+        return;
+    }
+    if plan.operator.is_repeatable(Sameness::Identical) || plan.reads_outer_work_table() {
+        for input in &mut plan.inputs {
+            share_unrepeatable_parts(input, columns);
+        }
+        return;
+    }
+
+    let shared = Shared {
+        key: columns.add(Type::Null),
+        name: "outer rows".into(),
+        columns: plan.columns().into_iter().collect(),
+    };
+    *plan = plan.take().then(Operator::Shared(shared));
+}
+
 /// The smallest part of `plan` that still gives every value of the `needed` columns. The domain is
 /// computed from a copy of it, and extra values in the domain cost only time.
 fn smallest_source(plan: &Plan, needed: &ColumnSet) -> Plan {
@@ -308,7 +354,7 @@ fn smallest_source(plan: &Plan, needed: &ColumnSet) -> Plan {
             let input = smallest_source(&plan.inputs[0], needed);
             let available = input.columns();
             let is_usable =
-                |condition: &&Expr| condition.uses_only(&available) && !condition.is_volatile();
+                |condition: &&Expr| condition.uses_only(&available) && !condition.is_pinned();
             input.filter(conditions.iter().filter(is_usable).cloned().collect())
         }
         Operator::Compute(_) if has_needed(&plan.inputs[0]) => {

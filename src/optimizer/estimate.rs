@@ -70,8 +70,10 @@ fn operator_rows(plan: &Plan, columns: &QueryColumns) -> f64 {
         Operator::Union(_) => plan.inputs.iter().map(Plan::rows).sum(),
         Operator::Recursion(_) => input_rows + RECURSION_ROUNDS * plan.inputs[1].rows(),
         Operator::WorkTable(_) => WORK_TABLE_ROWS,
+        Operator::TempTableAccess(access) => access.table_rows,
         Operator::Compute(_)
         | Operator::Window(_)
+        | Operator::Shared(_)
         | Operator::ExchangeIn(_)
         | Operator::ExchangeOut(_) => input_rows,
     }

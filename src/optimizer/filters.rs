@@ -42,13 +42,14 @@ pub fn run(query: &mut Query) -> Result<()> {
 /// Returns `plan` filtered by `conditions`, with those and its own pushed down.
 fn push(mut plan: Plan, conditions: Vec<Expr>) -> Plan {
     // A volatile condition, such as `RAND() < 0.5`, must run once for each row at its own place.
-    let (volatile, movable): (Vec<Expr>, Vec<Expr>) = conditions
+    // So must one that could fail for a row that a join below it drops.
+    let (pinned, movable): (Vec<Expr>, Vec<Expr>) = conditions
         .into_iter()
         .flat_map(|condition| condition.split(&ScalarOp::And))
         .filter(|condition| condition.as_literal() != Some(&Value::int(true)))
-        .partition(Expr::is_volatile);
+        .partition(Expr::is_pinned);
     let mut destinations = Destinations {
-        above: volatile,
+        above: pinned,
         below: vec![Vec::new(); plan.inputs.len()],
     };
 
@@ -120,7 +121,7 @@ pub fn inline(condition: &Expr, projections: &[Projection]) -> Option<Expr> {
     });
 
     inlined.rewrite(&mut simplify);
-    if growth > MAX_GROWTH || inlined.is_volatile() {
+    if growth > MAX_GROWTH || inlined.is_pinned() {
         return None;
     }
     Some(inlined)
@@ -208,7 +209,7 @@ fn push_through_join(
 
     for side in Side::BOTH {
         let side_columns = &columns[side.index()];
-        let fits = |condition: &Expr| condition.uses_only(side_columns) && !condition.is_volatile();
+        let fits = |condition: &Expr| condition.uses_only(side_columns) && !condition.is_pinned();
         let below = &mut destinations.below[side.index()];
 
         // A row that cannot match may be dropped early, unless the join keeps unmatched rows.

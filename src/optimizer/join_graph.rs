@@ -96,7 +96,7 @@ pub struct Subplan {
 /// Whether `plan` is the top of a tree of joins that can be taken apart.
 fn is_join_tree(plan: &Plan) -> bool {
     // Reordering would change how often a volatile expression is evaluated.
-    if plan.operator.exprs().any(Expr::is_volatile) {
+    if plan.operator.exprs().any(Expr::is_pinned) {
         return false;
     }
     match &plan.operator {

@@ -55,9 +55,10 @@ mod region;
 mod relation_set;
 mod simplify;
 mod split_aggregate;
+mod temp_tables;
 
 use crate::error::Result;
-use crate::plan::Query;
+use crate::plan::{OutputColumn, Query};
 
 /// Validation takes time in the square of a plan's size, so a query with this many columns skips it.
 const MAX_VALIDATED_COLUMNS: usize = 1000;
@@ -86,10 +87,8 @@ const fn optional(name: &'static str, run: fn(&mut Query) -> Result<()>) -> Pass
     }
 }
 
-/// The passes, in the order that they run. Each runs once.
+/// The passes, in the order that they run. Each runs once on each temp table, and once on the query.
 pub const PASSES: &[Pass] = &[
-    // Turn correlated subqueries into plain joins, which is all that the later passes know.
-    required("decorrelate", decorrelate::run),
     // Move each condition to where it drops rows soonest, and to the scans that it can prune.
     optional("simplify", simplify::run),
     optional("use_not_null", not_null::run),
@@ -109,16 +108,51 @@ pub const PASSES: &[Pass] = &[
     required("prune_columns", columns::run),
 ];
 
-/// Runs the passes on `query`, except the optional ones whose names `is_disabled` accepts.
+/// Optimizes `query`, without the optional passes whose names `is_disabled` accepts.
 pub fn optimize(query: &mut Query, is_disabled: impl Fn(&str) -> bool) -> Result<()> {
+    // The passes know only plain joins, and plans that have one reader.
+    temp_tables::unmark_lone_copies(&mut query.plan);
+    decorrelate::run(query)?;
+    let tables = temp_tables::extract(&mut query.plan);
+    validate(query, "decorrelate")?;
+
+    // A pass works on the query's own plan, so each temp table takes that place for its turn.
+    let main_plan = query.plan.take();
+    let main_outputs = std::mem::take(&mut query.outputs);
+    for mut table in tables {
+        let as_output = |&id| OutputColumn {
+            name: String::new(),
+            id,
+        };
+        query.plan = table.plan;
+        query.outputs = table.columns.iter().map(as_output).collect();
+        run_passes(query, &is_disabled)?;
+        table.plan = query.plan.take();
+        query.temp_tables.push(table);
+    }
+
+    query.plan = main_plan;
+    query.outputs = main_outputs;
+    run_passes(query, &is_disabled)?;
+    temp_tables::prune_columns(query);
+    Ok(())
+}
+
+fn run_passes(query: &mut Query, is_disabled: &impl Fn(&str) -> bool) -> Result<()> {
+    temp_tables::estimate_readers(&mut query.plan, &query.temp_tables);
     for pass in PASSES {
         if pass.optional && is_disabled(pass.name) {
             continue;
         }
         (pass.run)(query)?;
-        if cfg!(debug_assertions) && query.columns.len() < MAX_VALIDATED_COLUMNS {
-            query.validate(pass.name)?;
-        }
+        validate(query, pass.name)?;
+    }
+    Ok(())
+}
+
+fn validate(query: &Query, after_pass: &str) -> Result<()> {
+    if cfg!(debug_assertions) && query.columns.len() < MAX_VALIDATED_COLUMNS {
+        query.validate(after_pass)?;
     }
     Ok(())
 }

@@ -38,6 +38,9 @@ pub enum Route {
     Hash { buckets: usize },
     /// PKEY: there is a slice for each partition of this table, picked by its partition function.
     PartitionKey(Arc<Table>),
+    /// The rows of a temp table stay as they are divided. Each task writes one slice, which has the
+    /// number of its own granule, and any number of jobs may read it.
+    Keep { granules: usize },
 }
 
 impl Route {
@@ -46,6 +49,7 @@ impl Route {
         match self {
             Self::Gather | Self::Broadcast => 1,
             Self::Hash { buckets } => *buckets,
+            Self::Keep { granules } => *granules,
             Self::PartitionKey(table) => table.partition_count(),
         }
     }
@@ -105,6 +109,8 @@ pub enum ExchangeReason {
     Limit,
     /// A recursive CTE runs in one task.
     Recursion,
+    /// This many operators read a subquery that could give each of them different rows.
+    TempTable { readers: usize },
     /// A union's branches are gathered into one task.
     UnionInOneTask,
     /// A union's branches are hashed, so that they are all divided alike.

@@ -12,7 +12,10 @@
 
 use std::sync::Arc;
 
-use super::{Exchange, Hints, Operator, OutputColumn, Placement, Plan, Query, QueryColumns};
+use super::{
+    Exchange, Hints, Operator, OutputColumn, Placement, Plan, Query, QueryColumns, TempTable,
+    TempTableId,
+};
 use crate::catalog::Servers;
 
 pub type JobId = usize;
@@ -44,12 +47,28 @@ pub struct JobGraph {
     pub workers: usize,
     /// The plan before it was distributed. EXPLAIN distributes it again, to cost the alternatives.
     pub logical_plan: Plan,
+    pub logical_temp_tables: Vec<TempTable>,
+}
+
+/// A query's plans, with their exchanges.
+pub struct DistributedPlan {
+    pub plan: Plan,
+    /// The plan of each temp table, whose top is a `TEMP TABLE INSERT`.
+    pub temp_tables: Vec<Plan>,
+}
+
+/// A temp table while the plan is being cut. It becomes a job when its first reader is met.
+enum TempTableState {
+    Uncut(Plan),
+    Job(JobId),
 }
 
 /// A part of the plan that has no exchange inside it, so that one task can run it from end to end.
 #[derive(Debug)]
 pub struct Job {
-    pub parent: Option<JobId>,
+    /// The jobs that read this one's slices. The root job has none, a temp table may have several,
+    /// and any other job has one, which is its parent.
+    pub readers: Vec<JobId>,
     /// The job's operators. An `EXCHANGE IN` is a leaf here, as its input is another job.
     pub plan: Plan,
     pub children: Vec<ChildJob>,
@@ -57,16 +76,23 @@ pub struct Job {
     pub placements: Arc<[Placement]>,
 }
 
-/// A job that feeds another, and the `EXCHANGE IN` by which its parent reads it.
+/// A job that feeds another, and the `EXCHANGE IN` or `TEMP TABLE ACCESS` that reads it.
 #[derive(Clone, Copy, Debug)]
 pub struct ChildJob {
     pub exchange_in: OperatorId,
     pub job: JobId,
+    /// No earlier operator reads the job, so EXPLAIN shows it under this one.
+    pub is_first_reader: bool,
 }
 
 impl JobGraph {
     /// Cuts `distributed`, which is the plan of `query` with its exchanges, into jobs.
-    pub fn cut(distributed: Plan, query: Query, servers: Servers, workers: usize) -> Self {
+    pub fn cut(
+        distributed: DistributedPlan,
+        query: Query,
+        servers: Servers,
+        workers: usize,
+    ) -> Self {
         let root_placement = Arc::from([Placement::OnServer(servers.root())]);
         let mut graph = Self {
             jobs: Vec::new(),
@@ -78,13 +104,23 @@ impl JobGraph {
             servers,
             workers,
             logical_plan: query.plan,
+            logical_temp_tables: query.temp_tables,
         };
-        graph.add_job(distributed, None, root_placement);
+
+        let temp_plans = distributed.temp_tables.into_iter();
+        let mut temp_tables: Vec<TempTableState> = temp_plans.map(TempTableState::Uncut).collect();
+        graph.add_job(distributed.plan, root_placement, &mut temp_tables);
         graph
     }
 
     pub fn root(&self) -> &Job {
         &self.jobs[ROOT_JOB]
+    }
+
+    /// Whether a job, or one that it depends on, calls a volatile function such as `RAND()`.
+    pub fn is_volatile(&self, job: JobId) -> bool {
+        let job = &self.jobs[job];
+        job.plan.is_volatile() || job.children.iter().any(|child| self.is_volatile(child.job))
     }
 
     /// All jobs, in the order that they finish. The root job reads the others' rows, so it is last.
@@ -96,18 +132,18 @@ impl JobGraph {
     fn add_job(
         &mut self,
         mut plan: Plan,
-        parent: Option<JobId>,
         placements: Arc<[Placement]>,
+        temp_tables: &mut [TempTableState],
     ) -> JobId {
         // A job takes its number before its children, and its place in the run order after them.
         let job = self.jobs.len();
         self.jobs.push(Job {
-            parent,
+            readers: Vec::new(),
             plan: Plan::default(),
             children: Vec::new(),
             placements,
         });
-        self.number_and_cut(&mut plan, job);
+        self.number_and_cut(&mut plan, job, temp_tables);
         self.jobs[job].plan = plan;
         if job != ROOT_JOB {
             self.run_order.push(job);
@@ -116,32 +152,58 @@ impl JobGraph {
     }
 
     /// Gives each operator of a job its id, and moves what is under each `EXCHANGE IN` to a new job.
-    fn number_and_cut(&mut self, plan: &mut Plan, job: JobId) {
+    fn number_and_cut(&mut self, plan: &mut Plan, job: JobId, temp_tables: &mut [TempTableState]) {
         plan.id = self.operator_count;
         if plan.operator.has_line() {
             self.operator_count += 1;
         }
 
-        if let Operator::ExchangeIn(_) = plan.operator {
-            let child_plan = plan.inputs.remove(0);
-            let Operator::ExchangeOut(exchange) = &child_plan.operator else {
-                unreachable!("the input of an EXCHANGE IN is an EXCHANGE OUT");
-            };
-            let placements = exchange.placements.clone();
-            let child = self.add_job(child_plan, Some(job), placements);
+        let child = match &plan.operator {
+            Operator::ExchangeIn(_) => Some(self.add_child(plan.inputs.remove(0), temp_tables)),
+            Operator::TempTableAccess(access) => Some(self.temp_job(access.table, temp_tables)),
+            _ => None,
+        };
+        if let Some(child) = child {
+            let is_first_reader = self.jobs[child].readers.is_empty();
+            self.jobs[child].readers.push(job);
             self.jobs[job].children.push(ChildJob {
                 exchange_in: plan.id,
                 job: child,
+                is_first_reader,
             });
         }
 
         for input in &mut plan.inputs {
-            self.number_and_cut(input, job);
+            self.number_and_cut(input, job, temp_tables);
         }
+    }
+
+    /// Adds the job whose top is the `EXCHANGE OUT` that tops `plan`.
+    fn add_child(&mut self, plan: Plan, temp_tables: &mut [TempTableState]) -> JobId {
+        let Operator::ExchangeOut(exchange) = &plan.operator else {
+            unreachable!("a job below the root ends in an EXCHANGE OUT");
+        };
+        let placements = exchange.placements.clone();
+        self.add_job(plan, placements, temp_tables)
+    }
+
+    /// Returns a temp table's job, and adds it if this is its first reader. It so runs before them all.
+    fn temp_job(&mut self, table: TempTableId, temp_tables: &mut [TempTableState]) -> JobId {
+        let job = match &mut temp_tables[table] {
+            TempTableState::Job(job) => *job,
+            TempTableState::Uncut(plan) => self.add_child(plan.take(), temp_tables),
+        };
+        temp_tables[table] = TempTableState::Job(job);
+        job
     }
 }
 
 impl Job {
+    /// The job that reads this one, or the first of them.
+    pub fn parent(&self) -> Option<JobId> {
+        self.readers.first().copied()
+    }
+
     /// The `EXCHANGE OUT` at the job's top. The root job has none.
     pub fn exchange(&self) -> Option<&Exchange> {
         match &self.plan.operator {
@@ -150,7 +212,7 @@ impl Job {
         }
     }
 
-    /// The job that feeds an operator, if that is one of this job's `EXCHANGE IN`s.
+    /// The job that feeds an operator, if that is one of this job's and reads slices.
     pub fn child_at(&self, operator: OperatorId) -> Option<JobId> {
         let child = self
             .children

@@ -28,6 +28,7 @@ mod join;
 mod operator;
 mod query;
 mod scan;
+mod temp_table;
 mod validate;
 mod window;
 
@@ -42,11 +43,12 @@ pub use exchange::{
     Placement, Route,
 };
 pub use hints::{Hint, HintKind, HintNumber, Hints, JoinTree, TableRef};
-pub use jobs::{ChildJob, Granule, Job, JobGraph, JobId, OperatorId, ROOT_JOB};
+pub use jobs::{ChildJob, DistributedPlan, Granule, Job, JobGraph, JobId, OperatorId, ROOT_JOB};
 pub use join::{HintedStrategy, Join, JoinFilter, JoinKey, JoinKind, Side};
 pub use operator::{Limit, Operator, Projection, Recursion, Sort, SortKey, Union, WorkTable};
 pub use query::{ColumnInfo, ColumnName, ColumnSource, OutputColumn, Query, QueryColumns};
 pub use scan::{FileScan, FilterId, KeyLookup, Scan, ScanColumn, ScanFilter, Values};
+pub use temp_table::{Sameness, Shared, TempColumn, TempTable, TempTableAccess, TempTableId};
 pub use window::{FrameEdge, Window, WindowCall, WindowColumn, WindowFunction};
 
 /// An operator and the plans that feed it.
@@ -155,6 +157,17 @@ impl Plan {
         change(self);
     }
 
+    /// Every expression of every operator.
+    pub fn all_exprs_mut(&mut self) -> Vec<&mut Expr> {
+        let mut exprs = Vec::new();
+        let mut pending = vec![self];
+        while let Some(plan) = pending.pop() {
+            exprs.extend(plan.operator.exprs_mut());
+            pending.extend(&mut plan.inputs);
+        }
+        exprs
+    }
+
     /// Calls `visitor` with each operator, from the top down and from left to right.
     pub fn visit<'a>(&'a self, visitor: &mut impl FnMut(&'a Self)) {
         visitor(self);
@@ -166,7 +179,10 @@ impl Plan {
     /// The inputs whose columns pass through this operator, and so can be read above it.
     pub fn visible_inputs(&self) -> &[Self] {
         match &self.operator {
-            Operator::Aggregate(_) | Operator::Union(_) | Operator::Recursion(_) => &[],
+            Operator::Aggregate(_)
+            | Operator::Union(_)
+            | Operator::Recursion(_)
+            | Operator::Shared(_) => &[],
             Operator::Join(Join {
                 kind: JoinKind::Semi(kept) | JoinKind::Anti(kept) | JoinKind::Mark(kept, _),
                 ..
@@ -246,6 +262,7 @@ impl Plan {
             Operator::Scan(_)
             | Operator::File(_)
             | Operator::WorkTable(_)
+            | Operator::TempTableAccess(_)
             | Operator::ExchangeIn(_) => true,
             Operator::Filter(_)
             | Operator::Compute(_)
@@ -255,6 +272,7 @@ impl Plan {
             | Operator::Limit(_)
             | Operator::Union(_)
             | Operator::Recursion(_)
+            | Operator::Shared(_)
             | Operator::ExchangeOut(_) => self
                 .inputs
                 .iter()

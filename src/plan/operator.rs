@@ -1,7 +1,8 @@
 //! The kinds of operator, and what is common to them all: their expressions, columns and names.
 
 use super::{
-    Aggregate, Exchange, FileScan, FrameEdge, Join, JoinKind, Route, Scan, Values, Window,
+    Aggregate, Exchange, FileScan, FrameEdge, Join, JoinKind, Route, Scan, Shared, TempTableAccess,
+    Values, Window,
 };
 use crate::expr::Expr;
 use crate::vector::ColumnId;
@@ -25,6 +26,9 @@ pub enum Operator {
     Union(Union),
     Recursion(Recursion),
     WorkTable(WorkTable),
+    /// It exists only until the optimizer has made the temp tables.
+    Shared(Shared),
+    TempTableAccess(TempTableAccess),
     /// Reads the slices that a child job wrote. With sort keys, it merges slices that are sorted.
     ExchangeIn(Vec<SortKey>),
     /// Writes its input's rows to slices, for the parent job to read.
@@ -182,7 +186,12 @@ macro_rules! list_expressions {
                     all.extend(union.sources.$iter().flatten());
                 }
                 Self::ExchangeOut(Exchange { keys, .. }) => all.extend(keys),
-                Self::Values(_) | Self::File(_) | Self::Limit(_) | Self::WorkTable(_) => {}
+                Self::Values(_)
+                | Self::File(_)
+                | Self::Limit(_)
+                | Self::WorkTable(_)
+                | Self::Shared(_)
+                | Self::TempTableAccess(_) => {}
             }
             all.into_iter()
         }
@@ -217,6 +226,10 @@ impl Operator {
             Self::Window(window) => window.calls.iter().map(|column| column.id).collect(),
             Self::Union(union) | Self::Recursion(Recursion { union, .. }) => union.columns.clone(),
             Self::WorkTable(table) => table.columns.clone(),
+            Self::Shared(shared) => shared.columns.clone(),
+            Self::TempTableAccess(access) => {
+                access.columns.iter().map(|column| column.id).collect()
+            }
             Self::Filter(_)
             | Self::Join(_)
             | Self::Sort(_)
@@ -246,6 +259,8 @@ impl Operator {
             Self::Recursion(Recursion { distinct: true, .. }) => "RECURSIVE UNION DISTINCT",
             Self::Recursion(_) => "RECURSIVE UNION ALL",
             Self::WorkTable(_) => "LAST ROWS",
+            Self::Shared(_) => "SHARED",
+            Self::TempTableAccess(_) => "TEMP TABLE ACCESS",
             Self::ExchangeIn(order) if order.is_empty() => "EXCHANGE IN DISTR",
             Self::ExchangeIn(_) => "EXCHANGE IN MERGE SORT DISTR",
             Self::ExchangeOut(exchange) => match exchange.route {
@@ -253,9 +268,15 @@ impl Operator {
                 Route::Broadcast => "EXCHANGE OUT DISTR (BROADCAST)",
                 Route::Hash { .. } => "EXCHANGE OUT DISTR (HASH)",
                 Route::PartitionKey(_) => "EXCHANGE OUT DISTR (PKEY)",
+                Route::Keep { .. } => "TEMP TABLE INSERT",
             },
         };
         name.into()
+    }
+
+    /// Whether the operator is a leaf of its job that reads another job's slices.
+    pub fn reads_slices(&self) -> bool {
+        matches!(self, Self::ExchangeIn(_) | Self::TempTableAccess(_))
     }
 
     /// Whether EXPLAIN gives the operator a line. Like OceanBase, it shows a filter or a

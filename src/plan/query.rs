@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Hints, Plan, Projection};
+use super::{Hints, Plan, Projection, TempTable};
 use crate::catalog::Table;
 use crate::expr::Expr;
 use crate::types::Type;
@@ -12,6 +12,8 @@ use crate::vector::ColumnId;
 #[derive(Clone, Debug)]
 pub struct Query {
     pub plan: Plan,
+    /// The subqueries that run once for several readers. The optimizer takes them out of the plan.
+    pub temp_tables: Vec<TempTable>,
     pub outputs: Vec<OutputColumn>,
     pub columns: QueryColumns,
     pub hints: Hints,

@@ -19,6 +19,7 @@
 //! | `root` | the root job's one task, which gives the result |
 //! | `trace` | the record of what happened in one query |
 
+mod filters;
 mod root;
 mod schedule;
 mod split;

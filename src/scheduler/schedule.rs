@@ -10,6 +10,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::filters::FilterExchange;
 use super::root::RootReport;
 use super::split::{TaskPlan, describe_inputs, split, statically_pruned};
 use super::trace::{JobTrace, TaskState, TaskTrace, Trace};
@@ -17,9 +18,8 @@ use super::{Progress, Settings};
 use crate::catalog::{ServerId, Servers};
 use crate::cluster::{Failure, RunningQuery, SliceRef, Task, TaskInput, TaskReport};
 use crate::error::{Code, Error, Result, error};
-use crate::exec::{PublishedKeys, RuntimeFilters, SharedBuilds};
-use crate::plan::{JobGraph, JobId, ROOT_JOB};
-use crate::vector::KeyFilter;
+use crate::exec::SharedBuilds;
+use crate::plan::{JobGraph, JobId, ROOT_JOB, Route};
 
 /// The most attempts at one task.
 const MAX_ATTEMPTS: usize = 10;
@@ -39,8 +39,7 @@ pub struct Schedule {
     current_job: Option<OpenJob>,
     /// The number of tasks that have been sent to each server and have not reported.
     running: Vec<usize>,
-    /// The runtime filters that finished jobs have published.
-    runtime_filters: RuntimeFilters,
+    filters: FilterExchange,
     /// The jobs whose slices have been read, and that the caller has yet to free.
     consumed_jobs: Vec<JobId>,
     /// Once this is set, no more tasks are sent.
@@ -77,8 +76,6 @@ struct OpenJob {
     /// The numbers of the tasks that have yet to be sent.
     waiting: VecDeque<usize>,
     shared_builds: Arc<SharedBuilds>,
-    /// The keys that its tasks have collected for runtime filters.
-    published_keys: Vec<PublishedKeys>,
     /// It is false if the job is open again, to make up for lost slices.
     is_first_run: bool,
 }
@@ -106,7 +103,7 @@ impl Schedule {
             settings,
             next_position: 0,
             current_job: None,
-            runtime_filters: RuntimeFilters::new(),
+            filters: FilterExchange::default(),
             consumed_jobs: Vec::new(),
             failure: None,
         }
@@ -129,6 +126,14 @@ impl Schedule {
             let Some(job) = self.next_job() else {
                 return Vec::new();
             };
+            if self.would_contradict_itself(job) {
+                self.fail(error!(
+                    TaskFailed,
+                    "A server was lost, and job {job} cannot run again: it calls a function such as \
+                     RAND(), and some of its first rows have been used"
+                ));
+                return Vec::new();
+            }
             self.open_job(job, now_us);
         }
 
@@ -158,11 +163,31 @@ impl Schedule {
         None
     }
 
-    /// Whether a job has still to run. A complete job has not. Nor has one below a complete job, even
-    /// if its slices were lost, because the job above has already read them.
+    /// Whether a job has still to run. A complete job has not. Nor has one whose readers are complete,
+    /// even if its slices were lost, because they have already read them.
     fn is_needed(&self, job: JobId) -> bool {
-        let parent = self.graph.jobs[job].parent;
-        !self.is_complete(job) && parent.is_none_or(|parent| self.is_needed(parent))
+        job == ROOT_JOB || (!self.is_complete(job) && self.has_needed_reader(job))
+    }
+
+    fn has_needed_reader(&self, job: JobId) -> bool {
+        let readers = &self.graph.jobs[job].readers;
+        readers.iter().any(|&reader| self.is_needed(reader))
+    }
+
+    /// Whether running a job again could mix two different results, which would lose or repeat rows.
+    ///
+    /// That takes a volatile job with several reading tasks, some of which may have had its first
+    /// result. A lone reading task is safe, since it starts again from nothing.
+    fn would_contradict_itself(&self, id: JobId) -> bool {
+        if self.results[id].is_none() {
+            return false;
+        }
+        let job = &self.graph.jobs[id];
+        let is_gathered = job
+            .exchange()
+            .is_some_and(|exchange| matches!(exchange.route, Route::Gather));
+        let has_begun = |&reader: &JobId| reader == ROOT_JOB || self.results[reader].is_some();
+        !is_gathered && job.readers.iter().any(has_begun) && self.graph.is_volatile(id)
     }
 
     fn is_complete(&self, job: JobId) -> bool {
@@ -194,7 +219,6 @@ impl Schedule {
             tasks,
             waiting,
             shared_builds: Arc::default(),
-            published_keys: Vec::new(),
             is_first_run,
         });
     }
@@ -251,35 +275,23 @@ impl Schedule {
             return;
         };
         self.trace.jobs[job.id].end_us = now_us;
-        if !self.is_complete(job.id) {
+
+        // A filter must hold every key, and a later run has only the keys of the tasks that it ran.
+        let is_complete = self.is_complete(job.id);
+        if is_complete && job.is_first_run {
+            self.filters.publish(&self.graph.jobs[job.id]);
+        }
+        self.filters.discard_keys();
+        if !is_complete {
             return;
         }
 
-        // A filter must hold every key, and a later run has only the keys of the tasks that it ran.
-        if job.is_first_run {
-            self.publish_filters(&job);
-        }
-
-        // The children's slices have been read, and can be freed.
+        // A child's slices can be freed, unless it is a temp table that another job has yet to read.
         let graph = self.graph.clone();
         for child in &graph.jobs[job.id].children {
-            self.forget_slices(child.job, |_| true);
-            self.consumed_jobs.push(child.job);
-        }
-    }
-
-    /// Builds the runtime filters of a job's exchange from the keys that all its tasks collected.
-    fn publish_filters(&mut self, job: &OpenJob) {
-        let exchange = self.graph.jobs[job.id]
-            .exchange()
-            .expect("the root job is never opened");
-        for published in &exchange.publishes {
-            let keys = job
-                .published_keys
-                .iter()
-                .filter(|keys| keys.filter == published.id);
-            if let Some(filter) = KeyFilter::new(keys.map(|keys| &keys.values)) {
-                self.runtime_filters.insert(published.id, Arc::new(filter));
+            if !self.has_needed_reader(child.job) {
+                self.forget_slices(child.job, |_| true);
+                self.consumed_jobs.push(child.job);
             }
         }
     }
@@ -312,10 +324,11 @@ impl Schedule {
         Some(Task {
             job: job.id,
             number,
+            granule: plan.granule,
             attempt: self.trace.jobs[job.id].tasks[number].attempts.len() + 1,
             server: plan.server,
             inputs: plan.inputs.clone(),
-            runtime_filters: self.runtime_filters.clone(),
+            runtime_filters: self.filters.published().clone(),
             shared_builds: job.shared_builds.clone(),
         })
     }
@@ -340,10 +353,11 @@ impl Schedule {
             .current_job
             .as_mut()
             .expect("a job stays open while its tasks run");
-        self.running[attempt.server] -= 1;
+        let server = attempt.server;
+        self.running[server] -= 1;
 
         let trace = &mut self.trace.jobs[job].tasks[number];
-        trace.server = attempt.server;
+        trace.server = server;
         trace.attempts.push(attempt);
         trace.state = match &result {
             Ok(_) => TaskState::Finished,
@@ -355,7 +369,10 @@ impl Schedule {
         match result {
             Ok(output) => {
                 self.trace.record(job, number, &output);
-                open_job.published_keys.extend(output.published_keys);
+                self.filters.collect(server, output.published_keys);
+                for share in self.filters.deliver(&self.graph.jobs[job], server) {
+                    self.trace.record_filter(job, number, share);
+                }
                 let results = self.results[job].as_mut().expect("an open job has results");
                 results[number] = TaskResult::Done(output.slices);
             }

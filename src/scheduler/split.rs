@@ -120,7 +120,7 @@ fn empty_inputs_of_empty_task(job: &Job, inputs: &TaskInputs) -> Option<Vec<Oper
             let partition = inputs.partition(plan.id);
             Some(partition.is_some_and(|partition| scan.table.partitions[partition].rows() > 0))
         }
-        Operator::ExchangeIn(_) => Some(!inputs.slices(plan.id).is_empty()),
+        operator if operator.reads_slices() => Some(!inputs.slices(plan.id).is_empty()),
         _ => None,
     };
     if job.plan.may_give_rows(&has_rows) {

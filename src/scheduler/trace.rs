@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use super::filters::FilterShare;
 use crate::catalog::ServerId;
 use crate::cluster::{Attempt, QueryId, TaskOutput};
 use crate::error::{Code, Result};
@@ -58,6 +59,8 @@ pub struct TaskTrace {
     /// The bytes of slices that it read from its own server, and from others.
     pub bytes_local: usize,
     pub bytes_remote: usize,
+    /// The part of `bytes_remote` that is runtime filters, and not slices.
+    pub bytes_filters: usize,
     /// The logical bytes of the slices that it wrote, and the bytes of its spill file.
     pub bytes_written: usize,
     pub bytes_spilled: usize,
@@ -142,6 +145,14 @@ impl Trace {
         }
     }
 
+    /// Adds a part of a runtime filter that a task has fetched from another server.
+    pub(super) fn record_filter(&mut self, job: JobId, number: usize, share: FilterShare) {
+        let task = &mut self.jobs[job].tasks[number];
+        task.bytes_remote += share.bytes;
+        task.bytes_filters += share.bytes;
+        *self.traffic.entry((share.holder, task.server)).or_default() += share.bytes;
+    }
+
     /// Every task, with its job and its number in that job.
     pub fn tasks(&self) -> impl Iterator<Item = (JobId, usize, &TaskTrace)> {
         self.jobs.iter().enumerate().flat_map(|(id, job)| {
@@ -178,7 +189,7 @@ impl Trace {
 impl JobTrace {
     pub(super) fn new(job: &Job, pruned_static: usize) -> Self {
         Self {
-            parent: job.parent,
+            parent: job.parent(),
             operators: job.operators(),
             pruned_static,
             start_us: 0,
@@ -223,6 +234,7 @@ impl TaskTrace {
             rows_out: 0,
             bytes_local: 0,
             bytes_remote: 0,
+            bytes_filters: 0,
             bytes_written: 0,
             bytes_spilled: 0,
         }

@@ -10,7 +10,7 @@ use crate::binder::{self, AssignedVariables, Binder, PlanLimits, SystemTableCont
 use crate::catalog::Catalog;
 use crate::definition::DefinitionContext;
 use crate::error::{Error, Result};
-use crate::expr::Expr;
+use crate::expr::{Expr, Truncations};
 use crate::files::FileTable;
 use crate::function::Environment;
 use crate::parser::Variable;
@@ -85,6 +85,10 @@ impl WriteContext for RunningStatement<'_> {
 
     fn variables(&self) -> &Variables {
         &self.session.variables
+    }
+
+    fn truncations(&self) -> &Arc<Truncations> {
+        &self.truncations
     }
 
     fn check_interrupt(&self) -> Result<()> {

@@ -11,7 +11,7 @@ use crate::distribute::{add_runtime_filters, distribute};
 use crate::error::{Result, bail, error};
 use crate::expr::Expr;
 use crate::optimizer::optimize;
-use crate::plan::{JobGraph, Operator, Query};
+use crate::plan::{JobGraph, Operator, Plan, Query};
 use crate::scheduler::{self, Settings, TaskState, Trace};
 use crate::types::Type;
 use crate::vector::{Batch, Vector};
@@ -29,10 +29,20 @@ impl RunningStatement<'_> {
         let variables = &self.session.variables;
         let servers = &self.catalog.servers;
         let workers = self.session.database.shared.cluster.workers;
+
+        for expr in query.plan.all_exprs_mut() {
+            expr.fold_truncating_casts(&self.truncations)?;
+        }
         optimize(&mut query, |pass| variables.is_pass_disabled(pass))?;
         let mut plan = distribute(&mut query, servers, workers)?;
         if variables.runtime_filters() {
             add_runtime_filters(&mut plan, &query.columns);
+        }
+
+        // From here on the casts see only real rows, so what they find is worth reporting.
+        let parts = plan.temp_tables.iter_mut().chain([&mut plan.plan]);
+        for expr in parts.flat_map(Plan::all_exprs_mut) {
+            expr.watch_casts(&self.truncations);
         }
 
         for hint in &query.hints.0 {
@@ -123,7 +133,8 @@ impl RunningStatement<'_> {
             && let [input] = &query.plan.inputs[..]
             && input.inputs.is_empty()
         {
-            let value = &computed[0].value;
+            let mut value = computed[0].value.clone();
+            value.watch_casts(&self.truncations);
             return Ok(Expr::literal(value.evaluate_once()?, value.ty));
         }
 

@@ -27,6 +27,9 @@ pub trait Sink {
 pub struct Summary {
     /// The number of rows that the statement inserted, changed or deleted.
     pub affected_rows: u64,
+    /// The number of values that were changed or cut with a warning, such as text that was read as a
+    /// number and was not one. There may be more of them than there are warnings.
+    pub changed_values: u64,
     /// The statement's warnings, which SHOW WARNINGS also lists.
     pub warnings: Vec<Error>,
     /// The statement's trace as text, if it has one and `ob_enable_show_trace` is on.

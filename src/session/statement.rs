@@ -15,6 +15,7 @@ use crate::definition;
 use crate::error::{Error, Result, bail, error};
 use crate::exec::StatementLimits;
 use crate::explain;
+use crate::expr::Truncations;
 use crate::function::Environment;
 use crate::parser::{self, IgnoredFeature, Listing, ServerCommand, Show, Statement, TableName};
 use crate::system::{Diagnostic, Severity, is_system_database};
@@ -35,6 +36,7 @@ pub(super) struct RunningStatement<'s> {
     /// The limits on the work that the statement does outside any plan.
     pub limits: StatementLimits,
     pub warnings: RefCell<Vec<Error>>,
+    pub truncations: Arc<Truncations>,
     /// The user variables that `:=` and INTO have assigned. The session gets them only if the
     /// statement succeeds.
     pub assigned: AssignedVariables,
@@ -64,6 +66,7 @@ impl<'s> RunningStatement<'s> {
             catalog_changed: false,
             limits: session.limits(Instant::now()),
             warnings: RefCell::default(),
+            truncations: Arc::default(),
             assigned: AssignedVariables::default(),
             session,
         }
@@ -90,6 +93,9 @@ impl<'s> RunningStatement<'s> {
         let result = self.session.end_statement().and(result);
 
         // Leave what ROW_COUNT() and SHOW WARNINGS will report. SHOW WARNINGS can be repeated.
+        for warning in self.truncations.take_warnings() {
+            self.warn(warning);
+        }
         let warnings = self.warnings.take();
         self.session.row_count = match result {
             Ok(Outcome::Affected(rows)) => rows as i64,
@@ -105,6 +111,7 @@ impl<'s> RunningStatement<'s> {
         };
         Ok(Summary {
             affected_rows,
+            changed_values: self.truncations.count(),
             warnings,
             trace: self.trace_to_show(),
         })
@@ -112,6 +119,10 @@ impl<'s> RunningStatement<'s> {
 
     /// Hands the statement to the code for its kind.
     fn dispatch(&mut self, statement: Statement, sink: &mut dyn Sink) -> Result<Outcome> {
+        if self.session.variables.strict_mode() && is_write_without_ignore(&statement) {
+            self.truncations.make_errors();
+        }
+
         match statement {
             // These read.
             Statement::Query(query, destination) => select(self, &query, destination, sink),
@@ -273,6 +284,16 @@ impl<'s> RunningStatement<'s> {
             &query.trace,
             variables.network(),
         ))
+    }
+}
+
+fn is_write_without_ignore(statement: &Statement) -> bool {
+    match statement {
+        Statement::Insert(insert) => !insert.target.ignore,
+        Statement::Change(change) => !change.ignore,
+        Statement::Load(load) => !load.target.ignore,
+        Statement::Define(_) => true,
+        _ => false,
     }
 }
 

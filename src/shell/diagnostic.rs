@@ -19,7 +19,7 @@ use indexmap::IndexMap;
 use shoal::ScriptStatement;
 use unicode_width::UnicodeWidthStr;
 
-use super::backend::SqlError;
+use super::backend::{SqlError, StatementOutcome};
 use super::terminal::{clip, counted, one_line, paint, write_stderr};
 use super::token;
 
@@ -29,6 +29,10 @@ const WARNING_STYLE: Style = AnsiColor::Yellow.on_default();
 const EXCERPT_WIDTH: usize = 64;
 /// The most warnings that are listed together. The rest are only counted.
 const MAX_WARNINGS_SHOWN: usize = 10;
+
+/// The warnings that say that a value was changed or cut: it was NULL, out of range, truncated, not
+/// valid, not of the column's type, or too long.
+const CHANGED_VALUE_CODES: [u16; 6] = [1048, 1264, 1265, 1292, 1366, 1406];
 
 /// Where a statement came from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -168,25 +172,48 @@ fn print_warning(label: &str, message: &str) {
     write_stderr(&format!("{label}: {}\n", one_line(message)));
 }
 
-/// A tally of the features that statements asked for and that were accepted but have no effect,
-/// such as foreign keys. A dump may ask for one many times, so they are printed once, at the end.
+/// A tally of the warnings that a batch does not show one by one: features that were accepted but
+/// have no effect, such as foreign keys, and values that were changed or cut. A dump may have many of
+/// either, so they are printed once, at the end.
 #[derive(Default)]
-pub struct IgnoredFeatures {
-    /// How often each warning's message was seen, in the order of first appearance.
+pub struct ClosingSummary {
+    /// How often each ignored feature's message was seen, in the order of first appearance.
     counts: IndexMap<String, u64>,
+    changed_values: u64,
+    /// The warning about the first of those values, with its statement's line.
+    first_change: Option<String>,
 }
 
-impl IgnoredFeatures {
-    /// Counts those of a statement's warnings that are about an ignored feature.
-    pub fn add(&mut self, warnings: &[SqlError]) {
-        for warning in warnings {
+impl ClosingSummary {
+    /// Counts what happened in the statement that starts at `line`.
+    pub fn add(&mut self, outcome: &StatementOutcome, line: usize) {
+        for warning in &outcome.warnings {
             if warning.code == SqlError::NOT_SUPPORTED {
                 *self.counts.entry(warning.message.clone()).or_default() += 1;
+            } else if outcome.changed_values > 0
+                && self.first_change.is_none()
+                && CHANGED_VALUE_CODES.contains(&warning.code)
+            {
+                self.first_change = Some(format!("at line {line}: {}", warning.message));
             }
         }
+        self.changed_values += outcome.changed_values;
     }
 
     pub fn print(&self) {
+        self.print_ignored_features();
+        if self.changed_values > 0 {
+            let values = counted(self.changed_values, "value");
+            warn(&format!(
+                "{values} had to be changed or cut; use --show-warnings to see which"
+            ));
+        }
+        if let Some(first) = &self.first_change {
+            write_stderr(&format!("  The first was {}\n", one_line(first)));
+        }
+    }
+
+    fn print_ignored_features(&self) {
         if self.counts.is_empty() {
             return;
         }

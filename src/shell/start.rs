@@ -105,6 +105,6 @@ fn run_batch(client: &mut Client, inputs: Vec<Input>) -> Result<()> {
             break;
         }
     }
-    client.print_ignored_features();
+    client.print_closing_summary();
     Ok(())
 }

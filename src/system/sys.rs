@@ -82,7 +82,7 @@ fn fill_jobs(state: &SystemState, rows: &mut TableRows) {
                 &job.tasks_run(),
                 &job.pruned_static,
                 &job.pruned_dynamic(),
-                &trace.degree,
+                &trace.degree.min(job.tasks_run()),
                 &job.start_us,
                 &job.end_us,
                 &job.total(|task| task.rows_out),
@@ -114,6 +114,7 @@ const TASKS: SystemTable = SystemTable {
         number("bytes_remote"),
         number("bytes_written"),
         number("bytes_spilled"),
+        number("bytes_filters"),
     ],
     fill: fill_tasks,
 };
@@ -141,6 +142,7 @@ fn fill_tasks(state: &SystemState, rows: &mut TableRows) {
                 &task.bytes_remote,
                 &task.bytes_written,
                 &task.bytes_spilled,
+                &task.bytes_filters,
             ]);
         }
     }

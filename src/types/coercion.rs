@@ -38,6 +38,10 @@ impl Type {
     /// Returns a type that holds the values of both types, as the branches of a CASE or a UNION
     /// need. Types with nothing else in common, such as a number and a date, meet as strings.
     pub fn common_type(self, other: Self) -> Self {
+        // An ENUM or a SET loses its members' order, even if it meets only itself.
+        if self.has_members() || other.has_members() {
+            return Self::common_text([self, other]);
+        }
         if self == Self::Null {
             return other;
         }
@@ -89,6 +93,11 @@ impl Type {
         let whole = self.whole_digits().max(other.whole_digits());
         let stored = self.stored_scale().max(other.stored_scale());
         Self::decimal_with_stored_scale(whole, scale, stored)
+    }
+
+    /// Whether this is an ENUM or a SET.
+    pub fn has_members(self) -> bool {
+        matches!(self, Self::Enum(_) | Self::Set(_))
     }
 
     fn fits_bigint(self) -> bool {

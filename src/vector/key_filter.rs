@@ -70,6 +70,12 @@ impl KeyFilter {
         })
     }
 
+    /// The size of the filter's bits.
+    pub fn bytes(&self) -> usize {
+        let (Form::Bitmap { words, .. } | Form::Bloom { words }) = &self.form;
+        size_of_val(&words[..])
+    }
+
     /// Returns whether any key may lie between `least` and `greatest`, inclusive.
     pub fn overlaps(&self, (least, greatest): (i64, i64)) -> bool {
         self.least <= greatest && least <= self.greatest

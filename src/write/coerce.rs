@@ -49,10 +49,12 @@ pub fn fit_to_column(
         let Some(row) = exceeded.set_indices().next() else {
             continue;
         };
-        problem.get_or_insert(ConversionError {
+        let error = problem.get_or_insert(ConversionError {
             row,
             kind: ConversionErrorKind::OutOfRange,
+            count: 0,
         });
+        error.count += exceeded.count_set_bits();
 
         let mut clamped = VectorBuilder::new(family, stored.len());
         for (row, is_exceeded) in exceeded.iter().enumerate() {

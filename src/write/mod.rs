@@ -38,7 +38,7 @@ use sqlparser::ast;
 use crate::binder::{self, Binder, database_of};
 use crate::catalog::{Catalog, Table, TableSchema, suggest_nearest_name};
 use crate::error::{Result, bail, error};
-use crate::expr::Expr;
+use crate::expr::{Expr, Truncations};
 use crate::parser::{InsertTarget, TableName, parse_hints};
 use crate::plan::{JobGraph, Query};
 use crate::scheduler::Progress;
@@ -63,6 +63,9 @@ pub trait WriteContext: binder::Context {
 
     /// Returns the session's system variables.
     fn variables(&self) -> &Variables;
+
+    /// Returns the record of the values that the statement has changed or cut.
+    fn truncations(&self) -> &Arc<Truncations>;
 
     /// Fails if the statement has been cancelled or has timed out. Long loops call this.
     fn check_interrupt(&self) -> Result<()>;

@@ -45,8 +45,15 @@ impl OnDuplicate {
                 add_source_columns(context, table, clause, query, &mut scope)?
             }
         };
+
+        let mut assignments = bind_assignments(context, table, clause, scope)?;
+        for assignment in &mut assignments {
+            if let Some(value) = &mut assignment.value {
+                value.watch_casts(context.truncations());
+            }
+        }
         Ok(Self {
-            assignments: bind_assignments(context, table, clause, scope)?,
+            assignments,
             extra_outputs,
         })
     }

@@ -25,7 +25,7 @@ use crate::binder::{Binder, RowScope};
 use crate::catalog::{Table, TableColumn};
 use crate::error::{Error, Result, bail, error};
 use crate::expr::{
-    Comparison, ConversionError, ConversionErrorKind, Expr, compare_vectors, evaluate,
+    Comparison, ConversionError, ConversionErrorKind, Expr, Truncations, compare_vectors, evaluate,
 };
 use crate::storage::RowId;
 use crate::types::{Collation, Type, Value};
@@ -95,6 +95,7 @@ pub struct RowMaker {
     /// When the statement began, in microseconds since 1970 UTC.
     now: i64,
     warnings: Mutex<Vec<Error>>,
+    truncations: Arc<Truncations>,
 }
 
 impl RowMaker {
@@ -134,6 +135,15 @@ impl RowMaker {
             violations.push(condition.negated());
         }
 
+        let truncations = context.truncations();
+        for expression in column_expressions
+            .iter_mut()
+            .flatten()
+            .chain(&mut violations)
+        {
+            expression.watch_casts(truncations);
+        }
+
         let variables = context.variables();
         Ok(Self {
             table,
@@ -146,6 +156,7 @@ impl RowMaker {
             zone: environment.zone,
             now: environment.now,
             warnings: Mutex::default(),
+            truncations: truncations.clone(),
         })
     }
 
@@ -204,7 +215,7 @@ impl RowMaker {
 
         // Invalid JSON and invalid UTF-8 are errors in every mode. Where another bad value is let
         // through and its conversion gave NULL, the column gets its implicit default.
-        if let Some(ConversionError { row, kind }) = problem {
+        if let Some(ConversionError { row, kind, count }) = problem {
             let value = values.value(row).display(from);
             let error = bad_value_error(kind, column, &value, &locate(row));
             if self.strict
@@ -216,6 +227,7 @@ impl RowMaker {
                 return Err(error);
             }
             self.warn(error);
+            self.truncations.add_to_count(count);
             stored = replace_nulls(&stored, |row| {
                 if values.is_null(row) {
                     Value::Null
@@ -346,6 +358,7 @@ impl RowMaker {
             let name = &column.name;
             let error = error!(BadNull, "Column '{name}' cannot be null at {}", locate(row));
             self.fail_unless_ignored(error)?;
+            self.truncations.add_to_count(nulls.null_count());
             *values = replace_nulls(values, |_| implicit_default(column.ty));
         }
         Ok(())

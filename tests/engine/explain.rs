@@ -265,6 +265,10 @@ fn check_bytes(client: &mut Client, query: &str) {
         }
         read = [read[0] + local, read[1] + remote];
     }
+
+    // Runtime filters cross between servers too, though through no exchange.
+    read[1] += sum(client, "SELECT SUM(bytes_filters) FROM tasks");
+
     // A brief trace has no matrix.
     let trace = text(client, "SHOW TRACE");
     let matrix = trace
@@ -362,7 +366,7 @@ fn runtime_filters_say_what_they_dropped() {
         "Runtime filters",
     );
     assert!(
-        notes.ends_with("read 4000 rows of t, and RF0 dropped 3998"),
+        notes.contains("read 4000 rows of t, and RF0 dropped 3998"),
         "{notes}"
     );
 }

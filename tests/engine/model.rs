@@ -284,7 +284,7 @@ fn m12_the_degree_is_a_window_that_changes_no_answer() {
         ("", 3),
         ("parallel(1)", 1),
         ("parallel(2)", 2),
-        ("parallel(100)", 100),
+        ("parallel(100)", 8),
     ] {
         assert_eq!(
             client.number(&format!("SELECT /*+ {hint} */ SUM(v) FROM t")),

@@ -14,6 +14,9 @@ use crate::random::{COLUMNS, Choose, Field, Kind};
 
 pub const TABLES: [&str; 4] = ["w", "x", "y", "z"];
 
+/// In strict mode, text that is no number fails a write, and the plan decides which rows are read.
+const LENIENT_MODE: &str = "SET sql_mode = ''";
+
 /// The names are read from the error for a wrong name, so that a new pass is tested too.
 static OPTIONAL_PASSES: LazyLock<Vec<&str>> = LazyLock::new(|| {
     let error = shoal::Database::new(1, 1)
@@ -60,6 +63,7 @@ impl World {
         let mut tested = vec![
             // A hang becomes an error.
             "SET ob_query_timeout = 120000000".to_string(),
+            LENIENT_MODE.to_string(),
             format!(
                 "CREATE TABLEGROUP g SHARDING = '{}'",
                 rng.pick(&["ADAPTIVE", "PARTITION", "NONE"])
@@ -68,6 +72,7 @@ impl World {
         let mut reference = vec![
             "SET shoal_disabled_passes = 'prune_partitions', shoal_dynamic_pruning = 0, shoal_runtime_filters = 0"
                 .to_string(),
+            LENIENT_MODE.to_string(),
         ];
 
         // Tables that are partitioned alike are the ones that can be joined in place.

@@ -19,7 +19,7 @@ use parking_lot::Mutex;
 
 use super::{Consumer, Executor, Flow, Materialized, Reservation, RuntimeFilters};
 use crate::error::Result;
-use crate::plan::{Join, JoinKind, Operator, OperatorId, Plan, Side};
+use crate::plan::{Join, JoinKind, OperatorId, Plan, Side};
 use crate::vector::{Batch, Data, KeyFilter, Vector, mask_of, rows_in_mask};
 use hash_table::JoinHashTable;
 use null_aware::NullAware;
@@ -104,7 +104,7 @@ impl Executor<'_> {
 
     fn exact_rows(&self, input: &Plan) -> Option<usize> {
         match input.operator {
-            Operator::ExchangeIn(_) => self.inputs.slice_rows(input.id),
+            _ if input.operator.reads_slices() => self.inputs.slice_rows(input.id),
             _ => None,
         }
     }

@@ -66,7 +66,7 @@ fn describe(line: &Line, expected: u64, actual: u64) -> String {
 fn gives_each_row_once(query: &TracedQuery, line: &Line) -> bool {
     let is_recursion = |line: &Line| matches!(line.plan.operator, Operator::Recursion(_));
     match &line.plan.operator {
-        Operator::ExchangeIn(_) | Operator::ExchangeOut(_) => false,
+        Operator::ExchangeIn(_) | Operator::ExchangeOut(_) | Operator::TempTableAccess(_) => false,
         Operator::Scan(scan) if scan.table.schema.duplicate => false,
         _ => !query.path_to_top(line.plan.id).any(is_recursion),
     }

@@ -92,7 +92,7 @@ fn hue(job: JobId) -> String {
 
 /// Shows EXPLAIN ANALYZE's table, coloured by job.
 fn plan_table(query: &TracedQuery) -> String {
-    let names = Names::new(&query.graph.columns, &query.lines);
+    let names = Names::new(query.graph, &query.lines);
     let reasons = reasons(query.graph, &query.lines, &names);
     let grid = operator_grid(&query.lines, ExplainDetail::Normal, Some(query.trace));
 

@@ -91,7 +91,8 @@ fn why_empty(job: &Job, input: &Line, granules: &[Granule]) -> String {
     format!("{} was empty in {partitions}", schema.name)
 }
 
-/// Returns a sentence for each scan whose runtime filters dropped some rows.
+/// Returns a sentence for each scan whose runtime filters dropped some rows, and one for each job
+/// that fetched filters from other servers.
 fn runtime_filters(query: &TracedQuery) -> Vec<String> {
     let mut sentences = Vec::new();
     for (line, stats) in query.lines.iter().zip(&query.trace.operators) {
@@ -106,6 +107,16 @@ fn runtime_filters(query: &TracedQuery) -> Vec<String> {
                 scan.alias,
                 filters.format(", "),
                 stats.filtered
+            ));
+        }
+    }
+
+    for (id, job) in query.trace.jobs.iter().enumerate() {
+        let filter_bytes = job.total(|task| task.bytes_filters);
+        if filter_bytes > 0 {
+            sentences.push(format!(
+                "job {id}: {} of its remote bytes are runtime filters",
+                bytes(filter_bytes)
             ));
         }
     }

@@ -167,7 +167,7 @@ fn hot_key(query: &TracedQuery, child: JobId, granule: Granule, load: usize) -> 
 
     // The slices are gone by now, so the keys are sampled again from the table that they came from.
     let scan = scan_with_columns_of(query, &exchange.keys)?;
-    let names = Names::new(&query.graph.columns, &query.lines);
+    let names = Names::new(query.graph, &query.lines);
     let hitter = heavy_hitter(&exchange.keys, &sample_scan(scan)?, |key| names.expr(key))?;
     if hitter.share * (rows_out(query, child) as f64) < BLAMED_SHARE * load as f64 {
         return None;

@@ -3,8 +3,11 @@
 use std::sync::Arc;
 
 use crate::expr::{CastMode, Comparison, Expr, InList, ScalarOp, convert};
-use crate::types::{MAX_PRECISION, Type, Value};
+use crate::types::{MAX_PRECISION, MAX_SCALE, Type, Value};
 use crate::vector::Vector;
+
+/// A stored decimal has 256 bits, which hold this many digits with some to spare.
+const MAX_STORED_DIGITS: u8 = 75;
 
 /// The constant items of an IN list that are compared with the same conversion of its subject.
 struct ConstantItems {
@@ -107,7 +110,11 @@ impl Expr {
         if only_strings_and_numbers && let Type::Text(text) = subject.ty {
             let common = Type::common_text(types);
             if types.iter().any(|ty| ty.is_number()) {
-                subject = subject.into_number();
+                let as_number = |ty| comparison_type(subject.ty, ty);
+                let numbers = types.into_iter().filter(|ty| ty.is_number()).map(as_number);
+                subject = subject
+                    .clone()
+                    .cast(numbers.fold(Type::Null, Type::common_type));
             } else if common.collation() != text.collation {
                 subject = subject.cast_exactly(common);
             }
@@ -190,6 +197,16 @@ fn comparison_type(left: Type, right: Type) -> Type {
     }
     if left.has_date() || right.has_date() {
         return Type::DateTime(6);
+    }
+
+    // Text is read as a decimal beside an exact number. A double would take two long ids for one.
+    let is_plain_text = |ty: Type| matches!(ty, Type::Text(_)) && ty.as_number() == Type::DOUBLE;
+    for (text, number) in [(left, right), (right, left)] {
+        if is_plain_text(text) && number.is_exact_number() {
+            let room_for_fraction = MAX_STORED_DIGITS - number.whole_digits();
+            let scale = room_for_fraction.min(MAX_SCALE).max(number.stored_scale());
+            return Type::decimal_with_stored_scale(MAX_PRECISION, scale, scale);
+        }
     }
 
     // All else compares as numbers, which are exact only if both operands are.

@@ -78,6 +78,14 @@ impl Expr {
         Self::call(ScalarOp::Case, args, ty)
     }
 
+    /// Builds an expression that is this one where `condition` holds, and NULL elsewhere. Unlike a
+    /// CASE that a user writes, it keeps its type exactly.
+    pub fn null_unless(self, condition: Self) -> Self {
+        let ty = self.ty;
+        let args = vec![condition.into_condition(), self, Self::null(ty)];
+        Self::call(ScalarOp::Case, args, ty)
+    }
+
     /// Builds `COALESCE(args)`.
     pub fn coalesce(args: Vec<Self>) -> Self {
         let ty = Self::common_type(&args);

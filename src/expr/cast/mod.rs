@@ -26,12 +26,14 @@ pub enum CastMode {
     Store,
 }
 
-/// A value that did not fit the type that it was converted to.
+/// The first value that did not fit the type that it was converted to.
 #[derive(Clone, Copy, Debug)]
 pub struct ConversionError {
     /// The value's row in the source vector.
     pub row: usize,
     pub kind: ConversionErrorKind,
+    /// The number of values that did not fit, this one included.
+    pub count: usize,
 }
 
 /// The ways in which a value can fail to fit. A strict write has a different error for each.
@@ -76,6 +78,7 @@ pub fn convert(
         mode,
         row: 0,
         first_error: None,
+        last_bad_row: None,
     };
     if let Some(converted) = conversion.convert_whole_vector() {
         return Ok((converted, None));
@@ -101,6 +104,7 @@ struct Conversion<'a> {
     /// The current row, which the methods for single values read. Its value is not NULL.
     row: usize,
     first_error: Option<ConversionError>,
+    last_bad_row: Option<usize>,
 }
 
 impl Conversion<'_> {
@@ -182,11 +186,19 @@ impl Conversion<'_> {
         results.finish()
     }
 
-    /// Notes that the current value does not fit, unless an error has been noted already.
+    /// Notes that the current value does not fit.
     fn report(&mut self, kind: ConversionErrorKind) {
         let row = self.row;
-        self.first_error
-            .get_or_insert(ConversionError { row, kind });
+        let error = self.first_error.get_or_insert(ConversionError {
+            row,
+            kind,
+            count: 0,
+        });
+
+        // A value may have two faults, and counts once.
+        if self.last_bad_row.replace(row) != Some(row) {
+            error.count += 1;
+        }
     }
 
     /// Returns the current value of a string source.

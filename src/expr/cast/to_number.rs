@@ -117,11 +117,23 @@ impl Conversion<'_> {
 
         // Outside a column, text is read only as far as it is an integer. So
         // `CAST('1.9' AS SIGNED)` is 1, although an INT column stores '1.9' as 2.
-        let mut text = self.text_to_parse().trim_ascii_start();
+        let whole_text = self.text_to_parse().trim_ascii();
+        let mut text = whole_text;
         if to_integer && self.mode != CastMode::Store && self.from != Type::Json {
             text = leading_integer(text);
         }
-        let (value, parsed) = number::parse_decimal(text, scale);
+        let (mut value, mut parsed) = number::parse_decimal(text, scale);
+        if text.len() < whole_text.len() {
+            parsed = NumberExtent::Prefix;
+        }
+
+        // In a comparison, a number as tiny as '1e-50' must not be rounded to where it equals 0.
+        if value == i256::ZERO && self.mode == CastMode::Implicit && !to_integer {
+            let (float, _) = number::parse_float(text);
+            if float != 0.0 {
+                value = i256::from(float.signum() as i64);
+            }
+        }
         self.report_unparsed(parsed);
         value
     }

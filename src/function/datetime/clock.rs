@@ -85,13 +85,19 @@ pub fn local_time(utc: Expr, zone: i64) -> Expr {
     if zone == UTC {
         return utc;
     }
-    let mut kernel = Kernel::of(LOCAL_TIME, Family::Exact, move |row| match row.int(0) {
+    let mut kernel = Kernel::of(LOCAL_TIME, Family::Exact, |row| match row.int(0) {
         ZERO_DATETIME => ZERO_DATETIME,
-        instant => instant.saturating_add(zone),
+        instant => instant.saturating_add(row.int(1)),
     });
     kernel.monotonic = true;
     let ty = utc.ty;
-    kernel.call(vec![utc], ty)
+    kernel.call(vec![utc, zone_argument(zone)], ty)
+}
+
+/// Makes a zone's offset an argument, so that the same call in two zones is two expressions. A table's
+/// partition key was bound in one zone, and must not be mistaken for a filter that is bound in another.
+fn zone_argument(zone: i64) -> Expr {
+    Expr::literal(Value::int(zone), Type::Time(0))
 }
 
 /// The fractional digits that a call such as `NOW(3)` asks for. They must be an integer literal.
@@ -157,7 +163,7 @@ fn unix_timestamp(mut call: Call) -> Result<Expr> {
     // A TIMESTAMP column is read in UTC, without its conversion to local time. That makes the
     // expression the same in every session's zone, which partitioning by it needs.
     let mut zone = call.environment.zone;
-    if let Some((ScalarOp::Kernel(kernel), [utc])) = arg.as_call()
+    if let Some((ScalarOp::Kernel(kernel), [utc, _])) = arg.as_call()
         && kernel.name == LOCAL_TIME
     {
         arg = utc.clone();
@@ -183,9 +189,10 @@ fn unix_timestamp(mut call: Call) -> Result<Expr> {
         arg = arg.cast_as(Type::DateTime(MAX_FRACTION_DIGITS), CastMode::Store);
     }
     call.args.push(arg);
-    let call = call.cast_args(&[Param::DateTime]).monotonic();
+    call.args.push(zone_argument(zone));
+    let call = call.cast_args(&[Param::DateTime, Param::Any]).monotonic();
     call.returning(ty, move |row| {
-        row.int(0).saturating_sub(zone).max(0) / micros_per_step
+        row.int(0).saturating_sub(row.int(1)).max(0) / micros_per_step
     })
 }
 
@@ -214,16 +221,14 @@ fn from_unixtime(mut call: Call) -> Result<Expr> {
     };
 
     let ty = Type::DateTime(fraction_digits(call.args[0].ty));
-    let zone = environment.zone;
-    let datetime = call
-        .map_arg(0, seconds_to_micros)
-        .returning(ty, move |row| {
-            let micros = row.int(0);
-            if micros < 0 {
-                return None;
-            }
-            valid_instant(micros.checked_add(zone)?)
-        })?;
+    call.args.push(zone_argument(environment.zone));
+    let datetime = call.map_arg(0, seconds_to_micros).returning(ty, |row| {
+        let micros = row.int(0);
+        if micros < 0 {
+            return None;
+        }
+        valid_instant(micros.checked_add(row.int(1))?)
+    })?;
 
     match format {
         Some(format) => date_format(Call::new(

@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 
 use super::*;
 use crate::cluster::{Attempt, TaskOutput};
-use crate::plan::{Exchange, ExchangeReason, Operator, Placement, Plan, Query, Route, Union};
+use crate::plan::{
+    DistributedPlan, Exchange, ExchangeReason, Operator, Placement, Plan, Query, TempTableAccess,
+    Union,
+};
 
 const SERVERS: usize = 3;
 const TASKS_PER_JOB: usize = 4;
@@ -27,6 +30,15 @@ fn job_tree(random: &mut fastrand::Rng, depth: usize, route: Route) -> Plan {
             },
         ));
     }
+    if random.u8(..3) == 0 {
+        let access = TempTableAccess {
+            table: 0,
+            name: String::new(),
+            columns: Vec::new(),
+            table_rows: 0.0,
+        };
+        children.push(Plan::new(Operator::TempTableAccess(access), Vec::new()));
+    }
     let union = Operator::Union(Union {
         columns: Vec::new(),
         sources: Vec::new(),
@@ -36,7 +48,10 @@ fn job_tree(random: &mut fastrand::Rng, depth: usize, route: Route) -> Plan {
     } else {
         Plan::new(union, children)
     };
+    job(body, route).then(Operator::ExchangeIn(Vec::new()))
+}
 
+fn job(body: Plan, route: Route) -> Plan {
     let placements = (0..TASKS_PER_JOB).map(|granule| Placement::OnServer(granule % SERVERS));
     let exchange = Exchange {
         route,
@@ -46,17 +61,25 @@ fn job_tree(random: &mut fastrand::Rng, depth: usize, route: Route) -> Plan {
         publishes: Vec::new(),
     };
     body.then(Operator::ExchangeOut(exchange))
-        .then(Operator::ExchangeIn(Vec::new()))
 }
 
 fn random_graph(random: &mut fastrand::Rng) -> Arc<JobGraph> {
     let query = Query {
         plan: Plan::default(),
+        temp_tables: Vec::new(),
         outputs: Vec::new(),
         columns: Default::default(),
         hints: Default::default(),
     };
-    let plan = job_tree(random, 3, Route::Gather);
+
+    // Any job may read the one temp table, which may so have many readers, or none.
+    let keep = Route::Keep {
+        granules: TASKS_PER_JOB,
+    };
+    let plan = DistributedPlan {
+        plan: job_tree(random, 3, Route::Gather),
+        temp_tables: vec![job(Plan::default(), keep)],
+    };
     Arc::new(JobGraph::cut(plan, query, Servers::new(SERVERS), 1))
 }
 

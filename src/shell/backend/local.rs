@@ -17,6 +17,7 @@ impl Connection for shoal::Session {
         let summary = shoal::Session::run(self, sql, &mut SinkAdapter { consumer })?;
         Ok(StatementOutcome {
             affected_rows: summary.affected_rows,
+            changed_values: summary.changed_values,
             warnings: summary.warnings.into_iter().map(SqlError::from).collect(),
             trace: summary.trace,
         })

@@ -62,6 +62,8 @@ impl<'a> Row<'a> {
 #[derive(Default)]
 pub struct StatementOutcome {
     pub affected_rows: u64,
+    /// The values that were changed or cut. A real server does not count them, and so gives 0.
+    pub changed_values: u64,
     pub warnings: Vec<SqlError>,
     /// The text of the job and task trace, if tracing is on.
     pub trace: Option<String>,

@@ -18,7 +18,7 @@ use anyhow::{Context, Result, ensure};
 use shoal::{Script, ScriptStatement};
 
 use super::backend::{Backend, Connection, SqlError, StatementOutcome};
-use super::diagnostic::{self, IgnoredFeatures, Location, Origin};
+use super::diagnostic::{self, ClosingSummary, Location, Origin};
 use super::format::{Format, FormatSettings, Printer};
 use super::narrate::{CommentReader, Narrator};
 use super::options::{Options, Verbosity};
@@ -62,7 +62,7 @@ pub struct Client<'a> {
     progress: ProgressBar,
     /// Ctrl-C sets this, so that the statements after the cancelled one do not run.
     interrupted: Arc<AtomicBool>,
-    ignored_features: IgnoredFeatures,
+    closing_summary: ClosingSummary,
     /// This prints the lesson under `--narrate`, and is idle otherwise.
     narrator: Narrator,
     /// The number of `source` commands that are running, one inside another.
@@ -93,7 +93,7 @@ impl<'a> Client<'a> {
             settings,
             progress: ProgressBar::new(move || control.progress()),
             interrupted: Arc::default(),
-            ignored_features: IgnoredFeatures::default(),
+            closing_summary: ClosingSummary::default(),
             narrator: Narrator::default(),
             source_depth: 0,
             failed: false,
@@ -141,8 +141,8 @@ impl<'a> Client<'a> {
     }
 
     /// Prints the summary of the features that statements asked for and did not get.
-    pub fn print_ignored_features(&self) {
-        self.ignored_features.print();
+    pub fn print_closing_summary(&self) {
+        self.closing_summary.print();
     }
 
     fn is_interactive(&self) -> bool {
@@ -261,7 +261,7 @@ impl<'a> Client<'a> {
         match result {
             Ok(outcome) => {
                 let row_count = printer.finish().context(context)?;
-                self.report(&outcome, row_count, elapsed)?;
+                self.report(&outcome, statement.line, row_count, elapsed)?;
                 Ok(Continue(()))
             }
             Err(error) => {
@@ -290,6 +290,7 @@ impl<'a> Client<'a> {
     fn report(
         &mut self,
         outcome: &StatementOutcome,
+        line: usize,
         row_count: Option<u64>,
         elapsed: Duration,
     ) -> io::Result<()> {
@@ -301,11 +302,11 @@ impl<'a> Client<'a> {
             print_escaped("Empty set\n")?;
         }
 
-        // A batch that hides its warnings still ends with a summary of the ignored features.
+        // A batch that hides its warnings still ends with a summary of them.
         if self.shows_warnings() {
             diagnostic::print_warnings(&outcome.warnings);
         } else {
-            self.ignored_features.add(&outcome.warnings);
+            self.closing_summary.add(outcome, line);
         }
 
         if let Some(trace) = &outcome.trace {

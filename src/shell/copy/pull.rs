@@ -15,7 +15,7 @@ use super::sample::SampleOptions;
 use super::schema::{self, Schema, Table};
 use super::{SET_SQL_MODE, SET_TIME_ZONE, rows};
 use crate::shell::backend::{Address, Backend, Connection, ProgressUpdate};
-use crate::shell::diagnostic::{IgnoredFeatures, UsageError};
+use crate::shell::diagnostic::{ClosingSummary, UsageError};
 use crate::shell::options::ClusterOptions;
 use crate::shell::progress::ProgressBar;
 use crate::shell::terminal::{counted, one_line, write_stderr};
@@ -170,12 +170,12 @@ fn stage_tables(
 
     // Create every table first, so that one that shoal cannot hold stops the pull before a long
     // wait.
-    let mut ignored_features = IgnoredFeatures::default();
+    let mut summary = ClosingSummary::default();
     for table in &schema.tables {
         let outcome = target
             .execute(&table.definition)
             .with_context(|| format!("Cannot create '{}' (--exclude leaves it out)", table.name))?;
-        ignored_features.add(&outcome.warnings);
+        summary.add(&outcome, 1);
     }
 
     // Copy the rows, and report each table as it ends.
@@ -185,7 +185,7 @@ fn stage_tables(
         let name = one_line(&table.name);
         write_stderr(&format!("{name}: {}\n", counted(row_count, "row")));
     }
-    ignored_features.print();
+    summary.print();
     Ok(())
 }
 

@@ -87,6 +87,7 @@ impl RemoteConnection {
         match stream_results(&mut results, consumer) {
             Ok(()) => Ok(StatementOutcome {
                 affected_rows,
+                changed_values: 0,
                 ..StatementOutcome::default()
             }),
             Err(StreamError::Driver(error)) => Err(error.into()),
