@@ -1,7 +1,7 @@
 //! No partitioning, placement, hint, setting or fault may change an answer. Random statements run on
-//! a random cluster, and on plain tables on one server with pruning off, and must agree.
+//! a random cluster, and on plain tables on one server with every optional pass off, and must agree.
 //!
-//! `world` makes the tables and settings, `query` and `expression` make the statements, and `faults`
+//! `world` makes the tables and settings, `query`, `expression` and `identity` make the statements, and `faults`
 //! stops servers under them. All draw on `random`. `client` turns results into comparable answers.
 //!
 //! `SHOAL_QUERIES` sets the length of the run. Each set of tables has a seed of its own, and those
@@ -14,6 +14,7 @@
 mod client;
 mod expression;
 mod faults;
+mod identity;
 mod query;
 mod random;
 mod world;
@@ -27,10 +28,11 @@ use client::{Answer, Client};
 use faults::{Resources, Schedule};
 use query::{Case, Form};
 use random::Choose;
-use world::{Settings, World};
+use world::{Settings, World, set_random_zone};
 
 const QUERIES_PER_WORLD: u64 = 50;
 const OUT_OF_MEMORY: u16 = 4013;
+const CANNOT_RUN_AGAIN: u16 = 4023;
 const NULL_NOT_ALLOWED: u16 = 1048;
 const OUT_OF_RANGE: u16 = 1264;
 
@@ -105,12 +107,16 @@ fn check_world(seed: u64, queries: u64, counts: &mut Counts) {
     for _ in 0..queries {
         let settings = Settings::new(&mut rng);
         let case = Case::new(&mut rng);
+        let set_zone = set_random_zone(&mut rng);
+        tested.run(&set_zone);
+        reference.run(&set_zone);
 
         // Stopping a server waits for a write's transaction, so it could not land in the middle.
         let faulty = world.running.len() > 1 && case.form != Form::Write && rng.percent(10);
         let schedule = faulty.then(|| Schedule::new(&mut rng, &world.running));
 
-        // The tested cluster answers first. It may refuse only if its memory was made scarce.
+        // The tested cluster answers first. It may refuse only if its memory was made scarce, or if a
+        // server was stopped with rows that cannot be made again.
         tested.run(&settings.statement());
         let found = match &schedule {
             Some(schedule) => {
@@ -123,11 +129,16 @@ fn check_world(seed: u64, queries: u64, counts: &mut Counts) {
             continue;
         }
 
+        if faulty && case.tested.contains("RAND()") && failed_with(&found, CANNOT_RUN_AGAIN) {
+            counts.add("queries that lost random rows, and not compared", 1_u8);
+            continue;
+        }
+
         // A disagreement prints two scripts that reproduce it in the shell.
         let expected = reference.answer(&case.reference, case.form);
         assert!(
             agree(&found, &expected, case.form),
-            "SHOAL_SEED={seed} fails\n\n{}\n{};\n{};\n-- with {schedule:?} gave {found:?}\n\n{}\n{};\n\
+            "SHOAL_SEED={seed} fails\n\n{}\n{set_zone};\n{};\n{};\n-- with {schedule:?} gave {found:?}\n\n{}\n{set_zone};\n{};\n\
              -- gave {expected:?}",
             world.tested,
             settings.statement(),
@@ -189,6 +200,15 @@ fn count_case(case: &Case, settings: &Settings, found: &Answer, counts: &mut Cou
     counts.add(
         "queries with optimizer passes off",
         !settings.disabled_passes.is_empty(),
+    );
+    counts.add("queries with ROLLUP", case.tested.contains("ROLLUP"));
+    counts.add(
+        "queries that read a CTE twice",
+        case.tested.matches(" cte ").count() > 2,
+    );
+    counts.add(
+        "queries with LIMIT among ties or by RAND()",
+        case.form == Form::ReadTwice,
     );
     counts.add("queries with two rows to a batch", settings.small_batches);
     counts.add("queries with failing tasks", settings.failing_tasks);

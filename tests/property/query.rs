@@ -43,6 +43,8 @@ pub enum Form {
     Split,
     /// A write runs in an open transaction, and a query reads what it left.
     Write,
+    /// A subquery may give any of several sets of rows, but must give its two readers the same.
+    ReadTwice,
 }
 
 impl Case {
@@ -51,11 +53,12 @@ impl Case {
             aliases: 0,
             budget: rng.usize(2..=6),
             rng: rng.fork(),
+            has_cte: false,
         };
         let kinds = generator.kinds(rng.usize(1..=4));
         let outputs = Generator::outputs(&kinds);
 
-        match rng.u32(..20) {
+        match rng.u32(..26) {
             0..=2 => generator.split_by_condition(&outputs),
             3 => Self::of(generator.write(), Form::Write),
             choice @ 4..=8 => {
@@ -65,6 +68,9 @@ impl Case {
                 let limit = if choice < 7 { limit } else { "" };
                 Self::of(format!("{query}{order}{limit}"), Form::Ordered)
             }
+            9..=10 => generator.rollup_as_union(),
+            11..=12 => generator.read_twice(),
+            13..=15 => generator.cte_as_derived_table(&outputs),
             _ => Self::of(generator.query(&outputs, &[]), Form::Plain),
         }
     }
@@ -79,7 +85,7 @@ impl Case {
     }
 }
 
-fn without_hints(query: &str) -> String {
+pub fn without_hints(query: &str) -> String {
     query
         .split("/*+")
         .map(|piece| piece.split_once("*/ ").map_or(piece, |(_, rest)| rest))
@@ -123,11 +129,18 @@ pub struct Generator {
     aliases: usize,
     /// A query stops growing when it has this many aliases.
     budget: usize,
+    /// Whether a CTE called `cte` is in scope. It has the same columns as a table.
+    pub has_cte: bool,
 }
 
 impl Generator {
     pub fn may_nest(&self) -> bool {
         self.aliases < self.budget
+    }
+
+    /// Gives the rest of the statement as many aliases as a new one would have.
+    pub fn renew_budget(&mut self) {
+        self.budget += self.aliases;
     }
 
     pub fn alias(&mut self, letter: char) -> String {
@@ -231,7 +244,7 @@ impl Generator {
     }
 
     /// Orders by every column, so that rows that tie at the limit are alike.
-    fn order(&mut self, width: usize) -> String {
+    pub fn order(&mut self, width: usize) -> String {
         let mut positions = (1..=width).collect_vec();
         self.rng.shuffle(&mut positions);
         let keys = positions
@@ -241,7 +254,7 @@ impl Generator {
         format!(" ORDER BY {keys}")
     }
 
-    fn limit(&mut self) -> &'static str {
+    pub fn limit(&mut self) -> &'static str {
         self.rng
             .pick(&[" LIMIT 1", " LIMIT 3", " LIMIT 8", " LIMIT 2, 5"])
     }
@@ -341,6 +354,11 @@ impl Generator {
             let depth = self.rng.u32(..3);
             conditions.push(self.condition(scope, depth));
         }
+
+        // This keeps every row, but makes a subquery run for each outer row.
+        if self.rng.percent(3) {
+            conditions.push("RAND() >= 0".into());
+        }
         if conditions.is_empty() {
             String::new()
         } else {
@@ -416,8 +434,15 @@ impl Generator {
         }
     }
 
-    /// Gives a table, or a derived table with the same columns.
+    /// Gives a table, or a CTE or a derived table with the same columns.
     fn table(&mut self) -> Relation {
+        if self.has_cte && self.rng.percent(70) {
+            let alias = self.alias('q');
+            return Relation {
+                text: format!("cte {alias}"),
+                aliases: vec![alias],
+            };
+        }
         if self.may_nest() && self.rng.percent(18) {
             let alias = self.alias('q');
             let mut query = self.query(&COLUMNS, &[]);
@@ -438,7 +463,7 @@ impl Generator {
     }
 
     /// Gives a comment of hints, or nothing. The hints need not be possible to follow.
-    fn hints(&mut self, scope: &Scope) -> String {
+    pub fn hints(&mut self, scope: &Scope) -> String {
         let mut hints = Vec::new();
         if self.rng.percent(25) {
             hints.push(format!("parallel({})", self.rng.usize(2..=5)));

@@ -70,10 +70,18 @@ impl World {
             ),
         ];
         let mut reference = vec![
-            "SET shoal_disabled_passes = 'prune_partitions', shoal_dynamic_pruning = 0, shoal_runtime_filters = 0"
-                .to_string(),
+            format!(
+                "SET shoal_disabled_passes = '{}'",
+                OPTIONAL_PASSES.join(",")
+            ),
+            "SET shoal_dynamic_pruning = 0, shoal_runtime_filters = 0".to_string(),
             LENIENT_MODE.to_string(),
         ];
+
+        // The tables are made and filled in one time zone, and each query then draws its own.
+        let set_zone = set_random_zone(rng);
+        tested.push(set_zone.clone());
+        reference.push(set_zone);
 
         // Tables that are partitioned alike are the ones that can be joined in place.
         let common = Partitioning::new(rng);
@@ -89,10 +97,11 @@ impl World {
             let keyed = rng.percent(35);
             let used = partitioning.iter().flat_map(|it| &it.columns);
             let key = ["id"].iter().chain(used).copied().unique().collect_vec();
+            let date_types = date_types(clause);
             let columns = COLUMNS.map(|column| {
                 let required =
                     column.name == "id" || (keyed && key.contains(&column.name)) || rng.percent(15);
-                Definition::new(rng, column, required)
+                Definition::new(rng, column, required, date_types)
             });
 
             // Both sides get the same columns and rows, but the reference has no key or partitions.
@@ -222,6 +231,33 @@ impl Settings {
     }
 }
 
+/// Gives a statement that sets the time zone. Some of the zones are 10:30 or 24 hours apart, as some
+/// of the dates are, so a shifted TIMESTAMP may still equal a constant.
+pub fn set_random_zone(rng: &mut Rng) -> String {
+    let zone = rng.pick(&[
+        "+08:00", "+08:00", "+00:00", "+01:00", "-02:30", "-12:00", "+12:00",
+    ]);
+    format!("SET time_zone = '{zone}'")
+}
+
+/// The types that `d` may have in a table with this PARTITION BY clause. A function of a TIMESTAMP
+/// can be a key only if it does not depend on the time zone.
+fn date_types(clause: &str) -> &'static [&'static str] {
+    if clause.contains("UNIX_TIMESTAMP(d)") {
+        &["TIMESTAMP"]
+    } else if depends_on_calendar(clause) {
+        &["DATE", "DATETIME"]
+    } else {
+        &["DATE", "DATETIME", "TIMESTAMP"]
+    }
+}
+
+fn depends_on_calendar(clause: &str) -> bool {
+    ["MONTH(d)", "YEAR(d)", "TO_DAYS(d)"]
+        .iter()
+        .any(|key| clause.contains(key))
+}
+
 /// A column of one table.
 struct Definition {
     text: String,
@@ -230,7 +266,12 @@ struct Definition {
 }
 
 impl Definition {
-    fn new(rng: &mut Rng, Field { name, kind }: Field, required: bool) -> Self {
+    fn new(
+        rng: &mut Rng,
+        Field { name, kind }: Field,
+        required: bool,
+        date_types: &[&str],
+    ) -> Self {
         let ty = rng.pick(match kind {
             Kind::Integer => &[
                 "INT",
@@ -243,7 +284,7 @@ impl Definition {
             Kind::Fraction => &["DECIMAL(6,2)", "DECIMAL(6,2)", "DECIMAL(24,1)", "DOUBLE"],
             Kind::Text => &["VARCHAR(8)", "VARCHAR(20)", "CHAR(4)"],
             Kind::ExactText => &["VARCHAR(8) COLLATE utf8mb4_bin"],
-            Kind::Date => &["DATE", "DATETIME"],
+            Kind::Date => date_types,
         });
 
         // The column holds the values that fit its type. At times it has fewer, or is skewed to one.
@@ -305,6 +346,11 @@ impl Partitioning {
             columns.extend(&second.columns);
         }
         clause += &format!(" {}", first.list("PARTITION"));
+
+        // No type of `d` would suit both of these levels.
+        if clause.contains("UNIX_TIMESTAMP(d)") && depends_on_calendar(&clause) {
+            return Self::new(rng);
+        }
         Self {
             clause,
             columns,
@@ -340,6 +386,11 @@ impl Expression {
             of("MONTH(d)", "d", integers),
             of("YEAR(d)", "d", &["2021", "2022", "2023", "2024"]),
             of("TO_DAYS(d)", "d", &["738520", "738521", "738522", "738886"]),
+            of(
+                "UNIX_TIMESTAMP(d)",
+                "d",
+                &["1640908800", "1640966400", "1640995200", "1672502400"],
+            ),
         ])
     }
 }
@@ -387,7 +438,7 @@ impl Level {
     fn new(rng: &mut Rng) -> Self {
         // The method decides whether the key is the expression or the list of columns.
         let expression = Expression::new(rng);
-        let names = rng.pick(&["id", "a", "a", "s", "s", "u", "d", "a b", "s a"]);
+        let names = rng.pick(&["id", "a", "a", "s", "s", "u", "d", "d", "a b", "s a"]);
         let mut columns = names.split(' ').map(Field::named).collect_vec();
         let method = rng.pick(&[
             "HASH",
