@@ -51,6 +51,29 @@ fn a_stopped_servers_leaders_move_and_return() {
 }
 
 #[test]
+fn random_rows_that_were_used_are_not_made_again() {
+    let database = Database::new(4, 1).unwrap();
+    let mut client = with_table(&database);
+    let mut operator = Client(database.session());
+    let query =
+        "WITH w AS (SELECT k, RAND() r FROM t) SELECT COUNT(*) FROM w a JOIN w b USING (k, r)";
+
+    // Server 1 is slow, and is stopped once a task of the reading job has left a slice beside the
+    // temp table's. Its own reading tasks then need rows that have been lost.
+    operator.run("ALTER SYSTEM DELAY SERVER 1 BY 300000");
+    let table_bytes_per_server = 1000 * (4 + 8);
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            let held = "SELECT interm_bytes FROM sys.servers WHERE server = 0";
+            while operator.number(held) <= table_bytes_per_server {}
+            operator.run("ALTER SYSTEM STOP SERVER 1");
+        });
+        let error = client.fails(query);
+        assert!(error.message().contains("cannot run again"), "{error}");
+    });
+}
+
+#[test]
 fn slices_lost_in_mid_statement_are_made_again() {
     let database = Database::new(4, 1).unwrap();
     let mut client = with_table(&database);

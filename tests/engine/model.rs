@@ -365,3 +365,54 @@ fn a_runtime_filter_saves_bytes_and_changes_no_answer() {
     });
     assert_eq!(bytes, ["7", "400"]);
 }
+
+#[test]
+fn m8_a_scalar_aggregate_below_the_root_runs_on_no_rows() {
+    let mut client = Client::new(4, 1);
+    client.numbers("t", 40, "k", "PARTITION BY HASH(k) PARTITIONS 4");
+    client.run("CREATE TABLE e (k INT) PARTITION BY HASH(k) PARTITIONS 4");
+
+    // The count is broadcast, so its second phase is a job of its own, and has no slice to read.
+    let query = "SELECT /*+ leading(c t) pq_distribute(t BROADCAST NONE) */ t.k \
+                 FROM (SELECT COUNT(*) n FROM e) c JOIN t ON t.k = c.n";
+    assert_eq!(client.run(query), ["0"]);
+    assert_eq!(
+        client.trace("SELECT job_id, tasks, pruned_dynamic FROM jobs WHERE job_id > 1"),
+        ["2|1|0", "3|0|4"]
+    );
+}
+
+#[test]
+fn a_temp_table_runs_once_and_is_read_where_it_lies() {
+    let mut client = Client::new(4, 1);
+    client.numbers("t", 4000, "k", "PARTITION BY HASH(k) PARTITIONS 4");
+    let query = "WITH w AS (SELECT k, RAND() r FROM t) \
+                 SELECT COUNT(*) FROM w a JOIN w b ON a.k = b.k AND a.r = b.r";
+    assert_eq!(client.number(query), 4000);
+
+    // Job 2 makes the rows, and job 1 reads each of them twice without moving any.
+    assert_eq!(
+        client.trace(
+            "SELECT job_id, SUM(rows_in), SUM(bytes_remote) FROM tasks WHERE job_id > 0 GROUP BY 1 ORDER BY 1"
+        ),
+        ["1|8000|0", "2|4000|0"]
+    );
+    let plan = client.run(&format!("EXPLAIN {query}")).join("\n");
+    insta::assert_snapshot!("temp_table_plan", plan);
+}
+
+#[test]
+fn a_runtime_filter_counts_as_traffic() {
+    let mut client = Client::new(4, 1);
+    client.numbers("t", 4000, "k", "PARTITION BY HASH(k) PARTITIONS 4");
+    client.run("CREATE TABLE few AS SELECT k FROM t WHERE k IN (5, 9)");
+    client.run(
+        "SELECT /*+ leading(few t) pq_distribute(t HASH HASH) */ COUNT(*) FROM few JOIN t ON few.k = t.v",
+    );
+
+    // Server 0 publishes a bitmap of one word, which each of the three other servers fetches.
+    assert_eq!(
+        client.trace("SELECT server, bytes_filters FROM tasks WHERE bytes_filters > 0"),
+        ["1|8", "2|8", "3|8"]
+    );
+}

@@ -123,9 +123,13 @@ impl Generator {
         self.rng.pick(&["", "NOT "])
     }
 
-    /// Builds one predicate. Most of its forms are ones that the optimizer can prune partitions by.
     fn test(&mut self, scope: &Scope) -> String {
         let kind = self.kind();
+        self.test_of(scope, kind)
+    }
+
+    /// Builds one predicate. Most of its forms are ones that the optimizer can prune partitions by.
+    pub fn test_of(&mut self, scope: &Scope, kind: Kind) -> String {
         let column = self.column(scope, kind);
         let op = self.rng.pick(&COMPARISONS);
         let not = self.not();
@@ -161,6 +165,7 @@ impl Generator {
                 )
             }
             (10..=11, Kind::Date) => format!("YEAR({column}) {op} {}", self.rng.u32(2021..2025)),
+            (13, Kind::Date) => format!("UNIX_TIMESTAMP({column}) {op} UNIX_TIMESTAMP({x})"),
             (12, Kind::Date) => format!("DATE({column}) {op} {x}"),
             (12, Kind::Text) => format!("{column} {op} 1"),
             _ => format!("{column} {op} {x}"),

@@ -58,7 +58,7 @@ impl Case {
         let kinds = generator.kinds(rng.usize(1..=4));
         let outputs = Generator::outputs(&kinds);
 
-        match rng.u32(..26) {
+        match rng.u32(..29) {
             0..=2 => generator.split_by_condition(&outputs),
             3 => Self::of(generator.write(), Form::Write),
             choice @ 4..=8 => {
@@ -71,6 +71,7 @@ impl Case {
             9..=10 => generator.rollup_as_union(),
             11..=12 => generator.read_twice(),
             13..=15 => generator.cte_as_derived_table(&outputs),
+            16..=18 => Self::of(generator.pruned_scans(), Form::Plain),
             _ => Self::of(generator.query(&outputs, &[]), Form::Plain),
         }
     }
@@ -205,6 +206,25 @@ impl Generator {
             String::new()
         };
         format!("BEGIN; {write}; SELECT ROW_COUNT(); SELECT * FROM {table} {alias}{after}")
+    }
+
+    /// Builds a query that reads each table under one test. Nothing else in it can hide a row that
+    /// pruning has lost. Half of the tests are of the date, whose meaning depends on the time zone.
+    fn pruned_scans(&mut self) -> String {
+        let scope = Scope {
+            own: vec![self.alias('t')],
+            outer: Vec::new(),
+        };
+        let kind = if self.rng.bool() {
+            Kind::Date
+        } else {
+            self.kind()
+        };
+        let test = self.test_of(&scope, kind);
+        let alias = &scope.own[0];
+        TABLES
+            .map(|table| format!("SELECT '{table}', id, d FROM {table} {alias} WHERE {test}"))
+            .join(" UNION ALL ")
     }
 
     /// Builds a case by ternary logic partitioning: the union of three parts must equal the whole.

@@ -247,6 +247,8 @@ fn date_types(clause: &str) -> &'static [&'static str] {
         &["TIMESTAMP"]
     } else if depends_on_calendar(clause) {
         &["DATE", "DATETIME"]
+    } else if clause.contains("(d)") {
+        &["DATE", "DATETIME", "TIMESTAMP", "TIMESTAMP", "TIMESTAMP"]
     } else {
         &["DATE", "DATETIME", "TIMESTAMP"]
     }

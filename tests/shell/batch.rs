@@ -193,6 +193,20 @@ fn the_trace_stays_out_of_what_programs_parse() {
 }
 
 #[test]
+fn changed_values_are_counted_at_the_end() {
+    let script = "SET sql_mode = ''; CREATE TABLE t (s VARCHAR(3));
+        INSERT INTO t VALUES ('1'), ('n/a'), ('4000'), ('5000');
+        SELECT SUM(s) FROM t;";
+    let ended = run(&["-BN"], script);
+    assert_eq!((ended.status, ended.out.as_str()), (0, "901\n"));
+    assert_eq!(
+        ended.err,
+        "Warning: 3 values had to be changed or cut; use --show-warnings to see which\n  \
+         The first was at line 2: Data too long for column 's' at row 3\n"
+    );
+}
+
+#[test]
 fn ignored_features_are_summed_up_once() {
     let child = |name| format!("CREATE TABLE {name} (a INT, FOREIGN KEY (a) REFERENCES p (a));");
     let script = format!(
