@@ -442,7 +442,7 @@ impl Level {
         let expression = Expression::new(rng);
         let names = rng.pick(&["id", "a", "a", "s", "s", "u", "d", "d", "a b", "s a"]);
         let mut columns = names.split(' ').map(Field::named).collect_vec();
-        let method = rng.pick(&[
+        let mut method = rng.pick(&[
             "HASH",
             "HASH",
             "KEY",
@@ -454,6 +454,12 @@ impl Level {
         ]);
         if method == "KEY" && rng.percent(15) {
             columns = vec![Field::named("n")];
+        }
+
+        // Ranges of time are the commonest design, and the one that a time zone can upset.
+        if rng.percent(12) {
+            method = "RANGE COLUMNS";
+            columns = vec![Field::named("d")];
         }
         let key = if method == "KEY" || method.ends_with("COLUMNS") {
             Key::of_columns(rng, &columns)
