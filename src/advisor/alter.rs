@@ -132,7 +132,7 @@ fn quantiles(table: &Arc<Table>, position: usize, count: usize) -> Vec<String> {
     let Some(sample) = statistics.sample() else {
         return Vec::new();
     };
-    let values = &*sample.columns[position];
+    let values = &*sample.column(position);
     let ty = table.schema.columns[position].ty;
 
     let ascending = SortColumn {

@@ -169,7 +169,7 @@ fn count_distinct(table: &Table, position: usize) -> f64 {
     let mut sketch = HyperLogLog::new();
     for segment in segments(table) {
         let mut hashes = vec![0; segment.chunk.rows];
-        hash_into(&segment.chunk.columns[position], collation, &mut hashes);
+        hash_into(&segment.chunk.column(position), collation, &mut hashes);
         for hash in hashes {
             sketch.add(hash);
         }
@@ -204,7 +204,7 @@ fn gather_column(sampled: &[SampledRows], position: usize) -> Vector {
     let parts: Vec<Vector> = sampled
         .par_iter()
         .with_min_len(8)
-        .map(|part| part.chunk.columns[position].take(&part.rows))
+        .map(|part| part.chunk.column(position).take(&part.rows))
         .collect();
     Vector::concat(&Vec::from_iter(&parts), parts[0].family()).compacted()
 }

@@ -142,7 +142,7 @@ impl PartitionScan<'_> {
             let vectors = scan
                 .columns
                 .iter()
-                .map(|column| segment.chunk.columns[column.position].slice(start, count));
+                .map(|column| segment.chunk.column(column.position).slice(start, count));
             let mut batch = Batch {
                 ids: self.column_ids.clone(),
                 vectors: vectors.collect(),
@@ -228,7 +228,7 @@ impl PartitionScan<'_> {
 
     /// Whether the chunk's zone maps leave room for a row that passes every filter.
     fn may_match(&self, chunk: &Chunk) -> bool {
-        let zone_of = |id: ColumnId| chunk.zone_maps[self.scan.position_of(id)?];
+        let zone_of = |id: ColumnId| chunk.zone_map(self.scan.position_of(id)?);
         let may_pass_condition = |condition: &Expr| {
             let subject = condition.args().first().and_then(Expr::as_column);
             subject

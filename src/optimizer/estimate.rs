@@ -130,7 +130,7 @@ fn sample_for(scan: &Scan, exprs: &[Expr]) -> Option<Batch> {
         .columns
         .iter()
         .filter(|column| read.contains(&column.id));
-    let vectors = wanted.map(|column| (column.id, sample.columns[column.position].clone()));
+    let vectors = wanted.map(|column| (column.id, sample.column(column.position).into_owned()));
     Some(Batch::new(vectors, sample.rows))
 }
 

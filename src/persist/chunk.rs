@@ -25,10 +25,11 @@ pub fn encode(chunk: &Chunk) -> Result<Vec<u8>> {
     let mut compressor = zstd::bulk::Compressor::new(COMPRESSION_LEVEL).map_err(Error::internal)?;
     let mut record = Vec::new();
     write_number(&mut record, chunk.rows as i64);
-    for (column, range) in chunk.columns.iter().zip(&chunk.zone_maps) {
-        let array = Batch::positional(vec![Vector::clone(column)], chunk.rows).to_ipc()?;
+    for position in 0..chunk.column_count() {
+        let column = chunk.column(position).into_owned();
+        let array = Batch::positional(vec![column], chunk.rows).to_ipc()?;
         let frame = compressor.compress(&array).map_err(Error::internal)?;
-        let (least, greatest) = range.unwrap_or(NO_RANGE);
+        let (least, greatest) = chunk.zone_map(position).unwrap_or(NO_RANGE);
         write_number(&mut record, least);
         write_number(&mut record, greatest);
         write_number(&mut record, frame.len() as i64);

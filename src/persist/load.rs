@@ -80,7 +80,7 @@ fn read_empty_table(
 
 fn attach_partitions(table: &mut Table, partitions: TablePartitions) -> Result<(), FileError> {
     let column_count = table.schema.columns.len();
-    let fits_schema = |segment: &Segment| segment.chunk.columns.len() == column_count;
+    let fits_schema = |segment: &Segment| segment.chunk.column_count() == column_count;
     for (number, partition) in partitions {
         if number >= table.partitions.len() || !partition.segments.iter().all(fits_schema) {
             return Err(malformed());

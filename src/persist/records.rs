@@ -5,7 +5,6 @@
 
 use std::ops::RangeInclusive;
 
-use itertools::Itertools;
 use rayon::prelude::*;
 use redb::{
     Database, ReadOnlyTable, ReadableDatabase, ReadableTable, StorageBackend, Table,
@@ -33,6 +32,9 @@ const CACHE_BYTES: usize = 2 << 20;
 
 /// How many records are encoded at a time, on all cores, before they are written.
 const RECORDS_PER_ROUND: usize = 32;
+
+/// A round also ends once its chunks have this many bytes of strings.
+const STRING_BYTES_PER_ROUND: usize = 128 << 20;
 
 /// The fewest records that are worth handing to another thread to encode.
 const MIN_RECORDS_PER_THREAD: usize = 4;
@@ -114,9 +116,8 @@ impl RecordStore {
 
         // Compressing chunks is done in parallel, a few at a time so as to bound its memory.
         let mut pieces = transaction.open_table(PIECES_TABLE)?;
-        for round in &changes.into_iter().chunks(RECORDS_PER_ROUND) {
+        for round in into_rounds(changes) {
             let encoded: Vec<EncodedChange> = round
-                .collect_vec()
                 .into_par_iter()
                 .with_min_len(MIN_RECORDS_PER_THREAD)
                 .map(EncodedChange::new)
@@ -129,6 +130,25 @@ impl RecordStore {
         drop(pieces);
         Ok(transaction.commit()?)
     }
+}
+
+/// Cuts changes into the groups that are encoded together.
+fn into_rounds(changes: Vec<Change>) -> Vec<Vec<Change>> {
+    let mut rounds = Vec::new();
+    let mut round = Vec::new();
+    let mut string_bytes = 0;
+    for change in changes {
+        if let Some(Content::Chunk(chunk)) = &change.content {
+            string_bytes += chunk.string_bytes();
+        }
+        round.push(change);
+        if round.len() == RECORDS_PER_ROUND || string_bytes >= STRING_BYTES_PER_ROUND {
+            rounds.push(std::mem::take(&mut round));
+            string_bytes = 0;
+        }
+    }
+    rounds.push(round);
+    rounds
 }
 
 /// A [`Change`] whose content has been turned into bytes.

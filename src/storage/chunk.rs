@@ -12,35 +12,55 @@
 //!                        skipped           read               skipped
 //! ```
 
+use std::borrow::Cow;
+use std::ops::Deref;
 use std::sync::{Arc, LazyLock};
 
 use parking_lot::Mutex;
 use rayon::prelude::*;
 
+use super::packed::PackedColumns;
 use super::{Key, KeyColumn};
 use crate::vector::{ABSENT, Batch, KeyTable, SortColumn, Vector, merge_order};
 
 /// The number of rows that a chunk aims for. A chunk always has fewer than twice as many.
 pub const CHUNK_ROWS: usize = 1 << 16;
 
+/// The most bytes of strings in a new chunk, unless it has only one row. A chunk is copied whole
+/// when it is merged or saved, so this bounds the memory that those need.
+pub const CHUNK_STRING_BYTES: usize = 16 << 20;
+
+/// The columns of a new chunk with at most this many rows are packed together.
+const MAX_PACKED_ROWS: usize = 64;
+
 /// The columns of a new chunk with at least this many rows are compacted in parallel.
 const MIN_PARALLEL_ROWS: usize = CHUNK_ROWS / 4;
 
 /// A column that is produced when it is first used. So a query on a database file pays to
 /// decompress only the columns that it reads.
-pub type LazyColumn = LazyLock<Vector, Box<dyn FnOnce() -> Vector + Send>>;
+type LazyColumn = LazyLock<Vector, Box<dyn FnOnce() -> Vector + Send>>;
 
 /// Some rows of one partition, with all of the table's columns.
 #[derive(Debug)]
 pub struct Chunk {
-    pub columns: Vec<LazyColumn>,
+    columns: Columns,
     pub rows: usize,
-    /// The least and the greatest value of each column. A column has none if it is not exact, is
-    /// held in more than 64 bits, or is all NULL.
-    pub zone_maps: Vec<Option<(i64, i64)>>,
     /// A lookup for each unique key that has been searched. Each is built when it is first needed,
     /// so a table that is only loaded and scanned has none.
     lookups: Mutex<Vec<Arc<UniqueKeyLookup>>>,
+}
+
+#[derive(Debug)]
+enum Columns {
+    Separate(Vec<SeparateColumn>),
+    /// These have so few rows that a zone map is computed when it is asked for.
+    Packed(PackedColumns),
+}
+
+#[derive(Debug)]
+struct SeparateColumn {
+    values: LazyColumn,
+    zone_map: Option<(i64, i64)>,
 }
 
 /// Finds a chunk's rows by their values in one unique key.
@@ -55,6 +75,9 @@ struct UniqueKeyLookup {
 impl Chunk {
     /// Makes a chunk of `columns`, which it compacts for storing. The rows keep their order.
     pub fn new(columns: Vec<Vector>, rows: usize) -> Self {
+        if rows <= MAX_PACKED_ROWS {
+            return Self::from_columns(Columns::Packed(PackedColumns::new(columns)), rows);
+        }
         let columns: Vec<Vector> = if rows < MIN_PARALLEL_ROWS {
             columns.into_iter().map(Vector::compacted).collect()
         } else {
@@ -71,14 +94,20 @@ impl Chunk {
         columns: impl IntoIterator<Item = (Option<(i64, i64)>, F)>,
         rows: usize,
     ) -> Self {
-        let (zone_maps, columns) = columns
+        let columns = columns
             .into_iter()
-            .map(|(zone_map, produce)| (zone_map, LazyColumn::new(Box::new(produce))))
-            .unzip();
+            .map(|(zone_map, produce)| SeparateColumn {
+                values: LazyColumn::new(Box::new(produce)),
+                zone_map,
+            })
+            .collect();
+        Self::from_columns(Columns::Separate(columns), rows)
+    }
+
+    fn from_columns(columns: Columns, rows: usize) -> Self {
         Self {
             columns,
             rows,
-            zone_maps,
             lookups: Mutex::default(),
         }
     }
@@ -90,15 +119,45 @@ impl Chunk {
         let chunk_rows = batch.rows.div_ceil(chunk_count).max(1);
         batch
             .pieces(chunk_rows)
+            .flat_map(cut_by_bytes)
             .map(|piece| Self::new(piece.vectors, piece.rows))
+    }
+
+    pub fn column_count(&self) -> usize {
+        match &self.columns {
+            Columns::Separate(columns) => columns.len(),
+            Columns::Packed(packed) => packed.column_count(),
+        }
+    }
+
+    /// Returns one column's values, without copying them.
+    pub fn column(&self, position: usize) -> Cow<'_, Vector> {
+        match &self.columns {
+            Columns::Separate(columns) => Cow::Borrowed(&*columns[position].values),
+            Columns::Packed(packed) => Cow::Owned(packed.column(position, self.rows)),
+        }
+    }
+
+    /// Returns the least and the greatest value of a column. A column has none if it is not exact,
+    /// is held in more than 64 bits, or is all NULL.
+    pub fn zone_map(&self, position: usize) -> Option<(i64, i64)> {
+        match &self.columns {
+            Columns::Separate(columns) => columns[position].zone_map,
+            Columns::Packed(_) => self.column(position).range(),
+        }
+    }
+
+    /// Returns the total length of the strings in all columns.
+    pub fn string_bytes(&self) -> usize {
+        (0..self.column_count())
+            .map(|position| self.column(position).total_string_length())
+            .sum()
     }
 
     /// Returns all the rows, as a batch whose column ids are positions.
     pub fn batch(&self) -> Batch {
-        let vectors = self
-            .columns
-            .iter()
-            .map(|column| Vector::clone(column))
+        let vectors = (0..self.column_count())
+            .map(|position| self.column(position).into_owned())
             .collect();
         Batch::positional(vectors, self.rows)
     }
@@ -106,7 +165,7 @@ impl Chunk {
     /// Returns a vector for each column of `key`, cut to its prefix if it has one.
     pub fn key_values(&self, key: &Key) -> Vec<Vector> {
         key.iter()
-            .map(|column| column.apply_prefix(&self.columns[column.position]))
+            .map(|column| column.apply_prefix(&self.column(column.position)))
             .collect()
     }
 
@@ -115,14 +174,14 @@ impl Chunk {
     /// This is a cheap proof that the keys are unique. It is false for a key that has NULLs or is
     /// not made of integers of up to 64 bits, so false proves nothing.
     pub fn keys_ascend_after(&self, previous: Option<&Self>, key: &Key) -> bool {
-        let key_columns = key.iter().map(|column| &*self.columns[column.position]);
+        let key_columns = key.iter().map(|column| self.column(column.position));
         if !strictly_ascends(key_columns, self.rows) {
             return false;
         }
 
         let key_of_row = |chunk: &Self, row: usize| -> Vec<_> {
             key.iter()
-                .map(|column| chunk.columns[column.position].exact(row))
+                .map(|column| chunk.column(column.position).exact(row))
                 .collect()
         };
         previous
@@ -134,7 +193,7 @@ impl Chunk {
     pub fn may_contain(&self, key: &Key, ranges: &[Option<(i64, i64)>]) -> bool {
         key.iter()
             .zip(ranges)
-            .all(|(column, &range)| may_overlap(self.zone_maps[column.position], range))
+            .all(|(column, &range)| may_overlap(self.zone_map(column.position), range))
     }
 
     /// Looks up `rows` values of a unique key, and returns the chunk's row for each, or [`ABSENT`].
@@ -180,6 +239,16 @@ impl Chunk {
     }
 }
 
+/// Halves a batch until each piece is one row, or has at most [`CHUNK_STRING_BYTES`] of strings.
+fn cut_by_bytes(batch: Batch) -> Vec<Batch> {
+    let bytes: usize = batch.vectors.iter().map(Vector::total_string_length).sum();
+    if batch.rows == 1 || bytes <= CHUNK_STRING_BYTES {
+        return vec![batch];
+    }
+    let half = batch.rows.div_ceil(2);
+    batch.pieces(half).flat_map(cut_by_bytes).collect()
+}
+
 /// Returns whether two inclusive ranges overlap, or either is unknown.
 fn may_overlap(a: Option<(i64, i64)>, b: Option<(i64, i64)>) -> bool {
     match (a, b) {
@@ -211,7 +280,7 @@ fn sort_by_key(batch: Batch, key: &Key) -> Batch {
 
 /// Returns whether each row's key is greater than that of the row before. It gives up, and returns
 /// false, unless every column holds integers of up to 64 bits and no NULL.
-fn strictly_ascends<'a>(key_columns: impl Iterator<Item = &'a Vector>, rows: usize) -> bool {
+fn strictly_ascends(key_columns: impl Iterator<Item = impl Deref<Target = Vector>>, rows: usize) -> bool {
     // For each pair of neighbouring rows, this says whether they are equal in the columns so far.
     let mut ties = vec![true; rows.saturating_sub(1)];
     for column in key_columns {

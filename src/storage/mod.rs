@@ -16,12 +16,14 @@
 //! |---|---|
 //! | `key` | the columns that rows are sorted or looked up by |
 //! | `chunk` | [`Chunk`]: immutable columns, their zone maps, and lookups by unique key |
+//! | `packed` | the columns of a chunk with few rows, which share a few vectors |
 //! | `partition` | [`Partition`] and [`Segment`]: row ids, deletes and compaction |
 
 mod chunk;
 mod key;
+mod packed;
 mod partition;
 
-pub use chunk::{CHUNK_ROWS, Chunk};
+pub use chunk::{CHUNK_ROWS, CHUNK_STRING_BYTES, Chunk};
 pub use key::{Key, KeyColumn};
 pub use partition::{Partition, RowId, Segment};

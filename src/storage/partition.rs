@@ -8,7 +8,7 @@ use std::sync::Arc;
 use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
 
-use super::{CHUNK_ROWS, Chunk, Key};
+use super::{CHUNK_ROWS, CHUNK_STRING_BYTES, Chunk, Key};
 use crate::vector::{Batch, rows_in_mask};
 
 /// A segment of up to this many rows merges with later ones however small they are. A small
@@ -140,12 +140,13 @@ impl Partition {
     /// they are of similar size, so a row is copied a logarithmic number of times even if the rows
     /// are inserted one by one.
     pub fn compact(&mut self, sort_key: &Key) {
-        // Drop the segments that are empty, and rewrite those that are mostly deleted. Less than half
-        // of a chunk always fits one new chunk.
+        // Drop the segments that are empty, and rewrite those that are mostly deleted.
         self.segments.retain(|segment| segment.live_rows > 0);
-        for segment in &mut self.segments {
+        for segment in std::mem::take(&mut self.segments) {
             if segment.is_mostly_deleted() {
-                *segment = rewrite(std::slice::from_ref(segment), sort_key).remove(0);
+                self.segments.extend(rewrite(&[segment], sort_key));
+            } else {
+                self.segments.push(segment);
             }
         }
 
@@ -166,9 +167,17 @@ impl Partition {
 
         let mut start = earlier.len();
         let mut merged_rows = last.live_rows;
+        let mut merged_bytes = None;
         for segment in earlier.iter().rev() {
             let is_similar = segment.live_rows <= SMALL_SEGMENT_ROWS.max(merged_rows);
             if !is_similar || segment.live_rows + merged_rows > CHUNK_ROWS {
+                break;
+            }
+
+            // Measuring reads every column, so it is left until the row counts allow a merge.
+            let later_bytes = merged_bytes.get_or_insert_with(|| last.chunk.string_bytes());
+            *later_bytes += segment.chunk.string_bytes();
+            if *later_bytes > CHUNK_STRING_BYTES {
                 break;
             }
             start -= 1;
@@ -188,4 +197,33 @@ fn rewrite(segments: &[Segment], sort_key: &Key) -> Vec<Segment> {
     Chunk::from_batch(rows, sort_key)
         .map(|chunk| Segment::new(Arc::new(chunk), None))
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::types::{Family, Value};
+    use crate::vector::Vector;
+
+    /// Adds `rows` strings that each take two fifths of a chunk.
+    fn insert_large_rows(partition: &mut Partition, rows: usize) {
+        let value = Value::text(vec![b'x'; CHUNK_STRING_BYTES * 2 / 5]);
+        let column = Vector::constant(&value, Family::Bytes, rows);
+        for chunk in Chunk::from_batch(Batch::positional(vec![column], rows), &[]) {
+            partition.segments.push(Segment::new(Arc::new(chunk), None));
+        }
+        partition.compact(&[]);
+    }
+
+    #[test]
+    fn large_strings_make_small_chunks() {
+        let mut partition = Partition::default();
+        insert_large_rows(&mut partition, 4);
+        for _ in 0..3 {
+            insert_large_rows(&mut partition, 1);
+        }
+        let segments = partition.segments.iter();
+        let sizes: Vec<usize> = segments.map(|segment| segment.live_rows).collect();
+        assert_eq!(sizes, [2, 2, 2, 1]);
+    }
 }

@@ -75,7 +75,7 @@ impl Vector {
     }
 
     /// Returns the total length of the strings that are not NULL. It is 0 for other families.
-    pub(super) fn total_string_length(&self) -> usize {
+    pub fn total_string_length(&self) -> usize {
         match (&self.data, &self.nulls) {
             (Data::Bytes(values), None) => values.views().iter().copied().map(view_length).sum(),
             (Data::Dict(codes, entries), None) => codes
