@@ -57,6 +57,7 @@ impl binder::Context for RunningStatement<'_> {
             global_variables: &shared.global_variables,
             traces: &shared.traces,
             diagnostics: &self.session.diagnostics,
+            subject: self.subject.as_ref(),
         };
         system::read_table(&state, database, name)
     }

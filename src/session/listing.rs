@@ -16,7 +16,7 @@ use super::{RunningStatement, Sink};
 use crate::binder::Binder;
 use crate::error::{Error, Result, bail};
 use crate::parser::{Listing, ShowFilter, TableName, parse_query};
-use crate::system::is_system_table;
+use crate::system::{Subject, is_system_table};
 use crate::types::{quote, quote_name};
 use crate::write::WriteContext;
 
@@ -27,6 +27,17 @@ pub fn show_listing(
     filter: Option<ShowFilter>,
     sink: &mut dyn Sink,
 ) -> Result<Outcome> {
+    // Describing one table should not cost as much as describing all. Only a subquery in the user's
+    // WHERE could need the rows about the others.
+    if let Listing::Columns { table, .. } | Listing::Indexes(table) = &listing
+        && !matches!(filter, Some(ShowFilter::Where(_)))
+    {
+        statement.subject = Some(Subject {
+            database: statement.database_of(table)?,
+            name: table.name.clone(),
+        });
+    }
+
     let sql = listing_query(statement, listing)?.to_sql(filter);
     let parsed = parse_query(&sql)?;
     let query = Binder::new(statement, &sql)

@@ -18,7 +18,7 @@ use crate::explain;
 use crate::expr::Truncations;
 use crate::function::Environment;
 use crate::parser::{self, IgnoredFeature, Listing, ServerCommand, Show, Statement, TableName};
-use crate::system::{Diagnostic, Severity, is_system_database};
+use crate::system::{Diagnostic, Severity, Subject, is_system_database};
 use crate::variables::to_user_variable;
 use crate::write::{self, WriteContext, WriteSummary};
 
@@ -40,6 +40,8 @@ pub(super) struct RunningStatement<'s> {
     /// The user variables that `:=` and INTO have assigned. The session gets them only if the
     /// statement succeeds.
     pub assigned: AssignedVariables,
+    /// The one table or view that a listing is about.
+    pub subject: Option<Subject>,
 }
 
 /// What a statement that succeeded has to report.
@@ -66,6 +68,7 @@ impl<'s> RunningStatement<'s> {
             catalog_changed: false,
             limits: session.limits(Instant::now()),
             warnings: RefCell::default(),
+            subject: None,
             truncations: Arc::default(),
             assigned: AssignedVariables::default(),
             session,

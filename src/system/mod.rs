@@ -18,7 +18,7 @@ mod table;
 use parking_lot::Mutex;
 
 use crate::binder::{self, SystemTableContents};
-use crate::catalog::{Catalog, suggest_nearest_name};
+use crate::catalog::{Catalog, NamedRelation, suggest_nearest_name};
 use crate::cluster::Cluster;
 use crate::error::{Result, error};
 use crate::variables::Variables;
@@ -37,11 +37,36 @@ pub struct SystemState<'a> {
     pub traces: &'a Mutex<TraceHistory>,
     /// What SHOW WARNINGS lists.
     pub diagnostics: &'a [Diagnostic],
+    /// The one table or view that the statement asks about, if it is a DESCRIBE or the like. A
+    /// system table need not make rows about any other.
+    pub subject: Option<&'a Subject>,
+}
+
+/// Names a table or a view.
+pub struct Subject {
+    pub database: String,
+    pub name: String,
 }
 
 impl SystemState<'_> {
     fn catalog(&self) -> &Catalog {
         self.statement.catalog()
+    }
+
+    /// Lists the subject if it is one of the users' tables and views, or all of those if there is
+    /// no subject.
+    fn wanted_relations(&self) -> Vec<NamedRelation<'_>> {
+        let Some(Subject { database, name }) = self.subject else {
+            return self.catalog().relations().collect();
+        };
+        match self.catalog().relation(database, name) {
+            Ok(relation) => vec![NamedRelation {
+                database,
+                name,
+                relation,
+            }],
+            Err(_) => Vec::new(),
+        }
     }
 }
 

@@ -57,7 +57,7 @@ fn fill_columns(state: &SystemState, rows: &mut TableRows) {
         database,
         name,
         relation,
-    } in state.catalog().relations()
+    } in state.wanted_relations()
     {
         match relation {
             Relation::Table(table) => {
@@ -84,6 +84,12 @@ fn fill_columns(state: &SystemState, rows: &mut TableRows) {
 
     // The system tables describe themselves too.
     for database in DATABASES {
+        if state
+            .subject
+            .is_some_and(|subject| subject.database != database.name)
+        {
+            continue;
+        }
         for table in database.tables {
             let owner = Owner {
                 database: database.name,

@@ -1,7 +1,7 @@
 //! The tables of `information_schema` that describe indexes and constraints.
 
 use super::CATALOG_NAME;
-use crate::catalog::{Index, KeyKind, TableSchema};
+use crate::catalog::{Index, KeyKind, Relation, TableSchema};
 use crate::system::SystemState;
 use crate::system::table::{Null, SystemTable, TableRows, number, text};
 
@@ -32,7 +32,10 @@ pub const STATISTICS: SystemTable = SystemTable {
 };
 
 fn fill_statistics(state: &SystemState, rows: &mut TableRows) {
-    for table in state.catalog().tables() {
+    for named in state.wanted_relations() {
+        let Relation::Table(table) = named.relation else {
+            continue;
+        };
         for index in &table.schema.indexes {
             add_index(&table.schema, index, rows);
         }
