@@ -280,7 +280,10 @@ fn sort_by_key(batch: Batch, key: &Key) -> Batch {
 
 /// Returns whether each row's key is greater than that of the row before. It gives up, and returns
 /// false, unless every column holds integers of up to 64 bits and no NULL.
-fn strictly_ascends(key_columns: impl Iterator<Item = impl Deref<Target = Vector>>, rows: usize) -> bool {
+fn strictly_ascends(
+    key_columns: impl Iterator<Item = impl Deref<Target = Vector>>,
+    rows: usize,
+) -> bool {
     // For each pair of neighbouring rows, this says whether they are equal in the columns so far.
     let mut ties = vec![true; rows.saturating_sub(1)];
     for column in key_columns {
