@@ -147,6 +147,15 @@ impl Chunk {
         }
     }
 
+    /// Returns whether a column's values are in memory yet.
+    #[cfg(test)]
+    pub fn is_produced(&self, position: usize) -> bool {
+        match &self.columns {
+            Columns::Separate(columns) => LazyLock::get(&columns[position].values).is_some(),
+            Columns::Packed(_) => true,
+        }
+    }
+
     /// Returns the total length of the strings in all columns.
     pub fn string_bytes(&self) -> usize {
         (0..self.column_count())

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use arrow::util::display::array_value_to_string;
 use itertools::Itertools;
@@ -249,13 +249,10 @@ fn a_query_decompresses_only_the_columns_that_it_reads() {
         ["300"]
     );
     let catalog = database.shared.snapshot();
-    let columns = &catalog.table("test", "kinds").unwrap().partitions[0].segments[0]
-        .chunk
-        .columns;
+    let chunk = &catalog.table("test", "kinds").unwrap().partitions[0].segments[0].chunk;
     assert_eq!(
-        columns
-            .iter()
-            .positions(|column| LazyLock::get(column).is_some())
+        (0..chunk.column_count())
+            .filter(|&position| chunk.is_produced(position))
             .collect_vec(),
         [1, 3]
     );
