@@ -107,13 +107,19 @@ impl Distributor<'_> {
         &self,
         step: Step<'p>,
         inputs: Candidates<'p>,
-        layout: Layout,
+        mut layout: Layout,
     ) -> Rc<Candidate<'p>> {
         let Step {
             operator,
             output,
             rows,
         } = step;
+
+        // Each copy of replicated rows would get its own value of RAND(), so one task has them all.
+        if matches!(layout, Layout::Replicated) && operator.exprs().any(Expr::is_volatile) {
+            layout = self.root_layout();
+        }
+
         let input_rows: Vec<f64> = inputs.iter().map(|input| input.rows).collect();
         let input_cost: f64 = inputs.iter().map(|input| input.cost).sum();
         let cost = input_cost + self.operator_cost(&operator, &input_rows, rows, &layout);

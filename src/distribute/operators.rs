@@ -6,7 +6,6 @@ use std::rc::Rc;
 use super::candidate::{Candidate, Movement, Step};
 use super::layout::{KeyPart, Layout, Partitioning};
 use super::{Candidates, Distributor};
-use crate::expr::Expr;
 use crate::plan::{ExchangeReason, Limit, Operator, Placement, Plan, Route, Scan, Sort};
 
 impl Distributor<'_> {
@@ -65,11 +64,6 @@ impl Distributor<'_> {
         input: &Rc<Candidate<'p>>,
     ) -> Rc<Candidate<'p>> {
         let mut layout = input.layout.clone();
-
-        // Each copy of replicated rows would get its own value of RAND(), so one task has them all.
-        if matches!(layout, Layout::Replicated) && plan.operator.exprs().any(Expr::is_volatile) {
-            layout = self.root_layout();
-        }
 
         // A computed column that copies a part of the key is one more name for that part.
         if let Layout::Partitioned(partitioning) = &mut layout

@@ -76,7 +76,11 @@ fn job_grid(graph: &JobGraph) -> Grid {
         grid.push(vec![
             id.to_string(),
             job.operators().iter().join(","),
-            job.children.iter().map(|child| child.job).join(","),
+            job.children
+                .iter()
+                .map(|child| child.job)
+                .unique()
+                .join(","),
             run_order,
             job.granules().count().to_string(),
         ]);

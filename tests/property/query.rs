@@ -208,23 +208,26 @@ impl Generator {
         format!("BEGIN; {write}; SELECT ROW_COUNT(); SELECT * FROM {table} {alias}{after}")
     }
 
-    /// Builds a query that reads each table under one test. Nothing else in it can hide a row that
-    /// pruning has lost. Half of the tests are of the date, whose meaning depends on the time zone.
+    /// Builds a query that reads each table under each of a few tests. Nothing else in it can hide a
+    /// row that pruning has lost. Most tests are of the date, whose meaning depends on the time zone.
     fn pruned_scans(&mut self) -> String {
+        let alias = self.alias('t');
         let scope = Scope {
-            own: vec![self.alias('t')],
+            own: vec![alias.clone()],
             outer: Vec::new(),
         };
-        let kind = if self.rng.bool() {
-            Kind::Date
-        } else {
-            self.kind()
-        };
-        let test = self.test_of(&scope, kind);
-        let alias = &scope.own[0];
-        TABLES
-            .map(|table| format!("SELECT '{table}', id, d FROM {table} {alias} WHERE {test}"))
-            .join(" UNION ALL ")
+
+        let mut scans = Vec::new();
+        for kind in [Kind::Date, Kind::Date, Kind::Date, self.kind()] {
+            let test = self.test_of(&scope, kind);
+            for table in TABLES {
+                let number = scans.len();
+                scans.push(format!(
+                    "SELECT {number}, id, d FROM {table} {alias} WHERE {test}"
+                ));
+            }
+        }
+        scans.join(" UNION ALL ")
     }
 
     /// Builds a case by ternary logic partitioning: the union of three parts must equal the whole.
