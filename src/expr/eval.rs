@@ -115,7 +115,7 @@ impl Selection<'_> {
                     Some(rows) => self.batch.take(rows),
                     None => self.batch.clone(),
                 };
-                volatile::evaluate_drawing_once(&args[0], selected)
+                Ok(volatile::evaluate_drawing_once(args.clone(), selected)?.remove(0))
             }
             ExprKind::Call(op, args) => self.call(&EagerCall {
                 op,

@@ -41,6 +41,7 @@ pub use filter::{filter, filter_rows};
 pub use kernel::{CallId, Kernel, KernelOutput, KernelRow};
 pub use like::LikePattern;
 pub use truncation::Truncations;
+pub use volatile::evaluate_drawing_once;
 
 /// A set of columns, in the order of their ids.
 pub type ColumnSet = BTreeSet<ColumnId>;

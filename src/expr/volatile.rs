@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::kernel::CallId;
-use super::{Expr, ExprKind, ScalarOp, evaluate};
+use super::{Expr, ExprKind, ScalarOp, evaluate, evaluate_all};
 use crate::error::Result;
 use crate::vector::{Batch, ColumnId, Vector};
 
@@ -41,24 +41,26 @@ impl Expr {
     }
 }
 
-/// Evaluates the argument of [`ScalarOp::DrawOnce`]. Each call that it repeats is evaluated first,
-/// into a column of its own, which the call's copies then read.
-pub(super) fn evaluate_drawing_once(body: &Expr, mut batch: Batch) -> Result<Vector> {
-    let repeated: BTreeSet<CallId> = body.volatile_calls().into_iter().duplicates().collect();
+/// Evaluates `exprs` so that the copies of a volatile call agree, within each and between them. A call
+/// that is repeated is evaluated first, into a column of its own, which its copies then read.
+pub fn evaluate_drawing_once(mut exprs: Vec<Expr>, mut batch: Batch) -> Result<Vec<Vector>> {
+    let calls = exprs.iter().flat_map(Expr::volatile_calls);
+    let repeated: BTreeSet<CallId> = calls.duplicates().collect();
 
-    let mut body = body.clone();
     for call_id in repeated {
         // The new column's id is taken from the top of the range, where no query's ids reach.
         let column = ColumnId(u32::MAX - batch.ids.len() as u32);
         let mut call = None;
-        body.rewrite(&mut |node| {
-            if node.volatile_call_id() == Some(call_id) {
-                call = Some(std::mem::replace(node, Expr::column(column, node.ty)));
-            }
-        });
+        for expr in &mut exprs {
+            expr.rewrite(&mut |node| {
+                if node.volatile_call_id() == Some(call_id) {
+                    call = Some(std::mem::replace(node, Expr::column(column, node.ty)));
+                }
+            });
+        }
 
-        let values = evaluate(&call.expect("the call is in the body"), &batch)?;
-        batch = batch.with_columns(vec![(column, values)]);
+        let values = evaluate(&call.expect("the call is in an expression"), &batch)?;
+        batch = batch.with_columns([(column, values)]);
     }
-    evaluate(&body, &batch)
+    evaluate_all(&exprs, &batch)
 }

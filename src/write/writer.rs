@@ -8,7 +8,7 @@ use super::{WriteContext, WriteSummary};
 use crate::binder::BoundAssignment;
 use crate::catalog::{Table, TableEditor};
 use crate::error::{Result, error};
-use crate::expr::evaluate;
+use crate::expr::evaluate_drawing_once;
 use crate::parser::InsertTarget;
 use crate::storage::RowId;
 use crate::vector::{ABSENT, Batch, Vector};
@@ -285,11 +285,15 @@ fn evaluate_updates(
     vectors.extend(new_rows.vectors);
     let both = Batch::positional(vectors, old_rows.rows);
 
+    // In `a = RAND(), b = a`, the second value has a copy of the first, and the two must agree.
+    let values = updates.iter().filter_map(|update| update.value.clone());
+    let mut results = evaluate_drawing_once(values.collect(), both)?.into_iter();
+
     let mut assigned = Vec::with_capacity(updates.len());
     for update in updates {
         let values = match &update.value {
             Some(value) => NewValues::Given {
-                values: evaluate(value, &both)?,
+                values: results.next().expect("each value has a result"),
                 ty: value.ty,
             },
             None => NewValues::Default,
