@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use super::Table;
 use super::hyperloglog::HyperLogLog;
 use crate::error::Result;
-use crate::storage::{Chunk, Segment};
+use crate::storage::{CHUNK_STRING_BYTES, Chunk, Segment};
 use crate::vector::{Vector, hash_into};
 
 /// The most rows in a table's sample.
@@ -206,7 +206,13 @@ fn gather_column(sampled: &[SampledRows], position: usize) -> Vector {
         .with_min_len(8)
         .map(|part| part.chunk.column(position).take(&part.rows))
         .collect();
-    Vector::concat(&Vec::from_iter(&parts), parts[0].family()).compacted()
+    let column = Vector::concat(&Vec::from_iter(&parts), parts[0].family());
+
+    // Compacting copies strings, and a sample of large ones may be most of the table.
+    if column.total_string_length() > CHUNK_STRING_BYTES {
+        return column;
+    }
+    column.compacted()
 }
 
 /// Chooses the rows by stratified sampling: the stored rows are cut into equal stretches, and one

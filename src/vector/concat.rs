@@ -14,6 +14,9 @@ use crate::types::Family;
 const BASE_BUFFERS: usize = 16;
 const ROWS_PER_BUFFER: usize = 16;
 
+/// Strings that use this many bytes of the average buffer are never copied.
+const WELL_USED_BUFFER_BYTES: usize = 1 << 20;
+
 impl Vector {
     /// Joins `parts` end to end. It panics unless they are all of `family`.
     pub fn concat(parts: &[&Self], family: Family) -> Self {
@@ -133,7 +136,10 @@ fn concat_strings(parts: &[&Vector], len: usize) -> Data {
 
     // The result lists every buffer of every part. The strings are copied before that list can grow
     // larger than they are.
-    if joined.data_buffers().len() > BASE_BUFFERS + len / ROWS_PER_BUFFER {
+    let buffers = joined.data_buffers().len();
+    if buffers > BASE_BUFFERS + len / ROWS_PER_BUFFER
+        && joined.total_buffer_bytes_used() < buffers * WELL_USED_BUFFER_BYTES
+    {
         Data::Bytes(Arc::new(joined.gc()))
     } else {
         Data::Bytes(Arc::new(joined.clone()))
