@@ -1,13 +1,15 @@
 //! `shoal advise`, which loads the data, hands a workload to the library's advisor, and prints what
 //! it finds.
 
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueHint};
-use shoal::{Advice, Script, Session};
+use shoal::{Advice, Script, ScriptCommand, Session};
 
 use super::backend::{Connection, SqlError};
+use super::client::SOURCE_DEPTH_LIMIT;
 use super::diagnostic::UsageError;
 use super::options::ClusterOptions;
 use super::{client, terminal};
@@ -103,7 +105,9 @@ impl Advise {
         let mut session = copy.map_err(SqlError::from)?.session();
         let connection: &mut dyn Connection = &mut session;
         for path in &self.setup {
-            run_setup_script(connection, path)?;
+            if run_setup_script(connection, path, 0)?.is_break() {
+                break;
+            }
         }
         if let Some(name) = &self.database {
             connection.use_database(name)?;
@@ -126,15 +130,36 @@ impl Advise {
     }
 }
 
-fn run_setup_script(connection: &mut dyn Connection, path: &Path) -> Result<()> {
+/// Runs a script that is inside `depth` `source` commands. It breaks if the script says `quit`.
+fn run_setup_script(
+    connection: &mut dyn Connection,
+    path: &Path,
+    depth: usize,
+) -> Result<ControlFlow<()>> {
     let file = client::open_script(path).map_err(UsageError::wrap)?;
     for statement in Script::new(file) {
         let statement = statement.with_context(|| path.display().to_string())?;
-        connection
-            .execute(&statement.text)
-            .with_context(|| format!("{}:{}", path.display(), statement.line))?;
+        let place = || format!("{}:{}", path.display(), statement.line);
+        match statement.command() {
+            None => {
+                connection.execute(&statement.text).with_context(place)?;
+            }
+            Some(ScriptCommand::Source(name)) => {
+                ensure!(
+                    depth < SOURCE_DEPTH_LIMIT,
+                    "{}: source commands are nested more than {SOURCE_DEPTH_LIMIT} deep",
+                    place()
+                );
+                if run_setup_script(connection, &client::expand_home(name), depth + 1)?.is_break() {
+                    return Ok(Break(()));
+                }
+            }
+            Some(ScriptCommand::Quit) => return Ok(Break(())),
+            // The other commands concern only what is printed, and a setup script prints nothing.
+            Some(_) => {}
+        }
     }
-    Ok(())
+    Ok(Continue(()))
 }
 
 fn read_file(path: &Path) -> Result<String> {

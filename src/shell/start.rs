@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 
 use super::backend::{Address, Backend};
-use super::client::{self, Client, Mode};
+use super::client::{self, Client, INTERRUPTED_STATUS, Mode};
 use super::diagnostic::{Origin, UsageError};
 use super::options::Options;
 use super::{prompt, terminal};
@@ -63,6 +63,7 @@ pub fn run(options: &Options) -> Result<ExitCode> {
     // A closed pipe is not a failure, but it does not excuse a statement that failed earlier.
     match outcome {
         Err(error) if !terminal::is_closed_pipe(&error) => Err(error),
+        _ if mode == Mode::Batch && client.is_interrupted() => Ok(INTERRUPTED_STATUS.into()),
         _ => Ok(ExitCode::from(u8::from(client.has_failed()))),
     }
 }
@@ -99,9 +100,17 @@ fn open_backend(options: &Options) -> Result<Backend> {
 }
 
 fn run_batch(client: &mut Client, inputs: Vec<Input>) -> Result<()> {
-    for input in inputs {
-        let flow = client.run_script(input.reader, input.origin)?;
-        if flow.is_break() {
+    let mut inputs = inputs.into_iter();
+    while let Some(input) = inputs.next() {
+        // The reader of the output may leave when it has enough, but it may not know that the rest
+        // of the script is then lost.
+        let outcome = client.run_script(input.reader, input.origin);
+        if outcome.as_ref().is_err_and(terminal::is_closed_pipe)
+            && (client.has_unrun_statement() || inputs.next().is_some())
+        {
+            bail!("The output was closed, so the remaining statements were not run");
+        }
+        if outcome?.is_break() {
             break;
         }
     }

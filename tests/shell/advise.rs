@@ -124,3 +124,21 @@ fn a_wrong_weight_is_refused_with_the_allowed_range() {
     let expected = "The weight '-1' is not a number from 0 to 1e15";
     assert!(ran.only_error(1).contains(expected), "{}", ran.err);
 }
+
+#[test]
+fn a_setup_script_may_have_client_commands() {
+    let scratch = Scratch::new();
+    let write = |name: &str, text: &str| {
+        std::fs::write(scratch.path(name), text).unwrap();
+        scratch.path(name)
+    };
+    let tables = write("tables", "DELIMITER $$\nCREATE TABLE t (k INT)$$\n");
+    let setup = format!("format csv\nsource {tables}\nINSERT INTO t VALUES (1);\nquit\nnot SQL;");
+    let setup = write("setup", &setup);
+    let workload = write("workload", "SELECT k FROM t");
+    assert!(!advice(&["--setup", &setup, &workload]).is_empty());
+
+    let endless = write("endless", &format!("source {}", scratch.path("endless")));
+    let ended = run(&["advise", "--setup", &endless, &workload], "");
+    assert!(ended.only_error(1).contains("nested"));
+}

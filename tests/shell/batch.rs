@@ -127,6 +127,22 @@ fn a_closed_pipe_ends_quietly() {
     assert_eq!((ended.status.code(), ended.stderr), (Some(0), Vec::new()));
 }
 
+#[test]
+fn a_closed_pipe_that_skips_statements_is_an_error() {
+    let cases: [(&[&str], &str); 3] = [
+        (&["-B"], "SELECT 1; CREATE TABLE t (a INT)"),
+        (&["-", "-e", "CREATE TABLE t (a INT)"], "SELECT 1"),
+        (&["-vvv"], "CREATE TABLE t (a INT)"),
+    ];
+    for (arguments, script) in cases {
+        let mut child = spawn(arguments);
+        drop(child.stdout.take());
+        write!(child.stdin.take().unwrap(), "{script}").unwrap();
+        let ended = crate::Run::from(child.wait_with_output().unwrap());
+        assert!(ended.only_error(1).contains("were not run"), "{ended:?}");
+    }
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn a_full_disk_is_an_error() {

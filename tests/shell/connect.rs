@@ -126,6 +126,20 @@ fn tls_never_falls_back_to_plain_text() {
     assert!(!server.join().unwrap().contains("someone"));
 }
 
+#[test]
+fn a_certificate_is_never_trusted_without_its_name() {
+    let scratch = Scratch::new();
+    let authority = scratch.path("authority");
+    std::fs::write(&authority, "").unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    for mode in ["verify_ca", "required"] {
+        let url = format!("mysql://root@{address}?ssl-mode={mode}&ssl-ca={authority}");
+        let ended = run(&["--connect", &url], "");
+        assert!(ended.only_error(2).contains("use ssl-mode=verify_identity"));
+    }
+}
+
 #[cfg(unix)]
 #[test]
 fn a_refused_connection_is_one_error() {

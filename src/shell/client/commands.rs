@@ -4,23 +4,19 @@
 
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow::{Break, Continue};
-use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
 use clap::ValueEnum;
 use itertools::Itertools;
 use shoal::ScriptCommand;
 
-use super::{Client, Flow, Stop, open_script};
+use super::{Client, Flow, SOURCE_DEPTH_LIMIT, Stop, expand_home, open_script};
 use crate::shell::backend::Backend;
 use crate::shell::diagnostic::{Location, Origin};
 use crate::shell::format::Format;
 use crate::shell::help;
 use crate::shell::lookup::Lookup;
 use crate::shell::terminal::{counted, one_line, print_escaped};
-
-/// The most `source` commands that may run one inside another.
-const SOURCE_DEPTH_LIMIT: usize = 32;
 
 impl Client<'_> {
     /// Runs a client command, and prints its answer or its error.
@@ -29,6 +25,7 @@ impl Client<'_> {
         command: ScriptCommand,
         location: Location,
     ) -> Result<Flow> {
+        self.has_unrun_statement = false;
         let answer: Result<String> = match command {
             ScriptCommand::Quit => return Ok(Break(Stop::Quit)),
             ScriptCommand::Source(name) => return self.source(name, location),
@@ -116,14 +113,4 @@ impl Client<'_> {
 
 fn status_line(label: &str, value: &str) -> String {
     format!("{label:<18}{}\n", one_line(value))
-}
-
-/// Replaces a leading `~/` with the home directory, if there is one.
-fn expand_home(name: &str) -> PathBuf {
-    if let Some(rest) = name.strip_prefix("~/")
-        && let Some(home) = std::env::home_dir()
-    {
-        return home.join(rest);
-    }
-    PathBuf::from(name)
 }

@@ -9,7 +9,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow::{self, Break, Continue};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -27,6 +27,12 @@ use super::terminal::{self, counted, escape_controls, print_escaped, write_stder
 
 /// The rows of a table that the prompt shows, until the `maxrows` command changes it.
 const PROMPT_MAX_ROWS: Option<NonZeroUsize> = NonZeroUsize::new(40);
+
+/// The most `source` commands that may run one inside another.
+pub const SOURCE_DEPTH_LIMIT: usize = 32;
+
+/// The exit status after Ctrl-C, which is what shells report for a process that SIGINT ends.
+pub const INTERRUPTED_STATUS: u8 = 130;
 
 /// Whether a person is typing the statements.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -67,6 +73,8 @@ pub struct Client<'a> {
     narrator: Narrator,
     /// The number of `source` commands that are running, one inside another.
     source_depth: usize,
+    /// Whether a statement has been read and has not been run.
+    has_unrun_statement: bool,
     failed: bool,
 }
 
@@ -96,10 +104,13 @@ impl<'a> Client<'a> {
             closing_summary: ClosingSummary::default(),
             narrator: Narrator::default(),
             source_depth: 0,
+            has_unrun_statement: false,
             failed: false,
         };
         client.configure_connection()?;
-        if client.is_interactive() {
+
+        // A server would go on with its statement after this process had ended.
+        if client.is_interactive() || matches!(backend, Backend::Remote(_)) {
             client.cancel_on_ctrl_c()?;
         }
         Ok(client)
@@ -120,13 +131,18 @@ impl<'a> Client<'a> {
         Ok(())
     }
 
-    /// Makes Ctrl-C cancel the running statement instead of ending the process.
+    /// Makes Ctrl-C cancel the running statement. In a batch it then ends the process, which may be
+    /// waiting for its input.
     fn cancel_on_ctrl_c(&self) -> Result<(), ctrlc::Error> {
         let interrupted = self.interrupted.clone();
         let control = self.connection.control();
+        let ends_process = !self.is_interactive();
         ctrlc::set_handler(move || {
             interrupted.store(true, Ordering::Relaxed);
             control.cancel();
+            if ends_process {
+                std::process::exit(INTERRUPTED_STATUS.into());
+            }
         })
     }
 
@@ -138,6 +154,16 @@ impl<'a> Client<'a> {
     /// count.
     pub fn has_failed(&self) -> bool {
         self.failed
+    }
+
+    /// Whether Ctrl-C has been pressed since the batch, or the prompt's latest entry, began.
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupted.load(Ordering::Relaxed)
+    }
+
+    /// Whether a script that ended with an `Err` had statements left.
+    pub fn has_unrun_statement(&self) -> bool {
+        self.has_unrun_statement
     }
 
     /// Prints the summary of the features that statements asked for and did not get.
@@ -194,7 +220,8 @@ impl<'a> Client<'a> {
         origin: Origin,
     ) -> Result<Flow> {
         while let Some(statement) = script.next() {
-            if self.interrupted.load(Ordering::Relaxed) {
+            self.has_unrun_statement = true;
+            if self.is_interrupted() {
                 write_stderr("Interrupted; the remaining statements were not run.\n");
                 return Ok(Break(Stop::Failed));
             }
@@ -206,9 +233,13 @@ impl<'a> Client<'a> {
                 self.narrator.narrate(comments.before(line))?;
             }
             let flow = match statement {
-                Ok(statement) => self.run_statement(&statement, location)?,
-                Err(error) => self.fail_with(&error.into(), location),
+                Ok(statement) => self.run_statement(&statement, location),
+                Err(error) => Ok(self.fail_with(&error.into(), location)),
             };
+            if flow.is_err() {
+                self.has_unrun_statement = self.has_unrun_statement || script.next().is_some();
+            }
+            let flow = flow?;
 
             // A person who pasted several statements may not expect that an error drops the rest.
             let failed_at_prompt = flow == Break(Stop::Failed) && origin == Origin::Prompt;
@@ -219,6 +250,7 @@ impl<'a> Client<'a> {
                 return Ok(flow);
             }
         }
+        self.has_unrun_statement = false;
         Ok(Continue(()))
     }
 
@@ -252,6 +284,7 @@ impl<'a> Client<'a> {
         let mut printer = Printer::new(settings, &self.progress);
         let started = Instant::now();
         self.progress.start();
+        self.has_unrun_statement = false;
         let result = self.connection.run(&statement.text, &mut printer);
         let elapsed = started.elapsed();
         self.progress.stop();
@@ -370,6 +403,16 @@ pub fn open_script(path: &Path) -> Result<BufReader<File>> {
     ensure!(!path.is_dir(), "Cannot open '{name}': it is a directory");
     let file = File::open(path).with_context(|| format!("Cannot open '{name}'"))?;
     Ok(BufReader::new(file))
+}
+
+/// Replaces a leading `~/` with the home directory, if there is one.
+pub fn expand_home(name: &str) -> PathBuf {
+    if let Some(rest) = name.strip_prefix("~/")
+        && let Some(home) = std::env::home_dir()
+    {
+        return home.join(rest);
+    }
+    PathBuf::from(name)
 }
 
 /// Returns the line that the `mysql` client prints after a statement, such as

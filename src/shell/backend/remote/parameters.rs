@@ -60,16 +60,21 @@ impl UrlParameters {
             "TLS works only over TCP, and this URL names a socket"
         );
 
-        // The driver checks everything by default, so the weaker modes turn checks off. As in the
-        // `mysql` client, `required` checks the certificate if the URL names an authority.
+        // The driver always trusts the public authorities, which give anyone a certificate for some
+        // name. So a certificate proves nothing unless its name is checked. In the `mysql` client,
+        // `required` with an authority means `verify_ca`.
         let strict = SslOpts::default()
             .with_root_cert_path(self.ssl_ca.clone())
             .with_client_identity(identity);
         let options = match mode {
             "required" if self.ssl_ca.is_none() => strict.with_danger_accept_invalid_certs(true),
-            "required" | "verify_ca" => strict.with_danger_skip_domain_validation(true),
+            "required" | "verify_ca" => bail!(
+                "shoal cannot check a certificate against ssl-ca alone, which is what \
+                 ssl-mode=verify_ca means, and ssl-mode=required with ssl-ca; use \
+                 ssl-mode=verify_identity, or ssl-mode=required without ssl-ca to check nothing"
+            ),
             "verify_identity" => strict,
-            _ => bail!("ssl-mode must be disabled, required, verify_ca or verify_identity"),
+            _ => bail!("ssl-mode must be disabled, required or verify_identity"),
         };
         Ok(Some(options))
     }
