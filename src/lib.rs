@@ -80,9 +80,10 @@ mod advisor;
 pub use advisor::Advice;
 /// The release of Arrow that results are in.
 pub use arrow;
+pub use catalog::PortableDefinition;
 pub use error::{Error, Result};
 pub use scheduler::Progress;
-pub use script::{Script, ScriptCommand, ScriptStatement};
+pub use script::{MAX_STATEMENT_BYTES, Script, ScriptCommand, ScriptStatement};
 pub use session::{
     Column, ColumnKind, Database, DatabaseBuilder, Monitor, Rows, Session, Sink, Summary,
 };

@@ -17,12 +17,14 @@
 //! | `servers` | the cluster's servers, and which of them are running |
 //! | `placement` | each partition's home server, and table groups |
 //! | `show` | definitions as SQL |
+//! | `portable`, `widths` | definitions changed to what OceanBase accepts |
 //! | `suggest` | "did you mean" for a misspelled name |
 
 mod editor;
 mod hyperloglog;
 mod key_hash;
 mod placement;
+mod portable;
 mod rule;
 mod schema;
 mod scheme;
@@ -31,6 +33,7 @@ mod show;
 mod statistics;
 mod suggest;
 mod table;
+mod widths;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -40,6 +43,7 @@ use crate::types::Collation;
 
 pub use editor::TableEditor;
 pub use placement::Sharding;
+pub use portable::PortableDefinition;
 pub use rule::{DeclaredPartition, PartitionBound, PartitionMethod, PartitionRule};
 pub use schema::{CheckConstraint, Generation, Index, KeyKind, TableColumn, TableSchema};
 pub use scheme::{MAX_PARTITIONS, PartitionScheme};
@@ -47,6 +51,7 @@ pub use servers::{ServerId, Servers};
 pub use statistics::Statistics;
 pub use suggest::suggest_nearest_name;
 pub use table::Table;
+pub use widths::fit_row;
 
 /// One version of everything that SQL can define or store.
 #[derive(Clone, Debug)]

@@ -1,6 +1,8 @@
 //! Derives the columns of `CREATE TABLE ... SELECT` from the query's outputs.
 
-use crate::catalog::TableColumn;
+use std::sync::Arc;
+
+use crate::catalog::{Table, TableColumn, TableSchema, fit_row};
 use crate::parser::{ColumnDefinition, DeclaredType, TableDefinition};
 use crate::plan::{JobGraph, JoinKind, Operator, Query};
 use crate::types::{Collation, CollationOrigin, TextForm, TextType, Type, same_name};
@@ -56,6 +58,22 @@ pub fn add_query_columns(
         });
     }
     declared.extend(selected);
+}
+
+/// Shortens the strings of a table that has just been filled, if its row is wider than OceanBase
+/// allows. The `declared` columns keep the types that the statement gave them.
+pub fn fit_query_columns(table: &Table, declared: &[String]) -> Table {
+    let mut schema = TableSchema::clone(&table.schema);
+    let is_declared = |name: &str| declared.iter().any(|other| same_name(other, name));
+    let adjustable: Vec<usize> = (0..schema.columns.len())
+        .filter(|&position| !is_declared(&schema.columns[position].name))
+        .collect();
+
+    let mut fitted = table.clone();
+    if fit_row(&mut schema, table, &adjustable) {
+        fitted.schema = Arc::new(schema);
+    }
+    fitted
 }
 
 /// Defines a column like `source`, but without AUTO_INCREMENT, ON UPDATE or a generating

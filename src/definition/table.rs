@@ -2,7 +2,7 @@
 
 use sqlparser::ast;
 
-use super::create_select::{add_query_columns, copied_columns};
+use super::create_select::{add_query_columns, copied_columns, fit_query_columns};
 use super::relation::{is_name_taken, name_taken_error};
 use super::{DefinitionContext, fail_or_warn};
 use crate::catalog::{Catalog, Table};
@@ -34,6 +34,11 @@ pub fn create(
     let query = context.binder().bind_query(query)?;
     let copied = copied_columns(&query);
     let graph = context.plan(query)?;
+    let declared: Vec<String> = definition
+        .columns
+        .iter()
+        .map(|column| column.name.clone())
+        .collect();
     add_query_columns(&mut definition, &graph, copied);
     add_empty_table(context, name, &definition)?;
 
@@ -42,7 +47,13 @@ pub fn create(
         .iter()
         .map(|output| output.name.clone())
         .collect();
-    insert_query_result(context, name, &columns, &graph)
+    let summary = insert_query_result(context, name, &columns, &graph)?;
+
+    let filled = context.table(name)?;
+    context
+        .catalog_mut()
+        .put_table(fit_query_columns(&filled, &declared));
+    Ok(summary)
 }
 
 /// Creates an empty table with the definition of `model`, and a fresh AUTO_INCREMENT counter.

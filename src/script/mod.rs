@@ -16,6 +16,9 @@ use crate::scanner::{self, Lexeme, LexemeKind, Scanner, VersionComments};
 use command::{is_one_of, parse_delimiter};
 use lines::{BUFFER_LIMIT, Lines, STATEMENT_LIMIT, too_long};
 
+/// The most bytes in a statement of a [`Script`].
+pub const MAX_STATEMENT_BYTES: usize = STATEMENT_LIMIT;
+
 pub use command::ScriptCommand;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();

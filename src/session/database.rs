@@ -4,6 +4,7 @@
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -13,7 +14,7 @@ use crossbeam::channel::{Receiver, Sender, bounded};
 use parking_lot::{Mutex, RwLock};
 
 use super::Session;
-use crate::catalog::{Catalog, Servers};
+use crate::catalog::{Catalog, PortableDefinition, Servers};
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::exec::StatementLimits;
@@ -62,6 +63,18 @@ impl Database {
     /// Opens a new session, whose current database is `test`.
     pub fn session(&self) -> Session {
         Session::new(self.clone())
+    }
+
+    /// Returns a definition that OceanBase accepts for each table of `database`, by the table's
+    /// name. A table that has none gets an error which says why.
+    pub fn portable_definitions(
+        &self,
+        database: &str,
+    ) -> Result<BTreeMap<String, Result<PortableDefinition>>> {
+        let catalog = self.shared.snapshot();
+        Ok(catalog
+            .database(&database.to_lowercase())?
+            .portable_definitions())
     }
 
     /// Starts a database in memory from `catalog`, with as many workers as this one.

@@ -80,3 +80,88 @@ fn a_missing_file_is_not_created() {
     );
     assert!(!std::fs::exists(scratch.path("typo")).unwrap());
 }
+
+/// Tables that OceanBase would refuse as they stand.
+pub const UNPORTABLE: &str = "
+    CREATE DATABASE wide; USE wide;
+    CREATE TABLE row_size (a VARCHAR(262144), b VARCHAR(262144), c VARCHAR(262144));
+    INSERT INTO row_size VALUES ('a', 'b', REPEAT('c', 200000));
+    CREATE TABLE key_size (a VARCHAR(5000) PRIMARY KEY, b VARCHAR(5000), KEY by_b (b));
+    CREATE TABLE prefixed (a TEXT, j JSON DEFAULT ('[]'), PRIMARY KEY (a(10)));
+    CREATE TABLE checked (a INT, CONSTRAINT c CHECK (a > 0));
+    CREATE TABLE checked_too LIKE checked;";
+
+#[test]
+fn definitions_are_adapted_to_oceanbase() {
+    let scratch = Scratch::new();
+    let file = scratch.database("db", UNPORTABLE);
+    let dumped = run(&["dump", "--db", &file], "");
+    for change in [
+        "'a' becomes varchar(131072); 'b' becomes varchar(131072); 'c' becomes longtext",
+        "the index 'by_b' is too long, and is left out; 'a' becomes varchar(4096)",
+        "the primary key becomes a unique key; the default of 'j' is left out",
+        "the CHECK 'c' becomes 'c_2'",
+    ] {
+        assert!(dumped.err.contains(change), "{}", dumped.err);
+    }
+    let report = dumped.out + "SELECT a, b, LENGTH(c) FROM row_size";
+    assert_eq!(run(&["-BN"], report).out, "a\tb\t200000\n");
+    assert!(output(&["dump", "--db", &file, "--verbatim"], "").contains("varchar(5000)"));
+}
+
+#[test]
+fn what_would_not_load_is_an_error() {
+    let scratch = Scratch::new();
+    let cases = [
+        ("t (`a ` INT)", "the column name"),
+        ("t (a DATE CHECK (a < NOW()))", "refuses NOW"),
+        (
+            "t (a INT AUTO_INCREMENT KEY, CHECK (a < 9))",
+            "AUTO_INCREMENT",
+        ),
+        (
+            "t (a VARCHAR(5000) KEY) SELECT REPEAT('a', 5000) a",
+            "longer than",
+        ),
+        (
+            "t (a ENUM('x')); INSERT IGNORE INTO t VALUES ('y')",
+            "would not load",
+        ),
+        (
+            "t (a LONGBLOB) SELECT REPEAT(REPEAT('a', 1000), 40000) a",
+            "as SQL",
+        ),
+    ];
+    for (number, (table, reason)) in cases.into_iter().enumerate() {
+        let file = scratch.database(&number.to_string(), &format!("CREATE TABLE {table}"));
+        let dumped = run(&["dump", "--db", &file], "");
+        assert!(dumped.only_error(1).contains(reason), "{}", dumped.err);
+    }
+}
+
+#[test]
+fn rows_that_depend_on_a_time_zone_need_that_zone() {
+    let scratch = Scratch::new();
+    for (name, clause) in [
+        ("check", "CHECK (HOUR(a) < 5)"),
+        ("generated", "h INT AS (HOUR(a))"),
+    ] {
+        let setup = format!(
+            "SET time_zone = '-03:00'; CREATE TABLE t (a TIMESTAMP NULL, {clause});
+             INSERT INTO t (a) VALUES ('2020-01-01 01:00:00')"
+        );
+        let file = scratch.database(name, &setup);
+        assert!(
+            run(&["dump", "--db", &file], "")
+                .only_error(1)
+                .contains("--time-zone")
+        );
+
+        let script = output(&["dump", "--db", &file, "--time-zone", "-03:00"], "");
+        let report = "SELECT * FROM t";
+        assert_eq!(
+            output(&["-B"], script + report),
+            output(&["-B", "--db", &file], report)
+        );
+    }
+}

@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use clap::{Args, ValueHint};
+use shoal::Database;
 
-use super::rows::{self, ALL_ROWS};
-use super::schema::{self, Schema, View};
-use super::{SET_SQL_MODE, SET_TIME_ZONE};
+use super::schema::{Schema, Table};
+use super::trial::Trial;
+use super::{DEFAULT_TIME_ZONE, SET_SQL_MODE, set_time_zone};
 use crate::shell::backend::Connection;
 use crate::shell::diagnostic::warn;
 use crate::shell::options::ClusterOptions;
@@ -18,6 +19,9 @@ const SYSTEM_DATABASES: [&str; 2] = ["information_schema", "sys"];
 
 /// The variables that the script sets at its start and restores at its end.
 const CHANGED_VARIABLES: [&str; 2] = ["time_zone", "sql_mode"];
+
+/// OceanBase's default `max_allowed_packet`, which limits the length of a statement.
+const DEFAULT_PACKET_BYTES: usize = 16 << 20;
 
 /// Print a database file as a SQL script that both OceanBase and shoal can load
 #[derive(Args)]
@@ -38,6 +42,14 @@ pub struct Dump {
     #[arg(long)]
     placement: bool,
 
+    /// Keep each table's definition as it is, even if OceanBase would refuse it
+    #[arg(long)]
+    verbatim: bool,
+
+    /// The time zone that the script loads in, which a CHECK or a generated column may depend on
+    #[arg(long, value_name = "OFFSET", default_value = DEFAULT_TIME_ZONE, allow_hyphen_values = true)]
+    time_zone: String,
+
     #[command(flatten)]
     cluster: ClusterOptions,
 }
@@ -45,16 +57,27 @@ pub struct Dump {
 impl Dump {
     pub fn run(&self) -> Result<()> {
         // Read all the definitions before anything is printed.
-        let mut session = self.cluster.start_existing(Some(&self.db))?.session();
+        let database = self.cluster.start_existing(Some(&self.db))?;
+        let mut session = database.session();
         let source: &mut dyn Connection = &mut session;
-        source.execute(SET_TIME_ZONE)?;
-        let schemas = self.read_schemas(source)?;
-        let views = self.views_in_load_order(&schemas)?;
+        let set_time_zone = set_time_zone(&self.time_zone);
+        source.execute(&set_time_zone)?;
+        let mut schemas = self.read_schemas(source)?;
+        if !self.verbatim {
+            for schema in &mut schemas {
+                adapt_to_oceanbase(&database, schema)?;
+            }
+        }
+
+        // Try the definitions, which also finds an order for the views.
+        let scratch = self.cluster.start(None)?.session();
+        let mut trial = Trial::start(scratch, &set_time_zone, &schemas)?;
+        let views = trial.create_views(schemas.iter().flat_map(|schema| &schema.views).collect());
 
         // The views come last, since one may read the tables of any database.
-        print_prologue()?;
+        print_prologue(&set_time_zone)?;
         for schema in &schemas {
-            self.print_database(source, schema)?;
+            self.print_database(source, &mut trial, schema)?;
         }
         for view in views {
             print_statement(&format!("\nUSE {}", quote_name(&view.database)))?;
@@ -91,24 +114,13 @@ impl Dump {
         Ok(schemas)
     }
 
-    /// Returns the views in an order in which they can be created. The order is found by creating
-    /// them over empty tables in a scratch database.
-    fn views_in_load_order<'a>(&self, schemas: &'a [Schema]) -> Result<Vec<&'a View>> {
-        let mut session = self.cluster.start(None)?.session();
-        let scratch: &mut dyn Connection = &mut session;
-        for schema in schemas {
-            scratch.execute(&schema.definition)?;
-            scratch.use_database(&schema.name)?;
-            for table in &schema.tables {
-                scratch.execute(&table.definition_without_placement())?;
-            }
-        }
-        let views = schemas.iter().flat_map(|schema| &schema.views).collect();
-        Ok(schema::create_views(scratch, views))
-    }
-
     /// Prints the statements that create one database, and that create and fill its tables.
-    fn print_database(&self, source: &mut dyn Connection, schema: &Schema) -> Result<()> {
+    fn print_database(
+        &self,
+        source: &mut dyn Connection,
+        trial: &mut Trial,
+        schema: &Schema,
+    ) -> Result<()> {
         print_statement(&format!("\n{}", schema.definition))?;
         print_statement(&format!("USE {}", quote_name(&schema.name)))?;
         if self.placement {
@@ -125,22 +137,67 @@ impl Dump {
             };
             print_statement(&format!("\n{definition}"))?;
             if !self.no_data {
-                rows::read_as_inserts(source, table, ALL_ROWS, |insert, _| {
-                    print_statement(insert)
-                })?;
+                print_rows(source, trial, schema, table)
+                    .with_context(|| format!("Cannot dump {}", table.qualified_name))?;
             }
         }
         Ok(())
     }
 }
 
+/// Replaces the tables' definitions with ones that OceanBase accepts, and says what that changes.
+fn adapt_to_oceanbase(database: &Database, schema: &mut Schema) -> Result<()> {
+    let mut definitions = database.portable_definitions(&schema.name)?;
+    for table in &mut schema.tables {
+        let name = &table.qualified_name;
+        let outcome = definitions
+            .remove(&table.name)
+            .expect("every table has an entry");
+        let portable = outcome.map_err(|error| {
+            anyhow!(
+                "Cannot dump {name}: {}; --verbatim dumps it for shoal alone",
+                error.message()
+            )
+        })?;
+        if !portable.changes.is_empty() {
+            let changes = portable.changes.join("; ");
+            warn(&format!(
+                "{name} is changed so that OceanBase accepts it: {changes}"
+            ));
+        }
+        table.definition = portable.sql;
+    }
+    Ok(())
+}
+
+fn print_rows(
+    source: &mut dyn Connection,
+    trial: &mut Trial,
+    schema: &Schema,
+    table: &Table,
+) -> Result<()> {
+    let mut longest = 0;
+    trial.read_as_inserts(source, &schema.name, table, |insert| {
+        longest = longest.max(insert.len());
+        print_statement(insert)
+    })?;
+
+    if longest >= DEFAULT_PACKET_BYTES {
+        warn(&format!(
+            "to load {}, a server needs a max_allowed_packet above {longest}, and so above its default",
+            table.qualified_name
+        ));
+    }
+    Ok(())
+}
+
 /// Prints the statements that save the loading session's variables and then set them.
-fn print_prologue() -> Result<()> {
+fn print_prologue(set_time_zone: &str) -> Result<()> {
     print_statement("SET NAMES utf8mb4")?;
     for name in CHANGED_VARIABLES {
         print_statement(&format!("SET @saved_{name} = @@{name}"))?;
     }
-    print_statement(SET_TIME_ZONE)?;
+    print_statement(set_time_zone)?;
     print_statement(SET_SQL_MODE)
 }
 

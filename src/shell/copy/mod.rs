@@ -9,6 +9,7 @@
 //! | `schema.rs` | reads the definitions of a database, its tables and its views |
 //! | `requote.rs` | repairs the quoting in OceanBase's table definitions |
 //! | `rows.rs` | turns a table's rows into INSERT statements |
+//! | `trial.rs` | checks that a dump's statements load |
 //! | `sample.rs` | chooses the rows for `pull --sample` |
 //! | `references.rs` | finds the references between tables that a sample follows |
 
@@ -19,15 +20,21 @@ mod requote;
 mod rows;
 mod sample;
 mod schema;
+mod trial;
 
 pub use dump::Dump;
 pub use pull::Pull;
 
-/// This runs on both the reading and the writing side. Any fixed offset would carry a TIMESTAMP
+/// The time zone of both the reading and the writing side. Any fixed offset would carry a TIMESTAMP
 /// exactly. This one is shoal's and OceanBase's default, so column defaults and generated columns
 /// keep their meaning too.
-const SET_TIME_ZONE: &str = "SET time_zone = '+08:00'";
+const DEFAULT_TIME_ZONE: &str = "+08:00";
 
 /// This runs on the writing side. It makes a value that does not fit an error, and keeps a 0 in an
 /// AUTO_INCREMENT column from being replaced.
 const SET_SQL_MODE: &str = "SET sql_mode = 'STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'";
+
+/// Returns the statement that sets a session's time zone.
+fn set_time_zone(zone: &str) -> String {
+    format!("SET time_zone = {}", rows::string_literal(zone))
+}

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use super::sample::SampleOptions;
 use super::schema::{self, Schema, Table};
-use super::{SET_SQL_MODE, SET_TIME_ZONE, rows};
+use super::{DEFAULT_TIME_ZONE, SET_SQL_MODE, requote, rows, set_time_zone};
 use crate::shell::backend::{Address, Backend, Connection, ProgressUpdate};
 use crate::shell::diagnostic::{ClosingSummary, UsageError};
 use crate::shell::options::ClusterOptions;
@@ -28,8 +28,7 @@ const REPLACED_DATABASE: &str = "`shoal$replaced`";
 
 /// These make the server print definitions in the usual way, return every row, wait for a slow
 /// reader, and keep one snapshot for a whole transaction.
-const READ_SETTINGS: [&str; 5] = [
-    SET_TIME_ZONE,
+const READ_SETTINGS: [&str; 4] = [
     "SET sql_mode = '', sql_quote_show_create = 1",
     "SET sql_select_limit = 9223372036854775807",
     "SET net_write_timeout = 86400",
@@ -82,6 +81,7 @@ impl Pull {
         let source = connection.as_mut();
         begin_snapshot(source)?;
         let schema = Schema::read(source, &database, &self.exclude)?;
+        requote::check_definitions(source, &schema)?;
         let conditions = self.sample.conditions(source, &schema)?;
 
         // Nothing in the file is overwritten without --replace.
@@ -119,6 +119,7 @@ fn begin_snapshot(source: &mut dyn Connection) -> Result<()> {
             return Err(error.into());
         }
     }
+    source.execute(&set_time_zone(DEFAULT_TIME_ZONE))?;
     for sql in READ_SETTINGS {
         source.execute(sql)?;
     }
@@ -160,7 +161,7 @@ fn stage_tables(
 ) -> Result<()> {
     // Prepare the staging database.
     let table_groups = schema.table_group_definitions(source)?;
-    target.execute(SET_TIME_ZONE)?;
+    target.execute(&set_time_zone(DEFAULT_TIME_ZONE))?;
     target.execute(SET_SQL_MODE)?;
     target.execute(&format!("CREATE DATABASE {STAGING_DATABASE}"))?;
     target.execute(&format!("USE {STAGING_DATABASE}"))?;
@@ -212,6 +213,7 @@ fn copy_rows(
         Ok(())
     })?;
     target.execute("COMMIT")?;
+    requote::check_member_numbers(source, target, table, condition)?;
     Ok(row_count)
 }
 

@@ -10,8 +10,8 @@ use crate::shell::token::quote_name;
 /// The condition that every row meets.
 pub const ALL_ROWS: &str = "TRUE";
 
-/// An INSERT ends with the row that takes it to this size. Servers accept 16 MiB or more by
-/// default.
+/// An INSERT is at most about this long, unless it has only one row. Servers accept 16 MiB or more
+/// by default.
 const INSERT_BYTES: usize = 512 << 10;
 
 /// The kind of literal in which a column's values are written.
@@ -107,21 +107,25 @@ pub fn read_as_inserts(
     let insert_start = format!("INSERT INTO {} ({names}) VALUES", quote_name(&table.name));
     let query = select_statement(table, &columns, condition);
 
-    // Add rows to a statement until it is large enough, and then start another.
+    // Add rows to a statement until the next one would not fit, and then start another.
     let mut statement = String::new();
+    let mut row_text = String::new();
     let mut row_count = 0;
     source.visit_rows(&query, |row| {
+        row_text.clear();
+        write_row(row, &columns, &mut row_text);
+        if !statement.is_empty() && statement.len() + row_text.len() > INSERT_BYTES {
+            emit(&statement, row_count)?;
+            statement.clear();
+        }
+
         if statement.is_empty() {
             statement.push_str(&insert_start);
         } else {
             statement.push(',');
         }
-        write_row(row, &columns, &mut statement);
+        statement.push_str(&row_text);
         row_count += 1;
-        if statement.len() >= INSERT_BYTES {
-            emit(&statement, row_count)?;
-            statement.clear();
-        }
         Ok(())
     })?;
 

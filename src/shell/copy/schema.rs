@@ -36,6 +36,8 @@ pub struct TableColumn {
     pub is_nullable: bool,
     pub is_generated: bool,
     pub is_auto_increment: bool,
+    /// Whether it is an ENUM or a SET.
+    pub has_members: bool,
 }
 
 pub struct View {
@@ -227,6 +229,7 @@ fn read_columns(source: &mut dyn Connection, table: &str) -> Result<Vec<TableCol
             // The space keeps out MySQL's DEFAULT_GENERATED, which marks only a default expression.
             is_generated: extra.contains(" GENERATED"),
             is_auto_increment: extra.contains("auto_increment"),
+            has_members: column_type.starts_with("enum(") || column_type.starts_with("set("),
         });
     }
     Ok(columns)

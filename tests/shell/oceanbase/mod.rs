@@ -6,7 +6,7 @@ mod server;
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, Stdio};
 
-use crate::dump::AWKWARD_REPORT;
+use crate::dump::{AWKWARD_REPORT, UNPORTABLE};
 use crate::terminal::Terminal;
 use crate::{Run, Scratch, finish, numbers, output, run, shoal, testdata};
 use server::Server;
@@ -364,4 +364,68 @@ fn a_server_that_stops_in_mid_result_is_one_error() {
         );
     }
     assert_eq!(output(&["dump", "--db", &file], ""), before);
+}
+
+#[test]
+#[ignore = "needs OceanBase"]
+fn adapted_definitions_load() {
+    let server = Server::start();
+    let scratch = Scratch::new();
+    let file = scratch.database("db", UNPORTABLE);
+    let script = run(&["dump", "--db", &file], "").out + "SELECT a, b, LENGTH(c) FROM row_size";
+    assert_eq!(server.query("", &script), "a\tb\t200000\n");
+}
+
+#[test]
+#[ignore = "needs OceanBase"]
+fn a_listed_string_is_pulled_exactly_or_not_at_all() {
+    let server = Server::start();
+    let scratch = Scratch::new();
+    server.query(
+        "",
+        r"CREATE DATABASE lists; USE lists;
+          CREATE TABLE plain (k VARCHAR(9), e ENUM('5'', tall', 'a,', 'b''s', 'c\\d') DEFAULT 'b''s')
+          PARTITION BY LIST COLUMNS (k) (PARTITION p VALUES IN ('x'', y', 'z'));
+          INSERT INTO plain VALUES ('x'', y', 1), ('z', 2), ('z', DEFAULT), ('z', 4);
+          CREATE TABLE members (e ENUM('a'',''b', 'c')); INSERT INTO members VALUES ('c');
+          CREATE TABLE bounds (k VARCHAR(9)) PARTITION BY LIST COLUMNS (k) (PARTITION p VALUES IN ('a'',''b'));
+          CREATE USER reader; GRANT SELECT ON lists.* TO reader",
+    );
+
+    // An account that cannot read OceanBase's own tables finds out from the rows.
+    let file = scratch.path("db");
+    for (user, excluded, named) in [
+        ("root", "bounds", "'members' has"),
+        ("root", "members", "'bounds' has"),
+        ("reader", "bounds", "'members' has"),
+    ] {
+        let url = server.url_as(user, "lists");
+        let ended = run(&["pull", &url, "--db", &file, "--exclude", excluded], "");
+        assert!(ended.only_error(1).contains(named), "{ended:?}");
+    }
+
+    pull(
+        &server.url("lists"),
+        &file,
+        &["--exclude", "members", "--exclude", "bounds"],
+    );
+    let report = "SELECT k, e, e + 0 FROM lists.plain ORDER BY 3";
+    assert_eq!(query(&file, report), server.query("", report));
+}
+
+#[test]
+#[ignore = "needs OceanBase"]
+fn ctrl_c_in_a_batch_stops_the_statement_on_the_server() {
+    let server = Server::start();
+    let script = "SET ob_query_timeout = 600000000; SELECT SLEEP(500); CREATE DATABASE later";
+    let mut child = crate::spawn(&["--connect", &server.url(""), "--force", "-e", script]);
+    let sleepers = "SELECT 1 FROM information_schema.processlist WHERE info LIKE 'SELECT SLEEP%'";
+    while server.query("", sleepers).is_empty() {}
+
+    let mut kill = std::process::Command::new("sh");
+    kill.args(["-c", "kill -INT \"$0\"", &child.id().to_string()]);
+    assert!(kill.status().unwrap().success());
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert_eq!(server.query("", "SHOW DATABASES LIKE 'later'"), "");
+    assert!((0..200).any(|_| server.query("", sleepers).is_empty()));
 }
