@@ -282,8 +282,11 @@ codes! {
     Internal 4016 "HY000",
     TaskFailed 4023 "HY000",
     TableGroup 4179 "HY000",
+    UnknownSubpartition 4225 "HY000",
     DefaultPartitionNotLast 5491 "HY000",
     PartitionAfterDefault 5598 "HY000",
     RegexpBracket 5812 "42000",
     RegexpParenthesis 5813 "42000",
+    DuplicateSubpartitionName 5867 "HY000",
+    NotSubpartitioned 5875 "HY000",
 }

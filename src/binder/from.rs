@@ -203,6 +203,9 @@ impl Binder<'_> {
     /// Binds `FROM 'pattern'`, which reads the files that match the pattern.
     fn file(&mut self, pattern: &str, alias: &str) -> Result<FromItem> {
         let file = Arc::new(self.context.open_files(pattern)?);
+        for warning in file.warnings() {
+            self.context.warn(warning.clone());
+        }
         let columns = file.columns().iter().map(|(name, ty)| (name.as_str(), *ty));
         let outputs = self.add_table_outputs(alias, columns);
         let scan_column = |(position, output): (usize, &OutputColumn)| ScanColumn {

@@ -91,7 +91,7 @@ impl Binder<'_> {
         for partition in &rule.parts {
             // The partitions of a LIST rule have been sorted, so find the definition by name.
             let position = (0..written.len())
-                .find(|&position| partition_name(&written[position], position) == partition.name)
+                .find(|&position| written[position].name_at(position) == partition.name)
                 .expect("each partition is named after its definition");
             let subrule = self.define_rule(schema, second, &written[position].subpartitions)?;
             subrules.push(Arc::new(subrule));
@@ -118,11 +118,11 @@ impl Binder<'_> {
         for position in 0..partition_count(level, written)? {
             partitions.push(match written.get(position) {
                 Some(definition) => DeclaredPartition {
-                    name: partition_name(definition, position),
+                    name: definition.name_at(position),
                     bound: self.partition_bound(&definition.values, method, &key.exprs)?,
                 },
                 None => DeclaredPartition {
-                    name: default_partition_name(position),
+                    name: PartitionDefinition::default_name(position),
                     bound: PartitionBound::Hashed,
                 },
             });
@@ -478,17 +478,6 @@ fn is_list(method: PartitionMethod) -> bool {
 /// Whether the type is an integer, or a decimal with no fraction.
 fn is_whole_number(ty: Type) -> bool {
     ty.is_exact_number() && ty.scale() == 0
-}
-
-fn partition_name(definition: &PartitionDefinition, position: usize) -> String {
-    match &definition.name {
-        Some(name) => name.clone(),
-        None => default_partition_name(position),
-    }
-}
-
-fn default_partition_name(position: usize) -> String {
-    format!("p{position}")
 }
 
 fn too_many_partitions() -> Error {

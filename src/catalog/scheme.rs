@@ -66,6 +66,12 @@ impl PartitionScheme {
         scheme
     }
 
+    /// Names a subpartition that a template makes. The template's names recur under every partition,
+    /// so each is qualified: `p1` and `a` make `p1sa`.
+    pub fn templated_name(partition: &str, subpartition: &str) -> String {
+        format!("{partition}s{subpartition}")
+    }
+
     /// Fills in `names` and `starts`.
     fn list_physical_partitions(&mut self) {
         let Some(first) = &self.first_level else {
@@ -74,13 +80,11 @@ impl PartitionScheme {
             return;
         };
 
-        // A template's names recur under every part, so each is qualified: `p1` and `a` make
-        // `p1sa`.
         for (position, part) in first.parts.iter().enumerate() {
             if let Some(second) = self.second_level.get(position) {
                 for subpart in &second.parts {
                     let name = if self.templated {
-                        format!("{}s{}", part.name, subpart.name)
+                        Self::templated_name(&part.name, &subpart.name)
                     } else {
                         subpart.name.clone()
                     };

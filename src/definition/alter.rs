@@ -29,11 +29,13 @@ pub fn alter_table(
     table.next_auto_increment = table.next_auto_increment.max(old.next_auto_increment);
 
     // Give it the old rows, as they are if possible.
-    let partitions = if draft.repartitioned {
-        old.partitions.clone()
-    } else {
-        inherit_partitions(&mut table, &old, &draft.truncated_partitions)
-    };
+    let mut partitions = old.partitions.clone();
+    for &position in &draft.emptied_partitions {
+        partitions[position] = Arc::default();
+    }
+    if !draft.repartitioned {
+        partitions = inherit_partitions(&mut table, &old, &partitions);
+    }
     if !draft.repartitioned && can_keep_chunks(schema, &table.schema, &draft.old_positions) {
         table.partitions = partitions;
         table.refresh_statistics();
@@ -57,12 +59,16 @@ pub fn alter_table(
     Ok(())
 }
 
-/// Matches the partitions of `table` with those of `old` by name, and returns the old rows for
-/// each. A partition that is new, or whose old position is in `truncated`, gets none.
+/// Matches the partitions of `table` with those of `old` by name, and returns each one's share of
+/// `old_rows`. A partition that is new gets none.
 ///
 /// A matched partition also keeps its leader, unless the table has joined a table group, which then
 /// decides where its partitions go.
-fn inherit_partitions(table: &mut Table, old: &Table, truncated: &[usize]) -> Vec<Arc<Partition>> {
+fn inherit_partitions(
+    table: &mut Table,
+    old: &Table,
+    old_rows: &[Arc<Partition>],
+) -> Vec<Arc<Partition>> {
     let schema = &table.schema;
     let keeps_leaders =
         schema.table_group.is_none() || schema.table_group == old.schema.table_group;
@@ -77,9 +83,7 @@ fn inherit_partitions(table: &mut Table, old: &Table, truncated: &[usize]) -> Ve
         if keeps_leaders {
             Arc::make_mut(&mut table.homes)[position] = old.homes[old_position];
         }
-        if !truncated.contains(&old_position) {
-            partitions[position] = old.partitions[old_position].clone();
-        }
+        partitions[position] = old_rows[old_position].clone();
     }
     partitions
 }

@@ -3,12 +3,13 @@
 //! The edits work on syntax, and check only what they need in order to be made. Whether the result
 //! is a valid table is checked afterwards, by the code that checks CREATE TABLE.
 
+use super::partitions::{change_partitions, is_named};
 use super::table::definition_of;
 use crate::catalog::{KeyKind, ServerId, Table};
 use crate::error::{Error, Result, bail, error};
 use crate::parser::{
-    Alteration, ColumnPosition, KeyDefinition, LevelDefinition, PartitionByClause,
-    PartitionDefinition, PartitionValues, TableDefinition, TableName, TableOptions,
+    Alteration, ColumnPosition, KeyDefinition, LevelDefinition, TableDefinition, TableName,
+    TableOptions,
 };
 use crate::types::{Collation, quote_name, same_name};
 
@@ -20,7 +21,7 @@ pub struct Draft {
     /// Whether the partitioning was replaced or removed, so that every row must be routed again.
     pub repartitioned: bool,
     /// The old table's physical partitions whose rows are to be dropped.
-    pub truncated_partitions: Vec<usize>,
+    pub emptied_partitions: Vec<usize>,
     pub follow_ups: Vec<FollowUp>,
 }
 
@@ -37,7 +38,7 @@ impl Draft {
             definition: definition_of(table)?,
             old_positions: (0..table.schema.columns.len()).map(Some).collect(),
             repartitioned: false,
-            truncated_partitions: Vec::new(),
+            emptied_partitions: Vec::new(),
             follow_ups: Vec::new(),
         })
     }
@@ -80,13 +81,15 @@ impl Draft {
                 self.definition.partitioning = partitioning.map(|boxed| *boxed);
                 self.repartitioned = true;
             }
-            Alteration::AddPartitions(parts) => self.add_partitions(parts)?,
-            Alteration::DropPartitions(names) => {
-                for name in &names {
-                    self.drop_partition(name)?;
+            Alteration::ChangePartitions(change) => {
+                if self.repartitioned {
+                    return Err(Error::unsupported(
+                        "changing some partitions in the statement that repartitions the table",
+                    ));
                 }
+                let emptied = change_partitions(&mut self.definition, change, &old.schema)?;
+                self.emptied_partitions.extend(emptied);
             }
-            Alteration::TruncatePartitions(names) => self.truncate_partitions(&names, old)?,
             Alteration::MovePartition(partition, server) => {
                 self.follow_ups
                     .push(FollowUp::MovePartition { partition, server });
@@ -239,90 +242,6 @@ impl Draft {
         }
         self.definition.options.collation = Some(collation);
     }
-
-    /// Returns the partitioning if its first level is RANGE or LIST. Otherwise it fails, and names
-    /// the `operation` that was tried.
-    fn range_or_list_partitioning(&mut self, operation: &str) -> Result<&mut PartitionByClause> {
-        let Some(partitioning) = &mut self.definition.partitioning else {
-            bail!(
-                NotPartitioned,
-                "Partition management on a not partitioned table is not possible"
-            );
-        };
-        if partitioning.first.method.is_hash_or_key() {
-            return Err(Error::unsupported(format!(
-                "{operation} PARTITION on a HASH or KEY table, and nor does OceanBase"
-            )));
-        }
-        Ok(partitioning)
-    }
-
-    fn add_partitions(&mut self, added: Vec<PartitionDefinition>) -> Result<()> {
-        let parts = &mut self.range_or_list_partitioning("ADD")?.first.partitions;
-        if parts
-            .iter()
-            .any(|part| matches!(part.values, PartitionValues::Default))
-        {
-            bail!(
-                PartitionAfterDefault,
-                "Cannot add a partition when the DEFAULT partition exists"
-            );
-        }
-        parts.extend(added);
-        Ok(())
-    }
-
-    /// Drops a RANGE or LIST partition or subpartition, with its rows.
-    fn drop_partition(&mut self, name: &str) -> Result<()> {
-        let PartitionByClause { first, second } = self.range_or_list_partitioning("DROP")?;
-        let is_target = |part: &PartitionDefinition| is_named(&part.name, name);
-
-        // Find the list that the name is in: one partition's subpartitions, or else the partitions.
-        let can_drop_subparts = second
-            .as_ref()
-            .is_some_and(|level| !level.method.is_hash_or_key());
-        let parent = first
-            .partitions
-            .iter()
-            .position(|part| can_drop_subparts && part.subpartitions.iter().any(is_target));
-        let siblings = match parent {
-            Some(parent) => &mut first.partitions[parent].subpartitions,
-            None => &mut first.partitions,
-        };
-
-        // Remove it, unless it is the last in that list.
-        let Some(position) = siblings.iter().position(is_target) else {
-            bail!(DropUnknownPartition, "Error in list of partitions to DROP");
-        };
-        if siblings.len() == 1 {
-            bail!(
-                DropLastPartition,
-                "Cannot remove all partitions, use DROP TABLE instead"
-            );
-        }
-        siblings.remove(position);
-        Ok(())
-    }
-
-    /// Marks the named partitions of the `old` table, or ALL of them, to be emptied.
-    fn truncate_partitions(&mut self, names: &[String], old: &Table) -> Result<()> {
-        if let [name] = names
-            && same_name(name, "all")
-        {
-            self.truncated_partitions.extend(0..old.partitions.len());
-        } else {
-            self.truncated_partitions
-                .extend(old.partitions_named(names)?);
-        }
-
-        // A table with two levels may be truncated whatever its methods are.
-        let partitioning = self.definition.partitioning.as_ref();
-        let has_two_levels = partitioning.is_some_and(|levels| levels.second.is_some());
-        if !has_two_levels {
-            self.range_or_list_partitioning("TRUNCATE")?;
-        }
-        Ok(())
-    }
 }
 
 /// Renames a column wherever it is a whole key of one level of partitioning.
@@ -347,11 +266,6 @@ fn key_name(key: &KeyDefinition) -> Option<&str> {
         return Some("PRIMARY");
     }
     key.name.as_deref()
-}
-
-/// Whether something whose name is optional is called `wanted`.
-fn is_named(name: &Option<String>, wanted: &str) -> bool {
-    name.as_ref().is_some_and(|name| same_name(name, wanted))
 }
 
 fn cannot_drop(name: &str) -> Error {

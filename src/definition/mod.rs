@@ -10,7 +10,7 @@
 //! | `table.rs`, `view.rs` | creating tables and views; TRUNCATE and ANALYZE |
 //! | `create_select.rs` | the columns of CREATE TABLE ... SELECT |
 //! | `relation.rs` | DROP and RENAME, which treat tables and views alike |
-//! | `alter.rs`, `draft.rs` | ALTER TABLE |
+//! | `alter.rs`, `draft.rs`, `partitions.rs` | ALTER TABLE |
 //! | `dbgen.rs` | `CALL dbgen(scale)`, which creates and fills the TPC-H tables |
 
 mod alter;
@@ -18,6 +18,7 @@ mod create_select;
 mod database;
 mod dbgen;
 mod draft;
+mod partitions;
 mod relation;
 mod table;
 mod table_group;

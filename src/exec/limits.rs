@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use crate::error::{Result, bail};
+use crate::expr::Interrupt;
 
 /// Slices stay in memory only while the statement uses less than one part in this many of its limit.
 /// The rest is left to hash tables and sorts, which cannot spill to disk as slices can.
@@ -16,10 +17,8 @@ pub struct StatementLimits {
     pub started: Instant,
     /// The most rows that an operator puts in a batch.
     pub batch_rows: usize,
-    timeout: Duration,
+    pub interrupt: Interrupt,
     memory_limit: usize,
-    /// The user sets this from another thread, as with Ctrl-C.
-    cancelled: Arc<AtomicBool>,
     /// The root job sets this when it ends, since any task that still runs is then of no use.
     ended: AtomicBool,
     memory_used: AtomicUsize,
@@ -37,9 +36,12 @@ impl StatementLimits {
         Self {
             started,
             batch_rows,
-            timeout,
+            interrupt: Interrupt {
+                started,
+                timeout,
+                cancelled,
+            },
             memory_limit,
-            cancelled,
             ended: AtomicBool::new(false),
             memory_used: AtomicUsize::new(0),
             peak_memory: AtomicUsize::new(0),
@@ -48,17 +50,10 @@ impl StatementLimits {
 
     /// Fails if the statement must stop. Every loop that can run for long calls this.
     pub fn check(&self) -> Result<()> {
-        if self.cancelled.load(Relaxed) || self.ended.load(Relaxed) {
+        if self.ended.load(Relaxed) {
             bail!(Interrupted, "Query execution was interrupted");
         }
-        if self.started.elapsed() > self.timeout {
-            bail!(
-                Timeout,
-                "Timeout, query has reached the maximum query timeout: {}(us); see ob_query_timeout",
-                self.timeout.as_micros()
-            );
-        }
-        Ok(())
+        self.interrupt.check()
     }
 
     /// Stops the tasks that are still running, at their next [`Self::check`].

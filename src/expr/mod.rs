@@ -12,6 +12,7 @@
 //! | `arithmetic`, `compare`, `like`, `cast` | the loops that run those operations on vectors |
 //! | `kernel` | turns a closure over one row into such a loop, for all other scalar functions |
 //! | `volatile`, `truncation` | one value of `RAND()` for a row; warnings for text that is no number |
+//! | `interrupt` | stops a slow function at a timeout or a cancel |
 //! | `display` | expressions as text, for EXPLAIN |
 
 mod arithmetic;
@@ -21,6 +22,7 @@ mod compare;
 mod display;
 mod eval;
 mod filter;
+mod interrupt;
 mod kernel;
 mod like;
 mod truncation;
@@ -38,6 +40,7 @@ pub use cast::{CastMode, ConversionError, ConversionErrorKind, convert};
 pub use compare::{Comparison, InList, compare_vectors};
 pub use eval::{evaluate, evaluate_all};
 pub use filter::{filter, filter_rows};
+pub use interrupt::Interrupt;
 pub use kernel::{CallId, Kernel, KernelOutput, KernelRow};
 pub use like::LikePattern;
 pub use truncation::Truncations;

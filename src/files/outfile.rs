@@ -4,18 +4,22 @@ use std::fs::File;
 use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
+use tempfile::TempPath;
+
 use super::parquet_writer::ParquetWriter;
 use super::text::RowEncoder;
 use super::{Delimiters, is_parquet, write_error};
-use crate::error::{Result, bail, error};
+use crate::error::{Error, Result, bail, error};
 use crate::types::Type;
 use crate::vector::Vector;
 
-/// A file that is being written. It is removed again if it is dropped before [`Self::finish`].
+/// A file that is being written. It has a temporary name until [`Self::finish`], so that even a
+/// process that is killed leaves nothing under the final one. Dropping it removes it.
 pub struct Outfile {
+    path: PathBuf,
     writer: FormatWriter,
     /// This field comes after `writer`, so that the file is closed before it is removed.
-    guard: RemovalGuard,
+    temporary_path: TempPath,
 }
 
 enum FormatWriter {
@@ -26,21 +30,6 @@ enum FormatWriter {
     Parquet(Box<ParquetWriter>),
 }
 
-/// Removes a file on drop, unless the file is complete.
-struct RemovalGuard {
-    path: PathBuf,
-    complete: bool,
-}
-
-impl Drop for RemovalGuard {
-    fn drop(&mut self) {
-        if !self.complete {
-            // The statement has already failed, for a reason that matters more than this error.
-            let _ = std::fs::remove_file(&self.path);
-        }
-    }
-}
-
 impl Outfile {
     /// Creates the file, which must not exist, for columns with these names and types. It is
     /// Parquet if its name ends in `.parquet`.
@@ -49,20 +38,24 @@ impl Outfile {
         delimiters: &Delimiters,
         columns: &[(String, Type)],
     ) -> Result<Self> {
-        let file = File::create_new(path).map_err(|cause| match cause.kind() {
-            ErrorKind::AlreadyExists => {
-                error!(FileExists, "File '{}' already exists", path.display())
-            }
-            _ => write_error(path, cause),
-        })?;
+        // This check spares a long query. The one that counts is made as the file is renamed.
+        if path.symlink_metadata().is_ok() {
+            return Err(already_exists(path));
+        }
 
-        // From here on, an error removes the file.
-        let guard = RemovalGuard {
+        // A rename cannot cross file systems, so the temporary file is in the same directory.
+        let directory = path.parent().unwrap_or(path);
+        let (file, temporary_path) = tempfile::Builder::new()
+            .prefix(".shoal-")
+            .suffix(".partial")
+            .make_in(directory, |name| File::create_new(name))
+            .map_err(|cause| write_error(path, cause))?
+            .into_parts();
+        Ok(Self {
             path: path.to_owned(),
-            complete: false,
-        };
-        let writer = FormatWriter::new(path, file, delimiters, columns)?;
-        Ok(Self { writer, guard })
+            writer: FormatWriter::new(path, file, delimiters, columns)?,
+            temporary_path,
+        })
     }
 
     /// Appends `rows` rows, given as one vector for each column.
@@ -71,20 +64,28 @@ impl Outfile {
             FormatWriter::Text { file, encoder } => {
                 let text = encoder.encode(vectors, rows)?;
                 file.write_all(&text)
-                    .map_err(|cause| write_error(&self.guard.path, cause))
+                    .map_err(|cause| write_error(&self.path, cause))
             }
             FormatWriter::Parquet(writer) => writer.write(vectors),
         }
     }
 
-    /// Completes the file and keeps it.
+    /// Completes the file and gives it its name, unless another file has taken that name meanwhile.
     pub fn finish(mut self) -> Result<()> {
         if let FormatWriter::Parquet(writer) = &mut self.writer {
             writer.finish()?;
         }
-        self.guard.complete = true;
-        Ok(())
+        drop(self.writer);
+        let renamed = self.temporary_path.persist_noclobber(&self.path);
+        renamed.map_err(|failure| match failure.error.kind() {
+            ErrorKind::AlreadyExists => already_exists(&self.path),
+            _ => write_error(&self.path, failure.error),
+        })
     }
+}
+
+fn already_exists(path: &Path) -> Error {
+    error!(FileExists, "File '{}' already exists", path.display())
 }
 
 impl FormatWriter {

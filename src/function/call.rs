@@ -4,7 +4,7 @@
 //! and finishes with [`Call::returning`] or [`Call::writing`].
 
 use crate::error::{Error, Result, error};
-use crate::expr::{Expr, Kernel, KernelOutput, KernelRow};
+use crate::expr::{Expr, Interrupt, Kernel, KernelOutput, KernelRow};
 use crate::types::{Type, Value};
 
 /// What a function may know of the session. It does not change during a statement.
@@ -24,6 +24,8 @@ pub struct Environment {
     pub found_rows: u64,
     /// The value of `LAST_QUERY_ID()`.
     pub last_query_id: Option<u64>,
+    /// Stops a slow function. It cannot change a result, so a kernel may capture it.
+    pub interrupt: Interrupt,
 }
 
 /// What an argument is cast to, which decides how the kernel must read it.

@@ -2,6 +2,12 @@
 //!
 //! A pattern matches anywhere in the text. It ignores case if the collation does, unless a flag
 //! says otherwise.
+//!
+//! The crate cannot be stopped within a search. So the statement's [`Interrupt`] is checked before
+//! each one, and a long text is searched on a thread that the statement can abandon.
+
+use std::ops::Range;
+use std::sync::Arc;
 
 use fancy_regex::{Captures, Match, ParseError, Regex};
 
@@ -9,7 +15,7 @@ use super::Param::{Int, Text};
 use super::string::{Charset, append};
 use super::{Call, Function, Prepared};
 use crate::error::{Error, Result, bail, error};
-use crate::expr::{Expr, KernelRow};
+use crate::expr::{Expr, Interrupt, KernelRow};
 use crate::types::{Collation, Type};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -42,6 +48,10 @@ pub const FUNCTIONS: &[Function] = &[
 /// The pattern is the second argument of every function here.
 const PATTERN: usize = 1;
 
+/// A search may take time that is quadratic in its text. From this length on, that can be long enough
+/// to notice.
+const LONG_TEXT_BYTES: usize = 8 << 10;
+
 /// POSIX classes and their Unicode equivalents. In MySQL these classes cover all of Unicode, but in
 /// the regex crate they cover only ASCII.
 const POSIX_CLASSES: [(&str, &str); 7] = [
@@ -57,10 +67,7 @@ const POSIX_CLASSES: [(&str, &str); 7] = [
 fn regexp_like(call: Call) -> Result<Expr> {
     let (call, pattern) = prepare_pattern(call.cast_args(&[Text]), 2)?;
     call.returning(Type::BOOL, move |row| {
-        pattern
-            .get(row)?
-            .is_match(&*row.text(0))
-            .map_err(regex_error)
+        pattern.search(row, |search| search.is_match())
     })
 }
 
@@ -76,11 +83,9 @@ fn regexp_substr(call: Call) -> Result<Expr> {
                 "Incorrect arguments to regexp_substr: matches count from 1"
             );
         }
-        let pattern = pattern.get(row)?;
-        let text = row.text(0);
-        match nth_match(&pattern, &text, row)? {
-            Some(found) if !found.as_str().is_empty() => {
-                out.extend_from_slice(found.as_str().as_bytes());
+        match pattern.nth_match(row)? {
+            Some(found) if !found.is_empty() => {
+                out.extend_from_slice(row.text(0)[found].as_bytes());
                 Ok(Some(()))
             }
             _ => Ok(None),
@@ -100,17 +105,11 @@ fn regexp_instr(call: Call) -> Result<Expr> {
                 "Incorrect arguments to regexp_instr: the return option is 0 or 1"
             ),
         };
-        let pattern = pattern.get(row)?;
-        let text = row.text(0);
-        let Some(found) = nth_match(&pattern, &text, row)? else {
+        let Some(found) = pattern.nth_match(row)? else {
             return Ok(0);
         };
-        let offset = if wants_end {
-            found.end()
-        } else {
-            found.start()
-        };
-        Ok(text[..offset].chars().count() as i64 + 1)
+        let offset = if wants_end { found.end } else { found.start };
+        Ok(row.text(0)[..offset].chars().count() as i64 + 1)
     })
 }
 
@@ -119,13 +118,97 @@ fn regexp_replace(call: Call) -> Result<Expr> {
     let (call, pattern) = prepare_pattern(call, 5)?;
     let ty = Type::common_text([call.args[0].ty]);
     call.writing(ty, move |row, out| {
-        replace_matches(&*pattern.get(row)?, row, out)
+        let template = if row.count() > 2 {
+            row.bytes(2).to_vec()
+        } else {
+            Vec::new()
+        };
+        let start = row.int_or(3, 1);
+        let wanted = row.int_or(4, 0);
+        let replaced = pattern.search(row, move |search| {
+            replace_matches(search, &template, start, wanted)
+        })?;
+        append(out, &replaced)
     })
+}
+
+/// A call's pattern, and what stops its searches.
+struct Pattern {
+    regex: Prepared<Regex>,
+    interrupt: Interrupt,
+}
+
+impl Pattern {
+    /// Runs `work` on the pattern and the text of one row.
+    fn search<T: Send + 'static>(
+        &self,
+        row: KernelRow,
+        work: impl FnOnce(Search) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let regex = self.regex.get(row)?;
+        let text = row.text(0);
+        if text.len() < LONG_TEXT_BYTES {
+            return work(Search {
+                regex: &regex,
+                text: &text,
+                interrupt: &self.interrupt,
+            });
+        }
+
+        let regex = Arc::clone(&regex);
+        let text = text.into_owned();
+        let interrupt = self.interrupt.clone();
+        self.interrupt.abandon_if_fired(move || {
+            work(Search {
+                regex: &regex,
+                text: &text,
+                interrupt: &interrupt,
+            })
+        })
+    }
+
+    /// Finds the bytes that REGEXP_SUBSTR or REGEXP_INSTR asks for with its `start` and `n` arguments.
+    fn nth_match(&self, row: KernelRow) -> Result<Option<Range<usize>>> {
+        let start = row.int_or(2, 1);
+        let mut remaining = row.int_or(3, 1).max(1);
+        self.search(row, move |search| {
+            let mut matcher = Matcher::new(search, start)?;
+            while let Some(captures) = matcher.next_match()? {
+                remaining -= 1;
+                if remaining == 0 {
+                    return Ok(Some(whole_match(&captures).range()));
+                }
+            }
+            Ok(None)
+        })
+    }
+}
+
+/// One text, and the pattern to look for in it.
+#[derive(Clone, Copy)]
+struct Search<'a> {
+    regex: &'a Regex,
+    text: &'a str,
+    interrupt: &'a Interrupt,
+}
+
+impl<'a> Search<'a> {
+    fn is_match(self) -> Result<bool> {
+        self.interrupt.check()?;
+        self.regex.is_match(self.text).map_err(regex_error)
+    }
+
+    fn captures_from(self, offset: usize) -> Result<Option<Captures<'a, str>>> {
+        self.interrupt.check()?;
+        self.regex
+            .captures_from_pos(self.text, offset)
+            .map_err(regex_error)
+    }
 }
 
 /// Folds the collation and the optional flags, which are the last argument, into the pattern. That
 /// one argument then decides the compiled regex, so it can be the key of a [`Prepared`].
-fn prepare_pattern(mut call: Call, flags_position: usize) -> Result<(Call, Prepared<Regex>)> {
+fn prepare_pattern(mut call: Call, flags_position: usize) -> Result<(Call, Pattern)> {
     let collation = Type::common_text([call.args[0].ty, call.args[PATTERN].ty]).collation();
     let ignore_case = collation == Collation::GeneralCi;
     let flags = if call.args.len() > flags_position {
@@ -141,7 +224,10 @@ fn prepare_pattern(mut call: Call, flags_position: usize) -> Result<(Call, Prepa
     let full_pattern = inner_call.returning(Type::TEXT, pattern_with_flags)?;
     call.args.insert(PATTERN, full_pattern.folded());
 
-    let pattern = Prepared::new(&call, PATTERN, compile)?;
+    let pattern = Pattern {
+        regex: Prepared::new(&call, PATTERN, compile)?,
+        interrupt: call.environment.interrupt.clone(),
+    };
     Ok((call, pattern))
 }
 
@@ -224,19 +310,17 @@ fn start_offset(text: &str, start: i64) -> Result<usize> {
 /// Finds the successive matches of a pattern. Unlike the crate's iterators, it also finds an empty
 /// match that directly follows another match, as MySQL does.
 struct Matcher<'a> {
-    pattern: &'a Regex,
-    text: &'a str,
+    search: Search<'a>,
     /// The byte at which the next search starts, or `None` once the text is used up.
     next_offset: Option<usize>,
 }
 
 impl<'a> Matcher<'a> {
     /// Starts at the character at position `start`, which counts from 1.
-    fn new(pattern: &'a Regex, text: &'a str, start: i64) -> Result<Self> {
+    fn new(search: Search<'a>, start: i64) -> Result<Self> {
         Ok(Self {
-            pattern,
-            text,
-            next_offset: Some(start_offset(text, start)?),
+            search,
+            next_offset: Some(start_offset(search.text, start)?),
         })
     }
 
@@ -244,15 +328,14 @@ impl<'a> Matcher<'a> {
         let Some(offset) = self.next_offset.take() else {
             return Ok(None);
         };
-        let found = self.pattern.captures_from_pos(self.text, offset);
-        let Some(captures) = found.map_err(regex_error)? else {
+        let Some(captures) = self.search.captures_from(offset)? else {
             return Ok(None);
         };
 
         // After an empty match, step over one character, or the same match would be found again.
         let whole = whole_match(&captures);
         self.next_offset = if whole.as_str().is_empty() {
-            let following = self.text[whole.end()..].chars().next();
+            let following = self.search.text[whole.end()..].chars().next();
             following.map(|c| whole.end() + c.len_utf8())
         } else {
             Some(whole.end())
@@ -265,25 +348,9 @@ fn whole_match<'a>(captures: &Captures<'a, str>) -> Match<'a> {
     captures.get(0).expect("capture group 0 is the whole match")
 }
 
-/// The match that REGEXP_SUBSTR or REGEXP_INSTR asks for with its `start` and `n` arguments.
-fn nth_match<'a>(pattern: &'a Regex, text: &'a str, row: KernelRow) -> Result<Option<Match<'a>>> {
-    let mut matcher = Matcher::new(pattern, text, row.int_or(2, 1))?;
-    let mut remaining = row.int_or(3, 1).max(1);
-    while let Some(captures) = matcher.next_match()? {
-        remaining -= 1;
-        if remaining == 0 {
-            return Ok(Some(whole_match(&captures)));
-        }
-    }
-    Ok(None)
-}
-
-/// Writes the result of REGEXP_REPLACE. An `n` of 0 replaces every match. An empty text stays
+/// Makes the result of REGEXP_REPLACE. A `wanted` of 0 replaces every match. An empty text stays
 /// empty, even if the pattern matches it.
-fn replace_matches(pattern: &Regex, row: KernelRow, out: &mut Vec<u8>) -> Result<()> {
-    let text = row.text(0);
-    let template = if row.count() > 2 { row.bytes(2) } else { &[] };
-    let wanted = row.int_or(4, 0);
+fn replace_matches(search: Search, template: &[u8], start: i64, wanted: i64) -> Result<Vec<u8>> {
     if wanted < 0 {
         bail!(
             WrongArguments,
@@ -292,19 +359,22 @@ fn replace_matches(pattern: &Regex, row: KernelRow, out: &mut Vec<u8>) -> Result
     }
 
     // Copy the text up to each wanted match, and then the replacement for that match.
-    let mut matcher = Matcher::new(pattern, &text, row.int_or(3, 1))?;
+    let text = search.text;
+    let mut out = Vec::with_capacity(text.len());
+    let mut matcher = Matcher::new(search, start)?;
     let mut copied_to = 0;
     let mut occurrence = 0;
     while let Some(captures) = matcher.next_match()? {
         occurrence += 1;
         if !text.is_empty() && (wanted == 0 || wanted == occurrence) {
             let whole = whole_match(&captures);
-            append(out, text[copied_to..whole.start()].as_bytes())?;
-            expand_template(template, &captures, out)?;
+            append(&mut out, text[copied_to..whole.start()].as_bytes())?;
+            expand_template(template, &captures, &mut out)?;
             copied_to = whole.end();
         }
     }
-    append(out, text[copied_to..].as_bytes())
+    append(&mut out, text[copied_to..].as_bytes())?;
+    Ok(out)
 }
 
 /// Writes a replacement, in which `$n` is a capture group and a backslash escapes the next byte.

@@ -3,7 +3,9 @@
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
-use super::definition::{Alteration, ColumnPosition, TableDefinition, TableOptions};
+use super::definition::{
+    Alteration, ColumnPosition, PartitionChange, PartitionLevel, TableDefinition, TableOptions,
+};
 use super::parser_ext::{Parsed, ParserExt};
 use super::partitioning::{partition_list, partitioning};
 use super::table::{column, options, table_element};
@@ -13,6 +15,7 @@ use crate::error::{Error, Result};
 const VERBS: &[&str] = &[
     "ADD PARTITION",
     "ADD",
+    "MODIFY PARTITION",
     "MODIFY",
     "CHANGE",
     "RENAME COLUMN",
@@ -85,12 +88,13 @@ fn alteration(parser: &mut Parser, sql: &str) -> Result<Alteration> {
         },
 
         // These change partitions.
-        "ADD PARTITION" => Alteration::AddPartitions(partition_list(parser, sql)?),
-        "DROP PARTITION" | "DROP SUBPARTITION" => {
-            Alteration::DropPartitions(partition_names(parser)?)
-        }
-        "TRUNCATE PARTITION" | "TRUNCATE SUBPARTITION" => {
-            Alteration::TruncatePartitions(partition_names(parser)?)
+        "ADD PARTITION"
+        | "MODIFY PARTITION"
+        | "DROP PARTITION"
+        | "DROP SUBPARTITION"
+        | "TRUNCATE PARTITION"
+        | "TRUNCATE SUBPARTITION" => {
+            Alteration::ChangePartitions(partition_change(parser, sql, verb)?)
         }
         "MOVE PARTITION" => {
             let name = parser.name()?;
@@ -108,6 +112,27 @@ fn alteration(parser: &mut Parser, sql: &str) -> Result<Alteration> {
         }
         "DISABLE KEYS" | "ENABLE KEYS" => Alteration::Options(TableOptions::default()),
         _ => unreachable!("every verb in the list has an arm"),
+    })
+}
+
+/// Reads what follows a `verb` that adds, drops or empties partitions or subpartitions.
+fn partition_change(parser: &mut Parser, sql: &str, verb: &str) -> Result<PartitionChange> {
+    use PartitionLevel::{Partition, Subpartition};
+
+    Ok(match verb {
+        "ADD PARTITION" => PartitionChange::AddPartitions(partition_list(parser, sql)?),
+        "MODIFY PARTITION" => {
+            let name = parser.name()?;
+            parser.expect("ADD SUBPARTITION")?;
+            PartitionChange::AddSubpartitions(name, partition_list(parser, sql)?)
+        }
+        "DROP PARTITION" => PartitionChange::Drop(Partition, partition_names(parser)?),
+        "DROP SUBPARTITION" => PartitionChange::Drop(Subpartition, partition_names(parser)?),
+        "TRUNCATE PARTITION" => PartitionChange::Truncate(Partition, partition_names(parser)?),
+        "TRUNCATE SUBPARTITION" => {
+            PartitionChange::Truncate(Subpartition, partition_names(parser)?)
+        }
+        _ => unreachable!("the caller passes only these verbs"),
     })
 }
 

@@ -115,6 +115,20 @@ pub struct PartitionDefinition {
     pub subpartitions: Vec<PartitionDefinition>,
 }
 
+impl PartitionDefinition {
+    /// Returns the partition's name. One that was given none is named after its position in its list.
+    pub fn name_at(&self, position: usize) -> String {
+        match &self.name {
+            Some(name) => name.clone(),
+            None => Self::default_name(position),
+        }
+    }
+
+    pub fn default_name(position: usize) -> String {
+        format!("p{position}")
+    }
+}
+
 /// The VALUES clause of a partition. Each value is the text of an expression.
 #[derive(Clone)]
 pub enum PartitionValues {
@@ -158,9 +172,23 @@ pub enum Alteration {
     Convert(String),
     /// Partitions the table anew. `None` stands for REMOVE PARTITIONING.
     Repartition(Option<Box<PartitionByClause>>),
-    AddPartitions(Vec<PartitionDefinition>),
-    DropPartitions(Vec<String>),
-    TruncatePartitions(Vec<String>),
+    ChangePartitions(PartitionChange),
     /// Moves the named partition to the server with this number.
     MovePartition(String, usize),
+}
+
+/// A clause of ALTER TABLE that adds, drops or empties some partitions or subpartitions.
+pub enum PartitionChange {
+    AddPartitions(Vec<PartitionDefinition>),
+    /// Adds subpartitions to the named partition.
+    AddSubpartitions(String, Vec<PartitionDefinition>),
+    Drop(PartitionLevel, Vec<String>),
+    Truncate(PartitionLevel, Vec<String>),
+}
+
+/// Whether a clause names partitions or subpartitions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PartitionLevel {
+    Partition,
+    Subpartition,
 }

@@ -23,18 +23,19 @@ pub fn load_data(parser: &mut Parser) -> Result<Statement> {
     // Read the file's name.
     let hints = modifiers(parser).hints;
     parser.eat("CONCURRENT");
-    parser.eat("LOCAL");
+    let is_local = parser.eat("LOCAL");
     parser.expect("INFILE")?;
     let path = parser.string()?;
 
-    // Read the table, and what to do with a row whose key is taken.
+    // Read the table, and what to do with a row whose key is taken. LOCAL implies IGNORE, unless
+    // the statement says REPLACE.
     let on_conflict = parser.eat_any(&["IGNORE", "REPLACE"]);
     parser.expect("INTO TABLE")?;
     let target = InsertTarget {
         hints,
         table: parser.table_name()?,
         partitions: partition_selection(parser)?,
-        ignore: on_conflict == Some("IGNORE"),
+        ignore: on_conflict == Some("IGNORE") || (is_local && on_conflict.is_none()),
         replace: on_conflict == Some("REPLACE"),
     };
 
@@ -43,7 +44,8 @@ pub fn load_data(parser: &mut Parser) -> Result<Statement> {
     let skipped_lines = parser.clause("IGNORE", Parser::number)?.unwrap_or(0);
     parser.eat_any(&["LINES", "ROWS"]);
     let mut fields = Vec::new();
-    if parser.next_token_is(&Token::LParen) {
+    let has_empty_list = parser.consume_tokens(&[Token::LParen, Token::RParen]);
+    if !has_empty_list && parser.next_token_is(&Token::LParen) {
         fields = parser.parenthesized_list(column_or_variable)?;
     }
     let assignments = parser.clause("SET", assignments)?.unwrap_or_default();

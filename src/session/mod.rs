@@ -39,6 +39,7 @@ use parking_lot::Mutex;
 use crate::error::Result;
 use crate::exec::StatementLimits;
 use crate::expr::Expr;
+use crate::expr::Interrupt;
 use crate::function::Environment;
 use crate::plan::JobGraph;
 use crate::scheduler::{Progress, Trace};
@@ -153,8 +154,9 @@ impl Session {
     }
 
     /// Returns what the functions of a statement that starts at this moment see of the session.
-    fn environment(&self) -> Environment {
+    fn environment(&self, interrupt: Interrupt) -> Environment {
         Environment {
+            interrupt,
             now: chrono::Utc::now().timestamp_micros(),
             zone: self.variables.time_zone(),
             database: self.current_database.clone(),

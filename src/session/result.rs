@@ -9,7 +9,7 @@ use arrow::datatypes::{Field, Schema};
 
 use crate::error::{Error, Result, error};
 use crate::files::{arrow_type, to_arrow};
-use crate::types::{Collation, Family, Type, Value};
+use crate::types::{Collation, Family, Type, Value, number};
 use crate::vector::Vector;
 
 /// Receives a result set as it is produced. An error from either method ends the statement.
@@ -163,6 +163,28 @@ impl Rows<'_> {
             let zeros = std::iter::repeat_n(b'0', column.zerofill_width - written);
             out.splice(start..start, zeros);
         }
+        true
+    }
+
+    /// Like [`Self::write`], but the text reads back as the same value. The two differ only for a
+    /// FLOAT, of which MySQL prints six digits.
+    pub fn write_lossless(&self, row: usize, column: usize, out: &mut Vec<u8>) -> bool {
+        let values = &self.vectors[column];
+        let is_float = matches!(
+            self.columns[column].ty,
+            Type::Float {
+                single: true,
+                scale: None
+            }
+        );
+        if !is_float || values.is_null(row) {
+            return self.write(row, column, out);
+        }
+
+        // The FLOAT's shortest digits are few enough that a DOUBLE prints them unchanged.
+        let digits = format!("{:e}", values.floats()[row] as f32);
+        let (value, _) = number::parse_float(digits.as_bytes());
+        number::write_float(value, Type::DOUBLE, out);
         true
     }
 

@@ -61,12 +61,13 @@ impl Outcome {
 impl<'s> RunningStatement<'s> {
     /// Starts a statement: this fixes its time, its snapshot and its limits.
     pub fn new(session: &'s mut Session, sql: &'s str) -> Self {
+        let limits = session.limits(Instant::now());
         Self {
             sql,
-            environment: session.environment(),
+            environment: session.environment(limits.interrupt.clone()),
             catalog: session.snapshot(),
             catalog_changed: false,
-            limits: session.limits(Instant::now()),
+            limits,
             warnings: RefCell::default(),
             subject: None,
             truncations: Arc::default(),

@@ -15,7 +15,7 @@ use std::ops::Range;
 use std::path::Path;
 
 use anstyle::{AnsiColor, Style};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use shoal::ScriptStatement;
 use unicode_width::UnicodeWidthStr;
 
@@ -182,6 +182,8 @@ pub struct ClosingSummary {
     changed_values: u64,
     /// The warning about the first of those values, with its statement's line.
     first_change: Option<String>,
+    /// The warnings that a file was not read whole, or may have been misread.
+    about_files: IndexSet<String>,
 }
 
 impl ClosingSummary {
@@ -198,6 +200,11 @@ impl ClosingSummary {
             }
         }
         self.changed_values += outcome.changed_values;
+
+        let warnings = outcome.warnings.iter();
+        let about_files = warnings.filter(|warning| warning.code == SqlError::FILE_READ);
+        self.about_files
+            .extend(about_files.map(|warning| warning.message.clone()));
     }
 
     pub fn print(&self) {
@@ -210,6 +217,9 @@ impl ClosingSummary {
         }
         if let Some(first) = &self.first_change {
             write_stderr(&format!("  The first was {}\n", one_line(first)));
+        }
+        for message in &self.about_files {
+            warn(&one_line(message));
         }
     }
 

@@ -71,7 +71,7 @@ pub struct Options {
     #[arg(short = 'N', long, help_heading = "Output")]
     pub skip_column_names: bool,
 
-    /// Turn off the escapes in tsv, and the guard against spreadsheet formulas in csv
+    /// Turn off the escapes in tsv and csv, and the guard against spreadsheet formulas in csv
     #[arg(short, long, help_heading = "Output")]
     pub raw: bool,
 

@@ -30,6 +30,12 @@ pub const fn number(name: &'static str) -> SystemColumn {
     SystemColumn { name, ty }
 }
 
+/// Declares a DATETIME column.
+pub const fn datetime(name: &'static str) -> SystemColumn {
+    let ty = Type::DateTime(0);
+    SystemColumn { name, ty }
+}
+
 impl SystemTable {
     /// Returns the table's columns and its current rows.
     pub fn read(&self, state: &SystemState) -> SystemTableContents {
@@ -65,7 +71,7 @@ impl TableRows {
     }
 
     /// Adds a row. It must have a cell for each column, in order: a string for a [`text`] column,
-    /// an integer for a [`number`] column, or NULL for either.
+    /// an integer for a [`number`] column, or NULL for any.
     pub fn add(&mut self, row: &[&dyn Cell]) {
         assert_eq!(row.len(), self.columns.len(), "each column needs one cell");
         for (builder, cell) in self.builders.iter_mut().zip(row) {

@@ -1,12 +1,9 @@
 //! The list of system variables, with each one's name, kind and default.
 
-use std::sync::LazyLock;
-
-use sysinfo::{MemoryRefreshKind, RefreshKind, System};
-
 use super::Kind::{
     self, Fraction, Ignored, Integer, Passes, ReadOnly, Size, SqlMode, Switch, Zone,
 };
+use super::memory::USABLE_MEMORY;
 use crate::binder::MAX_DEGREE;
 use crate::catalog::suggest_nearest_name;
 use crate::error::{Result, error};
@@ -17,16 +14,13 @@ use DefaultValue::{HalfOfMemory, ServerCount, Text};
 /// The longest timeout, in microseconds. It is 102 years of 365 days.
 const MAX_TIMEOUT_US: i64 = 3_216_672_000_000_000;
 
-/// The least memory that a machine is taken to have, which also applies if it does not say.
-const MIN_MACHINE_MEMORY: u64 = 1 << 30;
-
 /// What a variable holds until it is set.
 enum DefaultValue {
     /// A fixed value, written as a user would write it.
     Text(&'static str),
     /// The number of servers in the cluster.
     ServerCount,
-    /// Half of the machine's memory, in bytes.
+    /// Half of the memory that the process may use, in bytes.
     HalfOfMemory,
 }
 
@@ -130,19 +124,7 @@ impl SystemVariable {
                 value.expect("a variable accepts its own default")
             }
             ServerCount => Expr::int(servers as i64),
-            HalfOfMemory => Expr::int((*MACHINE_MEMORY / 2) as i64),
+            HalfOfMemory => Expr::int((*USABLE_MEMORY / 2) as i64),
         }
     }
 }
-
-/// The bytes of memory that the machine has, or that the process's cgroup allows if it is in one.
-static MACHINE_MEMORY: LazyLock<u64> = LazyLock::new(|| {
-    let only_ram = RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram());
-    let Ok(system) = System::new_with_specifics(only_ram) else {
-        return MIN_MACHINE_MEMORY;
-    };
-    let bytes = system
-        .cgroup_limits()
-        .map_or(system.total_memory(), |limits| limits.total_memory);
-    bytes.max(MIN_MACHINE_MEMORY)
-});

@@ -12,6 +12,7 @@
 
 mod kind;
 mod list;
+mod memory;
 mod user;
 
 use std::time::Duration;

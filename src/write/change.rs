@@ -7,6 +7,7 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::rows::{AssignedColumn, NewValues, RowMaker};
@@ -37,9 +38,12 @@ pub fn update_or_delete(context: &mut dyn WriteContext, change: &Change) -> Resu
     };
 
     // A self-join can name one table under several aliases, but the table gets one new version.
-    let by_table = targets
-        .iter()
-        .into_group_map_by(|target| Arc::as_ptr(&target.table));
+    // The tables go in the statement's order, so that its errors and warnings are always the same.
+    let mut by_table: IndexMap<*const Table, Vec<&ChangedTable>> = IndexMap::new();
+    for target in &targets {
+        let aliases = by_table.entry(Arc::as_ptr(&target.table)).or_default();
+        aliases.push(target);
+    }
     for aliases in by_table.into_values() {
         let mut editor = TableEditor::new(Table::clone(&aliases[0].table));
         let affected = match (&change.action, &aliases[..]) {

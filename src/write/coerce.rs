@@ -9,7 +9,7 @@ use crate::expr::{
     CastMode, Comparison, ConversionError, ConversionErrorKind, compare_vectors, convert,
 };
 use crate::types::{Collation, Family, Type, Value, number, temporal};
-use crate::vector::{Vector, VectorBuilder};
+use crate::vector::{Vector, VectorBuilder, rows_in_mask};
 
 /// The most characters of a bad value that its error quotes.
 const QUOTED_CHARACTERS: usize = 64;
@@ -54,7 +54,11 @@ pub fn fit_to_column(
             kind: ConversionErrorKind::OutOfRange,
             count: 0,
         });
-        error.count += exceeded.count_set_bits();
+
+        // A value that the conversion has already counted is not counted again.
+        let out_of_range = values.take(&rows_in_mask(&exceeded));
+        let (_, counted) = convert(&out_of_range, from, column.ty, CastMode::Store)?;
+        error.count += out_of_range.len() - counted.map_or(0, |counted| counted.count);
 
         let mut clamped = VectorBuilder::new(family, stored.len());
         for (row, is_exceeded) in exceeded.iter().enumerate() {

@@ -110,13 +110,16 @@ fn first_shared_conflict(conflicts: &[Vec<RowId>]) -> Option<usize> {
     None
 }
 
-/// Whether assigning to the column at `position` may change a unique key. A key on a generated
-/// column is taken to depend on every column.
+/// Whether assigning to the column at `position` may change a unique key. A key on a column that is
+/// generated, or has `ON UPDATE CURRENT_TIMESTAMP`, is taken to depend on every column.
 fn may_change_key(schema: &TableSchema, position: usize) -> bool {
-    schema
-        .unique_keys()
-        .flat_map(|index| &index.columns)
-        .any(|part| part.position == position || schema.columns[part.position].generated.is_some())
+    let mut parts = schema.unique_keys().flat_map(|index| &index.columns);
+    parts.any(|part| {
+        let column = &schema.columns[part.position];
+        part.position == position
+            || column.generated.is_some()
+            || column.on_update_current_timestamp
+    })
 }
 
 /// Returns the values that `rows` have in each column of `index`.

@@ -4,18 +4,21 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use itertools::Itertools;
+
+use super::coerce::implicit_default;
 use super::rows::{RowLocator, RowMaker};
 use super::writer::TableWriter;
 use super::{WriteContext, WriteSummary, column_positions, warn_of_unused_hints};
 use crate::binder::{Binder, BoundAssignment, RowScope};
 use crate::catalog::{Table, TableColumn};
-use crate::error::{Code, Error, Result, bail};
+use crate::error::{Code, Error, Result, bail, error};
 use crate::expr::{Expr, evaluate};
 use crate::files::{Records, read_delimited};
 use crate::parser::Load;
 use crate::scheduler::Progress;
 use crate::types::Type;
-use crate::vector::{Batch, Vector};
+use crate::vector::{Batch, ColumnId, Vector};
 
 /// Runs a LOAD DATA.
 pub fn load_data(context: &mut dyn WriteContext, load: &Load) -> Result<WriteSummary> {
@@ -24,9 +27,20 @@ pub fn load_data(context: &mut dyn WriteContext, load: &Load) -> Result<WriteSum
     let maker = RowMaker::for_statement(context, table, load.target.ignore)?;
     let mut writer = TableWriter::for_target(&maker, &load.target, Vec::new())?;
 
+    let mut rows_read = 0;
     let written = read_blocks(context, load, &maker, &mut |block| {
+        rows_read += block.records.rows as u64;
         block.write_prefix(block.records.rows, &mut writer)
     });
+    if written.is_ok() && writer.affected_rows() < rows_read {
+        let skipped = rows_read - writer.affected_rows();
+        context.warn(error!(
+            FileRead,
+            "In file '{}', LOCAL or IGNORE skipped {skipped} of {rows_read} rows, for a duplicate key, \
+             a failed CHECK or a missing partition",
+            load.path
+        ));
+    }
     let result = written.and_then(|()| writer.finish(context));
 
     // Try to replace an error that has no line with one that has. That takes a second pass over the
@@ -141,7 +155,9 @@ struct BlockConverter<'a> {
     /// The fields that go straight into a column. The others go into `@variables`, or are skipped
     /// because their column is generated.
     stored_fields: Vec<StoredField>,
-    /// The SET clause, bound over a record's fields.
+    /// The fields that go into `@variables`.
+    variable_fields: Vec<usize>,
+    /// The SET clause, bound over a row that has the table's columns and then the variables.
     assignments: Vec<BoundAssignment>,
 }
 
@@ -181,31 +197,51 @@ impl<'a> BlockConverter<'a> {
             }
         }
 
-        // SET sees each field as the text that was read, so no time zone applies to it.
-        let texts = names.iter().map(|name| (name.as_str(), Type::TEXT));
-        let mut scope = RowScope::for_table(&schema.name, texts, 0);
+        // SET sees a column as it will be stored, and a variable as the text that was read. A variable
+        // that is listed twice stands for its first field, as in OceanBase.
+        let variable_fields = (0..names.len())
+            .filter(|&field| names[field].starts_with('@'))
+            .unique_by(|&field| names[field].to_lowercase())
+            .collect_vec();
+        let columns = schema
+            .columns
+            .iter()
+            .map(|column| (column.name.as_str(), column.ty));
+        let variables = variable_fields
+            .iter()
+            .map(|&field| (names[field].as_str(), Type::TEXT));
+        let zone = context.environment().zone;
+        let scope = RowScope::for_table(&schema.name, columns.chain(variables), zone);
+
+        // Each assignment is stored before the next is evaluated, so each is bound in the plain scope.
         let mut assignments = Vec::new();
         for assignment in &load.assignments {
             let mut binder = Binder::new(context, "");
-            assignments.push(binder.bind_assignment(assignment, &maker.table, &mut scope)?);
+            let mut bound = binder.bind_assignment(assignment, &maker.table, &mut scope.clone())?;
+            if let Some(value) = &mut bound.value {
+                maker.check_writable(bound.position)?;
+                value.watch_casts(context.truncations());
+            }
+            assignments.push(bound);
         }
 
         Ok(Self {
             maker,
             field_count: names.len(),
             stored_fields,
+            variable_fields,
             assignments,
         })
     }
 
     fn convert(&self, mut records: Records) -> Result<Block> {
         let schema = &self.maker.table.schema;
-        let fields = Batch::positional(std::mem::take(&mut records.columns), records.rows);
+        let fields = std::mem::take(&mut records.columns);
         let locate = |row: usize| records.location(row);
 
         let mut columns = vec![None; schema.columns.len()];
         for &StoredField { field, position } in &self.stored_fields {
-            let texts = &fields.vectors[field];
+            let texts = &fields[field];
             reject_short_years(texts, &schema.columns[position], &locate)?;
             let stored = self.maker.coerce(position, texts, records.ty, &locate)?;
             columns[position] = Some(stored.compacted());
@@ -214,19 +250,68 @@ impl<'a> BlockConverter<'a> {
         // An assignment overrides a field. A column left as `None` gets its default.
         for BoundAssignment { position, value } in &self.assignments {
             columns[*position] = match value {
-                Some(value) => Some(self.compute(*position, value, &fields, &records)?),
+                Some(value) => {
+                    let inputs = self.inputs_of(value, &mut columns, &fields, records.rows)?;
+                    Some(self.compute(*position, value, &inputs, &records)?)
+                }
                 None => None,
             };
         }
         Ok(Block { columns, records })
     }
 
-    /// Evaluates a SET expression over a block's fields, for the column at `position`.
+    /// Collects the columns and variables that a SET expression reads.
+    fn inputs_of(
+        &self,
+        value: &Expr,
+        columns: &mut [Option<Vector>],
+        fields: &[Vector],
+        rows: usize,
+    ) -> Result<Batch> {
+        let mut inputs: Vec<(ColumnId, Vector)> = Vec::new();
+        for id in value.columns() {
+            let position = id.0 as usize;
+            let values = match position.checked_sub(columns.len()) {
+                Some(variable) => fields[self.variable_fields[variable]].clone(),
+                None => self.current_values(position, &mut columns[position], rows)?,
+            };
+            inputs.push((id, values));
+        }
+        Ok(Batch::new(inputs, rows))
+    }
+
+    /// Returns what SET reads in the column at `position`, which has so far been `given` these values.
+    fn current_values(
+        &self,
+        position: usize,
+        given: &mut Option<Vector>,
+        rows: usize,
+    ) -> Result<Vector> {
+        if let Some(values) = given {
+            return Ok(values.clone());
+        }
+        let column = &self.maker.table.schema.columns[position];
+        if column.generated.is_some() {
+            return Err(Error::unsupported(
+                "reading a generated column in the SET of LOAD DATA",
+            ));
+        }
+        if column.default.is_none() && !column.nullable {
+            let value = implicit_default(column.ty);
+            return Ok(Vector::constant(&value, column.ty.family(), rows));
+        }
+
+        // The row keeps the default that was read, since one such as UUID() would not come again.
+        let defaults = self.maker.default_values(position, rows)?;
+        Ok(given.insert(defaults).clone())
+    }
+
+    /// Evaluates a SET expression over its inputs, for the column at `position`.
     fn compute(
         &self,
         position: usize,
         value: &Expr,
-        fields: &Batch,
+        inputs: &Batch,
         records: &Records,
     ) -> Result<Vector> {
         // The fields of a block that is not all UTF-8 are binary strings. Text made from them is
@@ -235,7 +320,7 @@ impl<'a> BlockConverter<'a> {
             Type::Text(_) => records.ty,
             ty => ty,
         };
-        let values = evaluate(value, fields)?;
+        let values = evaluate(value, inputs)?;
         self.maker
             .coerce(position, &values, ty, &|row| records.location(row))
     }

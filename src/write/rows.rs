@@ -24,9 +24,7 @@ use super::coerce::{
 use crate::binder::{Binder, RowScope};
 use crate::catalog::{Table, TableColumn};
 use crate::error::{Error, Result, bail, error};
-use crate::expr::{
-    Comparison, ConversionError, ConversionErrorKind, Expr, Truncations, compare_vectors, evaluate,
-};
+use crate::expr::{Comparison, ConversionError, Expr, Truncations, compare_vectors, evaluate};
 use crate::storage::RowId;
 use crate::types::{Collation, Type, Value};
 use crate::variables::MAX_WARNINGS;
@@ -71,6 +69,12 @@ impl UpdatedRows {
     /// Picks the ids of the changed rows out of the `ids` of all the old rows.
     pub fn old_ids(&self, ids: &[RowId]) -> Vec<RowId> {
         self.changed.iter().map(|&row| ids[row as usize]).collect()
+    }
+
+    /// Keeps only the changed rows with these indexes.
+    pub fn keep(&mut self, kept: &[u32]) {
+        self.changed = kept.iter().map(|&row| self.changed[row as usize]).collect();
+        self.rows = self.rows.take(kept);
     }
 }
 
@@ -218,12 +222,7 @@ impl RowMaker {
         if let Some(ConversionError { row, kind, count }) = problem {
             let value = values.value(row).display(from);
             let error = bad_value_error(kind, column, &value, &locate(row));
-            if self.strict
-                || matches!(
-                    kind,
-                    ConversionErrorKind::BadJson | ConversionErrorKind::InvalidUtf8
-                )
-            {
+            if self.strict || kind.is_always_an_error() {
                 return Err(error);
             }
             self.warn(error);
@@ -407,14 +406,14 @@ impl RowMaker {
         }
 
         // Only the rows that changed go any further.
-        let mut changed = changed_rows(old, &new, assigned);
-        let mut rows = new.take(&changed);
-        self.set_update_timestamps(&mut rows, assigned)?;
-        if let Some(passing) = self.complete(&mut rows, &row_number)? {
-            changed = passing.iter().map(|&row| changed[row as usize]).collect();
-            rows = rows.take(&passing);
+        let changed = changed_rows(old, &new, assigned);
+        let rows = new.take(&changed);
+        let mut updated = UpdatedRows { changed, rows };
+        self.set_update_timestamps(&mut updated.rows, assigned)?;
+        if let Some(passing) = self.complete(&mut updated.rows, &row_number)? {
+            updated.keep(&passing);
         }
-        Ok(UpdatedRows { changed, rows })
+        Ok(updated)
     }
 
     /// Sets each `ON UPDATE CURRENT_TIMESTAMP` column that the statement does not assign itself.

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::conflicts::{find_conflicts, run_length};
-use super::rows::{AssignedColumn, NewValues, RowLocator, RowMaker};
+use super::rows::{AssignedColumn, NewValues, RowLocator, RowMaker, UpdatedRows};
 use super::{WriteContext, WriteSummary};
 use crate::binder::BoundAssignment;
 use crate::catalog::{Table, TableEditor};
@@ -85,6 +85,11 @@ impl<'m> TableWriter<'m> {
         self.maker
     }
 
+    /// Returns the number of rows affected so far.
+    pub fn affected_rows(&self) -> u64 {
+        self.summary.affected_rows
+    }
+
     /// Writes `count` rows. `columns` has, for each of the table's columns, either its values in
     /// stored form or `None` for its default. Any further columns are for ON DUPLICATE KEY UPDATE
     /// to read.
@@ -138,23 +143,27 @@ impl<'m> TableWriter<'m> {
             rows = rows.take(&passing);
         }
 
-        // The editor routes the rows anyway, and fails on one that has no partition. They are
-        // routed here as well only if some may have to be rejected for another reason, or skipped.
-        if self.allowed_partitions.is_some() || self.maker.ignore {
-            rows = self.check_partitions(rows)?;
+        if let Some(kept) = self.check_partitions(&rows)? {
+            rows = rows.take(&kept);
         }
         Ok(rows)
     }
 
-    /// Fails if a row belongs in no partition, or in one that the statement does not name. Under
-    /// IGNORE it drops those rows instead.
-    fn check_partitions(&self, rows: Batch) -> Result<Batch> {
-        let partitions = self.maker.table.schema.scheme.route(&rows)?;
+    /// Fails if a row belongs in no partition, or in one that the statement does not name. IGNORE
+    /// skips such rows instead, and the result then lists the others, which the caller must keep.
+    fn check_partitions(&self, rows: &Batch) -> Result<Option<Vec<u32>>> {
+        // The editor routes the rows anyway, and fails on one that has no partition. They are
+        // routed here as well only if some may have to be rejected for another reason, or skipped.
+        if self.allowed_partitions.is_none() && !self.maker.ignore {
+            return Ok(None);
+        }
+
+        let partitions = self.maker.table.schema.scheme.route(rows)?;
         let error = match partitions
             .iter()
             .find(|&&partition| !self.may_write_to(partition))
         {
-            None => return Ok(rows),
+            None => return Ok(None),
             Some(&ABSENT) => error!(NoPartitionForValue, "Table has no partition for value"),
             Some(_) => error!(
                 RowOutsideGivenPartitions,
@@ -166,7 +175,7 @@ impl<'m> TableWriter<'m> {
         let kept = (0..rows.rows as u32)
             .filter(|&row| self.may_write_to(partitions[row as usize]))
             .collect_vec();
-        Ok(rows.take(&kept))
+        Ok(Some(kept))
     }
 
     fn may_write_to(&self, partition: u32) -> bool {
@@ -241,13 +250,43 @@ impl<'m> TableWriter<'m> {
                     .collect_vec();
                 if let Some(old_rows) = self.editor.table().fetch(&ids) {
                     let assigned = evaluate_updates(updates, &old_rows, rows.take(&conflicting))?;
-                    let updated = self.maker.update(&old_rows, &assigned)?;
+                    let mut updated = self.maker.update(&old_rows, &assigned)?;
+                    if self.allowed_partitions.is_some()
+                        && let Some(kept) = self.check_partitions(&updated.rows)?
+                    {
+                        updated.keep(&kept);
+                    }
+                    if self.maker.ignore {
+                        self.skip_conflicting_updates(&mut updated, &ids)?;
+                    }
                     changes.deleted = updated.old_ids(&ids);
                     changes.added.push(updated.rows);
                 }
             }
         }
         Ok(changes)
+    }
+
+    /// Leaves out the updates that would give a row another row's key. `ids` are those of all the
+    /// old rows. An update that may change a key is a run by itself, so only stored rows can conflict.
+    fn skip_conflicting_updates(&self, updated: &mut UpdatedRows, ids: &[RowId]) -> Result<()> {
+        if updated.changed.is_empty() {
+            return Ok(());
+        }
+        let conflicts = find_conflicts(self.editor.table(), &updated.rows)?;
+        let mut kept = Vec::new();
+        for (row, own_id) in updated.old_ids(ids).into_iter().enumerate() {
+            if conflicts[row].iter().all(|&id| id == own_id) {
+                kept.push(row as u32);
+            } else {
+                self.maker.warn(error!(
+                    DuplicateEntry,
+                    "An update that would make a duplicate key was skipped"
+                ));
+            }
+        }
+        updated.keep(&kept);
+        Ok(())
     }
 
     /// Hands rows to the editor, without any columns beyond the table's own.

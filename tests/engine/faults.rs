@@ -120,6 +120,14 @@ fn a_cancelled_or_timed_out_statement_ends_and_the_next_runs() {
 }
 
 #[test]
+fn a_slow_regular_expression_obeys_the_timeout() {
+    // Each of the million matches looks ahead to the end of the text.
+    let slow = "SELECT LENGTH(REGEXP_REPLACE(REPEAT('a', 1000000), 'a(?=a*$)', 'b'))";
+    let error = Client::new(1, 1).fails(&format!("SET ob_query_timeout = 200000; {slow}"));
+    assert_eq!(error.code(), 4012);
+}
+
+#[test]
 fn slices_spill_and_what_cannot_names_its_operator() {
     let mut client = with_table(&Database::new(4, 1).unwrap());
     assert_eq!(

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::time::Duration;
 use std::{env, thread};
 
-use crate::{output, run, spawn};
+use crate::{Scratch, output, run, spawn};
 
 /// The number of transactions whose rows the log keeps. Deleting the older ones makes the file
 /// reuse space.
@@ -140,5 +140,36 @@ fn a_load_names_the_line_of_the_first_row_that_is_refused() {
             "{failed:?}"
         );
         assert_eq!(failed.out, "0\n");
+    }
+}
+
+#[test]
+fn a_script_ends_by_saying_what_a_load_changed_and_skipped() {
+    let scratch = Scratch::new();
+    let path = scratch.path("rows.tsv");
+    std::fs::write(&path, "1\t-5x\tn/a\n1\t1\t1\n2\t-1\t2\n").unwrap();
+    let script = format!(
+        "CREATE TABLE t (id INT PRIMARY KEY, a DOUBLE UNSIGNED, b INT, c INT); \
+         LOAD DATA LOCAL INFILE '{path}' INTO TABLE t (id, a, @b) SET b = @b * 2, c = b + b;"
+    );
+    let summary = run(&[], script).err;
+    assert!(summary.contains("3 values had to be changed"), "{summary}");
+    assert!(summary.contains("skipped 1 of 3 rows"), "{summary}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_memory_limit_follows_ulimit() {
+    for flag in ["-v", "-d"] {
+        let script = format!("ulimit {flag} 8000000 && exec {} -BN", crate::SHOAL);
+        let query = "SELECT @@shoal_memory_limit <= 8000000 * 1024 / 4;";
+        assert_eq!(
+            crate::finish(
+                std::process::Command::new("sh").args(["-c", &script]),
+                query
+            )
+            .out,
+            "1\n"
+        );
     }
 }

@@ -88,6 +88,15 @@ fn csv() {
 }
 
 #[test]
+fn csv_loses_nothing() {
+    let sql = r"SELECT x'3dff5c41' AS b, '\\N' AS t, CAST(1234.5678 AS FLOAT) AS f;";
+    assert_eq!(
+        formatted("csv", sql),
+        "b,t,f\n\\x3D\\xFF\\x5CA,\"\\N\",1234.5677\n"
+    );
+}
+
+#[test]
 fn json() {
     let parsed = |sql| serde_json::from_str::<Value>(&formatted("json", sql)).unwrap();
     let expected = r#"[

@@ -55,6 +55,13 @@ pub enum ConversionErrorKind {
     BadJson,
 }
 
+impl ConversionErrorKind {
+    /// Whether such a value fails a write in every SQL mode, and with IGNORE too.
+    pub fn is_always_an_error(self) -> bool {
+        matches!(self, Self::BadJson | Self::InvalidUtf8)
+    }
+}
+
 /// Converts `source` from the type `from` to the type `to`. Returns the converted values, and the
 /// first that did not fit. Only invalid JSON outside [`CastMode::Store`] makes the call itself
 /// fail.
@@ -194,6 +201,12 @@ impl Conversion<'_> {
             kind,
             count: 0,
         });
+
+        // A fault that a write may let through must not hide one that it may not.
+        if kind.is_always_an_error() && !error.kind.is_always_an_error() {
+            error.row = row;
+            error.kind = kind;
+        }
 
         // A value may have two faults, and counts once.
         if self.last_bad_row.replace(row) != Some(row) {

@@ -8,7 +8,7 @@ use super::infer::{self, Evidence};
 use super::layout::{self, FileLayout};
 use super::value_format::{ValueFormat, trim_non_null};
 use super::{BatchConsumer, FileTable, Files};
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, bail, error};
 use crate::files::text::{BlockReader, Dialect, Records, Syntax, convert_blocks};
 use crate::files::{Delimiters, read_error};
 use crate::types::Type;
@@ -41,9 +41,13 @@ pub fn open_table(paths: Vec<PathBuf>) -> Result<FileTable> {
     let mut names: Vec<String> = Vec::new();
     let mut evidence: Vec<Evidence> = Vec::new();
     let mut rows = 0;
+    let mut warnings = Vec::new();
     for path in paths {
         // Read the whole file. The first file names the table's columns.
         let layout = layout::detect(&path)?;
+        if let Some(doubt) = &layout.doubt {
+            warnings.push(doubt_warning(&path, doubt));
+        }
         let survey = survey_file(&path, &layout)?;
         let file_names = distinct_names(&path, &layout.names[..survey.fields.len()])?;
         if files.is_empty() {
@@ -83,14 +87,25 @@ pub fn open_table(paths: Vec<PathBuf>) -> Result<FileTable> {
                     format!("column '{name}' is ambiguous: {reason}"),
                 )
             })?;
+        for doubt in column.doubts(&inferred) {
+            warnings.push(doubt_warning(
+                &first.path,
+                &format!("column '{name}' {doubt}"),
+            ));
+        }
         columns.push((name, inferred.ty));
         formats.push(inferred.format);
     }
     Ok(FileTable {
         columns,
         rows,
+        warnings,
         files: Files::Csv(CsvFiles { files, formats }),
     })
+}
+
+fn doubt_warning(path: &Path, doubt: &str) -> Error {
+    error!(FileRead, "In file '{}', {doubt}", path.display())
 }
 
 /// Makes the first pass over a file.
@@ -98,7 +113,9 @@ fn survey_file(path: &Path, layout: &FileLayout) -> Result<Survey> {
     // Each block is surveyed by itself, on the thread pool, and the surveys are then merged.
     let survey_block = |records: Records| {
         Ok(Survey {
-            fields: records.columns.iter().map(Evidence::of).collect(),
+            fields: std::iter::zip(&records.columns, &records.has_null_escape)
+                .map(|(fields, &has_null_escape)| Evidence::of(fields, has_null_escape))
+                .collect(),
             rows: records.rows as u64,
         })
     };

@@ -3,7 +3,7 @@
 //! These parsers are stricter than a cast, which takes almost any digits for a date, and they know
 //! more ways of writing one. Each returns `None` for text that it does not recognise.
 
-use chrono::Month;
+use chrono::{Month, Weekday};
 
 use super::numbers::split_digits;
 use crate::types::temporal::{self, DAY, HOUR, MAX_DATE, MINUTE, SECOND, ZERO_DATE};
@@ -36,7 +36,7 @@ pub struct TemporalValue {
 /// Parses a date with an optional time of day. One that has a time zone is converted to UTC.
 #[inline]
 pub fn parse_date(text: &[u8], order: DateOrder) -> Option<TemporalValue> {
-    let (days, rest) = read_iso_date(text).or_else(|| read_any_date(text, order))?;
+    let (days, rest) = read_iso_date(text).or_else(|| read_with_weekday(text, order))?;
     let time_text = match rest {
         [] => {
             return Some(TemporalValue {
@@ -71,6 +71,40 @@ pub fn parse_time(text: &[u8]) -> Option<TemporalValue> {
 fn read_iso_date(text: &[u8]) -> Option<(i64, &[u8])> {
     let (date, rest) = text.split_at_checked(ISO_DATE_LENGTH)?;
     Some((temporal::parse_plain_date(date)?, rest))
+}
+
+/// Like [`read_any_date`], but the date may follow its day of the week, as in `Wed, 25 Dec 2024`. That
+/// day must be the right one.
+fn read_with_weekday(text: &[u8], order: DateOrder) -> Option<(i64, &[u8])> {
+    let (word, after_word) = split_while(text, u8::is_ascii_alphabetic);
+    let Ok(weekday) = std::str::from_utf8(word).ok()?.parse::<Weekday>() else {
+        return read_any_date(text, order);
+    };
+    let (_, date) = split_while(after_word, |byte| b" ,.".contains(byte));
+    let (days, rest) = read_any_date(date, order)?;
+
+    // Day 0, 1970-01-01, was a Thursday.
+    let days_since_thursday = i64::from(weekday.days_since(Weekday::Thu));
+    (days.rem_euclid(7) == days_since_thursday).then_some((days, rest))
+}
+
+/// Parses a year of four digits that ordinary data may have, from 1900 to 2099.
+pub fn parse_likely_year(text: &[u8]) -> Option<i64> {
+    let [b'1' | b'2', _, _, _] = text else {
+        return None;
+    };
+    let year = parse_small_number(&text[..2])? * 100 + parse_small_number(&text[2..])?;
+    (1900..2100).contains(&year).then_some(year)
+}
+
+/// Whether `text` could be a date written as `YYYYMMDD`.
+pub fn is_compact_date(text: &[u8]) -> bool {
+    let day_number = || {
+        let year = parse_likely_year(&text[..4])?;
+        let month = parse_small_number(&text[4..6])?;
+        temporal::day_number_from_ymd(year, month, parse_small_number(&text[6..])?)
+    };
+    text.len() == "YYYYMMDD".len() && day_number().is_some()
 }
 
 /// Reads the date that `text` starts with. Returns its day number and the rest of `text`.
@@ -247,11 +281,11 @@ fn fraction_to_micros(digits: &[u8]) -> i64 {
     micros
 }
 
-/// Parses a time zone such as `Z`, `+08`, `-0330` or `+08:00`, as microseconds east of UTC. Empty
-/// text is no offset.
+/// Parses a time zone such as `Z`, `GMT`, `+08`, `-0330` or `+08:00`, as microseconds east of UTC.
+/// Empty text is no offset.
 fn parse_zone(text: &[u8]) -> Option<i64> {
     match *text {
-        [] | [b'Z' | b'z'] => Some(0),
+        [] | [b'Z' | b'z'] | [b'G', b'M', b'T'] | [b'U', b'T', b'C'] => Some(0),
         [sign @ (b'+' | b'-'), h1, h2] => temporal::parse_zone(&[sign, h1, h2, b':', b'0']),
         [sign, h1, h2, m1, m2] => temporal::parse_zone(&[sign, h1, h2, b':', m1, m2]),
         _ => temporal::parse_zone(text),

@@ -7,9 +7,10 @@
 use itertools::Itertools;
 
 use super::columns::string_type;
+use super::dates::is_compact_date;
 use super::numbers::DecimalMark;
 use super::summary::ValueSummary;
-use super::value_format::{ValueFormat, trim_non_null};
+use super::value_format::{ValueFormat, is_date, trim_non_null};
 use crate::types::{Collation, Type};
 use crate::vector::Vector;
 
@@ -25,6 +26,10 @@ pub struct Evidence {
     example: Option<String>,
     /// The length of the longest field, in bytes.
     longest: usize,
+    /// Whether every value could be a date written as `YYYYMMDD`.
+    are_compact_dates: bool,
+    /// Whether some field is `\N`, read as NULL.
+    has_null_escape: bool,
 }
 
 /// A format that reads every value so far, and what the values are like when it reads them.
@@ -56,13 +61,15 @@ impl Default for Evidence {
             candidates: candidates.to_vec(),
             example: None,
             longest: 0,
+            are_compact_dates: true,
+            has_null_escape: false,
         }
     }
 }
 
 impl Evidence {
     /// Examines a vector of fields. A field that is NULL holds the empty string.
-    pub fn of(fields: &Vector) -> Self {
+    pub fn of(fields: &Vector, has_null_escape: bool) -> Self {
         let texts = || (0..fields.len()).map(|row| fields.bytes(row));
         let values = || texts().filter_map(trim_non_null);
         let candidates = ValueFormat::ALL
@@ -76,6 +83,8 @@ impl Evidence {
             candidates: candidates.collect(),
             example,
             longest: texts().map(<[u8]>::len).max().unwrap_or(0),
+            are_compact_dates: values().all(is_compact_date),
+            has_null_escape,
         }
     }
 
@@ -92,6 +101,34 @@ impl Evidence {
             self.example = later.example.clone();
         }
         self.longest = self.longest.max(later.longest);
+        self.are_compact_dates &= later.are_compact_dates;
+        self.has_null_escape |= later.has_null_escape;
+    }
+
+    /// Lists the ways in which reading the column as `inferred` may not be what its writer meant.
+    pub fn doubts(&self, inferred: &InferredType) -> Vec<String> {
+        let mut doubts = Vec::new();
+        let Some(example) = &self.example else {
+            return doubts;
+        };
+        let is_text = inferred.format.is_none();
+        if self.are_compact_dates {
+            doubts.push(format!(
+                "is read as numbers, though all its values, such as {example}, could be dates. \
+                 If they are, use CAST(... AS DATE)"
+            ));
+        }
+        if is_text && is_date(example) {
+            doubts.push(format!(
+                "is read as text. It starts with the date '{example}', but some value is no date, \
+                 or has its day and month in another order"
+            ));
+        }
+        if is_text && self.has_null_escape {
+            doubts
+                .push("has \\N, which is read as NULL. If it is text, put it in quotes".to_owned());
+        }
+        doubts
     }
 
     /// Whether every field was empty.

@@ -10,14 +10,15 @@
 //!
 //! The rules rest on telling two kinds of cell apart. A *value* is a number, a date or the like, and
 //! a *word* is other text. A word above a column of values is a *label*, which is the sign of a
-//! header.
+//! header. So is a date above a column of numbers, and a run of years above other numbers.
 
 use std::path::Path;
 
 use itertools::Itertools;
 
 use super::columns::check_column_count;
-use super::value_format::ValueFormat;
+use super::dates::parse_likely_year;
+use super::value_format::{ValueFormat, is_date};
 use crate::error::Result;
 use crate::files::text::{BlockReader, Dialect, Syntax};
 use crate::files::{Delimiters, has_extension, read_error};
@@ -41,6 +42,8 @@ pub struct FileLayout {
     pub records_before_data: u64,
     /// A name for each field, which is empty where the file gives none.
     pub names: Vec<String>,
+    /// Why the layout may be wrong, if there is a reason to think so.
+    pub doubt: Option<String>,
 }
 
 pub fn detect(path: &Path) -> Result<FileLayout> {
@@ -62,12 +65,14 @@ pub fn detect(path: &Path) -> Result<FileLayout> {
                 separator,
                 records_before_data: rows[header].record + 1,
                 names: rows[header].cells.clone(),
+                doubt: None,
             }
         }
         None => FileLayout {
             separator,
             records_before_data: rows[0].record,
             names: vec![String::new(); rows[0].cells.len()],
+            doubt: doubt_about_first_row(&rows),
         },
     };
 
@@ -235,7 +240,31 @@ fn refuse_second_header(path: &Path, after_header: &[Row]) -> Result<()> {
 
 /// Whether the row at `position` has a label for the rows below it.
 fn has_labels(rows: &[Row], position: usize) -> bool {
-    rows[position].count_labels(&rows[position + 1..]) > 0
+    let row = &rows[position];
+    let below = &rows[position + 1..];
+    row.count_labels(below) > 0 || row.has_date_label(below) || is_run(&row.year_labels(below))
+}
+
+/// Whether there are several `years`, and they count up or down by one.
+fn is_run(years: &[i64]) -> bool {
+    let steps = years.iter().tuple_windows().map(|(year, next)| next - year);
+    matches!(steps.dedup().collect_vec()[..], [1 | -1])
+}
+
+/// Words the doubt about a first row that is taken for data, but could be a header of years.
+fn doubt_about_first_row(rows: &[Row]) -> Option<String> {
+    let year = *rows[0].year_labels(&rows[1..]).first()?;
+    Some(format!(
+        "the first row is read as data, though its {year} could be a year that names a column. \
+         If the row is a header, give that column a name with a letter in it"
+    ))
+}
+
+/// Whether `column` has some value in these rows, and no word, and all its values pass `test`.
+fn has_only_values(rows: &[Row], column: usize, test: impl Fn(&str) -> bool) -> bool {
+    let cells = rows.iter().filter_map(|row| row.cells.get(column));
+    let mut filled = cells.filter(|cell| !is_placeholder(cell)).peekable();
+    filled.peek().is_some() && filled.all(|cell| is_value(cell) && test(cell))
 }
 
 /// Whether the file has a blank row just above the row at `position`, which must not be the first.
@@ -268,17 +297,36 @@ impl Row {
 
     /// Counts the cells that are a word above some values and no other word.
     fn count_labels(&self, below: &[Row]) -> usize {
-        let mut labels = 0;
+        let cells = self.cells.iter().enumerate();
+        cells
+            .filter(|(column, cell)| is_word(cell) && has_only_values(below, *column, |_| true))
+            .count()
+    }
+
+    /// Whether some cell is a date above values that are not dates.
+    fn has_date_label(&self, below: &[Row]) -> bool {
+        let mut cells = self.cells.iter().enumerate();
+        cells.any(|(column, cell)| {
+            is_date(cell) && has_only_values(below, column, |cell| !is_date(cell))
+        })
+    }
+
+    /// Lists the row's values if each is a year above values that are not years, and otherwise nothing.
+    fn year_labels(&self, below: &[Row]) -> Vec<i64> {
+        let year_of = |cell: &str| parse_likely_year(cell.as_bytes());
+        let mut years = Vec::new();
         for (column, cell) in self.cells.iter().enumerate() {
-            let cells_below = || below.iter().filter_map(|row| row.cells.get(column));
-            if is_word(cell)
-                && cells_below().any(|cell| is_value(cell))
-                && !cells_below().any(|cell| is_word(cell))
-            {
-                labels += 1;
+            if !is_value(cell) {
+                continue;
+            }
+            match year_of(cell) {
+                Some(year) if has_only_values(below, column, |cell| year_of(cell).is_none()) => {
+                    years.push(year)
+                }
+                _ => return Vec::new(),
             }
         }
-        labels
+        years
     }
 
     /// Whether the row has too many labels to be a row of data with a word in place of a number.
@@ -301,8 +349,11 @@ fn is_value(cell: &str) -> bool {
 }
 
 fn is_word(cell: &str) -> bool {
-    let is_placeholder = PLACEHOLDERS
+    !is_placeholder(cell) && !is_value(cell)
+}
+
+fn is_placeholder(cell: &str) -> bool {
+    PLACEHOLDERS
         .iter()
-        .any(|placeholder| cell.eq_ignore_ascii_case(placeholder));
-    !is_placeholder && !is_value(cell)
+        .any(|placeholder| cell.eq_ignore_ascii_case(placeholder))
 }

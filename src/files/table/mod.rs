@@ -44,6 +44,7 @@ type BatchConsumer<'a> = dyn FnMut(Vec<Vector>, usize) -> Result<bool> + 'a;
 pub struct FileTable {
     columns: Vec<(String, Type)>,
     rows: u64,
+    warnings: Vec<Error>,
     files: Files,
 }
 
@@ -74,6 +75,11 @@ impl FileTable {
     /// The name and type of each column.
     pub fn columns(&self) -> &[(String, Type)] {
         &self.columns
+    }
+
+    /// Says where the files could also have been read in another way.
+    pub fn warnings(&self) -> &[Error] {
+        &self.warnings
     }
 
     /// The number of rows that the files had when they were opened.

@@ -72,6 +72,7 @@ pub fn open_table(paths: Vec<PathBuf>) -> Result<FileTable> {
     Ok(FileTable {
         columns: names.into_iter().zip(types).collect(),
         rows,
+        warnings: Vec::new(),
         files: Files::Parquet(ParquetFiles(files)),
     })
 }

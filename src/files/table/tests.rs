@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::FileTable;
 use crate::error::Result;
 use crate::files::{Delimiters, Outfile};
+use crate::types::Type;
 use crate::vector::Vector;
 
 /// Describes a table as its columns and then each row, as in `id bigint / 1 / 2`.
@@ -84,6 +85,8 @@ fn every_way_of_saving_gives_the_clean_result() {
                 .replace("1234.", "1.234,")
                 .replace("0.", "0,"),
         ),
+        (',', clean.replace("00501,", "  \"00501\" ,")),
+        (',', dates("\"Fri, 5 Jan 2024\"", "Wednesday 12/25/2024")),
         (',', dates("1/5/2024", "12/25/2024")),
         (',', dates("1/5/24", "12/25/24")),
         (',', dates("05/01/2024", "25/12/2024")),
@@ -184,6 +187,41 @@ fn doubt_is_an_error_unless_another_column_settles_it() {
 }
 
 #[test]
+fn a_reading_that_may_be_wrong_has_a_warning() {
+    let warnings = |text: &str| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, text).unwrap();
+        let table = FileTable::open(file.path().to_str().unwrap()).unwrap();
+        table
+            .warnings()
+            .iter()
+            .map(|warning| warning.message())
+            .join("\n")
+    };
+    assert!(warnings("v\n20241225\n20240229\n").contains("could be dates"));
+    assert!(warnings("v\n13/02/2024\n02/13/2024\n").contains("another order"));
+    assert!(warnings("v\nx\n\\N\n").contains("read as NULL"));
+    assert!(warnings("k,2024\nx,1.5\n").contains("could be a year"));
+    assert_eq!(warnings("a,b,c\n20241225,\"\\N\",\\N\n20241299,x,1\n"), "");
+}
+
+#[test]
+fn an_outfile_has_its_name_only_once_it_is_complete() {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("out.csv");
+    let columns = [("n".to_owned(), Type::BIGINT)];
+    let mut outfile = Outfile::create(&path, &Delimiters::default(), &columns).unwrap();
+    outfile.write(&[Vector::from_i64s(vec![1])], 1).unwrap();
+    assert!(!path.exists());
+
+    // A file that takes the name meanwhile is kept, and nothing else is left.
+    std::fs::write(&path, "theirs").unwrap();
+    assert_eq!(outfile.finish().unwrap_err().code(), 1086);
+    assert_eq!(std::fs::read(&path).unwrap(), b"theirs");
+    assert_eq!(directory.path().read_dir().unwrap().count(), 1);
+}
+
+#[test]
 fn headers() {
     let cases = [
         ("Sales, 2024\na,b\n1,2\n", "a bigint, b bigint / 1|2"),
@@ -200,6 +238,22 @@ fn headers() {
             "column1 bigint, a bigint, a_3 bigint / 1|2|3",
         ),
         ("id,2024\n1,2\n", "id bigint, 2024 bigint / 1|2"),
+        (
+            "k,2024-01-01\nx,2\n",
+            "k varchar(255), 2024-01-01 bigint / x|2",
+        ),
+        (
+            "k,2023,2022\nx,1,2\n",
+            "k varchar(255), 2023 bigint, 2022 bigint / x|1|2",
+        ),
+        (
+            "2022,2023\n2001,2\n",
+            "column1 bigint, column2 bigint / 2022|2023 / 2001|2",
+        ),
+        (
+            "k,v\n1, \"a, b\"\n2, \"c\" d\n",
+            "k bigint, v varchar(255) / 1|a, b / 2| \"c\" d",
+        ),
         ("a,b\n", "a varchar(255), b varchar(255)"),
         ("v\n1\n\n2\n", "v bigint / 1 / NULL / 2"),
         (

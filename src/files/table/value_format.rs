@@ -75,6 +75,14 @@ impl ValueFormat {
     }
 }
 
+/// Whether some format reads `text` as a date.
+pub fn is_date(text: &str) -> bool {
+    let mut formats = ValueFormat::ALL
+        .iter()
+        .filter(|format| matches!(format, ValueFormat::Date(_)));
+    formats.any(|format| format.summarize(text.as_bytes()).is_some())
+}
+
 /// Trims the white space from a field. Returns `None` if what is left is empty or the word `NULL`,
 /// both of which stand for NULL in a column that is not text.
 #[inline]

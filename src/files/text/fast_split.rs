@@ -180,11 +180,18 @@ fn mark_nulls(views: Vec<u128>, syntax: &Syntax) -> FieldColumn {
     let null_view = match syntax.dialect {
         Dialect::Csv => EMPTY_VIEW,
         Dialect::LoadData if syntax.enclosure.is_some() => NULL_WORD_VIEW,
-        Dialect::LoadData => return FieldColumn { views, nulls: None },
+        Dialect::LoadData => {
+            return FieldColumn {
+                views,
+                nulls: None,
+                has_null_escape: false,
+            };
+        }
     };
     let is_valid = mask_of(&views, move |view| view != null_view);
     FieldColumn {
         views,
         nulls: Some(NullBuffer::new(is_valid)),
+        has_null_escape: false,
     }
 }

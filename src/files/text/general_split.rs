@@ -70,6 +70,7 @@ pub fn split(block: &Block, syntax: &Syntax) -> Result<SplitBlock> {
 struct FieldColumnBuilder {
     views: Vec<u128>,
     nulls: NullBufferBuilder,
+    has_null_escape: bool,
 }
 
 impl FieldColumnBuilder {
@@ -77,6 +78,7 @@ impl FieldColumnBuilder {
         Self {
             views: Vec::with_capacity(rows),
             nulls: NullBufferBuilder::new(rows),
+            has_null_escape: false,
         }
     }
 
@@ -86,6 +88,7 @@ impl FieldColumnBuilder {
         let is_null = syntax.is_null(field, &data[field.range.clone()]);
         self.nulls.append(!is_null);
         let view = if is_null {
+            self.has_null_escape |= &data[field.range.clone()] == b"\\N";
             EMPTY_VIEW
         } else if field.escaped {
             let offset = unescaped.len();
@@ -101,6 +104,7 @@ impl FieldColumnBuilder {
         FieldColumn {
             views: self.views,
             nulls: self.nulls.finish(),
+            has_null_escape: self.has_null_escape,
         }
     }
 }

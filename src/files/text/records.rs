@@ -15,6 +15,8 @@ use crate::vector::{Data, Vector};
 /// Some consecutive rows of a file, with every field still a string.
 pub struct Records {
     pub columns: Vec<Vector>,
+    /// For each column, whether some field is `\N`, read as NULL.
+    pub has_null_escape: Vec<bool>,
     pub rows: usize,
     /// The type of all the columns. It is binary unless every field is known to be UTF-8, so that a
     /// cast to text checks each value.
@@ -35,13 +37,16 @@ impl Records {
         // All columns share the two buffers that their views point into.
         let buffers: Arc<[Buffer]> = [block.data.clone(), Buffer::from_vec(split.unescaped)].into();
         let mut columns = Vec::with_capacity(split.columns.len());
+        let mut has_null_escape = Vec::with_capacity(split.columns.len());
         for column in split.columns {
+            has_null_escape.push(column.has_null_escape);
             let strings = BinaryViewArray::try_new(column.views.into(), buffers.clone(), None)?;
             columns.push(Vector::new(Data::Bytes(Arc::new(strings)), column.nulls));
         }
 
         Ok(Self {
             columns,
+            has_null_escape,
             rows: split.row_starts.len(),
             ty,
             block,

@@ -1,6 +1,7 @@
 //! The grammar of delimited text: where fields and records end, and what a field's text stands for.
 //!
-//! A field is *enclosed* if it starts with the enclosure (the quote character), and *bare* if not.
+//! A field is *enclosed* if it starts with the enclosure (the quote character), and *bare* if not. In
+//! CSV, spaces may stand around an enclosed field, as in `1, "bolt"`.
 
 use std::ops::Range;
 
@@ -215,7 +216,7 @@ impl Syntax {
                 // This is an escape or a doubled quote, so the next byte is data.
                 offset += 1;
                 field.escaped = true;
-            } else if let Some(terminator) = self.leading_terminator(&data[offset..]) {
+            } else if let Some(terminator) = self.terminator_after_quote(&data[offset..]) {
                 // A lone quote is data, as in MySQL. But in a field of several lines it is taken to
                 // be the opening quote of a later row, which this field swallowed for lack of a
                 // closing quote.
@@ -237,6 +238,49 @@ impl Syntax {
             ended_by: TerminatorKind::EndOfData,
             next: data.len(),
         }
+    }
+
+    /// Like [`Self::leading_terminator`], but in CSV the terminator takes in any spaces before it.
+    #[inline]
+    fn terminator_after_quote(&self, rest: &[u8]) -> Option<Terminator> {
+        let padding = self.leading_padding(rest);
+        let mut terminator = self.leading_terminator(&rest[padding..])?;
+        terminator.length += padding;
+        Some(terminator)
+    }
+
+    /// Counts the spaces at the start of `rest` that would be no part of an enclosed field.
+    #[inline]
+    fn leading_padding(&self, rest: &[u8]) -> usize {
+        match self.dialect {
+            Dialect::Csv => rest.iter().take_while(|&&byte| byte == b' ').count(),
+            Dialect::LoadData => 0,
+        }
+    }
+
+    /// If the field at `start` is enclosed, returns the offset just after its opening quote.
+    #[inline]
+    fn enclosed_text_start(&self, data: &[u8], start: usize, quote: u8) -> Option<usize> {
+        let opening = start + self.leading_padding(&data[start..]);
+        if data.get(opening) != Some(&quote) {
+            return None;
+        }
+        if opening == start {
+            return Some(opening + 1);
+        }
+
+        // After spaces, the first quote that is not doubled must end the field. If text follows it, as
+        // in ` "Big" Joe`, the field is bare.
+        let mut offset = opening + 1;
+        while let Some(distance) = memchr(quote, &data[offset..]) {
+            offset += distance + 1;
+            if data.get(offset) != Some(&quote) {
+                self.terminator_after_quote(&data[offset..])?;
+                break;
+            }
+            offset += 1;
+        }
+        Some(opening + 1)
     }
 
     /// Finds where the next record's first field begins, at `offset` or later. With `LINES STARTING
@@ -261,11 +305,12 @@ impl Syntax {
         let mut offset = start;
         let mut fields_seen = 0;
         loop {
-            let scanned = match self.enclosure {
-                Some(quote) if data.get(offset) == Some(&quote) => {
-                    self.scan_enclosed_field(data, offset + 1, quote)
-                }
-                _ => self.scan_bare_field(data, offset),
+            let scanned = if let Some(quote) = self.enclosure
+                && let Some(text_start) = self.enclosed_text_start(data, offset, quote)
+            {
+                self.scan_enclosed_field(data, text_start, quote)
+            } else {
+                self.scan_bare_field(data, offset)
             };
             visit(scanned.field);
             offset = scanned.next;

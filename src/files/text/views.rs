@@ -49,6 +49,8 @@ pub struct SplitBlock {
 pub struct FieldColumn {
     pub views: Vec<u128>,
     pub nulls: Option<NullBuffer>,
+    /// Whether some field is `\N`, read as NULL.
+    pub has_null_escape: bool,
 }
 
 /// Makes the view of `block[start..end]`.

@@ -74,6 +74,10 @@ impl RowBatch for shoal::Rows<'_> {
     fn write_value(&self, row: usize, column: usize, out: &mut Vec<u8>) -> bool {
         self.write(row, column, out)
     }
+
+    fn write_lossless(&self, row: usize, column: usize, out: &mut Vec<u8>) -> bool {
+        shoal::Rows::write_lossless(self, row, column, out)
+    }
 }
 
 impl From<shoal::Error> for SqlError {

@@ -30,6 +30,11 @@ pub trait RowBatch {
 
     /// Appends a value's text to `out`. For NULL it appends nothing and returns `false`.
     fn write_value(&self, row: usize, column: usize, out: &mut Vec<u8>) -> bool;
+
+    /// Does the same with all the digits of a FLOAT. A server sends only six, so its rows cannot.
+    fn write_lossless(&self, row: usize, column: usize, out: &mut Vec<u8>) -> bool {
+        self.write_value(row, column, out)
+    }
 }
 
 /// A cursor on one row of a batch, which turns values into text only when they are asked for.
@@ -56,6 +61,15 @@ impl<'a> Row<'a> {
         let is_present = self.batch.write_value(self.index, column, &mut self.buffer);
         is_present.then_some(&self.buffer)
     }
+
+    /// Like [`Self::value`], but with all the digits of a FLOAT.
+    pub fn lossless_value(&mut self, column: usize) -> Option<&[u8]> {
+        self.buffer.clear();
+        let is_present = self
+            .batch
+            .write_lossless(self.index, column, &mut self.buffer);
+        is_present.then_some(&self.buffer)
+    }
 }
 
 /// What a successful statement reports besides its rows.
@@ -80,6 +94,7 @@ pub struct SqlError {
 }
 
 impl SqlError {
+    pub const FILE_READ: u16 = 1024;
     pub const SYNTAX: u16 = 1064;
     pub const NOT_SUPPORTED: u16 = 1235;
     // The `mysql` client uses these two codes for errors of its own.

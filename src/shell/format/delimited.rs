@@ -43,6 +43,8 @@ impl Delimited {
         // A number needs no escapes, and its minus sign must not be taken for a formula.
         if kind == ColumnKind::Number {
             out.extend(value);
+        } else if self.is_csv() && kind == ColumnKind::Binary && !self.settings.raw {
+            self.write_csv_text(&escape_bytes(value), out);
         } else if self.is_csv() {
             self.write_csv_text(value, out);
         } else if self.settings.raw {
@@ -53,10 +55,10 @@ impl Delimited {
     }
 
     fn write_csv_text(&self, value: &[u8], out: &mut Vec<u8>) {
-        // The empty string is quoted to tell it from NULL. Semicolons and tabs are quoted because a
-        // spreadsheet may be set to split at them.
+        // The empty string and `\N` are quoted to tell them from NULL. Semicolons and tabs are quoted
+        // because a spreadsheet may be set to split at them.
         let needs_quotes =
-            value.is_empty() || value.iter().any(|byte| b",;\"\t\r\n".contains(byte));
+            matches!(value, b"" | b"\\N") || value.iter().any(|byte| b",;\"\t\r\n".contains(byte));
         if needs_quotes {
             out.push(b'"');
         }
@@ -92,7 +94,12 @@ impl Formatter for Delimited {
 
     fn write_row(&mut self, row: &mut Row, out: &mut Vec<u8>) {
         for (column, heading) in self.headings.iter().enumerate() {
-            self.write_field(column, row.value(column), heading.kind, out);
+            let value = if self.is_csv() {
+                row.lossless_value(column)
+            } else {
+                row.value(column)
+            };
+            self.write_field(column, value, heading.kind, out);
         }
         out.push(b'\n');
     }
@@ -107,6 +114,21 @@ impl Formatter for Delimited {
 
 fn looks_like_formula(value: &[u8]) -> bool {
     matches!(value.trim_ascii_start(), [b'=' | b'+' | b'-' | b'@', ..])
+}
+
+/// Writes a binary value as text, with `\xHH` for each byte that is not printable ASCII, as DuckDB does.
+/// The start of a formula is escaped too, so that the value needs no apostrophe before it.
+fn escape_bytes(value: &[u8]) -> Vec<u8> {
+    let mut text = Vec::with_capacity(value.len());
+    for (position, &byte) in value.iter().enumerate() {
+        let is_plain = matches!(byte, b' '..=b'~') && byte != b'\\';
+        if is_plain && !(position == 0 && looks_like_formula(value)) {
+            text.push(byte);
+        } else {
+            text.extend(format!("\\x{byte:02X}").bytes());
+        }
+    }
+    text
 }
 
 fn write_tsv_text(value: &[u8], out: &mut Vec<u8>) {

@@ -51,7 +51,7 @@ impl fmt::Display for Format {
 pub struct FormatSettings {
     pub format: Format,
     pub column_names: bool,
-    /// Whether to leave out TSV's escapes and CSV's guard against formulas.
+    /// Whether to leave out the escapes of TSV and CSV, and CSV's guard against formulas.
     pub raw: bool,
     /// If this is set, tables are cut down to this many rows and to the terminal's width.
     pub max_rows: Option<NonZeroUsize>,

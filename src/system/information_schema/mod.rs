@@ -8,7 +8,7 @@ mod columns;
 mod keys;
 mod partitions;
 
-use super::table::{Null, SystemTable, TableRows, number, text};
+use super::table::{Null, SystemTable, TableRows, datetime, number, text};
 use super::{DATABASES, SystemState};
 use crate::catalog::{NamedRelation, Relation, Table};
 use crate::types::Collation;
@@ -88,12 +88,21 @@ const TABLES_TABLE: SystemTable = SystemTable {
         text("TABLE_NAME"),
         text("TABLE_TYPE"),
         text("ENGINE"),
+        number("VERSION"),
+        text("ROW_FORMAT"),
         number("TABLE_ROWS"),
         number("AVG_ROW_LENGTH"),
         number("DATA_LENGTH"),
+        number("MAX_DATA_LENGTH"),
         number("INDEX_LENGTH"),
+        number("DATA_FREE"),
         number("AUTO_INCREMENT"),
+        datetime("CREATE_TIME"),
+        datetime("UPDATE_TIME"),
+        datetime("CHECK_TIME"),
         text("TABLE_COLLATION"),
+        number("CHECKSUM"),
+        text("CREATE_OPTIONS"),
         text("TABLE_COMMENT"),
     ],
     fill: fill_tables,
@@ -126,12 +135,21 @@ fn add_view(database: &str, name: &str, table_type: &str, comment: &str, rows: &
         &name,
         &table_type,
         &Null, // ENGINE
+        &Null, // VERSION
+        &Null, // ROW_FORMAT
         &Null, // TABLE_ROWS
         &Null, // AVG_ROW_LENGTH
         &Null, // DATA_LENGTH
+        &Null, // MAX_DATA_LENGTH
         &Null, // INDEX_LENGTH
+        &Null, // DATA_FREE
         &Null, // AUTO_INCREMENT
+        &Null, // CREATE_TIME
+        &Null, // UPDATE_TIME
+        &Null, // CHECK_TIME
         &Null, // TABLE_COLLATION
+        &Null, // CHECKSUM
+        &Null, // CREATE_OPTIONS
         &comment,
     ]);
 }
@@ -143,6 +161,10 @@ fn add_base_table(database: &str, name: &str, table: &Table, rows: &mut TableRow
         .map(|partition| table.partition_bytes(partition))
         .sum();
     let has_auto_increment = schema.columns.iter().any(|column| column.auto_increment);
+    let create_options = match schema.scheme.first_level {
+        Some(_) => "partitioned",
+        None => "",
+    };
 
     rows.add(&[
         &CATALOG_NAME,
@@ -150,12 +172,21 @@ fn add_base_table(database: &str, name: &str, table: &Table, rows: &mut TableRow
         &name,
         &"BASE TABLE",
         &"shoal",
+        &Null, // VERSION
+        &Null, // ROW_FORMAT
         &row_count,
         &(bytes / row_count.max(1)),
         &bytes,
+        &Null,    // MAX_DATA_LENGTH
         &0_usize, // INDEX_LENGTH
+        &Null,    // DATA_FREE
         &has_auto_increment.then_some(table.next_auto_increment),
+        &Null, // CREATE_TIME
+        &Null, // UPDATE_TIME
+        &Null, // CHECK_TIME
         &schema.collation.name(),
+        &Null, // CHECKSUM
+        &create_options,
         &schema.comment,
     ]);
 }

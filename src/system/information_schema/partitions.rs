@@ -3,7 +3,7 @@
 use super::CATALOG_NAME;
 use crate::catalog::{PartitionRule, Table};
 use crate::system::SystemState;
-use crate::system::table::{SystemTable, TableRows, number, text};
+use crate::system::table::{Null, SystemTable, TableRows, datetime, number, text};
 
 /// Has a row for each physical partition. A table that is not partitioned has one row, in which the
 /// columns about partitioning are NULL.
@@ -26,6 +26,17 @@ pub const PARTITIONS: SystemTable = SystemTable {
         number("TABLE_ROWS"),
         number("AVG_ROW_LENGTH"),
         number("DATA_LENGTH"),
+        number("MAX_DATA_LENGTH"),
+        number("INDEX_LENGTH"),
+        number("DATA_FREE"),
+        datetime("CREATE_TIME"),
+        datetime("UPDATE_TIME"),
+        datetime("CHECK_TIME"),
+        number("CHECKSUM"),
+        text("PARTITION_COMMENT"),
+        text("NODEGROUP"),
+        text("TABLESPACE_NAME"),
+        text("SECONDARY_LOAD"),
     ],
     fill: fill_partitions,
 };
@@ -68,6 +79,17 @@ fn add_partition(table: &Table, partition: usize, rows: &mut TableRows) {
         &row_count,
         &(bytes / row_count.max(1)),
         &bytes,
+        &Null,    // MAX_DATA_LENGTH
+        &0_usize, // INDEX_LENGTH
+        &Null,    // DATA_FREE
+        &Null,    // CREATE_TIME
+        &Null,    // UPDATE_TIME
+        &Null,    // CHECK_TIME
+        &Null,    // CHECKSUM
+        &Null,    // PARTITION_COMMENT
+        &Null,    // NODEGROUP
+        &Null,    // TABLESPACE_NAME
+        &Null,    // SECONDARY_LOAD
     ]);
 }
 
