@@ -83,7 +83,7 @@ pub use arrow;
 pub use catalog::PortableDefinition;
 pub use error::{Error, Result};
 pub use scheduler::Progress;
-pub use script::{MAX_STATEMENT_BYTES, Script, ScriptCommand, ScriptStatement};
+pub use script::{MAX_STATEMENT_BYTES, Script, ScriptCharset, ScriptCommand, ScriptStatement};
 pub use session::{
     Column, ColumnKind, Database, DatabaseBuilder, Monitor, Rows, Session, Sink, Summary,
 };

@@ -73,8 +73,9 @@ impl WorkloadStatement {
 
 /// Splits a workload, or a design's script, into its statements.
 pub fn split_script(script: &str) -> impl Iterator<Item = Result<ScriptStatement>> {
-    Script::new(script.as_bytes())
-        .map(|statement| statement.map_err(|cause| error!(WrongArguments, "{cause}")))
+    let mut script = Script::new(script.as_bytes());
+    script.assume_utf8();
+    script.map(|statement| statement.map_err(|cause| error!(WrongArguments, "{cause}")))
 }
 
 /// Adds to an error the line of the workload's statement that caused it.

@@ -16,7 +16,7 @@ use crate::expr::{CastMode, Expr};
 use crate::function;
 use crate::parser::{SpecialForm, byte_range};
 use crate::plan::ColumnSource;
-use crate::types::{Collation, CollationOrigin, Type};
+use crate::types::{Charset, Collation, CollationOrigin, Type};
 
 /// The arguments of a call, as they are written.
 pub(super) struct Arguments<'a> {
@@ -178,17 +178,33 @@ impl Binder<'_> {
     }
 
     /// Binds `CONVERT(value USING charset)`. Text is always held as UTF-8, so a character set only
-    /// chooses a collation.
+    /// chooses a collation, and decodes a binary literal.
     fn convert_to_charset(&mut self, value: &ast::Expr, charset: &str) -> Result<Expr> {
-        let value = self.expr(value)?;
+        let mut value = self.expr(value)?;
         let Some(collation) = Collation::nearest(charset) else {
             bail!(UnknownCollation, "Unknown character set: '{charset}'");
         };
-        if !Collation::is_utf8(charset) {
+        if Charset::named(charset) != Some(Charset::Utf8) {
             self.context.warn(error!(
                 NotSupported,
                 "text in {charset} is kept, compared and sorted as utf8mb4"
             ));
+        }
+
+        // The bytes of a literal such as `_gbk x'D5C5'` are in the character set that is named.
+        if value.ty.collation() == Collation::Binary
+            && let Some(bytes) = value.as_literal().and_then(|literal| literal.as_bytes())
+            && let Some(Charset::Encoded(encoding)) = Charset::named(charset)
+        {
+            let Some(text) = encoding.decode_without_bom_handling_and_without_replacement(bytes)
+            else {
+                bail!(
+                    WrongValue,
+                    "Incorrect {charset} value: x'{}'",
+                    hex::encode(bytes)
+                );
+            };
+            value = Expr::text(&*text);
         }
 
         let origin = match value.as_literal() {

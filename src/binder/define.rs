@@ -245,16 +245,17 @@ pub fn collation_named(name: &str, context: &dyn Context) -> Result<Collation> {
         );
     };
 
-    let name = name.to_lowercase();
-    let normalized = name.replace("utf8mb3", "utf8").replace("utf8mb4", "utf8");
-    let is_exact = matches!(
-        normalized.as_str(),
-        "utf8" | "utf8_general_ci" | "utf8_bin" | "binary"
-    );
-    if !is_exact {
+    if Collation::named(name).is_none() {
         context.warn(error!(
             NotSupported,
-            "{name} is treated as {}",
+            "{} is treated as {}",
+            name.to_lowercase(),
+            collation.name()
+        ));
+    } else if collation == Collation::Unicode520Ci {
+        context.warn(error!(
+            NotSupported,
+            "{} compares by a later version of Unicode, in which a few more letters are equal",
             collation.name()
         ));
     }

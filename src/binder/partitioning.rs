@@ -113,6 +113,15 @@ impl Binder<'_> {
             self.key_of_expression(schema, &level.keys[0])?
         };
 
+        let has_unicode_weights =
+            |key: &Expr| matches!(key.ty, Type::Text(text) if text.collation.strength().is_some());
+        if method == PartitionMethod::Key && key.exprs.iter().any(has_unicode_weights) {
+            self.context.warn(error!(
+                NotSupported,
+                "under a Unicode collation, KEY may put a string in another partition than OceanBase does"
+            ));
+        }
+
         // Make each partition. Those that only `PARTITIONS n` asks for are named p0, p1 and so on.
         let mut partitions = Vec::new();
         for position in 0..partition_count(level, written)? {

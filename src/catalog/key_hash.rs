@@ -2,7 +2,9 @@
 //! them, seeded with the hash of the columns before it.
 //!
 //! It must match OceanBase bit for bit. Any other hash would put a user's rows, and their skew, in
-//! other partitions than the real cluster does.
+//! other partitions than the real cluster does. The exception is a string under a Unicode
+//! collation such as `utf8mb4_0900_ai_ci`, whose weights here are not OceanBase's. Equal strings
+//! still share a partition, and CREATE TABLE warns that it may be another one.
 
 use murmur2::murmur64a;
 
@@ -96,7 +98,13 @@ fn hash_string(bytes: &[u8], ty: Type, seed: u64, weights: &mut Vec<u8>) -> u64 
             let pieces = weights.chunks(WEIGHT_PIECE_BYTES);
             pieces.fold(seed, |hash, piece| murmur64a(piece, hash))
         }
-        (_, collation) => murmur64a(collation.trim(bytes), seed),
+        (_, Collation::Bin) => murmur64a(Collation::Bin.trim(bytes), seed),
+        (_, Collation::Bin0900 | Collation::Binary) => murmur64a(bytes, seed),
+        (_, collation) => {
+            weights.clear();
+            collation.write_key(bytes, weights);
+            murmur64a(weights, seed)
+        }
     }
 }
 

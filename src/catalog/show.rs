@@ -17,8 +17,8 @@ impl Namespace {
         let name = quote_name(name);
         let charset = self.collation.charset();
         let mut statement = format!("CREATE DATABASE {name} DEFAULT CHARACTER SET = {charset}");
-        if self.collation == Collation::Bin {
-            statement += " COLLATE = utf8mb4_bin";
+        if !self.collation.is_default() {
+            statement += &format!(" COLLATE = {}", self.collation.name());
         }
         statement
     }
@@ -56,7 +56,7 @@ impl Table {
             options.push(format!("AUTO_INCREMENT = {}", self.next_auto_increment));
         }
         options.push(format!("DEFAULT CHARSET = {}", schema.collation.charset()));
-        if schema.collation == Collation::Bin {
+        if !schema.collation.is_default() {
             options.push(format!("COLLATE = {}", schema.collation.name()));
         }
         if let Some(table_group) = &schema.table_group {

@@ -33,14 +33,32 @@ pub(super) fn like(
         Data::Dict(_, entries) if entries.len() == 1 => {
             LikePattern::new(entries.value(0), escape, collation).match_vector(texts)
         }
-        _ => BooleanBuffer::collect_bool(texts.len(), |row| {
-            let mut folded = Vec::new();
-            collation.fold(texts.bytes(row), &mut folded);
-            LikePattern::new(patterns.bytes(row), escape, collation).matches(&folded)
-        }),
+        _ => match_row_by_row(texts, patterns, escape, collation),
     };
     let nulls = NullBuffer::union(texts.nulls.as_ref(), patterns.nulls.as_ref());
     Vector::new(Data::Bool(matched), nulls)
+}
+
+/// Matches each row against its own pattern. A pattern is compiled once for a run of rows that
+/// repeat it, as the rows of a join do.
+fn match_row_by_row(
+    texts: &Vector,
+    patterns: &Vector,
+    escape: char,
+    collation: Collation,
+) -> BooleanBuffer {
+    let mut source: &[u8] = b"";
+    let mut pattern = LikePattern::new(source, escape, collation);
+    let mut folded = Vec::new();
+    BooleanBuffer::collect_bool(texts.len(), |row| {
+        if patterns.bytes(row) != source {
+            source = patterns.bytes(row);
+            pattern = LikePattern::new(source, escape, collation);
+        }
+        folded.clear();
+        collation.fold(texts.bytes(row), &mut folded);
+        pattern.matches(&folded)
+    })
 }
 
 /// One element of a pattern.
@@ -78,12 +96,14 @@ pub struct LikePattern {
     tokens: Vec<Token>,
     /// A substring searcher for each token. Only those of literals are used.
     finders: Vec<memmem::Finder<'static>>,
+    /// The characters before the first wildcard, not folded.
+    prefix: Vec<u8>,
     collation: Collation,
 }
 
 impl LikePattern {
     pub fn new(pattern: &[u8], escape: char, collation: Collation) -> Self {
-        let tokens = tokenize(pattern, escape, collation);
+        let Tokenized { tokens, prefix } = tokenize(pattern, escape, collation);
         let finders = tokens
             .iter()
             .map(|token| memmem::Finder::new(token.literal()).into_owned())
@@ -91,13 +111,15 @@ impl LikePattern {
         Self {
             tokens,
             finders,
+            prefix,
             collation,
         }
     }
 
-    /// Returns the folded bytes that every matching text starts with. There may be none.
+    /// Returns the characters that every matching text starts with, or with their equals. There may
+    /// be none.
     pub fn prefix(&self) -> &[u8] {
-        self.tokens.first().map_or(&[], Token::literal)
+        &self.prefix
     }
 
     /// Whether one folded text matches.
@@ -171,15 +193,17 @@ impl LikePattern {
         let Data::Bytes(values) = &texts.data else {
             return None;
         };
-        let prefix = self.prefix();
+        let prefix = self.tokens.first()?.literal();
         if prefix.is_empty() {
             return None;
         }
 
         // Make a word of the prefix's first bytes, and a mask of the bits that must agree with it.
+        // A zero ends the word, because all the control characters that have no weight fold to it.
+        let known = prefix.iter().take_while(|&&byte| byte != 0);
         let mut wanted = [0; VIEW_PREFIX_BYTES];
         let mut significant = [0; VIEW_PREFIX_BYTES];
-        for (index, &byte) in prefix.iter().take(VIEW_PREFIX_BYTES).enumerate() {
+        for (index, &byte) in known.take(VIEW_PREFIX_BYTES).enumerate() {
             wanted[index] = byte;
             significant[index] = !ASCII_CASE_BIT;
         }
@@ -224,10 +248,17 @@ impl LikePattern {
     }
 }
 
+/// A pattern that has been split. The fields are those of [`LikePattern`].
+struct Tokenized {
+    tokens: Vec<Token>,
+    prefix: Vec<u8>,
+}
+
 /// Splits a pattern into wildcards and folded literals.
-fn tokenize(pattern: &[u8], escape: char, collation: Collation) -> Vec<Token> {
+fn tokenize(pattern: &[u8], escape: char, collation: Collation) -> Tokenized {
     let escape = escape.to_string().into_bytes();
     let mut tokens = Vec::new();
+    let mut prefix = Vec::new();
     let mut rest = pattern;
     while !rest.is_empty() {
         // Take one character. An escape character at the very end stands for itself.
@@ -250,20 +281,28 @@ fn tokenize(pattern: &[u8], escape: char, collation: Collation) -> Vec<Token> {
                 tokens.push(Token::Literal(literal));
             }
         }
+        if let [Token::Literal(_)] = tokens[..] {
+            prefix.extend_from_slice(character);
+        }
     }
-    tokens
+    Tokenized { tokens, prefix }
 }
 
 /// Returns all the texts folded in one buffer, and the offset at which each ends.
 fn fold_end_to_end(texts: &Vector, collation: Collation) -> (Vec<u8>, Vec<usize>) {
     let (mut buffer, mut ends) = texts.contiguous_strings();
-    if collation != Collation::GeneralCi {
+    let is_unicode = collation.strength().is_some();
+    if collation != Collation::GeneralCi && !is_unicode {
         return (buffer, ends);
     }
 
-    // ASCII folds in place. Other characters may change their length, which moves the ends.
-    if buffer.is_ascii() {
-        buffer.make_ascii_uppercase();
+    // ASCII folds in place, but for the control characters that a Unicode collation ignores. Other
+    // characters may change their length, which moves the ends.
+    let is_printable = |byte: &u8| matches!(byte, b' '..=b'~' | b'\t'..=b'\r');
+    if buffer.is_ascii() && (!is_unicode || buffer.iter().all(is_printable)) {
+        if collation.ignores_case() {
+            buffer.make_ascii_uppercase();
+        }
     } else {
         buffer.clear();
         for (row, end) in ends.iter_mut().enumerate() {

@@ -3,6 +3,7 @@
 use encoding_rs::Encoding;
 
 use crate::error::{Error, Result, bail};
+use crate::types::Charset;
 
 /// The clauses as a statement gives them. The default is MySQL's: tabs, line feeds and backslashes.
 #[derive(Clone, Debug, PartialEq)]
@@ -94,27 +95,12 @@ impl Delimiters {
             return Ok(None);
         };
 
-        // encoding_rs knows the labels of the WHATWG Encoding Standard. These are the MySQL names
-        // that are not among those labels, or that mean something else there.
-        let name = name.to_ascii_lowercase();
-        let label = match name.as_str() {
-            "utf8" | "utf8mb3" | "utf8mb4" | "utf-8" | "ascii" | "binary" => return Ok(None),
-            "utf16" | "ucs2" => "utf-16be",
-            "utf16le" => "utf-16le",
-            "gb18030_2022" => "gb18030",
-            "cp932" => "sjis",
-            "ujis" | "eucjpms" => "euc-jp",
-            "euckr" => "euc-kr",
-            "koi8r" => "koi8-r",
-            "koi8u" => "koi8-u",
-            "latin7" => "iso-8859-13",
-            "macroman" => "macintosh",
-            "tis620" => "tis-620",
-            label => label,
-        };
-        match Encoding::for_label_no_replacement(label.as_bytes()) {
-            Some(encoding) => Ok(Some(encoding)),
-            None => bail!(UnknownCharset, "Unknown character set: '{name}'"),
+        match Charset::named(name) {
+            Some(Charset::Utf8) => Ok(None),
+            Some(Charset::Encoded(encoding)) => Ok(Some(encoding)),
+            Some(Charset::Unreadable) | None => {
+                bail!(UnknownCharset, "Unknown character set: '{name}'")
+            }
         }
     }
 }

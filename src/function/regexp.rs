@@ -16,7 +16,7 @@ use super::string::{Charset, append};
 use super::{Call, Function, Prepared};
 use crate::error::{Error, Result, bail, error};
 use crate::expr::{Expr, Interrupt, KernelRow};
-use crate::types::{Collation, Type};
+use crate::types::Type;
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -210,7 +210,7 @@ impl<'a> Search<'a> {
 /// one argument then decides the compiled regex, so it can be the key of a [`Prepared`].
 fn prepare_pattern(mut call: Call, flags_position: usize) -> Result<(Call, Pattern)> {
     let collation = Type::common_text([call.args[0].ty, call.args[PATTERN].ty]).collation();
-    let ignore_case = collation == Collation::GeneralCi;
+    let ignore_case = collation.ignores_case();
     let flags = if call.args.len() > flags_position {
         call.args.pop()
     } else {

@@ -238,14 +238,17 @@ fn starting_with(prefix: &[u8], collation: Collation) -> Option<Interval> {
         let last = high.last_mut()?;
         *last = last.checked_add(1)?;
     } else {
-        // A shorter string compares as if it were padded with spaces. So a string that goes on with
-        // a control character sorts below the prefix itself, and the interval must reach down to it.
-        let greatest_character = if collation == Collation::Bin {
-            char::MAX
-        } else {
-            '\u{FFFF}'
+        // Under PAD SPACE, a string that goes on with a character below the space sorts below the
+        // prefix itself, and the interval must reach down to it.
+        if collation.pads() {
+            let is_unicode = collation.strength().is_some();
+            let least_character = if is_unicode { b'\t' } else { 0 };
+            low.extend([least_character; PREFIX_PADDING]);
+        }
+        let greatest_character = match collation {
+            Collation::Bin | Collation::Bin0900 => char::MAX,
+            _ => '\u{FFFF}',
         };
-        low.extend([0; PREFIX_PADDING]);
         high.extend(
             greatest_character
                 .to_string()

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use arrow::buffer::BooleanBuffer;
 use serde_json::{Value, json};
 
+use super::collations::name_stand_ins;
 use super::{FileError, chunk};
 use crate::catalog::{Catalog, Relation, Servers, Sharding, View};
 use crate::storage::Chunk;
@@ -137,6 +138,7 @@ impl Content {
                 "name": name,
                 "table": table.create_statement(),
                 "homes": *table.homes,
+                "exact_collations": true,
             }),
             Relation::View(view) => json!({
                 "database": database,
@@ -144,6 +146,7 @@ impl Content {
                 "view": view.query,
                 "columns": view.columns,
                 "home": view.default_database,
+                "exact_collations": true,
             }),
         })
     }
@@ -216,14 +219,18 @@ pub fn read_root(bytes: &[u8], servers: Servers) -> Option<Catalog> {
 pub fn read_relation(bytes: &[u8]) -> Option<StoredRelation> {
     let record: Value = serde_json::from_slice(bytes).ok()?;
     let text = |field: &str| record[field].as_str().map(String::from);
-    let definition = match text("table") {
+    let sql = |field: &str| match record["exact_collations"].as_bool() {
+        Some(true) => text(field),
+        _ => text(field).map(|sql| name_stand_ins(&sql)),
+    };
+    let definition = match sql("table") {
         Some(sql) => StoredDefinition::Table {
             sql,
             homes: serde_json::from_value(record["homes"].clone()).ok()?,
         },
         None => StoredDefinition::View(View {
             columns: serde_json::from_value(record["columns"].clone()).ok()?,
-            query: text("view")?,
+            query: sql("view")?,
             default_database: text("home"),
         }),
     };

@@ -10,6 +10,7 @@
 //! | `diff` | finds the tables and views that differ between two catalogs |
 //! | `save` | turns those differences into records to write and to remove |
 //! | `schema` | rebuilds a table's schema from its stored `CREATE TABLE` |
+//! | `collations` | keeps the meaning of COLLATE in an older definition |
 //! | `layout`, `chunk` | define each record's key and bytes |
 //! | `records` | keeps checksummed records in redb, the key-value store that makes commits atomic |
 //! | `deferred` | holds back redb's writes until there is something to commit |
@@ -17,6 +18,7 @@
 //! | `file_error` | says what can go wrong, and how the user is told |
 
 mod chunk;
+mod collations;
 mod deferred;
 mod diff;
 mod file;

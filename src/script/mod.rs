@@ -2,24 +2,30 @@
 //!
 //! This file finds each statement's terminator, and asks [`crate::scanner`] for the quotes and comments
 //! that hide one. `lines.rs` reads the input, and `command.rs` knows the client's own commands.
+//! `charset.rs` follows `SET NAMES`, and `decode.rs` makes each statement UTF-8, with help from `insert.rs`.
 
+mod charset;
 mod command;
+mod decode;
+mod insert;
 mod lines;
 #[cfg(test)]
 mod tests;
 
 use std::io::{self, BufRead};
 
-use memchr::memmem;
+use memchr::{memchr, memmem};
 
 use crate::scanner::{self, Lexeme, LexemeKind, Scanner, VersionComments};
+use crate::types::Charset;
 use command::{is_one_of, parse_delimiter};
-use lines::{BUFFER_LIMIT, Lines, STATEMENT_LIMIT, too_long};
+use lines::{BUFFER_LIMIT, Lines, STATEMENT_LIMIT, bad_script, too_long};
+
+pub use charset::ScriptCharset;
+pub use command::ScriptCommand;
 
 /// The most bytes in a statement of a [`Script`].
 pub const MAX_STATEMENT_BYTES: usize = STATEMENT_LIMIT;
-
-pub use command::ScriptCommand;
 
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
@@ -50,7 +56,11 @@ impl ScriptStatement {
 
 /// The statements of a script, read no further than the line that ends each.
 ///
-/// Lines end in LF or CRLF. A script whose first line ends in CR alone is refused.
+/// Lines end in LF or CRLF. A CR alone is a space that also ends a command such as `DELIMITER`. It does
+/// not end a comment, so a script is refused at a comment that would hide statements behind one.
+///
+/// The script is UTF-8 until it declares another character set, as with `SET NAMES gbk`. Its statements
+/// are then decoded, and the declaration itself is given as one of `utf8mb4`.
 ///
 /// A statement or a line may hold 64 MiB. After an error of kind [`io::ErrorKind::InvalidInput`], which
 /// concerns one statement, reading can go on; any other error ends the script.
@@ -63,6 +73,9 @@ impl ScriptStatement {
 pub struct Script<R> {
     lines: Lines<R>,
     delimiter: String,
+    charset: ScriptCharset,
+    /// Whether the input is UTF-8 whatever it declares.
+    is_decoded: bool,
     draft: Draft,
     unfinished: bool,
 }
@@ -99,41 +112,6 @@ impl Draft {
         self.bytes.extend_from_slice(token);
         self.tokens_end = self.bytes.len();
     }
-
-    /// Adds a comment, which may be in any encoding. Comments inside a statement stay in its text, so
-    /// that a position in the text is a position in the script.
-    fn push_comment(&mut self, comment: &[u8]) {
-        let text = String::from_utf8_lossy(comment);
-        self.bytes.extend_from_slice(text.as_bytes());
-    }
-
-    /// Respells the string from `start` to the end as a hexadecimal literal, if it is not UTF-8.
-    /// mysqldump writes blobs as raw bytes between quotes, but a statement has to be text.
-    fn respell_binary_string(&mut self, start: usize) {
-        let string = &self.bytes[start..];
-        if str::from_utf8(string).is_ok() {
-            return;
-        }
-        let digits = hex::encode(scanner::unquote(string));
-        self.bytes.truncate(start);
-        self.push_token(format!(" x'{digits}'").as_bytes());
-    }
-
-    fn take_statement(&mut self) -> io::Result<ScriptStatement> {
-        if self.tokens_end > STATEMENT_LIMIT {
-            return Err(too_long());
-        }
-        let mut bytes = std::mem::take(&mut self.bytes);
-        bytes.truncate(self.tokens_end);
-        let Ok(text) = String::from_utf8(bytes) else {
-            return Err(bad_statement("The statement is not UTF-8 text"));
-        };
-        Ok(ScriptStatement {
-            text,
-            line: self.line,
-            vertical: self.vertical,
-        })
-    }
 }
 
 /// Whether a step of the scan has ended the statement.
@@ -149,6 +127,8 @@ impl<R: BufRead> Script<R> {
         Self {
             lines: Lines::new(reader),
             delimiter: ";".into(),
+            charset: ScriptCharset::default(),
+            is_decoded: false,
             draft: Draft::new(0),
             unfinished: false,
         }
@@ -163,6 +143,39 @@ impl<R: BufRead> Script<R> {
         }
     }
 
+    /// Says that the input is UTF-8 whatever it declares, as text that a person has typed is.
+    pub fn assume_utf8(&mut self) {
+        self.is_decoded = true;
+    }
+
+    /// Returns what has been declared about the character set so far.
+    pub fn charset(&self) -> &ScriptCharset {
+        &self.charset
+    }
+
+    /// Goes on under what another script of the same session has declared.
+    pub fn set_charset(&mut self, charset: ScriptCharset) {
+        self.charset = charset;
+    }
+
+    /// Reads the next statement as [`Iterator::next`] does, but keeps the bytes of a blob that is
+    /// written as a plain string in a script that is not UTF-8. `next` would decode it as text.
+    ///
+    /// For such an INSERT, `binary_columns` is given a query that has no rows. It must say of each of
+    /// the query's columns whether it is binary.
+    pub fn next_with(
+        &mut self,
+        mut binary_columns: impl FnMut(&str) -> io::Result<Vec<bool>>,
+    ) -> Option<io::Result<ScriptStatement>> {
+        let statement = self.read_statement(&mut binary_columns);
+        if let Err(error) = &statement
+            && error.kind() != io::ErrorKind::InvalidInput
+        {
+            self.lines.close();
+        }
+        statement.transpose()
+    }
+
     /// Returns the line that the latest statement or error belongs to.
     pub fn line(&self) -> usize {
         self.draft.line
@@ -173,7 +186,31 @@ impl<R: BufRead> Script<R> {
         self.unfinished
     }
 
-    fn read_statement(&mut self) -> io::Result<Option<ScriptStatement>> {
+    fn read_statement(
+        &mut self,
+        binary_columns: &mut insert::BinaryColumns,
+    ) -> io::Result<Option<ScriptStatement>> {
+        let charset = if self.is_decoded {
+            Charset::Utf8
+        } else {
+            self.charset.current
+        };
+        self.lines.set_charset(charset);
+        let Some(bytes) = self.read_bytes()? else {
+            return Ok(None);
+        };
+
+        let mut text = decode::decode_statement(bytes, charset, binary_columns)?;
+        self.charset.follow(&mut text);
+        Ok(Some(ScriptStatement {
+            text,
+            line: self.draft.line,
+            vertical: self.draft.vertical,
+        }))
+    }
+
+    /// Reads the next statement's bytes, from its first token to its last.
+    fn read_bytes(&mut self) -> io::Result<Option<Vec<u8>>> {
         self.draft = Draft::new(0);
         loop {
             // Spaces, comments and empty statements before the first token are dropped.
@@ -199,7 +236,12 @@ impl<R: BufRead> Script<R> {
                 break;
             }
         }
-        Ok(Some(self.draft.take_statement()?))
+
+        if self.draft.tokens_end > STATEMENT_LIMIT {
+            return Err(too_long());
+        }
+        self.draft.bytes.truncate(self.draft.tokens_end);
+        Ok(Some(std::mem::take(&mut self.draft.bytes)))
     }
 
     /// Moves to the next line. Returns false at the end of the input.
@@ -229,22 +271,23 @@ impl<R: BufRead> Script<R> {
 
         // DELIMITER takes its whole line, even if it is wrong, and is not a statement.
         if is_one_of(word, &["delimiter", "\\d"]) {
-            let chosen = parse_delimiter(argument);
-            self.lines.skip_line();
+            let chosen = parse_delimiter(before_cr(argument));
+            self.lines.consume(before_cr(rest).len());
             self.delimiter = chosen?;
             return Ok(Step::Continues);
         }
 
         // Other commands end at the delimiter or with the line, and have no quotes or comments.
         if ScriptCommand::named(word, "").is_some() {
-            let end = memmem::find(rest, delimiter).unwrap_or(rest.len());
+            let line = before_cr(rest);
+            let end = memmem::find(line, delimiter).unwrap_or(line.len());
             let length = rest[..end].trim_ascii_end().len();
             self.draft.push_token(self.lines.consume(length));
             return Ok(Step::Ends);
         }
 
         // USE is SQL, but it needs no terminator if its database is on the same line.
-        if is_one_of(word, &["use", "\\u"]) && !argument.trim_ascii_start().is_empty() {
+        if is_one_of(word, &["use", "\\u"]) && !before_cr(argument).trim_ascii_start().is_empty() {
             self.lines.consume(word.len());
             self.draft.push_token(b"USE");
             self.draft.ends_with_line = true;
@@ -261,6 +304,7 @@ impl<R: BufRead> Script<R> {
             return Ok(Step::Ends);
         }
         if let Some(lexeme) = self.draft.scanner.scan_quote_or_comment(rest, 0) {
+            self.check_comment_hides_nothing(lexeme)?;
             self.take_quote_or_comment(lexeme)?;
             return Ok(Step::Continues);
         }
@@ -276,7 +320,7 @@ impl<R: BufRead> Script<R> {
                 self.lines.consume(2);
                 self.draft = Draft::new(0);
             }
-            [b'\n'] if self.draft.ends_with_line => return Ok(Step::Ends),
+            [b'\n' | b'\r', ..] if self.draft.ends_with_line => return Ok(Step::Ends),
             [byte, ..] if scanner::is_space(byte) => {
                 self.lines.consume(1);
                 self.draft.bytes.push(byte);
@@ -303,13 +347,29 @@ impl<R: BufRead> Script<R> {
         1 + following.iter().take_while(|&&byte| is_plain(byte)).count()
     }
 
+    /// Refuses a comment that runs to the end of the line, if statements seem to follow a CR in it.
+    fn check_comment_hides_nothing(&self, lexeme: Lexeme) -> io::Result<()> {
+        let rest = self.lines.rest();
+        if lexeme.kind != LexemeKind::Comment || rest.starts_with(b"/*") {
+            return Ok(());
+        }
+        let hidden = rest[before_cr(rest).len()..].trim_ascii();
+        let has_terminator = memmem::find(hidden, self.delimiter.as_bytes()).is_some();
+        let ends_script = !hidden.is_empty() && !rest.ends_with(b"\n");
+        if has_terminator || ends_script {
+            return Err(bad_script(
+                "The script's lines end in CR alone; save it with LF",
+            ));
+        }
+        Ok(())
+    }
+
     /// Takes all of a quote or a comment that starts with the rest of the line, however many lines it spans.
     fn take_quote_or_comment(&mut self, mut lexeme: Lexeme) -> io::Result<()> {
-        let start = self.draft.bytes.len();
         loop {
             let part = self.lines.consume(lexeme.end);
             match lexeme.kind {
-                LexemeKind::Comment | LexemeKind::Hint => self.draft.push_comment(part),
+                LexemeKind::Comment | LexemeKind::Hint => self.draft.bytes.extend_from_slice(part),
                 _ => self.draft.push_token(part),
             }
             if !lexeme.unterminated || !self.read_line()? {
@@ -322,8 +382,6 @@ impl<R: BufRead> Script<R> {
         // dropping it would hide the rest of the script.
         if lexeme.kind == LexemeKind::Hint || lexeme.unterminated {
             self.draft.tokens_end = self.draft.bytes.len();
-        } else if matches!(lexeme.kind, LexemeKind::String { .. }) {
-            self.draft.respell_binary_string(start);
         }
         Ok(())
     }
@@ -333,14 +391,22 @@ impl<R: BufRead> Iterator for Script<R> {
     type Item = io::Result<ScriptStatement>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let statement = self.read_statement();
-        if let Err(error) = &statement
-            && error.kind() != io::ErrorKind::InvalidInput
-        {
-            self.lines.close();
-        }
-        statement.transpose()
+        self.next_with(|_| Ok(Vec::new()))
     }
+}
+
+/// Returns `text` up to its first CR, or all of it.
+fn before_cr(text: &[u8]) -> &[u8] {
+    &text[..memchr(b'\r', text).unwrap_or(text.len())]
+}
+
+/// Whether a lexeme is part of the SQL, and not a space, a comment or the mark of a version comment.
+fn is_significant(lexeme: &Lexeme) -> bool {
+    use LexemeKind::{Comment, Hint, Space, VersionCommentEnd, VersionCommentStart};
+    !matches!(
+        lexeme.kind,
+        Space | Comment | Hint | VersionCommentStart | VersionCommentEnd
+    )
 }
 
 /// Makes an error that concerns one statement, after which reading can go on.

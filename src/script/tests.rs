@@ -125,19 +125,82 @@ fn reads_no_further_than_the_line() {
 }
 
 #[test]
-fn lines_that_end_in_cr_alone_are_refused() {
+fn a_cr_alone_hides_no_statement() {
+    assert_eq!(
+        split("use a\rsource it's\rDELIMITER $$\rb;\rc '\r'$$\rDELIMITER ;\rd"),
+        ["1:USE a", "1:source it's", "1:b;\rc '\r'", "1:d"]
+    );
+    assert_eq!(split("\nDELIMITER $$\ra$$"), ["2:a"]);
+    assert_eq!(split("a; -- b\rc\nd; -- e\r"), ["1:a", "2:d"]);
+
     let refusal = ["1!The script's lines end in CR alone; save it with LF"];
-    for script in [
-        "a;\r",
-        "a;\rb;",
-        "a;\rb;\n",
-        "-- it's\ra;",
-        "a '\r';\rb '\n';",
-    ] {
+    for script in ["-- it's\ra;", "# a\rb;\n", "-- a\rDELIMITER $$\rb$$"] {
         assert_eq!(split(script), refusal, "{script:?}");
     }
+}
 
-    // A CR is data inside quotes. After the first line it is a space, or part of a comment.
-    assert_eq!(split("a '\r';\r\r\n"), ["1:a '\r'"]);
-    assert_eq!(split("a;\nb\rc; -- d\re;\nf;\r"), ["1:a", "2:b\rc", "3:f"]);
+#[test]
+fn a_declared_character_set_is_decoded() {
+    // The second bytes of these GBK characters are a backslash and a backtick.
+    assert_eq!(
+        split(b"SET NAMES gbk COLLATE gbk_bin; a '\x81\x5c', `\x81\x60`, \x81\x60 /*\xff*/;b"),
+        [
+            "1:SET NAMES utf8mb4 COLLATE utf8mb4_bin",
+            "1:a '乗', `乣`, 乣",
+            "1:b"
+        ]
+    );
+    assert_eq!(split(b"set names sjis; '\x95\x5c';")[1], "1:'表'");
+    assert_eq!(split(b"set charset big5; '\xb3\x5c';")[1], "1:'許'");
+    assert_eq!(split(b"set names gb18030; '\x949\xfc6';")[1], "1:'😀'");
+
+    // A dump saves the character set and restores it. Results stay in UTF-8.
+    assert_eq!(
+        split(
+            b"/*!40101 SET NAMES latin1 */; SET @a = @@character_set_client;
+              SET character_set_client = utf8, character_set_results = 'gbk'; '\xc3\xa9';
+              SET @@session.character_set_client = @A; '\xe9\x80', _gbk'\xd5\xc5';"
+        )[2..],
+        [
+            "2:SET character_set_client = utf8, character_set_results = utf8mb4",
+            "2:'é'",
+            "3:SET @@session.character_set_client = utf8mb4",
+            "3:'é€', _utf8mb4'张'"
+        ]
+    );
+}
+
+#[test]
+fn bytes_outside_the_declared_character_set_are_refused() {
+    assert_eq!(
+        split(b"SET NAMES gbk; a '\xd5'; b")[1..],
+        [
+            "1!The statement is not GBK text, which the script has declared",
+            "1:b"
+        ]
+    );
+    let found = split(b"SET NAMES cp850; a; '\x82'");
+    assert_eq!(found[1], "1:a");
+    assert!(found[2].contains("can read only ASCII"));
+}
+
+#[test]
+fn blobs_are_not_decoded() {
+    assert_eq!(
+        split(b"SET NAMES gbk; a _binary '\x81\x5c\\\x81\\'\xd5\xc5'")[1],
+        "1:a _binary  x'815c8127d5c5'"
+    );
+
+    let text =
+        b"SET NAMES latin1; INSERT INTO d.t (`a`, b) VALUES ('\xe9','\xe9'),(f(1,'\xe9'),'\xff')";
+    let mut script = Script::new(&text[..]);
+    script.next();
+    let statement = script.next_with(|query| {
+        assert_eq!(query, "SELECT `a`,b FROM d.t LIMIT 0");
+        Ok(vec![false, true])
+    });
+    assert_eq!(
+        statement.unwrap().unwrap().text,
+        "INSERT INTO d.t (`a`, b) VALUES ('é', x'e9'),(f(1,'é'), x'ff')"
+    );
 }

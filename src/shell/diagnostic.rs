@@ -38,8 +38,10 @@ const CHANGED_VALUE_CODES: [u16; 6] = [1048, 1264, 1265, 1292, 1366, 1406];
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin<'a> {
     Prompt,
-    /// Standard input, or the text of `-e`.
+    /// Standard input.
     Stream,
+    /// The text of `-e`.
+    Argument,
     File(&'a Path),
 }
 
@@ -55,7 +57,9 @@ impl Location<'_> {
     fn at_line(self) -> String {
         match self.origin {
             Origin::Prompt => String::new(),
-            Origin::Stream | Origin::File(_) => format!(" at line {}", self.line),
+            Origin::Stream | Origin::Argument | Origin::File(_) => {
+                format!(" at line {}", self.line)
+            }
         }
     }
 

@@ -77,7 +77,7 @@ fn open_inputs(options: &Options) -> Result<Vec<Input<'_>>> {
     for sql in &options.execute {
         inputs.push(Input {
             reader: Box::new(sql.as_bytes()),
-            origin: Origin::Stream,
+            origin: Origin::Argument,
         });
     }
 

@@ -21,7 +21,7 @@ impl Type {
 
     /// Returns the string type in which values of `types` meet.
     ///
-    /// The collation with the strongest origin wins, and the strictest collation breaks a tie. A
+    /// The collation with the strongest origin wins, and the order of `Collation` breaks a tie. A
     /// hex literal counts as an ordinary literal here. Types that are not strings are ignored.
     pub fn common_text(types: impl IntoIterator<Item = Self>) -> Self {
         let strongest = types

@@ -1,19 +1,35 @@
 //! Collations, which decide when two strings are equal and which of them comes first.
 //!
-//! Shoal has three, and maps the names of other collations to the nearest of them. A collation
-//! gives each character a *weight*, and compares strings by their weights. Only
-//! `utf8mb4_general_ci` gives different characters the same weight.
+//! A collation gives each character a *weight*, and compares strings by their weights. Those that
+//! follow the Unicode Collation Algorithm leave the work to `uca.rs`. The name of a collation that
+//! shoal lacks is mapped to the nearest that it has.
 
 use std::cmp::Ordering;
 use std::sync::LazyLock;
 
-/// A rule for comparing strings. The variants are in order from loosest to strictest.
+use super::Charset;
+use super::uca::{self, Strength};
+
+/// A rule for comparing strings. When two of equal standing meet, the later variant applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Collation {
     /// `utf8mb4_general_ci` ignores case, most accents and trailing spaces: `'é ' = 'E'`.
     GeneralCi,
+    /// `utf8mb4_unicode_520_ci` is served by the rules of [`Self::Uca1400AiCi`].
+    Unicode520Ci,
+    /// MariaDB's `utf8mb4_uca1400_ai_ci` is like [`Self::Uca0900AiCi`], but ignores trailing spaces.
+    Uca1400AiCi,
+    /// MySQL's `utf8mb4_0900_ai_ci` ignores case and accents, and knows that `'ß' = 'ss'`. As in all
+    /// the `0900` collations, trailing spaces count.
+    Uca0900AiCi,
+    /// `utf8mb4_0900_as_ci` ignores case, and not accents.
+    Uca0900AsCi,
+    /// `utf8mb4_0900_as_cs` ignores neither, but still sorts as a dictionary does.
+    Uca0900AsCs,
     /// `utf8mb4_bin` compares code points, and ignores trailing spaces.
     Bin,
+    /// `utf8mb4_0900_bin` compares code points, and ignores nothing.
+    Bin0900,
     /// `binary` compares bytes, and ignores nothing. Its strings are bytes, not characters.
     Binary,
 }
@@ -33,10 +49,28 @@ fn load_weights() -> foldhash::HashMap<char, char> {
 }
 
 impl Collation {
+    const ALL: [Self; 9] = [
+        Self::GeneralCi,
+        Self::Unicode520Ci,
+        Self::Uca1400AiCi,
+        Self::Uca0900AiCi,
+        Self::Uca0900AsCi,
+        Self::Uca0900AsCs,
+        Self::Bin,
+        Self::Bin0900,
+        Self::Binary,
+    ];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::GeneralCi => "utf8mb4_general_ci",
+            Self::Unicode520Ci => "utf8mb4_unicode_520_ci",
+            Self::Uca1400AiCi => "utf8mb4_uca1400_ai_ci",
+            Self::Uca0900AiCi => "utf8mb4_0900_ai_ci",
+            Self::Uca0900AsCi => "utf8mb4_0900_as_ci",
+            Self::Uca0900AsCs => "utf8mb4_0900_as_cs",
             Self::Bin => "utf8mb4_bin",
+            Self::Bin0900 => "utf8mb4_0900_bin",
             Self::Binary => "binary",
         }
     }
@@ -44,29 +78,90 @@ impl Collation {
     /// Returns the name of the collation's character set.
     pub fn charset(self) -> &'static str {
         match self {
-            Self::GeneralCi | Self::Bin => "utf8mb4",
             Self::Binary => "binary",
+            _ => "utf8mb4",
         }
     }
 
-    /// Returns whether text in the character set `charset` can be used without transcoding. Shoal
-    /// holds all text as UTF-8.
-    pub fn is_utf8(charset: &str) -> bool {
-        ["utf8", "utf8mb3", "utf8mb4", "ascii", "binary"]
-            .iter()
-            .any(|name| name.eq_ignore_ascii_case(charset))
+    /// Whether this is the collation that its character set has when none is named.
+    pub fn is_default(self) -> bool {
+        matches!(self, Self::GeneralCi | Self::Binary)
+    }
+
+    pub fn ignores_case(self) -> bool {
+        self.name().ends_with("_ci")
+    }
+
+    /// Whether a string compares as if spaces followed it, which SQL calls PAD SPACE.
+    #[inline]
+    pub fn pads(self) -> bool {
+        matches!(
+            self,
+            Self::GeneralCi | Self::Unicode520Ci | Self::Uca1400AiCi | Self::Bin
+        )
+    }
+
+    /// Returns the strength of a collation that follows the Unicode Collation Algorithm.
+    #[inline]
+    pub fn strength(self) -> Option<Strength> {
+        match self {
+            Self::Unicode520Ci | Self::Uca1400AiCi | Self::Uca0900AiCi => Some(Strength::Primary),
+            Self::Uca0900AsCi => Some(Strength::Secondary),
+            Self::Uca0900AsCs => Some(Strength::Tertiary),
+            Self::GeneralCi | Self::Bin | Self::Bin0900 | Self::Binary => None,
+        }
+    }
+
+    /// Returns the collation called `name`, or the default one of the character set called `name`,
+    /// if shoal has it. The three-byte character set `utf8` counts as `utf8mb4`.
+    pub fn named(name: &str) -> Option<Self> {
+        let name = name.to_ascii_lowercase();
+        let rules = match name.split_once('_').unwrap_or((&name, "general_ci")) {
+            ("utf8" | "utf8mb3" | "utf8mb4", rules) => rules,
+            // MariaDB lets the character set be left out of these names.
+            ("uca1400", _) => &name,
+            _ => return (name == "binary").then_some(Self::Binary),
+        };
+        let has_rules = |collation: &Self| collation.name().strip_prefix("utf8mb4_") == Some(rules);
+        Self::ALL.into_iter().find(has_rules)
     }
 
     /// Returns the collation that is nearest to the one called `name`, or to the default collation
-    /// of the character set called `name`. Only the part after the last underscore decides.
+    /// of the character set called `name`.
     pub fn nearest(name: &str) -> Option<Self> {
+        if let Some(collation) = Self::named(name) {
+            return Some(collation);
+        }
+
+        // A collation for one language, such as `utf8mb4_sv_0900_ai_ci`, loses that language's rules.
+        let name = name.to_ascii_lowercase();
+        let is_like_0900 = name.contains("_0900_") || name.contains("uca1400_");
+        let pads = !name.contains("_0900_") && !name.contains("_nopad_");
+        if is_like_0900 && name.ends_with("_ai_ci") {
+            Some(if pads {
+                Self::Uca1400AiCi
+            } else {
+                Self::Uca0900AiCi
+            })
+        } else if is_like_0900 && name.ends_with("_as_ci") {
+            Some(Self::Uca0900AsCi)
+        } else if is_like_0900 && name.contains("_as_cs") {
+            Some(Self::Uca0900AsCs)
+        } else if name.ends_with("_nopad_bin") {
+            Some(Self::Bin0900)
+        } else {
+            Self::by_ending(&name)
+        }
+    }
+
+    /// Chooses among `utf8mb4_general_ci`, `utf8mb4_bin` and `binary` by the part of `name` after
+    /// its last underscore.
+    pub fn by_ending(name: &str) -> Option<Self> {
         match name.to_ascii_lowercase().rsplit('_').next()? {
             "binary" => Some(Self::Binary),
             "bin" | "cs" | "ks" => Some(Self::Bin),
-            "ci" | "utf8" | "utf8mb3" | "utf8mb4" | "latin1" | "ascii" | "gbk" | "gb18030" => {
-                Some(Self::GeneralCi)
-            }
-            _ => None,
+            "ci" => Some(Self::GeneralCi),
+            charset => Charset::named(charset).map(|_| Self::GeneralCi),
         }
     }
 
@@ -84,7 +179,9 @@ impl Collation {
     /// byte by byte. Trailing spaces are kept.
     #[inline]
     pub fn fold(self, text: &[u8], out: &mut Vec<u8>) {
-        if self != Self::GeneralCi {
+        if let Some(strength) = self.strength() {
+            strength.fold(text, out);
+        } else if self != Self::GeneralCi {
             out.extend_from_slice(text);
         } else if text.is_ascii() {
             out.extend(text.iter().map(u8::to_ascii_uppercase));
@@ -96,7 +193,8 @@ impl Collation {
         }
     }
 
-    /// Returns `text` without the trailing spaces that this collation ignores.
+    /// Returns `text` without its trailing spaces, unless it is a binary string. A CHAR value is
+    /// held so, whether or not its collation pads.
     #[inline]
     pub fn trim(self, mut text: &[u8]) -> &[u8] {
         if self == Self::Binary {
@@ -112,16 +210,28 @@ impl Collation {
     /// same bytes, so a key is what gets hashed.
     #[inline]
     pub fn write_key(self, text: &[u8], out: &mut Vec<u8>) {
-        self.fold(self.trim(text), out);
+        match (self.strength(), self.pads()) {
+            (None, true) => self.fold(self.trim(text), out),
+            (None, false) => out.extend_from_slice(text),
+            (Some(strength), true) => strength.write_key(uca::without_padding(text), out),
+            (Some(strength), false) => strength.write_key(text, out),
+        }
     }
 
-    /// Orders two strings. It allocates only when `utf8mb4_general_ci` meets a difference that
-    /// involves a non-ASCII character.
+    /// Orders two strings.
+    #[inline]
     pub fn compare(self, left: &[u8], right: &[u8]) -> Ordering {
-        if self == Self::Binary {
-            return left.cmp(right);
+        match (self.strength(), self.pads()) {
+            (None, true) => self.compare_padded(left, right),
+            (None, false) => left.cmp(right),
+            (Some(_), true) => uca::compare_padded(left, right),
+            (Some(strength), false) => strength.compare(left, right),
         }
+    }
 
+    /// Orders two strings under `utf8mb4_general_ci` or `utf8mb4_bin`. It allocates only when the
+    /// first meets a difference that involves a non-ASCII character.
+    fn compare_padded(self, left: &[u8], right: &[u8]) -> Ordering {
         // Look for a difference in the bytes that both strings have.
         let ignores_case = self == Self::GeneralCi;
         for (&a, &b) in left.iter().zip(right) {
@@ -139,7 +249,7 @@ impl Collation {
             }
         }
 
-        // The shorter string counts as padded with spaces, which SQL calls PAD SPACE.
+        // The shorter string counts as padded with spaces.
         let shared = left.len().min(right.len());
         first_non_space(&left[shared..]).cmp(&first_non_space(&right[shared..]))
     }
@@ -150,7 +260,7 @@ impl Collation {
         let mut right_weights = Vec::new();
         self.fold(left, &mut left_weights);
         self.fold(right, &mut right_weights);
-        Self::Bin.compare(&left_weights, &right_weights)
+        Self::Bin.compare_padded(&left_weights, &right_weights)
     }
 }
 

@@ -13,10 +13,13 @@
 //! | `value` | [`Value`], a single value of any type |
 //! | `quoting` | string literals and identifiers in SQL text |
 //! | `collation` | the equality and order of strings |
+//! | `uca` | the Unicode Collation Algorithm, for the collations that follow it |
+//! | `charset` | the character sets that scripts and files may be in |
 //! | `number` | rounding, parsing and printing numbers |
 //! | `temporal` | the calendar, and parsing and printing dates and times |
 //! | `json` | parsing, printing and ordering JSON documents |
 
+mod charset;
 mod coercion;
 mod collation;
 pub mod json;
@@ -26,8 +29,10 @@ mod quoting;
 mod sql_type;
 pub mod temporal;
 mod text;
+mod uca;
 mod value;
 
+pub use charset::Charset;
 pub use collation::Collation;
 pub use members::Members;
 pub use quoting::{quote, quote_name, same_name};

@@ -21,7 +21,7 @@ use crate::binder::PlanLimits;
 use crate::error::Result;
 use crate::explain::Network;
 use crate::expr::Expr;
-use crate::types::{Collation, Value, temporal};
+use crate::types::{Charset, Collation, Value, temporal};
 use kind::Kind;
 use list::SystemVariable;
 
@@ -80,13 +80,13 @@ impl Variables {
         if self.has_sql_mode("ONLY_FULL_GROUP_BY") {
             messages.push("ONLY_FULL_GROUP_BY is accepted and not enforced");
         }
-        if !Collation::is_utf8(&self.text(SystemVariable::CharacterSetClient)) {
+        if Charset::named(&self.text(SystemVariable::CharacterSetClient)) != Some(Charset::Utf8) {
             messages.push(
-                "statements are read as UTF-8, whatever SET NAMES says; convert the script with iconv",
+                "a session takes and returns UTF-8, whatever SET NAMES says; only a script is decoded",
             );
         }
         let collation = Collation::nearest(&self.text(SystemVariable::CollationConnection));
-        if collation == Some(Collation::Bin) {
+        if collation.is_some_and(|collation| !collation.is_default()) {
             messages.push(
                 "literals compare as utf8mb4_general_ci, whatever the connection's collation",
             );

@@ -17,7 +17,7 @@ use crate::expr::{Expr, evaluate};
 use crate::files::{Records, read_delimited};
 use crate::parser::Load;
 use crate::scheduler::Progress;
-use crate::types::Type;
+use crate::types::{Collation, Type};
 use crate::vector::{Batch, ColumnId, Vector};
 
 /// Runs a LOAD DATA.
@@ -241,7 +241,10 @@ impl<'a> BlockConverter<'a> {
 
         let mut columns = vec![None; schema.columns.len()];
         for &StoredField { field, position } in &self.stored_fields {
-            let texts = &fields[field];
+            let texts = &match schema.columns[position].ty.collation() {
+                Collation::Binary => records.undecoded(&fields[field])?,
+                _ => fields[field].clone(),
+            };
             reject_short_years(texts, &schema.columns[position], &locate)?;
             let stored = self.maker.coerce(position, texts, records.ty, &locate)?;
             columns[position] = Some(stored.compacted());

@@ -276,10 +276,45 @@ fn shell_completions_are_printed() {
 }
 
 #[test]
-fn a_script_whose_lines_end_in_cr_alone_is_refused() {
-    for script in ["-- one\rSELECT 1 -- two\r+ 2;", "DELIMITER $\rSELECT 1$\r"] {
-        assert!(run(&[], script).only_error(1).contains("CR alone"));
-    }
+fn a_script_whose_lines_end_in_cr_alone_runs_or_is_refused() {
+    assert_eq!(output(&["-BN"], "\nDELIMITER $\rSELECT 1$"), "1\n");
+    let script = "-- one\rSELECT 1 -- two\r+ 2;";
+    assert!(run(&[], script).only_error(1).contains("CR alone"));
+}
+
+/// A dump in GBK. The same bytes are text in one column, and a blob in the other.
+pub const GBK_DUMP: &[u8] = b"/*!40101 SET NAMES gbk */;
+    SET @saved = @@character_set_client; SET character_set_client = utf8mb4;
+    CREATE TABLE person (name VARCHAR(9) DEFAULT '\xe6\x97\xa0', photo BLOB);
+    SET character_set_client = @saved;
+    INSERT INTO person VALUES ('\xd5\xc5\x81\x5c', '\xd5\xc5\x81\x5c'), (DEFAULT, _binary '\xff');";
+pub const GBK_QUERY: &str = "SELECT name, HEX(photo), '三' FROM person ORDER BY photo";
+pub const GBK_ROWS: &str = "张乗\tD5C5815C\t三\n无\tFF\t三\n";
+
+#[test]
+fn a_dump_is_read_in_the_character_set_that_it_declares() {
+    assert_eq!(output(&["-BN", "-", "-e", GBK_QUERY], GBK_DUMP), GBK_ROWS);
+}
+
+#[test]
+fn a_declared_character_set_applies_to_a_sourced_file() {
+    let scratch = crate::Scratch::new();
+    let path = scratch.path("latin1.sql");
+    std::fs::write(&path, b"SELECT '\xe9'").unwrap();
+    let script = format!("SET NAMES latin1; source {path}");
+    assert_eq!(output(&["-BN", "-e", &script], ""), "é\n");
+}
+
+#[test]
+fn load_data_decodes_text_and_not_blobs() {
+    let scratch = crate::Scratch::new();
+    let path = scratch.path("gbk.tsv");
+    std::fs::write(&path, b"\x81\x5c\t\xd5\xc5\n\\N\t\\N\n").unwrap();
+    let script = format!(
+        "CREATE TABLE t (s TEXT, b BLOB); LOAD DATA INFILE '{path}' INTO TABLE t CHARACTER SET gbk;
+         SELECT s, HEX(b) FROM t ORDER BY s"
+    );
+    assert_eq!(output(&["-BN"], script), "NULL\tNULL\n乗\tD5C5\n");
 }
 
 #[test]

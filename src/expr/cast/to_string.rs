@@ -66,7 +66,7 @@ impl Conversion<'_> {
             value.truncate(invalid.valid_up_to());
         }
 
-        // Cutting off only spaces that the collation ignores is no error.
+        // Cutting off only the spaces after a character string is no error.
         let end = if is_binary {
             value.len().min(max_length)
         } else {
@@ -92,7 +92,7 @@ impl Conversion<'_> {
     /// is never taken for a name.
     fn enum_value(&self, members: &Members, text: &[u8]) -> Option<Vec<u8>> {
         let position = if !self.from.is_number()
-            && let Some(position) = members.position(text)
+            && let Some(position) = members.position(members.collation.trim(text))
         {
             position
         } else {
@@ -108,7 +108,7 @@ impl Conversion<'_> {
     /// numeric source is never taken for a list.
     fn set_value(&self, members: &Members, text: &[u8]) -> Option<Vec<u8>> {
         let mask = if !self.from.is_number()
-            && let Some(mask) = members.list_to_mask(text)
+            && let Some(mask) = members.list_to_mask(members.collation.trim(text))
         {
             mask
         } else {

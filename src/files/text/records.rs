@@ -10,7 +10,7 @@ use super::blocks::Block;
 use super::{Dialect, Syntax, fast_split, general_split};
 use crate::error::{Result, bail};
 use crate::types::Type;
-use crate::vector::{Data, Vector};
+use crate::vector::{Data, Vector, VectorBuilder};
 
 /// Some consecutive rows of a file, with every field still a string.
 pub struct Records {
@@ -52,6 +52,28 @@ impl Records {
             block,
             row_starts: split.row_starts,
         })
+    }
+
+    /// Gives fields back the bytes that they had in the file, which is what a binary column stores.
+    pub fn undecoded(&self, fields: &Vector) -> Result<Vector> {
+        let Some(encoding) = self.block.legacy_encoding else {
+            return Ok(fields.clone());
+        };
+        let mut originals = VectorBuilder::new(fields.family(), fields.len());
+        for row in 0..fields.len() {
+            let text = String::from_utf8_lossy(fields.bytes(row));
+            let (bytes, _, has_errors) = encoding.encode(&text);
+            if has_errors {
+                bail!(
+                    WrongValueForColumn,
+                    "The binary value at {} cannot be read from a file in {}",
+                    self.location(row),
+                    encoding.name()
+                );
+            }
+            originals.push_bytes(&bytes);
+        }
+        Ok(originals.finish().with_nulls(fields.nulls.as_ref()))
     }
 
     /// The file and line where `row` starts, as in "data.csv, line 7".

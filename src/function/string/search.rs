@@ -142,7 +142,10 @@ fn find_position(ty: Type, part: &[u8], text: &[u8], start: i64) -> i64 {
     let searched = charset.skip(text, start - 1);
     let offset = match ty.collation() {
         Collation::GeneralCi => memmem::find(&fold_case(searched), &fold_case(part)),
-        _ => memmem::find(searched, part),
+        collation => match collation.strength() {
+            Some(strength) => strength.find(part, searched),
+            None => memmem::find(searched, part),
+        },
     };
 
     // Folding lengthens text that is not valid UTF-8, so the offset may lie past the end.

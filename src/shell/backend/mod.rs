@@ -86,6 +86,14 @@ impl dyn Connection + '_ {
         Ok(collector.rows)
     }
 
+    /// Runs a query, and says of each of its columns whether it is binary.
+    pub fn binary_columns(&mut self, sql: &str) -> Result<Vec<bool>, SqlError> {
+        let mut collector = HeadingCollector(Vec::new());
+        self.run(sql, &mut collector)?;
+        let is_binary = |heading: &Heading| heading.kind == shoal::ColumnKind::Binary;
+        Ok(collector.0.iter().map(is_binary).collect())
+    }
+
     /// Calls `visit` on each row of a result as it arrives. An error from `visit` ends the
     /// statement.
     pub fn visit_rows(
@@ -110,6 +118,20 @@ impl dyn Connection + '_ {
 struct Discard;
 
 impl ResultConsumer for Discard {
+    fn consume(&mut self, _batch: &dyn RowBatch) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// A consumer that keeps only the headings.
+struct HeadingCollector(Vec<Heading>);
+
+impl ResultConsumer for HeadingCollector {
+    fn start(&mut self, headings: Vec<Heading>) -> io::Result<()> {
+        self.0 = headings;
+        Ok(())
+    }
+
     fn consume(&mut self, _batch: &dyn RowBatch) -> io::Result<()> {
         Ok(())
     }

@@ -15,7 +15,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use shoal::{Script, ScriptStatement};
+use shoal::{Script, ScriptCharset, ScriptStatement};
 
 use super::backend::{Backend, Connection, SqlError, StatementOutcome};
 use super::diagnostic::{self, ClosingSummary, Location, Origin};
@@ -64,6 +64,8 @@ pub struct Client<'a> {
     options: &'a Options,
     mode: Mode,
     connection: Box<dyn Connection>,
+    /// The character set that the scripts have declared, which lasts from each to the next.
+    charset: ScriptCharset,
     settings: FormatSettings,
     progress: ProgressBar,
     /// Ctrl-C sets this, so that the statements after the cancelled one do not run.
@@ -98,6 +100,7 @@ impl<'a> Client<'a> {
             options,
             mode,
             connection,
+            charset: ScriptCharset::default(),
             settings,
             progress: ProgressBar::new(move || control.progress()),
             interrupted: Arc::default(),
@@ -219,7 +222,10 @@ impl<'a> Client<'a> {
         mut comments: Option<&mut CommentReader>,
         origin: Origin,
     ) -> Result<Flow> {
-        while let Some(statement) = script.next() {
+        if matches!(origin, Origin::Prompt | Origin::Argument) {
+            script.assume_utf8();
+        }
+        while let Some(statement) = self.read_statement(script) {
             self.has_unrun_statement = true;
             if self.is_interrupted() {
                 write_stderr("Interrupted; the remaining statements were not run.\n");
@@ -252,6 +258,22 @@ impl<'a> Client<'a> {
         }
         self.has_unrun_statement = false;
         Ok(Continue(()))
+    }
+
+    /// Reads a statement in the character set that the session's scripts have declared.
+    fn read_statement(
+        &mut self,
+        script: &mut Script<impl BufRead>,
+    ) -> Option<io::Result<ScriptStatement>> {
+        script.set_charset(self.charset.clone());
+        let statement = script.next_with(|query| {
+            self.connection.binary_columns(query).map_err(|error| {
+                let message = format!("Cannot tell the statement's text from its blobs: {error}");
+                io::Error::new(io::ErrorKind::InvalidInput, message)
+            })
+        });
+        self.charset = script.charset().clone();
+        statement
     }
 
     fn run_statement(&mut self, statement: &ScriptStatement, location: Location) -> Result<Flow> {

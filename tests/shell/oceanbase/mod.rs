@@ -6,6 +6,7 @@ mod server;
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, Stdio};
 
+use crate::batch::{GBK_DUMP, GBK_QUERY, GBK_ROWS};
 use crate::dump::{AWKWARD_REPORT, UNPORTABLE};
 use crate::terminal::Terminal;
 use crate::{Run, Scratch, finish, numbers, output, run, shoal, testdata};
@@ -428,4 +429,14 @@ fn ctrl_c_in_a_batch_stops_the_statement_on_the_server() {
     assert_eq!(child.wait().unwrap().code(), Some(130));
     assert_eq!(server.query("", "SHOW DATABASES LIKE 'later'"), "");
     assert!((0..200).any(|_| server.query("", sleepers).is_empty()));
+}
+
+#[test]
+#[ignore = "needs OceanBase"]
+fn a_dump_in_gbk_arrives_whole() {
+    let server = Server::start();
+    server.query("", "CREATE DATABASE people");
+    let url = server.url("people");
+    let arguments = ["-BN", "--connect", &url, "-", "-e", GBK_QUERY];
+    assert_eq!(output(&arguments, GBK_DUMP), GBK_ROWS);
 }
