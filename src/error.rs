@@ -41,6 +41,20 @@ impl Error {
         Self::new(Code::NotSupported, message)
     }
 
+    /// Makes warning 1235, for what is read so that a dump loads, and then left out. `features` is a
+    /// plural, such as "triggers".
+    pub(crate) fn not_kept(features: impl fmt::Display) -> Self {
+        let message = format!("{features} are accepted and not kept");
+        Self::new(Code::NotSupported, message)
+    }
+
+    /// Makes warning 50000, for what shoal accepts from another server's dump and OceanBase does not.
+    /// MySQL leaves the numbers from 50000 to other programs.
+    pub(crate) fn refused_by_oceanbase(feature: impl fmt::Display) -> Self {
+        let message = format!("OceanBase refuses {feature}");
+        Self::new(Code::RefusedByOceanBase, message)
+    }
+
     /// Makes error 4016, for a broken invariant. It is always shoal's fault, never the user's.
     pub(crate) fn internal(what: impl fmt::Display) -> Self {
         Self::new(Code::Internal, format!("Internal error: {what}"))
@@ -194,6 +208,7 @@ codes! {
     InvalidNull 1138 "22004",
     Regexp 1139 "42000",
     NoSuchTable 1146 "42S02",
+    DiscardedView 1146 "42S02",
     WrongKeyColumn 1167 "42000",
     TooManyRows 1172 "42000",
     UnknownVariable 1193 "HY000",
@@ -201,10 +216,12 @@ codes! {
     WrongUsage 1221 "HY000",
     DifferentColumnCounts 1222 "21000",
     WrongVariableValue 1231 "42000",
+    MisplacedOption 1234 "42000",
     NotSupported 1235 "0A000",
     ReadOnlyVariable 1238 "HY000",
     OperandColumns 1241 "21000",
     SubqueryRows 1242 "21000",
+    UnknownPreparedStatement 1243 "HY000",
     IllegalReference 1247 "42S22",
     TooFewFields 1261 "01000",
     TooManyFields 1262 "01000",
@@ -213,9 +230,11 @@ codes! {
     UnknownCollation 1273 "HY000",
     NotUpdatable 1288 "HY000",
     WrongValue 1292 "22007",
+    NotPreparable 1295 "HY000",
     UnknownTimeZone 1298 "HY000",
     ValueTooLarge 1301 "HY000",
     DoesNotExist 1305 "42000",
+    DiscardedFunction 1305 "42000",
     Interrupted 1317 "70100",
     WrongObject 1347 "HY000",
     ViewColumnCount 1353 "HY000",
@@ -224,6 +243,7 @@ codes! {
     WrongValueForColumn 1366 "HY000",
     TooLong 1406 "22001",
     WrongValueForFunction 1411 "HY000",
+    BadGeometry 1416 "22003",
     TooBigScale 1425 "42000",
     TooBigPrecision 1426 "42000",
     ScaleAbovePrecision 1427 "42000",
@@ -257,6 +277,7 @@ codes! {
     UnknownPartition 1735 "HY000",
     RowOutsideGivenPartitions 1748 "HY000",
     ReadOnlyTransaction 1792 "25006",
+    BadGisData 3037 "22023",
     WrongArgumentType 3064 "HY000",
     GeneratedColumnWritten 3105 "HY000",
     GeneratedColumnDependency 3108 "HY000",
@@ -277,6 +298,8 @@ codes! {
     RecursionLimit 3636 "HY000",
     CheckViolated 3819 "HY000",
     EmptyValuesRow 3942 "HY000",
+    JsonValueMissing 3966 "22035",
+    JsonValueSeveral 3967 "22034",
     Timeout 4012 "HY000",
     OutOfMemory 4013 "HY001",
     Internal 4016 "HY000",
@@ -289,4 +312,5 @@ codes! {
     RegexpParenthesis 5813 "42000",
     DuplicateSubpartitionName 5867 "HY000",
     NotSubpartitioned 5875 "HY000",
+    RefusedByOceanBase 50000 "01000",
 }

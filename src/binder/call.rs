@@ -9,12 +9,12 @@ use super::aggregate::SqlAggregate;
 use super::expression::Interval;
 use super::literal::temporal_literal;
 use super::scope::Qualifier;
-use super::{Binder, RowScope, last_identifier, unsupported};
+use super::{Binder, Discarded, RowScope, last_identifier, unsupported};
 use crate::catalog::suggest_nearest_name;
 use crate::error::{Code, Error, Result, bail, error};
 use crate::expr::{CastMode, Expr};
 use crate::function;
-use crate::parser::{SpecialForm, byte_range};
+use crate::parser::{JsonValueCall, SpecialForm, byte_range};
 use crate::plan::ColumnSource;
 use crate::types::{Charset, Collation, CollationOrigin, Type};
 
@@ -143,6 +143,15 @@ impl Binder<'_> {
     pub(super) fn builtin(&self, name: &str, args: Vec<Expr>) -> Result<Expr> {
         match function::bind(name, args, self.context.environment()) {
             Err(error) if error.kind() == Code::DoesNotExist => {
+                if self
+                    .context
+                    .has_discarded(&Discarded::Function(name.into()))
+                {
+                    bail!(
+                        DiscardedFunction,
+                        "FUNCTION {name} does not exist: stored routines are accepted and not kept"
+                    );
+                }
                 let scalars = function::FAMILIES
                     .iter()
                     .flat_map(|(_, functions)| *functions);
@@ -167,6 +176,8 @@ impl Binder<'_> {
             SpecialForm::Charset { value, charset } => self.convert_to_charset(value, charset),
             SpecialForm::Temporal { kind, text } => temporal_literal(kind, text),
             SpecialForm::DefaultOf { column } => self.default_of(column),
+            SpecialForm::JsonValue(call) => self.json_value(call),
+            SpecialForm::Parameter { offset } => self.parameter(offset),
 
             // Where these two are allowed, the enclosing syntax binds them.
             SpecialForm::Interval { .. } => Err(misplaced_interval()),
@@ -175,6 +186,28 @@ impl Binder<'_> {
                 "You have an error in your SQL syntax: DEFAULT stands only for a column's value"
             ),
         }
+    }
+
+    fn json_value(&mut self, call: JsonValueCall) -> Result<Expr> {
+        let document = self.expr(call.document)?;
+        let path = self.expr(call.path)?;
+        let clauses = function::JsonValueClauses {
+            returning: call.returning.map(|target| target.resolve()).transpose()?,
+            on_empty: call.on_empty.map(|value| self.expr(value)).transpose()?,
+            on_error: call.on_error.map(|value| self.expr(value)).transpose()?,
+        };
+        function::json_value(document, path, clauses, self.context.environment())
+    }
+
+    /// Binds the marker (`?`) at the byte `offset`, as the literal that it was given.
+    pub(super) fn parameter(&self, offset: usize) -> Result<Expr> {
+        self.context.parameter(offset).ok_or_else(|| {
+            error!(
+                Syntax,
+                "You have an error in your SQL syntax: only a prepared statement may have '?'"
+            )
+            .with_span(offset..offset + 1)
+        })
     }
 
     /// Binds `CONVERT(value USING charset)`. Text is always held as UTF-8, so a character set only

@@ -114,9 +114,8 @@ impl Binder<'_> {
         };
 
         // The new values are computed last, for only the rows that LIMIT keeps.
-        let limit = change
-            .limit
-            .map(|count| Limit::new(0, Some(count as usize)));
+        let count = change.limit.as_ref().map(|count| self.row_count(count));
+        let limit = count.transpose()?.map(|count| Limit::new(0, Some(count)));
         plan = join_subqueries(plan, block.subqueries);
         plan = sorted(plan, sort_keys);
         plan = limited(plan, limit);

@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use sqlparser::ast;
 
-use super::order_by::{limit_of, limited};
+use super::order_by::limited;
 use super::set_operation::UnionChain;
 use super::{Binder, BoundQuery};
 use crate::error::{Error, Result, bail};
@@ -183,7 +183,7 @@ impl Binder<'_> {
             let plan = Plan::new(Operator::Recursion(recursion), inputs);
             BoundQuery { plan, outputs }
         };
-        bound.plan = limited(bound.plan, limit_of(&cte.query)?);
+        bound.plan = limited(bound.plan, self.limit_of(&cte.query)?);
         Ok(bound)
     }
 

@@ -42,9 +42,13 @@ impl Binder<'_> {
             Some(name) => collation_named(name, self.context)?,
             None => self.context.catalog().database(database)?.collation,
         };
+        let declared = definition.columns.iter();
+        let declared = declared.map(|column| (column.name.as_str(), column.ty.ty));
+        let declared_row = RowScope::for_table(name, declared, 0);
         let mut columns = Vec::new();
         for column in &definition.columns {
-            columns.push(self.define_column(column, collation)?);
+            let column = self.without_dependent_default(column, &declared_row);
+            columns.push(self.define_column(&column, collation)?);
         }
 
         // Start from a schema with no keys, checks or partitions.
@@ -82,11 +86,32 @@ impl Binder<'_> {
                 "Incorrect table definition; there can be only one auto column"
             );
         }
-        for feature in &definition.ignored_features {
-            let warning = error!(NotSupported, "{feature} are accepted and not kept");
-            self.context.warn(warning);
+        let partitioning = definition.partitioning.iter();
+        let partitioning_warnings = partitioning.flat_map(|clause| &clause.warnings);
+        let warnings = definition.warnings.iter().chain(&options.warnings);
+        for warning in warnings.chain(partitioning_warnings) {
+            self.context.warn(warning.clone());
         }
         Ok(schema)
+    }
+
+    /// Copies a column's definition, but leaves out a default that reads other columns of `row`.
+    fn without_dependent_default(
+        &mut self,
+        column: &ColumnDefinition,
+        row: &RowScope,
+    ) -> ColumnDefinition {
+        let mut column = column.clone();
+        if let Some(text) = &column.default
+            && let Ok(default) = self.bind_stored_expression(text, row)
+            && !default.columns().is_empty()
+        {
+            let feature = "defaults that read other columns";
+            self.context.warn(Error::not_kept(feature));
+            self.context.warn(Error::refused_by_oceanbase(feature));
+            column.default = None;
+        }
+        column
     }
 
     fn define_column(
@@ -114,6 +139,7 @@ impl Binder<'_> {
             width: declared.width,
             unsigned: declared.unsigned,
             zerofill: declared.zerofill,
+            spatial: declared.spatial,
             nullable: !column.not_null && !column.auto_increment,
             default: self.define_default(column, ty)?,
             auto_increment: column.auto_increment,
@@ -172,6 +198,13 @@ impl Binder<'_> {
         {
             let upper = text.to_uppercase();
             return Some(upper.replace("NOW", "CURRENT_TIMESTAMP").replace("()", ""));
+        }
+
+        // MariaDB writes other calls without parentheses too, as in `DEFAULT uuid()`.
+        if text.ends_with(')') {
+            let feature = "a function as a default, unless it is in parentheses";
+            self.context.warn(Error::refused_by_oceanbase(feature));
+            return Some(format!("({text})"));
         }
 
         // Anything else becomes a literal of the column's type. A number is quoted, as in MySQL.

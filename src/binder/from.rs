@@ -10,7 +10,7 @@ use sqlparser::ast::{self, TableFactor};
 use super::block::{Clause, QueryBlock};
 use super::define::check_distinct_columns;
 use super::scope::{Scope, ScopeColumn, ScopeTable, StoredTable};
-use super::{Binder, BoundQuery, database_of, unsupported};
+use super::{Binder, BoundQuery, Discarded, database_of, unsupported};
 use crate::catalog::{Relation, Table, View};
 use crate::error::{Code, Result, bail, error};
 use crate::expr::{ColumnSet, Expr};
@@ -46,7 +46,7 @@ impl fmt::Display for ViewName {
     }
 }
 
-impl Binder<'_> {
+impl<'a> Binder<'a> {
     /// Binds one operand of a join. `preceding` holds the tables that it may read if it is LATERAL.
     pub(super) fn table_factor(
         &mut self,
@@ -103,7 +103,9 @@ impl Binder<'_> {
             }
             None => format!("derived{}", self.block_count),
         };
-        self.query_as_table(bound, &name, None)
+        let mut item = self.query_as_table(bound, &name, None)?;
+        item.scope.tables[0].is_named = alias.is_some();
+        Ok(item)
     }
 
     /// Binds `[database.]name [PARTITION (...)] [AS alias]`.
@@ -163,7 +165,7 @@ impl Binder<'_> {
             return self.query_as_table(bound, alias, Some(database));
         }
 
-        match self.context.catalog().relation(&database, &name.name)? {
+        match self.relation(&database, &name.name)? {
             Relation::Table(table) => self.stored_table(table, alias, partitions),
             Relation::View(view) => {
                 if !partitions.is_empty() {
@@ -177,6 +179,26 @@ impl Binder<'_> {
                 self.query_as_table(bound, alias, Some(database))
             }
         }
+    }
+
+    /// Finds a table or a view. The error for a view that was not kept says so.
+    fn relation(&self, database: &str, name: &str) -> Result<&'a Relation> {
+        self.context
+            .catalog()
+            .relation(database, name)
+            .map_err(|error| {
+                let view = Discarded::View {
+                    database: database.into(),
+                    name: name.into(),
+                };
+                if !self.context.has_discarded(&view) {
+                    return error;
+                }
+                error!(
+                    DiscardedView,
+                    "View '{database}.{name}' was not kept, because it needs a stored function"
+                )
+            })
     }
 
     /// Binds a system table, whose rows are made at once and held in the plan. Returns `None` if
@@ -291,6 +313,7 @@ impl Binder<'_> {
         });
         scope.tables.push(ScopeTable {
             alias: alias.clone(),
+            is_named: true,
             database: Some(table.schema.database.clone()),
             columns: scanned.iter().map(|column| column.id).collect(),
             stored: Some(StoredTable {
@@ -330,8 +353,8 @@ impl Binder<'_> {
             _ => error.without_span(),
         })?;
 
-        // A `*` stands for the columns that there were when the view was made. If a table has
-        // gained columns since then, pick the view's own by name.
+        // A view from an older database file may have a `*` over a table that has gained columns
+        // since the view was made. Its own are then picked by name.
         let find_output = |name: &String| bound.outputs.iter().find(|output| output.name == *name);
         let original: Option<Vec<&OutputColumn>> = view.columns.iter().map(find_output).collect();
         if let Some(original) = original
@@ -345,7 +368,7 @@ impl Binder<'_> {
 
     /// Binds a view's query in isolation. It has its own text and default database, and sees
     /// neither the columns nor the CTEs of the statement that uses it.
-    fn view_query(&mut self, view: &View) -> Result<BoundQuery> {
+    pub(super) fn view_query(&mut self, view: &View) -> Result<BoundQuery> {
         let query = parser::parse_query(&view.query)?;
 
         let outer_sql = mem::replace(&mut self.sql, view.query.as_str().into());
@@ -389,6 +412,7 @@ impl Binder<'_> {
         let mut scope = Scope::default();
         scope.tables.push(ScopeTable {
             alias: alias.clone(),
+            is_named: true,
             database,
             columns: outputs.iter().map(|output| output.id).collect(),
             stored: None,

@@ -54,6 +54,10 @@ impl Binder<'_> {
             }
 
             let right = self.table_factor(&written.relation, &preceding)?;
+            if *constraint == JoinConstraint::Natural {
+                let names = using_names(constraint, &left.scope, &right.scope);
+                self.spell_out_natural(written, &names)?;
+            }
             left = self.join(left, right, join, constraint)?;
         }
         Ok(left)

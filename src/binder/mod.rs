@@ -16,6 +16,7 @@
 //! | `expression`, `call`, `literal` | scalar expressions |
 //! | `aggregate`, `window`, `window_frame`, `subquery`, `user_variables`, `volatile` | expressions that need an operator of their own |
 //! | `change`, `row` | the rows that UPDATE and DELETE choose; expressions over a single row |
+//! | `view_text` | a new view's query, whose stars it spells out |
 //! | `define`, `partitioning`, `partition_function` | table definitions |
 
 mod aggregate;
@@ -41,6 +42,7 @@ mod select_list;
 mod set_operation;
 mod subquery;
 mod user_variables;
+mod view_text;
 mod volatile;
 mod window;
 mod window_frame;
@@ -49,6 +51,7 @@ use std::fmt::Display;
 use std::rc::Rc;
 
 use sqlparser::ast;
+use sqlparser::tokenizer::Span;
 
 use crate::catalog::Catalog;
 use crate::error::{Error, Result, bail, error};
@@ -62,13 +65,16 @@ use crate::vector::Batch;
 use block::QueryBlock;
 use cte::Cte;
 use from::ViewName;
+use query::first_select;
 use subquery::join_subqueries;
+use view_text::TextEdits;
 
 pub use change::{BoundChange, ChangedColumn, ChangedTable};
 pub use define::collation_named;
 pub use from::column_in_zone;
 pub use hints::MAX_DEGREE;
 pub use literal::number_literal;
+pub use query::{calculates_found_rows, outermost_query};
 pub use row::{BoundAssignment, RowScope};
 pub use user_variables::AssignedVariables;
 
@@ -110,6 +116,26 @@ pub trait Context {
 
     /// Adds a warning to the statement.
     fn warn(&self, warning: Error);
+
+    /// Returns the value of the marker (`?`) at the byte `offset`, as a literal. Only a prepared
+    /// statement has any.
+    fn parameter(&self, _offset: usize) -> Option<Expr> {
+        None
+    }
+
+    /// Whether the session has accepted the definition of `object` without keeping it.
+    fn has_discarded(&self, _object: &Discarded) -> bool {
+        false
+    }
+}
+
+/// Something that a query may name, and whose definition is accepted only so that a dump loads.
+#[derive(PartialEq, Eq, Hash)]
+pub enum Discarded {
+    /// A stored function, in any database.
+    Function(String),
+    /// A view that needs such a function.
+    View { database: String, name: String },
 }
 
 /// The system variables whose values become part of a plan.
@@ -145,6 +171,10 @@ pub struct Binder<'a> {
     has_volatile_calls: bool,
     /// How many query blocks have been bound, which [`MAX_BLOCKS`] limits.
     block_count: usize,
+    /// The changes to the text of the view that is being defined, if one is.
+    view_edits: Option<TextEdits>,
+    /// The statement's first SELECT, which alone may have SQL_CALC_FOUND_ROWS.
+    first_select: Option<Span>,
 }
 
 /// A bound query or subquery: a plan, and the columns of that plan which form the result.
@@ -186,11 +216,14 @@ impl<'a> Binder<'a> {
             expression_depth: 0,
             has_volatile_calls: false,
             block_count: 0,
+            view_edits: None,
+            first_select: None,
         }
     }
 
     /// Binds a whole query.
     pub fn bind_query(mut self, query: &ast::Query) -> Result<Query> {
+        self.first_select = first_select(query).map(|select| select.select_token.0.span);
         let bound = self.query(query)?;
         Ok(self.finish(bound))
     }

@@ -6,7 +6,7 @@ use sqlparser::ast::{self, LimitClause};
 use super::{Binder, NamedExpr, unsupported};
 use crate::error::{Result, bail, error};
 use crate::expr::Expr;
-use crate::parser::byte_range;
+use crate::parser::{SpecialForm, byte_range};
 use crate::plan::{Limit, Operator, Plan, Sort, SortKey};
 use crate::types::same_name;
 
@@ -75,45 +75,55 @@ impl Binder<'_> {
         }
         self.expr(key)
     }
-}
 
-/// Reads a query's LIMIT, OFFSET and FETCH. Returns `None` if it has none of them.
-pub(super) fn limit_of(query: &ast::Query) -> Result<Option<Limit>> {
-    let (offset, mut count) = match &query.limit_clause {
-        None => (None, None),
-        Some(LimitClause::OffsetCommaLimit { offset, limit }) => (Some(offset), Some(limit)),
-        Some(LimitClause::LimitOffset { limit, offset, .. }) => {
-            (offset.as_ref().map(|offset| &offset.value), limit.as_ref())
+    /// Reads a query's LIMIT, OFFSET and FETCH. Returns `None` if it has none of them.
+    pub fn limit_of(&self, query: &ast::Query) -> Result<Option<Limit>> {
+        let (offset, mut count) = match &query.limit_clause {
+            None => (None, None),
+            Some(LimitClause::OffsetCommaLimit { offset, limit }) => (Some(offset), Some(limit)),
+            Some(LimitClause::LimitOffset { limit, offset, .. }) => {
+                (offset.as_ref().map(|offset| &offset.value), limit.as_ref())
+            }
+        };
+
+        // `FETCH FIRST n ROWS ONLY` is another spelling of `LIMIT n`.
+        if let Some(fetch) = &query.fetch {
+            if fetch.quantity.is_none() || fetch.percent || fetch.with_ties {
+                return Err(unsupported(fetch));
+            }
+            count = fetch.quantity.as_ref();
         }
-    };
 
-    // `FETCH FIRST n ROWS ONLY` is another spelling of `LIMIT n`.
-    if let Some(fetch) = &query.fetch {
-        if fetch.quantity.is_none() || fetch.percent || fetch.with_ties {
-            return Err(unsupported(fetch));
+        if offset.is_none() && count.is_none() {
+            return Ok(None);
         }
-        count = fetch.quantity.as_ref();
+        let offset = offset.map_or(Ok(0), |offset| self.row_count(offset))?;
+        let count = count.map(|count| self.row_count(count)).transpose()?;
+        Ok(Some(Limit::new(offset, count)))
     }
 
-    if offset.is_none() && count.is_none() {
-        return Ok(None);
+    /// Reads a number in LIMIT, which must be a literal or a parameter.
+    pub(super) fn row_count(&self, expr: &ast::Expr) -> Result<usize> {
+        if let Some(SpecialForm::Parameter { offset }) = SpecialForm::of(expr) {
+            let value = self.parameter(offset)?;
+            let text = value.evaluate_once()?.display(value.ty);
+            return text.parse().map_err(|_| {
+                error!(
+                    WrongArguments,
+                    "Incorrect arguments to EXECUTE: LIMIT takes whole numbers, not '{text}'"
+                )
+            });
+        }
+        if let ast::Expr::Value(literal) = expr
+            && let Some(count) = whole_number(literal)
+        {
+            return Ok(count);
+        }
+        bail!(
+            Syntax,
+            "You have an error in your SQL syntax: LIMIT takes whole numbers, not '{expr}'"
+        )
     }
-    let offset = offset.map_or(Ok(0), row_count)?;
-    let count = count.map(row_count).transpose()?;
-    Ok(Some(Limit::new(offset, count)))
-}
-
-/// Reads a number in LIMIT, which must be a literal.
-fn row_count(expr: &ast::Expr) -> Result<usize> {
-    if let ast::Expr::Value(literal) = expr
-        && let Some(count) = whole_number(literal)
-    {
-        return Ok(count);
-    }
-    bail!(
-        Syntax,
-        "You have an error in your SQL syntax: LIMIT takes whole numbers, not '{expr}'"
-    )
 }
 
 fn whole_number(literal: &ast::ValueWithSpan) -> Option<usize> {

@@ -44,7 +44,7 @@ impl Binder<'_> {
         schema: &TableSchema,
         partitioning: &PartitionByClause,
     ) -> Result<PartitionScheme> {
-        let PartitionByClause { first, second } = partitioning;
+        let PartitionByClause { first, second, .. } = partitioning;
         let rule = self.define_rule(schema, first, &first.partitions)?;
 
         // Either each partition lists its own subpartitions, or all of them follow one template.

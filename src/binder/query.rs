@@ -6,12 +6,44 @@
 use sqlparser::ast::{self, SetExpr, SetOperator, SetQuantifier};
 
 use super::block::QueryBlock;
-use super::order_by::{limit_of, limited, sorted};
+use super::order_by::{limited, sorted};
 use super::set_operation::UnionChain;
 use super::subquery::join_subqueries;
 use super::{Binder, BoundQuery, NamedExpr, unsupported};
 use crate::error::{Error, Result, bail};
 use crate::plan::{JoinKind, Plan, Side};
+
+/// Returns the SELECT with which a query's body starts, unless it starts with VALUES.
+pub(super) fn first_select(query: &ast::Query) -> Option<&ast::Select> {
+    let mut body = &*query.body;
+    loop {
+        match body {
+            SetExpr::Select(select) => return Some(select),
+            SetExpr::Query(inner) => body = &inner.body,
+            SetExpr::SetOperation { left, .. } => body = left,
+            _ => return None,
+        }
+    }
+}
+
+/// Whether a statement's query has SQL_CALC_FOUND_ROWS.
+pub fn calculates_found_rows(query: &ast::Query) -> bool {
+    let modifiers = first_select(query).and_then(|select| select.select_modifiers.as_ref());
+    modifiers.is_some_and(|modifiers| modifiers.sql_calc_found_rows)
+}
+
+/// Returns the query whose LIMIT is applied last. That is `query`, unless it is mere parentheses.
+pub fn outermost_query(query: &mut ast::Query) -> &mut ast::Query {
+    let has_clauses =
+        query.limit_clause.is_some() || query.fetch.is_some() || query.order_by.is_some();
+    if has_clauses || !matches!(*query.body, SetExpr::Query(_)) {
+        return query;
+    }
+    let SetExpr::Query(inner) = &mut *query.body else {
+        unreachable!("the body has just been seen to be a query");
+    };
+    outermost_query(inner)
+}
 
 impl BoundQuery {
     /// Gives the result columns the names in a column list, such as a view's. An empty list keeps
@@ -50,7 +82,7 @@ impl Binder<'_> {
             Some(ast::OrderByKind::Expressions(keys)) => &keys[..],
             _ => &[],
         };
-        let limit = limit_of(query)?;
+        let limit = self.limit_of(query)?;
 
         // A SELECT binds the ORDER BY itself, because the keys may read the columns of its FROM.
         let bound = if let SetExpr::Select(select) = &*query.body {

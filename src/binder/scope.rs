@@ -45,6 +45,8 @@ pub(super) struct ScopeColumn {
 pub(super) struct ScopeTable {
     /// The name by which the query refers to the table.
     pub alias: Arc<str>,
+    /// Whether the query gave that name. It need give none to a derived table.
+    pub is_named: bool,
     /// The database of a stored table, a view or a system table. The other kinds have none.
     pub database: Option<String>,
     pub columns: ColumnSet,

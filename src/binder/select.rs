@@ -10,7 +10,7 @@ use super::order_by::{limited, sorted};
 use super::subquery::{Subquery, join_needed_subqueries, join_subqueries};
 use super::user_variables::{VariableTypes, assign_at_once, is_row_by_row, misplaced_assignment};
 use super::{Binder, BoundQuery, NamedExpr, unsupported};
-use crate::error::{Error, Result};
+use crate::error::{Result, bail};
 use crate::expr::{ColumnSet, Expr};
 use crate::plan::{
     AggregateCall, AggregateColumn, Limit, Operator, OutputColumn, Plan, Projection, SortKey,
@@ -95,6 +95,15 @@ impl Binder<'_> {
     ) -> Result<BoundQuery> {
         self.count_block()?;
         reject_unsupported(select)?;
+        if let Some(modifiers) = &select.select_modifiers
+            && modifiers.sql_calc_found_rows
+            && self.first_select != Some(select.select_token.0.span)
+        {
+            bail!(
+                MisplacedOption,
+                "SQL_CALC_FOUND_ROWS belongs only in a statement's first SELECT"
+            );
+        }
 
         // FROM gives the rows, and the names that hints and the other clauses can use. Only the
         // first hint comment counts.
@@ -276,11 +285,6 @@ impl Binder<'_> {
 
 /// Fails on the parts of a SELECT that sqlparser accepts and shoal does not run.
 fn reject_unsupported(select: &ast::Select) -> Result<()> {
-    if let Some(modifiers) = &select.select_modifiers
-        && modifiers.sql_calc_found_rows
-    {
-        return Err(Error::unsupported("SQL_CALC_FOUND_ROWS"));
-    }
     if select.into.is_some()
         || !select.lateral_views.is_empty()
         || matches!(select.distinct, Some(ast::Distinct::On(_)))

@@ -7,7 +7,7 @@ use sqlparser::ast::{self, SelectItem, SelectItemQualifiedWildcardKind};
 use super::scope::{Scope, ScopeColumn};
 use super::{Binder, NamedExpr, last_identifier, unsupported};
 use crate::error::{Result, bail};
-use crate::parser::{byte_range, select_item_texts};
+use crate::parser::{byte_range, select_item_ranges};
 
 /// The most columns in a result.
 const MAX_ITEMS: usize = 4096;
@@ -26,7 +26,7 @@ impl Binder<'_> {
         // takes another scan of the SQL, so it waits until an item needs one.
         let sql = self.sql.clone();
         let start = byte_range(select.select_token.0.span).start;
-        let item_texts = LazyCell::new(|| select_item_texts(&sql, start));
+        let item_ranges = LazyCell::new(|| select_item_ranges(&sql, start));
 
         // Each item joins the block as it is bound, since a later item's subquery may use its alias.
         self.block().items.clear();
@@ -39,18 +39,31 @@ impl Binder<'_> {
                 }),
                 SelectItem::UnnamedExpr(expr) => {
                     // A stored expression is bound without its text, so its items have no names.
-                    let text = || item_texts.get(position).copied();
+                    let bytes = || item_ranges.get(position).cloned();
+                    let text = || sql.get(bytes()?);
                     let name = simple_name(expr).or_else(text).unwrap_or_default();
-                    items.push(NamedExpr {
-                        name: name.chars().take(MAX_NAME_CHARS).collect(),
-                        value: self.expr(expr)?,
-                    });
+                    let name: String = name.chars().take(MAX_NAME_CHARS).collect();
+                    let value = self.expr(expr)?;
+                    if self.view_edits.is_some()
+                        && let Some(bytes) = bytes()
+                    {
+                        self.keep_item_name(bytes, &name);
+                    }
+                    items.push(NamedExpr { name, value });
                 }
-                SelectItem::Wildcard(_) => items.extend(all_columns(&self.block().scope)?),
+                SelectItem::Wildcard(_) => {
+                    let columns = all_columns(&self.block().scope)?;
+                    self.spell_out_star(item, &columns);
+                    items.extend(columns.into_iter().map(as_item));
+                }
                 SelectItem::QualifiedWildcard(
                     SelectItemQualifiedWildcardKind::ObjectName(table),
                     _,
-                ) => items.extend(table_columns(&self.block().scope, table)?),
+                ) => {
+                    let columns = table_columns(&self.block().scope, table)?;
+                    self.spell_out_star(item, &columns);
+                    items.extend(columns.into_iter().map(as_item));
+                }
                 other => return Err(unsupported(other)),
             }
 
@@ -67,22 +80,22 @@ impl Binder<'_> {
 }
 
 /// Expands `*`.
-fn all_columns(scope: &Scope) -> Result<Vec<NamedExpr>> {
+fn all_columns(scope: &Scope) -> Result<Vec<ScopeColumn>> {
     if scope.tables.is_empty() {
         bail!(NoTablesUsed, "No tables used");
     }
     let columns = scope.columns.iter().filter(|column| !column.qualified_only);
-    Ok(columns.map(as_item).collect())
+    Ok(columns.cloned().collect())
 }
 
 /// Expands `table.*`.
-fn table_columns(scope: &Scope, table: &ast::ObjectName) -> Result<Vec<NamedExpr>> {
+fn table_columns(scope: &Scope, table: &ast::ObjectName) -> Result<Vec<ScopeColumn>> {
     let table = last_identifier(table).map_or("", |name| &name.value);
-    let items: Vec<NamedExpr> = scope
+    let items: Vec<ScopeColumn> = scope
         .columns
         .iter()
         .filter(|column| column.is_in_table(table))
-        .map(as_item)
+        .cloned()
         .collect();
     if items.is_empty() {
         bail!(UnknownTable, "Unknown table '{table}'");
@@ -90,10 +103,10 @@ fn table_columns(scope: &Scope, table: &ast::ObjectName) -> Result<Vec<NamedExpr
     Ok(items)
 }
 
-fn as_item(column: &ScopeColumn) -> NamedExpr {
+fn as_item(column: ScopeColumn) -> NamedExpr {
     NamedExpr {
-        name: column.name.clone(),
-        value: column.value.clone(),
+        name: column.name,
+        value: column.value,
     }
 }
 

@@ -304,6 +304,7 @@ impl Binder<'_> {
     fn predicate_parts(&mut self, predicate: &SubqueryPredicate) -> Result<BoundPredicate> {
         let BoundQuery { plan, outputs } = self.query(predicate.query)?;
         let Some(RowComparison { operand, op }) = predicate.comparison else {
+            self.keep_stars_of(predicate.query);
             return Ok(BoundPredicate {
                 plan: simplify_for_exists(plan),
                 test: None,

@@ -8,7 +8,7 @@ use sqlparser::ast::{self, BinaryOperator, WindowFrameBound, WindowFrameUnits, W
 use super::Binder;
 use super::expression::Interval;
 use super::window::constant_integer;
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, bail};
 use crate::expr::{ArithmeticOp, Comparison, Expr};
 use crate::plan::{FrameEdge, SortKey};
 use crate::types::{Type, Value};
@@ -45,13 +45,16 @@ impl Binder<'_> {
             );
         }
 
-        if frame.units == WindowFrameUnits::Rows {
-            return Ok([self.rows_edge(start)?, self.rows_edge(end)?]);
+        match frame.units {
+            WindowFrameUnits::Rows => Ok([self.rows_edge(start)?, self.rows_edge(end)?]),
+            WindowFrameUnits::Range => Ok([
+                self.range_edge(start, spec, order)?,
+                self.range_edge(end, spec, order)?,
+            ]),
+            WindowFrameUnits::Groups => {
+                Err(Error::unsupported("GROUPS frames, and nor does OceanBase"))
+            }
         }
-        Ok([
-            self.range_edge(start, spec, order)?,
-            self.range_edge(end, spec, order)?,
-        ])
     }
 
     fn rows_edge(&mut self, bound: &WindowFrameBound) -> Result<FrameEdge> {

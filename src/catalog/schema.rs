@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::PartitionScheme;
 use crate::storage::{Key, KeyColumn};
-use crate::types::{Collation, Type, same_name};
+use crate::types::{Collation, SpatialType, Type, same_name};
 
 /// Everything that CREATE TABLE says about a table.
 #[derive(Clone, Debug)]
@@ -39,6 +39,8 @@ pub struct TableColumn {
     /// Whether a decimal or a float is UNSIGNED. An integer's type says so itself.
     pub unsigned: bool,
     pub zerofill: bool,
+    /// The declared type of a spatial column, whose `ty` is LONGBLOB.
+    pub spatial: Option<SpatialType>,
     pub nullable: bool,
     /// The DEFAULT expression, as SQL.
     pub default: Option<String>,
@@ -95,6 +97,7 @@ impl TableColumn {
             width: None,
             unsigned: false,
             zerofill: false,
+            spatial: None,
             nullable: true,
             default: None,
             auto_increment: false,

@@ -91,6 +91,10 @@ fn table_elements(schema: &TableSchema) -> Vec<String> {
 impl TableColumn {
     /// Writes the column's type as DESCRIBE shows it, such as `int(10) unsigned`.
     pub fn type_text(&self) -> String {
+        if let Some(spatial) = self.spatial {
+            return spatial.name().into();
+        }
+
         // The width goes between the type's name and UNSIGNED, so that word is put back later.
         let full_name = self.ty.to_string();
         let name = full_name.trim_end_matches(" unsigned");
@@ -169,6 +173,9 @@ impl TableColumn {
         }
 
         // The remaining attributes do not depend on each other.
+        if let Some(srid) = self.spatial.and_then(|spatial| spatial.srid) {
+            clauses.push(format!("/*!80003 SRID {srid} */"));
+        }
         if let Some(on_update) = self.on_update_text() {
             clauses.push(on_update);
         }

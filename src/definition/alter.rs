@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::draft::{Draft, FollowUp};
 use super::table::empty_table;
-use super::{DefinitionContext, relation};
+use super::{DefinitionContext, relation, view};
 use crate::catalog::{Table, TableColumn, TableSchema};
 use crate::error::Result;
 use crate::parser::{Alteration, TableName};
@@ -41,6 +41,9 @@ pub fn alter_table(
         table.refresh_statistics();
     } else {
         table = rewrite_rows(context, table, schema, &partitions, &draft.old_positions)?;
+    }
+    if !column_names(schema).eq(column_names(&table.schema)) {
+        view::spell_out_older_views(context);
     }
     context.catalog_mut().put_table(table);
 
@@ -118,7 +121,12 @@ fn can_keep_values(old: &TableColumn, new: &TableColumn) -> bool {
     let becomes_not_null = old.nullable && !new.nullable;
     old.ty == new.ty
         && old.unsigned == new.unsigned
+        && old.spatial == new.spatial
         && old.generated == new.generated
         && old.auto_increment == new.auto_increment
         && !becomes_not_null
+}
+
+fn column_names(schema: &TableSchema) -> impl Iterator<Item = &String> {
+    schema.columns.iter().map(|column| &column.name)
 }

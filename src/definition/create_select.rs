@@ -85,6 +85,7 @@ fn copy_of_column(name: &str, source: TableColumn) -> ColumnDefinition {
         width: source.width,
         unsigned: source.unsigned,
         zerofill: source.zerofill,
+        spatial: source.spatial,
     };
     ColumnDefinition {
         not_null: !source.nullable,
@@ -103,6 +104,7 @@ fn column_for_expression(name: &str, ty: Type) -> ColumnDefinition {
         width: None,
         unsigned: false,
         zerofill: false,
+        spatial: None,
     };
     ColumnDefinition::new(name.into(), declared)
 }

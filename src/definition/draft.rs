@@ -135,9 +135,7 @@ impl Draft {
             .splice(position..position, added.columns);
         self.definition.keys.extend(added.keys);
         self.definition.checks.extend(added.checks);
-        self.definition
-            .ignored_features
-            .extend(added.ignored_features);
+        self.definition.warnings.extend(added.warnings);
     }
 
     /// Replaces a column with the only column of `new`, which may have another name.
@@ -229,6 +227,7 @@ impl Draft {
             comment: new.comment.or(old.comment),
             table_group: new.table_group.or(old.table_group),
             duplicate: new.duplicate.or(old.duplicate),
+            warnings: [old.warnings, new.warnings].concat(),
         };
     }
 

@@ -24,6 +24,7 @@ mod table;
 mod table_group;
 mod view;
 
+use crate::binder::Discarded;
 use crate::error::{Error, Result, bail};
 use crate::parser::Definition;
 use crate::write::{WriteContext, WriteSummary};
@@ -37,8 +38,8 @@ const MAX_NAME_LENGTH: usize = 64;
 
 /// What a definition needs from its statement, beyond what a write needs.
 pub trait DefinitionContext: WriteContext {
-    /// Whether the session has accepted a stored routine, which shoal does not keep.
-    fn has_discarded_routines(&self) -> bool;
+    /// Tells the session that the definition of `object` was accepted and not kept.
+    fn note_discarded(&mut self, object: Discarded);
 
     /// Tells the session that a database was dropped, in case it is the current one.
     fn database_dropped(&mut self, name: &str);
@@ -50,9 +51,12 @@ pub fn define(context: &mut dyn DefinitionContext, definition: Definition) -> Re
         Definition::CreateDatabase {
             name,
             if_not_exists: if_absent,
-            collation,
+            options,
         } => {
-            database::create(context, &name, if_absent, collation.as_deref())?;
+            database::create(context, &name, if_absent, options.collation.as_deref())?;
+            for warning in options.warnings {
+                context.warn(warning);
+            }
         }
         Definition::DropDatabase { name, if_exists } => database::drop(context, &name, if_exists)?,
 

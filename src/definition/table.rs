@@ -104,6 +104,9 @@ pub fn definition_of(table: &Table) -> Result<TableDefinition> {
         _ => return Err(Error::internal("a table's definition does not read back")),
     };
 
+    // Any warnings were given when the table was made.
+    definition.warnings.clear();
+
     // Spell out every collation, so that the columns keep theirs if the table's default is changed.
     definition.options.collation = Some(table.schema.collation.name().into());
     for (column, stored) in definition.columns.iter_mut().zip(&table.schema.columns) {

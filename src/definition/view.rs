@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use super::DefinitionContext;
 use super::relation::{is_name_taken, name_taken_error};
-use crate::binder::Binder;
+use crate::binder::{Binder, Discarded};
 use crate::catalog::{Relation, View};
-use crate::error::{Code, Error, Result, error};
+use crate::error::{Code, Error, Result};
 use crate::parser::{TableName, parse_query};
-use crate::plan::Query;
 use crate::types::quote_name;
 
 /// Creates a view. If `columns` is empty, the view takes the names of the query's outputs.
@@ -16,7 +15,7 @@ pub fn create(
     context: &mut dyn DefinitionContext,
     name: &TableName,
     or_replace: bool,
-    mut columns: Vec<String>,
+    columns: Vec<String>,
     query: String,
 ) -> Result<()> {
     // OR REPLACE replaces a view, but never a table.
@@ -27,52 +26,60 @@ pub fn create(
 
     // Bind the query by itself first, so that a mistake in it is reported as what it is, and not as
     // a broken view.
-    let bound = match bind(context, &query) {
-        Ok(bound) => bound,
+    let written = View {
+        columns,
+        query,
+        default_database: context.environment().database.clone(),
+    };
+    let view = match context.binder().spell_out_view(&written) {
+        Ok(view) => view,
         // A dump must load to its end, though the routines that its views call were not kept.
-        Err(error) if error.kind() == Code::DoesNotExist && context.has_discarded_routines() => {
-            context.warn(error!(
-                NotSupported,
-                "views that call stored routines are accepted and not kept"
-            ));
+        Err(error) if matches!(error.kind(), Code::DiscardedFunction | Code::DiscardedView) => {
+            discard(context, database, name.name.clone());
             return Ok(());
         }
         Err(error) => return Err(error),
     };
-
-    // Add the view to the catalog.
-    if columns.is_empty() {
-        columns = bound
-            .outputs
-            .into_iter()
-            .map(|output| output.name)
-            .collect();
-    }
-    let default_database = context.environment().database.clone();
-    let view = Relation::View(Arc::new(View {
-        columns,
-        query,
-        default_database,
-    }));
+    let view = Relation::View(Arc::new(view));
     context
         .catalog_mut()
         .set_relation(&database, &name.name, Some(view));
 
-    // Bind a query that reads it, to check its column list and that it does not contain itself.
-    let select_all = format!(
+    // Bind a query that reads it, to check its column list and that it does not contain itself. An
+    // error's span would point into that query, which the user did not write.
+    let sql = format!(
         "SELECT * FROM {}.{}",
         quote_name(&database),
         quote_name(&name.name)
     );
-    bind(context, &select_all)?;
+    let select_all = parse_query(&sql)?;
+    let bound = Binder::new(context, &sql).bind_query(&select_all);
+    bound.map_err(Error::without_span)?;
     Ok(())
 }
 
-/// Binds a query that is not the statement's own text. An error's span would point into the wrong
-/// text, so it is removed.
-fn bind(context: &dyn DefinitionContext, sql: &str) -> Result<Query> {
-    let query = parse_query(sql)?;
-    Binder::new(context, sql)
-        .bind_query(&query)
-        .map_err(Error::without_span)
+/// Leaves out a view that needs a stored function, along with any view that it was to replace.
+fn discard(context: &mut dyn DefinitionContext, database: String, name: String) {
+    context.warn(Error::not_kept("views that call stored routines"));
+    context.catalog_mut().set_relation(&database, &name, None);
+    context.note_discarded(Discarded::View { database, name });
+}
+
+/// Spells out the columns of the views that still have a `*` or a NATURAL join, as those in older
+/// database files may. This must be done before a table's columns change.
+pub fn spell_out_older_views(context: &mut dyn DefinitionContext) {
+    let catalog = context.catalog().clone();
+    for named in catalog.relations() {
+        // A view that is broken already has no meaning to keep.
+        if let Relation::View(view) = named.relation
+            && (view.query.contains('*') || view.query.to_uppercase().contains("NATURAL"))
+            && let Ok(spelled_out) = context.binder().spell_out_view(view)
+            && spelled_out.query != view.query
+        {
+            let view = Relation::View(Arc::new(spelled_out));
+            context
+                .catalog_mut()
+                .set_relation(named.database, named.name, Some(view));
+        }
+    }
 }

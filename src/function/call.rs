@@ -3,6 +3,7 @@
 //! [`Call`] is a builder. A function casts the arguments, sets any properties that the kernel has,
 //! and finishes with [`Call::returning`] or [`Call::writing`].
 
+use super::LockUser;
 use crate::error::{Error, Result, error};
 use crate::expr::{Expr, Interrupt, Kernel, KernelOutput, KernelRow};
 use crate::types::{Type, Value};
@@ -26,6 +27,7 @@ pub struct Environment {
     pub last_query_id: Option<u64>,
     /// Stops a slow function. It cannot change a result, so a kernel may capture it.
     pub interrupt: Interrupt,
+    pub lock_user: LockUser,
 }
 
 /// What an argument is cast to, which decides how the kernel must read it.

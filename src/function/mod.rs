@@ -55,6 +55,7 @@ mod datetime;
 mod encoding;
 mod identifier;
 mod json;
+mod lock;
 #[cfg(test)]
 mod manual;
 mod math;
@@ -62,6 +63,7 @@ mod prepared;
 mod regexp;
 mod rounding;
 mod session;
+mod spatial;
 mod string;
 
 use std::ops::RangeInclusive;
@@ -73,6 +75,8 @@ use crate::expr::Expr;
 pub use call::Environment;
 use call::{Call, Param};
 pub use datetime::clock::local_time;
+pub use json::scalar::{JsonValueClauses, json_value};
+pub use lock::{LockUser, NamedLocks};
 use prepared::Prepared;
 
 /// The title and the functions of each family, in the order of the manual.
@@ -93,6 +97,8 @@ pub const FAMILIES: &[(&str, &[Function])] = &[
     ("Making and changing JSON", json::edit::FUNCTIONS),
     ("Encodings and hashes", encoding::FUNCTIONS),
     ("Addresses and UUIDs", identifier::FUNCTIONS),
+    ("Spatial values", spatial::FUNCTIONS),
+    ("Named locks", lock::FUNCTIONS),
     ("The session", session::FUNCTIONS),
 ];
 

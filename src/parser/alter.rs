@@ -6,9 +6,10 @@ use sqlparser::tokenizer::Token;
 use super::definition::{
     Alteration, ColumnPosition, PartitionChange, PartitionLevel, TableDefinition, TableOptions,
 };
+use super::options::options;
 use super::parser_ext::{Parsed, ParserExt};
 use super::partitioning::{partition_list, partitioning};
-use super::table::{column, options, table_element};
+use super::table::{column, table_element};
 use crate::error::{Error, Result};
 
 /// The words that start a clause. Of two that start alike, the longer comes first.

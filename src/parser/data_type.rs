@@ -7,7 +7,8 @@ use super::definition::DeclaredType;
 use super::parser_ext::{Parsed, ParserExt};
 use crate::error::{Error, Result, bail};
 use crate::types::{
-    Collation, CollationOrigin, MAX_PRECISION, MAX_SCALE, Members, TextForm, TextType, Type,
+    Collation, CollationOrigin, MAX_PRECISION, MAX_SCALE, Members, SpatialType, TextForm, TextType,
+    Type,
 };
 
 const MAX_CHAR_LENGTH: u64 = 256;
@@ -39,15 +40,31 @@ const TWO_WORD_NAMES: &[&str] = &[
     "LONG VARBINARY",
 ];
 
+/// MariaDB's types that are kept as text, each with the length of its longest value.
+const TYPES_KEPT_AS_TEXT: &[(&str, u64)] = &[("uuid", 36), ("inet4", 15), ("inet6", 45)];
+
 /// Reads a column's type, such as `INT(11) UNSIGNED` or `VARCHAR(20) CHARACTER SET utf8`.
-pub fn declared_type(parser: &mut Parser) -> Result<DeclaredType> {
+/// If OceanBase lacks the type, that is added to `warnings`.
+pub fn declared_type(parser: &mut Parser, warnings: &mut Vec<Error>) -> Result<DeclaredType> {
     parser.eat("NATIONAL");
     let start = parser.next_offset();
     let name = type_name(parser)?;
 
     // Read the members or the sizes in parentheses. An error in their values points at the type's name.
     let mut sizes = Vec::new();
-    let ty = if name == "enum" || name == "set" {
+    let spatial = SpatialType::named(&name);
+    let as_text = TYPES_KEPT_AS_TEXT.iter().find(|(known, _)| *known == name);
+    let ty = if spatial.is_some() {
+        named_type("longblob", &[])
+    } else if let Some(&(_, length)) = as_text {
+        warnings.push(Error::refused_by_oceanbase(format!(
+            "the type {}, which shoal stores and sorts as VARCHAR({length})",
+            name.to_uppercase()
+        )));
+        named_type("varchar", &[length])
+    } else if name == "array" {
+        Err(Error::unsupported("the type ARRAY"))
+    } else if name == "enum" || name == "set" {
         enum_or_set(&name, &parser.parenthesized_list(Parser::string)?)
     } else {
         if parser.next_token_is(&Token::LParen) {
@@ -71,6 +88,7 @@ pub fn declared_type(parser: &mut Parser) -> Result<DeclaredType> {
         width,
         unsigned: false,
         zerofill: false,
+        spatial,
     };
     type_modifiers(parser, &mut declared)?;
     Ok(declared)
@@ -142,7 +160,7 @@ fn named_type(name: &str, sizes: &[u64]) -> Result<Type> {
     Ok(match (name, size) {
         ("tinyint" | "int1" | "bool" | "boolean", _) => integer(1),
         ("smallint" | "int2", _) => integer(2),
-        ("mediumint" | "int3", _) => integer(3),
+        ("mediumint" | "middleint" | "int3", _) => integer(3),
         ("int" | "integer" | "int4", _) => integer(4),
         ("bigint" | "int8", _) => integer(8),
         ("serial", _) => Type::UNSIGNED,
@@ -173,10 +191,7 @@ fn named_type(name: &str, sizes: &[u64]) -> Result<Type> {
         ("longtext" | "longblob" | "text" | "blob", _) => lob(LONG_LOB_LENGTH)?,
         ("json", None) => Type::Json,
 
-        ("geometry" | "point" | "linestring" | "polygon" | "multipolygon" | "vector", _) => {
-            let feature = format!("the type {}", name.to_uppercase());
-            return Err(Error::unsupported(feature));
-        }
+        ("vector", _) => return Err(Error::unsupported("the type VECTOR")),
         _ => bail!(
             Syntax,
             "You have an error in your SQL syntax: '{name}' is not a type, or lacks a valid length"
@@ -284,7 +299,7 @@ pub fn cast_target(parser: &mut Parser) -> Result<Type> {
     }
 
     // The other targets are written as a column's type is, but not every such type is one.
-    match declared_type(parser)?.ty {
+    match declared_type(parser, &mut Vec::new())?.ty {
         Type::Int { .. }
         | Type::Text(_)
         | Type::Enum(_)

@@ -5,20 +5,21 @@ use sqlparser::tokenizer::Token;
 
 use super::alter::alterations;
 use super::definition::{Alteration, TableDefinition};
+use super::options::options;
 use super::parser_ext::{Parsed, ParserExt};
 use super::partitioning::partitioning;
 use super::query::next_is_query;
 use super::statement::{Definition, IgnoredFeature, ServerCommand, Statement, TableName};
-use super::table::{key, options, table_element};
+use super::table::{key, table_element};
 use crate::catalog::KeyKind;
 use crate::error::{Error, Result};
 
-/// Each kind of stored program, which a dump may hold and we pass over.
+/// Each kind of stored program but a function, which a dump may hold and we pass over.
 const STORED_PROGRAMS: &[(&str, IgnoredFeature)] = &[
     ("TRIGGER", IgnoredFeature::Triggers),
     ("EVENT", IgnoredFeature::Events),
     ("PROCEDURE", IgnoredFeature::Routines),
-    ("FUNCTION", IgnoredFeature::Routines),
+    ("PACKAGE", IgnoredFeature::Routines),
 ];
 
 /// These words start kinds of object that OceanBase has and shoal does not.
@@ -40,6 +41,13 @@ pub fn create(parser: &mut Parser, sql: &str) -> Result<Statement> {
     skip_definer(parser);
 
     // Some objects are accepted so that a dump loads, and are not kept.
+    if parser
+        .eat_any(&["FUNCTION", "AGGREGATE FUNCTION"])
+        .is_some()
+    {
+        parser.eat("IF NOT EXISTS");
+        return Ok(Statement::CreateFunction(function_name(parser)?));
+    }
     if let Some(feature) = parser.eat_choice(STORED_PROGRAMS) {
         parser.skip_rest();
         return Ok(Statement::Ignored(feature));
@@ -70,12 +78,30 @@ pub fn create(parser: &mut Parser, sql: &str) -> Result<Statement> {
     Ok(Statement::Define(definition))
 }
 
+/// Reads a stored function's name, without its database, and skips the rest of the statement. Under
+/// ANSI_QUOTES a dump writes the name as what is otherwise a string.
+fn function_name(parser: &mut Parser) -> Parsed<String> {
+    let mut name = parser.word_or_literal()?;
+    if parser.consume_token(&Token::Period) {
+        name = parser.word_or_literal()?;
+    }
+    parser.skip_rest();
+    Ok(name.to_lowercase())
+}
+
 /// Skips the ALGORITHM, DEFINER and SQL SECURITY clauses that may precede VIEW or a stored program.
 fn skip_definer(parser: &mut Parser) {
     if !parser.next_is_any(&["ALGORITHM", "DEFINER", "SQL SECURITY"]) {
         return;
     }
-    let objects = ["VIEW", "TRIGGER", "EVENT", "PROCEDURE", "FUNCTION"];
+    let objects = [
+        "VIEW",
+        "TRIGGER",
+        "EVENT",
+        "PROCEDURE",
+        "FUNCTION",
+        "PACKAGE",
+    ];
     while !parser.next_token_is(&Token::EOF) && !parser.next_is_any(&objects) {
         parser.advance_token();
     }
@@ -106,7 +132,13 @@ fn create_table(parser: &mut Parser, sql: &str) -> Result<Definition> {
         parser.parenthesized_list(|parser| table_element(parser, sql, &mut table))?;
     }
     table.options = options(parser)?;
-    if parser.eat("PARTITION BY") {
+    if parser.eat("PARTITION BY SYSTEM_TIME") {
+        // MariaDB's partitions of this kind only keep the history of rows apart from the current ones.
+        parser.skip_item();
+        table
+            .warnings
+            .push(Error::not_kept("partitions by SYSTEM_TIME"));
+    } else if parser.eat("PARTITION BY") {
         table.partitioning = Some(partitioning(parser, sql)?);
         // This option may also follow the partitioning, and is ignored.
         if parser.next_is("WITH COLUMN GROUP") {
@@ -160,7 +192,7 @@ fn create_database(parser: &mut Parser) -> Result<Definition> {
     Ok(Definition::CreateDatabase {
         if_not_exists: parser.eat("IF NOT EXISTS"),
         name: parser.lowercase_name()?,
-        collation: options(parser)?.collation,
+        options: options(parser)?,
     })
 }
 
@@ -193,6 +225,10 @@ fn create_index(parser: &mut Parser, kind: KeyKind) -> Result<Definition> {
 /// Reads what follows DROP.
 pub fn drop(parser: &mut Parser) -> Result<Statement> {
     // No stored program is kept, so there is none to drop.
+    if parser.eat("FUNCTION") {
+        parser.eat("IF EXISTS");
+        return Ok(Statement::DropFunction(function_name(parser)?));
+    }
     if parser.eat_choice(STORED_PROGRAMS).is_some() {
         parser.skip_rest();
         return Ok(Statement::NoOp);

@@ -4,7 +4,8 @@
 
 use super::statement::TableName;
 use crate::catalog::{Generation, KeyKind, PartitionMethod};
-use crate::types::Type;
+use crate::error::Error;
+use crate::types::{SpatialType, Type};
 
 /// The body of CREATE TABLE, or the part of a table that ALTER TABLE adds.
 #[derive(Clone, Default)]
@@ -16,8 +17,8 @@ pub struct TableDefinition {
     pub checks: Vec<(Option<String>, String)>,
     pub options: TableOptions,
     pub partitioning: Option<PartitionByClause>,
-    /// The features that were read and left out, such as "foreign keys", for warnings.
-    pub ignored_features: Vec<&'static str>,
+    /// The warnings about what was read and left out, or would be refused by OceanBase.
+    pub warnings: Vec<Error>,
 }
 
 /// The table options that have an effect. Each is `None` if it was not written.
@@ -30,6 +31,8 @@ pub struct TableOptions {
     pub table_group: Option<String>,
     /// Whether DUPLICATE_SCOPE is 'cluster', and not 'none'.
     pub duplicate: Option<bool>,
+    /// The warnings about the other options.
+    pub warnings: Vec<Error>,
 }
 
 /// A column's name, type and attributes.
@@ -74,6 +77,7 @@ pub struct DeclaredType {
     pub width: Option<u8>,
     pub unsigned: bool,
     pub zerofill: bool,
+    pub spatial: Option<SpatialType>,
 }
 
 /// A primary key, a unique key or a plain index.
@@ -93,6 +97,8 @@ pub struct PartitionByClause {
     pub first: LevelDefinition,
     /// The SUBPARTITION BY clause.
     pub second: Option<LevelDefinition>,
+    /// The warnings about spellings that OceanBase would refuse.
+    pub warnings: Vec<Error>,
 }
 
 /// One level of partitioning.

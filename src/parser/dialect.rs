@@ -13,8 +13,8 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::keywords::{is_reserved, keyword_of};
-use super::operand;
 use super::parser_ext::{Parsed, ParserExt};
+use super::{MARKER, operand, special};
 
 /// How tightly each kind of operator binds, from the loosest to the tightest.
 pub mod precedence {
@@ -145,6 +145,7 @@ impl Dialect for ShoalDialect {
             Token::ExclamationMark => unary(parser, UnaryOperator::Not, precedence::UNARY),
             Token::SingleQuotedString(_) => Ok(operand::string(parser)),
             Token::Placeholder(name) => operand::variable(parser, name.clone()),
+            &MARKER => Ok(special::parameter(parser.next_token().span)),
             Token::Char('{') => operand::odbc_escape(parser),
             Token::Mod => operand::mod_call(parser),
             Token::Word(word) => match word.keyword {

@@ -7,7 +7,9 @@ use sqlparser::tokenizer::Token;
 use super::keywords::{is_any_word, is_word};
 use super::lexer::Lexer;
 use super::parser_ext::{Parsed, ParserExt};
-use super::statement::{Definition, Listing, Show, ShowFilter, Statement, TableName};
+use super::statement::{
+    Definition, IgnoredFeature, Listing, Show, ShowFilter, Statement, TableName,
+};
 use super::{ddl, dml, insert, load, parser_over, query, session, show};
 use crate::error::{Error, Result};
 
@@ -15,9 +17,6 @@ use crate::error::{Error, Result};
 const UNSUPPORTED_VERBS: &[&str] = &[
     "GRANT",
     "REVOKE",
-    "PREPARE",
-    "EXECUTE",
-    "DEALLOCATE",
     "XA",
     "KILL",
     "OPTIMIZE",
@@ -25,6 +24,16 @@ const UNSUPPORTED_VERBS: &[&str] = &[
     "FLASHBACK",
     "PURGE",
     "TABLE",
+];
+
+/// These start the statements that `mysqldump --source-data` and `--dump-replica` add to a dump.
+const REPLICATION_VERBS: &[&str] = &[
+    "CHANGE MASTER",
+    "CHANGE REPLICATION SOURCE",
+    "START REPLICA",
+    "START SLAVE",
+    "STOP REPLICA",
+    "STOP SLAVE",
 ];
 
 /// These start statements that have a plan for EXPLAIN to show.
@@ -64,6 +73,8 @@ pub fn statement(sql: &str, start: usize) -> Result<Statement> {
 fn other_statement(parser: &mut Parser, sql: &str) -> Result<Statement> {
     Ok(if parser.eat("SET") {
         session::set(parser)?
+    } else if let Some(statement) = session::prepared_statement_command(parser)? {
+        statement
     } else if parser.eat("CREATE") {
         ddl::create(parser, sql)?
     } else if parser.eat("DROP") {
@@ -97,6 +108,9 @@ fn other_statement(parser: &mut Parser, sql: &str) -> Result<Statement> {
     } else if parser.eat_any(&["LOCK", "UNLOCK", "FLUSH"]).is_some() {
         parser.skip_rest();
         Statement::NoOp
+    } else if parser.eat_any(REPLICATION_VERBS).is_some() {
+        parser.skip_rest();
+        Statement::Ignored(IgnoredFeature::Replication)
     } else if let Some(verb) = parser.eat_any(UNSUPPORTED_VERBS) {
         return Err(Error::unsupported(format!("the {verb} statement")));
     } else if parser.next_token_is(&Token::EOF) {

@@ -144,7 +144,7 @@ fn finish_change(
     let order = parser.clause("ORDER BY", |parser| {
         parser.list(Parser::parse_order_by_expr)
     })?;
-    let limit = parser.clause("LIMIT", Parser::number)?;
+    let limit = parser.clause("LIMIT", Parser::parse_prefix)?;
     Ok(Change {
         with: None,
         action,

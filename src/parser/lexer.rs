@@ -20,7 +20,7 @@ use crate::scanner::{self, Lexeme, LexemeKind, Scanner, VersionComments};
 const MAX_TOKENS: usize = 1_000_000;
 
 /// A version comment above this is for a server of the future, and is skipped.
-const LATEST_VERSION: u32 = 99_998;
+pub const LATEST_VERSION: u32 = 99_998;
 
 /// Returns the bytes of the statement that `span` covers.
 pub fn byte_range(span: Span) -> Range<usize> {

@@ -11,9 +11,10 @@
 //! | `dialect.rs`, `operand.rs`, `special.rs` | MySQL's expressions, as additions to sqlparser |
 //! | `dispatch.rs` | the choice of grammar by a statement's first words |
 //! | `query.rs`, `insert.rs`, `dml.rs`, `load.rs` | statements that read and write rows |
-//! | `ddl.rs`, `alter.rs`, `table.rs`, `data_type.rs`, `partitioning.rs` | CREATE, ALTER and DROP |
-//! | `session.rs`, `show.rs` | SET, transactions, SHOW and EXPLAIN's options |
+//! | `ddl.rs`, `alter.rs`, `table.rs`, `options.rs`, `data_type.rs`, `partitioning.rs` | CREATE, ALTER and DROP |
+//! | `session.rs`, `show.rs` | SET, transactions, prepared statements, SHOW and EXPLAIN's options |
 //! | `hints.rs` | the inside of a hint comment |
+//! | `sql_mode.rs` | statements that would mean something else under the session's SQL mode |
 //! | `unsupported.rs` | syntax errors that are really missing features |
 
 mod alter;
@@ -30,21 +31,23 @@ mod keywords;
 mod lexer;
 mod load;
 mod operand;
+mod options;
 mod parser_ext;
 mod partitioning;
 mod query;
 mod session;
 mod show;
 mod special;
+mod sql_mode;
 mod statement;
 mod table;
 mod unsupported;
 
 use sqlparser::ast::{Expr, Query};
 use sqlparser::parser::Parser;
-use sqlparser::tokenizer::TokenWithSpan;
+use sqlparser::tokenizer::{Token, TokenWithSpan};
 
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Result, bail};
 use crate::types::Type;
 use lexer::Lexer;
 use parser_ext::ParserExt;
@@ -52,12 +55,16 @@ use parser_ext::ParserExt;
 pub use definition::*;
 pub use hints::{WrittenHint, parse_hints};
 pub use lexer::byte_range;
-pub use query::select_item_texts;
-pub use special::{SpecialForm, TemporalKind};
+pub use query::{natural_join_at, select_item_ranges};
+pub use special::{JsonValueCall, SpecialForm, TemporalKind};
+pub use sql_mode::is_changed_by_mode;
 pub use statement::*;
 
 /// How deep parentheses, calls and subqueries may nest.
 pub const MAX_NESTING: usize = 1000;
+
+/// The token that marks a parameter of a prepared statement.
+const MARKER: Token = Token::Char('?');
 
 /// Parses one statement, which semicolons may follow. An error's span is a range of bytes in `sql`.
 pub fn parse(sql: &str) -> Result<Statement> {
@@ -69,6 +76,15 @@ pub fn parse(sql: &str) -> Result<Statement> {
         }
         other => other,
     }
+}
+
+/// Returns the byte offset of each marker of a parameter (`?`) in a statement that parses.
+pub fn marker_offsets(sql: &str) -> Vec<usize> {
+    let tokens = Lexer::new(sql, 0).valid_tokens();
+    let markers = tokens.filter(|next| next.token == MARKER);
+    markers
+        .map(|marker| byte_range(marker.span).start)
+        .collect()
 }
 
 /// Parses a stored expression, such as a column's default.
@@ -89,7 +105,14 @@ pub fn parse_cast_target(text: &str) -> Result<Type> {
 /// Parses all of a text that is not the user's statement. A position in it would mean nothing to the
 /// user, so the grammar's errors lose theirs.
 fn parse_stored<T>(text: &str, read: impl FnOnce(&mut Parser) -> Result<T>) -> Result<T> {
-    let mut parser = parser_over(Lexer::new(text, 0).into_tokens()?);
+    let tokens = Lexer::new(text, 0).into_tokens()?;
+    if tokens.iter().any(|next| next.token == MARKER) {
+        bail!(
+            Syntax,
+            "You have an error in your SQL syntax: a definition or a SHOW cannot have a parameter"
+        );
+    }
+    let mut parser = parser_over(tokens);
     let value = read(&mut parser).map_err(Error::without_span)?;
     parser.expect_end().map_err(Error::without_span)?;
     Ok(value)

@@ -9,6 +9,7 @@ use sqlparser::tokenizer::Token;
 
 use super::dialect::precedence;
 use super::keywords::{is_reserved, is_word};
+use super::lexer::depth_change;
 use super::parser_ext::{Parsed, ParserExt};
 use super::special::{self, TemporalKind};
 
@@ -212,6 +213,7 @@ fn argument_reader(name: &str) -> Option<ArgumentReader> {
         "char" => char_call,
         "extract" => extract,
         "get_format" => get_format,
+        "json_value" => json_value,
         "position" => position,
         "row" => row,
         "substring" | "substr" => substring,
@@ -271,6 +273,51 @@ fn extract(parser: &mut Parser, name: &str) -> Parsed<Expr> {
 fn get_format(parser: &mut Parser, name: &str) -> Parsed<Expr> {
     let kind = string_literal(parser.word_or_literal()?.to_lowercase());
     finish_call(parser, name, vec![kind])
+}
+
+/// Reads `document, path [RETURNING type] [fallback ON EMPTY] [fallback ON ERROR]`.
+fn json_value(parser: &mut Parser, name: &str) -> Parsed<Expr> {
+    const FALLBACKS: &[&str] = &["NULL", "ERROR", "DEFAULT"];
+    let arguments = parser.list(Parser::parse_expr)?;
+    if arguments.len() != 2 || parser.next_token_is(&Token::RParen) {
+        return Ok(call(name, arguments));
+    }
+
+    // The type ends at a fallback, or at the call's own parenthesis.
+    let mut returning = String::new();
+    if parser.eat("RETURNING") {
+        let mut depth = 0;
+        while !parser.next_is_any(FALLBACKS) && !parser.next_token_is(&Token::EOF) {
+            depth += depth_change(&parser.peek_token_ref().token);
+            if depth < 0 {
+                break;
+            }
+            returning += &format!("{} ", parser.next_token());
+        }
+        if returning.is_empty() {
+            return parser.fail("a type");
+        }
+    }
+
+    // Each fallback is NULL unless it is given.
+    let mut on_empty = Some(Expr::value(Value::Null));
+    let mut on_error = on_empty.clone();
+    while let Some(word) = parser.eat_any(FALLBACKS) {
+        let fallback = match word {
+            "NULL" => Some(Expr::value(Value::Null)),
+            "DEFAULT" => Some(parser.parse_prefix()?),
+            _ => None,
+        };
+        if parser.eat("ON EMPTY") {
+            on_empty = fallback;
+        } else {
+            parser.expect("ON ERROR")?;
+            on_error = fallback;
+        }
+    }
+    Ok(special::json_value(
+        arguments, returning, on_empty, on_error,
+    ))
 }
 
 /// Reads `part IN whole`, as `locate(part, whole)`.

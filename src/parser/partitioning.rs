@@ -5,9 +5,9 @@ use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::definition::{LevelDefinition, PartitionByClause, PartitionDefinition, PartitionValues};
+use super::options::options;
 use super::parse_expression;
 use super::parser_ext::{Parsed, ParserExt};
-use super::table::options;
 use crate::catalog::PartitionMethod;
 use crate::error::{Error, Result};
 
@@ -23,25 +23,35 @@ const METHODS: &[(&str, PartitionMethod)] = &[
 /// Reads what follows the words PARTITION BY.
 pub fn partitioning(parser: &mut Parser, sql: &str) -> Result<PartitionByClause> {
     // The count of partitions may stand before SUBPARTITION BY or after it. The first one counts.
-    let mut first = method_and_keys(parser, sql)?;
+    let mut warnings = Vec::new();
+    let mut first = method_and_keys(parser, sql, &mut warnings)?;
     let count_before = parser.clause("PARTITIONS", Parser::number)?;
     let mut second = None;
     if parser.eat("SUBPARTITION BY") {
-        second = Some(subpartitioning(parser, sql)?);
+        second = Some(subpartitioning(parser, sql, &mut warnings)?);
     }
     let count_after = parser.clause("PARTITIONS", Parser::number)?;
     first.count = count_before.or(count_after);
 
     // A parenthesis here could also start the query of CREATE TABLE ... SELECT.
     if parser.next_token_is(&Token::LParen) && parser.second_is("PARTITION") {
-        first.partitions = partition_list(parser, sql)?;
+        first.partitions =
+            parser.parenthesized_list(|parser| partition(parser, sql, &mut warnings))?;
     }
-    Ok(PartitionByClause { first, second })
+    Ok(PartitionByClause {
+        first,
+        second,
+        warnings,
+    })
 }
 
 /// Reads what follows the words SUBPARTITION BY.
-fn subpartitioning(parser: &mut Parser, sql: &str) -> Result<LevelDefinition> {
-    let mut level = method_and_keys(parser, sql)?;
+fn subpartitioning(
+    parser: &mut Parser,
+    sql: &str,
+    warnings: &mut Vec<Error>,
+) -> Result<LevelDefinition> {
+    let mut level = method_and_keys(parser, sql, warnings)?;
     level.count = parser.clause("SUBPARTITIONS", Parser::number)?;
     if parser.eat("SUBPARTITION TEMPLATE") {
         level.partitions = partition_list(parser, sql)?;
@@ -50,9 +60,15 @@ fn subpartitioning(parser: &mut Parser, sql: &str) -> Result<LevelDefinition> {
 }
 
 /// Reads the start of a level, such as `HASH (id)` or `RANGE COLUMNS (a, b)`.
-fn method_and_keys(parser: &mut Parser, sql: &str) -> Result<LevelDefinition> {
+fn method_and_keys(
+    parser: &mut Parser,
+    sql: &str,
+    warnings: &mut Vec<Error>,
+) -> Result<LevelDefinition> {
     if parser.eat("LINEAR") {
-        return Err(Error::unsupported("LINEAR partitioning"));
+        warnings.push(Error::refused_by_oceanbase(
+            "LINEAR partitioning, for which shoal places rows as plain HASH or KEY does",
+        ));
     }
     let Some(method) = parser.eat_choice(METHODS) else {
         return Ok(parser.fail("HASH, KEY, RANGE or LIST")?);
@@ -83,10 +99,14 @@ fn method_and_keys(parser: &mut Parser, sql: &str) -> Result<LevelDefinition> {
 
 /// Reads `(PARTITION p0 ..., PARTITION p1 ...)`, or the same of subpartitions.
 pub fn partition_list(parser: &mut Parser, sql: &str) -> Result<Vec<PartitionDefinition>> {
-    parser.parenthesized_list(|parser| partition(parser, sql))
+    parser.parenthesized_list(|parser| partition(parser, sql, &mut Vec::new()))
 }
 
-fn partition(parser: &mut Parser, sql: &str) -> Result<PartitionDefinition> {
+fn partition(
+    parser: &mut Parser,
+    sql: &str,
+    warnings: &mut Vec<Error>,
+) -> Result<PartitionDefinition> {
     if !parser.eat("SUBPARTITION") {
         parser.expect("PARTITION")?;
     }
@@ -94,10 +114,19 @@ fn partition(parser: &mut Parser, sql: &str) -> Result<PartitionDefinition> {
     if !parser.next_is("VALUES") {
         name = Some(parser.name()?);
     }
-    let values = values_clause(parser, sql)?;
+
+    // MariaDB writes `VALUES IN (DEFAULT)` as DEFAULT alone.
+    let values = if parser.eat("DEFAULT") {
+        warnings.push(Error::refused_by_oceanbase(
+            "DEFAULT in place of VALUES IN (DEFAULT)",
+        ));
+        PartitionValues::Default
+    } else {
+        values_clause(parser, sql)?
+    };
 
     // A partition's options, such as `ENGINE = InnoDB`, are ignored.
-    options(parser)?;
+    warnings.extend(options(parser)?.warnings);
     let mut subpartitions = Vec::new();
     if parser.next_token_is(&Token::LParen) {
         subpartitions = partition_list(parser, sql)?;

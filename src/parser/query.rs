@@ -12,7 +12,7 @@ use super::load::delimiters;
 use super::parser_ext::{Parsed, ParserExt};
 use super::parser_over;
 use super::statement::{Destination, Statement};
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 /// Parses the tokens of a statement that is a query.
 pub fn query(mut tokens: Vec<TokenWithSpan>) -> Result<Statement> {
@@ -54,33 +54,35 @@ fn remove_into_clause(tokens: &mut Vec<TokenWithSpan>) -> Result<Option<Destinat
 }
 
 /// Reads `@name`, and returns the name.
-fn user_variable(parser: &mut Parser) -> Parsed<String> {
+pub fn user_variable(parser: &mut Parser) -> Parsed<String> {
     match parser.peek_token().token {
         Token::Placeholder(name) if !name.starts_with("@@") => {
             parser.parse_prefix()?;
             Ok(name[1..].into())
         }
-        _ => parser.fail("OUTFILE or a user variable"),
+        _ => parser.fail("a user variable"),
     }
 }
 
-/// Returns the text of each item of the SELECT that starts at the byte `offset`. A result column with no
+/// Returns the bytes of each item of the SELECT that starts at the byte `offset`. A result column with no
 /// alias is named by its text.
-pub fn select_item_texts(sql: &str, offset: usize) -> Vec<&str> {
+pub fn select_item_ranges(sql: &str, offset: usize) -> Vec<Range<usize>> {
     // A stored expression is bound without its text, so the offset may be out of range.
-    let sql = sql.get(offset..).unwrap_or_default();
+    if !sql.is_char_boundary(offset) {
+        return Vec::new();
+    }
 
     // Grow the current item token by token, up to a comma or a clause outside parentheses.
     let mut items = Vec::new();
     let mut current: Option<Range<usize>> = None;
     let mut depth = 0;
-    for TokenWithSpan { token, span } in Lexer::new(sql, 0).valid_tokens() {
+    for TokenWithSpan { token, span } in Lexer::new(sql, offset).valid_tokens() {
         if depth == 0 && ends_select_list(&token) {
             break;
         }
         if depth == 0 && token == Token::Comma {
             if let Some(item) = current.take() {
-                items.push(&sql[item]);
+                items.push(item);
             }
             continue;
         }
@@ -95,9 +97,42 @@ pub fn select_item_texts(sql: &str, offset: usize) -> Vec<&str> {
     }
 
     if let Some(item) = current {
-        items.push(&sql[item]);
+        items.push(item);
     }
     items
+}
+
+/// Where a NATURAL join is in a query's text.
+pub struct NaturalJoin {
+    /// The bytes of the word NATURAL, and the space after it.
+    pub keyword: Range<usize>,
+    /// The offset just past the joined table, where its ON or USING would be.
+    pub end: usize,
+}
+
+/// Finds the NATURAL join whose right table has its first word at the byte `offset` of `sql`.
+pub fn natural_join_at(sql: &str, offset: usize) -> Result<NaturalJoin> {
+    let mut tokens = Lexer::new(sql, 0).into_tokens()?;
+    let position = tokens.iter().rposition(|next| {
+        keyword_of(&next.token) == Keyword::NATURAL && byte_range(next.span).start < offset
+    });
+    let Some(position) = position else {
+        return Err(Error::unsupported("this form of NATURAL JOIN in a view"));
+    };
+
+    // Read from that word to the end of the table.
+    let mut parser = parser_over(tokens.split_off(position));
+    let start = byte_range(parser.next_token().span).start;
+    let keyword = start..parser.next_offset();
+    parser.eat_any(&["INNER", "LEFT", "RIGHT", "FULL"]);
+    parser.eat("OUTER");
+    parser.expect("JOIN")?;
+    parser.parse_table_factor()?;
+    let read = (0..parser.index()).map(|index| byte_range(parser.token_at(index).span).end);
+    Ok(NaturalJoin {
+        end: read.max().unwrap_or(keyword.end),
+        keyword,
+    })
 }
 
 fn precedes_select_list(token: &Token) -> bool {

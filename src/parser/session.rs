@@ -1,4 +1,5 @@
-//! Statements that change the state of the session: SET, and those that control transactions.
+//! Statements that change the state of the session: SET, and those that control transactions
+//! and prepared statements.
 
 use sqlparser::ast::Expr;
 use sqlparser::parser::Parser;
@@ -6,7 +7,8 @@ use sqlparser::tokenizer::Token;
 
 use super::operand::string_literal;
 use super::parser_ext::{Parsed, ParserExt};
-use super::statement::{IgnoredFeature, Statement, TransactionCommand, Variable};
+use super::query::user_variable;
+use super::statement::{IgnoredFeature, PreparedCommand, Statement, TransactionCommand, Variable};
 
 /// A variable and its new value. `None` stands for DEFAULT.
 type Setting = (Variable, Option<Expr>);
@@ -14,8 +16,8 @@ type Setting = (Variable, Option<Expr>);
 /// Reads what follows SET.
 pub fn set(parser: &mut Parser) -> Parsed<Statement> {
     let transaction = ["TRANSACTION", "SESSION TRANSACTION", "GLOBAL TRANSACTION"];
-    if parser.eat_any(&transaction).is_some() {
-        return Ok(set_transaction(parser));
+    if let Some(scope) = parser.eat_any(&transaction) {
+        return set_transaction(parser, scope);
     }
 
     let mut settings = Vec::new();
@@ -34,15 +36,55 @@ pub fn set(parser: &mut Parser) -> Parsed<Statement> {
     }
 }
 
-/// Reads what follows SET TRANSACTION. No mode can be changed, so any but the default earns a warning.
-fn set_transaction(parser: &mut Parser) -> Statement {
-    let is_default = parser.next_is_any(&["ISOLATION LEVEL READ COMMITTED", "READ WRITE"]);
-    parser.skip_rest();
-    if is_default {
-        Statement::NoOp
+/// Reads the modes after `scope`, which is the words from after SET up to TRANSACTION.
+fn set_transaction(parser: &mut Parser, scope: &str) -> Parsed<Statement> {
+    let modes = parser.list(transaction_mode)?;
+    let variable = match scope {
+        "SESSION TRANSACTION" => Variable::Session,
+        "GLOBAL TRANSACTION" => Variable::Global,
+        // The modes of only the next transaction are not kept, so any but the default earns a warning.
+        _ if modes.iter().all(|mode| mode.is_default) => return Ok(Statement::NoOp),
+        _ => return Ok(Statement::Ignored(IgnoredFeature::TransactionModes)),
+    };
+    let setting = |mode: &TransactionMode| {
+        (
+            variable(mode.variable.into()),
+            Some(string_literal(mode.value)),
+        )
+    };
+    Ok(Statement::Set(modes.iter().map(setting).collect()))
+}
+
+/// A mode in SET TRANSACTION, as the value of a system variable.
+struct TransactionMode {
+    variable: &'static str,
+    value: &'static str,
+    is_default: bool,
+}
+
+fn transaction_mode(parser: &mut Parser) -> Parsed<TransactionMode> {
+    const ACCESS: &[(&str, &str)] = &[("READ WRITE", "OFF"), ("READ ONLY", "ON")];
+    const LEVELS: &[(&str, &str)] = &[
+        ("READ COMMITTED", "READ-COMMITTED"),
+        ("READ UNCOMMITTED", "READ-UNCOMMITTED"),
+        ("REPEATABLE READ", "REPEATABLE-READ"),
+        ("SERIALIZABLE", "SERIALIZABLE"),
+    ];
+
+    // The first choice of each list is the default.
+    let (variable, choices) = if parser.eat("ISOLATION LEVEL") {
+        ("transaction_isolation", LEVELS)
     } else {
-        Statement::Ignored(IgnoredFeature::TransactionModes)
-    }
+        ("transaction_read_only", ACCESS)
+    };
+    let Some(value) = parser.eat_choice(choices) else {
+        return parser.fail("an isolation level, READ ONLY or READ WRITE");
+    };
+    Ok(TransactionMode {
+        variable,
+        value,
+        is_default: value == choices[0].1,
+    })
 }
 
 /// Reads what follows SET NAMES, as settings of the two variables that it stands for.
@@ -72,6 +114,9 @@ fn setting(parser: &mut Parser) -> Parsed<Setting> {
         parser.expect_token(&Token::Eq)?;
     }
     let value = match variable {
+        Variable::User(_) if parser.next_is("DEFAULT") => {
+            parser.fail("a value, since a user variable has no default")?
+        }
         Variable::User(_) => Some(parser.parse_expr()?),
         Variable::Session(_) | Variable::Global(_) => system_variable_value(parser)?,
     };
@@ -126,8 +171,14 @@ pub fn transaction_command(parser: &mut Parser) -> Parsed<Option<TransactionComm
 
     Ok(Some(match verb {
         "BEGIN" | "START TRANSACTION" => {
-            let mode = parser.eat_any(&["READ WRITE", "READ ONLY", "WITH CONSISTENT SNAPSHOT"]);
-            let read_only = mode == Some("READ ONLY");
+            let modes = ["READ WRITE", "READ ONLY", "WITH CONSISTENT SNAPSHOT"];
+            let mut read_only = None;
+            while let Some(mode) = parser.eat_any(&modes) {
+                if mode.starts_with("READ") {
+                    read_only = Some(mode == "READ ONLY");
+                }
+                let _ = parser.consume_token(&Token::Comma);
+            }
             TransactionCommand::Begin { read_only }
         }
         "COMMIT" => TransactionCommand::Commit,
@@ -138,5 +189,34 @@ pub fn transaction_command(parser: &mut Parser) -> Parsed<Option<TransactionComm
         "SAVEPOINT" => TransactionCommand::Savepoint(parser.name()?),
         "RELEASE SAVEPOINT" => TransactionCommand::Release(parser.name()?),
         _ => unreachable!("every verb in the list has an arm"),
+    }))
+}
+
+/// Reads PREPARE, EXECUTE or DEALLOCATE PREPARE, if one comes next.
+pub fn prepared_statement_command(parser: &mut Parser) -> Parsed<Option<Statement>> {
+    const VERBS: &[&str] = &["PREPARE", "EXECUTE", "DEALLOCATE PREPARE", "DROP PREPARE"];
+    let Some(verb) = parser.eat_any(VERBS) else {
+        return Ok(None);
+    };
+    let name = parser.lowercase_name()?;
+
+    Ok(Some(match verb {
+        "PREPARE" => {
+            parser.expect("FROM")?;
+            let next = &parser.peek_token_ref().token;
+            if !matches!(next, Token::SingleQuotedString(_) | Token::Placeholder(_)) {
+                return parser.fail("a string or a user variable");
+            }
+            let text = Box::new(parser.parse_prefix()?);
+            Statement::Prepared(PreparedCommand::Prepare { name, text })
+        }
+        "EXECUTE" => {
+            let variables = parser.clause("USING", |parser| parser.list(user_variable))?;
+            Statement::Execute {
+                name,
+                variables: variables.unwrap_or_default(),
+            }
+        }
+        _ => Statement::Prepared(PreparedCommand::Deallocate(name)),
     }))
 }

@@ -7,13 +7,18 @@ use sqlparser::ast::{
     self, CastKind, DataType, DateTimeField, Expr, FunctionArg, FunctionArgExpr, FunctionArguments,
     Ident, ObjectName, TimezoneInfo, Value,
 };
+use sqlparser::tokenizer::Span;
 
-use super::operand::call;
+use super::lexer::byte_range;
+use super::operand::{call, string_literal};
 use crate::error::Result;
 use crate::types::Type;
 
 /// `DEFAULT` is stored as a call of this name. It is a reserved word, so no function can have it.
 const DEFAULT_KEYWORD: &str = "DEFAULT";
+
+/// JSON_VALUE with clauses is stored as a call of this name, which no unquoted word can be.
+const JSON_VALUE_WITH_CLAUSES: &str = "json_value with clauses";
 
 /// A special form, with its parts borrowed from the syntax tree.
 #[derive(Clone, Copy)]
@@ -33,6 +38,20 @@ pub enum SpecialForm<'a> {
     Default,
     /// `DEFAULT(column)`. The parser has not checked that the argument is a column.
     DefaultOf { column: &'a Expr },
+    /// `JSON_VALUE(document, path ...)` with at least one clause.
+    JsonValue(JsonValueCall<'a>),
+    /// `?` in a prepared statement, which is known by its byte offset in the text.
+    Parameter { offset: usize },
+}
+
+/// The parts of a call of JSON_VALUE. A fallback of `None` stands for ERROR.
+#[derive(Clone, Copy)]
+pub struct JsonValueCall<'a> {
+    pub document: &'a Expr,
+    pub path: &'a Expr,
+    pub returning: Option<CastTarget<'a>>,
+    pub on_empty: Option<&'a Expr>,
+    pub on_error: Option<&'a Expr>,
 }
 
 /// The type in a cast, as it was written.
@@ -94,9 +113,17 @@ impl<'a> SpecialForm<'a> {
                 amount: value,
                 unit: &unit.value,
             }),
+            Expr::Value(literal) if matches!(&literal.value, Value::Placeholder(name) if name == "?") => {
+                Some(Self::Parameter {
+                    offset: byte_range(literal.span).start,
+                })
+            }
             Expr::TypedString(literal) => Self::temporal(literal),
             Expr::Function(call) if unquoted_word(&call.name) == Some(DEFAULT_KEYWORD) => {
                 Self::default_call(call)
+            }
+            Expr::Function(call) if unquoted_word(&call.name) == Some(JSON_VALUE_WITH_CLAUSES) => {
+                Self::json_value(call)
             }
             _ => None,
         }
@@ -113,6 +140,30 @@ impl<'a> SpecialForm<'a> {
             return None;
         };
         Some(Self::Temporal { kind, text })
+    }
+
+    fn json_value(call: &'a ast::Function) -> Option<Self> {
+        let FunctionArguments::List(list) = &call.args else {
+            return None;
+        };
+        let argument = |position: usize| match list.args.get(position)? {
+            FunctionArg::Unnamed(FunctionArgExpr::Expr(value)) => Some(value),
+            _ => None,
+        };
+        let is_given = |fallback: &&'a Expr| !matches!(Self::of(fallback), Some(Self::Default));
+        let Expr::Value(literal) = argument(2)? else {
+            return None;
+        };
+        let Value::SingleQuotedString(type_text) = &literal.value else {
+            return None;
+        };
+        Some(Self::JsonValue(JsonValueCall {
+            document: argument(0)?,
+            path: argument(1)?,
+            returning: (!type_text.is_empty()).then_some(CastTarget(type_text)),
+            on_empty: argument(3).filter(is_given),
+            on_error: argument(4).filter(is_given),
+        }))
     }
 
     fn default_call(call: &'a ast::Function) -> Option<Self> {
@@ -188,4 +239,22 @@ pub fn default() -> Expr {
 
 pub fn default_of(column: Expr) -> Expr {
     call(DEFAULT_KEYWORD, [column])
+}
+
+pub fn parameter(span: Span) -> Expr {
+    Expr::Value(Value::Placeholder("?".into()).with_span(span))
+}
+
+/// `arguments` are the document and the path, and `returning` is a type's text or empty. A fallback
+/// of `None`, for ERROR, is stored as a bare DEFAULT, which is not a value.
+pub fn json_value(
+    mut arguments: Vec<Expr>,
+    returning: String,
+    on_empty: Option<Expr>,
+    on_error: Option<Expr>,
+) -> Expr {
+    arguments.push(string_literal(returning));
+    arguments.push(on_empty.unwrap_or_else(default));
+    arguments.push(on_error.unwrap_or_else(default));
+    call(JSON_VALUE_WITH_CLAUSES, arguments)
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use sqlparser::ast::{Expr, Ident, OrderByExpr, Query, TableWithJoins, With};
 
-use super::definition::{Alteration, TableDefinition};
+use super::definition::{Alteration, TableDefinition, TableOptions};
 use crate::files::Delimiters;
 
 /// One statement of SQL.
@@ -35,10 +35,29 @@ pub enum Statement {
     Do(Vec<Expr>),
     /// ALTER SYSTEM, with the number of the server that the command is for.
     AlterSystem(usize, ServerCommand),
+    Prepared(PreparedCommand),
+    /// `EXECUTE name USING variables`. All the names are in lower case.
+    Execute {
+        name: String,
+        variables: Vec<String>,
+    },
+    /// CREATE FUNCTION, of which only the name is read. It is in lower case.
+    CreateFunction(String),
+    DropFunction(String),
     /// A statement that is accepted so that a dump loads, but is not carried out.
     Ignored(IgnoredFeature),
     /// A statement that has nothing to do here and needs no warning, such as LOCK TABLES.
     NoOp,
+}
+
+/// A statement that makes or drops a prepared statement, whose name is in lower case.
+pub enum PreparedCommand {
+    /// `PREPARE name FROM text`. The text is a string or a user variable.
+    Prepare {
+        name: String,
+        text: Box<Expr>,
+    },
+    Deallocate(String),
 }
 
 /// A DDL statement, which changes the catalog.
@@ -46,8 +65,7 @@ pub enum Definition {
     CreateDatabase {
         name: String,
         if_not_exists: bool,
-        /// The name of a collation or of a character set.
-        collation: Option<String>,
+        options: TableOptions,
     },
     DropDatabase {
         name: String,
@@ -180,6 +198,8 @@ pub enum IgnoredFeature {
     FullTextAndSpatialIndexes,
     DatabaseOptions,
     TransactionModes,
+    /// The statements with which a dump sets up a replica.
+    Replication,
 }
 
 impl IgnoredFeature {
@@ -192,6 +212,7 @@ impl IgnoredFeature {
             Self::FullTextAndSpatialIndexes => "full-text and spatial indexes",
             Self::DatabaseOptions => "changes to a database's options",
             Self::TransactionModes => "other transaction modes",
+            Self::Replication => "replication settings",
         }
     }
 }
@@ -235,7 +256,7 @@ pub struct Change {
     /// The WHERE condition.
     pub filter: Option<Expr>,
     pub order: Vec<OrderByExpr>,
-    pub limit: Option<u64>,
+    pub limit: Option<Expr>,
 }
 
 /// What a [`Change`] does to the rows that it finds.
@@ -331,7 +352,10 @@ pub enum ShowFilter {
 
 /// A statement that controls a transaction. The strings are names of savepoints.
 pub enum TransactionCommand {
-    Begin { read_only: bool },
+    /// Without READ ONLY or READ WRITE, the session's setting decides.
+    Begin {
+        read_only: Option<bool>,
+    },
     Commit,
     Rollback,
     Savepoint(String),

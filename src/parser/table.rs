@@ -1,14 +1,16 @@
-//! The body of CREATE TABLE: columns, keys, constraints and options. ALTER TABLE reads the same parts.
+//! The body of CREATE TABLE: columns, keys and constraints. ALTER TABLE reads the same parts.
 
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::Token;
 
 use super::data_type::declared_type;
-use super::definition::{ColumnDefinition, KeyDefinition, TableDefinition, TableOptions};
+use super::definition::{ColumnDefinition, KeyDefinition, TableDefinition};
+use super::options::{options, skip_column_option, system_versioning_warnings};
 use super::parser_ext::{Parsed, ParserExt};
 use super::statement::IgnoredFeature;
 use crate::catalog::{Generation, KeyKind};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, bail};
+use crate::types::{TextForm, Type, same_name};
 
 // These are the names, in warnings, of features that are read and left out.
 const FOREIGN_KEYS: &str = "foreign keys";
@@ -16,10 +18,9 @@ const FULLTEXT_AND_SPATIAL: &str = IgnoredFeature::FullTextAndSpatialIndexes.nam
 
 /// The words that start a key that is left out, and the name of its feature.
 const IGNORED_KEYS: &[(&str, &str)] = &[
-    ("FULLTEXT KEY", FULLTEXT_AND_SPATIAL),
-    ("FULLTEXT INDEX", FULLTEXT_AND_SPATIAL),
-    ("SPATIAL KEY", FULLTEXT_AND_SPATIAL),
-    ("SPATIAL INDEX", FULLTEXT_AND_SPATIAL),
+    ("FULLTEXT", FULLTEXT_AND_SPATIAL),
+    ("SPATIAL", FULLTEXT_AND_SPATIAL),
+    ("VECTOR INDEX", FULLTEXT_AND_SPATIAL),
     ("VECTOR KEY", FULLTEXT_AND_SPATIAL),
     ("FOREIGN KEY", FOREIGN_KEYS),
 ];
@@ -42,60 +43,8 @@ const COLUMN_KEYS: &[(&str, KeyKind)] = &[
     ("UNIQUE", KeyKind::Unique),
 ];
 
-/// The options that [`TableOptions`] holds.
-const KEPT_OPTIONS: &[&str] = &[
-    "CHARACTER SET",
-    "CHARSET",
-    "COLLATE",
-    "AUTO_INCREMENT",
-    "COMMENT",
-    "TABLEGROUP",
-    "DUPLICATE_SCOPE",
-];
-
-/// These options are about storage or replication, and cannot change an answer.
-const IGNORED_OPTIONS: &[&str] = &[
-    "ENGINE",
-    "ROW_FORMAT",
-    "COMPRESSION",
-    "BLOCK_SIZE",
-    "TABLET_SIZE",
-    "PCTFREE",
-    "REPLICA_NUM",
-    "ORGANIZATION",
-    "USE_BLOOM_FILTER",
-    "AUTO_INCREMENT_MODE",
-    "TABLE_MODE",
-    "PRIMARY_ZONE",
-    "LOCALITY",
-    "KEY_BLOCK_SIZE",
-    "MAX_ROWS",
-    "MIN_ROWS",
-    "AVG_ROW_LENGTH",
-    "PACK_KEYS",
-    "CHECKSUM",
-    "PAGE_CHECKSUM",
-    "TRANSACTIONAL",
-    "DELAY_KEY_WRITE",
-    "STATS_PERSISTENT",
-    "STATS_AUTO_RECALC",
-    "STATS_SAMPLE_PAGES",
-    "ENCRYPTION",
-    "TABLESPACE",
-    "PARALLEL",
-    "ID",
-    "PROGRESSIVE_MERGE_NUM",
-    "ENABLE_MACRO_BLOCK_BLOOM_FILTER",
-    "MERGE_ENGINE",
-    "LOB_INROW_THRESHOLD",
-    "ALGORITHM",
-    "DUPLICATE_READ_CONSISTENCY",
-    "STORAGE ENGINE",
-    "DATA DIRECTORY",
-    "INDEX DIRECTORY",
-    "LOCK",
-    "USING",
-];
+/// MariaDB's ROW END of a row that is current, in a table with system versioning.
+const END_OF_TIME: &str = "'2038-01-19 03:14:07.999999'";
 
 /// Reads a column, a key or a constraint, and adds it to `table`.
 pub fn table_element(parser: &mut Parser, sql: &str, table: &mut TableDefinition) -> Result<()> {
@@ -107,7 +56,12 @@ pub fn table_element(parser: &mut Parser, sql: &str, table: &mut TableDefinition
 
     if let Some(feature) = parser.eat_choice(IGNORED_KEYS) {
         parser.skip_item();
-        table.ignored_features.push(feature);
+        table.warnings.push(Error::not_kept(feature));
+    } else if parser.eat("PERIOD FOR") {
+        parser.skip_item();
+        table.warnings.push(Error::not_kept("periods of time"));
+        let warning = Error::refused_by_oceanbase("PERIOD FOR");
+        table.warnings.push(warning);
     } else if parser.eat("CHECK") {
         check_constraint(parser, sql, name, table)?;
     } else if let Some(kind) = parser.eat_choice(TABLE_KEYS) {
@@ -158,13 +112,17 @@ pub fn key(
     let parts = parser.parenthesized_list(key_part)?;
 
     // Of a key's options, only GLOBAL and LOCAL have an effect.
+    let is_hash = parser.eat("USING HASH");
     let mut global = None;
     loop {
-        options(parser)?;
+        table.warnings.extend(options(parser)?.warnings);
         if let Some(scope) = parser.eat_any(&["GLOBAL", "LOCAL"]) {
             global = Some(scope == "GLOBAL");
         } else if parser.eat("STORING") {
             parser.name_list()?;
+        } else if let Some(mark) = parser.eat_any(&["IGNORED", "NOT IGNORED", "CLUSTERING"]) {
+            let warning = Error::refused_by_oceanbase(format!("the index option {mark}"));
+            table.warnings.push(warning);
         } else if parser.eat_any(&["VISIBLE", "INVISIBLE"]).is_none() {
             break;
         }
@@ -179,9 +137,15 @@ pub fn key(
     let mut columns = Vec::new();
     for part in parts {
         match part {
+            KeyPart::Column { name, prefix: None } if is_hash && kind == KeyKind::Unique => {
+                let prefix = whole_lob_prefix(table, &name);
+                columns.push((name, prefix));
+            }
             KeyPart::Column { name, prefix } => columns.push((name, prefix)),
             KeyPart::Expression if kind == KeyKind::NonUnique => {
-                table.ignored_features.push("indexes on expressions");
+                table
+                    .warnings
+                    .push(Error::not_kept("indexes on expressions"));
                 return Ok(());
             }
             KeyPart::Expression => return Err(Error::unsupported("unique keys on expressions")),
@@ -194,6 +158,24 @@ pub fn key(
         global,
     });
     Ok(())
+}
+
+/// MariaDB lets a unique key USING HASH cover a whole TEXT or BLOB column. If `name` is such a column,
+/// this returns a prefix that is as long as any of its values.
+fn whole_lob_prefix(table: &mut TableDefinition, name: &str) -> Option<u64> {
+    let mut columns = table.columns.iter();
+    let length = lob_length(columns.find(|column| same_name(&column.name, name))?)?;
+    let feature = "a unique key on a whole TEXT or BLOB column";
+    table.warnings.push(Error::refused_by_oceanbase(feature));
+    Some(length)
+}
+
+/// Returns the greatest length of a TEXT or BLOB column's values, or `None` for any other column.
+fn lob_length(column: &ColumnDefinition) -> Option<u64> {
+    match column.ty.ty {
+        Type::Text(text) if text.form == TextForm::Lob => Some(text.length.into()),
+        _ => None,
+    }
 }
 
 fn key_part(parser: &mut Parser) -> Parsed<KeyPart> {
@@ -211,7 +193,7 @@ fn key_part(parser: &mut Parser) -> Parsed<KeyPart> {
 pub fn column(parser: &mut Parser, sql: &str, table: &mut TableDefinition) -> Result<()> {
     let name = parser.name()?;
     let is_serial = parser.next_is("SERIAL");
-    let mut column = ColumnDefinition::new(name, declared_type(parser)?);
+    let mut column = ColumnDefinition::new(name, declared_type(parser, &mut table.warnings)?);
 
     // SERIAL is short for BIGINT UNSIGNED NOT NULL AUTO_INCREMENT UNIQUE.
     if is_serial {
@@ -221,6 +203,14 @@ pub fn column(parser: &mut Parser, sql: &str, table: &mut TableDefinition) -> Re
     }
 
     while column_attribute(parser, sql, &mut column, table)? {}
+
+    // MariaDB lets a large object have a literal as its default.
+    let is_lob = lob_length(&column).is_some();
+    let default = column.default.as_deref().unwrap_or_default();
+    if is_lob && default.starts_with('\'') {
+        let warning = Error::refused_by_oceanbase("a default for a TEXT or BLOB column");
+        table.warnings.push(warning);
+    }
     table.columns.push(column);
     Ok(())
 }
@@ -240,7 +230,7 @@ fn column_attribute(
     sql: &str,
     column: &mut ColumnDefinition,
     table: &mut TableDefinition,
-) -> Parsed<bool> {
+) -> Result<bool> {
     if parser.eat("NOT NULL") {
         column.not_null = true;
     } else if parser.eat("NULL") {
@@ -261,13 +251,19 @@ fn column_attribute(
         parser.parse_prefix()?;
         column.on_update_now = true;
     } else if parser.eat_any(&["GENERATED ALWAYS AS", "AS"]).is_some() {
-        let expression = parser.parenthesized(|parser| parser.expression_text(sql))?;
-        let storage = parser.eat_any(&["VIRTUAL", "STORED", "PERSISTENT"]);
-        let is_stored = matches!(storage, Some("STORED" | "PERSISTENT"));
-        column.generated = Some(Generation {
-            sql: expression,
-            is_stored,
-        });
+        generation(parser, sql, column, &mut table.warnings)?;
+    } else if let Some(spatial) = &mut column.ty.spatial
+        && parser.eat("SRID")
+    {
+        let Ok(srid) = u32::try_from(parser.number()?) else {
+            bail!(OutOfRange, "SRID value is out of range");
+        };
+        spatial.srid = Some(srid);
+    } else if parser
+        .eat_any(&["WITH SYSTEM VERSIONING", "WITHOUT SYSTEM VERSIONING"])
+        .is_some()
+    {
+        table.warnings.extend(system_versioning_warnings());
     } else if parser.eat("CHECK") || parser.eat("CONSTRAINT CHECK") {
         check_constraint(parser, sql, None, table)?;
     } else if parser.eat("CONSTRAINT") {
@@ -276,14 +272,46 @@ fn column_attribute(
         check_constraint(parser, sql, Some(name), table)?;
     } else if parser.eat("REFERENCES") {
         skip_reference(parser)?;
-        table.ignored_features.push(FOREIGN_KEYS);
+        table.warnings.push(Error::not_kept(FOREIGN_KEYS));
     } else if parser.eat("INVISIBLE") {
-        table.ignored_features.push("INVISIBLE marks on columns");
-    } else if !parser.eat("VISIBLE") {
-        return Ok(false);
+        table
+            .warnings
+            .push(Error::not_kept("INVISIBLE marks on columns"));
+    } else {
+        return Ok(skip_column_option(parser, &mut table.warnings)?);
     }
 
     Ok(true)
+}
+
+/// Reads what follows AS in the definition of a generated column.
+fn generation(
+    parser: &mut Parser,
+    sql: &str,
+    column: &mut ColumnDefinition,
+    warnings: &mut Vec<Error>,
+) -> Parsed<()> {
+    // Without system versioning every row is current, so a default stands in for each end of its life.
+    let lifetime = [
+        ("ROW START", "CURRENT_TIMESTAMP(6)"),
+        ("ROW END", END_OF_TIME),
+    ];
+    if let Some(default) = parser.eat_choice(&lifetime) {
+        column.default = Some(default.into());
+        warnings.extend(system_versioning_warnings());
+        return Ok(());
+    }
+
+    let expression = parser.parenthesized(|parser| parser.expression_text(sql))?;
+    let storage = parser.eat_any(&["VIRTUAL", "STORED", "PERSISTENT"]);
+    if storage == Some("PERSISTENT") {
+        warnings.push(Error::refused_by_oceanbase("PERSISTENT in place of STORED"));
+    }
+    column.generated = Some(Generation {
+        sql: expression,
+        is_stored: matches!(storage, Some("STORED" | "PERSISTENT")),
+    });
+    Ok(())
 }
 
 /// Skips what follows REFERENCES in a column's definition.
@@ -300,69 +328,4 @@ fn skip_reference(parser: &mut Parser) -> Parsed<()> {
         ]);
     }
     Ok(())
-}
-
-/// Reads the options of a table, a database, an index or a partition. Each is `[DEFAULT] name [=] value`.
-pub fn options(parser: &mut Parser) -> Result<TableOptions> {
-    let mut options = TableOptions::default();
-    loop {
-        parser.eat("DEFAULT");
-        if parser.eat("WITH COLUMN GROUP") {
-            parser.parenthesized_list(|parser| -> Parsed<()> {
-                parser.skip_item();
-                Ok(())
-            })?;
-            continue;
-        }
-
-        // Read one option.
-        if let Some(name) = parser.eat_any(KEPT_OPTIONS) {
-            let _ = parser.consume_token(&Token::Eq);
-            option_value(parser, name, &mut options)?;
-        } else if parser.eat_any(IGNORED_OPTIONS).is_some() {
-            let _ = parser.consume_token(&Token::Eq);
-            parser.word_or_literal()?;
-        } else {
-            return Ok(options);
-        }
-
-        if next_is_comma_between_options(parser) {
-            parser.advance_token();
-        }
-    }
-}
-
-/// Reads the value of the option `name`, which is one of [`KEPT_OPTIONS`], into `options`.
-fn option_value(parser: &mut Parser, name: &str, options: &mut TableOptions) -> Result<()> {
-    match name {
-        // A collation says more than a character set, so it wins in either order.
-        "CHARACTER SET" | "CHARSET" => {
-            let charset = parser.word_or_literal()?;
-            options.collation.get_or_insert(charset);
-        }
-        "COLLATE" => options.collation = Some(parser.word_or_literal()?),
-        "AUTO_INCREMENT" => options.auto_increment = Some(parser.number()?),
-        "COMMENT" => options.comment = Some(parser.string()?),
-        "TABLEGROUP" => options.table_group = Some(parser.word_or_literal()?.to_lowercase()),
-        "DUPLICATE_SCOPE" => match parser.string()?.to_lowercase().as_str() {
-            "cluster" => options.duplicate = Some(true),
-            "none" => options.duplicate = Some(false),
-            scope => return Err(Error::unsupported(format!("the duplicate scope '{scope}'"))),
-        },
-        _ => unreachable!("every kept option has an arm"),
-    }
-    Ok(())
-}
-
-/// Whether a comma comes next that separates two options. Any other belongs to an enclosing list. An
-/// ignored option after it does not count, except ENGINE, as a word such as ID may start a column.
-fn next_is_comma_between_options(parser: &Parser) -> bool {
-    if !parser.next_token_is(&Token::Comma) {
-        return false;
-    }
-    let mut names = KEPT_OPTIONS.iter().chain(&["DEFAULT", "ENGINE"]);
-    names.any(|name| {
-        let first_word = name.split_once(' ').map_or(*name, |(first, _)| first);
-        parser.second_is(first_word)
-    })
 }

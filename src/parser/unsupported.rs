@@ -20,7 +20,6 @@ const FEATURES: &[(&str, &str)] = &[
     ("NTH_VALUE ... FROM LAST", "FROM LAST"),
     ("CHECK TABLE", "CHECK TABLE"),
     ("changing a table group's sharding", "SHARDING ="),
-    ("TTL", "TTL = ("),
 ];
 
 /// A feature is blamed only if it starts within this many tokens, counting back from the error's own.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sqlparser::ast;
 
 use super::RunningStatement;
-use crate::binder::{self, AssignedVariables, Binder, PlanLimits, SystemTableContents};
+use crate::binder::{self, AssignedVariables, Binder, Discarded, PlanLimits, SystemTableContents};
 use crate::catalog::Catalog;
 use crate::definition::DefinitionContext;
 use crate::error::{Error, Result};
@@ -70,6 +70,14 @@ impl binder::Context for RunningStatement<'_> {
         Ok(self.session.variables.plan_limits())
     }
 
+    fn parameter(&self, offset: usize) -> Option<Expr> {
+        self.execution?.value_at(offset)
+    }
+
+    fn has_discarded(&self, object: &Discarded) -> bool {
+        self.session.discarded.contains(object)
+    }
+
     fn warn(&self, warning: Error) {
         let mut warnings = self.warnings.borrow_mut();
         if warnings.len() < MAX_WARNINGS && !warnings.contains(&warning) {
@@ -120,8 +128,8 @@ impl WriteContext for RunningStatement<'_> {
 }
 
 impl DefinitionContext for RunningStatement<'_> {
-    fn has_discarded_routines(&self) -> bool {
-        self.session.has_discarded_routines
+    fn note_discarded(&mut self, object: Discarded) {
+        self.session.discarded.insert(object);
     }
 
     fn database_dropped(&mut self, name: &str) {

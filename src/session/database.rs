@@ -18,6 +18,7 @@ use crate::catalog::{Catalog, PortableDefinition, Servers};
 use crate::cluster::Cluster;
 use crate::error::Result;
 use crate::exec::StatementLimits;
+use crate::function::NamedLocks;
 use crate::persist::DatabaseFile;
 use crate::system::TraceHistory;
 use crate::types::Collation;
@@ -100,6 +101,7 @@ impl Database {
             catalog: RwLock::new(catalog),
             file: file.map(Mutex::new),
             write_lock: WriteLock::new(),
+            named_locks: Arc::default(),
         };
         Self {
             shared: Arc::new(shared),
@@ -121,6 +123,7 @@ pub(super) struct Shared {
     pub traces: Mutex<TraceHistory>,
     pub next_query_id: AtomicU64,
     pub write_lock: WriteLock,
+    pub named_locks: Arc<NamedLocks>,
     /// The last catalog that was committed.
     catalog: RwLock<Arc<Catalog>>,
     /// The database file, if there is one.

@@ -12,13 +12,17 @@
 //! | `context.rs` | what the binder, writes and definitions may ask of a statement |
 //! | `query.rs` | planning and running a bound query |
 //! | `select.rs`, `show.rs`, `listing.rs`, `set.rs` | SELECT and EXPLAIN, SHOW, and SET |
+//! | `found_rows.rs` | the LIMIT of a SELECT that counts all its rows |
+//! | `prepared.rs` | prepared statements and their parameters |
 //! | `transaction.rs` | transactions and the write lock |
 //! | `sandbox.rs` | private copies of a session, for the advisor |
 
 mod builder;
 mod context;
 mod database;
+mod found_rows;
 mod listing;
+mod prepared;
 mod query;
 mod result;
 mod sandbox;
@@ -28,25 +32,27 @@ mod show;
 mod statement;
 mod transaction;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Instant;
 
 use arrow::array::RecordBatch;
 use parking_lot::Mutex;
 
+use crate::binder::Discarded;
 use crate::error::Result;
 use crate::exec::StatementLimits;
 use crate::expr::Expr;
 use crate::expr::Interrupt;
-use crate::function::Environment;
+use crate::function::{Environment, LockUser};
 use crate::plan::JobGraph;
 use crate::scheduler::{Progress, Trace};
 use crate::stack::on_large_stack;
 use crate::system::Diagnostic;
 use crate::variables::Variables;
 use database::DEFAULT_DATABASE;
+use prepared::PreparedStatement;
 use result::BatchCollector;
 use statement::RunningStatement;
 use transaction::Transaction;
@@ -58,9 +64,13 @@ pub use result::{Column, ColumnKind, Rows, Sink, Summary};
 /// What `ROW_COUNT()` returns after a statement that failed or had a result set, as in MySQL.
 const NO_ROW_COUNT: i64 = -1;
 
+static NEXT_SESSION_ID: AtomicU64 = AtomicU64::new(1);
+
 /// One user's connection to a [`Database`]. Each statement reads a snapshot of all that was
-/// committed when it began. Dropping a session rolls back its open transaction.
+/// committed when it began. Dropping a session rolls back its open transaction, and releases
+/// its named locks.
 pub struct Session {
+    id: u64,
     database: Database,
     /// The database in which unqualified names are found. There is none once it has been dropped.
     current_database: Option<String>,
@@ -76,8 +86,10 @@ pub struct Session {
     row_count: i64,
     /// The value of `FOUND_ROWS()`.
     found_rows: u64,
-    /// Whether the session has accepted a stored routine, which shoal does not keep.
-    has_discarded_routines: bool,
+    /// The prepared statements, by their names in lower case.
+    prepared: HashMap<String, Arc<PreparedStatement>>,
+    /// The stored functions that the session has accepted, and the views that need them.
+    discarded: HashSet<Discarded>,
     /// The last query that read a user's table or a file. SHOW TRACE shows it.
     last_query: Option<LastQuery>,
     monitor: Monitor,
@@ -112,6 +124,7 @@ impl Session {
     fn new(database: Database) -> Self {
         let variables = database.shared.global_variables.lock().clone();
         Self {
+            id: NEXT_SESSION_ID.fetch_add(1, Ordering::Relaxed),
             database,
             current_database: Some(DEFAULT_DATABASE.into()),
             variables,
@@ -121,7 +134,8 @@ impl Session {
             last_insert_id: 0,
             row_count: NO_ROW_COUNT,
             found_rows: 0,
-            has_discarded_routines: false,
+            prepared: HashMap::new(),
+            discarded: HashSet::new(),
             last_query: None,
             monitor: Monitor::default(),
         }
@@ -164,6 +178,14 @@ impl Session {
             row_count: self.row_count,
             found_rows: self.found_rows,
             last_query_id: self.last_query.as_ref().map(|query| query.trace.id),
+            lock_user: self.lock_user(),
+        }
+    }
+
+    fn lock_user(&self) -> LockUser {
+        LockUser {
+            locks: self.database.shared.named_locks.clone(),
+            session: self.id,
         }
     }
 
@@ -176,5 +198,11 @@ impl Session {
             self.variables.batch_rows(),
             self.monitor.cancelled.clone(),
         )
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.lock_user().release_all();
     }
 }

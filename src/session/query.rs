@@ -90,7 +90,16 @@ impl RunningStatement<'_> {
             dynamic_pruning: variables.dynamic_pruning(),
         };
         let progress = &self.session.monitor.progress;
-        let mut deliver = |batch: Batch| consume(output_vectors(graph, &batch)?, batch.rows);
+        let mut deliver = |batch: Batch| {
+            let kept = match &mut self.counting_limit {
+                Some(limit) => limit.apply(&batch),
+                None => Some(batch),
+            };
+            match kept {
+                Some(batch) => consume(output_vectors(graph, &batch)?, batch.rows),
+                None => Ok(()),
+            }
+        };
         let (result, mut trace) =
             scheduler::run(&shared.cluster, query, settings, progress, &mut deliver);
 

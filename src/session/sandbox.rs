@@ -27,6 +27,7 @@ impl Session {
         self.current_database.clone_from(&other.current_database);
         self.variables.clone_from(&other.variables);
         self.user_variables.clone_from(&other.user_variables);
+        self.prepared.clone_from(&other.prepared);
         self.monitor.clone_from(&other.monitor);
     }
 

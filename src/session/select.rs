@@ -5,33 +5,67 @@ use std::sync::Arc;
 
 use sqlparser::ast;
 
+use super::found_rows::CountingLimit;
 use super::result::{send_report, sink_error};
 use super::statement::Outcome;
 use super::{Column, Rows, RunningStatement, Sink};
+use crate::binder::{calculates_found_rows, outermost_query};
 use crate::error::{Error, Result, bail};
 use crate::explain;
 use crate::files::{Delimiters, Outfile};
 use crate::parser::{Destination, ExplainStyle, InsertRows, Statement};
-use crate::plan::{JobGraph, OutputColumn, Query};
+use crate::plan::{JobGraph, Limit, Operator, OutputColumn, Query};
 use crate::types::Type;
 use crate::write::WriteContext;
 
 /// Runs a query. Its rows go to `sink` unless it has an INTO clause.
 pub fn select(
     statement: &mut RunningStatement,
-    query: &ast::Query,
+    mut query: ast::Query,
     destination: Option<Destination>,
     sink: &mut dyn Sink,
 ) -> Result<Outcome> {
-    let query = statement.binder().bind_query(query)?;
+    // `sql_select_limit` stands in for the LIMIT of a query whose rows go to the caller.
+    let counts_all_rows = calculates_found_rows(&query);
+    let outermost = outermost_query(&mut query);
+    let written_limit = statement.binder().limit_of(outermost)?;
+    let mut default_limit = None;
+    if written_limit.is_none() && destination.is_none() {
+        let count = statement.session.variables.select_limit();
+        default_limit = count.map(|count| Limit::new(0, Some(count)));
+    }
+
+    // A query that counts all its rows runs with neither limit.
+    if counts_all_rows {
+        outermost.limit_clause = None;
+        outermost.fetch = None;
+        let limit = written_limit.or(default_limit.take());
+        statement.counting_limit = limit.map(CountingLimit::new);
+    }
+    let mut query = statement.binder().bind_query(&query)?;
+    if let Some(limit) = default_limit {
+        query.plan = query.plan.then(Operator::Limit(limit));
+    }
+
     let graph = statement.plan_query(query)?;
-    match destination {
+    let outcome = match destination {
         None => stream_rows(statement, &graph, sink),
         Some(Destination::Variables(names)) => select_into_variables(statement, &graph, names),
         Some(Destination::File(path, delimiters)) => {
             select_into_file(statement, &graph, Path::new(&path), &delimiters)
         }
+    }?;
+
+    // FOUND_ROWS() counts the rows that an offset skipped, too.
+    let found_rows = &mut statement.session.found_rows;
+    if let Some(limit) = &statement.counting_limit {
+        *found_rows = limit.rows_seen as u64;
+    } else if let Some(limit) = written_limit
+        && *found_rows > 0
+    {
+        *found_rows += limit.offset as u64;
     }
+    Ok(outcome)
 }
 
 /// Runs a planned query, and sends its rows to `sink` as they arrive.
@@ -119,9 +153,14 @@ fn select_into_file(
         .map(|output| (output.name.clone(), graph.columns[output.id].ty))
         .collect();
     let mut file = Outfile::create(path, delimiters, &columns)?;
-    let trace = statement.run_query(graph, &mut |vectors, rows| file.write(&vectors, rows))?;
+    let mut written = 0;
+    statement.run_query(graph, &mut |vectors, rows| {
+        written += rows as u64;
+        file.write(&vectors, rows)
+    })?;
     file.finish()?;
-    Ok(Outcome::Affected(trace.rows_out() as u64))
+    statement.session.found_rows = written;
+    Ok(Outcome::Affected(written))
 }
 
 /// Runs EXPLAIN. A write is explained by the query that it reads with. EXPLAIN ANALYZE runs that

@@ -27,6 +27,11 @@ pub fn set_variables(
             Some(value) => statement.evaluate(&value)?,
             None => default_value(statement, &variable)?,
         };
+        if let Variable::Session(name) | Variable::Global(name) = &variable
+            && let Some(warning) = new_session.warning_if_fixed(name, &value)?
+        {
+            statement.warn(warning);
+        }
         match variable {
             Variable::User(name) => new_users.push((name, to_user_variable(value))),
             Variable::Session(name) => new_session.set(&name, &value)?,
@@ -57,14 +62,13 @@ pub fn set_variables(
     Ok(())
 }
 
-/// Returns what DEFAULT means: the built-in value for a global variable, and otherwise the global
-/// value of that name.
+/// Returns what DEFAULT means: the built-in value for a global variable, and the global value for
+/// a session's.
 fn default_value(statement: &RunningStatement, variable: &Variable) -> Result<Expr> {
     match variable {
         Variable::Global(name) => Variables::new(statement.catalog.servers.count).get(name),
-        Variable::Session(name) | Variable::User(name) => {
-            statement.variable(&Variable::Global(name.clone()))
-        }
+        Variable::Session(name) => statement.variable(&Variable::Global(name.clone())),
+        Variable::User(_) => unreachable!("the parser refuses DEFAULT for a user variable"),
     }
 }
 

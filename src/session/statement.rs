@@ -5,19 +5,23 @@ use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::found_rows::CountingLimit;
+use super::prepared::Execution;
 use super::select::{explain_statement, select};
 use super::set::set_variables;
 use super::show::show;
 use super::{NO_ROW_COUNT, Session, Sink, Summary};
-use crate::binder::{AssignedVariables, Context};
+use crate::binder::{AssignedVariables, Context, Discarded};
 use crate::catalog::Catalog;
 use crate::definition;
-use crate::error::{Error, Result, bail, error};
+use crate::error::{Error, Result, bail};
 use crate::exec::StatementLimits;
 use crate::explain;
 use crate::expr::Truncations;
 use crate::function::Environment;
-use crate::parser::{self, IgnoredFeature, Listing, ServerCommand, Show, Statement, TableName};
+use crate::parser::{
+    self, Definition, IgnoredFeature, Listing, ServerCommand, Show, Statement, TableName,
+};
 use crate::system::{Diagnostic, Severity, Subject, is_system_database};
 use crate::variables::to_user_variable;
 use crate::write::{self, WriteContext, WriteSummary};
@@ -42,6 +46,10 @@ pub(super) struct RunningStatement<'s> {
     pub assigned: AssignedVariables,
     /// The one table or view that a listing is about.
     pub subject: Option<Subject>,
+    /// The values of the parameters, if this is a prepared statement.
+    pub execution: Option<&'s Execution>,
+    /// The LIMIT that was taken out of the query, if it has SQL_CALC_FOUND_ROWS.
+    pub counting_limit: Option<CountingLimit>,
 }
 
 /// What a statement that succeeded has to report.
@@ -72,13 +80,35 @@ impl<'s> RunningStatement<'s> {
             subject: None,
             truncations: Arc::default(),
             assigned: AssignedVariables::default(),
+            execution: None,
+            counting_limit: None,
             session,
+        }
+    }
+
+    /// Starts one execution of a prepared statement.
+    pub fn executing(session: &'s mut Session, execution: &'s Execution) -> Self {
+        Self {
+            execution: Some(execution),
+            ..Self::new(session, &execution.prepared.sql)
         }
     }
 
     /// Runs the statement to its end.
     pub fn run(mut self, sink: &mut dyn Sink) -> Result<Summary> {
-        let parsed = parser::parse(self.sql);
+        let mut parsed = self.parse();
+
+        // EXECUTE gives way to the statement that it names, whose text the user does not see.
+        if let Ok(Statement::Execute { name, variables }) = &parsed {
+            match self.execution_of(name, variables) {
+                Ok(execution) => {
+                    let statement = RunningStatement::executing(self.session, &execution);
+                    return statement.run(sink).map_err(Error::without_span);
+                }
+                Err(error) => parsed = Err(error),
+            }
+        }
+
         let is_explain = matches!(parsed, Ok(Statement::Explain(..)));
         let is_show_warnings = matches!(
             parsed,
@@ -121,6 +151,19 @@ impl<'s> RunningStatement<'s> {
         })
     }
 
+    /// Parses the statement. It fails if an SQL mode is on under which it would mean something else.
+    fn parse(&self) -> Result<Statement> {
+        let parsed = parser::parse(self.sql);
+        for mode in self.session.variables.unsupported_sql_modes() {
+            if parser::is_changed_by_mode(self.sql, parsed.as_ref().ok(), mode) {
+                return Err(Error::unsupported(format!(
+                    "the SQL mode {mode}, which could change this statement"
+                )));
+            }
+        }
+        parsed
+    }
+
     /// Hands the statement to the code for its kind.
     fn dispatch(&mut self, statement: Statement, sink: &mut dyn Sink) -> Result<Outcome> {
         if self.session.variables.strict_mode() && is_write_without_ignore(&statement) {
@@ -128,8 +171,13 @@ impl<'s> RunningStatement<'s> {
         }
 
         match statement {
+            _ if self.writes_innodb_statistics(&statement) => {
+                self.warn(Error::not_kept("InnoDB's statistics"));
+                Ok(Outcome::DONE)
+            }
+
             // These read.
-            Statement::Query(query, destination) => select(self, &query, destination, sink),
+            Statement::Query(query, destination) => select(self, *query, destination, sink),
             Statement::Explain(style, inner) => explain_statement(self, style, *inner, sink),
             Statement::Show(what) => show(self, what, sink),
             Statement::Do(values) => {
@@ -174,16 +222,45 @@ impl<'s> RunningStatement<'s> {
                 self.session.control_transaction(command)?;
                 Ok(Outcome::DONE)
             }
+            Statement::Prepared(command) => {
+                self.manage_prepared(command)?;
+                Ok(Outcome::DONE)
+            }
+            Statement::Execute { .. } => unreachable!("EXECUTE has given way to its statement"),
 
             // These are accepted so that dumps load.
+            Statement::CreateFunction(name) => {
+                self.session.discarded.insert(Discarded::Function(name));
+                self.warn(Error::not_kept(IgnoredFeature::Routines.name()));
+                Ok(Outcome::DONE)
+            }
+            Statement::DropFunction(name) => {
+                self.session.discarded.remove(&Discarded::Function(name));
+                Ok(Outcome::DONE)
+            }
             Statement::Ignored(feature) => {
-                self.session.has_discarded_routines |= feature == IgnoredFeature::Routines;
-                let name = feature.name();
-                self.warn(error!(NotSupported, "{name} are accepted and not kept"));
+                self.warn(Error::not_kept(feature.name()));
                 Ok(Outcome::DONE)
             }
             Statement::NoOp => Ok(Outcome::DONE),
         }
+    }
+
+    /// Whether a statement is for one of the two tables that `mysqldump --all-databases` fills, but
+    /// does not create.
+    fn writes_innodb_statistics(&self, statement: &Statement) -> bool {
+        let name = match statement {
+            Statement::Insert(insert) => &insert.target.table,
+            Statement::Define(Definition::Alter(name, _)) => name,
+            _ => return false,
+        };
+        matches!(
+            name.name.as_str(),
+            "innodb_index_stats" | "innodb_table_stats"
+        ) && self
+            .database_of(name)
+            .is_ok_and(|database| database == "mysql")
+            && self.table(name).is_err()
     }
 
     /// Takes the write lock and runs `body`, as part of the current transaction.

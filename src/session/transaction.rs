@@ -20,7 +20,8 @@ use crate::types::same_name;
 pub struct Transaction {
     /// Whether it was started with BEGIN, so that autocommit does not end it.
     explicit: bool,
-    read_only: bool,
+    /// Whether it was started READ ONLY or READ WRITE, if it was either.
+    read_only: Option<bool>,
     write_guard: Option<WriteGuard>,
     /// The catalog with the transaction's writes, if it has made any.
     changed: Option<Arc<Catalog>>,
@@ -99,7 +100,11 @@ impl Session {
 
     /// Takes the write lock, unless the transaction already holds it.
     pub(super) fn lock_for_write(&mut self, limits: &StatementLimits) -> Result<()> {
-        if self.transaction.read_only {
+        if self
+            .transaction
+            .read_only
+            .unwrap_or(self.variables.transaction_read_only())
+        {
             bail!(
                 ReadOnlyTransaction,
                 "Cannot execute statement in a READ ONLY transaction"

@@ -177,12 +177,12 @@ fn print_warning(label: &str, message: &str) {
 }
 
 /// A tally of the warnings that a batch does not show one by one: features that were accepted but
-/// have no effect, such as foreign keys, and values that were changed or cut. A dump may have many of
-/// either, so they are printed once, at the end.
+/// have no effect, such as foreign keys, features that OceanBase would refuse, and values that were
+/// changed or cut. A dump may have many of each, so they are printed once, at the end.
 #[derive(Default)]
 pub struct ClosingSummary {
-    /// How often each ignored feature's message was seen, in the order of first appearance.
-    counts: IndexMap<String, u64>,
+    ignored: Tally,
+    refused_by_oceanbase: Tally,
     changed_values: u64,
     /// The warning about the first of those values, with its statement's line.
     first_change: Option<String>,
@@ -195,7 +195,9 @@ impl ClosingSummary {
     pub fn add(&mut self, outcome: &StatementOutcome, line: usize) {
         for warning in &outcome.warnings {
             if warning.code == SqlError::NOT_SUPPORTED {
-                *self.counts.entry(warning.message.clone()).or_default() += 1;
+                self.ignored.add(&warning.message);
+            } else if warning.code == SqlError::REFUSED_BY_OCEANBASE {
+                self.refused_by_oceanbase.add(&warning.message);
             } else if outcome.changed_values > 0
                 && self.first_change.is_none()
                 && CHANGED_VALUE_CODES.contains(&warning.code)
@@ -212,7 +214,9 @@ impl ClosingSummary {
     }
 
     pub fn print(&self) {
-        self.print_ignored_features();
+        self.ignored.print("some features have no effect in shoal:");
+        self.refused_by_oceanbase
+            .print("some statements ran here, but would fail on OceanBase:");
         if self.changed_values > 0 {
             let values = counted(self.changed_values, "value");
             warn(&format!(
@@ -226,12 +230,25 @@ impl ClosingSummary {
             warn(&one_line(message));
         }
     }
+}
 
-    fn print_ignored_features(&self) {
+/// How often each message was seen, in the order of first appearance.
+#[derive(Default)]
+struct Tally {
+    counts: IndexMap<String, u64>,
+}
+
+impl Tally {
+    fn add(&mut self, message: &str) {
+        *self.counts.entry(message.into()).or_default() += 1;
+    }
+
+    /// Prints the messages under `heading`, unless there are none.
+    fn print(&self, heading: &str) {
         if self.counts.is_empty() {
             return;
         }
-        warn("some features have no effect in shoal:");
+        warn(heading);
         for (message, &count) in self.counts.iter().take(MAX_WARNINGS_SHOWN) {
             let times = counted(count, "time");
             write_stderr(&format!("  {} ({times})\n", one_line(message)));

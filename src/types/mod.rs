@@ -8,6 +8,7 @@
 //! |---|---|
 //! | `sql_type` | [`Type`], its properties, and how its values are stored |
 //! | `text` | the parameters of CHAR, VARCHAR, TEXT and their binary counterparts |
+//! | `spatial` | the types of spatial columns, and the check of their values |
 //! | `members` | the member list of an ENUM or a SET |
 //! | `coercion` | the type that results when values of different types meet |
 //! | `value` | [`Value`], a single value of any type |
@@ -26,6 +27,7 @@ pub mod json;
 mod members;
 pub mod number;
 mod quoting;
+mod spatial;
 mod sql_type;
 pub mod temporal;
 mod text;
@@ -36,6 +38,7 @@ pub use charset::Charset;
 pub use collation::Collation;
 pub use members::Members;
 pub use quoting::{quote, quote_name, same_name};
+pub use spatial::{Shape, SpatialType};
 pub use sql_type::{Encoding, Family, MAX_PRECISION, MAX_SCALE, Type};
 pub use text::{CollationOrigin, MAX_VALUE_BYTES, TextForm, TextType};
 pub use value::{Value, write_exact};

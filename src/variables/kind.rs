@@ -10,8 +10,9 @@ use crate::expr::Expr;
 use crate::optimizer::PASSES;
 use crate::types::{Type, Value, temporal};
 
-/// The SQL modes that SET refuses, because they would change what a statement means.
-const UNSUPPORTED_SQL_MODES: &[&str] = &[
+/// The SQL modes that would change what a statement means. SET accepts them, because a dump sets them
+/// around triggers and routines, but a statement that one of them could change then fails.
+pub const UNSUPPORTED_SQL_MODES: &[&str] = &[
     "ANSI",
     "ANSI_QUOTES",
     "PIPES_AS_CONCAT",
@@ -19,6 +20,12 @@ const UNSUPPORTED_SQL_MODES: &[&str] = &[
     "HIGH_NOT_PRECEDENCE",
     "REAL_AS_FLOAT",
     "ORACLE",
+    "DB2",
+    "MAXDB",
+    "MSSQL",
+    "POSTGRESQL",
+    "EMPTY_STRING_IS_NULL",
+    "SIMULTANEOUS_ASSIGNMENT",
     "PAD_CHAR_TO_FULL_LENGTH",
     "NO_UNSIGNED_SUBTRACTION",
     "ALLOW_INVALID_DATES",
@@ -44,6 +51,8 @@ pub enum Kind {
     Passes,
     /// Any value. Dumps and drivers set the variable, so it is kept, but it changes nothing.
     Ignored,
+    /// Another value would change answers, and shoal has only the default. SET warns, and keeps that.
+    Fixed,
     /// The variable cannot be set.
     ReadOnly,
 }
@@ -51,13 +60,11 @@ pub enum Kind {
 impl Kind {
     /// Returns the literal that `SET name = text` stores, or the reason why SET must fail.
     pub fn check_assignment(self, name: &str, text: &str) -> Result<Expr> {
-        match self {
-            Self::ReadOnly => bail!(
+        if let Self::ReadOnly = self {
+            bail!(
                 ReadOnlyVariable,
                 "Variable '{name}' is a read only variable"
-            ),
-            Self::SqlMode => check_sql_modes(text)?,
-            _ => {}
+            );
         }
         self.parse(text).ok_or_else(|| self.wrong_value(name, text))
     }
@@ -83,7 +90,7 @@ impl Kind {
             Self::Zone => parse_time_zone(text),
             Self::SqlMode => Some(Expr::text(&list_items(&text.to_uppercase()).join(","))),
             Self::Passes => parse_passes(text),
-            Self::Ignored | Self::ReadOnly => match text.parse() {
+            Self::Ignored | Self::Fixed | Self::ReadOnly => match text.parse() {
                 Ok(number) => Some(Expr::int(number)),
                 Err(_) => Some(Expr::text(text)),
             },
@@ -103,22 +110,15 @@ impl Kind {
             Self::Size => "; give a size such as '512M'".into(),
             Self::Fraction => "; it is from 0 to 1".into(),
             Self::Passes => format!("; the passes are {}", optional_passes().join(", ")),
-            Self::Switch | Self::SqlMode | Self::Ignored | Self::ReadOnly => String::new(),
+            Self::Switch | Self::SqlMode | Self::Ignored | Self::Fixed | Self::ReadOnly => {
+                String::new()
+            }
         };
         error!(
             WrongVariableValue,
             "Variable '{name}' can't be set to the value of '{text}'{advice}"
         )
     }
-}
-
-fn check_sql_modes(modes: &str) -> Result<()> {
-    for mode in modes.split(',') {
-        if UNSUPPORTED_SQL_MODES.contains(&mode.trim().to_uppercase().as_str()) {
-            return Err(Error::unsupported(format!("the SQL mode {mode}")));
-        }
-    }
-    Ok(())
 }
 
 /// Parses a size such as `1000`, `512M` or `1.5GiB` into bytes. The units are powers of 1024.

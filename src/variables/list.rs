@@ -1,7 +1,7 @@
 //! The list of system variables, with each one's name, kind and default.
 
 use super::Kind::{
-    self, Fraction, Ignored, Integer, Passes, ReadOnly, Size, SqlMode, Switch, Zone,
+    self, Fixed, Fraction, Ignored, Integer, Passes, ReadOnly, Size, SqlMode, Switch, Zone,
 };
 use super::memory::USABLE_MEMORY;
 use crate::binder::MAX_DEGREE;
@@ -59,23 +59,45 @@ macro_rules! system_variables {
 }
 
 system_variables! {
+    AutoIncrementIncrement: "auto_increment_increment", Fixed, Text("1");
+    AutoIncrementOffset: "auto_increment_offset", Fixed, Text("1");
     Autocommit: "autocommit", Switch, Text("1");
     CharacterSetClient: "character_set_client", Ignored, Text("utf8mb4");
     CharacterSetConnection: "character_set_connection", Ignored, Text("utf8mb4");
     CharacterSetDatabase: "character_set_database", Ignored, Text("utf8mb4");
+    CharacterSetFilesystem: "character_set_filesystem", ReadOnly, Text("binary");
     CharacterSetResults: "character_set_results", Ignored, Text("utf8mb4");
     CharacterSetServer: "character_set_server", Ignored, Text("utf8mb4");
+    CharacterSetSystem: "character_set_system", ReadOnly, Text("utf8mb4");
     CollationConnection: "collation_connection", Ignored, Text("utf8mb4_general_ci");
     CollationDatabase: "collation_database", Ignored, Text("utf8mb4_general_ci");
     CollationServer: "collation_server", Ignored, Text("utf8mb4_general_ci");
     CteMaxRecursionDepth: "cte_max_recursion_depth",
         Integer { min: 0, max: u32::MAX as i64 }, Text("1000");
+    DefaultStorageEngine: "default_storage_engine", Ignored, Text("InnoDB");
+    DefaultTmpStorageEngine: "default_tmp_storage_engine", Ignored, Text("InnoDB");
     DivPrecisionIncrement: "div_precision_increment", ReadOnly, Text("4");
+    ExplicitDefaultsForTimestamp: "explicit_defaults_for_timestamp", Fixed, Text("1");
     ForeignKeyChecks: "foreign_key_checks", Switch, Text("1");
+    GeneralLog: "general_log", Fixed, Text("0");
     GroupConcatMaxLen: "group_concat_max_len", Integer { min: 4, max: i64::MAX }, Text("1024");
     GtidPurged: "gtid_purged", Ignored, Text("");
+    GtidSlavePos: "gtid_slave_pos", Ignored, Text("");
+    InitConnect: "init_connect", Fixed, Text("");
+    InnodbLockWaitTimeout: "innodb_lock_wait_timeout", Ignored, Text("50");
+    InnodbStatsAutoRecalc: "innodb_stats_auto_recalc", Switch, Text("1");
+    InnodbStrictMode: "innodb_strict_mode", Switch, Text("1");
+    InteractiveTimeout: "interactive_timeout", Ignored, Text("28800");
+    LcMessages: "lc_messages", Fixed, Text("en_US");
+    LcTimeNames: "lc_time_names", Fixed, Text("en_US");
+    License: "license", ReadOnly, Text("");
+    LockWaitTimeout: "lock_wait_timeout", Ignored, Text("31536000");
     LowerCaseTableNames: "lower_case_table_names", ReadOnly, Text("1");
     MaxAllowedPacket: "max_allowed_packet", Ignored, Text("67108864");
+    MaxConnections: "max_connections", Ignored, Text("2147483647");
+    MaxExecutionTime: "max_execution_time", Fixed, Text("0");
+    MaxStatementTime: "max_statement_time", Fixed, Text("0");
+    NetBufferLength: "net_buffer_length", Ignored, Text("16384");
     NetReadTimeout: "net_read_timeout", Ignored, Text("30");
     NetWriteTimeout: "net_write_timeout", Ignored, Text("60");
     NoteVerbosity: "note_verbosity", Ignored, Text("");
@@ -84,7 +106,15 @@ system_variables! {
         Integer { min: 1, max: MAX_TIMEOUT_US }, Text("3216672000000000");
     ObStmtParallelDegree: "ob_stmt_parallel_degree",
         Integer { min: 1, max: MAX_DEGREE as i64 }, ServerCount;
+    ObTrxIdleTimeout: "ob_trx_idle_timeout", Ignored, Text("86400000000");
     ObTrxTimeout: "ob_trx_timeout", Ignored, Text("86400000000");
+    PerformanceSchema: "performance_schema", ReadOnly, Text("0");
+    QueryCacheSize: "query_cache_size", Ignored, Text("0");
+    QueryCacheType: "query_cache_type", Ignored, Text("OFF");
+    ReadOnly: "read_only", Fixed, Text("0");
+    RocksdbBulkLoad: "rocksdb_bulk_load", Switch, Text("0");
+    SessionTrackSchema: "session_track_schema", Switch, Text("1");
+    SessionTrackSystemVariables: "session_track_system_variables", Ignored, Text("");
     ShoalBatchRows: "shoal_batch_rows", Integer { min: 1, max: BATCH_ROWS as i64 }, Text("8192");
     ShoalDisabledPasses: "shoal_disabled_passes", Passes, Text("");
     ShoalDynamicPruning: "shoal_dynamic_pruning", Switch, Text("1");
@@ -93,12 +123,23 @@ system_variables! {
     ShoalNetworkSpeed: "shoal_network_speed", Size, Text("1250000000");
     ShoalRuntimeFilters: "shoal_runtime_filters", Switch, Text("1");
     ShoalTaskFailureRate: "shoal_task_failure_rate", Fraction, Text("0");
+    SlowQueryLog: "slow_query_log", Fixed, Text("0");
+    SqlAutoIsNull: "sql_auto_is_null", Fixed, Text("0");
+    SqlBigSelects: "sql_big_selects", Switch, Text("1");
     SqlLogBin: "sql_log_bin", Switch, Text("1");
     SqlMode: "sql_mode", SqlMode, Text("STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_CREATE_USER");
     SqlNotes: "sql_notes", Switch, Text("1");
     SqlQuoteShowCreate: "sql_quote_show_create", Switch, Text("1");
+    SqlRequirePrimaryKey: "sql_require_primary_key", Fixed, Text("0");
+    SqlSafeUpdates: "sql_safe_updates", Fixed, Text("0");
+    SqlSelectLimit: "sql_select_limit",
+        Integer { min: 0, max: i64::MAX }, Text("9223372036854775807");
+    SqlWarnings: "sql_warnings", Switch, Text("0");
+    StorageEngine: "storage_engine", Ignored, Text("InnoDB");
+    SystemTimeZone: "system_time_zone", ReadOnly, Text("+08:00");
     TimeZone: "time_zone", Zone, Text("+08:00");
-    TransactionIsolation: "transaction_isolation", ReadOnly, Text("READ-COMMITTED");
+    TransactionIsolation: "transaction_isolation", Fixed, Text("READ-COMMITTED");
+    TransactionReadOnly: "transaction_read_only", Switch, Text("0");
     UniqueChecks: "unique_checks", Switch, Text("1");
     Version: "version", ReadOnly, Text(concat!("5.7.25-shoal-v", env!("CARGO_PKG_VERSION")));
     VersionComment: "version_comment", ReadOnly, Text("shoal");
@@ -108,6 +149,12 @@ system_variables! {
 impl SystemVariable {
     /// Finds the variable called `name`. The error for an unknown name suggests a similar one.
     pub fn named(name: &str) -> Result<Self> {
+        // Drivers for MySQL 5.7 use the older names of two variables.
+        let name = match name {
+            "tx_isolation" => "transaction_isolation",
+            "tx_read_only" => "transaction_read_only",
+            other => other,
+        };
         let found = Self::ALL.iter().find(|variable| variable.name() == name);
         found.copied().ok_or_else(|| {
             let unknown = error!(UnknownVariable, "Unknown system variable '{name}'");

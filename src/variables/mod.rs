@@ -18,11 +18,11 @@ mod user;
 use std::time::Duration;
 
 use crate::binder::PlanLimits;
-use crate::error::Result;
+use crate::error::{Error, Result, error};
 use crate::explain::Network;
 use crate::expr::Expr;
 use crate::types::{Charset, Collation, Value, temporal};
-use kind::Kind;
+use kind::{Kind, UNSUPPORTED_SQL_MODES};
 use list::SystemVariable;
 
 pub use user::to_user_variable;
@@ -58,8 +58,30 @@ impl Variables {
     pub fn set(&mut self, name: &str, value: &Expr) -> Result<()> {
         let variable = SystemVariable::named(name)?;
         let text = value.evaluate_once()?.display(value.ty);
-        self.values[variable as usize] = variable.kind().check_assignment(name, &text)?;
+        if !matches!(variable.kind(), Kind::Fixed) {
+            self.values[variable as usize] = variable.kind().check_assignment(name, &text)?;
+        }
         Ok(())
+    }
+
+    /// Returns the warning for setting the variable called `name`, if it will keep a different value.
+    pub fn warning_if_fixed(&self, name: &str, value: &Expr) -> Result<Option<Error>> {
+        let variable = SystemVariable::named(name)?;
+        if !matches!(variable.kind(), Kind::Fixed) {
+            return Ok(None);
+        }
+        let wanted = value.evaluate_once()?.display(value.ty);
+        let kept = self.text(variable);
+        let as_switch = Kind::Switch.parse(&wanted);
+        if wanted.eq_ignore_ascii_case(&kept)
+            || as_switch.as_ref() == Some(&self.values[variable as usize])
+        {
+            return Ok(None);
+        }
+        Ok(Some(error!(
+            NotSupported,
+            "{name} stays {kept}, whatever it is set to"
+        )))
     }
 
     /// Lists each variable's name and value, as SHOW VARIABLES prints them.
@@ -100,6 +122,23 @@ impl Variables {
     /// Whether a statement outside BEGIN commits by itself.
     pub fn autocommit(&self) -> bool {
         self.is_on(SystemVariable::Autocommit)
+    }
+
+    /// Whether a transaction may not write, unless it is started READ WRITE.
+    pub fn transaction_read_only(&self) -> bool {
+        self.is_on(SystemVariable::TransactionReadOnly)
+    }
+
+    /// The most rows that a SELECT with no LIMIT returns, if that is limited.
+    pub fn select_limit(&self) -> Option<usize> {
+        let limit = self.number(SystemVariable::SqlSelectLimit);
+        (limit < i64::MAX as usize).then_some(limit)
+    }
+
+    /// The current SQL modes that would change what a statement means, and that shoal lacks.
+    pub fn unsupported_sql_modes(&self) -> impl Iterator<Item = &'static str> {
+        let modes = UNSUPPORTED_SQL_MODES.iter().copied();
+        modes.filter(|mode| self.has_sql_mode(mode))
     }
 
     /// Whether each statement that reads a table returns its trace.

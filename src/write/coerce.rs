@@ -4,7 +4,7 @@
 //! that, by the SQL mode.
 
 use crate::catalog::TableColumn;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, bail, error};
 use crate::expr::{
     CastMode, Comparison, ConversionError, ConversionErrorKind, compare_vectors, convert,
 };
@@ -67,6 +67,31 @@ pub fn fit_to_column(
         stored = clamped.finish();
     }
     Ok((stored, problem))
+}
+
+/// Fails, in every SQL mode, if `column` is spatial and a value is not a geometry that it admits.
+pub fn check_geometries(
+    values: &Vector,
+    column: &TableColumn,
+    locate: &dyn Fn(usize) -> String,
+) -> Result<()> {
+    let Some(spatial) = column.spatial else {
+        return Ok(());
+    };
+    for row in 0..values.len() {
+        if !values.is_null(row) && !spatial.admits(values.bytes(row)) {
+            let srid = spatial.srid.map(|srid| format!(" with SRID {srid}"));
+            bail!(
+                BadGeometry,
+                "The value for column '{}' at {} is not a {}{}",
+                column.name,
+                locate(row),
+                spatial.name(),
+                srid.unwrap_or_default()
+            );
+        }
+    }
+    Ok(())
 }
 
 /// A bound on a column's values.

@@ -83,9 +83,10 @@ impl Rewriter<'_> {
             )));
         };
 
-        // Values of the same type are kept, unless they must be checked against UNSIGNED.
+        // Values of the same type are kept, unless they must be checked against UNSIGNED or a
+        // spatial type.
         let old_type = self.old_schema.columns[old_position].ty;
-        if old_type == column.ty && !column.unsigned {
+        if old_type == column.ty && !column.unsigned && column.spatial.is_none() {
             return Ok(Some(old_rows.vectors[old_position].clone()));
         }
         let old_value = column_in_zone(ColumnId(old_position as u32), old_type, self.zone);

@@ -19,7 +19,8 @@ use parking_lot::Mutex;
 
 use super::WriteContext;
 use super::coerce::{
-    bad_value_error, fit_to_column, implicit_default, replace_nulls, timestamps_to_utc,
+    bad_value_error, check_geometries, fit_to_column, implicit_default, replace_nulls,
+    timestamps_to_utc,
 };
 use crate::binder::{Binder, RowScope};
 use crate::catalog::{Table, TableColumn};
@@ -216,6 +217,7 @@ impl RowMaker {
     ) -> Result<Vector> {
         let column = self.column(position);
         let (mut stored, problem) = fit_to_column(values, from, column)?;
+        check_geometries(&stored, column, locate)?;
 
         // Invalid JSON and invalid UTF-8 are errors in every mode. Where another bad value is let
         // through and its conversion gave NULL, the column gets its implicit default.

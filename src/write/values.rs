@@ -10,7 +10,7 @@ use itertools::Itertools;
 use super::WriteContext;
 use super::rows::{RowMaker, row_number};
 use crate::binder::number_literal;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::expr::Expr;
 use crate::parser::InsertValue;
 use crate::types::Type;
@@ -23,9 +23,13 @@ pub fn values_column<'c>(
     position: usize,
     values: impl Iterator<Item = &'c InsertValue>,
 ) -> Result<Vector> {
+    // MariaDB dumps the values of generated columns. Outside strict mode they are computed anew.
+    let column = &maker.table.schema.columns[position];
+    let discards_values = column.generated.is_some() && !context.variables().strict_mode();
+
     // Digits that are read as text give a DECIMAL or DOUBLE column the same value as a number
     // would, which saves finding a type for each of them.
-    let ty = maker.table.schema.columns[position].ty;
+    let ty = column.ty;
     let digits_as_text = ty.is_number() && !ty.is_integer();
 
     // Sort the values into buckets.
@@ -33,6 +37,11 @@ pub fn values_column<'c>(
     for value in values {
         match value {
             InsertValue::Default => buckets.add_row(BucketKey::Default).push_null(),
+            _ if discards_values => {
+                let feature = "values for generated columns, which shoal computes anew";
+                context.warn(Error::refused_by_oceanbase(feature));
+                buckets.add_row(BucketKey::Default).push_null();
+            }
             InsertValue::Null => buckets.add_row(BucketKey::Typed(Type::Null)).push_null(),
             InsertValue::Int(value) => buckets
                 .add_row(BucketKey::Typed(Type::BIGINT))

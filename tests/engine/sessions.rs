@@ -231,3 +231,18 @@ fn every_system_table_can_be_read() {
         assert!(!rows.is_empty(), "{table} has no rows");
     }
 }
+
+#[test]
+fn a_named_lock_is_held_until_its_session_ends() {
+    let database = Database::new(1, 1).unwrap();
+    let mut holder = Client(database.session());
+    let mut other = Client(database.session());
+
+    assert_eq!(holder.number("SELECT GET_LOCK('x', 0)"), 1);
+    assert_eq!(other.number("SELECT GET_LOCK('x', 0.01)"), 0);
+    assert_eq!(other.number("SELECT RELEASE_LOCK('x')"), 0);
+
+    let waiter = thread::spawn(move || other.number("SELECT GET_LOCK('x', -1)"));
+    drop(holder);
+    assert_eq!(waiter.join().unwrap(), 1);
+}

@@ -223,6 +223,18 @@ fn changed_values_are_counted_at_the_end() {
 }
 
 #[test]
+fn what_oceanbase_would_refuse_is_summed_up_apart() {
+    let ended = run(&[], "CREATE TABLE t (a INT) PAGE_CHECKSUM = 1 READ ONLY");
+    assert_eq!(
+        ended.err,
+        "Warning: some features have no effect in shoal:\n  \
+         READ ONLY marks are accepted and not kept (1 time)\n\
+         Warning: some statements ran here, but would fail on OceanBase:\n  \
+         OceanBase refuses the option PAGE_CHECKSUM (1 time)\n"
+    );
+}
+
+#[test]
 fn ignored_features_are_summed_up_once() {
     let child = |name| format!("CREATE TABLE {name} (a INT, FOREIGN KEY (a) REFERENCES p (a));");
     let script = format!(

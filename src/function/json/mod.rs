@@ -7,6 +7,7 @@
 //! | File | Holds |
 //! |---|---|
 //! | `query` | the list of functions that read a document, and most of them |
+//! | `scalar` | JSON_VALUE |
 //! | `compare` | those that compare two documents, such as JSON_CONTAINS |
 //! | `search` | those that ask for 'one' or 'all': JSON_CONTAINS_PATH and JSON_SEARCH |
 //! | `edit` | the list of functions that make or change a document, and most of them |
@@ -19,6 +20,7 @@ pub mod edit;
 mod merge;
 mod path;
 pub mod query;
+pub mod scalar;
 mod search;
 mod value;
 

@@ -2,8 +2,9 @@
 
 use super::compare::{json_contains, json_overlaps, member_of};
 use super::path::Path;
+use super::scalar::plain_json_value;
 use super::search::{json_contains_path, json_search};
-use super::value::{children, to_text};
+use super::value::children;
 use super::{JSON_TEXT, cast_documents, follow_optional_path, prepare_paths, read_document};
 use crate::error::{Result, bail};
 use crate::expr::{Expr, KernelOutput, KernelRow};
@@ -21,8 +22,8 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         names: &["json_value"],
         arity: 2..=2,
-        help: "(doc, path): the value at the path, as text; NULL unless there is exactly one",
-        bind: json_value,
+        help: "(doc, path [RETURNING type] [fallback ON EMPTY] [fallback ON ERROR]): the one value at the path, as text or as the type; a fallback is NULL, ERROR or DEFAULT value",
+        bind: plain_json_value,
     },
     Function {
         names: &["json_unquote"],
@@ -125,32 +126,6 @@ fn extract(row: KernelRow, paths: &[Prepared<Path>]) -> Result<Option<Json>> {
         return Ok(Some(Json::Array(found)));
     }
     Ok(found.pop())
-}
-
-/// Unlike the other functions, this gives NULL and not an error for text that is not a document.
-/// So a string is not cast to JSON, and the kernel parses it instead.
-fn json_value(mut call: Call) -> Result<Expr> {
-    let document_type = call.args[0].ty;
-    let parse = if document_type == Type::Json {
-        json::parse_stored
-    } else {
-        json::parse
-    };
-    if !document_type.is_string() {
-        call = cast_documents(call, [0])?;
-    }
-    let (call, paths) = prepare_paths(call, [1], Path::parse)?;
-
-    call.returning(JSON_TEXT, move |row| {
-        let document = parse(row.bytes(0)).unwrap_or(Json::Null);
-        let found = paths[0].get(row)?.find(&document);
-        Ok(match found[..] {
-            [Json::Null] => None,
-            [Json::String(text)] => Some(text.clone().into_bytes()),
-            [value] => Some(to_text(value)),
-            _ => None,
-        })
-    })
 }
 
 /// Casts the argument of JSON_QUOTE or JSON_UNQUOTE, which must be a string or NULL.

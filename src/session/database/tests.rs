@@ -416,3 +416,27 @@ fn a_file_that_cannot_be_used_is_refused_and_untouched() {
     let error = Database::open(&path, 1, 1).err().unwrap();
     assert!(error.message().ends_with("is already open"));
 }
+
+#[test]
+fn a_view_from_an_older_file_keeps_its_columns() {
+    // Older files hold a view's star as it was written.
+    let mut session = Database::new(1, 1).unwrap().session();
+    run(
+        &mut session,
+        "CREATE TABLE t (a INT, b INT);\nINSERT INTO t VALUES (1, 2)",
+    );
+    let view = crate::catalog::View {
+        columns: vec!["x".into(), "y".into()],
+        query: "SELECT * FROM t".into(),
+        default_database: Some("test".into()),
+    };
+    let mut catalog = (*session.snapshot()).clone();
+    catalog.set_relation("test", "v", Some(Relation::View(Arc::new(view))));
+    session.set_catalog(Arc::new(catalog));
+
+    run(
+        &mut session,
+        "ALTER TABLE t ADD c INT FIRST, MODIFY a INT AFTER b",
+    );
+    assert_eq!(rows(&mut session, "SELECT x, y FROM v"), ["1|2"]);
+}
