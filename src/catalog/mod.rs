@@ -38,6 +38,8 @@ mod widths;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rpds::RedBlackTreeMapSync;
+
 use crate::error::{Result, error};
 use crate::types::Collation;
 
@@ -67,7 +69,8 @@ pub struct Catalog {
 pub struct Namespace {
     /// The default collation of new tables.
     pub collation: Collation,
-    pub relations: BTreeMap<Arc<str>, Relation>,
+    /// This is a persistent map, so that a write to one table does not copy an entry for each.
+    pub relations: RedBlackTreeMapSync<Arc<str>, Relation>,
 }
 
 /// A table or a view. The two share one set of names.
@@ -108,7 +111,7 @@ impl Catalog {
     pub fn add_database(&mut self, name: &str, collation: Collation) {
         let namespace = Namespace {
             collation,
-            relations: BTreeMap::new(),
+            relations: RedBlackTreeMapSync::default(),
         };
         self.databases.insert(name.into(), Arc::new(namespace));
     }
@@ -170,9 +173,9 @@ impl Catalog {
         };
         let relations = &mut Arc::make_mut(namespace).relations;
         if let Some(relation) = relation {
-            relations.insert(name.into(), relation);
+            relations.insert_mut(name.into(), relation);
         } else {
-            relations.remove(name);
+            relations.remove_mut(name);
         }
     }
 
