@@ -28,6 +28,8 @@ pub struct Evidence {
     longest: usize,
     /// Whether every value could be a date written as `YYYYMMDD`.
     are_compact_dates: bool,
+    /// Whether every field that is not empty starts with a space.
+    start_with_spaces: bool,
     /// Whether some field is `\N`, read as NULL.
     has_null_escape: bool,
 }
@@ -62,6 +64,7 @@ impl Default for Evidence {
             example: None,
             longest: 0,
             are_compact_dates: true,
+            start_with_spaces: true,
             has_null_escape: false,
         }
     }
@@ -84,6 +87,7 @@ impl Evidence {
             example,
             longest: texts().map(<[u8]>::len).max().unwrap_or(0),
             are_compact_dates: values().all(is_compact_date),
+            start_with_spaces: texts().all(|text| matches!(text, [] | [b' ', ..])),
             has_null_escape,
         }
     }
@@ -102,6 +106,7 @@ impl Evidence {
         }
         self.longest = self.longest.max(later.longest);
         self.are_compact_dates &= later.are_compact_dates;
+        self.start_with_spaces &= later.start_with_spaces;
         self.has_null_escape |= later.has_null_escape;
     }
 
@@ -123,6 +128,11 @@ impl Evidence {
                 "is read as text. It starts with the date '{example}', but some value is no date, \
                  or has its day and month in another order"
             ));
+        }
+        if is_text && self.start_with_spaces {
+            doubts.push(
+                "keeps the space that each of its values starts with. TRIM removes it".to_owned(),
+            );
         }
         if is_text && self.has_null_escape {
             doubts

@@ -201,6 +201,7 @@ fn a_reading_that_may_be_wrong_has_a_warning() {
     assert!(warnings("v\n20241225\n20240229\n").contains("could be dates"));
     assert!(warnings("v\n13/02/2024\n02/13/2024\n").contains("another order"));
     assert!(warnings("v\nx\n\\N\n").contains("read as NULL"));
+    assert!(warnings("k, v\n1, x\n").contains("TRIM"));
     assert!(warnings("k,2024\nx,1.5\n").contains("could be a year"));
     assert_eq!(warnings("a,b,c\n20241225,\"\\N\",\\N\n20241299,x,1\n"), "");
 }
