@@ -82,7 +82,7 @@ impl Binder<'_> {
             self.scalar_call(&name, call)
         };
 
-        // A name that the parser has supplied, such as `ltrim` for TRIM(LEADING ...), has no span.
+        // A name that the parser has supplied, such as `locate` for POSITION(... IN ...), has no span.
         let span = byte_range(ident.span);
         if span.is_empty() {
             return result;
@@ -116,7 +116,9 @@ impl Binder<'_> {
                 args.extend(self.exprs(rest.iter().copied())?);
                 self.builtin(name, args)
             }
-            ("date_add" | "date_sub", _) => Err(misplaced_interval()),
+            ("date_add" | "date_sub", _) | ("adddate" | "subdate", [_, _, _]) => {
+                Err(misplaced_interval())
+            }
 
             ("values", [ast::Expr::Identifier(column)]) => {
                 self.qualified_column(Qualifier::NewRow, column)
@@ -174,7 +176,9 @@ impl Binder<'_> {
                 Ok(explicit_cast(value, target.resolve()?))
             }
             SpecialForm::Charset { value, charset } => self.convert_to_charset(value, charset),
-            SpecialForm::Temporal { kind, text } => temporal_literal(kind, text),
+            SpecialForm::Temporal { kind, text } => {
+                temporal_literal(kind, text, self.context.environment())
+            }
             SpecialForm::DefaultOf { column } => self.default_of(column),
             SpecialForm::JsonValue(call) => self.json_value(call),
             SpecialForm::Parameter { offset } => self.parameter(offset),

@@ -5,6 +5,7 @@ use sqlparser::ast;
 use super::unsupported;
 use crate::error::{Result, bail};
 use crate::expr::{CastMode, Expr};
+use crate::function::Environment;
 use crate::parser::TemporalKind;
 use crate::types::{
     Collation, CollationOrigin, MAX_PRECISION, MAX_SCALE, Type, Value, number, temporal,
@@ -65,12 +66,18 @@ fn hex_literal(digits: &str) -> Expr {
 
 /// Binds `DATE 'text'`, `TIME 'text'` or `TIMESTAMP 'text'`. The last of these is a DATETIME. The
 /// type has as many fractional digits as the text.
-pub(super) fn temporal_literal(kind: TemporalKind, text: &str) -> Result<Expr> {
+pub(super) fn temporal_literal(
+    kind: TemporalKind,
+    text: &str,
+    environment: &Environment,
+) -> Result<Expr> {
     let is_valid = match kind {
         TemporalKind::Time => temporal::parse_time(text.as_bytes()).is_some(),
-        TemporalKind::Date | TemporalKind::Timestamp => {
-            temporal::parse_datetime(text.as_bytes()).is_some()
-        }
+        TemporalKind::Date | TemporalKind::Timestamp => temporal::parse_datetime(text.as_bytes())
+            .is_some_and(|(instant, _)| {
+                let date = instant.div_euclid(temporal::DAY);
+                !(environment.no_zero_in_date && temporal::is_partly_zero(date))
+            }),
     };
     if !is_valid {
         bail!(WrongValue, "Incorrect {} value: '{text}'", kind.keyword());

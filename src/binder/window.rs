@@ -28,7 +28,15 @@ impl Binder<'_> {
         if !is_plain || call.null_treatment == Some(ast::NullTreatment::IgnoreNulls) {
             return Err(unsupported(call));
         }
-        let args = self.exprs(Arguments::of(call)?.values)?;
+        let Arguments { values, star_count } = Arguments::of(call)?;
+        let has_distinct = matches!(&call.args, ast::FunctionArguments::List(list) if list.duplicate_treatment.is_some());
+        if star_count > 0 || has_distinct {
+            bail!(
+                Syntax,
+                "You have an error in your SQL syntax: {name} is not an aggregate"
+            );
+        }
+        let args = self.exprs(values)?;
 
         // Choose the function, the arguments that it evaluates for each row, and its result type.
         let (function, row_args, ty) = match (name, &args[..]) {

@@ -3,13 +3,14 @@
 //! A ROWS frame counts rows from the current one. A RANGE frame measures a distance in the value of
 //! the sort key, so rows that tie on the key are all inside it or all outside.
 
-use sqlparser::ast::{self, BinaryOperator, WindowFrameBound, WindowFrameUnits, WindowSpec};
+use sqlparser::ast::{self, WindowFrameBound, WindowFrameUnits, WindowSpec};
 
 use super::Binder;
 use super::expression::Interval;
 use super::window::constant_integer;
 use crate::error::{Error, Result, bail};
 use crate::expr::{ArithmeticOp, Comparison, Expr};
+use crate::function::on_calendar;
 use crate::plan::{FrameEdge, SortKey};
 use crate::types::{Type, Value};
 
@@ -110,16 +111,10 @@ impl Binder<'_> {
         let is_added = (direction == Direction::Following) != key.descending;
 
         // Compute the value of the key at the edge.
-        let edge_value = if Interval::of(offset).is_some() {
-            self.expr(&ast::Expr::BinaryOp {
-                left: Box::new(spec.order_by[0].expr.clone()),
-                op: if is_added {
-                    BinaryOperator::Plus
-                } else {
-                    BinaryOperator::Minus
-                },
-                right: Box::new(offset.clone()),
-            })?
+        let edge_value = if let Some(interval) = Interval::of(offset) {
+            let mut args = self.date_and_interval(&spec.order_by[0].expr, interval)?;
+            args[0] = on_calendar(args[0].clone());
+            self.builtin(if is_added { "date_add" } else { "date_sub" }, args)?
         } else {
             // An integer key is widened to a decimal, so that an unsigned one can go below zero.
             let mut ty = key.value.ty;

@@ -129,6 +129,7 @@ pub(super) fn oceanbase_word(value: i64, ty: Type) -> i64 {
     match ty {
         Type::Year if value != 0 => value - BASE_YEAR,
         Type::Timestamp(_) if value == temporal::ZERO_DATETIME => ZERO_TIMESTAMP,
+        Type::Timestamp(_) => temporal::epoch_micros(value).unwrap_or(ZERO_TIMESTAMP),
         Type::Date => {
             let (year, month, day) = temporal::split_date(value);
             year << 9 | month << 5 | day

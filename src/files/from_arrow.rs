@@ -6,13 +6,12 @@ use arrow::array::{Array, AsArray, BinaryViewArray};
 use arrow::buffer::ScalarBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::{
-    ArrowPrimitiveType, DataType, Date32Type, Decimal32Type, Decimal64Type, Decimal128Type,
-    Decimal256Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, TimeUnit, UInt64Type,
-    i256,
+    ArrowPrimitiveType, DataType, Decimal32Type, Decimal64Type, Decimal128Type, Decimal256Type,
+    Float64Type, Int8Type, Int16Type, Int32Type, Int64Type, TimeUnit, UInt64Type, i256,
 };
 
 use crate::error::{Error, Result, bail};
-use crate::types::temporal::{DAY, SECOND};
+use crate::types::temporal::{DAY, SECOND, date_from_day_number, instant_from_epoch_micros};
 use crate::types::{Family, MAX_PRECISION, MAX_SCALE, Type, Value};
 use crate::vector::{Data, Vector};
 
@@ -126,23 +125,33 @@ fn to_data(array: &dyn Array) -> Result<Data> {
         Decimal64(..) => Data::I64(buffer::<Decimal64Type>(array)),
         Decimal128(precision, _) => from_decimal128s(&buffer::<Decimal128Type>(array), *precision),
         Decimal256(..) => from_decimal256s(buffer::<Decimal256Type>(array)),
-        Date32 => Data::I32(buffer::<Date32Type>(array)),
-        Date64 => map_i64s(array, |millis| millis.div_euclid(DAY / MICROS_PER_MILLI))?,
-        // A product that saturates is beyond every temporal type, so `check_range` refuses it.
-        Timestamp(unit, _) | Time32(unit) | Time64(unit) | Duration(unit) => match unit {
-            TimeUnit::Second => map_i64s(array, |seconds| seconds.saturating_mul(SECOND))?,
-            TimeUnit::Millisecond => {
-                map_i64s(array, |millis| millis.saturating_mul(MICROS_PER_MILLI))?
-            }
-            TimeUnit::Microsecond => cast_to(Int64)?,
-            TimeUnit::Nanosecond => map_i64s(array, |nanos| nanos.div_euclid(NANOS_PER_MICRO))?,
-        },
+        Date32 => map_i64s(array, date_from_day_number)?,
+        Date64 => map_i64s(array, |millis| {
+            date_from_day_number(millis.div_euclid(DAY / MICROS_PER_MILLI))
+        })?,
+        Timestamp(unit, _) => map_i64s(array, |count| {
+            instant_from_epoch_micros(to_micros(count, *unit))
+        })?,
+        Time32(unit) | Time64(unit) | Duration(unit) => {
+            map_i64s(array, |count| to_micros(count, *unit))?
+        }
         Utf8 | LargeUtf8 => cast_to(Utf8View)?,
         Utf8View => from_views(array.as_string_view().clone().to_binary_view())?,
         BinaryView => from_views(array.as_binary_view().clone())?,
         // Only the other binary types are left.
         _ => cast_to(BinaryView)?,
     })
+}
+
+/// Converts a count of `unit` to microseconds. A product that saturates is beyond every temporal
+/// type, so [`check_range`] refuses it.
+fn to_micros(count: i64, unit: TimeUnit) -> i64 {
+    match unit {
+        TimeUnit::Second => count.saturating_mul(SECOND),
+        TimeUnit::Millisecond => count.saturating_mul(MICROS_PER_MILLI),
+        TimeUnit::Microsecond => count,
+        TimeUnit::Nanosecond => count.div_euclid(NANOS_PER_MICRO),
+    }
 }
 
 /// The buffer of a primitive array, shared and not copied.

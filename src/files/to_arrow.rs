@@ -15,7 +15,7 @@ use arrow::datatypes::{
 };
 
 use crate::error::{Error, Result, error};
-use crate::types::{Collation, Type, number};
+use crate::types::{Collation, Type, number, temporal};
 use crate::vector::Vector;
 
 /// The Arrow type for a SQL type. A TIME is a duration, since it may be negative or longer than a
@@ -73,8 +73,14 @@ pub fn to_arrow(vector: &Vector, ty: Type) -> Result<ArrayRef> {
         UInt16 => integers::<UInt16Type>(vector),
         UInt32 => integers::<UInt32Type>(vector),
         UInt64 => integers::<UInt64Type>(vector),
-        Date32 => integers::<Date32Type>(vector),
-        Timestamp(..) => integers::<TimestampMicrosecondType>(vector),
+        Date32 => Some(dates::<Date32Type>(vector, ty, |date| {
+            temporal::day_number(date)?.try_into().ok()
+        })?),
+        Timestamp(..) => Some(dates::<TimestampMicrosecondType>(
+            vector,
+            ty,
+            temporal::epoch_micros,
+        )?),
         Duration(_) => integers::<DurationMicrosecondType>(vector),
         Decimal128(precision, _) => {
             decimals::<Decimal128Type>(vector, ty, precision, i256::as_i128)
@@ -114,6 +120,22 @@ fn integers<T: ArrowPrimitiveType<Native: TryFrom<i128>>>(vector: &Vector) -> Op
         None => primitive_array::<T>(vector, |row| vector.exact(row).to_i128()?.try_into().ok()),
     };
     Some(Arc::new(array?))
+}
+
+/// Converts dates or instants to Arrow's counts since 1970, which have no room for a partly zero date.
+fn dates<T: ArrowPrimitiveType>(
+    vector: &Vector,
+    ty: Type,
+    count: impl Fn(i64) -> Option<T::Native>,
+) -> Result<ArrayRef> {
+    let values = vector.clamped_i64s();
+    match primitive_array::<T>(vector, |row| count(values[row])) {
+        Some(array) => Ok(Arc::new(array)),
+        None => Err(error!(
+            OutOfRangeForColumn,
+            "Arrow and Parquet cannot hold a {ty} with a zero month or day"
+        )),
+    }
 }
 
 /// Converts decimals, using `narrow` to cut a value that fits `precision` to the array's width.

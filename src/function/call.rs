@@ -5,7 +5,7 @@
 
 use super::LockUser;
 use crate::error::{Error, Result, error};
-use crate::expr::{Expr, Interrupt, Kernel, KernelOutput, KernelRow};
+use crate::expr::{CastMode, Expr, Interrupt, Kernel, KernelOutput, KernelRow};
 use crate::types::{Type, Value};
 
 /// What a function may know of the session. It does not change during a statement.
@@ -15,6 +15,8 @@ pub struct Environment {
     pub now: i64,
     /// The session's time zone, as an offset in microseconds east of UTC.
     pub zone: i64,
+    /// Whether the SQL mode has `NO_ZERO_IN_DATE`, under which text is not read as a partly zero date.
+    pub no_zero_in_date: bool,
     /// The current database, if one is selected.
     pub database: Option<String>,
     /// The value of `LAST_INSERT_ID()`.
@@ -39,9 +41,11 @@ pub enum Param {
     Float,
     /// A string, read with `row.bytes` or `row.text`. A string argument keeps its collation.
     Text,
-    /// Days since 1970, read with `row.int`. An argument that is not a date becomes NULL.
+    /// A packed date, read with `row.int`. An argument that is not a date becomes NULL.
     Date,
-    /// Microseconds since 1970, read with `row.int`. Every fractional digit is kept.
+    /// A date that may be partly zero in any SQL mode, for a function that only picks out a part.
+    DateParts,
+    /// An instant, read with `row.int`. Every fractional digit is kept.
     DateTime,
     /// A TIME in signed microseconds, read with `row.int`.
     Time,
@@ -50,13 +54,22 @@ pub enum Param {
 }
 
 impl Param {
-    fn cast(self, arg: Expr) -> Expr {
+    fn cast(self, arg: Expr, environment: &Environment) -> Expr {
+        // Only an explicit cast reads text or a number as a partly zero date.
+        let allows_zeros = matches!(self, Self::DateParts) || !environment.no_zero_in_date;
+        let to_date = |arg: Expr, ty: Type| {
+            if allows_zeros && !arg.ty.is_temporal() {
+                arg.cast_as(ty, CastMode::Explicit)
+            } else {
+                arg.cast(ty)
+            }
+        };
         match self {
             Self::Int => arg.cast(Type::BIGINT),
             Self::Float => arg.cast(Type::DOUBLE),
             Self::Text => arg.into_text(),
-            Self::Date => arg.cast(Type::Date),
-            Self::DateTime => arg.cast(Type::DateTime(6)),
+            Self::Date | Self::DateParts => to_date(arg, Type::Date),
+            Self::DateTime => to_date(arg, Type::DateTime(6)),
             Self::Time => arg.cast(Type::Time(6)),
             Self::Any => arg,
         }
@@ -99,7 +112,8 @@ impl<'a> Call<'a> {
     /// arguments, so `&[Param::Text]` casts them all to strings.
     pub fn cast_args(mut self, params: &[Param]) -> Self {
         let last = params.len() - 1;
-        let cast = |(position, arg): (usize, Expr)| params[position.min(last)].cast(arg);
+        let cast =
+            |(position, arg): (usize, Expr)| params[position.min(last)].cast(arg, self.environment);
         self.args = self.args.into_iter().enumerate().map(cast).collect();
         self
     }

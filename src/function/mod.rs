@@ -74,6 +74,7 @@ use crate::expr::Expr;
 
 pub use call::Environment;
 use call::{Call, Param};
+pub use datetime::arithmetic::on_calendar;
 pub use datetime::clock::local_time;
 pub use json::scalar::{JsonValueClauses, json_value};
 pub use lock::{LockUser, NamedLocks};

@@ -3,8 +3,9 @@
 use std::cmp::Ordering;
 use std::ops::Bound::{self, Excluded, Included, Unbounded};
 
+use super::date_gaps::{self, Step};
 use crate::expr::{ArithmeticOp, CastMode, Expr, ScalarOp};
-use crate::types::temporal::{self, DAY};
+use crate::types::temporal::{self, MAX_DATE, ZERO_DATE};
 use crate::types::{Collation, Type, Value};
 
 /// The values between two bounds. NULL counts as the least value, as it does in a RANGE partition.
@@ -90,17 +91,34 @@ impl Interval {
         Some((low..=high).map(Value::int).collect())
     }
 
-    /// An interval that holds the result of a monotonic `function` for each value of this one.
-    pub fn image(&self, function: &Expr) -> Self {
-        let map_bound =
-            |bound: &Bound<Value>| match value_of(bound).and_then(|value| apply(function, value)) {
-                Some(result) => Included(result),
-                None => Unbounded,
-            };
+    /// An interval that holds the result of a monotonic `function` of `column` for each value of this
+    /// one, unless [a partly zero date makes it NULL](Self::has_date_with_null_image).
+    pub fn image(&self, function: &Expr, column: &Expr) -> Self {
+        let map_bound = |bound: &Bound<Value>, inward: Step| {
+            let result =
+                value_of(bound).and_then(|value| apply_near(function, column, value, inward));
+            result.map_or(Unbounded, Included)
+        };
         Self {
-            low: map_bound(&self.low),
-            high: map_bound(&self.high),
+            low: map_bound(&self.low, Step::Up),
+            high: map_bound(&self.high, Step::Down),
         }
+    }
+
+    /// Whether the interval may have a partly zero date for which `function` of `column` is NULL. Under
+    /// `RANGE (TO_DAYS(d))`, 2024-06-00 lies with the NULLs, far from the days on either side of it.
+    pub fn has_date_with_null_image(&self, function: &Expr, column: &Expr) -> bool {
+        let ty = column.ty;
+        if !date_gaps::allows_partly_zero(ty) {
+            return false;
+        }
+        let date_at = |bound| date_gaps::date_of(value_of(bound)?, ty);
+        let first = date_at(&self.low).unwrap_or(ZERO_DATE);
+        let last = date_at(&self.high).unwrap_or(MAX_DATE);
+
+        // A function that has a result for a date with neither month nor day has one for the others.
+        let sample = temporal::pack_date(2000, 0, 0) * date_gaps::units_per_day(ty);
+        date_gaps::spans_partly_zero(first, last) && apply(function, &Value::int(sample)).is_none()
     }
 
     /// The values of `column` for which a monotonic `function` of it lies in this interval. For
@@ -109,10 +127,10 @@ impl Interval {
         let (mut least, greatest) = column.ty.range()?;
         if column.ty.has_date() {
             // Most functions are NULL for the zero date, and some are for the whole year 0.
-            let units_per_day = if column.ty == Type::Date { 1 } else { DAY };
-            least = i128::from(temporal::day_number_from_ymd(1, 1, 1)? * units_per_day);
+            least = i128::from(temporal::pack_date(1, 1, 1) * date_gaps::units_per_day(column.ty));
         }
-        let first_reaching = |bound: Bound<Value>| first_reaching(function, bound, least, greatest);
+        let first_reaching =
+            |bound: Bound<Value>| first_reaching(function, column, bound, least, greatest);
 
         // If even the least searched value is inside, the values that were not searched may be too.
         let first_inside = first_reaching(self.low.clone())?;
@@ -175,6 +193,7 @@ fn tighter<'a>(
 /// bound, or `greatest + 1` if none does. It gives `None` if it meets a NULL or an error.
 fn first_reaching(
     function: &Expr,
+    column: &Expr,
     bound: Bound<Value>,
     least: i128,
     greatest: i128,
@@ -187,7 +206,7 @@ fn first_reaching(
     let mut high = greatest + 1;
     while low < high {
         let middle = low.midpoint(high).min(high - 1);
-        let result = apply(function, &Value::int(middle))?;
+        let result = apply_near(function, column, &Value::int(middle), Step::Down)?;
         if wanted.contains(&result, function.ty.collation()) {
             high = middle;
         } else {
@@ -195,6 +214,20 @@ fn first_reaching(
         }
     }
     Some(low)
+}
+
+/// Works like [`apply`], but passes over the gaps between days. If `column` cannot hold `value`, or it
+/// is a partly zero date that gives NULL, the next value in the direction of `step` stands in for it.
+fn apply_near(function: &Expr, column: &Expr, value: &Value, step: Step) -> Option<Value> {
+    let mut value = value.clone();
+    loop {
+        if date_gaps::is_storable(&value, column.ty)
+            && let Some(result) = apply(function, &value)
+        {
+            return Some(result);
+        }
+        value = date_gaps::step_through_gap(&value, column.ty, step)?;
+    }
 }
 
 /// The result of a function of one column for `value`, unless that is NULL or an error.
@@ -224,7 +257,9 @@ pub fn monotonic_column(expr: &Expr) -> Option<&Expr> {
     let is_monotonic = match op {
         ScalarOp::Kernel(kernel) => kernel.monotonic,
         ScalarOp::Cast(mode) => {
-            let between_dates = operand.ty.has_date() && expr.ty.has_date();
+            // Rounding can carry the end of a month past the next month's day 0.
+            let rounds = expr.ty != Type::Date && expr.ty.scale() < operand.ty.scale();
+            let between_dates = operand.ty.has_date() && expr.ty.has_date() && !rounds;
             let between_numbers = operand.ty.is_exact_number() && expr.ty.is_number();
             between_dates || (between_numbers && *mode == CastMode::Implicit)
         }

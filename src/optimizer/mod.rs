@@ -37,6 +37,7 @@
 //! [`Plan::rewrite`]: crate::plan::Plan::rewrite
 
 mod columns;
+mod date_gaps;
 mod decorrelate;
 mod domain;
 mod eager_aggregation;

@@ -7,15 +7,17 @@
 use std::cmp::Ordering;
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
-use itertools::Itertools;
+use itertools::{Itertools, iproduct};
 
+use super::date_gaps;
 use super::interval::{Interval, monotonic_column};
 use super::region::{KeyBox, KeySpace, Region};
 use crate::catalog::{PartitionBound, PartitionRule, PartitionScheme, TableSchema};
 use crate::error::Result;
 use crate::expr::{ColumnSet, Expr};
 use crate::plan::{Operator, Query, Scan};
-use crate::types::Value;
+use crate::storage::Partition;
+use crate::types::{Collation, Value};
 use crate::vector::{ABSENT, Batch, ColumnId, Vector};
 
 /// A box is routed point by point if it has at most this many.
@@ -23,6 +25,14 @@ const MAX_POINTS: usize = 1024;
 
 /// Stands for a scan's column that is not one of the table's, such as the row id.
 const NO_POSITION: ColumnId = ColumnId(u32::MAX);
+
+/// Whether to look for *strays*: partly zero dates that make their partition key NULL, and so lie
+/// apart from the days around them.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Strays {
+    Ignored,
+    Included,
+}
 
 pub fn run(query: &mut Query) -> Result<()> {
     query.plan.rewrite(&mut |plan| {
@@ -61,9 +71,40 @@ fn prune(scan: &mut Scan) {
         return;
     }
 
-    let is_reached = partitions_reached(&schema.scheme, &space, &region);
+    let mut is_reached = partitions_reached(&schema.scheme, &space, &region, Strays::Ignored);
+
+    // Few tables have strays, so their partition is read only if its zone maps say that it may.
+    let has_dates = |&position: &usize| date_gaps::allows_partly_zero(schema.columns[position].ty);
+    if schema.scheme.columns.iter().any(has_dates) {
+        let with_strays = partitions_reached(&schema.scheme, &space, &region, Strays::Included);
+        for (number, partition) in scan.table.partitions.iter().enumerate() {
+            if with_strays[number] && !is_reached[number] {
+                is_reached[number] = may_hold(partition, &schema.scheme, &region);
+            }
+        }
+    }
+
     scan.partitions.retain(|&partition| is_reached[partition]);
     scan.pruning.beyond_oceanbase = space.inverted_a_function && is_reached.contains(&false);
+}
+
+/// Whether the zone maps of a partition allow it a row in `region`, whose first dimensions are the
+/// columns of `scheme`.
+fn may_hold(partition: &Partition, scheme: &PartitionScheme, region: &Region) -> bool {
+    let overlaps = |zone_map: Option<(i64, i64)>, wanted: &Interval| {
+        let Some((least, greatest)) = zone_map else {
+            return true;
+        };
+        let held = Interval::between(Included(Value::int(least)), Included(Value::int(greatest)));
+
+        // A zone map says nothing of NULLs.
+        wanted.contains(&Value::Null, Collation::Binary)
+            || wanted.intersect(&held, Collation::Binary).is_some()
+    };
+    iproduct!(&partition.segments, region).any(|(segment, key_box)| {
+        let mut columns = scheme.columns.iter().zip(key_box);
+        columns.all(|(&position, wanted)| overlaps(segment.chunk.zone_map(position), wanted))
+    })
 }
 
 /// The space whose dimensions are the partition key's columns and its expressions, at both levels.
@@ -99,7 +140,12 @@ fn by_position(filter: &Expr, scan: &Scan) -> Expr {
 }
 
 /// Says for each physical partition whether a row in `region` may lie in it.
-fn partitions_reached(scheme: &PartitionScheme, space: &KeySpace, region: &Region) -> Vec<bool> {
+fn partitions_reached(
+    scheme: &PartitionScheme,
+    space: &KeySpace,
+    region: &Region,
+    strays: Strays,
+) -> Vec<bool> {
     let mut is_reached = vec![false; scheme.len()];
     let routes_by_value = scheme.respects_equality();
     for key_box in region {
@@ -108,6 +154,7 @@ fn partitions_reached(scheme: &PartitionScheme, space: &KeySpace, region: &Regio
             space,
             key_box,
             routes_by_value,
+            strays,
         };
         let parts = scheme
             .first_level
@@ -141,6 +188,7 @@ struct BoxRouter<'a> {
     key_box: &'a KeyBox,
     /// Column values that compare as equal are routed alike, so one of them can stand for all.
     routes_by_value: bool,
+    strays: Strays,
 }
 
 impl BoxRouter<'_> {
@@ -153,37 +201,46 @@ impl BoxRouter<'_> {
 
     /// The parts of `rule` in which a row of this box may lie.
     fn parts_reached(&self, rule: &PartitionRule) -> Vec<usize> {
-        let key_intervals: Option<Vec<Interval>> =
-            rule.keys.iter().map(|key| self.key_interval(key)).collect();
-        let Some(key_intervals) = key_intervals else {
-            return Vec::new();
-        };
+        let choices = rule.keys.iter().map(|key| self.key_intervals(key));
+        let parts = choices
+            .multi_cartesian_product()
+            .flat_map(|key_intervals| self.parts_within(rule, &key_intervals));
+        parts.unique().collect()
+    }
 
+    /// The parts of `rule` in which a row of this box may lie if its keys are within `key_intervals`.
+    fn parts_within(&self, rule: &PartitionRule, key_intervals: &[Interval]) -> Vec<usize> {
         // Route the box's points, as values of the columns or else of the key's expressions.
         let routed = self.route_column_values(rule).or_else(|| {
-            let points = enumerate_points(rule.keys.iter().zip(&key_intervals))?;
+            let points = enumerate_points(rule.keys.iter().zip(key_intervals))?;
             Some(rule.route_keys(&points.vectors, points.count))
         });
         if let Some(parts) = routed {
             let existing = parts.into_iter().filter(|&part| part != ABSENT);
-            return existing.map(|part| part as usize).unique().collect();
+            return existing.map(|part| part as usize).collect();
         }
 
         // There are too many points, so go by each part's bounds.
         (0..rule.parts.len())
-            .filter(|&part| part_overlaps(rule, part, &key_intervals))
+            .filter(|&part| part_overlaps(rule, part, key_intervals))
             .collect()
     }
 
-    /// The values of one key expression in this box, or `None` if it can have none. The interval of
-    /// a monotonic key, such as `YEAR(d)`, is also narrowed by that of its column.
-    fn key_interval(&self, key: &Expr) -> Option<Interval> {
-        let from_column = match monotonic_column(key) {
-            Some(column) if column != key => self.interval_of(column).image(key),
-            _ => Interval::ALL,
+    /// The intervals in which one key expression's values lie in this box. Those of a monotonic key,
+    /// such as `YEAR(d)`, are also narrowed by the interval of its column.
+    fn key_intervals(&self, key: &Expr) -> Vec<Interval> {
+        let own = self.interval_of(key);
+        let Some(column) = monotonic_column(key).filter(|&column| column != key) else {
+            return vec![own.clone()];
         };
-        self.interval_of(key)
-            .intersect(&from_column, key.ty.collation())
+
+        let column_values = self.interval_of(column);
+        let mut images = vec![column_values.image(key, column)];
+        if self.strays == Strays::Included && column_values.has_date_with_null_image(key, column) {
+            images.push(Interval::point(&Value::Null));
+        }
+        let narrowed = |image: &Interval| own.intersect(image, key.ty.collation());
+        images.iter().filter_map(narrowed).collect()
     }
 
     /// Routes every combination of the values of the columns that `rule` reads, if there are few.
@@ -219,7 +276,8 @@ fn enumerate_points<'a>(sides: impl Iterator<Item = (&'a Expr, &'a Interval)>) -
     let mut value_lists = Vec::new();
     let mut count = 1;
     for (expr, interval) in sides {
-        let values = interval.values(expr.ty.collation(), MAX_POINTS)?;
+        let mut values = interval.values(expr.ty.collation(), MAX_POINTS)?;
+        values.retain(|value| date_gaps::is_storable(value, expr.ty));
         count *= values.len();
         if count > MAX_POINTS {
             return None;

@@ -1,7 +1,7 @@
 //! The operands of MySQL's expressions: columns, variables, literals and calls.
 //!
 //! A call with keywords among its arguments becomes an ordinary call, so `TRIM(LEADING a FROM b)` is
-//! `ltrim(b, a)`. The few forms that only the binder can resolve are stored by `special.rs`.
+//! `trim(b, a, 'leading')`. The few forms that only the binder can resolve are stored by `special.rs`.
 
 use sqlparser::ast::{self, BinaryOperator, Expr, Ident, Value};
 use sqlparser::parser::Parser;
@@ -351,18 +351,28 @@ fn timestamp_arithmetic(parser: &mut Parser, name: &str) -> Parsed<Expr> {
     finish_call(parser, name, vec![unit])
 }
 
-/// Reads `[LEADING | TRAILING | BOTH] [padding] [FROM] text`. In the call, the text comes first.
+/// Reads `[LEADING | TRAILING | BOTH] [padding] [FROM] text`. With FROM, the call is `trim(text, padding, 'side')`.
 fn trim(parser: &mut Parser, name: &str) -> Parsed<Expr> {
-    let sides = [("LEADING", "ltrim"), ("TRAILING", "rtrim"), ("BOTH", name)];
-    let function = parser.eat_choice(&sides).unwrap_or(name);
-    let mut arguments = Vec::new();
-    if !parser.next_is("FROM") {
-        arguments.push(parser.parse_expr()?);
+    let sides = [
+        ("LEADING", "leading"),
+        ("TRAILING", "trailing"),
+        ("BOTH", "both"),
+    ];
+    let side = parser.eat_choice(&sides);
+    let first = if parser.next_is("FROM") {
+        string_literal(" ")
+    } else {
+        parser.parse_expr()?
+    };
+    if side.is_none() && !parser.next_is("FROM") {
+        return Ok(call(name, [first]));
     }
-    if parser.eat("FROM") {
-        arguments.insert(0, parser.parse_expr()?);
-    }
-    finish_call(parser, function, arguments)
+    parser.expect("FROM")?;
+    let text = parser.parse_expr()?;
+    Ok(call(
+        name,
+        [text, first, string_literal(side.unwrap_or("both"))],
+    ))
 }
 
 /// Makes a call of `name` with `arguments`, and with any more that follow after a comma.

@@ -10,8 +10,11 @@
 //!
 //! The least and greatest values are the column's zone map, by which a scan skips the chunk.
 
+use super::dates::Direction;
+use crate::catalog::TableSchema;
 use crate::error::{Error, Result};
 use crate::storage::Chunk;
+use crate::types::Type;
 use crate::vector::{Batch, Vector};
 
 /// Zstandard's fastest ordinary level.
@@ -21,15 +24,20 @@ const COMPRESSION_LEVEL: i32 = 1;
 /// least value above its greatest.
 const NO_RANGE: (i64, i64) = (1, 0);
 
-pub fn encode(chunk: &Chunk) -> Result<Vec<u8>> {
+/// Writes a chunk of a table that has this `schema`.
+pub fn encode(chunk: &Chunk, schema: &TableSchema) -> Result<Vec<u8>> {
     let mut compressor = zstd::bulk::Compressor::new(COMPRESSION_LEVEL).map_err(Error::internal)?;
     let mut record = Vec::new();
     write_number(&mut record, chunk.rows as i64);
-    for position in 0..chunk.column_count() {
-        let column = chunk.column(position).into_owned();
+    for (position, definition) in schema.columns.iter().enumerate() {
+        let ty = definition.ty;
+        let column = Direction::ToFile.convert_column(chunk.column(position).into_owned(), ty);
         let array = Batch::positional(vec![column], chunk.rows).to_ipc()?;
         let frame = compressor.compress(&array).map_err(Error::internal)?;
-        let (least, greatest) = chunk.zone_map(position).unwrap_or(NO_RANGE);
+        let (least, greatest) = match chunk.zone_map(position) {
+            Some(range) => convert_range(range, ty, Direction::ToFile),
+            None => NO_RANGE,
+        };
         write_number(&mut record, least);
         write_number(&mut record, greatest);
         write_number(&mut record, frame.len() as i64);
@@ -39,23 +47,33 @@ pub fn encode(chunk: &Chunk) -> Result<Vec<u8>> {
 }
 
 /// Reads a chunk whose columns are decompressed on first use. Returns `None` if the record is
-/// malformed.
-pub fn decode(mut record: &[u8]) -> Option<Chunk> {
+/// malformed, or does not have the columns of `schema`.
+pub fn decode(mut record: &[u8], schema: &TableSchema) -> Option<Chunk> {
     let rows = usize::try_from(read_number(&mut record)?).ok()?;
     let mut columns = Vec::new();
-    while !record.is_empty() {
+    for ty in schema.columns.iter().map(|column| column.ty) {
         let least = read_number(&mut record)?;
         let greatest = read_number(&mut record)?;
+        let (least, greatest) = convert_range((least, greatest), ty, Direction::FromFile);
         let range = (least <= greatest).then_some((least, greatest));
 
         let length = usize::try_from(read_number(&mut record)?).ok()?;
         let frame = record.split_off(..length)?.to_vec();
         let decompress = move || {
-            decode_column(&frame).expect("the record matched its checksum, so `encode` wrote it")
+            let column = decode_column(&frame)
+                .expect("the record matched its checksum, so `encode` wrote it");
+            Direction::FromFile.convert_column(column, ty)
         };
         columns.push((range, decompress));
     }
-    Some(Chunk::lazy(columns, rows))
+    record.is_empty().then(|| Chunk::lazy(columns, rows))
+}
+
+fn convert_range((least, greatest): (i64, i64), ty: Type, direction: Direction) -> (i64, i64) {
+    (
+        direction.convert(least, ty),
+        direction.convert(greatest, ty),
+    )
 }
 
 fn decode_column(frame: &[u8]) -> Option<Vector> {

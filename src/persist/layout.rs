@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::collations::name_stand_ins;
 use super::{FileError, chunk};
-use crate::catalog::{Catalog, Relation, Servers, Sharding, View};
+use crate::catalog::{Catalog, Relation, Servers, Sharding, TableSchema, View};
 use crate::storage::Chunk;
 use crate::types::Collation;
 
@@ -113,7 +113,10 @@ pub enum Content {
     Bytes(Vec<u8>),
     /// A chunk is encoded only as it is written, so that a large commit does not need a second copy
     /// of all its rows in memory.
-    Chunk(Arc<Chunk>),
+    Chunk {
+        chunk: Arc<Chunk>,
+        schema: Arc<TableSchema>,
+    },
 }
 
 impl Content {
@@ -175,9 +178,8 @@ impl Content {
     pub fn into_bytes(self) -> Result<Vec<u8>, FileError> {
         match self {
             Self::Bytes(bytes) => Ok(bytes),
-            Self::Chunk(chunk) => {
-                chunk::encode(&chunk).map_err(|error| FileError::Other(error.message().into()))
-            }
+            Self::Chunk { chunk, schema } => chunk::encode(&chunk, &schema)
+                .map_err(|error| FileError::Other(error.message().into())),
         }
     }
 }

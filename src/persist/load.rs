@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::layout::{self, Id, RecordKey, SegmentIds, StoredDefinition};
@@ -25,11 +25,9 @@ pub fn read_catalog(
     let mut catalog =
         layout::read_root(&reader.get(RecordKey::ROOT)?, servers).ok_or_else(malformed)?;
 
-    // The rows of all tables are read together, so that many small tables also use every core.
+    // Rebuild each relation from its definition.
     let mut directory = Directory::default();
-    let mut partitions_by_table = read_partitions(&reader, &mut directory)?;
-
-    // Rebuild each relation from its definition, and give each table its rows.
+    let mut tables: HashMap<Id, Table> = HashMap::default();
     for record in reader.range(RecordKey::ALL_RELATIONS)? {
         let id = record.key.id;
         let stored = layout::read_relation(&record.bytes).ok_or_else(malformed)?;
@@ -37,14 +35,23 @@ pub fn read_catalog(
             StoredDefinition::View(view) => Relation::View(Arc::new(view)),
             StoredDefinition::Table { sql, homes } => {
                 let schema = rebuild_schema(&catalog, &stored.database, &stored.name, &sql)?;
-                let mut table = read_empty_table(&reader, id, schema, homes)?;
-                let partitions = partitions_by_table.remove(&id).unwrap_or_default();
-                attach_partitions(&mut table, partitions)?;
+                let table = read_empty_table(&reader, id, schema, homes)?;
+                tables.insert(id, table.clone());
                 Relation::Table(Arc::new(table))
             }
         };
         catalog.set_relation(&stored.database, &stored.name, Some(relation));
         directory.register_relation(stored.database, stored.name, id);
+    }
+
+    // The rows of all tables are read together, so that many small tables also use every core.
+    let mut partitions_by_table = read_partitions(&reader, &tables, &mut directory)?;
+    for (id, mut table) in tables {
+        attach_partitions(
+            &mut table,
+            partitions_by_table.remove(&id).unwrap_or_default(),
+        )?;
+        catalog.put_table(table);
     }
     Ok((catalog, directory))
 }
@@ -94,6 +101,7 @@ fn attach_partitions(table: &mut Table, partitions: TablePartitions) -> Result<(
 /// Reads every partition that has rows, and returns them by the id of their table.
 fn read_partitions(
     reader: &RecordReader,
+    tables: &HashMap<Id, Table>,
     directory: &mut Directory,
 ) -> Result<HashMap<Id, TablePartitions>, FileError> {
     // Read all the blobs that the partitions' records name.
@@ -102,12 +110,16 @@ fn read_partitions(
         .iter()
         .map(|record| layout::read_partition(&record.bytes).ok_or_else(malformed))
         .collect::<Result<_, _>>()?;
-    let all_segments = segment_lists.concat();
-    let chunks = read_chunks(reader, &all_segments)?;
-    let bitmaps = read_bitmaps(reader, &all_segments, &chunks)?;
+    let mut chunk_schemas = HashMap::default();
+    for (record, segment_list) in records.iter().zip(&segment_lists) {
+        let table = tables.get(&record.key.id).ok_or_else(malformed)?;
+        chunk_schemas.extend(segment_list.iter().map(|ids| (ids.chunk, &*table.schema)));
+    }
+    let chunks = read_chunks(reader, chunk_schemas)?;
+    let bitmaps = read_bitmaps(reader, &segment_lists.concat(), &chunks)?;
 
     // Assemble the partitions. Segments that name the same blob share one copy of it.
-    let mut tables: HashMap<Id, TablePartitions> = HashMap::default();
+    let mut by_table: HashMap<Id, TablePartitions> = HashMap::default();
     for (record, segment_list) in records.iter().zip(segment_lists) {
         let mut segments = Vec::with_capacity(segment_list.len());
         for ids in segment_list {
@@ -116,23 +128,23 @@ fn read_partitions(
             directory.register_segment(&segment, ids);
             segments.push(segment);
         }
-        let partitions = tables.entry(record.key.id).or_default();
+        let partitions = by_table.entry(record.key.id).or_default();
         partitions.insert(record.key.partition, Partition { segments });
     }
-    Ok(tables)
+    Ok(by_table)
 }
 
-/// Reads each chunk of `segments` once, on all cores.
+/// Reads chunks on all cores, given the id of each and the schema of a table that has it.
 fn read_chunks(
     reader: &RecordReader,
-    segments: &[SegmentIds],
+    schemas: HashMap<Id, &TableSchema>,
 ) -> Result<HashMap<Id, Arc<Chunk>>, FileError> {
-    let ids: HashSet<Id> = segments.iter().map(|segment| segment.chunk).collect();
-    let read = |id| {
-        let chunk = chunk::decode(&reader.get(RecordKey::blob(id))?).ok_or_else(malformed)?;
+    let read = |(id, schema)| {
+        let chunk =
+            chunk::decode(&reader.get(RecordKey::blob(id))?, schema).ok_or_else(malformed)?;
         Ok((id, Arc::new(chunk)))
     };
-    ids.into_par_iter().map(read).collect()
+    schemas.into_par_iter().map(read).collect()
 }
 
 /// Reads each deletion bitmap of `segments` once, on all cores. A bitmap's record does not say how

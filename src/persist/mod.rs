@@ -12,6 +12,7 @@
 //! | `schema` | rebuilds a table's schema from its stored `CREATE TABLE` |
 //! | `collations` | keeps the meaning of COLLATE in an older definition |
 //! | `layout`, `chunk` | define each record's key and bytes |
+//! | `dates` | converts dates to and from the numbers that the file has for them |
 //! | `records` | keeps checksummed records in redb, the key-value store that makes commits atomic |
 //! | `deferred` | holds back redb's writes until there is something to commit |
 //! | `file` | creates and locks the file |
@@ -19,6 +20,7 @@
 
 mod chunk;
 mod collations;
+mod dates;
 mod deferred;
 mod diff;
 mod file;

@@ -12,7 +12,7 @@ use foldhash::HashMap;
 use super::diff::{self, RelationDiff, is_unchanged};
 use super::layout::{Content, Id, RecordKey, SegmentIds};
 use super::records::Change;
-use crate::catalog::{Catalog, Table};
+use crate::catalog::{Catalog, Table, TableSchema};
 use crate::storage::{Chunk, Partition, Segment};
 
 /// The ids under which the file holds the parts of a catalog.
@@ -139,9 +139,15 @@ impl<'a> Commit<'a> {
 
         let old_partitions = partitions_of(diff.old_table());
         let new_partitions = partitions_of(diff.new_table());
+        let schema = diff.new_table().map(|table| &table.schema);
         for number in 0..old_partitions.len().max(new_partitions.len()) {
             let key = RecordKey::partition(id, number);
-            self.save_partition(key, old_partitions.get(number), new_partitions.get(number));
+            self.save_partition(
+                key,
+                old_partitions.get(number),
+                new_partitions.get(number),
+                schema,
+            );
         }
     }
 
@@ -167,6 +173,7 @@ impl<'a> Commit<'a> {
         key: RecordKey,
         old: Option<&'a Arc<Partition>>,
         new: Option<&Arc<Partition>>,
+        schema: Option<&Arc<TableSchema>>,
     ) {
         if let Some(old) = old
             && let Some(new) = new
@@ -178,10 +185,12 @@ impl<'a> Commit<'a> {
         // An empty partition has no record, just like one that does not exist.
         let old = old.filter(|partition| !partition.segments.is_empty());
         let new = new.filter(|partition| !partition.segments.is_empty());
-        if let Some(new) = new {
+        if let Some(new) = new
+            && let Some(schema) = schema
+        {
             let mut segments = Vec::with_capacity(new.segments.len());
             for segment in &new.segments {
-                segments.push(self.retain_segment(segment));
+                segments.push(self.retain_segment(segment, schema));
             }
             self.set(key, Some(Content::partition(&segments)));
         } else if old.is_some() {
@@ -193,9 +202,12 @@ impl<'a> Commit<'a> {
         }
     }
 
-    fn retain_segment(&mut self, segment: &Segment) -> SegmentIds {
+    fn retain_segment(&mut self, segment: &Segment, schema: &Arc<TableSchema>) -> SegmentIds {
         let address = BlobAddress::of_chunk(&segment.chunk);
-        let chunk = self.retain_blob(address, || Content::Chunk(segment.chunk.clone()));
+        let chunk = self.retain_blob(address, || Content::Chunk {
+            chunk: segment.chunk.clone(),
+            schema: schema.clone(),
+        });
         let mut bitmap = None;
         if let Some(live) = &segment.live {
             let address = BlobAddress::of_bitmap(live);

@@ -173,6 +173,7 @@ impl Session {
             interrupt,
             now: chrono::Utc::now().timestamp_micros(),
             zone: self.variables.time_zone(),
+            no_zero_in_date: self.variables.no_zero_in_date(),
             database: self.current_database.clone(),
             last_insert_id: self.last_insert_id,
             row_count: self.row_count,

@@ -36,9 +36,9 @@ pub enum Type {
     Bit(u8),
     /// A YEAR, stored as the year's number.
     Year,
-    /// A DATE, stored as days since 1970-01-01.
+    /// A DATE, stored as a [packed date](super::temporal).
     Date,
-    /// A DATETIME, stored as microseconds since 1970-01-01. It prints this many fractional digits.
+    /// A DATETIME, stored as an [instant](super::temporal). It prints this many fractional digits.
     DateTime(u8),
     /// A TIMESTAMP, stored and printed like a DATETIME. Tables hold it in UTC, and queries see it in
     /// the session's time zone.
@@ -72,9 +72,9 @@ pub enum Family {
 pub enum Encoding {
     /// A number times this power of ten.
     Scaled(u8),
-    /// Days since 1970-01-01.
-    Days,
-    /// Microseconds since 1970-01-01.
+    /// A packed date.
+    Date,
+    /// A packed date and a time of day.
     Instant,
     /// A signed number of microseconds.
     Duration,
@@ -146,7 +146,7 @@ impl Type {
 
     pub fn encoding(self) -> Encoding {
         match (self, self.family()) {
-            (Self::Date, _) => Encoding::Days,
+            (Self::Date, _) => Encoding::Date,
             (Self::DateTime(_) | Self::Timestamp(_), _) => Encoding::Instant,
             (Self::Time(_), _) => Encoding::Duration,
             (_, Family::Exact) => Encoding::Scaled(self.stored_scale()),

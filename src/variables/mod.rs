@@ -211,6 +211,16 @@ impl Variables {
         temporal::parse_zone(self.bytes(SystemVariable::TimeZone)).unwrap_or(temporal::DEFAULT_ZONE)
     }
 
+    /// Whether the SQL mode refuses a partly zero date, such as 1990-06-00.
+    pub fn no_zero_in_date(&self) -> bool {
+        self.has_sql_mode("NO_ZERO_IN_DATE") || self.has_sql_mode("TRADITIONAL")
+    }
+
+    /// Whether the SQL mode refuses to store the zero date.
+    pub fn no_zero_date(&self) -> bool {
+        self.has_sql_mode("NO_ZERO_DATE") || self.has_sql_mode("TRADITIONAL")
+    }
+
     /// Whether the SQL mode is strict, so that a value that does not fit its column is an error.
     pub fn strict_mode(&self) -> bool {
         self.has_sql_mode("STRICT_ALL_TABLES")

@@ -94,6 +94,52 @@ pub fn check_geometries(
     Ok(())
 }
 
+/// The dates that the SQL mode refuses to make from text or from a number.
+#[derive(Clone, Copy, Default)]
+pub struct RefusedDates {
+    pub zero: bool,
+    pub partly_zero: bool,
+}
+
+impl RefusedDates {
+    /// Replaces each refused value in `stored`, which has the type `ty`, with the zero date, and adds
+    /// it to `problem`.
+    pub fn apply(self, stored: Vector, ty: Type, problem: &mut Option<ConversionError>) -> Vector {
+        let units_per_day = if ty == Type::Date { 1 } else { temporal::DAY };
+        let values = stored.clamped_i64s();
+        let is_refused = |&row: &usize| {
+            let date = if ty == Type::Date {
+                values[row]
+            } else {
+                values[row].div_euclid(temporal::DAY)
+            };
+            let is_refused_date = (self.zero && date == temporal::ZERO_DATE)
+                || (self.partly_zero && temporal::is_partly_zero(date));
+            is_refused_date && !stored.is_null(row)
+        };
+        let refused_rows: Vec<usize> = (0..stored.len()).filter(is_refused).collect();
+        let Some(&row) = refused_rows.first() else {
+            return stored;
+        };
+
+        // An invalid value has already become the zero date, and must not count twice.
+        let error = problem.get_or_insert(ConversionError {
+            row,
+            kind: ConversionErrorKind::BadTemporal,
+            count: 0,
+        });
+        error.row = error.row.min(row);
+        let counted = if self.zero { 0 } else { error.count };
+        error.count = error.count.max(counted + refused_rows.len());
+
+        let mut values = values.into_owned();
+        for row in refused_rows {
+            values[row] = temporal::ZERO_DATE * units_per_day;
+        }
+        Vector::from_i64s(values).with_nulls(stored.nulls.as_ref())
+    }
+}
+
 /// A bound on a column's values.
 struct RangeBound {
     /// How a value that is out of range compares with `value`.
@@ -203,7 +249,7 @@ pub fn timestamps_to_utc(local: &Vector, zone: i64) -> Vector {
         if micros == temporal::ZERO_DATETIME {
             micros
         } else {
-            micros - zone
+            temporal::shift(micros, -zone)
         }
     };
     let utc = local.clamped_i64s().iter().map(to_utc).collect();

@@ -19,7 +19,7 @@ use parking_lot::Mutex;
 
 use super::WriteContext;
 use super::coerce::{
-    bad_value_error, check_geometries, fit_to_column, implicit_default, replace_nulls,
+    RefusedDates,    bad_value_error, check_geometries, fit_to_column, implicit_default, replace_nulls,
     timestamps_to_utc,
 };
 use crate::binder::{Binder, RowScope};
@@ -27,7 +27,7 @@ use crate::catalog::{Table, TableColumn};
 use crate::error::{Error, Result, bail, error};
 use crate::expr::{Comparison, ConversionError, Expr, Truncations, compare_vectors, evaluate};
 use crate::storage::RowId;
-use crate::types::{Collation, Type, Value};
+use crate::types::{Collation, Type, Value, temporal};
 use crate::variables::MAX_WARNINGS;
 use crate::vector::{Batch, Vector, rows_in_mask};
 
@@ -93,6 +93,7 @@ pub struct RowMaker {
     violations: Vec<Expr>,
     /// Whether a value that does not fit its column is an error.
     strict: bool,
+    refused_dates: RefusedDates,
     /// Whether an AUTO_INCREMENT column stores a 0 as it is.
     no_auto_value_on_zero: bool,
     /// The session's time zone, in microseconds east of Greenwich.
@@ -157,6 +158,10 @@ impl RowMaker {
             column_expressions,
             violations,
             strict: !ignore && variables.strict_mode(),
+            refused_dates: RefusedDates {
+                zero: variables.no_zero_date(),
+                partly_zero: variables.no_zero_in_date(),
+            },
             no_auto_value_on_zero: variables.no_auto_value_on_zero(),
             zone: environment.zone,
             now: environment.now,
@@ -215,8 +220,24 @@ impl RowMaker {
         from: Type,
         locate: RowLocator,
     ) -> Result<Vector> {
+        self.coerce_refusing(self.refused_dates, position, values, from, locate)
+    }
+
+    /// Works like [`Self::coerce`], with `refused_dates` in place of the SQL mode's.
+    fn coerce_refusing(
+        &self,
+        refused_dates: RefusedDates,
+        position: usize,
+        values: &Vector,
+        from: Type,
+        locate: RowLocator,
+    ) -> Result<Vector> {
+        // As in OceanBase, a value that is already a date may be copied in any mode.
         let column = self.column(position);
-        let (mut stored, problem) = fit_to_column(values, from, column)?;
+        let (mut stored, mut problem) = fit_to_column(values, from, column)?;
+        if column.ty.has_date() && !from.has_date() {
+            stored = refused_dates.apply(stored, column.ty, &mut problem);
+        }
         check_geometries(&stored, column, locate)?;
 
         // Invalid JSON and invalid UTF-8 are errors in every mode. Where another bad value is let
@@ -262,7 +283,16 @@ impl RowMaker {
                 rows,
                 ..Batch::default()
             };
-            return self.compute(position, default, &no_columns);
+
+            // A default that was accepted when the table was made is good in any SQL mode.
+            let values = evaluate(default, &no_columns)?;
+            return self.coerce_refusing(
+                RefusedDates::default(),
+                position,
+                &values,
+                default.ty,
+                &row_number,
+            );
         }
         if column.nullable || column.auto_increment {
             return Ok(constant(Value::Null));
@@ -426,7 +456,8 @@ impl RowMaker {
             {
                 // Cut the time to the column's precision, so that storing it does not round it up.
                 let unit = 10_i64.pow(u32::from(MICROSECOND_DIGITS - column.ty.scale()));
-                let local_time = Value::int((self.now + self.zone) / unit * unit);
+                let micros = (self.now + self.zone) / unit * unit;
+                let local_time = Value::int(temporal::instant_from_epoch_micros(micros));
                 let now = Expr::literal(local_time, Type::DateTime(MICROSECOND_DIGITS));
                 rows.vectors[position] = self.compute(position, &now, rows)?;
             }

@@ -28,6 +28,25 @@ fn every_type_survives() {
 }
 
 #[test]
+fn partly_zero_dates_survive_the_file_and_the_dump() {
+    let scratch = Scratch::new();
+    let setup = "SET sql_mode = ''; CREATE TABLE t (d DATE, dt DATETIME(1)) PARTITION BY KEY(d) PARTITIONS 2;
+        INSERT INTO t VALUES ('1987-00-00', '9999-12-00 23:59:59.5'), ('1990-05-31', '1990-05-31'),
+            ('1990-06-00', '0000-00-01'), ('0000-00-00', NULL), ('1990-06-01', '0000-00-00')";
+    let first = scratch.database("first", setup);
+    let second = scratch.database("second", &output(&["dump", "--db", &first], ""));
+    for file in [&first, &second] {
+        assert_eq!(
+            output(
+                &["-BN", "--db", file],
+                "SELECT * FROM t WHERE d BETWEEN '1987-00-00' AND '1990-06-00' ORDER BY d"
+            ),
+            "1987-00-00\t9999-12-00 23:59:59.5\n1990-05-31\t1990-05-31 00:00:00.0\n1990-06-00\t0000-00-01 00:00:00.0\n"
+        );
+    }
+}
+
+#[test]
 fn the_script_drops_nothing_and_restores_the_session() {
     let scratch = Scratch::new();
     let setup = "CREATE TABLE t (a INT); INSERT INTO t VALUES (1); CREATE DATABASE other; CREATE TABLE other.u (a INT)";

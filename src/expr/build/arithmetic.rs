@@ -1,5 +1,8 @@
 //! Builds arithmetic, with MySQL's rules for the type, precision and scale of each result.
 
+use arrow::datatypes::i256;
+
+use crate::error::{Result, bail};
 use crate::expr::{ArithmeticOp, Expr, Kernel, ScalarOp};
 use crate::types::{Family, MAX_PRECISION, MAX_SCALE, Type, Value};
 
@@ -33,10 +36,11 @@ impl Expr {
         // Then bring the two numbers to the form that the operator's loop expects.
         let left_type = left.ty;
         let right_type = right.ty;
-        let args = vec![
-            left.aligned_with(right_type, op),
-            right.aligned_with(left_type, op),
-        ];
+        let mut left = left.aligned_with(right_type, op);
+        if matches!(op, ArithmeticOp::IntegerDivide | ArithmeticOp::Modulo) {
+            left = left.refusing_clamped();
+        }
+        let args = vec![left, right.aligned_with(left_type, op)];
         let ty = result_type(op, left_type, right_type);
         Self::call(ScalarOp::Arithmetic(op), args, ty)
     }
@@ -61,6 +65,27 @@ impl Expr {
             scale,
             other.stored_scale(),
         ))
+    }
+
+    /// Makes it an error if this is a cast to a decimal that has no room for the value. The cast would
+    /// give its greatest value, and a quotient or a remainder of that looks like any other.
+    fn refusing_clamped(self) -> Self {
+        let ty = self.ty;
+        if is_float(ty)
+            || ty.stored_scale() == 0
+            || ty.whole_digits() + ty.stored_scale() < MAX_PRECISION
+        {
+            return self;
+        }
+        let mut kernel = Kernel::of("in_range", Family::Exact, |row| -> Result<i256> {
+            let value = row.exact(0);
+            if value == i256::MAX || value <= -i256::MAX {
+                bail!(OutOfRange, "DECIMAL value is out of range in a division");
+            }
+            Ok(value)
+        });
+        kernel.monotonic = true;
+        kernel.call(vec![self], ty)
     }
 
     /// Builds `-self`.

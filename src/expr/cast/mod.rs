@@ -131,17 +131,20 @@ impl Conversion<'_> {
             (_, Encoding::Scaled(scale)) if from_text => {
                 parse_all(source, |text| number::parse_plain(text, scale))?
             }
-            (_, Encoding::Days) if from_text => parse_all(source, temporal::parse_plain_date)?,
+            (_, Encoding::Date) if from_text => parse_all(source, temporal::parse_plain_date)?,
             (Encoding::Scaled(from_scale), Encoding::Scaled(to_scale)) => {
                 let added_digits = to_scale.checked_sub(from_scale)?;
                 multiply_all(source, 10_i64.checked_pow(added_digits.into())?)?
             }
-            (Encoding::Days, Encoding::Instant) => multiply_all(source, temporal::DAY)?,
-            (Encoding::Instant, Encoding::Days) => {
+            // A TIMESTAMP must look at each date, since it refuses one that is partly zero.
+            (Encoding::Date, Encoding::Instant) if matches!(self.to, Type::DateTime(_)) => {
+                multiply_all(source, temporal::DAY)?
+            }
+            (Encoding::Instant, Encoding::Date) => {
                 let to_day = |instant: &i64| instant.div_euclid(temporal::DAY);
                 source.i64s()?.iter().map(to_day).collect()
             }
-            (Encoding::Days, Encoding::Days) => return Some(source.clone()),
+            (Encoding::Date, Encoding::Date) => return Some(source.clone()),
             (Encoding::Scaled(scale), Encoding::Float) if self.to == Type::DOUBLE => {
                 let to_float = |&value: &i64| number::decimal_to_float(value.into(), scale);
                 let floats = source.i64s()?.iter().map(to_float).collect();

@@ -233,11 +233,11 @@ impl Conversion<'_> {
     fn fit_year(&mut self, value: i256) -> i64 {
         // A date gives its own year.
         if self.from.has_date() {
-            let days = match self.from {
+            let date = match self.from {
                 Type::Date => self.source_i64(),
                 _ => self.source_i64().div_euclid(DAY),
             };
-            let (year, _, _) = temporal::split_date(days);
+            let (year, _, _) = temporal::split_date(date);
             return year;
         }
 

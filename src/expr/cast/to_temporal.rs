@@ -1,6 +1,6 @@
 //! Converts single values to DATE, DATETIME, TIMESTAMP and TIME.
 //!
-//! A value is first read as an *instant* (microseconds since 1970) or as a *duration* (signed
+//! A value is first read as an *instant* (a date and a time of day) or as a *duration* (signed
 //! microseconds), and is then brought to the target's precision and range.
 
 use super::to_number::MICROSECOND_DIGITS;
@@ -34,12 +34,12 @@ impl Conversion<'_> {
     }
 
     fn convert_to_date(&mut self) -> Option<i64> {
-        Some(self.read_instant()?.div_euclid(DAY))
+        Some(self.read_allowed_instant()?.div_euclid(DAY))
     }
 
     /// Rounds to the target's digits. An instant that rounds up past the year 9999 is invalid.
     fn convert_to_datetime(&mut self) -> Option<i64> {
-        let rounded = temporal::round(self.read_instant()?, self.to.scale());
+        let rounded = temporal::round_instant(self.read_allowed_instant()?, self.to.scale());
         (rounded < (MAX_DATE + 1) * DAY).then_some(rounded)
     }
 
@@ -53,14 +53,28 @@ impl Conversion<'_> {
         Some(time.signum() * magnitude)
     }
 
+    /// Reads an instant, but refuses a partly zero date in two cases. A TIMESTAMP is a point in time,
+    /// and so cannot hold one. An implicit cast passes one on, but makes none from text or a number.
+    fn read_allowed_instant(&mut self) -> Option<i64> {
+        let instant = self.read_instant()?;
+        let needs_whole_date = matches!(self.to, Type::Timestamp(_))
+            || (self.mode == CastMode::Implicit && !self.from.has_date());
+        if needs_whole_date && temporal::is_partly_zero(instant.div_euclid(DAY)) {
+            return None;
+        }
+        Some(instant)
+    }
+
     /// Reads the current value as an instant. A TIME counts from the start of today.
     fn read_instant(&mut self) -> Option<i64> {
         match self.from {
             Type::Date => Some(self.source_i64() * DAY),
             Type::DateTime(_) | Type::Timestamp(_) => Some(self.source_i64()),
             Type::Time(_) => {
-                let today = temporal::day_number(chrono::Local::now().date_naive());
-                Some(today * DAY + self.source_i64())
+                let today = temporal::calendar_day_number(chrono::Local::now().date_naive());
+                Some(temporal::instant_from_epoch_micros(
+                    today * DAY + self.source_i64(),
+                ))
             }
             from if from.is_string() => {
                 let (instant, _, rest) = temporal::scan_datetime(self.text_to_parse())?;

@@ -25,7 +25,7 @@ pub enum DateOrder {
 
 /// A date, a time of day, or both.
 pub struct TemporalValue {
-    /// The microseconds since 1970-01-01, or since midnight if there is no date.
+    /// The instant, or the microseconds since midnight if there is no date.
     pub micros: i64,
     /// How many digits its fraction of a second has, up to six.
     pub fractional_digits: usize,
@@ -36,11 +36,11 @@ pub struct TemporalValue {
 /// Parses a date with an optional time of day. One that has a time zone is converted to UTC.
 #[inline]
 pub fn parse_date(text: &[u8], order: DateOrder) -> Option<TemporalValue> {
-    let (days, rest) = read_iso_date(text).or_else(|| read_with_weekday(text, order))?;
+    let (date, rest) = read_iso_date(text).or_else(|| read_with_weekday(text, order))?;
     let time_text = match rest {
         [] => {
             return Some(TemporalValue {
-                micros: days * DAY,
+                micros: date * DAY,
                 fractional_digits: 0,
                 has_time: false,
             });
@@ -51,7 +51,8 @@ pub fn parse_date(text: &[u8], order: DateOrder) -> Option<TemporalValue> {
 
     // Converting to UTC can move a value out of DATETIME's range.
     let (time, zone_text) = read_time_of_day(time_text)?;
-    let micros = days * DAY + time.micros - parse_zone(zone_text.trim_ascii_start())?;
+    let zone = parse_zone(zone_text.trim_ascii_start())?;
+    let micros = temporal::shift(date * DAY, time.micros - zone);
     let valid = (ZERO_DATE + 1) * DAY..(MAX_DATE + 1) * DAY;
     if !valid.contains(&micros) {
         return None;
@@ -66,7 +67,7 @@ pub fn parse_time(text: &[u8]) -> Option<TemporalValue> {
     (rest.is_empty() && text.len() > HOURS_AND_MINUTES_LENGTH).then_some(time)
 }
 
-/// The fast path for `YYYY-MM-DD`. Returns the day number and the rest of `text`.
+/// The fast path for `YYYY-MM-DD`. Returns the date and the rest of `text`.
 #[inline]
 fn read_iso_date(text: &[u8]) -> Option<(i64, &[u8])> {
     let (date, rest) = text.split_at_checked(ISO_DATE_LENGTH)?;
@@ -80,12 +81,13 @@ fn read_with_weekday(text: &[u8], order: DateOrder) -> Option<(i64, &[u8])> {
     let Ok(weekday) = std::str::from_utf8(word).ok()?.parse::<Weekday>() else {
         return read_any_date(text, order);
     };
-    let (_, date) = split_while(after_word, |byte| b" ,.".contains(byte));
-    let (days, rest) = read_any_date(date, order)?;
+    let (_, date_text) = split_while(after_word, |byte| b" ,.".contains(byte));
+    let (date, rest) = read_any_date(date_text, order)?;
+    let days = temporal::day_number(date)?;
 
     // Day 0, 1970-01-01, was a Thursday.
     let days_since_thursday = i64::from(weekday.days_since(Weekday::Thu));
-    (days.rem_euclid(7) == days_since_thursday).then_some((days, rest))
+    (days.rem_euclid(7) == days_since_thursday).then_some((date, rest))
 }
 
 /// Parses a year of four digits that ordinary data may have, from 1900 to 2099.
@@ -99,15 +101,15 @@ pub fn parse_likely_year(text: &[u8]) -> Option<i64> {
 
 /// Whether `text` could be a date written as `YYYYMMDD`.
 pub fn is_compact_date(text: &[u8]) -> bool {
-    let day_number = || {
+    let date = || {
         let year = parse_likely_year(&text[..4])?;
         let month = parse_small_number(&text[4..6])?;
-        temporal::day_number_from_ymd(year, month, parse_small_number(&text[6..])?)
+        temporal::date_from_ymd(year, month, parse_small_number(&text[6..])?)
     };
-    text.len() == "YYYYMMDD".len() && day_number().is_some()
+    text.len() == "YYYYMMDD".len() && date().is_some()
 }
 
-/// Reads the date that `text` starts with. Returns its day number and the rest of `text`.
+/// Reads the date that `text` starts with. Returns it and the rest of `text`.
 fn read_any_date(text: &[u8], order: DateOrder) -> Option<(i64, &[u8])> {
     let (tokens, mut rest) = DateTokens::read(text);
     let parts = if let Some(parts) = tokens.with_month_name() {
@@ -118,7 +120,7 @@ fn read_any_date(text: &[u8], order: DateOrder) -> Option<(i64, &[u8])> {
     } else {
         tokens.in_order(tokens.numeric_order(order)?)?
     };
-    Some((parts.day_number()?, rest))
+    Some((parts.date()?, rest))
 }
 
 /// Three words and what lies between them, which may be a date.
@@ -216,14 +218,14 @@ impl<'a> DateTokens<'a> {
 }
 
 impl DateParts<'_> {
-    /// The days since 1970-01-01, if there is such a date.
-    fn day_number(&self) -> Option<i64> {
+    /// The date, if it exists.
+    fn date(&self) -> Option<i64> {
         let year = match self.year.len() {
             2 => temporal::four_digit_year(parse_small_number(self.year)?),
             4 => parse_small_number(&self.year[..2])? * 100 + parse_small_number(&self.year[2..])?,
             _ => return None,
         };
-        temporal::day_number_from_ymd(year, self.month, parse_small_number(self.day)?)
+        temporal::date_from_ymd(year, self.month, parse_small_number(self.day)?)
     }
 }
 

@@ -3,14 +3,17 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use arrow::array::{Array, RecordBatch};
+use arrow::datatypes::{DataType, Schema, TimeUnit};
 use itertools::Itertools;
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
+    ParquetRecordBatchReaderBuilder,
 };
-use parquet::basic::LogicalType;
+use parquet::basic::{LogicalType, Type as PhysicalType};
 use parquet::file::metadata::ColumnChunkMetaData;
 
 use super::columns::{MAX_VARCHAR_LENGTH, distinct_names, field_positions, string_type};
@@ -205,7 +208,27 @@ fn read_footer(path: &Path) -> Result<ArrowReaderMetadata> {
             return Err(read_error(path, "its footer is damaged"));
         }
     }
-    Ok(footer)
+    with_int96_as_micros(footer).map_err(|cause| read_error(path, cause))
+}
+
+/// Has INT96 timestamps, which Hive and Spark write, read in microseconds. The reader would choose
+/// nanoseconds, which wrap around outside the years 1677 to 2262.
+fn with_int96_as_micros(
+    footer: ArrowReaderMetadata,
+) -> parquet::errors::Result<ArrowReaderMetadata> {
+    let stored_fields = footer.parquet_schema().root_schema().get_fields();
+    let mut fields = footer.schema().fields().to_vec();
+    for (field, stored) in fields.iter_mut().zip(stored_fields) {
+        let is_int96 = stored.is_primitive() && stored.get_physical_type() == PhysicalType::INT96;
+        if is_int96 && !field.data_type().is_nested() {
+            Arc::make_mut(field).set_data_type(DataType::Timestamp(TimeUnit::Microsecond, None));
+        }
+    }
+    if fields[..] == footer.schema().fields()[..] {
+        return Ok(footer);
+    }
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
+    ArrowReaderMetadata::try_new(footer.metadata().clone(), options)
 }
 
 /// Whether a column chunk has a negative offset or size, on which the Parquet reader would panic.

@@ -209,7 +209,7 @@ fn written_as_oceanbase_writes() {
     let rows = vec![vec![
         Value::int(-150),
         Value::text("a,\t\"\\\n\r\0"),
-        Value::int(0),
+        Value::int(crate::types::temporal::pack_date(1970, 1, 1)),
         Value::Null,
     ]];
     let unescaped = Delimiters {

@@ -3,13 +3,17 @@
 use super::moment::{Moment, Promotion, infer_temporal, temporal_or_text};
 use super::unit::{Field, Interval, Unit};
 use super::{
-    MAX_FRACTION_DIGITS, clamp_time, fraction_digits, full_year, seconds_to_micros, valid_date,
+    MAX_FRACTION_DIGITS, clamp_time, fraction_digits, full_year, seconds_to_micros,
+    valid_day_number,
 };
 use crate::error::{Result, bail};
-use crate::expr::{Expr, KernelRow};
+use crate::expr::{Expr, Kernel, KernelRow};
 use crate::function::{Call, Function, Param};
-use crate::types::temporal::MAX_TIME;
-use crate::types::{Type, write_exact};
+use crate::types::temporal::{self, DAY, MAX_TIME};
+use crate::types::{Family, Type, write_exact};
+
+/// The name of the kernel that [`on_calendar`] makes.
+const ON_CALENDAR: &str = "on_calendar";
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -281,7 +285,7 @@ fn timestamp(call: Call) -> Result<Expr> {
 fn datediff(call: Call) -> Result<Expr> {
     call.cast_args(&[Param::Date])
         .returning(Type::BIGINT, |row| {
-            Some(valid_date(row.int(0))? - valid_date(row.int(1))?)
+            Some(valid_day_number(row.int(0))? - valid_day_number(row.int(1))?)
         })
 }
 
@@ -297,12 +301,36 @@ fn timediff(call: Call) -> Result<Expr> {
         let left = Moment::read(row, 0, left_type, Moment::parse_time)?;
         let right = Moment::read(row, 1, right_type, Moment::parse_time)?;
         match (left, right) {
-            (Time(a), Time(b)) | (Date(a) | DateTime(a), Date(b) | DateTime(b)) => {
-                Some(clamp_time(a - b))
+            (Time(a), Time(b)) => Some(clamp_time(a - b)),
+            (Date(a) | DateTime(a), Date(b) | DateTime(b)) => {
+                Some(clamp_time(rough_epoch_micros(a)? - rough_epoch_micros(b)?))
             }
             _ => None,
         }
     })
+}
+
+/// The microseconds since 1970 of an instant. A partly zero date counts as the last real day before it.
+fn rough_epoch_micros(instant: i64) -> Option<i64> {
+    let date = temporal::date_or_earlier(instant.div_euclid(DAY));
+    temporal::epoch_micros(date * DAY + instant.rem_euclid(DAY))
+}
+
+/// Replaces each partly zero date with the last real date or instant before it, so that an interval
+/// can be added to it. The values keep their order. Any other type is left as it is.
+pub fn on_calendar(value: Expr) -> Expr {
+    let ty = value.ty;
+    let kernel = match ty {
+        Type::Date => Kernel::of(ON_CALENDAR, Family::Exact, |row| {
+            temporal::date_or_earlier(row.int(0))
+        }),
+        Type::DateTime(_) => Kernel::of(ON_CALENDAR, Family::Exact, |row| {
+            let date = temporal::date_or_earlier(row.int(0).div_euclid(DAY));
+            row.int(0).min((date + 1) * DAY - 1)
+        }),
+        _ => return value,
+    };
+    kernel.call(vec![value], ty)
 }
 
 /// The fractional digits that one argument of TIMEDIFF brings to the result. A constant string

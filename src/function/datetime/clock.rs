@@ -87,7 +87,7 @@ pub fn local_time(utc: Expr, zone: i64) -> Expr {
     }
     let mut kernel = Kernel::of(LOCAL_TIME, Family::Exact, |row| match row.int(0) {
         ZERO_DATETIME => ZERO_DATETIME,
-        instant => instant.saturating_add(row.int(1)),
+        instant => temporal::shift(instant, row.int(1)),
     });
     kernel.monotonic = true;
     let ty = utc.ty;
@@ -138,7 +138,10 @@ fn truncate_fraction(instant: i64, digits: u8) -> i64 {
 fn statement_start(call: &Call, zone: i64, result_type: fn(u8) -> Type) -> Result<Expr> {
     let digits = requested_digits(call)?;
     let ty = result_type(digits);
-    let instant = truncate_fraction(call.environment.now + zone, digits);
+    let instant = truncate_fraction(
+        temporal::instant_from_epoch_micros(call.environment.now + zone),
+        digits,
+    );
     let stored = match ty {
         Type::Date => instant.div_euclid(DAY),
         Type::Time(_) => instant.rem_euclid(DAY),
@@ -151,7 +154,8 @@ fn sysdate(call: Call) -> Result<Expr> {
     let digits = requested_digits(&call)?;
     let zone = call.environment.zone;
     call.volatile().returning(Type::DateTime(digits), move |_| {
-        truncate_fraction(chrono::Utc::now().timestamp_micros() + zone, digits)
+        let now = chrono::Utc::now().timestamp_micros();
+        truncate_fraction(temporal::instant_from_epoch_micros(now + zone), digits)
     })
 }
 
@@ -188,11 +192,19 @@ fn unix_timestamp(mut call: Call) -> Result<Expr> {
     if !arg.ty.is_temporal() {
         arg = arg.cast_as(Type::DateTime(MAX_FRACTION_DIGITS), CastMode::Store);
     }
+
+    // A partly zero date gives 0 as well, which is out of order. Only a TIMESTAMP cannot be one.
+    let keeps_order = matches!(arg.ty, Type::Timestamp(_));
     call.args.push(arg);
     call.args.push(zone_argument(zone));
-    let call = call.cast_args(&[Param::DateTime, Param::Any]).monotonic();
+    let call = call
+        .cast_args(&[Param::DateTime, Param::Any])
+        .monotonic_if(keeps_order);
     call.returning(ty, move |row| {
-        row.int(0).saturating_sub(row.int(1)).max(0) / micros_per_step
+        let local = temporal::epoch_micros(row.int(0));
+        local.map_or(0, |micros| {
+            micros.saturating_sub(row.int(1)).max(0) / micros_per_step
+        })
     })
 }
 
@@ -227,7 +239,9 @@ fn from_unixtime(mut call: Call) -> Result<Expr> {
         if micros < 0 {
             return None;
         }
-        valid_instant(micros.checked_add(row.int(1))?)
+        valid_instant(temporal::instant_from_epoch_micros(
+            micros.checked_add(row.int(1))?,
+        ))
     })?;
 
     match format {
@@ -247,6 +261,6 @@ fn convert_tz(call: Call) -> Result<Expr> {
         let from_zone = temporal::parse_zone(row.bytes(1))?;
         let to_zone = temporal::parse_zone(row.bytes(2))?;
         let instant = valid_instant(row.int(0))?;
-        valid_instant(instant - from_zone + to_zone)
+        valid_instant(temporal::shift(instant, to_zone - from_zone))
     })
 }

@@ -2,7 +2,7 @@
 
 use super::specifier::{FormatItem, compile_format, week_mode};
 use super::week::day_of_week;
-use super::{DateAndTime, day_name, day_of_year, month_name, valid_date};
+use super::{DateAndTime, day_name, day_of_year, month_name, rough_day_number};
 use crate::error::Result;
 use crate::expr::Expr;
 use crate::function::{Call, Function, Param, Prepared};
@@ -51,8 +51,8 @@ fn write_formatted(format: &[FormatItem], value: DateAndTime, out: &mut Vec<u8>)
     }
 
     // Take the value apart once. A negative time has its sign before everything else.
-    let DateAndTime { days, time } = value;
-    let (year, month, day) = temporal::split_date(days);
+    let DateAndTime { date, time } = value;
+    let (year, month, day) = temporal::split_date(date);
     let (hour, minute, second, micros) = temporal::split_time(time);
     if time < 0 {
         out.push(b'-');
@@ -67,19 +67,19 @@ fn write_formatted(format: &[FormatItem], value: DateAndTime, out: &mut Vec<u8>)
                 b'y' => write_padded(year % 100, 2, out),
                 b'm' => write_padded(month, 2, out),
                 b'c' => write_padded(month, 1, out),
-                b'M' => out.extend(month_name(days)?.bytes()),
-                b'b' => out.extend(month_name(days)?.bytes().take(3)),
+                b'M' => out.extend(month_name(date)?.bytes()),
+                b'b' => out.extend(month_name(date)?.bytes().take(3)),
                 b'd' => write_padded(day, 2, out),
                 b'e' => write_padded(day, 1, out),
                 b'D' => write_ordinal(day, out),
-                b'j' => write_padded(day_of_year(days).unwrap_or(0), 3, out),
-                b'W' => out.extend(day_name(days)?.bytes()),
-                b'a' => out.extend(day_name(days)?.bytes().take(3)),
-                b'w' => write_padded(day_of_week(valid_date(days)?), 1, out),
+                b'j' => write_padded(day_of_year(date).unwrap_or(0), 3, out),
+                b'W' => out.extend(day_name(date)?.bytes()),
+                b'a' => out.extend(day_name(date)?.bytes().take(3)),
+                b'w' => write_padded(day_of_week(rough_day_number(date)?), 1, out),
                 b'U' | b'u' | b'V' | b'v' => {
-                    write_padded(week_mode(letter).week_of(days)?.number, 2, out)
+                    write_padded(week_mode(letter).week_of(date)?.number, 2, out)
                 }
-                b'X' | b'x' => write_padded(week_mode(letter).week_of(days)?.year, 4, out),
+                b'X' | b'x' => write_padded(week_mode(letter).week_of(date)?.year, 4, out),
                 b'H' => write_padded(hour, 2, out),
                 b'k' => write_padded(hour, 1, out),
                 b'h' | b'I' => write_padded(on_twelve_hour_clock(hour), 2, out),

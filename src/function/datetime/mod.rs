@@ -2,12 +2,13 @@
 //!
 //! Kernels see all three temporal types as integers, and these files name them consistently:
 //!
-//! - `days` is a DATE, in days since 1970-01-01.
-//! - `instant` is a DATETIME or TIMESTAMP, in microseconds since 1970-01-01.
+//! - `date` is a DATE, [packed](temporal) from its year, month and day.
+//! - `days` counts days since 1970-01-01, for arithmetic.
+//! - `instant` is a DATETIME or TIMESTAMP, which is a packed date and a time of day.
 //! - `time` is a TIME, in signed microseconds. It may be longer than a day.
 //!
-//! Text that is not a date gives NULL. So does the zero date, `0000-00-00`, wherever a function
-//! needs a real day of the calendar.
+//! Text that is not a date gives NULL. So does a date that is wholly or partly zero, wherever a
+//! function needs a real day of the calendar. Only the functions that use [`rough_day_number`] differ.
 //!
 //! | File | Holds |
 //! |---|---|
@@ -30,11 +31,9 @@ mod specifier;
 mod unit;
 mod week;
 
-use chrono::Datelike;
-
 use crate::expr::Expr;
 use crate::types::Type;
-use crate::types::temporal::{self, DAY, MAX_DATE, MAX_TIME, ZERO_DATE};
+use crate::types::temporal::{self, DAY, MAX_TIME, ZERO_DATE};
 
 const MONTHS: [&str; 12] = [
     "January",
@@ -66,18 +65,18 @@ const MAX_FRACTION_DIGITS: u8 = 6;
 /// A value divided into its date and its time.
 #[derive(Clone, Copy)]
 struct DateAndTime {
-    days: i64,
+    date: i64,
     time: i64,
 }
 
 impl DateAndTime {
-    fn of_date(days: i64) -> Self {
-        Self { days, time: 0 }
+    fn of_date(date: i64) -> Self {
+        Self { date, time: 0 }
     }
 
     fn of_instant(instant: i64) -> Self {
         Self {
-            days: instant.div_euclid(DAY),
+            date: instant.div_euclid(DAY),
             time: instant.rem_euclid(DAY),
         }
     }
@@ -85,7 +84,7 @@ impl DateAndTime {
     /// A TIME has the zero date. It keeps its sign, and any hours beyond 23.
     fn of_time(time: i64) -> Self {
         Self {
-            days: ZERO_DATE,
+            date: ZERO_DATE,
             time,
         }
     }
@@ -107,9 +106,35 @@ fn seconds_to_micros(seconds: Expr) -> Expr {
     seconds.cast(Type::decimal(20, MAX_FRACTION_DIGITS))
 }
 
-/// Returns `days` unless it is the zero date, or outside the years 0 to 9999.
-fn valid_date(days: i64) -> Option<i64> {
-    (ZERO_DATE + 1..=MAX_DATE).contains(&days).then_some(days)
+/// Returns `date` if it is a day of the calendar in the years 0 to 9999.
+#[inline]
+fn valid_date(date: i64) -> Option<i64> {
+    temporal::to_calendar_date(date)?;
+    Some(date)
+}
+
+/// The days from 1970-01-01 to a [valid](valid_date) date.
+#[inline]
+fn valid_day_number(date: i64) -> Option<i64> {
+    temporal::to_calendar_date(date).map(temporal::calendar_day_number)
+}
+
+/// The microseconds from 1970-01-01 to a [valid](valid_instant) instant.
+#[inline]
+fn valid_epoch_micros(instant: i64) -> Option<i64> {
+    Some(valid_day_number(instant.div_euclid(DAY))? * DAY + instant.rem_euclid(DAY))
+}
+
+/// Works like [`valid_day_number`], but takes a partly zero date for the last real day before it, as
+/// OceanBase does for weeks and weekdays.
+#[inline]
+fn rough_day_number(date: i64) -> Option<i64> {
+    valid_day_number(temporal::date_or_earlier(date))
+}
+
+/// The date that is `days` after 1970-01-01, if it is [valid](valid_date).
+fn date_after_epoch(days: i64) -> Option<i64> {
+    valid_date(temporal::date_from_day_number(days))
 }
 
 /// Returns `instant` if its date is [valid](valid_date).
@@ -132,19 +157,21 @@ fn full_year(year: i64) -> i64 {
     }
 }
 
-/// The English name of a date's month. The zero date has none.
-fn month_name(days: i64) -> Option<&'static str> {
-    let (_, month, _) = temporal::split_date(valid_date(days)?);
-    Some(MONTHS[month as usize - 1])
+/// The English name of a date's month. The month 0 has none.
+fn month_name(date: i64) -> Option<&'static str> {
+    let (_, month, _) = temporal::split_date(date);
+    Some(MONTHS[(month as usize).checked_sub(1)?])
 }
 
 /// The English name of a date's weekday. The zero date has none.
-fn day_name(days: i64) -> Option<&'static str> {
-    let weekday = week::day_of_week(valid_date(days)?);
+fn day_name(date: i64) -> Option<&'static str> {
+    let weekday = week::day_of_week(rough_day_number(date)?);
     Some(WEEKDAYS[weekday as usize])
 }
 
-/// The number of a date within its year, from 1. The zero date has none.
-fn day_of_year(days: i64) -> Option<i64> {
-    Some(temporal::to_calendar_date(days)?.ordinal().into())
+/// The number of a date within its year, from 1. It is 0 for the month 0, and the zero date has none.
+fn day_of_year(date: i64) -> Option<i64> {
+    let (year, _, _) = temporal::split_date(date);
+    let new_year = valid_day_number(temporal::pack_date(year, 1, 1))?;
+    Some(rough_day_number(date)? - new_year + 1)
 }

@@ -10,7 +10,7 @@ use crate::expr::{Expr, KernelRow};
 use crate::types::temporal::{self, DAY, SECOND};
 use crate::types::{Type, Value};
 
-/// All three kinds are held in microseconds. A date is held as the instant of its midnight.
+/// A date is held as the instant of its midnight.
 #[derive(Clone, Copy)]
 pub enum Moment {
     Date(i64),
@@ -42,11 +42,14 @@ impl Moment {
     /// Reads a datetime if the text has both a date and a time, and otherwise a time.
     pub fn parse_time(text: &[u8]) -> Option<Self> {
         let text = text.trim_ascii();
-        if let Some(datetime @ Self::DateTime(_)) = Self::parse_date(text) {
+        if let Some(datetime @ Self::DateTime(instant)) = Self::parse_date(text) {
             // Any punctuation may separate the parts of a datetime, so the time `10:11:12.5` also
             // reads as a date and an hour. It is told apart by its colon, and its lack of a space.
             let first_separator = text.iter().find(|byte| !byte.is_ascii_digit());
-            if text.contains(&b' ') || first_separator != Some(&b':') {
+            // The time `100000.5` would read as a partly zero date, so that too needs a space.
+            let may_be_time =
+                first_separator == Some(&b':') || temporal::is_partly_zero(instant.div_euclid(DAY));
+            if text.contains(&b' ') || !may_be_time {
                 return Some(datetime);
             }
         }

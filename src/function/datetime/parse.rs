@@ -2,12 +2,12 @@
 
 use super::specifier::{FormatItem, compile_format, week_mode};
 use super::week::WeekMode;
-use super::{MAX_FRACTION_DIGITS, MONTHS, WEEKDAYS, valid_date};
+use super::{MAX_FRACTION_DIGITS, MONTHS, WEEKDAYS, date_after_epoch, valid_day_number};
 use crate::error::Result;
 use crate::expr::Expr;
 use crate::function::{Call, Function, Param, Prepared};
 use crate::types::Type;
-use crate::types::temporal::{self, DAY, HOUR, MINUTE, SECOND, ZERO_DATE};
+use crate::types::temporal::{self, DAY, HOUR, MINUTE, SECOND};
 
 pub const FUNCTIONS: &[Function] = &[Function {
     names: &["str_to_date"],
@@ -29,9 +29,10 @@ fn str_to_date(call: Call) -> Result<Expr> {
         Some(format) => result_type(format),
         None => Type::DateTime(MAX_FRACTION_DIGITS),
     };
+    let no_zero_in_date = call.environment.no_zero_in_date;
     call.returning(ty, move |row| {
         let fields = Fields::parse(row.bytes(0), &format.get(row)?);
-        Ok(fields.and_then(|fields| fields.stored_as(ty)))
+        Ok(fields.and_then(|fields| fields.stored_as(ty, no_zero_in_date)))
     })
 }
 
@@ -151,31 +152,31 @@ impl Fields {
 
     /// The date that the fields name, if it exists. A week with a weekday takes precedence, then a
     /// day of the year, and then a month and a day.
-    fn days(&self) -> Option<i64> {
+    fn date(&self) -> Option<i64> {
         if let Some(week) = self.week
             && let Some(weekday) = self.weekday
         {
             let week_start = week.mode.first_week_start(self.year)? + 7 * (week.number - 1);
-            return valid_date(week_start + week.mode.days_into_week(weekday));
+            return date_after_epoch(week_start + week.mode.days_into_week(weekday));
         }
         if let Some(day_of_year) = self.day_of_year {
-            let new_year = temporal::day_number_from_ymd(self.year, 1, 1)?;
-            return valid_date(new_year + day_of_year - 1);
+            let new_year = valid_day_number(temporal::date_from_ymd(self.year, 1, 1)?)?;
+            return date_after_epoch(new_year + day_of_year - 1);
         }
-        if self.year == 0 && self.month == 0 && self.day == 0 {
-            return Some(ZERO_DATE);
-        }
-        temporal::day_number_from_ymd(self.year, self.month, self.day)
+        temporal::date_allowing_zeros(self.year, self.month, self.day)
     }
 
     /// The fields as the stored form of `ty`, which is a DATE, a TIME or a DATETIME.
-    fn stored_as(&self, ty: Type) -> Option<i64> {
-        let days = self.days()?;
+    fn stored_as(&self, ty: Type, no_zero_in_date: bool) -> Option<i64> {
+        let date = self.date()?;
+        if no_zero_in_date && temporal::is_partly_zero(date) {
+            return None;
+        }
         let time = self.hour * HOUR + self.minute * MINUTE + self.second * SECOND + self.micros;
         Some(match ty {
-            Type::Date => days,
+            Type::Date => date,
             Type::Time(_) => time,
-            _ => days * DAY + time,
+            _ => date * DAY + time,
         })
     }
 }

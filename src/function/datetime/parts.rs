@@ -3,8 +3,9 @@
 use super::unit::{Field, Unit};
 use super::week::{WeekMode, day_of_week};
 use super::{
-    DateAndTime, MAX_FRACTION_DIGITS, clamp_time, day_name, day_of_year, fraction_digits,
-    full_year, month_name, seconds_to_micros, valid_date, valid_instant,
+    DateAndTime, MAX_FRACTION_DIGITS, clamp_time, date_after_epoch, day_name, day_of_year,
+    fraction_digits, full_year, month_name, rough_day_number, seconds_to_micros, valid_date,
+    valid_day_number, valid_epoch_micros,
 };
 use crate::error::Result;
 use crate::expr::{CastMode, Expr, KernelOutput};
@@ -20,55 +21,55 @@ pub const FUNCTIONS: &[Function] = &[
         names: &["year"],
         arity: 1..=1,
         help: "(date): the year",
-        bind: |call| of_date(call.monotonic(), year),
+        bind: |call| date_part(call.monotonic(), year),
     },
     Function {
         names: &["quarter"],
         arity: 1..=1,
         help: "(date): the quarter of the year, 1 to 4",
-        bind: |call| of_date(call, |days| valid_date(days).map(quarter)),
+        bind: |call| of_date(call, |date| (date != ZERO_DATE).then(|| quarter(date))),
     },
     Function {
         names: &["month"],
         arity: 1..=1,
         help: "(date): the month, 1 to 12",
-        bind: |call| of_date(call, month),
+        bind: |call| date_part(call, month),
     },
     Function {
         names: &["day", "dayofmonth"],
         arity: 1..=1,
         help: "(date): the day of the month, 1 to 31",
-        bind: |call| of_date(call, day_of_month),
+        bind: |call| date_part(call, day_of_month),
     },
     Function {
         names: &["dayofyear"],
         arity: 1..=1,
         help: "(date): the day of the year, 1 to 366",
-        bind: |call| of_date(call, day_of_year),
+        bind: |call| of_date(call, |date| day_of_year(valid_date(date)?)),
     },
     Function {
         names: &["dayofweek"],
         arity: 1..=1,
         help: "(date): the day of the week, from 1 for Sunday to 7 for Saturday",
-        bind: |call| of_date(call, |days| Some(day_of_week(valid_date(days)?) + 1)),
+        bind: |call| of_date(call, |date| Some(day_of_week(valid_day_number(date)?) + 1)),
     },
     Function {
         names: &["weekday"],
         arity: 1..=1,
         help: "(date): the day of the week, from 0 for Monday to 6 for Sunday",
-        bind: |call| of_date(call, |days| Some(day_of_week(valid_date(days)? - 1))),
+        bind: |call| of_date(call, |date| Some(day_of_week(rough_day_number(date)? - 1))),
     },
     Function {
         names: &["dayname"],
         arity: 1..=1,
         help: "(date): the English name of the day of the week",
-        bind: |call| name_of_date(call, day_name),
+        bind: |call| name_of_date(call, Param::Date, day_name),
     },
     Function {
         names: &["monthname"],
         arity: 1..=1,
         help: "(date): the English name of the month",
-        bind: |call| name_of_date(call, month_name),
+        bind: |call| name_of_date(call, Param::DateParts, month_name),
     },
     Function {
         names: &["week"],
@@ -80,7 +81,7 @@ pub const FUNCTIONS: &[Function] = &[
         names: &["weekofyear"],
         arity: 1..=1,
         help: "(date): the ISO 8601 week of the year, 1 to 53",
-        bind: |call| of_date(call, |days| week_number(WeekMode::ISO, days)),
+        bind: |call| of_date(call, |date| week_number(WeekMode::ISO, date)),
     },
     Function {
         names: &["yearweek"],
@@ -189,6 +190,12 @@ fn of_date<T: KernelOutput>(
         .returning(Type::BIGINT, move |row| part(row.int(0)))
 }
 
+/// Binds YEAR, MONTH or DAY.
+fn date_part(call: Call, part: impl Fn(i64) -> i64 + Send + Sync + 'static) -> Result<Expr> {
+    call.cast_args(&[Param::DateParts])
+        .returning(Type::BIGINT, move |row| part(row.int(0)))
+}
+
 /// Binds a function from a time to an integer.
 fn of_time(call: Call, part: impl Fn(i64) -> i64 + Send + Sync + 'static) -> Result<Expr> {
     call.cast_args(&[Param::Time])
@@ -205,8 +212,8 @@ fn of_week(call: Call, part: fn(WeekMode, i64) -> Option<i64>) -> Result<Expr> {
 }
 
 /// Binds DAYNAME or MONTHNAME.
-fn name_of_date(call: Call, name: fn(i64) -> Option<&'static str>) -> Result<Expr> {
-    call.cast_args(&[Param::Date])
+fn name_of_date(call: Call, param: Param, name: fn(i64) -> Option<&'static str>) -> Result<Expr> {
+    call.cast_args(&[param])
         .writing(Type::TEXT, move |row, out| {
             out.extend(name(row.int(0))?.bytes());
             Some(())
@@ -216,34 +223,34 @@ fn name_of_date(call: Call, name: fn(i64) -> Option<&'static str>) -> Result<Exp
 // The next four functions give 0 for the zero date.
 
 #[inline]
-fn year(days: i64) -> i64 {
-    let (year, _, _) = split_date(days);
+fn year(date: i64) -> i64 {
+    let (year, _, _) = split_date(date);
     year
 }
 
 #[inline]
-fn quarter(days: i64) -> i64 {
-    (month(days) + 2) / 3
+fn quarter(date: i64) -> i64 {
+    (month(date) + 2) / 3
 }
 
 #[inline]
-fn month(days: i64) -> i64 {
-    let (_, month, _) = split_date(days);
+fn month(date: i64) -> i64 {
+    let (_, month, _) = split_date(date);
     month
 }
 
 #[inline]
-fn day_of_month(days: i64) -> i64 {
-    let (_, _, day) = split_date(days);
+fn day_of_month(date: i64) -> i64 {
+    let (_, _, day) = split_date(date);
     day
 }
 
-fn week_number(mode: WeekMode, days: i64) -> Option<i64> {
-    Some(mode.week_of(days)?.number)
+fn week_number(mode: WeekMode, date: i64) -> Option<i64> {
+    Some(mode.week_of(date)?.number)
 }
 
-fn year_and_week(mode: WeekMode, days: i64) -> Option<i64> {
-    let week = mode.with_whole_weeks().week_of(days)?;
+fn year_and_week(mode: WeekMode, date: i64) -> Option<i64> {
+    let week = mode.with_whole_weeks().week_of(date)?;
     Some(week.year * 100 + week.number)
 }
 
@@ -300,15 +307,15 @@ fn extract(call: Call) -> Result<Expr> {
 /// `'2024-01-05 06:07:08'` is 50607. Microseconds take six digits, and other fields take two.
 #[inline]
 fn concatenate_fields(fields: &[Field], value: DateAndTime) -> i64 {
-    let DateAndTime { days, time } = value;
+    let DateAndTime { date, time } = value;
     let mut number = 0;
     for field in fields {
         number = match field {
-            Field::Year => number * 100 + year(days),
-            Field::Quarter => number * 100 + quarter(days),
-            Field::Month => number * 100 + month(days),
-            Field::Week => number * 100 + week_number(WeekMode::DEFAULT, days).unwrap_or(0),
-            Field::Day => number * 100 + day_of_month(days),
+            Field::Year => number * 100 + year(date),
+            Field::Quarter => number * 100 + quarter(date),
+            Field::Month => number * 100 + month(date),
+            Field::Week => number * 100 + week_number(WeekMode::DEFAULT, date).unwrap_or(0),
+            Field::Day => number * 100 + day_of_month(date),
             Field::Hour => number * 100 + hour(time),
             Field::Minute => number * 100 + minute(time),
             Field::Second => number * 100 + second(time),
@@ -340,13 +347,13 @@ fn last_day(call: Call) -> Result<Expr> {
         let (year, month, _) = split_date(row.int(0));
         (28..=31)
             .rev()
-            .find_map(|day| temporal::day_number_from_ymd(year, month, day))
+            .find_map(|day| temporal::date_from_ymd(year, month, day))
     })
 }
 
 #[inline]
-fn to_days(days: i64) -> Option<i64> {
-    Some(valid_date(days)? + DAYS_BEFORE_1970)
+fn to_days(date: i64) -> Option<i64> {
+    Some(valid_day_number(date)? + DAYS_BEFORE_1970)
 }
 
 /// A day before year 1 or after year 9999 gives the zero date.
@@ -357,15 +364,15 @@ fn from_days(call: Call) -> Result<Expr> {
         if day_number <= LAST_DAY_OF_YEAR_0 {
             return ZERO_DATE;
         }
-        valid_date(day_number - DAYS_BEFORE_1970).unwrap_or(ZERO_DATE)
+        date_after_epoch(day_number - DAYS_BEFORE_1970).unwrap_or(ZERO_DATE)
     })
 }
 
 fn to_seconds(call: Call) -> Result<Expr> {
     let call = call.cast_args(&[Param::DateTime]).monotonic();
     call.returning(Type::BIGINT, |row| {
-        let instant = valid_instant(row.int(0))?;
-        Some((instant + DAYS_BEFORE_1970 * DAY) / SECOND)
+        let micros = valid_epoch_micros(row.int(0))?;
+        Some((micros + DAYS_BEFORE_1970 * DAY) / SECOND)
     })
 }
 
@@ -378,12 +385,12 @@ fn sec_to_time(call: Call) -> Result<Expr> {
 /// A day past the end of the year runs on into later years.
 fn makedate(call: Call) -> Result<Expr> {
     call.cast_args(&[Param::Int]).returning(Type::Date, |row| {
-        let new_year = temporal::day_number_from_ymd(full_year(row.int(0)), 1, 1)?;
+        let new_year = valid_day_number(temporal::date_from_ymd(full_year(row.int(0)), 1, 1)?)?;
         let day_of_year = row.int(1);
         if day_of_year < 1 {
             return None;
         }
-        valid_date(new_year.checked_add(day_of_year - 1)?)
+        date_after_epoch(new_year.checked_add(day_of_year - 1)?)
     })
 }
 

@@ -2,7 +2,7 @@
 
 use chrono::Months;
 
-use super::{MAX_FRACTION_DIGITS, valid_instant};
+use super::{MAX_FRACTION_DIGITS, date_after_epoch, valid_epoch_micros, valid_instant};
 use crate::error::{Result, bail};
 use crate::expr::Expr;
 use crate::types::temporal::{self, DAY, HOUR, MINUTE, SECOND};
@@ -178,7 +178,7 @@ impl Interval {
     #[inline]
     pub fn add_to(self, instant: i64) -> Option<i64> {
         let sum = match self {
-            Self::Micros(micros) => valid_instant(instant)?.checked_add(micros)?,
+            Self::Micros(micros) => temporal::shift(valid_instant(instant)?, micros),
             Self::Months(months) => add_months(instant, months)?,
         };
         valid_instant(sum)
@@ -186,10 +186,9 @@ impl Interval {
 
     /// The number of whole intervals from one instant to another, if both have valid dates.
     pub fn count_between(self, from: i64, to: i64) -> Option<i64> {
-        let from = valid_instant(from)?;
-        let to = valid_instant(to)?;
+        let elapsed = valid_epoch_micros(to)? - valid_epoch_micros(from)?;
         Some(match self {
-            Self::Micros(micros) => (to - from) / micros,
+            Self::Micros(micros) => elapsed / micros,
             Self::Months(months) => whole_months_between(from, to) / months,
         })
     }
@@ -206,7 +205,7 @@ fn add_months(instant: i64, months: i64) -> Option<i64> {
     } else {
         date.checked_add_months(distance)?
     };
-    let midnight = temporal::day_number(shifted).checked_mul(DAY)?;
+    let midnight = date_after_epoch(temporal::calendar_day_number(shifted))? * DAY;
     Some(midnight + instant.rem_euclid(DAY))
 }
 

@@ -2,10 +2,10 @@
 
 use chrono::NaiveDate;
 
-use super::valid_date;
+use super::rough_day_number;
 use crate::types::temporal;
 
-/// A date's day of the week, from 0 for Sunday to 6 for Saturday.
+/// A day number's day of the week, from 0 for Sunday to 6 for Saturday.
 pub fn day_of_week(days: i64) -> i64 {
     /// Day 0, which is 1970-01-01, was a Thursday.
     const THURSDAY: i64 = 4;
@@ -60,9 +60,10 @@ impl WeekMode {
         (weekday - first_weekday).rem_euclid(7)
     }
 
-    /// The date on which week 1 of `year` starts, which may be in the December before.
+    /// The day number on which week 1 of `year` starts, which may be in the December before.
     pub fn first_week_start(self, year: i64) -> Option<i64> {
-        let new_year = temporal::day_number(NaiveDate::from_yo_opt(year.try_into().ok()?, 1)?);
+        let new_year =
+            temporal::calendar_day_number(NaiveDate::from_yo_opt(year.try_into().ok()?, 1)?);
         let days_in_old_year = self.days_into_week(day_of_week(new_year));
         let week_start = new_year - days_in_old_year;
 
@@ -77,8 +78,9 @@ impl WeekMode {
     }
 
     /// The week that a date lies in. The zero date has none.
-    pub fn week_of(self, days: i64) -> Option<Week> {
-        let (mut year, _, _) = temporal::split_date(valid_date(days)?);
+    pub fn week_of(self, date: i64) -> Option<Week> {
+        let days = rough_day_number(date)?;
+        let (mut year, _, _) = temporal::split_date(date);
         if self.has(Self::WHOLE_WEEKS) {
             if days >= self.first_week_start(year + 1)? {
                 year += 1;

@@ -69,19 +69,19 @@ pub const FUNCTIONS: &[Function] = &[
     },
     Function {
         names: &["trim"],
-        arity: 1..=2,
+        arity: 1..=3,
         help: "([[LEADING or TRAILING] unwanted FROM] text): the text with spaces, or the unwanted string, removed from its ends",
-        bind: |call| slicing(call, &[Text], slice::trim),
+        bind: trim,
     },
     Function {
         names: &["ltrim"],
-        arity: 1..=2,
+        arity: 1..=1,
         help: "(text): the text without leading spaces",
         bind: |call| slicing(call, &[Text], slice::ltrim),
     },
     Function {
         names: &["rtrim"],
-        arity: 1..=2,
+        arity: 1..=1,
         help: "(text): the text without trailing spaces",
         bind: |call| slicing(call, &[Text], slice::rtrim),
     },
@@ -178,6 +178,23 @@ fn slicing(
     building(call, params, move |charset, row, out| {
         out.extend_from_slice(part(charset, row))
     })
+}
+
+/// The arguments of TRIM arrive as `(text[, unwanted, side])`. The side is a word from the parser.
+fn trim(mut call: Call) -> Result<Expr> {
+    let side = call.constant(2);
+    call.args.truncate(2);
+    match side.as_ref().and_then(|side| side.as_bytes()) {
+        Some(b"leading") => {
+            call.name = "ltrim";
+            slicing(call, &[Text], slice::ltrim)
+        }
+        Some(b"trailing") => {
+            call.name = "rtrim";
+            slicing(call, &[Text], slice::rtrim)
+        }
+        _ => slicing(call, &[Text], slice::trim),
+    }
 }
 
 /// Appends the parts with `separator` between them.

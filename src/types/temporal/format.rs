@@ -5,8 +5,8 @@ use std::io::Write;
 use super::{DAY, FRACTION_DIGITS, SECOND, split_date, split_time};
 
 /// Returns a date as the number `YYYYMMDD`.
-pub fn date_digits(days: i64) -> i64 {
-    let (year, month, day) = split_date(days);
+pub fn date_digits(date: i64) -> i64 {
+    let (year, month, day) = split_date(date);
     year * 10_000 + month * 100 + day
 }
 
@@ -18,8 +18,8 @@ pub fn time_digits(micros: i64) -> i64 {
 }
 
 /// Appends `YYYY-MM-DD`.
-pub fn write_date(days: i64, out: &mut Vec<u8>) {
-    let (year, month, day) = split_date(days);
+pub fn write_date(date: i64, out: &mut Vec<u8>) {
+    let (year, month, day) = split_date(date);
     write!(out, "{year:04}-{month:02}-{day:02}").expect("writing to a Vec cannot fail");
 }
 

@@ -4,7 +4,10 @@
 //! same instant. Each `scan_` function also returns the text that it left unread, and the `parse_`
 //! function of the same name ignores that text.
 
-use super::{DAY, HOUR, MINUTE, SECOND, ZERO_DATE, day_number_from_ymd, four_digit_year};
+use super::{
+    DAY, HOUR, MINUTE, SECOND, ZERO_DATE, date_allowing_zeros, date_from_ymd, four_digit_year,
+    shift,
+};
 use crate::types::number::{saturating_value, split_digits};
 
 /// A date has a year, a month and a day. A datetime adds an hour, a minute and a second.
@@ -39,7 +42,7 @@ pub fn parse_zone(text: &[u8]) -> Option<i64> {
     Some(if *sign == b'-' { -offset } else { offset })
 }
 
-/// A fast path for [`parse_datetime`]. It reads exactly `YYYY-MM-DD`, and returns a day number.
+/// A fast path for [`parse_datetime`]. It reads a day of the calendar as exactly `YYYY-MM-DD`.
 #[inline]
 pub fn parse_plain_date(text: &[u8]) -> Option<i64> {
     let &[y0, y1, y2, y3, b'-', m0, m1, b'-', d0, d1] = text else {
@@ -52,11 +55,11 @@ pub fn parse_plain_date(text: &[u8]) -> Option<i64> {
 
     let [y0, y1, y2, y3, m0, m1, d0, d1] = digits;
     let year = y0 * 1000 + y1 * 100 + y2 * 10 + y3;
-    day_number_from_ymd(year, m0 * 10 + m1, d0 * 10 + d1)
+    date_from_ymd(year, m0 * 10 + m1, d0 * 10 + d1)
 }
 
 /// Reads the date or datetime that `text` starts with. It returns the instant, and whether the text
-/// had a time of day.
+/// had a time of day. The month or the day may be 0.
 pub fn parse_datetime(text: &[u8]) -> Option<(i64, bool)> {
     let (instant, has_time, _) = scan_datetime(text)?;
     Some((instant, has_time))
@@ -76,14 +79,15 @@ pub fn scan_datetime(text: &[u8]) -> Option<(i64, bool, &[u8])> {
     if hour >= 24 || minute >= 60 || second >= 60 {
         return None;
     }
-    let days = if year == 0 && month == 0 && day == 0 {
+    let date = if year == 0 && month == 0 && day == 0 {
         ZERO_DATE
     } else if fields[0].len() <= 2 {
-        day_number_from_ymd(four_digit_year(year), month, day)?
+        date_allowing_zeros(four_digit_year(year), month, day)?
     } else {
-        day_number_from_ymd(year, month, day)?
+        date_allowing_zeros(year, month, day)?
     };
-    let instant = days * DAY + hour * HOUR + minute * MINUTE + second * SECOND + micros;
+    let time = hour * HOUR + minute * MINUTE + second * SECOND + micros;
+    let instant = shift(date * DAY, time);
 
     // A final `Z` (for UTC) or `日` (for "day") counts as read, and changes nothing.
     let is_known_suffix = rest == b"Z" || rest == "日".as_bytes();
@@ -137,6 +141,11 @@ fn split_datetime_fields(text: &[u8]) -> (Vec<&[u8]>, &[u8]) {
 
 /// Reads the number `YYYYMMDD` or `YYYYMMDDHHMMSS` as an instant. The year may have two digits.
 pub fn datetime_from_digits(digits: i64) -> Option<i64> {
+    // Apart from the zero date, the least such number is 101, for 2000-01-01.
+    if (1..=100).contains(&digits) {
+        return None;
+    }
+
     // A number has no leading zeros, so it is padded to the shortest form that can hold it.
     let width = [6, 8, 12, 14]
         .into_iter()
