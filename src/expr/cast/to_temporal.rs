@@ -37,9 +37,15 @@ impl Conversion<'_> {
         Some(self.read_allowed_instant()?.div_euclid(DAY))
     }
 
-    /// Rounds to the target's digits. An instant that rounds up past the year 9999 is invalid.
+    /// Rounds to the target's digits. An instant is invalid if it rounds up past the year 9999, or
+    /// past the end of a partly zero date, which has no next day.
     fn convert_to_datetime(&mut self) -> Option<i64> {
-        let rounded = temporal::round_instant(self.read_allowed_instant()?, self.to.scale());
+        let instant = self.read_allowed_instant()?;
+        let rounded = temporal::round_instant(instant, self.to.scale());
+        let date = instant.div_euclid(DAY);
+        if rounded.div_euclid(DAY) != date && temporal::is_partly_zero(date) {
+            return None;
+        }
         (rounded < (MAX_DATE + 1) * DAY).then_some(rounded)
     }
 

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use super::{DAY, FRACTION_DIGITS, SECOND, split_date, split_time};
+use super::{DAY, FRACTION_DIGITS, SECOND, ZERO_DATE, split_date, split_time};
 
 /// Returns a date as the number `YYYYMMDD`.
 pub fn date_digits(date: i64) -> i64 {
@@ -17,9 +17,9 @@ pub fn time_digits(micros: i64) -> i64 {
     micros.signum() * (whole * SECOND + fraction)
 }
 
-/// Appends `YYYY-MM-DD`.
+/// Appends `YYYY-MM-DD`. A time zone can move a TIMESTAMP before the zero date, and it prints as that.
 pub fn write_date(date: i64, out: &mut Vec<u8>) {
-    let (year, month, day) = split_date(date);
+    let (year, month, day) = split_date(date.max(ZERO_DATE));
     write!(out, "{year:04}-{month:02}-{day:02}").expect("writing to a Vec cannot fail");
 }
 

@@ -63,7 +63,7 @@ pub fn instant_from_epoch_micros(micros: i64) -> i64 {
 
 /// Moves an instant by `micros`. The caller must check that the result is in range.
 ///
-/// A partly zero date is moved only by rounding, which carries 1990-06-00 into 1990-06-01.
+/// A partly zero date has no neighbours on the calendar, so its day is simply counted on.
 #[inline]
 pub fn shift(instant: i64, micros: i64) -> i64 {
     let time = instant.rem_euclid(DAY).saturating_add(micros);
