@@ -138,7 +138,7 @@ fn into_rounds(changes: Vec<Change>) -> Vec<Vec<Change>> {
     let mut round = Vec::new();
     let mut string_bytes = 0;
     for change in changes {
-        if let Some(Content::Chunk(chunk)) = &change.content {
+        if let Some(Content::Chunk { chunk, .. }) = &change.content {
             string_bytes += chunk.string_bytes();
         }
         round.push(change);
