@@ -19,8 +19,8 @@ use parking_lot::Mutex;
 
 use super::WriteContext;
 use super::coerce::{
-    RefusedDates,    bad_value_error, check_geometries, fit_to_column, implicit_default, replace_nulls,
-    timestamps_to_utc,
+    RefusedDates, bad_value_error, check_geometries, fit_to_column, implicit_default,
+    replace_nulls, timestamps_to_utc,
 };
 use crate::binder::{Binder, RowScope};
 use crate::catalog::{Table, TableColumn};
