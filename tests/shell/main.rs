@@ -9,6 +9,8 @@ mod docs;
 mod dump;
 mod file;
 mod formats;
+#[cfg(unix)]
+mod inputs;
 mod narrate;
 #[cfg(unix)]
 mod oceanbase;
