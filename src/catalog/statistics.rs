@@ -127,6 +127,20 @@ impl Statistics {
         }
     }
 
+    /// For each chunk of a partition, the zone maps of the columns at `positions`. Assumed statistics
+    /// have no chunks.
+    pub fn zone_maps(&self, partition: usize, positions: &[usize]) -> Vec<Vec<Option<(i64, i64)>>> {
+        let Source::Measured(table) = &self.0 else {
+            return Vec::new();
+        };
+        let of_segment = |segment: &Segment| {
+            let zone_map = |&position: &usize| segment.chunk.zone_map(position);
+            positions.iter().map(zone_map).collect()
+        };
+        let segments = table.partitions[partition].segments.iter();
+        segments.map(of_segment).collect()
+    }
+
     /// About how many distinct values the column at `position` has. It is at least 1.
     pub fn distinct_values(&self, position: usize) -> f64 {
         match &self.0 {

@@ -16,7 +16,6 @@ use crate::catalog::{PartitionBound, PartitionRule, PartitionScheme, TableSchema
 use crate::error::Result;
 use crate::expr::{ColumnSet, Expr};
 use crate::plan::{Operator, Query, Scan};
-use crate::storage::Partition;
 use crate::types::{Collation, Value};
 use crate::vector::{ABSENT, Batch, ColumnId, Vector};
 
@@ -77,9 +76,9 @@ fn prune(scan: &mut Scan) {
     let has_dates = |&position: &usize| date_gaps::allows_partly_zero(schema.columns[position].ty);
     if schema.scheme.columns.iter().any(has_dates) {
         let with_strays = partitions_reached(&schema.scheme, &space, &region, Strays::Included);
-        for (number, partition) in scan.table.partitions.iter().enumerate() {
-            if with_strays[number] && !is_reached[number] {
-                is_reached[number] = may_hold(partition, &schema.scheme, &region);
+        for partition in 0..schema.scheme.len() {
+            if with_strays[partition] && !is_reached[partition] {
+                is_reached[partition] = may_hold(scan, partition, &region);
             }
         }
     }
@@ -89,8 +88,8 @@ fn prune(scan: &mut Scan) {
 }
 
 /// Whether the zone maps of a partition allow it a row in `region`, whose first dimensions are the
-/// columns of `scheme`.
-fn may_hold(partition: &Partition, scheme: &PartitionScheme, region: &Region) -> bool {
+/// columns of the partition key.
+fn may_hold(scan: &Scan, partition: usize, region: &Region) -> bool {
     let overlaps = |zone_map: Option<(i64, i64)>, wanted: &Interval| {
         let Some((least, greatest)) = zone_map else {
             return true;
@@ -101,9 +100,11 @@ fn may_hold(partition: &Partition, scheme: &PartitionScheme, region: &Region) ->
         wanted.contains(&Value::Null, Collation::Binary)
             || wanted.intersect(&held, Collation::Binary).is_some()
     };
-    iproduct!(&partition.segments, region).any(|(segment, key_box)| {
-        let mut columns = scheme.columns.iter().zip(key_box);
-        columns.all(|(&position, wanted)| overlaps(segment.chunk.zone_map(position), wanted))
+    let key_columns = &scan.table.schema.scheme.columns;
+    let chunks = scan.statistics.zone_maps(partition, key_columns);
+    iproduct!(&chunks, region).any(|(zone_maps, key_box)| {
+        let mut columns = zone_maps.iter().zip(key_box);
+        columns.all(|(&zone_map, wanted)| overlaps(zone_map, wanted))
     })
 }
 

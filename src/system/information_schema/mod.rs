@@ -104,9 +104,6 @@ const TABLES_TABLE: SystemTable = SystemTable {
         number("CHECKSUM"),
         text("CREATE_OPTIONS"),
         text("TABLE_COMMENT"),
-        // shoal does not record these times, so they are NULL.
-        datetime("CREATE_TIME"),
-        datetime("UPDATE_TIME"),
     ],
     fill: fill_tables,
 };
@@ -154,8 +151,6 @@ fn add_view(database: &str, name: &str, table_type: &str, comment: &str, rows: &
         &Null, // CHECKSUM
         &Null, // CREATE_OPTIONS
         &comment,
-        &Null, // CREATE_TIME
-        &Null, // UPDATE_TIME
     ]);
 }
 
@@ -193,8 +188,6 @@ fn add_base_table(database: &str, name: &str, table: &Table, rows: &mut TableRow
         &Null, // CHECKSUM
         &create_options,
         &schema.comment,
-        &Null, // CREATE_TIME
-        &Null, // UPDATE_TIME
     ]);
 }
 
