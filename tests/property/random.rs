@@ -10,7 +10,7 @@ use fastrand::Rng;
 pub enum Kind {
     Integer,
     Fraction,
-    /// The text is compared under `utf8mb4_general_ci`.
+    /// The text is compared under the database's collation, which ignores case and accents.
     Text,
     /// The text is compared under `utf8mb4_bin`.
     ExactText,
@@ -79,6 +79,9 @@ impl Kind {
                 "'2020-05-05'",
                 "'2021-12-31'",
                 "'2021-12-31 23:59:59'",
+                "'2022-00-00'",
+                "'2022-01-00'",
+                "'2022-06-00 10:30:00'",
                 "'2022-01-01'",
                 "'2022-01-01 10:30:00'",
                 "'2022-06-15'",

@@ -83,6 +83,13 @@ impl World {
         tested.push(set_zone.clone());
         reference.push(set_zone);
 
+        // Under this collation, unlike the default one, trailing spaces count.
+        if rng.percent(30) {
+            let set_collation = "ALTER DATABASE COLLATE utf8mb4_0900_ai_ci";
+            tested.push(set_collation.into());
+            reference.push(set_collation.into());
+        }
+
         // Tables that are partitioned alike are the ones that can be joined in place.
         let common = Partitioning::new(rng);
         for name in TABLES {
@@ -370,6 +377,13 @@ struct Expression {
 }
 
 impl Expression {
+    /// This is NULL for a partly zero date, and so breaks the order of the dates.
+    const TO_DAYS: Self = Self {
+        text: "TO_DAYS(d)",
+        column: "d",
+        bounds: &["738520", "738521", "738522", "738886"],
+    };
+
     fn new(rng: &mut Rng) -> Self {
         let of = |text, column, bounds| Self {
             text,
@@ -387,7 +401,7 @@ impl Expression {
             of("a DIV 2", "a", integers),
             of("MONTH(d)", "d", integers),
             of("YEAR(d)", "d", &["2021", "2022", "2023", "2024"]),
-            of("TO_DAYS(d)", "d", &["738520", "738521", "738522", "738886"]),
+            Self::TO_DAYS,
             of(
                 "UNIX_TIMESTAMP(d)",
                 "d",
@@ -439,7 +453,7 @@ struct Level {
 impl Level {
     fn new(rng: &mut Rng) -> Self {
         // The method decides whether the key is the expression or the list of columns.
-        let expression = Expression::new(rng);
+        let mut expression = Expression::new(rng);
         let names = rng.pick(&["id", "a", "a", "s", "s", "u", "d", "d", "a b", "s a"]);
         let mut columns = names.split(' ').map(Field::named).collect_vec();
         let mut method = rng.pick(&[
@@ -460,6 +474,9 @@ impl Level {
         if rng.percent(12) {
             method = "RANGE COLUMNS";
             columns = vec![Field::named("d")];
+        } else if rng.percent(8) {
+            method = "RANGE";
+            expression = Expression::TO_DAYS;
         }
         let key = if method == "KEY" || method.ends_with("COLUMNS") {
             Key::of_columns(rng, &columns)
