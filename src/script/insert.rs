@@ -52,23 +52,34 @@ pub struct InsertPosition {
 impl InsertPosition {
     /// Moves past `lexeme`. `text` is the statement so far, which ends with that lexeme.
     pub fn advance(&mut self, lexeme: &[u8], text: &str) {
-        match (&self.stage, lexeme) {
-            (Stage::Start, _) if is_one_of(lexeme, &["insert", "replace"]) => {
-                self.stage = Stage::Head;
-            }
-            (Stage::Start | Stage::Other, _) => self.stage = Stage::Other,
-            (_, b"(") => self.depth += 1,
-            (_, b")") => self.depth = self.depth.saturating_sub(1),
-            (_, b",") if self.depth == 0 => self.column = 0,
-            (Stage::Rows { .. }, b",") if self.depth == 1 => self.column += 1,
-            _ if self.depth > 0 => {}
-            _ if is_one_of(lexeme, &["select", "set", "with", "on"]) => self.stage = Stage::Other,
-            (Stage::Head, _) if is_one_of(lexeme, &["values", "value"]) => {
-                if let Some(query) = columns_query(&text[..text.len() - lexeme.len()]) {
-                    self.stage = Stage::Rows { query };
-                }
-            }
+        match self.stage {
+            Stage::Start if is_one_of(lexeme, &["insert", "replace"]) => self.stage = Stage::Head,
+            Stage::Start | Stage::Other => self.stage = Stage::Other,
+            Stage::Head | Stage::Rows { .. } => self.advance_in_insert(lexeme, text),
+        }
+    }
+
+    fn advance_in_insert(&mut self, lexeme: &[u8], text: &str) {
+        let is_in_rows = matches!(self.stage, Stage::Rows { .. });
+        match lexeme {
+            b"(" => self.depth += 1,
+            b")" => self.depth = self.depth.saturating_sub(1),
+            b"," if self.depth == 0 => self.column = 0,
+            b"," if self.depth == 1 && is_in_rows => self.column += 1,
             _ => {}
+        }
+
+        // Only a word outside all parentheses starts another part of the statement.
+        if self.depth > 0 {
+            return;
+        }
+        if is_one_of(lexeme, &["select", "set", "with", "on"]) {
+            self.stage = Stage::Other;
+        } else if !is_in_rows
+            && is_one_of(lexeme, &["values", "value"])
+            && let Some(query) = columns_query(&text[..text.len() - lexeme.len()])
+        {
+            self.stage = Stage::Rows { query };
         }
     }
 

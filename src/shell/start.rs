@@ -102,16 +102,13 @@ fn open_backend(options: &Options) -> Result<Backend> {
 fn run_batch(client: &mut Client, inputs: Vec<Input>) -> Result<()> {
     let mut inputs = inputs.into_iter();
     while let Some(input) = inputs.next() {
-        // The reader of the output may leave when it has enough, but it may not know that the rest
-        // of the script is then lost.
-        let outcome = client.run_script(input.reader, input.origin);
-        if outcome.as_ref().is_err_and(terminal::is_closed_pipe)
-            && (client.has_unrun_statement() || inputs.next().is_some())
-        {
-            bail!("The output was closed, so the remaining statements were not run");
-        }
-        if outcome?.is_break() {
-            break;
+        match client.run_script(input.reader, input.origin) {
+            Ok(flow) if flow.is_break() => break,
+            Ok(_) => {}
+            Err(error) if inputs.next().is_some() => {
+                return Err(client::with_statements_left(error));
+            }
+            Err(error) => return Err(error),
         }
     }
     client.print_closing_summary();

@@ -375,3 +375,42 @@ fn an_outfile_keeps_all_of_a_floats_digits() {
         "16777216\n1.2345678\n0.1\n"
     );
 }
+
+#[cfg(unix)]
+#[test]
+fn ctrl_c_leaves_no_part_of_an_outfile() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = format!(
+        "{} SET ob_query_timeout = 600000000; \
+         SELECT SUM(a.n ^ b.n ^ c.n) FROM numbers a, numbers b, numbers c INTO OUTFILE '{}'",
+        numbers(4),
+        folder.path().join("out.txt").display()
+    );
+    let file_count = || fs::read_dir(folder.path()).unwrap().count();
+    let mut child = spawn(&["-e", &script]);
+    while file_count() == 0 {
+        assert!(child.try_wait().unwrap().is_none());
+        std::thread::sleep(std::time::Duration::from_millis(10));
+    }
+
+    let mut kill = std::process::Command::new("sh");
+    kill.args(["-c", "kill -INT \"$0\"", &child.id().to_string()]);
+    assert!(kill.status().unwrap().success());
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert_eq!(file_count(), 0);
+}
+
+#[test]
+fn an_outfile_in_gbk_keeps_the_bytes_of_binary_values() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("out.txt");
+    let script = format!(
+        "SELECT '张', x'FF09', x'815C', '三' INTO OUTFILE '{}' CHARACTER SET gbk",
+        path.display()
+    );
+    output(&[], script);
+    assert_eq!(
+        fs::read(path).unwrap(),
+        b"\xD5\xC5\t\xFF\\\t\t\x81\\\t\xC8\xFD\n"
+    );
+}

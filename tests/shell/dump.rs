@@ -155,6 +155,7 @@ fn what_would_not_load_is_an_error() {
         let file = scratch.database(&number.to_string(), &format!("CREATE TABLE {table}"));
         let dumped = run(&["dump", "--db", &file], "");
         assert!(dumped.only_error(1).contains(reason), "{}", dumped.err);
+        assert!(!dumped.err.contains("--time-zone"), "{}", dumped.err);
     }
 }
 
@@ -183,4 +184,29 @@ fn rows_that_depend_on_a_time_zone_need_that_zone() {
             output(&["-B", "--db", &file], report)
         );
     }
+}
+
+#[test]
+fn what_only_some_servers_accept_is_named() {
+    let scratch = Scratch::new();
+    let setup = "CREATE TABLE t (s CHAR(1) COLLATE utf8mb4_0900_ai_ci, p POINT SRID 4326)";
+    let file = scratch.database("db", setup);
+    let dumped = run(&["dump", "--db", &file], "");
+    assert_eq!(dumped.status, 0);
+    for need in ["collation utf8mb4_0900_ai_ci", "reference system 4326"] {
+        let warning = format!("{need} will refuse `test`.`t`");
+        assert!(dumped.err.contains(&warning), "{}", dumped.err);
+    }
+    output(&["dump", "--db", &file, "--verbatim"], "");
+}
+
+#[test]
+fn a_generated_column_may_read_text_that_is_no_number() {
+    let scratch = Scratch::new();
+    let setup = "SET sql_mode = ''; CREATE TABLE t (s VARCHAR(9), n INT AS (s + 1));
+                 INSERT INTO t (s) VALUES ('n/a'), ('4')";
+    let dumped = run(&["dump", "--db", &scratch.database("db", setup)], "");
+    assert!(dumped.err.contains("outside strict mode"), "{}", dumped.err);
+    let report = dumped.out + "SELECT * FROM t ORDER BY n";
+    assert_eq!(run(&["-BN"], report).out, "n/a\t1\n4\t5\n");
 }

@@ -5,7 +5,7 @@ use encoding_rs::Encoding;
 use super::byte_set::ByteSet;
 use crate::error::{Error, Result, bail};
 use crate::files::Delimiters;
-use crate::types::{Type, number};
+use crate::types::{Collation, Type, number};
 use crate::vector::Vector;
 
 /// The type FLOAT, with no declared number of decimals.
@@ -67,6 +67,8 @@ impl RowEncoder {
 
     /// Returns the text of `rows` rows, in the file's character set.
     pub fn encode(&self, vectors: &[Vector], rows: usize) -> Result<Vec<u8>> {
+        // Text gathers in `out` as UTF-8, where its characters are safe to escape byte by byte.
+        let mut encoded = Vec::new();
         let mut out = Vec::new();
         let mut value = Vec::new();
         for row in 0..rows {
@@ -77,19 +79,36 @@ impl RowEncoder {
                 }
                 if vector.is_null(row) {
                     self.write_null(&mut out);
-                } else {
-                    value.clear();
-                    write_value(vector, row, ty, &mut value);
+                    continue;
+                }
+                value.clear();
+                write_value(vector, row, ty, &mut value);
+
+                // A binary value keeps its bytes. If they are text in the file's character set, they
+                // are escaped as that text, which is how LOAD DATA reads them.
+                let Some(encoding) = self
+                    .encoding
+                    .filter(|_| ty.collation() == Collation::Binary)
+                else {
                     self.write_field(&value, ty, &mut out);
+                    continue;
+                };
+                if let Some(text) = decode_reversibly(&value, encoding) {
+                    self.write_field(text.as_bytes(), ty, &mut out);
+                } else {
+                    encoded.extend(transcode(&out, encoding)?);
+                    out.clear();
+                    self.write_field(&value, ty, &mut encoded);
                 }
             }
             out.extend_from_slice(&self.delimiters.line_terminator);
         }
 
-        match self.encoding {
-            Some(encoding) => transcode(&out, encoding),
-            None => Ok(out),
-        }
+        let Some(encoding) = self.encoding else {
+            return Ok(out);
+        };
+        encoded.extend(transcode(&out, encoding)?);
+        Ok(encoded)
     }
 
     fn write_null(&self, out: &mut Vec<u8>) {
@@ -126,6 +145,13 @@ impl RowEncoder {
         }
         out.extend_from_slice(rest);
     }
+}
+
+/// Returns the text that has exactly these `bytes` in `encoding`, if there is any.
+fn decode_reversibly(bytes: &[u8], encoding: &'static Encoding) -> Option<String> {
+    let text = encoding.decode_without_bom_handling_and_without_replacement(bytes)?;
+    let is_reversible = encoding.encode(&text).0 == bytes;
+    is_reversible.then(|| text.into_owned())
 }
 
 /// Converts UTF-8 text to `encoding`, unless that would lose a character.

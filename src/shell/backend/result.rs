@@ -97,6 +97,8 @@ impl SqlError {
     pub const FILE_READ: u16 = 1024;
     pub const SYNTAX: u16 = 1064;
     pub const NOT_SUPPORTED: u16 = 1235;
+    pub const WRONG_VALUE: u16 = 1292;
+    pub const CHECK_VIOLATED: u16 = 3819;
     /// The warning that shoal has accepted something that OceanBase would not.
     pub const REFUSED_BY_OCEANBASE: u16 = 50000;
     // The `mysql` client uses these two codes for errors of its own.

@@ -25,7 +25,6 @@ impl Client<'_> {
         command: ScriptCommand,
         location: Location,
     ) -> Result<Flow> {
-        self.has_unrun_statement = false;
         let answer: Result<String> = match command {
             ScriptCommand::Quit => return Ok(Break(Stop::Quit)),
             ScriptCommand::Source(name) => return self.source(name, location),

@@ -14,7 +14,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
+use parking_lot::Mutex;
 use shoal::{Script, ScriptCharset, ScriptStatement};
 
 use super::backend::{Backend, Connection, SqlError, StatementOutcome};
@@ -33,6 +34,10 @@ pub const SOURCE_DEPTH_LIMIT: usize = 32;
 
 /// The exit status after Ctrl-C, which is what shells report for a process that SIGINT ends.
 pub const INTERRUPTED_STATUS: u8 = 130;
+
+/// How long Ctrl-C in a batch waits for the cancelled statement to end. One that is writing to a
+/// full pipe may never do so.
+const CANCEL_WAIT: Duration = Duration::from_secs(3);
 
 /// Whether a person is typing the statements.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,8 +80,8 @@ pub struct Client<'a> {
     narrator: Narrator,
     /// The number of `source` commands that are running, one inside another.
     source_depth: usize,
-    /// Whether a statement has been read and has not been run.
-    has_unrun_statement: bool,
+    /// This is held while a statement runs, so that Ctrl-C can wait for it to remove its files.
+    running: Arc<Mutex<()>>,
     failed: bool,
 }
 
@@ -107,15 +112,11 @@ impl<'a> Client<'a> {
             closing_summary: ClosingSummary::default(),
             narrator: Narrator::default(),
             source_depth: 0,
-            has_unrun_statement: false,
+            running: Arc::default(),
             failed: false,
         };
         client.configure_connection()?;
-
-        // A server would go on with its statement after this process had ended.
-        if client.is_interactive() || matches!(backend, Backend::Remote(_)) {
-            client.cancel_on_ctrl_c()?;
-        }
+        client.cancel_on_ctrl_c()?;
         Ok(client)
     }
 
@@ -139,11 +140,13 @@ impl<'a> Client<'a> {
     fn cancel_on_ctrl_c(&self) -> Result<(), ctrlc::Error> {
         let interrupted = self.interrupted.clone();
         let control = self.connection.control();
+        let running = self.running.clone();
         let ends_process = !self.is_interactive();
         ctrlc::set_handler(move || {
             interrupted.store(true, Ordering::Relaxed);
             control.cancel();
             if ends_process {
+                let _idle = running.try_lock_for(CANCEL_WAIT);
                 std::process::exit(INTERRUPTED_STATUS.into());
             }
         })
@@ -162,11 +165,6 @@ impl<'a> Client<'a> {
     /// Whether Ctrl-C has been pressed since the batch, or the prompt's latest entry, began.
     pub fn is_interrupted(&self) -> bool {
         self.interrupted.load(Ordering::Relaxed)
-    }
-
-    /// Whether a script that ended with an `Err` had statements left.
-    pub fn has_unrun_statement(&self) -> bool {
-        self.has_unrun_statement
     }
 
     /// Prints the summary of the features that statements asked for and did not get.
@@ -226,7 +224,6 @@ impl<'a> Client<'a> {
             script.assume_utf8();
         }
         while let Some(statement) = self.read_statement(script) {
-            self.has_unrun_statement = true;
             if self.is_interrupted() {
                 write_stderr("Interrupted; the remaining statements were not run.\n");
                 return Ok(Break(Stop::Failed));
@@ -236,16 +233,20 @@ impl<'a> Client<'a> {
             let line = script.line();
             let location = Location { origin, line };
             if let Some(comments) = &mut comments {
-                self.narrator.narrate(comments.before(line))?;
+                self.narrator
+                    .narrate(comments.before(line))
+                    .map_err(with_statements_left)?;
             }
             let flow = match statement {
                 Ok(statement) => self.run_statement(&statement, location),
                 Err(error) => Ok(self.fail_with(&error.into(), location)),
             };
-            if flow.is_err() {
-                self.has_unrun_statement = self.has_unrun_statement || script.next().is_some();
-            }
-            let flow = flow?;
+            let flow = match flow {
+                Err(error) if terminal::is_closed_pipe(&error) && script.next().is_some() => {
+                    return Err(with_statements_left(error));
+                }
+                flow => flow?,
+            };
 
             // A person who pasted several statements may not expect that an error drops the rest.
             let failed_at_prompt = flow == Break(Stop::Failed) && origin == Origin::Prompt;
@@ -256,7 +257,6 @@ impl<'a> Client<'a> {
                 return Ok(flow);
             }
         }
-        self.has_unrun_statement = false;
         Ok(Continue(()))
     }
 
@@ -278,7 +278,9 @@ impl<'a> Client<'a> {
 
     fn run_statement(&mut self, statement: &ScriptStatement, location: Location) -> Result<Flow> {
         if self.options.narrate {
-            self.narrator.echo(statement)?;
+            self.narrator
+                .echo(statement)
+                .map_err(with_statements_left)?;
         }
         if let Some(command) = statement.command() {
             self.run_command(command, location)
@@ -293,7 +295,8 @@ impl<'a> Client<'a> {
     fn run_sql(&mut self, statement: &ScriptStatement, origin: Origin) -> Result<Flow> {
         if self.options.verbosity() >= Verbosity::Statements {
             const RULE: &str = "--------------";
-            print_escaped(&format!("{RULE}\n{}\n{RULE}\n\n", statement.text))?;
+            print_escaped(&format!("{RULE}\n{}\n{RULE}\n\n", statement.text))
+                .map_err(with_statements_left)?;
         }
 
         // Ending a statement with `\G` changes the format for that statement alone.
@@ -306,8 +309,9 @@ impl<'a> Client<'a> {
         let mut printer = Printer::new(settings, &self.progress);
         let started = Instant::now();
         self.progress.start();
-        self.has_unrun_statement = false;
+        let running = self.running.lock();
         let result = self.connection.run(&statement.text, &mut printer);
+        drop(running);
         let elapsed = started.elapsed();
         self.progress.stop();
 
@@ -329,7 +333,9 @@ impl<'a> Client<'a> {
     /// Runs a SQL statement of a lesson's quiet section, and prints only its warnings or its error.
     fn run_sql_quietly(&mut self, statement: &ScriptStatement, origin: Origin) -> Flow {
         self.progress.start();
+        let running = self.running.lock();
         let result = self.connection.execute(&statement.text);
+        drop(running);
         self.progress.stop();
         match result {
             Ok(outcome) => {
@@ -417,6 +423,16 @@ impl<'a> Client<'a> {
             Break(Stop::Failed)
         }
     }
+}
+
+/// Makes a closed pipe a failure, for when statements remain. The reader of the output may leave when
+/// it has enough, but it may not know that the rest of the script is then lost.
+pub fn with_statements_left(error: impl Into<anyhow::Error>) -> anyhow::Error {
+    let error = error.into();
+    if terminal::is_closed_pipe(&error) {
+        return anyhow!("The output was closed, so the remaining statements were not run");
+    }
+    error
 }
 
 /// Opens a script file. An error names the file.

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use clap::{Args, ValueHint};
 use shoal::Database;
 
+use super::needs::warn_of_server_needs;
 use super::schema::{Schema, Table};
 use super::trial::Trial;
 use super::{DEFAULT_TIME_ZONE, SET_SQL_MODE, set_time_zone};
@@ -67,6 +68,7 @@ impl Dump {
             for schema in &mut schemas {
                 adapt_to_oceanbase(&database, schema)?;
             }
+            warn_of_server_needs(&schemas);
         }
 
         // Try the definitions, which also finds an order for the views.

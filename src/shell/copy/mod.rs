@@ -9,11 +9,13 @@
 //! | `schema.rs` | reads the definitions of a database, its tables and its views |
 //! | `requote.rs` | repairs the quoting in OceanBase's table definitions |
 //! | `rows.rs` | turns a table's rows into INSERT statements |
+//! | `needs.rs` | warns of what only some OceanBase servers accept |
 //! | `trial.rs` | checks that a dump's statements load |
 //! | `sample.rs` | chooses the rows for `pull --sample` |
 //! | `references.rs` | finds the references between tables that a sample follows |
 
 mod dump;
+mod needs;
 mod pull;
 mod references;
 mod requote;

@@ -12,7 +12,11 @@ use shoal::{MAX_STATEMENT_BYTES, Session};
 use super::SET_SQL_MODE;
 use super::rows::{self, ALL_ROWS};
 use super::schema::{self, Schema, Table, View};
-use crate::shell::backend::Connection;
+use crate::shell::backend::{Connection, SqlError};
+use crate::shell::diagnostic::warn;
+
+/// This mode lets a generated column or a CHECK read text that is no number as one.
+const SET_LENIENT_SQL_MODE: &str = "SET sql_mode = 'NO_AUTO_VALUE_ON_ZERO'";
 
 /// A database with the dump's tables, which stay empty.
 pub struct Trial {
@@ -55,6 +59,7 @@ impl Trial {
         scratch.use_database(database)?;
 
         let mut loaded_digest = 0_u64;
+        let mut is_lenient = false;
         rows::read_as_inserts(source, table, ALL_ROWS, |insert, _| {
             ensure!(
                 insert.len() <= MAX_STATEMENT_BYTES,
@@ -62,29 +67,65 @@ impl Trial {
                 insert.len()
             );
             scratch.execute("BEGIN")?;
-            scratch.execute(insert).context(
-                "a row would not load again (if it was written in another time zone, give that \
-                 to --time-zone)",
-            )?;
-            loaded_digest = loaded_digest.wrapping_add(generated_digest(scratch, table)?);
+            let mut outcome = scratch.execute(insert);
+
+            // Such rows were written outside strict mode, and so are the table's remaining rows.
+            // The digest shows that no value changes by it.
+            if !is_lenient && outcome.as_ref().is_err_and(reads_text_as_number) {
+                is_lenient = true;
+                scratch.execute(SET_LENIENT_SQL_MODE)?;
+                emit(SET_LENIENT_SQL_MODE)?;
+                outcome = scratch.execute(insert);
+            }
+            if let Err(error) = outcome {
+                let is_check = error.code == SqlError::CHECK_VIOLATED;
+                let hint = if is_check { time_zone_hint(table) } else { "" };
+                return Err(error).context(format!("a row would not load again{hint}"));
+            }
+
+            loaded_digest = loaded_digest.wrapping_add(digest(scratch, table)?);
             scratch.execute("ROLLBACK")?;
             emit(insert)
         })?;
 
+        if is_lenient {
+            scratch.execute(SET_SQL_MODE)?;
+            emit(SET_SQL_MODE)?;
+            warn(&format!(
+                "{} loads outside strict mode, because its definition reads text that is no \
+                 number as one; OceanBase may refuse those rows",
+                table.qualified_name
+            ));
+        }
         ensure!(
-            loaded_digest == generated_digest(source, table)?,
-            "a generated column would get other values (if the rows were written in another time \
-             zone, give that to --time-zone)"
+            loaded_digest == digest(source, table)?,
+            "a column would get other values{}",
+            time_zone_hint(table)
         );
         Ok(())
     }
 }
 
+fn reads_text_as_number(error: &SqlError) -> bool {
+    error.code == SqlError::WRONG_VALUE && error.message.starts_with("Truncated incorrect")
+}
+
+/// Returns the advice to name a time zone, or nothing if no part of the table can depend on one.
+fn time_zone_hint(table: &Table) -> &'static str {
+    let definition = table.definition.to_lowercase();
+    if definition.contains("timestamp") || definition.contains("from_unixtime") {
+        " (if the rows were written in another time zone, give that to --time-zone)"
+    } else {
+        ""
+    }
+}
+
 /// Adds up a hash of each row, so that the rows' order does not matter. It is 0 for a table with no
-/// generated column, whose values are all in the script.
-fn generated_digest(connection: &mut dyn Connection, table: &Table) -> Result<u64> {
+/// generated column or CHECK, whose values are all in the script and load in strict mode.
+fn digest(connection: &mut dyn Connection, table: &Table) -> Result<u64> {
     let mut digest = 0_u64;
-    if !table.columns.iter().any(|column| column.is_generated) {
+    let has_generated_column = table.columns.iter().any(|column| column.is_generated);
+    if !has_generated_column && !table.definition.contains("CHECK") {
         return Ok(digest);
     }
     connection.visit_rows(&format!("SELECT * FROM {}", table.qualified_name), |row| {
