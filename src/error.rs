@@ -306,6 +306,7 @@ codes! {
     TaskFailed 4023 "HY000",
     TableGroup 4179 "HY000",
     UnknownSubpartition 4225 "HY000",
+    InvalidPartition 4251 "HY000",
     DefaultPartitionNotLast 5491 "HY000",
     PartitionAfterDefault 5598 "HY000",
     RegexpBracket 5812 "42000",

@@ -196,7 +196,7 @@ impl<'a> Binder<'a> {
                 }
                 error!(
                     DiscardedView,
-                    "View '{database}.{name}' was not kept, because it needs a stored function"
+                    "View '{database}.{name}' was not kept, because it needs a stored function or a feature that shoal lacks"
                 )
             })
     }

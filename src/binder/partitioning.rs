@@ -164,7 +164,7 @@ impl Binder<'_> {
                 &schema.columns[first_column.0 as usize].name,
             ));
         }
-        if !is_whole_number(key.ty) {
+        if !holds_integers(key.ty) {
             bail!(
                 PartitionFunctionType,
                 "The PARTITION function returns the wrong type"
@@ -269,7 +269,7 @@ impl Binder<'_> {
 
         // It must also be written as the right kind of value: `'1'` does not suit an integer key.
         let suits_key = if key_type.is_integer() {
-            is_whole_number(constant.ty)
+            holds_integers(constant.ty)
         } else {
             key_type.is_number() == constant.ty.is_number()
         };
@@ -485,7 +485,7 @@ fn is_list(method: PartitionMethod) -> bool {
 }
 
 /// Whether the type is an integer, or a decimal with no fraction.
-fn is_whole_number(ty: Type) -> bool {
+fn holds_integers(ty: Type) -> bool {
     ty.is_exact_number() && ty.scale() == 0
 }
 

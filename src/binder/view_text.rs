@@ -9,7 +9,7 @@ use itertools::Itertools;
 use sqlparser::ast::{self, SelectItem, SetExpr, Spanned};
 
 use super::Binder;
-use super::scope::{Scope, ScopeColumn, ScopeTable};
+use super::scope::{Scope, ScopeColumn};
 use crate::catalog::View;
 use crate::error::{Error, Result};
 use crate::parser::{byte_range, natural_join_at};
@@ -164,8 +164,8 @@ fn reference(scope: &Scope, column: &ScopeColumn) -> String {
     let tables = scope.tables.iter();
     let namesakes = tables.filter(|table| column.is_in_table(&table.alias));
     let namesakes = namesakes.collect_vec();
-    let holds_column = |table: &&&ScopeTable| column.value.uses_any(&table.columns);
-    let table = namesakes.iter().find(holds_column);
+    let mut candidates = namesakes.iter();
+    let table = candidates.find(|table| column.value.uses_any(&table.columns));
 
     // A derived table may have no name, and two tables of different databases may share one.
     let Some(table) = table.filter(|table| table.is_named) else {

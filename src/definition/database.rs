@@ -1,8 +1,10 @@
-//! CREATE DATABASE and DROP DATABASE.
+//! CREATE DATABASE, ALTER DATABASE and DROP DATABASE.
+
+use std::sync::Arc;
 
 use super::{DefinitionContext, check_name_length, fail_or_warn};
 use crate::binder::collation_named;
-use crate::error::{Result, error};
+use crate::error::{Result, bail, error};
 use crate::system::is_system_database;
 use crate::types::Collation;
 
@@ -27,6 +29,25 @@ pub fn create(
         None => Collation::GeneralCi,
     };
     context.catalog_mut().add_database(name, collation);
+    Ok(())
+}
+
+/// Changes the default collation of the database `name`, or else of the current one. The tables
+/// that it already has keep theirs.
+pub fn alter(
+    context: &mut dyn DefinitionContext,
+    name: Option<String>,
+    collation: Option<&str>,
+) -> Result<()> {
+    let Some(name) = name.or_else(|| context.environment().database.clone()) else {
+        bail!(NoDatabaseSelected, "No database selected");
+    };
+    let mut namespace = context.catalog().database(&name)?.clone();
+    if let Some(collation) = collation {
+        namespace.collation = collation_named(collation, context)?;
+        let databases = &mut context.catalog_mut().databases;
+        databases.insert(name.into(), Arc::new(namespace));
+    }
     Ok(())
 }
 

@@ -58,6 +58,12 @@ pub fn define(context: &mut dyn DefinitionContext, definition: Definition) -> Re
                 context.warn(warning);
             }
         }
+        Definition::AlterDatabase { name, options } => {
+            database::alter(context, name, options.collation.as_deref())?;
+            for warning in options.warnings {
+                context.warn(warning);
+            }
+        }
         Definition::DropDatabase { name, if_exists } => database::drop(context, &name, if_exists)?,
 
         Definition::CreateTable {
@@ -86,8 +92,9 @@ pub fn define(context: &mut dyn DefinitionContext, definition: Definition) -> Re
             replace,
             columns,
             query,
+            is_dumped,
         } => {
-            view::create(context, &name, replace, columns, query)?;
+            view::create(context, &name, replace, columns, query, is_dumped)?;
         }
         Definition::Drop {
             names,

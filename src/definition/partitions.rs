@@ -44,6 +44,9 @@ pub fn change_partitions(
             for name in &names {
                 drop_part(partitioning, level, name)?;
             }
+            if level == PartitionLevel::Subpartition {
+                require_one_parent(&old.scheme, &emptied)?;
+            }
             Ok(emptied)
         }
         PartitionChange::Truncate(level, names) => {
@@ -74,6 +77,21 @@ fn require_range_or_list(
         return Err(Error::unsupported(format!(
             "{verb} {noun} on a HASH or KEY table, and nor does OceanBase"
         )));
+    }
+    Ok(())
+}
+
+/// Fails unless one partition has all of these physical `subpartitions`.
+fn require_one_parent(scheme: &PartitionScheme, subpartitions: &[usize]) -> Result<()> {
+    let parents = scheme.first_level.iter().flat_map(|level| &level.parts);
+    let has_one_parent = parents
+        .filter_map(|parent| scheme.partitions_named(&parent.name))
+        .any(|children| subpartitions.iter().all(|child| children.contains(child)));
+    if !has_one_parent {
+        bail!(
+            InvalidPartition,
+            "The subpartitions that one statement drops must belong to one partition"
+        );
     }
     Ok(())
 }

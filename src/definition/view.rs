@@ -6,7 +6,7 @@ use super::DefinitionContext;
 use super::relation::{is_name_taken, name_taken_error};
 use crate::binder::{Binder, Discarded};
 use crate::catalog::{Relation, View};
-use crate::error::{Code, Error, Result};
+use crate::error::{Code, Error, Result, error};
 use crate::parser::{TableName, parse_query};
 use crate::types::quote_name;
 
@@ -16,7 +16,8 @@ pub fn create(
     name: &TableName,
     or_replace: bool,
     columns: Vec<String>,
-    query: String,
+    query: Result<String>,
+    is_dumped: bool,
 ) -> Result<()> {
     // OR REPLACE replaces a view, but never a table.
     let database = context.database_of(name)?;
@@ -26,19 +27,33 @@ pub fn create(
 
     // Bind the query by itself first, so that a mistake in it is reported as what it is, and not as
     // a broken view.
-    let written = View {
-        columns,
-        query,
-        default_database: context.environment().database.clone(),
-    };
-    let view = match context.binder().spell_out_view(&written) {
+    let spelled_out = query.and_then(|query| {
+        let written = View {
+            columns,
+            query,
+            default_database: context.environment().database.clone(),
+        };
+        context.binder().spell_out_view(&written)
+    });
+    let view = match spelled_out {
         Ok(view) => view,
-        // A dump must load to its end, though the routines that its views call were not kept.
-        Err(error) if matches!(error.kind(), Code::DiscardedFunction | Code::DiscardedView) => {
+        Err(error) => {
+            // A dump must load to its end, though shoal cannot run all of its views.
+            let warning = match error.kind() {
+                Code::DiscardedFunction => Error::not_kept("views that call stored routines"),
+                Code::DiscardedView => Error::not_kept("views that read a discarded view"),
+                Code::DoesNotExist | Code::NotSupported if is_dumped => error!(
+                    NotSupported,
+                    "the view '{}' is accepted and not kept: {}",
+                    name.name,
+                    error.message()
+                ),
+                _ => return Err(error),
+            };
+            context.warn(warning);
             discard(context, database, name.name.clone());
             return Ok(());
         }
-        Err(error) => return Err(error),
     };
     let view = Relation::View(Arc::new(view));
     context
@@ -58,9 +73,8 @@ pub fn create(
     Ok(())
 }
 
-/// Leaves out a view that needs a stored function, along with any view that it was to replace.
+/// Leaves out a view that shoal cannot run, along with any view that it was to replace.
 fn discard(context: &mut dyn DefinitionContext, database: String, name: String) {
-    context.warn(Error::not_kept("views that call stored routines"));
     context.catalog_mut().set_relation(&database, &name, None);
     context.note_discarded(Discarded::View { database, name });
 }

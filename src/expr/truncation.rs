@@ -57,7 +57,7 @@ impl Truncations {
         let mut warnings = self.warnings.lock();
         for row in (0..texts.len()).filter(|&row| !texts.is_null(row)) {
             let text = texts.bytes(row);
-            if is_whole_number(text, ty) {
+            if is_wholly_a_number(text, ty) {
                 continue;
             }
             if self.are_errors.load(Relaxed) {
@@ -86,7 +86,7 @@ impl Hash for Truncations {
 }
 
 /// Blank text passes as a DOUBLE or a DECIMAL, but not as an integer. That is OceanBase's rule.
-fn is_whole_number(text: &[u8], ty: Type) -> bool {
+fn is_wholly_a_number(text: &[u8], ty: Type) -> bool {
     let text = text.trim_ascii();
     if ty.is_integer() {
         let digits = match text {
@@ -144,7 +144,12 @@ impl Expr {
 
     /// Folds the casts of constant text that folding has so far left, because they have something to
     /// report. Each so reports once, and not for every row.
+    ///
+    /// A cast that would fail the statement stays, since it must do so only if a row reaches it.
     pub fn fold_truncating_casts(&mut self, truncations: &Arc<Truncations>) -> Result<()> {
+        if truncations.are_errors.load(Relaxed) {
+            return Ok(());
+        }
         if let ExprKind::Call(_, args) = &mut self.kind {
             for arg in args {
                 arg.fold_truncating_casts(truncations)?;

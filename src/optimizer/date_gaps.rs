@@ -4,7 +4,7 @@
 //! no day. Some of those are partly zero dates, which a DATE or a DATETIME may hold, and for which
 //! many functions are NULL. The others, such as February 30, are in no table.
 
-use crate::types::temporal::{self, DAY, ZERO_DATE};
+use crate::types::temporal::{self, ZERO_DATE, units_per_day};
 use crate::types::{Type, Value};
 
 /// A way to move among the values of a type.
@@ -12,11 +12,6 @@ use crate::types::{Type, Value};
 pub enum Step {
     Down,
     Up,
-}
-
-/// How many values of a type with a date make one day.
-pub fn units_per_day(ty: Type) -> i64 {
-    if ty == Type::Date { 1 } else { DAY }
 }
 
 /// The date of `value`, if its type has one.

@@ -117,7 +117,7 @@ impl Interval {
         let last = date_at(&self.high).unwrap_or(MAX_DATE);
 
         // A function that has a result for a date with neither month nor day has one for the others.
-        let sample = temporal::pack_date(2000, 0, 0) * date_gaps::units_per_day(ty);
+        let sample = temporal::pack_date(2000, 0, 0) * temporal::units_per_day(ty);
         date_gaps::spans_partly_zero(first, last) && apply(function, &Value::int(sample)).is_none()
     }
 
@@ -127,7 +127,7 @@ impl Interval {
         let (mut least, greatest) = column.ty.range()?;
         if column.ty.has_date() {
             // Most functions are NULL for the zero date, and some are for the whole year 0.
-            least = i128::from(temporal::pack_date(1, 1, 1) * date_gaps::units_per_day(column.ty));
+            least = i128::from(temporal::pack_date(1, 1, 1) * temporal::units_per_day(column.ty));
         }
         let first_reaching =
             |bound: Bound<Value>| first_reaching(function, column, bound, least, greatest);

@@ -24,6 +24,8 @@
 //! | `not_null` | using NOT NULL columns to simplify joins and counts |
 //! | `prune` | static partition pruning |
 //! | `region`, `interval` | the values that conditions allow a partition key, for pruning |
+//! | `date_gaps` | the partly zero dates that lie between the days of the calendar, for pruning |
+//! | `temp_tables` | turning the copies of a shared subquery into one temp table |
 //! | `join_order` | choosing the order of joins |
 //! | `join_graph`, `relation_set` | the relations and conditions that the order is chosen from |
 //! | `join_sides` | each join's build side and keys |

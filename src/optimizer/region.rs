@@ -227,7 +227,15 @@ fn all_except(mut values: Vec<Value>, collation: Collation) -> Vec<Interval> {
 }
 
 /// An interval that holds all the strings that start with `prefix`.
-fn starting_with(prefix: &[u8], collation: Collation) -> Option<Interval> {
+fn starting_with(mut prefix: &[u8], collation: Collation) -> Option<Interval> {
+    // LIKE matches one character at a time, but a Unicode collation may weigh a character together
+    // with the next: Thai `เก` sorts under `ก`, and `и` with a breve as `й`. The first weight of a
+    // printable ASCII character never depends on what follows, so only those bound the strings.
+    let is_unicode = collation.strength().is_some();
+    if is_unicode {
+        let printable = prefix.iter().take_while(|byte| matches!(byte, b' '..=b'~'));
+        prefix = &prefix[..printable.count()];
+    }
     if prefix.is_empty() {
         return None;
     }
@@ -241,9 +249,8 @@ fn starting_with(prefix: &[u8], collation: Collation) -> Option<Interval> {
         // Under PAD SPACE, a string that goes on with a character below the space sorts below the
         // prefix itself, and the interval must reach down to it.
         if collation.pads() {
-            let is_unicode = collation.strength().is_some();
-            let least_character = if is_unicode { b'\t' } else { 0 };
-            low.extend([least_character; PREFIX_PADDING]);
+            let least_character = if is_unicode { "\u{FFFE}" } else { "\0" };
+            low.extend(least_character.repeat(PREFIX_PADDING).bytes());
         }
         let greatest_character = match collation {
             Collation::Bin | Collation::Bin0900 => char::MAX,
@@ -260,4 +267,29 @@ fn starting_with(prefix: &[u8], collation: Collation) -> Option<Interval> {
         Included(Value::text(low)),
         Included(Value::text(high)),
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_character_takes_a_string_out_of_its_prefix_interval() {
+        let followers = ('\0'..'\u{500}').chain("\u{E01}\u{E40}\u{FFFE}\u{FFFF}\u{10FFFF}".chars());
+        for collation in [
+            Collation::Uca1400AiCi,
+            Collation::Uca0900AiCi,
+            Collation::Uca0900AsCs,
+        ] {
+            for prefix in ["l", "<", "'", "1 ", "aи", "aเ"] {
+                let interval = starting_with(prefix.as_bytes(), collation).unwrap();
+                for follower in followers.clone() {
+                    let text = format!("{prefix}{follower}");
+                    let point = Interval::point(&Value::text(&text));
+                    let shared = interval.intersect(&point, collation);
+                    assert!(shared.is_some(), "{text:?} under {collation:?}");
+                }
+            }
+        }
+    }
 }

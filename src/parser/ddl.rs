@@ -11,8 +11,9 @@ use super::partitioning::partitioning;
 use super::query::next_is_query;
 use super::statement::{Definition, IgnoredFeature, ServerCommand, Statement, TableName};
 use super::table::{key, table_element};
+use super::unsupported::reclassify;
 use crate::catalog::KeyKind;
-use crate::error::{Error, Result};
+use crate::error::{Code, Error, Result};
 
 /// Each kind of stored program but a function, which a dump may hold and we pass over.
 const STORED_PROGRAMS: &[(&str, IgnoredFeature)] = &[
@@ -38,7 +39,7 @@ const UNSUPPORTED_OBJECTS: &[&str] = &[
 /// Reads what follows CREATE.
 pub fn create(parser: &mut Parser, sql: &str) -> Result<Statement> {
     let replace = parser.eat("OR REPLACE");
-    skip_definer(parser);
+    let has_definer = skip_definer(parser);
 
     // Some objects are accepted so that a dump loads, and are not kept.
     if parser
@@ -63,7 +64,7 @@ pub fn create(parser: &mut Parser, sql: &str) -> Result<Statement> {
         create_table(parser, sql)?
     } else if parser.eat("VIEW") {
         parser.eat("IF NOT EXISTS");
-        view(parser, sql, replace)?
+        view(parser, sql, replace, has_definer)?
     } else if parser.eat_any(&["DATABASE", "SCHEMA"]).is_some() {
         create_database(parser)?
     } else if parser.eat("TABLEGROUP") {
@@ -90,9 +91,10 @@ fn function_name(parser: &mut Parser) -> Parsed<String> {
 }
 
 /// Skips the ALGORITHM, DEFINER and SQL SECURITY clauses that may precede VIEW or a stored program.
-fn skip_definer(parser: &mut Parser) {
+/// Returns whether they name a definer.
+fn skip_definer(parser: &mut Parser) -> bool {
     if !parser.next_is_any(&["ALGORITHM", "DEFINER", "SQL SECURITY"]) {
-        return;
+        return false;
     }
     let objects = [
         "VIEW",
@@ -102,9 +104,12 @@ fn skip_definer(parser: &mut Parser) {
         "FUNCTION",
         "PACKAGE",
     ];
+    let mut has_definer = false;
     while !parser.next_token_is(&Token::EOF) && !parser.next_is_any(&objects) {
+        has_definer |= parser.next_is("DEFINER") && parser.peek_nth_token_ref(1).token == Token::Eq;
         parser.advance_token();
     }
+    has_definer
 }
 
 /// Fails at a kind of object that `verb` does not take: as unsupported if OceanBase has it.
@@ -170,11 +175,23 @@ fn like_clause(parser: &mut Parser) -> Parsed<Option<TableName>> {
 }
 
 /// Reads a view's name and definition. A CHECK OPTION is ignored.
-fn view(parser: &mut Parser, sql: &str, replace: bool) -> Parsed<Definition> {
+fn view(parser: &mut Parser, sql: &str, replace: bool, is_dumped: bool) -> Result<Definition> {
     let name = parser.table_name()?;
     let columns = parser.optional_name_list()?;
     parser.expect("AS")?;
-    let query = parser.text_of(sql, Parser::parse_query)?;
+    let query = match parser.text_of(sql, Parser::parse_query) {
+        Ok(query) => Ok(query),
+        Err(error) => {
+            // Syntax that shoal lacks must not stop a dump.
+            let error = Error::from(error);
+            let reclassified = reclassify(error.clone(), sql);
+            if !is_dumped || reclassified.kind() != Code::NotSupported {
+                return Err(error);
+            }
+            parser.skip_rest();
+            Err(reclassified)
+        }
+    };
     parser.eat_any(&[
         "WITH CHECK OPTION",
         "WITH CASCADED CHECK OPTION",
@@ -185,6 +202,7 @@ fn view(parser: &mut Parser, sql: &str, replace: bool) -> Parsed<Definition> {
         replace,
         columns,
         query,
+        is_dumped,
     })
 }
 
@@ -277,7 +295,7 @@ pub fn drop(parser: &mut Parser) -> Result<Statement> {
 
 /// Reads what follows ALTER.
 pub fn alter(parser: &mut Parser, sql: &str) -> Result<Statement> {
-    skip_definer(parser);
+    let has_definer = skip_definer(parser);
     if parser.eat("TABLE") {
         let table = parser.table_name()?;
         Ok(Statement::Define(Definition::Alter(
@@ -286,17 +304,44 @@ pub fn alter(parser: &mut Parser, sql: &str) -> Result<Statement> {
         )))
     } else if parser.eat("VIEW") {
         let replace = true;
-        Ok(Statement::Define(view(parser, sql, replace)?))
+        Ok(Statement::Define(view(parser, sql, replace, has_definer)?))
     } else if parser.eat("TABLEGROUP") {
         Ok(Statement::Define(alter_table_group(parser)?))
     } else if parser.eat("SYSTEM") {
         alter_system(parser)
-    } else if parser.eat("DATABASE") {
-        parser.skip_rest();
-        Ok(Statement::Ignored(IgnoredFeature::DatabaseOptions))
+    } else if parser.eat_any(&["DATABASE", "SCHEMA"]).is_some() {
+        Ok(Statement::Define(alter_database(parser)?))
     } else {
         unknown_object(parser, "ALTER")
     }
+}
+
+/// Reads `[name] [SET] options`.
+fn alter_database(parser: &mut Parser) -> Result<Definition> {
+    let option_openings = [
+        "SET",
+        "DEFAULT",
+        "CHARACTER SET",
+        "CHARSET",
+        "COLLATE",
+        "READ ONLY",
+        "READ WRITE",
+    ];
+    let name = if parser.next_is_any(&option_openings) {
+        None
+    } else {
+        Some(parser.lowercase_name()?)
+    };
+    parser.eat("SET");
+    let mut options = options(parser)?;
+
+    // MariaDB's dumps may have this, for a directory whose name is of an older form.
+    if parser.eat("UPGRADE DATA DIRECTORY NAME") {
+        options
+            .warnings
+            .push(Error::refused_by_oceanbase("UPGRADE DATA DIRECTORY NAME"));
+    }
+    Ok(Definition::AlterDatabase { name, options })
 }
 
 fn alter_table_group(parser: &mut Parser) -> Parsed<Definition> {

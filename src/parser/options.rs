@@ -205,6 +205,10 @@ fn skip_option(parser: &mut Parser, warnings: &mut Vec<Error>) -> Parsed<bool> {
         skip_value(parser)?;
         warnings.push(Error::not_kept(feature));
     } else if parser.eat("READ ONLY") {
+        // MySQL gives a database's mark a value.
+        if matches!(parser.peek_token_ref().token, Token::Eq | Token::Number(..)) {
+            skip_value(parser)?;
+        }
         warnings.push(Error::not_kept("READ ONLY marks"));
     } else if parser.eat("WITH SYSTEM VERSIONING") {
         warnings.extend(system_versioning_warnings());

@@ -8,6 +8,7 @@ use std::ops::Range;
 use sqlparser::ast::{Expr, Ident, OrderByExpr, Query, TableWithJoins, With};
 
 use super::definition::{Alteration, TableDefinition, TableOptions};
+use crate::error::Error;
 use crate::files::Delimiters;
 
 /// One statement of SQL.
@@ -67,6 +68,11 @@ pub enum Definition {
         if_not_exists: bool,
         options: TableOptions,
     },
+    AlterDatabase {
+        /// This is `None` for the current database.
+        name: Option<String>,
+        options: TableOptions,
+    },
     DropDatabase {
         name: String,
         if_exists: bool,
@@ -91,8 +97,11 @@ pub enum Definition {
         replace: bool,
         /// The names given to the view's columns, if any were.
         columns: Vec<String>,
-        /// The query's text.
-        query: String,
+        /// The query's text. In a dumped view it may be the error for syntax that shoal lacks.
+        query: Result<String, Error>,
+        /// Whether the view has a DEFINER clause, as each in a dump has. A server accepted it, so a
+        /// function that shoal does not know is no typing mistake.
+        is_dumped: bool,
     },
     /// DROP TABLE or DROP VIEW.
     Drop {
@@ -196,7 +205,6 @@ pub enum IgnoredFeature {
     /// Stored procedures and functions.
     Routines,
     FullTextAndSpatialIndexes,
-    DatabaseOptions,
     TransactionModes,
     /// The statements with which a dump sets up a replica.
     Replication,
@@ -210,7 +218,6 @@ impl IgnoredFeature {
             Self::Events => "events",
             Self::Routines => "stored routines",
             Self::FullTextAndSpatialIndexes => "full-text and spatial indexes",
-            Self::DatabaseOptions => "changes to a database's options",
             Self::TransactionModes => "other transaction modes",
             Self::Replication => "replication settings",
         }
@@ -338,6 +345,8 @@ pub enum Listing {
         global: bool,
     },
     TableGroups,
+    Collations,
+    CharacterSets,
     /// SHOW WARNINGS or SHOW ERRORS.
     Warnings,
 }

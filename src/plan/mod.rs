@@ -16,6 +16,7 @@
 //! | `aggregate` | GROUP BY and the aggregate functions |
 //! | `window` | window functions and their frames |
 //! | `exchange` | how rows move from one job to the next, and why |
+//! | `temp_table` | subqueries that are evaluated once and read in several places |
 //! | `jobs` | [`JobGraph`], the plan cut into jobs |
 //! | `hints` | optimizer hints, and whether each was obeyed |
 //! | `validate` | checking that a pass has left the plan sound |

@@ -16,6 +16,7 @@
 //! | this file | the scheduler's thread and its messages |
 //! | `schedule` | [`Schedule`], which decides what runs when |
 //! | `split` | splitting a job into tasks, and finding those that need not run |
+//! | `filters` | carrying runtime filters from one job to later ones |
 //! | `root` | the root job's one task, which gives the result |
 //! | `trace` | the record of what happened in one query |
 

@@ -17,7 +17,7 @@ use crate::binder::Binder;
 use crate::error::{Error, Result, bail};
 use crate::parser::{Listing, ShowFilter, TableName, parse_query};
 use crate::system::{Subject, is_system_table};
-use crate::types::{quote, quote_name};
+use crate::types::{Collation, quote, quote_name};
 use crate::write::WriteContext;
 
 /// Runs a listing.
@@ -136,6 +136,11 @@ fn listing_query(statement: &RunningStatement, listing: Listing) -> Result<Listi
             )
         }
         Listing::TableGroups => ListingQuery::new(TABLE_GROUP_COLUMNS, "sys.tablegroups"),
+        Listing::Collations => ListingQuery::new(COLLATION_COLUMNS, collation_rows()),
+        Listing::CharacterSets => ListingQuery::new(
+            CHARACTER_SET_COLUMNS,
+            format!("{} WHERE is_default", collation_rows()),
+        ),
         Listing::Warnings => ListingQuery::new(WARNING_COLUMNS, "sys.warnings"),
     })
 }
@@ -233,3 +238,36 @@ const TABLE_GROUP_COLUMNS: &[(&str, &str)] = &[
 
 const WARNING_COLUMNS: &[(&str, &str)] =
     &[("level", "Level"), ("code", "Code"), ("message", "Message")];
+
+const COLLATION_COLUMNS: &[(&str, &str)] = &[
+    ("name", "Collation"),
+    ("charset_name", "Charset"),
+    ("id", "Id"),
+    ("IF(is_default, 'Yes', '')", "Default"),
+    ("'Yes'", "Compiled"),
+    ("1", "Sortlen"),
+];
+
+const CHARACTER_SET_COLUMNS: &[(&str, &str)] = &[
+    ("charset_name", "Charset"),
+    (
+        "IF(name = 'binary', 'Binary pseudo charset', 'UTF-8 Unicode')",
+        "Description",
+    ),
+    ("name", "Default collation"),
+    ("IF(name = 'binary', 1, 4)", "Maxlen"),
+];
+
+/// Returns a derived table that has a row for each collation.
+fn collation_rows() -> String {
+    let rows = Collation::ALL.map(|collation| {
+        format!(
+            "SELECT '{}' name, '{}' charset_name, {} id, {} is_default",
+            collation.name(),
+            collation.charset(),
+            collation.id(),
+            collation.is_default()
+        )
+    });
+    format!("({}) collations", rows.join(" UNION ALL "))
+}

@@ -49,7 +49,7 @@ fn load_weights() -> foldhash::HashMap<char, char> {
 }
 
 impl Collation {
-    const ALL: [Self; 9] = [
+    pub const ALL: [Self; 9] = [
         Self::GeneralCi,
         Self::Unicode520Ci,
         Self::Uca1400AiCi,
@@ -72,6 +72,21 @@ impl Collation {
             Self::Bin => "utf8mb4_bin",
             Self::Bin0900 => "utf8mb4_0900_bin",
             Self::Binary => "binary",
+        }
+    }
+
+    /// Returns the number by which MySQL, or else MariaDB, knows the collation.
+    pub fn id(self) -> u16 {
+        match self {
+            Self::GeneralCi => 45,
+            Self::Unicode520Ci => 246,
+            Self::Uca1400AiCi => 2304,
+            Self::Uca0900AiCi => 255,
+            Self::Uca0900AsCi => 305,
+            Self::Uca0900AsCs => 278,
+            Self::Bin => 46,
+            Self::Bin0900 => 309,
+            Self::Binary => 63,
         }
     }
 

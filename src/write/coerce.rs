@@ -46,19 +46,12 @@ pub fn fit_to_column(
         let bounds = Vector::constant(&value, family, stored.len());
         let exceeded =
             compare_vectors(exceeded_when, &stored, &bounds, Collation::Binary).true_mask();
-        let Some(row) = exceeded.set_indices().next() else {
+        let exceeding_rows = rows_in_mask(&exceeded);
+        if exceeding_rows.is_empty() {
             continue;
-        };
-        let error = problem.get_or_insert(ConversionError {
-            row,
-            kind: ConversionErrorKind::OutOfRange,
-            count: 0,
-        });
-
-        // A value that the conversion has already counted is not counted again.
-        let out_of_range = values.take(&rows_in_mask(&exceeded));
-        let (_, counted) = convert(&out_of_range, from, column.ty, CastMode::Store)?;
-        error.count += out_of_range.len() - counted.map_or(0, |counted| counted.count);
+        }
+        let kind = ConversionErrorKind::OutOfRange;
+        add_bad_rows(&mut problem, kind, &exceeding_rows, values, from, column.ty)?;
 
         let mut clamped = VectorBuilder::new(family, stored.len());
         for (row, is_exceeded) in exceeded.iter().enumerate() {
@@ -67,6 +60,29 @@ pub fn fit_to_column(
         stored = clamped.finish();
     }
     Ok((stored, problem))
+}
+
+/// Adds some `rows` of `values`, in rising order, to the `problem` of converting `values` from one
+/// type to another. A row that the conversion has already counted is not counted again.
+fn add_bad_rows(
+    problem: &mut Option<ConversionError>,
+    kind: ConversionErrorKind,
+    rows: &[u32],
+    values: &Vector,
+    from: Type,
+    to: Type,
+) -> Result<()> {
+    let (_, counted) = convert(&values.take(rows), from, to, CastMode::Store)?;
+    let earlier_count = problem.map_or(0, |problem| problem.count);
+    let count = earlier_count + rows.len() - counted.map_or(0, |counted| counted.count);
+
+    // The error names the first bad row.
+    let row = rows[0] as usize;
+    *problem = Some(match *problem {
+        Some(earlier) if earlier.row <= row => ConversionError { count, ..earlier },
+        _ => ConversionError { row, kind, count },
+    });
+    Ok(())
 }
 
 /// Fails, in every SQL mode, if `column` is spatial and a value is not a geometry that it admits.
@@ -102,41 +118,43 @@ pub struct RefusedDates {
 }
 
 impl RefusedDates {
-    /// Replaces each refused value in `stored`, which has the type `ty`, with the zero date, and adds
-    /// it to `problem`.
-    pub fn apply(self, stored: Vector, ty: Type, problem: &mut Option<ConversionError>) -> Vector {
-        let units_per_day = if ty == Type::Date { 1 } else { temporal::DAY };
-        let values = stored.clamped_i64s();
-        let is_refused = |&row: &usize| {
-            let date = if ty == Type::Date {
-                values[row]
-            } else {
-                values[row].div_euclid(temporal::DAY)
-            };
-            let is_refused_date = (self.zero && date == temporal::ZERO_DATE)
-                || (self.partly_zero && temporal::is_partly_zero(date));
-            is_refused_date && !stored.is_null(row)
-        };
-        let refused_rows: Vec<usize> = (0..stored.len()).filter(is_refused).collect();
-        let Some(&row) = refused_rows.first() else {
-            return stored;
-        };
-
-        // An invalid value has already become the zero date, and must not count twice.
-        let error = problem.get_or_insert(ConversionError {
-            row,
-            kind: ConversionErrorKind::BadTemporal,
-            count: 0,
-        });
-        error.row = error.row.min(row);
-        let counted = if self.zero { 0 } else { error.count };
-        error.count = error.count.max(counted + refused_rows.len());
-
-        let mut values = values.into_owned();
-        for row in refused_rows {
-            values[row] = temporal::ZERO_DATE * units_per_day;
+    /// Replaces each refused value in `stored` with the zero date, and adds it to `problem`. Both
+    /// came of converting `values` from the type `from` to the type `to`.
+    pub fn apply(
+        self,
+        stored: Vector,
+        problem: &mut Option<ConversionError>,
+        values: &Vector,
+        from: Type,
+        to: Type,
+    ) -> Result<Vector> {
+        if !self.zero && !self.partly_zero {
+            return Ok(stored);
         }
-        Vector::from_i64s(values).with_nulls(stored.nulls.as_ref())
+
+        let day = temporal::units_per_day(to);
+        let dates = stored.clamped_i64s();
+        let is_refused =
+            |row: usize| self.refuses(dates[row].div_euclid(day)) && !stored.is_null(row);
+        let refused_rows: Vec<u32> = (0..stored.len() as u32)
+            .filter(|&row| is_refused(row as usize))
+            .collect();
+        if refused_rows.is_empty() {
+            return Ok(stored);
+        }
+        let kind = ConversionErrorKind::BadTemporal;
+        add_bad_rows(problem, kind, &refused_rows, values, from, to)?;
+
+        let mut dates = dates.into_owned();
+        for row in refused_rows {
+            dates[row as usize] = temporal::ZERO_DATE * day;
+        }
+        Ok(Vector::from_i64s(dates).with_nulls(stored.nulls.as_ref()))
+    }
+
+    fn refuses(self, date: i64) -> bool {
+        (self.zero && date == temporal::ZERO_DATE)
+            || (self.partly_zero && temporal::is_partly_zero(date))
     }
 }
 

@@ -236,7 +236,7 @@ impl RowMaker {
         let column = self.column(position);
         let (mut stored, mut problem) = fit_to_column(values, from, column)?;
         if column.ty.has_date() && !from.has_date() {
-            stored = refused_dates.apply(stored, column.ty, &mut problem);
+            stored = refused_dates.apply(stored, &mut problem, values, from, column.ty)?;
         }
         check_geometries(&stored, column, locate)?;
 

@@ -92,6 +92,15 @@ impl Expr {
         if widened_again.value(0) != widened.value(0) {
             return None;
         }
+
+        // A number as tiny as '1e-40' is lost even in the wide type.
+        if ty.is_exact_number()
+            && widened.value(0) == Value::int(0)
+            && let Some(Value::Float(float)) = self.clone().cast(Type::DOUBLE).constant_value()
+            && float != 0.0
+        {
+            return None;
+        }
         Some(Self::literal(narrowed.value(0), ty))
     }
 

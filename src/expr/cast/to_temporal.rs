@@ -68,6 +68,13 @@ impl Conversion<'_> {
         if needs_whole_date && temporal::is_partly_zero(instant.div_euclid(DAY)) {
             return None;
         }
+
+        // The only TIMESTAMP on the zero date is the zero timestamp.
+        let has_time_on_zero_date =
+            instant.div_euclid(DAY) == ZERO_DATE && instant != ZERO_DATETIME;
+        if has_time_on_zero_date && matches!(self.to, Type::Timestamp(_)) {
+            return None;
+        }
         Some(instant)
     }
 

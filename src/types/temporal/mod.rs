@@ -22,6 +22,8 @@ mod parse;
 
 use chrono::NaiveDate;
 
+use super::Type;
+
 pub use format::{date_digits, time_digits, write_date, write_datetime, write_time};
 pub use linear::{
     calendar_day_number, date_from_day_number, date_or_earlier, day_number, epoch_micros,
@@ -58,6 +60,11 @@ const BASE_YEAR: i64 = 1970;
 /// The numbers that a packed year has for its months, and that a packed month has for its days.
 const MONTH_SLOTS: i64 = 13;
 const DAY_SLOTS: i64 = 32;
+
+/// Returns how many values of a type with a date make one day.
+pub fn units_per_day(ty: Type) -> i64 {
+    if ty == Type::Date { 1 } else { DAY }
+}
 
 /// Packs a month from 0 to 12 and a day from 0 to 31 with their year. The date need not exist.
 #[inline]
