@@ -241,7 +241,7 @@ impl Binder<'_> {
                     hex::encode(bytes)
                 );
             };
-            value = Expr::text(&*text);
+            value = Expr::text(&text);
         }
 
         let origin = match value.as_literal() {

@@ -368,12 +368,12 @@ fn replace_matches(search: Search, template: &[u8], start: i64, wanted: i64) -> 
         occurrence += 1;
         if !text.is_empty() && (wanted == 0 || wanted == occurrence) {
             let whole = whole_match(&captures);
-            append(&mut out, text[copied_to..whole.start()].as_bytes())?;
+            append(&mut out, &text.as_bytes()[copied_to..whole.start()])?;
             expand_template(template, &captures, &mut out)?;
             copied_to = whole.end();
         }
     }
-    append(&mut out, text[copied_to..].as_bytes())?;
+    append(&mut out, &text.as_bytes()[copied_to..])?;
     Ok(out)
 }
 

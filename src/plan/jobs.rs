@@ -59,7 +59,7 @@ pub struct DistributedPlan {
 
 /// A temp table while the plan is being cut. It becomes a job when its first reader is met.
 enum TempTableState {
-    Uncut(Plan),
+    Uncut(Box<Plan>),
     Job(JobId),
 }
 
@@ -108,7 +108,10 @@ impl JobGraph {
         };
 
         let temp_plans = distributed.temp_tables.into_iter();
-        let mut temp_tables: Vec<TempTableState> = temp_plans.map(TempTableState::Uncut).collect();
+        let mut temp_tables: Vec<TempTableState> = temp_plans
+            .map(Box::new)
+            .map(TempTableState::Uncut)
+            .collect();
         graph.add_job(distributed.plan, root_placement, &mut temp_tables);
         graph
     }
