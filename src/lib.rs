@@ -66,6 +66,7 @@ mod scheduler;
 mod explain;
 mod persist;
 
+mod transaction;
 mod variables;
 
 mod system;

@@ -20,10 +20,13 @@ use crate::expr::Expr;
 use crate::parser::{Assignment, Change, ChangeAction, TableName};
 use crate::plan::{ColumnSource, Limit, Query};
 use crate::types::{Type, same_name};
+use crate::vector::ColumnId;
 
 /// A table that a statement changes, and where the statement's query says how.
 pub struct ChangedTable {
     pub table: Arc<Table>,
+    /// The identity of the scan that finds its rows.
+    pub scan: ColumnId,
     /// The position, among the query's outputs, of the id of the row to change.
     pub row_id_output: usize,
     /// A DELETE has no assignments.
@@ -69,7 +72,8 @@ impl Targets {
         };
 
         // The row id column tells apart two uses of one table in a self-join.
-        let row_id = Expr::column(*row_id, Type::BIGINT);
+        let scan = *row_id;
+        let row_id = Expr::column(scan, Type::BIGINT);
         let is_same = |changed: &ChangedTable| self.outputs[changed.row_id_output] == row_id;
         if let Some(position) = self.tables.iter().position(is_same) {
             return Ok(position);
@@ -77,6 +81,7 @@ impl Targets {
 
         let changed = ChangedTable {
             table: table.clone(),
+            scan,
             row_id_output: self.add_output(row_id),
             assignments: Vec::new(),
         };

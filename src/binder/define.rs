@@ -58,6 +58,7 @@ impl Binder<'_> {
             columns,
             indexes: Vec::new(),
             checks: Vec::new(),
+            foreign_keys: Vec::new(),
             scheme: Arc::new(PartitionScheme::new(None, Vec::new(), false)),
             collation,
             comment: options.comment.clone().unwrap_or_default(),
@@ -381,6 +382,9 @@ fn add_index(schema: &mut TableSchema, key: &KeyDefinition) -> Result<()> {
         kind: key.kind,
         columns,
         global: !is_primary && key.global == Some(true),
+        scheme: None,
+        storing: Vec::new(),
+        visible: true,
     });
     Ok(())
 }

@@ -76,8 +76,13 @@ impl<'a> Binder<'a> {
                 partitions,
                 sample: None,
                 with_hints,
+                index_directives,
                 ..
-            } if with_hints.is_empty() => self.table_reference(name, alias.as_ref(), partitions),
+            } if with_hints.is_empty() => {
+                let item = self.table_reference(name, alias.as_ref(), partitions)?;
+                self.add_index_clauses(index_directives, &item.scope);
+                Ok(item)
+            }
 
             other => Err(unsupported(other)),
         }
@@ -216,6 +221,7 @@ impl<'a> Binder<'a> {
         let ids = outputs.iter().map(|output| output.id);
         let values = Values {
             name: format!("{database}.{name}"),
+            is_file: false,
             rows: Batch::new(ids.zip(contents.rows.vectors), contents.rows.rows),
         };
         let plan = Plan::new(Operator::Values(values), Vec::new());
@@ -324,8 +330,7 @@ impl<'a> Binder<'a> {
 
         // It reads the partitions that `PARTITION (...)` names, or else all of them.
         let read = table.partitions_named(partitions)?;
-        let mut scan = Scan::new(table.clone(), alias.to_string(), scanned, read);
-        scan.row_id = Some(row_id);
+        let mut scan = Scan::new(table.clone(), alias.to_string(), scanned, row_id, read);
         scan.pruning.named = !partitions.is_empty();
         let plan = Plan::new(Operator::Scan(scan), Vec::new());
         Ok(FromItem { plan, scope })

@@ -212,6 +212,7 @@ impl Binder<'_> {
 fn prefix_lengths(id: ColumnId, key_count: usize) -> Plan {
     let lengths = Vector::from_i64s((0..=key_count as i64).collect());
     let values = Values {
+        is_file: false,
         name: "rollup".into(),
         rows: Batch::new([(id, lengths)], key_count + 1),
     };

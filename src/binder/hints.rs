@@ -3,14 +3,19 @@
 //! A bad hint never fails the statement. It is kept with the reason why it is ignored.
 
 use itertools::Itertools;
+use sqlparser::ast::{TableIndexDirective, TableIndexHintType};
 
 use super::Binder;
-use super::scope::Scope;
+use super::scope::{Scope, ScopeTable};
 use crate::parser::{WrittenHint, parse_hints};
-use crate::plan::{Hint, HintKind, JoinStrategy, JoinTree, Side, TableRef};
+use crate::plan::{Hint, HintKind, IndexHint, JoinStrategy, JoinTree, Side, TableRef};
+use crate::types::same_name;
 
 /// The greatest parallel degree, as in OceanBase.
 pub const MAX_DEGREE: usize = 10_240;
+
+/// Why a hint about indexes is not obeyed, unless the choice of an access path says that it is.
+const UNREAD_INDEX: &str = "the plan cannot read what it names";
 
 /// A bound part of a hint, or the reason why the hint is ignored, worded for the user.
 type HintResult<T> = Result<T, String>;
@@ -22,6 +27,7 @@ impl Binder<'_> {
             // A hint about joins starts out refused. The step that obeys it clears the refusal.
             let (kind, refusal) = match bind_hint(&written, scope) {
                 Ok(kind @ HintKind::Parallel(_)) => (Some(kind), None),
+                Ok(kind @ HintKind::Index(..)) => (Some(kind), Some(UNREAD_INDEX.into())),
                 Ok(kind) => (Some(kind), Some("the plan has no join that it fits".into())),
                 Err(reason) => (None, Some(reason)),
             };
@@ -32,6 +38,68 @@ impl Binder<'_> {
             });
         }
     }
+
+    /// Adds the USE INDEX, FORCE INDEX and IGNORE INDEX clauses of the one table in `scope`.
+    pub(super) fn add_index_clauses(&mut self, clauses: &[TableIndexDirective], scope: &Scope) {
+        for clause in clauses {
+            let TableIndexDirective::MySql(clause) = clause else {
+                continue;
+            };
+            let names: Vec<&str> = clause
+                .index_names
+                .iter()
+                .map(|name| name.value.as_str())
+                .collect();
+            let bound = match (&clause.hint_type, scope.tables.first()) {
+                (_, None) => Err("it follows no table".into()),
+                (TableIndexHintType::Ignore, Some(table)) => {
+                    index_hint(table, &names, IndexHint::Ignore)
+                }
+                (_, Some(table)) => index_hint(table, &names, IndexHint::Use),
+            };
+            self.hints.0.push(Hint {
+                text: clause.to_string(),
+                refusal: Some(
+                    bound
+                        .as_ref()
+                        .err()
+                        .map_or(UNREAD_INDEX, String::as_str)
+                        .into(),
+                ),
+                kind: bound.ok(),
+            });
+        }
+    }
+}
+
+/// Binds a hint that names some of a table's indexes. With no names, it is about the table itself.
+fn index_hint(
+    table: &ScopeTable,
+    names: &[&str],
+    make: fn(Vec<Option<usize>>) -> IndexHint,
+) -> HintResult<HintKind> {
+    let Some(stored) = &table.stored else {
+        return Err(format!("{} is not a stored table", table.alias));
+    };
+    let mut indexes = Vec::new();
+    for name in names {
+        let mut known = stored.table.indexes.iter();
+        let position = known.position(|index| same_name(index.name(), name));
+        if position.is_none() && !same_name(name, "primary") {
+            return Err(format!("{} has no index called {name}", table.alias));
+        }
+        indexes.push(position);
+    }
+    if names.is_empty() {
+        indexes.push(None);
+    }
+    Ok(HintKind::Index(stored.row_id, make(indexes)))
+}
+
+fn scope_table<'a>(alias: &str, scope: &'a Scope) -> HintResult<&'a ScopeTable> {
+    let columns = find_table(alias, scope)?;
+    let table = scope.tables.iter().find(|table| table.columns == columns);
+    Ok(table.expect("the columns are those of a table in scope"))
 }
 
 fn bind_hint(hint: &WrittenHint, scope: &Scope) -> HintResult<HintKind> {
@@ -71,9 +139,19 @@ fn bind_hint(hint: &WrittenHint, scope: &Scope) -> HintResult<HintKind> {
             Ok(HintKind::Distribute(columns, strategy(left, right)?))
         }
 
-        ("parallel" | "ordered" | "leading" | "use_hash" | "use_nl" | "pq_distribute", _) => {
-            Err("its arguments are wrong".into())
+        ("index", [table, names @ ..]) if !names.is_empty() => {
+            index_hint(scope_table(table, scope)?, names, IndexHint::Use)
         }
+        ("no_index", [table, names @ ..]) if !names.is_empty() => {
+            index_hint(scope_table(table, scope)?, names, IndexHint::Ignore)
+        }
+        ("full", [table]) => index_hint(scope_table(table, scope)?, &[], IndexHint::Use),
+
+        (
+            "parallel" | "ordered" | "leading" | "use_hash" | "use_nl" | "pq_distribute" | "index"
+            | "no_index" | "full",
+            _,
+        ) => Err("its arguments are wrong".into()),
         _ => Err("shoal has no such hint".into()),
     }
 }

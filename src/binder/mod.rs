@@ -11,7 +11,7 @@
 //! |---|---|
 //! | `query`, `cte`, `set_operation` | what surrounds a SELECT: WITH, UNION, INTERSECT, EXCEPT |
 //! | `select` | one SELECT, clause by clause |
-//! | `from`, `join`, `select_list`, `group_by`, `order_by`, `hints` | the clauses of a SELECT |
+//! | `from`, `join`, `select_list`, `group_by`, `order_by`, `hints`, `locking` | the clauses of a SELECT |
 //! | `scope`, `block` | column names, by way of the FROM clause and the enclosing SELECTs |
 //! | `expression`, `call`, `literal` | scalar expressions |
 //! | `aggregate`, `window`, `window_frame`, `subquery`, `user_variables`, `volatile` | expressions that need an operator of their own |
@@ -31,6 +31,7 @@ mod group_by;
 mod hints;
 mod join;
 mod literal;
+mod locking;
 mod order_by;
 mod partition_function;
 mod partitioning;
@@ -50,10 +51,11 @@ mod window_frame;
 use std::fmt::Display;
 use std::rc::Rc;
 
+use foldhash::HashSet;
 use sqlparser::ast;
 use sqlparser::tokenizer::Span;
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, LockKey, Table};
 use crate::error::{Error, Result, bail, error};
 use crate::expr::Expr;
 use crate::files::FileTable;
@@ -121,6 +123,11 @@ pub trait Context {
     /// statement has any.
     fn parameter(&self, _offset: usize) -> Option<Expr> {
         None
+    }
+
+    /// Returns the locks that other transactions have on a table's rows at this moment.
+    fn keys_locked_by_others(&self, _table: &Table) -> HashSet<LockKey> {
+        HashSet::default()
     }
 
     /// Whether the session has accepted the definition of `object` without keeping it.

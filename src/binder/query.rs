@@ -86,8 +86,12 @@ impl Binder<'_> {
 
         // A SELECT binds the ORDER BY itself, because the keys may read the columns of its FROM.
         let bound = if let SetExpr::Select(select) = &*query.body {
-            self.select(select, order_by, limit)?
+            self.select(select, order_by, limit, &query.locks)?
         } else {
+            if !query.locks.is_empty() {
+                let features = "locks that follow a UNION or parentheses";
+                self.context.warn(Error::not_kept(features));
+            }
             let body = self.query_body(&query.body)?;
             let BoundQuery { plan, outputs } = self.sort_result(body, order_by)?;
             BoundQuery {
@@ -103,7 +107,7 @@ impl Binder<'_> {
     /// Binds the body of a query, or an operand of a set operation.
     pub(super) fn query_body(&mut self, body: &SetExpr) -> Result<BoundQuery> {
         if let SetExpr::Select(select) = body {
-            return self.select(select, &[], None);
+            return self.select(select, &[], None, &[]);
         }
 
         self.count_block()?;

@@ -6,6 +6,7 @@ use sqlparser::ast;
 use super::block::{Clause, GroupingCall, QueryBlock};
 use super::from::FromItem;
 use super::group_by::GroupBy;
+use super::locking::lock_rows;
 use super::order_by::{limited, sorted};
 use super::subquery::{Subquery, join_needed_subqueries, join_subqueries};
 use super::user_variables::{VariableTypes, assign_at_once, is_row_by_row, misplaced_assignment};
@@ -92,6 +93,7 @@ impl Binder<'_> {
         select: &ast::Select,
         order_by: &[ast::OrderByExpr],
         limit: Option<Limit>,
+        locks: &[ast::LockClause],
     ) -> Result<BoundQuery> {
         self.count_block()?;
         reject_unsupported(select)?;
@@ -111,6 +113,7 @@ impl Binder<'_> {
         if let Some(comment) = select.optimizer_hints.first() {
             self.add_hints(&comment.text, &scope);
         }
+        let mut locking = self.locking(locks, &scope)?;
         let mut block = QueryBlock::new(scope, Clause::Where);
         block.named_windows = select.named_window.clone();
 
@@ -118,6 +121,8 @@ impl Binder<'_> {
         if let Some(condition) = &select.selection {
             plan = self.in_block(&mut block, |binder| binder.where_clause(plan, condition))?;
         }
+
+        plan = self.skip_locked(plan, &locking);
 
         // Bind all the other clauses before adding any more operators, because an aggregate in the
         // select list, HAVING or ORDER BY must be computed by the very next one.
@@ -128,6 +133,12 @@ impl Binder<'_> {
             && matches!(plan.operator, Operator::Values(_))
             && !clauses.is_grouped()
             && clauses.subqueries.is_empty();
+
+        // FOR UPDATE locks the rows that are left after LIMIT, unless grouping loses track of them.
+        let is_distinct = select.distinct == Some(ast::Distinct::Distinct);
+        if clauses.is_grouped() || is_distinct {
+            plan = lock_rows(plan, &mut locking);
+        }
 
         // GROUP BY computes the aggregates. It also rewrites the later clauses to read its output.
         if clauses.is_grouped() {
@@ -167,7 +178,7 @@ impl Binder<'_> {
         let BoundQuery { mut plan, outputs } = self.project_with_keys(plan, items, &mut sort_keys);
 
         // DISTINCT groups the rows by the whole select list.
-        if select.distinct == Some(ast::Distinct::Distinct) {
+        if is_distinct {
             if assignment_window.is_some() {
                 return Err(misplaced_assignment());
             }
@@ -177,6 +188,7 @@ impl Binder<'_> {
         // ORDER BY and LIMIT come last, but for the items that were taken out above.
         plan = sorted(plan, sort_keys);
         plan = limited(plan, limit);
+        plan = lock_rows(plan, &mut locking);
         if let Some(window) = assignment_window {
             plan = plan.then(Operator::Window(window));
         }

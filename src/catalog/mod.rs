@@ -12,6 +12,11 @@
 //! | `rule` | one level of partitioning: HASH, KEY, RANGE or LIST |
 //! | `key_hash` | OceanBase's hash function for KEY partitioning |
 //! | `table` | one version of a table, with its rows |
+//! | `index` | an index, as a hidden table of entries |
+//! | `store` | reading a table's rows and an index's entries alike |
+//! | `counters` | AUTO_INCREMENT values and row numbers |
+//! | `locks` | the keys that a statement has to lock |
+//! | `references` | which tables' foreign keys refer to a table |
 //! | `statistics` | what the optimizer knows about a table's values |
 //! | `editor` | makes a table's next version |
 //! | `servers` | the cluster's servers, and which of them are running |
@@ -20,17 +25,22 @@
 //! | `portable`, `widths` | definitions changed to what OceanBase accepts |
 //! | `suggest` | "did you mean" for a misspelled name |
 
+mod counters;
 mod editor;
 mod hyperloglog;
+mod index;
 mod key_hash;
+mod locks;
 mod placement;
 mod portable;
+mod references;
 mod rule;
 mod schema;
 mod scheme;
 mod servers;
 mod show;
 mod statistics;
+mod store;
 mod suggest;
 mod table;
 mod widths;
@@ -42,17 +52,26 @@ use rpds::RedBlackTreeMapSync;
 
 use crate::error::{Result, error};
 use crate::types::Collation;
+use references::References;
 
-pub use editor::TableEditor;
+pub use editor::{
+    Dispatcher, Ownership, PartitionWork, RowChange, TableEditor, WriteScope, columns_at, has_null,
+};
+pub use index::IndexTable;
+pub use locks::{KeyScope, LockKey, LockRequest};
 pub use placement::Sharding;
 pub use portable::PortableDefinition;
 pub use rule::{DeclaredPartition, PartitionBound, PartitionMethod, PartitionRule};
-pub use schema::{CheckConstraint, Generation, Index, KeyKind, TableColumn, TableSchema};
+pub use schema::{
+    CheckConstraint, ForeignKey, Generation, Index, KeyKind, QualifiedName, ReferentialAction,
+    TableColumn, TableSchema,
+};
 pub use scheme::{MAX_PARTITIONS, PartitionScheme};
-pub use servers::{ServerId, Servers};
+pub use servers::{Model, ServerId, Servers};
 pub use statistics::Statistics;
+pub use store::{PartitionRef, Store};
 pub use suggest::suggest_nearest_name;
-pub use table::Table;
+pub use table::{Table, TableId};
 pub use widths::fit_row;
 
 /// One version of everything that SQL can define or store.
@@ -62,6 +81,9 @@ pub struct Catalog {
     /// The sharding of each table group, by name. A table's schema says which one it is in.
     pub table_groups: BTreeMap<String, Sharding>,
     pub servers: Servers,
+    references: Arc<References>,
+    /// While a definition runs, the tables that it has replaced or removed, as they were.
+    displaced: Option<Vec<Arc<Table>>>,
 }
 
 /// What SQL calls a database: a set of named tables and views.
@@ -104,6 +126,8 @@ impl Catalog {
             databases: BTreeMap::new(),
             table_groups: BTreeMap::new(),
             servers,
+            references: Arc::default(),
+            displaced: None,
         }
     }
 
@@ -114,6 +138,26 @@ impl Catalog {
             relations: RedBlackTreeMapSync::default(),
         };
         self.databases.insert(name.into(), Arc::new(namespace));
+    }
+
+    /// Removes a database with all that is in it, and returns it.
+    pub fn remove_database(&mut self, name: &str) -> Option<Arc<Namespace>> {
+        let namespace = self.databases.get(name)?.clone();
+        for relation in namespace.relations.keys() {
+            self.set_relation(name, relation, None);
+        }
+        self.databases.remove(name);
+        Some(namespace)
+    }
+
+    /// Starts to list the tables that are replaced or removed, which a definition has to lock.
+    pub fn track_displaced_tables(&mut self) {
+        self.displaced.get_or_insert_default();
+    }
+
+    /// Ends that list, and returns it.
+    pub fn take_displaced_tables(&mut self) -> Vec<Arc<Table>> {
+        self.displaced.take().unwrap_or_default()
     }
 
     /// Finds a database, or returns the error for the user.
@@ -172,6 +216,23 @@ impl Catalog {
             return;
         };
         let relations = &mut Arc::make_mut(namespace).relations;
+
+        // A write keeps a table's schema, and so its foreign keys.
+        let keeps_schema = match (relations.get(name), &relation) {
+            (Some(Relation::Table(old)), Some(Relation::Table(new))) => {
+                Arc::ptr_eq(&old.schema, &new.schema)
+            }
+            _ => false,
+        };
+        if !keeps_schema {
+            self.references = Arc::default();
+        }
+        if let Some(displaced) = &mut self.displaced
+            && let Some(Relation::Table(old)) = relations.get(name)
+        {
+            displaced.push(old.clone());
+        }
+
         if let Some(relation) = relation {
             relations.insert_mut(name.into(), relation);
         } else {
@@ -184,5 +245,36 @@ impl Catalog {
         let schema = table.schema.clone();
         let relation = Relation::Table(Arc::new(table));
         self.set_relation(&schema.database, &schema.name, Some(relation));
+    }
+
+    /// Returns this catalog's version of the table that has `schema`, to be changed.
+    pub fn table_mut(&mut self, schema: &TableSchema) -> Option<&mut Table> {
+        let namespace = Arc::make_mut(self.databases.get_mut(schema.database.as_str())?);
+        match namespace.relations.get_mut(schema.name.as_str())? {
+            Relation::Table(table) => Some(Arc::make_mut(table)),
+            Relation::View(_) => None,
+        }
+    }
+
+    /// Returns a copy for another database, whose tables count their new rows by themselves.
+    pub fn forked(&self) -> Self {
+        let mut copy = self.clone();
+        for table in self.tables() {
+            // Row numbers are never seen, so it does no harm if two databases share them.
+            let has_counter = table
+                .schema
+                .columns
+                .iter()
+                .any(|column| column.auto_increment);
+            let is_committed = table.partitions.iter().all(|rows| rows.is_committed());
+            if is_committed && !has_counter {
+                continue;
+            }
+            let mut table = Table::clone(table);
+            table.counters = Arc::new((*table.counters).clone());
+            table.commit();
+            copy.put_table(table);
+        }
+        copy
     }
 }

@@ -135,11 +135,13 @@ impl Catalog {
         let mut members: Vec<Table> = peers.map(|peer| Table::clone(peer)).collect();
         members.push(table.clone());
         for mut member in members {
-            for (partition, home) in Arc::make_mut(&mut member.homes).iter_mut().enumerate() {
+            let mut homes = member.homes.to_vec();
+            for (partition, home) in homes.iter_mut().enumerate() {
                 if moved_units.contains(&sharding.unit_of(&member.schema.scheme, partition)) {
                     *home = server;
                 }
             }
+            member.set_homes(homes);
             self.put_table(member);
         }
         Ok(())

@@ -18,6 +18,7 @@ pub struct TableSchema {
     /// The primary key comes first, if there is one.
     pub indexes: Vec<Index>,
     pub checks: Vec<CheckConstraint>,
+    pub foreign_keys: Vec<ForeignKey>,
     /// How the rows are divided among partitions.
     pub scheme: Arc<PartitionScheme>,
     /// The default collation of the table's string columns.
@@ -65,8 +66,6 @@ pub struct Generation {
 pub enum KeyKind {
     Primary,
     Unique,
-    /// An index that is not unique. It is recorded but not used, since a scan skips chunks by their
-    /// zone maps instead.
     NonUnique,
 }
 
@@ -78,6 +77,53 @@ pub struct Index {
     pub columns: Vec<KeyColumn>,
     /// Whether the index is GLOBAL, and so spans all partitions, instead of LOCAL to each.
     pub global: bool,
+    /// A global index's own partitioning, over the table's columns. Without one it has one partition.
+    pub scheme: Option<Arc<PartitionScheme>>,
+    /// The positions of the further columns that each entry holds, from the STORING clause.
+    pub storing: Vec<usize>,
+    /// An INVISIBLE index is kept up to date and enforced, but no query reads it.
+    pub visible: bool,
+}
+
+/// A FOREIGN KEY of a *child* table, whose values must be those of some row of a *parent* table.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ForeignKey {
+    pub name: String,
+    /// The positions of the child's columns.
+    pub columns: Vec<usize>,
+    /// The parent and its columns are kept by name, since a dump may create the parent later.
+    pub parent: QualifiedName,
+    pub parent_columns: Vec<String>,
+    pub on_delete: ReferentialAction,
+    pub on_update: ReferentialAction,
+}
+
+/// A table's name, with that of its database.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct QualifiedName {
+    pub database: String,
+    pub name: String,
+}
+
+/// What happens to a child row when its parent row is deleted, or gets another key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReferentialAction {
+    Restrict,
+    /// It means the same as `Restrict`, and is only spelled differently.
+    NoAction,
+    Cascade,
+    SetNull,
+}
+
+impl ReferentialAction {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Restrict => "RESTRICT",
+            Self::NoAction => "NO ACTION",
+            Self::Cascade => "CASCADE",
+            Self::SetNull => "SET NULL",
+        }
+    }
 }
 
 /// A CHECK constraint.
@@ -121,6 +167,54 @@ impl TableSchema {
         match self.indexes.first() {
             Some(index) if index.kind == KeyKind::Primary => &index.columns,
             _ => &[],
+        }
+    }
+
+    /// Whether the table has no primary key. Each stored row then ends in a hidden *row number*,
+    /// which takes the key's place, as OceanBase's `__pk_increment` does.
+    pub fn has_row_numbers(&self) -> bool {
+        self.primary_key().is_empty()
+    }
+
+    /// Returns the *row key*, which identifies a row and orders the stored rows. It is the whole
+    /// columns of the primary key, or else the row number.
+    pub fn row_key(&self) -> Vec<KeyColumn> {
+        if self.has_row_numbers() {
+            return vec![KeyColumn {
+                position: self.columns.len(),
+                collation: Collation::Binary,
+                prefix: None,
+            }];
+        }
+        let columns = self.primary_key().iter();
+        columns.map(|column| column.whole()).collect()
+    }
+
+    /// Returns the number of columns in a stored row, which counts the row number.
+    pub fn stored_width(&self) -> usize {
+        self.columns.len() + usize::from(self.has_row_numbers())
+    }
+
+    /// Returns the type of a stored column, which may be the row number.
+    pub fn stored_type(&self, position: usize) -> Type {
+        match self.columns.get(position) {
+            Some(column) => column.ty,
+            None => Type::BIGINT,
+        }
+    }
+
+    /// Returns the name of a stored column, which may be the row number.
+    pub fn stored_name(&self, position: usize) -> &str {
+        match self.columns.get(position) {
+            Some(column) => &column.name,
+            None => "__pk_increment",
+        }
+    }
+
+    pub fn qualified_name(&self) -> QualifiedName {
+        QualifiedName {
+            database: self.database.clone(),
+            name: self.name.clone(),
         }
     }
 

@@ -66,6 +66,28 @@ impl PartitionScheme {
         scheme
     }
 
+    /// The scheme of a table that has one partition.
+    pub fn unpartitioned() -> Self {
+        Self::new(None, Vec::new(), false)
+    }
+
+    /// Returns the same partitioning for rows that have each column at another position.
+    pub fn with_positions(&self, new_position: impl Fn(usize) -> usize) -> Self {
+        let moved = |rule: &PartitionRule| {
+            let mut keys = rule.keys.clone();
+            for key in &mut keys {
+                key.substitute(|id, ty| {
+                    let position = new_position(id.0 as usize);
+                    Some(Expr::column(ColumnId(position as u32), ty))
+                });
+            }
+            PartitionRule::new(rule.method, keys, rule.keys_sql.clone(), rule.parts.clone())
+        };
+        let second = self.second_level.iter().map(|rule| Arc::new(moved(rule)));
+        let first = self.first_level.as_ref().map(moved);
+        Self::new(first, second.collect(), self.templated)
+    }
+
     /// Names a subpartition that a template makes. The template's names recur under every partition,
     /// so each is qualified: `p1` and `a` make `p1sa`.
     pub fn templated_name(partition: &str, subpartition: &str) -> String {

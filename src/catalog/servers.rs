@@ -8,6 +8,17 @@ use crate::error::{Result, bail};
 /// A server's number, from 0.
 pub type ServerId = usize;
 
+/// Which cluster a session's statements behave as if they were on. No answer depends on it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Model {
+    /// The layered execution model, in which every statement starts on the first server.
+    #[default]
+    Layered,
+    /// OceanBase 4 behind its proxy, which sends a statement to the leader of its rows.
+    Ob4,
+}
+
 /// The state of the cluster's servers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Servers {
@@ -15,20 +26,35 @@ pub struct Servers {
     pub count: usize,
     /// The servers that are not stopped, in rising order. There is always at least one.
     pub running: Arc<[ServerId]>,
+    /// The server that a statement was routed to, in the copy that it is planned with.
+    chosen_root: Option<ServerId>,
 }
 
 impl Servers {
     /// Describes `count` servers that are all running.
     pub fn new(count: usize) -> Self {
+        Self::with_running(count, (0..count).collect())
+    }
+
+    pub fn with_running(count: usize, running: Arc<[ServerId]>) -> Self {
         Self {
             count,
-            running: (0..count).collect(),
+            running,
+            chosen_root: None,
+        }
+    }
+
+    /// Returns a copy for a statement whose root job runs on `server`.
+    pub fn rooted_at(&self, server: ServerId) -> Self {
+        Self {
+            chosen_root: Some(server),
+            ..self.clone()
         }
     }
 
     /// Returns the server on which the root job runs.
     pub fn root(&self) -> ServerId {
-        self.running[0]
+        self.chosen_root.unwrap_or(self.running[0])
     }
 
     pub fn is_running(&self, server: ServerId) -> bool {

@@ -14,11 +14,15 @@ use rayon::prelude::*;
 use super::Table;
 use super::hyperloglog::HyperLogLog;
 use crate::error::Result;
-use crate::storage::{CHUNK_STRING_BYTES, Chunk, Segment};
+use crate::storage::{CHUNK_STRING_BYTES, Chunk, KeyRange, Segment};
 use crate::vector::{Vector, hash_into};
 
 /// The most rows in a table's sample.
 const SAMPLE_ROWS: usize = 2048;
+
+/// The most ranges and partitions that one estimate searches.
+const MAX_DIVED_RANGES: usize = 32;
+const MAX_DIVED_PARTITIONS: usize = 64;
 
 /// The statistics of one table. A copy is cheap.
 #[derive(Clone, Debug)]
@@ -125,6 +129,44 @@ impl Statistics {
             Source::Measured(table) => table.partitions[partition].rows(),
             Source::Assumed(assumed) => assumed.partition_rows[partition],
         }
+    }
+
+    /// The rows in some partitions of the table, or of the index at position `index`.
+    pub fn rows_in(&self, index: Option<usize>, partitions: &[usize]) -> Option<usize> {
+        let Source::Measured(table) = &self.0 else {
+            return None;
+        };
+        let stored = &table.store(index).stored().partitions;
+        Some(partitions.iter().map(|&number| stored[number].rows()).sum())
+    }
+
+    /// About how many of those rows have keys in `ranges`. This is an *index dive*: a binary search
+    /// for each range's ends. If that would take long, an even sample of ranges and partitions is
+    /// searched. Assumed statistics cannot tell.
+    pub fn rows_in_ranges(
+        &self,
+        index: Option<usize>,
+        partitions: &[usize],
+        ranges: &[KeyRange],
+    ) -> Option<f64> {
+        let Source::Measured(table) = &self.0 else {
+            return None;
+        };
+        let stored = table.store(index).stored();
+        let range_step = ranges.len().div_ceil(MAX_DIVED_RANGES).max(1);
+        let dived_ranges: Vec<KeyRange> = ranges.iter().step_by(range_step).cloned().collect();
+        let partition_step = partitions.len().div_ceil(MAX_DIVED_PARTITIONS).max(1);
+
+        // Deleted rows are taken to be spread evenly through their segments.
+        let mut rows = 0.0;
+        for &number in partitions.iter().step_by(partition_step) {
+            let partition = &stored.partitions[number];
+            for stretch in partition.stretches(&stored.order.key, Some(&dived_ranges)) {
+                let segment = &partition.segments[stretch.segment];
+                rows += (stretch.rows.len() * segment.live_rows) as f64 / segment.chunk.rows as f64;
+            }
+        }
+        Some(rows * (range_step * partition_step) as f64)
     }
 
     /// For each chunk of a partition, the zone maps of the columns at `positions`. Assumed statistics

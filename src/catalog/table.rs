@@ -1,28 +1,40 @@
-//! One version of a table: its schema, its rows, and the servers that lead its partitions.
+//! One version of a table: its schema, its rows, its indexes, and the servers that lead its
+//! partitions.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use itertools::Itertools;
-
+use super::counters::Counters;
 use super::statistics::{AssumedStatistics, Measurements};
-use super::{ServerId, Servers, TableSchema};
+use super::{IndexTable, KeyKind, ServerId, Servers, TableSchema};
 use crate::error::{Result, bail};
-use crate::storage::{Key, Partition, RowId};
-use crate::vector::{ABSENT, Batch, Vector};
+use crate::storage::{Partition, SortOrder};
 
 /// Measured statistics are dropped once more than one row in this many has changed.
 const STALE_AFTER_ONE_IN: usize = 8;
 
+static NEXT_TABLE_ID: AtomicU64 = AtomicU64::new(1);
+
+/// Identifies a table through all the versions that writes make of it. ALTER TABLE makes a new one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct TableId(u64);
+
 /// A table as one snapshot sees it. A write changes a copy, which shares what it leaves alone.
 #[derive(Clone, Debug)]
 pub struct Table {
+    pub id: TableId,
     pub schema: Arc<TableSchema>,
     /// The physical partitions. A table that is not partitioned has one.
     pub partitions: Vec<Arc<Partition>>,
+    pub order: Arc<SortOrder>,
+    /// The indexes other than the primary key, in the schema's order.
+    pub indexes: Vec<IndexTable>,
     /// Each partition's home: the server, modulo the number of servers, that leads the partition
-    /// unless it is stopped.
+    /// unless it is stopped. [`Self::set_homes`] changes them.
     pub homes: Arc<[ServerId]>,
+    /// The AUTO_INCREMENT counter as of this version's last write.
     pub next_auto_increment: u64,
+    pub counters: Arc<Counters>,
     pub(super) measurements: Arc<Measurements>,
     /// The rows written or deleted since the measurements were begun.
     pub(super) changed_rows: usize,
@@ -31,17 +43,110 @@ pub struct Table {
 }
 
 impl Table {
-    /// An empty table.
+    /// An empty table. The partitions of its global indexes are dealt out from server 0.
     pub fn new(schema: TableSchema, homes: Vec<ServerId>, next_auto_increment: u64) -> Self {
+        let indexes = (0..schema.indexes.len())
+            .filter(|&definition| schema.indexes[definition].kind != KeyKind::Primary)
+            .map(|definition| IndexTable::new(&schema, definition, &homes))
+            .collect();
+        let order = SortOrder::of_table(schema.row_key());
         Self {
+            indexes,
+            next_auto_increment,
+            ..Self::without_indexes(schema, homes, order)
+        }
+    }
+
+    pub(super) fn without_indexes(
+        schema: TableSchema,
+        homes: Vec<ServerId>,
+        order: SortOrder,
+    ) -> Self {
+        Self {
+            id: TableId(NEXT_TABLE_ID.fetch_add(1, Ordering::Relaxed)),
             partitions: vec![Arc::default(); schema.scheme.len()],
+            order: Arc::new(order),
+            indexes: Vec::new(),
             measurements: Arc::new(Measurements::new(schema.columns.len(), 0)),
             schema: Arc::new(schema),
             homes: homes.into(),
-            next_auto_increment,
+            next_auto_increment: 0,
+            counters: Arc::default(),
             changed_rows: 0,
             assumed_statistics: None,
         }
+    }
+
+    /// Gives an empty table its rows, which were stored under a definition with the same columns and
+    /// row key. Its indexes stay empty.
+    pub fn adopt_partitions(&mut self, partitions: Vec<Arc<Partition>>) {
+        self.partitions = partitions;
+        self.refresh_statistics();
+        if !self.schema.has_row_numbers() {
+            return;
+        }
+        for segment in self.partitions.iter().flat_map(|rows| &rows.segments) {
+            let numbers = segment.chunk.zone_map(self.schema.columns.len());
+            let (_, greatest) = numbers.expect("row numbers are integers");
+            self.counters.skip_row_numbers_to(greatest);
+        }
+    }
+
+    /// Moves the partitions to these homes, and those of the local indexes with them.
+    pub fn set_homes(&mut self, homes: Vec<ServerId>) {
+        self.homes = homes.into();
+        for index in &mut self.indexes {
+            if !index.layout.is_global {
+                Arc::make_mut(&mut index.entries).homes = self.homes.clone();
+            }
+        }
+    }
+
+    /// Moves the partitions of the global index at position `index` of [`Self::indexes`].
+    pub fn set_index_homes(&mut self, index: usize, homes: Vec<ServerId>) {
+        Arc::make_mut(&mut self.indexes[index].entries).homes = homes.into();
+    }
+
+    /// Returns `latest`, a later committed version of this table, with this one's uncommitted changes.
+    pub fn rebased(&self, latest: &Self) -> Self {
+        assert_eq!(
+            self.id, latest.id,
+            "a table that is written is not redefined"
+        );
+        let mut rebased = latest.clone();
+        for (partition, ours) in rebased.partitions.iter_mut().zip(&self.partitions) {
+            *partition = ours.rebased(partition, &self.order);
+        }
+        for (index, ours) in rebased.indexes.iter_mut().zip(&self.indexes) {
+            if !Arc::ptr_eq(&index.entries, &ours.entries) {
+                index.entries = Arc::new(ours.entries.rebased(&index.entries));
+            }
+        }
+
+        // Only whether the statistics are stale depends on the count, so it need not be exact.
+        rebased.next_auto_increment = latest.next_auto_increment.max(self.next_auto_increment);
+        rebased.changed_rows = self.changed_rows.max(latest.changed_rows + 1);
+        rebased
+    }
+
+    /// Makes a transaction's version of the table a committed one.
+    pub fn commit(&mut self) {
+        for partition in &mut self.partitions {
+            if !partition.is_committed() {
+                Arc::make_mut(partition).commit(&self.order);
+            }
+        }
+        for index in &mut self.indexes {
+            if !index
+                .entries
+                .partitions
+                .iter()
+                .all(|rows| rows.is_committed())
+            {
+                Arc::make_mut(&mut index.entries).commit();
+            }
+        }
+        self.refresh_stale_statistics();
     }
 
     pub fn rows(&self) -> usize {
@@ -105,62 +210,6 @@ impl Table {
     pub(super) fn refresh_stale_statistics(&mut self) {
         if self.changed_rows * STALE_AFTER_ONE_IN > self.measurements.table_rows {
             self.refresh_statistics();
-        }
-    }
-
-    /// The rows with these ids, in the order of the ids. It gives `None` if there are no ids.
-    pub fn fetch(&self, ids: &[RowId]) -> Option<Batch> {
-        // Read the rows in storage order, so that each segment is visited once.
-        let storage_order: Vec<usize> = (0..ids.len()).sorted_by_key(|&index| ids[index]).collect();
-        let mut parts = Vec::new();
-        for run in storage_order.chunk_by(|&a, &b| ids[a].shares_segment(&ids[b])) {
-            let first = ids[run[0]];
-            let segment = &self.partitions[first.partition()].segments[first.segment()];
-            let rows: Vec<u32> = run.iter().map(|&index| ids[index].row()).collect();
-            parts.push(segment.chunk.batch().take(&rows));
-        }
-        let fetched = Batch::concat(&parts)?;
-        if storage_order.is_sorted() {
-            return Some(fetched);
-        }
-
-        // Put the rows back in the caller's order.
-        let mut fetched_row_of = vec![0; ids.len()];
-        for (fetched_row, &index) in storage_order.iter().enumerate() {
-            fetched_row_of[index] = fetched_row as u32;
-        }
-        Some(fetched.take(&fetched_row_of))
-    }
-
-    /// Looks rows up by a unique key in one partition. `values` has a vector for each of the key's
-    /// columns, and `found` is called with each of their rows that is stored, and its id.
-    pub fn find(
-        &self,
-        partition: usize,
-        key: &Key,
-        values: &[Vector],
-        mut found: impl FnMut(usize, RowId),
-    ) {
-        let segments = &self.partitions[partition].segments;
-        if segments.is_empty() {
-            return;
-        }
-
-        let ranges: Vec<_> = values.iter().map(Vector::range).collect();
-        for (segment_number, segment) in segments.iter().enumerate() {
-            // The chunk's zone maps rule most chunks out without a lookup.
-            if !segment.chunk.may_contain(key, &ranges) {
-                continue;
-            }
-            let stored_rows = segment.chunk.find(key, values, values[0].len());
-            for (row, stored_row) in stored_rows.into_iter().enumerate() {
-                if stored_row != ABSENT && segment.is_live(stored_row) {
-                    found(
-                        row,
-                        RowId::new(partition, segment_number, stored_row as usize),
-                    );
-                }
-            }
         }
     }
 }

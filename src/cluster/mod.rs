@@ -18,6 +18,7 @@ mod spill;
 mod task;
 mod worker;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
@@ -26,7 +27,7 @@ use std::thread::JoinHandle;
 use crossbeam::channel::{Receiver, Sender, unbounded};
 use parking_lot::Mutex;
 
-use crate::catalog::{ServerId, Servers};
+use crate::catalog::{Dispatcher, ServerId, Servers};
 use crate::error::{Result, bail, error};
 use crate::plan::JobId;
 use crate::stack::STACK_BYTES;
@@ -39,7 +40,7 @@ pub use task::{
     TaskOutput, TaskReport,
 };
 
-const MAX_SERVERS: usize = 256;
+pub const MAX_SERVERS: usize = 256;
 
 /// The most workers of all servers together.
 const MAX_WORKERS: usize = 1024;
@@ -49,7 +50,7 @@ pub struct Cluster {
     pub workers: usize,
     servers: Arc<[Server]>,
     /// Each server's queue. Its workers end when this is dropped.
-    queues: Vec<Sender<QueuedTask>>,
+    queues: Arc<[Sender<QueuedTask>]>,
     cores: Arc<Cores>,
     threads: Vec<JoinHandle<()>>,
 }
@@ -63,8 +64,16 @@ pub struct Server {
     idle_workers: Mutex<Vec<ThreadId>>,
 }
 
+/// What a worker can be given.
+enum Work {
+    /// A task of a query's job, which a scheduler has sent.
+    Job(Dispatch),
+    /// The changes to one partition, which report back by themselves.
+    Write(Box<dyn FnOnce() + Send>),
+}
+
 struct QueuedTask {
-    dispatch: Dispatch,
+    work: Work,
     /// The core that the task's worker was woken on, if one was picked for it.
     core: Option<CoreLease>,
 }
@@ -80,16 +89,15 @@ impl Cluster {
             );
         }
 
+        let (queues, receivers): (Vec<_>, Vec<_>) = (0..servers).map(|_| unbounded()).unzip();
         let mut cluster = Self {
             workers,
             servers: (0..servers).map(|_| Server::default()).collect(),
-            queues: Vec::new(),
+            queues: queues.into(),
             cores: Cores::new(servers * workers),
             threads: Vec::new(),
         };
-        for server in 0..servers {
-            let (queue, tasks) = unbounded();
-            cluster.queues.push(queue);
+        for (server, tasks) in receivers.into_iter().enumerate() {
             for _ in 0..workers {
                 cluster.start_worker(server, tasks.clone())?;
             }
@@ -117,10 +125,7 @@ impl Cluster {
     pub fn running(&self) -> Servers {
         let count = self.servers.len();
         let running = (0..count).filter(|&server| !self.servers[server].stopped.load(Relaxed));
-        Servers {
-            count,
-            running: running.collect(),
-        }
+        Servers::with_running(count, running.collect())
     }
 
     /// Puts a task in its server's queue.
@@ -138,11 +143,27 @@ impl Cluster {
         };
         drop(idle_workers);
 
-        let sent = queue.send(QueuedTask { dispatch, core });
+        let sent = queue.send(QueuedTask {
+            work: Work::Job(dispatch),
+            core,
+        });
         assert!(
             sent.is_ok(),
             "a server's workers run for as long as the cluster exists"
         );
+    }
+
+    /// Returns the means by which a statement has its write tasks run. It must not outlive that statement.
+    pub fn write_dispatcher(&self) -> Dispatcher {
+        let queues = self.queues.clone();
+        Arc::new(move |server, write| {
+            let task = QueuedTask {
+                work: Work::Write(write),
+                core: None,
+            };
+            let sent = queues[server].send(task);
+            assert!(sent.is_ok(), "a server's workers outlive its statements");
+        })
     }
 
     /// Starts or stops a server. One that stops loses its slices.
@@ -180,10 +201,19 @@ fn worker_loop(server: ServerId, servers: &[Server], cores: &Cores, tasks: &Rece
     let this_thread = cores::this_thread();
     idle_workers.lock().push(this_thread);
 
-    for QueuedTask { dispatch, core } in tasks {
+    for QueuedTask { work, core } in tasks {
         idle_workers.lock().retain(|&worker| worker != this_thread);
         cores.unpin(this_thread);
 
+        let dispatch = match work {
+            Work::Job(dispatch) => dispatch,
+            Work::Write(write) => {
+                // A panic drops the task's reply, which is how its statement learns of it.
+                let _ = catch_unwind(AssertUnwindSafe(write));
+                idle_workers.lock().push(this_thread);
+                continue;
+            }
+        };
         let scheduler = dispatch.scheduler.clone();
         let report = worker::run_task(dispatch, servers);
 
@@ -204,7 +234,7 @@ impl Server {
 
 impl Drop for Cluster {
     fn drop(&mut self) {
-        self.queues.clear();
+        self.queues = Arc::default();
         for thread in self.threads.drain(..) {
             // A task's panic is caught and reported by its statement, so nothing is lost here.
             let _ = thread.join();

@@ -9,7 +9,7 @@ use super::{Server, SliceRef};
 use crate::catalog::ServerId;
 use crate::error::Error;
 use crate::exec::{
-    Coalescer, Consumer, Flow, Halt, Profile, PublishedKeys, RuntimeFilters, SharedBuilds,
+    Coalescer, Consumer, Effects, Flow, Halt, PublishedKeys, RuntimeFilters, SharedBuilds,
     StatementLimits,
 };
 use crate::plan::{Granule, JobGraph, JobId, OperatorId};
@@ -147,7 +147,7 @@ pub struct Attempt {
 pub struct TaskOutput {
     pub slices: Vec<SliceRef>,
     pub published_keys: Vec<PublishedKeys>,
-    pub profile: Profile,
+    pub effects: Effects,
     pub reads: ReadMeter,
     pub spilled_bytes: usize,
 }

@@ -8,6 +8,7 @@ use cpu_time::ThreadTime;
 
 use super::results::TaskSlices;
 use super::{Attempt, Dispatch, Failure, RunningQuery, Server, Task, TaskOutput, TaskReport};
+use crate::catalog::{ServerId, Servers};
 use crate::error::{Error, Result};
 use crate::exec::{Consumer, Executor, Flow, Halt, Inputs};
 use crate::plan::OperatorId;
@@ -93,7 +94,7 @@ impl RunningTask<'_> {
         let output = TaskOutput {
             slices: slices.references(task.job, task.number, task.server),
             published_keys,
-            profile: executor.into_profile(),
+            effects: executor.finish(),
             reads: task.inputs.meter(),
             spilled_bytes: slices.spilled_bytes(),
         };
@@ -141,6 +142,14 @@ fn failure_of(halt: Halt) -> Failure {
 }
 
 impl Inputs for RunningTask<'_> {
+    fn server(&self) -> ServerId {
+        self.task.server
+    }
+
+    fn servers(&self) -> &Servers {
+        &self.query.graph.servers
+    }
+
     fn partition(&self, scan: OperatorId) -> Option<usize> {
         self.task.inputs.partition(scan)
     }

@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use super::draft::{Draft, FollowUp};
+use super::indexes::{fill_indexes, keep_index_homes};
 use super::table::empty_table;
 use super::{DefinitionContext, relation, view};
 use crate::catalog::{Table, TableColumn, TableSchema};
@@ -26,7 +27,11 @@ pub fn alter_table(
     }
     let schema = &old.schema;
     let mut table = empty_table(context, &schema.database, &schema.name, &draft.definition)?;
-    table.next_auto_increment = table.next_auto_increment.max(old.next_auto_increment);
+    let old_counter = old
+        .next_auto_increment
+        .max(*old.counters.auto_increment.lock());
+    table.next_auto_increment = table.next_auto_increment.max(old_counter);
+    keep_index_homes(&mut table, &old);
 
     // Give it the old rows, as they are if possible.
     let mut partitions = old.partitions.clone();
@@ -37,8 +42,8 @@ pub fn alter_table(
         partitions = inherit_partitions(&mut table, &old, &partitions);
     }
     if !draft.repartitioned && can_keep_chunks(schema, &table.schema, &draft.old_positions) {
-        table.partitions = partitions;
-        table.refresh_statistics();
+        table.adopt_partitions(partitions);
+        table = fill_indexes(context, table, &old)?;
     } else {
         table = rewrite_rows(context, table, schema, &partitions, &draft.old_positions)?;
     }
@@ -79,20 +84,22 @@ fn inherit_partitions(
         old.schema.scheme.names.iter().zip(0..).collect();
 
     let mut partitions = vec![Arc::default(); schema.scheme.len()];
+    let mut homes = table.homes.to_vec();
     for (position, name) in schema.scheme.names.iter().enumerate() {
         let Some(&old_position) = old_positions.get(name) else {
             continue;
         };
         if keeps_leaders {
-            Arc::make_mut(&mut table.homes)[position] = old.homes[old_position];
+            homes[position] = old.homes[old_position];
         }
         partitions[position] = old_rows[old_position].clone();
     }
+    table.set_homes(homes);
     partitions
 }
 
 /// Whether the old table's chunks are valid as they are in the new one. They are if the columns and
-/// the primary key are the same, and there is no new constraint to check the rows against.
+/// the primary key are the same, and there is no new CHECK to test the rows against.
 fn can_keep_chunks(old: &TableSchema, new: &TableSchema, old_positions: &[Option<usize>]) -> bool {
     let same_order = old_positions
         .iter()
@@ -100,20 +107,12 @@ fn can_keep_chunks(old: &TableSchema, new: &TableSchema, old_positions: &[Option
         .eq((0..old.columns.len()).map(Some));
     let same_columns = std::iter::zip(&old.columns, &new.columns)
         .all(|(old_column, new_column)| can_keep_values(old_column, new_column));
-    let no_new_key = new.unique_keys().all(|key| {
-        old.unique_keys()
-            .any(|old_key| old_key.columns == key.columns)
-    });
     let no_new_check = new.checks.iter().all(|check| {
         let mut old_checks = old.checks.iter();
         old_checks.any(|old_check| old_check.condition == check.condition)
     });
 
-    same_order
-        && same_columns
-        && old.primary_key() == new.primary_key()
-        && no_new_key
-        && no_new_check
+    same_order && same_columns && old.primary_key() == new.primary_key() && no_new_check
 }
 
 /// Whether a column's stored values need no conversion and no check under its new definition.

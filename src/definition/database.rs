@@ -53,7 +53,7 @@ pub fn alter(
 
 /// Drops a database with all of its tables and views.
 pub fn drop(context: &mut dyn DefinitionContext, name: &str, if_exists: bool) -> Result<()> {
-    let removed = context.catalog_mut().databases.remove(name);
+    let removed = context.catalog_mut().remove_database(name);
     if removed.is_none() {
         let missing = error!(
             CannotDropDatabase,

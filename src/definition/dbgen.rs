@@ -84,7 +84,7 @@ fn create_tables(context: &mut dyn DefinitionContext) -> Result<Vec<TableName>> 
 fn fill_table(context: &mut dyn DefinitionContext, name: &TableName, scale: f64) -> Result<u64> {
     let table = context.table(name)?;
     let maker = RowMaker::new(context, table.clone())?;
-    let mut editor = TableEditor::new((*table).clone());
+    let mut editor = TableEditor::new((*table).clone(), context.write_scope());
 
     let mut count = 0;
     for generated in generator(&name.name, scale) {
@@ -92,7 +92,7 @@ fn fill_table(context: &mut dyn DefinitionContext, name: &TableName, scale: f64)
         let rows = convert_batch(&generated?, &maker)?;
         let rows = drop_repeated_keys(rows, table.schema.primary_key());
         count += rows.rows as u64;
-        editor.append(rows)?;
+        editor.insert(rows.vectors, rows.rows)?;
     }
 
     let filled = editor.finish()?;

@@ -10,7 +10,7 @@
 //! | `table.rs`, `view.rs` | creating tables and views; TRUNCATE and ANALYZE |
 //! | `create_select.rs` | the columns of CREATE TABLE ... SELECT |
 //! | `relation.rs` | DROP and RENAME, which treat tables and views alike |
-//! | `alter.rs`, `draft.rs`, `partitions.rs` | ALTER TABLE |
+//! | `alter.rs`, `draft.rs`, `partitions.rs`, `indexes.rs` | ALTER TABLE |
 //! | `dbgen.rs` | `CALL dbgen(scale)`, which creates and fills the TPC-H tables |
 
 mod alter;
@@ -18,6 +18,7 @@ mod create_select;
 mod database;
 mod dbgen;
 mod draft;
+mod indexes;
 mod partitions;
 mod relation;
 mod table;
@@ -25,6 +26,7 @@ mod table_group;
 mod view;
 
 use crate::binder::Discarded;
+use crate::catalog::{Catalog, QualifiedName};
 use crate::error::{Error, Result, bail};
 use crate::parser::Definition;
 use crate::write::{WriteContext, WriteSummary};
@@ -38,6 +40,12 @@ const MAX_NAME_LENGTH: usize = 64;
 
 /// What a definition needs from its statement, beyond what a write needs.
 pub trait DefinitionContext: WriteContext {
+    /// Returns the statement's own copy of the catalog, and marks it as needing a commit.
+    fn catalog_mut(&mut self) -> &mut Catalog;
+
+    /// Tells the statement that it has defined a table with a foreign key to `parent`, which it must then lock.
+    fn note_new_parent(&mut self, parent: QualifiedName);
+
     /// Tells the session that the definition of `object` was accepted and not kept.
     fn note_discarded(&mut self, object: Discarded);
 

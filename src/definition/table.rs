@@ -33,7 +33,7 @@ pub fn create(
     // The query is planned before the table exists, so it cannot read the table that it fills.
     let query = context.binder().bind_query(query)?;
     let copied = copied_columns(&query);
-    let graph = context.plan(query)?;
+    let graph = context.plan(query, None)?;
     let declared: Vec<String> = definition
         .columns
         .iter()
@@ -83,12 +83,15 @@ fn add_empty_table(
 /// Checks a definition, and makes a table from it with its partitions assigned to servers. The
 /// table is not added to the catalog.
 pub fn empty_table(
-    context: &dyn DefinitionContext,
+    context: &mut dyn DefinitionContext,
     database: &str,
     name: &str,
     definition: &TableDefinition,
 ) -> Result<Table> {
     let schema = context.binder().define_table(database, name, definition)?;
+    for foreign_key in &schema.foreign_keys {
+        context.note_new_parent(foreign_key.parent.clone());
+    }
     let homes = context.catalog().homes_for(&schema)?;
     let next_auto_increment = definition
         .options
@@ -118,11 +121,11 @@ pub fn definition_of(table: &Table) -> Result<TableDefinition> {
 /// Empties a table and resets its AUTO_INCREMENT counter. Its partitions stay on their servers.
 pub fn truncate(catalog: &mut Catalog, table: &Table) {
     let schema = (*table.schema).clone();
-    catalog.put_table(Table::new(
-        schema,
-        table.homes.to_vec(),
-        FIRST_AUTO_INCREMENT,
-    ));
+    let mut empty = Table::new(schema, table.homes.to_vec(), FIRST_AUTO_INCREMENT);
+    for (position, index) in table.indexes.iter().enumerate() {
+        empty.set_index_homes(position, index.entries.homes.to_vec());
+    }
+    catalog.put_table(empty);
 }
 
 /// Drops a table's statistics, and draws the sample of rows from which new ones are made.

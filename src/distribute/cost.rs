@@ -8,10 +8,13 @@
 use super::Distributor;
 use super::candidate::{Candidate, Movement};
 use super::layout::Layout;
-use crate::plan::{Join, Operator, Route};
+use crate::plan::{Join, Operator, Route, Scan};
 
 /// Reading a stored row.
 const SCAN_ROW: f64 = 0.12;
+/// Fetching the row of an index's entry, and getting a row by a call to its server.
+const FETCH_ROW: f64 = 2.0;
+const CALLED_ROW: f64 = 0.5;
 /// Passing a row through a filter, a computation, a limit or a union.
 const PASS_ROW: f64 = 0.01;
 /// Putting a row in a join's hash table, looking one up in it, and giving a joined row.
@@ -48,7 +51,7 @@ impl Distributor<'_> {
 
         let work = match operator {
             // A scan's cost is not divided. Every candidate scans the same rows in the same places.
-            Operator::Scan(scan) => return SCAN_ROW * scan.rows_before_filters() as f64,
+            Operator::Scan(scan) => return scan_work(scan),
             Operator::Join(join) => join_work(join, input_rows[0], input_rows[1], rows, servers),
             Operator::Aggregate(aggregate) => {
                 // Each key after the first adds half of the work that one key takes.
@@ -91,6 +94,17 @@ impl Distributor<'_> {
         let servers = self.servers.running.len().max(2);
         layout.task_count().clamp(1, servers) as f64
     }
+}
+
+fn scan_work(scan: &Scan) -> f64 {
+    let mut per_row = SCAN_ROW;
+    if scan.path.index_back {
+        per_row += FETCH_ROW;
+    }
+    if scan.path.is_distributed {
+        per_row += CALLED_ROW;
+    }
+    per_row * scan.rows_before_filters() as f64
 }
 
 /// The work of a join, over all of the `servers` that share it.

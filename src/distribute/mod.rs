@@ -8,7 +8,7 @@
 //! | File | Job |
 //! |---|---|
 //! | `layout`, `candidate`, `cost` | how rows are divided; one way to run a subtree; what that costs |
-//! | `operators`, `aggregate`, `union`, `join`, `temp_tables` | the candidates for each kind of operator |
+//! | `operators`, `aggregate`, `union`, `join`, `temp_tables`, `write` | the candidates for each kind of operator |
 //! | `colocation` | whether a join's matching rows are in the same tasks |
 //! | `runtime_filters` | a last pass, over the plan that was chosen |
 //! | `alternatives` | for EXPLAIN, what the plan would cost with other join strategies |
@@ -24,6 +24,7 @@ mod operators;
 mod runtime_filters;
 mod temp_tables;
 mod union;
+mod write;
 
 use std::rc::Rc;
 
@@ -110,7 +111,11 @@ impl<'q> Distributor<'q> {
             temp_tables.push(self.add_temp_table(table)?);
         }
         let candidates = self.candidates(plan);
-        let plan = self.cheapest_at_root(&candidates, &ExchangeReason::Result)?;
+        let reason = match plan.operator {
+            Operator::Write(_) => ExchangeReason::WriteEnded,
+            _ => ExchangeReason::Result,
+        };
+        let plan = self.cheapest_at_root(&candidates, &reason)?;
         Some(Choice { plan, temp_tables })
     }
 
@@ -131,7 +136,8 @@ impl<'q> Distributor<'q> {
             Operator::File(_) | Operator::WorkTable(_) => {
                 vec![self.place(plan, Vec::new(), self.root_layout())]
             }
-            Operator::Filter(_) | Operator::Compute(_) => {
+            Operator::Write(write) => self.write(plan, write, &inputs[0]),
+            Operator::Filter(_) | Operator::Compute(_) | Operator::Lock(_) => {
                 over_each_input(&|input| vec![self.row_by_row(plan, input)])
             }
             Operator::Aggregate(aggregate) => {
@@ -143,6 +149,9 @@ impl<'q> Distributor<'q> {
             }
             Operator::Limit(limit) => {
                 over_each_input(&|input| Vec::from_iter(self.limit(plan, *limit, input)))
+            }
+            Operator::Join(join) if join.is_lookup => {
+                self.lookup_join(plan, join, [&inputs[0], &inputs[1]])
             }
             Operator::Join(join) => self.join(plan, join, [&inputs[0], &inputs[1]]),
             Operator::Union(union) => self.union(plan, union, &inputs),

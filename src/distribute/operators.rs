@@ -11,8 +11,9 @@ use crate::plan::{ExchangeReason, Limit, Operator, Placement, Plan, Route, Scan,
 impl Distributor<'_> {
     /// A scan runs where its partitions are led, so its layout comes from the table.
     pub(super) fn scan<'p>(&self, plan: &'p Plan, scan: &Scan) -> Candidates<'p> {
-        let table = &scan.table;
+        let table = scan.partitioned_table();
         let layouts = match scan.partitions[..] {
+            _ if scan.path.is_distributed => vec![self.root_layout()],
             // Any task can read no rows, or the one partition of a table that every server has.
             [] => vec![Layout::Replicated],
             [_] if table.schema.duplicate => vec![Layout::Replicated],
@@ -34,7 +35,7 @@ impl Distributor<'_> {
 
     /// The layout that has a task for each partition that a scan reads.
     fn partitioned_like_table(&self, scan: &Scan) -> Layout {
-        let table = &scan.table;
+        let table = scan.partitioned_table();
         let mut placements = vec![Placement::Pruned; table.partition_count()];
         for &partition in &scan.partitions {
             placements[partition] = if table.schema.duplicate {
@@ -46,13 +47,13 @@ impl Distributor<'_> {
 
         // The key is of use only if values that compare as equal are always in the same partition.
         let scheme = &table.schema.scheme;
-        let key_part = |&position: &usize| match scan.id_of(position) {
+        let key_part = |position: usize| match scan.id_of(position) {
             Some(id) if scheme.respects_equality() => KeyPart(vec![self.columns.expr(id)]),
             _ => KeyPart::default(),
         };
         Layout::Partitioned(Partitioning {
             table: Some(table.clone()),
-            key: scheme.columns.iter().map(key_part).collect(),
+            key: scan.store().partition_key().map(key_part).collect(),
             placements: placements.into(),
         })
     }

@@ -182,8 +182,9 @@ fn scanned_distinct_values(plan: &Plan, column: ColumnId) -> Option<f64> {
         return None;
     };
 
-    // A lookup by a unique key reads one row, which leaves a filter nothing to save.
-    if scan.key_lookup().is_some() {
+    // A scan that goes straight to its rows leaves a filter nothing to save.
+    let path = &scan.path;
+    if path.is_get || path.index_back || path.lookup().is_some() {
         return None;
     }
     Some(scan.statistics.distinct_values(scan.position_of(column)?))

@@ -9,12 +9,13 @@
 //! | Module | Job |
 //! |---|---|
 //! | this file | running a plan, and the simplest operators |
-//! | `scan` | scanning one partition of a table, or some files |
+//! | `scan` | scanning a table, an index or some files |
 //! | `join` | the hash join |
 //! | `aggregate` | hash aggregation |
 //! | `window` | window functions |
 //! | `sort` | full and top-N sorts |
 //! | `sets` | UNION ALL and recursive CTEs |
+//! | `write` | staging the rows that a statement writes or locks |
 //! | `exchange` | what the two halves of an exchange do with rows |
 //! | `limits` | a statement's time and memory, and the flags that stop it |
 //! | `profile` | measuring what each operator does |
@@ -28,22 +29,25 @@ mod scan;
 mod sets;
 mod sort;
 mod window;
+mod write;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::catalog::ServerId;
+use crate::catalog::{ServerId, Servers};
 use crate::error::{Error, Result};
 use crate::expr::{Expr, evaluate, filter};
 use crate::plan::{FilterId, Limit, Operator, OperatorId, Plan, Projection, QueryColumns};
-use crate::vector::{Batch, ColumnId, KeyFilter};
+use crate::vector::{Batch, ColumnId, KeyFilter, Vector};
 use profile::Profiler;
 
 pub use exchange::{Coalescer, PublishedKeys};
 pub use join::SharedBuilds;
 pub use limits::{Reservation, StatementLimits};
 pub use profile::{OperatorStats, Profile};
+pub use scan::Calls;
+pub use write::{Staged, StagedLocks};
 
 /// Why the operators stopped before their input ended. It unwinds through them as an error does.
 pub enum Halt {
@@ -71,6 +75,12 @@ pub type RuntimeFilters = BTreeMap<FilterId, Arc<KeyFilter>>;
 
 /// All that a task may read.
 pub trait Inputs {
+    /// The server that the task runs on.
+    fn server(&self) -> ServerId;
+
+    /// The state of the servers when the query was planned, which says who leads each partition.
+    fn servers(&self) -> &Servers;
+
     /// The partition that a scan reads in this task, if it reads one.
     fn partition(&self, scan: OperatorId) -> Option<usize>;
 
@@ -91,7 +101,19 @@ pub struct Executor<'a> {
     runtime_filters: RefCell<RuntimeFilters>,
     /// For each recursion that is running, the rows of its latest round.
     work_tables: RefCell<BTreeMap<ColumnId, Batch>>,
+    /// For the inner scan of each join that looks rows up, the values of the join's keys.
+    lookup_keys: RefCell<BTreeMap<OperatorId, Vec<Vector>>>,
+    calls: RefCell<Calls>,
+    staged: RefCell<Staged>,
     profiler: Profiler,
+}
+
+/// What an attempt leaves, besides the rows that it has given.
+#[derive(Default)]
+pub struct Effects {
+    pub profile: Profile,
+    pub calls: Calls,
+    pub staged: Staged,
 }
 
 /// All of an input's rows, and the memory that they count for until this is dropped.
@@ -115,12 +137,19 @@ impl<'a> Executor<'a> {
             shared_builds,
             runtime_filters: RefCell::new(runtime_filters),
             work_tables: RefCell::default(),
+            lookup_keys: RefCell::default(),
+            calls: RefCell::default(),
+            staged: RefCell::default(),
             profiler: Profiler::new(),
         }
     }
 
-    pub fn into_profile(self) -> Profile {
-        self.profiler.finish()
+    pub fn finish(self) -> Effects {
+        Effects {
+            profile: self.profiler.finish(),
+            calls: self.calls.into_inner(),
+            staged: self.staged.into_inner(),
+        }
     }
 
     /// Runs `plan`, and pushes its rows to `consumer`. Every batch has exactly the columns
@@ -171,6 +200,8 @@ impl<'a> Executor<'a> {
             Operator::Recursion(recursion) => self.recursion(plan, recursion, consumer),
             Operator::WorkTable(table) => self.work_table(table, consumer),
             Operator::TempTableAccess(access) => self.temp_table_access(plan, access, consumer),
+            Operator::Write(write) => self.write(plan, write, consumer),
+            Operator::Lock(locks) => self.lock(plan, locks, consumer),
             Operator::Shared(_) => unreachable!("the optimizer has removed every mark"),
             Operator::ExchangeIn(order) => self.exchange_in(plan, order, consumer),
             // `exchange_out` is the consumer, and divides the rows into slices.

@@ -5,9 +5,11 @@ use std::fmt;
 
 use itertools::Itertools;
 
+use super::access::path_details;
 use super::names::Names;
 use super::outline::Line;
 use super::wording::ranges;
+use super::write::write_details;
 use crate::expr::Expr;
 use crate::plan::{Exchange, FilterId, Join, JoinKey, Operator, Scan, SortKey};
 
@@ -18,6 +20,8 @@ pub enum Detail {
     Text(&'static str, String),
     Count(&'static str, usize),
     Flag(&'static str),
+    /// It is printed as `name=true` or `name=false`.
+    Setting(&'static str, bool),
 }
 
 impl Detail {
@@ -34,6 +38,7 @@ impl fmt::Display for Detail {
             Self::Text(name, text) => write!(f, "{name}({text})"),
             Self::Count(name, count) => write!(f, "{name}({count})"),
             Self::Flag(name) => f.write_str(name),
+            Self::Setting(name, is_on) => write!(f, "{name}={is_on}"),
         }
     }
 }
@@ -62,6 +67,7 @@ pub fn arguments(line: &Line, names: &Names) -> Vec<Detail> {
         Operator::Scan(scan) => scan_arguments(scan, names),
         Operator::Join(join) => join_arguments(join, names),
         Operator::ExchangeOut(exchange) => exchange_arguments(exchange, names),
+        Operator::Write(write) => write_details(write),
 
         Operator::ExchangeIn(merge_keys) if !merge_keys.is_empty() => {
             vec![sort_keys("sort_keys", merge_keys, names)]
@@ -112,6 +118,7 @@ pub fn arguments(line: &Line, names: &Names) -> Vec<Detail> {
 
 fn scan_arguments(scan: &Scan, names: &Names) -> Vec<Detail> {
     let mut details = vec![Detail::Text("partitions", scanned_partitions(scan))];
+    details.extend(path_details(scan));
     if !scan.runtime_filters.is_empty() {
         let filters = scan
             .runtime_filters
@@ -124,7 +131,7 @@ fn scan_arguments(scan: &Scan, names: &Names) -> Vec<Detail> {
 
 /// Lists a scan's partitions by position, as in `p[0-3]`, or `p0sp[0-1], p2sp0` for two levels.
 fn scanned_partitions(scan: &Scan) -> String {
-    let scheme = &scan.table.schema.scheme;
+    let scheme = &scan.partitioned_table().schema.scheme;
     if scheme.second_level.is_empty() {
         return ranges("p", &scan.partitions);
     }

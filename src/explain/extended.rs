@@ -77,7 +77,7 @@ pub fn planned_tasks(
 /// Names what a granule's task reads at one line, if that is a scan or an `EXCHANGE IN`.
 fn input_at(graph: &JobGraph, job: &Job, line: &Line, granule: Granule) -> Option<String> {
     if let Operator::Scan(scan) = &line.plan.operator {
-        let schema = &scan.table.schema;
+        let schema = &scan.partitioned_table().schema;
         let partition = scan.partition_in(granule, job.placements.len())?;
         let partition_name = &schema.scheme.names[partition];
         return Some(format!("{} {partition_name}", schema.name));

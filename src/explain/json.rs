@@ -102,6 +102,7 @@ fn details(line: &Line, names: &Names) -> Value {
             Detail::Text(name, text) => (name, json!(text)),
             Detail::Count(name, count) => (name, json!(count)),
             Detail::Flag(name) => (name, json!(true)),
+            Detail::Setting(name, is_on) => (name, json!(is_on)),
         };
         object.insert(name.replace(' ', "_"), value);
     }

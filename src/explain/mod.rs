@@ -8,9 +8,11 @@
 //! | `outline`, `names` | the plan as a list of lines; what to call its columns |
 //! | `plan`, `json` | the output of EXPLAIN, as text and as JSON |
 //! | `operators`, `details`, `reasons`, `extended` | the sections of that output |
+//! | `access`, `write` | what those sections say of indexes and of writes |
 //! | `trace` | the views of a trace |
 //! | `grid`, `wording` | tables of text; figures and lists as people read them |
 
+mod access;
 mod details;
 mod extended;
 pub mod grid;
@@ -22,6 +24,7 @@ mod plan;
 mod reasons;
 mod trace;
 pub mod wording;
+mod write;
 
 pub use plan::plan;
-pub use trace::{Network, chrome_trace, html_report, trace};
+pub use trace::{Network, chrome_trace, html_report, trace, transaction};

@@ -24,7 +24,7 @@ pub fn operator_grid(lines: &[Line], detail: ExplainDetail, trace: Option<&Trace
     for line in lines {
         let operator = &line.plan.operator;
         let indented_name = " ".repeat(line.depth) + &operator.name();
-        let mut row = vec![line.plan.id.to_string(), indented_name, line.name().into()];
+        let mut row = vec![line.plan.id.to_string(), indented_name, line.name()];
         if has_estimates {
             row.push(line.estimated_rows().to_string());
             row.push(line.cost().to_string());
@@ -48,6 +48,6 @@ fn measured_cells(operator: &Operator, stats: &OperatorStats) -> [String; 5] {
         time(stats.time.as_micros() as u64),
         bytes_if(stats.memory > 0, stats.memory),
         bytes_if(reads_slices, stats.bytes_local),
-        bytes_if(reads_slices, stats.bytes_remote),
+        bytes_if(reads_slices || stats.bytes_remote > 0, stats.bytes_remote),
     ]
 }

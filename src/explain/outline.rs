@@ -1,6 +1,8 @@
 //! Joins a graph's jobs back into the one tree that they were cut from, with a line for each
 //! operator. Every view of a plan starts from these lines.
 
+use super::access::scan_name;
+use super::write::write_name;
 use crate::plan::{JobGraph, JobId, Operator, OperatorId, Plan, ROOT_JOB};
 
 /// The greatest estimate that is printed. A cross join of many tables can exceed any integer.
@@ -41,13 +43,14 @@ impl<'a> Line<'a> {
     }
 
     /// The NAME column.
-    pub fn name(&self) -> &'a str {
+    pub fn name(&self) -> String {
         match &self.plan.operator {
-            Operator::Scan(scan) => &scan.alias,
-            Operator::Values(values) => &values.name,
-            Operator::TempTableAccess(access) => &access.name,
-            Operator::File(file) => &file.name,
-            _ => "",
+            Operator::Scan(scan) => scan_name(scan),
+            Operator::Values(values) => values.name.clone(),
+            Operator::TempTableAccess(access) => access.name.clone(),
+            Operator::File(file) => file.name.clone(),
+            Operator::Write(write) => write_name(write),
+            _ => String::new(),
         }
     }
 

@@ -9,7 +9,7 @@ use super::json::plan_as_json;
 use super::names::Names;
 use super::operators::operator_grid;
 use super::outline::{Line, outline};
-use super::reasons::{for_hint, reasons};
+use super::reasons::{for_hint, for_routing, reasons};
 use super::trace::summary;
 use super::wording::one_line;
 use crate::parser::{ExplainDetail, ExplainStyle};
@@ -94,9 +94,12 @@ fn list_reasons(graph: &JobGraph, lines: &[Line], names: &Names) -> String {
     for (id, reason) in reasons(graph, lines, names).into_iter().enumerate() {
         let Some(reason) = reason else { continue };
         text += &format!("{id:>3} - {}\n", one_line(&reason.cause));
-        if let Some(costs) = reason.costs {
-            text += &format!("      {costs}\n");
+        for sentence in reason.more {
+            text += &format!("      {}\n", one_line(&sentence));
         }
+    }
+    if let Some(routing) = for_routing(graph) {
+        text += &format!("route {routing}\n");
     }
     for hint in &graph.hints.0 {
         text += &format!("hint  {}\n", one_line(&for_hint(hint)));

@@ -5,33 +5,34 @@ use std::fmt;
 
 use itertools::Itertools;
 
+use super::access::path_reasons;
 use super::names::Names;
 use super::outline::Line;
 use super::wording::possessive;
+use super::write::{write_reach, write_site};
 use crate::catalog::{PartitionRule, TableSchema};
 use crate::distribute::{Alternative, Alternatives};
 use crate::expr::Expr;
 use crate::plan::{
     Distribution, Exchange, ExchangeReason, Hint, JobGraph, JoinStrategy, Obstacle, Operator,
-    Route, Scan, Side,
+    Route, Routing, Scan, Side,
 };
 
 /// A reason names at most this many partitions.
 const MAX_NAMED_PARTITIONS: usize = 12;
 
-/// Why a scan reads what it does, or why an exchange is there.
+/// Why a scan reads what it does, why an exchange is there, or why a write runs where it does.
 pub struct Reason {
     pub cause: String,
-    /// For a join's first exchange, what the plan would cost with each strategy for that join.
-    pub costs: Option<String>,
+    /// Further sentences: a scan's on its indexes, a write's on its commit, and for a join's first
+    /// exchange, what the plan would cost with each strategy for that join.
+    pub more: Vec<String>,
 }
 
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match &self.costs {
-            Some(costs) => write!(f, "{}; {costs}", self.cause),
-            None => f.write_str(&self.cause),
-        }
+        let sentences = [&self.cause].into_iter().chain(&self.more);
+        write!(f, "{}", sentences.format("; "))
     }
 }
 
@@ -45,7 +46,11 @@ pub fn reasons(graph: &JobGraph, lines: &[Line], names: &Names) -> Vec<Option<Re
         let reason = match &line.plan.operator {
             Operator::Scan(scan) => Some(Reason {
                 cause: for_scan(scan, names),
-                costs: None,
+                more: path_reasons(scan, &graph.hints, names),
+            }),
+            Operator::Write(write) => Some(Reason {
+                cause: write_site(write),
+                more: write_reach(write),
             }),
             Operator::ExchangeOut(exchange) => {
                 let mut costs = None;
@@ -61,7 +66,7 @@ pub fn reasons(graph: &JobGraph, lines: &[Line], names: &Names) -> Vec<Option<Re
                 }
                 Some(Reason {
                     cause: for_exchange(exchange, &moved_rows(exchange, line, lines)),
-                    costs,
+                    more: Vec::from_iter(costs),
                 })
             }
             _ => None,
@@ -69,6 +74,28 @@ pub fn reasons(graph: &JobGraph, lines: &[Line], names: &Names) -> Vec<Option<Re
         reasons.push(reason);
     }
     reasons
+}
+
+/// Says which server a statement goes to, unless that is always the same one.
+pub fn for_routing(graph: &JobGraph) -> Option<String> {
+    let server = graph.arrival.server;
+    let mut text = match graph.arrival.routing {
+        Routing::Fixed => return None,
+        Routing::Leader => {
+            format!("the proxy sends the statement to server {server}, which leads its partition")
+        }
+        Routing::Transaction => {
+            format!("any server can run the statement, so the proxy keeps to server {server}")
+        }
+        Routing::Drawn => format!(
+            "the proxy finds no partition key in the statement, so any server may get it; here server {server} does"
+        ),
+    };
+    let root = graph.servers.root();
+    if root != server {
+        text += &format!(", and forwards it to server {root}, which has its rows");
+    }
+    Some(text)
 }
 
 pub fn for_hint(hint: &Hint) -> String {
@@ -79,9 +106,15 @@ pub fn for_hint(hint: &Hint) -> String {
 }
 
 fn for_scan(scan: &Scan, names: &Names) -> String {
-    let schema = &scan.table.schema;
+    let schema = &scan.partitioned_table().schema;
+    let is_routed = scan
+        .path
+        .lookup()
+        .is_some_and(|lookup| lookup.partition_key.is_some());
     let reads = if schema.scheme.first_level.is_none() {
         "is not partitioned".to_string()
+    } else if is_routed && scan.partitions.len() > 1 {
+        "is read only in the partition of each key that is looked up".to_string()
     } else if scan.partitions.len() == schema.scheme.len() {
         format!(
             "reads all {} of its partitions: {}",
@@ -97,11 +130,16 @@ fn for_scan(scan: &Scan, names: &Names) -> String {
     } else {
         ""
     };
-    format!("{} {reads}{copies}", schema.name)
+    let kind = if scan.store().is_global_index() {
+        "global index "
+    } else {
+        ""
+    };
+    format!("{kind}{} {reads}{copies}", schema.name)
 }
 
 fn why_unpruned(scan: &Scan, names: &Names) -> String {
-    let scheme = &scan.table.schema.scheme;
+    let scheme = &scan.partitioned_table().schema.scheme;
     let second_level = scheme.second_level.first().map(AsRef::as_ref);
     let key = scheme
         .first_level
@@ -128,7 +166,7 @@ fn why_unpruned(scan: &Scan, names: &Names) -> String {
 
 /// Says which partitions a scan reads, and what has ruled the others out.
 fn pruned_partitions(scan: &Scan, names: &Names) -> String {
-    let scheme = &scan.table.schema.scheme;
+    let scheme = &scan.partitioned_table().schema.scheme;
     let count = scan.partitions.len();
     let mut text = format!("reads {count} of {} partitions", scheme.len());
 
@@ -183,12 +221,15 @@ fn moved_rows(exchange: &Exchange, line: &Line, lines: &[Line]) -> String {
     if matches!(exchange.reason, ExchangeReason::Join { .. })
         && let Ok(only) = tables.exactly_one()
     {
-        return format!("{} rows", possessive(only.name()));
+        return format!("{} rows", possessive(&only.name()));
     }
     "rows".into()
 }
 
 fn for_exchange(exchange: &Exchange, rows: &str) -> String {
+    if let ExchangeReason::WriteEnded = exchange.reason {
+        return "no row moves: the root job only waits for the write's tasks".into();
+    }
     let action = match &exchange.route {
         Route::Gather => format!("{rows} are gathered"),
         Route::Broadcast => format!("{rows} are broadcast"),
@@ -207,6 +248,9 @@ fn for_exchange(exchange: &Exchange, rows: &str) -> String {
             "{readers} operators read this subquery, which might give different rows each time it ran"
         ),
         ExchangeReason::Result => "the result goes to the session".into(),
+        ExchangeReason::Write | ExchangeReason::WriteEnded => {
+            "the write runs in the root job".into()
+        }
         ExchangeReason::MergeSort => "one task merges the sorted rows".into(),
         ExchangeReason::Limit => "one task counts the rows for LIMIT".into(),
         ExchangeReason::Recursion => "a recursive CTE runs in one task".into(),

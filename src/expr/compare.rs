@@ -7,7 +7,9 @@ use std::hash::{Hash, Hasher};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 
 use crate::types::{Collation, Family, Type, Value};
-use crate::vector::{ABSENT, Data, KeyTable, NativeInt, Vector, mask_of, mask_of_pairs, with_ints};
+use crate::vector::{
+    ABSENT, Data, KeyTable, NativeInt, Vector, mask_of, mask_of_pairs, rows_in_mask, with_ints,
+};
 
 /// A comparison operator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -241,4 +243,25 @@ impl Hash for InList {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.values.hash(state);
     }
+}
+
+/// Lists the rows in which any of some pairs of columns differ. NULL equals NULL, and strings compare
+/// as bytes, so a change from 'a' to 'A' counts under every collation.
+pub fn rows_that_differ<'a>(
+    pairs: impl Iterator<Item = (&'a Vector, &'a Vector)>,
+    rows: usize,
+) -> Vec<u32> {
+    // Comparing vectors has a cost of its own, which one row does not repay.
+    if rows == 1 {
+        let mut pairs = pairs;
+        let differs = pairs.any(|(before, after)| before.value(0) != after.value(0));
+        return if differs { vec![0] } else { Vec::new() };
+    }
+
+    let mut unchanged = BooleanBuffer::new_set(rows);
+    for (before, after) in pairs {
+        let equal = compare_vectors(Comparison::NullSafeEq, before, after, Collation::Binary);
+        unchanged = &unchanged & &equal.true_mask();
+    }
+    rows_in_mask(&!&unchanged)
 }

@@ -37,7 +37,7 @@ use crate::vector::ColumnId;
 
 pub use arithmetic::ArithmeticOp;
 pub use cast::{CastMode, ConversionError, ConversionErrorKind, convert};
-pub use compare::{Comparison, InList, compare_vectors};
+pub use compare::{Comparison, InList, compare_vectors, rows_that_differ};
 pub use eval::{evaluate, evaluate_all};
 pub use filter::{filter, filter_rows};
 pub use interrupt::Interrupt;

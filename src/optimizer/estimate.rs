@@ -74,6 +74,8 @@ fn operator_rows(plan: &Plan, columns: &QueryColumns) -> f64 {
         Operator::Compute(_)
         | Operator::Window(_)
         | Operator::Shared(_)
+        | Operator::Write(_)
+        | Operator::Lock(_)
         | Operator::ExchangeIn(_)
         | Operator::ExchangeOut(_) => input_rows,
     }
@@ -102,19 +104,19 @@ fn scan_rows(scan: &Scan) -> f64 {
     if scan.filters.is_empty() || rows_read == 0 {
         return rows_read as f64;
     }
-    if scan.key_lookup().is_some() {
+    if scan.fixes_unique_key() {
         return 1.0;
     }
 
     // The sample is of the whole table, pruned partitions included, so its share applies to that.
-    let passing_share = sampled_selectivity(scan).unwrap_or(DEFAULT_SELECTIVITY);
+    let passing_share = sampled_selectivity(scan, &scan.filters).unwrap_or(DEFAULT_SELECTIVITY);
     (passing_share * scan.statistics.rows() as f64).clamp(1.0, rows_read as f64)
 }
 
-/// The share of the table's sample that passes the scan's filters, unless one of them fails on it.
-fn sampled_selectivity(scan: &Scan) -> Option<f64> {
-    let sample = sample_for(scan, &scan.filters)?;
-    let Some(passing) = filter(&scan.filters, &sample, None).ok()? else {
+/// The share of the table's sample that passes some of a scan's filters, unless one fails on it.
+pub fn sampled_selectivity(scan: &Scan, filters: &[Expr]) -> Option<f64> {
+    let sample = sample_for(scan, filters)?;
+    let Some(passing) = filter(filters, &sample, None).ok()? else {
         return Some(1.0);
     };
     // A filter that no sampled row passes is taken to pass half of one.

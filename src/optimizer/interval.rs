@@ -275,3 +275,13 @@ pub fn monotonic_column(expr: &Expr) -> Option<&Expr> {
     }
     monotonic_column(operand)
 }
+
+/// Whether `expr` moves a TIMESTAMP to the session's time zone. That is no function in the user's eyes.
+pub fn is_zone_shift(expr: &Expr) -> bool {
+    match expr.as_call() {
+        Some((ScalarOp::Kernel(kernel), [stored, _])) => {
+            kernel.monotonic && matches!(stored.ty, Type::Timestamp(_)) && expr.ty == stored.ty
+        }
+        _ => false,
+    }
+}

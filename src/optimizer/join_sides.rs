@@ -5,8 +5,8 @@ use super::estimate::annotate;
 use crate::error::Result;
 use crate::expr::{ColumnSet, ScalarOp};
 use crate::plan::{
-    HintKind, HintNumber, HintedStrategy, Hints, Join, JoinKey, JoinKind, JoinStrategy, JoinTree,
-    Operator, Plan, Query, Side, TableRef,
+    HintKind, HintNumber, HintedStrategy, Hints, Join, JoinKey, JoinKind, JoinMethod, JoinStrategy,
+    JoinTree, Operator, Plan, Query, Side, TableRef,
 };
 
 /// Makes the smaller input of each join its build side, which is the left, unless a hint has a say.
@@ -48,7 +48,7 @@ pub fn find_keys(query: &mut Query) -> Result<()> {
         }
 
         if let Operator::Join(join) = &mut plan.operator
-            && !join.nested_loop
+            && join.hinted_method != Some(JoinMethod::NestedLoop)
         {
             extract_keys(join, &plan.inputs[0].columns(), &plan.inputs[1].columns());
         }
@@ -56,7 +56,7 @@ pub fn find_keys(query: &mut Query) -> Result<()> {
     Ok(())
 }
 
-fn extract_keys(join: &mut Join, left: &ColumnSet, right: &ColumnSet) {
+pub fn extract_keys(join: &mut Join, left: &ColumnSet, right: &ColumnSet) {
     let conditions = std::mem::take(&mut join.conditions);
     for condition in conditions
         .into_iter()
@@ -69,7 +69,7 @@ fn extract_keys(join: &mut Join, left: &ColumnSet, right: &ColumnSet) {
     }
 }
 
-fn swap_inputs(plan: &mut Plan) {
+pub fn swap_inputs(plan: &mut Plan) {
     let Operator::Join(join) = &mut plan.operator else {
         unreachable!("only a join has inputs to swap");
     };
@@ -111,7 +111,7 @@ impl JoinHints<'_> {
                 Some(HintKind::Method { tables, hash }) => {
                     self.apply_method(number, &tables, hash, join, &columns)
                 }
-                Some(HintKind::Parallel(_)) | None => {}
+                Some(HintKind::Parallel(_) | HintKind::Index(..)) | None => {}
             }
         }
         first_by_order.or(first_by_distribution)
@@ -180,7 +180,11 @@ impl JoinHints<'_> {
             return;
         }
 
-        join.nested_loop = !hash;
+        join.hinted_method = Some(if hash {
+            JoinMethod::Hash
+        } else {
+            JoinMethod::NestedLoop
+        });
         let [left, right] = columns;
         let has_equality = join
             .predicates()

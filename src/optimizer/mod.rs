@@ -34,10 +34,12 @@
 //! | `split_aggregate` | splitting an aggregate in two, and taking DISTINCT out of calls |
 //! | `limits` | limit pushdown |
 //! | `columns` | column pruning |
+//! | `access` | the index by which each scan finds its rows, and the joins that look rows up |
 //! | `estimate` | how many rows each operator will give |
 //!
 //! [`Plan::rewrite`]: crate::plan::Plan::rewrite
 
+mod access;
 mod columns;
 mod date_gaps;
 mod decorrelate;
@@ -109,6 +111,9 @@ pub const PASSES: &[Pass] = &[
     // Give every operator the row estimate and the output columns that distribution needs.
     required("estimate", estimate::run),
     required("prune_columns", columns::run),
+    // Use indexes. Whether one covers a scan depends on the columns that are left.
+    optional("choose_indexes", access::choose_paths),
+    optional("look_up_joins", access::choose_lookups),
 ];
 
 /// Optimizes `query`, without the optional passes whose names `is_disabled` accepts.

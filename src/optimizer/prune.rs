@@ -42,7 +42,7 @@ pub fn run(query: &mut Query) -> Result<()> {
     Ok(())
 }
 
-fn prune(scan: &mut Scan) {
+pub fn prune(scan: &mut Scan) {
     let schema = scan.table.schema.clone();
     let key_columns: ColumnSet = schema
         .scheme

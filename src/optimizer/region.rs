@@ -11,7 +11,7 @@ use std::ops::Bound::{Excluded, Included, Unbounded};
 
 use itertools::Itertools;
 
-use super::interval::{Interval, monotonic_column};
+use super::interval::{Interval, is_zone_shift, monotonic_column};
 use crate::expr::{CastMode, Comparison, Expr, LikePattern, ScalarOp};
 use crate::types::{Collation, Value};
 
@@ -132,10 +132,11 @@ impl KeySpace {
 
         // An implicit cast is no function in the user's eyes, nor in OceanBase's.
         let mut is_function = |part: &Expr| {
-            !matches!(
-                part.as_call(),
-                None | Some((ScalarOp::Cast(CastMode::Implicit), _))
-            )
+            !is_zone_shift(part)
+                && !matches!(
+                    part.as_call(),
+                    None | Some((ScalarOp::Cast(CastMode::Implicit), _))
+                )
         };
         self.inverted_a_function |= subject.any(&mut is_function);
 

@@ -14,6 +14,7 @@
 //! | `ddl.rs`, `alter.rs`, `table.rs`, `options.rs`, `data_type.rs`, `partitioning.rs` | CREATE, ALTER and DROP |
 //! | `session.rs`, `show.rs` | SET, transactions, prepared statements, SHOW and EXPLAIN's options |
 //! | `hints.rs` | the inside of a hint comment |
+//! | `shape.rs` | a statement without its literals, for `sys.digests` |
 //! | `sql_mode.rs` | statements that would mean something else under the session's SQL mode |
 //! | `unsupported.rs` | syntax errors that are really missing features |
 
@@ -36,6 +37,7 @@ mod parser_ext;
 mod partitioning;
 mod query;
 mod session;
+mod shape;
 mod show;
 mod special;
 mod sql_mode;
@@ -56,6 +58,7 @@ pub use definition::*;
 pub use hints::{WrittenHint, parse_hints};
 pub use lexer::byte_range;
 pub use query::{natural_join_at, select_item_ranges};
+pub use shape::write_shape;
 pub use special::{JsonValueCall, SpecialForm, TemporalKind};
 pub use sql_mode::is_changed_by_mode;
 pub use statement::*;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use sqlparser::ast::{LockClause, LockType};
 use sqlparser::keywords::Keyword;
 use sqlparser::parser::Parser;
 use sqlparser::tokenizer::{Token, TokenWithSpan};
@@ -18,8 +19,14 @@ use crate::error::{Error, Result};
 pub fn query(mut tokens: Vec<TokenWithSpan>) -> Result<Statement> {
     let destination = remove_into_clause(&mut tokens)?;
     let mut parser = parser_over(tokens);
-    let query = parser.parse_query()?;
-    parser.eat("LOCK IN SHARE MODE");
+    let mut query = parser.parse_query()?;
+    if parser.eat("LOCK IN SHARE MODE") {
+        query.locks.push(LockClause {
+            lock_type: LockType::Share,
+            of: None,
+            nonblock: None,
+        });
+    }
     parser.expect_end()?;
     Ok(Statement::Query(query, destination))
 }

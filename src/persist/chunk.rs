@@ -29,8 +29,8 @@ pub fn encode(chunk: &Chunk, schema: &TableSchema) -> Result<Vec<u8>> {
     let mut compressor = zstd::bulk::Compressor::new(COMPRESSION_LEVEL).map_err(Error::internal)?;
     let mut record = Vec::new();
     write_number(&mut record, chunk.rows as i64);
-    for (position, definition) in schema.columns.iter().enumerate() {
-        let ty = definition.ty;
+    for position in 0..schema.stored_width() {
+        let ty = schema.stored_type(position);
         let column = Direction::ToFile.convert_column(chunk.column(position).into_owned(), ty);
         let array = Batch::positional(vec![column], chunk.rows).to_ipc()?;
         let frame = compressor.compress(&array).map_err(Error::internal)?;
@@ -47,11 +47,16 @@ pub fn encode(chunk: &Chunk, schema: &TableSchema) -> Result<Vec<u8>> {
 }
 
 /// Reads a chunk whose columns are decompressed on first use. Returns `None` if the record is
-/// malformed, or does not have the columns of `schema`.
-pub fn decode(mut record: &[u8], schema: &TableSchema) -> Option<Chunk> {
+/// malformed, or does not have the columns of `schema`. Format 1 has no row numbers.
+pub fn decode(mut record: &[u8], schema: &TableSchema, format: u64) -> Option<Chunk> {
     let rows = usize::try_from(read_number(&mut record)?).ok()?;
     let mut columns = Vec::new();
-    for ty in schema.columns.iter().map(|column| column.ty) {
+    let width = if format == 1 {
+        schema.columns.len()
+    } else {
+        schema.stored_width()
+    };
+    for ty in (0..width).map(|position| schema.stored_type(position)) {
         let least = read_number(&mut record)?;
         let greatest = read_number(&mut record)?;
         let (least, greatest) = convert_range((least, greatest), ty, Direction::FromFile);

@@ -39,7 +39,10 @@ impl<'a> RelationDiff<'a> {
     pub fn changes_definition(&self) -> bool {
         match (self.old_table(), self.new_table()) {
             (Some(old), Some(new)) => {
-                !is_unchanged(&old.schema, &new.schema) || !is_unchanged(&old.homes, &new.homes)
+                let mut stores = old.stores().zip(new.stores());
+                !is_unchanged(&old.schema, &new.schema)
+                    || stores
+                        .any(|(old, new)| !is_unchanged(&old.stored().homes, &new.stored().homes))
             }
             _ => true,
         }

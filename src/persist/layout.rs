@@ -3,6 +3,7 @@
 //! Users' files depend on everything here. A change needs a new [`FORMAT`], and the old formats
 //! must stay readable.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -11,12 +12,12 @@ use serde_json::{Value, json};
 
 use super::collations::name_stand_ins;
 use super::{FileError, chunk};
-use crate::catalog::{Catalog, Relation, Servers, Sharding, TableSchema, View};
+use crate::catalog::{Catalog, Relation, Servers, Sharding, Table, TableSchema, View};
 use crate::storage::Chunk;
 use crate::types::Collation;
 
 /// The number of the format that this release writes, which is the highest that it reads.
-pub const FORMAT: u64 = 1;
+pub const FORMAT: u64 = 2;
 
 /// Identifies a relation, a chunk or a bitmap. Ids count from 1.
 pub type Id = u64;
@@ -72,7 +73,8 @@ impl RecordKey {
         Self::new(KIND_AUTO_INCREMENT, table, 0)
     }
 
-    /// The list of a partition's segments.
+    /// The list of a partition's segments. The partitions of a table's indexes are numbered on after its
+    /// own, in the order of its definition.
     pub const fn partition(table: Id, partition: usize) -> Self {
         Self::new(KIND_PARTITION, table, partition)
     }
@@ -141,6 +143,7 @@ impl Content {
                 "name": name,
                 "table": table.create_statement(),
                 "homes": *table.homes,
+                "index_homes": global_index_homes(table),
                 "exact_collations": true,
             }),
             Relation::View(view) => json!({
@@ -184,6 +187,14 @@ impl Content {
     }
 }
 
+/// The homes of the partitions of each global index, by the index's name.
+fn global_index_homes(table: &Table) -> Value {
+    let global = table.indexes.iter().filter(|index| index.layout.is_global);
+    global
+        .map(|index| (index.name(), json!(*index.entries.homes)))
+        .collect()
+}
+
 /// A relation's record, as read from the file.
 pub struct StoredRelation {
     pub database: String,
@@ -197,6 +208,8 @@ pub enum StoredDefinition {
         sql: String,
         /// The server that leads each partition.
         homes: Vec<usize>,
+        /// The same for each global index, by its name. Format 1 has none.
+        index_homes: BTreeMap<String, Vec<usize>>,
     },
     View(View),
 }
@@ -229,6 +242,10 @@ pub fn read_relation(bytes: &[u8]) -> Option<StoredRelation> {
         Some(sql) => StoredDefinition::Table {
             sql,
             homes: serde_json::from_value(record["homes"].clone()).ok()?,
+            index_homes: match record.get("index_homes") {
+                Some(homes) => serde_json::from_value(homes.clone()).ok()?,
+                None => BTreeMap::new(),
+            },
         },
         None => StoredDefinition::View(View {
             columns: serde_json::from_value(record["columns"].clone()).ok()?,

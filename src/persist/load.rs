@@ -1,5 +1,6 @@
 //! Reads the whole file into a catalog.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
@@ -10,10 +11,10 @@ use super::layout::{self, Id, RecordKey, SegmentIds, StoredDefinition};
 use super::records::{RecordReader, RecordStore};
 use super::save::Directory;
 use super::{FileError, chunk, schema};
-use crate::catalog::{Catalog, Relation, Servers, Table, TableSchema};
+use crate::catalog::{Catalog, IndexTable, Relation, Servers, Store, Table, TableSchema};
 use crate::storage::{Chunk, Partition, Segment};
 
-/// The partitions of one table that have rows, by their numbers.
+/// The partitions of one table and its indexes that have rows, by their numbers.
 type TablePartitions = HashMap<usize, Partition>;
 
 /// Reads the catalog, and the directory of the ids under which its parts are stored.
@@ -33,9 +34,14 @@ pub fn read_catalog(
         let stored = layout::read_relation(&record.bytes).ok_or_else(malformed)?;
         let relation = match stored.definition {
             StoredDefinition::View(view) => Relation::View(Arc::new(view)),
-            StoredDefinition::Table { sql, homes } => {
+            StoredDefinition::Table {
+                sql,
+                homes,
+                index_homes,
+            } => {
                 let schema = rebuild_schema(&catalog, &stored.database, &stored.name, &sql)?;
-                let table = read_empty_table(&reader, id, schema, homes)?;
+                let mut table = read_empty_table(&reader, id, schema, homes)?;
+                place_indexes(&mut table, index_homes)?;
                 tables.insert(id, table.clone());
                 Relation::Table(Arc::new(table))
             }
@@ -45,12 +51,13 @@ pub fn read_catalog(
     }
 
     // The rows of all tables are read together, so that many small tables also use every core.
-    let mut partitions_by_table = read_partitions(&reader, &tables, &mut directory)?;
+    let mut partitions_by_table = read_partitions(&reader, &tables, store.format, &mut directory)?;
     for (id, mut table) in tables {
         attach_partitions(
             &mut table,
             partitions_by_table.remove(&id).unwrap_or_default(),
-        )?;
+            store.format,
+        );
         catalog.put_table(table);
     }
     Ok((catalog, directory))
@@ -85,23 +92,58 @@ fn read_empty_table(
     Ok(Table::new(schema, homes, next_auto_increment))
 }
 
-fn attach_partitions(table: &mut Table, partitions: TablePartitions) -> Result<(), FileError> {
-    let column_count = table.schema.columns.len();
-    let fits_schema = |segment: &Segment| segment.chunk.column_count() == column_count;
-    for (number, partition) in partitions {
-        if number >= table.partitions.len() || !partition.segments.iter().all(fits_schema) {
-            return Err(malformed());
-        }
-        table.partitions[number] = Arc::new(partition);
+fn place_indexes(
+    table: &mut Table,
+    homes_by_name: BTreeMap<String, Vec<usize>>,
+) -> Result<(), FileError> {
+    for (name, homes) in homes_by_name {
+        let is_it = |index: &IndexTable| {
+            index.name() == name && index.entries.partition_count() == homes.len()
+        };
+        let position = table.indexes.iter().position(is_it).ok_or_else(malformed)?;
+        table.set_index_homes(position, homes);
     }
-    table.refresh_statistics();
     Ok(())
+}
+
+/// The schema of the rows or entries in the partition that has this number in the file.
+fn schema_of_partition(table: &Table, mut number: usize) -> Option<&TableSchema> {
+    for stored in table.stores().map(Store::stored) {
+        match number.checked_sub(stored.partition_count()) {
+            Some(later_number) => number = later_number,
+            None => return Some(&stored.schema),
+        }
+    }
+    None
+}
+
+fn attach_partitions(table: &mut Table, mut partitions: TablePartitions, format: u64) {
+    let mut numbers = 0..;
+    let mut take_next = |count: usize| -> Vec<Arc<Partition>> {
+        let wanted = numbers.by_ref().take(count);
+        wanted
+            .map(|number| Arc::new(partitions.remove(&number).unwrap_or_default()))
+            .collect()
+    };
+
+    // A table of format 1 is only there to be upgraded, as it may lack its row numbers.
+    let own_partitions = take_next(table.partition_count());
+    if format == 1 {
+        table.partitions = own_partitions;
+        return;
+    }
+    table.adopt_partitions(own_partitions);
+    for index in &mut table.indexes {
+        let entries = Arc::make_mut(&mut index.entries);
+        entries.adopt_partitions(take_next(entries.partition_count()));
+    }
 }
 
 /// Reads every partition that has rows, and returns them by the id of their table.
 fn read_partitions(
     reader: &RecordReader,
     tables: &HashMap<Id, Table>,
+    format: u64,
     directory: &mut Directory,
 ) -> Result<HashMap<Id, TablePartitions>, FileError> {
     // Read all the blobs that the partitions' records name.
@@ -113,9 +155,10 @@ fn read_partitions(
     let mut chunk_schemas = HashMap::default();
     for (record, segment_list) in records.iter().zip(&segment_lists) {
         let table = tables.get(&record.key.id).ok_or_else(malformed)?;
-        chunk_schemas.extend(segment_list.iter().map(|ids| (ids.chunk, &*table.schema)));
+        let schema = schema_of_partition(table, record.key.partition).ok_or_else(malformed)?;
+        chunk_schemas.extend(segment_list.iter().map(|ids| (ids.chunk, schema)));
     }
-    let chunks = read_chunks(reader, chunk_schemas)?;
+    let chunks = read_chunks(reader, chunk_schemas, format)?;
     let bitmaps = read_bitmaps(reader, &segment_lists.concat(), &chunks)?;
 
     // Assemble the partitions. Segments that name the same blob share one copy of it.
@@ -129,7 +172,7 @@ fn read_partitions(
             segments.push(segment);
         }
         let partitions = by_table.entry(record.key.id).or_default();
-        partitions.insert(record.key.partition, Partition { segments });
+        partitions.insert(record.key.partition, Partition::new(segments));
     }
     Ok(by_table)
 }
@@ -138,10 +181,11 @@ fn read_partitions(
 fn read_chunks(
     reader: &RecordReader,
     schemas: HashMap<Id, &TableSchema>,
+    format: u64,
 ) -> Result<HashMap<Id, Arc<Chunk>>, FileError> {
     let read = |(id, schema)| {
-        let chunk =
-            chunk::decode(&reader.get(RecordKey::blob(id))?, schema).ok_or_else(malformed)?;
+        let chunk = chunk::decode(&reader.get(RecordKey::blob(id))?, schema, format)
+            .ok_or_else(malformed)?;
         Ok((id, Arc::new(chunk)))
     };
     schemas.into_par_iter().map(read).collect()

@@ -10,6 +10,7 @@
 //! | `diff` | finds the tables and views that differ between two catalogs |
 //! | `save` | turns those differences into records to write and to remove |
 //! | `schema` | rebuilds a table's schema from its stored `CREATE TABLE` |
+//! | `upgrade` | gives the tables of an older format their row numbers and indexes |
 //! | `collations` | keeps the meaning of COLLATE in an older definition |
 //! | `layout`, `chunk` | define each record's key and bytes |
 //! | `dates` | converts dates to and from the numbers that the file has for them |
@@ -30,6 +31,7 @@ mod load;
 mod records;
 mod save;
 mod schema;
+mod upgrade;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -51,6 +53,8 @@ pub struct DatabaseFile {
     /// and this reference keeps those addresses from being reused.
     catalog: Arc<Catalog>,
     directory: Directory,
+    /// What that catalog is in the current format, if the file has an older one.
+    upgraded: Option<Arc<Catalog>>,
     /// Whether a write has failed. The file may then hold the catalog from before that commit or
     /// the one from after it, so no further difference can be applied to it.
     write_failed: bool,
@@ -74,7 +78,12 @@ impl DatabaseFile {
         let on_open = |error: FileError| error.on_open(&name);
         let records = RecordStore::open(backend).map_err(on_open)?;
         let (catalog, directory) = load::read_catalog(&records, servers).map_err(on_open)?;
+        let mut upgraded = None;
+        if records.format == 1 {
+            upgraded = Some(Arc::new(upgrade::from_format_1(&catalog)?));
+        }
         Ok(Self {
+            upgraded,
             name,
             records,
             catalog: Arc::new(catalog),
@@ -85,19 +94,25 @@ impl DatabaseFile {
 
     /// The catalog as of the last commit.
     pub fn catalog(&self) -> Arc<Catalog> {
-        self.catalog.clone()
+        self.upgraded.as_ref().unwrap_or(&self.catalog).clone()
+    }
+
+    /// Fails if `new` has a definition, which `old` has not, that would not read back from a file.
+    pub fn check_can_hold(old: &Catalog, new: &Catalog) -> Result<()> {
+        for table in diff::redefined_tables(old, new) {
+            schema::check_round_trip(new, table)?;
+        }
+        Ok(())
     }
 
     /// Makes `catalog` durable, atomically: a crash leaves all of the change or none of it.
     pub fn commit(&mut self, catalog: Arc<Catalog>) -> Result<()> {
-        for table in diff::redefined_tables(&self.catalog, &catalog) {
-            schema::check_round_trip(&catalog, table)?;
-        }
         let changes = self.directory.advance(&self.catalog, &catalog);
         if !changes.is_empty() {
             self.write(changes)?;
         }
         self.catalog = catalog;
+        self.upgraded = None;
         Ok(())
     }
 

@@ -56,6 +56,8 @@ pub struct Record {
 pub struct RecordStore {
     database: Database,
     storage: DeferredStorage,
+    /// The format of the records. The first write to an older one brings them all up to date.
+    pub format: u64,
 }
 
 impl RecordStore {
@@ -79,8 +81,8 @@ impl RecordStore {
     /// Opens an existing database, if this release can read its format.
     pub fn open(backend: impl StorageBackend) -> Result<Self, FileError> {
         let store = Self::open_redb(DeferredStorage::new(backend))?;
-        match store.format()? {
-            Some(FORMAT) => Ok(store),
+        match store.stored_format()? {
+            Some(format @ 1..=FORMAT) => Ok(Self { format, ..store }),
             Some(format) if format > FORMAT => Err(FileError::NewerFormat(format)),
             _ => Err(FileError::NotADatabase),
         }
@@ -92,10 +94,14 @@ impl RecordStore {
             .set_cache_size(CACHE_BYTES)
             .set_check_integrity_on_open(true)
             .create_with_backend(storage.clone())?;
-        Ok(Self { database, storage })
+        Ok(Self {
+            database,
+            storage,
+            format: FORMAT,
+        })
     }
 
-    fn format(&self) -> Result<Option<u64>, FileError> {
+    fn stored_format(&self) -> Result<Option<u64>, FileError> {
         let table = self.database.begin_read()?.open_table(FORMAT_TABLE)?;
         Ok(table.get(FORMAT_KEY)?.map(|entry| entry.value()))
     }
@@ -106,7 +112,7 @@ impl RecordStore {
     }
 
     /// Makes all the changes in one durable transaction.
-    pub fn write(&self, changes: Vec<Change>) -> Result<(), FileError> {
+    pub fn write(&mut self, changes: Vec<Change>) -> Result<(), FileError> {
         self.storage.release()?;
 
         // With a one-phase commit, redb would take later damage to this commit for a crash in the
@@ -128,7 +134,14 @@ impl RecordStore {
         }
 
         drop(pieces);
-        Ok(transaction.commit()?)
+        if self.format != FORMAT {
+            transaction
+                .open_table(FORMAT_TABLE)?
+                .insert(FORMAT_KEY, FORMAT)?;
+        }
+        transaction.commit()?;
+        self.format = FORMAT;
+        Ok(())
     }
 }
 

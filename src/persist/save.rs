@@ -139,14 +139,13 @@ impl<'a> Commit<'a> {
 
         let old_partitions = partitions_of(diff.old_table());
         let new_partitions = partitions_of(diff.new_table());
-        let schema = diff.new_table().map(|table| &table.schema);
         for number in 0..old_partitions.len().max(new_partitions.len()) {
             let key = RecordKey::partition(id, number);
             self.save_partition(
                 key,
-                old_partitions.get(number),
-                new_partitions.get(number),
-                schema,
+                old_partitions.get(number).map(|&(_, partition)| partition),
+                new_partitions.get(number).map(|&(_, partition)| partition),
+                new_partitions.get(number).map(|&(schema, _)| schema),
             );
         }
     }
@@ -266,9 +265,17 @@ fn has_same_root(old: &Catalog, new: &Catalog) -> bool {
     same_names && same_collations && old.table_groups == new.table_groups
 }
 
-fn partitions_of(table: Option<&Table>) -> &[Arc<Partition>] {
-    match table {
-        Some(table) => &table.partitions,
-        None => &[],
+/// Lists the partitions of a table and then of each index, with the schema of the rows in each.
+fn partitions_of(table: Option<&Table>) -> Vec<(&Arc<TableSchema>, &Arc<Partition>)> {
+    let mut partitions = Vec::new();
+    for store in table.iter().flat_map(|table| table.stores()) {
+        let stored = store.stored();
+        partitions.extend(
+            stored
+                .partitions
+                .iter()
+                .map(|partition| (&stored.schema, partition)),
+        );
     }
+    partitions
 }

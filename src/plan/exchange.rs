@@ -103,6 +103,10 @@ pub type JoinNumber = usize;
 pub enum ExchangeReason {
     /// The session reads the result in one task.
     Result,
+    /// One task divides the rows of a write among the partitions that they go to.
+    Write,
+    /// The root job learns that the tasks of a write have ended. No row moves.
+    WriteEnded,
     /// One task merges the runs that the tasks below have sorted.
     MergeSort,
     /// One task counts the rows for a LIMIT.

@@ -2,6 +2,7 @@
 
 use super::JoinStrategy;
 use crate::expr::ColumnSet;
+use crate::vector::ColumnId;
 
 /// A table that a hint names. It is known by its columns, which stay the same under any rewrite.
 pub type TableRef = ColumnSet;
@@ -32,6 +33,18 @@ pub enum HintKind {
     Method { tables: Vec<TableRef>, hash: bool },
     /// `pq_distribute`: the strategy of the join that has this table as its right input.
     Distribute(TableRef, JoinStrategy),
+    /// Which indexes the scan with this identity may use.
+    Index(ColumnId, IndexHint),
+}
+
+/// A hint about a table's indexes. Each is given by its position among them, and `None` stands for the
+/// table itself, which is in the order of its primary key.
+#[derive(Clone, Debug)]
+pub enum IndexHint {
+    /// `index`, USE INDEX or FORCE INDEX: the scan must read one of these.
+    Use(Vec<Option<usize>>),
+    /// `no_index` or IGNORE INDEX: it must not search any of these.
+    Ignore(Vec<Option<usize>>),
 }
 
 /// An item of a `leading` hint.

@@ -13,10 +13,10 @@
 use std::sync::Arc;
 
 use super::{
-    Exchange, Hints, Operator, OutputColumn, Placement, Plan, Query, QueryColumns, TempTable,
-    TempTableId,
+    Exchange, Hints, Operator, OutputColumn, Placement, Plan, Query, QueryColumns, Scan, TempTable,
+    TempTableId, Write,
 };
-use crate::catalog::Servers;
+use crate::catalog::{ServerId, Servers};
 
 pub type JobId = usize;
 
@@ -45,9 +45,32 @@ pub struct JobGraph {
     /// The servers that the plan was made for, and the workers on each.
     pub servers: Servers,
     pub workers: usize,
+    /// The server that the statement arrived at, and why there. It forwards the whole statement if the
+    /// root job is on another.
+    pub arrival: Arrival,
     /// The plan before it was distributed. EXPLAIN distributes it again, to cost the alternatives.
     pub logical_plan: Plan,
     pub logical_temp_tables: Vec<TempTable>,
+}
+
+/// Where a statement enters the cluster.
+#[derive(Clone, Copy, Debug)]
+pub struct Arrival {
+    pub server: ServerId,
+    pub routing: Routing,
+}
+
+/// How the server that a statement arrives at was chosen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Routing {
+    /// Under the layered model it is always the first one.
+    Fixed,
+    /// The proxy found the partition of the statement's first table, and picked its leader.
+    Leader,
+    /// The statement reads a duplicate table, so the proxy kept to its transaction's server.
+    Transaction,
+    /// The proxy could not tell where the rows are.
+    Drawn,
 }
 
 /// A query's plans, with their exchanges.
@@ -92,6 +115,7 @@ impl JobGraph {
         query: Query,
         servers: Servers,
         workers: usize,
+        arrival: Arrival,
     ) -> Self {
         let root_placement = Arc::from([Placement::OnServer(servers.root())]);
         let mut graph = Self {
@@ -103,6 +127,7 @@ impl JobGraph {
             hints: query.hints,
             servers,
             workers,
+            arrival,
             logical_plan: query.plan,
             logical_temp_tables: query.temp_tables,
         };
@@ -118,6 +143,31 @@ impl JobGraph {
 
     pub fn root(&self) -> &Job {
         &self.jobs[ROOT_JOB]
+    }
+
+    /// Every scan of a stored table.
+    pub fn scans(&self) -> Vec<&Scan> {
+        let mut scans = Vec::new();
+        for job in &self.jobs {
+            job.plan.visit(&mut |plan| {
+                if let Operator::Scan(scan) = &plan.operator {
+                    scans.push(scan);
+                }
+            });
+        }
+        scans
+    }
+
+    /// The write operator and its id, if the statement has one. Only exchanges are above it.
+    pub fn write(&self) -> Option<(OperatorId, &Write)> {
+        let mut tops = self.jobs.iter().take(2).map(|job| match job.exchange() {
+            Some(_) => &job.plan.inputs[0],
+            None => &job.plan,
+        });
+        tops.find_map(|plan| match &plan.operator {
+            Operator::Write(write) => Some((plan.id, write)),
+            _ => None,
+        })
     }
 
     /// Whether a job, or one that it depends on, calls a volatile function such as `RAND()`.

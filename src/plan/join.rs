@@ -120,12 +120,21 @@ pub struct Join {
     /// The right input reads the left's columns. Decorrelation leaves no such join.
     pub lateral: bool,
     pub hinted: Option<HintedStrategy>,
-    /// A hint forbids a hash table, so the equalities stay among the conditions.
-    pub nested_loop: bool,
+    /// The method that a hint asks for. Under a nested loop the equalities stay among the conditions,
+    /// unless they can be looked up.
+    pub hinted_method: Option<JoinMethod>,
+    /// The right input is a scan that looks up the left input's keys, and reads no other rows.
+    pub is_lookup: bool,
     /// Every task has the same left input, so the job builds one hash table for them all.
     pub shared_build: bool,
     /// The runtime filters to make from the hash table, for scans on the probe side.
     pub publishes: Vec<JoinFilter>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JoinMethod {
+    Hash,
+    NestedLoop,
 }
 
 /// The strategy that a `pq_distribute` hint asks of a join.
@@ -190,7 +199,8 @@ impl Join {
             null_aware: None,
             lateral: false,
             hinted: None,
-            nested_loop: false,
+            hinted_method: None,
+            is_lookup: false,
             shared_build: false,
             publishes: Vec::new(),
         }
@@ -221,7 +231,11 @@ impl Join {
     /// The join's name in EXPLAIN, such as `HASH RIGHT ANTI JOIN NA`.
     pub(super) fn name(&self) -> String {
         let is_hashed = self.is_hashed();
-        let method = if is_hashed { "HASH" } else { "NESTED-LOOP" };
+        let method = if is_hashed && !self.is_lookup {
+            "HASH"
+        } else {
+            "NESTED-LOOP"
+        };
         let side = if self.kind.kept_side() == Some(Side::Right) {
             "RIGHT "
         } else {

@@ -12,6 +12,8 @@
 //! | `query` | a whole query: its plan, its result and its columns |
 //! | `operator` | the kinds of operator, and what is common to them |
 //! | `scan` | the leaves, which read a table, a file or constants |
+//! | `access` | how a scan finds its rows: by which index, and in which ranges |
+//! | `write` | the operators that change and lock rows |
 //! | `join` | joins' kinds, sides and keys |
 //! | `aggregate` | GROUP BY and the aggregate functions |
 //! | `window` | window functions and their frames |
@@ -21,6 +23,7 @@
 //! | `hints` | optimizer hints, and whether each was obeyed |
 //! | `validate` | checking that a pass has left the plan sound |
 
+mod access;
 mod aggregate;
 mod exchange;
 mod hints;
@@ -32,25 +35,36 @@ mod scan;
 mod temp_table;
 mod validate;
 mod window;
+mod write;
 
 use std::sync::Arc;
 
 use crate::expr::{ColumnSet, Expr};
 use crate::vector::{Batch, ColumnId};
 
+pub use access::{
+    AccessPath, Basis, FirstRows, KeySelection, KeySource, Lookup, RejectedIndex, Rejection,
+};
 pub use aggregate::{Aggregate, AggregateCall, AggregateColumn, AggregateFunction};
 pub use exchange::{
     Distribution, Exchange, ExchangeFilter, ExchangeReason, JoinNumber, JoinStrategy, Obstacle,
     Placement, Route,
 };
-pub use hints::{Hint, HintKind, HintNumber, Hints, JoinTree, TableRef};
-pub use jobs::{ChildJob, DistributedPlan, Granule, Job, JobGraph, JobId, OperatorId, ROOT_JOB};
-pub use join::{HintedStrategy, Join, JoinFilter, JoinKey, JoinKind, Side};
+pub use hints::{Hint, HintKind, HintNumber, Hints, IndexHint, JoinTree, TableRef};
+pub use jobs::{
+    Arrival, ChildJob, DistributedPlan, Granule, Job, JobGraph, JobId, OperatorId, ROOT_JOB,
+    Routing,
+};
+pub use join::{HintedStrategy, Join, JoinFilter, JoinKey, JoinKind, JoinMethod, Side};
 pub use operator::{Limit, Operator, Projection, Recursion, Sort, SortKey, Union, WorkTable};
 pub use query::{ColumnInfo, ColumnName, ColumnSource, OutputColumn, Query, QueryColumns};
-pub use scan::{FileScan, FilterId, KeyLookup, Scan, ScanColumn, ScanFilter, Values};
+pub use scan::{FileScan, FilterId, Pruning, Scan, ScanColumn, ScanFilter, Values};
 pub use temp_table::{Sameness, Shared, TempColumn, TempTable, TempTableAccess, TempTableId};
 pub use window::{FrameEdge, Window, WindowCall, WindowColumn, WindowFunction};
+pub use write::{
+    LockAction, LockWait, LockedTable, RowLocks, Write, WriteObstacle, WriteSite, WriteTarget,
+    WriteVerb,
+};
 
 /// An operator and the plans that feed it.
 #[derive(Clone, Debug)]
@@ -74,6 +88,7 @@ impl Default for Plan {
     fn default() -> Self {
         let one_row = Values {
             name: String::new(),
+            is_file: false,
             rows: Batch {
                 rows: 1,
                 ..Batch::default()
@@ -274,6 +289,8 @@ impl Plan {
             | Operator::Union(_)
             | Operator::Recursion(_)
             | Operator::Shared(_)
+            | Operator::Write(_)
+            | Operator::Lock(_)
             | Operator::ExchangeOut(_) => self
                 .inputs
                 .iter()

@@ -1,8 +1,8 @@
 //! The kinds of operator, and what is common to them all: their expressions, columns and names.
 
 use super::{
-    Aggregate, Exchange, FileScan, FrameEdge, Join, JoinKind, Route, Scan, Shared, TempTableAccess,
-    Values, Window,
+    Aggregate, Exchange, FileScan, FrameEdge, Join, JoinKind, LockAction, Route, RowLocks, Scan,
+    Shared, TempTableAccess, Values, Window, Write,
 };
 use crate::expr::Expr;
 use crate::vector::ColumnId;
@@ -33,6 +33,8 @@ pub enum Operator {
     ExchangeIn(Vec<SortKey>),
     /// Writes its input's rows to slices, for the parent job to read.
     ExchangeOut(Exchange),
+    Write(Write),
+    Lock(RowLocks),
 }
 
 /// A column, and the expression that gives its values.
@@ -186,7 +188,11 @@ macro_rules! list_expressions {
                     all.extend(union.sources.$iter().flatten());
                 }
                 Self::ExchangeOut(Exchange { keys, .. }) => all.extend(keys),
+                Self::Lock(RowLocks { tables, .. }) => {
+                    all.extend(tables.$iter().map(|table| &$($mutable)? table.row_id));
+                }
                 Self::Values(_)
+                | Self::Write(_)
                 | Self::File(_)
                 | Self::Limit(_)
                 | Self::WorkTable(_)
@@ -235,14 +241,22 @@ impl Operator {
             | Self::Sort(_)
             | Self::Limit(_)
             | Self::ExchangeIn(_)
-            | Self::ExchangeOut(_) => Vec::new(),
+            | Self::ExchangeOut(_)
+            | Self::Write(_)
+            | Self::Lock(_) => Vec::new(),
         }
     }
 
     /// The operator's name in EXPLAIN, which follows OceanBase's.
     pub fn name(&self) -> String {
         let name = match self {
-            Self::Scan(_) => "TABLE SCAN",
+            Self::Scan(scan) => return scan.path.name(),
+            Self::Write(write) => return write.name(),
+            Self::Lock(locks) => match locks.action {
+                LockAction::Take(_) => "FOR UPDATE",
+                LockAction::Skip(_) => "SKIP LOCKED",
+            },
+            Self::Values(values) if values.is_file => "FILE SCAN",
             Self::Values(_) => "EXPRESSION",
             Self::File(_) => "FILE SCAN",
             Self::Filter(_) => "FILTER",

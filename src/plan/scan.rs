@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::Granule;
-use crate::catalog::{Statistics, Table};
+use super::{AccessPath, Granule};
+use crate::catalog::{Statistics, Store, Table};
 use crate::expr::{Comparison, Expr};
 use crate::files::FileTable;
-use crate::storage::{Key, KeyColumn};
+use crate::storage::KeyColumn;
 use crate::types::Value;
 use crate::vector::{Batch, ColumnId};
 
@@ -17,12 +17,15 @@ pub struct Scan {
     /// All that planning knows about the table's rows.
     pub statistics: Statistics,
     pub alias: String,
+    /// Tells this use of the table from any other. A table that is written earlier has a lower one.
+    pub identity: ColumnId,
     pub columns: Vec<ScanColumn>,
     /// The column that holds where each row is stored, for an UPDATE or a DELETE.
     pub row_id: Option<ColumnId>,
     /// The conditions that the optimizer has pushed into the scan, cheapest first.
     pub filters: Vec<Expr>,
-    /// The physical partitions to read, in ascending order.
+    pub path: AccessPath,
+    /// The physical partitions to read, in ascending order. They are the index's if that is global.
     pub partitions: Vec<usize>,
     pub pruning: Pruning,
     pub runtime_filters: Vec<ScanFilter>,
@@ -59,18 +62,13 @@ pub struct ScanFilter {
     pub column: ColumnId,
 }
 
-/// A unique key, and the value that a scan's filters give to each of its columns.
-pub struct KeyLookup<'a> {
-    pub key: &'a Key,
-    pub values: Vec<&'a Value>,
-}
-
 impl Scan {
     /// A scan of these partitions that has no filters yet.
     pub fn new(
         table: Arc<Table>,
         alias: String,
         columns: Vec<ScanColumn>,
+        row_id: ColumnId,
         partitions: Vec<usize>,
     ) -> Self {
         Self {
@@ -78,11 +76,26 @@ impl Scan {
             table,
             alias,
             columns,
-            row_id: None,
+            identity: row_id,
+            row_id: Some(row_id),
+            path: AccessPath::default(),
             filters: Vec::new(),
             partitions,
             pruning: Pruning::default(),
             runtime_filters: Vec::new(),
+        }
+    }
+
+    /// What the scan searches: the table's own rows, or an index.
+    pub fn store(&self) -> Store<'_> {
+        self.table.store(self.path.index)
+    }
+
+    /// The table whose partitions [`Self::partitions`] are, which is a global index's hidden one.
+    pub fn partitioned_table(&self) -> &Arc<Table> {
+        match self.store().index {
+            Some(index) if index.layout.is_global => &index.entries,
+            _ => &self.table,
         }
     }
 
@@ -101,8 +114,11 @@ impl Scan {
         Some(column.position)
     }
 
-    /// The rows in the partitions that the scan reads, by the table's statistics.
+    /// The rows that the scan is expected to read, by the table's statistics.
     pub fn rows_before_filters(&self) -> usize {
+        if let Some(rows) = self.path.rows_read {
+            return rows as usize;
+        }
         self.partitions
             .iter()
             .map(|&partition| self.statistics.partition_rows(partition))
@@ -121,23 +137,22 @@ impl Scan {
             })
     }
 
-    /// A unique key whose columns the filters all fix. The scan then gives one row at most.
-    pub fn key_lookup(&self) -> Option<KeyLookup<'_>> {
-        let value_of = |column: &KeyColumn| match column.prefix {
-            Some(_) => None,
-            None => self.constant_at(column.position),
+    /// Whether the filters fix every column of a unique key. The scan then gives one row at most.
+    pub fn fixes_unique_key(&self) -> bool {
+        let is_fixed = |column: &KeyColumn| {
+            let value = self.constant_at(column.position);
+            value.is_some_and(|value| !value.is_null())
         };
-        self.table.schema.unique_keys().find_map(|index| {
-            let values = index.columns.iter().map(value_of).collect::<Option<_>>()?;
-            Some(KeyLookup {
-                key: &index.columns,
-                values,
-            })
-        })
+        let mut keys = self.table.schema.unique_keys();
+        keys.any(|index| index.columns.iter().all(is_fixed))
     }
 
     /// The partition that the scan reads in one granule of a job that has `granule_count`.
     pub fn partition_in(&self, granule: Granule, granule_count: usize) -> Option<usize> {
+        if self.path.is_distributed {
+            return None;
+        }
+
         // A lone partition is read by a job's only task, or by every task if each server has a copy.
         if let [only] = self.partitions[..]
             && (granule_count == 1 || self.table.schema.duplicate)
@@ -155,6 +170,8 @@ impl Scan {
 #[derive(Clone, Debug)]
 pub struct Values {
     pub name: String,
+    /// It stands for the file of a LOAD DATA, whose rows the statement reads by itself.
+    pub is_file: bool,
     pub rows: Batch,
 }
 

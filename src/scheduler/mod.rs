@@ -19,8 +19,12 @@
 //! | `filters` | carrying runtime filters from one job to later ones |
 //! | `root` | the root job's one task, which gives the result |
 //! | `trace` | the record of what happened in one query |
+//! | `footprint` | the partitions and servers that a statement touched, and its round trips |
+//! | `commit` | the record of a whole transaction, and the model of its commit |
 
+mod commit;
 mod filters;
+mod footprint;
 mod root;
 mod schedule;
 mod split;
@@ -33,13 +37,18 @@ use parking_lot::Mutex;
 
 use crate::cluster::{Cluster, Dispatch, Event, RunningQuery};
 use crate::error::{Result, error};
+use crate::exec::Staged;
 use crate::plan::JobId;
 use crate::stack::STACK_BYTES;
 use crate::vector::Batch;
 use root::{RootReport, RootTask};
 use schedule::{ReadySlices, Schedule};
 
-pub use trace::{JobTrace, TaskState, TaskTrace, Trace};
+pub use commit::{
+    CommitKind, Participant, TransactionId, TransactionState, TransactionSummary, TransactionTrace,
+};
+pub use footprint::{Footprint, ServerSet};
+pub use trace::{JobTrace, TaskState, TaskTrace, Trace, WriteTrace};
 
 /// The session's settings that the scheduler obeys.
 #[derive(Clone, Copy)]
@@ -62,15 +71,15 @@ pub struct Progress {
     pub total: u64,
 }
 
-/// Runs a query, and gives the batches of its result to `deliver`. It returns the query's trace
-/// whether or not the query succeeds.
+/// Runs a query, and gives the batches of its result to `deliver`. It returns what the query has
+/// staged, and its trace whether or not the query succeeds.
 pub fn run(
     cluster: &Cluster,
     query: RunningQuery,
     settings: Settings,
     progress: &Mutex<Option<Progress>>,
     deliver: &mut dyn FnMut(Batch) -> Result<()>,
-) -> (Result<()>, Trace) {
+) -> (Result<Staged>, Trace) {
     let query = Arc::new(query);
     let mut schedule = Schedule::new(query.graph.clone(), settings);
     let (event_sender, event_receiver) = unbounded();
@@ -101,7 +110,8 @@ pub fn run(
     // The scheduler thread has ended with the scope, so no task is left to write a slice.
     cluster.free_query(query.id);
     let result = root_report.and_then(|report| schedule.end_root(report));
-    (result, schedule.into_trace(&query))
+    let staged = result.map(|()| schedule.take_staged());
+    (staged, schedule.into_trace(&query))
 }
 
 /// The scheduler thread, which connects a [`Schedule`] to the workers and the root job.

@@ -11,6 +11,7 @@ use crossbeam::channel::{Receiver, Sender};
 
 use super::schedule::ReadySlices;
 use super::split::scanned_partitions;
+use crate::catalog::{ServerId, Servers};
 use crate::cluster::{
     Attempt, Cluster, Event, RunningQuery, SliceRef, TaskInput, TaskInputs, TaskOutput,
 };
@@ -77,7 +78,7 @@ impl<'a> RootTask<'a> {
                 Err(Error::internal("a halt escaped the root job's operators"))
             }
         };
-        let profile = executor.into_profile();
+        let effects = executor.finish();
 
         // Only now is it known what the task's inputs were.
         let mut inputs = self.partitions.clone();
@@ -92,7 +93,7 @@ impl<'a> RootTask<'a> {
             ));
         }
         let output = TaskOutput {
-            profile,
+            effects,
             reads: inputs.meter(),
             ..TaskOutput::default()
         };
@@ -136,6 +137,14 @@ impl Drop for RootTask<'_> {
 }
 
 impl Inputs for RootTask<'_> {
+    fn server(&self) -> ServerId {
+        self.servers().root()
+    }
+
+    fn servers(&self) -> &Servers {
+        &self.query.graph.servers
+    }
+
     fn partition(&self, scan: OperatorId) -> Option<usize> {
         self.partitions.partition(scan)
     }

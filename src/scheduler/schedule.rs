@@ -7,7 +7,7 @@
 //! Recovery follows from the same rules. When a server is lost, the tasks whose slices it held count
 //! as not done, and the scheduler goes back to the first job that still has a needed task to run.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use super::filters::FilterExchange;
@@ -18,7 +18,7 @@ use super::{Progress, Settings};
 use crate::catalog::{ServerId, Servers};
 use crate::cluster::{Failure, RunningQuery, SliceRef, Task, TaskInput, TaskReport};
 use crate::error::{Code, Error, Result, error};
-use crate::exec::SharedBuilds;
+use crate::exec::{SharedBuilds, Staged};
 use crate::plan::{JobGraph, JobId, ROOT_JOB, Route};
 
 /// The most attempts at one task.
@@ -44,6 +44,8 @@ pub struct Schedule {
     consumed_jobs: Vec<JobId>,
     /// Once this is set, no more tasks are sent.
     failure: Option<Error>,
+    /// What each task that has finished has staged, by its job and its number.
+    staged: BTreeMap<(JobId, usize), Staged>,
     trace: Trace,
 }
 
@@ -106,6 +108,7 @@ impl Schedule {
             filters: FilterExchange::default(),
             consumed_jobs: Vec::new(),
             failure: None,
+            staged: BTreeMap::new(),
         }
     }
 
@@ -229,7 +232,7 @@ impl Schedule {
         let mut results = Vec::with_capacity(tasks.len());
         let mut traces = Vec::with_capacity(tasks.len());
         for task in tasks {
-            let inputs = describe_inputs(&self.graph.jobs[id], &task.inputs);
+            let inputs = describe_inputs(&self.graph.jobs[id], &task.inputs, &self.servers);
             let mut trace = TaskTrace::new(task.granule, task.server, inputs);
             if self.settings.dynamic_pruning
                 && let Some(empty_inputs) = &task.empty_because_of
@@ -369,6 +372,7 @@ impl Schedule {
         match result {
             Ok(output) => {
                 self.trace.record(job, number, &output);
+                self.keep_staged(job, number, output.effects.staged);
                 self.filters.collect(server, output.published_keys);
                 for share in self.filters.deliver(&self.graph.jobs[job], server) {
                     self.trace.record_filter(job, number, share);
@@ -405,6 +409,13 @@ impl Schedule {
         self.fail(error!(Interrupted, "Query execution was interrupted"));
     }
 
+    /// A task that runs again stages the same rows again, in place of those of its earlier run.
+    fn keep_staged(&mut self, job: JobId, number: usize, staged: Staged) {
+        if !staged.rows.is_empty() || !staged.locks.is_empty() {
+            self.staged.insert((job, number), staged);
+        }
+    }
+
     /// The first failure is the one that the user sees.
     fn fail(&mut self, error: Error) {
         self.failure.get_or_insert(error);
@@ -425,12 +436,13 @@ impl Schedule {
         let mut task = TaskTrace::new(
             0,
             attempt.server,
-            describe_inputs(self.graph.root(), &inputs),
+            describe_inputs(self.graph.root(), &inputs, &self.servers),
         );
         task.state = TaskState::after(&result);
         task.attempts.push(attempt);
         root.tasks.push(task);
         self.trace.record(ROOT_JOB, 0, &output);
+        self.keep_staged(ROOT_JOB, 0, output.effects.staged);
         result
     }
 }
@@ -474,6 +486,16 @@ impl Schedule {
             done: done as u64,
             total: job.tasks.len() as u64,
         })
+    }
+
+    /// All that the tasks have staged, in the order of the tasks.
+    pub fn take_staged(&mut self) -> Staged {
+        let mut all = Staged::default();
+        for staged in std::mem::take(&mut self.staged).into_values() {
+            all.rows.extend(staged.rows);
+            all.locks.extend(staged.locks);
+        }
+        all
     }
 
     pub fn into_trace(self, query: &RunningQuery) -> Trace {

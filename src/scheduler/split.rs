@@ -116,9 +116,10 @@ pub fn scanned_partitions(job: &Job, granule: Granule) -> TaskInputs {
 /// is not always enough: an outer join, a union or a COUNT may give rows in spite of it.
 fn empty_inputs_of_empty_task(job: &Job, inputs: &TaskInputs) -> Option<Vec<OperatorId>> {
     let has_rows = |plan: &Plan| match &plan.operator {
-        Operator::Scan(scan) => {
+        Operator::Scan(scan) if !scan.path.is_distributed => {
+            let stored = &scan.partitioned_table().partitions;
             let partition = inputs.partition(plan.id);
-            Some(partition.is_some_and(|partition| scan.table.partitions[partition].rows() > 0))
+            Some(partition.is_some_and(|partition| stored[partition].rows() > 0))
         }
         operator if operator.reads_slices() => Some(!inputs.slices(plan.id).is_empty()),
         _ => None,
@@ -145,7 +146,8 @@ pub fn statically_pruned(job: &Job) -> usize {
     if job.placements.len() == 1 {
         job.plan.visit(&mut |plan| {
             if let Operator::Scan(scan) = &plan.operator {
-                pruned = pruned.max(scan.table.partition_count() - scan.partitions.len());
+                pruned =
+                    pruned.max(scan.partitioned_table().partition_count() - scan.partitions.len());
             }
         });
     }
@@ -153,14 +155,13 @@ pub fn statically_pruned(job: &Job) -> usize {
 }
 
 /// A task's inputs as a trace shows them: `t1p0, s10, s20` is partition 0 of `t1` and two slices.
-pub fn describe_inputs(job: &Job, inputs: &TaskInputs) -> String {
+pub fn describe_inputs(job: &Job, inputs: &TaskInputs, servers: &Servers) -> String {
     let mut names = Vec::new();
     job.plan.visit(&mut |plan| {
         if let Operator::Scan(scan) = &plan.operator
             && let Some(partition) = inputs.partition(plan.id)
         {
-            let schema = &scan.table.schema;
-            names.push(format!("{}{}", schema.name, schema.scheme.label(partition)));
+            names.push(scan.store().partition(partition, servers).to_string());
         }
     });
 

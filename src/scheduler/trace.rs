@@ -2,15 +2,17 @@
 //! all views of it. Times are in microseconds since the statement began.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::filters::FilterShare;
-use crate::catalog::ServerId;
+use super::{Footprint, TransactionId};
+use crate::catalog::{PartitionRef, PartitionWork, ServerId};
 use crate::cluster::{Attempt, QueryId, TaskOutput};
 use crate::error::{Code, Result};
-use crate::exec::OperatorStats;
+use crate::exec::{Effects, OperatorStats};
 use crate::plan::{Granule, Job, JobGraph, JobId, OperatorId, ROOT_JOB};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Trace {
     pub id: QueryId,
     pub sql: String,
@@ -25,8 +27,34 @@ pub struct Trace {
     pub jobs: Vec<JobTrace>,
     /// Each operator's figures over all tasks, by the operator's id.
     pub operators: Vec<OperatorStats>,
-    /// The bytes of slices read, by the server that held them and the server that read them.
+    /// The bytes of slices, calls and writes, by the server that had them and the server that got them.
     pub traffic: BTreeMap<(ServerId, ServerId), usize>,
+    /// The partitions that tasks read by calls, by their identities.
+    pub called: BTreeMap<(usize, usize), PartitionRef>,
+    /// The statement's last job, if it writes or locks rows. It is in no plan, since its tasks are
+    /// known only once the rows are. There is one for each partition.
+    pub writes: Vec<WriteTrace>,
+    pub write_operator: Option<OperatorId>,
+    /// The bytes of the result that went back to the server that forwarded the statement.
+    pub forwarded_bytes: usize,
+    /// How long the statement waited for locks, and how often it then had to start again.
+    pub lock_wait_us: u64,
+    pub restarts: usize,
+    pub footprint: Footprint,
+    pub session: u64,
+    pub transaction: TransactionId,
+    /// The hash of the statement's shape.
+    pub digest: Arc<str>,
+}
+
+/// What a statement did to one partition, besides scanning it.
+#[derive(Clone, Debug)]
+pub struct WriteTrace {
+    pub work: PartitionWork,
+    /// When its task ran. A partition whose rows were only locked or checked has no task.
+    pub attempt: Option<Attempt>,
+    /// The bytes that crossed servers to reach it or its copies, or to come back from it.
+    pub bytes_remote: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -35,6 +63,8 @@ pub struct JobTrace {
     pub operators: Vec<OperatorId>,
     /// The partitions that were ruled out at planning, and so never had a task.
     pub pruned_static: usize,
+    /// The most rounds of calls to other servers that any one of its tasks has made.
+    pub call_rounds: usize,
     pub start_us: u64,
     pub end_us: u64,
     /// It is empty if the statement ended before the job began.
@@ -66,8 +96,9 @@ pub struct TaskTrace {
     pub bytes_spilled: usize,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum TaskState {
+    #[default]
     Finished,
     /// Dynamic pruning found that it could give no rows, so it never ran.
     Pruned,
@@ -100,17 +131,30 @@ impl Trace {
     /// The trace of a query in which nothing has happened yet.
     pub(super) fn new(graph: &JobGraph, jobs: Vec<JobTrace>, degree: usize) -> Self {
         Self {
-            id: 0,
-            sql: String::new(),
-            state: TaskState::Finished,
-            elapsed_us: 0,
-            peak_memory: 0,
             servers: graph.servers.count,
             workers: graph.workers,
             degree,
             jobs,
             operators: vec![OperatorStats::default(); graph.operator_count],
-            traffic: BTreeMap::new(),
+            write_operator: graph.write().map(|(id, _)| id),
+            ..Self::default()
+        }
+    }
+
+    /// The trace of a plan whose one task is the statement's own work, as an INSERT of VALUES is.
+    pub fn of_own_work(graph: &JobGraph, id: QueryId, degree: usize) -> Self {
+        let server = graph.servers.root();
+        let mut task = TaskTrace::new(0, server, String::new());
+        task.state = TaskState::Finished;
+        task.attempts.push(Attempt {
+            server,
+            ..Attempt::default()
+        });
+        let mut root = JobTrace::new(graph.root(), 0);
+        root.tasks.push(task);
+        Self {
+            id,
+            ..Self::new(graph, vec![root], degree)
         }
     }
 
@@ -118,17 +162,17 @@ impl Trace {
     /// added again, since they did happen twice.
     pub(super) fn record(&mut self, job: JobId, number: usize, output: &TaskOutput) {
         let top_operator = self.jobs[job].operators[0];
-        let scanned_rows: usize = output.profile.values().map(|stats| stats.scanned).sum();
+        let Effects { profile, calls, .. } = &output.effects;
+        let call_rounds = &mut self.jobs[job].call_rounds;
+        *call_rounds = calls.round_trips.max(*call_rounds);
+        let scanned_rows: usize = profile.values().map(|stats| stats.scanned).sum();
         let task = &mut self.jobs[job].tasks[number];
         task.rows_in = output.reads.rows + scanned_rows;
-        task.rows_out = output
-            .profile
-            .get(&top_operator)
-            .map_or(0, |stats| stats.rows);
+        task.rows_out = profile.get(&top_operator).map_or(0, |stats| stats.rows);
         task.bytes_written = output.slices.iter().map(|slice| slice.bytes).sum();
         task.bytes_spilled = output.spilled_bytes;
 
-        for (&operator, stats) in &output.profile {
+        for (&operator, stats) in profile {
             self.operators[operator].add(stats);
         }
 
@@ -142,6 +186,16 @@ impl Trace {
                 self.operators[exchange].bytes_remote += bytes;
             }
             *self.traffic.entry((holder, task.server)).or_default() += bytes;
+        }
+
+        // Calls count for the task that made them, in whichever direction their bytes went.
+        for (&(scan, from, to), &bytes) in &calls.bytes {
+            task.bytes_remote += bytes;
+            self.operators[scan].bytes_remote += bytes;
+            *self.traffic.entry((from, to)).or_default() += bytes;
+        }
+        for partition in &calls.partitions {
+            self.called.insert(partition.identity(), partition.clone());
         }
     }
 
@@ -161,17 +215,79 @@ impl Trace {
         })
     }
 
-    /// The rows of the query's result.
+    /// Returns [`Self::writes`] as a job, which comes after all those of the plan.
+    pub fn write_job(&self) -> Option<JobTrace> {
+        let mut tasks = Vec::new();
+        for WriteTrace {
+            work,
+            attempt,
+            bytes_remote,
+        } in &self.writes
+        {
+            let partition = &work.partition;
+            let mut task =
+                TaskTrace::new(partition.number, partition.leader, partition.to_string());
+            task.state = self.state;
+            task.attempts.extend(attempt.clone());
+            task.rows_in = work.added.max(work.removed).max(work.locked) + work.checked;
+            task.rows_out = work.added.max(work.removed);
+            task.bytes_remote = *bytes_remote;
+            task.bytes_local =
+                (work.bytes_sent + work.bytes_returned).saturating_sub(*bytes_remote);
+            tasks.push(task);
+        }
+        if tasks.is_empty() {
+            return None;
+        }
+
+        let attempts = || {
+            self.writes
+                .iter()
+                .filter_map(|write| write.attempt.as_ref())
+        };
+        Some(JobTrace {
+            parent: Some(ROOT_JOB),
+            operators: Vec::from_iter(self.write_operator),
+            pruned_static: 0,
+            call_rounds: 0,
+            start_us: attempts()
+                .map(|attempt| attempt.start_us)
+                .min()
+                .unwrap_or(self.elapsed_us),
+            end_us: attempts()
+                .map(|attempt| attempt.end_us)
+                .max()
+                .unwrap_or(self.elapsed_us),
+            tasks,
+        })
+    }
+
+    /// Extends a write's trace to the end of its statement. Its root task has then given the number of
+    /// rows that it affected.
+    pub fn end_write(&mut self, elapsed_us: u64, affected_rows: usize) {
+        self.elapsed_us = elapsed_us;
+        let root = &mut self.jobs[ROOT_JOB];
+        root.end_us = elapsed_us;
+        for task in &mut root.tasks {
+            task.state = self.state;
+            task.rows_out = affected_rows;
+            for attempt in &mut task.attempts {
+                attempt.end_us = elapsed_us;
+            }
+        }
+    }
+
+    /// The rows of the query's result, or those that a write affected.
     pub fn rows_out(&self) -> usize {
         self.jobs[ROOT_JOB].total(|task| task.rows_out)
     }
 
     /// The bytes that crossed from one server to another.
     pub fn bytes_remote(&self) -> usize {
-        self.jobs
-            .iter()
-            .map(|job| job.total(|task| task.bytes_remote))
-            .sum()
+        let jobs = self.jobs.iter();
+        let of_jobs: usize = jobs.map(|job| job.total(|task| task.bytes_remote)).sum();
+        let of_writes: usize = self.writes.iter().map(|write| write.bytes_remote).sum();
+        of_jobs + of_writes + self.forwarded_bytes
     }
 
     /// About how many bytes it takes to keep the trace.
@@ -182,7 +298,9 @@ impl Trace {
                 + task.inputs.len()
         };
         let tasks: usize = self.jobs.iter().map(|job| job.total(task_memory)).sum();
-        self.sql.len() + size_of_val(&self.operators[..]) + tasks
+        let partitions =
+            size_of_val(&self.writes[..]) + size_of::<PartitionRef>() * self.called.len();
+        self.sql.len() + size_of_val(&self.operators[..]) + tasks + partitions
     }
 }
 
@@ -192,6 +310,7 @@ impl JobTrace {
             parent: job.parent(),
             operators: job.operators(),
             pruned_static,
+            call_rounds: 0,
             start_us: 0,
             end_us: 0,
             tasks: Vec::new(),

@@ -3,19 +3,21 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use sqlparser::ast;
 
 use super::RunningStatement;
+use super::record::RanQuery;
 use crate::binder::{self, AssignedVariables, Binder, Discarded, PlanLimits, SystemTableContents};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, LockKey, QualifiedName, Table, WriteScope};
 use crate::definition::DefinitionContext;
 use crate::error::{Error, Result};
 use crate::expr::{Expr, Truncations};
 use crate::files::FileTable;
 use crate::function::Environment;
 use crate::parser::Variable;
-use crate::plan::{JobGraph, Query};
-use crate::scheduler::Progress;
+use crate::plan::{JobGraph, Query, Write};
+use crate::scheduler::{Progress, Trace};
 use crate::system::{self, SystemState};
 use crate::types::Type;
 use crate::variables::{MAX_WARNINGS, Variables};
@@ -55,7 +57,7 @@ impl binder::Context for RunningStatement<'_> {
             cluster: &shared.cluster,
             session_variables: &self.session.variables,
             global_variables: &shared.global_variables,
-            traces: &shared.traces,
+            history: &shared.history,
             diagnostics: &self.session.diagnostics,
             subject: self.subject.as_ref(),
         };
@@ -74,6 +76,11 @@ impl binder::Context for RunningStatement<'_> {
         self.execution?.value_at(offset)
     }
 
+    fn keys_locked_by_others(&self, table: &Table) -> HashSet<LockKey> {
+        let locks = &self.session.database.shared.locks;
+        locks.held_keys(table.id, self.session.transaction.trace.id)
+    }
+
     fn has_discarded(&self, object: &Discarded) -> bool {
         self.session.discarded.contains(object)
     }
@@ -87,9 +94,14 @@ impl binder::Context for RunningStatement<'_> {
 }
 
 impl WriteContext for RunningStatement<'_> {
-    fn catalog_mut(&mut self) -> &mut Catalog {
-        self.catalog_changed = true;
-        Arc::make_mut(&mut self.catalog)
+    fn write_scope(&self) -> Arc<WriteScope> {
+        let scope = self.write_scope.clone();
+        scope.expect("a statement opens its scope before it writes")
+    }
+
+    fn keep_table(&mut self, table: Table) {
+        self.written.push(table.schema.clone());
+        Arc::make_mut(&mut self.catalog).put_table(table);
     }
 
     fn variables(&self) -> &Variables {
@@ -112,8 +124,13 @@ impl WriteContext for RunningStatement<'_> {
         Binder::new(self, self.sql)
     }
 
-    fn plan(&self, query: Query) -> Result<Arc<JobGraph>> {
-        self.plan_query(query)
+    fn plan(&self, query: Query, write: Option<Write>) -> Result<Arc<JobGraph>> {
+        self.plan_query(query, write)
+    }
+
+    fn trace_own_rows(&mut self, graph: Arc<JobGraph>) {
+        let trace = Trace::of_own_work(&graph, self.next_query_id(), self.parallel_degree(&graph));
+        self.queries.push(RanQuery { graph, trace });
     }
 
     fn execute(&mut self, graph: &Arc<JobGraph>, consume: RowConsumer) -> Result<()> {
@@ -128,6 +145,16 @@ impl WriteContext for RunningStatement<'_> {
 }
 
 impl DefinitionContext for RunningStatement<'_> {
+    fn catalog_mut(&mut self) -> &mut Catalog {
+        let catalog = Arc::make_mut(&mut self.catalog);
+        catalog.track_displaced_tables();
+        catalog
+    }
+
+    fn note_new_parent(&mut self, parent: QualifiedName) {
+        self.new_parents.push(parent);
+    }
+
     fn note_discarded(&mut self, object: Discarded) {
         self.session.discarded.insert(object);
     }

@@ -1,5 +1,5 @@
-//! What all sessions share: the cluster, the latest catalog, the write lock, the global variables
-//! and the traces.
+//! What all sessions share: the cluster, the committed catalogs, the locks, the global variables
+//! and the history.
 
 #[cfg(test)]
 mod tests;
@@ -8,27 +8,22 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
-use std::time::Duration;
 
-use crossbeam::channel::{Receiver, Sender, bounded};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::Mutex;
 
 use super::Session;
 use crate::catalog::{Catalog, PortableDefinition, Servers};
 use crate::cluster::Cluster;
 use crate::error::Result;
-use crate::exec::StatementLimits;
 use crate::function::NamedLocks;
 use crate::persist::DatabaseFile;
-use crate::system::TraceHistory;
+use crate::system::History;
+use crate::transaction::{LockManager, Versions};
 use crate::types::Collation;
 use crate::variables::Variables;
 
 /// The database that a new catalog has, and that a new session starts in.
 pub(super) const DEFAULT_DATABASE: &str = "test";
-
-/// How often a statement that waits for the write lock checks for a timeout or a cancellation.
-const LOCK_POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// A cluster and its tables. Clones share them.
 #[derive(Clone)]
@@ -85,7 +80,7 @@ impl Database {
         for server in 0..servers.count {
             cluster.set_running(server, servers.is_running(server));
         }
-        Ok(Self::from_parts(cluster, catalog, None))
+        Ok(Self::from_parts(cluster, Arc::new(catalog.forked()), None))
     }
 
     fn from_file(cluster: Cluster, file: DatabaseFile) -> Self {
@@ -96,11 +91,12 @@ impl Database {
         let shared = Shared {
             cluster,
             global_variables: Mutex::new(Variables::new(catalog.servers.count)),
-            traces: Mutex::default(),
+            history: Mutex::default(),
             next_query_id: AtomicU64::new(1),
-            catalog: RwLock::new(catalog),
-            file: file.map(Mutex::new),
-            write_lock: WriteLock::new(),
+            next_transaction_id: AtomicU64::new(1),
+            routing_draws: AtomicU64::new(0),
+            versions: Versions::new(catalog, file),
+            locks: Arc::default(),
             named_locks: Arc::default(),
         };
         Self {
@@ -120,74 +116,19 @@ pub(super) struct Shared {
     pub cluster: Cluster,
     /// The values that new sessions start with.
     pub global_variables: Mutex<Variables>,
-    pub traces: Mutex<TraceHistory>,
+    pub history: Mutex<History>,
     pub next_query_id: AtomicU64,
-    pub write_lock: WriteLock,
+    pub next_transaction_id: AtomicU64,
+    /// How many statements the proxy has sent to a server of its own choosing.
+    pub routing_draws: AtomicU64,
+    pub versions: Versions,
+    pub locks: Arc<LockManager>,
     pub named_locks: Arc<NamedLocks>,
-    /// The last catalog that was committed.
-    catalog: RwLock<Arc<Catalog>>,
-    /// The database file, if there is one.
-    file: Option<Mutex<DatabaseFile>>,
 }
 
 impl Shared {
     /// Returns the last catalog that was committed.
     pub fn snapshot(&self) -> Arc<Catalog> {
-        self.catalog.read().clone()
-    }
-
-    /// Commits a changed catalog, and releases the write lock. No session sees the catalog until it
-    /// is durable.
-    pub fn commit(&self, catalog: Arc<Catalog>, _guard: WriteGuard) -> Result<()> {
-        if let Some(file) = &self.file {
-            file.lock().commit(catalog.clone())?;
-        }
-        self.publish(catalog);
-        Ok(())
-    }
-
-    /// Makes `catalog` the one that later statements read.
-    pub fn publish(&self, catalog: Arc<Catalog>) {
-        // Dropping the old catalog may free many chunks, so that waits until the lock is released.
-        let replaced = std::mem::replace(&mut *self.catalog.write(), catalog);
-        drop(replaced);
-    }
-}
-
-/// Lets one transaction at a time write to a database.
-///
-/// The lock is a channel with room for one message, which is there while the lock is held. Unlike a
-/// mutex's guard, a [`WriteGuard`] borrows nothing, so a session can keep it between statements and
-/// take it to another thread.
-pub(super) struct WriteLock {
-    acquire: Sender<()>,
-    release: Receiver<()>,
-}
-
-impl WriteLock {
-    fn new() -> Self {
-        let (acquire, release) = bounded(1);
-        Self { acquire, release }
-    }
-
-    /// Waits for the lock, until the statement times out or is cancelled.
-    pub fn acquire(&self, limits: &StatementLimits) -> Result<WriteGuard> {
-        while self.acquire.send_timeout((), LOCK_POLL_INTERVAL).is_err() {
-            limits.check()?;
-        }
-        Ok(WriteGuard {
-            release: self.release.clone(),
-        })
-    }
-}
-
-/// The right to commit. A transaction holds it from its first write until it ends.
-pub(super) struct WriteGuard {
-    release: Receiver<()>,
-}
-
-impl Drop for WriteGuard {
-    fn drop(&mut self) {
-        let _ = self.release.try_recv();
+        self.versions.latest().catalog
     }
 }

@@ -43,7 +43,7 @@ pub fn show_listing(
     let query = Binder::new(statement, &sql)
         .bind_query(&parsed)
         .map_err(Error::without_span)?;
-    let graph = statement.plan_query(query)?;
+    let graph = statement.plan_query(query, None)?;
     stream_rows(statement, &graph, sink)
 }
 

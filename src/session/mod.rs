@@ -14,7 +14,10 @@
 //! | `select.rs`, `show.rs`, `listing.rs`, `set.rs` | SELECT and EXPLAIN, SHOW, and SET |
 //! | `found_rows.rs` | the LIMIT of a SELECT that counts all its rows |
 //! | `prepared.rs` | prepared statements and their parameters |
-//! | `transaction.rs` | transactions and the write lock |
+//! | `routing.rs` | the server that a statement goes to |
+//! | `writing.rs` | a statement's snapshot and locks, if it writes |
+//! | `transaction.rs` | beginning and ending transactions, and savepoints |
+//! | `record.rs` | completing a statement's traces, and adding them to the history |
 //! | `sandbox.rs` | private copies of a session, for the advisor |
 
 mod builder;
@@ -24,13 +27,16 @@ mod found_rows;
 mod listing;
 mod prepared;
 mod query;
+mod record;
 mod result;
+mod routing;
 mod sandbox;
 mod select;
 mod set;
 mod show;
 mod statement;
 mod transaction;
+mod writing;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
@@ -41,13 +47,13 @@ use arrow::array::RecordBatch;
 use parking_lot::Mutex;
 
 use crate::binder::Discarded;
-use crate::error::Result;
+use crate::error::{Code, Result};
 use crate::exec::StatementLimits;
 use crate::expr::Expr;
 use crate::expr::Interrupt;
 use crate::function::{Environment, LockUser};
 use crate::plan::JobGraph;
-use crate::scheduler::{Progress, Trace};
+use crate::scheduler::{Progress, Trace, TransactionTrace};
 use crate::stack::on_large_stack;
 use crate::system::Diagnostic;
 use crate::variables::Variables;
@@ -56,6 +62,7 @@ use prepared::PreparedStatement;
 use result::BatchCollector;
 use statement::RunningStatement;
 use transaction::Transaction;
+use writing::Effort;
 
 pub use builder::DatabaseBuilder;
 pub use database::Database;
@@ -92,7 +99,19 @@ pub struct Session {
     discarded: HashSet<Discarded>,
     /// The last query that read a user's table or a file. SHOW TRACE shows it.
     last_query: Option<LastQuery>,
+    /// The transaction of that query, or a later one, once it has ended.
+    last_transaction: Option<EndedTransaction>,
+    /// What lasts through all the attempts at the current statement.
+    effort: Effort,
+    /// A buffer for each statement's shape.
+    shape: String,
     monitor: Monitor,
+}
+
+struct EndedTransaction {
+    trace: TransactionTrace,
+    /// It was one statement's own, and no COMMIT or ROLLBACK ended it.
+    was_automatic: bool,
 }
 
 /// A query that has run: its plan, and the record of what its tasks did.
@@ -137,6 +156,9 @@ impl Session {
             prepared: HashMap::new(),
             discarded: HashSet::new(),
             last_query: None,
+            last_transaction: None,
+            effort: Effort::begin(0),
+            shape: String::new(),
             monitor: Monitor::default(),
         }
     }
@@ -144,7 +166,16 @@ impl Session {
     /// Runs one statement, and streams its result, if it has one, to `sink`.
     pub fn run(&mut self, sql: &str, sink: &mut dyn Sink) -> Result<Summary> {
         self.monitor.cancelled.store(false, Ordering::Relaxed);
-        let result = on_large_stack(|| RunningStatement::new(self, sql).run(sink));
+        self.effort = Effort::begin(self.effort.number);
+
+        // A write that another transaction's commit has overtaken starts again.
+        let result = loop {
+            match on_large_stack(|| RunningStatement::new(self, sql).run(sink)) {
+                Err(error) if error.kind() == Code::StaleSnapshot => self.effort.restarts += 1,
+                result => break result,
+            }
+        };
+        self.effort.end();
         *self.monitor.progress.lock() = None;
         result
     }
@@ -204,6 +235,7 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
+        self.roll_back();
         self.lock_user().release_all();
     }
 }

@@ -4,37 +4,46 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use super::{LastQuery, RunningStatement};
+use super::RunningStatement;
+use super::record::RanQuery;
 use crate::binder::Context;
 use crate::cluster::{QueryId, RunningQuery};
 use crate::distribute::{add_runtime_filters, distribute};
 use crate::error::{Result, bail, error};
+use crate::exec::Staged;
 use crate::expr::Expr;
 use crate::optimizer::optimize;
-use crate::plan::{JobGraph, Operator, Plan, Query};
+use crate::plan::{JobGraph, Operator, Plan, Query, Write};
 use crate::scheduler::{self, Settings, TaskState, Trace};
 use crate::types::Type;
 use crate::vector::{Batch, Vector};
 use crate::write::RowConsumer;
 
-/// The most characters of a statement's text that its trace keeps.
-const TRACED_CHARACTERS: usize = 4096;
-
 /// The id of every query that needs no id of its own. The ids that are given out never reach it.
 const SHARED_QUERY_ID: QueryId = u64::MAX / 2;
 
 impl RunningStatement<'_> {
-    /// Optimizes a query, distributes it over the servers, and cuts it into jobs.
-    pub fn plan_query(&self, mut query: Query) -> Result<Arc<JobGraph>> {
+    /// Optimizes a query, distributes it over the servers, and cuts it into jobs. The `write`
+    /// operator, if there is one, goes on top.
+    pub fn plan_query(&self, mut query: Query, write: Option<Write>) -> Result<Arc<JobGraph>> {
         let variables = &self.session.variables;
-        let servers = &self.catalog.servers;
         let workers = self.session.database.shared.cluster.workers;
 
         for expr in query.plan.all_exprs_mut() {
             expr.fold_truncating_casts(&self.truncations)?;
         }
         optimize(&mut query, |pass| variables.is_pass_disabled(pass))?;
-        let mut plan = distribute(&mut query, servers, workers)?;
+        let route = self.route(&query, write.as_ref());
+        if let Some(write) = write {
+            let rows = query.plan;
+            query.plan = Plan {
+                estimated_rows: rows.estimated_rows,
+                output: rows.output.clone(),
+                ..Plan::new(Operator::Write(write), vec![rows])
+            };
+        }
+        let servers = self.catalog.servers.rooted_at(route.root);
+        let mut plan = distribute(&mut query, &servers, workers)?;
         if variables.runtime_filters() {
             add_runtime_filters(&mut plan, &query.columns);
         }
@@ -53,8 +62,9 @@ impl RunningStatement<'_> {
         Ok(Arc::new(JobGraph::cut(
             plan,
             query,
-            servers.clone(),
+            servers,
             workers,
+            route.arrival,
         )))
     }
 
@@ -64,21 +74,74 @@ impl RunningStatement<'_> {
         hinted.unwrap_or(self.session.variables.parallel_degree())
     }
 
-    /// Runs a planned query, gives its rows to `consume`, and returns its trace. If the query reads
-    /// a table or a file, the trace is also kept, whether or not the query succeeds.
-    pub fn run_query(&mut self, graph: &Arc<JobGraph>, consume: RowConsumer) -> Result<Arc<Trace>> {
-        let shared = &self.session.database.shared;
-        let variables = &self.session.variables;
+    pub fn next_query_id(&self) -> QueryId {
+        let next_id = &self.session.database.shared.next_query_id;
+        next_id.fetch_add(1, Ordering::Relaxed)
+    }
 
+    /// Runs a planned query, and gives its rows to `consume`. If the query reads a table or a file, or
+    /// writes, its trace is kept, whether or not it succeeds.
+    pub fn run_query(&mut self, graph: &Arc<JobGraph>, consume: RowConsumer) -> Result<()> {
+        self.run_and_trace(graph, consume, |_| ())
+    }
+
+    /// Works like [`Self::run_query`], and returns what `read_trace` makes of the query's trace.
+    pub fn run_and_trace<T>(
+        &mut self,
+        graph: &Arc<JobGraph>,
+        consume: RowConsumer,
+        read_trace: impl FnOnce(&Trace) -> T,
+    ) -> Result<T> {
+        // Rows that are to be locked are held back, since the query may have to start again.
+        let locks_rows = has_operator(graph, |operator| matches!(operator, Operator::Lock(_)));
+        if locks_rows {
+            self.prepare_to_lock()?;
+        }
+        let mut held_back = Vec::new();
+        let mut deliver = |batch: Batch| {
+            if locks_rows {
+                held_back.push(batch);
+                return Ok(());
+            }
+            consume(output_vectors(graph, &batch)?, batch.rows)
+        };
+
+        let keeps_trace = has_operator(graph, |operator| {
+            matches!(
+                operator,
+                Operator::Scan(_) | Operator::File(_) | Operator::Write(_)
+            )
+        });
+        let (staged, trace) = self.schedule(graph, keeps_trace, &mut deliver);
+        let answer = read_trace(&trace);
+        if keeps_trace {
+            let graph = graph.clone();
+            self.queries.push(RanQuery { graph, trace });
+        }
+
+        let staged = staged?;
+        self.lock_staged(staged.locks)?;
+        for batch in held_back.into_iter().chain(staged.rows) {
+            consume(output_vectors(graph, &batch)?, batch.rows)?;
+        }
+        Ok(answer)
+    }
+
+    /// Has the scheduler run a query. It has limits of its own, but its time counts from the
+    /// statement's start.
+    fn schedule(
+        &mut self,
+        graph: &Arc<JobGraph>,
+        keeps_trace: bool,
+        deliver: &mut dyn FnMut(Batch) -> Result<()>,
+    ) -> (Result<Staged>, Trace) {
         // A query whose trace is not kept needs an id only if it has slices to keep apart.
-        let keeps_trace = reads_table_or_file(graph);
         let id = if keeps_trace || graph.jobs.len() > 1 {
-            shared.next_query_id.fetch_add(1, Ordering::Relaxed)
+            self.next_query_id()
         } else {
             SHARED_QUERY_ID
         };
-
-        // Run it. The query has limits of its own, but its time counts from the statement's start.
+        let variables = &self.session.variables;
         let query = RunningQuery {
             id,
             graph: graph.clone(),
@@ -89,34 +152,37 @@ impl RunningStatement<'_> {
             degree: self.parallel_degree(graph),
             dynamic_pruning: variables.dynamic_pruning(),
         };
-        let progress = &self.session.monitor.progress;
-        let mut deliver = |batch: Batch| {
+
+        // The result of a statement that was forwarded has to go back the same way.
+        let is_forwarded = graph.arrival.server != graph.servers.root();
+        let mut forwarded_bytes = 0;
+        let mut deliver_kept = |batch: Batch| {
             let kept = match &mut self.counting_limit {
                 Some(limit) => limit.apply(&batch),
                 None => Some(batch),
             };
-            match kept {
-                Some(batch) => consume(output_vectors(graph, &batch)?, batch.rows),
-                None => Ok(()),
+            let Some(batch) = kept else {
+                return Ok(());
+            };
+            if is_forwarded {
+                for (id, values) in batch.columns() {
+                    forwarded_bytes += values.logical_bytes(graph.columns[id].ty);
+                }
             }
+            deliver(batch)
         };
+        let cluster = &self.session.database.shared.cluster;
+        let progress = &self.session.monitor.progress;
         let (result, mut trace) =
-            scheduler::run(&shared.cluster, query, settings, progress, &mut deliver);
+            scheduler::run(cluster, query, settings, progress, &mut deliver_kept);
 
-        // Complete the trace, and keep it for `sys` and SHOW TRACE.
         trace.state = TaskState::after(&result);
-        if keeps_trace {
-            trace.sql = self.sql.chars().take(TRACED_CHARACTERS).collect();
+        if forwarded_bytes > 0 {
+            trace.forwarded_bytes = forwarded_bytes;
+            let way_back = (graph.servers.root(), graph.arrival.server);
+            *trace.traffic.entry(way_back).or_default() += forwarded_bytes;
         }
-        let trace = Arc::new(trace);
-        if keeps_trace {
-            shared.traces.lock().add(trace.clone());
-            self.session.last_query = Some(LastQuery {
-                graph: graph.clone(),
-                trace: trace.clone(),
-            });
-        }
-        result.map(|()| trace)
+        (result, trace)
     }
 
     /// Runs a query that may have at most one row, and returns that row as literals.
@@ -147,17 +213,17 @@ impl RunningStatement<'_> {
             return Ok(Expr::literal(value.evaluate_once()?, value.ty));
         }
 
-        let graph = self.plan_query(query)?;
+        let graph = self.plan_query(query, None)?;
         let value = self.single_row(&graph)?.and_then(|mut row| row.pop());
         Ok(value.unwrap_or(Expr::null(Type::Null)))
     }
 }
 
-fn reads_table_or_file(graph: &JobGraph) -> bool {
+fn has_operator(graph: &JobGraph, is_wanted: impl Fn(&Operator) -> bool) -> bool {
     let mut found = false;
     for job in &graph.jobs {
         job.plan.visit(&mut |plan| {
-            found |= matches!(plan.operator, Operator::Scan(_) | Operator::File(_));
+            found |= is_wanted(&plan.operator);
         });
     }
     found

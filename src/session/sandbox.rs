@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::result::DiscardRows;
 use super::select::bind_reading_query;
-use super::{RunningStatement, Session};
+use super::{Effort, RunningStatement, Session};
 use crate::catalog::Catalog;
 use crate::error::Result;
 use crate::explain::Network;
@@ -31,10 +31,11 @@ impl Session {
         self.monitor.clone_from(&other.monitor);
     }
 
-    /// Replaces a sandbox's catalog. This bypasses the write lock and the database file, so it is
-    /// only for a sandbox.
+    /// Replaces a sandbox's catalog. This takes no locks, so it is only for a sandbox.
     pub(crate) fn set_catalog(&mut self, catalog: Arc<Catalog>) {
-        self.database.shared.publish(catalog);
+        let versions = &self.database.shared.versions;
+        let committed = versions.commit_definition(&versions.latest(), catalog);
+        committed.expect("a sandbox has no file to fail");
     }
 
     /// Runs a statement and discards its rows. Returns its plan and its trace, if it read a table
@@ -59,9 +60,10 @@ impl Session {
     /// Plans the query with which a statement reads its rows, and returns its estimated cost.
     pub(crate) fn estimate_cost(&mut self, sql: &str) -> Result<f64> {
         on_large_stack(|| {
+            self.effort = Effort::begin(self.effort.number);
             let statement = RunningStatement::new(self, sql);
             let query = bind_reading_query(&statement, parser::parse(sql)?)?;
-            let graph = statement.plan_query(query)?;
+            let graph = statement.plan_query(query, None)?;
             Ok(graph.jobs[0].plan.cost)
         })
     }

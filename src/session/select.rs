@@ -15,8 +15,9 @@ use crate::explain;
 use crate::files::{Delimiters, Outfile};
 use crate::parser::{Destination, ExplainStyle, InsertRows, Statement};
 use crate::plan::{JobGraph, Limit, Operator, OutputColumn, Query};
+use crate::scheduler::Trace;
 use crate::types::Type;
-use crate::write::WriteContext;
+use crate::write::{WriteContext, plan_write};
 
 /// Runs a query. Its rows go to `sink` unless it has an INTO clause.
 pub fn select(
@@ -47,7 +48,7 @@ pub fn select(
         query.plan = query.plan.then(Operator::Limit(limit));
     }
 
-    let graph = statement.plan_query(query)?;
+    let graph = statement.plan_query(query, None)?;
     let outcome = match destination {
         None => stream_rows(statement, &graph, sink),
         Some(Destination::Variables(names)) => select_into_variables(statement, &graph, names),
@@ -83,7 +84,9 @@ pub fn stream_rows(
     // The sink is started only when the first rows arrive, or when it is known that none will. So a
     // query that fails at once prints nothing, not even a heading.
     let mut started = false;
-    let trace = statement.run_query(graph, &mut |vectors, len| {
+    let mut found_rows = 0;
+    statement.run_query(graph, &mut |vectors, len| {
+        found_rows += len as u64;
         if !started {
             started = true;
             sink.start(&columns).map_err(sink_error)?;
@@ -95,7 +98,7 @@ pub fn stream_rows(
         };
         sink.rows(&rows).map_err(sink_error)
     })?;
-    statement.session.found_rows = trace.rows_out() as u64;
+    statement.session.found_rows = found_rows;
     if !started {
         sink.start(&columns).map_err(sink_error)?;
     }
@@ -163,23 +166,29 @@ fn select_into_file(
     Ok(Outcome::Affected(written))
 }
 
-/// Runs EXPLAIN. A write is explained by the query that it reads with. EXPLAIN ANALYZE runs that
-/// query and discards its rows, so it never writes.
+/// Runs EXPLAIN. EXPLAIN ANALYZE of a write runs its plan and discards the rows, so it never writes.
 pub fn explain_statement(
     statement: &mut RunningStatement,
     style: ExplainStyle,
     explained: Statement,
     sink: &mut dyn Sink,
 ) -> Result<Outcome> {
-    let query = bind_reading_query(statement, explained)?;
-    let graph = statement.plan_query(query)?;
+    let graph = match &explained {
+        Statement::Query(query, _) => {
+            let query = statement.binder().bind_query(query)?;
+            statement.plan_query(query, None)?
+        }
+        _ => plan_write(statement, &explained)?,
+    };
     let mut trace = None;
     if style.analyze {
-        trace = Some(statement.run_query(&graph, &mut |_, _| Ok(()))?);
+        let measured =
+            trace.insert(statement.run_and_trace(&graph, &mut |_, _| Ok(()), Trace::clone)?);
+        measured.measure_footprint(&graph);
     }
 
     let degree = statement.parallel_degree(&graph);
-    let text = explain::plan(&graph, style, degree, trace.as_deref());
+    let text = explain::plan(&graph, style, degree, trace.as_ref());
     send_report("Query Plan", &text, sink)?;
     Ok(Outcome::ResultSet)
 }

@@ -68,7 +68,7 @@ fn show_trace(
     let network = session.variables.network();
     let text = match &session.last_query {
         Some(LastQuery { graph, trace }) => match format {
-            TraceFormat::Text => explain::trace(graph, trace, network),
+            TraceFormat::Text => trace_text(session).expect("the session has a trace"),
             TraceFormat::Chrome => explain::chrome_trace(trace),
             TraceFormat::Html => explain::html_report(graph, trace, network),
         },
@@ -87,6 +87,19 @@ fn show_trace(
     }
     send_report("Trace", &text, sink)?;
     Ok(Outcome::ResultSet)
+}
+
+/// Returns the trace of the session's last query, or that of its whole transaction if COMMIT or ROLLBACK
+/// has ended that since.
+pub fn trace_text(session: &Session) -> Option<String> {
+    let LastQuery { graph, trace } = session.last_query.as_ref()?;
+    let network = session.variables.network();
+    let transaction = match &session.last_transaction {
+        Some(ended) if !ended.was_automatic => return Some(explain::transaction(&ended.trace)),
+        Some(ended) => &ended.trace,
+        None => &session.transaction.trace,
+    };
+    Some(explain::trace(graph, trace, transaction, network))
 }
 
 /// Writes text to a file by way of INTO OUTFILE, so that the same rules apply. A result of one

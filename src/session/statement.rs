@@ -3,26 +3,26 @@
 
 use std::cell::RefCell;
 use std::sync::Arc;
-use std::time::Instant;
 
 use super::found_rows::CountingLimit;
 use super::prepared::Execution;
+use super::record::RanQuery;
 use super::select::{explain_statement, select};
 use super::set::set_variables;
-use super::show::show;
+use super::show::{show, trace_text};
 use super::{NO_ROW_COUNT, Session, Sink, Summary};
 use crate::binder::{AssignedVariables, Context, Discarded};
-use crate::catalog::Catalog;
-use crate::definition;
-use crate::error::{Error, Result, bail};
+use crate::catalog::{Catalog, QualifiedName, TableSchema, WriteScope};
+use crate::definition::{self, DefinitionContext};
+use crate::error::{Code, Error, Result, bail};
 use crate::exec::StatementLimits;
-use crate::explain;
 use crate::expr::Truncations;
 use crate::function::Environment;
 use crate::parser::{
     self, Definition, IgnoredFeature, Listing, ServerCommand, Show, Statement, TableName,
 };
 use crate::system::{Diagnostic, Severity, Subject, is_system_database};
+use crate::transaction::Snapshot;
 use crate::variables::to_user_variable;
 use crate::write::{self, WriteContext, WriteSummary};
 
@@ -31,11 +31,21 @@ use crate::write::{self, WriteContext, WriteSummary};
 pub(super) struct RunningStatement<'s> {
     pub session: &'s mut Session,
     pub sql: &'s str,
-    /// The catalog that the statement reads. A write changes this copy, which becomes part of the
-    /// transaction only if the statement succeeds.
+    /// The last commit when the statement began.
+    pub snapshot: Snapshot,
+    /// The catalog that the statement reads: its snapshot, with its transaction's writes. A write
+    /// changes this copy, which becomes part of the transaction only if the statement succeeds.
     pub catalog: Arc<Catalog>,
-    /// Whether `catalog` has changes that the transaction does not have yet.
-    pub catalog_changed: bool,
+    /// What its writes and locks share, if it has any.
+    pub write_scope: Option<Arc<WriteScope>>,
+    /// The tables whose rows it has changed in `catalog`, and the number of new rows that it was given.
+    pub written: Vec<Arc<TableSchema>>,
+    pub given_rows: usize,
+    pub is_definition: bool,
+    /// The tables that a definition has given a new child.
+    pub new_parents: Vec<QualifiedName>,
+    /// The queries that it has run, if they are worth a trace.
+    pub queries: Vec<RanQuery>,
     pub environment: Environment,
     /// The limits on the work that the statement does outside any plan.
     pub limits: StatementLimits,
@@ -69,12 +79,19 @@ impl Outcome {
 impl<'s> RunningStatement<'s> {
     /// Starts a statement: this fixes its time, its snapshot and its limits.
     pub fn new(session: &'s mut Session, sql: &'s str) -> Self {
-        let limits = session.limits(Instant::now());
+        let limits = session.limits(session.effort.started);
+        let snapshot = session.database.shared.versions.latest();
         Self {
             sql,
             environment: session.environment(limits.interrupt.clone()),
-            catalog: session.snapshot(),
-            catalog_changed: false,
+            catalog: session.transaction.view_of(&snapshot),
+            snapshot,
+            write_scope: None,
+            written: Vec::new(),
+            given_rows: 0,
+            is_definition: false,
+            new_parents: Vec::new(),
+            queries: Vec::new(),
             limits,
             warnings: RefCell::default(),
             subject: None,
@@ -114,17 +131,24 @@ impl<'s> RunningStatement<'s> {
             parsed,
             Ok(Statement::Show(Show::List(Listing::Warnings, _)))
         );
+        let has_parsed = parsed.is_ok();
         let result = parsed.and_then(|statement| self.dispatch(statement, sink));
+        if let Err(error) = &result
+            && error.kind() == Code::StaleSnapshot
+        {
+            return Err(error.clone());
+        }
 
         // Only a statement that succeeds changes anything. EXPLAIN ANALYZE runs its query, but must
         // not assign the query's variables.
-        if result.is_ok() {
-            if !is_explain {
-                self.keep_assigned_variables();
-            }
-            self.keep_writes();
+        if result.is_ok() && !is_explain {
+            self.keep_assigned_variables();
         }
-        let result = self.session.end_statement().and(result);
+        let traces = self.complete_traces(&result);
+        let result = self.settle_transaction(&result).and(result);
+        if has_parsed {
+            self.add_to_digest(&traces, &result);
+        }
 
         // Leave what ROW_COUNT() and SHOW WARNINGS will report. SHOW WARNINGS can be repeated.
         for warning in self.truncations.take_warnings() {
@@ -193,10 +217,10 @@ impl<'s> RunningStatement<'s> {
             Statement::Load(load) => self.write(|this| write::load_data(this, &load)),
 
             // These are transactions of their own.
-            Statement::Define(what) => self.write_and_commit(|this| definition::define(this, what)),
-            Statement::Analyze(tables) => self.write_and_commit(|this| this.analyze(&tables)),
+            Statement::Define(what) => self.define(|this| definition::define(this, what)),
+            Statement::Analyze(tables) => self.define(|this| this.analyze(&tables)),
             Statement::AlterSystem(server, command) => {
-                self.write_and_commit(|this| this.command_server(server, command))
+                self.define(|this| this.command_server(server, command))
             }
             Statement::Call(name, args) => {
                 if name != "dbgen" {
@@ -205,7 +229,7 @@ impl<'s> RunningStatement<'s> {
                         "PROCEDURE {name} does not exist; shoal has only dbgen(scale)"
                     );
                 }
-                self.write_and_commit(|this| definition::dbgen(this, &args))
+                self.define(|this| definition::dbgen(this, &args))
             }
 
             // These change the session.
@@ -263,33 +287,6 @@ impl<'s> RunningStatement<'s> {
             && self.table(name).is_err()
     }
 
-    /// Takes the write lock and runs `body`, as part of the current transaction.
-    fn write(&mut self, body: impl FnOnce(&mut Self) -> Result<WriteSummary>) -> Result<Outcome> {
-        // Another session may have committed since the statement began, so the write builds on a
-        // snapshot that is taken under the lock.
-        self.session.lock_for_write(&self.limits)?;
-        self.catalog = self.session.snapshot();
-
-        let summary = body(self)?;
-        if let Some(id) = summary.first_generated_id {
-            self.session.last_insert_id = id;
-        }
-        Ok(Outcome::Affected(summary.affected_rows))
-    }
-
-    /// Commits the current transaction, runs `body` as a write, and commits that too. This is how
-    /// MySQL runs DDL.
-    fn write_and_commit(
-        &mut self,
-        body: impl FnOnce(&mut Self) -> Result<WriteSummary>,
-    ) -> Result<Outcome> {
-        self.session.commit()?;
-        let outcome = self.write(body)?;
-        self.keep_writes();
-        self.session.commit()?;
-        Ok(outcome)
-    }
-
     /// Runs ANALYZE TABLE.
     fn analyze(&mut self, tables: &[TableName]) -> Result<WriteSummary> {
         for name in tables {
@@ -336,12 +333,23 @@ impl<'s> RunningStatement<'s> {
         Ok(())
     }
 
-    /// Makes the statement's changes to the catalog, if it has any, part of the transaction.
-    fn keep_writes(&mut self) {
-        if self.catalog_changed {
-            self.session.transaction.record_write(self.catalog.clone());
-            self.catalog_changed = false;
+    /// Commits or rolls back as much as the statement's end calls for.
+    fn settle_transaction(&mut self, result: &Result<Outcome>) -> Result<()> {
+        let session = &mut *self.session;
+        let is_alone = self.is_definition || session.commits_each_statement();
+        match result {
+            Ok(_) if is_alone => return session.commit(),
+            Ok(_) => {}
+
+            // A deadlock's victim must give up the locks of its earlier statements too.
+            Err(error) if is_alone || error.kind() == Code::Deadlock => session.roll_back(),
+            Err(_) => {
+                if let Some(locks) = &session.transaction.locks {
+                    locks.release_from(session.effort.number);
+                }
+            }
         }
+        Ok(())
     }
 
     fn keep_assigned_variables(&mut self) {
@@ -354,17 +362,14 @@ impl<'s> RunningStatement<'s> {
 
     /// Returns the statement's trace as text, if `ob_enable_show_trace` is on and it has one.
     fn trace_to_show(&self) -> Option<String> {
-        let variables = &self.session.variables;
-        let query = self.session.last_query.as_ref()?;
-        let is_from_earlier_statement = self.environment.last_query_id == Some(query.trace.id);
-        if is_from_earlier_statement || !variables.show_trace() {
+        let session = &self.session;
+        let last_query_id = session.last_query.as_ref().map(|query| query.trace.id);
+        let has_run_query = self.environment.last_query_id != last_query_id;
+        let has_trace = has_run_query || session.effort.has_ended_transaction;
+        if !has_trace || !session.variables.show_trace() {
             return None;
         }
-        Some(explain::trace(
-            &query.graph,
-            &query.trace,
-            variables.network(),
-        ))
+        trace_text(session)
     }
 }
 

@@ -1,18 +1,15 @@
-//! Transactions, at OceanBase's default isolation level, READ COMMITTED.
-//!
-//! Each statement reads what was committed when it began, and its own transaction's writes. A
-//! transaction's writes are a changed copy of the catalog, so a savepoint is a pointer to one such
-//! copy and a rollback drops it. Only the holder of the write lock has a changed copy, which
-//! therefore never conflicts with another.
+//! A session's transaction: how it begins and ends, and its savepoints. The `transaction` module has
+//! the locks and the versions that it is made of.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
-use super::Session;
-use super::database::WriteGuard;
+use super::{EndedTransaction, Session};
 use crate::catalog::Catalog;
 use crate::error::{Result, bail, error};
-use crate::exec::StatementLimits;
 use crate::parser::TransactionCommand as Command;
+use crate::scheduler::{TransactionId, TransactionState, TransactionTrace};
+use crate::transaction::{LockHolder, Snapshot, Workspace};
 use crate::types::same_name;
 
 /// A session's current transaction. The default is one that has done nothing yet.
@@ -22,38 +19,53 @@ pub struct Transaction {
     explicit: bool,
     /// Whether it was started READ ONLY or READ WRITE, if it was either.
     read_only: Option<bool>,
-    write_guard: Option<WriteGuard>,
-    /// The catalog with the transaction's writes, if it has made any.
-    changed: Option<Arc<Catalog>>,
+    /// Its writes, if it has made any.
+    pub workspace: Option<Workspace>,
+    pub locks: Option<LockHolder>,
     /// The savepoints, oldest first. No two have the same name.
     savepoints: Vec<Savepoint>,
+    /// Its id is 0 until it first reads or writes a table.
+    pub trace: TransactionTrace,
 }
 
 struct Savepoint {
     name: String,
-    /// What [`Transaction::changed`] was when the savepoint was set.
-    changed: Option<Arc<Catalog>>,
+    /// The number of the statement that set it.
+    statement: usize,
+    workspace: Option<Workspace>,
 }
 
 impl Transaction {
-    /// Makes a statement's changed catalog part of the transaction.
-    pub fn record_write(&mut self, catalog: Arc<Catalog>) {
-        self.changed = Some(catalog);
+    /// Returns `latest` with the transaction's own writes.
+    pub fn view_of(&mut self, latest: &Snapshot) -> Arc<Catalog> {
+        let Some(workspace) = &mut self.workspace else {
+            return latest.catalog.clone();
+        };
+        workspace.rebase(latest);
+        workspace.catalog.clone()
     }
 
     /// Sets a savepoint, in place of any other of the same name.
-    fn set_savepoint(&mut self, name: String) {
+    fn set_savepoint(&mut self, name: String, statement: usize) {
         self.savepoints
             .retain(|savepoint| !same_name(&savepoint.name, &name));
-        let changed = self.changed.clone();
-        self.savepoints.push(Savepoint { name, changed });
+        self.savepoints.push(Savepoint {
+            name,
+            statement,
+            workspace: self.workspace.clone(),
+        });
     }
 
-    /// Undoes the writes since a savepoint. That savepoint is kept, and later ones are dropped.
+    /// Undoes the writes since a savepoint, and releases their locks. That savepoint is kept, and later
+    /// ones are dropped.
     fn roll_back_to(&mut self, name: &str) -> Result<()> {
         let position = self.find_savepoint(name)?;
         self.savepoints.truncate(position + 1);
-        self.changed = self.savepoints[position].changed.clone();
+        let savepoint = &self.savepoints[position];
+        self.workspace = savepoint.workspace.clone();
+        if let Some(locks) = &self.locks {
+            locks.release_from(savepoint.statement);
+        }
         Ok(())
     }
 
@@ -75,10 +87,23 @@ impl Transaction {
 impl Session {
     /// Returns the catalog that a statement starting at this moment would read.
     pub(crate) fn snapshot(&self) -> Arc<Catalog> {
-        match &self.transaction.changed {
-            Some(changed) => changed.clone(),
-            None => self.database.shared.snapshot(),
+        let latest = self.database.shared.versions.latest();
+        let Some(mut workspace) = self.transaction.workspace.clone() else {
+            return latest.catalog;
+        };
+        workspace.rebase(&latest);
+        workspace.catalog
+    }
+
+    /// Returns the transaction's id, which it gets when it first needs one.
+    pub(super) fn transaction_id(&mut self) -> TransactionId {
+        let trace = &mut self.transaction.trace;
+        if trace.id == 0 {
+            let next_id = &self.database.shared.next_transaction_id;
+            trace.id = next_id.fetch_add(1, Ordering::Relaxed);
+            trace.session = self.id;
         }
+        trace.id
     }
 
     /// Runs BEGIN, COMMIT, ROLLBACK or a statement about savepoints.
@@ -90,53 +115,68 @@ impl Session {
                 self.transaction.read_only = read_only;
             }
             Command::Commit => self.commit()?,
-            Command::Rollback => self.transaction = Transaction::default(),
-            Command::Savepoint(name) => self.transaction.set_savepoint(name),
+            Command::Rollback => self.roll_back(),
+            Command::Savepoint(name) => self.transaction.set_savepoint(name, self.effort.number),
             Command::RollbackTo(name) => self.transaction.roll_back_to(&name)?,
             Command::Release(name) => self.transaction.release_savepoint(&name)?,
         }
         Ok(())
     }
 
-    /// Takes the write lock, unless the transaction already holds it.
-    pub(super) fn lock_for_write(&mut self, limits: &StatementLimits) -> Result<()> {
-        if self
-            .transaction
-            .read_only
-            .unwrap_or(self.variables.transaction_read_only())
-        {
+    /// Fails if the transaction may not write.
+    pub(super) fn check_writable(&self) -> Result<()> {
+        let default = self.variables.transaction_read_only();
+        if self.transaction.read_only.unwrap_or(default) {
             bail!(
                 ReadOnlyTransaction,
                 "Cannot execute statement in a READ ONLY transaction"
             );
         }
-        if self.transaction.write_guard.is_none() {
-            let guard = self.database.shared.write_lock.acquire(limits)?;
-            self.transaction.write_guard = Some(guard);
-        }
         Ok(())
+    }
+
+    /// Whether each statement is a transaction of its own.
+    pub(super) fn commits_each_statement(&self) -> bool {
+        !self.transaction.explicit && self.variables.autocommit()
     }
 
     /// Commits the transaction. It has ended afterwards even if the commit fails.
     pub(super) fn commit(&mut self) -> Result<()> {
-        let transaction = std::mem::take(&mut self.transaction);
-        let Some(catalog) = transaction.changed else {
-            return Ok(());
-        };
-        let guard = transaction.write_guard;
-        let guard = guard.expect("a transaction with writes holds the write lock");
-        self.database.shared.commit(catalog, guard)
+        if let Some(workspace) = self.transaction.workspace.take() {
+            let committed = self.database.shared.versions.commit(workspace);
+            let version = committed.inspect_err(|_| self.roll_back())?;
+            let locks = self.transaction.locks.take();
+            locks
+                .expect("a write takes locks")
+                .release_after_commit(version);
+        }
+        self.end_transaction(TransactionState::Committed);
+        Ok(())
     }
 
-    /// Ends a statement, whether or not it succeeded. Under autocommit this commits. Otherwise, a
-    /// transaction that has no writes gives up the write lock, so that it holds nobody up.
-    pub(super) fn end_statement(&mut self) -> Result<()> {
-        if !self.transaction.explicit && self.variables.autocommit() {
-            return self.commit();
+    pub(super) fn roll_back(&mut self) {
+        self.end_transaction(TransactionState::RolledBack);
+    }
+
+    /// Drops what the transaction still has, and records how it ended.
+    fn end_transaction(&mut self, state: TransactionState) {
+        let was_automatic = self.commits_each_statement();
+        let Transaction { mut trace, .. } = std::mem::take(&mut self.transaction);
+        if trace.statements == 0 {
+            return;
         }
-        if self.transaction.changed.is_none() {
-            self.transaction.write_guard = None;
-        }
-        Ok(())
+        trace.state = state;
+        let summary = trace.summary();
+        self.database
+            .shared
+            .history
+            .lock()
+            .record_transaction(summary);
+        self.effort.commit_round_trips += trace.commit_round_trips();
+        self.effort.has_ended_transaction = true;
+        self.last_transaction = Some(EndedTransaction {
+            trace,
+            was_automatic,
+        });
     }
 }

@@ -1,7 +1,7 @@
 //! Chunks: runs of rows that are stored by column and never change.
 //!
-//! A chunk is like a row group in Parquet. Its rows are sorted by the table's primary key, if there
-//! is one, but the keys of different chunks may overlap. Its integers are narrowed, and its
+//! A chunk is like a row group in Parquet. Its rows are sorted by the table's row key,
+//! but the keys of different chunks may overlap. Its integers are narrowed, and its
 //! repetitive strings are dictionary-encoded.
 //!
 //! A chunk also has a *zone map* for each integer, decimal, date or time column: the least and the
@@ -13,6 +13,7 @@
 //! ```
 
 use std::borrow::Cow;
+use std::ops::Bound::{self, Excluded, Included, Unbounded};
 use std::ops::Deref;
 use std::sync::{Arc, LazyLock};
 
@@ -20,7 +21,8 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use super::packed::PackedColumns;
-use super::{Key, KeyColumn};
+use super::{Key, KeyColumn, KeyRange};
+use crate::types::Value;
 use crate::vector::{ABSENT, Batch, KeyTable, SortColumn, Vector, merge_order};
 
 /// The number of rows that a chunk aims for. A chunk always has fewer than twice as many.
@@ -45,8 +47,7 @@ type LazyColumn = LazyLock<Vector, Box<dyn FnOnce() -> Vector + Send>>;
 pub struct Chunk {
     columns: Columns,
     pub rows: usize,
-    /// A lookup for each unique key that has been searched. Each is built when it is first needed,
-    /// so a table that is only loaded and scanned has none.
+    /// A hash table for each unique key in which many values have been looked up at once.
     lookups: Mutex<Vec<Arc<UniqueKeyLookup>>>,
 }
 
@@ -205,25 +206,37 @@ impl Chunk {
             .all(|(column, &range)| may_overlap(self.zone_map(column.position), range))
     }
 
-    /// Looks up `rows` values of a unique key, and returns the chunk's row for each, or [`ABSENT`].
-    /// A value with a NULL in it matches nothing. A chunk knows nothing of deletes, so the caller
-    /// must check that a row is still live.
-    pub fn find(&self, key: &Key, values: &[Vector], rows: usize) -> Vec<u32> {
+    /// Returns whether the zone map of the key's first column allows a row in `range`.
+    pub(super) fn may_reach(&self, key: &Key, range: &KeyRange) -> bool {
+        let limit = |bound: &Bound<Value>| match bound {
+            Included(value) | Excluded(value) => value.as_i64(),
+            Unbounded => None,
+        };
+        let wanted = match range.equal.first() {
+            Some(value) => value.as_i64().map(|value| (value, value)),
+            None => limit(&range.low).map(|low| (low, limit(&range.high).unwrap_or(i64::MAX))),
+        };
+
+        // Packed columns are searched as quickly as their zone maps are computed.
+        match (&self.columns, wanted) {
+            (Columns::Separate(columns), Some(_)) => {
+                may_overlap(columns[key[0].position].zone_map, wanted)
+            }
+            _ => true,
+        }
+    }
+
+    /// Looks up values of a unique key, and returns the chunk's row for each, or [`ABSENT`]. A chunk
+    /// knows nothing of deletes, so the caller must check that a row is still live.
+    pub(super) fn find_by_hash(&self, key: &Key, values: &[Vector]) -> Vec<u32> {
         let lookup = self.lookup(key);
 
-        // Each key id is replaced in place by its row. The key table takes NULLs to be equal, so a
-        // match on one is dropped here.
-        let mut matches = lookup.table.find(values, rows);
-        for (row, found) in matches.iter_mut().enumerate() {
-            if *found == ABSENT {
-                continue;
+        // Each key id is replaced in place by its row.
+        let mut matches = lookup.table.find(values, values[0].len());
+        for found in &mut matches {
+            if *found != ABSENT {
+                *found = lookup.rows[*found as usize];
             }
-            let has_null = values.iter().any(|column| column.is_null(row));
-            *found = if has_null {
-                ABSENT
-            } else {
-                lookup.rows[*found as usize]
-            };
         }
         matches
     }
@@ -272,7 +285,7 @@ fn may_overlap(a: Option<(i64, i64)>, b: Option<(i64, i64)>) -> bool {
 /// in order by an integer key are not copied.
 fn sort_by_key(batch: Batch, key: &Key) -> Batch {
     let key_columns = key.iter().map(|column| &batch.vectors[column.position]);
-    if key.is_empty() || strictly_ascends(key_columns, batch.rows) {
+    if batch.rows == 1 || key.is_empty() || strictly_ascends(key_columns, batch.rows) {
         return batch;
     }
 

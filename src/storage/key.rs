@@ -18,13 +18,21 @@ pub struct KeyColumn {
 }
 
 impl KeyColumn {
+    /// Returns the same column without its prefix.
+    pub fn whole(self) -> Self {
+        Self {
+            prefix: None,
+            ..self
+        }
+    }
+
     /// Returns this column's part of each row's key, given all of the table's columns.
     pub fn values(self, columns: &[Vector]) -> Vector {
         self.apply_prefix(&columns[self.position])
     }
 
     /// Cuts each of the column's values to the key's prefix, if the key has one.
-    pub(super) fn apply_prefix(self, column: &Vector) -> Vector {
+    pub fn apply_prefix(self, column: &Vector) -> Vector {
         let Some(length) = self.prefix else {
             return column.clone();
         };

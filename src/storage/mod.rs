@@ -15,15 +15,23 @@
 //! | Module | Job |
 //! |---|---|
 //! | `key` | the columns that rows are sorted or looked up by |
-//! | `chunk` | [`Chunk`]: immutable columns, their zone maps, and lookups by unique key |
+//! | `chunk` | [`Chunk`]: immutable columns, and their zone maps |
 //! | `packed` | the columns of a chunk with few rows, which share a few vectors |
-//! | `partition` | [`Partition`] and [`Segment`]: row ids, deletes and compaction |
+//! | `partition` | [`Partition`] and [`Segment`]: row ids, deletes, and a transaction's changes |
+//! | `search`, `read` | finding rows by key, in one chunk and in a whole partition |
+//! | `compaction` | merging small chunks, and rewriting sparse ones |
 
 mod chunk;
+mod compaction;
 mod key;
 mod packed;
 mod partition;
+mod read;
+mod search;
 
 pub use chunk::{CHUNK_ROWS, CHUNK_STRING_BYTES, Chunk};
+pub use compaction::SortOrder;
 pub use key::{Key, KeyColumn};
 pub use partition::{Partition, RowId, Segment};
+pub use read::{Direction, Stretch};
+pub use search::KeyRange;

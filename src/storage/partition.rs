@@ -1,19 +1,25 @@
-//! One physical partition: its chunks, and which of their rows are deleted.
+//! One version of one physical partition: its chunks, and which of their rows are deleted.
 //!
-//! An insert appends chunks, and a delete only clears bits in a bitmap. Compaction then rewrites
-//! chunks that have become sparse, and merges small ones.
+//! An insert appends chunks, and a delete only clears bits in a bitmap. A transaction's version
+//! remembers the committed one that it was built on, its *base*, and leaves the base's segments in
+//! their places. So its changes can be read off by comparing the two, and be carried over to a
+//! version that another transaction has committed since:
+//!
+//! ```text
+//! base       | A | B  |
+//! ours       | A | B' | C |        some rows of B deleted, and C inserted
+//! latest     | A'| B  | D |        another transaction's commit
+//! rebased    | A'| B' | D | C |
+//! ```
 
 use std::sync::Arc;
 
 use arrow::array::BooleanBufferBuilder;
 use arrow::buffer::BooleanBuffer;
 
-use super::{CHUNK_ROWS, CHUNK_STRING_BYTES, Chunk, Key};
+use super::compaction::compact;
+use super::{Chunk, SortOrder};
 use crate::vector::{Batch, rows_in_mask};
-
-/// A segment of up to this many rows merges with later ones however small they are. A small
-/// partition is then one chunk, and reads in primary key order as it does in OceanBase.
-const SMALL_SEGMENT_ROWS: usize = 64;
 
 /// The address of a row in one version of a table. It is one integer, so that it can travel in a
 /// column, and ids sort in storage order:
@@ -88,15 +94,36 @@ impl Segment {
 
     /// Returns the live rows, as a batch whose column ids are positions.
     pub fn batch(&self) -> Batch {
-        let all = self.chunk.batch();
+        self.keep_live(self.chunk.batch())
+    }
+
+    /// Works like [`Self::batch`] for some of the columns, which are numbered anew from 0.
+    pub fn live_columns(&self, positions: &[usize]) -> Batch {
+        let column = |&position: &usize| self.chunk.column(position).into_owned();
+        let all = Batch::positional(positions.iter().map(column).collect(), self.chunk.rows);
+        self.keep_live(all)
+    }
+
+    fn keep_live(&self, all: Batch) -> Batch {
         match &self.live {
             Some(live) => all.take(&rows_in_mask(live)),
             None => all,
         }
     }
 
-    fn is_mostly_deleted(&self) -> bool {
-        self.live_rows * 2 < self.chunk.rows
+    /// Deletes some live rows. Older versions may share the bitmap, so it is copied.
+    fn delete(&mut self, rows: impl Iterator<Item = u32>) {
+        let mut live = BooleanBufferBuilder::new(self.chunk.rows);
+        match &self.live {
+            Some(old) => live.append_buffer(old),
+            None => live.append_n(self.chunk.rows, true),
+        }
+        for row in rows {
+            assert!(live.get_bit(row as usize), "a row is deleted only once");
+            live.set_bit(row as usize, false);
+            self.live_rows -= 1;
+        }
+        self.live = Some(live.finish());
     }
 }
 
@@ -105,125 +132,98 @@ impl Segment {
 pub struct Partition {
     /// The segments, from oldest to newest.
     pub segments: Vec<Segment>,
+    /// The committed version that this one was built on. A committed version has none.
+    base: Option<Arc<Partition>>,
 }
 
 impl Partition {
+    /// Makes a committed version.
+    pub fn new(segments: Vec<Segment>) -> Self {
+        Self {
+            segments,
+            base: None,
+        }
+    }
+
     /// Returns the number of live rows.
     pub fn rows(&self) -> usize {
         self.segments.iter().map(|segment| segment.live_rows).sum()
     }
 
-    /// Deletes rows that are all in one segment. No row moves, so row ids stay valid until the next
-    /// [`Self::compact`].
+    pub fn is_committed(&self) -> bool {
+        self.base.is_none()
+    }
+
+    /// Returns a copy for a transaction to change.
+    pub fn to_edit(self: &Arc<Self>) -> Self {
+        // There is room for the one segment that most writes add.
+        let mut segments = Vec::with_capacity(self.segments.len() + 1);
+        segments.extend_from_slice(&self.segments);
+        Self {
+            segments,
+            base: Some(self.base.as_ref().unwrap_or(self).clone()),
+        }
+    }
+
+    /// Deletes rows, whose ids are in ascending order. No row moves, so other ids stay valid.
     pub fn delete(&mut self, ids: &[RowId]) {
-        let Some(first) = ids.first() else {
-            return;
+        for segment_ids in ids.chunk_by(RowId::shares_segment) {
+            let rows = segment_ids.iter().map(|id| id.row());
+            self.segments[segment_ids[0].segment()].delete(rows);
+        }
+    }
+
+    /// Compacts the segments that the transaction has added. The ids of their rows are then stale.
+    pub fn compact_own_segments(&mut self, order: &SortOrder) {
+        let base = self.base.as_ref().expect("the partition is being edited");
+        compact(&mut self.segments, base.segments.len(), order);
+    }
+
+    /// Makes this a committed version, all of whose segments may now be compacted.
+    pub fn commit(&mut self, order: &SortOrder) {
+        self.base = None;
+        compact(&mut self.segments, 0, order);
+    }
+
+    /// Returns the committed version `latest`, with this version's changes. Row locks have made sure
+    /// that no other transaction has touched the same keys.
+    pub fn rebased(self: &Arc<Self>, latest: &Arc<Self>, order: &SortOrder) -> Arc<Self> {
+        let Some(base) = &self.base else {
+            return latest.clone();
         };
-        let segment = &mut self.segments[first.segment()];
-
-        // Older versions may share the bitmap, so the bits are cleared in a copy.
-        let mut live = BooleanBufferBuilder::new(segment.chunk.rows);
-        match &segment.live {
-            Some(old) => live.append_buffer(old),
-            None => live.append_n(segment.chunk.rows, true),
+        if Arc::ptr_eq(base, latest) {
+            return self.clone();
         }
-        for id in ids {
-            live.set_bit(id.row() as usize, false);
-        }
-        *segment = Segment::new(segment.chunk.clone(), Some(live.finish()));
-    }
 
-    /// Reclaims the space of deleted rows, and merges small chunks. Each new chunk is sorted by
-    /// `sort_key`. Row ids from before the call are no longer valid.
-    ///
-    /// The merging is size-tiered compaction, as in an LSM tree. The newest segments merge while
-    /// they are of similar size, so a row is copied a logarithmic number of times even if the rows
-    /// are inserted one by one.
-    pub fn compact(&mut self, sort_key: &Key) {
-        // Drop the segments that are empty, and rewrite those that are mostly deleted.
-        self.segments.retain(|segment| segment.live_rows > 0);
-        for segment in std::mem::take(&mut self.segments) {
-            if segment.is_mostly_deleted() {
-                self.segments.extend(rewrite(&[segment], sort_key));
-            } else {
-                self.segments.push(segment);
+        // Delete the same rows again.
+        let mut rebased = latest.to_edit();
+        for (before, after) in base.segments.iter().zip(&self.segments) {
+            if before.live_rows == after.live_rows {
+                continue;
             }
+            let still_live = after.live.as_ref().expect("the segment has deleted rows");
+            let deleted = match &before.live {
+                Some(was_live) => was_live ^ still_live,
+                None => !still_live,
+            };
+            rebased.delete_rows_of(&after.chunk, rows_in_mask(&deleted), order);
         }
 
-        let start = self.first_segment_to_merge();
-        if self.segments.len() - start > 1 {
-            let merged = rewrite(&self.segments[start..], sort_key);
-            self.segments.splice(start.., merged);
-        }
+        // Inserted rows are in segments of their own, which are simply shared.
+        let inserted = &self.segments[base.segments.len()..];
+        rebased.segments.extend_from_slice(inserted);
+        Arc::new(rebased)
     }
 
-    /// Returns the position from which the newest segments should merge into one. Going back from the
-    /// last, a segment joins if it is small or no larger than all those after it together, and if
-    /// the result still fits a chunk.
-    fn first_segment_to_merge(&self) -> usize {
-        let Some((last, earlier)) = self.segments.split_last() else {
-            return 0;
-        };
-
-        let mut start = earlier.len();
-        let mut merged_rows = last.live_rows;
-        let mut merged_bytes = None;
-        for segment in earlier.iter().rev() {
-            let is_similar = segment.live_rows <= SMALL_SEGMENT_ROWS.max(merged_rows);
-            if !is_similar || segment.live_rows + merged_rows > CHUNK_ROWS {
-                break;
-            }
-
-            // Measuring reads every column, so it is left until the row counts allow a merge.
-            let later_bytes = merged_bytes.get_or_insert_with(|| last.chunk.string_bytes());
-            *later_bytes += segment.chunk.string_bytes();
-            if *later_bytes > CHUNK_STRING_BYTES {
-                break;
-            }
-            start -= 1;
-            merged_rows += segment.live_rows;
+    /// Deletes some rows of `chunk`. If compaction has moved them, they are found by their keys.
+    fn delete_rows_of(&mut self, chunk: &Arc<Chunk>, rows: Vec<u32>, order: &SortOrder) {
+        let mut segments = self.segments.iter_mut();
+        if let Some(segment) = segments.find(|segment| Arc::ptr_eq(&segment.chunk, chunk)) {
+            return segment.delete(rows.into_iter());
         }
-        start
-    }
-}
 
-/// Copies the live rows of `segments` into new chunks, sorted by `sort_key`.
-fn rewrite(segments: &[Segment], sort_key: &Key) -> Vec<Segment> {
-    let batches: Vec<Batch> = segments.iter().map(Segment::batch).collect();
-    let rows = Batch::concat(&batches).expect("there is at least one segment to rewrite");
-
-    // Free the gathered copies before sorting makes another.
-    drop(batches);
-    Chunk::from_batch(rows, sort_key)
-        .map(|chunk| Segment::new(Arc::new(chunk), None))
-        .collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::types::{Family, Value};
-    use crate::vector::Vector;
-
-    /// Adds `rows` strings that each take two fifths of a chunk.
-    fn insert_large_rows(partition: &mut Partition, rows: usize) {
-        let value = Value::text(vec![b'x'; CHUNK_STRING_BYTES * 2 / 5]);
-        let column = Vector::constant(&value, Family::Bytes, rows);
-        for chunk in Chunk::from_batch(Batch::positional(vec![column], rows), &[]) {
-            partition.segments.push(Segment::new(Arc::new(chunk), None));
-        }
-        partition.compact(&[]);
-    }
-
-    #[test]
-    fn large_strings_make_small_chunks() {
-        let mut partition = Partition::default();
-        insert_large_rows(&mut partition, 4);
-        for _ in 0..3 {
-            insert_large_rows(&mut partition, 1);
-        }
-        let segments = partition.segments.iter();
-        let sizes: Vec<usize> = segments.map(|segment| segment.live_rows).collect();
-        assert_eq!(sizes, [2, 2, 2, 1]);
+        let columns = chunk.key_values(&order.key);
+        let keys: Vec<_> = columns.iter().map(|column| column.take(&rows)).collect();
+        self.delete_keys(&order.key, &keys);
     }
 }

@@ -1,11 +1,12 @@
-//! Records of past statements: their traces and their warnings. Sessions add to these records, and
-//! the `sys` tables show them.
+//! Records of past statements: their traces, shapes, transactions and warnings. Sessions add to these
+//! records, and the `sys` tables show them.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use super::digests::Digests;
 use crate::error::Error;
-use crate::scheduler::Trace;
+use crate::scheduler::{Trace, TransactionId, TransactionState, TransactionSummary};
 
 /// The most traces that a database keeps.
 const MAX_TRACES: usize = 1000;
@@ -13,17 +14,47 @@ const MAX_TRACES: usize = 1000;
 /// The most memory that the kept traces may take. The latest trace is kept whatever its size.
 const MAX_TRACE_BYTES: usize = 64 << 20;
 
-/// The latest traces of all of a database's sessions, oldest first.
+/// The most ended transactions that a database keeps.
+const MAX_TRANSACTIONS: usize = 10_000;
+
+/// What all of a database's sessions have lately done.
 #[derive(Default)]
-pub struct TraceHistory {
+pub struct History {
+    /// The traces, oldest first, and the memory that they take.
     traces: VecDeque<Arc<Trace>>,
-    /// The memory that `traces` take.
     bytes: usize,
+    ended_transactions: VecDeque<TransactionSummary>,
+    active_transactions: BTreeMap<TransactionId, TransactionSummary>,
+    pub digests: Digests,
 }
 
-impl TraceHistory {
+impl History {
+    /// Adds a transaction, or brings it up to date.
+    pub fn record_transaction(&mut self, transaction: TransactionSummary) {
+        if transaction.state == TransactionState::Active {
+            self.active_transactions.insert(transaction.id, transaction);
+            return;
+        }
+        self.active_transactions.remove(&transaction.id);
+        if self.ended_transactions.len() == MAX_TRANSACTIONS {
+            self.ended_transactions.pop_front();
+        }
+        self.ended_transactions.push_back(transaction);
+    }
+
+    /// Lists the latest transactions, in the order of their ids.
+    pub(super) fn transactions(&self) -> Vec<TransactionSummary> {
+        let ended = self.ended_transactions.iter();
+        let mut all: Vec<_> = ended
+            .chain(self.active_transactions.values())
+            .copied()
+            .collect();
+        all.sort_unstable_by_key(|transaction| transaction.id);
+        all
+    }
+
     /// Adds a trace, and drops the oldest ones until the history is within its limits.
-    pub fn add(&mut self, trace: Arc<Trace>) {
+    pub fn add_trace(&mut self, trace: Arc<Trace>) {
         self.bytes += trace.memory();
         self.traces.push_back(trace);
         while self.is_over_limit() {
@@ -38,7 +69,7 @@ impl TraceHistory {
     }
 
     /// Copies the list, so that the caller need not hold the history's lock while it reads.
-    pub(super) fn to_vec(&self) -> Vec<Arc<Trace>> {
+    pub(super) fn traces(&self) -> Vec<Arc<Trace>> {
         self.traces.iter().cloned().collect()
     }
 }

@@ -10,6 +10,7 @@
 //!
 //! To add a table, declare a [`SystemTable`] and add it to its database's `TABLES`.
 
+mod digests;
 mod history;
 mod information_schema;
 mod sys;
@@ -24,7 +25,7 @@ use crate::error::{Result, error};
 use crate::variables::Variables;
 use table::SystemTable;
 
-pub use history::{Diagnostic, Severity, TraceHistory};
+pub use history::{Diagnostic, History, Severity};
 
 /// All that the system tables read.
 pub struct SystemState<'a> {
@@ -34,7 +35,7 @@ pub struct SystemState<'a> {
     pub cluster: &'a Cluster,
     pub session_variables: &'a Variables,
     pub global_variables: &'a Mutex<Variables>,
-    pub traces: &'a Mutex<TraceHistory>,
+    pub history: &'a Mutex<History>,
     /// What SHOW WARNINGS lists.
     pub diagnostics: &'a [Diagnostic],
     /// The one table or view that the statement asks about, if it is a DESCRIBE or the like. A

@@ -9,6 +9,7 @@ use crate::function::FAMILIES;
 
 /// The tables, in alphabetical order.
 pub const TABLES: &[SystemTable] = &[
+    DIGESTS,
     FUNCTIONS,
     JOBS,
     PARTITIONS,
@@ -17,6 +18,7 @@ pub const TABLES: &[SystemTable] = &[
     TABLE_GROUPS,
     TASKS,
     TRAFFIC,
+    TRANSACTIONS,
     WARNINGS,
 ];
 
@@ -31,12 +33,20 @@ const QUERIES: SystemTable = SystemTable {
         number("rows_out"),
         number("bytes_remote"),
         number("peak_memory"),
+        number("session_id"),
+        number("transaction_id"),
+        text("digest"),
+        number("server"),
+        text("plan_type"),
+        number("partition_count"),
+        number("round_trips"),
+        number("lock_wait_us"),
     ],
     fill: fill_queries,
 };
 
 fn fill_queries(state: &SystemState, rows: &mut TableRows) {
-    let traces = state.traces.lock().to_vec();
+    let traces = state.history.lock().traces();
     for trace in traces {
         rows.add(&[
             &trace.id,
@@ -46,6 +56,85 @@ fn fill_queries(state: &SystemState, rows: &mut TableRows) {
             &trace.rows_out(),
             &trace.bytes_remote(),
             &trace.peak_memory,
+            &trace.session,
+            &trace.transaction,
+            &&*trace.digest,
+            &trace.footprint.server,
+            &trace.footprint.plan_type.name(),
+            &trace.footprint.partition_count,
+            &trace.footprint.round_trips,
+            &trace.lock_wait_us,
+        ]);
+    }
+}
+
+/// Has a row for each of the latest transactions that read or wrote a table.
+const TRANSACTIONS: SystemTable = SystemTable {
+    name: "transactions",
+    columns: &[
+        number("transaction_id"),
+        number("session_id"),
+        text("state"),
+        number("statements"),
+        number("read_servers"),
+        number("written_servers"),
+        text("commit_kind"),
+        number("round_trips"),
+        number("bytes_remote"),
+    ],
+    fill: fill_transactions,
+};
+
+fn fill_transactions(state: &SystemState, rows: &mut TableRows) {
+    let transactions = state.history.lock().transactions();
+    for transaction in transactions {
+        rows.add(&[
+            &transaction.id,
+            &transaction.session,
+            &transaction.state.name(),
+            &transaction.statements,
+            &transaction.read_servers,
+            &transaction.written_servers,
+            &transaction.commit_kind.name(),
+            &transaction.round_trips,
+            &transaction.bytes_remote,
+        ]);
+    }
+}
+
+/// Has a row for each shape of statement, with sums over its executions.
+const DIGESTS: SystemTable = SystemTable {
+    name: "digests",
+    columns: &[
+        text("digest"),
+        text("digest_text"),
+        text("sample_text"),
+        number("executions"),
+        number("errors"),
+        number("elapsed_us"),
+        number("rows_out"),
+        number("partition_count"),
+        number("round_trips"),
+        number("bytes_remote"),
+    ],
+    fill: fill_digests,
+};
+
+fn fill_digests(state: &SystemState, rows: &mut TableRows) {
+    let shapes = state.history.lock().digests.to_vec();
+    for (text, shape) in shapes {
+        let totals = shape.totals;
+        rows.add(&[
+            &&*shape.digest,
+            &&*text,
+            &&*shape.sample,
+            &totals.executions,
+            &totals.errors,
+            &totals.elapsed_us,
+            &totals.rows_out,
+            &totals.partition_count,
+            &totals.round_trips,
+            &totals.bytes_remote,
         ]);
     }
 }
@@ -71,9 +160,10 @@ const JOBS: SystemTable = SystemTable {
 };
 
 fn fill_jobs(state: &SystemState, rows: &mut TableRows) {
-    let traces = state.traces.lock().to_vec();
+    let traces = state.history.lock().traces();
     for trace in traces {
-        for (job_id, job) in trace.jobs.iter().enumerate() {
+        let write_job = trace.write_job();
+        for (job_id, job) in trace.jobs.iter().chain(&write_job).enumerate() {
             rows.add(&[
                 &trace.id,
                 &job_id,
@@ -120,9 +210,14 @@ const TASKS: SystemTable = SystemTable {
 };
 
 fn fill_tasks(state: &SystemState, rows: &mut TableRows) {
-    let traces = state.traces.lock().to_vec();
+    let traces = state.history.lock().traces();
     for trace in traces {
-        for (job_id, task_id, task) in trace.tasks() {
+        let write_job = trace.write_job();
+        let write_tasks = write_job
+            .iter()
+            .flat_map(|job| job.tasks.iter().enumerate());
+        let write_tasks = write_tasks.map(|(task_id, task)| (trace.jobs.len(), task_id, task));
+        for (job_id, task_id, task) in trace.tasks().chain(write_tasks) {
             let attempt = task.last_attempt();
             rows.add(&[
                 &trace.id,
@@ -161,7 +256,7 @@ const TRAFFIC: SystemTable = SystemTable {
 };
 
 fn fill_traffic(state: &SystemState, rows: &mut TableRows) {
-    let traces = state.traces.lock().to_vec();
+    let traces = state.history.lock().traces();
     for trace in traces {
         for ((from, to), bytes) in &trace.traffic {
             rows.add(&[&trace.id, from, to, bytes]);

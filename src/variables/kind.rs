@@ -49,6 +49,8 @@ pub enum Kind {
     SqlMode,
     /// A comma-separated list of the optimizer's optional passes.
     Passes,
+    /// One of these words, stored in lower case.
+    OneOf(&'static [&'static str]),
     /// Any value. Dumps and drivers set the variable, so it is kept, but it changes nothing.
     Ignored,
     /// Another value would change answers, and shoal has only the default. SET warns, and keeps that.
@@ -90,6 +92,10 @@ impl Kind {
             Self::Zone => parse_time_zone(text),
             Self::SqlMode => Some(Expr::text(&list_items(&text.to_uppercase()).join(","))),
             Self::Passes => parse_passes(text),
+            Self::OneOf(words) => {
+                let word = words.iter().find(|word| word.eq_ignore_ascii_case(text))?;
+                Some(Expr::text(word))
+            }
             Self::Ignored | Self::Fixed | Self::ReadOnly => match text.parse() {
                 Ok(number) => Some(Expr::int(number)),
                 Err(_) => Some(Expr::text(text)),
@@ -110,6 +116,7 @@ impl Kind {
             Self::Size => "; give a size such as '512M'".into(),
             Self::Fraction => "; it is from 0 to 1".into(),
             Self::Passes => format!("; the passes are {}", optional_passes().join(", ")),
+            Self::OneOf(words) => format!("; it is {}", words.join(" or ")),
             Self::Switch | Self::SqlMode | Self::Ignored | Self::Fixed | Self::ReadOnly => {
                 String::new()
             }

@@ -1,7 +1,7 @@
 //! The list of system variables, with each one's name, kind and default.
 
 use super::Kind::{
-    self, Fixed, Fraction, Ignored, Integer, Passes, ReadOnly, Size, SqlMode, Switch, Zone,
+    self, Fixed, Fraction, Ignored, Integer, OneOf, Passes, ReadOnly, Size, SqlMode, Switch, Zone,
 };
 use super::memory::USABLE_MEMORY;
 use crate::binder::MAX_DEGREE;
@@ -107,6 +107,7 @@ system_variables! {
     ObStmtParallelDegree: "ob_stmt_parallel_degree",
         Integer { min: 1, max: MAX_DEGREE as i64 }, ServerCount;
     ObTrxIdleTimeout: "ob_trx_idle_timeout", Ignored, Text("86400000000");
+    ObTrxLockTimeout: "ob_trx_lock_timeout", Integer { min: -1, max: MAX_TIMEOUT_US }, Text("-1");
     ObTrxTimeout: "ob_trx_timeout", Ignored, Text("86400000000");
     PerformanceSchema: "performance_schema", ReadOnly, Text("0");
     QueryCacheSize: "query_cache_size", Ignored, Text("0");
@@ -119,6 +120,7 @@ system_variables! {
     ShoalDisabledPasses: "shoal_disabled_passes", Passes, Text("");
     ShoalDynamicPruning: "shoal_dynamic_pruning", Switch, Text("1");
     ShoalMemoryLimit: "shoal_memory_limit", Size, HalfOfMemory;
+    ShoalModel: "shoal_model", OneOf(&["layered", "ob4"]), Text("layered");
     ShoalNetworkLatency: "shoal_network_latency", Integer { min: 0, max: 60_000_000 }, Text("100");
     ShoalNetworkSpeed: "shoal_network_speed", Size, Text("1250000000");
     ShoalRuntimeFilters: "shoal_runtime_filters", Switch, Text("1");

@@ -18,6 +18,7 @@ mod user;
 use std::time::Duration;
 
 use crate::binder::PlanLimits;
+use crate::catalog::Model;
 use crate::error::{Error, Result, error};
 use crate::explain::Network;
 use crate::expr::Expr;
@@ -154,6 +155,28 @@ impl Variables {
     /// How many of a statement's tasks may run at once, unless a hint says otherwise.
     pub fn parallel_degree(&self) -> usize {
         self.number(SystemVariable::ObStmtParallelDegree)
+    }
+
+    pub fn model(&self) -> Model {
+        let name = self.values[SystemVariable::ShoalModel as usize].as_literal();
+        match name.and_then(Value::as_bytes) {
+            Some(b"ob4") => Model::Ob4,
+            _ => Model::Layered,
+        }
+    }
+
+    /// How long a statement may wait for a lock. At -1, only the query's own timeout limits that.
+    pub fn lock_timeout(&self) -> Duration {
+        let micros = self.values[SystemVariable::ObTrxLockTimeout as usize].as_literal();
+        let micros = micros
+            .and_then(Value::as_i64)
+            .and_then(|micros| micros.try_into().ok());
+        micros.map_or(Duration::MAX, Duration::from_micros)
+    }
+
+    /// Whether writes check foreign keys, and carry out their actions.
+    pub fn foreign_key_checks(&self) -> bool {
+        self.is_on(SystemVariable::ForeignKeyChecks)
     }
 
     /// The most rows in a batch.

@@ -2,7 +2,7 @@
 //!
 //! The binder turns either into a query that finds the ids of the rows to change and, for an
 //! UPDATE, their new values. The whole result is collected before anything is written. An UPDATE
-//! then deletes the old rows and appends the new ones, which also moves a row whose partition key
+//! then deletes the old rows and adds the new ones, which also moves a row whose partition key
 //! changes.
 
 use std::sync::Arc;
@@ -10,6 +10,8 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
+use super::foreign_keys::{finish_editors, open_editor};
+use super::plan::changing;
 use super::rows::{AssignedColumn, NewValues, RowMaker};
 use super::{WriteContext, WriteSummary, output_types};
 use crate::binder::{BoundChange, ChangedColumn, ChangedTable};
@@ -30,8 +32,10 @@ struct Matches {
 
 /// Runs an UPDATE or a DELETE, of one table or of several.
 pub fn update_or_delete(context: &mut dyn WriteContext, change: &Change) -> Result<WriteSummary> {
-    let BoundChange { query, targets } = context.binder().bind_change(change)?;
-    let graph = context.plan(query)?;
+    let bound = context.binder().bind_change(change)?;
+    let write = changing(change, &bound);
+    let BoundChange { query, targets } = bound;
+    let graph = context.plan(query, Some(write))?;
     let mut summary = WriteSummary::default();
     let Some(matches) = find_matches(context, &graph)? else {
         return Ok(summary);
@@ -44,10 +48,11 @@ pub fn update_or_delete(context: &mut dyn WriteContext, change: &Change) -> Resu
         let aliases = by_table.entry(Arc::as_ptr(&target.table)).or_default();
         aliases.push(target);
     }
+    let mut editors = Vec::new();
     for aliases in by_table.into_values() {
-        let mut editor = TableEditor::new(Table::clone(&aliases[0].table));
+        let mut editor = open_editor(context, &aliases[0].table);
         let affected = match (&change.action, &aliases[..]) {
-            (ChangeAction::Delete(_), _) => delete(&aliases, &matches, &mut editor),
+            (ChangeAction::Delete(_), _) => delete(&aliases, &matches, &mut editor)?,
             (ChangeAction::Update(_), [target]) => {
                 let maker = RowMaker::for_statement(context, target.table.clone(), change.ignore)?;
                 let affected = update(&maker, target, &matches, &mut editor)?;
@@ -59,9 +64,9 @@ pub fn update_or_delete(context: &mut dyn WriteContext, change: &Change) -> Resu
             }
         };
         summary.affected_rows += affected as u64;
-        let table = editor.finish()?;
-        context.catalog_mut().put_table(table);
+        editors.push(editor);
     }
+    finish_editors(context, editors)?;
     Ok(summary)
 }
 
@@ -77,15 +82,15 @@ fn find_matches(context: &mut dyn WriteContext, graph: &Arc<JobGraph>) -> Result
 }
 
 /// Deletes the rows that were matched under any of a table's aliases, and returns their number.
-fn delete(aliases: &[&ChangedTable], matches: &Matches, editor: &mut TableEditor) -> usize {
+fn delete(aliases: &[&ChangedTable], matches: &Matches, editor: &mut TableEditor) -> Result<usize> {
     let id_columns = aliases
         .iter()
         .map(|alias| &matches.batch.vectors[alias.row_id_output])
         .collect_vec();
     let ids = DistinctIds::of(&Vector::concat(&id_columns, Family::Exact)).ids;
     let count = ids.len();
-    editor.delete(ids);
-    count
+    editor.delete(ids)?;
+    Ok(count)
 }
 
 /// Updates the matched rows of one table, and returns the number whose values really changed.
@@ -97,9 +102,10 @@ fn update(
 ) -> Result<usize> {
     let DistinctIds { ids, first_rows } =
         DistinctIds::of(&matches.batch.vectors[target.row_id_output]);
-    let Some(old_rows) = target.table.fetch(&ids) else {
+    if ids.is_empty() {
         return Ok(0);
-    };
+    }
+    let old_rows = editor.fetch_for_update(&ids);
 
     // A row that a join matched several times takes its new values from the first match.
     let mut assigned = Vec::new();
@@ -116,11 +122,9 @@ fn update(
 
     // Replace the rows that changed.
     let updated = maker.update(&old_rows, &assigned)?;
-    editor.delete(updated.old_ids(&ids));
-    if updated.rows.rows > 0 {
-        editor.append(updated.rows)?;
-    }
-    Ok(updated.changed.len())
+    let count = updated.changed.len();
+    updated.write(editor, &ids, &old_rows)?;
+    Ok(count)
 }
 
 /// The row ids in a column of the query's result, each once and in ascending order. A join may find

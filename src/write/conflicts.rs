@@ -4,10 +4,8 @@
 //! In `REPLACE INTO t VALUES (1, 'a'), (1, 'b')`, the second row replaces the first. To work on
 //! vectors all the same, the writer takes rows in *runs*, within which no row can affect another.
 
-use itertools::Itertools;
-
 use crate::binder::BoundAssignment;
-use crate::catalog::{Index, Table, TableSchema};
+use crate::catalog::{Index, Table, TableSchema, has_null};
 use crate::error::{Result, bail};
 use crate::storage::RowId;
 use crate::vector::{ABSENT, Batch, KeyTable, Vector};
@@ -15,31 +13,28 @@ use crate::vector::{ABSENT, Batch, KeyTable, Vector};
 /// For each of `rows`, lists the stored rows that share a unique key with it, in the order of the
 /// table's keys. A stored row is listed once for each key that it shares.
 pub fn find_conflicts(table: &Table, rows: &Batch) -> Result<Vec<Vec<RowId>>> {
-    let schema = &table.schema;
-    let partitions = schema.scheme.route(rows)?;
-    if partitions.contains(&ABSENT) {
-        bail!(NoPartitionForValue, "Table has no partition for value");
-    }
-    let rows_by_partition =
-        (0..rows.rows as u32).into_group_map_by(|&row| partitions[row as usize] as usize);
-
     let mut conflicts = vec![Vec::new(); rows.rows];
-    for index in schema.unique_keys() {
+    for store in table.stores() {
+        let (Some(stored_key), Some(index)) = (store.unique_key(), store.definition()) else {
+            continue;
+        };
+
+        // A unique key decides the partition, so each row is looked up in one only.
+        let partitions = store.route(rows)?;
+        if partitions.contains(&ABSENT) {
+            bail!(NoPartitionForValue, "Table has no partition for value");
+        }
         let key = key_values(index, rows);
-        if schema.is_partition_local(&index.columns) {
-            // The key decides the partition, so each row is looked up in its own partition only.
-            for (&partition, members) in &rows_by_partition {
-                let member_key = key.iter().map(|column| column.take(members)).collect_vec();
-                table.find(partition, &index.columns, &member_key, |member, id| {
-                    conflicts[members[member] as usize].push(id)
-                });
+        let mut matching_rows = Vec::new();
+        let mut ids = Vec::new();
+        store.find(&stored_key.columns, &key, &partitions, |row, id| {
+            if !has_null(&key, row) {
+                matching_rows.push(row);
+                ids.push(id);
             }
-        } else {
-            for partition in 0..table.partitions.len() {
-                table.find(partition, &index.columns, &key, |row, id| {
-                    conflicts[row].push(id)
-                });
-            }
+        });
+        for (row, id) in matching_rows.into_iter().zip(store.table_rows(&ids)?) {
+            conflicts[row].push(id);
         }
     }
     Ok(conflicts)
@@ -91,7 +86,7 @@ fn first_repeated_key(index: &Index, rows: &Batch) -> Option<usize> {
     for (row, number) in key_numbers.into_iter().enumerate() {
         if number == distinct_keys {
             distinct_keys += 1;
-        } else if key.iter().all(|column| !column.is_null(row)) {
+        } else if !has_null(&key, row) {
             return Some(row);
         }
     }

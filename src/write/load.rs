@@ -7,11 +7,13 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::coerce::implicit_default;
+use super::foreign_keys::open_editor;
+use super::plan::{file_rows, inserting};
 use super::rows::{RowLocator, RowMaker};
 use super::writer::TableWriter;
 use super::{WriteContext, WriteSummary, column_positions, warn_of_unused_hints};
 use crate::binder::{Binder, BoundAssignment, RowScope};
-use crate::catalog::{Table, TableColumn};
+use crate::catalog::{Table, TableColumn, TableEditor, WriteScope};
 use crate::error::{Code, Error, Result, bail, error};
 use crate::expr::{Expr, evaluate};
 use crate::files::{Records, read_delimited};
@@ -25,7 +27,11 @@ pub fn load_data(context: &mut dyn WriteContext, load: &Load) -> Result<WriteSum
     warn_of_unused_hints(context, &load.target);
     let table = context.table(&load.target.table)?;
     let maker = RowMaker::for_statement(context, table, load.target.ignore)?;
-    let mut writer = TableWriter::for_target(&maker, &load.target, Vec::new())?;
+    let editor = open_editor(context, &maker.table);
+    let mut writer = TableWriter::for_target(&maker, editor, &load.target, Vec::new())?;
+    let write = inserting(maker.table.clone(), &load.target, false);
+    let graph = context.plan(file_rows(&load.path), Some(write))?;
+    context.trace_own_rows(graph);
 
     let mut rows_read = 0;
     let written = read_blocks(context, load, &maker, &mut |block| {
@@ -82,7 +88,9 @@ fn load_block_or_locate_error(
 ) -> Result<Table> {
     let load_prefix = |rows: usize| -> Result<Table> {
         let maker = RowMaker::for_statement(context, table.clone(), load.target.ignore)?;
-        let mut writer = TableWriter::for_target(&maker, &load.target, Vec::new())?;
+        let scratch = WriteScope::unrecorded(context.catalog().servers.clone());
+        let editor = TableEditor::new(Table::clone(table), scratch);
+        let mut writer = TableWriter::for_target(&maker, editor, &load.target, Vec::new())?;
         block.write_prefix(rows, &mut writer)?;
         writer.into_table()
     };

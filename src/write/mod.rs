@@ -1,11 +1,12 @@
 //! The statements that write rows: INSERT, REPLACE, UPDATE, DELETE and LOAD DATA.
 //!
 //! A write never changes a table in place. It makes the table's next version and puts that in the
-//! statement's copy of the catalog, which the session commits or discards. New rows go this way:
+//! statement's copy of the catalog, which the session keeps once it has the locks, or discards. New rows
+//! go this way:
 //!
 //! ```text
-//! VALUES, a query or a file --> RowMaker --------> TableWriter ------> catalog::Editor
-//!                               whole, valid rows  key conflicts       partitions and chunks
+//! VALUES, a query or a file --> RowMaker --------> TableWriter ------> TableEditor --------> foreign keys
+//!                               whole, valid rows  key conflicts       partitions, indexes   and cascades
 //! ```
 //!
 //! | Files | Job |
@@ -13,6 +14,8 @@
 //! | `insert.rs`, `values.rs`, `on_duplicate.rs` | INSERT and REPLACE |
 //! | `change.rs` | UPDATE and DELETE |
 //! | `load.rs` | LOAD DATA |
+//! | `plan.rs` | the write operator that tops each of those statements' plans |
+//! | `foreign_keys.rs`, `key_search.rs` | checking foreign keys, and carrying out their actions |
 //! | `rewrite.rs` | copying a table's rows for ALTER TABLE |
 //! | `rows.rs`, `coerce.rs` | [`RowMaker`]: conversion, defaults and constraints |
 //! | `writer.rs`, `conflicts.rs` | `TableWriter`: IGNORE, REPLACE and ON DUPLICATE KEY UPDATE |
@@ -22,9 +25,12 @@
 mod change;
 mod coerce;
 mod conflicts;
+mod foreign_keys;
 mod insert;
+mod key_search;
 mod load;
 mod on_duplicate;
+mod plan;
 mod rewrite;
 mod rows;
 mod values;
@@ -36,11 +42,11 @@ use itertools::Itertools;
 use sqlparser::ast;
 
 use crate::binder::{self, Binder, database_of};
-use crate::catalog::{Catalog, Table, TableSchema, suggest_nearest_name};
+use crate::catalog::{Table, TableSchema, WriteScope, suggest_nearest_name};
 use crate::error::{Result, bail, error};
 use crate::expr::{Expr, Truncations};
 use crate::parser::{InsertTarget, TableName, parse_hints};
-use crate::plan::{JobGraph, Query};
+use crate::plan::{JobGraph, Query, Write};
 use crate::scheduler::Progress;
 use crate::types::Type;
 use crate::variables::Variables;
@@ -49,17 +55,20 @@ use crate::vector::Vector;
 pub use change::update_or_delete;
 pub use insert::{insert, insert_query_result};
 pub use load::load_data;
+pub use plan::plan_write;
 pub use rewrite::rewrite_rows;
 pub use rows::RowMaker;
 
 /// Takes one batch of a query's result: a vector for each output column, and the number of rows.
 pub type RowConsumer<'a> = &'a mut dyn FnMut(Vec<Vector>, usize) -> Result<()>;
 
-/// What a write needs from the statement that it is part of. The statement must already hold the
-/// database's write lock.
+/// What a write needs from the statement that it is part of.
 pub trait WriteContext: binder::Context {
-    /// Returns the statement's own copy of the catalog, and marks it as needing a commit.
-    fn catalog_mut(&mut self) -> &mut Catalog;
+    /// Returns what the statement's editors share.
+    fn write_scope(&self) -> Arc<WriteScope>;
+
+    /// Puts a table's next version in the statement's own copy of the catalog.
+    fn keep_table(&mut self, table: Table);
 
     /// Returns the session's system variables.
     fn variables(&self) -> &Variables;
@@ -76,8 +85,11 @@ pub trait WriteContext: binder::Context {
     /// Returns a new binder for the statement's text.
     fn binder(&self) -> Binder<'_>;
 
-    /// Optimizes and distributes a bound query.
-    fn plan(&self, query: Query) -> Result<Arc<JobGraph>>;
+    /// Optimizes and distributes a bound query, under a write operator if one is given.
+    fn plan(&self, query: Query, write: Option<Write>) -> Result<Arc<JobGraph>>;
+
+    /// Starts the trace of a write whose rows come from no query, but from its own text or a file.
+    fn trace_own_rows(&mut self, graph: Arc<JobGraph>);
 
     /// Runs a planned query, and gives its rows to `consume`.
     fn execute(&mut self, graph: &Arc<JobGraph>, consume: RowConsumer) -> Result<()>;
@@ -107,6 +119,8 @@ pub struct WriteSummary {
     pub affected_rows: u64,
     /// The first AUTO_INCREMENT value that the write generated. It becomes `LAST_INSERT_ID()`.
     pub first_generated_id: Option<u64>,
+    /// The number of new rows that it was given, whether or not it wrote them.
+    pub given_rows: usize,
 }
 
 /// Warns about each hint of an INSERT or LOAD DATA that no SELECT has taken.

@@ -8,7 +8,7 @@ use super::coerce::implicit_default;
 use super::rows::RowMaker;
 use super::writer::TableWriter;
 use crate::binder::column_in_zone;
-use crate::catalog::{Table, TableSchema};
+use crate::catalog::{Table, TableEditor, TableSchema};
 use crate::error::{Code, Error, Result, error};
 use crate::expr::evaluate;
 use crate::storage::Partition;
@@ -30,7 +30,8 @@ pub fn rewrite_rows(
         zone: context.environment().zone,
     };
 
-    let mut writer = TableWriter::new(&maker);
+    let editor = TableEditor::new(Table::clone(&maker.table), context.write_scope());
+    let mut writer = TableWriter::new(&maker, editor);
     for segment in old_partitions
         .iter()
         .flat_map(|partition| &partition.segments)

@@ -23,11 +23,11 @@ use super::coerce::{
     replace_nulls, timestamps_to_utc,
 };
 use crate::binder::{Binder, RowScope};
-use crate::catalog::{Table, TableColumn};
+use crate::catalog::{Table, TableColumn, TableEditor};
 use crate::error::{Error, Result, bail, error};
-use crate::expr::{Comparison, ConversionError, Expr, Truncations, compare_vectors, evaluate};
+use crate::expr::{ConversionError, Expr, Truncations, evaluate, rows_that_differ};
 use crate::storage::RowId;
-use crate::types::{Collation, Type, Value, temporal};
+use crate::types::{Type, Value, temporal};
 use crate::variables::MAX_WARNINGS;
 use crate::vector::{Batch, Vector, rows_in_mask};
 
@@ -56,6 +56,8 @@ pub enum NewValues {
     Default,
     /// A value for each row, not yet converted from the type `ty`.
     Given { values: Vector, ty: Type },
+    /// A value for each row, in the form in which the column stores it.
+    Stored(Vector),
 }
 
 /// The rows that an update really changes.
@@ -70,6 +72,14 @@ impl UpdatedRows {
     /// Picks the ids of the changed rows out of the `ids` of all the old rows.
     pub fn old_ids(&self, ids: &[RowId]) -> Vec<RowId> {
         self.changed.iter().map(|&row| ids[row as usize]).collect()
+    }
+
+    /// Has `editor` replace the changed rows. `ids` and `old` are those of all the old rows.
+    pub fn write(self, editor: &mut TableEditor, ids: &[RowId], old: &Batch) -> Result<()> {
+        if self.changed.len() == ids.len() {
+            return editor.update(ids, old, self.rows);
+        }
+        editor.update(&self.old_ids(ids), &old.take(&self.changed), self.rows)
     }
 
     /// Keeps only the changed rows with these indexes.
@@ -310,18 +320,16 @@ impl RowMaker {
         Ok(constant(implicit_default(column.ty)))
     }
 
-    /// Fills in the AUTO_INCREMENT column, if there is one, where it is NULL or 0. `next` is the
-    /// table's counter, which a larger explicit value also moves on. Returns the first value that
-    /// was generated.
-    pub(super) fn assign_auto_increment(
-        &self,
-        rows: &mut Batch,
-        next: &mut u64,
-    ) -> Result<Option<u64>> {
+    /// Fills in the AUTO_INCREMENT column, if there is one, where it is NULL or 0. A larger explicit
+    /// value also moves the table's counter on. Returns the first value that was generated.
+    pub(super) fn assign_auto_increment(&self, rows: &mut Batch) -> Result<Option<u64>> {
         let columns = &self.table.schema.columns;
         let Some(position) = columns.iter().position(|column| column.auto_increment) else {
             return Ok(None);
         };
+
+        let mut next = self.table.counters.auto_increment.lock();
+        *next = self.table.next_auto_increment.max(*next);
 
         // Go through the rows in order, since an explicit value affects the rows after it.
         let given = &rows.vectors[position];
@@ -429,6 +437,7 @@ impl RowMaker {
                     self.check_writable(*position)?;
                     new.vectors[*position] = self.coerce(*position, values, *ty, &row_number)?;
                 }
+                NewValues::Stored(values) => new.vectors[*position] = values.clone(),
                 // A generated column is computed again below in any case.
                 NewValues::Default if self.column(*position).generated.is_some() => {}
                 NewValues::Default => {
@@ -438,8 +447,14 @@ impl RowMaker {
         }
 
         // Only the rows that changed go any further.
-        let changed = changed_rows(old, &new, assigned);
-        let rows = new.take(&changed);
+        let positions = assigned.iter().map(|column| column.position);
+        let before_and_after = positions.map(|at| (&old.vectors[at], &new.vectors[at]));
+        let changed = rows_that_differ(before_and_after, old.rows);
+        let rows = if changed.len() == old.rows {
+            new
+        } else {
+            new.take(&changed)
+        };
         let mut updated = UpdatedRows { changed, rows };
         self.set_update_timestamps(&mut updated.rows, assigned)?;
         if let Some(passing) = self.complete(&mut updated.rows, &row_number)? {
@@ -464,17 +479,4 @@ impl RowMaker {
         }
         Ok(())
     }
-}
-
-/// Lists the rows in which any assigned column differs between `old` and `new`. Strings compare as
-/// bytes, so changing 'a' to 'A' is a change under every collation.
-fn changed_rows(old: &Batch, new: &Batch, assigned: &[AssignedColumn]) -> Vec<u32> {
-    let mut unchanged = BooleanBuffer::new_set(old.rows);
-    for column in assigned {
-        let before = &old.vectors[column.position];
-        let after = &new.vectors[column.position];
-        let equal = compare_vectors(Comparison::NullSafeEq, before, after, Collation::Binary);
-        unchanged = &unchanged & &equal.true_mask();
-    }
-    rows_in_mask(&!&unchanged)
 }

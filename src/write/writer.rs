@@ -1,8 +1,11 @@
 //! Adds new rows to a table, and resolves their conflicts with its unique keys.
 
+use std::rc::Rc;
+
 use itertools::Itertools;
 
 use super::conflicts::{find_conflicts, run_length};
+use super::foreign_keys::finish_editors;
 use super::rows::{AssignedColumn, NewValues, RowLocator, RowMaker, UpdatedRows};
 use super::{WriteContext, WriteSummary};
 use crate::binder::BoundAssignment;
@@ -23,34 +26,25 @@ enum Resolution {
     Update(Vec<BoundAssignment>),
 }
 
-/// The changes that one run of rows makes to the table.
-#[derive(Default)]
-struct Changes {
-    deleted: Vec<RowId>,
-    added: Vec<Batch>,
-}
-
 /// Builds a table's next version from batches of new rows.
 pub struct TableWriter<'m> {
     maker: &'m RowMaker,
     editor: TableEditor,
     /// How conflicts are resolved. With `None` a conflict is an error, which the editor detects.
-    resolution: Option<Resolution>,
+    resolution: Option<Rc<Resolution>>,
     /// The partitions in the statement's PARTITION clause, in ascending order, if it has one.
     allowed_partitions: Option<Vec<usize>>,
-    next_auto_increment: u64,
     summary: WriteSummary,
 }
 
 impl<'m> TableWriter<'m> {
     /// Returns a writer to any partition of the maker's table, for which a conflict is an error.
-    pub fn new(maker: &'m RowMaker) -> Self {
+    pub fn new(maker: &'m RowMaker, editor: TableEditor) -> Self {
         Self {
             maker,
-            editor: TableEditor::new(Table::clone(&maker.table)),
+            editor,
             resolution: None,
             allowed_partitions: None,
-            next_auto_increment: maker.table.next_auto_increment,
             summary: WriteSummary::default(),
         }
     }
@@ -59,10 +53,11 @@ impl<'m> TableWriter<'m> {
     /// assignments of its ON DUPLICATE KEY UPDATE.
     pub fn for_target(
         maker: &'m RowMaker,
+        editor: TableEditor,
         target: &InsertTarget,
         updates: Vec<BoundAssignment>,
     ) -> Result<Self> {
-        let mut writer = Self::new(maker);
+        let mut writer = Self::new(maker, editor);
         if !target.partitions.is_empty() {
             writer.allowed_partitions = Some(maker.table.partitions_named(&target.partitions)?);
         }
@@ -72,11 +67,11 @@ impl<'m> TableWriter<'m> {
             return Ok(writer);
         }
         if !updates.is_empty() {
-            writer.resolution = Some(Resolution::Update(updates));
+            writer.resolution = Some(Rc::new(Resolution::Update(updates)));
         } else if target.replace {
-            writer.resolution = Some(Resolution::Replace);
+            writer.resolution = Some(Rc::new(Resolution::Replace));
         } else if target.ignore {
-            writer.resolution = Some(Resolution::Skip);
+            writer.resolution = Some(Rc::new(Resolution::Skip));
         }
         Ok(writer)
     }
@@ -99,9 +94,9 @@ impl<'m> TableWriter<'m> {
         count: usize,
         locate: RowLocator,
     ) -> Result<()> {
+        self.summary.given_rows += count;
         let rows = self.make_rows(columns, count, locate)?;
         if self.resolution.is_none() {
-            self.summary.affected_rows += rows.rows as u64;
             return self.append(rows);
         }
 
@@ -135,9 +130,7 @@ impl<'m> TableWriter<'m> {
         let mut rows = Batch::positional(vectors, count);
 
         // AUTO_INCREMENT values come before the constraints, which may read them.
-        let generated = self
-            .maker
-            .assign_auto_increment(&mut rows, &mut self.next_auto_increment)?;
+        let generated = self.maker.assign_auto_increment(&mut rows)?;
         self.summary.first_generated_id = self.summary.first_generated_id.or(generated);
         if let Some(passing) = self.maker.complete(&mut rows, locate)? {
             rows = rows.take(&passing);
@@ -190,81 +183,93 @@ impl<'m> TableWriter<'m> {
 
     /// Writes the run at the start of `rows`, and returns its length.
     fn write_run(&mut self, rows: &Batch) -> Result<usize> {
-        let resolution = self.resolution.as_ref();
+        let resolution = self.resolution.clone();
         let resolution = resolution.expect("rows are written in runs only to resolve conflicts");
 
         // Find where the run ends.
         let mut conflicts = find_conflicts(self.editor.table(), rows)?;
-        let updates: &[BoundAssignment] = match resolution {
+        let updates: &[BoundAssignment] = match &*resolution {
             Resolution::Update(updates) => updates,
             Resolution::Skip | Resolution::Replace => &[],
         };
         let length = run_length(&self.maker.table.schema, rows, &conflicts, updates);
         conflicts.truncate(length);
 
-        // Apply its changes at once, so that the next run sees them.
-        let Changes { deleted, added } = self.resolve(resolution, rows, &conflicts)?;
-        self.summary.affected_rows += deleted.len() as u64;
-        self.editor.delete(deleted);
-        for batch in added {
-            if batch.rows > 0 {
-                self.summary.affected_rows += batch.rows as u64;
-                self.append(batch)?;
+        // Even a row that is skipped must wait for a transaction that has its key.
+        let run = rows.slice(0, length);
+        self.editor.lock_unique_keys(&run);
+        let (free, conflicting): (Vec<u32>, Vec<u32>) =
+            (0..length as u32).partition(|&row| conflicts[row as usize].is_empty());
+        match &*resolution {
+            Resolution::Skip => {
+                self.skip(&run.take(&conflicting))?;
+                self.append(run.take(&free))?;
+            }
+            Resolution::Replace => {
+                let replaced = conflicts.into_iter().flatten().unique().collect_vec();
+                self.summary.affected_rows += replaced.len() as u64;
+                self.editor.delete(replaced)?;
+                self.append(run)?;
+            }
+            Resolution::Update(updates) => {
+                let first_conflict = |&row: &u32| conflicts[row as usize][0];
+                let ids = conflicting.iter().map(first_conflict).collect_vec();
+                self.update_conflicting(updates, &ids, run.take(&conflicting))?;
+                self.append(run.take(&free))?;
             }
         }
+
+        // Apply the run's changes at once, so that the next run sees them.
         self.editor.apply()?;
         Ok(length)
     }
 
-    /// Works out the changes for the run at the start of `rows`, given each of its rows' conflicts.
-    fn resolve(
-        &self,
-        resolution: &Resolution,
-        rows: &Batch,
-        conflicts: &[Vec<RowId>],
-    ) -> Result<Changes> {
-        let (free, conflicting): (Vec<u32>, Vec<u32>) =
-            (0..conflicts.len() as u32).partition(|&row| conflicts[row as usize].is_empty());
-
-        let mut changes = Changes::default();
-        match resolution {
-            Resolution::Skip => {
-                changes.added.push(rows.take(&free));
-                if !conflicting.is_empty() {
-                    let count = conflicting.len();
-                    self.maker.warn(error!(
-                        DuplicateEntry,
-                        "{count} rows with a duplicate key were skipped"
-                    ));
-                }
-            }
-            Resolution::Replace => {
-                changes.deleted = conflicts.iter().flatten().copied().unique().collect();
-                changes.added.push(rows.slice(0, conflicts.len()));
-            }
-            Resolution::Update(updates) => {
-                changes.added.push(rows.take(&free));
-                let ids = conflicting
-                    .iter()
-                    .map(|&row| conflicts[row as usize][0])
-                    .collect_vec();
-                if let Some(old_rows) = self.editor.table().fetch(&ids) {
-                    let assigned = evaluate_updates(updates, &old_rows, rows.take(&conflicting))?;
-                    let mut updated = self.maker.update(&old_rows, &assigned)?;
-                    if self.allowed_partitions.is_some()
-                        && let Some(kept) = self.check_partitions(&updated.rows)?
-                    {
-                        updated.keep(&kept);
-                    }
-                    if self.maker.ignore {
-                        self.skip_conflicting_updates(&mut updated, &ids)?;
-                    }
-                    changes.deleted = updated.old_ids(&ids);
-                    changes.added.push(updated.rows);
-                }
-            }
+    /// Warns of rows that IGNORE skips, and records that their partitions were asked about them.
+    fn skip(&self, rows: &Batch) -> Result<()> {
+        if rows.rows == 0 {
+            return Ok(());
         }
-        Ok(changes)
+        let count = rows.rows;
+        self.maker.warn(error!(
+            DuplicateEntry,
+            "{count} rows with a duplicate key were skipped"
+        ));
+
+        let store = self.editor.table().store(None);
+        let scope = self.editor.scope();
+        for partition in store.route(rows)? {
+            let partition = store.partition(partition as usize, &scope.servers);
+            scope.log().work_on(partition).checked += 1;
+        }
+        Ok(())
+    }
+
+    /// Applies ON DUPLICATE KEY UPDATE to the stored rows with these ids, each of which conflicts with
+    /// the same row of `new_rows`.
+    fn update_conflicting(
+        &mut self,
+        updates: &[BoundAssignment],
+        ids: &[RowId],
+        new_rows: Batch,
+    ) -> Result<()> {
+        if ids.is_empty() {
+            return Ok(());
+        }
+        let old_rows = self.editor.fetch_for_update(ids);
+        let declared = &old_rows.vectors[..self.maker.table.schema.columns.len()];
+        let assigned = evaluate_updates(updates, declared, new_rows)?;
+        let mut updated = self.maker.update(&old_rows, &assigned)?;
+        if self.allowed_partitions.is_some()
+            && let Some(kept) = self.check_partitions(&updated.rows)?
+        {
+            updated.keep(&kept);
+        }
+        if self.maker.ignore {
+            self.skip_conflicting_updates(&mut updated, ids)?;
+        }
+
+        self.summary.affected_rows += 2 * updated.changed.len() as u64;
+        updated.write(&mut self.editor, ids, &old_rows)
     }
 
     /// Leaves out the updates that would give a row another row's key. `ids` are those of all the
@@ -291,38 +296,37 @@ impl<'m> TableWriter<'m> {
 
     /// Hands rows to the editor, without any columns beyond the table's own.
     fn append(&mut self, mut rows: Batch) -> Result<()> {
+        if rows.rows == 0 {
+            return Ok(());
+        }
+        self.summary.affected_rows += rows.rows as u64;
         rows.vectors.truncate(self.maker.table.schema.columns.len());
-        self.editor
-            .append(Batch::positional(rows.vectors, rows.rows))
+        self.editor.insert(rows.vectors, rows.rows)
     }
 
     /// Returns the table's next version. It fails if that would have a duplicate key.
     pub fn into_table(self) -> Result<Table> {
-        let mut table = self.editor.finish()?;
-        table.next_auto_increment = self.next_auto_increment;
-        Ok(table)
+        self.editor.finish()
     }
 
-    /// Puts the table's next version in the statement's catalog, and reports the warnings.
-    pub fn finish(mut self, context: &mut dyn WriteContext) -> Result<WriteSummary> {
-        let maker = self.maker;
-        let summary = std::mem::take(&mut self.summary);
-        let table = self.into_table()?;
-        context.catalog_mut().put_table(table);
-        maker.report_warnings(context);
-        Ok(summary)
+    /// Puts the table's next version in the statement's catalog, checks the foreign keys, and reports
+    /// the warnings.
+    pub fn finish(self, context: &mut dyn WriteContext) -> Result<WriteSummary> {
+        finish_editors(context, vec![self.editor])?;
+        self.maker.report_warnings(context);
+        Ok(self.summary)
     }
 }
 
 /// Evaluates ON DUPLICATE KEY UPDATE over each stored row and the new row that conflicts with it.
 fn evaluate_updates(
     updates: &[BoundAssignment],
-    old_rows: &Batch,
+    old_columns: &[Vector],
     new_rows: Batch,
 ) -> Result<Vec<AssignedColumn>> {
-    let mut vectors = old_rows.vectors.clone();
+    let mut vectors = old_columns.to_vec();
     vectors.extend(new_rows.vectors);
-    let both = Batch::positional(vectors, old_rows.rows);
+    let both = Batch::positional(vectors, new_rows.rows);
 
     // In `a = RAND(), b = a`, the second value has a copy of the first, and the two must agree.
     let values = updates.iter().filter_map(|update| update.value.clone());

@@ -19,7 +19,7 @@ const LAYERS: &[&[&str]] = &[
     &["cluster"],
     &["scheduler"],
     &["explain", "persist"],
-    &["variables"],
+    &["transaction", "variables"],
     &["system", "write"],
     &["definition"],
     &["session"],

@@ -2,6 +2,8 @@
 //! table. The right input, the probe side, then streams past it a batch at a time.
 //!
 //! A join with no keys puts all build rows under one empty key, which makes it a nested-loop join.
+//! A nested-loop join that looks rows up is batched: its inner scan gets all the outer keys at once, and
+//! the rows that it finds are matched with the outer ones through the same hash table.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -133,6 +135,14 @@ impl Executor<'_> {
         }
         filters.extend(build_side.filters.clone());
         drop(filters);
+
+        // An inner scan that looks rows up reads only those that have the table's keys.
+        if join.is_lookup {
+            let keys = build_side.table.key_values.clone();
+            self.lookup_keys
+                .borrow_mut()
+                .insert(running.probe_input.id, keys);
+        }
 
         // Probe in the way that suits what the join gives.
         match join.kind {

@@ -67,7 +67,11 @@ fn gives_each_row_once(query: &TracedQuery, line: &Line) -> bool {
     let is_recursion = |line: &Line| matches!(line.plan.operator, Operator::Recursion(_));
     match &line.plan.operator {
         Operator::ExchangeIn(_) | Operator::ExchangeOut(_) | Operator::TempTableAccess(_) => false,
-        Operator::Scan(scan) if scan.table.schema.duplicate => false,
+        Operator::Scan(scan) if scan.table.schema.duplicate || scan.path.lookup().is_some() => {
+            false
+        }
+        Operator::Write(_) => false,
+        Operator::Values(values) if values.is_file => false,
         _ => !query.path_to_top(line.plan.id).any(is_recursion),
     }
 }
@@ -111,7 +115,7 @@ fn operators_spared_rows(query: &TracedQuery) -> Vec<bool> {
 fn stored_rows(scan: &Scan) -> usize {
     scan.partitions
         .iter()
-        .map(|&partition| scan.table.partitions[partition].rows())
+        .map(|&partition| scan.partitioned_table().partitions[partition].rows())
         .sum()
 }
 

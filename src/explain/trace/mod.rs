@@ -4,7 +4,8 @@
 //! |---|---|
 //! | `query` | a plan beside its trace, which every view starts from |
 //! | `text`, `html`, `chrome` | the three whole views |
-//! | `brief`, `tables`, `notes`, `timeline`, `traffic`, `what_if` | the sections of the text |
+//! | `brief`, `tables`, `notes`, `timeline`, `traffic`, `what_if`, `writes` | the sections of the text |
+//! | `transaction` | the text for a whole transaction, and how it commits |
 //! | `lanes` | the attempts on each server, laid out for drawing |
 //! | `findings`, `skew`, `heavy_hitter`, `estimates` | what is worth acting on |
 
@@ -22,9 +23,12 @@ mod tables;
 mod text;
 mod timeline;
 mod traffic;
+mod transaction;
 mod what_if;
+mod writes;
 
 pub use chrome::chrome_trace;
 pub use html::html_report;
 pub use text::{summary, trace};
+pub use transaction::transaction;
 pub use what_if::Network;

@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::query::TracedQuery;
+use super::writes::across_servers;
 use crate::explain::outline::Line;
 use crate::explain::wording::{bytes, counted, ranges, shortened, time};
 use crate::plan::{Granule, Job, JobId, Operator, OperatorId};
@@ -19,9 +20,10 @@ pub struct Note {
     pub sentences: Vec<String>,
 }
 
-pub fn notes(query: &TracedQuery) -> [Note; 4] {
+pub fn notes(query: &TracedQuery) -> [Note; 5] {
     let note = |heading: &'static str, sentences: Vec<String>| Note { heading, sentences };
     [
+        note("Across servers", across_servers(query)),
         note("Pruned tasks", pruned_tasks(query)),
         note("Runtime filters", runtime_filters(query)),
         note("Retries", retries(query.trace)),
@@ -77,7 +79,7 @@ fn why_empty(job: &Job, input: &Line, granules: &[Granule]) -> String {
         return format!("the input from job {child} was empty");
     };
 
-    let schema = &scan.table.schema;
+    let schema = &scan.partitioned_table().schema;
     let partitions = granules
         .iter()
         .filter_map(|&granule| scan.partition_in(granule, job.placements.len()))

@@ -119,7 +119,7 @@ fn overfull_partitions(query: &TracedQuery, job: JobId, granule: Granule) -> Vec
 
 /// Blames a partition that holds far more than its table's others, unless the scan read little of it.
 fn overfull_partition(scan: &Scan, partition: usize, scanned_rows: usize) -> Option<String> {
-    let table = &scan.table;
+    let table = scan.partitioned_table();
     let schema = &table.schema;
     let sizes = table.partitions.iter().map(|p| p.rows()).collect_vec();
     if !is_skewed(&sizes, partition) || scanned_rows < sizes[partition] / 2 {
@@ -200,8 +200,11 @@ fn scan_with_columns_of<'a>(query: &TracedQuery<'a>, keys: &[Expr]) -> Option<&'
     None
 }
 
-/// Returns a sample of the rows that a scan gives.
+/// Returns a sample of the rows that a scan gives, unless its partitions are not the table's.
 fn sample_scan(scan: &Scan) -> Option<Batch> {
+    if scan.store().is_global_index() {
+        return None;
+    }
     let stored = sample(&scan.table, &scan.partitions)?;
     let columns = scan
         .columns

@@ -3,30 +3,42 @@
 use super::findings::findings;
 use super::notes::notes;
 use super::query::TracedQuery;
+use super::transaction::commit_section;
 use super::what_if::{self, Network};
+use super::writes::write_table;
 use super::{brief, tables, timeline, traffic};
 use crate::explain::wording::one_line;
 use crate::plan::JobGraph;
-use crate::scheduler::Trace;
+use crate::scheduler::{CommitKind, Trace, TransactionTrace};
 
-/// Returns the output of SHOW TRACE.
-pub fn trace(graph: &JobGraph, trace: &Trace, network: Network) -> String {
+/// Returns the output of SHOW TRACE for one statement of `transaction`.
+pub fn trace(
+    graph: &JobGraph,
+    trace: &Trace,
+    transaction: &TransactionTrace,
+    network: Network,
+) -> String {
     let query = TracedQuery::new(graph, trace);
     let mut text = query.title() + "\n";
 
     // Where no job had tasks to compare, a sentence for each job says all that the tables would.
     if brief::is_enough_for(trace) {
         text += &bulleted(&brief::sentences(&query));
+        text += &section("Writes", &write_table(trace));
         text += &note_sections(&query);
     } else {
         text += &section("Jobs", &tables::jobs(&query));
         text += &section("Tasks", &tables::tasks(&query));
+        text += &section("Writes", &write_table(trace));
         text += &note_sections(&query);
         text += &section("Timeline", &timeline::timeline(graph, trace));
         text += &section("Traffic", &traffic::text(trace));
         text += &section(what_if::HEADING, &what_if::text(trace, network));
     }
 
+    if transaction.id == trace.transaction && transaction.commit_kind() != CommitKind::ReadOnly {
+        text += &commit_section(transaction);
+    }
     text + &findings_section(&query)
 }
 
@@ -48,7 +60,7 @@ fn findings_section(query: &TracedQuery) -> String {
 }
 
 /// A section that has nothing to say is left out, with its heading.
-fn section(heading: &str, body: &str) -> String {
+pub(super) fn section(heading: &str, body: &str) -> String {
     if body.is_empty() {
         return String::new();
     }
@@ -56,7 +68,7 @@ fn section(heading: &str, body: &str) -> String {
 }
 
 /// Each sentence gets one line and is never wrapped, so that a search finds it whole.
-fn bulleted(sentences: &[String]) -> String {
+pub(super) fn bulleted(sentences: &[String]) -> String {
     sentences
         .iter()
         .map(|sentence| format!("- {}\n", one_line(sentence)))

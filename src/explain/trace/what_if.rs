@@ -212,6 +212,7 @@ mod tests {
             ..TaskTrace::new(granule, granule % 4, String::new())
         };
         JobTrace {
+            call_rounds: 0,
             tasks: (0..tasks).map(task).collect(),
             parent,
             operators: Vec::new(),
@@ -224,17 +225,11 @@ mod tests {
     #[test]
     fn the_model_follows_the_degree_the_workers_and_the_network() {
         let trace = Trace {
-            id: 0,
-            sql: String::new(),
-            state: TaskState::Finished,
-            elapsed_us: 0,
-            peak_memory: 0,
             servers: 4,
             workers: 1,
             degree: 4,
             jobs: vec![job(None, 1, 500), job(Some(0), 8, 0)],
-            operators: Vec::new(),
-            traffic: Default::default(),
+            ..Trace::default()
         };
         let times = |latency_us| {
             let network = Network {

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use super::*;
 use crate::cluster::{Attempt, TaskOutput};
 use crate::plan::{
-    DistributedPlan, Exchange, ExchangeReason, Operator, Placement, Plan, Query, TempTableAccess,
-    Union,
+    Arrival, DistributedPlan, Exchange, ExchangeReason, Operator, Placement, Plan, Query, Routing,
+    TempTableAccess, Union,
 };
 
 const SERVERS: usize = 3;
@@ -80,7 +80,17 @@ fn random_graph(random: &mut fastrand::Rng) -> Arc<JobGraph> {
         plan: job_tree(random, 3, Route::Gather),
         temp_tables: vec![job(Plan::default(), keep)],
     };
-    Arc::new(JobGraph::cut(plan, query, Servers::new(SERVERS), 1))
+    let arrival = Arrival {
+        server: 0,
+        routing: Routing::Fixed,
+    };
+    Arc::new(JobGraph::cut(
+        plan,
+        query,
+        Servers::new(SERVERS),
+        1,
+        arrival,
+    ))
 }
 
 fn is_stored(slice: &SliceRef, stored: &Stored) -> bool {

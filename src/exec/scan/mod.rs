@@ -1,24 +1,43 @@
-//! Scans one partition of a table, or some files.
+//! Scans a table or an index, or some files.
 //!
-//! A table scan avoids work in three ways. A filter that fixes a unique key becomes a lookup. Zone
-//! maps, which are each chunk's least and greatest values, skip whole chunks. And with late
-//! materialisation, filters only narrow a list of row numbers, so that nothing is copied but the
-//! surviving rows of the columns that are needed above.
+//! A table scan avoids work in three ways. Its access path may give it ranges of a key, which it finds
+//! by binary search. Zone maps, which are each chunk's least and greatest values, skip whole chunks.
+//! And with late materialisation, filters only narrow a list of row numbers, so that nothing is copied
+//! but the surviving rows of the columns that are needed above.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | this file | reading long stretches of one partition |
+//! | `by_id` | reading rows one by one: in key order, or through an index's entries |
+//! | `calls` | reading other servers' partitions, and the keys of a join that looks rows up |
+
+mod by_id;
+mod calls;
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::{Consumer, Executor, Flow};
+use crate::catalog::Store;
 use crate::error::Result;
 use crate::expr::{Comparison, Expr, ScalarOp, filter, filter_rows};
-use crate::plan::{FileScan, KeyLookup, Plan, Scan};
-use crate::storage::{Chunk, RowId, Segment};
+use crate::plan::{FileScan, KeySelection, Plan, Scan};
+use crate::storage::{Chunk, Direction, KeyRange, RowId, Segment, Stretch};
 use crate::types::Value;
 use crate::vector::{Batch, ColumnId, KeyFilter, Vector, rows_in_mask};
+use calls::LookupKeys;
+
+pub use calls::Calls;
 
 /// A task stops using a runtime filter that, after [`TRIAL_ROWS`], passes more than this share.
 const MAX_PASSING_SHARE: f64 = 0.7;
 const TRIAL_ROWS: usize = 8192;
+
+/// A partition's rows are merged into key order if no more than this many are read.
+const MAX_SORTED_ROWS: usize = 256;
+
+/// Stretches that are shorter than this on average are gathered, and do not each become a batch.
+const MIN_STRETCH_ROWS: usize = 32;
 
 /// The rows of a batch that have passed so far, in ascending order. `None` stands for all of them.
 type Selection = Option<Vec<u32>>;
@@ -60,41 +79,35 @@ struct PartitionScan<'a> {
     executor: &'a Executor<'a>,
     plan: &'a Plan,
     scan: &'a Scan,
+    store: Store<'a>,
     partition: usize,
     column_ids: Arc<[ColumnId]>,
     /// The runtime filters that are still of use, the most selective first.
     filters: Vec<ActiveFilter>,
+    /// The rows that index back has fetched from other servers.
+    remote_fetches: usize,
 }
 
 impl Executor<'_> {
     pub(super) fn scan(&self, plan: &Plan, scan: &Scan, consumer: Consumer) -> Flow {
+        let join_keys = self.lookup_keys.borrow_mut().remove(&plan.id);
+        if scan.path.is_distributed {
+            return self.scan_by_calls(plan, scan, join_keys, consumer);
+        }
         let Some(partition) = self.inputs.partition(plan.id) else {
             return Ok(());
         };
-        let mut reader = PartitionScan {
-            executor: self,
-            plan,
-            scan,
-            partition,
-            column_ids: scan.columns.iter().map(|column| column.id).collect(),
-            filters: self.active_filters(scan),
+
+        let looked_up;
+        let ranges = match &scan.path.keys {
+            KeySelection::All => None,
+            KeySelection::Ranges(ranges) => Some(&ranges[..]),
+            KeySelection::Lookup(lookup) => {
+                looked_up = LookupKeys::new(scan, lookup, join_keys).all_ranges();
+                Some(&looked_up[..])
+            }
         };
-
-        // A unique key leads straight to its row, which must still pass the other filters.
-        if let Some(lookup) = scan.key_lookup() {
-            if let Some(id) = find_row(scan, partition, &lookup) {
-                let row = id.row() as usize;
-                reader.read(id.segment(), row..row + 1, consumer)?;
-            }
-            return Ok(());
-        }
-
-        for (number, segment) in scan.table.partitions[partition].segments.iter().enumerate() {
-            if reader.may_match(&segment.chunk) {
-                reader.read(number, 0..segment.chunk.rows, consumer)?;
-            }
-        }
-        Ok(())
+        PartitionScan::new(self, plan, scan, partition).run(ranges, consumer)
     }
 
     /// The runtime filters of a scan that have really been built.
@@ -129,20 +142,70 @@ impl Executor<'_> {
     }
 }
 
-impl PartitionScan<'_> {
+impl<'a> PartitionScan<'a> {
+    fn new(executor: &'a Executor<'a>, plan: &'a Plan, scan: &'a Scan, partition: usize) -> Self {
+        Self {
+            executor,
+            plan,
+            scan,
+            store: scan.store(),
+            partition,
+            column_ids: scan.columns.iter().map(|column| column.id).collect(),
+            filters: executor.active_filters(scan),
+            remote_fetches: 0,
+        }
+    }
+
+    /// Pushes the rows that are in `ranges`, or in the whole partition, and that pass the filters.
+    fn run(&mut self, ranges: Option<&[KeyRange]>, consumer: Consumer) -> Flow {
+        let stored = self.store.stored();
+        let partition = &stored.partitions[self.partition];
+        let mut stretches = partition.stretches(&stored.order.key, ranges);
+        if ranges.is_none() {
+            stretches.retain(|stretch| self.may_match(&partition.segments[stretch.segment].chunk));
+        }
+
+        // A few rows are given in key order, as OceanBase gives them, though SQL does not promise it.
+        let path = &self.scan.path;
+        let rows: usize = stretches.iter().map(|stretch| stretch.rows.len()).sum();
+        let is_scattered = stretches.len() > 1;
+        let direction = match path.first_rows {
+            Some(first_rows) => Some(first_rows.direction),
+            None => (is_scattered && rows <= MAX_SORTED_ROWS).then_some(Direction::Ascending),
+        };
+        if let Some(direction) = direction {
+            let ids =
+                partition.row_ids_by_key(self.partition, &stretches, &stored.order.key, direction);
+            return self.read_by_id(ids, consumer);
+        }
+        if path.index_back || (is_scattered && rows < MIN_STRETCH_ROWS * stretches.len()) {
+            return self.read_by_id(partition.row_ids(self.partition, &stretches), consumer);
+        }
+
+        for Stretch { segment, rows } in stretches {
+            if ranges.is_none() || self.may_match(&partition.segments[segment].chunk) {
+                self.read(segment, rows, consumer)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Pushes those of some rows of a segment that pass the filters, a batch at a time.
     fn read(&mut self, segment_number: usize, rows: Range<usize>, consumer: Consumer) -> Flow {
         let scan = self.scan;
-        let segment = &scan.table.partitions[self.partition].segments[segment_number];
+        let store = self.store;
+        let segment = &store.stored().partitions[self.partition].segments[segment_number];
         let batch_rows = self.executor.limits.batch_rows;
 
         for start in rows.clone().step_by(batch_rows) {
             // The batch is a view of the chunk's own buffers.
             let count = batch_rows.min(rows.end - start);
-            let vectors = scan
-                .columns
-                .iter()
-                .map(|column| segment.chunk.column(column.position).slice(start, count));
+            let vectors = scan.columns.iter().map(|column| {
+                let slot = store
+                    .slot_of(column.position)
+                    .expect("the index is covering");
+                segment.chunk.column(slot).slice(start, count)
+            });
             let mut batch = Batch {
                 ids: self.column_ids.clone(),
                 vectors: vectors.collect(),
@@ -228,7 +291,8 @@ impl PartitionScan<'_> {
 
     /// Whether the chunk's zone maps leave room for a row that passes every filter.
     fn may_match(&self, chunk: &Chunk) -> bool {
-        let zone_of = |id: ColumnId| chunk.zone_map(self.scan.position_of(id)?);
+        let zone_of =
+            |id: ColumnId| chunk.zone_map(self.store.slot_of(self.scan.position_of(id)?)?);
         let may_pass_condition = |condition: &Expr| {
             let subject = condition.args().first().and_then(Expr::as_column);
             subject
@@ -265,18 +329,4 @@ fn zone_may_pass(condition: &Expr, (least, greatest): (i64, i64)) -> bool {
         Comparison::Gt | Comparison::Ge => comparison.holds(greatest.cmp(&constant)),
         Comparison::Ne | Comparison::NullSafeEq => true,
     }
-}
-
-/// The row of a partition that has the values of a unique key.
-fn find_row(scan: &Scan, partition: usize, lookup: &KeyLookup) -> Option<RowId> {
-    let mut values = Vec::new();
-    for (column, value) in lookup.key.iter().zip(&lookup.values) {
-        let family = scan.table.schema.columns[column.position].ty.family();
-        values.push(Vector::constant(value, family, 1));
-    }
-
-    let mut found = None;
-    scan.table
-        .find(partition, lookup.key, &values, |_, id| found = Some(id));
-    found
 }

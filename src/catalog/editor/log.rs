@@ -1,0 +1,129 @@
+//! What the editors of one statement share: the servers that run their tasks, and the record of what
+//! they have done.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use indexmap::IndexMap;
+use parking_lot::{Mutex, MutexGuard};
+
+use crate::catalog::{LockRequest, PartitionRef, ServerId, Servers};
+
+/// Has a worker of a server run a function.
+pub type Dispatcher = Arc<dyn Fn(ServerId, Box<dyn FnOnce() + Send>) + Send + Sync>;
+
+/// Whose rows a statement writes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ownership {
+    /// Other transactions can see the tables. Rows are locked, and changes await a commit.
+    Shared,
+    /// The statement has just made the tables, as a definition does, so neither is needed.
+    Private,
+}
+
+/// The setting of one statement's writes.
+pub struct WriteScope {
+    pub servers: Servers,
+    pub ownership: Ownership,
+    pub(super) dispatcher: Dispatcher,
+    log: Mutex<WriteLog>,
+}
+
+impl WriteScope {
+    pub fn new(servers: Servers, ownership: Ownership, dispatcher: Dispatcher) -> Arc<Self> {
+        Arc::new(Self {
+            servers,
+            ownership,
+            dispatcher,
+            log: Mutex::default(),
+        })
+    }
+
+    /// A scope for writes that are no part of any statement's trace, and run on no server.
+    pub fn unrecorded(servers: Servers) -> Arc<Self> {
+        let dispatcher: Dispatcher = Arc::new(|_, work| rayon::spawn(work));
+        Self::new(servers, Ownership::Private, dispatcher)
+    }
+
+    pub fn log(&self) -> MutexGuard<'_, WriteLog> {
+        self.log.lock()
+    }
+}
+
+/// What a statement's writes have done so far. It outlives a failure, because an error counts only if
+/// no other transaction has the keys that it is about.
+#[derive(Default)]
+pub struct WriteLog {
+    pub locks: LockRequest,
+    /// The work on each partition, by its [identity](PartitionRef::identity), in the order that it began.
+    pub partitions: IndexMap<(usize, usize), PartitionWork, foldhash::fast::RandomState>,
+}
+
+impl WriteLog {
+    pub fn work_on(&mut self, partition: PartitionRef) -> &mut PartitionWork {
+        let entry = self.partitions.entry(partition.identity());
+        entry.or_insert_with(|| PartitionWork {
+            partition,
+            added: 0,
+            removed: 0,
+            locked: 0,
+            checked: 0,
+            bytes_sent: 0,
+            bytes_returned: 0,
+            timing: None,
+        })
+    }
+}
+
+/// What one statement did to one partition, besides scanning it.
+#[derive(Clone, Debug)]
+pub struct PartitionWork {
+    pub partition: PartitionRef,
+    /// The rows or entries that it added and removed. An update counts as both.
+    pub added: usize,
+    pub removed: usize,
+    /// The rows that it locked, whether or not it went on to change them.
+    pub locked: usize,
+    /// The keys that it only looked for, to find a conflict or to check a foreign key.
+    pub checked: usize,
+    /// The logical bytes that went to the partition, and that came back from it.
+    pub bytes_sent: usize,
+    pub bytes_returned: usize,
+    /// It is `None` if the partition's rows were not changed.
+    pub timing: Option<Timing>,
+}
+
+impl PartitionWork {
+    /// Whether the partition has to take part in the commit. A lock is logged as a write is.
+    pub fn is_write(&self) -> bool {
+        self.added + self.removed + self.locked > 0
+    }
+}
+
+/// When a partition's tasks ran.
+#[derive(Clone, Copy, Debug)]
+pub struct Timing {
+    pub start: Instant,
+    pub end: Instant,
+    /// The time within that span for which a task was running.
+    pub busy: Duration,
+}
+
+impl Timing {
+    pub fn since(start: Instant) -> Self {
+        let end = Instant::now();
+        Self {
+            start,
+            end,
+            busy: end - start,
+        }
+    }
+
+    pub fn joined_with(self, other: Self) -> Self {
+        Self {
+            start: self.start.min(other.start),
+            end: self.end.max(other.end),
+            busy: self.busy + other.busy,
+        }
+    }
+}

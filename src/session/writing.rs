@@ -1,0 +1,271 @@
+//! What a statement goes through if it writes or locks rows: it has its snapshot watched, does its
+//! work, and then takes its locks. The `transaction` module describes that protocol.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use itertools::Itertools;
+
+use super::RunningStatement;
+use super::statement::Outcome;
+use crate::catalog::{LockRequest, Ownership, WriteScope};
+use crate::error::{Code, Error, Result, error};
+use crate::exec::StagedLocks;
+use crate::plan::LockWait;
+use crate::storage::RowId;
+use crate::transaction::{Claim, Grant, LockHolder, Watch, Workspace};
+use crate::write::WriteSummary;
+
+/// What lasts through all the attempts at one statement.
+pub struct Effort {
+    /// The statement's number in its session.
+    pub number: usize,
+    pub started: Instant,
+    pub restarts: usize,
+    pub lock_wait: Duration,
+    /// Whether it has ended a transaction, and the round trips of the commits that it has made.
+    pub has_ended_transaction: bool,
+    pub commit_round_trips: usize,
+    watch: Option<Watch>,
+}
+
+impl Effort {
+    /// Begins the statement after the one with the number `previous`.
+    pub fn begin(previous: usize) -> Self {
+        Self {
+            number: previous + 1,
+            started: Instant::now(),
+            restarts: 0,
+            lock_wait: Duration::ZERO,
+            has_ended_transaction: false,
+            commit_round_trips: 0,
+            watch: None,
+        }
+    }
+
+    pub fn end(&mut self) {
+        self.watch = None;
+    }
+}
+
+impl RunningStatement<'_> {
+    /// Runs `body` as a write of the current transaction.
+    pub fn write(
+        &mut self,
+        body: impl FnOnce(&mut Self) -> Result<WriteSummary>,
+    ) -> Result<Outcome> {
+        self.session.check_writable()?;
+        if !self.watch_snapshot() {
+            self.take_new_snapshot();
+        }
+        self.open_write_scope(Ownership::Shared);
+
+        // Even an error may be due to a row that another transaction is changing, and so must wait.
+        let result = body(self);
+        if !result.as_ref().is_err_and(is_about_the_statement_itself) {
+            self.take_locks(LockWait::Session)?;
+        }
+        let summary = result?;
+
+        // The statement's catalog was made from the workspace, and so has all of that too.
+        if !self.written.is_empty() {
+            let earlier = self.session.transaction.workspace.take();
+            let mut written = earlier.map_or(Vec::new(), |workspace| workspace.written);
+            for schema in self.written.drain(..) {
+                if !written.iter().any(|known| Arc::ptr_eq(known, &schema)) {
+                    written.push(schema);
+                }
+            }
+            self.session.transaction.workspace = Some(Workspace {
+                catalog: std::mem::replace(&mut self.catalog, self.snapshot.catalog.clone()),
+                base: self.snapshot.version,
+                written,
+            });
+        }
+        Ok(self.outcome_of(summary))
+    }
+
+    /// Commits the current transaction, runs `body`, and commits that too. This is how MySQL runs DDL.
+    pub fn define(
+        &mut self,
+        body: impl FnOnce(&mut Self) -> Result<WriteSummary>,
+    ) -> Result<Outcome> {
+        if self.session.effort.restarts == 0 {
+            self.session.commit()?;
+        }
+        self.is_definition = true;
+        self.session.check_writable()?;
+        self.watch_snapshot();
+        self.take_new_snapshot();
+        self.open_write_scope(Ownership::Private);
+
+        let summary = body(self)?;
+        if Arc::ptr_eq(&self.catalog, &self.snapshot.catalog) {
+            return Ok(self.outcome_of(summary));
+        }
+
+        // Wait for the transactions that have written to any table that is replaced.
+        let request = self.definition_locks();
+        self.claim(request, LockWait::Session)?;
+        let versions = &self.session.database.shared.versions;
+        let version = versions.commit_definition(&self.snapshot, self.catalog.clone())?;
+        let version = version.ok_or_else(stale)?;
+        if let Some(locks) = self.session.transaction.locks.take() {
+            locks.release_after_commit(version);
+        }
+        Ok(self.outcome_of(summary))
+    }
+
+    /// Lists the tables that a definition has replaced or removed. The parents of the tables that it has
+    /// made are among them, since a write to one would not have known of its new child.
+    fn definition_locks(&mut self) -> LockRequest {
+        let mut request = LockRequest::default();
+        for table in Arc::make_mut(&mut self.catalog).take_displaced_tables() {
+            request.on(table.id).is_whole = true;
+        }
+        for parent in std::mem::take(&mut self.new_parents) {
+            if let Ok(table) = self.snapshot.catalog.table(&parent.database, &parent.name) {
+                request.on(table.id).is_whole = true;
+            }
+        }
+        request
+    }
+
+    fn outcome_of(&mut self, summary: WriteSummary) -> Outcome {
+        if let Some(id) = summary.first_generated_id {
+            self.session.last_insert_id = id;
+        }
+        self.given_rows = summary.given_rows;
+        Outcome::Affected(summary.affected_rows)
+    }
+
+    /// Gets ready to run a query that locks rows.
+    pub fn prepare_to_lock(&mut self) -> Result<()> {
+        if !self.watch_snapshot() {
+            return Err(stale());
+        }
+        if self.write_scope.is_none() {
+            self.open_write_scope(Ownership::Shared);
+        }
+        Ok(())
+    }
+
+    /// Takes the locks that FOR UPDATE has staged.
+    pub fn lock_staged(&mut self, staged: Vec<StagedLocks>) -> Result<()> {
+        let Some(wait) = staged.first().map(|locks| locks.wait) else {
+            return Ok(());
+        };
+        let scope = self
+            .write_scope
+            .as_ref()
+            .expect("the statement is ready to lock");
+        let mut log = scope.log();
+        for StagedLocks { table, ids, .. } in staged {
+            let ids = ids.into_iter().sorted().dedup().collect_vec();
+            let store = table.store(None);
+            log.locks
+                .on(table.id)
+                .exclusive
+                .extend(store.row_locks(&ids));
+            for run in ids.chunk_by(|a: &RowId, b: &RowId| a.partition() == b.partition()) {
+                log.work_on(store.partition(run[0].partition(), &scope.servers))
+                    .locked += run.len();
+            }
+        }
+
+        // The statement may go on to need more locks, and then asks for these again with those.
+        let request = log.locks.clone();
+        drop(log);
+        self.claim(request, wait)
+    }
+
+    /// Has the lock manager keep track of all commits after the statement's snapshot. It returns false if
+    /// that may be too late for this snapshot. A later one is then covered.
+    fn watch_snapshot(&mut self) -> bool {
+        if self.session.effort.watch.is_some() {
+            return true;
+        }
+        let shared = &self.session.database.shared;
+        self.session.effort.watch = Some(shared.locks.watch(self.snapshot.version));
+        shared.versions.latest().version == self.snapshot.version
+    }
+
+    fn take_new_snapshot(&mut self) {
+        self.snapshot = self.session.database.shared.versions.latest();
+        self.catalog = self.session.transaction.view_of(&self.snapshot);
+    }
+
+    fn open_write_scope(&mut self, ownership: Ownership) {
+        let dispatcher = self.session.database.shared.cluster.write_dispatcher();
+        self.write_scope = Some(WriteScope::new(
+            self.catalog.servers.clone(),
+            ownership,
+            dispatcher,
+        ));
+    }
+
+    /// Takes the locks that the statement's writes have asked for.
+    fn take_locks(&mut self, wait: LockWait) -> Result<()> {
+        let scope = self.write_scope.as_ref().expect("the statement writes");
+        let request = std::mem::take(&mut scope.log().locks);
+        self.claim(request, wait)
+    }
+
+    /// Waits for locks, and fails with [`Code::StaleSnapshot`] if the statement has to start again.
+    fn claim(&mut self, request: LockRequest, wait: LockWait) -> Result<()> {
+        if request.tables.is_empty() {
+            return Ok(());
+        }
+        let id = self.session.transaction_id();
+        let session = &mut *self.session;
+        let claim = Claim {
+            request,
+            statement: session.effort.number,
+            snapshot: self.snapshot.version,
+            timeout: match wait {
+                LockWait::Session => session.variables.lock_timeout(),
+                LockWait::AtMost(timeout) => timeout,
+                LockWait::SkipLocked => Duration::ZERO,
+            },
+            interrupt: &self.limits.interrupt,
+        };
+        let manager = &session.database.shared.locks;
+        let locks = &mut session.transaction.locks;
+        let locks = locks.get_or_insert_with(|| LockHolder::new(manager.clone(), id));
+
+        // Under SKIP LOCKED, a row was locked after the statement had looked. It looks again.
+        let grant = match locks.acquire(claim, &mut session.effort.lock_wait) {
+            Err(error) if wait == LockWait::SkipLocked && error.kind() == Code::LockWaitTimeout => {
+                self.limits.check()?;
+                return Err(stale());
+            }
+            result => result?,
+        };
+        match grant {
+            Grant::Current => Ok(()),
+            Grant::Stale => Err(stale()),
+        }
+    }
+}
+
+fn stale() -> Error {
+    error!(
+        StaleSnapshot,
+        "Another transaction has changed the statement's rows"
+    )
+}
+
+/// Whether an error would be the same whatever other transactions do.
+fn is_about_the_statement_itself(error: &Error) -> bool {
+    matches!(
+        error.kind(),
+        Code::Interrupted
+            | Code::Timeout
+            | Code::OutOfMemory
+            | Code::Internal
+            | Code::TaskFailed
+            | Code::StaleSnapshot
+            | Code::Deadlock
+            | Code::LockWaitTimeout
+    )
+}

@@ -1,0 +1,229 @@
+//! Binary search in rows that are sorted by a key.
+//!
+//! A [`KeyRange`] fixes the key's leading columns and bounds the next one. Its rows are together:
+//!
+//! ```text
+//! key (a, b)              (1, 9)  (2, 3)  (2, 5)  (2, 8)  (3, 1)
+//! a = 2 AND b >= 5                        |------------|
+//! ```
+
+use std::borrow::Cow;
+use std::cmp::Ordering;
+use std::ops::Bound::{self, Excluded, Included, Unbounded};
+use std::ops::Range;
+
+use arrow::datatypes::i256;
+
+use super::{Chunk, Key};
+use crate::types::{Collation, Family, Value};
+use crate::vector::Vector;
+
+/// The keys that start with the values `equal`, and whose next column lies between two bounds. NULL
+/// counts as a value here, and is the least one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct KeyRange {
+    pub equal: Vec<Value>,
+    pub low: Bound<Value>,
+    pub high: Bound<Value>,
+}
+
+impl KeyRange {
+    /// The keys that start with these values.
+    pub fn starting_with(equal: Vec<Value>) -> Self {
+        Self {
+            equal,
+            low: Unbounded,
+            high: Unbounded,
+        }
+    }
+
+    /// Whether the range says anything of the column after those that it fixes.
+    pub fn has_bounds(&self) -> bool {
+        self.low != Unbounded || self.high != Unbounded
+    }
+
+    /// The number of the key's columns that the range narrows.
+    pub fn column_count(&self) -> usize {
+        self.equal.len() + usize::from(self.has_bounds())
+    }
+}
+
+/// The key columns of some rows that are in key order.
+pub struct SortedKeys<'a> {
+    columns: Vec<SortedColumn<'a>>,
+    rows: usize,
+}
+
+struct SortedColumn<'a> {
+    values: Cow<'a, Vector>,
+    collation: Collation,
+}
+
+impl<'a> SortedKeys<'a> {
+    /// The keys of a chunk. `key` is the one that it is sorted by, or a leading part of that.
+    pub fn of_chunk(chunk: &'a Chunk, key: &Key) -> Self {
+        let columns = key.iter().map(|column| SortedColumn {
+            values: chunk.column(column.position),
+            collation: column.collation,
+        });
+        Self {
+            columns: columns.collect(),
+            rows: chunk.rows,
+        }
+    }
+
+    /// Keys that are given as a vector for each column of `key`.
+    pub fn of_vectors(vectors: &'a [Vector], key: &Key) -> Self {
+        let columns = vectors
+            .iter()
+            .zip(key)
+            .map(|(values, column)| SortedColumn {
+                values: Cow::Borrowed(values),
+                collation: column.collation,
+            });
+        Self {
+            columns: columns.collect(),
+            rows: vectors[0].len(),
+        }
+    }
+
+    /// Compares the key of `row` with that of a row of `other`.
+    pub fn compare(&self, row: usize, other: &SortedKeys, other_row: usize) -> Ordering {
+        for (column, other_column) in self.columns.iter().zip(&other.columns) {
+            let order = column.compare(row, Scalar::in_row(&other_column.values, other_row));
+            if order.is_ne() {
+                return order;
+            }
+        }
+        Ordering::Equal
+    }
+
+    /// Returns the first row whose key equals that of a row of `other`.
+    pub fn find(&self, other: &SortedKeys, other_row: usize) -> Option<usize> {
+        let compare = |row: usize| self.compare(row, other, other_row);
+        let row = partition_point(0..self.rows, |row| compare(row).is_lt());
+        (row < self.rows && compare(row).is_eq()).then_some(row)
+    }
+
+    /// Returns the rows whose keys lie from the first key of `other` to its last.
+    pub fn rows_within(&self, other: &SortedKeys) -> Range<usize> {
+        let last = other.rows - 1;
+        let start = partition_point(0..self.rows, |row| self.compare(row, other, 0).is_lt());
+        let end = partition_point(start..self.rows, |row| {
+            self.compare(row, other, last).is_le()
+        });
+        start..end
+    }
+
+    /// Returns the rows whose keys are in `range`, by narrowing them one column at a time.
+    pub fn rows_in(&self, range: &KeyRange) -> Range<usize> {
+        let mut rows = 0..self.rows;
+        for (column, value) in self.columns.iter().zip(&range.equal) {
+            rows = column.narrow(rows, Included(value), Included(value));
+        }
+        if range.has_bounds() {
+            let column = &self.columns[range.equal.len()];
+            rows = column.narrow(rows, range.low.as_ref(), range.high.as_ref());
+        }
+        rows
+    }
+}
+
+impl SortedColumn<'_> {
+    /// Returns those of `rows` whose values lie between two bounds. The values ascend within `rows`.
+    fn narrow(&self, rows: Range<usize>, low: Bound<&Value>, high: Bound<&Value>) -> Range<usize> {
+        let start = match low.map(Scalar::of) {
+            Included(low) => partition_point(rows.clone(), |row| self.compare(row, low).is_lt()),
+            Excluded(low) => partition_point(rows.clone(), |row| self.compare(row, low).is_le()),
+            Unbounded => rows.start,
+        };
+        let rest = start..rows.end;
+        let end = match high.map(Scalar::of) {
+            Included(high) => gallop(rest, |row| self.compare(row, high).is_le()),
+            Excluded(high) => gallop(rest, |row| self.compare(row, high).is_lt()),
+            Unbounded => rows.end,
+        };
+        start..end
+    }
+
+    #[inline]
+    fn compare(&self, row: usize, other: Scalar) -> Ordering {
+        match (Scalar::in_row(&self.values, row), other) {
+            (Scalar::Exact(a), Scalar::Exact(b)) => a.cmp(&b),
+            // Adding zero turns -0 into 0.
+            (Scalar::Float(a), Scalar::Float(b)) => (a + 0.0).total_cmp(&(b + 0.0)),
+            (Scalar::Bytes(a), Scalar::Bytes(b)) => self.collation.compare(a, b),
+            (Scalar::Null, Scalar::Null) => Ordering::Equal,
+            (Scalar::Null, _) => Ordering::Less,
+            (_, Scalar::Null) => Ordering::Greater,
+            _ => panic!("a key was compared with a value of another family, so a cast is missing"),
+        }
+    }
+}
+
+/// A value that is borrowed from a vector or from a [`Value`], so that a comparison copies no string.
+#[derive(Clone, Copy)]
+enum Scalar<'a> {
+    Null,
+    Exact(i256),
+    Float(f64),
+    Bytes(&'a [u8]),
+}
+
+impl<'a> Scalar<'a> {
+    fn of(value: &'a Value) -> Self {
+        match value {
+            Value::Null => Self::Null,
+            Value::Exact(value) => Self::Exact(*value),
+            Value::Float(value) => Self::Float(*value),
+            Value::Bytes(bytes) => Self::Bytes(bytes),
+        }
+    }
+
+    #[inline]
+    fn in_row(values: &'a Vector, row: usize) -> Self {
+        if values.is_null(row) {
+            return Self::Null;
+        }
+        match values.family() {
+            Family::Exact => Self::Exact(values.exact(row)),
+            Family::Float => Self::Float(values.floats()[row]),
+            Family::Bytes => Self::Bytes(values.bytes(row)),
+        }
+    }
+}
+
+/// Returns the first of `rows` for which `is_before` is false, given that it is true only for those
+/// before that. The two ends are tried first, because most chunks lie wholly to one side of a key.
+fn partition_point(rows: Range<usize>, is_before: impl Fn(usize) -> bool) -> usize {
+    if rows.is_empty() || is_before(rows.end - 1) {
+        return rows.end;
+    }
+    if !is_before(rows.start) {
+        return rows.start;
+    }
+
+    let mut low = rows.start + 1;
+    let mut high = rows.end - 1;
+    while low < high {
+        let middle = low.midpoint(high);
+        if is_before(middle) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    low
+}
+
+/// Works like [`partition_point`] by exponential search, which is quicker if the answer is near the
+/// start.
+fn gallop(rows: Range<usize>, is_before: impl Fn(usize) -> bool) -> usize {
+    let mut low = rows.start;
+    let mut step = 1;
+    while low + step <= rows.end && is_before(low + step - 1) {
+        low += step;
+        step *= 2;
+    }
+    partition_point(low..rows.end.min(low + step - 1), is_before)
+}

@@ -1,0 +1,416 @@
+//! Enforces foreign keys, once a statement has made its own changes.
+//!
+//! The actions come first: CASCADE and SET NULL change child rows, whose changes may set off further
+//! actions. The checks come last, as they do in OceanBase, so the order of a statement's rows does not
+//! matter: `INSERT INTO tree VALUES (3, 2), (2, NULL)` gives row 3 a parent that follows it.
+//!
+//! A child takes a shared lock on the key that it refers to, and a parent that gives up a key takes an
+//! exclusive one. Two transactions therefore cannot make an orphan between them.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::WriteContext;
+use super::key_search::Keys;
+use super::rows::{AssignedColumn, NewValues, RowMaker};
+use crate::catalog::{
+    ForeignKey, KeyScope, LockKey, ReferentialAction, RowChange, Table, TableEditor, TableSchema,
+    columns_at,
+};
+use crate::error::{Error, Result, bail, error};
+use crate::expr::rows_that_differ;
+use crate::storage::{KeyColumn, RowId};
+use crate::types::{Type, Value};
+use crate::vector::{Batch, Vector};
+
+/// The most actions that may follow from each other, as in MySQL.
+const MAX_CASCADE_DEPTH: usize = 15;
+
+/// Returns an editor for `table` that keeps the changes which its foreign keys, and those that refer to
+/// it, need to know of.
+pub fn open_editor(context: &dyn WriteContext, table: &Table) -> TableEditor {
+    let mut editor = TableEditor::new(table.clone(), context.write_scope());
+    if !context.variables().foreign_key_checks() {
+        return editor;
+    }
+    let own_keys = table.schema.foreign_keys.iter();
+    let mut watched = own_keys.flat_map(|key| key.columns.clone()).collect_vec();
+    for reference in references_to(context, &table.schema) {
+        watched.extend(reference.parent_positions);
+    }
+    editor.watch(watched.into_iter().unique().collect());
+    editor
+}
+
+/// Puts the editors' tables in the statement's catalog, and enforces the foreign keys.
+pub fn finish_editors(context: &mut dyn WriteContext, editors: Vec<TableEditor>) -> Result<()> {
+    let mut enforcer = Enforcer {
+        context,
+        edits: VecDeque::new(),
+        checks: Vec::new(),
+    };
+    for editor in editors {
+        enforcer.keep(editor, 0)?;
+    }
+    while let Some(edit) = enforcer.edits.pop_front() {
+        enforcer.context.check_interrupt()?;
+        enforcer.follow(&edit)?;
+    }
+    for check in std::mem::take(&mut enforcer.checks) {
+        enforcer.check(&check)?;
+    }
+    Ok(())
+}
+
+/// A foreign key, with the positions of the columns that it refers to.
+#[derive(Clone)]
+struct Reference {
+    child: Arc<TableSchema>,
+    /// The key's position among the child's.
+    number: usize,
+    parent_positions: Vec<usize>,
+}
+
+impl Reference {
+    /// It gives `None` if the parent lacks a column, which a dump with no checks can bring about.
+    fn new(child: &Arc<TableSchema>, number: usize, parent: &TableSchema) -> Option<Self> {
+        let key = &child.foreign_keys[number];
+        let mut parent_positions = Vec::new();
+        for (name, &child_position) in key.parent_columns.iter().zip(&key.columns) {
+            let position = parent.column_position(name)?;
+            let child_type = child.columns[child_position].ty;
+            if parent.columns[position].ty.family() != child_type.family() {
+                return None;
+            }
+            parent_positions.push(position);
+        }
+        Some(Self {
+            child: child.clone(),
+            number,
+            parent_positions,
+        })
+    }
+
+    fn key(&self) -> &ForeignKey {
+        &self.child.foreign_keys[self.number]
+    }
+}
+
+fn references_to(context: &dyn WriteContext, parent: &TableSchema) -> Vec<Reference> {
+    let mut references = Vec::new();
+    for child in context.catalog().children_of(parent) {
+        for (number, key) in child.schema.foreign_keys.iter().enumerate() {
+            if key.parent.database == parent.database && key.parent.name == parent.name {
+                references.extend(Reference::new(&child.schema, number, parent));
+            }
+        }
+    }
+    references
+}
+
+/// Changes to one table whose consequences have yet to be followed.
+struct Edit {
+    schema: Arc<TableSchema>,
+    changes: Vec<RowChange>,
+    /// The number of actions that have led to them.
+    depth: usize,
+}
+
+/// Something that must hold once all the actions are done.
+enum Check {
+    /// No child has these values, which its parent has given up.
+    NoChild(Reference, Vec<Vector>),
+    /// Each of these values of the child's foreign key at this position has a parent.
+    HasParent(Arc<TableSchema>, usize, Vec<Vector>),
+}
+
+struct Enforcer<'a> {
+    context: &'a mut dyn WriteContext,
+    edits: VecDeque<Edit>,
+    checks: Vec<Check>,
+}
+
+impl Enforcer<'_> {
+    fn keep(&mut self, mut editor: TableEditor, depth: usize) -> Result<()> {
+        let changes = editor.take_history();
+        let table = editor.finish()?;
+        if !changes.is_empty() {
+            self.edits.push_back(Edit {
+                schema: table.schema.clone(),
+                changes,
+                depth,
+            });
+        }
+        self.context.keep_table(table);
+        Ok(())
+    }
+
+    fn table(&self, schema: &TableSchema) -> Result<Arc<Table>> {
+        let table = self
+            .context
+            .catalog()
+            .table(&schema.database, &schema.name)?;
+        Ok(table.clone())
+    }
+
+    /// Carries out the actions that an edit calls for, and notes what has to be checked.
+    fn follow(&mut self, edit: &Edit) -> Result<()> {
+        // As a child, the table must have a parent for each key that is new in a row.
+        for (number, key) in edit.schema.foreign_keys.iter().enumerate() {
+            let changes = KeyChanges::of(&edit.changes, &key.columns);
+            let given = changes
+                .inserted
+                .into_iter()
+                .chain(changes.updated_to)
+                .collect_vec();
+            if let Some(values) = Batch::concat(&given) {
+                self.checks.push(Check::HasParent(
+                    edit.schema.clone(),
+                    number,
+                    values.vectors,
+                ));
+            }
+        }
+
+        // As a parent, it has given up the keys of deleted rows, and the old ones of updated rows.
+        for reference in references_to(self.context, &edit.schema) {
+            let changes = KeyChanges::of(&edit.changes, &reference.parent_positions);
+            if let Some(deleted) = Batch::concat(&changes.deleted) {
+                self.give_up(edit, &reference, deleted.vectors, None)?;
+            }
+            if let Some(old) = Batch::concat(&changes.updated_from) {
+                let new = Batch::concat(&changes.updated_to);
+                self.give_up(edit, &reference, old.vectors, new)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Deals with the children of the parent's keys `old`, which have become `new` or are gone.
+    fn give_up(
+        &mut self,
+        edit: &Edit,
+        reference: &Reference,
+        old: Vec<Vector>,
+        new: Option<Batch>,
+    ) -> Result<()> {
+        let parent = self.table(&edit.schema)?;
+        let scope = self.context.write_scope();
+        let locks = reference_locks(&parent, &reference.parent_positions, &old);
+        scope.log().locks.on(parent.id).exclusive.extend(locks);
+
+        let key = reference.key();
+        let action = if new.is_some() {
+            key.on_update
+        } else {
+            key.on_delete
+        };
+        if matches!(
+            action,
+            ReferentialAction::Restrict | ReferentialAction::NoAction
+        ) {
+            self.checks.push(Check::NoChild(reference.clone(), old));
+            return Ok(());
+        }
+
+        let child = self.table(&reference.child)?;
+        let keys = Keys::new(&child, &key.columns, &old);
+        let ids = keys.find_rows(&child, &scope)?;
+        if ids.is_empty() {
+            return Ok(());
+        }
+        if edit.depth >= MAX_CASCADE_DEPTH {
+            bail!(
+                CascadeTooDeep,
+                "Foreign key cascade delete/update exceeds max depth of {MAX_CASCADE_DEPTH}."
+            );
+        }
+
+        let mut editor = open_editor(self.context, &child);
+        match (action, new) {
+            (ReferentialAction::Cascade, None) => editor.delete(ids)?,
+            (ReferentialAction::Cascade, Some(new)) => {
+                let key_of_row = keys.of_rows(&child, &ids).into_iter();
+                let parent_rows = key_of_row
+                    .map(|key| keys.first_rows[key as usize])
+                    .collect_vec();
+                let types = reference
+                    .parent_positions
+                    .iter()
+                    .map(|&at| parent.schema.columns[at].ty);
+                let values = new.take(&parent_rows).vectors.into_iter().zip(types);
+                self.update_children(&mut editor, &child, key, &ids, values.collect())?;
+            }
+            _ => {
+                let null = (
+                    Vector::constant(&Value::Null, Type::Null.family(), ids.len()),
+                    Type::Null,
+                );
+                self.update_children(
+                    &mut editor,
+                    &child,
+                    key,
+                    &ids,
+                    vec![null; key.columns.len()],
+                )?;
+            }
+        }
+        self.keep(editor, edit.depth + 1)
+    }
+
+    /// Gives the columns of a foreign key new values, each with its type, in some rows of the child.
+    fn update_children(
+        &self,
+        editor: &mut TableEditor,
+        child: &Arc<Table>,
+        key: &ForeignKey,
+        ids: &[RowId],
+        new_values: Vec<(Vector, Type)>,
+    ) -> Result<()> {
+        let mut assigned = Vec::new();
+        for (&position, (values, ty)) in key.columns.iter().zip(new_values) {
+            let values = match ty {
+                // A stored TIMESTAMP is in UTC already, and must not be moved there again.
+                Type::Timestamp(_) => NewValues::Stored(values),
+                _ => NewValues::Given { values, ty },
+            };
+            assigned.push(AssignedColumn { position, values });
+        }
+        let old_rows = editor.fetch_for_update(ids);
+        let updated = RowMaker::new(self.context, child.clone())?.update(&old_rows, &assigned)?;
+        updated.write(editor, ids, &old_rows)
+    }
+
+    fn check(&self, check: &Check) -> Result<()> {
+        let scope = self.context.write_scope();
+        match check {
+            Check::NoChild(reference, values) => {
+                let child = self.table(&reference.child)?;
+                let keys = Keys::new(&child, &reference.key().columns, values);
+                if !keys.find_rows(&child, &scope)?.is_empty() {
+                    bail!(
+                        RowIsReferenced,
+                        "Cannot delete or update a parent row: a foreign key constraint fails ({})",
+                        describe(&child.schema, reference.key())
+                    );
+                }
+                Ok(())
+            }
+            Check::HasParent(child, number, values) => self.check_parents(child, *number, values),
+        }
+    }
+
+    fn check_parents(
+        &self,
+        child: &Arc<TableSchema>,
+        number: usize,
+        values: &[Vector],
+    ) -> Result<()> {
+        // With no parent table, only a key that has a NULL in it is allowed.
+        let key = &child.foreign_keys[number];
+        let parent = self
+            .context
+            .catalog()
+            .table(&key.parent.database, &key.parent.name)
+            .ok();
+        let reference = parent.and_then(|parent| Reference::new(child, number, &parent.schema));
+        let Some((parent, reference)) = parent.zip(reference) else {
+            let keys = Keys::new(&*self.table(child)?, &key.columns, values);
+            return if keys.count() == 0 {
+                Ok(())
+            } else {
+                Err(orphan_error(child, key, &keys, 0))
+            };
+        };
+
+        let keys = Keys::new(parent, &reference.parent_positions, values);
+        if keys.count() == 0 {
+            return Ok(());
+        }
+        let scope = self.context.write_scope();
+        let locks = reference_locks(parent, &keys.positions, &keys.values);
+        scope.log().locks.on(parent.id).shared.extend(locks);
+
+        let mut is_found = vec![false; keys.count()];
+        for found in keys.of_rows(parent, &keys.find_rows(parent, &scope)?) {
+            is_found[found as usize] = true;
+        }
+        match is_found.iter().position(|is_found| !is_found) {
+            Some(orphan) => Err(orphan_error(child, key, &keys, orphan)),
+            None => Ok(()),
+        }
+    }
+}
+
+/// The values that some changes took from and gave to the columns of one key.
+#[derive(Default)]
+struct KeyChanges {
+    inserted: Vec<Batch>,
+    deleted: Vec<Batch>,
+    /// These two have a row for each updated row whose key really changed.
+    updated_from: Vec<Batch>,
+    updated_to: Vec<Batch>,
+}
+
+impl KeyChanges {
+    fn of(changes: &[RowChange], positions: &[usize]) -> Self {
+        let key_of = |rows: &Batch| {
+            Batch::positional(columns_at(rows, positions.iter().copied()), rows.rows)
+        };
+        let mut all = Self::default();
+        for change in changes {
+            match (
+                change.old.as_ref().map(key_of),
+                change.new.as_ref().map(key_of),
+            ) {
+                (Some(old), Some(new)) => {
+                    let changed = rows_that_differ(old.vectors.iter().zip(&new.vectors), old.rows);
+                    if !changed.is_empty() {
+                        all.updated_from.push(old.take(&changed));
+                        all.updated_to.push(new.take(&changed));
+                    }
+                }
+                (old, new) => {
+                    all.deleted.extend(old);
+                    all.inserted.extend(new);
+                }
+            }
+        }
+        all
+    }
+}
+
+fn reference_locks(parent: &Table, positions: &[usize], values: &[Vector]) -> Vec<LockKey> {
+    let key_column = |&position: &usize| KeyColumn {
+        position,
+        collation: parent.schema.columns[position].ty.collation(),
+        prefix: None,
+    };
+    KeyScope::Reference.locks(&positions.iter().map(key_column).collect_vec(), values)
+}
+
+fn orphan_error(child: &TableSchema, key: &ForeignKey, keys: &Keys, orphan: usize) -> Error {
+    let types = key
+        .columns
+        .iter()
+        .map(|&position| child.columns[position].ty);
+    let values = keys.values.iter().zip(types);
+    let shown = values
+        .map(|(values, ty)| values.value(orphan).display(ty))
+        .join(", ");
+    error!(
+        NoReferencedRow,
+        "Cannot add or update a child row: a foreign key constraint fails ({}): {} has no row with ({shown})",
+        describe(child, key),
+        key.parent.name
+    )
+}
+
+fn describe(child: &TableSchema, key: &ForeignKey) -> String {
+    format!(
+        "`{}`.`{}`, CONSTRAINT `{}`",
+        child.database, child.name, key.name
+    )
+}
