@@ -1,5 +1,5 @@
 //! Checks a table's definition, and makes the schema that the catalog stores. `partitioning` does
-//! the PARTITION BY clause.
+//! the PARTITION BY clause, and `index` and `foreign_key` do the keys.
 //!
 //! Defaults, generated columns and checks stay in the schema as text. They are bound here to find
 //! their errors, and bound again by each statement that uses them.
@@ -8,13 +8,12 @@ use std::sync::Arc;
 
 use super::{Binder, Context, RowScope};
 use crate::catalog::{
-    CheckConstraint, Generation, Index, KeyKind, PartitionScheme, TableColumn, TableSchema,
+    CheckConstraint, Generation, KeyKind, PartitionScheme, TableColumn, TableSchema,
 };
 use crate::error::{Error, Result, bail, error};
 use crate::expr::{CastMode, Expr, convert};
-use crate::parser::{ColumnDefinition, KeyDefinition, TableDefinition};
-use crate::storage::KeyColumn;
-use crate::types::{Collation, Members, TextForm, TextType, Type, quote, same_name};
+use crate::parser::{ColumnDefinition, TableDefinition};
+use crate::types::{Collation, Members, TextForm, TextType, Type, quote};
 use crate::vector::Vector;
 
 /// The most columns in a table.
@@ -22,9 +21,6 @@ const MAX_COLUMNS: usize = 4096;
 
 /// How the defaults that read the clock begin, such as `NOW()` and `CURRENT_TIMESTAMP`.
 const CLOCK_PREFIXES: [&str; 3] = ["current_", "now", "local"];
-
-/// The name of every primary key.
-const PRIMARY_KEY_NAME: &str = "PRIMARY";
 
 impl Binder<'_> {
     /// Checks the definition of the table `database.name`, and returns its schema.
@@ -67,10 +63,8 @@ impl Binder<'_> {
         };
 
         // Add the parts that refer to the columns.
-        for key in &definition.keys {
-            add_index(&mut schema, key)?;
-        }
-        schema.indexes.sort_by_key(|index| index.kind);
+        self.add_indexes(&mut schema, &definition.keys)?;
+        self.add_foreign_keys(&mut schema, &definition.foreign_keys)?;
         let row = RowScope::for_schema(&schema, 0);
         self.check_generated_columns(&schema, &row)?;
         self.add_checks(&mut schema, definition, &row)?;
@@ -359,94 +353,4 @@ pub(super) fn is_large_object(ty: Type) -> bool {
         Type::Text(text) => text.form == TextForm::Lob,
         _ => false,
     }
-}
-
-/// Checks a key's definition, and adds it to the schema. A primary key makes its columns NOT NULL.
-fn add_index(schema: &mut TableSchema, key: &KeyDefinition) -> Result<()> {
-    check_distinct_columns(key.columns.iter().map(|(name, _)| name.as_str()))?;
-    let is_primary = key.kind == KeyKind::Primary;
-
-    let mut columns = Vec::new();
-    for (name, prefix) in &key.columns {
-        let column = key_column(schema, name, *prefix)?;
-        if is_primary {
-            schema.columns[column.position].nullable = false;
-        }
-        columns.push(column);
-    }
-
-    let first_column = &schema.columns[columns[0].position].name;
-    let name = index_name(schema, key, first_column)?;
-    schema.indexes.push(Index {
-        name,
-        kind: key.kind,
-        columns,
-        global: !is_primary && key.global == Some(true),
-        scheme: None,
-        storing: Vec::new(),
-        visible: true,
-    });
-    Ok(())
-}
-
-/// Resolves one column of a key. `prefix` is the 10 of `KEY (name(10))`.
-fn key_column(schema: &TableSchema, name: &str, prefix: Option<u64>) -> Result<KeyColumn> {
-    let Some(position) = schema.column_position(name) else {
-        bail!(
-            NoSuchKeyColumn,
-            "Key column '{name}' doesn't exist in table"
-        );
-    };
-
-    // Only a string can have a prefix, and a large object cannot be indexed whole.
-    let ty = schema.columns[position].ty;
-    let can_be_indexed = match prefix {
-        Some(length) => length > 0 && matches!(ty, Type::Text(_)),
-        None => !is_large_object(ty),
-    };
-    if !can_be_indexed {
-        bail!(
-            WrongKeyColumn,
-            "The used storage engine can't index column '{name}' that way"
-        );
-    }
-
-    Ok(KeyColumn {
-        position,
-        collation: ty.collation(),
-        prefix: prefix.map(|length| length as usize),
-    })
-}
-
-/// Chooses the name of a new index.
-fn index_name(schema: &TableSchema, key: &KeyDefinition, first_column: &str) -> Result<String> {
-    let is_taken = |name: &str| {
-        schema
-            .indexes
-            .iter()
-            .any(|index| same_name(&index.name, name))
-    };
-
-    if key.kind == KeyKind::Primary {
-        if is_taken(PRIMARY_KEY_NAME) {
-            bail!(MultiplePrimaryKeys, "Multiple primary key defined");
-        }
-        return Ok(PRIMARY_KEY_NAME.into());
-    }
-
-    if let Some(name) = &key.name {
-        if is_taken(name) || same_name(name, PRIMARY_KEY_NAME) {
-            bail!(DuplicateKeyName, "Duplicate key name '{name}'");
-        }
-        return Ok(name.clone());
-    }
-
-    // An unnamed index is named after its first column: `a`, or else `a_2`, `a_3` and so on.
-    let mut name = first_column.to_owned();
-    let mut suffix = 2;
-    while is_taken(&name) {
-        name = format!("{first_column}_{suffix}");
-        suffix += 1;
-    }
-    Ok(name)
 }

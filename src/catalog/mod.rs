@@ -61,6 +61,7 @@ pub use index::IndexTable;
 pub use locks::{KeyScope, LockKey, LockRequest};
 pub use placement::Sharding;
 pub use portable::PortableDefinition;
+pub use references::ColumnFit;
 pub use rule::{DeclaredPartition, PartitionBound, PartitionMethod, PartitionRule};
 pub use schema::{
     CheckConstraint, ForeignKey, Generation, Index, KeyKind, QualifiedName, ReferentialAction,

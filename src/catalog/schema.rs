@@ -85,6 +85,18 @@ pub struct Index {
     pub visible: bool,
 }
 
+impl Index {
+    /// Whether the index's first columns are those at `positions`, whole and in any order.
+    pub fn starts_with(&self, positions: &[usize]) -> bool {
+        self.columns.get(..positions.len()).is_some_and(|leading| {
+            let is_wanted = |column: &KeyColumn| {
+                column.prefix.is_none() && positions.contains(&column.position)
+            };
+            leading.iter().all(is_wanted)
+        })
+    }
+}
+
 /// A FOREIGN KEY of a *child* table, whose values must be those of some row of a *parent* table.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ForeignKey {
@@ -216,6 +228,28 @@ impl TableSchema {
             database: self.database.clone(),
             name: self.name.clone(),
         }
+    }
+
+    /// Finds the foreign key called `name`, ignoring case.
+    pub fn foreign_key(&self, name: &str) -> Option<&ForeignKey> {
+        self.foreign_keys
+            .iter()
+            .find(|key| same_name(&key.name, name))
+    }
+
+    /// Returns the positions of the columns with these names, if the table has them all.
+    pub fn column_positions(&self, names: &[String]) -> Option<Vec<usize>> {
+        names
+            .iter()
+            .map(|name| self.column_position(name))
+            .collect()
+    }
+
+    /// Finds the first key that [starts with](Index::starts_with) the columns at `positions`.
+    pub fn index_on(&self, positions: &[usize]) -> Option<&Index> {
+        self.indexes
+            .iter()
+            .find(|index| index.starts_with(positions))
     }
 
     /// Lists the primary key and the unique indexes.

@@ -6,8 +6,8 @@
 use itertools::Itertools;
 
 use super::{
-    DeclaredPartition, Generation, Index, KeyKind, Namespace, PartitionBound, PartitionRule,
-    PartitionScheme, Table, TableColumn, TableSchema, View,
+    DeclaredPartition, ForeignKey, Generation, Index, KeyKind, Namespace, PartitionBound,
+    PartitionRule, PartitionScheme, ReferentialAction, Table, TableColumn, TableSchema, View,
 };
 use crate::types::{Collation, Type, Value, quote, quote_name};
 
@@ -72,7 +72,7 @@ impl Table {
     }
 }
 
-/// Writes the items between the parentheses of CREATE TABLE: columns, indexes and then checks.
+/// Writes the items between the parentheses of CREATE TABLE: columns, indexes and then constraints.
 fn table_elements(schema: &TableSchema) -> Vec<String> {
     let mut elements = Vec::new();
     for column in &schema.columns {
@@ -80,6 +80,9 @@ fn table_elements(schema: &TableSchema) -> Vec<String> {
     }
     for index in &schema.indexes {
         elements.push(index.definition(schema));
+    }
+    for key in &schema.foreign_keys {
+        elements.push(key.definition(schema));
     }
     for check in &schema.checks {
         let name = quote_name(&check.name);
@@ -201,13 +204,58 @@ impl Index {
         });
         let columns = columns.join(", ");
         let name = quote_name(&self.name);
-        let scope = if self.global { "GLOBAL" } else { "LOCAL" };
-        match self.kind {
-            KeyKind::Primary => format!("PRIMARY KEY ({columns})"),
-            KeyKind::Unique => format!("UNIQUE KEY {name} ({columns}) {scope}"),
-            KeyKind::NonUnique => format!("KEY {name} ({columns}) {scope}"),
+        let mut clauses = vec![match self.kind {
+            KeyKind::Primary => return format!("PRIMARY KEY ({columns})"),
+            KeyKind::Unique => format!("UNIQUE KEY {name} ({columns})"),
+            KeyKind::NonUnique => format!("KEY {name} ({columns})"),
+        }];
+
+        // OceanBase reads no option after the partitioning.
+        if !self.storing.is_empty() {
+            clauses.push(format!("STORING ({})", column_list(schema, &self.storing)));
         }
+        clauses.push(if self.global { "GLOBAL" } else { "LOCAL" }.into());
+        if !self.visible {
+            clauses.push("INVISIBLE".into());
+        }
+        clauses.extend(
+            self.scheme
+                .as_ref()
+                .and_then(|own| own.partition_by_clause()),
+        );
+        clauses.join(" ")
     }
+}
+
+impl ForeignKey {
+    /// Writes the key's line of CREATE TABLE. The parent's database is named only if it is not the
+    /// child's, so that the two tables can be loaded into a database of another name.
+    pub fn definition(&self, child: &TableSchema) -> String {
+        let mut parent = quote_name(&self.parent.name);
+        if self.parent.database != child.database {
+            parent = format!("{}.{parent}", quote_name(&self.parent.database));
+        }
+        let mut text = format!(
+            "CONSTRAINT {} FOREIGN KEY ({}) REFERENCES {parent} ({})",
+            quote_name(&self.name),
+            column_list(child, &self.columns),
+            self.parent_columns
+                .iter()
+                .map(|name| quote_name(name))
+                .join(", ")
+        );
+        for (event, action) in [("DELETE", self.on_delete), ("UPDATE", self.on_update)] {
+            if action != ReferentialAction::Restrict {
+                text += &format!(" ON {event} {}", action.name());
+            }
+        }
+        text
+    }
+}
+
+fn column_list(schema: &TableSchema, positions: &[usize]) -> String {
+    let name_at = |&position: &usize| quote_name(&schema.columns[position].name);
+    positions.iter().map(name_at).join(", ")
 }
 
 impl PartitionScheme {

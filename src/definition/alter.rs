@@ -4,9 +4,9 @@
 use std::sync::Arc;
 
 use super::draft::{Draft, FollowUp};
-use super::indexes::{fill_indexes, keep_index_homes};
+use super::indexes::{check_index_count, fill_indexes, keep_index_homes};
 use super::table::empty_table;
-use super::{DefinitionContext, relation, view};
+use super::{DefinitionContext, foreign_keys, relation, view};
 use crate::catalog::{Table, TableColumn, TableSchema};
 use crate::error::Result;
 use crate::parser::{Alteration, TableName};
@@ -32,6 +32,16 @@ pub fn alter_table(
         .max(*old.counters.auto_increment.lock());
     table.next_auto_increment = table.next_auto_increment.max(old_counter);
     keep_index_homes(&mut table, &old);
+    if table.indexes.len() > old.indexes.len() {
+        check_index_count(&table.schema)?;
+    }
+    let new_schema = table.schema.clone();
+    let change = foreign_keys::Change {
+        old: schema,
+        new: &new_schema,
+        old_positions: &draft.old_positions,
+    };
+    change.check(context, !draft.emptied_partitions.is_empty())?;
 
     // Give it the old rows, as they are if possible.
     let mut partitions = old.partitions.clone();
@@ -51,6 +61,7 @@ pub fn alter_table(
         view::spell_out_older_views(context);
     }
     context.catalog_mut().put_table(table);
+    change.finish(context)?;
 
     // The remaining alterations act on the table in the catalog.
     for follow_up in draft.follow_ups {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{DefinitionContext, check_name_length, fail_or_warn};
+use super::{DefinitionContext, check_name_length, fail_or_warn, foreign_keys};
 use crate::binder::collation_named;
 use crate::error::{Result, bail, error};
 use crate::system::is_system_database;
@@ -61,6 +61,7 @@ pub fn drop(context: &mut dyn DefinitionContext, name: &str, if_exists: bool) ->
         );
         return fail_or_warn(context, if_exists, missing);
     }
+    foreign_keys::forget_database(context, name);
     context.database_dropped(name);
     Ok(())
 }

@@ -3,14 +3,16 @@
 //! The edits work on syntax, and check only what they need in order to be made. Whether the result
 //! is a valid table is checked afterwards, by the code that checks CREATE TABLE.
 
+use super::foreign_keys::used_in_foreign_key;
 use super::partitions::{change_partitions, is_named};
 use super::table::definition_of;
 use crate::catalog::{KeyKind, ServerId, Table};
 use crate::error::{Error, Result, bail, error};
 use crate::parser::{
-    Alteration, ColumnPosition, KeyDefinition, LevelDefinition, TableDefinition, TableName,
-    TableOptions,
+    Alteration, ColumnPosition, KeyDefinition, LevelDefinition, PartitionByClause, TableDefinition,
+    TableName, TableOptions,
 };
+use crate::scanner::{Scanner, VersionComments};
 use crate::types::{Collation, quote_name, same_name};
 
 /// An edited definition, and what is needed to carry the old table's rows over to it.
@@ -66,6 +68,25 @@ impl Draft {
             // These change keys and constraints.
             Alteration::DropKey(name) => self.drop_key(&name)?,
             Alteration::DropConstraint(name) => self.drop_constraint(&name)?,
+            Alteration::DropForeignKey(name) => {
+                let position = self
+                    .find_foreign_key(&name)
+                    .ok_or_else(|| cannot_drop(&name))?;
+                self.definition.foreign_keys.remove(position);
+            }
+            Alteration::SetKeyVisibility(name, visible) => {
+                let mut keys = self.definition.keys.iter_mut();
+                let Some(key) =
+                    keys.find(|key| key.kind != KeyKind::Primary && is_named(&key.name, &name))
+                else {
+                    bail!(
+                        NoSuchKey,
+                        "Key '{name}' doesn't exist in table '{}'",
+                        old.schema.name
+                    );
+                };
+                key.visible = visible;
+            }
             Alteration::RenameKey(name, new_name) => {
                 let position = self.key_position(&name)?;
                 self.definition.keys[position].name = Some(new_name);
@@ -125,7 +146,7 @@ impl Draft {
         }
     }
 
-    /// Inserts the columns of `added` at `position`, and appends its keys and checks. The columns
+    /// Inserts the columns of `added` at `position`, and appends its keys and constraints. The columns
     /// take their values from the old table's column at `old_position`, if that is given.
     fn insert(&mut self, position: usize, added: TableDefinition, old_position: Option<usize>) {
         let old_positions = std::iter::repeat_n(old_position, added.columns.len());
@@ -135,6 +156,7 @@ impl Draft {
             .splice(position..position, added.columns);
         self.definition.keys.extend(added.keys);
         self.definition.checks.extend(added.checks);
+        self.definition.foreign_keys.extend(added.foreign_keys);
         self.definition.warnings.extend(added.warnings);
     }
 
@@ -155,18 +177,31 @@ impl Draft {
         Ok(())
     }
 
-    /// Renames a column, and the index parts and partition keys that are just that column. A larger
-    /// expression that names it is not rewritten, and later fails to bind.
+    /// Renames a column, also in the keys and in the table's partition keys that are just that column.
+    /// Any other expression that names it is not rewritten, and later fails to bind.
     fn rename_column(&mut self, position: usize, new_name: &str) {
         let column = &mut self.definition.columns[position];
         let old_name = std::mem::replace(&mut column.name, new_name.into());
 
+        let rename = |name: &mut String| {
+            if same_name(name, &old_name) {
+                *name = new_name.into();
+            }
+        };
         for key in &mut self.definition.keys {
-            for (name, _) in &mut key.columns {
-                if same_name(name, &old_name) {
-                    *name = new_name.into();
+            key.columns.iter_mut().for_each(|(name, _)| rename(name));
+            key.storing.iter_mut().for_each(rename);
+            if let Some(PartitionByClause { first, .. }) = &mut key.partitioning {
+                if first.method.takes_columns() {
+                    first.keys.iter_mut().for_each(rename);
+                } else {
+                    first.keys[0] =
+                        replace_column(&first.keys[0], &old_name, &quote_name(new_name));
                 }
             }
+        }
+        for key in &mut self.definition.foreign_keys {
+            key.columns.iter_mut().for_each(rename);
         }
 
         if let Some(partitioning) = &mut self.definition.partitioning {
@@ -191,8 +226,29 @@ impl Draft {
 
         for key in &mut self.definition.keys {
             key.columns.retain(|(column, _)| !same_name(column, name));
+            key.storing.retain(|column| !same_name(column, name));
         }
         self.definition.keys.retain(|key| !key.columns.is_empty());
+
+        // A foreign key, or the partitioning of an index that remains, cannot do without it.
+        let foreign_keys = self.definition.foreign_keys.iter();
+        if foreign_keys
+            .flat_map(|key| &key.columns)
+            .any(|column| same_name(column, name))
+        {
+            return Err(used_in_foreign_key(name));
+        }
+        let mut clauses = self
+            .definition
+            .keys
+            .iter()
+            .flat_map(|key| &key.partitioning);
+        if clauses.any(|clause| reads_column(&clause.first, name)) {
+            bail!(
+                PartitionKeyDependency,
+                "Column '{name}' has a partitioning function dependency and cannot be dropped"
+            );
+        }
         Ok(())
     }
 
@@ -208,8 +264,17 @@ impl Draft {
         Ok(())
     }
 
-    /// Drops the CHECK constraint called `name`, or else the key.
+    fn find_foreign_key(&self, name: &str) -> Option<usize> {
+        let mut keys = self.definition.foreign_keys.iter();
+        keys.position(|key| is_named(&key.name, name))
+    }
+
+    /// Drops the foreign key called `name`, or else the CHECK constraint, or else the key.
     fn drop_constraint(&mut self, name: &str) -> Result<()> {
+        if let Some(position) = self.find_foreign_key(name) {
+            self.definition.foreign_keys.remove(position);
+            return Ok(());
+        }
         let checks = &mut self.definition.checks;
         let Some(position) = checks.iter().position(|(check, _)| is_named(check, name)) else {
             return self.drop_key(name);
@@ -256,6 +321,29 @@ fn rename_partition_key(level: &mut LevelDefinition, old_name: &str, new_name: &
             key.clone_from(&new_key);
         }
     }
+}
+
+/// Whether one level of partitioning reads the column called `name`.
+fn reads_column(level: &LevelDefinition, name: &str) -> bool {
+    if level.method.takes_columns() {
+        return level.keys.iter().any(|key| same_name(key, name));
+    }
+    replace_column(&level.keys[0], name, "") != level.keys[0]
+}
+
+/// Puts `replacement` wherever an expression names a column. A function of that name is left alone.
+fn replace_column(expression: &str, name: &str, replacement: &str) -> String {
+    let quoted_name = quote_name(name);
+    let mut replaced = String::new();
+    for lexeme in Scanner::new(VersionComments::Skip).lexemes(expression.as_bytes()) {
+        let text = &expression[lexeme.range()];
+        let is_call = expression[lexeme.range().end..]
+            .trim_start()
+            .starts_with('(');
+        let is_column = !is_call && (same_name(text, name) || same_name(text, &quoted_name));
+        replaced += if is_column { replacement } else { text };
+    }
+    replaced
 }
 
 /// Returns the name by which a key is dropped or renamed. A key that this statement added without a

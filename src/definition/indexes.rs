@@ -9,10 +9,26 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::DefinitionContext;
-use crate::catalog::{IndexTable, Table, TableEditor};
-use crate::error::Result;
+use crate::catalog::{IndexTable, Table, TableEditor, TableSchema};
+use crate::error::{Result, bail};
 use crate::storage::Partition;
 use crate::types::same_name;
+
+/// OceanBase's limit on the indexes of one table, which does not count the primary key.
+const MAX_INDEXES: usize = 128;
+
+/// Fails if a table has too many indexes. The binder does not check this, because a database file
+/// from before the limit must still open.
+pub fn check_index_count(schema: &TableSchema) -> Result<()> {
+    let primary_keys = usize::from(!schema.has_row_numbers());
+    if schema.indexes.len() - primary_keys > MAX_INDEXES {
+        bail!(
+            TooManyKeys,
+            "Too many keys specified; max {MAX_INDEXES} keys allowed"
+        );
+    }
+    Ok(())
+}
 
 /// Leaves each global index that is still partitioned in the same way on the servers that it was on.
 pub fn keep_index_homes(table: &mut Table, old: &Table) {

@@ -11,6 +11,7 @@
 //! | `create_select.rs` | the columns of CREATE TABLE ... SELECT |
 //! | `relation.rs` | DROP and RENAME, which treat tables and views alike |
 //! | `alter.rs`, `draft.rs`, `partitions.rs`, `indexes.rs` | ALTER TABLE |
+//! | `foreign_keys.rs` | what a definition must respect in a table's parents and children |
 //! | `dbgen.rs` | `CALL dbgen(scale)`, which creates and fills the TPC-H tables |
 
 mod alter;
@@ -18,6 +19,7 @@ mod create_select;
 mod database;
 mod dbgen;
 mod draft;
+mod foreign_keys;
 mod indexes;
 mod partitions;
 mod relation;
@@ -92,6 +94,7 @@ pub fn define(context: &mut dyn DefinitionContext, definition: Definition) -> Re
         Definition::Alter(name, alterations) => alter::alter_table(context, &name, alterations)?,
         Definition::Truncate(name) => {
             let table = context.table(&name)?;
+            foreign_keys::check_truncation(context, &table.schema)?;
             table::truncate(context.catalog_mut(), &table);
         }
 
@@ -114,8 +117,14 @@ pub fn define(context: &mut dyn DefinitionContext, definition: Definition) -> Re
             } else {
                 RelationKind::Table
             };
+            // A parent may go together with its children, in any order.
+            let mut dropped = Vec::new();
             for name in &names {
+                dropped.extend(context.table(name).ok());
                 relation::drop(context, kind, name, if_exists)?;
+            }
+            if !views {
+                foreign_keys::check_dropped(context, &dropped)?;
             }
         }
         Definition::Rename(pairs) => {

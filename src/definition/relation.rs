@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::{DefinitionContext, check_name_length, fail_or_warn};
+use super::{DefinitionContext, check_name_length, fail_or_warn, foreign_keys};
 use crate::catalog::Relation;
 use crate::error::{Error, Result, error};
 use crate::parser::TableName;
@@ -64,6 +64,8 @@ pub fn rename(context: &mut dyn DefinitionContext, old: &TableName, new: &TableN
         return Err(name_taken_error(new));
     }
 
+    let old_table = context.table(old).ok();
+
     // A table's schema records its name. A view does not know its own.
     if let Relation::Table(table) = &mut relation {
         let schema = Arc::make_mut(&mut Arc::make_mut(table).schema);
@@ -74,5 +76,9 @@ pub fn rename(context: &mut dyn DefinitionContext, old: &TableName, new: &TableN
     let catalog = context.catalog_mut();
     catalog.set_relation(&old_database, &old.name, None);
     catalog.set_relation(&new_database, &new.name, Some(relation));
+    if let Some(old_table) = old_table {
+        let new_table = context.table(new)?;
+        foreign_keys::follow_rename(context, &old_table.schema, &new_table.schema)?;
+    }
     Ok(())
 }

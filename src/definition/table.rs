@@ -3,8 +3,9 @@
 use sqlparser::ast;
 
 use super::create_select::{add_query_columns, copied_columns, fit_query_columns};
+use super::indexes::check_index_count;
 use super::relation::{is_name_taken, name_taken_error};
-use super::{DefinitionContext, fail_or_warn};
+use super::{DefinitionContext, fail_or_warn, foreign_keys};
 use crate::catalog::{Catalog, Table};
 use crate::error::{Error, Result};
 use crate::parser::{self, Definition, Statement, TableDefinition, TableName};
@@ -56,7 +57,8 @@ pub fn create(
     Ok(summary)
 }
 
-/// Creates an empty table with the definition of `model`, and a fresh AUTO_INCREMENT counter.
+/// Creates an empty table with the definition of `model`, and a fresh AUTO_INCREMENT counter. As in
+/// OceanBase, the foreign keys are not copied.
 pub fn create_like(
     context: &mut dyn DefinitionContext,
     name: &TableName,
@@ -65,6 +67,7 @@ pub fn create_like(
 ) -> Result<WriteSummary> {
     let mut definition = definition_of(&*context.table(model)?)?;
     definition.options.auto_increment = None;
+    definition.foreign_keys.clear();
     create(context, name, if_not_exists, definition, None)
 }
 
@@ -76,8 +79,10 @@ fn add_empty_table(
     let database = context.database_of(name)?;
     let mut table = empty_table(context, &database, &name.name, definition)?;
     table.next_auto_increment = table.next_auto_increment.max(FIRST_AUTO_INCREMENT);
+    let schema = table.schema.clone();
+    check_index_count(&schema)?;
     context.catalog_mut().put_table(table);
-    Ok(())
+    foreign_keys::check_created(context, &schema)
 }
 
 /// Checks a definition, and makes a table from it with its partitions assigned to servers. The
@@ -89,9 +94,6 @@ pub fn empty_table(
     definition: &TableDefinition,
 ) -> Result<Table> {
     let schema = context.binder().define_table(database, name, definition)?;
-    for foreign_key in &schema.foreign_keys {
-        context.note_new_parent(foreign_key.parent.clone());
-    }
     let homes = context.catalog().homes_for(&schema)?;
     let next_auto_increment = definition
         .options

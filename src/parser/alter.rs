@@ -9,7 +9,7 @@ use super::definition::{
 use super::options::options;
 use super::parser_ext::{Parsed, ParserExt};
 use super::partitioning::{partition_list, partitioning};
-use super::table::{column, table_element};
+use super::table::{VISIBILITIES, column, table_element};
 use crate::error::{Error, Result};
 
 /// The words that start a clause. Of two that start alike, the longer comes first.
@@ -23,6 +23,7 @@ const VERBS: &[&str] = &[
     "RENAME INDEX",
     "RENAME KEY",
     "RENAME",
+    "ALTER INDEX",
     "ALTER",
     "DROP PARTITION",
     "DROP SUBPARTITION",
@@ -71,12 +72,20 @@ fn alteration(parser: &mut Parser, sql: &str) -> Result<Alteration> {
             modify_column(parser, sql, Some(old_name))?
         }
         "ALTER" => alter_default(parser, sql)?,
+        "ALTER INDEX" => {
+            let name = parser.name()?;
+            match parser.eat_choice(VISIBILITIES) {
+                Some(visible) => Alteration::SetKeyVisibility(name, visible),
+                None => parser.fail("VISIBLE or INVISIBLE")?,
+            }
+        }
         "RENAME COLUMN" => Alteration::RenameColumn(parser.name()?, new_name(parser)?),
         "RENAME INDEX" | "RENAME KEY" => Alteration::RenameKey(parser.name()?, new_name(parser)?),
         "DROP" => Alteration::DropColumn(parser.name()?),
         "DROP PRIMARY KEY" => Alteration::DropKey("PRIMARY".into()),
         "DROP INDEX" | "DROP KEY" => Alteration::DropKey(parser.name()?),
         "DROP CHECK" | "DROP CONSTRAINT" => Alteration::DropConstraint(parser.name()?),
+        "DROP FOREIGN KEY" => Alteration::DropForeignKey(parser.name()?),
 
         // These change the table as a whole.
         "RENAME" => {
@@ -107,10 +116,6 @@ fn alteration(parser: &mut Parser, sql: &str) -> Result<Alteration> {
         "REORGANIZE" | "EXCHANGE" => return Err(Error::unsupported(format!("{verb} PARTITION"))),
 
         // These have no effect, and are read as setting no options.
-        "DROP FOREIGN KEY" => {
-            parser.name()?;
-            Alteration::Options(TableOptions::default())
-        }
         "DISABLE KEYS" | "ENABLE KEYS" => Alteration::Options(TableOptions::default()),
         _ => unreachable!("every verb in the list has an arm"),
     })

@@ -70,9 +70,9 @@ pub fn create(parser: &mut Parser, sql: &str) -> Result<Statement> {
     } else if parser.eat("TABLEGROUP") {
         create_table_group(parser)?
     } else if parser.eat("INDEX") {
-        create_index(parser, KeyKind::NonUnique)?
+        create_index(parser, sql, KeyKind::NonUnique)?
     } else if parser.eat("UNIQUE INDEX") {
-        create_index(parser, KeyKind::Unique)?
+        create_index(parser, sql, KeyKind::Unique)?
     } else {
         return unknown_object(parser, "CREATE");
     };
@@ -229,14 +229,14 @@ fn create_table_group(parser: &mut Parser) -> Parsed<Definition> {
 }
 
 /// Reads what follows CREATE INDEX, as the ALTER TABLE that adds the index.
-fn create_index(parser: &mut Parser, kind: KeyKind) -> Result<Definition> {
+fn create_index(parser: &mut Parser, sql: &str, kind: KeyKind) -> Result<Definition> {
     parser.eat("IF NOT EXISTS");
     let name = parser.name()?;
     parser.clause("USING", Parser::word_or_literal)?;
     parser.expect("ON")?;
     let table = parser.table_name()?;
     let mut added = Box::<TableDefinition>::default();
-    key(parser, Some(name), kind, &mut added)?;
+    key(parser, sql, Some(name), kind, &mut added)?;
     Ok(Definition::Alter(table, vec![Alteration::Add(added, None)]))
 }
 

@@ -3,7 +3,7 @@
 //! Expressions are kept as text, which is how the catalog stores them.
 
 use super::statement::TableName;
-use crate::catalog::{Generation, KeyKind, PartitionMethod};
+use crate::catalog::{Generation, KeyKind, PartitionMethod, ReferentialAction};
 use crate::error::Error;
 use crate::types::{SpatialType, Type};
 
@@ -15,6 +15,7 @@ pub struct TableDefinition {
     pub keys: Vec<KeyDefinition>,
     /// Each CHECK constraint's name, if it was given one, and its condition.
     pub checks: Vec<(Option<String>, String)>,
+    pub foreign_keys: Vec<ForeignKeyDefinition>,
     pub options: TableOptions,
     pub partitioning: Option<PartitionByClause>,
     /// The warnings about what was read and left out, or would be refused by OceanBase.
@@ -89,6 +90,37 @@ pub struct KeyDefinition {
     pub columns: Vec<(String, Option<u64>)>,
     /// Whether the key is GLOBAL or LOCAL, if either was written.
     pub global: Option<bool>,
+    /// The index's own PARTITION BY clause.
+    pub partitioning: Option<PartitionByClause>,
+    /// The names in the STORING clause.
+    pub storing: Vec<String>,
+    pub visible: bool,
+}
+
+impl KeyDefinition {
+    /// Makes a key with no columns and no options.
+    pub fn new(name: Option<String>, kind: KeyKind) -> Self {
+        Self {
+            name,
+            kind,
+            columns: Vec::new(),
+            global: None,
+            partitioning: None,
+            storing: Vec::new(),
+            visible: true,
+        }
+    }
+}
+
+/// A FOREIGN KEY constraint.
+#[derive(Clone)]
+pub struct ForeignKeyDefinition {
+    pub name: Option<String>,
+    pub columns: Vec<String>,
+    pub parent: TableName,
+    pub parent_columns: Vec<String>,
+    pub on_delete: ReferentialAction,
+    pub on_update: ReferentialAction,
 }
 
 /// The PARTITION BY clause.
@@ -157,7 +189,7 @@ pub enum ColumnPosition {
 
 /// One clause of ALTER TABLE.
 pub enum Alteration {
-    /// Adds columns, keys and checks.
+    /// Adds columns, keys and constraints.
     Add(Box<TableDefinition>, Option<ColumnPosition>),
     /// Replaces the named column with the definition's only one, for MODIFY and CHANGE.
     Modify(String, Box<TableDefinition>, Option<ColumnPosition>),
@@ -169,6 +201,9 @@ pub enum Alteration {
     /// Drops the named key. The primary key's name is `PRIMARY`.
     DropKey(String),
     DropConstraint(String),
+    DropForeignKey(String),
+    /// Makes the named index VISIBLE or INVISIBLE.
+    SetKeyVisibility(String, bool),
     /// Changes a key's name from the first to the second.
     RenameKey(String, String),
     Rename(TableName),

@@ -25,6 +25,7 @@ mod definition;
 mod dialect;
 mod dispatch;
 mod dml;
+mod foreign_key;
 mod hints;
 mod insert;
 mod joins;

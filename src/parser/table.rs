@@ -5,15 +5,17 @@ use sqlparser::tokenizer::Token;
 
 use super::data_type::declared_type;
 use super::definition::{ColumnDefinition, KeyDefinition, TableDefinition};
+use super::foreign_key::{foreign_key, skip_reference};
 use super::options::{options, skip_column_option, system_versioning_warnings};
 use super::parser_ext::{Parsed, ParserExt};
+use super::partitioning::partitioning;
 use super::statement::IgnoredFeature;
 use crate::catalog::{Generation, KeyKind};
 use crate::error::{Error, Result, bail};
 use crate::types::{TextForm, Type, same_name};
 
 // These are the names, in warnings, of features that are read and left out.
-const FOREIGN_KEYS: &str = "foreign keys";
+const COLUMN_REFERENCES: &str = "REFERENCES clauses on columns, which OceanBase ignores too,";
 const FULLTEXT_AND_SPATIAL: &str = IgnoredFeature::FullTextAndSpatialIndexes.name();
 
 /// The words that start a key that is left out, and the name of its feature.
@@ -22,7 +24,6 @@ const IGNORED_KEYS: &[(&str, &str)] = &[
     ("SPATIAL", FULLTEXT_AND_SPATIAL),
     ("VECTOR INDEX", FULLTEXT_AND_SPATIAL),
     ("VECTOR KEY", FULLTEXT_AND_SPATIAL),
-    ("FOREIGN KEY", FOREIGN_KEYS),
 ];
 
 /// The words that start a key in a table's body.
@@ -43,6 +44,9 @@ const COLUMN_KEYS: &[(&str, KeyKind)] = &[
     ("UNIQUE", KeyKind::Unique),
 ];
 
+/// The words that say whether queries may read an index.
+pub const VISIBILITIES: &[(&str, bool)] = &[("VISIBLE", true), ("INVISIBLE", false)];
+
 /// MariaDB's ROW END of a row that is current, in a table with system versioning.
 const END_OF_TIME: &str = "'2038-01-19 03:14:07.999999'";
 
@@ -57,6 +61,8 @@ pub fn table_element(parser: &mut Parser, sql: &str, table: &mut TableDefinition
     if let Some(feature) = parser.eat_choice(IGNORED_KEYS) {
         parser.skip_item();
         table.warnings.push(Error::not_kept(feature));
+    } else if parser.eat("FOREIGN KEY") {
+        table.foreign_keys.push(foreign_key(parser, name)?);
     } else if parser.eat("PERIOD FOR") {
         parser.skip_item();
         table.warnings.push(Error::not_kept("periods of time"));
@@ -69,7 +75,7 @@ pub fn table_element(parser: &mut Parser, sql: &str, table: &mut TableDefinition
         if !parser.next_token_is(&Token::LParen) && !parser.next_is("USING") {
             name = Some(parser.name()?);
         }
-        key(parser, name, kind, table)?;
+        key(parser, sql, name, kind, table)?;
     } else {
         column(parser, sql, table)?;
     }
@@ -104,6 +110,7 @@ enum KeyPart {
 /// Reads what follows a key's name, and adds the key to `table`.
 pub fn key(
     parser: &mut Parser,
+    sql: &str,
     name: Option<String>,
     kind: KeyKind,
     table: &mut TableDefinition,
@@ -111,30 +118,12 @@ pub fn key(
     parser.clause("USING", Parser::word_or_literal)?;
     let parts = parser.parenthesized_list(key_part)?;
 
-    // Of a key's options, only GLOBAL and LOCAL have an effect.
     let is_hash = parser.eat("USING HASH");
-    let mut global = None;
-    loop {
-        table.warnings.extend(options(parser)?.warnings);
-        if let Some(scope) = parser.eat_any(&["GLOBAL", "LOCAL"]) {
-            global = Some(scope == "GLOBAL");
-        } else if parser.eat("STORING") {
-            parser.name_list()?;
-        } else if let Some(mark) = parser.eat_any(&["IGNORED", "NOT IGNORED", "CLUSTERING"]) {
-            let warning = Error::refused_by_oceanbase(format!("the index option {mark}"));
-            table.warnings.push(warning);
-        } else if parser.eat_any(&["VISIBLE", "INVISIBLE"]).is_none() {
-            break;
-        }
-    }
-
-    // A global index's own partitioning decides only where its entries are stored.
-    if kind != KeyKind::Primary && parser.next_is("PARTITION BY") {
-        parser.skip_item();
-    }
+    let mut key = KeyDefinition::new(name, kind);
+    while key_option(parser, sql, &mut key, &mut table.warnings)? {}
 
     // A plain index on an expression can be left out. A unique one cannot, as it refuses rows.
-    let mut columns = Vec::new();
+    let columns = &mut key.columns;
     for part in parts {
         match part {
             KeyPart::Column { name, prefix: None } if is_hash && kind == KeyKind::Unique => {
@@ -151,13 +140,39 @@ pub fn key(
             KeyPart::Expression => return Err(Error::unsupported("unique keys on expressions")),
         }
     }
-    table.keys.push(KeyDefinition {
-        name,
-        kind,
-        columns,
-        global,
-    });
+    table.keys.push(key);
     Ok(())
+}
+
+/// Reads and applies one option of a key, after any that have no effect. Returns false if none comes next.
+fn key_option(
+    parser: &mut Parser,
+    sql: &str,
+    key: &mut KeyDefinition,
+    warnings: &mut Vec<Error>,
+) -> Result<bool> {
+    warnings.extend(options(parser)?.warnings);
+
+    // After a primary key, PARTITION BY can only be the last clause of ALTER TABLE.
+    let may_be_partitioned = key.kind != KeyKind::Primary && key.partitioning.is_none();
+    if let Some(scope) = parser.eat_any(&["GLOBAL", "LOCAL"]) {
+        key.global = Some(scope == "GLOBAL");
+    } else if may_be_partitioned && parser.eat("PARTITION BY") {
+        let clause = partitioning(parser, sql)?;
+        warnings.extend(clause.warnings.iter().cloned());
+        key.partitioning = Some(clause);
+    } else if parser.eat("STORING") {
+        key.storing = parser.name_list()?;
+    } else if let Some(visible) = parser.eat_choice(VISIBILITIES) {
+        key.visible = visible;
+    } else if let Some(mark) = parser.eat_any(&["IGNORED", "NOT IGNORED", "CLUSTERING"]) {
+        warnings.push(Error::refused_by_oceanbase(format!(
+            "the index option {mark}"
+        )));
+    } else {
+        return Ok(false);
+    }
+    Ok(true)
 }
 
 /// MariaDB lets a unique key USING HASH cover a whole TEXT or BLOB column. If `name` is such a column,
@@ -217,10 +232,8 @@ pub fn column(parser: &mut Parser, sql: &str, table: &mut TableDefinition) -> Re
 
 fn key_on(column: &ColumnDefinition, kind: KeyKind) -> KeyDefinition {
     KeyDefinition {
-        name: None,
-        kind,
         columns: vec![(column.name.clone(), None)],
-        global: None,
+        ..KeyDefinition::new(None, kind)
     }
 }
 
@@ -272,7 +285,7 @@ fn column_attribute(
         check_constraint(parser, sql, Some(name), table)?;
     } else if parser.eat("REFERENCES") {
         skip_reference(parser)?;
-        table.warnings.push(Error::not_kept(FOREIGN_KEYS));
+        table.warnings.push(Error::not_kept(COLUMN_REFERENCES));
     } else if parser.eat("INVISIBLE") {
         table
             .warnings
@@ -311,21 +324,5 @@ fn generation(
         sql: expression,
         is_stored: matches!(storage, Some("STORED" | "PERSISTENT")),
     });
-    Ok(())
-}
-
-/// Skips what follows REFERENCES in a column's definition.
-fn skip_reference(parser: &mut Parser) -> Parsed<()> {
-    parser.table_name()?;
-    parser.name_list()?;
-    while parser.eat_any(&["ON DELETE", "ON UPDATE"]).is_some() {
-        parser.eat_any(&[
-            "RESTRICT",
-            "CASCADE",
-            "SET NULL",
-            "SET DEFAULT",
-            "NO ACTION",
-        ]);
-    }
     Ok(())
 }

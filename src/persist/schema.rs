@@ -84,7 +84,8 @@ pub fn check_round_trip(catalog: &Catalog, table: &Table) -> Result<()> {
     )))
 }
 
-/// Whether two schemas have the same column types, and send each row to the same partition.
+/// Whether two schemas have the same column types, and send each row and each index entry to the same
+/// partition.
 fn stores_rows_alike(a: &TableSchema, b: &TableSchema) -> bool {
     let a_types = a.columns.iter().map(|column| column.ty);
     let b_types = b.columns.iter().map(|column| column.ty);
@@ -95,11 +96,15 @@ fn stores_rows_alike(a: &TableSchema, b: &TableSchema) -> bool {
         && std::iter::zip(a_rules, b_rules).all(|(a, b)| routes_rows_alike(a, b))
 }
 
-/// The rule for a table's partitions, if it has one, and then those for its subpartitions.
+/// The rules for a table's partitions and subpartitions, and then those of its global indexes.
 fn partition_rules(schema: &TableSchema) -> Vec<&PartitionRule> {
-    let subpartition_rules = schema.scheme.second_level.iter().map(AsRef::as_ref);
-    let rules = schema.scheme.first_level.iter().chain(subpartition_rules);
-    rules.collect()
+    let index_schemes = schema.indexes.iter().flat_map(|index| &index.scheme);
+    let mut rules = Vec::new();
+    for scheme in std::iter::once(&schema.scheme).chain(index_schemes) {
+        rules.extend(&scheme.first_level);
+        rules.extend(scheme.second_level.iter().map(AsRef::as_ref));
+    }
+    rules
 }
 
 fn routes_rows_alike(a: &PartitionRule, b: &PartitionRule) -> bool {

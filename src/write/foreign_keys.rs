@@ -17,10 +17,10 @@ use super::key_search::Keys;
 use super::rows::{AssignedColumn, NewValues, RowMaker};
 use crate::catalog::{
     ForeignKey, KeyScope, LockKey, ReferentialAction, RowChange, Table, TableEditor, TableSchema,
-    columns_at,
+    WriteScope, columns_at,
 };
 use crate::error::{Error, Result, bail, error};
-use crate::expr::rows_that_differ;
+use crate::expr::{CastMode, convert, rows_that_differ};
 use crate::storage::{KeyColumn, RowId};
 use crate::types::{Type, Value};
 use crate::vector::{Batch, Vector};
@@ -64,6 +64,38 @@ pub fn finish_editors(context: &mut dyn WriteContext, editors: Vec<TableEditor>)
     Ok(())
 }
 
+/// Fails unless each row of `child` has a parent under `key`, which ALTER TABLE has just added. The
+/// statement locks both tables whole.
+pub fn check_existing_rows(
+    context: &dyn WriteContext,
+    child: &TableSchema,
+    key: &ForeignKey,
+) -> Result<()> {
+    let catalog = context.catalog();
+    let table = catalog.table(&child.database, &child.name)?;
+    let parent = catalog.table(&key.parent.database, &key.parent.name)?;
+    let number = child.foreign_keys.iter().position(|own| own == key);
+    let reference = number.and_then(|number| Reference::new(&table.schema, number, &parent.schema));
+    let reference = reference.expect("the key has been checked against its parent");
+
+    let scope = context.write_scope();
+    for segment in table.partitions.iter().flat_map(|rows| &rows.segments) {
+        context.check_interrupt()?;
+        let values = columns_at(&segment.batch(), key.columns.iter().copied());
+        let keys = Keys::new(table, &key.columns, &values);
+        if let Some(orphan) = reference.find_orphan(parent, &keys, &scope)? {
+            bail!(
+                ParentKeysNotFound,
+                "cannot validate ({}.{}) - parent keys not found: {}",
+                child.database,
+                key.name,
+                describe_orphan(child, key, &keys, orphan)
+            );
+        }
+    }
+    Ok(())
+}
+
 /// A foreign key, with the positions of the columns that it refers to.
 #[derive(Clone)]
 struct Reference {
@@ -71,30 +103,96 @@ struct Reference {
     /// The key's position among the child's.
     number: usize,
     parent_positions: Vec<usize>,
+    /// The type of each of the key's columns in the child, and then in the parent.
+    types: Vec<(Type, Type)>,
 }
 
 impl Reference {
-    /// It gives `None` if the parent lacks a column, which a dump with no checks can bring about.
+    /// It gives `None` if the parent lacks a column, which the definitions see to it that it does not.
     fn new(child: &Arc<TableSchema>, number: usize, parent: &TableSchema) -> Option<Self> {
         let key = &child.foreign_keys[number];
-        let mut parent_positions = Vec::new();
-        for (name, &child_position) in key.parent_columns.iter().zip(&key.columns) {
-            let position = parent.column_position(name)?;
-            let child_type = child.columns[child_position].ty;
-            if parent.columns[position].ty.family() != child_type.family() {
-                return None;
-            }
-            parent_positions.push(position);
-        }
+        let parent_positions = parent.column_positions(&key.parent_columns)?;
+        let child_types = key.columns.iter().map(|&at| child.columns[at].ty);
+        let parent_types = parent_positions.iter().map(|&at| parent.columns[at].ty);
         Some(Self {
             child: child.clone(),
             number,
+            types: child_types.zip(parent_types).collect(),
             parent_positions,
         })
     }
 
+    /// Returns keys of the child as the parent stores them.
+    fn for_parent(&self, values: &[Vector]) -> Result<Recast> {
+        Recast::new(values, self.types.iter().copied())
+    }
+
+    /// Returns keys of the parent as the child stores them.
+    fn for_child(&self, values: &[Vector]) -> Result<Recast> {
+        Recast::new(
+            values,
+            self.types.iter().map(|&(child, parent)| (parent, child)),
+        )
+    }
+
+    /// Returns the number of the first of the child's `keys` that `parent` has no row for.
+    fn find_orphan(
+        &self,
+        parent: &Table,
+        keys: &Keys,
+        scope: &WriteScope,
+    ) -> Result<Option<usize>> {
+        let recast = self.for_parent(&keys.values)?;
+        let wanted = Keys::new(parent, &self.parent_positions, &recast.values);
+        let mut is_found = vec![false; keys.count()];
+        for found in wanted.of_rows(parent, &wanted.find_rows(parent, scope)?) {
+            let row = wanted.first_rows[found as usize];
+            is_found[recast.rows[row as usize] as usize] = true;
+        }
+        Ok(is_found.iter().position(|is_found| !is_found))
+    }
+
     fn key(&self) -> &ForeignKey {
         &self.child.foreign_keys[self.number]
+    }
+}
+
+/// Keys in the encoding of the other end of a foreign key. That is another only for decimals of
+/// different scales, and for an ENUM or a SET with different members.
+struct Recast {
+    values: Vec<Vector>,
+    /// The rows that `values` came from. A key that the other end cannot hold is left out.
+    rows: Vec<u32>,
+}
+
+impl Recast {
+    /// `types` has each column's present type, and the one that it is to have.
+    fn new(values: &[Vector], types: impl Iterator<Item = (Type, Type)>) -> Result<Self> {
+        let count = values[0].len();
+        let mut converted = values.to_vec();
+        let mut is_exact = vec![true; count];
+        for (column, (from, to)) in converted.iter_mut().zip(types) {
+            if from == to || !matches!(from, Type::Decimal { .. } | Type::Enum(_) | Type::Set(_)) {
+                continue;
+            }
+            let (there, _) = convert(column, from, to, CastMode::Store)?;
+            let (back, _) = convert(&there, to, from, CastMode::Store)?;
+            for row in rows_that_differ([(&*column, &back)].into_iter(), count) {
+                is_exact[row as usize] = false;
+            }
+            *column = there;
+        }
+
+        let rows = (0..count as u32)
+            .filter(|&row| is_exact[row as usize])
+            .collect_vec();
+        if rows.len() < count {
+            converted = converted.iter().map(|column| column.take(&rows)).collect();
+        }
+        Ok(Self {
+            values: converted,
+            rows,
+        })
     }
 }
 
@@ -207,16 +305,22 @@ impl Enforcer<'_> {
         } else {
             key.on_delete
         };
-        if matches!(
+
+        // As in OceanBase and MySQL, an update does not cascade within one table.
+        let old = reference.for_child(&old)?;
+        let updates_own_table = new.is_some() && reference.child.qualified_name() == key.parent;
+        let restricts = matches!(
             action,
             ReferentialAction::Restrict | ReferentialAction::NoAction
-        ) {
-            self.checks.push(Check::NoChild(reference.clone(), old));
+        );
+        if restricts || updates_own_table {
+            self.checks
+                .push(Check::NoChild(reference.clone(), old.values));
             return Ok(());
         }
 
         let child = self.table(&reference.child)?;
-        let keys = Keys::new(&child, &key.columns, &old);
+        let keys = Keys::new(&child, &key.columns, &old.values);
         let ids = keys.find_rows(&child, &scope)?;
         if ids.is_empty() {
             return Ok(());
@@ -234,12 +338,9 @@ impl Enforcer<'_> {
             (ReferentialAction::Cascade, Some(new)) => {
                 let key_of_row = keys.of_rows(&child, &ids).into_iter();
                 let parent_rows = key_of_row
-                    .map(|key| keys.first_rows[key as usize])
+                    .map(|key| old.rows[keys.first_rows[key as usize] as usize])
                     .collect_vec();
-                let types = reference
-                    .parent_positions
-                    .iter()
-                    .map(|&at| parent.schema.columns[at].ty);
+                let types = reference.types.iter().map(|&(_, parent)| parent);
                 let values = new.take(&parent_rows).vectors.into_iter().zip(types);
                 self.update_children(&mut editor, &child, key, &ids, values.collect())?;
             }
@@ -308,36 +409,26 @@ impl Enforcer<'_> {
         number: usize,
         values: &[Vector],
     ) -> Result<()> {
-        // With no parent table, only a key that has a NULL in it is allowed.
+        // A key that has a NULL in it needs no parent.
         let key = &child.foreign_keys[number];
-        let parent = self
-            .context
-            .catalog()
-            .table(&key.parent.database, &key.parent.name)
-            .ok();
-        let reference = parent.and_then(|parent| Reference::new(child, number, &parent.schema));
-        let Some((parent, reference)) = parent.zip(reference) else {
-            let keys = Keys::new(&*self.table(child)?, &key.columns, values);
-            return if keys.count() == 0 {
-                Ok(())
-            } else {
-                Err(orphan_error(child, key, &keys, 0))
-            };
-        };
-
-        let keys = Keys::new(parent, &reference.parent_positions, values);
+        let keys = Keys::new(&*self.table(child)?, &key.columns, values);
         if keys.count() == 0 {
             return Ok(());
         }
-        let scope = self.context.write_scope();
-        let locks = reference_locks(parent, &keys.positions, &keys.values);
-        scope.log().locks.on(parent.id).shared.extend(locks);
 
-        let mut is_found = vec![false; keys.count()];
-        for found in keys.of_rows(parent, &keys.find_rows(parent, &scope)?) {
-            is_found[found as usize] = true;
-        }
-        match is_found.iter().position(|is_found| !is_found) {
+        // The parent table is missing if it was dropped, or never created, with the checks off.
+        let catalog = self.context.catalog();
+        let parent = catalog.table(&key.parent.database, &key.parent.name).ok();
+        let reference = parent.and_then(|parent| Reference::new(child, number, &parent.schema));
+        let Some((parent, reference)) = parent.zip(reference) else {
+            return Err(orphan_error(child, key, &keys, 0));
+        };
+
+        let scope = self.context.write_scope();
+        let wanted = reference.for_parent(&keys.values)?;
+        let locks = reference_locks(parent, &reference.parent_positions, &wanted.values);
+        scope.log().locks.on(parent.id).shared.extend(locks);
+        match reference.find_orphan(parent, &keys, &scope)? {
             Some(orphan) => Err(orphan_error(child, key, &keys, orphan)),
             None => Ok(()),
         }
@@ -392,6 +483,15 @@ fn reference_locks(parent: &Table, positions: &[usize], values: &[Vector]) -> Ve
 }
 
 fn orphan_error(child: &TableSchema, key: &ForeignKey, keys: &Keys, orphan: usize) -> Error {
+    error!(
+        NoReferencedRow,
+        "Cannot add or update a child row: a foreign key constraint fails ({}): {}",
+        describe(child, key),
+        describe_orphan(child, key, keys, orphan)
+    )
+}
+
+fn describe_orphan(child: &TableSchema, key: &ForeignKey, keys: &Keys, orphan: usize) -> String {
     let types = key
         .columns
         .iter()
@@ -400,12 +500,7 @@ fn orphan_error(child: &TableSchema, key: &ForeignKey, keys: &Keys, orphan: usiz
     let shown = values
         .map(|(values, ty)| values.value(orphan).display(ty))
         .join(", ");
-    error!(
-        NoReferencedRow,
-        "Cannot add or update a child row: a foreign key constraint fails ({}): {} has no row with ({shown})",
-        describe(child, key),
-        key.parent.name
-    )
+    format!("{} has no row with ({shown})", key.parent.name)
 }
 
 fn describe(child: &TableSchema, key: &ForeignKey) -> String {

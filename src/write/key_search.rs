@@ -62,6 +62,9 @@ impl Keys {
 
     /// Lists the rows of `table` that have any of the keys, and records the partitions that it asks.
     pub fn find_rows(&self, table: &Table, scope: &WriteScope) -> Result<Vec<RowId>> {
+        if self.count() == 0 {
+            return Ok(Vec::new());
+        }
         let searchable = table
             .stores()
             .find_map(|store| Some((store, self.order_in(store)?)));

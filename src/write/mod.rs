@@ -53,6 +53,7 @@ use crate::variables::Variables;
 use crate::vector::Vector;
 
 pub use change::update_or_delete;
+pub use foreign_keys::check_existing_rows;
 pub use insert::{insert, insert_query_result};
 pub use load::load_data;
 pub use plan::plan_write;
