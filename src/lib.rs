@@ -81,7 +81,7 @@ mod advisor;
 pub use advisor::Advice;
 /// The release of Arrow that results are in.
 pub use arrow;
-pub use catalog::PortableDefinition;
+pub use catalog::{Model, PortableDefinition};
 pub use error::{Error, Result};
 pub use scheduler::Progress;
 pub use script::{MAX_STATEMENT_BYTES, Script, ScriptCharset, ScriptCommand, ScriptStatement};

@@ -12,6 +12,7 @@ use super::scope::{Scope, ScopeTable};
 use super::{Binder, last_identifier};
 use crate::error::{Result, bail};
 use crate::expr::Expr;
+use crate::parser::lock_wait_limit;
 use crate::plan::{LockAction, LockWait, LockedTable, Operator, Plan, RowLocks};
 use crate::types::{Type, same_name};
 
@@ -25,7 +26,9 @@ impl Binder<'_> {
     pub(super) fn locking(&self, clauses: &[LockClause], scope: &Scope) -> Result<Vec<Locking>> {
         let mut bound = Vec::new();
         for clause in clauses {
-            let named = clause.of.as_ref().and_then(last_identifier);
+            let limit = lock_wait_limit(clause);
+            let named = clause.of.as_ref().filter(|_| limit.is_none());
+            let named = named.and_then(last_identifier);
             let is_named =
                 |table: &&ScopeTable| named.is_none_or(|name| same_name(&name.value, &table.alias));
             if let Some(name) = named
@@ -50,7 +53,7 @@ impl Binder<'_> {
                 })
                 .collect();
             let wait = match clause.nonblock {
-                None => LockWait::Session,
+                None => limit.map_or(LockWait::Session, LockWait::AtMost),
                 Some(NonBlock::Nowait) => LockWait::AtMost(Duration::ZERO),
                 Some(NonBlock::SkipLocked) => LockWait::SkipLocked,
             };

@@ -21,10 +21,12 @@
 //! | `editor` | makes a table's next version |
 //! | `servers` | the cluster's servers, and which of them are running |
 //! | `placement` | each partition's home server, and table groups |
+//! | `balance` | OceanBase's choice of homes |
 //! | `show` | definitions as SQL |
 //! | `portable`, `widths` | definitions changed to what OceanBase accepts |
 //! | `suggest` | "did you mean" for a misspelled name |
 
+mod balance;
 mod counters;
 mod editor;
 mod hyperloglog;
@@ -52,6 +54,7 @@ use rpds::RedBlackTreeMapSync;
 
 use crate::error::{Result, error};
 use crate::types::Collation;
+use balance::Loads;
 use references::References;
 
 pub use editor::{
@@ -83,6 +86,7 @@ pub struct Catalog {
     pub table_groups: BTreeMap<String, Sharding>,
     pub servers: Servers,
     references: Arc<References>,
+    loads: Arc<Loads>,
     /// While a definition runs, the tables that it has replaced or removed, as they were.
     displaced: Option<Vec<Arc<Table>>>,
 }
@@ -101,6 +105,15 @@ pub struct Namespace {
 pub enum Relation {
     Table(Arc<Table>),
     View(Arc<View>),
+}
+
+impl Relation {
+    fn as_table(&self) -> Option<&Table> {
+        match self {
+            Self::Table(table) => Some(table),
+            Self::View(_) => None,
+        }
+    }
 }
 
 /// A table or a view, with the names under which the catalog keeps it.
@@ -126,6 +139,7 @@ impl Catalog {
         Self {
             databases: BTreeMap::new(),
             table_groups: BTreeMap::new(),
+            loads: Arc::new(Loads::new(servers.count)),
             servers,
             references: Arc::default(),
             displaced: None,
@@ -232,6 +246,22 @@ impl Catalog {
             && let Some(Relation::Table(old)) = relations.get(name)
         {
             displaced.push(old.clone());
+        }
+
+        // A write keeps its homes too.
+        let old = relations.get(name).and_then(Relation::as_table);
+        let new = relation.as_ref().and_then(Relation::as_table);
+        if !old
+            .zip(new)
+            .is_some_and(|(old, new)| balance::share_homes(old, new))
+        {
+            let loads = Arc::make_mut(&mut self.loads);
+            if let Some(old) = old {
+                loads.remove_table(old);
+            }
+            if let Some(new) = new {
+                loads.add_table(new);
+            }
         }
 
         if let Some(relation) = relation {

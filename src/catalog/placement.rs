@@ -3,6 +3,8 @@
 //! A table's partitions go to the servers in turn. A table group co-locates the partitions of its
 //! tables, so that joins between them need not move rows. Its sharding divides each table into
 //! *units*, and units with the same number share a home.
+//!
+//! Here every table starts at server 0, as the layered model has it. `balance.rs` has OceanBase's way.
 
 use std::sync::Arc;
 
@@ -43,7 +45,7 @@ impl Sharding {
     }
 
     /// Returns the unit that a physical partition is in.
-    fn unit_of(self, scheme: &PartitionScheme, partition: usize) -> usize {
+    pub(super) fn unit_of(self, scheme: &PartitionScheme, partition: usize) -> usize {
         match self {
             Self::None => 0,
             Self::Partition => {
@@ -52,6 +54,16 @@ impl Sharding {
             }
             Self::Adaptive => partition,
         }
+    }
+
+    pub(super) fn unit_count(self, scheme: &PartitionScheme) -> usize {
+        self.unit_of(scheme, scheme.len() - 1) + 1
+    }
+
+    /// Returns the home of each physical partition, given that of each unit.
+    pub(super) fn spread(self, scheme: &PartitionScheme, unit_homes: &[ServerId]) -> Vec<ServerId> {
+        let home_of = |partition| unit_homes[self.unit_of(scheme, partition)];
+        (0..scheme.len()).map(home_of).collect()
     }
 
     /// Returns the first physical partition of a unit.
@@ -149,7 +161,7 @@ impl Catalog {
 
     /// Returns the sharding of a table's table group. A table outside any is placed as if it were
     /// alone in an ADAPTIVE one.
-    fn sharding_of(&self, schema: &TableSchema) -> Result<Sharding> {
+    pub(super) fn sharding_of(&self, schema: &TableSchema) -> Result<Sharding> {
         let Some(name) = &schema.table_group else {
             return Ok(Sharding::Adaptive);
         };
@@ -160,7 +172,7 @@ impl Catalog {
     }
 
     /// Lists the other tables in this table's table group. A table outside any has no peers.
-    fn table_group_peers<'a>(
+    pub(super) fn table_group_peers<'a>(
         &'a self,
         schema: &'a TableSchema,
     ) -> impl Iterator<Item = &'a Arc<Table>> {

@@ -19,6 +19,16 @@ pub enum Model {
     Ob4,
 }
 
+impl Model {
+    /// Returns the model's name, as the variable `shoal_model` has it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Layered => "layered",
+            Self::Ob4 => "ob4",
+        }
+    }
+}
+
 /// The state of the cluster's servers.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Servers {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::draft::{Draft, FollowUp};
 use super::indexes::{check_index_count, fill_indexes, keep_index_homes};
-use super::table::empty_table;
+use super::table::{empty_table, place_by_model};
 use super::{DefinitionContext, foreign_keys, relation, view};
 use crate::catalog::{Table, TableColumn, TableSchema};
 use crate::error::Result;
@@ -31,6 +31,7 @@ pub fn alter_table(
         .next_auto_increment
         .max(*old.counters.auto_increment.lock());
     table.next_auto_increment = table.next_auto_increment.max(old_counter);
+    place_by_model(context, &mut table, draft.repartitioned)?;
     keep_index_homes(&mut table, &old);
     if table.indexes.len() > old.indexes.len() {
         check_index_count(&table.schema)?;

@@ -146,6 +146,7 @@ pub fn define(context: &mut dyn DefinitionContext, definition: Definition) -> Re
         Definition::AddToTableGroup(name, tables) => {
             table_group::add_tables(context, name, &tables)?;
         }
+        Definition::Rebalance => context.catalog_mut().rebalance()?,
     }
     Ok(WriteSummary::default())
 }

@@ -6,7 +6,7 @@ use super::create_select::{add_query_columns, copied_columns, fit_query_columns}
 use super::indexes::check_index_count;
 use super::relation::{is_name_taken, name_taken_error};
 use super::{DefinitionContext, fail_or_warn, foreign_keys};
-use crate::catalog::{Catalog, Table};
+use crate::catalog::{Catalog, Model, Table};
 use crate::error::{Error, Result};
 use crate::parser::{self, Definition, Statement, TableDefinition, TableName};
 use crate::write::{WriteSummary, insert_query_result};
@@ -81,6 +81,7 @@ fn add_empty_table(
     table.next_auto_increment = table.next_auto_increment.max(FIRST_AUTO_INCREMENT);
     let schema = table.schema.clone();
     check_index_count(&schema)?;
+    place_by_model(context, &mut table, false)?;
     context.catalog_mut().put_table(table);
     foreign_keys::check_created(context, &schema)
 }
@@ -100,6 +101,18 @@ pub fn empty_table(
         .auto_increment
         .unwrap_or(FIRST_AUTO_INCREMENT);
     Ok(Table::new(schema, homes, next_auto_increment))
+}
+
+/// Moves the new partitions of an [`empty_table`] to where the session's model puts them.
+pub fn place_by_model(
+    context: &dyn DefinitionContext,
+    table: &mut Table,
+    is_repartitioned: bool,
+) -> Result<()> {
+    match context.variables().model() {
+        Model::Layered => Ok(()),
+        Model::Ob4 => context.catalog().balance_table(table, is_repartitioned),
+    }
 }
 
 /// Returns a table's definition, by parsing the statement that would create the table.

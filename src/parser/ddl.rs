@@ -357,7 +357,7 @@ fn alter_table_group(parser: &mut Parser) -> Parsed<Definition> {
 fn alter_system(parser: &mut Parser) -> Result<Statement> {
     let Some(verb) = parser.eat_any(&["STOP SERVER", "START SERVER", "DELAY SERVER"]) else {
         return Err(Error::unsupported(
-            "ALTER SYSTEM, other than STOP, START and DELAY SERVER",
+            "ALTER SYSTEM, other than REBALANCE and STOP, START and DELAY SERVER",
         ));
     };
     let server = parser.number()? as usize;

@@ -79,6 +79,8 @@ fn other_statement(parser: &mut Parser, sql: &str) -> Result<Statement> {
         ddl::create(parser, sql)?
     } else if parser.eat("DROP") {
         ddl::drop(parser)?
+    } else if parser.eat("ALTER SYSTEM REBALANCE") {
+        Statement::Define(Definition::Rebalance)
     } else if parser.eat("ALTER") {
         ddl::alter(parser, sql)?
     } else if parser.eat("SHOW") {

@@ -13,6 +13,7 @@ use sqlparser::tokenizer::{Location, Span, Token, TokenWithSpan, Whitespace, Wor
 use super::MAX_NESTING;
 use super::joins::parenthesize_joins;
 use super::keywords::keyword_named;
+use super::lock_wait::respell_lock_waits;
 use crate::error::{Result, bail};
 use crate::scanner::{self, Lexeme, LexemeKind, Scanner, VersionComments};
 
@@ -75,7 +76,10 @@ impl<'a> Lexer<'a> {
         loop {
             let next = self.next_token()?;
             match next.token {
-                Token::EOF => return Ok(parenthesize_joins(tokens)),
+                Token::EOF => {
+                    respell_lock_waits(&mut tokens);
+                    return Ok(parenthesize_joins(tokens));
+                }
                 Token::LParen if depth == MAX_NESTING => {
                     return Err(ParserError::RecursionLimitExceeded.into());
                 }

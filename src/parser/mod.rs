@@ -6,7 +6,7 @@
 //! | Files | Job |
 //! |---|---|
 //! | `statement.rs`, `definition.rs` | the parsed statements |
-//! | `lexer.rs`, `keywords.rs`, `joins.rs` | the scanner's lexemes to sqlparser's tokens |
+//! | `lexer.rs`, `keywords.rs`, `joins.rs`, `lock_wait.rs` | the scanner's lexemes to sqlparser's tokens |
 //! | `parser_ext.rs` | the small steps that the grammar is written in |
 //! | `dialect.rs`, `operand.rs`, `special.rs` | MySQL's expressions, as additions to sqlparser |
 //! | `dispatch.rs` | the choice of grammar by a statement's first words |
@@ -32,6 +32,7 @@ mod joins;
 mod keywords;
 mod lexer;
 mod load;
+mod lock_wait;
 mod operand;
 mod options;
 mod parser_ext;
@@ -58,6 +59,7 @@ use parser_ext::ParserExt;
 pub use definition::*;
 pub use hints::{WrittenHint, parse_hints};
 pub use lexer::byte_range;
+pub use lock_wait::lock_wait_limit;
 pub use query::{natural_join_at, select_item_ranges};
 pub use shape::write_shape;
 pub use special::{JsonValueCall, SpecialForm, TemporalKind};

@@ -127,6 +127,8 @@ pub enum Definition {
     },
     /// `ALTER TABLEGROUP name ADD tables`.
     AddToTableGroup(String, Vec<TableName>),
+    /// `ALTER SYSTEM REBALANCE`.
+    Rebalance,
 }
 
 /// The name of a table or a view. It is in lower case, as OceanBase keeps such names.

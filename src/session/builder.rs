@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Database;
+use crate::catalog::Model;
 use crate::error::Result;
 
 const DEFAULT_SERVERS: usize = 4;
@@ -30,6 +31,7 @@ const DEFAULT_WORKERS: usize = 1;
 pub struct DatabaseBuilder {
     servers: usize,
     workers: usize,
+    model: Model,
     file: Option<PathBuf>,
 }
 
@@ -45,6 +47,7 @@ impl Database {
         DatabaseBuilder {
             servers: DEFAULT_SERVERS,
             workers: DEFAULT_WORKERS,
+            model: Model::default(),
             file: None,
         }
     }
@@ -63,6 +66,13 @@ impl DatabaseBuilder {
         self
     }
 
+    /// Sets the model that sessions start with, which is the global value of `shoal_model`. The
+    /// default is [`Model::Layered`].
+    pub fn model(mut self, model: Model) -> Self {
+        self.model = model;
+        self
+    }
+
     /// Keeps the tables in the file at `path`, as [`Database::open`] does.
     pub fn file(mut self, path: impl AsRef<Path>) -> Self {
         self.file = Some(path.as_ref().into());
@@ -72,9 +82,15 @@ impl DatabaseBuilder {
     /// Starts the database. It fails as [`Database::new`] and [`Database::open`] do: if the
     /// cluster's size is out of range, or the file cannot be used.
     pub fn build(self) -> Result<Database> {
-        match self.file {
-            Some(path) => Database::open(path, self.servers, self.workers),
-            None => Database::new(self.servers, self.workers),
-        }
+        let database = match self.file {
+            Some(path) => Database::open(path, self.servers, self.workers)?,
+            None => Database::new(self.servers, self.workers)?,
+        };
+        database
+            .shared
+            .global_variables
+            .lock()
+            .set_model(self.model);
+        Ok(database)
     }
 }

@@ -51,9 +51,12 @@ impl Database {
     }
 
     /// Returns a copy of the committed tables, in memory and on a cluster of its own. The two
-    /// databases share their rows until either changes them.
+    /// databases share their rows until either changes them. The copy has the same model.
     pub fn fork(&self) -> Result<Self> {
-        self.fork_with(self.shared.snapshot())
+        let fork = self.fork_with(self.shared.snapshot())?;
+        let model = self.shared.global_variables.lock().model();
+        fork.shared.global_variables.lock().set_model(model);
+        Ok(fork)
     }
 
     /// Opens a new session, whose current database is `test`.

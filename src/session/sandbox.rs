@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::result::DiscardRows;
 use super::select::bind_reading_query;
 use super::{Effort, RunningStatement, Session};
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Model};
 use crate::error::Result;
 use crate::explain::Network;
 use crate::parser;
@@ -15,10 +15,12 @@ use crate::stack::on_large_stack;
 
 impl Session {
     /// Returns a session that has this one's tables and settings, on a cluster of its own. Nothing
-    /// that it writes is saved, or seen by any other session.
+    /// that it writes is saved, or seen by any other session. It is on the layered model, which is
+    /// the one that the advisor designs for.
     pub(crate) fn sandbox(&self) -> Result<Self> {
         let mut sandbox = self.database.fork_with(self.snapshot())?.session();
         sandbox.copy_settings_from(self);
+        sandbox.variables.set_model(Model::Layered);
         Ok(sandbox)
     }
 

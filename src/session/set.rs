@@ -20,24 +20,29 @@ pub fn set_variables(
 ) -> Result<()> {
     // Evaluate and check each value.
     let mut new_session = statement.session.variables.clone();
-    let mut new_globals: Vec<(String, Expr)> = Vec::new();
+    let mut new_globals: Vec<(String, Option<Expr>)> = Vec::new();
     let mut new_users: Vec<(String, Expr)> = Vec::new();
     for (variable, value) in settings {
-        let value = match value {
-            Some(value) => statement.evaluate(&value)?,
-            None => default_value(statement, &variable)?,
-        };
+        let value = value.map(|value| statement.evaluate(&value)).transpose()?;
         if let Variable::Session(name) | Variable::Global(name) = &variable
-            && let Some(warning) = new_session.warning_if_fixed(name, &value)?
+            && let Some(value) = &value
+            && let Some(warning) = new_session.warning_if_fixed(name, value)?
         {
             statement.warn(warning);
         }
-        match variable {
-            Variable::User(name) => new_users.push((name, to_user_variable(value))),
-            Variable::Session(name) => new_session.set(&name, &value)?,
-            Variable::Global(name) => {
+        match (variable, value) {
+            (Variable::User(name), Some(value)) => new_users.push((name, to_user_variable(value))),
+            (Variable::User(_), None) => {
+                unreachable!("the parser refuses DEFAULT for a user variable")
+            }
+            (Variable::Session(name), Some(value)) => new_session.set(&name, &value)?,
+            (Variable::Session(name), None) => {
+                let globals = statement.session.database.shared.global_variables.lock();
+                new_session.reset(&name, &globals)?;
+            }
+            (Variable::Global(name), value) => {
                 // Setting it in a scratch copy checks the name and the value.
-                new_session.clone().set(&name, &value)?;
+                set_global(&mut new_session.clone(), &name, value.as_ref(), statement)?;
                 new_globals.push((name, value));
             }
         }
@@ -45,15 +50,11 @@ pub fn set_variables(
     warn_of_unenforced_settings(statement, &new_session);
 
     // Assign them. Turning autocommit on commits the open transaction, as in MySQL.
-    let session = &mut *statement.session;
     for (name, value) in &new_globals {
-        session
-            .database
-            .shared
-            .global_variables
-            .lock()
-            .set(name, value)?;
+        let mut globals = statement.session.database.shared.global_variables.lock();
+        set_global(&mut globals, name, value.as_ref(), statement)?;
     }
+    let session = &mut *statement.session;
     if new_session.autocommit() && !session.variables.autocommit() {
         session.commit()?;
     }
@@ -62,13 +63,16 @@ pub fn set_variables(
     Ok(())
 }
 
-/// Returns what DEFAULT means: the built-in value for a global variable, and the global value for
-/// a session's.
-fn default_value(statement: &RunningStatement, variable: &Variable) -> Result<Expr> {
-    match variable {
-        Variable::Global(name) => Variables::new(statement.catalog.servers.count).get(name),
-        Variable::Session(name) => statement.variable(&Variable::Global(name.clone())),
-        Variable::User(_) => unreachable!("the parser refuses DEFAULT for a user variable"),
+/// Sets a global variable. For one of those, DEFAULT means the built-in value.
+fn set_global(
+    globals: &mut Variables,
+    name: &str,
+    value: Option<&Expr>,
+    statement: &RunningStatement,
+) -> Result<()> {
+    match value {
+        Some(value) => globals.set(name, value),
+        None => globals.reset(name, &Variables::new(statement.catalog.servers.count)),
     }
 }
 

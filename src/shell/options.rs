@@ -6,8 +6,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
-use clap::{ArgAction, Args, ValueHint};
-use shoal::Database;
+use clap::{ArgAction, Args, ValueEnum, ValueHint};
+use shoal::{Database, Model};
 
 use super::backend::SqlError;
 use super::diagnostic::UsageError;
@@ -29,7 +29,7 @@ pub struct Options {
     pub db: Option<PathBuf>,
 
     /// Run the statements on an OceanBase or MySQL server: mysql://user@host:port/database
-    #[arg(long, value_name = "URL", conflicts_with_all = ["db", "servers", "workers", "trace"])]
+    #[arg(long, value_name = "URL", conflicts_with_all = ["db", "servers", "workers", "model", "trace"])]
     pub connect: Option<String>,
 
     /// Start in this database instead of `test`
@@ -46,6 +46,16 @@ pub struct Options {
 
     #[command(flatten)]
     pub cluster: ClusterOptions,
+
+    /// The cluster to behave like, in routing, placement and the starting degree of parallelism
+    #[arg(
+        long,
+        value_name = "NAME",
+        ignore_case = true,
+        default_value = "layered",
+        help_heading = "Cluster"
+    )]
+    model: ModelName,
 
     /// After each statement, print the jobs and tasks that it ran
     #[arg(long, help_heading = "Cluster")]
@@ -93,6 +103,13 @@ pub struct Options {
     pub show_warnings: bool,
 }
 
+// These are the values of `--model`.
+#[derive(Clone, Copy, ValueEnum)]
+enum ModelName {
+    Layered,
+    Ob4,
+}
+
 /// How much is printed about each statement. Each level includes the ones before it.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verbosity {
@@ -116,6 +133,13 @@ impl Options {
             Format::Tsv
         } else {
             Format::Table
+        }
+    }
+
+    pub fn model(&self) -> Model {
+        match self.model {
+            ModelName::Layered => Model::Layered,
+            ModelName::Ob4 => Model::Ob4,
         }
     }
 
@@ -144,11 +168,27 @@ pub struct ClusterOptions {
 impl ClusterOptions {
     /// Starts the cluster on `file`, which is created if it does not exist, or else in memory.
     pub fn start(self, file: Option<&Path>) -> Result<Database> {
-        let started = match file {
-            Some(path) => Database::open(path, self.servers, self.workers),
-            None => self.start_in_memory(),
-        };
-        started.map_err(|error| UsageError::wrap(SqlError::from(error).into()))
+        self.start_with_model(Model::Layered, file)
+    }
+
+    pub fn start_with_model(self, model: Model, file: Option<&Path>) -> Result<Database> {
+        let mut builder = Database::builder()
+            .servers(self.servers)
+            .workers(self.workers)
+            .model(model);
+        if let Some(path) = file {
+            builder = builder.file(path);
+        }
+        let started = builder.build();
+        let database = started.map_err(|error| UsageError::wrap(SqlError::from(error).into()))?;
+
+        // Leak a handle, so that the tables are never dropped: the operating system takes the
+        // memory back much faster at exit. A database in a file cannot do this, since it must be
+        // closed.
+        if file.is_none() {
+            std::mem::forget(database.clone());
+        }
+        Ok(database)
     }
 
     /// Starts the cluster for a command that only reads, and so must not create the file.
@@ -160,14 +200,5 @@ impl ClusterOptions {
             return Err(UsageError::wrap(error));
         }
         self.start(file)
-    }
-
-    fn start_in_memory(self) -> shoal::Result<Database> {
-        let database = Database::new(self.servers, self.workers)?;
-        // Leak a handle, so that the tables are never dropped: the operating system takes the
-        // memory back much faster at exit. A database in a file cannot do this, since it must be
-        // closed.
-        std::mem::forget(database.clone());
-        Ok(database)
     }
 }

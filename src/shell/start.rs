@@ -95,7 +95,9 @@ fn open_backend(options: &Options) -> Result<Backend> {
         let address = Address::parse(url).map_err(UsageError::wrap)?;
         return Ok(Backend::Remote(Box::new(address)));
     }
-    let database = options.cluster.start(options.db.as_deref())?;
+    let database = options
+        .cluster
+        .start_with_model(options.model(), options.db.as_deref())?;
     Ok(Backend::Local(database))
 }
 

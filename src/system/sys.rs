@@ -11,6 +11,7 @@ use crate::function::FAMILIES;
 pub const TABLES: &[SystemTable] = &[
     DIGESTS,
     FUNCTIONS,
+    INDEX_PARTITIONS,
     JOBS,
     PARTITIONS,
     QUERIES,
@@ -294,8 +295,51 @@ fn fill_partitions(state: &SystemState, rows: &mut TableRows) {
     }
 }
 
+/// Has a row for each partition of each index but the primary keys. A local index has its table's
+/// partitions.
+const INDEX_PARTITIONS: SystemTable = SystemTable {
+    name: "index_partitions",
+    columns: &[
+        text("table_schema"),
+        text("table_name"),
+        text("index_name"),
+        text("scope"),
+        text("partition_name"),
+        number("server"),
+        number("row_count"),
+        number("bytes"),
+    ],
+    fill: fill_index_partitions,
+};
+
+fn fill_index_partitions(state: &SystemState, rows: &mut TableRows) {
+    let catalog = state.catalog();
+    for table in catalog.tables() {
+        for index in &table.indexes {
+            let entries = &index.entries;
+            let scope = if index.layout.is_global {
+                "GLOBAL"
+            } else {
+                "LOCAL"
+            };
+            for (partition, name) in entries.schema.scheme.names.iter().enumerate() {
+                rows.add(&[
+                    &table.schema.database,
+                    &table.schema.name,
+                    &index.name(),
+                    &scope,
+                    name,
+                    &entries.leader(partition, &catalog.servers),
+                    &entries.partitions[partition].rows(),
+                    &entries.partition_bytes(partition),
+                ]);
+            }
+        }
+    }
+}
+
 /// Has a row for each server, with the number of partitions that it leads and the size of the
-/// intermediate results that it holds.
+/// intermediate results that it holds. Those of tables and of global indexes are counted apart.
 const SERVERS: SystemTable = SystemTable {
     name: "servers",
     columns: &[
@@ -303,6 +347,7 @@ const SERVERS: SystemTable = SystemTable {
         text("state"),
         number("partitions"),
         number("interm_bytes"),
+        number("global_index_partitions"),
     ],
     fill: fill_servers,
 };
@@ -312,16 +357,28 @@ fn fill_servers(state: &SystemState, rows: &mut TableRows) {
     let servers = state.cluster.servers();
 
     let mut partitions_led = vec![0_usize; servers.len()];
+    let mut index_partitions_led = vec![0_usize; servers.len()];
     for table in catalog.tables() {
         for partition in 0..table.partitions.len() {
             partitions_led[table.leader(partition, &catalog.servers)] += 1;
+        }
+        for index in table.indexes.iter().filter(|index| index.layout.is_global) {
+            for partition in 0..index.entries.partition_count() {
+                index_partitions_led[index.entries.leader(partition, &catalog.servers)] += 1;
+            }
         }
     }
 
     for (id, server) in servers.iter().enumerate() {
         let is_running = catalog.servers.is_running(id);
         let status = if is_running { "running" } else { "stopped" };
-        rows.add(&[&id, &status, &partitions_led[id], &server.slice_bytes()]);
+        rows.add(&[
+            &id,
+            &status,
+            &partitions_led[id],
+            &server.slice_bytes(),
+            &index_partitions_led[id],
+        ]);
     }
 }
 

@@ -28,7 +28,7 @@ enum DefaultValue {
 macro_rules! system_variables {
     ($($variant:ident: $name:literal, $kind:expr, $default:expr;)+) => {
         /// Identifies a system variable. As a number, it is the variable's position in `ALL`.
-        #[derive(Clone, Copy)]
+        #[derive(Clone, Copy, PartialEq, Eq)]
         pub enum SystemVariable {
             $($variant,)+
         }
@@ -151,10 +151,11 @@ system_variables! {
 impl SystemVariable {
     /// Finds the variable called `name`. The error for an unknown name suggests a similar one.
     pub fn named(name: &str) -> Result<Self> {
-        // Drivers for MySQL 5.7 use the older names of two variables.
+        // Drivers for MySQL 5.7 use the older names of two variables, and OceanBase 4 has renamed one.
         let name = match name {
             "tx_isolation" => "transaction_isolation",
             "tx_read_only" => "transaction_read_only",
+            "_force_parallel_query_dop" => "ob_stmt_parallel_degree",
             other => other,
         };
         let found = Self::ALL.iter().find(|variable| variable.name() == name);

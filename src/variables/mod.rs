@@ -37,6 +37,9 @@ pub const MAX_WARNINGS: usize = 64;
 pub struct Variables {
     /// A literal for each variable, in the order of [`SystemVariable::ALL`].
     values: Vec<Expr>,
+    servers: usize,
+    /// Whether the degree of parallelism has been set. Until then it follows the model.
+    has_chosen_degree: bool,
 }
 
 impl Variables {
@@ -46,7 +49,11 @@ impl Variables {
             .iter()
             .map(|variable| variable.default_value(servers))
             .collect();
-        Self { values }
+        Self {
+            values,
+            servers,
+            has_chosen_degree: false,
+        }
     }
 
     /// Returns the value of the variable called `name`, as a literal.
@@ -62,7 +69,36 @@ impl Variables {
         if !matches!(variable.kind(), Kind::Fixed) {
             self.values[variable as usize] = variable.kind().check_assignment(name, &text)?;
         }
+        self.has_chosen_degree |= variable == SystemVariable::ObStmtParallelDegree;
+        self.follow_model();
         Ok(())
+    }
+
+    /// Sets the variable called `name` to DEFAULT, which is the value that it has in `defaults`.
+    pub fn reset(&mut self, name: &str, defaults: &Self) -> Result<()> {
+        self.set(name, &defaults.get(name)?)?;
+        if SystemVariable::named(name)? == SystemVariable::ObStmtParallelDegree {
+            self.has_chosen_degree = defaults.has_chosen_degree;
+            self.follow_model();
+        }
+        Ok(())
+    }
+
+    pub fn set_model(&mut self, model: Model) {
+        self.values[SystemVariable::ShoalModel as usize] = Expr::text(model.name());
+        self.follow_model();
+    }
+
+    /// Makes the degree of parallelism the model's starting one, unless it has been set.
+    fn follow_model(&mut self) {
+        if self.has_chosen_degree {
+            return;
+        }
+        let degree = match self.model() {
+            Model::Layered => self.servers,
+            Model::Ob4 => 1,
+        };
+        self.values[SystemVariable::ObStmtParallelDegree as usize] = Expr::int(degree as i64);
     }
 
     /// Returns the warning for setting the variable called `name`, if it will keep a different value.

@@ -7,6 +7,7 @@ mod fuzz;
 mod layers;
 mod limits;
 mod model;
+mod ob4;
 #[path = "../../benches/tpch/queries.rs"]
 mod queries;
 mod scripts;

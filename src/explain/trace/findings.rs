@@ -54,9 +54,9 @@ fn excessive_degree(query: &TracedQuery) -> Option<String> {
     let trace = query.trace;
     let degree = trace.degree;
 
-    // The default degree is nobody's choice, so it is not worth a remark.
+    // A model's starting degree is nobody's choice, so it is not worth a remark.
     let is_hinted = query.graph.hints.degree().is_some();
-    let is_set_by_variable = degree != trace.servers && trace.jobs.len() > 1;
+    let is_set_by_variable = degree != 1 && degree != trace.servers && trace.jobs.len() > 1;
     if !is_hinted && !is_set_by_variable {
         return None;
     }
