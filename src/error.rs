@@ -274,6 +274,7 @@ codes! {
     DropLastPartition 1508 "HY000",
     DuplicatePartitionName 1517 "HY000",
     NoPartitionForValue 1526 "HY000",
+    IndexNeededInForeignKey 1553 "HY000",
     PartitionFunctionNotAllowed 1564 "HY000",
     NullInRangeBound 1566 "HY000",
     ParameterCount 1582 "42000",

@@ -8,13 +8,15 @@
 //! ALTER TABLE t PARTITION BY HASH(k) PARTITIONS 8
 //! ALTER TABLE t ADD UNIQUE INDEX uk_former_primary (id) GLOBAL
 //! ```
+//!
+//! An index that a foreign key uses cannot be dropped, so such a key is dropped first and added again last.
 
 use std::sync::Arc;
 
 use itertools::Itertools;
 
 use super::design::Choice;
-use crate::catalog::{Index, KeyKind, PartitionMethod, Table, TableSchema};
+use crate::catalog::{Catalog, ForeignKey, Index, KeyKind, PartitionMethod, Table, TableSchema};
 use crate::storage::KeyColumn;
 use crate::types::{quote_name, same_name};
 use crate::vector::{SortColumn, sort_order};
@@ -29,13 +31,20 @@ pub struct TableChange {
 }
 
 impl TableChange {
-    pub fn new(table: &Arc<Table>, choice: Choice, partition_count: usize) -> Self {
+    pub fn new(catalog: &Catalog, table: &Arc<Table>, choice: Choice, partition_count: usize) -> Self {
         let schema = &table.schema;
         let partitioning = match choice {
             Choice::Keep => return Self::default(),
             Choice::Duplicate => merge_partitions(schema),
             Choice::Hash(position) => partition_by_hash(schema, position, partition_count),
             Choice::Range(position) => partition_by_range(table, position, partition_count),
+        };
+
+        let partitioning = match choice {
+            Choice::Hash(position) | Choice::Range(position) if !partitioning.is_empty() => {
+                around_foreign_keys(catalog, schema, position, partitioning)
+            }
+            _ => partitioning,
         };
 
         let wants_duplicate = choice == Choice::Duplicate;
@@ -177,7 +186,7 @@ fn repartition(schema: &TableSchema, position: usize, clause: &str) -> Vec<Strin
             global_indexes.push(add_global_index(&former_primary_name(schema), &columns));
         } else if !index.global {
             actions.push(format!("DROP INDEX {}", quote_name(&index.name)));
-            global_indexes.push(add_global_index(&index.name, &columns));
+            global_indexes.push(add_global_index(&index.name, &columns) + &index_options(schema, index));
         }
     }
 
@@ -187,6 +196,61 @@ fn repartition(schema: &TableSchema, position: usize, clause: &str) -> Vec<Strin
         .iter()
         .map(|action| alter_table(schema, action))
         .collect()
+}
+
+/// Adds to the `statements` that partition a table by the column at `position` those that take away and
+/// restore the foreign keys which use an index that they drop.
+fn around_foreign_keys(
+    catalog: &Catalog,
+    schema: &TableSchema,
+    position: usize,
+    statements: Vec<String>,
+) -> Vec<String> {
+    let is_dropped = |index: &&Index| {
+        index.kind == KeyKind::Unique && !index.global && !includes_column(index, position)
+    };
+    let loses_index = |columns: &[usize]| {
+        let mut dropped = schema.indexes.iter().filter(is_dropped);
+        dropped.any(|index| index.starts_with(columns))
+    };
+
+    // The table may be at either end of a key, or at both.
+    let own_keys = schema.foreign_keys.iter().filter(|key| loses_index(&key.columns));
+    let mut keys: Vec<(&TableSchema, &ForeignKey)> = own_keys.map(|key| (schema, key)).collect();
+    for (child, key) in catalog.keys_to(schema) {
+        let referenced = schema.column_positions(&key.parent_columns);
+        if referenced.is_some_and(|columns| loses_index(&columns)) {
+            keys.push((&child.schema, key));
+        }
+    }
+    if keys.is_empty() {
+        return statements;
+    }
+
+    let mut before = Vec::new();
+    let mut after = Vec::new();
+    for (child, key) in keys.iter().unique_by(|(child, key)| (&child.database, &key.name)) {
+        before.push(alter_table(child, &format!("DROP FOREIGN KEY {}", quote_name(&key.name))));
+        after.push(alter_table(child, &format!("ADD {}", key.qualified_definition(child))));
+    }
+
+    // No row changes, so none has to be checked again.
+    after.insert(0, "SET foreign_key_checks = 0".into());
+    after.push("SET foreign_key_checks = 1".into());
+    [before, statements, after].concat()
+}
+
+/// Writes what an index keeps of its options when it becomes global.
+fn index_options(schema: &TableSchema, index: &Index) -> String {
+    let mut options = String::new();
+    if !index.storing.is_empty() {
+        let mut names = index.storing.iter().map(|&position| column_name(schema, position));
+        options += &format!(" STORING ({})", names.join(", "));
+    }
+    if !index.visible {
+        options += " INVISIBLE";
+    }
+    options
 }
 
 /// Whether an index has the whole of a column, and not just a prefix of it.

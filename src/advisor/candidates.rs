@@ -20,7 +20,7 @@ use itertools::Itertools;
 
 use super::design::Choice;
 use super::trial::{Trial, plan_nodes};
-use crate::catalog::Table;
+use crate::catalog::{Catalog, Table};
 use crate::expr::{Comparison, Expr, ScalarOp};
 use crate::plan::{JobGraph, Operator, QueryColumns};
 use crate::types::{Family, Type};
@@ -53,6 +53,8 @@ pub type EquivalenceClass = BTreeSet<ColumnRef>;
 
 /// The space of designs that the search explores.
 pub struct Candidates {
+    /// All the tables, among which are the children of those to design.
+    pub catalog: Arc<Catalog>,
     /// The tables to design: those that the workload reads, and that have rows.
     pub tables: Vec<Arc<Table>>,
     /// For each table, the choices that are worth trying. [`Choice::Keep`] is always one of them.
@@ -76,6 +78,7 @@ impl Candidates {
             .cloned()
             .collect();
         let mut candidates = Self {
+            catalog: current.catalog.clone(),
             choices: vec![BTreeSet::from([Choice::Keep]); tables.len()],
             equivalence_classes: Vec::new(),
             tables_of_statement: vec![BTreeSet::new(); current.runs.len()],

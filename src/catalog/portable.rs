@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use super::{KeyKind, Namespace, Relation, Table, TableSchema, widths};
+use super::{ColumnFit, ForeignKey, KeyKind, Namespace, Relation, Table, TableSchema, widths};
 use crate::error::{Result, bail};
 use crate::scanner::{Scanner, VersionComments};
 use crate::types::{TextForm, Type, same_name};
@@ -39,18 +39,55 @@ impl Namespace {
     /// Adapts the definition of each table, and returns the outcomes by the tables' names.
     pub fn portable_definitions(&self) -> BTreeMap<String, Result<PortableDefinition>> {
         let mut check_names = HashSet::new();
-        let mut definitions = BTreeMap::new();
+        let mut adapted = BTreeMap::new();
         for (name, relation) in &self.relations {
             if let Relation::Table(table) = relation {
-                definitions.insert(name.to_string(), adapt(table, &mut check_names));
+                adapted.insert(name.to_string(), adapt(table, &mut check_names));
             }
         }
-        definitions
+
+        // The foreign keys come last, since they depend on what has become of both their tables.
+        let write = |(table, changes): &(Table, Vec<String>)| {
+            let mut table = table.clone();
+            let mut changes = changes.clone();
+            let child = table.schema.clone();
+            Arc::make_mut(&mut table.schema).foreign_keys.retain(|key| {
+                let is_refused = match adapted.get(&key.parent.name) {
+                    Some(Ok((parent, _))) if key.parent.database == child.database => {
+                        !suits(&child, key, &parent.schema)
+                    }
+                    _ => false,
+                };
+                if is_refused {
+                    changes.push(format!("the foreign key '{}' does not suit its parent, and is left out", key.name));
+                }
+                !is_refused
+            });
+            let sql = table.create_statement();
+            PortableDefinition { sql, changes }
+        };
+        let outcomes = adapted.iter().map(|(name, outcome)| {
+            (name.clone(), outcome.as_ref().map(write).map_err(Clone::clone))
+        });
+        outcomes.collect()
     }
 }
 
+/// Whether OceanBase would let a foreign key of `child` refer to `parent`.
+fn suits(child: &TableSchema, key: &ForeignKey, parent: &TableSchema) -> bool {
+    let Some(positions) = parent.column_positions(&key.parent_columns) else {
+        return false;
+    };
+    let fits = |(&own, &referenced): (&usize, &usize)| {
+        ColumnFit::of(child.columns[own].ty, parent.columns[referenced].ty) == ColumnFit::Good
+    };
+    key.columns.iter().zip(&positions).all(fits) && parent.index_on(&positions).is_some()
+}
+
+/// Returns a copy of the table with an adapted schema, and a sentence for each change.
+///
 /// `check_names` has the names of the CHECK constraints in the database so far, in lower case.
-fn adapt(table: &Table, check_names: &mut HashSet<String>) -> Result<PortableDefinition> {
+fn adapt(table: &Table, check_names: &mut HashSet<String>) -> Result<(Table, Vec<String>)> {
     check_column_names(&table.schema)?;
     check_expressions(&table.schema)?;
 
@@ -72,8 +109,7 @@ fn adapt(table: &Table, check_names: &mut HashSet<String>) -> Result<PortableDef
 
     let mut adapted = table.clone();
     adapted.schema = Arc::new(schema);
-    let sql = adapted.create_statement();
-    Ok(PortableDefinition { sql, changes })
+    Ok((adapted, changes))
 }
 
 fn check_column_names(schema: &TableSchema) -> Result<()> {

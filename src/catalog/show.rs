@@ -231,10 +231,19 @@ impl ForeignKey {
     /// Writes the key's line of CREATE TABLE. The parent's database is named only if it is not the
     /// child's, so that the two tables can be loaded into a database of another name.
     pub fn definition(&self, child: &TableSchema) -> String {
-        let mut parent = quote_name(&self.parent.name);
         if self.parent.database != child.database {
-            parent = format!("{}.{parent}", quote_name(&self.parent.database));
+            return self.qualified_definition(child);
         }
+        self.definition_with(child, &quote_name(&self.parent.name))
+    }
+
+    /// Writes the same with the parent's database, so that no current database can change its meaning.
+    pub fn qualified_definition(&self, child: &TableSchema) -> String {
+        let database = quote_name(&self.parent.database);
+        self.definition_with(child, &format!("{database}.{}", quote_name(&self.parent.name)))
+    }
+
+    fn definition_with(&self, child: &TableSchema, parent: &str) -> String {
         let mut text = format!(
             "CONSTRAINT {} FOREIGN KEY ({}) REFERENCES {parent} ({})",
             quote_name(&self.name),

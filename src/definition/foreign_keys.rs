@@ -8,7 +8,7 @@ use std::sync::Arc;
 use itertools::Itertools;
 
 use super::{DefinitionContext, check_name_length};
-use crate::catalog::{Catalog, ColumnFit, ForeignKey, Relation, Table, TableSchema};
+use crate::catalog::{Catalog, ColumnFit, ForeignKey, KeyKind, Relation, Table, TableSchema};
 use crate::error::{Error, Result, bail, error};
 use crate::types::{TextForm, TextType, Type};
 use crate::write::check_existing_rows;
@@ -252,9 +252,20 @@ impl Change<'_> {
             if is_own && !self.keeps(key) {
                 continue;
             }
-            let positions = self.kept_columns(&self.referenced_columns(key))?;
+            let old_positions = self.referenced_columns(key);
+            let loses_index = self.new.index_on(&self.kept_columns(&old_positions)?).is_none();
+            if loses_index
+                && let Some(index) = self.old.index_on(&old_positions)
+                && index.kind == KeyKind::NonUnique
+            {
+                bail!(
+                    IndexNeededInForeignKey,
+                    "Cannot drop index '{}': needed in a foreign key constraint",
+                    index.name
+                );
+            }
             let loses_rows = empties_partitions && context.variables().foreign_key_checks();
-            if loses_rows || self.new.index_on(&positions).is_none() {
+            if loses_rows || loses_index {
                 bail!(
                     ParentKeyNeeded,
                     "unique/primary keys in table referenced by enabled foreign keys: '{}' on table '{}'",

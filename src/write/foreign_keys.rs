@@ -10,6 +10,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use itertools::Itertools;
 
 use super::WriteContext;
@@ -25,7 +26,8 @@ use crate::storage::{KeyColumn, RowId};
 use crate::types::{Type, Value};
 use crate::vector::{Batch, Vector};
 
-/// The most actions that may follow from each other, as in MySQL.
+/// The most cascading updates that may follow from each other, as in MySQL. A cycle of them might
+/// never end. Deletes need no limit, since they run out of rows.
 const MAX_CASCADE_DEPTH: usize = 15;
 
 /// Returns an editor for `table` that keeps the changes which its foreign keys, and those that refer to
@@ -38,6 +40,9 @@ pub fn open_editor(context: &dyn WriteContext, table: &Table) -> TableEditor {
     let own_keys = table.schema.foreign_keys.iter();
     let mut watched = own_keys.flat_map(|key| key.columns.clone()).collect_vec();
     for reference in references_to(context, &table.schema) {
+        if reference.child.qualified_name() == reference.key().parent {
+            watched.extend(identifying_columns(&table.schema));
+        }
         watched.extend(reference.parent_positions);
     }
     editor.watch(watched.into_iter().unique().collect());
@@ -212,7 +217,7 @@ fn references_to(context: &dyn WriteContext, parent: &TableSchema) -> Vec<Refere
 struct Edit {
     schema: Arc<TableSchema>,
     changes: Vec<RowChange>,
-    /// The number of actions that have led to them.
+    /// The number of cascading updates that have led to them.
     depth: usize,
 }
 
@@ -308,12 +313,13 @@ impl Enforcer<'_> {
 
         // As in OceanBase and MySQL, an update does not cascade within one table.
         let old = reference.for_child(&old)?;
-        let updates_own_table = new.is_some() && reference.child.qualified_name() == key.parent;
+        let is_own_table = reference.child.qualified_name() == key.parent;
+        let cascades_update = new.is_some() && action == ReferentialAction::Cascade;
         let restricts = matches!(
             action,
             ReferentialAction::Restrict | ReferentialAction::NoAction
         );
-        if restricts || updates_own_table {
+        if restricts || (cascades_update && is_own_table) {
             self.checks
                 .push(Check::NoChild(reference.clone(), old.values));
             return Ok(());
@@ -321,14 +327,20 @@ impl Enforcer<'_> {
 
         let child = self.table(&reference.child)?;
         let keys = Keys::new(&child, &key.columns, &old.values);
-        let ids = keys.find_rows(&child, &scope)?;
+        let mut ids = keys.find_rows(&child, &scope)?;
+        if is_own_table {
+            // The rows that REPLACE has just written are children of the new parent, and not of the old.
+            let written = inserted_rows(edit, &child, &scope)?;
+            ids.retain(|id| !written.contains(id));
+        }
         if ids.is_empty() {
             return Ok(());
         }
-        if edit.depth >= MAX_CASCADE_DEPTH {
+        let depth = edit.depth + usize::from(cascades_update);
+        if depth > MAX_CASCADE_DEPTH {
             bail!(
                 CascadeTooDeep,
-                "Foreign key cascade delete/update exceeds max depth of {MAX_CASCADE_DEPTH}."
+                "Foreign key cascade update exceeds max depth of {MAX_CASCADE_DEPTH}."
             );
         }
 
@@ -358,7 +370,7 @@ impl Enforcer<'_> {
                 )?;
             }
         }
-        self.keep(editor, edit.depth + 1)
+        self.keep(editor, depth)
     }
 
     /// Gives the columns of a foreign key new values, each with its type, in some rows of the child.
@@ -471,6 +483,25 @@ impl KeyChanges {
         }
         all
     }
+}
+
+/// Returns the positions of the columns of a table's first unique key, if it has one.
+fn identifying_columns(schema: &TableSchema) -> Vec<usize> {
+    let columns = schema.unique_keys().take(1).flat_map(|index| &index.columns);
+    columns.map(|column| column.position).collect()
+}
+
+/// Finds the rows that an edit has inserted into `table`, which refers to itself.
+fn inserted_rows(edit: &Edit, table: &Table, scope: &WriteScope) -> Result<HashSet<RowId>> {
+    let positions = identifying_columns(&table.schema);
+    if positions.is_empty() {
+        return Ok(HashSet::default());
+    }
+    let Some(inserted) = Batch::concat(&KeyChanges::of(&edit.changes, &positions).inserted) else {
+        return Ok(HashSet::default());
+    };
+    let keys = Keys::new(table, &positions, &inserted.vectors);
+    Ok(keys.find_rows(table, scope)?.into_iter().collect())
 }
 
 fn reference_locks(parent: &Table, positions: &[usize], values: &[Vector]) -> Vec<LockKey> {

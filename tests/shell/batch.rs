@@ -236,7 +236,7 @@ fn what_oceanbase_would_refuse_is_summed_up_apart() {
 
 #[test]
 fn ignored_features_are_summed_up_once() {
-    let child = |name| format!("CREATE TABLE {name} (a INT, FOREIGN KEY (a) REFERENCES p (a));");
+    let child = |name| format!("CREATE TABLE {name} (a INT REFERENCES p (a));");
     let script = format!(
         "CREATE TABLE p (a INT PRIMARY KEY); {} {}",
         child("x"),

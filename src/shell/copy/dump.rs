@@ -6,6 +6,7 @@ use anyhow::{Context, Result, anyhow};
 use clap::{Args, ValueHint};
 use shoal::Database;
 
+use super::foreign_keys::{self, SET_CHECKS_OFF};
 use super::needs::warn_of_server_needs;
 use super::schema::{Schema, Table};
 use super::trial::Trial;
@@ -19,7 +20,7 @@ use crate::shell::token::quote_name;
 const SYSTEM_DATABASES: [&str; 2] = ["information_schema", "sys"];
 
 /// The variables that the script sets at its start and restores at its end.
-const CHANGED_VARIABLES: [&str; 2] = ["time_zone", "sql_mode"];
+const CHANGED_VARIABLES: [&str; 3] = ["time_zone", "sql_mode", "foreign_key_checks"];
 
 /// OceanBase's default `max_allowed_packet`, which limits the length of a statement.
 const DEFAULT_PACKET_BYTES: usize = 16 << 20;
@@ -71,6 +72,14 @@ impl Dump {
             warn_of_server_needs(&schemas);
         }
 
+        // OceanBase lets a key wait for its parent only within one database.
+        let mut late_keys = Vec::new();
+        for table in schemas.iter_mut().flat_map(|schema| &mut schema.tables) {
+            for key in foreign_keys::take(&mut table.definition, |key| key.is_qualified) {
+                late_keys.push(key.add_statement(&table.qualified_name));
+            }
+        }
+
         // Try the definitions, which also finds an order for the views.
         let scratch = self.cluster.start(None)?.session();
         let mut trial = Trial::start(scratch, &set_time_zone, &schemas)?;
@@ -80,6 +89,9 @@ impl Dump {
         print_prologue(&set_time_zone)?;
         for schema in &schemas {
             self.print_database(source, &mut trial, schema)?;
+        }
+        for statement in &late_keys {
+            print_statement(&format!("\n{statement}"))?;
         }
         for view in views {
             print_statement(&format!("\nUSE {}", quote_name(&view.database)))?;
@@ -200,6 +212,7 @@ fn print_prologue(set_time_zone: &str) -> Result<()> {
         print_statement(&format!("SET @saved_{name} = @@{name}"))?;
     }
     print_statement(set_time_zone)?;
+    print_statement(SET_CHECKS_OFF)?;
     print_statement(SET_SQL_MODE)
 }
 

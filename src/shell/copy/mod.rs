@@ -8,6 +8,7 @@
 //! | `dump.rs`, `pull.rs` | are the two subcommands |
 //! | `schema.rs` | reads the definitions of a database, its tables and its views |
 //! | `requote.rs` | repairs the quoting in OceanBase's table definitions |
+//! | `foreign_keys.rs` | takes the foreign keys out of a definition, to be added later |
 //! | `rows.rs` | turns a table's rows into INSERT statements |
 //! | `needs.rs` | warns of what only some OceanBase servers accept |
 //! | `trial.rs` | checks that a dump's statements load |
@@ -15,6 +16,7 @@
 //! | `references.rs` | finds the references between tables that a sample follows |
 
 mod dump;
+mod foreign_keys;
 mod needs;
 mod pull;
 mod references;

@@ -2,7 +2,7 @@
 //!
 //! The tables are filled in a staging database, and one RENAME TABLE then moves them all into
 //! place. So if a pull ends before that, for whatever reason, the file's own tables are as they
-//! were.
+//! were. The foreign keys are added after the move, since a key would follow a parent that is replaced.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,11 +11,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Args, ValueHint};
 use parking_lot::Mutex;
 
+use super::foreign_keys::{self, SET_CHECKS_OFF};
 use super::sample::SampleOptions;
 use super::schema::{self, Schema, Table};
 use super::{DEFAULT_TIME_ZONE, SET_SQL_MODE, requote, rows, set_time_zone};
 use crate::shell::backend::{Address, Backend, Connection, ProgressUpdate};
-use crate::shell::diagnostic::{ClosingSummary, UsageError};
+use crate::shell::diagnostic::{ClosingSummary, UsageError, warn};
 use crate::shell::options::ClusterOptions;
 use crate::shell::progress::ProgressBar;
 use crate::shell::terminal::{counted, one_line, write_stderr};
@@ -80,7 +81,7 @@ impl Pull {
         let mut connection = Backend::Remote(Box::new(address)).connect()?;
         let source = connection.as_mut();
         begin_snapshot(source)?;
-        let schema = Schema::read(source, &database, &self.exclude)?;
+        let mut schema = Schema::read(source, &database, &self.exclude)?;
         requote::check_definitions(source, &schema)?;
         let conditions = self.sample.conditions(source, &schema)?;
 
@@ -94,6 +95,13 @@ impl Pull {
             conflicts.join(", ")
         );
 
+        let mut keys = keys_to_replaced_tables(target, &database, &conflicts)?;
+        for table in &mut schema.tables {
+            for key in foreign_keys::take(&mut table.definition, |_| true) {
+                keys.push(key.add_statement(&table.qualified_name));
+            }
+        }
+
         // The working databases are dropped before the copy, since a pull that was killed leaves
         // them behind, and again after it, whether or not it worked.
         drop_working_databases(target)?;
@@ -103,6 +111,7 @@ impl Pull {
         copied?;
         cleaned_up?;
 
+        add_foreign_keys(target, &keys)?;
         schema::create_views(target, schema.views.iter().collect());
         Ok(())
     }
@@ -140,6 +149,46 @@ fn conflicting_names(target: &mut dyn Connection, schema: &Schema) -> Result<Vec
         .map(|name| name.to_lowercase())
         .filter(|name| existing.contains(&[database.clone(), name.clone()]));
     Ok(conflicts.collect())
+}
+
+/// Returns the statements that restore the keys by which the file's other tables refer to the `replaced`
+/// ones. Those keys are dropped along with their parents.
+fn keys_to_replaced_tables(
+    target: &mut dyn Connection,
+    database: &str,
+    replaced: &[String],
+) -> Result<Vec<String>> {
+    let database = database.to_lowercase();
+    let is_replaced = |schema: &String, name: &String| *schema == database && replaced.contains(name);
+    let listed: Vec<[String; 5]> = target.query_text(
+        "SELECT constraint_schema, table_name, constraint_name, unique_constraint_schema, referenced_table_name \
+         FROM information_schema.referential_constraints",
+    )?;
+
+    let mut statements = Vec::new();
+    for [child_database, child, name, parent_database, parent] in &listed {
+        if is_replaced(child_database, child) || !is_replaced(parent_database, parent) {
+            continue;
+        }
+        let table = format!("{}.{}", quote_name(child_database), quote_name(child));
+        let opening = format!("CONSTRAINT {} ", quote_name(name));
+        let keys = foreign_keys::find(&schema::show_create(target, "TABLE", &table)?);
+        let named = keys.iter().filter(|key| key.clause.starts_with(&opening));
+        statements.extend(named.map(|key| key.add_statement(&table)));
+    }
+    Ok(statements)
+}
+
+/// Runs statements that each add a foreign key, and warns of those that fail. The rows are not checked,
+/// since a sample may lack some parents.
+fn add_foreign_keys(target: &mut dyn Connection, statements: &[String]) -> Result<()> {
+    target.execute(SET_CHECKS_OFF)?;
+    for statement in statements {
+        if let Err(error) = target.execute(statement) {
+            warn(&format!("a foreign key is left out: {} ({statement})", error.message));
+        }
+    }
+    Ok(())
 }
 
 fn drop_working_databases(target: &mut dyn Connection) -> Result<()> {

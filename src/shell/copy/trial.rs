@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use shoal::{MAX_STATEMENT_BYTES, Session};
 
 use super::SET_SQL_MODE;
+use super::foreign_keys::SET_CHECKS_OFF;
 use super::rows::{self, ALL_ROWS};
 use super::schema::{self, Schema, Table, View};
 use crate::shell::backend::{Connection, SqlError};
@@ -29,6 +30,7 @@ impl Trial {
         let scratch: &mut dyn Connection = &mut session;
         scratch.execute(set_time_zone)?;
         scratch.execute(SET_SQL_MODE)?;
+        scratch.execute(SET_CHECKS_OFF)?;
         for schema in schemas {
             scratch.execute(&schema.definition)?;
             scratch.use_database(&schema.name)?;

@@ -63,14 +63,13 @@ fn add_index(schema: &TableSchema, index: &Index, rows: &mut TableRows) {
             &"BTREE",
             &"VALID", // COMMENT
             &"",      // INDEX_COMMENT
-            &"YES",   // IS_VISIBLE
+            &if index.visible { "YES" } else { "NO" },
             &Null,    // EXPRESSION
         ]);
     }
 }
 
-/// Has a row for each column of each primary or unique key. Foreign keys are not kept, so nothing
-/// is ever referenced.
+/// Has a row for each column of each primary, unique or foreign key.
 pub const KEY_COLUMN_USAGE: SystemTable = SystemTable {
     name: "key_column_usage",
     columns: &[
@@ -82,6 +81,8 @@ pub const KEY_COLUMN_USAGE: SystemTable = SystemTable {
         number("ORDINAL_POSITION"),
         text("REFERENCED_TABLE_NAME"),
         text("REFERENCED_COLUMN_NAME"),
+        text("REFERENCED_TABLE_SCHEMA"),
+        number("POSITION_IN_UNIQUE_CONSTRAINT"),
     ],
     fill: fill_key_column_usage,
 };
@@ -100,13 +101,77 @@ fn fill_key_column_usage(state: &SystemState, rows: &mut TableRows) {
                     &ordinal,
                     &Null,
                     &Null,
+                    &Null,
+                    &Null,
+                ]);
+            }
+        }
+        for key in &schema.foreign_keys {
+            let pairs = key.columns.iter().zip(&key.parent_columns);
+            for (ordinal, (&position, parent_column)) in (1_usize..).zip(pairs) {
+                rows.add(&[
+                    &schema.database,
+                    &key.name,
+                    &schema.database,
+                    &schema.name,
+                    &schema.columns[position].name,
+                    &ordinal,
+                    &key.parent.name,
+                    parent_column,
+                    &key.parent.database,
+                    &ordinal,
                 ]);
             }
         }
     }
 }
 
-/// Has a row for each primary key, unique key and CHECK constraint.
+/// Has a row for each foreign key.
+pub const REFERENTIAL_CONSTRAINTS: SystemTable = SystemTable {
+    name: "referential_constraints",
+    columns: &[
+        text("CONSTRAINT_CATALOG"),
+        text("CONSTRAINT_SCHEMA"),
+        text("CONSTRAINT_NAME"),
+        text("UNIQUE_CONSTRAINT_CATALOG"),
+        text("UNIQUE_CONSTRAINT_SCHEMA"),
+        text("UNIQUE_CONSTRAINT_NAME"),
+        text("MATCH_OPTION"),
+        text("UPDATE_RULE"),
+        text("DELETE_RULE"),
+        text("TABLE_NAME"),
+        text("REFERENCED_TABLE_NAME"),
+    ],
+    fill: fill_referential_constraints,
+};
+
+fn fill_referential_constraints(state: &SystemState, rows: &mut TableRows) {
+    let catalog = state.catalog();
+    for table in catalog.tables() {
+        for key in &table.schema.foreign_keys {
+            let parent = catalog.table(&key.parent.database, &key.parent.name).ok();
+            let parent_index = parent.and_then(|parent| {
+                let positions = parent.schema.column_positions(&key.parent_columns)?;
+                parent.schema.index_on(&positions)
+            });
+            rows.add(&[
+                &CATALOG_NAME,
+                &table.schema.database,
+                &key.name,
+                &CATALOG_NAME,
+                &key.parent.database,
+                &parent_index.map(|index| index.name.as_str()),
+                &"NONE",
+                &key.on_update.name(),
+                &key.on_delete.name(),
+                &table.schema.name,
+                &key.parent.name,
+            ]);
+        }
+    }
+}
+
+/// Has a row for each primary key, unique key, foreign key and CHECK constraint.
 pub const TABLE_CONSTRAINTS: SystemTable = SystemTable {
     name: "table_constraints",
     columns: &[
@@ -126,6 +191,9 @@ fn fill_table_constraints(state: &SystemState, rows: &mut TableRows) {
             let is_primary = index.kind == KeyKind::Primary;
             let kind = if is_primary { "PRIMARY KEY" } else { "UNIQUE" };
             add_constraint(schema, &index.name, kind, rows);
+        }
+        for key in &schema.foreign_keys {
+            add_constraint(schema, &key.name, "FOREIGN KEY", rows);
         }
         for check in &schema.checks {
             add_constraint(schema, &check.name, "CHECK", rows);

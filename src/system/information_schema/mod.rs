@@ -20,6 +20,7 @@ pub const TABLES: &[SystemTable] = &[
     GLOBAL_VARIABLES,
     keys::KEY_COLUMN_USAGE,
     partitions::PARTITIONS,
+    keys::REFERENTIAL_CONSTRAINTS,
     SCHEMATA,
     SESSION_VARIABLES,
     keys::STATISTICS,
@@ -157,9 +158,8 @@ fn add_view(database: &str, name: &str, table_type: &str, comment: &str, rows: &
 fn add_base_table(database: &str, name: &str, table: &Table, rows: &mut TableRows) {
     let schema = &table.schema;
     let row_count = table.rows();
-    let bytes: usize = (0..table.partitions.len())
-        .map(|partition| table.partition_bytes(partition))
-        .sum();
+    let bytes = stored_bytes(table);
+    let index_bytes: usize = table.indexes.iter().map(|index| stored_bytes(&index.entries)).sum();
     let has_auto_increment = schema.columns.iter().any(|column| column.auto_increment);
     let create_options = match schema.scheme.first_level {
         Some(_) => "partitioned",
@@ -178,7 +178,7 @@ fn add_base_table(database: &str, name: &str, table: &Table, rows: &mut TableRow
         &(bytes / row_count.max(1)),
         &bytes,
         &Null,    // MAX_DATA_LENGTH
-        &0_usize, // INDEX_LENGTH
+        &index_bytes,
         &Null,    // DATA_FREE
         &has_auto_increment.then_some(table.next_auto_increment),
         &Null, // CREATE_TIME
@@ -189,6 +189,11 @@ fn add_base_table(database: &str, name: &str, table: &Table, rows: &mut TableRow
         &create_options,
         &schema.comment,
     ]);
+}
+
+fn stored_bytes(table: &Table) -> usize {
+    let partitions = 0..table.partitions.len();
+    partitions.map(|partition| table.partition_bytes(partition)).sum()
 }
 
 /// Has a row for each view, with the text of its query.

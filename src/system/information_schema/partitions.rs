@@ -54,6 +54,10 @@ fn add_partition(table: &Table, partition: usize, rows: &mut TableRows) {
     let row_count = table.partitions[partition].rows();
     let bytes = table.partition_bytes(partition);
 
+    // A global index has no share in any one of its table's partitions.
+    let local_indexes = table.indexes.iter().filter(|index| !index.layout.is_global);
+    let index_bytes: usize = local_indexes.map(|index| index.entries.partition_bytes(partition)).sum();
+
     // Find the rule of each level of partitioning, and the partition's position within it.
     let scheme = &schema.scheme;
     let (part, subpart) = scheme.level_positions(partition);
@@ -80,7 +84,7 @@ fn add_partition(table: &Table, partition: usize, rows: &mut TableRows) {
         &(bytes / row_count.max(1)),
         &bytes,
         &Null,    // MAX_DATA_LENGTH
-        &0_usize, // INDEX_LENGTH
+        &index_bytes,
         &Null,    // DATA_FREE
         &Null,    // CREATE_TIME
         &Null,    // UPDATE_TIME
