@@ -31,7 +31,12 @@ pub struct TableChange {
 }
 
 impl TableChange {
-    pub fn new(catalog: &Catalog, table: &Arc<Table>, choice: Choice, partition_count: usize) -> Self {
+    pub fn new(
+        catalog: &Catalog,
+        table: &Arc<Table>,
+        choice: Choice,
+        partition_count: usize,
+    ) -> Self {
         let schema = &table.schema;
         let partitioning = match choice {
             Choice::Keep => return Self::default(),
@@ -186,7 +191,8 @@ fn repartition(schema: &TableSchema, position: usize, clause: &str) -> Vec<Strin
             global_indexes.push(add_global_index(&former_primary_name(schema), &columns));
         } else if !index.global {
             actions.push(format!("DROP INDEX {}", quote_name(&index.name)));
-            global_indexes.push(add_global_index(&index.name, &columns) + &index_options(schema, index));
+            global_indexes
+                .push(add_global_index(&index.name, &columns) + &index_options(schema, index));
         }
     }
 
@@ -215,7 +221,10 @@ fn around_foreign_keys(
     };
 
     // The table may be at either end of a key, or at both.
-    let own_keys = schema.foreign_keys.iter().filter(|key| loses_index(&key.columns));
+    let own_keys = schema
+        .foreign_keys
+        .iter()
+        .filter(|key| loses_index(&key.columns));
     let mut keys: Vec<(&TableSchema, &ForeignKey)> = own_keys.map(|key| (schema, key)).collect();
     for (child, key) in catalog.keys_to(schema) {
         let referenced = schema.column_positions(&key.parent_columns);
@@ -229,9 +238,18 @@ fn around_foreign_keys(
 
     let mut before = Vec::new();
     let mut after = Vec::new();
-    for (child, key) in keys.iter().unique_by(|(child, key)| (&child.database, &key.name)) {
-        before.push(alter_table(child, &format!("DROP FOREIGN KEY {}", quote_name(&key.name))));
-        after.push(alter_table(child, &format!("ADD {}", key.qualified_definition(child))));
+    for (child, key) in keys
+        .iter()
+        .unique_by(|(child, key)| (&child.database, &key.name))
+    {
+        before.push(alter_table(
+            child,
+            &format!("DROP FOREIGN KEY {}", quote_name(&key.name)),
+        ));
+        after.push(alter_table(
+            child,
+            &format!("ADD {}", key.qualified_definition(child)),
+        ));
     }
 
     // No row changes, so none has to be checked again.
@@ -244,7 +262,10 @@ fn around_foreign_keys(
 fn index_options(schema: &TableSchema, index: &Index) -> String {
     let mut options = String::new();
     if !index.storing.is_empty() {
-        let mut names = index.storing.iter().map(|&position| column_name(schema, position));
+        let mut names = index
+            .storing
+            .iter()
+            .map(|&position| column_name(schema, position));
         options += &format!(" STORING ({})", names.join(", "));
     }
     if !index.visible {

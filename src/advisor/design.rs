@@ -49,7 +49,12 @@ impl Design {
             if choice != Choice::Keep && table.schema.table_group.is_some() {
                 leaving_table_groups.push(alter_table(&table.schema, "TABLEGROUP = ''"));
             }
-            let change = TableChange::new(&candidates.catalog, table, choice, candidates.partition_count);
+            let change = TableChange::new(
+                &candidates.catalog,
+                table,
+                choice,
+                candidates.partition_count,
+            );
             partitioning.extend(change.partitioning);
             duplication.extend(change.duplication);
         }

@@ -96,7 +96,12 @@ impl<'a> WhatIf<'a> {
         catalog.put_table(Table::new(schema, homes, table.next_auto_increment));
         self.sandbox.set_catalog(Arc::new(catalog));
 
-        let change = TableChange::new(&self.catalog, table, choice, self.candidates.partition_count);
+        let change = TableChange::new(
+            &self.catalog,
+            table,
+            choice,
+            self.candidates.partition_count,
+        );
         for sql in change.partitioning.iter().chain(&change.duplication) {
             self.sandbox.run_for_trace(sql)?;
         }

@@ -59,7 +59,10 @@ impl Namespace {
                     _ => false,
                 };
                 if is_refused {
-                    changes.push(format!("the foreign key '{}' does not suit its parent, and is left out", key.name));
+                    changes.push(format!(
+                        "the foreign key '{}' does not suit its parent, and is left out",
+                        key.name
+                    ));
                 }
                 !is_refused
             });
@@ -67,7 +70,10 @@ impl Namespace {
             PortableDefinition { sql, changes }
         };
         let outcomes = adapted.iter().map(|(name, outcome)| {
-            (name.clone(), outcome.as_ref().map(write).map_err(Clone::clone))
+            (
+                name.clone(),
+                outcome.as_ref().map(write).map_err(Clone::clone),
+            )
         });
         outcomes.collect()
     }

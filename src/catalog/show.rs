@@ -240,7 +240,10 @@ impl ForeignKey {
     /// Writes the same with the parent's database, so that no current database can change its meaning.
     pub fn qualified_definition(&self, child: &TableSchema) -> String {
         let database = quote_name(&self.parent.database);
-        self.definition_with(child, &format!("{database}.{}", quote_name(&self.parent.name)))
+        self.definition_with(
+            child,
+            &format!("{database}.{}", quote_name(&self.parent.name)),
+        )
     }
 
     fn definition_with(&self, child: &TableSchema, parent: &str) -> String {

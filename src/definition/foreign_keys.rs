@@ -253,7 +253,10 @@ impl Change<'_> {
                 continue;
             }
             let old_positions = self.referenced_columns(key);
-            let loses_index = self.new.index_on(&self.kept_columns(&old_positions)?).is_none();
+            let loses_index = self
+                .new
+                .index_on(&self.kept_columns(&old_positions)?)
+                .is_none();
             if loses_index
                 && let Some(index) = self.old.index_on(&old_positions)
                 && index.kind == KeyKind::NonUnique

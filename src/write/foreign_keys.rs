@@ -487,7 +487,10 @@ impl KeyChanges {
 
 /// Returns the positions of the columns of a table's first unique key, if it has one.
 fn identifying_columns(schema: &TableSchema) -> Vec<usize> {
-    let columns = schema.unique_keys().take(1).flat_map(|index| &index.columns);
+    let columns = schema
+        .unique_keys()
+        .take(1)
+        .flat_map(|index| &index.columns);
     columns.map(|column| column.position).collect()
 }
 

@@ -159,7 +159,8 @@ fn keys_to_replaced_tables(
     replaced: &[String],
 ) -> Result<Vec<String>> {
     let database = database.to_lowercase();
-    let is_replaced = |schema: &String, name: &String| *schema == database && replaced.contains(name);
+    let is_replaced =
+        |schema: &String, name: &String| *schema == database && replaced.contains(name);
     let listed: Vec<[String; 5]> = target.query_text(
         "SELECT constraint_schema, table_name, constraint_name, unique_constraint_schema, referenced_table_name \
          FROM information_schema.referential_constraints",
@@ -185,7 +186,10 @@ fn add_foreign_keys(target: &mut dyn Connection, statements: &[String]) -> Resul
     target.execute(SET_CHECKS_OFF)?;
     for statement in statements {
         if let Err(error) = target.execute(statement) {
-            warn(&format!("a foreign key is left out: {} ({statement})", error.message));
+            warn(&format!(
+                "a foreign key is left out: {} ({statement})",
+                error.message
+            ));
         }
     }
     Ok(())

@@ -257,7 +257,11 @@ fn database_definition(source: &mut dyn Connection, name: &str) -> Result<String
 }
 
 /// Runs SHOW CREATE on a DATABASE, TABLE or VIEW whose name is already quoted.
-pub fn show_create(source: &mut dyn Connection, kind: &str, name: &str) -> Result<String, SqlError> {
+pub fn show_create(
+    source: &mut dyn Connection,
+    kind: &str,
+    name: &str,
+) -> Result<String, SqlError> {
     let row = source
         .query_text(&format!("SHOW CREATE {kind} {name}"))?
         .pop();

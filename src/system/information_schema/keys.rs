@@ -64,7 +64,7 @@ fn add_index(schema: &TableSchema, index: &Index, rows: &mut TableRows) {
             &"VALID", // COMMENT
             &"",      // INDEX_COMMENT
             &if index.visible { "YES" } else { "NO" },
-            &Null,    // EXPRESSION
+            &Null, // EXPRESSION
         ]);
     }
 }

@@ -159,7 +159,11 @@ fn add_base_table(database: &str, name: &str, table: &Table, rows: &mut TableRow
     let schema = &table.schema;
     let row_count = table.rows();
     let bytes = stored_bytes(table);
-    let index_bytes: usize = table.indexes.iter().map(|index| stored_bytes(&index.entries)).sum();
+    let index_bytes: usize = table
+        .indexes
+        .iter()
+        .map(|index| stored_bytes(&index.entries))
+        .sum();
     let has_auto_increment = schema.columns.iter().any(|column| column.auto_increment);
     let create_options = match schema.scheme.first_level {
         Some(_) => "partitioned",
@@ -177,9 +181,9 @@ fn add_base_table(database: &str, name: &str, table: &Table, rows: &mut TableRow
         &row_count,
         &(bytes / row_count.max(1)),
         &bytes,
-        &Null,    // MAX_DATA_LENGTH
+        &Null, // MAX_DATA_LENGTH
         &index_bytes,
-        &Null,    // DATA_FREE
+        &Null, // DATA_FREE
         &has_auto_increment.then_some(table.next_auto_increment),
         &Null, // CREATE_TIME
         &Null, // UPDATE_TIME
@@ -193,7 +197,9 @@ fn add_base_table(database: &str, name: &str, table: &Table, rows: &mut TableRow
 
 fn stored_bytes(table: &Table) -> usize {
     let partitions = 0..table.partitions.len();
-    partitions.map(|partition| table.partition_bytes(partition)).sum()
+    partitions
+        .map(|partition| table.partition_bytes(partition))
+        .sum()
 }
 
 /// Has a row for each view, with the text of its query.

@@ -56,7 +56,9 @@ fn add_partition(table: &Table, partition: usize, rows: &mut TableRows) {
 
     // A global index has no share in any one of its table's partitions.
     let local_indexes = table.indexes.iter().filter(|index| !index.layout.is_global);
-    let index_bytes: usize = local_indexes.map(|index| index.entries.partition_bytes(partition)).sum();
+    let index_bytes: usize = local_indexes
+        .map(|index| index.entries.partition_bytes(partition))
+        .sum();
 
     // Find the rule of each level of partitioning, and the partition's position within it.
     let scheme = &schema.scheme;
@@ -83,17 +85,17 @@ fn add_partition(table: &Table, partition: usize, rows: &mut TableRows) {
         &row_count,
         &(bytes / row_count.max(1)),
         &bytes,
-        &Null,    // MAX_DATA_LENGTH
+        &Null, // MAX_DATA_LENGTH
         &index_bytes,
-        &Null,    // DATA_FREE
-        &Null,    // CREATE_TIME
-        &Null,    // UPDATE_TIME
-        &Null,    // CHECK_TIME
-        &Null,    // CHECKSUM
-        &Null,    // PARTITION_COMMENT
-        &Null,    // NODEGROUP
-        &Null,    // TABLESPACE_NAME
-        &Null,    // SECONDARY_LOAD
+        &Null, // DATA_FREE
+        &Null, // CREATE_TIME
+        &Null, // UPDATE_TIME
+        &Null, // CHECK_TIME
+        &Null, // CHECKSUM
+        &Null, // PARTITION_COMMENT
+        &Null, // NODEGROUP
+        &Null, // TABLESPACE_NAME
+        &Null, // SECONDARY_LOAD
     ]);
 }
 
