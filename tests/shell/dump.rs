@@ -210,3 +210,26 @@ fn a_generated_column_may_read_text_that_is_no_number() {
     let report = dumped.out + "SELECT * FROM t ORDER BY n";
     assert_eq!(run(&["-BN"], report).out, "n/a\t1\n4\t5\n");
 }
+
+#[test]
+fn foreign_keys_and_index_options_survive_the_file_and_the_dump() {
+    // Each child sorts before its parent, and one parent is in another database.
+    let scratch = Scratch::new();
+    let setup = "CREATE DATABASE z; CREATE TABLE z.p (id INT PRIMARY KEY, k INT, v INT,
+            KEY g (k) STORING (v) INVISIBLE PARTITION BY HASH (k) PARTITIONS 2);
+        CREATE TABLE b (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES z.p (id) ON DELETE CASCADE);
+        CREATE TABLE a (id INT, FOREIGN KEY (id) REFERENCES b (id) ON DELETE SET NULL);
+        INSERT INTO z.p VALUES (1, 1, 1); INSERT INTO b VALUES (1); INSERT INTO a VALUES (1);
+        RENAME TABLE z.p TO z.parent";
+    let first = scratch.database("first", setup);
+    let script = output(&["dump", "--db", &first], "");
+    let index = "KEY `g` (`k`) STORING (`v`) GLOBAL INVISIBLE partition by hash(k)";
+    assert!(script.contains(index), "{script}");
+
+    let second = scratch.database("second", &script);
+    assert_eq!(output(&["dump", "--db", &second], ""), script);
+    for file in [&first, &second] {
+        let cascade = "DELETE FROM z.parent; SELECT * FROM a";
+        assert_eq!(output(&["-BN", "--db", file], cascade), "NULL\n");
+    }
+}
