@@ -9,7 +9,7 @@
 //! server           0       1       2       3
 //! a, 4 partitions  p0      p1      p2      p3
 //! b, 6 partitions  p3      p0 p4   p1 p5   p2
-//! c, unpartitioned p0
+//! c, unpartitioned                         p0
 //! ```
 //!
 //! A choice depends only on the catalog, so a file that is reopened goes on in the same way. Stopped
