@@ -62,6 +62,5 @@ pub fn drop(context: &mut dyn DefinitionContext, name: &str, if_exists: bool) ->
         return fail_or_warn(context, if_exists, missing);
     }
     foreign_keys::forget_database(context, name);
-    context.database_dropped(name);
     Ok(())
 }

@@ -50,9 +50,6 @@ pub trait DefinitionContext: WriteContext {
 
     /// Tells the session that the definition of `object` was accepted and not kept.
     fn note_discarded(&mut self, object: Discarded);
-
-    /// Tells the session that a database was dropped, in case it is the current one.
-    fn database_dropped(&mut self, name: &str);
 }
 
 /// Carries out a definition. Only CREATE TABLE ... SELECT reports any rows as affected.

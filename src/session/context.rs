@@ -158,10 +158,4 @@ impl DefinitionContext for RunningStatement<'_> {
     fn note_discarded(&mut self, object: Discarded) {
         self.session.discarded.insert(object);
     }
-
-    fn database_dropped(&mut self, name: &str) {
-        if self.session.database() == Some(name) {
-            self.session.current_database = None;
-        }
-    }
 }

@@ -339,11 +339,11 @@ impl<'s> RunningStatement<'s> {
         let is_alone = self.is_definition || session.commits_each_statement();
         match result {
             Ok(_) if is_alone => return session.commit(),
-            Ok(_) => {}
+            Ok(_) if !session.effort.has_only_leftover_locks() => {}
 
             // A deadlock's victim must give up the locks of its earlier statements too.
             Err(error) if is_alone || error.kind() == Code::Deadlock => session.roll_back(),
-            Err(_) => {
+            Ok(_) | Err(_) => {
                 if let Some(locks) = &session.transaction.locks {
                     locks.release_from(session.effort.number);
                 }

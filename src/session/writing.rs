@@ -23,6 +23,8 @@ pub struct Effort {
     pub started: Instant,
     pub restarts: usize,
     pub lock_wait: Duration,
+    /// The value of `restarts` when it last asked for locks.
+    claimed_at: usize,
     /// Whether it has ended a transaction, and the round trips of the commits that it has made.
     pub has_ended_transaction: bool,
     pub commit_round_trips: usize,
@@ -37,10 +39,16 @@ impl Effort {
             started: Instant::now(),
             restarts: 0,
             lock_wait: Duration::ZERO,
+            claimed_at: 0,
             has_ended_transaction: false,
             commit_round_trips: 0,
             watch: None,
         }
+    }
+
+    /// Whether any locks that the statement has are from an earlier attempt than this one.
+    pub fn has_only_leftover_locks(&self) -> bool {
+        self.claimed_at < self.restarts
     }
 
     pub fn end(&mut self) {
@@ -113,7 +121,18 @@ impl RunningStatement<'_> {
         if let Some(locks) = self.session.transaction.locks.take() {
             locks.release_after_commit(version);
         }
+        self.leave_dropped_database();
         Ok(self.outcome_of(summary))
+    }
+
+    /// Leaves the session with no current database, if its definition has dropped that.
+    fn leave_dropped_database(&mut self) {
+        if let Some(name) = self.session.database()
+            && self.snapshot.catalog.databases.contains_key(name)
+            && !self.catalog.databases.contains_key(name)
+        {
+            self.session.current_database = None;
+        }
     }
 
     /// Lists the tables that a definition has replaced or removed. The parents of the tables that it has
@@ -218,15 +237,19 @@ impl RunningStatement<'_> {
         }
         let id = self.session.transaction_id();
         let session = &mut *self.session;
+        session.effort.claimed_at = session.effort.restarts;
+
+        // The limit is on all the statement's waits together.
+        let limit = match wait {
+            LockWait::Session => session.variables.lock_timeout(),
+            LockWait::AtMost(timeout) => timeout,
+            LockWait::SkipLocked => Duration::ZERO,
+        };
         let claim = Claim {
             request,
             statement: session.effort.number,
             snapshot: self.snapshot.version,
-            timeout: match wait {
-                LockWait::Session => session.variables.lock_timeout(),
-                LockWait::AtMost(timeout) => timeout,
-                LockWait::SkipLocked => Duration::ZERO,
-            },
+            timeout: limit.saturating_sub(session.effort.lock_wait),
             interrupt: &self.limits.interrupt,
         };
         let manager = &session.database.shared.locks;

@@ -94,6 +94,15 @@ impl LockSet {
         }
     }
 
+    /// Whether any of the locks is from `statement` or a later one.
+    pub fn has_any_from(&self, statement: usize) -> bool {
+        self.tables.iter().any(|held| {
+            let lists = [&held.exclusive, &held.shared];
+            let mut latest = lists.iter().filter_map(|list| list.later_statements.last());
+            held.first_statement >= statement || latest.any(|start| start.statement >= statement)
+        })
+    }
+
     /// Drops the locks of `statement` and of all later ones.
     pub fn release_from(&mut self, statement: usize) {
         self.tables.retain(|held| held.first_statement < statement);

@@ -1,10 +1,12 @@
 //! Grants locks to transactions, and makes them wait for each other.
 //!
-//! A statement gets all its locks at once, or waits with none of them. A transaction that holds no lock
-//! yet also waits its turn behind those that are waiting already, so that a statement which wants many
-//! rows is not starved by a stream of small ones.
+//! A statement gets all the locks that it asks for at once. A transaction that holds no lock yet also
+//! waits its turn behind those that are waiting already, so that a statement which wants many rows is
+//! not starved by a stream of small ones.
 //!
-//! Deadlocks are found in the *waits-for graph*. The transaction that closes a cycle is the victim.
+//! Deadlocks are found in the *waits-for graph*. The transaction that closes a cycle is the victim. If
+//! its statement has locks from an earlier attempt, it first gives up only those. So a statement that is
+//! a transaction of its own is never a victim.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -143,7 +145,13 @@ impl LockHolder {
             .is_empty()
         {
             let started = Instant::now();
-            let outcome = self.wait(&mut state, wanted, claim.timeout, claim.interrupt);
+            let outcome = self.wait(
+                &mut state,
+                wanted,
+                claim.statement,
+                claim.timeout,
+                claim.interrupt,
+            );
             *waited += started.elapsed();
             wanted = outcome?;
         }
@@ -152,9 +160,10 @@ impl LockHolder {
         let mut later_commits = later_commits.take_while(|(version, _)| *version > claim.snapshot);
         let is_stale = later_commits.any(|(_, locks)| locks.conflicts_with(&mut wanted));
 
-        let held = state.held.entry(self.transaction).or_default();
-        held.release_from(claim.statement);
-        held.add(wanted);
+        if state.release_from(self.transaction, claim.statement) {
+            self.manager.changed.notify_all();
+        }
+        state.held.entry(self.transaction).or_default().add(wanted);
         Ok(if is_stale {
             Grant::Stale
         } else {
@@ -167,6 +176,7 @@ impl LockHolder {
         &self,
         state: &mut MutexGuard<State>,
         wanted: LockSet,
+        statement: usize,
         timeout: Duration,
         interrupt: &Interrupt,
     ) -> Result<LockSet> {
@@ -187,6 +197,11 @@ impl LockHolder {
             let outcome = if blockers.is_empty() {
                 Ok(())
             } else if state.leads_back_to(self.transaction, &blockers) {
+                if state.release_from(self.transaction, statement) {
+                    state.waiting[place].wanted = wanted;
+                    self.manager.changed.notify_all();
+                    continue;
+                }
                 Err(error!(
                     Deadlock,
                     "Deadlock found when trying to get lock; try restarting transaction"
@@ -201,6 +216,7 @@ impl LockHolder {
             };
 
             state.waiting.remove(place);
+            state.forget_blocker(self.transaction);
             self.manager.changed.notify_all();
             return outcome.map(|()| wanted);
         }
@@ -209,17 +225,9 @@ impl LockHolder {
     /// Releases the locks of `statement` and of all later ones.
     pub fn release_from(&self, statement: usize) {
         let mut state = self.manager.state.lock();
-        if let Some(held) = state.held.get_mut(&self.transaction) {
-            held.release_from(statement);
+        if state.release_from(self.transaction, statement) {
+            self.manager.changed.notify_all();
         }
-
-        // A waiter finds out anew whom it waits for. Until then it must not seem to close a cycle.
-        for waiter in &mut state.waiting {
-            waiter
-                .blockers
-                .retain(|&blocker| blocker != self.transaction);
-        }
-        self.manager.changed.notify_all();
     }
 
     /// Releases the locks of a transaction whose writes are visible from `version` on.
@@ -249,6 +257,25 @@ impl Drop for LockHolder {
 }
 
 impl State {
+    /// Releases a transaction's locks from `statement` on, and returns whether there were any.
+    fn release_from(&mut self, transaction: TransactionId, statement: usize) -> bool {
+        let held = self.held.get_mut(&transaction);
+        let Some(held) = held.filter(|held| held.has_any_from(statement)) else {
+            return false;
+        };
+        held.release_from(statement);
+        self.forget_blocker(transaction);
+        true
+    }
+
+    /// Takes the edges to `transaction` out of the waits-for graph. A waiter that is woken finds out
+    /// anew whom it waits for, and until then it must not seem to close a cycle.
+    fn forget_blocker(&mut self, transaction: TransactionId) {
+        for waiter in &mut self.waiting {
+            waiter.blockers.retain(|&blocker| blocker != transaction);
+        }
+    }
+
     /// Lists the transactions that keep `transaction` from taking `wanted`. The first `ahead` waiters
     /// count too, if it has no locks yet. Nobody can be waiting for it then, so that makes no deadlock.
     fn blockers(

@@ -52,6 +52,11 @@ impl Versions {
         self.visible.read().clone()
     }
 
+    #[cfg(test)]
+    pub fn head_version(&self) -> Version {
+        self.head.lock().version
+    }
+
     /// Commits a transaction's writes, and returns their version.
     pub fn commit(&self, workspace: Workspace) -> Result<Version> {
         let mut head = self.head.lock();

@@ -116,6 +116,7 @@ struct DiskState {
     written: usize,
     /// The number of writes, syncs and changes of length so far.
     steps: usize,
+    syncs: usize,
     /// The step that fails, counting from 1.
     fails_at: Option<usize>,
 }
@@ -167,7 +168,10 @@ impl StorageBackend for Disk {
     }
 
     fn sync_data(&self) -> Result<(), BackendError> {
-        self.step(|state| state.synced.clone_from(&state.bytes))
+        self.step(|state| {
+            state.synced.clone_from(&state.bytes);
+            state.syncs += 1;
+        })
     }
 
     fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {
@@ -265,6 +269,45 @@ fn only_what_is_committed_is_kept() {
     run(&mut disk.open().unwrap().session(), script);
     let counts = "SELECT (SELECT COUNT(*) FROM kinds), (SELECT COUNT(*) FROM shop.orders)";
     assert_eq!(rows(&mut disk.open().unwrap().session(), counts), ["0|15"]);
+}
+
+#[test]
+fn commits_that_wait_for_the_disk_share_a_sync() {
+    const WRITERS: u64 = 8;
+    let disk = Disk::holding(FORMAT_1);
+    let database = disk.open().unwrap();
+    let mut session = database.session();
+    run(&mut session, "CREATE TABLE t (k INT PRIMARY KEY)");
+    let syncs = || disk.0.lock().syncs;
+    let at_start = syncs();
+    run(&mut session, "INSERT INTO t VALUES (-1)");
+    let syncs_per_commit = syncs() - at_start;
+
+    // The disk is held up until every commit has reached the head. None is visible before then.
+    let versions = &database.shared.versions;
+    let last_version = versions.head_version() + WRITERS;
+    let before = syncs();
+    std::thread::scope(|scope| {
+        let _busy = disk.0.lock();
+        for k in 0..WRITERS {
+            let mut writer = database.session();
+            scope.spawn(move || run(&mut writer, &format!("INSERT INTO t VALUES ({k})")));
+        }
+        while versions.head_version() < last_version {
+            std::thread::yield_now();
+        }
+        assert_eq!(rows(&mut session, "SELECT k FROM t"), ["-1"]);
+    });
+
+    // The first to come may have had a sync to itself, and a file that is resized is synced too.
+    let shared = syncs() - before;
+    let unshared = WRITERS as usize * syncs_per_commit;
+    assert!(shared <= unshared / 2, "{shared} syncs, and not {unshared}");
+
+    // A power cut would lose none of the commits.
+    let synced = Disk::holding(&disk.0.lock().synced);
+    let mut reopened = synced.open().unwrap().session();
+    assert_eq!(rows(&mut reopened, "SELECT COUNT(*) FROM t"), ["9"]);
 }
 
 #[test]
