@@ -1,4 +1,4 @@
-.PHONY: run build install test test-oceanbase lint bench soak
+.PHONY: run build install test test-oceanbase lint bench bench-oltp soak
 
 SCALE ?= 1
 DUCKDB = target/duckdb/bin/duckdb
@@ -37,6 +37,10 @@ soak:
 
 bench: $(DUCKDB)
 	cargo bench --locked --bench tpch -- --duckdb $(DUCKDB) --scale $(SCALE)
+
+# This needs `sqlite3` on the PATH.
+bench-oltp:
+	cargo bench --locked --bench oltp
 
 $(DUCKDB):
 	python3 -m venv target/duckdb

@@ -36,6 +36,14 @@ impl PartitionRef {
         self.global_index.as_ref().unwrap_or(&self.table)
     }
 
+    /// The table's name, with that of the global index, as in `t(g)`.
+    pub fn store_name(&self) -> String {
+        match &self.global_index {
+            Some(index) => format!("{}({})", self.table.name, index.name),
+            None => self.table.name.clone(),
+        }
+    }
+
     /// A value that is the same for two references to one partition, while both exist.
     pub fn identity(&self) -> (usize, usize) {
         (Arc::as_ptr(self.schema()).addr(), self.number)
@@ -45,11 +53,8 @@ impl PartitionRef {
 /// It is spelled as a task's inputs are: `t1p0`, or `t1(g)p0` for the global index `g`.
 impl fmt::Display for PartitionRef {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.table.name)?;
-        if let Some(index) = &self.global_index {
-            write!(f, "({})", index.name)?;
-        }
-        f.write_str(&self.schema().scheme.label(self.number))
+        let label = self.schema().scheme.label(self.number);
+        write!(f, "{}{label}", self.store_name())
     }
 }
 

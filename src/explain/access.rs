@@ -8,6 +8,7 @@ use super::details::Detail;
 use super::names::Names;
 use super::wording::{counted, possessive};
 use crate::catalog::Store;
+use crate::expr::Expr;
 use crate::plan::{Basis, Hints, KeySelection, RejectedIndex, Rejection, Scan};
 use crate::storage::{Direction, KeyRange};
 use crate::types::{Type, Value};
@@ -142,7 +143,7 @@ fn chosen_path(scan: &Scan, hints: &Hints, names: &Names) -> Option<String> {
     match &path.keys {
         KeySelection::Lookup(_) => uses.push("to look up the keys of the join's other side".into()),
         KeySelection::Ranges(_) if path.range_conditions.is_empty() => {
-            uses.push("for its whole value".into())
+            uses.push("to go straight to one row".into())
         }
         KeySelection::Ranges(_) => {
             let mut conditions = path
@@ -214,18 +215,23 @@ fn probes(scan: &Scan) -> Option<String> {
 fn why_not(rejected: &RejectedIndex, scan: &Scan, hints: &Hints, names: &Names) -> String {
     let store = scan.table.store(Some(rejected.index));
     let first_column = scan.table.schema.stored_name(store.position_at(0));
+    let first_id = scan.id_of(store.position_at(0));
+    let mut filtered = scan.filters.iter().flat_map(Expr::columns);
+    let is_filtered = filtered.any(|id| Some(id) == first_id);
     match &rejected.reason {
+        Rejection::Outranked if is_filtered => "equalities fix the whole of a better key".into(),
         Rejection::Invisible => "it is INVISIBLE".into(),
         Rejection::Hint(hint) => format!("{} rules it out", hints.0[*hint].text),
         Rejection::PartitionClause => "it is global, and the statement names partitions".into(),
-        Rejection::NoFilter => format!("no filter is on its first column, {first_column}"),
+        Rejection::NoFilter | Rejection::Outranked => {
+            format!("no filter is on its first column, {first_column}")
+        }
         Rejection::NoRange(filter) => {
             format!(
                 "{} gives no range of its first column, {first_column}",
                 names.expr(filter)
             )
         }
-        Rejection::Outranked => "equalities fix the whole of a better key".into(),
         Rejection::Dearer {
             entries,
             index_back,

@@ -79,6 +79,10 @@ impl Versions {
         }
         let mut head = self.head.lock();
         if head.defined_in != base.defined_in {
+            // The next attempt must see that definition, or else learn that it could not be saved.
+            let other = head.defined_in;
+            drop(head);
+            self.make_visible(other)?;
             return Ok(None);
         }
 

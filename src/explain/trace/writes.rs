@@ -18,6 +18,7 @@ pub fn write_table(trace: &Trace) -> String {
         return String::new();
     }
     let mut grid = Grid::new(&[
+        "TABLE",
         "PARTITION",
         "SERVER",
         "ADDED",
@@ -34,10 +35,9 @@ pub fn write_table(trace: &Trace) -> String {
         bytes_remote,
     } in trace.writes.iter().take(MAX_LISTED_PARTITIONS)
     {
-        let mut row = vec![
-            work.partition.to_string(),
-            work.partition.leader.to_string(),
-        ];
+        let partition = &work.partition;
+        let name = partition.schema().scheme.names[partition.number].clone();
+        let mut row = vec![partition.store_name(), name, partition.leader.to_string()];
         for count in [work.added, work.removed, work.locked, work.checked] {
             row.push(if count == 0 {
                 String::new()
@@ -71,10 +71,14 @@ pub fn across_servers(query: &TracedQuery) -> Vec<String> {
     let trace = query.trace;
     let mut sentences = Vec::from_iter(for_routing(query.graph));
     if !trace.called.is_empty() {
-        let called = trace
-            .called
-            .values()
-            .map(|partition| format!("{partition} on server {}", partition.leader));
+        let called = trace.called.values().map(|partition| {
+            let name = &partition.schema().scheme.names[partition.number];
+            format!(
+                "{} {name} on server {}",
+                partition.store_name(),
+                partition.leader
+            )
+        });
         let list = shortened(&called.sorted().join(", "), MAX_LIST_WIDTH);
         sentences.push(format!(
             "calls read {}: {list}",

@@ -223,7 +223,7 @@ impl Candidate {
     }
 
     pub fn has_ranges(&self) -> bool {
-        matches!(self.path.keys, KeySelection::Ranges(_))
+        !matches!(self.path.keys, KeySelection::All)
     }
 
     /// Whether the path leaves some rows unread.

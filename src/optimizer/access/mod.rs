@@ -61,11 +61,18 @@ impl Chooser<'_> {
             Operator::Scan(scan) => {
                 let passing_rows = plan.estimated_rows.expect("the plan has been estimated");
                 self.choose(scan, passing_rows, order.as_ref());
-                scan.path.first_rows.is_some() && scan.partitions.len() == 1
+                let Some(first_rows) = scan.path.first_rows else {
+                    return false;
+                };
+                let most_rows = (first_rows.count * scan.partitions.len()) as f64;
+                plan.estimated_rows = Some(passing_rows.min(most_rows));
+                scan.partitions.len() == 1
             }
             Operator::Compute(projections) => {
                 let order = order.map(|order| order.below(projections));
-                self.visit(&mut plan.inputs[0], order)
+                let is_ordered = self.visit(&mut plan.inputs[0], order);
+                plan.estimated_rows = plan.inputs[0].estimated_rows;
+                is_ordered
             }
 
             // The first rows of several partitions must still be sorted together.

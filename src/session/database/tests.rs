@@ -445,14 +445,14 @@ fn a_file_that_cannot_be_used_is_refused_and_untouched() {
         transaction
             .open_table(table)
             .unwrap()
-            .insert(&b"format"[..], 2)
+            .insert(&b"format"[..], 3)
             .unwrap();
         transaction.commit().unwrap();
     };
     mark("other");
     assert_eq!(refusal(&path), "'FILE' is not a shoal database file");
     mark("shoal");
-    assert!(refusal(&path).starts_with("'FILE' is from a newer shoal: it has format 2"));
+    assert!(refusal(&path).starts_with("'FILE' is from a newer shoal: it has format 3"));
 
     let (_directory, path) = file_of(FORMAT_1);
     let _first = Database::open(&path, 1, 1).unwrap();
