@@ -64,6 +64,7 @@ pub fn update_or_delete(context: &mut dyn WriteContext, change: &Change) -> Resu
             }
         };
         summary.affected_rows += affected as u64;
+        editor.apply()?;
         editors.push(editor);
     }
     finish_editors(context, editors)?;

@@ -14,14 +14,14 @@ fn a_transaction_is_seen_only_once_it_commits() {
     let mut writer = Client(database.session());
     let mut reader = Client(database.session());
 
-    // The open transaction hides its rows from the reader, and holds up the reader's write.
+    // The open transaction hides its rows from the reader, and holds up a write of the same key.
     writer.run(
-        "CREATE TABLE t (k INT) PARTITION BY HASH(k) PARTITIONS 2; BEGIN; INSERT INTO t VALUES (1), (2)",
+        "CREATE TABLE t (k INT PRIMARY KEY) PARTITION BY HASH(k) PARTITIONS 2; BEGIN; INSERT INTO t VALUES (1), (2)",
     );
     assert_eq!(writer.number("SELECT COUNT(*) FROM t"), 2);
     assert_eq!(reader.number("SELECT COUNT(*) FROM t"), 0);
-    let error = reader.fails("SET ob_query_timeout = 50000; INSERT INTO t VALUES (3)");
-    assert_eq!(error.code(), 4012);
+    let error = reader.fails("SET ob_query_timeout = 50000; INSERT INTO t VALUES (2)");
+    assert_eq!(error.code(), 1205);
 
     writer.run("COMMIT");
     reader.run("SET ob_query_timeout = DEFAULT; INSERT INTO t VALUES (3)");
