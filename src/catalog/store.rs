@@ -171,8 +171,20 @@ impl<'a> Store<'a> {
     /// Returns some columns of stored rows, in the order of their ids. The batch's column ids are the
     /// `positions`.
     pub fn fetch(self, ids: &[RowId], positions: &[usize]) -> Batch {
-        // Read the rows in storage order, so that each segment is visited once.
+        // One row is a slice of its chunk, which copies nothing.
         let stored = self.stored();
+        let slot_of = |position: usize| self.slot_of(position).expect("the column is stored here");
+        if let [id] = ids {
+            let chunk = &stored.partitions[id.partition()].segments[id.segment()].chunk;
+            let slice =
+                |position: usize| chunk.column(slot_of(position)).slice(id.row() as usize, 1);
+            return Batch::new(
+                positions.iter().map(|&at| (ColumnId(at as u32), slice(at))),
+                1,
+            );
+        }
+
+        // Read the rows in storage order, so that each segment is visited once.
         let storage_order: Vec<usize> = (0..ids.len()).sorted_by_key(|&index| ids[index]).collect();
         let mut runs = Vec::new();
         for run in storage_order.chunk_by(|&a, &b| ids[a].shares_segment(&ids[b])) {
@@ -192,7 +204,7 @@ impl<'a> Store<'a> {
         }
 
         let fetch_column = |&position: &usize| {
-            let slot = self.slot_of(position).expect("the column is stored here");
+            let slot = slot_of(position);
             let mut parts: Vec<Vector> = runs
                 .iter()
                 .map(|(chunk, rows)| chunk.column(slot).take(rows))

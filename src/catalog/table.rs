@@ -200,6 +200,11 @@ impl Table {
         Ok(partitions)
     }
 
+    /// The table's size when its measured statistics were last dropped.
+    pub fn measured_rows(&self) -> usize {
+        self.measurements.table_rows
+    }
+
     /// Drops the measured statistics. They are measured again from the rows as they are needed.
     pub fn refresh_statistics(&mut self) {
         self.measurements = Arc::new(Measurements::new(self.schema.columns.len(), self.rows()));

@@ -19,7 +19,7 @@ pub struct PlannedTask {
 /// Returns the sections "Result" and "Planned tasks".
 pub fn extended_sections(graph: &JobGraph, lines: &[Line]) -> String {
     let mut result = Grid::new(&["COLUMN", "TYPE"]);
-    for output in &graph.outputs {
+    for output in graph.outputs.iter() {
         let ty = graph.columns[output.id].ty;
         result.push(vec![output.name.clone(), ty.to_string()]);
     }

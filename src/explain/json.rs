@@ -121,6 +121,7 @@ fn measured(operator: &Operator, stats: &OperatorStats) -> Value {
             figures["bytes_remote"] = stats.bytes_remote.into();
         }
         Operator::Scan(_) => {
+            figures["bytes_of_calls"] = stats.bytes_remote.into();
             figures["rows_read"] = stats.scanned.into();
             figures["rows_dropped_by_runtime_filters"] = stats.filtered.into();
         }

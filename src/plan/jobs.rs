@@ -31,7 +31,7 @@ pub type Granule = usize;
 pub const ROOT_JOB: JobId = 0;
 
 /// A plan that is ready to run. It never changes, and all of its tasks share it.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct JobGraph {
     /// The jobs, numbered in the order of their top operators.
     pub jobs: Vec<Job>,
@@ -39,8 +39,8 @@ pub struct JobGraph {
     pub run_order: Vec<JobId>,
     /// The number of lines in EXPLAIN.
     pub operator_count: usize,
-    pub outputs: Vec<OutputColumn>,
-    pub columns: QueryColumns,
+    pub outputs: Arc<[OutputColumn]>,
+    pub columns: Arc<QueryColumns>,
     pub hints: Hints,
     /// The servers that the plan was made for, and the workers on each.
     pub servers: Servers,
@@ -49,7 +49,7 @@ pub struct JobGraph {
     /// root job is on another.
     pub arrival: Arrival,
     /// The plan before it was distributed. EXPLAIN distributes it again, to cost the alternatives.
-    pub logical_plan: Plan,
+    pub logical_plan: Arc<Plan>,
     pub logical_temp_tables: Vec<TempTable>,
 }
 
@@ -87,7 +87,7 @@ enum TempTableState {
 }
 
 /// A part of the plan that has no exchange inside it, so that one task can run it from end to end.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Job {
     /// The jobs that read this one's slices. The root job has none, a temp table may have several,
     /// and any other job has one, which is its parent.
@@ -122,13 +122,13 @@ impl JobGraph {
             jobs: Vec::new(),
             run_order: Vec::new(),
             operator_count: 0,
-            outputs: query.outputs,
-            columns: query.columns,
+            outputs: query.outputs.into(),
+            columns: Arc::new(query.columns),
             hints: query.hints,
             servers,
             workers,
             arrival,
-            logical_plan: query.plan,
+            logical_plan: Arc::new(query.plan),
             logical_temp_tables: query.temp_tables,
         };
 

@@ -92,6 +92,17 @@ impl QueryColumns {
         }
     }
 
+    /// Has every stored column come from `table`, which has the same definition as their own.
+    pub fn replace_sources(&mut self, table: &Arc<Table>) {
+        for source in self
+            .0
+            .iter_mut()
+            .filter_map(|column| column.source.as_mut())
+        {
+            source.table = table.clone();
+        }
+    }
+
     /// An expression that reads a column.
     pub fn expr(&self, id: ColumnId) -> Expr {
         Expr::column(id, self[id].ty)

@@ -41,7 +41,7 @@ use crate::exec::Staged;
 use crate::plan::JobId;
 use crate::stack::STACK_BYTES;
 use crate::vector::Batch;
-use root::{RootReport, RootTask};
+use root::{RootReport, RootTask, SchedulerLink};
 use schedule::{ReadySlices, Schedule};
 
 pub use commit::{
@@ -82,36 +82,53 @@ pub fn run(
 ) -> (Result<Staged>, Trace) {
     let query = Arc::new(query);
     let mut schedule = Schedule::new(query.graph.clone(), settings);
+
+    // A plan with no exchange has no job but the root, and needs no scheduler.
+    let root_report = if query.graph.jobs.len() == 1 {
+        Ok(RootTask::start(cluster, &query, None).run(deliver))
+    } else {
+        run_with_scheduler(cluster, &query, &mut schedule, progress, deliver)
+    };
+    let result = root_report.and_then(|report| schedule.end_root(report));
+    let staged = result.map(|()| schedule.take_staged());
+    (staged, schedule.into_trace(&query))
+}
+
+/// Starts the root job, and then the thread that schedules the others.
+fn run_with_scheduler(
+    cluster: &Cluster,
+    query: &Arc<RunningQuery>,
+    schedule: &mut Schedule,
+    progress: &Mutex<Option<Progress>>,
+    deliver: &mut dyn FnMut(Batch) -> Result<()>,
+) -> Result<RootReport> {
     let (event_sender, event_receiver) = unbounded();
     let (answer_sender, answer_receiver) = unbounded();
+    let link = SchedulerLink {
+        events: event_sender.clone(),
+        answers: answer_receiver,
+    };
+    let root = RootTask::start(cluster, query, Some(link));
 
-    // The root job starts first. A plan with no exchange has no other job, and needs no scheduler.
-    let root = RootTask::start(cluster, &query, event_sender.clone(), answer_receiver);
-    let root_report = std::thread::scope(|scope| -> Result<RootReport> {
-        if query.graph.jobs.len() > 1 {
-            let driver = Driver {
-                cluster,
-                query: &query,
-                progress,
-                events: event_sender,
-                answers: answer_sender,
-            };
-            std::thread::Builder::new()
-                .name("scheduler".into())
-                .stack_size(STACK_BYTES / 16)
-                .spawn_scoped(scope, || driver.drive(&mut schedule, event_receiver))
-                .map_err(|cause| {
-                    error!(OutOfMemory, "Cannot start the scheduler thread: {cause}")
-                })?;
-        }
+    let driver = Driver {
+        cluster,
+        query,
+        progress,
+        events: event_sender,
+        answers: answer_sender,
+    };
+    let report = std::thread::scope(|scope| {
+        std::thread::Builder::new()
+            .name("scheduler".into())
+            .stack_size(STACK_BYTES / 16)
+            .spawn_scoped(scope, || driver.drive(schedule, event_receiver))
+            .map_err(|cause| error!(OutOfMemory, "Cannot start the scheduler thread: {cause}"))?;
         Ok(root.run(deliver))
     });
 
     // The scheduler thread has ended with the scope, so no task is left to write a slice.
     cluster.free_query(query.id);
-    let result = root_report.and_then(|report| schedule.end_root(report));
-    let staged = result.map(|()| schedule.take_staged());
-    (staged, schedule.into_trace(&query))
+    report
 }
 
 /// The scheduler thread, which connects a [`Schedule`] to the workers and the root job.

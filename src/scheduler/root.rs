@@ -20,17 +20,27 @@ use crate::exec::{Consumer, Executor, Flow, Halt, Inputs, RuntimeFilters, Shared
 use crate::plan::{JobId, OperatorId};
 use crate::vector::Batch;
 
+/// Reading a thread's CPU clock is a system call, which would be a tenth of a lookup by key. So a plan of
+/// one job that costs less than this is taken to be on a core throughout.
+const MIN_CLOCKED_COST: f64 = 20.0;
+
 pub struct RootTask<'a> {
     cluster: &'a Cluster,
     query: &'a RunningQuery,
-    scheduler: Sender<Event>,
-    answers: Receiver<Result<ReadySlices>>,
+    /// A plan of one job has no scheduler.
+    scheduler: Option<SchedulerLink>,
     start_us: u64,
     /// The partitions that the root job scans itself.
     partitions: TaskInputs,
     /// The slices that it has read, by their `EXCHANGE IN` and the task that wrote them. A recursion
     /// reads the same slices in every round, and they count once.
     slices_read: RefCell<BTreeMap<OperatorId, BTreeMap<usize, SliceRef>>>,
+}
+
+/// The channels to and from the scheduler's thread.
+pub struct SchedulerLink {
+    pub events: Sender<Event>,
+    pub answers: Receiver<Result<ReadySlices>>,
 }
 
 /// How the root task went. Unlike other tasks, it has figures even when it fails.
@@ -45,14 +55,12 @@ impl<'a> RootTask<'a> {
     pub fn start(
         cluster: &'a Cluster,
         query: &'a RunningQuery,
-        scheduler: Sender<Event>,
-        answers: Receiver<Result<ReadySlices>>,
+        scheduler: Option<SchedulerLink>,
     ) -> Self {
         Self {
             cluster,
             query,
             scheduler,
-            answers,
             partitions: scanned_partitions(query.graph.root(), 0),
             start_us: query.limits.elapsed_us(),
             slices_read: RefCell::default(),
@@ -61,7 +69,8 @@ impl<'a> RootTask<'a> {
 
     pub fn run(self, deliver: &mut dyn FnMut(Batch) -> Result<()>) -> RootReport {
         let RunningQuery { graph, limits, .. } = self.query;
-        let cpu_clock = ThreadTime::now();
+        let is_brief = self.scheduler.is_none() && graph.root().plan.cost < MIN_CLOCKED_COST;
+        let cpu_clock = (!is_brief).then(ThreadTime::now);
 
         let shared_builds = SharedBuilds::default();
         let executor = Executor::new(
@@ -97,12 +106,15 @@ impl<'a> RootTask<'a> {
             reads: inputs.meter(),
             ..TaskOutput::default()
         };
+        let end_us = limits.elapsed_us();
         let attempt = Attempt {
             server: graph.servers.root(),
             queued_us: 0,
             start_us: self.start_us,
-            cpu_us: cpu_clock.elapsed().as_micros() as u64,
-            end_us: limits.elapsed_us(),
+            cpu_us: cpu_clock.map_or(end_us - self.start_us, |clock| {
+                clock.elapsed().as_micros() as u64
+            }),
+            end_us,
         };
         RootReport {
             attempt,
@@ -115,11 +127,16 @@ impl<'a> RootTask<'a> {
     /// Waits until the scheduler has slices of `job` to give, from `first_task` on.
     fn wait_for_slices(&self, job: JobId, first_task: usize) -> Result<ReadySlices> {
         self.tell_scheduler(Event::RootWantsSlices { job, first_task })?;
-        self.answers.recv().map_err(|_| scheduler_gone())?
+        self.link().answers.recv().map_err(|_| scheduler_gone())?
     }
 
     fn tell_scheduler(&self, event: Event) -> Result<()> {
-        self.scheduler.send(event).map_err(|_| scheduler_gone())
+        self.link().events.send(event).map_err(|_| scheduler_gone())
+    }
+
+    fn link(&self) -> &SchedulerLink {
+        let link = self.scheduler.as_ref();
+        link.expect("a plan that has an exchange has a scheduler")
     }
 }
 
@@ -131,8 +148,10 @@ fn scheduler_gone() -> Error {
 impl Drop for RootTask<'_> {
     fn drop(&mut self) {
         self.query.limits.end();
-        // A plan of one job has no scheduler to hear this.
-        let _ = self.scheduler.send(Event::RootEnded);
+        if let Some(link) = &self.scheduler {
+            // The scheduler's thread may have failed to start.
+            let _ = link.events.send(Event::RootEnded);
+        }
     }
 }
 

@@ -40,6 +40,8 @@ pub struct Trace {
     /// How long the statement waited for locks, and how often it then had to start again.
     pub lock_wait_us: u64,
     pub restarts: usize,
+    /// Whether the plan came from the session's plan cache.
+    pub is_cached: bool,
     pub footprint: Footprint,
     pub session: u64,
     pub transaction: TransactionId,

@@ -14,6 +14,7 @@
 //! | `select.rs`, `show.rs`, `listing.rs`, `set.rs` | SELECT and EXPLAIN, SHOW, and SET |
 //! | `found_rows.rs` | the LIMIT of a SELECT that counts all its rows |
 //! | `prepared.rs` | prepared statements and their parameters |
+//! | `plan_cache/` | the plans of statements that find their rows by one key |
 //! | `routing.rs` | the server that a statement goes to |
 //! | `writing.rs` | a statement's snapshot and locks, if it writes |
 //! | `transaction.rs` | beginning and ending transactions, and savepoints |
@@ -25,6 +26,7 @@ mod context;
 mod database;
 mod found_rows;
 mod listing;
+mod plan_cache;
 mod prepared;
 mod query;
 mod record;
@@ -58,6 +60,7 @@ use crate::stack::on_large_stack;
 use crate::system::Diagnostic;
 use crate::variables::Variables;
 use database::DEFAULT_DATABASE;
+use plan_cache::PlanCache;
 use prepared::PreparedStatement;
 use result::BatchCollector;
 use statement::RunningStatement;
@@ -95,6 +98,7 @@ pub struct Session {
     found_rows: u64,
     /// The prepared statements, by their names in lower case.
     prepared: HashMap<String, Arc<PreparedStatement>>,
+    plan_cache: PlanCache,
     /// The stored functions that the session has accepted, and the views that need them.
     discarded: HashSet<Discarded>,
     /// The last query that read a user's table or a file. SHOW TRACE shows it.
@@ -154,6 +158,7 @@ impl Session {
             row_count: NO_ROW_COUNT,
             found_rows: 0,
             prepared: HashMap::new(),
+            plan_cache: PlanCache::default(),
             discarded: HashSet::new(),
             last_query: None,
             last_transaction: None,

@@ -192,9 +192,12 @@ impl RunningStatement<'_> {
             if found.is_some() || rows > 1 {
                 bail!(TooManyRows, "Result consisted of more than one row");
             }
-            let literals = vectors.iter().zip(&graph.outputs).map(|(values, output)| {
-                Expr::literal(values.value(0), graph.columns[output.id].ty)
-            });
+            let literals = vectors
+                .iter()
+                .zip(graph.outputs.iter())
+                .map(|(values, output)| {
+                    Expr::literal(values.value(0), graph.columns[output.id].ty)
+                });
             found = Some(literals.collect());
             Ok(())
         })?;

@@ -10,8 +10,8 @@ use crate::parser::write_shape;
 use crate::plan::JobGraph;
 use crate::scheduler::{TaskState, Trace};
 
-/// The most characters of a statement's text that its trace keeps.
-const TRACED_CHARACTERS: usize = 4096;
+/// The most bytes of a statement's text that its trace keeps.
+const TRACED_BYTES: usize = 4096;
 
 /// A query of the running statement, whose trace still lacks what only the statement's end can tell.
 pub struct RanQuery {
@@ -32,7 +32,10 @@ impl RunningStatement<'_> {
         let transaction = session.transaction_id();
         session.transaction.trace.statements += 1;
         session.last_transaction = None;
-        write_shape(self.sql, &mut session.shape);
+        match &self.cached_plan {
+            Some(cached) => session.shape.clone_from(&cached.shape),
+            None => write_shape(self.sql, &mut session.shape),
+        }
         let mut history = session.database.shared.history.lock();
         let digest = history
             .digests
@@ -42,8 +45,8 @@ impl RunningStatement<'_> {
 
         let mut traces = Vec::new();
         for RanQuery { graph, mut trace } in queries {
-            let end = self.sql.char_indices().nth(TRACED_CHARACTERS);
-            trace.sql = self.sql[..end.map_or(self.sql.len(), |(offset, _)| offset)].into();
+            trace.sql = self.sql[..self.sql.floor_char_boundary(TRACED_BYTES)].into();
+            trace.is_cached = self.cached_plan.is_some();
             trace.session = session.id;
             trace.transaction = transaction;
             trace.digest = digest.clone();

@@ -23,15 +23,6 @@ pub struct Route {
 impl RunningStatement<'_> {
     /// Routes an optimized query, which `write` tops if it is given.
     pub fn route(&self, query: &Query, write: Option<&Write>) -> Route {
-        if self.session.variables.model() == Model::Layered {
-            let server = self.catalog.servers.root();
-            let routing = Routing::Fixed;
-            return Route {
-                arrival: Arrival { server, routing },
-                root: server,
-            };
-        }
-
         let mut scans = Vec::new();
         let temp_plans = query.temp_tables.iter().map(|table| &table.plan);
         for plan in temp_plans.chain([&query.plan]) {
@@ -41,8 +32,22 @@ impl RunningStatement<'_> {
                 }
             });
         }
-        let arrival = self.arrival(&scans, write);
-        let root = self.only_server(&scans, write).unwrap_or(arrival.server);
+        self.route_scans(&scans, write)
+    }
+
+    /// Routes a statement that has these scans.
+    pub fn route_scans(&self, scans: &[&Scan], write: Option<&Write>) -> Route {
+        if self.session.variables.model() == Model::Layered {
+            let server = self.catalog.servers.root();
+            let routing = Routing::Fixed;
+            return Route {
+                arrival: Arrival { server, routing },
+                root: server,
+            };
+        }
+
+        let arrival = self.arrival(scans, write);
+        let root = self.only_server(scans, write).unwrap_or(arrival.server);
         Route { arrival, root }
     }
 

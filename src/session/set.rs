@@ -58,6 +58,9 @@ pub fn set_variables(
     if new_session.autocommit() && !session.variables.autocommit() {
         session.commit()?;
     }
+    if session.variables != new_session {
+        session.plan_cache.clear();
+    }
     session.variables = new_session;
     session.user_variables.extend(new_users);
     Ok(())

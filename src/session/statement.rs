@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use std::sync::Arc;
 
 use super::found_rows::CountingLimit;
+use super::plan_cache::{CacheLookup, CachedPlan};
 use super::prepared::Execution;
 use super::record::RanQuery;
 use super::select::{explain_statement, select};
@@ -46,6 +47,8 @@ pub(super) struct RunningStatement<'s> {
     pub new_parents: Vec<QualifiedName>,
     /// The queries that it has run, if they are worth a trace.
     pub queries: Vec<RanQuery>,
+    /// The entry of the plan cache that it runs from, if it does.
+    pub cached_plan: Option<Arc<CachedPlan>>,
     pub environment: Environment,
     /// The limits on the work that the statement does outside any plan.
     pub limits: StatementLimits,
@@ -60,6 +63,18 @@ pub(super) struct RunningStatement<'s> {
     pub execution: Option<&'s Execution>,
     /// The LIMIT that was taken out of the query, if it has SQL_CALC_FOUND_ROWS.
     pub counting_limit: Option<CountingLimit>,
+}
+
+/// The kinds of statement that leave less with the session than others do.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ending {
+    Usual,
+    /// EXPLAIN ANALYZE runs its query, but must not assign the query's variables.
+    Explain,
+    /// It keeps the warnings, so that it can be repeated.
+    ShowWarnings,
+    /// Text that is no statement has no shape to be counted under.
+    NotParsed,
 }
 
 /// What a statement that succeeded has to report.
@@ -92,6 +107,7 @@ impl<'s> RunningStatement<'s> {
             is_definition: false,
             new_parents: Vec::new(),
             queries: Vec::new(),
+            cached_plan: None,
             limits,
             warnings: RefCell::default(),
             subject: None,
@@ -113,6 +129,10 @@ impl<'s> RunningStatement<'s> {
 
     /// Runs the statement to its end.
     pub fn run(mut self, sink: &mut dyn Sink) -> Result<Summary> {
+        let cache_key = match self.run_from_cache(sink) {
+            CacheLookup::Hit(result) => return self.finish(result, Ending::Usual),
+            CacheLookup::Miss(key) => key,
+        };
         let mut parsed = self.parse();
 
         // EXECUTE gives way to the statement that it names, whose text the user does not see.
@@ -126,31 +146,38 @@ impl<'s> RunningStatement<'s> {
             }
         }
 
-        let is_explain = matches!(parsed, Ok(Statement::Explain(..)));
-        let is_show_warnings = matches!(
-            parsed,
-            Ok(Statement::Show(Show::List(Listing::Warnings, _)))
-        );
-        let has_parsed = parsed.is_ok();
+        let ending = match parsed {
+            Ok(Statement::Explain(..)) => Ending::Explain,
+            Ok(Statement::Show(Show::List(Listing::Warnings, _))) => Ending::ShowWarnings,
+            Ok(_) => Ending::Usual,
+            Err(_) => Ending::NotParsed,
+        };
         let result = parsed.and_then(|statement| self.dispatch(statement, sink));
+        if let (Some(key), Ok(_)) = (cache_key, &result) {
+            self.cache_plan(key);
+        }
+        self.finish(result, ending)
+    }
+
+    /// Leaves the statement's effects with the session, and sums it up.
+    fn finish(mut self, result: Result<Outcome>, ending: Ending) -> Result<Summary> {
         if let Err(error) = &result
             && error.kind() == Code::StaleSnapshot
         {
             return Err(error.clone());
         }
 
-        // Only a statement that succeeds changes anything. EXPLAIN ANALYZE runs its query, but must
-        // not assign the query's variables.
-        if result.is_ok() && !is_explain {
+        // Only a statement that succeeds changes anything.
+        if result.is_ok() && ending != Ending::Explain {
             self.keep_assigned_variables();
         }
         let traces = self.complete_traces(&result);
         let result = self.settle_transaction(&result).and(result);
-        if has_parsed {
+        if ending != Ending::NotParsed {
             self.add_to_digest(&traces, &result);
         }
 
-        // Leave what ROW_COUNT() and SHOW WARNINGS will report. SHOW WARNINGS can be repeated.
+        // Leave what ROW_COUNT() and SHOW WARNINGS will report.
         for warning in self.truncations.take_warnings() {
             self.warn(warning);
         }
@@ -159,7 +186,7 @@ impl<'s> RunningStatement<'s> {
             Ok(Outcome::Affected(rows)) => rows as i64,
             Ok(Outcome::ResultSet) | Err(_) => NO_ROW_COUNT,
         };
-        if !is_show_warnings {
+        if ending != Ending::ShowWarnings {
             self.session.diagnostics = diagnostics(&warnings, result.as_ref().err());
         }
 
@@ -236,6 +263,7 @@ impl<'s> RunningStatement<'s> {
             Statement::Use(name) => {
                 self.check_database_exists(&name)?;
                 self.session.current_database = Some(name);
+                self.session.plan_cache.clear();
                 Ok(Outcome::DONE)
             }
             Statement::Set(settings) => {

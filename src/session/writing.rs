@@ -63,9 +63,7 @@ impl RunningStatement<'_> {
         body: impl FnOnce(&mut Self) -> Result<WriteSummary>,
     ) -> Result<Outcome> {
         self.session.check_writable()?;
-        if !self.watch_snapshot() {
-            self.take_new_snapshot();
-        }
+        self.secure_snapshot();
         self.open_write_scope(Ownership::Shared);
 
         // Even an error may be due to a row that another transaction is changing, and so must wait.
@@ -207,6 +205,13 @@ impl RunningStatement<'_> {
         let shared = &self.session.database.shared;
         self.session.effort.watch = Some(shared.locks.watch(self.snapshot.version));
         shared.versions.latest().version == self.snapshot.version
+    }
+
+    /// Gives the statement a snapshot that the lock manager watches.
+    pub fn secure_snapshot(&mut self) {
+        if !self.watch_snapshot() {
+            self.take_new_snapshot();
+        }
     }
 
     fn take_new_snapshot(&mut self) {

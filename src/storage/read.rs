@@ -44,8 +44,6 @@ impl Partition {
             return stretches;
         };
 
-        let narrowed_columns = ranges.iter().map(KeyRange::column_count).max();
-        let key = &key[..narrowed_columns.unwrap_or(0)];
         let mut found = Vec::new();
         for (number, segment) in self.segments.iter().enumerate() {
             // The zone map spares a chunk of a database file from being decompressed.
@@ -55,8 +53,7 @@ impl Partition {
             {
                 continue;
             }
-            let keys = SortedKeys::of_chunk(&segment.chunk, key);
-            found.extend(ranges.iter().map(|range| keys.rows_in(range)));
+            found.extend(ranges.iter().map(|range| segment.chunk.rows_in(key, range)));
             found.retain(|rows| match rows.len() {
                 0 => false,
                 1 => segment.is_live(rows.start as u32),
@@ -133,6 +130,20 @@ impl Partition {
         values: &[Vector],
         mut found: impl FnMut(usize, RowId),
     ) {
+        // One key is a range of one row. A key on a prefix of a string does not follow the chunks' order.
+        let is_prefix = key.iter().any(|column| column.prefix.is_some());
+        if values[0].len() == 1 && !is_prefix {
+            let range =
+                KeyRange::starting_with(values.iter().map(|column| column.value(0)).collect());
+            if let Some(id) = self
+                .row_ids(partition, &self.stretches(key, Some(&[range])))
+                .next()
+            {
+                found(0, id);
+            }
+            return;
+        }
+
         // The zone maps rule most chunks out. They say nothing of NULLs.
         let range_of = |column: &Vector| match column.nulls {
             Some(_) => None,
@@ -146,9 +157,7 @@ impl Partition {
             return;
         }
 
-        // Sort the wanted keys, so that those that a chunk may have are together. A key on a prefix
-        // of a string does not follow the chunk's order, so it is always hashed.
-        let is_prefix = key.iter().any(|column| column.prefix.is_some());
+        // Sort the wanted keys, so that those that a chunk may have are together. Prefixes are always hashed.
         let wanted = WantedKeys::new(key, values);
         let wanted_keys = SortedKeys::of_vectors(&wanted.values, key);
         for (number, segment) in candidates {
@@ -162,7 +171,7 @@ impl Partition {
             let mut report = |row: usize, stored_row: usize| {
                 if segment.is_live(stored_row as u32) {
                     let id = RowId::new(partition, number, stored_row);
-                    found(wanted.original_row(row), id);
+                    found(wanted.original_rows[row] as usize, id);
                 }
             };
 
@@ -197,34 +206,21 @@ impl Partition {
 /// The keys of a lookup, in ascending order.
 struct WantedKeys {
     values: Vec<Vector>,
-    /// Where each of them was among the caller's keys. It is `None` if there is only one.
-    original_rows: Option<Vec<u32>>,
+    /// Where each of them was among the caller's keys.
+    original_rows: Vec<u32>,
 }
 
 impl WantedKeys {
     fn new(key: &Key, values: &[Vector]) -> Self {
-        let count = values[0].len();
-        if count == 1 {
-            return Self {
-                values: values.to_vec(),
-                original_rows: None,
-            };
-        }
-
         let sort_columns = key.iter().zip(values).map(|(column, values)| SortColumn {
             values: values.clone(),
             collation: column.collation,
             descending: false,
         });
-        let order = merge_order(&sort_columns.collect_vec(), count);
+        let order = merge_order(&sort_columns.collect_vec(), values[0].len());
         Self {
             values: values.iter().map(|column| column.take(&order)).collect(),
-            original_rows: Some(order),
+            original_rows: order,
         }
-    }
-
-    fn original_row(&self, row: usize) -> usize {
-        let rows = self.original_rows.as_ref();
-        rows.map_or(row, |rows| rows[row] as usize)
     }
 }

@@ -16,7 +16,7 @@ use arrow::datatypes::i256;
 
 use super::{Chunk, Key};
 use crate::types::{Collation, Family, Value};
-use crate::vector::Vector;
+use crate::vector::{NativeInt, Vector, with_ints};
 
 /// The keys that start with the values `equal`, and whose next column lies between two bounds. NULL
 /// counts as a value here, and is the least one.
@@ -114,22 +114,46 @@ impl<'a> SortedKeys<'a> {
         });
         start..end
     }
+}
 
+impl Chunk {
     /// Returns the rows whose keys are in `range`, by narrowing them one column at a time.
-    pub fn rows_in(&self, range: &KeyRange) -> Range<usize> {
+    pub(super) fn rows_in(&self, key: &Key, range: &KeyRange) -> Range<usize> {
+        let column_at = |place: usize| SortedColumn {
+            values: self.column(key[place].position),
+            collation: key[place].collation,
+        };
         let mut rows = 0..self.rows;
-        for (column, value) in self.columns.iter().zip(&range.equal) {
-            rows = column.narrow(rows, Included(value), Included(value));
+        for (place, value) in range.equal.iter().enumerate() {
+            rows = column_at(place).equal_rows(rows, value);
+            if rows.is_empty() {
+                return rows;
+            }
         }
         if range.has_bounds() {
-            let column = &self.columns[range.equal.len()];
-            rows = column.narrow(rows, range.low.as_ref(), range.high.as_ref());
+            rows =
+                column_at(range.equal.len()).narrow(rows, range.low.as_ref(), range.high.as_ref());
         }
         rows
     }
 }
 
 impl SortedColumn<'_> {
+    /// Works like [`Self::narrow`] for one value, and is quicker for plain integers.
+    fn equal_rows(&self, rows: Range<usize>, value: &Value) -> Range<usize> {
+        if self.values.nulls.is_none()
+            && let Some(wanted) = value.as_i64()
+        {
+            with_ints!(&self.values.data,
+                values => {
+                    let start = partition_point(rows.clone(), |row| values[row].widen() < wanted);
+                    return start..gallop(start..rows.end, |row| values[row].widen() == wanted);
+                },
+                _ => {});
+        }
+        self.narrow(rows, Included(value), Included(value))
+    }
+
     /// Returns those of `rows` whose values lie between two bounds. The values ascend within `rows`.
     fn narrow(&self, rows: Range<usize>, low: Bound<&Value>, high: Bound<&Value>) -> Range<usize> {
         let start = match low.map(Scalar::of) {

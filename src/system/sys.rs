@@ -42,6 +42,7 @@ const QUERIES: SystemTable = SystemTable {
         number("partition_count"),
         number("round_trips"),
         number("lock_wait_us"),
+        number("plan_cached"),
     ],
     fill: fill_queries,
 };
@@ -65,6 +66,7 @@ fn fill_queries(state: &SystemState, rows: &mut TableRows) {
             &trace.footprint.partition_count,
             &trace.footprint.round_trips,
             &trace.lock_wait_us,
+            &usize::from(trace.is_cached),
         ]);
     }
 }

@@ -6,6 +6,7 @@
 //!
 //! - `list.rs` declares every variable, with its name, kind and default.
 //! - `kind.rs` checks and parses the values that each kind of variable accepts.
+//! - `sql_mode.rs` reads the list of SQL modes.
 //! - `user.rs` has the one rule about user variables (`@name`).
 //!
 //! To add a variable, add a line to `list.rs` and an accessor here.
@@ -13,6 +14,7 @@
 mod kind;
 mod list;
 mod memory;
+mod sql_mode;
 mod user;
 
 use std::time::Duration;
@@ -23,8 +25,9 @@ use crate::error::{Error, Result, error};
 use crate::explain::Network;
 use crate::expr::Expr;
 use crate::types::{Charset, Collation, Value, temporal};
-use kind::{Kind, UNSUPPORTED_SQL_MODES};
+use kind::Kind;
 use list::SystemVariable;
+use sql_mode::SqlMode;
 
 pub use user::to_user_variable;
 
@@ -33,23 +36,26 @@ pub use user::to_user_variable;
 pub const MAX_WARNINGS: usize = 64;
 
 /// A value for every system variable.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Variables {
     /// A literal for each variable, in the order of [`SystemVariable::ALL`].
     values: Vec<Expr>,
     servers: usize,
     /// Whether the degree of parallelism has been set. Until then it follows the model.
     has_chosen_degree: bool,
+    /// What `sql_mode` says, which every statement asks.
+    mode: SqlMode,
 }
 
 impl Variables {
     /// Returns the defaults for a cluster of `servers` servers.
     pub fn new(servers: usize) -> Self {
-        let values = SystemVariable::ALL
+        let values: Vec<Expr> = SystemVariable::ALL
             .iter()
             .map(|variable| variable.default_value(servers))
             .collect();
         Self {
+            mode: SqlMode::new(&values[SystemVariable::SqlMode as usize]),
             values,
             servers,
             has_chosen_degree: false,
@@ -68,6 +74,9 @@ impl Variables {
         let text = value.evaluate_once()?.display(value.ty);
         if !matches!(variable.kind(), Kind::Fixed) {
             self.values[variable as usize] = variable.kind().check_assignment(name, &text)?;
+        }
+        if variable == SystemVariable::SqlMode {
+            self.mode = SqlMode::new(&self.values[variable as usize]);
         }
         self.has_chosen_degree |= variable == SystemVariable::ObStmtParallelDegree;
         self.follow_model();
@@ -136,7 +145,7 @@ impl Variables {
     /// in shoal. SET warns about these.
     pub fn unenforced_settings(&self) -> Vec<&'static str> {
         let mut messages = Vec::new();
-        if self.has_sql_mode("ONLY_FULL_GROUP_BY") {
+        if self.mode.only_full_group_by {
             messages.push("ONLY_FULL_GROUP_BY is accepted and not enforced");
         }
         if Charset::named(&self.text(SystemVariable::CharacterSetClient)) != Some(Charset::Utf8) {
@@ -174,8 +183,7 @@ impl Variables {
 
     /// The current SQL modes that would change what a statement means, and that shoal lacks.
     pub fn unsupported_sql_modes(&self) -> impl Iterator<Item = &'static str> {
-        let modes = UNSUPPORTED_SQL_MODES.iter().copied();
-        modes.filter(|mode| self.has_sql_mode(mode))
+        self.mode.unsupported.iter().copied()
     }
 
     /// Whether each statement that reads a table returns its trace.
@@ -272,24 +280,22 @@ impl Variables {
 
     /// Whether the SQL mode refuses a partly zero date, such as 1990-06-00.
     pub fn no_zero_in_date(&self) -> bool {
-        self.has_sql_mode("NO_ZERO_IN_DATE") || self.has_sql_mode("TRADITIONAL")
+        self.mode.no_zero_in_date
     }
 
     /// Whether the SQL mode refuses to store the zero date.
     pub fn no_zero_date(&self) -> bool {
-        self.has_sql_mode("NO_ZERO_DATE") || self.has_sql_mode("TRADITIONAL")
+        self.mode.no_zero_date
     }
 
     /// Whether the SQL mode is strict, so that a value that does not fit its column is an error.
     pub fn strict_mode(&self) -> bool {
-        self.has_sql_mode("STRICT_ALL_TABLES")
-            || self.has_sql_mode("STRICT_TRANS_TABLES")
-            || self.has_sql_mode("TRADITIONAL")
+        self.mode.strict
     }
 
     /// Whether an AUTO_INCREMENT column stores a 0 as it is, and does not replace it with a number.
     pub fn no_auto_value_on_zero(&self) -> bool {
-        self.has_sql_mode("NO_AUTO_VALUE_ON_ZERO")
+        self.mode.no_auto_value_on_zero
     }
 }
 
@@ -325,9 +331,5 @@ impl Variables {
         self.bytes(variable)
             .split(|&byte| byte == b',')
             .any(|listed| listed == item.as_bytes())
-    }
-
-    fn has_sql_mode(&self, mode: &str) -> bool {
-        self.list_contains(SystemVariable::SqlMode, mode)
     }
 }

@@ -7,6 +7,7 @@
 
 use std::sync::Arc;
 
+use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use itertools::Itertools;
 
@@ -15,10 +16,10 @@ use super::plan::changing;
 use super::rows::{AssignedColumn, NewValues, RowMaker};
 use super::{WriteContext, WriteSummary, output_types};
 use crate::binder::{BoundChange, ChangedColumn, ChangedTable};
-use crate::catalog::{Table, TableEditor};
+use crate::catalog::{TableEditor, TableId};
 use crate::error::{Error, Result};
-use crate::parser::{Change, ChangeAction};
-use crate::plan::JobGraph;
+use crate::parser::Change;
+use crate::plan::{JobGraph, WriteVerb};
 use crate::storage::RowId;
 use crate::types::{Family, Type};
 use crate::vector::{Batch, Vector};
@@ -36,30 +37,41 @@ pub fn update_or_delete(context: &mut dyn WriteContext, change: &Change) -> Resu
     let write = changing(change, &bound);
     let BoundChange { query, targets } = bound;
     let graph = context.plan(query, Some(write))?;
+    run_change(context, &graph, &targets, change.ignore)
+}
+
+/// Runs the plan of an UPDATE or a DELETE, and changes the `targets` as its outputs say.
+pub fn run_change(
+    context: &mut dyn WriteContext,
+    graph: &Arc<JobGraph>,
+    targets: &[ChangedTable],
+    ignore: bool,
+) -> Result<WriteSummary> {
+    let (_, write) = graph.write().expect("the plan is that of a write");
     let mut summary = WriteSummary::default();
-    let Some(matches) = find_matches(context, &graph)? else {
+    let Some(matches) = find_matches(context, graph)? else {
         return Ok(summary);
     };
 
     // A self-join can name one table under several aliases, but the table gets one new version.
     // The tables go in the statement's order, so that its errors and warnings are always the same.
-    let mut by_table: IndexMap<*const Table, Vec<&ChangedTable>> = IndexMap::new();
-    for target in &targets {
-        let aliases = by_table.entry(Arc::as_ptr(&target.table)).or_default();
+    let mut by_table: IndexMap<TableId, Vec<&ChangedTable>, RandomState> = IndexMap::default();
+    for target in targets {
+        let aliases = by_table.entry(target.table.id).or_default();
         aliases.push(target);
     }
     let mut editors = Vec::new();
     for aliases in by_table.into_values() {
         let mut editor = open_editor(context, &aliases[0].table);
-        let affected = match (&change.action, &aliases[..]) {
-            (ChangeAction::Delete(_), _) => delete(&aliases, &matches, &mut editor)?,
-            (ChangeAction::Update(_), [target]) => {
-                let maker = RowMaker::for_statement(context, target.table.clone(), change.ignore)?;
+        let affected = match (write.verb, &aliases[..]) {
+            (WriteVerb::Delete, _) => delete(&aliases, &matches, &mut editor)?,
+            (_, [target]) => {
+                let maker = RowMaker::for_statement(context, target.table.clone(), ignore)?;
                 let affected = update(&maker, target, &matches, &mut editor)?;
                 maker.report_warnings(context);
                 affected
             }
-            (ChangeAction::Update(_), _) => {
+            _ => {
                 return Err(Error::unsupported("updating one table under two names"));
             }
         };

@@ -52,7 +52,7 @@ use crate::types::Type;
 use crate::variables::Variables;
 use crate::vector::Vector;
 
-pub use change::update_or_delete;
+pub use change::{run_change, update_or_delete};
 pub use foreign_keys::check_existing_rows;
 pub use insert::{insert, insert_query_result};
 pub use load::load_data;

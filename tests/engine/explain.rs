@@ -266,7 +266,10 @@ fn check_bytes(client: &mut Client, query: &str) {
         read = [read[0] + local, read[1] + remote];
     }
 
-    // Runtime filters cross between servers too, though through no exchange.
+    // Runtime filters and calls cross between servers too, though through no exchange.
+    for operator in operators {
+        read[1] += operator["actual"]["bytes_of_calls"].as_u64().unwrap_or(0);
+    }
     read[1] += sum(client, "SELECT SUM(bytes_filters) FROM tasks");
 
     // A brief trace has no matrix.

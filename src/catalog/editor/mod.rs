@@ -115,6 +115,7 @@ impl TableEditor {
             .fetch(&ids, &positions.unique().collect_vec());
 
         self.record(Some(&old), None);
+        self.lock_keys(self.table.store(None), &old);
         self.remove_rows(&ids, &old);
         for index in 0..self.table.indexes.len() {
             self.remove_entries(index, entries_of(self.table.store(Some(index)), &old))?;
@@ -136,7 +137,7 @@ impl TableEditor {
         rows
     }
 
-    /// Replaces the rows `old`, which have these ids, with `new`. A row whose partition key changes
+    /// Replaces rows that [`Self::fetch_for_update`] gave, and that have these ids, with `new`. A row whose partition key changes
     /// moves, and an index is written only for the rows in which one of its columns changes.
     pub fn update(&mut self, ids: &[RowId], old: &Batch, new: Batch) -> Result<()> {
         if ids.is_empty() {
@@ -158,6 +159,13 @@ impl TableEditor {
             let new_entries = entries_of(store, &new).take(&changed);
             self.remove_entries(index, old_entries)?;
             self.add(Some(index), new_entries)?;
+        }
+
+        // The old rows are locked already, and rows that keep their keys cannot come to share one.
+        let key = self.table.order.key.iter().map(|column| column.position);
+        let key_columns = key.map(|at| (&old.vectors[at], &new.vectors[at]));
+        if rows_that_differ(key_columns, old.rows).is_empty() {
+            return self.add_known(None, new);
         }
         self.add(None, new)
     }
@@ -203,9 +211,14 @@ impl TableEditor {
 
     /// Adds rows to the table, or entries to an index.
     fn add(&mut self, index: Option<usize>, rows: Batch) -> Result<()> {
-        let store = self.table.store(index);
-        self.lock_stored_keys(store, &rows);
+        self.lock_stored_keys(self.table.store(index), &rows);
+        self.pending[index.map_or(0, |index| index + 1)].has_new_keys = true;
+        self.add_known(index, rows)
+    }
 
+    /// The same for rows whose keys need no lock and no check.
+    fn add_known(&mut self, index: Option<usize>, rows: Batch) -> Result<()> {
+        let store = self.table.store(index);
         let number = index.map_or(0, |index| index + 1);
         let count = rows.rows;
         self.pending[number].add(store, rows)?;
@@ -222,8 +235,6 @@ impl TableEditor {
     /// Removes rows from the table alone. `old` has at least their row keys.
     fn remove_rows(&mut self, ids: &[RowId], old: &Batch) {
         let store = self.table.store(None);
-        self.lock_keys(store, old);
-
         let key_positions = || store.sort_key().map(|column| column.position);
         let keys = Batch::positional(columns_at(old, key_positions()), old.rows);
         let mut start = 0;

@@ -24,6 +24,8 @@ pub struct PendingChanges {
     buffered: Vec<Batch>,
     /// The partition of each buffered row.
     destinations: Vec<u32>,
+    /// Whether any new row has a unique key that it did not have before.
+    pub has_new_keys: bool,
     pub by_partition: BTreeMap<usize, PartitionChanges>,
 }
 
@@ -92,9 +94,10 @@ impl PendingChanges {
     ) -> Vec<(usize, WriteTask)> {
         self.divide_buffer(store, scope);
         let stored = store.stored();
-        let unique_key = store
-            .unique_key()
-            .map(|_| usize::from(store.index.is_some()));
+        let mut unique_key = None;
+        if self.has_new_keys && store.unique_key().is_some() {
+            unique_key = Some(usize::from(store.index.is_some()));
+        }
         let make_task = |(number, changes): (usize, PartitionChanges)| {
             let task = WriteTask {
                 server: stored.leader(number, &scope.servers),

@@ -1,0 +1,275 @@
+//! A plan that can be given other values, and another version of its table.
+//!
+//! Each expression that had a value is built anew, by the constructor that the binder uses. If the result
+//! has another form or type than the first time, the template does not fit, and the statement is planned
+//! as usual. Rows are never kept: a template does not even refer to its table's.
+
+use std::sync::Arc;
+
+use itertools::Itertools;
+
+use super::text::{Outline, Verb};
+use crate::binder::{ChangedColumn, ChangedTable};
+use crate::catalog::{Catalog, Table, TableSchema};
+use crate::expr::{ArithmeticOp, Comparison, Expr};
+use crate::plan::{JobGraph, KeySelection, Operator, Plan, Projection, Scan};
+use crate::types::same_name;
+use crate::vector::{ABSENT, Batch, ColumnId, Vector};
+
+pub struct Template {
+    pub verb: Verb,
+    /// The plan, whose one job is a scan under at most a computation and a write or a lock.
+    graph: JobGraph,
+    schema: Arc<TableSchema>,
+    /// The table's size when its statistics were begun. Once they are begun again, so is the planning.
+    measured_rows: usize,
+    assignments: Vec<Assignment>,
+    /// For each of the statement's comparisons, its position among the scan's filters.
+    filters: Vec<usize>,
+}
+
+struct Assignment {
+    /// The column's position in the table.
+    position: usize,
+    operator: Option<ArithmeticOp>,
+}
+
+impl Template {
+    /// Makes a template of the plan that a statement has just run, if it is simple enough.
+    pub fn new(
+        outline: &Outline,
+        graph: &JobGraph,
+        current_database: Option<&str>,
+    ) -> Option<Self> {
+        let [job] = &graph.jobs[..] else {
+            return None;
+        };
+        let parts = Parts::of(&job.plan)?;
+        let scan = parts.scan;
+
+        // The statement must name the table itself, and not a view of it.
+        let schema = &scan.table.schema;
+        let database = outline.database.or(current_database)?;
+        if !same_name(database, &schema.database) || !same_name(outline.table, &schema.name) {
+            return None;
+        }
+
+        // Each comparison must still be a filter, and each assignment a computed column of its own.
+        let filter_of = |name: &&str| {
+            let id = scan.id_of(schema.column_position(name)?)?;
+            scan.filters
+                .iter()
+                .position(|filter| compared_column(filter) == Some(id))
+        };
+        let filters: Vec<usize> = outline
+            .compared
+            .iter()
+            .map(filter_of)
+            .collect::<Option<_>>()?;
+        let mut assignments = Vec::new();
+        for assigned in &outline.assigned {
+            assignments.push(Assignment {
+                position: schema.column_position(assigned.column)?,
+                operator: assigned.operator,
+            });
+        }
+        let is_one_to_one = filters.len() == scan.filters.len()
+            && filters.iter().all_unique()
+            && assignments.len() == parts.projections.len()
+            && assignments
+                .iter()
+                .map(|assignment| assignment.position)
+                .all_unique();
+        if !is_one_to_one || !has_one_key(scan) {
+            return None;
+        }
+
+        let empty_table = Arc::new(Table::new((**schema).clone(), scan.table.homes.to_vec(), 0));
+        let mut graph = graph.clone();
+        graph.logical_plan = Arc::default();
+        Arc::make_mut(&mut graph.columns).replace_sources(&empty_table);
+        set_table(&mut graph.jobs[0].plan, &empty_table);
+        Some(Self {
+            verb: outline.verb,
+            graph,
+            schema: schema.clone(),
+            measured_rows: scan.table.measured_rows(),
+            assignments,
+            filters,
+        })
+    }
+
+    /// Returns the plan for these values on the catalog's version of the table. It is not yet routed.
+    pub fn fill(&self, values: &[Expr], catalog: &Catalog) -> Option<JobGraph> {
+        let table = catalog
+            .table(&self.schema.database, &self.schema.name)
+            .ok()?;
+        if !Arc::ptr_eq(&table.schema, &self.schema) || table.measured_rows() != self.measured_rows
+        {
+            return None;
+        }
+        let mut graph = self.graph.clone();
+        let mut plan = &mut graph.jobs[0].plan;
+        set_table(plan, table);
+
+        let (assigned, compared) = values.split_at(self.assignments.len());
+        loop {
+            match &mut plan.operator {
+                Operator::Scan(scan) => break self.fill_scan(scan, compared)?,
+                Operator::Compute(projections) => self.fill_projections(projections, assigned)?,
+                _ => {}
+            }
+            plan = &mut plan.inputs[0];
+        }
+        Some(graph)
+    }
+
+    fn fill_projections(&self, projections: &mut [Projection], values: &[Expr]) -> Option<()> {
+        for ((projection, assignment), value) in
+            projections.iter_mut().zip(&self.assignments).zip(values)
+        {
+            let mut new = value.clone();
+            if let Some(operator) = assignment.operator {
+                // Any other operand would need a cast that watches for the statement's warnings.
+                let ty = self.schema.columns[assignment.position].ty;
+                if !ty.is_number() || !value.ty.is_number() {
+                    return None;
+                }
+                let column = Expr::column(*projection.value.columns().first()?, ty);
+                new = Expr::arithmetic(operator, column, new);
+            }
+            if new.ty != projection.value.ty {
+                return None;
+            }
+            projection.value = new;
+        }
+        Some(())
+    }
+
+    fn fill_scan(&self, scan: &mut Scan, values: &[Expr]) -> Option<()> {
+        for (&position, value) in self.filters.iter().zip(values) {
+            let column = scan.filters[position].args()[0].clone();
+            let id = column.as_column();
+            let filter = Expr::compare(Comparison::Eq, column, value.clone());
+            if compared_column(&filter) != id {
+                return None;
+            }
+
+            // EXPLAIN's notes have copies of the filters.
+            let copies = scan
+                .path
+                .range_conditions
+                .iter_mut()
+                .chain(&mut scan.pruning.used);
+            for copy in copies.filter(|copy| compared_column(copy) == id) {
+                *copy = filter.clone();
+            }
+            scan.filters[position] = filter;
+        }
+
+        // The values give the key to search for, and its partition.
+        let mut keys = std::mem::take(&mut scan.path.keys);
+        if let KeySelection::Ranges(ranges) = &mut keys {
+            for (value, column) in ranges[0].equal.iter_mut().zip(scan.store().sort_key()) {
+                *value = scan.constant_at(column.position)?.clone();
+            }
+        }
+        scan.path.keys = keys;
+        if !scan.pruning.used.is_empty() {
+            scan.partitions = vec![partition_of_key(scan)?];
+        }
+        Some(())
+    }
+
+    /// Says how an UPDATE or a DELETE finds what it needs among the outputs of a filled plan.
+    pub fn changed_table(&self, scan: &Scan) -> ChangedTable {
+        let changed_column = |(number, assignment): (usize, &Assignment)| ChangedColumn {
+            position: assignment.position,
+            output: Some(1 + number),
+        };
+        ChangedTable {
+            table: scan.table.clone(),
+            scan: scan.identity,
+            row_id_output: 0,
+            assignments: self
+                .assignments
+                .iter()
+                .enumerate()
+                .map(changed_column)
+                .collect(),
+        }
+    }
+}
+
+/// The operators of a plan that has nothing else but a write or a lock.
+struct Parts<'a> {
+    scan: &'a Scan,
+    projections: &'a [Projection],
+}
+
+impl<'a> Parts<'a> {
+    fn of(mut plan: &'a Plan) -> Option<Self> {
+        let mut projections: &[Projection] = &[];
+        let is_write = matches!(plan.operator, Operator::Write(_));
+        if is_write || matches!(plan.operator, Operator::Lock(_)) {
+            plan = &plan.inputs[0];
+        }
+        if let (Operator::Compute(computed), true) = (&plan.operator, is_write) {
+            projections = computed;
+            plan = &plan.inputs[0];
+        }
+        match &plan.operator {
+            Operator::Scan(scan) => Some(Self { scan, projections }),
+            _ => None,
+        }
+    }
+}
+
+/// The column of a filter such as `id = 7`.
+fn compared_column(filter: &Expr) -> Option<ColumnId> {
+    match filter.as_comparison()? {
+        (Comparison::Eq, column, value) if !value.as_literal()?.is_null() => column.as_column(),
+        _ => None,
+    }
+}
+
+/// Whether a scan searches for one value of a key, in partitions that are either all there are, or the
+/// one that its filters fix.
+fn has_one_key(scan: &Scan) -> bool {
+    let KeySelection::Ranges(ranges) = &scan.path.keys else {
+        return false;
+    };
+    let has_plain_partitions = if scan.pruning.used.is_empty() {
+        scan.partitions.len() == scan.partitioned_table().partition_count()
+    } else {
+        partition_of_key(scan).is_some_and(|partition| scan.partitions == [partition])
+    };
+    matches!(&ranges[..], [range] if !range.has_bounds()) && has_plain_partitions
+}
+
+fn partition_of_key(scan: &Scan) -> Option<usize> {
+    let store = scan.store();
+    if !store.stored().schema.scheme.respects_equality() {
+        return None;
+    }
+    let mut key = Vec::new();
+    for position in store.partition_key() {
+        let family = scan.table.schema.columns[position].ty.family();
+        let values = Vector::constant(scan.constant_at(position)?, family, 1);
+        key.push((ColumnId(position as u32), values));
+    }
+    let partition = store.route(&Batch::new(key, 1)).ok()?[0];
+    (partition != ABSENT).then_some(partition as usize)
+}
+
+fn set_table(plan: &mut Plan, table: &Arc<Table>) {
+    plan.rewrite(&mut |plan| match &mut plan.operator {
+        Operator::Scan(scan) => {
+            scan.statistics = table.statistics();
+            scan.table = table.clone();
+        }
+        Operator::Write(write) => write.targets[0].table = table.clone(),
+        Operator::Lock(locks) => locks.tables[0].table = table.clone(),
+        _ => {}
+    });
+}
