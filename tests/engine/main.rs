@@ -1,13 +1,16 @@
 //! The engine, through the library's public API.
 
 mod cases;
+mod commits;
 mod explain;
 mod faults;
 mod fuzz;
+mod indexes;
 mod layers;
 mod limits;
 mod model;
 mod ob4;
+mod plan_cache;
 #[path = "../../benches/tpch/queries.rs"]
 mod queries;
 mod scripts;

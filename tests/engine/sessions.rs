@@ -74,12 +74,17 @@ fn make_transfers(mut client: Client, seed: u64) {
         let from = random.u8(..16);
         let to = random.u8(..16);
         let end = if random.bool() { "COMMIT" } else { "ROLLBACK" };
-        client.run(&format!(
+        let transfer = client.try_run(&format!(
             "BEGIN;
              UPDATE account SET v = v - 7 WHERE k = {from};
              UPDATE account SET v = v + 7 WHERE k = {to};
              {end}"
         ));
+
+        // Transfers in opposite directions can deadlock, which rolls one of them back.
+        if let Err(error) = transfer {
+            assert_eq!(error.code(), 1213, "{error}");
+        }
         assert_eq!(client.number("SELECT SUM(v) FROM account"), 1600);
         rounds += 1;
     }
@@ -213,6 +218,7 @@ fn every_system_table_can_be_read() {
         "CREATE TABLEGROUP g;
          CREATE TABLE t (k INT AUTO_INCREMENT PRIMARY KEY, s VARCHAR(9) DEFAULT 'x', KEY (s(2)), CHECK (k > 0))
              PARTITION BY RANGE(k) SUBPARTITION BY HASH(k) SUBPARTITIONS 2 (PARTITION p VALUES LESS THAN (9));
+         CREATE TABLE child (k INT, FOREIGN KEY (k) REFERENCES t (k));
          CREATE VIEW v AS SELECT s, COUNT(*) n FROM t GROUP BY s;
          INSERT INTO t (s) VALUES ('a'), ('b');
          SELECT * FROM v",

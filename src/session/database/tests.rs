@@ -18,6 +18,12 @@ use crate::error::Result;
 const SAMPLE: &str = include_str!("../../../testdata/format-1.sql");
 const FORMAT_1: &[u8] = include_bytes!("../../../testdata/format-1.shoal");
 
+/// The same two tables with indexes, as `testdata/indexed.sql` left them in each format.
+const INDEXED: [&[u8]; 2] = [
+    include_bytes!("../../../testdata/indexed-1.shoal"),
+    include_bytes!("../../../testdata/indexed-2.shoal"),
+];
+
 fn run(session: &mut Session, script: &str) {
     for sql in script.split_terminator(";\n") {
         session
@@ -213,6 +219,44 @@ fn format_1_opens_on_any_cluster_and_reading_leaves_it_alone() {
     // Reading has not changed a byte of it.
     drop(opened);
     assert!(std::fs::read(&path).unwrap() == FORMAT_1);
+}
+
+#[test]
+fn the_indexes_of_a_file_in_either_format_are_searched_and_kept_up() {
+    let in_lima = "SELECT id FROM member FORCE INDEX (by_city) WHERE city = 'LIMA'";
+    let of_email = "SELECT id FROM member FORCE INDEX (by_email) WHERE email = 'e@example.com'";
+    let on_day = "SELECT member_id FROM visit FORCE INDEX (by_day) WHERE day = '2024-03-02'";
+    for bytes in INDEXED {
+        let (_directory, path) = file_of(bytes);
+        let mut session = Database::open(&path, 4, 1).unwrap().session();
+        for query in [in_lima, of_email, on_day] {
+            let plan = rows(&mut session, &format!("EXPLAIN {query}")).concat();
+            assert!(plan.contains("(by_"), "{plan}");
+        }
+        assert_eq!(rows(&mut session, in_lima), ["2", "8"]);
+        assert_eq!(rows(&mut session, of_email), ["5"]);
+        assert_eq!(rows(&mut session, on_day), ["5", "5"]);
+        let duplicate = session.query("INSERT INTO member VALUES (9, 'A@example.com', NULL)");
+        assert_eq!(duplicate.unwrap_err().code(), 1062);
+
+        // A commit to one table must store the other's new indexes and row numbers too.
+        run(
+            &mut session,
+            "UPDATE member SET city = 'Lima' WHERE id = 5;\n",
+        );
+        drop(session);
+        let mut session = Database::open(&path, 4, 1).unwrap().session();
+        assert_eq!(rows(&mut session, in_lima), ["2", "5", "8"]);
+        run(
+            &mut session,
+            "INSERT INTO visit VALUES (8, '2024-03-02');\n",
+        );
+        run(
+            &mut session,
+            "DELETE FROM visit WHERE member_id = 5 LIMIT 1;\n",
+        );
+        assert_eq!(rows(&mut session, on_day), ["5", "8"]);
+    }
 }
 
 #[test]
