@@ -2,8 +2,9 @@
 //! runs it.
 //!
 //! Both shells read the same script from a pipe, and keep their table in memory. Only the definitions
-//! differ, since SQLite has no partitions. Every statement is parsed and planned anew, commits by itself,
-//! and has its rows printed. The two outputs must be the same.
+//! differ, since SQLite has no partitions. Every statement comes as text, commits by itself, and has its
+//! rows printed. The two outputs must be the same. shoal finds most plans in its cache, as OceanBase would,
+//! while SQLite's shell plans each statement anew.
 
 use std::fmt::Write as _;
 use std::io::{BufRead, BufReader, Write};

@@ -96,15 +96,20 @@ impl Distributor<'_> {
     }
 }
 
+/// The part of a scan's cost that goes on fetching the rows of an index's entries.
+pub fn fetch_cost(scan: &Scan) -> f64 {
+    if !scan.path.index_back {
+        return 0.0;
+    }
+    FETCH_ROW * scan.rows_before_filters() as f64
+}
+
 fn scan_work(scan: &Scan) -> f64 {
     let mut per_row = SCAN_ROW;
-    if scan.path.index_back {
-        per_row += FETCH_ROW;
-    }
     if scan.path.is_distributed {
         per_row += CALLED_ROW;
     }
-    per_row * scan.rows_before_filters() as f64
+    per_row * scan.rows_before_filters() as f64 + fetch_cost(scan)
 }
 
 /// The work of a join, over all of the `servers` that share it.

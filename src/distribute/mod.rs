@@ -39,6 +39,7 @@ use layout::Layout;
 use temp_tables::PlacedTable;
 
 pub use alternatives::{Alternative, Alternatives};
+pub use cost::fetch_cost;
 pub use runtime_filters::add_runtime_filters;
 
 /// The most candidates kept for an operator, besides one that is already on the root's server.

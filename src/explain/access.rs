@@ -174,6 +174,12 @@ fn chosen_path(scan: &Scan, hints: &Hints, names: &Names) -> Option<String> {
         Basis::FewRows | Basis::Cost => {
             let rows = counted(scan.rows_before_filters().max(1), "row");
             text += &format!(", which reads about {rows}");
+
+            // In a small table, this rule takes an index that its cost would not.
+            let is_large_share = scan.rows_before_filters() > scan.statistics.rows() / 10;
+            if matches!(path.basis, Basis::FewRows) && path.index_back && is_large_share {
+                text += " (with so few, OceanBase does not weigh a full scan)";
+            }
         }
     }
     if store.index.is_some() && !path.index_back {

@@ -4,7 +4,7 @@
 //!
 //! | Step | Round trips |
 //! |---|---|
-//! | forwarding the statement to the leader of its one partition | 1 |
+//! | the whole of a REMOTE plan, which is forwarded to the one server that it needs | 1 |
 //! | a job that has a task on another server than the root job's | 1 |
 //! | a job, other than the root, that reads slices from another server | 1 more |
 //! | each round of calls by a distributed scan | 1 |
@@ -174,12 +174,17 @@ impl Trace {
             PlanType::Local
         };
 
+        let round_trips = match plan_type {
+            PlanType::Remote => 1,
+            PlanType::Local | PlanType::Distributed => self.round_trips(graph),
+        };
+
         self.footprint = Footprint {
             server,
             plan_type,
             partition_count: partitions.len(),
             read_servers,
-            round_trips: self.round_trips(graph),
+            round_trips,
         };
     }
 

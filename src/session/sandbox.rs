@@ -6,6 +6,7 @@ use super::result::DiscardRows;
 use super::select::bind_reading_query;
 use super::{Effort, RunningStatement, Session};
 use crate::catalog::{Catalog, Model};
+use crate::distribute::fetch_cost;
 use crate::error::Result;
 use crate::explain::Network;
 use crate::parser;
@@ -59,14 +60,16 @@ impl Session {
         self.variables.network()
     }
 
-    /// Plans the query with which a statement reads its rows, and returns its estimated cost.
+    /// Plans the query with which a statement reads its rows, and returns its estimated cost. Fetching
+    /// rows through indexes is left out, as it is from the advisor's score, which this has to predict.
     pub(crate) fn estimate_cost(&mut self, sql: &str) -> Result<f64> {
         on_large_stack(|| {
             self.effort = Effort::begin(self.effort.number);
             let statement = RunningStatement::new(self, sql);
             let query = bind_reading_query(&statement, parser::parse(sql)?)?;
             let graph = statement.plan_query(query, None)?;
-            Ok(graph.jobs[0].plan.cost)
+            let fetching: f64 = graph.scans().into_iter().map(fetch_cost).sum();
+            Ok(graph.jobs[0].plan.cost - fetching)
         })
     }
 }

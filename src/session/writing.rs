@@ -158,6 +158,7 @@ impl RunningStatement<'_> {
 
     /// Gets ready to run a query that locks rows.
     pub fn prepare_to_lock(&mut self) -> Result<()> {
+        self.session.check_writable()?;
         if !self.watch_snapshot() {
             return Err(stale());
         }

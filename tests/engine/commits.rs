@@ -98,6 +98,41 @@ fn a_lookup_by_the_partition_key_is_local_whatever_its_value() {
 }
 
 #[test]
+fn a_remote_plan_is_one_round_trip_whatever_it_does() {
+    let mut client = cluster();
+    client.run("SET shoal_model = 'layered'");
+    for statement in [
+        "SELECT * FROM plain",
+        "UPDATE plain SET v = 1",
+        "UPDATE plain SET v = v",
+    ] {
+        client.run(&format!("{statement} WHERE id = 1"));
+        assert_eq!(
+            last_transaction(&mut client, "round_trips"),
+            "1",
+            "{statement}"
+        );
+    }
+}
+
+#[test]
+fn the_trace_of_a_failed_write_says_that_nothing_stands() {
+    let mut client = cluster();
+    assert_eq!(
+        client
+            .fails("INSERT INTO plain VALUES (3, 0), (1, 0)")
+            .code(),
+        1062
+    );
+    assert!(
+        client
+            .run("SHOW TRACE")
+            .concat()
+            .contains("None of them stands")
+    );
+}
+
+#[test]
 fn an_update_that_moves_its_row_sends_more_than_one_that_does_not() {
     let mut client = cluster();
     client.run("UPDATE plain SET v = 1 WHERE id = 1");

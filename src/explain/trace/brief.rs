@@ -3,7 +3,7 @@
 
 use super::query::TracedQuery;
 use crate::explain::wording::{bytes, counted, shortened, time};
-use crate::plan::{JobId, ROOT_JOB};
+use crate::plan::{JobId, Operator, Plan, ROOT_JOB};
 use crate::scheduler::{JobTrace, TaskState, TaskTrace, Trace};
 
 const MAX_INPUTS_WIDTH: usize = 40;
@@ -18,11 +18,12 @@ pub fn sentences(query: &TracedQuery) -> Vec<String> {
     query
         .graph
         .jobs_in_finishing_order()
-        .map(|id| describe_job(id, &query.trace.jobs[id]))
+        .map(|id| describe_job(query, id))
         .collect()
 }
 
-fn describe_job(id: JobId, job: &JobTrace) -> String {
+fn describe_job(query: &TracedQuery, id: JobId) -> String {
+    let job = &query.trace.jobs[id];
     let Some(task) = job.tasks.iter().find(|task| !task.attempts.is_empty()) else {
         return format!("Job {id} ran no task.");
     };
@@ -35,7 +36,12 @@ fn describe_job(id: JobId, job: &JobTrace) -> String {
         let server = task.server;
         format!("Job {id} ran one task for {duration} on server {server}.")
     };
-    text += &format!(" It {}.", describe_rows(task));
+    let plan = &query.graph.jobs[id].plan;
+    if query.graph.write().is_some() && matches!(plan.operator, Operator::ExchangeIn(_)) {
+        text += " It waited for the write.";
+    } else {
+        text += &format!(" It {}.", describe_rows(task, plan));
+    }
 
     if job.pruned_static > 0 {
         let partitions = counted(job.pruned_static, "partition");
@@ -44,15 +50,33 @@ fn describe_job(id: JobId, job: &JobTrace) -> String {
     text
 }
 
-fn describe_rows(task: &TaskTrace) -> String {
+fn describe_rows(task: &TaskTrace, plan: &Plan) -> String {
+    let mut makes_calls = false;
+    let mut writes = false;
+    plan.visit(&mut |plan| match &plan.operator {
+        Operator::Scan(scan) => makes_calls |= scan.path.is_distributed,
+        Operator::Write(_) => writes = true,
+        _ => {}
+    });
+
+    // What a write has changed is in the table of writes.
     if task.inputs.is_empty() {
+        if writes {
+            return "passed its rows on to be written".into();
+        }
         return format!("gave {}", counted(task.rows_out, "row"));
     }
 
     let rows_in = counted(task.rows_in, "row");
     let mut inputs = shortened(&task.inputs, MAX_INPUTS_WIDTH);
+    if makes_calls {
+        inputs += " and by calls";
+    }
     if task.bytes_remote > 0 {
         inputs += &format!(" ({} remote)", bytes(task.bytes_remote));
+    }
+    if writes {
+        return format!("read {rows_in} from {inputs} for the write");
     }
     format!("read {rows_in} from {inputs} and gave {}", task.rows_out)
 }

@@ -4,23 +4,27 @@ use itertools::Itertools;
 
 use super::text::{bulleted, section};
 use crate::explain::grid::Grid;
-use crate::explain::wording::{bytes, counted, one_line, ranges, shortened, time};
+use crate::explain::wording::{bytes, counted, one_line, shortened, time};
 use crate::scheduler::{
     CommitKind, Participant, ServerSet, TaskState, Trace, TransactionState, TransactionTrace,
 };
 
 const MAX_LISTED_STATEMENTS: usize = 100;
+const MAX_LISTED_SERVERS: usize = 8;
 const MAX_STATEMENT_WIDTH: usize = 56;
 
 /// Returns the output of SHOW TRACE after COMMIT or ROLLBACK.
 pub fn transaction(transaction: &TransactionTrace) -> String {
     let summary = transaction.summary();
+    let commit = match transaction.state {
+        TransactionState::RolledBack => "no commit",
+        _ => summary.commit_kind.name(),
+    };
     let mut text = format!(
-        "Transaction {} {}: {}, {}, {}, {} across servers\n",
+        "Transaction {} {}: {}, {commit}, {}, {} across servers\n",
         summary.id,
         summary.state.name(),
         counted(summary.statements, "statement"),
-        summary.commit_kind.name(),
         counted(summary.round_trips, "round trip"),
         bytes(summary.bytes_remote)
     );
@@ -34,11 +38,12 @@ pub fn transaction(transaction: &TransactionTrace) -> String {
 }
 
 fn servers(set: ServerSet) -> String {
-    let list = ranges("", &set.iter().collect_vec());
+    let list = set.iter().join(", ");
     match set.count() {
         0 => "no server".into(),
         1 => format!("server {list}"),
-        _ => format!("servers {list}"),
+        2..=MAX_LISTED_SERVERS => format!("servers {list}"),
+        count => format!("{count} servers"),
     }
 }
 

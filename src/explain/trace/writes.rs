@@ -6,7 +6,7 @@ use super::query::TracedQuery;
 use crate::explain::grid::Grid;
 use crate::explain::reasons::for_routing;
 use crate::explain::wording::{bytes, counted, shortened, time};
-use crate::scheduler::{Trace, WriteTrace};
+use crate::scheduler::{TaskState, Trace, WriteTrace};
 
 /// A statement that touches more partitions than this has only so many listed.
 const MAX_LISTED_PARTITIONS: usize = 32;
@@ -62,6 +62,9 @@ pub fn write_table(trace: &Trace) -> String {
             trace.id,
             trace.jobs.len()
         );
+    }
+    if trace.state != TaskState::Finished {
+        text += "The statement failed, so these writes were only tried. None of them stands.\n";
     }
     text
 }

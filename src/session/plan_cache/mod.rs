@@ -2,7 +2,7 @@
 //!
 //! Planning such a statement takes longer than running it, and an application sends the same few again
 //! and again. So, under `ob4` as in OceanBase, its plan is kept and is given each later statement's
-//! values. It then keeps its index whatever they are, until the table's statistics are measured again.
+//! values. It then keeps its index whatever they are, until the table is measured again at another size.
 //!
 //! | Module | Job |
 //! |---|---|
