@@ -9,7 +9,7 @@
 //! a local optimum, so the best of all designs can be missed.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use itertools::Itertools;
 
@@ -26,8 +26,9 @@ const MIN_MOVE_GAIN: f64 = 0.002;
 /// At most this many equivalence classes get a climb of their own.
 const MAX_CLASS_STARTS: usize = 6;
 
-/// A climb that starts from a class may not change this many of the class's largest tables.
-const PINNED_TABLES: usize = 2;
+/// The keys of this many of the largest tables decide what kind of design it is. A climb that starts
+/// from a class may not change so many of the class's.
+const DECISIVE_TABLES: usize = 2;
 
 /// New choices for some of the tables.
 type Move = BTreeMap<TableId, Choice>;
@@ -37,7 +38,7 @@ struct EstimatedDesign {
     estimate: Estimate,
 }
 
-/// Returns the designs at which the climbs end, best first. They all differ from each other, and
+/// Returns the designs at which the climbs end, in the order in which to try them. They all differ from each other, and
 /// from the current design.
 pub fn best_designs(
     original: &Session,
@@ -55,7 +56,7 @@ pub fn best_designs(
     for first_move in class_moves.iter().take(MAX_CLASS_STARTS) {
         // Without pinned tables, the climbs would tend to end at the same design, and leave the
         // trials nothing to compare.
-        let pinned = tables_to_pin(first_move, candidates);
+        let pinned = largest_tables(first_move.keys().copied(), candidates);
         let start = apply(first_move, &current);
         optima.push(climb(&mut what_if, start, &leaving_alone(&pinned, &moves))?);
     }
@@ -75,7 +76,20 @@ pub fn best_designs(
         .filter(|design| !design.script(candidates).is_empty())
         .unique_by(|design| design.script(candidates))
         .collect();
-    Ok(designs)
+    Ok(variants_last(designs, candidates))
+}
+
+/// Moves back each design that treats the largest tables as an earlier one does. There are few trials,
+/// and one of such a variant would show little that is new.
+fn variants_last(designs: Vec<Design>, candidates: &Candidates) -> Vec<Design> {
+    let largest = largest_tables(0..candidates.tables.len(), candidates);
+    let mut seen = HashSet::new();
+    let (distinct, variants): (Vec<Design>, Vec<Design>) =
+        designs.into_iter().partition(|design| {
+            let choices: Vec<Choice> = largest.iter().map(|&table| design.choices[table]).collect();
+            seen.insert(choices)
+        });
+    distinct.into_iter().chain(variants).collect()
 }
 
 /// Makes a move for each equivalence class. Those whose tables have the most rows come first.
@@ -111,14 +125,11 @@ fn single_table_moves(candidates: &Candidates, what_if: &WhatIf) -> Vec<Move> {
     moves
 }
 
-/// Returns the largest of the tables that a climb's first move changes.
-fn tables_to_pin(first_move: &Move, candidates: &Candidates) -> Vec<TableId> {
-    first_move
-        .keys()
-        .copied()
+fn largest_tables(tables: impl Iterator<Item = TableId>, candidates: &Candidates) -> Vec<TableId> {
+    tables
         .sorted_by_key(|&table| candidates.tables[table].rows())
         .rev()
-        .take(PINNED_TABLES)
+        .take(DECISIVE_TABLES)
         .collect()
 }
 

@@ -106,7 +106,7 @@ fn a_remote_plan_is_one_round_trip_whatever_it_does() {
         "UPDATE plain SET v = 1",
         "UPDATE plain SET v = v",
     ] {
-        client.run(&format!("{statement} WHERE id = 1"));
+        client.run(&format!("BEGIN; {statement} WHERE id = 1; ROLLBACK"));
         assert_eq!(
             last_transaction(&mut client, "round_trips"),
             "1",

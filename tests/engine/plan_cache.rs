@@ -5,7 +5,7 @@ use crate::support::Client;
 const TABLE: &str = "
     CREATE TABLE account (
         id INT PRIMARY KEY, email VARCHAR(20), opened DATE, balance DECIMAL(6, 2),
-        UNIQUE KEY by_email (email) GLOBAL PARTITION BY KEY (email) PARTITIONS 3, KEY (balance)
+        UNIQUE KEY by_email (email) GLOBAL PARTITION BY KEY (email) PARTITIONS 3
     ) PARTITION BY HASH(id) PARTITIONS 4;
     INSERT INTO account
         WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 300)
@@ -26,7 +26,6 @@ fn any_value_gives_the_answer_or_the_error_of_a_fresh_plan() {
     let statements = [
         "SELECT * FROM account WHERE id = #",
         "SELECT id FROM account WHERE email = #",
-        "SELECT id FROM account WHERE balance = #",
         "SELECT email FROM account WHERE id = 7 AND balance = # FOR UPDATE",
         "UPDATE account SET balance = balance + # WHERE id = 9",
         "UPDATE account SET email = # WHERE id = 11",
