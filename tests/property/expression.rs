@@ -58,7 +58,7 @@ impl Generator {
     }
 
     /// Picks a constant to compare with, which at times is of another type.
-    fn constant(&mut self, kind: Kind) -> &'static str {
+    pub fn constant(&mut self, kind: Kind) -> &'static str {
         match (self.rng.u32(..25), kind) {
             (0, _) => "NULL",
             (1..=3, Kind::Integer | Kind::Fraction) => self.rng.pick(&[
@@ -131,6 +131,10 @@ impl Generator {
     /// Builds one predicate. Most of its forms are ones that the optimizer can prune partitions by.
     pub fn test_of(&mut self, scope: &Scope, kind: Kind) -> String {
         let column = self.column(scope, kind);
+        self.test_of_column(scope, &column, kind)
+    }
+
+    pub fn test_of_column(&mut self, scope: &Scope, column: &str, kind: Kind) -> String {
         let op = self.rng.pick(&COMPARISONS);
         let not = self.not();
         let x = self.constant(kind);
@@ -237,7 +241,7 @@ impl Generator {
     /// Builds a subquery that gives at most one row, since a second row would be an error.
     fn scalar_subquery(&mut self, scope: &Scope, kind: Kind) -> String {
         // A lookup by `id` finds at most one row.
-        if self.rng.percent(20) {
+        if self.has_unique_ids && self.rng.percent(20) {
             let table = self.rng.pick(&TABLES);
             let alias = self.alias('t');
             let value = self.column_of(&alias, kind);

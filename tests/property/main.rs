@@ -1,53 +1,55 @@
-//! No partitioning, placement, hint, setting or fault may change an answer. Random statements run on
-//! a random cluster, and on plain tables on one server with every optional pass off, and must agree.
+//! No partitioning, placement, index, hint, setting or fault may change an answer. Random statements run
+//! on a random cluster, and on plain tables on one server with every optional pass off, and must agree.
+//! Each set of tables is first queried, and then goes through a `history` of writes. Throughout, `audit`
+//! checks that each index equals its table.
 //!
-//! `world` makes the tables and settings, `query`, `expression` and `identity` make the statements, and `faults`
-//! stops servers under them. All draw on `random`. `client` turns results into comparable answers.
+//! | Modules | Job |
+//! |---|---|
+//! | `world`, `table`, `partitioning` | making the tables, their indexes and the settings |
+//! | `query`, `expression`, `identity`, `keyed`, `write` | making the statements |
+//! | `faults` | stopping servers under them |
+//! | `client` | turning results into comparable answers |
+//! | `random`, `counts` | the choices that all draw on, and the tally that is printed |
 //!
-//! `SHOAL_QUERIES` sets the length of the run. Each set of tables has a seed of its own, and those
-//! count up from `SHOAL_SEED`:
+//! `SHOAL_QUERIES` sets the length of the run, and `SHOAL_STEPS` that of each history. Each set of
+//! tables has a seed of its own, and those count up from `SHOAL_SEED`:
 //!
 //! ```sh
 //! SHOAL_SEED=7 SHOAL_QUERIES=100000 cargo test --release --test property -- --nocapture
 //! ```
 
+mod audit;
 mod client;
+mod counts;
 mod expression;
 mod faults;
+mod history;
 mod identity;
+mod keyed;
+mod partitioning;
 mod query;
 mod random;
+mod table;
 mod world;
+mod write;
 
-use std::collections::BTreeMap;
 use std::thread;
 
 use fastrand::Rng;
 
-use client::{Answer, Client};
+use audit::audit;
+use client::{Answer, CANNOT_RUN_AGAIN, Client, OUT_OF_MEMORY, failed_with, is_refused};
+use counts::Counts;
 use faults::{Resources, Schedule};
+use history::History;
 use query::{Case, Form};
 use random::Choose;
 use world::{Settings, World, set_random_zone};
 
 const QUERIES_PER_WORLD: u64 = 50;
-const OUT_OF_MEMORY: u16 = 4013;
-const CANNOT_RUN_AGAIN: u16 = 4023;
-const NULL_NOT_ALLOWED: u16 = 1048;
-const OUT_OF_RANGE: u16 = 1264;
 
 /// The stack is so large that a session need not map a stack of its own for each statement.
 const STACK_BYTES: usize = 256 << 20;
-
-/// How often each thing happened.
-#[derive(Default)]
-struct Counts(BTreeMap<&'static str, u64>);
-
-impl Counts {
-    fn add(&mut self, what: &'static str, count: impl Into<u64>) {
-        *self.0.entry(what).or_default() += count.into();
-    }
-}
 
 /// It is the binary's only test, as it counts the process's threads and files.
 #[test]
@@ -63,6 +65,7 @@ fn answers_do_not_depend_on_the_plan() {
 fn check_worlds() {
     let first_seed = variable("SHOAL_SEED", 1);
     let queries = variable("SHOAL_QUERIES", 1000);
+    let steps = variable("SHOAL_STEPS", 20);
 
     // Rayon's threads start when first needed and then stay, so they are started before the count.
     rayon::join(|| (), || ());
@@ -72,7 +75,7 @@ fn check_worlds() {
     for world in 0..queries.div_ceil(QUERIES_PER_WORLD) {
         let seed = first_seed + world;
         let remaining = queries - world * QUERIES_PER_WORLD;
-        check_world(seed, remaining.min(QUERIES_PER_WORLD), &mut counts);
+        check_world(seed, remaining.min(QUERIES_PER_WORLD), steps, &mut counts);
         assert!(
             resources.are_back(),
             "SHOAL_SEED={seed} leaks: {resources:?}, {:?}",
@@ -98,11 +101,14 @@ fn variable(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, parse)
 }
 
-fn check_world(seed: u64, queries: u64, counts: &mut Counts) {
+fn check_world(seed: u64, queries: u64, steps: u64, counts: &mut Counts) {
     let mut rng = Rng::with_seed(seed);
     let world = World::new(&mut rng);
     let mut tested = Client::open(&world.tested);
     let mut reference = Client::open(&world.reference);
+    tested
+        .script
+        .insert_str(0, &format!("-- SHOAL_SEED={seed}\n"));
 
     for _ in 0..queries {
         let settings = Settings::new(&mut rng);
@@ -124,6 +130,31 @@ fn check_world(seed: u64, queries: u64, counts: &mut Counts) {
             }
             None => tested.answer(&case.tested, case.form),
         };
+        if faulty {
+            let retried =
+                "SELECT COUNT(*) FROM sys.tasks WHERE query_id = LAST_QUERY_ID() AND attempts > 1";
+            counts.add("fault schedules", 1_u8);
+            counts.add(
+                "fault schedules that made a task run again",
+                tested.number(retried) > 0,
+            );
+        }
+
+        // What a write changes is rolled back, so that a failure needs no earlier statement to show.
+        // Harm done by a query's failing tasks would last, and be found when the history begins.
+        if case.form == Form::Write || faulty {
+            let script = tested.script.clone();
+            tested.script += &format!("\n{set_zone};\n{};\n{};", settings.statement(), case.tested);
+            tested.run(&Settings::plain().statement());
+            for table in &world.tables {
+                if case.tested.contains(&format!(" {} ", table.name)) {
+                    audit(&mut tested, table, counts);
+                }
+            }
+            tested.run("ROLLBACK");
+            tested.script = script;
+            counts.add("audits after a query's write or fault", 1_u8);
+        }
         if settings.scarce_memory && failed_with(&found, OUT_OF_MEMORY) {
             counts.add("queries refused for lack of memory, and not compared", 1_u8);
             continue;
@@ -136,6 +167,7 @@ fn check_world(seed: u64, queries: u64, counts: &mut Counts) {
 
         // A disagreement prints two scripts that reproduce it in the shell.
         let expected = reference.answer(&case.reference, case.form);
+        reference.run("ROLLBACK");
         assert!(
             agree(&found, &expected, case.form),
             "SHOAL_SEED={seed} fails\n\n{}\n{set_zone};\n{};\n{};\n-- with {schedule:?} gave {found:?}\n\n{}\n{set_zone};\n{};\n\
@@ -148,16 +180,10 @@ fn check_world(seed: u64, queries: u64, counts: &mut Counts) {
         );
 
         count_case(&case, &settings, &found, counts);
-        if faulty {
-            let retried =
-                "SELECT COUNT(*) FROM sys.tasks WHERE query_id = LAST_QUERY_ID() AND attempts > 1";
-            counts.add("fault schedules", 1_u8);
-            counts.add(
-                "fault schedules that made a task run again",
-                tested.number(retried) > 0,
-            );
-        }
     }
+    count_tasks(&mut tested, counts);
+
+    History::new(rng, world, &mut tested, &mut reference, counts).run(steps);
 
     // No statement may leave intermediate results on a server.
     assert_eq!(
@@ -166,20 +192,12 @@ fn check_world(seed: u64, queries: u64, counts: &mut Counts) {
         "SHOAL_SEED={seed} leaks"
     );
     counts.add("sets of tables", 1_u8);
-    count_tasks(&mut tested, counts);
 }
 
 /// No query can fail. A write can, by giving a column a value that it cannot hold.
 fn agree(found: &Answer, expected: &Answer, form: Form) -> bool {
-    let refused = |answer: &Answer| {
-        failed_with(answer, NULL_NOT_ALLOWED) || failed_with(answer, OUT_OF_RANGE)
-    };
     (found.is_ok() && found == expected)
-        || (form == Form::Write && refused(found) && refused(expected))
-}
-
-fn failed_with(answer: &Answer, code: u16) -> bool {
-    answer.as_ref().is_err_and(|failure| failure.code == code)
+        || (form == Form::Write && is_refused(found) && is_refused(expected))
 }
 
 fn count_case(case: &Case, settings: &Settings, found: &Answer, counts: &mut Counts) {

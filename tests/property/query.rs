@@ -10,6 +10,7 @@ use itertools::Itertools;
 
 use crate::expression::{Distinct, Peers};
 use crate::random::{COLUMNS, Choose, Field, Kind};
+use crate::table::INDEX_NAMES;
 use crate::world::TABLES;
 
 const DISTRIBUTIONS: [&str; 12] = [
@@ -49,12 +50,7 @@ pub enum Form {
 
 impl Case {
     pub fn new(rng: &mut Rng) -> Self {
-        let mut generator = Generator {
-            aliases: 0,
-            budget: rng.usize(2..=6),
-            rng: rng.fork(),
-            has_cte: false,
-        };
+        let mut generator = Generator::new(rng);
         let kinds = generator.kinds(rng.usize(1..=4));
         let outputs = Generator::outputs(&kinds);
 
@@ -77,7 +73,7 @@ impl Case {
     }
 
     /// Makes a case whose reference is the same script without its hints.
-    fn of(tested: String, form: Form) -> Self {
+    pub fn of(tested: String, form: Form) -> Self {
         Self {
             reference: without_hints(&tested),
             tested,
@@ -132,9 +128,31 @@ pub struct Generator {
     budget: usize,
     /// Whether a CTE called `cte` is in scope. It has the same columns as a table.
     pub has_cte: bool,
+    /// Whether `id` tells a table's rows apart.
+    pub has_unique_ids: bool,
 }
 
 impl Generator {
+    fn new(rng: &mut Rng) -> Self {
+        Self {
+            aliases: 0,
+            budget: rng.usize(2..=6),
+            rng: rng.fork(),
+            has_cte: false,
+            has_unique_ids: true,
+        }
+    }
+
+    /// Makes a generator of short statements, for tables that writes may have left with any rows.
+    pub fn for_history(rng: &mut Rng) -> Self {
+        Self {
+            aliases: 1,
+            budget: rng.usize(1..=2),
+            has_unique_ids: false,
+            ..Self::new(rng)
+        }
+    }
+
     pub fn may_nest(&self) -> bool {
         self.aliases < self.budget
     }
@@ -309,7 +327,7 @@ impl Generator {
     /// Gives a select list with at least one window function.
     fn windowed(&mut self, outputs: &[Field], scope: &Scope) -> Vec<String> {
         let certain = self.rng.usize(..outputs.len());
-        let peers = if self.rng.bool() {
+        let peers = if self.has_unique_ids && self.rng.bool() {
             Peers::Positional
         } else {
             Peers::Alike
@@ -500,6 +518,11 @@ impl Generator {
             }
             hints.push(format!("leading({})", aliases.join(" ")));
             for alias in &aliases[1..] {
+                // Tables this small are looked up only on request, and only with no distribution given.
+                if self.rng.percent(20) {
+                    hints.push(format!("use_nl({alias})"));
+                    continue;
+                }
                 hints.push(format!(
                     "pq_distribute({alias} {})",
                     self.rng.pick(&DISTRIBUTIONS)
@@ -510,6 +533,16 @@ impl Generator {
                         self.rng.pick(&["use_nl", "use_nl", "use_hash"])
                     ));
                 }
+            }
+        }
+
+        for alias in &scope.own {
+            let index = self.rng.pick(&INDEX_NAMES);
+            match self.rng.u32(..20) {
+                0..=4 => hints.push(format!("index({alias} {index})")),
+                5 => hints.push(format!("no_index({alias} {index})")),
+                6 => hints.push(format!("full({alias})")),
+                _ => {}
             }
         }
         if hints.is_empty() {

@@ -31,13 +31,17 @@ impl Field {
 
     /// Finds one of `COLUMNS` by its name.
     pub fn named(name: &str) -> Self {
-        let found = COLUMNS.into_iter().find(|column| column.name == name);
+        COLUMNS[Self::position(name)]
+    }
+
+    pub fn position(name: &str) -> usize {
+        let found = COLUMNS.iter().position(|column| column.name == name);
         found.expect("the name is in COLUMNS")
     }
 }
 
 /// Every table and derived table has these, so an alias is all that a query needs to know of one.
-/// In a table `id` is unique.
+/// In a table `id` is unique, until a history of writes begins.
 pub const COLUMNS: [Field; 7] = [
     Field::new("id", Kind::Integer),
     Field::new("a", Kind::Integer),
