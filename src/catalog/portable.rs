@@ -60,7 +60,8 @@ impl Namespace {
                 };
                 if is_refused {
                     changes.push(format!(
-                        "the foreign key '{}' does not suit its parent, and is left out",
+                        "the foreign key '{}' does not suit its parent, and is left out; to keep it, give \
+                         its columns the types and lengths of the parent's, and the parent an index on them",
                         key.name
                     ));
                 }

@@ -168,6 +168,26 @@ impl<'a> Store<'a> {
         scheme.route(&Batch::new(columns, rows.rows))
     }
 
+    /// Returns the first-level part for each of `rows`, or [`ABSENT`], if their columns decide it.
+    pub fn route_first_level(self, rows: &Batch) -> Option<Vec<u32>> {
+        let scheme = &self.stored().schema.scheme;
+        let first_level = scheme.first_level.as_ref()?;
+        if !scheme.respects_equality() {
+            return None;
+        }
+        let mut columns = Vec::new();
+        for slot in first_level
+            .keys
+            .iter()
+            .flat_map(|key| key.columns())
+            .unique()
+        {
+            let values = rows.find(ColumnId(self.position_at(slot.0 as usize) as u32))?;
+            columns.push((slot, values.clone()));
+        }
+        first_level.route(&Batch::new(columns, rows.rows)).ok()
+    }
+
     /// Returns some columns of stored rows, in the order of their ids. The batch's column ids are the
     /// `positions`.
     pub fn fetch(self, ids: &[RowId], positions: &[usize]) -> Batch {

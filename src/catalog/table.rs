@@ -125,7 +125,8 @@ impl Table {
 
         // Only whether the statistics are stale depends on the count, so it need not be exact.
         rebased.next_auto_increment = latest.next_auto_increment.max(self.next_auto_increment);
-        rebased.changed_rows = self.changed_rows.max(latest.changed_rows + 1);
+        let growth = rebased.rows().abs_diff(rebased.measured_rows());
+        rebased.changed_rows = self.changed_rows.max(latest.changed_rows + 1).max(growth);
         rebased
     }
 

@@ -78,46 +78,6 @@ impl Distributor<'_> {
         all.into_iter().map(|way| way.candidate).collect()
     }
 
-    /// A join that looks its rows up moves neither input. Where the two are not co-located, each task
-    /// of the outer side calls the servers that have the inner rows.
-    pub(super) fn lookup_join<'p>(
-        &mut self,
-        plan: &'p Plan,
-        join: &Join,
-        [outers, inners]: Inputs<'_, 'p>,
-    ) -> Candidates<'p> {
-        self.possible_strategies.push(Vec::new());
-        let inner_plan = plan.input(Side::Right);
-        let Operator::Scan(scan) = &inner_plan.operator else {
-            unreachable!("a lookup's inner side is a scan");
-        };
-        let mut calling_scan = scan.clone();
-        calling_scan.path.is_distributed = true;
-        let calling_scan = Step::in_place_of(inner_plan, Operator::Scan(calling_scan));
-
-        let mut all = Vec::new();
-        for outer in outers {
-            // Rows that any task can have would be looked up by every one of them.
-            let layout = self
-                .single_task_layout(outer)
-                .unwrap_or(outer.layout.clone());
-            let in_place = inners.iter().find_map(|inner| {
-                let layout =
-                    join_layout(join, [&layout, &inner.layout], self.servers.root()).ok()?;
-                Some((inner.clone(), layout))
-            });
-            let (inner, layout) = match in_place {
-                Some(found) if !scan.path.is_distributed => found,
-                _ => {
-                    let step = calling_scan.clone();
-                    (self.place_step(step, Vec::new(), layout.clone()), layout)
-                }
-            };
-            all.push(self.place(plan, vec![outer.clone(), inner], layout));
-        }
-        all
-    }
-
     /// The one strategy that a join must use, because it is forced or because a hint asks for it.
     fn required_strategy(
         &mut self,

@@ -8,7 +8,7 @@
 //! | File | Job |
 //! |---|---|
 //! | `layout`, `candidate`, `cost` | how rows are divided; one way to run a subtree; what that costs |
-//! | `operators`, `aggregate`, `union`, `join`, `temp_tables`, `write` | the candidates for each kind of operator |
+//! | `operators`, `aggregate`, `union`, `join`, `lookup`, `temp_tables`, `write` | the candidates for each kind of operator |
 //! | `colocation` | whether a join's matching rows are in the same tasks |
 //! | `runtime_filters` | a last pass, over the plan that was chosen |
 //! | `alternatives` | for EXPLAIN, what the plan would cost with other join strategies |
@@ -20,6 +20,7 @@ mod colocation;
 mod cost;
 mod join;
 mod layout;
+mod lookup;
 mod operators;
 mod runtime_filters;
 mod temp_tables;
@@ -152,7 +153,7 @@ impl<'q> Distributor<'q> {
                 over_each_input(&|input| Vec::from_iter(self.limit(plan, *limit, input)))
             }
             Operator::Join(join) if join.is_lookup => {
-                self.lookup_join(plan, join, [&inputs[0], &inputs[1]])
+                self.lookup_join(plan, join, &inputs[0], &inputs[1])
             }
             Operator::Join(join) => self.join(plan, join, [&inputs[0], &inputs[1]]),
             Operator::Union(union) => self.union(plan, union, &inputs),

@@ -88,7 +88,7 @@ pub fn for_routing(graph: &JobGraph) -> Option<String> {
             format!("any server can run the statement, so the proxy keeps to server {server}")
         }
         Routing::Drawn => format!(
-            "the proxy finds no partition key in the statement, so any server may get it; here server {server} does"
+            "the proxy finds no whole partition key in the statement, so any server may get it; here server {server} does"
         ),
     };
     let root = graph.servers.root();
@@ -253,6 +253,9 @@ fn for_exchange(exchange: &Exchange, rows: &str) -> String {
         }
         ExchangeReason::MergeSort => "one task merges the sorted rows".into(),
         ExchangeReason::Limit => "one task counts the rows for LIMIT".into(),
+        ExchangeReason::SemiJoinLookup => {
+            "one task looks the rows up, so that none is found twice".into()
+        }
         ExchangeReason::Recursion => "a recursive CTE runs in one task".into(),
         ExchangeReason::UnionInOneTask => "the union's branches meet in one task".into(),
         ExchangeReason::UnionByHash => {

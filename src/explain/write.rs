@@ -39,7 +39,7 @@ fn index_names(target: &WriteTarget, is_global: bool) -> Vec<String> {
 /// Says where a write runs, and why.
 pub fn write_site(write: &Write) -> String {
     let WriteSite::Root(obstacle) = write.site else {
-        return "runs where the rows are, so none crosses servers".into();
+        return "runs where the rows are, so none of them crosses servers".into();
     };
     let cause = match obstacle {
         WriteObstacle::NewRows => {
@@ -64,6 +64,13 @@ pub fn write_reach(write: &Write) -> Vec<String> {
             ));
         }
         let schema = &target.table.schema;
+        for child in &target.children {
+            sentences.push(format!(
+                "{} has a foreign key to {}, so giving up a key searches it, and a cascade writes it; \
+                 only the trace shows on which servers",
+                child.name, schema.name
+            ));
+        }
         if schema.duplicate {
             sentences.push(format!(
                 "{} is a duplicate table, so the commit is always two-phase",

@@ -111,6 +111,8 @@ pub enum ExchangeReason {
     MergeSort,
     /// One task counts the rows for a LIMIT.
     Limit,
+    /// A semi join that looks up the rows that it gives must do so from one task.
+    SemiJoinLookup,
     /// A recursive CTE runs in one task.
     Recursion,
     /// This many operators read a subquery that could give each of them different rows.

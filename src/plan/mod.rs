@@ -165,6 +165,11 @@ impl Plan {
         &self.inputs[side.index()]
     }
 
+    /// The operator that is reached by always taking the first input.
+    pub fn first_leaf(&self) -> &Self {
+        self.inputs.first().map_or(self, Self::first_leaf)
+    }
+
     /// Calls `change` with each operator, from the leaves up.
     pub fn rewrite(&mut self, change: &mut impl FnMut(&mut Self)) {
         for input in &mut self.inputs {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use foldhash::HashSet;
 
-use crate::catalog::{LockKey, Table};
+use crate::catalog::{Catalog, LockKey, Table, TableSchema};
 use crate::expr::Expr;
 use crate::vector::ColumnId;
 
@@ -39,6 +39,8 @@ pub struct WriteTarget {
     pub table: Arc<Table>,
     /// The positions, among the table's indexes, of those that the statement has to keep up.
     pub indexes: Vec<usize>,
+    /// The tables whose foreign keys refer to this one, if the statement may give up a key.
+    pub children: Vec<Arc<TableSchema>>,
 }
 
 /// Where a write operator runs.
@@ -75,6 +77,17 @@ impl Write {
         match self.site {
             WriteSite::InPlace(_) => verb.into(),
             WriteSite::Root(_) => format!("DISTRIBUTED {verb}"),
+        }
+    }
+
+    /// Fills in each target's children.
+    pub fn note_foreign_keys(&mut self, catalog: &Catalog) {
+        if self.verb == WriteVerb::Insert {
+            return;
+        }
+        for target in &mut self.targets {
+            let children = catalog.children_of(&target.table.schema).into_iter();
+            target.children = children.map(|child| child.schema.clone()).collect();
         }
     }
 

@@ -16,7 +16,7 @@ use crate::catalog::{PartitionRef, ServerId, Servers};
 const TWO_PHASE_ROUND_TRIPS: usize = 2;
 
 /// The most statements whose traces one transaction keeps. Its totals count them all.
-const MAX_KEPT_STATEMENTS: usize = 1000;
+const MAX_KEPT_STATEMENTS: usize = 100;
 
 pub type TransactionId = u64;
 

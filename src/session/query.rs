@@ -1,5 +1,5 @@
-//! Plans a bound query and runs it. Every statement that reads rows comes through here, and nothing
-//! else in a session calls the optimizer, the distributor or the scheduler.
+//! Plans a bound query and runs it. Nothing else in a session calls the optimizer, the distributor or
+//! the scheduler. A statement that finds its plan in the cache comes here only to run it.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -34,7 +34,10 @@ impl RunningStatement<'_> {
         }
         optimize(&mut query, |pass| variables.is_pass_disabled(pass))?;
         let route = self.route(&query, write.as_ref());
-        if let Some(write) = write {
+        if let Some(mut write) = write {
+            if variables.foreign_key_checks() {
+                write.note_foreign_keys(&self.catalog);
+            }
             let rows = query.plan;
             query.plan = Plan {
                 estimated_rows: rows.estimated_rows,

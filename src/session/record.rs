@@ -66,9 +66,12 @@ impl RunningStatement<'_> {
 
     /// Adds the statement's writes and locks to the trace of its last query, which they followed.
     fn add_writes(&self, query: &mut RanQuery, result: &Result<Outcome>) {
-        let (Some(scope), false) = (&self.write_scope, self.is_definition) else {
+        let Some(scope) = &self.write_scope else {
             return;
         };
+        if self.is_definition {
+            return;
+        }
         let RanQuery { graph, trace } = query;
         let effort = &self.session.effort;
         trace.state = TaskState::after(result);

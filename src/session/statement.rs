@@ -241,7 +241,16 @@ impl<'s> RunningStatement<'s> {
             // These write within the current transaction.
             Statement::Insert(insert) => self.write(|this| write::insert(this, *insert)),
             Statement::Change(change) => self.write(|this| write::update_or_delete(this, &change)),
-            Statement::Load(load) => self.write(|this| write::load_data(this, &load)),
+            Statement::Load(load) => {
+                if self.session.effort.restarts > 0 && !std::path::Path::new(&load.path).is_file() {
+                    bail!(
+                        TaskFailed,
+                        "Another transaction has changed some of the rows, and '{}' cannot be read a second time",
+                        load.path
+                    );
+                }
+                self.write(|this| write::load_data(this, &load))
+            }
 
             // These are transactions of their own.
             Statement::Define(what) => self.define(|this| definition::define(this, what)),
@@ -321,6 +330,9 @@ impl<'s> RunningStatement<'s> {
             let table = self.table(name)?;
             definition::analyze_table(self.catalog_mut(), &table);
         }
+
+        // No row or definition has changed, so there is no need to wait for the tables' writers.
+        self.catalog_mut().take_displaced_tables();
         Ok(WriteSummary::default())
     }
 
@@ -365,17 +377,21 @@ impl<'s> RunningStatement<'s> {
     fn settle_transaction(&mut self, result: &Result<Outcome>) -> Result<()> {
         let session = &mut *self.session;
         let is_alone = self.is_definition || session.commits_each_statement();
-        match result {
-            Ok(_) if is_alone => return session.commit(),
-            Ok(_) if !session.effort.has_only_leftover_locks() => {}
+        if is_alone && result.is_ok() {
+            return session.commit();
+        }
 
-            // A deadlock's victim must give up the locks of its earlier statements too.
-            Err(error) if is_alone || error.kind() == Code::Deadlock => session.roll_back(),
-            Ok(_) | Err(_) => {
-                if let Some(locks) = &session.transaction.locks {
-                    locks.release_from(session.effort.number);
-                }
-            }
+        // A deadlock's victim must give up the locks of its earlier statements too.
+        let is_victim = matches!(result, Err(error) if error.kind() == Code::Deadlock);
+        if is_alone || is_victim {
+            session.roll_back();
+            return Ok(());
+        }
+
+        // Otherwise the transaction goes on, without the locks that the statement turned out not to need.
+        let keeps_locks = result.is_ok() && !session.effort.has_only_leftover_locks();
+        if !keeps_locks && let Some(locks) = &session.transaction.locks {
+            locks.release_from(session.effort.number);
         }
         Ok(())
     }

@@ -16,6 +16,10 @@ use crate::storage::RowId;
 use crate::transaction::{Claim, Grant, LockHolder, Watch, Workspace};
 use crate::write::WriteSummary;
 
+/// SKIP LOCKED pauses this much longer before each new attempt.
+const RETRY_PAUSE: Duration = Duration::from_micros(100);
+const MAX_RETRY_PAUSE: Duration = Duration::from_millis(10);
+
 /// What lasts through all the attempts at one statement.
 pub struct Effort {
     /// The statement's number in its session.
@@ -69,7 +73,7 @@ impl RunningStatement<'_> {
         // Even an error may be due to a row that another transaction is changing, and so must wait.
         let result = body(self);
         if !result.as_ref().is_err_and(is_about_the_statement_itself) {
-            self.take_locks(LockWait::Session)?;
+            self.take_locks()?;
         }
         let summary = result?;
 
@@ -170,7 +174,14 @@ impl RunningStatement<'_> {
 
     /// Takes the locks that FOR UPDATE has staged.
     pub fn lock_staged(&mut self, staged: Vec<StagedLocks>) -> Result<()> {
-        let Some(wait) = staged.first().map(|locks| locks.wait) else {
+        // They are taken all at once, so of several clauses the least patient one that waits decides.
+        let waits = staged.iter().map(|locks| locks.wait);
+        let wait = waits.min_by_key(|wait| match wait {
+            LockWait::AtMost(timeout) => (0, *timeout),
+            LockWait::Session => (1, Duration::ZERO),
+            LockWait::SkipLocked => (2, Duration::ZERO),
+        });
+        let Some(wait) = wait else {
             return Ok(());
         };
         let scope = self
@@ -230,10 +241,10 @@ impl RunningStatement<'_> {
     }
 
     /// Takes the locks that the statement's writes have asked for.
-    fn take_locks(&mut self, wait: LockWait) -> Result<()> {
+    fn take_locks(&mut self) -> Result<()> {
         let scope = self.write_scope.as_ref().expect("the statement writes");
         let request = std::mem::take(&mut scope.log().locks);
-        self.claim(request, wait)
+        self.claim(request, LockWait::Session)
     }
 
     /// Waits for locks, and fails with [`Code::StaleSnapshot`] if the statement has to start again.
@@ -252,9 +263,13 @@ impl RunningStatement<'_> {
             LockWait::SkipLocked => Duration::ZERO,
         };
         let claim = Claim {
-            request,
             statement: session.effort.number,
             snapshot: self.snapshot.version,
+            watch: session
+                .effort
+                .watch
+                .as_ref()
+                .expect("a write's snapshot is watched"),
             timeout: limit.saturating_sub(session.effort.lock_wait),
             interrupt: &self.limits.interrupt,
         };
@@ -262,10 +277,14 @@ impl RunningStatement<'_> {
         let locks = &mut session.transaction.locks;
         let locks = locks.get_or_insert_with(|| LockHolder::new(manager.clone(), id));
 
-        // Under SKIP LOCKED, a row was locked after the statement had looked. It looks again.
-        let grant = match locks.acquire(claim, &mut session.effort.lock_wait) {
+        // Under SKIP LOCKED, a row was locked after the statement had looked, or a definition has the
+        // whole table. It looks again, and pauses first if that has not helped before.
+        let grant = match locks.acquire(request, claim, &mut session.effort.lock_wait) {
             Err(error) if wait == LockWait::SkipLocked && error.kind() == Code::LockWaitTimeout => {
                 self.limits.check()?;
+                std::thread::sleep(
+                    MAX_RETRY_PAUSE.min(RETRY_PAUSE * session.effort.restarts as u32),
+                );
                 return Err(stale());
             }
             result => result?,

@@ -10,6 +10,9 @@ use crate::catalog::{LockKey, LockRequest, TableId};
 /// Lists that are no longer than this are searched without a hash table.
 const MAX_SEARCHED_KEYS: usize = 32;
 
+/// A list that is longer than this takes no key that it already has.
+const MAX_UNCHECKED_KEYS: usize = 1 << 22;
+
 /// The locks that a transaction holds, or that a statement wants.
 #[derive(Default)]
 pub struct LockSet {
@@ -131,12 +134,20 @@ impl KeyList {
             return other.keys.iter().any(|key| self.keys.contains(key));
         }
 
-        self.hashed.extend(&self.keys[self.hashed_count..]);
-        self.hashed_count = self.keys.len();
+        self.hash_all();
         other.keys.iter().any(|key| self.hashed.contains(key))
     }
 
-    fn append(&mut self, keys: Vec<LockKey>, statement: usize) {
+    fn hash_all(&mut self) {
+        self.hashed.extend(&self.keys[self.hashed_count..]);
+        self.hashed_count = self.keys.len();
+    }
+
+    fn append(&mut self, mut keys: Vec<LockKey>, statement: usize) {
+        if self.keys.len() > MAX_UNCHECKED_KEYS && !keys.is_empty() {
+            self.hash_all();
+            keys.retain(|key| !self.hashed.contains(key));
+        }
         if keys.is_empty() {
             return;
         }

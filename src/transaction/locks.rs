@@ -25,6 +25,8 @@ use crate::scheduler::TransactionId;
 /// How often a statement that waits checks for a timeout or a cancellation.
 const POLL_INTERVAL: Duration = Duration::from_millis(10);
 
+const MAX_WATCHED_WAIT: Duration = Duration::from_secs(1);
+
 #[derive(Default)]
 pub struct LockManager {
     state: Mutex<State>,
@@ -50,13 +52,13 @@ struct Waiter {
     blockers: Vec<TransactionId>,
 }
 
-/// A statement's request for locks.
+/// The terms on which a statement asks for locks.
 pub struct Claim<'a> {
-    pub request: LockRequest,
     /// The statement's number in its transaction.
     pub statement: usize,
-    /// The version that the statement has read, which a [`Watch`] must cover.
+    /// The version that the statement has read, which `watch` must cover.
     pub snapshot: Version,
+    pub watch: &'a Watch,
     pub timeout: Duration,
     pub interrupt: &'a Interrupt,
 }
@@ -95,20 +97,7 @@ pub struct Watch {
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        let mut state = self.manager.state.lock();
-        let position = state
-            .watched
-            .iter()
-            .position(|&version| version == self.snapshot);
-        state
-            .watched
-            .swap_remove(position.expect("the snapshot is watched"));
-
-        let oldest = state.watched.iter().min().copied().unwrap_or(Version::MAX);
-        let forgotten = state
-            .committed
-            .partition_point(|(version, _)| *version <= oldest);
-        state.committed.drain(..forgotten);
+        self.manager.state.lock().stop_watching(self.snapshot);
     }
 }
 
@@ -130,9 +119,15 @@ impl LockHolder {
 
     /// Takes a statement's locks, in place of any that an earlier attempt at it took. The time that it
     /// waits is added to `waited`.
-    pub fn acquire(&self, claim: Claim, waited: &mut Duration) -> Result<Grant> {
-        let mut wanted = LockSet::new(claim.request, claim.statement);
+    pub fn acquire(
+        &self,
+        request: LockRequest,
+        claim: Claim,
+        waited: &mut Duration,
+    ) -> Result<Grant> {
+        let mut wanted = LockSet::new(request, claim.statement);
         let mut state = self.manager.state.lock();
+        let mut has_lost_track = false;
 
         // A statement that will not wait takes no place in the queue, and so has no turn to wait for.
         let queue_length = if claim.timeout.is_zero() {
@@ -144,21 +139,22 @@ impl LockHolder {
             .blockers(self.transaction, &mut wanted, queue_length)
             .is_empty()
         {
+            // Nor can it close a cycle.
             let started = Instant::now();
-            let outcome = self.wait(
-                &mut state,
-                wanted,
-                claim.statement,
-                claim.timeout,
-                claim.interrupt,
-            );
+            check_patience(started, claim.timeout, claim.interrupt)?;
+
+            let outcome = self.wait(&mut state, wanted, &claim, &mut has_lost_track);
+            if has_lost_track {
+                state.watched.push(claim.watch.snapshot);
+            }
             *waited += started.elapsed();
             wanted = outcome?;
         }
 
         let later_commits = state.committed.iter_mut().rev();
         let mut later_commits = later_commits.take_while(|(version, _)| *version > claim.snapshot);
-        let is_stale = later_commits.any(|(_, locks)| locks.conflicts_with(&mut wanted));
+        let is_stale =
+            has_lost_track || later_commits.any(|(_, locks)| locks.conflicts_with(&mut wanted));
 
         if state.release_from(self.transaction, claim.statement) {
             self.manager.changed.notify_all();
@@ -172,13 +168,15 @@ impl LockHolder {
     }
 
     /// Waits until nothing keeps the transaction from taking `wanted`, which it then gives back.
+    ///
+    /// The locks of all commits are kept for as long as an older snapshot is watched. So a statement that
+    /// waits for long suspends its watch, which `has_lost_track` reports, and will have to start again.
     fn wait(
         &self,
         state: &mut MutexGuard<State>,
         wanted: LockSet,
-        statement: usize,
-        timeout: Duration,
-        interrupt: &Interrupt,
+        claim: &Claim,
+        has_lost_track: &mut bool,
     ) -> Result<LockSet> {
         let started = Instant::now();
         state.waiting.push(Waiter {
@@ -197,7 +195,7 @@ impl LockHolder {
             let outcome = if blockers.is_empty() {
                 Ok(())
             } else if state.leads_back_to(self.transaction, &blockers) {
-                if state.release_from(self.transaction, statement) {
+                if state.release_from(self.transaction, claim.statement) {
                     state.waiting[place].wanted = wanted;
                     self.manager.changed.notify_all();
                     continue;
@@ -206,11 +204,15 @@ impl LockHolder {
                     Deadlock,
                     "Deadlock found when trying to get lock; try restarting transaction"
                 ))
-            } else if let Err(error) = check_patience(started, timeout, interrupt) {
+            } else if let Err(error) = check_patience(started, claim.timeout, claim.interrupt) {
                 Err(error)
             } else {
                 state.waiting[place].wanted = wanted;
                 state.waiting[place].blockers = blockers;
+                if !*has_lost_track && started.elapsed() > MAX_WATCHED_WAIT {
+                    *has_lost_track = true;
+                    state.stop_watching(claim.watch.snapshot);
+                }
                 self.manager.changed.wait_for(state, POLL_INTERVAL);
                 continue;
             };
@@ -257,6 +259,19 @@ impl Drop for LockHolder {
 }
 
 impl State {
+    /// Ends one watch, and forgets the commits that no other needs.
+    fn stop_watching(&mut self, snapshot: Version) {
+        let position = self.watched.iter().position(|&version| version == snapshot);
+        self.watched
+            .swap_remove(position.expect("the snapshot is watched"));
+
+        let oldest = self.watched.iter().min().copied().unwrap_or(Version::MAX);
+        let forgotten = self
+            .committed
+            .partition_point(|(version, _)| *version <= oldest);
+        self.committed.drain(..forgotten);
+    }
+
     /// Releases a transaction's locks from `statement` on, and returns whether there were any.
     fn release_from(&mut self, transaction: TransactionId, statement: usize) -> bool {
         let held = self.held.get_mut(&transaction);

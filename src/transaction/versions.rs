@@ -4,13 +4,13 @@
 //! microseconds. It then waits until that catalog is durable, and only then do statements see it. The
 //! commits that reach the head while a sync is under way share the next one. That is *group commit*.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, RwLock};
 
 use super::Workspace;
 use crate::catalog::Catalog;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::persist::DatabaseFile;
 
 /// Counts the commits.
@@ -31,6 +31,9 @@ pub struct Versions {
     visible: RwLock<Snapshot>,
     /// The database file, if there is one.
     file: Option<Mutex<DatabaseFile>>,
+    /// This is set once a write to the file has failed. The head then has changes whose transactions
+    /// were rolled back, so nothing more may be built on it.
+    failure: OnceLock<Error>,
 }
 
 impl Versions {
@@ -44,6 +47,7 @@ impl Versions {
             head: Mutex::new(first.clone()),
             visible: RwLock::new(first),
             file: file.map(Mutex::new),
+            failure: OnceLock::new(),
         }
     }
 
@@ -59,6 +63,7 @@ impl Versions {
 
     /// Commits a transaction's writes, and returns their version.
     pub fn commit(&self, workspace: Workspace) -> Result<Version> {
+        self.check_not_failed()?;
         let mut head = self.head.lock();
         head.catalog = workspace.into_committed(&head);
         head.version += 1;
@@ -74,6 +79,7 @@ impl Versions {
         base: &Snapshot,
         mut defined: Arc<Catalog>,
     ) -> Result<Option<Version>> {
+        self.check_not_failed()?;
         if self.file.is_some() {
             DatabaseFile::check_can_hold(&base.catalog, &defined)?;
         }
@@ -103,6 +109,13 @@ impl Versions {
         self.make_visible(version).map(Some)
     }
 
+    fn check_not_failed(&self) -> Result<()> {
+        match self.failure.get() {
+            Some(error) => Err(error.clone()),
+            None => Ok(()),
+        }
+    }
+
     /// Waits until `version` is durable and visible. If no other commit has seen to that, this one does
     /// it, for itself and for all that have reached the head since.
     fn make_visible(&self, version: Version) -> Result<Version> {
@@ -111,8 +124,11 @@ impl Versions {
             return Ok(version);
         }
         let mut head = self.head.lock().clone();
-        if let Some(file) = &mut file {
-            file.commit(head.catalog.clone())?;
+        if let Some(file) = &mut file
+            && let Err(error) = file.commit(head.catalog.clone())
+        {
+            self.failure.get_or_init(|| error.clone());
+            return Err(error);
         }
 
         // Dropping the old catalog may free many chunks, so that waits until the lock is released.

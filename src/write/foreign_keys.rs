@@ -239,10 +239,10 @@ impl Enforcer<'_> {
     fn keep(&mut self, mut editor: TableEditor, depth: usize) -> Result<()> {
         let changes = editor.take_history();
         let table = editor.finish()?;
-        if !changes.is_empty() {
+        for (_, run) in &changes.into_iter().chunk_by(|change| change.run) {
             self.edits.push_back(Edit {
                 schema: table.schema.clone(),
-                changes,
+                changes: run.collect(),
                 depth,
             });
         }

@@ -120,6 +120,21 @@ impl Keys {
             let groups = routed.into_group_map_by(|&key| partitions[key as usize] as usize);
             return groups.into_iter().sorted().collect();
         }
+
+        // The keys may still give the first of two levels.
+        if let Some(parts) = store.route_first_level(&keys) {
+            let routed = all_keys.filter(|&key| parts[key as usize] != ABSENT);
+            let groups = routed.into_group_map_by(|&key| parts[key as usize] as usize);
+            let mut partitions = Vec::new();
+            for (part, keys) in groups.into_iter().sorted() {
+                partitions.extend(
+                    scheme
+                        .partitions_under(part)
+                        .map(|partition| (partition, keys.clone())),
+                );
+            }
+            return partitions;
+        }
         let everywhere = (0..scheme.len()).map(|partition| (partition, all_keys.clone().collect()));
         everywhere.collect()
     }

@@ -58,7 +58,11 @@ pub(super) fn inserting(
     let indexes = (0..table.indexes.len()).collect();
     Write {
         verb,
-        targets: vec![WriteTarget { table, indexes }],
+        targets: vec![WriteTarget {
+            table,
+            indexes,
+            children: Vec::new(),
+        }],
         site: WriteSite::Root(WriteObstacle::NewRows),
         first_partition: None,
     }
@@ -78,6 +82,7 @@ pub(super) fn changing(change: &Change, bound: &BoundChange) -> Write {
         WriteTarget {
             table: changed.table.clone(),
             indexes: (0..indexes.len()).filter(is_kept_up).collect(),
+            children: Vec::new(),
         }
     };
     let targets: Vec<WriteTarget> = bound.targets.iter().map(target_of).collect();

@@ -110,6 +110,8 @@ pub struct RowMaker {
     zone: i64,
     /// When the statement began, in microseconds since 1970 UTC.
     now: i64,
+    /// The AUTO_INCREMENT value that follows all of the statement's rows so far.
+    next_id: Mutex<u64>,
     warnings: Mutex<Vec<Error>>,
     truncations: Arc<Truncations>,
 }
@@ -175,6 +177,7 @@ impl RowMaker {
             no_auto_value_on_zero: variables.no_auto_value_on_zero(),
             zone: environment.zone,
             now: environment.now,
+            next_id: Mutex::default(),
             warnings: Mutex::default(),
             truncations: truncations.clone(),
         })
@@ -320,16 +323,18 @@ impl RowMaker {
         Ok(constant(implicit_default(column.ty)))
     }
 
-    /// Fills in the AUTO_INCREMENT column, if there is one, where it is NULL or 0. A larger explicit
-    /// value also moves the table's counter on. Returns the first value that was generated.
+    /// Fills in the AUTO_INCREMENT column, if there is one, where it is NULL or 0. Returns the first
+    /// value that was generated. The table's counter passes those at once, so that no other transaction
+    /// gets them. It passes a given value only by [`Self::advance_counter`].
     pub(super) fn assign_auto_increment(&self, rows: &mut Batch) -> Result<Option<u64>> {
         let columns = &self.table.schema.columns;
         let Some(position) = columns.iter().position(|column| column.auto_increment) else {
             return Ok(None);
         };
 
-        let mut next = self.table.counters.auto_increment.lock();
-        *next = self.table.next_auto_increment.max(*next);
+        let mut counter = self.table.counters.auto_increment.lock();
+        let mut next = self.next_id.lock();
+        *next = self.table.next_auto_increment.max(*counter).max(*next);
 
         // Go through the rows in order, since an explicit value affects the rows after it.
         let given = &rows.vectors[position];
@@ -345,6 +350,7 @@ impl RowMaker {
             if is_null || (id == 0 && !self.no_auto_value_on_zero) {
                 id = (*next).into();
                 first_generated.get_or_insert(*next);
+                *counter = next.saturating_add(1);
             }
             // A negative value counts as 0.
             *next = (*next).max(u64::try_from(id).unwrap_or(0).saturating_add(1));
@@ -362,6 +368,12 @@ impl RowMaker {
         }
         rows.vectors[position] = Vector::from_i128s(ids);
         Ok(first_generated)
+    }
+
+    /// Moves the table's counter past all the AUTO_INCREMENT values of the statement's rows.
+    pub(super) fn advance_counter(&self) {
+        let mut counter = self.table.counters.auto_increment.lock();
+        *counter = (*counter).max(*self.next_id.lock());
     }
 
     /// Computes the generated columns, and applies NOT NULL and CHECK. If IGNORE skips some rows,

@@ -219,8 +219,11 @@ impl<'m> TableWriter<'m> {
             }
         }
 
-        // Apply the run's changes at once, so that the next run sees them.
-        self.editor.apply()?;
+        // Only an update can pass a key on from run to run, which its foreign keys must follow in order.
+        match &*resolution {
+            Resolution::Update(_) => self.editor.end_run()?,
+            Resolution::Skip | Resolution::Replace => self.editor.apply()?,
+        }
         Ok(length)
     }
 
@@ -305,16 +308,25 @@ impl<'m> TableWriter<'m> {
     }
 
     /// Returns the table's next version. It fails if that would have a duplicate key.
-    pub fn into_table(self) -> Result<Table> {
+    pub fn into_table(mut self) -> Result<Table> {
+        self.keep_given_ids()?;
         self.editor.finish()
     }
 
     /// Puts the table's next version in the statement's catalog, checks the foreign keys, and reports
     /// the warnings.
-    pub fn finish(self, context: &mut dyn WriteContext) -> Result<WriteSummary> {
+    pub fn finish(mut self, context: &mut dyn WriteContext) -> Result<WriteSummary> {
+        self.keep_given_ids()?;
         finish_editors(context, vec![self.editor])?;
         self.maker.report_warnings(context);
         Ok(self.summary)
+    }
+
+    /// Moves the AUTO_INCREMENT counter past the values that were given, if the rows have proved unique.
+    fn keep_given_ids(&mut self) -> Result<()> {
+        self.editor.apply()?;
+        self.maker.advance_counter();
+        Ok(())
     }
 }
 

@@ -133,6 +133,28 @@ fn the_trace_of_a_failed_write_says_that_nothing_stands() {
 }
 
 #[test]
+fn a_cascade_searches_only_the_subpartitions_under_its_key() {
+    let mut client = Client::new(4, 1);
+    client.run(
+        "CREATE TABLE p (k INT PRIMARY KEY) PARTITION BY HASH(k) PARTITIONS 4;
+         CREATE TABLE c (k INT, n INT, PRIMARY KEY (k, n), FOREIGN KEY (k) REFERENCES p (k) ON DELETE CASCADE)
+             PARTITION BY HASH(k) SUBPARTITION BY HASH(n) SUBPARTITIONS 2 PARTITIONS 4;
+         INSERT INTO p VALUES (1); INSERT INTO c VALUES (1, 1), (1, 2)",
+    );
+    let delete = "DELETE FROM p WHERE k = 1";
+    assert!(
+        client
+            .run(&format!("EXPLAIN {delete}"))
+            .concat()
+            .contains("c has a foreign key to p")
+    );
+    client.run(delete);
+    let partitions = "SELECT partition_count FROM sys.queries WHERE query_id = LAST_QUERY_ID()";
+    assert_eq!(client.number(partitions), 3);
+    assert_eq!(client.number("SELECT COUNT(*) FROM c"), 0);
+}
+
+#[test]
 fn an_update_that_moves_its_row_sends_more_than_one_that_does_not() {
     let mut client = cluster();
     client.run("UPDATE plain SET v = 1 WHERE id = 1");

@@ -107,6 +107,29 @@ fn a_small_input_looks_its_rows_up() {
 }
 
 #[test]
+fn a_subquery_looks_its_rows_up_and_gives_each_once() {
+    let mut client = accounts();
+    client.run(
+        "CREATE TABLE mention (k INT, id INT) PARTITION BY HASH(k) PARTITIONS 3;
+         INSERT INTO mention VALUES (0, 7), (1, 7), (2, 9), (2, NULL), (1, 5000)",
+    );
+    let queries = [
+        "SELECT id FROM account WHERE id IN (SELECT id FROM mention) ORDER BY 1",
+        "SELECT id FROM account WHERE EXISTS (SELECT 1 FROM mention WHERE id = account.region) ORDER BY 1",
+        "SELECT (SELECT email FROM account WHERE id = mention.id) FROM mention ORDER BY 1",
+        "SELECT (SELECT SUM(balance) FROM account WHERE region = mention.id) FROM mention ORDER BY 1",
+    ];
+    for query in queries {
+        client.run("SET shoal_disabled_passes = 'look_up_joins'");
+        let expected = client.run(query);
+        client.run("SET shoal_disabled_passes = ''");
+        assert_eq!(client.run(query), expected, "{query}");
+        let path = path_to_account(&mut client, query);
+        assert!(path.starts_with("DISTRIBUTED"), "{query}: {path}");
+    }
+}
+
+#[test]
 fn explain_says_why_an_index_is_used_or_not() {
     let mut client = accounts();
     let statements = [

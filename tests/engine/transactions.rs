@@ -417,6 +417,33 @@ fn a_deadlock_rolls_one_transaction_back() {
 }
 
 #[test]
+fn nowait_is_never_a_deadlocks_victim() {
+    let database = with_primary_key();
+    let mut first = begin(&database, "UPDATE t SET v = 7 WHERE k = 1");
+    let second = Background::blocked(
+        &database,
+        "BEGIN; UPDATE t SET v = 8 WHERE k = 2; UPDATE t SET v = v + 1 WHERE k = 1; COMMIT",
+    );
+    let refusal = first.fails("SELECT * FROM t WHERE k = 2 FOR UPDATE NOWAIT");
+    assert_eq!(refusal.code(), 1205);
+
+    // This also keeps the other waiting for so long that it loses track of the commits.
+    thread::sleep(Duration::from_millis(1100));
+    first.run("COMMIT");
+    second.finish().unwrap();
+    assert_eq!(first.number("SELECT v FROM t WHERE k = 1"), 8);
+}
+
+#[test]
+fn analyze_does_not_wait_for_a_writer() {
+    let database = with_primary_key();
+    let mut writer = begin(&database, "UPDATE t SET v = 7 WHERE k = 1");
+    impatient(&database).run("ANALYZE TABLE t");
+    writer.run("COMMIT");
+    assert_eq!(writer.number("SELECT v FROM t WHERE k = 1"), 7);
+}
+
+#[test]
 fn a_statement_that_restarts_does_not_deadlock_by_the_locks_of_its_last_attempt() {
     let database = with_primary_key();
     let mut client = connect(&database);

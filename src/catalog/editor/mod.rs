@@ -42,11 +42,15 @@ pub struct TableEditor {
     /// The columns whose changes are kept in `history`.
     watched: Vec<usize>,
     history: Vec<RowChange>,
+    /// The number of the run that is being written.
+    run: usize,
 }
 
 /// Some rows' watched columns before and after a change. An insert has no old values, and a delete
 /// has no new ones. The column ids are positions in the table.
 pub struct RowChange {
+    /// The changes of one run happen at once, and those of the next run may change the same rows again.
+    pub run: usize,
     pub old: Option<Batch>,
     pub new: Option<Batch>,
 }
@@ -62,6 +66,7 @@ impl TableEditor {
             scope,
             watched: Vec::new(),
             history: Vec::new(),
+            run: 0,
         }
     }
 
@@ -77,6 +82,12 @@ impl TableEditor {
     /// Has the editor keep the changes to these columns, for the foreign keys to be checked.
     pub fn watch(&mut self, positions: Vec<usize>) {
         self.watched = positions;
+    }
+
+    /// Applies the changes so far, so that those which follow see them.
+    pub fn end_run(&mut self) -> Result<()> {
+        self.run += 1;
+        self.apply()
     }
 
     pub fn take_history(&mut self) -> Vec<RowChange> {
@@ -137,8 +148,10 @@ impl TableEditor {
         rows
     }
 
-    /// Replaces rows that [`Self::fetch_for_update`] gave, and that have these ids, with `new`. A row whose partition key changes
-    /// moves, and an index is written only for the rows in which one of its columns changes.
+    /// Replaces the rows with these ids by `new`. `old` is what [`Self::fetch_for_update`] gave for them.
+    ///
+    /// A row whose partition key changes moves. An index is written only for the rows in which one of
+    /// its columns changes.
     pub fn update(&mut self, ids: &[RowId], old: &Batch, new: Batch) -> Result<()> {
         if ids.is_empty() {
             return Ok(());
@@ -341,6 +354,7 @@ impl TableEditor {
             Batch::new(columns, rows.rows)
         };
         self.history.push(RowChange {
+            run: self.run,
             old: old.map(watched_columns),
             new: new.map(watched_columns),
         });

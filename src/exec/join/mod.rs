@@ -139,9 +139,8 @@ impl Executor<'_> {
         // An inner scan that looks rows up reads only those that have the table's keys.
         if join.is_lookup {
             let keys = build_side.table.key_values.clone();
-            self.lookup_keys
-                .borrow_mut()
-                .insert(running.probe_input.id, keys);
+            let scan = running.probe_input.first_leaf();
+            self.lookup_keys.borrow_mut().insert(scan.id, keys);
         }
 
         // Probe in the way that suits what the join gives.

@@ -9,7 +9,6 @@ use crate::scheduler::{
     CommitKind, Participant, ServerSet, TaskState, Trace, TransactionState, TransactionTrace,
 };
 
-const MAX_LISTED_STATEMENTS: usize = 100;
 const MAX_LISTED_SERVERS: usize = 8;
 const MAX_STATEMENT_WIDTH: usize = 56;
 
@@ -59,7 +58,7 @@ fn statement_table(transaction: &TransactionTrace) -> String {
         "REMOTE",
         "TIME",
     ]);
-    for trace in transaction.traces.iter().take(MAX_LISTED_STATEMENTS) {
+    for trace in &transaction.traces {
         let footprint = &trace.footprint;
         let sql = one_line(&trace.sql.split_whitespace().join(" "));
         grid.push(vec![
@@ -76,9 +75,10 @@ fn statement_table(transaction: &TransactionTrace) -> String {
     }
 
     let mut text = grid.render();
-    if transaction.statements > MAX_LISTED_STATEMENTS {
+    let listed = transaction.traces.len();
+    if transaction.statements > listed {
         text += &format!(
-            "These are the first {MAX_LISTED_STATEMENTS}. The latest are in sys.queries, \
+            "These are the first {listed}. The latest are in sys.queries, \
              with transaction_id = {}.\n",
             transaction.id
         );

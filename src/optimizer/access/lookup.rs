@@ -1,5 +1,8 @@
 //! Chooses the joins that look their rows up: nested-loop joins whose inner side is a search of an
 //! index for the outer side's keys, in place of a scan of the whole table.
+//!
+//! The scan may be under a grouping by the join's keys, as that of a decorrelated subquery is. The
+//! lookup then finds all the rows of each group that the join can match.
 
 use super::AllowedIndexes;
 use super::candidate::{Candidate, SEEK};
@@ -8,7 +11,7 @@ use crate::error::Result;
 use crate::expr::Expr;
 use crate::optimizer::join_sides::{extract_keys, swap_inputs};
 use crate::plan::{
-    HintKind, Hints, Join, JoinKey, JoinMethod, KeySelection, KeySource, Lookup, Operator, Plan,
+    HintKind, Hints, Join, JoinMethod, KeySelection, KeySource, Lookup, Operator, Plan, Projection,
     Query, Scan, Side,
 };
 
@@ -78,8 +81,14 @@ impl LookupOption {
             swap_inputs(plan);
         }
 
-        let inner = &mut plan.inputs[Side::Right.index()];
-        inner.estimated_rows = Some(inner.rows().min(self.candidate.rows_read.max(1.0)));
+        let mut inner = &mut plan.inputs[Side::Right.index()];
+        loop {
+            inner.estimated_rows = Some(inner.rows().min(self.candidate.rows_read.max(1.0)));
+            if inner.inputs.is_empty() {
+                break;
+            }
+            inner = &mut inner.inputs[0];
+        }
         self.candidate.apply_to(&mut self.scan);
         inner.operator = Operator::Scan(self.scan);
     }
@@ -89,10 +98,12 @@ impl LookupOption {
 fn best_lookup(plan: &Plan, join: &Join, inner: Side, hints: &Hints) -> Option<LookupOption> {
     // A lookup never sees the inner rows that match nothing, and it has no use for a global index's
     // partitions that another path has pruned.
-    let Operator::Scan(chosen) = &plan.input(inner).operator else {
-        return None;
-    };
-    if join.kind.tracks_matches(inner) || chosen.store().is_global_index() {
+    let mut keys: Vec<Option<Expr>> = Vec::new();
+    for key in &join.keys {
+        keys.push((!key.null_safe).then(|| key.side(inner).clone()));
+    }
+    let chosen = scan_under(plan.input(inner), &mut keys)?;
+    if join.kind.keeps_unmatched(inner) || chosen.store().is_global_index() {
         return None;
     }
     let outer_rows = plan.input(inner.other()).rows();
@@ -109,7 +120,7 @@ fn best_lookup(plan: &Plan, join: &Join, inner: Side, hints: &Hints) -> Option<L
     let allowed = AllowedIndexes::of(&scan, hints).indexes;
     let candidates = allowed
         .into_iter()
-        .filter_map(|index| lookup_in(&scan, index, join, inner, outer_rows));
+        .filter_map(|index| lookup_in(&scan, index, &keys, outer_rows));
     let candidate = candidates.min_by(|a, b| a.cost.total_cmp(&b.cost))?;
     let is_cheaper = candidate.cost < JOINED_SCAN_ROW * scanned_rows;
     (is_hinted || is_cheaper).then_some(LookupOption {
@@ -119,16 +130,45 @@ fn best_lookup(plan: &Plan, join: &Join, inner: Side, hints: &Hints) -> Option<L
     })
 }
 
+/// Returns the scan that is the only source of `plan`, if leaving out its rows with some values of `keys`
+/// leaves out just the rows of `plan` that have them. Each key becomes the scan's column for it, or `None`.
+fn scan_under<'p>(plan: &'p Plan, keys: &mut [Option<Expr>]) -> Option<&'p Scan> {
+    if plan.operator.exprs().any(Expr::is_volatile) {
+        return None;
+    }
+    for key in keys.iter_mut() {
+        let column = key.as_ref().and_then(Expr::as_column);
+        match (&plan.operator, column) {
+            (Operator::Aggregate(aggregate), Some(column)) => {
+                *key = Projection::find(&aggregate.keys, column).cloned();
+            }
+            (Operator::Compute(projections), Some(column)) => {
+                if let Some(value) = Projection::find(projections, column) {
+                    *key = Some(value.clone());
+                }
+            }
+            (_, Some(_)) => {}
+            (_, None) => *key = None,
+        }
+    }
+    match &plan.operator {
+        Operator::Scan(scan) => Some(scan),
+        Operator::Aggregate(_) | Operator::Compute(_) | Operator::Filter(_) => {
+            scan_under(&plan.inputs[0], keys)
+        }
+        _ => None,
+    }
+}
+
 /// The lookup in one index, if the join's keys and the scan's constants give its leading columns.
 fn lookup_in(
     scan: &Scan,
     index: Option<usize>,
-    join: &Join,
-    inner: Side,
+    keys: &[Option<Expr>],
     outer_rows: f64,
 ) -> Option<Candidate> {
     let store = scan.table.store(index);
-    let source_of = |position: usize| key_source(scan, join, inner, position);
+    let source_of = |position: usize| key_source(scan, keys, position);
     let mut key = Vec::new();
     let mut joined_positions = Vec::new();
     for column in store.sort_key() {
@@ -177,17 +217,14 @@ fn lookup_in(
 }
 
 /// Where a lookup can get the value of the table's column at `position`.
-fn key_source(scan: &Scan, join: &Join, inner: Side, position: usize) -> Option<KeySource> {
+fn key_source(scan: &Scan, keys: &[Option<Expr>], position: usize) -> Option<KeySource> {
     let id = scan.id_of(position)?;
     if let Some(value) = scan.constant_at(position) {
         return Some(KeySource::Constant(value.clone()));
     }
     let column = Expr::column(id, scan.table.schema.stored_type(position));
-    let is_on_column = |key: &JoinKey| !key.null_safe && *key.side(inner) == column;
-    join.keys
-        .iter()
-        .position(is_on_column)
-        .map(KeySource::JoinKey)
+    let is_on_column = |key: &Option<Expr>| key.as_ref() == Some(&column);
+    keys.iter().position(is_on_column).map(KeySource::JoinKey)
 }
 
 fn is_whole_unique_key(store: Store, columns: usize) -> bool {

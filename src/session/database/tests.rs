@@ -414,14 +414,10 @@ fn a_failed_write_or_sync_leaves_the_old_state_or_the_new() {
             .count();
         assert_eq!(contents(&database), states[done]);
         if done < script.len() {
-            assert_eq!(
-                database
-                    .session()
-                    .query("DROP TABLE kinds")
-                    .unwrap_err()
-                    .code(),
-                1026
-            );
+            for sql in [script[done], "DELETE FROM shop.orders", "DROP TABLE kinds"] {
+                let error = database.session().query(sql).unwrap_err();
+                assert_eq!(error.code(), 1026, "{sql}: {error}");
+            }
         }
         drop(database);
 
