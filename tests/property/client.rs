@@ -23,6 +23,7 @@ pub struct Failure {
 pub const OUT_OF_MEMORY: u16 = 4013;
 pub const CANNOT_RUN_AGAIN: u16 = 4023;
 const NULL_NOT_ALLOWED: u16 = 1048;
+pub const LOCK_WAIT_TIMEOUT: u16 = 1205;
 const DUPLICATE_KEY: u16 = 1062;
 const OUT_OF_RANGE: u16 = 1264;
 const CHECK_VIOLATED: u16 = 3819;
@@ -106,6 +107,21 @@ impl Client {
             client.run(statement);
         }
         client
+    }
+
+    /// Does some work in a new session, which gives up at once on a lock that the first one holds.
+    pub fn in_second_session<T>(&mut self, setup: &Setup, work: impl FnOnce(&mut Self) -> T) -> T {
+        let first = std::mem::replace(&mut self.session, self.database.session());
+        self.script += "\n-- A second session starts.";
+        for statement in &setup.variables {
+            self.apply(statement).unwrap();
+        }
+        self.apply("SET ob_trx_lock_timeout = 1").unwrap();
+
+        let result = work(self);
+        self.script += "\n-- The second session ends.";
+        self.session = first;
+        result
     }
 
     /// Gives a statement's rows, with each value as `spell` writes it.

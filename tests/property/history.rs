@@ -1,5 +1,5 @@
-//! A run of random steps whose effects last: writes, transactions, changes of definition, stopped
-//! servers and reopenings of the file.
+//! A run of random steps whose effects last: writes, transactions and writes beside them, changes of
+//! definition, stopped servers and reopenings of the file.
 //!
 //! The reference takes each step too, or the nearest one that plain tables allow. After each, the tables
 //! that it could have changed must equal the reference's, and their indexes must equal them.
@@ -8,7 +8,7 @@ use fastrand::Rng;
 use itertools::Itertools;
 
 use crate::audit::audit;
-use crate::client::{Answer, Client, OUT_OF_MEMORY, failed_with, is_refused};
+use crate::client::{Answer, Client, LOCK_WAIT_TIMEOUT, OUT_OF_MEMORY, failed_with, is_refused};
 use crate::counts::Counts;
 use crate::faults::Schedule;
 use crate::partitioning::date_types;
@@ -25,6 +25,8 @@ pub struct History<'a> {
     counts: &'a mut Counts,
     /// The open transaction's number of savepoints, or `None` if there is no transaction.
     savepoints: Option<usize>,
+    /// The position of the table that was last written to.
+    last_written: usize,
     /// The statement that last gave the tested cluster its `Settings`.
     settings: String,
     /// A point statement of the step before, with its table's position. Its plan may still be cached.
@@ -46,6 +48,7 @@ impl<'a> History<'a> {
             reference,
             counts,
             savepoints: None,
+            last_written: 0,
             settings: String::new(),
             repeated: None,
         }
@@ -76,9 +79,11 @@ impl<'a> History<'a> {
         };
         let other = self.rng.usize(..self.world.tables.len());
         let in_transaction = self.savepoints.is_some();
-        match self.rng.u32(..42) {
+        let choice = self.rng.u32(..42);
+        match choice {
             0..=3 => self.control_transaction(),
-            4..=11 if in_transaction => self.control_transaction(),
+            4..=11 if in_transaction && choice < 8 => self.control_transaction(),
+            4..=11 if in_transaction => self.write_beside_transaction(other),
             4..=6 => self.change_indexes(table),
             7..=8 => self.change_partitions(table),
             9 => self.stop_or_start_server(),
@@ -133,6 +138,7 @@ impl<'a> History<'a> {
             self.check(changed);
         }
 
+        self.last_written = table;
         self.counts.add("writes", 1_u8);
         self.counts.add("writes that failed", found.is_err());
         self.counts.add(
@@ -144,6 +150,39 @@ impl<'a> History<'a> {
         self.counts
             .add("writes with failing tasks", settings.failing_tasks);
         self.counts.add("writes with a fault schedule", faulty);
+    }
+
+    /// Commits a write from a second session, most likely to a table that the open transaction has changed.
+    /// Each session must then see indexes that equal its own version of the table.
+    fn write_beside_transaction(&mut self, other: usize) {
+        let table = self.last_written;
+        let tables = &self.world.tables;
+        let write =
+            Generator::for_history(&mut self.rng).lasting_write(&tables[table], &tables[other]);
+        let found = self.tested.in_second_session(&self.world.tested, |client| {
+            let found = apply_write(client, &write);
+            audit(client, &tables[table], self.counts);
+            found
+        });
+
+        // The reference may come upon a lock before the row that the tested cluster has refused.
+        if !failed_with(&found, LOCK_WAIT_TIMEOUT) && !is_refused(&found) {
+            let expected = self
+                .reference
+                .in_second_session(&self.world.reference, |client| {
+                    apply_write(client, &without_hints(&write))
+                });
+            self.require_agreement(&found, &expected);
+        }
+        for changed in [table, other].into_iter().dedup() {
+            self.check(changed);
+        }
+
+        self.counts.add("writes beside a transaction", 1_u8);
+        self.counts.add(
+            "writes beside a transaction that met its locks",
+            failed_with(&found, LOCK_WAIT_TIMEOUT),
+        );
     }
 
     fn query(&mut self, table: usize, other: usize) {
