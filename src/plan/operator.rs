@@ -9,6 +9,10 @@ use crate::vector::ColumnId;
 
 /// What one node of a plan does.
 #[derive(Clone, Debug)]
+#[allow(
+    clippy::large_enum_variant,
+    reason = "a plan has few nodes, and many of them are scans"
+)]
 pub enum Operator {
     Scan(Scan),
     Values(Values),
