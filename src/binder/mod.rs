@@ -251,6 +251,7 @@ impl<'a> Binder<'a> {
         Query {
             plan: bound.plan,
             temp_tables: Vec::new(),
+            rules: Default::default(),
             outputs: bound.outputs,
             columns: self.columns,
             hints: self.hints,

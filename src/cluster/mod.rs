@@ -10,8 +10,10 @@
 //! | `worker` | what a worker does with a task |
 //! | `results` | a server's store of slices |
 //! | `spill` | moving slices that do not fit in memory to a temporary file |
+//! | `admission` | making a PX statement queue while its servers have too many workers |
 //! | `cores` | waking each worker on a core that no task is using |
 
+mod admission;
 mod cores;
 mod results;
 mod spill;
@@ -23,21 +25,24 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use crossbeam::channel::{Receiver, Sender, unbounded};
 use parking_lot::Mutex;
 
 use crate::catalog::{Dispatcher, ServerId, Servers};
 use crate::error::{Result, bail, error};
+use crate::exec::StatementLimits;
 use crate::plan::JobId;
 use crate::stack::STACK_BYTES;
+use admission::Admission;
 use cores::{CoreLease, Cores, ThreadId};
 use results::ResultManager;
 
 pub use results::SliceRef;
 pub use task::{
-    Attempt, Dispatch, Event, Failure, QueryId, RunningQuery, Task, TaskInput, TaskInputs,
-    TaskOutput, TaskReport,
+    Attempt, Dispatch, Event, Failure, QueryId, ReadMeter, RunningQuery, Task, TaskInput,
+    TaskInputs, TaskOutput, TaskReport,
 };
 
 pub const MAX_SERVERS: usize = 256;
@@ -45,7 +50,11 @@ pub const MAX_SERVERS: usize = 256;
 /// The most workers of all servers together.
 const MAX_WORKERS: usize = 1024;
 
+/// An injected delay sleeps at most this long at a time, so that it notices a cancel.
+const DELAY_STEP_US: u64 = 10_000;
+
 pub struct Cluster {
+    pub admission: Admission,
     /// The number of worker threads on each server.
     pub workers: usize,
     servers: Arc<[Server]>,
@@ -91,6 +100,7 @@ impl Cluster {
 
         let (queues, receivers): (Vec<_>, Vec<_>) = (0..servers).map(|_| unbounded()).unzip();
         let mut cluster = Self {
+            admission: Admission::new(servers),
             workers,
             servers: (0..servers).map(|_| Server::default()).collect(),
             queues: queues.into(),
@@ -226,6 +236,25 @@ fn worker_loop(server: ServerId, servers: &[Server], cores: &Cores, tasks: &Rece
 }
 
 impl Server {
+    pub fn is_stopped(&self) -> bool {
+        self.stopped.load(Relaxed)
+    }
+
+    /// Waits for as long as `ALTER SYSTEM DELAY SERVER` has said.
+    pub fn inject_delay(&self, limits: &StatementLimits) -> Result<()> {
+        let until_us = limits
+            .elapsed_us()
+            .saturating_add(self.delay_us.load(Relaxed));
+        loop {
+            limits.check()?;
+            let remaining_us = until_us.saturating_sub(limits.elapsed_us());
+            if remaining_us == 0 {
+                return Ok(());
+            }
+            std::thread::sleep(Duration::from_micros(remaining_us.min(DELAY_STEP_US)));
+        }
+    }
+
     /// The logical size of the slices that the server holds.
     pub fn slice_bytes(&self) -> usize {
         self.results.bytes()

@@ -69,7 +69,7 @@ impl TaskSlices {
     pub fn new(limits: &Arc<StatementLimits>) -> Self {
         Self {
             slices: BTreeMap::new(),
-            reservation: limits.reserve(),
+            reservation: limits.reserve_in_flight(),
             spill_file: None,
         }
     }

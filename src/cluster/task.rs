@@ -9,10 +9,11 @@ use super::{Server, SliceRef};
 use crate::catalog::ServerId;
 use crate::error::Error;
 use crate::exec::{
-    Coalescer, Consumer, Effects, Flow, Halt, PublishedKeys, RuntimeFilters, SharedBuilds,
-    StatementLimits,
+    Coalescer, Consumer, Effects, Flow, Halt, PublishedKeys, RuntimeFilters, ScanInput,
+    SharedBuilds, StatementLimits,
 };
 use crate::plan::{Granule, JobGraph, JobId, OperatorId};
+use crate::vector::mix;
 
 pub type QueryId = u64;
 
@@ -35,11 +36,12 @@ pub struct Dispatch {
     pub scheduler: Sender<Event>,
 }
 
-/// One job's plan, to be run on one granule of its inputs.
+/// One job's plan, to be run on one share of its inputs.
 pub struct Task {
     pub job: JobId,
     /// The task's number within its job.
     pub number: usize,
+    /// The first of its granules.
     pub granule: Granule,
     /// Which attempt at the task this is, counted from 1.
     pub attempt: usize,
@@ -56,7 +58,7 @@ pub struct TaskInputs(pub Vec<(OperatorId, TaskInput)>);
 
 #[derive(Clone, Debug)]
 pub enum TaskInput {
-    Partition(usize),
+    Scan(ScanInput),
     Slices {
         slices: Arc<[SliceRef]>,
         /// Whether the bytes count as this task's traffic. A broadcast crosses to a server only
@@ -71,10 +73,10 @@ impl TaskInputs {
         Some(input)
     }
 
-    /// The partition that a scan reads, if it reads one.
-    pub fn partition(&self, scan: OperatorId) -> Option<usize> {
+    /// What a scan reads, if it reads anything.
+    pub fn scan(&self, scan: OperatorId) -> Option<&ScanInput> {
         match self.of(scan)? {
-            TaskInput::Partition(partition) => Some(*partition),
+            TaskInput::Scan(input) => Some(input),
             TaskInput::Slices { .. } => unreachable!("a scan reads no slices"),
         }
     }
@@ -152,6 +154,7 @@ pub struct TaskOutput {
     pub spilled_bytes: usize,
 }
 
+#[derive(Clone)]
 pub enum Failure {
     /// The statement has failed, and another attempt would fail in the same way.
     Error(Error),
@@ -170,6 +173,16 @@ pub struct ReadMeter {
 }
 
 impl RunningQuery {
+    /// Draws whether an attempt is made to fail. The draw is seeded by the attempt's `identity`, so a
+    /// script fails in the same places on every run.
+    pub fn draws_failure(&self, identity: &[usize]) -> bool {
+        let mut seed = self.id;
+        for &part in identity {
+            seed = mix(mix(0, seed), part as u64);
+        }
+        fastrand::Rng::with_seed(seed).f64() < self.failure_rate
+    }
+
     /// Pushes the rows of `slices`, from the servers that hold them. If one is lost, it fails before
     /// it has pushed any, so that the caller can safely ask again.
     pub fn fetch(&self, servers: &[Server], slices: &[SliceRef], consumer: Consumer) -> Flow {

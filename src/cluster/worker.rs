@@ -1,21 +1,15 @@
 //! What a worker thread does with a task: it runs the job's plan, stores the slices, and reports.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use cpu_time::ThreadTime;
 
 use super::results::TaskSlices;
 use super::{Attempt, Dispatch, Failure, RunningQuery, Server, Task, TaskOutput, TaskReport};
 use crate::catalog::{ServerId, Servers};
-use crate::error::{Error, Result};
-use crate::exec::{Consumer, Executor, Flow, Halt, Inputs};
+use crate::error::Error;
+use crate::exec::{Consumer, Executor, Flow, Halt, Inputs, ScanInput};
 use crate::plan::OperatorId;
-use crate::vector::mix;
-
-/// An injected delay sleeps at most this long at a time, so that it notices a cancel.
-const DELAY_STEP_US: u64 = 10_000;
 
 /// Runs one attempt at a task, and times it.
 pub fn run_task(dispatch: Dispatch, servers: &[Server]) -> TaskReport {
@@ -63,7 +57,7 @@ impl RunningTask<'_> {
         let RunningQuery { graph, limits, .. } = self.query;
         let task = self.task;
         let server = &self.servers[task.server];
-        self.inject_delay(server).map_err(Failure::Error)?;
+        server.inject_delay(limits).map_err(Failure::Error)?;
 
         // Run the job's plan into slices that nobody else can see yet.
         let job = &graph.jobs[task.job];
@@ -78,7 +72,7 @@ impl RunningTask<'_> {
             task.runtime_filters.clone(),
         );
         let mut slices = TaskSlices::new(limits);
-        let mut write = |number, rows| slices.write(number, rows, &graph.columns, limits);
+        let mut write = |number, rows| Ok(slices.write(number, rows, &graph.columns, limits)?);
         let published_keys = executor
             .exchange_out(&job.plan, exchange, task.granule, &mut write)
             .map_err(failure_of)?;
@@ -87,7 +81,7 @@ impl RunningTask<'_> {
         if self.is_failure_injected() {
             return Err(Failure::Injected);
         }
-        if server.stopped.load(Relaxed) {
+        if server.is_stopped() {
             return Err(Failure::ServerLost(task.server));
         }
 
@@ -104,30 +98,10 @@ impl RunningTask<'_> {
         Ok(output)
     }
 
-    /// Waits for as long as `ALTER SYSTEM DELAY SERVER` has said.
-    fn inject_delay(&self, server: &Server) -> Result<()> {
-        let limits = &self.query.limits;
-        let until_us = limits
-            .elapsed_us()
-            .saturating_add(server.delay_us.load(Relaxed));
-        loop {
-            limits.check()?;
-            let remaining_us = until_us.saturating_sub(limits.elapsed_us());
-            if remaining_us == 0 {
-                return Ok(());
-            }
-            std::thread::sleep(Duration::from_micros(remaining_us.min(DELAY_STEP_US)));
-        }
-    }
-
-    /// Draws whether this attempt fails. The draw is seeded by the attempt's identity, so a script
-    /// fails in the same places on every run.
+    /// Draws whether this attempt fails.
     fn is_failure_injected(&self) -> bool {
-        let mut seed = self.query.id;
-        for part in [self.task.job, self.task.number, self.task.attempt] {
-            seed = mix(mix(0, seed), part as u64);
-        }
-        fastrand::Rng::with_seed(seed).f64() < self.query.failure_rate
+        self.query
+            .draws_failure(&[self.task.job, self.task.number, self.task.attempt])
     }
 }
 
@@ -150,8 +124,8 @@ impl Inputs for RunningTask<'_> {
         &self.query.graph.servers
     }
 
-    fn partition(&self, scan: OperatorId) -> Option<usize> {
-        self.task.inputs.partition(scan)
+    fn scan_input(&self, scan: OperatorId) -> Option<&ScanInput> {
+        self.task.inputs.scan(scan)
     }
 
     fn read_slices(&self, exchange: OperatorId, consumer: Consumer) -> Flow {

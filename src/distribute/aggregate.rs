@@ -45,10 +45,10 @@ impl Distributor<'_> {
 
         // Where grouping shrinks the rows, do not even offer one phase. It could win only on a low
         // estimate of the input, and would be very slow if that were wrong. A useless first phase
-        // costs little, since it notices at run time and passes its rows on.
+        // costs little, since it notices at run time and passes its rows on. OceanBase always has both.
         let shrinks_rows =
             aggregate.keys.is_empty() || plan.rows() < TWO_PHASE_GROUP_SHARE * input.rows;
-        if shrinks_rows {
+        if shrinks_rows || self.rules.is_ob4() {
             return two_phases;
         }
         [one_phase(), two_phases].concat()
@@ -62,7 +62,7 @@ impl Distributor<'_> {
         input: &Rc<Candidate<'p>>,
     ) -> Rc<Candidate<'p>> {
         // A task that draws n rows evenly from g groups meets about g * (1 - e^(-n/g)) of them.
-        let tasks = input.layout.task_count() as f64;
+        let tasks = self.task_count(&input.layout) as f64;
         let groups = plan.rows();
         let rows_per_task = input.rows / tasks.max(1.0);
         let groups_per_task = groups * (1.0 - (-rows_per_task / groups.max(1.0)).exp());
@@ -154,6 +154,11 @@ impl Distributor<'_> {
 
         let gathered = self.gather(input, reason);
         let hashed = self.repartition(input, keys.iter().copied().cloned().collect(), None, reason);
+
+        // OceanBase hashes whenever it can, even at degree 1, where that is much the same as gathering.
+        if self.rules.is_ob4() {
+            return Vec::from_iter(hashed.or(gathered));
+        }
         gathered.into_iter().chain(hashed).collect()
     }
 

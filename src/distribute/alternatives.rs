@@ -28,8 +28,13 @@ pub struct Alternatives<'a> {
 impl<'a> Alternatives<'a> {
     pub fn new(graph: &'a JobGraph) -> Self {
         let mut hints = graph.hints.clone();
-        let mut distributor =
-            Distributor::new(&graph.servers, graph.workers, &graph.columns, &mut hints);
+        let mut distributor = Distributor::new(
+            &graph.servers,
+            graph.workers,
+            graph.rules,
+            &graph.columns,
+            &mut hints,
+        );
         distributor.search(&graph.logical_plan, &graph.logical_temp_tables);
         Self {
             graph,
@@ -59,8 +64,13 @@ impl<'a> Alternatives<'a> {
     fn plan_cost_with(&self, join: JoinNumber, strategy: JoinStrategy) -> Option<f64> {
         let graph = self.graph;
         let mut hints = graph.hints.clone();
-        let mut distributor =
-            Distributor::new(&graph.servers, graph.workers, &graph.columns, &mut hints);
+        let mut distributor = Distributor::new(
+            &graph.servers,
+            graph.workers,
+            graph.rules,
+            &graph.columns,
+            &mut hints,
+        );
         distributor.forced = Some((join, strategy));
         let best = distributor.search(&graph.logical_plan, &graph.logical_temp_tables)?;
         Some(best.plan.cost)

@@ -2,8 +2,8 @@
 //!
 //! A cost stands for time, in an arbitrary unit: only the ratios of the constants matter. An
 //! operator's work is divided among the servers that share it, while an exchange costs the same
-//! however many send. The model knows the servers but not the degree of parallelism, so that the
-//! degree never changes a plan.
+//! however many send. Under the layered model it knows the servers but not the degree of parallelism,
+//! so that the degree never changes a plan.
 
 use super::Distributor;
 use super::candidate::{Candidate, Movement};
@@ -77,7 +77,9 @@ impl Distributor<'_> {
         let per_row = match movement.route {
             Route::Gather => sending,
             Route::Broadcast => sending * self.servers_sharing(&movement.destination),
-            Route::Hash { .. } | Route::PartitionKey(_) => sending + ROUTE_ROW,
+            Route::Hash { .. } | Route::HybridHash { .. } | Route::PartitionKey(_) => {
+                sending + ROUTE_ROW
+            }
             Route::Keep { .. } => unreachable!("a temp table's rows do not move"),
         };
         input.rows * per_row + self.tasks_cost(&input.layout)
@@ -85,14 +87,24 @@ impl Distributor<'_> {
 
     /// The cost of running a layout's tasks as a job of their own.
     pub(super) fn tasks_cost(&self, layout: &Layout) -> f64 {
-        TASK * layout.task_count() as f64
+        TASK * self.task_count(layout) as f64
+    }
+
+    /// About how many tasks a layout has. Under `ob4` they are workers, of which each server has one or more.
+    pub(super) fn task_count(&self, layout: &Layout) -> usize {
+        match (self.rules.workers(), layout) {
+            (Some(workers), Layout::Partitioned(_)) => {
+                workers.max(layout.task_count().min(self.servers.running.len()))
+            }
+            _ => layout.task_count(),
+        }
     }
 
     /// How many servers share the work of a layout's tasks. A cluster of one server counts as two,
     /// so that its plans still use several workers.
     fn servers_sharing(&self, layout: &Layout) -> f64 {
         let servers = self.servers.running.len().max(2);
-        layout.task_count().clamp(1, servers) as f64
+        self.task_count(layout).clamp(1, servers) as f64
     }
 }
 

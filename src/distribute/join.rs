@@ -51,6 +51,9 @@ impl Distributor<'_> {
         // Move the inputs as each strategy says, and keep the pairs that then meet.
         let mut all = Vec::new();
         for strategy in STRATEGIES {
+            if !self.has_strategy(strategy) {
+                continue;
+            }
             let hinted = join
                 .hinted
                 .is_some_and(|hinted| hinted.strategy == strategy);
@@ -61,7 +64,12 @@ impl Distributor<'_> {
                 hinted,
             };
             for pair in self.move_inputs(strategy, join, inputs, &reason) {
-                if let Some(candidate) = self.place_join(plan, join, pair) {
+                if let Some(mut candidate) = self.place_join(plan, join, pair) {
+                    if strategy == JoinStrategy::HashBoth
+                        && let Some(hybrid) = self.hybrid_form(join, &candidate)
+                    {
+                        candidate = Rc::new(hybrid);
+                    }
                     all.push(JoinCandidate {
                         strategy,
                         candidate,
@@ -71,10 +79,18 @@ impl Distributor<'_> {
         }
 
         let possible: Vec<JoinStrategy> = all.iter().map(|way| way.strategy).dedup().collect();
-        if let Some(required) = self.required_strategy(number, join, &possible) {
-            all.retain(|way| way.strategy == required);
+        let granules = cheapest_layouts.map(Layout::task_count);
+        let mut contenders = self.contenders(&possible, granules[0].max(granules[1]));
+        match self.required_strategy(number, join, &possible) {
+            Some(required) => {
+                all.retain(|way| way.strategy == required);
+                if !contenders.contains(&required) {
+                    contenders.push(required);
+                }
+            }
+            None => all.retain(|way| contenders.contains(&way.strategy)),
         }
-        self.possible_strategies.push(possible);
+        self.possible_strategies.push(contenders);
         all.into_iter().map(|way| way.candidate).collect()
     }
 
@@ -92,6 +108,11 @@ impl Distributor<'_> {
         }
 
         let hinted = join.hinted?;
+        if !self.has_strategy(hinted.strategy) {
+            self.hints
+                .mark_refused(hinted.hint, "OceanBase has that method only above degree 1");
+            return None;
+        }
         if !possible.contains(&hinted.strategy) {
             self.hints
                 .mark_refused(hinted.hint, why_impossible(hinted.strategy, join));

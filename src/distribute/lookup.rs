@@ -38,7 +38,7 @@ impl Distributor<'_> {
             // A semi join gives each inner row once, so no two tasks may find the same one.
             let mut outer = outer.clone();
             let mut layout = layout;
-            if join.kind.tracks_matches(Side::Right) && layout.task_count() > 1 {
+            if join.kind.tracks_matches(Side::Right) && matches!(layout, Layout::Partitioned(_)) {
                 let Some(gathered) = self.gather(&outer, &ExchangeReason::SemiJoinLookup) else {
                     continue;
                 };

@@ -10,7 +10,8 @@
 //! | `layout`, `candidate`, `cost` | how rows are divided; one way to run a subtree; what that costs |
 //! | `operators`, `aggregate`, `union`, `join`, `lookup`, `temp_tables`, `write` | the candidates for each kind of operator |
 //! | `colocation` | whether a join's matching rows are in the same tasks |
-//! | `runtime_filters` | a last pass, over the plan that was chosen |
+//! | `strategies`, `hybrid_hash` | the ways to join that a model allows; that for a skewed key |
+//! | `runtime_filters`, `px_operators` | the last passes, over the plan that was chosen |
 //! | `alternatives` | for EXPLAIN, what the plan would cost with other join strategies |
 
 mod aggregate;
@@ -18,11 +19,14 @@ mod alternatives;
 mod candidate;
 mod colocation;
 mod cost;
+mod hybrid_hash;
 mod join;
 mod layout;
 mod lookup;
 mod operators;
+mod px_operators;
 mod runtime_filters;
+mod strategies;
 mod temp_tables;
 mod union;
 mod write;
@@ -32,8 +36,8 @@ use std::rc::Rc;
 use crate::catalog::Servers;
 use crate::error::{Error, Result};
 use crate::plan::{
-    DistributedPlan, ExchangeReason, Hints, JoinNumber, JoinStrategy, Operator, Plan, Query,
-    QueryColumns, TempTable,
+    DistributedPlan, ExchangeReason, Hints, JoinNumber, JoinStrategy, Operator, Plan, PlanRules,
+    Query, QueryColumns, TempTable,
 };
 use candidate::Candidate;
 use layout::Layout;
@@ -41,12 +45,13 @@ use temp_tables::PlacedTable;
 
 pub use alternatives::{Alternative, Alternatives};
 pub use cost::fetch_cost;
+pub use px_operators::add_px_operators;
 pub use runtime_filters::add_runtime_filters;
 
 /// The most candidates kept for an operator, besides one that is already on the root's server.
 const MAX_CANDIDATES: usize = 5;
 
-/// A HASH exchange has two buckets for each worker, so that one slow task does not leave the other
+/// In the layered model, a HASH exchange has two buckets for each worker, so that one slow task does not leave the other
 /// workers idle. It never has more than [`MAX_HASH_BUCKETS`].
 const BUCKETS_PER_WORKER: usize = 2;
 const MAX_HASH_BUCKETS: usize = 64;
@@ -63,6 +68,7 @@ struct Choice<'p> {
 /// The state of one search.
 struct Distributor<'q> {
     servers: &'q Servers,
+    rules: PlanRules,
     hash_buckets: usize,
     columns: &'q QueryColumns,
     hints: &'q mut Hints,
@@ -77,7 +83,13 @@ struct Distributor<'q> {
 /// Returns the cheapest way to run the plan of `query`, with its exchanges. The query's own plan is
 /// left as it is, and its hints are marked as obeyed or refused.
 pub fn distribute(query: &mut Query, servers: &Servers, workers: usize) -> Result<DistributedPlan> {
-    let mut distributor = Distributor::new(servers, workers, &query.columns, &mut query.hints);
+    let mut distributor = Distributor::new(
+        servers,
+        workers,
+        query.rules,
+        &query.columns,
+        &mut query.hints,
+    );
     let Some(best) = distributor.search(&query.plan, &query.temp_tables) else {
         return Err(Error::internal("the plan cannot be distributed"));
     };
@@ -91,13 +103,16 @@ impl<'q> Distributor<'q> {
     fn new(
         servers: &'q Servers,
         workers: usize,
+        rules: PlanRules,
         columns: &'q QueryColumns,
         hints: &'q mut Hints,
     ) -> Self {
         let all_workers = servers.running.len() * workers;
+        let layered_buckets = (BUCKETS_PER_WORKER * all_workers).min(MAX_HASH_BUCKETS);
         Self {
             servers,
-            hash_buckets: (BUCKETS_PER_WORKER * all_workers).min(MAX_HASH_BUCKETS),
+            rules,
+            hash_buckets: rules.workers().unwrap_or(layered_buckets),
             columns,
             hints,
             temp_tables: Vec::new(),
@@ -161,7 +176,10 @@ impl<'q> Distributor<'q> {
                 Vec::from_iter(self.place_at_root(plan, &inputs, &ExchangeReason::Recursion))
             }
             Operator::TempTableAccess(access) => vec![self.temp_table_access(plan, access)],
-            Operator::Shared(_) | Operator::ExchangeIn(_) | Operator::ExchangeOut(_) => {
+            Operator::Shared(_)
+            | Operator::Px(_)
+            | Operator::ExchangeIn(_)
+            | Operator::ExchangeOut(_) => {
                 unreachable!("an optimized plan has no marks and no exchanges")
             }
         };

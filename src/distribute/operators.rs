@@ -17,6 +17,10 @@ impl Distributor<'_> {
             // Any task can read no rows, or the one partition of a table that every server has.
             [] => vec![Layout::Replicated],
             [_] if table.schema.duplicate => vec![Layout::Replicated],
+            // PX divides even one partition among its workers.
+            [_] if self.rules.is_parallel() && scan.is_divisible() => {
+                vec![self.partitioned_like_table(scan)]
+            }
             [only] => {
                 // One partition that is left of several can still be joined partition by partition.
                 let mut layouts = vec![Layout::Single(table.leader(only, self.servers))];
@@ -51,9 +55,15 @@ impl Distributor<'_> {
             Some(id) if scheme.respects_equality() => KeyPart(vec![self.columns.expr(id)]),
             _ => KeyPart::default(),
         };
+        let mut key: Vec<KeyPart> = scan.store().partition_key().map(key_part).collect();
+
+        // A table that is not partitioned is divided by blocks, which have nothing to do with any value.
+        if key.is_empty() {
+            key.push(KeyPart::default());
+        }
         Layout::Partitioned(Partitioning {
             table: Some(table.clone()),
-            key: scan.store().partition_key().map(key_part).collect(),
+            key,
             placements: placements.into(),
         })
     }
@@ -136,7 +146,7 @@ impl Distributor<'_> {
     ) -> Rc<Candidate<'p>> {
         let rows = input
             .rows
-            .min(rows_per_task * input.layout.task_count() as f64);
+            .min(rows_per_task * self.task_count(&input.layout) as f64);
         let step = Step {
             operator,
             output: input.output.clone(),

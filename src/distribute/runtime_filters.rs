@@ -16,8 +16,8 @@
 //! has finished, and its keys are all known, before any job on the probe side starts.
 
 use crate::plan::{
-    DistributedPlan, ExchangeFilter, FilterId, Join, JoinFilter, Operator, Plan, Projection,
-    QueryColumns, ScanFilter, Side,
+    DistributedPlan, ExchangeFilter, FilterId, Join, JoinFilter, Operator, Plan, PlanRules,
+    Projection, QueryColumns, ScanFilter, Side,
 };
 use crate::types::Family;
 use crate::vector::ColumnId;
@@ -26,10 +26,21 @@ use crate::vector::ColumnId;
 /// values. A larger one would drop too little to pay for its tests.
 const MAX_KEY_SHARE: f64 = 0.8;
 
+/// OceanBase makes a join filter only for a scan that gives this many rows.
+const MIN_OCEANBASE_PROBE_ROWS: f64 = 100_000.0;
+
 /// Adds runtime filters to a plan that has its exchanges.
-pub fn add_runtime_filters(distributed: &mut DistributedPlan, columns: &QueryColumns) {
+pub fn add_runtime_filters(
+    distributed: &mut DistributedPlan,
+    columns: &QueryColumns,
+    rules: PlanRules,
+) {
+    if rules == PlanRules::Serial {
+        return;
+    }
     let mut planner = FilterPlanner {
         columns,
+        rules,
         next_id: 0,
     };
 
@@ -42,6 +53,7 @@ pub fn add_runtime_filters(distributed: &mut DistributedPlan, columns: &QueryCol
 
 struct FilterPlanner<'a> {
     columns: &'a QueryColumns,
+    rules: PlanRules,
     next_id: FilterId,
 }
 
@@ -67,6 +79,7 @@ impl FilterPlanner<'_> {
         // A join that keeps its unmatched probe rows needs them all, so none may be dropped.
         if let Operator::Join(join) = &plan.operator
             && !join.kind.keeps_unmatched(Side::Right)
+            && (!self.rules.is_ob4() || has_filter(plan.input(Side::Left)))
         {
             for key in 0..join.keys.len() {
                 self.filter_by_key(plan, key, in_root_job);
@@ -101,13 +114,19 @@ impl FilterPlanner<'_> {
             else {
                 continue;
             };
+            if self.rules.is_ob4()
+                && operator_at(plan, &site.path).rows() < MIN_OCEANBASE_PROBE_ROWS
+            {
+                continue;
+            }
             let is_selective = |filter_rows: f64| filter_rows < MAX_KEY_SHARE * distinct_values;
 
             // A scan in another job cannot see the join's hash table, so only an exchange can serve
             // it. A scan in the join's own job takes the exchange if that has fewer rows, except in
-            // the root job, which starts before any other job has finished.
+            // a job that starts before its children have finished: the root job, or any under PX.
+            let starts_early = in_root_job || self.rules.is_parallel();
             let serving_exchange = exchange.as_ref().filter(|exchange| {
-                site.in_other_job || (!in_root_job && exchange.rows < build_rows)
+                site.in_other_job || (!starts_early && exchange.rows < build_rows)
             });
             if let Some(exchange) = serving_exchange {
                 if is_selective(exchange.rows) {
@@ -142,6 +161,15 @@ impl FilterPlanner<'_> {
                 key: self.columns.expr(site.column),
             });
         }
+    }
+}
+
+/// Whether any condition drops rows of `plan`. Without one, OceanBase expects every probe row to match.
+fn has_filter(plan: &Plan) -> bool {
+    match &plan.operator {
+        Operator::Scan(scan) => !scan.filters.is_empty(),
+        Operator::Filter(_) | Operator::Limit(_) => true,
+        _ => plan.inputs.iter().any(has_filter),
     }
 }
 

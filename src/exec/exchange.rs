@@ -5,7 +5,7 @@ use super::{Consumer, Executor, Flow};
 use crate::catalog::Table;
 use crate::error::Result;
 use crate::expr::{Expr, evaluate, evaluate_all};
-use crate::plan::{Exchange, FilterId, Granule, Plan, Route, SortKey, TempTableAccess};
+use crate::plan::{Exchange, FilterId, Granule, Plan, Route, Side, SortKey, TempTableAccess};
 use crate::vector::{ABSENT, Batch, ColumnId, Vector, hash_into, merge_order};
 
 /// `EXCHANGE OUT` holds rows back until each slice can expect this many, or until it has
@@ -101,7 +101,7 @@ impl Executor<'_> {
         plan: &Plan,
         exchange: &Exchange,
         granule: Granule,
-        write: &mut dyn FnMut(usize, Batch) -> Result<()>,
+        write: &mut dyn FnMut(usize, Batch) -> Flow,
     ) -> Flow<Vec<PublishedKeys>> {
         let mut published = Vec::new();
         let mut publish_and_write = |batch: Batch| {
@@ -138,23 +138,70 @@ fn divide_into_slices(
     let slice_of_row = match &exchange.route {
         Route::Gather | Route::Broadcast => return Ok(vec![(0, batch)]),
         Route::Keep { .. } => return Ok(vec![(granule, batch)]),
-        Route::Hash { buckets } => hash_buckets(&exchange.keys, &batch, *buckets)?,
+        Route::Hash { buckets } => {
+            let hashes = hash_keys(&exchange.keys, &batch)?.into_iter();
+            hashes.map(|hash| bucket_of(hash, *buckets)).collect()
+        }
+        Route::HybridHash {
+            buckets,
+            popular,
+            side,
+        } => {
+            let hashes = hash_keys(&exchange.keys, &batch)?;
+            return Ok(divide_by_hybrid_hash(
+                &batch, &hashes, *buckets, popular, *side,
+            ));
+        }
         Route::PartitionKey(table) => table_partitions(&exchange.keys, &batch, table)?,
     };
     Ok(batch.split_by_destination(&slice_of_row, exchange.route.slices()))
 }
 
-/// Each row's bucket, by a hash of its `keys`.
-fn hash_buckets(keys: &[Expr], batch: &Batch, buckets: usize) -> Result<Vec<u32>> {
+fn hash_keys(keys: &[Expr], batch: &Batch) -> Result<Vec<u64>> {
     let mut hashes = vec![0; batch.rows];
     for (key, values) in keys.iter().zip(evaluate_all(keys, batch)?) {
         hash_into(&values, key.ty.collation(), &mut hashes);
     }
+    Ok(hashes)
+}
 
-    // Scale the hash's low half to a bucket. The hash tables that the rows then go into use the high
-    // half, and would be lopsided if all their rows had the same bits there.
-    let bucket_of = |hash: u64| (((hash & 0xFFFF_FFFF) * buckets as u64) >> 32) as u32;
-    Ok(hashes.into_iter().map(bucket_of).collect())
+/// Scales a hash's low half to a bucket. The hash tables that the rows then go into use the high half,
+/// and would be lopsided if all their rows had the same bits there.
+fn bucket_of(hash: u64, buckets: usize) -> u32 {
+    (((hash & 0xFFFF_FFFF) * buckets as u64) >> 32) as u32
+}
+
+fn divide_by_hybrid_hash(
+    batch: &Batch,
+    hashes: &[u64],
+    buckets: usize,
+    popular: &[u64],
+    side: Side,
+) -> Vec<(usize, Batch)> {
+    let mut rows_by_bucket = vec![Vec::new(); buckets];
+    let mut turn = 0;
+    for (row, &hash) in hashes.iter().enumerate() {
+        let destinations = if !popular.contains(&hash) {
+            let bucket = bucket_of(hash, buckets) as usize;
+            bucket..bucket + 1
+        } else if side == Side::Left {
+            0..buckets
+        } else {
+            turn = (turn + 1) % buckets;
+            turn..turn + 1
+        };
+        for bucket in destinations {
+            rows_by_bucket[bucket].push(row as u32);
+        }
+    }
+
+    let filled = rows_by_bucket
+        .iter()
+        .enumerate()
+        .filter(|(_, rows)| !rows.is_empty());
+    filled
+        .map(|(bucket, rows)| (bucket, batch.take(rows)))
+        .collect()
 }
 
 /// The partition of `table` that each row would be in, if its `keys` were the partition key.

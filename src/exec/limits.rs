@@ -23,6 +23,9 @@ pub struct StatementLimits {
     ended: AtomicBool,
     memory_used: AtomicUsize,
     peak_memory: AtomicUsize,
+    /// The part of that which is rows on their way between jobs, in slices or in channels.
+    in_flight: AtomicUsize,
+    peak_in_flight: AtomicUsize,
 }
 
 impl StatementLimits {
@@ -45,6 +48,8 @@ impl StatementLimits {
             ended: AtomicBool::new(false),
             memory_used: AtomicUsize::new(0),
             peak_memory: AtomicUsize::new(0),
+            in_flight: AtomicUsize::new(0),
+            peak_in_flight: AtomicUsize::new(0),
         }
     }
 
@@ -61,6 +66,11 @@ impl StatementLimits {
         self.ended.store(true, Relaxed);
     }
 
+    /// Undoes [`Self::end`], for a query that starts again once all its tasks have stopped.
+    pub fn resume(&self) {
+        self.ended.store(false, Relaxed);
+    }
+
     /// The microseconds since the statement began. All times in a trace are by this clock.
     pub fn elapsed_us(&self) -> u64 {
         self.started.elapsed().as_micros() as u64
@@ -75,7 +85,19 @@ impl StatementLimits {
         Reservation {
             limits: self.clone(),
             bytes: 0,
+            is_in_flight: false,
         }
+    }
+
+    /// The same for rows that are on their way between jobs.
+    pub fn reserve_in_flight(self: &Arc<Self>) -> Reservation {
+        let mut reservation = self.reserve();
+        reservation.is_in_flight = true;
+        reservation
+    }
+
+    pub fn peak_in_flight(&self) -> usize {
+        self.peak_in_flight.load(Relaxed)
     }
 
     /// Whether `bytes` more of slices may stay in memory.
@@ -89,6 +111,7 @@ impl StatementLimits {
 pub struct Reservation {
     limits: Arc<StatementLimits>,
     bytes: usize,
+    is_in_flight: bool,
 }
 
 impl Reservation {
@@ -107,6 +130,12 @@ impl Reservation {
             .fetch_add(change, Relaxed)
             .wrapping_add(change);
         self.limits.peak_memory.fetch_max(used, Relaxed);
+        if self.is_in_flight {
+            let before = self.limits.in_flight.fetch_add(change, Relaxed);
+            self.limits
+                .peak_in_flight
+                .fetch_max(before.wrapping_add(change), Relaxed);
+        }
 
         let limit = self.limits.memory_limit;
         if used > limit {
@@ -126,5 +155,8 @@ impl Reservation {
 impl Drop for Reservation {
     fn drop(&mut self) {
         self.limits.memory_used.fetch_sub(self.bytes, Relaxed);
+        if self.is_in_flight {
+            self.limits.in_flight.fetch_sub(self.bytes, Relaxed);
+        }
     }
 }

@@ -38,7 +38,9 @@ use std::sync::Arc;
 use crate::catalog::{ServerId, Servers};
 use crate::error::{Error, Result};
 use crate::expr::{Expr, evaluate, filter};
-use crate::plan::{FilterId, Limit, Operator, OperatorId, Plan, Projection, QueryColumns};
+use crate::plan::{
+    Blocks, FilterId, Limit, Operator, OperatorId, Plan, Projection, PxOperator, QueryColumns,
+};
 use crate::vector::{Batch, ColumnId, KeyFilter, Vector};
 use profile::Profiler;
 
@@ -51,9 +53,10 @@ pub use write::{Staged, StagedLocks};
 
 /// Why the operators stopped before their input ended. It unwinds through them as an error does.
 pub enum Halt {
-    /// The LIMIT with this id has all its rows. That operator catches this.
+    /// The LIMIT with this id has all its rows, and catches this. Or it is an `EXCHANGE OUT`, all of
+    /// whose readers have stopped reading.
     LimitReached(OperatorId),
-    /// A slice that the task needs was lost when this server stopped.
+    /// Rows that the task needs were lost when this server stopped.
     SliceLost(ServerId),
     Failed(Error),
 }
@@ -73,6 +76,14 @@ pub type Consumer<'a> = &'a mut dyn FnMut(Batch) -> Flow;
 /// The runtime filters that have been built, by their ids.
 pub type RuntimeFilters = BTreeMap<FilterId, Arc<KeyFilter>>;
 
+/// The part of a table that one task scans.
+#[derive(Clone, Debug)]
+pub struct ScanInput {
+    pub partitions: Vec<usize>,
+    /// If this is set, the task reads only these blocks of them.
+    pub blocks: Option<Blocks>,
+}
+
 /// All that a task may read.
 pub trait Inputs {
     /// The server that the task runs on.
@@ -81,8 +92,12 @@ pub trait Inputs {
     /// The state of the servers when the query was planned, which says who leads each partition.
     fn servers(&self) -> &Servers;
 
-    /// The partition that a scan reads in this task, if it reads one.
-    fn partition(&self, scan: OperatorId) -> Option<usize>;
+    /// What a scan reads in this task, if it reads anything.
+    fn scan_input(&self, scan: OperatorId) -> Option<&ScanInput>;
+
+    /// Says that an operator begins. Ids are in pre-order, so no `EXCHANGE IN` with a lower one will be
+    /// read from now on.
+    fn reach(&self, _operator: OperatorId) {}
 
     /// Pushes the batches of an `EXCHANGE IN`'s slices to `consumer`, one slice after another.
     fn read_slices(&self, exchange: OperatorId, consumer: Consumer) -> Flow;
@@ -157,6 +172,7 @@ impl<'a> Executor<'a> {
     ///
     /// This is the one place where a batch passes between operators, so it also does the bookkeeping.
     pub fn run(&self, plan: &Plan, consumer: Consumer) -> Flow {
+        self.inputs.reach(plan.id);
         let parent = self.profiler.switch_to(Some(plan.id));
         let result = self.run_operator(plan, &mut |mut batch| {
             self.limits.check()?;
@@ -202,6 +218,9 @@ impl<'a> Executor<'a> {
             Operator::TempTableAccess(access) => self.temp_table_access(plan, access, consumer),
             Operator::Write(write) => self.write(plan, write, consumer),
             Operator::Lock(locks) => self.lock(plan, locks, consumer),
+            Operator::Px(PxOperator::Material) => self.material(plan, consumer),
+            // The others only show what the scheduler, a scan or a join does.
+            Operator::Px(_) => self.run(&plan.inputs[0], consumer),
             Operator::Shared(_) => unreachable!("the optimizer has removed every mark"),
             Operator::ExchangeIn(order) => self.exchange_in(plan, order, consumer),
             // `exchange_out` is the consumer, and divides the rows into slices.
@@ -255,6 +274,17 @@ impl<'a> Executor<'a> {
             Err(Halt::LimitReached(id)) if id == plan.id => Ok(()),
             other => other,
         }
+    }
+
+    fn material(&self, plan: &Plan, consumer: Consumer) -> Flow {
+        let mut held = Vec::new();
+        let mut reservation = self.limits.reserve();
+        self.run(&plan.inputs[0], &mut |batch| {
+            let bytes = reservation.bytes() + batch.memory_bytes();
+            held.push(batch);
+            Ok(self.reserve(plan, &mut reservation, bytes)?)
+        })?;
+        held.into_iter().try_for_each(consumer)
     }
 
     /// Pushes any number of rows, in batches of the statement's size.

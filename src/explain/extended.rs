@@ -1,5 +1,7 @@
 //! What EXPLAIN EXTENDED adds: the result's columns, and each planned task's server and inputs.
 
+use itertools::Itertools;
+
 use super::grid::Grid;
 use super::outline::Line;
 use super::wording::counted;
@@ -44,7 +46,7 @@ fn task_grid(graph: &JobGraph, lines: &[Line]) -> Grid {
             grid.push(vec![job.to_string(), number.to_string(), server, inputs]);
         }
 
-        let task_count = graph.jobs[job].granules().count();
+        let task_count = graph.shares(job).len();
         if task_count > MAX_LISTED_TASKS {
             let rest = counted(task_count - MAX_LISTED_TASKS, "more task");
             grid.push(vec![job.to_string(), "...".into(), String::new(), rest]);
@@ -53,7 +55,7 @@ fn task_grid(graph: &JobGraph, lines: &[Line]) -> Grid {
     grid
 }
 
-/// Returns a task for each granule of a job that static pruning has left.
+/// Returns the tasks of a job that static pruning has left.
 pub fn planned_tasks(
     graph: &JobGraph,
     lines: &[Line],
@@ -61,14 +63,16 @@ pub fn planned_tasks(
 ) -> impl Iterator<Item = PlannedTask> {
     let job = &graph.jobs[id];
     let operators = job.operators();
-    job.granules().map(move |granule| {
-        let server = match job.placements[granule] {
+    graph.shares(id).into_iter().map(move |share| {
+        let server = match share.placement {
             Placement::OnServer(server) => Some(server),
             _ => None,
         };
         let inputs = operators
             .iter()
-            .filter_map(|&operator| input_at(graph, job, &lines[operator], granule))
+            .cartesian_product(&share.granules)
+            .filter_map(|(&operator, &granule)| input_at(graph, job, &lines[operator], granule))
+            .dedup()
             .collect();
         PlannedTask { server, inputs }
     })
@@ -86,7 +90,10 @@ fn input_at(graph: &JobGraph, job: &Job, line: &Line, granule: Granule) -> Optio
     let child = job.child_at(line.plan.id)?;
     Some(match graph.jobs[child].exchange()?.route {
         Route::Gather | Route::Broadcast => format!("all of job {child}"),
-        Route::Hash { .. } | Route::PartitionKey(_) | Route::Keep { .. } => {
+        Route::Hash { .. }
+        | Route::HybridHash { .. }
+        | Route::PartitionKey(_)
+        | Route::Keep { .. } => {
             format!("slice {granule} of job {child}")
         }
     })

@@ -69,8 +69,8 @@ fn operators(
             "id": line.plan.id,
             "parent": line.parent,
             "job": line.job,
-            "operator": line.plan.operator.name(),
-            "name": line.name(),
+            "operator": line.operator.clone(),
+            "name": line.name.clone(),
             "details": details(line, names),
         }));
     }
@@ -142,7 +142,7 @@ fn job(
         "id": id,
         "parent": job.parent(),
         "operators": job.operators(),
-        "planned_tasks": job.granules().count(),
+        "planned_tasks": graph.shares(id).len(),
     });
 
     if detail == ExplainDetail::Extended {

@@ -9,6 +9,7 @@
 //! | `plan`, `json` | the output of EXPLAIN, as text and as JSON |
 //! | `operators`, `details`, `reasons`, `extended` | the sections of that output |
 //! | `access`, `write` | what those sections say of indexes and of writes |
+//! | `ob4` | the names and the tree of OceanBase 4 |
 //! | `trace` | the views of a trace |
 //! | `grid`, `wording` | tables of text; figures and lists as people read them |
 
@@ -18,6 +19,7 @@ mod extended;
 pub mod grid;
 mod json;
 mod names;
+mod ob4;
 mod operators;
 mod outline;
 mod plan;

@@ -2,6 +2,7 @@
 //! operator. Every view of a plan starts from these lines.
 
 use super::access::scan_name;
+use super::ob4;
 use super::write::write_name;
 use crate::plan::{JobGraph, JobId, Operator, OperatorId, Plan, ROOT_JOB};
 
@@ -16,6 +17,9 @@ pub struct Line<'a> {
     /// The operator that reads this one's rows.
     pub parent: Option<OperatorId>,
     pub plan: &'a Plan,
+    /// The OPERATOR and NAME columns.
+    pub operator: String,
+    pub name: String,
     /// The filters and computations directly above the operator, outermost first. As in OceanBase,
     /// they have no lines of their own, and are shown as the operator's `filter` and `output`.
     pub attached: Vec<&'a Plan>,
@@ -42,18 +46,6 @@ impl<'a> Line<'a> {
         self.last_step().cost.ceil().min(MAX_ESTIMATE) as u64
     }
 
-    /// The NAME column.
-    pub fn name(&self) -> String {
-        match &self.plan.operator {
-            Operator::Scan(scan) => scan_name(scan),
-            Operator::Values(values) => values.name.clone(),
-            Operator::TempTableAccess(access) => access.name.clone(),
-            Operator::File(file) => file.name.clone(),
-            Operator::Write(write) => write_name(write),
-            _ => String::new(),
-        }
-    }
-
     /// Makes the line for the top of `plan`.
     fn new(mut plan: &'a Plan, job: JobId, parent: Option<&Self>) -> Self {
         let mut attached = Vec::new();
@@ -66,8 +58,21 @@ impl<'a> Line<'a> {
             job,
             parent: parent.map(|parent| parent.plan.id),
             plan,
+            operator: plan.operator.name(),
+            name: object_name(&plan.operator),
             attached,
         }
+    }
+}
+
+fn object_name(operator: &Operator) -> String {
+    match operator {
+        Operator::Scan(scan) => scan_name(scan),
+        Operator::Values(values) => values.name.clone(),
+        Operator::TempTableAccess(access) => access.name.clone(),
+        Operator::File(file) => file.name.clone(),
+        Operator::Write(write) => write_name(write),
+        _ => String::new(),
     }
 }
 
@@ -92,6 +97,9 @@ pub fn outline(graph: &JobGraph) -> Vec<Line<'_>> {
             }
         }
         lines.push(line);
+    }
+    if graph.rules.is_ob4() {
+        ob4::rename(graph, &mut lines);
     }
     lines
 }

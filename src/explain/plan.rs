@@ -14,7 +14,7 @@ use super::trace::summary;
 use super::wording::one_line;
 use crate::parser::{ExplainDetail, ExplainStyle};
 use crate::plan::JobGraph;
-use crate::scheduler::Trace;
+use crate::scheduler::{Trace, stages};
 
 /// The least widths that OceanBase gives to the columns from ID to COST.
 const OCEANBASE_WIDTHS: [usize; 5] = [2, 8, 4, 9, 5];
@@ -30,11 +30,13 @@ pub fn plan(graph: &JobGraph, style: ExplainStyle, degree: usize, trace: Option<
     }
 
     // Every style has these three sections. The first two are laid out as OceanBase's are.
-    let mut text = operator_grid(&lines, style.detail, trace).render_with_widths(&OCEANBASE_WIDTHS);
+    let mut text =
+        operator_grid(graph, &lines, style.detail, trace).render_with_widths(&OCEANBASE_WIDTHS);
     text += &format!("\nOutputs & filters:\n{UNDERLINE}\n");
     text += &list_details(&lines, &names);
     text += &format!("\nJobs (parallel degree {degree}):\n");
     text += &job_grid(graph).render();
+    text += &scheduling(graph);
 
     // The other sections depend on the style.
     if style.detail > ExplainDetail::Basic {
@@ -82,10 +84,28 @@ fn job_grid(graph: &JobGraph) -> Grid {
                 .unique()
                 .join(","),
             run_order,
-            job.granules().count().to_string(),
+            graph.shares(id).len().to_string(),
         ]);
     }
     grid
+}
+
+/// Says how the jobs of an `ob4` plan are run, which depends on its degree.
+fn scheduling(graph: &JobGraph) -> String {
+    if !graph.rules.is_ob4() || graph.jobs.len() == 1 {
+        return String::new();
+    }
+    if graph.is_pipelined {
+        let stages = stages(graph).into_iter().map(|jobs| jobs.iter().join("+"));
+        return format!(
+            "PX streams rows between the jobs that run together: {}.\n",
+            stages.format(", then ")
+        );
+    }
+    if graph.rules.is_parallel() {
+        return "The jobs run one at a time, since a temp table or a recursion reads rows more than once.\n".into();
+    }
+    "At degree 1 the jobs run one at a time, and no join broadcasts, hashes both sides or has a filter.\n".into()
 }
 
 /// Lists the reason of each operator that has one, and then what became of each hint.

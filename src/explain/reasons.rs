@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::access::path_reasons;
 use super::names::Names;
 use super::outline::Line;
-use super::wording::possessive;
+use super::wording::{counted, possessive};
 use super::write::{write_reach, write_site};
 use crate::catalog::{PartitionRule, TableSchema};
 use crate::distribute::{Alternative, Alternatives};
@@ -221,7 +221,7 @@ fn moved_rows(exchange: &Exchange, line: &Line, lines: &[Line]) -> String {
     if matches!(exchange.reason, ExchangeReason::Join { .. })
         && let Ok(only) = tables.exactly_one()
     {
-        return format!("{} rows", possessive(&only.name()));
+        return format!("{} rows", possessive(&only.name));
     }
     "rows".into()
 }
@@ -233,7 +233,20 @@ fn for_exchange(exchange: &Exchange, rows: &str) -> String {
     let action = match &exchange.route {
         Route::Gather => format!("{rows} are gathered"),
         Route::Broadcast => format!("{rows} are broadcast"),
+        Route::Hash { buckets: 1 } => format!("{rows} are hashed, but all to one worker"),
         Route::Hash { buckets } => format!("{rows} are hashed into {buckets} slices"),
+        Route::HybridHash {
+            buckets,
+            popular,
+            side,
+        } => {
+            let fate = match side {
+                Side::Left => "copied to",
+                Side::Right => "dealt out among",
+            };
+            let values = counted(popular.len(), "popular value");
+            format!("{rows} are hashed into {buckets} slices, but those of {values} are {fate} all")
+        }
         Route::PartitionKey(table) => {
             format!("{rows} go to {} partitions", possessive(&table.schema.name))
         }
@@ -320,6 +333,14 @@ fn for_obstacle(obstacle: &Obstacle) -> String {
 /// The key that decides which task has a row.
 fn key_of(distribution: &Distribution) -> String {
     match distribution {
+        Distribution::Partitioned(table)
+            if table.partition_count() == 1 && table.schema.scheme.columns.is_empty() =>
+        {
+            format!(
+                "any key of {}, which workers read by blocks",
+                table.schema.name
+            )
+        }
         Distribution::Partitioned(table) => {
             format!(
                 "{} partition key, {}",

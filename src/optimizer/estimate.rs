@@ -76,6 +76,7 @@ fn operator_rows(plan: &Plan, columns: &QueryColumns) -> f64 {
         | Operator::Shared(_)
         | Operator::Write(_)
         | Operator::Lock(_)
+        | Operator::Px(_)
         | Operator::ExchangeIn(_)
         | Operator::ExchangeOut(_) => input_rows,
     }

@@ -436,6 +436,44 @@ impl JoinGraph {
         best
     }
 
+    pub fn relation_plan(&self, relation: usize) -> &Plan {
+        &self.relations[relation].plan
+    }
+
+    /// The pairs of plain columns, one of `a` and one of `b`, that joining the two sets would equate.
+    pub fn equated_columns(&self, a: RelationSet, b: RelationSet) -> Vec<[ColumnId; 2]> {
+        let mut pairs = Vec::new();
+        for class in &self.classes {
+            let columns_in = |set: RelationSet| {
+                let members = class
+                    .iter()
+                    .filter(move |member| set.contains(member.relation));
+                members.filter_map(|member| member.expr.as_column())
+            };
+            pairs.extend(
+                columns_in(a)
+                    .cartesian_product(columns_in(b))
+                    .map(<[ColumnId; 2]>::from),
+            );
+        }
+
+        // A dependent relation's equalities are in its join.
+        let dependents = [a, b].into_iter().filter_map(|set| self.as_dependent(set));
+        for condition in dependents
+            .flat_map(|relation| &relation.dependent_join)
+            .flat_map(|join| &join.conditions)
+        {
+            if let Some((Comparison::Eq, left, right)) = condition.as_comparison()
+                && let Some(x) = left.as_column()
+                && let Some(y) = right.as_column()
+            {
+                let is_in_order = self.relations_read_by(left).is_subset(a);
+                pairs.push(if is_in_order { [x, y] } else { [y, x] });
+            }
+        }
+        pairs
+    }
+
     /// The dependent relation that is all of `set`, if it is one.
     fn as_dependent(&self, set: RelationSet) -> Option<&Relation> {
         let relation = &self.relations[set.only_member()?];

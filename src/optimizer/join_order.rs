@@ -2,7 +2,8 @@
 //!
 //! Up to [`MAX_EXHAUSTIVE_RELATIONS`] relations get the cheapest of all orders, bushy ones included,
 //! by dynamic programming over subsets (subset DP, or DPsub). More relations are joined greedily.
-//! The cost here counts rows only: where they lie is weighed later, by `distribute`.
+//! The cost here counts rows only: where they lie is weighed later, by `distribute`. Only for OceanBase 4
+//! at degree 1, where the order decides which rows move, does it count those too.
 
 use std::rc::Rc;
 
@@ -10,17 +11,24 @@ use itertools::Itertools;
 
 use super::estimate::annotate;
 use super::join_graph::{JoinGraph, Link, MAX_ROWS, Subplan};
+use super::join_traffic::{Input, Meeting, Site, meetings};
 use super::relation_set::RelationSet;
 use crate::error::Result;
-use crate::plan::{HintKind, Hints, JoinTree, Plan, Query, QueryColumns};
+use crate::plan::{HintKind, Hints, JoinTree, Plan, PlanRules, Query, QueryColumns};
 
 /// Subset DP takes about 3^n steps for n relations.
 const MAX_EXHAUSTIVE_RELATIONS: usize = 9;
+
+/// The most orders that are kept for one set, each with its rows in another place.
+const MAX_SITES: usize = 3;
 
 /// The cost of a row that a hash join builds, and of one that probes, where a row that it gives costs
 /// 1. Probing is cheap because a runtime filter drops most rows that would miss.
 const BUILD_COST: f64 = 1.5;
 const PROBE_COST: f64 = 0.3;
+
+/// The cost of a row that goes through an exchange.
+const MOVE_COST: f64 = 4.0;
 
 /// An order in which to join a set of relations: a binary tree whose leaves are the relations.
 #[derive(Clone)]
@@ -28,6 +36,8 @@ struct JoinOrder {
     relations: RelationSet,
     rows: f64,
     cost: f64,
+    /// Where its rows are. It is `None` unless the search counts the rows that move.
+    site: Option<Site>,
     /// The two orders that are joined last. A single relation has none.
     inputs: Option<Rc<[JoinOrder; 2]>>,
 }
@@ -39,6 +49,7 @@ impl JoinOrder {
             relations,
             rows: graph.rows(relations),
             cost: 0.0,
+            site: None,
             inputs: None,
         }
     }
@@ -59,8 +70,24 @@ impl JoinOrder {
             relations: self.relations | other.relations,
             rows,
             cost: self.cost_with(other, link, rows),
+            site: None,
             inputs: Some(Rc::new([self.clone(), other.clone()])),
         }
+    }
+
+    /// The ways in which the rows of the two could meet.
+    fn meetings_with(&self, other: &Self, graph: &JoinGraph) -> Vec<Meeting> {
+        let inputs = [self, other].map(|order| Input {
+            site: order
+                .site
+                .as_ref()
+                .expect("the search counts the rows that move"),
+            rows: order.rows,
+        });
+        meetings(
+            inputs,
+            &graph.equated_columns(self.relations, other.relations),
+        )
     }
 
     fn build(&self, graph: &mut JoinGraph) -> Subplan {
@@ -78,31 +105,36 @@ impl JoinOrder {
 }
 
 pub fn run(query: &mut Query) -> Result<()> {
-    reorder(&mut query.plan, &query.columns, &mut query.hints);
+    reorder(
+        &mut query.plan,
+        &query.columns,
+        &mut query.hints,
+        query.rules,
+    );
     Ok(())
 }
 
 /// Reorders each tree of joins in `plan`. A tree's relations may hold further trees, which go first.
-fn reorder(plan: &mut Plan, columns: &QueryColumns, hints: &mut Hints) {
+fn reorder(plan: &mut Plan, columns: &QueryColumns, hints: &mut Hints, rules: PlanRules) {
     let mut prepare_relation = |relation: &mut Plan| {
-        reorder(relation, columns, hints);
+        reorder(relation, columns, hints, rules);
         annotate(relation, columns);
     };
     let Some(mut graph) = JoinGraph::new(plan, columns, &mut prepare_relation) else {
         for input in &mut plan.inputs {
-            reorder(input, columns, hints);
+            reorder(input, columns, hints, rules);
         }
         return;
     };
 
     // If no order is found, the joins stay as they were written.
-    if let Some(order) = choose_order(&graph, hints) {
+    if let Some(order) = choose_order(&graph, hints, rules) {
         let joined = order.build(&mut graph);
         *plan = graph.finish(joined);
     }
 }
 
-fn choose_order(graph: &JoinGraph, hints: &mut Hints) -> Option<JoinOrder> {
+fn choose_order(graph: &JoinGraph, hints: &mut Hints, rules: PlanRules) -> Option<JoinOrder> {
     let relations = 0..graph.relation_count();
     let mut singles: Vec<JoinOrder> = relations
         .map(|relation| JoinOrder::single(graph, relation))
@@ -112,10 +144,12 @@ fn choose_order(graph: &JoinGraph, hints: &mut Hints) -> Option<JoinOrder> {
         singles.retain(|single| !single.relations.overlaps(leading.relations));
         singles.insert(0, leading);
         greedy_order(graph, singles, Growth::FromFirst)
-    } else if singles.len() <= MAX_EXHAUSTIVE_RELATIONS {
-        cheapest_order(graph, singles)
-    } else {
+    } else if singles.len() > MAX_EXHAUSTIVE_RELATIONS {
         greedy_order(graph, singles, Growth::AnyPair)
+    } else if rules == PlanRules::Serial {
+        cheapest_order_with_traffic(graph, singles)
+    } else {
+        cheapest_order(graph, singles)
     }
 }
 
@@ -152,6 +186,58 @@ fn cheapest_order(graph: &JoinGraph, singles: Vec<JoinOrder>) -> Option<JoinOrde
 
     // The set of all relations is the table's last.
     best.pop()?
+}
+
+/// Subset DP in which moving a row has a cost. A set keeps its cheapest order for each place that its
+/// rows can end up in, since a dearer one may save a later join a move.
+fn cheapest_order_with_traffic(graph: &JoinGraph, singles: Vec<JoinOrder>) -> Option<JoinOrder> {
+    let count = singles.len();
+    let mut best: Vec<Vec<JoinOrder>> = vec![Vec::new(); 1 << count];
+    for (relation, mut single) in singles.into_iter().enumerate() {
+        single.site = Some(Site::of(graph.relation_plan(relation)));
+        best[single.relations.table_position()].push(single);
+    }
+
+    for set in RelationSet::all_sets(count).filter(|set| set.only_member().is_none()) {
+        let rows = graph.rows(set);
+        let mut kept: Vec<JoinOrder> = Vec::new();
+        for [left_set, right_set] in set.splits() {
+            let Some(link) = graph.link(left_set, right_set) else {
+                continue;
+            };
+            let lefts = &best[left_set.table_position()];
+            for (left, right) in lefts
+                .iter()
+                .cartesian_product(&best[right_set.table_position()])
+            {
+                for Meeting { moved_rows, site } in left.meetings_with(right, graph) {
+                    let cost = left.cost_with(right, link, rows) + MOVE_COST * moved_rows;
+                    let is_rival = |order: &JoinOrder| {
+                        order
+                            .site
+                            .as_ref()
+                            .is_some_and(|known| known.is_like(&site))
+                    };
+                    if kept
+                        .iter()
+                        .any(|order| is_rival(order) && order.cost <= cost)
+                    {
+                        continue;
+                    }
+                    kept.retain(|order| !is_rival(order));
+                    kept.push(JoinOrder {
+                        cost,
+                        site: Some(site),
+                        ..left.join(right, link, rows)
+                    });
+                }
+            }
+        }
+        kept.sort_by(|a, b| a.cost.total_cmp(&b.cost));
+        kept.truncate(MAX_SITES);
+        best[set.table_position()] = kept;
+    }
+    best.pop()?.into_iter().next()
 }
 
 /// Which pairs the greedy search may join.

@@ -28,6 +28,7 @@
 //! | `temp_tables` | turning the copies of a shared subquery into one temp table |
 //! | `join_order` | choosing the order of joins |
 //! | `join_graph`, `relation_set` | the relations and conditions that the order is chosen from |
+//! | `join_traffic` | the rows that an order would move, where the model has no broadcast |
 //! | `join_sides` | each join's build side and keys |
 //! | `group_keys` | dropping GROUP BY keys that depend on others |
 //! | `eager_aggregation` | grouping a join's input before the join |
@@ -53,6 +54,7 @@ mod interval;
 mod join_graph;
 mod join_order;
 mod join_sides;
+mod join_traffic;
 mod limits;
 mod not_null;
 mod prune;

@@ -36,6 +36,13 @@ pub enum Route {
     Broadcast,
     /// A hash of the keys picks the slice.
     Hash { buckets: usize },
+    /// The same, except for the keys that have one of the `popular` hashes. The join's build side
+    /// copies their rows to every slice, and its probe side deals them out in turn.
+    HybridHash {
+        buckets: usize,
+        popular: Arc<[u64]>,
+        side: Side,
+    },
     /// PKEY: there is a slice for each partition of this table, picked by its partition function.
     PartitionKey(Arc<Table>),
     /// The rows of a temp table stay as they are divided. Each task writes one slice, which has the
@@ -48,7 +55,7 @@ impl Route {
     pub fn slices(&self) -> usize {
         match self {
             Self::Gather | Self::Broadcast => 1,
-            Self::Hash { buckets } => *buckets,
+            Self::Hash { buckets } | Self::HybridHash { buckets, .. } => *buckets,
             Self::Keep { granules } => *granules,
             Self::PartitionKey(table) => table.partition_count(),
         }

@@ -13,8 +13,8 @@
 use std::sync::Arc;
 
 use super::{
-    Exchange, Hints, Operator, OutputColumn, Placement, Plan, Query, QueryColumns, Scan, TempTable,
-    TempTableId, Write,
+    Exchange, Hints, Operator, OutputColumn, Placement, Plan, PlanRules, Query, QueryColumns, Scan,
+    TempTable, TempTableId, Write,
 };
 use crate::catalog::{ServerId, Servers};
 
@@ -42,6 +42,9 @@ pub struct JobGraph {
     pub outputs: Arc<[OutputColumn]>,
     pub columns: Arc<QueryColumns>,
     pub hints: Hints,
+    pub rules: PlanRules,
+    /// Whether PX runs it, and not the layered scheduler.
+    pub is_pipelined: bool,
     /// The servers that the plan was made for, and the workers on each.
     pub servers: Servers,
     pub workers: usize,
@@ -78,6 +81,20 @@ pub struct DistributedPlan {
     pub plan: Plan,
     /// The plan of each temp table, whose top is a `TEMP TABLE INSERT`.
     pub temp_tables: Vec<Plan>,
+}
+
+impl DistributedPlan {
+    /// Whether the plan has an exchange, and reads the rows of each only once, so that they can stream.
+    pub fn can_be_pipelined(&self) -> bool {
+        let mut has_exchange = false;
+        let mut reads_twice = !self.temp_tables.is_empty();
+        self.plan.visit(&mut |plan| match plan.operator {
+            Operator::ExchangeIn(_) => has_exchange = true,
+            Operator::Recursion(_) => reads_twice = true,
+            _ => {}
+        });
+        has_exchange && !reads_twice
+    }
 }
 
 /// A temp table while the plan is being cut. It becomes a job when its first reader is met.
@@ -125,6 +142,8 @@ impl JobGraph {
             outputs: query.outputs.into(),
             columns: Arc::new(query.columns),
             hints: query.hints,
+            rules: query.rules,
+            is_pipelined: distributed.can_be_pipelined() && query.rules.is_parallel(),
             servers,
             workers,
             arrival,
@@ -272,6 +291,17 @@ impl Job {
             .iter()
             .find(|child| child.exchange_in == operator)?;
         Some(child.job)
+    }
+
+    /// Whether the job's workers build one hash table from the rows of an `EXCHANGE IN`.
+    pub fn shares_build_from(&self, exchange_in: OperatorId) -> bool {
+        let mut is_shared = false;
+        self.plan.visit(&mut |plan| {
+            if let Operator::Join(join) = &plan.operator {
+                is_shared |= join.shared_build && plan.inputs[0].first_leaf().id == exchange_in;
+            }
+        });
+        is_shared
     }
 
     /// The job's lines in EXPLAIN.

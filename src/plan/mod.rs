@@ -20,6 +20,8 @@
 //! | `exchange` | how rows move from one job to the next, and why |
 //! | `temp_table` | subqueries that are evaluated once and read in several places |
 //! | `jobs` | [`JobGraph`], the plan cut into jobs |
+//! | `shares` | the part of a job that each of its tasks gets |
+//! | `rules`, `px` | the model that a plan is for; the operators that only `ob4` has |
 //! | `hints` | optimizer hints, and whether each was obeyed |
 //! | `validate` | checking that a pass has left the plan sound |
 
@@ -30,8 +32,11 @@ mod hints;
 mod jobs;
 mod join;
 mod operator;
+mod px;
 mod query;
+mod rules;
 mod scan;
+mod shares;
 mod temp_table;
 mod validate;
 mod window;
@@ -57,8 +62,11 @@ pub use jobs::{
 };
 pub use join::{HintedStrategy, Join, JoinFilter, JoinKey, JoinKind, JoinMethod, Side};
 pub use operator::{Limit, Operator, Projection, Recursion, Sort, SortKey, Union, WorkTable};
+pub use px::PxOperator;
 pub use query::{ColumnInfo, ColumnName, ColumnSource, OutputColumn, Query, QueryColumns};
+pub use rules::PlanRules;
 pub use scan::{FileScan, FilterId, Pruning, Scan, ScanColumn, ScanFilter, Values};
+pub use shares::{Blocks, Share};
 pub use temp_table::{Sameness, Shared, TempColumn, TempTable, TempTableAccess, TempTableId};
 pub use window::{FrameEdge, Window, WindowCall, WindowColumn, WindowFunction};
 pub use write::{
@@ -296,6 +304,7 @@ impl Plan {
             | Operator::Shared(_)
             | Operator::Write(_)
             | Operator::Lock(_)
+            | Operator::Px(_)
             | Operator::ExchangeOut(_) => self
                 .inputs
                 .iter()

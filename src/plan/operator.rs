@@ -1,8 +1,8 @@
 //! The kinds of operator, and what is common to them all: their expressions, columns and names.
 
 use super::{
-    Aggregate, Exchange, FileScan, FrameEdge, Join, JoinKind, LockAction, Route, RowLocks, Scan,
-    Shared, TempTableAccess, Values, Window, Write,
+    Aggregate, Exchange, FileScan, FrameEdge, Join, JoinKind, LockAction, PxOperator, Route,
+    RowLocks, Scan, Shared, TempTableAccess, Values, Window, Write,
 };
 use crate::expr::Expr;
 use crate::vector::ColumnId;
@@ -39,6 +39,7 @@ pub enum Operator {
     ExchangeOut(Exchange),
     Write(Write),
     Lock(RowLocks),
+    Px(PxOperator),
 }
 
 /// A column, and the expression that gives its values.
@@ -198,7 +199,7 @@ macro_rules! list_expressions {
                 Self::Values(_)
                 | Self::Write(_)
                 | Self::File(_)
-                | Self::Limit(_)
+                | Self::Limit(_) | Self::Px(_)
                 | Self::WorkTable(_)
                 | Self::Shared(_)
                 | Self::TempTableAccess(_) => {}
@@ -247,7 +248,8 @@ impl Operator {
             | Self::ExchangeIn(_)
             | Self::ExchangeOut(_)
             | Self::Write(_)
-            | Self::Lock(_) => Vec::new(),
+            | Self::Lock(_)
+            | Self::Px(_) => Vec::new(),
         }
     }
 
@@ -273,6 +275,7 @@ impl Operator {
             Self::Sort(Sort { top: Some(_), .. }) => "TOP-N SORT",
             Self::Sort(_) => "SORT",
             Self::Limit(_) => "LIMIT",
+            Self::Px(operator) => operator.name(),
             Self::Union(_) => "UNION ALL",
             Self::Recursion(Recursion { distinct: true, .. }) => "RECURSIVE UNION DISTINCT",
             Self::Recursion(_) => "RECURSIVE UNION ALL",
@@ -285,6 +288,7 @@ impl Operator {
                 Route::Gather => "EXCHANGE OUT DISTR",
                 Route::Broadcast => "EXCHANGE OUT DISTR (BROADCAST)",
                 Route::Hash { .. } => "EXCHANGE OUT DISTR (HASH)",
+                Route::HybridHash { .. } => "EXCHANGE OUT DISTR (HASH HYBRID)",
                 Route::PartitionKey(_) => "EXCHANGE OUT DISTR (PKEY)",
                 Route::Keep { .. } => "TEMP TABLE INSERT",
             },

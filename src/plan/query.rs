@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Hints, Plan, Projection, TempTable};
+use super::{Hints, Plan, PlanRules, Projection, TempTable};
 use crate::catalog::Table;
 use crate::expr::Expr;
 use crate::types::Type;
@@ -17,6 +17,8 @@ pub struct Query {
     pub outputs: Vec<OutputColumn>,
     pub columns: QueryColumns,
     pub hints: Hints,
+    /// The session sets these before it has the query optimized.
+    pub rules: PlanRules,
 }
 
 /// A column of a query's result.

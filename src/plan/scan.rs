@@ -147,6 +147,16 @@ impl Scan {
         keys.any(|index| index.columns.iter().all(is_fixed))
     }
 
+    /// Whether several workers could each read some blocks of one of its partitions.
+    pub fn is_divisible(&self) -> bool {
+        let path = &self.path;
+        let needs_one_reader = path.is_get
+            || path.is_distributed
+            || path.first_rows.is_some()
+            || path.lookup().is_some();
+        !needs_one_reader && !self.table.schema.duplicate && !self.partitions.is_empty()
+    }
+
     /// The partition that the scan reads in one granule of a job that has `granule_count`.
     pub fn partition_in(&self, granule: Granule, granule_count: usize) -> Option<usize> {
         if self.path.is_distributed {

@@ -18,6 +18,7 @@
 //! | `split` | splitting a job into tasks, and finding those that need not run |
 //! | `filters` | carrying runtime filters from one job to later ones |
 //! | `root` | the root job's one task, which gives the result |
+//! | `px` | the other scheduler, which runs the plans of `ob4` above degree 1 as pipelines |
 //! | `trace` | the record of what happened in one query |
 //! | `footprint` | the partitions and servers that a statement touched, and its round trips |
 //! | `commit` | the record of a whole transaction, and the model of its commit |
@@ -25,6 +26,7 @@
 mod commit;
 mod filters;
 mod footprint;
+mod px;
 mod root;
 mod schedule;
 mod split;
@@ -48,6 +50,7 @@ pub use commit::{
     CommitKind, Participant, TransactionId, TransactionState, TransactionSummary, TransactionTrace,
 };
 pub use footprint::{Footprint, ServerSet};
+pub use px::stages;
 pub use trace::{JobTrace, TaskState, TaskTrace, Trace, WriteTrace};
 
 /// The session's settings that the scheduler obeys.
@@ -57,6 +60,9 @@ pub struct Settings {
     pub degree: usize,
     /// Whether to skip the tasks whose inputs turn out to leave them nothing to give.
     pub dynamic_pruning: bool,
+    /// For PX, the batches that a channel holds, and the workers that a server takes before statements queue.
+    pub channel_batches: usize,
+    pub server_target: usize,
 }
 
 /// How far a long statement has got.
@@ -80,6 +86,9 @@ pub fn run(
     progress: &Mutex<Option<Progress>>,
     deliver: &mut dyn FnMut(Batch) -> Result<()>,
 ) -> (Result<Staged>, Trace) {
+    if query.graph.is_pipelined {
+        return px::run(cluster, &query, settings, progress, deliver);
+    }
     let query = Arc::new(query);
     let mut schedule = Schedule::new(query.graph.clone(), settings);
 

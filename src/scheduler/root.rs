@@ -16,7 +16,9 @@ use crate::cluster::{
     Attempt, Cluster, Event, RunningQuery, SliceRef, TaskInput, TaskInputs, TaskOutput,
 };
 use crate::error::{Error, Result};
-use crate::exec::{Consumer, Executor, Flow, Halt, Inputs, RuntimeFilters, SharedBuilds};
+use crate::exec::{
+    Consumer, Executor, Flow, Halt, Inputs, RuntimeFilters, ScanInput, SharedBuilds,
+};
 use crate::plan::{JobId, OperatorId};
 use crate::vector::Batch;
 
@@ -61,7 +63,7 @@ impl<'a> RootTask<'a> {
             cluster,
             query,
             scheduler,
-            partitions: scanned_partitions(query.graph.root(), 0),
+            partitions: scanned_partitions(query.graph.root(), &[0], None),
             start_us: query.limits.elapsed_us(),
             slices_read: RefCell::default(),
         }
@@ -164,8 +166,8 @@ impl Inputs for RootTask<'_> {
         &self.query.graph.servers
     }
 
-    fn partition(&self, scan: OperatorId) -> Option<usize> {
-        self.partitions.partition(scan)
+    fn scan_input(&self, scan: OperatorId) -> Option<&ScanInput> {
+        self.partitions.scan(scan)
     }
 
     /// Slices come in the order of their tasks, as soon as each task and those before it have finished.

@@ -311,7 +311,10 @@ impl Schedule {
     /// Picks the next task to send, if the degree allows one more.
     fn next_task(&mut self) -> Option<Task> {
         let running: usize = self.running.iter().sum();
-        if self.failure.is_some() || running >= self.settings.degree {
+
+        // Under `ob4` the degree has already decided how many tasks there are, and they all run at once.
+        let is_full = running >= self.settings.degree && !self.graph.rules.is_ob4();
+        if self.failure.is_some() || is_full {
             return None;
         }
         let job = self.current_job.as_mut()?;
@@ -503,6 +506,7 @@ impl Schedule {
             id: query.id,
             elapsed_us: query.limits.elapsed_us(),
             peak_memory: query.limits.peak_memory(),
+            peak_in_flight: query.limits.peak_in_flight(),
             ..self.trace
         }
     }

@@ -1,11 +1,14 @@
-//! Splits a job into tasks, one for each granule of its inputs, and finds those that need not run.
+//! Splits a job into tasks, one for each share of its inputs, and finds those that need not run.
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use crate::catalog::{ServerId, Servers};
 use crate::cluster::{SliceRef, TaskInput, TaskInputs};
+use crate::exec::ScanInput;
 use crate::plan::{
-    ChildJob, Granule, Job, JobGraph, JobId, Operator, OperatorId, Placement, Plan, Route,
+    Blocks, ChildJob, Granule, Job, JobGraph, JobId, Operator, OperatorId, Placement, Plan, Route,
 };
 
 /// A trace names at most this many of a task's slices.
@@ -44,17 +47,20 @@ impl ChildSlices {
         }
     }
 
-    fn input_for(&self, granule: Granule) -> TaskInput {
+    fn input_for(&self, granules: &[Granule]) -> TaskInput {
         // A gather or a broadcast has one slice number, which every task reads.
-        let number = if self.by_number.len() == 1 {
-            0
-        } else {
-            granule
+        let slices = match (&self.by_number[..], granules) {
+            ([only], _) => only.clone(),
+            (all, [granule]) => all[*granule].clone(),
+            (all, several) => several
+                .iter()
+                .flat_map(|&granule| all[granule].iter().copied())
+                .collect(),
         };
 
         // The scheduler decides later which tasks pay for a broadcast.
         TaskInput::Slices {
-            slices: self.by_number[number].clone(),
+            slices,
             counts_as_traffic: !self.is_broadcast,
         }
     }
@@ -76,17 +82,21 @@ pub fn split(
         .collect();
 
     let mut tasks = Vec::new();
-    for granule in job.granules() {
+    for share in graph.shares(id) {
+        let granule = share.granules[0];
+
         // The planned leader may have stopped since. Tasks that can run anywhere are dealt out in turn.
-        let server = match job.placements[granule] {
+        let server = match share.placement {
             Placement::OnServer(leader) => servers.leader(leader, granule),
             Placement::AnyServer => servers.running[granule % servers.running.len()],
             Placement::Pruned => unreachable!("a pruned granule has no task"),
         };
 
-        let mut inputs = scanned_partitions(job, granule);
+        let mut inputs = scanned_partitions(job, &share.granules, share.blocks);
         for child in &children {
-            inputs.0.push((child.exchange_in, child.input_for(granule)));
+            inputs
+                .0
+                .push((child.exchange_in, child.input_for(&share.granules)));
         }
         let empty_because_of = empty_inputs_of_empty_task(job, &inputs);
         tasks.push(TaskPlan {
@@ -99,14 +109,20 @@ pub fn split(
     tasks
 }
 
-/// The partition that each of a job's scans reads in one granule.
-pub fn scanned_partitions(job: &Job, granule: Granule) -> TaskInputs {
+/// What each of a job's scans reads in a task that has these granules, or these blocks of them.
+pub fn scanned_partitions(job: &Job, granules: &[Granule], blocks: Option<Blocks>) -> TaskInputs {
     let mut inputs = TaskInputs::default();
     job.plan.visit(&mut |plan| {
-        if let Operator::Scan(scan) = &plan.operator
-            && let Some(partition) = scan.partition_in(granule, job.placements.len())
-        {
-            inputs.0.push((plan.id, TaskInput::Partition(partition)));
+        let Operator::Scan(scan) = &plan.operator else {
+            return;
+        };
+        let partition_in = |&granule: &Granule| scan.partition_in(granule, job.placements.len());
+        let partitions: Vec<usize> = granules.iter().filter_map(partition_in).dedup().collect();
+        if !partitions.is_empty() {
+            let blocks = blocks.filter(|blocks| blocks.scan == plan.id);
+            inputs
+                .0
+                .push((plan.id, TaskInput::Scan(ScanInput { partitions, blocks })));
         }
     });
     inputs
@@ -118,8 +134,11 @@ fn empty_inputs_of_empty_task(job: &Job, inputs: &TaskInputs) -> Option<Vec<Oper
     let has_rows = |plan: &Plan| match &plan.operator {
         Operator::Scan(scan) if !scan.path.is_distributed => {
             let stored = &scan.partitioned_table().partitions;
-            let partition = inputs.partition(plan.id);
-            Some(partition.is_some_and(|partition| stored[partition].rows() > 0))
+            let mut partitions = inputs
+                .scan(plan.id)
+                .into_iter()
+                .flat_map(|input| &input.partitions);
+            Some(partitions.any(|&partition| stored[partition].rows() > 0))
         }
         operator if operator.reads_slices() => Some(!inputs.slices(plan.id).is_empty()),
         _ => None,
@@ -159,9 +178,15 @@ pub fn describe_inputs(job: &Job, inputs: &TaskInputs, servers: &Servers) -> Str
     let mut names = Vec::new();
     job.plan.visit(&mut |plan| {
         if let Operator::Scan(scan) = &plan.operator
-            && let Some(partition) = inputs.partition(plan.id)
+            && let Some(input) = inputs.scan(plan.id)
         {
-            names.push(scan.store().partition(partition, servers).to_string());
+            for &partition in &input.partitions {
+                let mut name = scan.store().partition(partition, servers).to_string();
+                if let Some(blocks) = input.blocks.filter(|blocks| blocks.workers > 1) {
+                    name += &format!(" (1/{})", blocks.workers);
+                }
+                names.push(name);
+            }
         }
     });
 

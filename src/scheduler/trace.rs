@@ -10,7 +10,7 @@ use crate::catalog::{PartitionRef, PartitionWork, ServerId};
 use crate::cluster::{Attempt, QueryId, TaskOutput};
 use crate::error::{Code, Result};
 use crate::exec::{Effects, OperatorStats};
-use crate::plan::{Granule, Job, JobGraph, JobId, OperatorId, ROOT_JOB};
+use crate::plan::{Granule, Job, JobGraph, JobId, OperatorId, PlanRules, ROOT_JOB};
 
 #[derive(Clone, Debug, Default)]
 pub struct Trace {
@@ -20,6 +20,13 @@ pub struct Trace {
     pub state: TaskState,
     pub elapsed_us: u64,
     pub peak_memory: usize,
+    /// The most memory that rows took on their way between jobs, in slices or in channels.
+    pub peak_in_flight: usize,
+    pub rules: PlanRules,
+    /// Whether PX ran it. If so, it may have queued for workers, and have started again after faults.
+    pub is_pipelined: bool,
+    pub admission_wait_us: u64,
+    pub fault_restarts: usize,
     /// The number of servers, and of workers on each.
     pub servers: usize,
     pub workers: usize,
@@ -75,7 +82,7 @@ pub struct JobTrace {
 
 #[derive(Clone, Debug)]
 pub struct TaskTrace {
-    /// The partition or hash bucket that the task works on.
+    /// The partition or hash bucket that the task works on, or the first of them.
     pub granule: Granule,
     /// The server of its last attempt, or the one that it was made for.
     pub server: ServerId,
@@ -96,6 +103,9 @@ pub struct TaskTrace {
     /// The logical bytes of the slices that it wrote, and the bytes of its spill file.
     pub bytes_written: usize,
     pub bytes_spilled: usize,
+    /// Under PX, how long it waited for rows from a channel, and for room in one.
+    pub receive_wait_us: u64,
+    pub send_wait_us: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -136,6 +146,8 @@ impl Trace {
             servers: graph.servers.count,
             workers: graph.workers,
             degree,
+            rules: graph.rules,
+            is_pipelined: graph.is_pipelined,
             jobs,
             operators: vec![OperatorStats::default(); graph.operator_count],
             write_operator: graph.write().map(|(id, _)| id),
@@ -358,6 +370,8 @@ impl TaskTrace {
             bytes_filters: 0,
             bytes_written: 0,
             bytes_spilled: 0,
+            receive_wait_us: 0,
+            send_wait_us: 0,
         }
     }
 

@@ -129,7 +129,11 @@ impl WriteContext for RunningStatement<'_> {
     }
 
     fn trace_own_rows(&mut self, graph: Arc<JobGraph>) {
-        let trace = Trace::of_own_work(&graph, self.next_query_id(), self.parallel_degree(&graph));
+        let trace = Trace::of_own_work(
+            &graph,
+            self.next_query_id(),
+            self.parallel_degree(&graph.hints),
+        );
         self.queries.push(RanQuery { graph, trace });
     }
 

@@ -8,12 +8,12 @@ use super::RunningStatement;
 use super::record::RanQuery;
 use crate::binder::Context;
 use crate::cluster::{QueryId, RunningQuery};
-use crate::distribute::{add_runtime_filters, distribute};
+use crate::distribute::{add_px_operators, add_runtime_filters, distribute};
 use crate::error::{Result, bail, error};
 use crate::exec::Staged;
 use crate::expr::Expr;
 use crate::optimizer::optimize;
-use crate::plan::{JobGraph, Operator, Plan, Query, Write};
+use crate::plan::{Hints, JobGraph, Operator, Plan, PlanRules, Query, Write};
 use crate::scheduler::{self, Settings, TaskState, Trace};
 use crate::types::Type;
 use crate::vector::{Batch, Vector};
@@ -29,6 +29,7 @@ impl RunningStatement<'_> {
         let variables = &self.session.variables;
         let workers = self.session.database.shared.cluster.workers;
 
+        query.rules = PlanRules::new(variables.model(), self.parallel_degree(&query.hints));
         for expr in query.plan.all_exprs_mut() {
             expr.fold_truncating_casts(&self.truncations)?;
         }
@@ -48,7 +49,10 @@ impl RunningStatement<'_> {
         let servers = self.catalog.servers.rooted_at(route.root);
         let mut plan = distribute(&mut query, &servers, workers)?;
         if variables.runtime_filters() {
-            add_runtime_filters(&mut plan, &query.columns);
+            add_runtime_filters(&mut plan, &query.columns, query.rules);
+        }
+        if query.rules.is_ob4() {
+            add_px_operators(&mut plan, query.rules);
         }
 
         // From here on the casts see only real rows, so what they find is worth reporting.
@@ -72,9 +76,10 @@ impl RunningStatement<'_> {
     }
 
     /// Returns how many of a query's tasks may run at once. A hint overrides the session's setting.
-    pub fn parallel_degree(&self, graph: &JobGraph) -> usize {
-        let hinted = graph.hints.degree();
-        hinted.unwrap_or(self.session.variables.parallel_degree())
+    pub fn parallel_degree(&self, hints: &Hints) -> usize {
+        hints
+            .degree()
+            .unwrap_or(self.session.variables.parallel_degree())
     }
 
     pub fn next_query_id(&self) -> QueryId {
@@ -152,8 +157,10 @@ impl RunningStatement<'_> {
             failure_rate: variables.task_failure_rate(),
         };
         let settings = Settings {
-            degree: self.parallel_degree(graph),
+            degree: self.parallel_degree(&graph.hints),
             dynamic_pruning: variables.dynamic_pruning(),
+            channel_batches: variables.channel_batches(),
+            server_target: variables.parallel_servers_target(),
         };
 
         // The result of a statement that was forwarded has to go back the same way.

@@ -187,7 +187,7 @@ pub fn explain_statement(
         measured.measure_footprint(&graph);
     }
 
-    let degree = statement.parallel_degree(&graph);
+    let degree = statement.parallel_degree(&graph.hints);
     let text = explain::plan(&graph, style, degree, trace.as_ref());
     send_report("Query Plan", &text, sink)?;
     Ok(Outcome::ResultSet)

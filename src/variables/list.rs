@@ -109,6 +109,7 @@ system_variables! {
     ObTrxIdleTimeout: "ob_trx_idle_timeout", Ignored, Text("86400000000");
     ObTrxLockTimeout: "ob_trx_lock_timeout", Integer { min: -1, max: MAX_TIMEOUT_US }, Text("-1");
     ObTrxTimeout: "ob_trx_timeout", Ignored, Text("86400000000");
+    ParallelServersTarget: "parallel_servers_target", Integer { min: 1, max: i64::MAX }, Text("10");
     PerformanceSchema: "performance_schema", ReadOnly, Text("0");
     QueryCacheSize: "query_cache_size", Ignored, Text("0");
     QueryCacheType: "query_cache_type", Ignored, Text("OFF");
@@ -117,6 +118,7 @@ system_variables! {
     SessionTrackSchema: "session_track_schema", Switch, Text("1");
     SessionTrackSystemVariables: "session_track_system_variables", Ignored, Text("");
     ShoalBatchRows: "shoal_batch_rows", Integer { min: 1, max: BATCH_ROWS as i64 }, Text("8192");
+    ShoalChannelBatches: "shoal_channel_batches", Integer { min: 1, max: 1024 }, Text("3");
     ShoalDisabledPasses: "shoal_disabled_passes", Passes, Text("");
     ShoalDynamicPruning: "shoal_dynamic_pruning", Switch, Text("1");
     ShoalMemoryLimit: "shoal_memory_limit", Size, HalfOfMemory;

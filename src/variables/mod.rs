@@ -243,6 +243,16 @@ impl Variables {
         self.is_on(SystemVariable::ShoalDynamicPruning)
     }
 
+    /// The batches that a PX worker's channel holds before its senders have to wait.
+    pub fn channel_batches(&self) -> usize {
+        self.number(SystemVariable::ShoalChannelBatches)
+    }
+
+    /// The PX workers that a server may have before further statements queue.
+    pub fn parallel_servers_target(&self) -> usize {
+        self.number(SystemVariable::ParallelServersTarget)
+    }
+
     /// Whether plans may have runtime filters.
     pub fn runtime_filters(&self) -> bool {
         self.is_on(SystemVariable::ShoalRuntimeFilters)

@@ -149,6 +149,7 @@ fn own_rows(name: String, is_file: bool, count: usize) -> Query {
     Query {
         plan: Plan::new(Operator::Values(values), Vec::new()),
         temp_tables: Vec::new(),
+        rules: Default::default(),
         outputs: Vec::new(),
         columns: Default::default(),
         hints: Default::default(),

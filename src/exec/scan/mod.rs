@@ -8,9 +8,11 @@
 //! | Module | Job |
 //! |---|---|
 //! | this file | reading long stretches of one partition |
+//! | `blocks` | dividing one partition among several workers |
 //! | `by_id` | reading rows one by one: in key order, or through an index's entries |
 //! | `calls` | reading other servers' partitions, and the keys of a join that looks rows up |
 
+mod blocks;
 mod by_id;
 mod calls;
 
@@ -27,6 +29,7 @@ use crate::types::Value;
 use crate::vector::{Batch, ColumnId, KeyFilter, Vector, rows_in_mask};
 use calls::LookupKeys;
 
+use blocks::BlockDealer;
 pub use calls::Calls;
 
 /// A task stops using a runtime filter that, after [`TRIAL_ROWS`], passes more than this share.
@@ -94,7 +97,7 @@ impl Executor<'_> {
         if scan.path.is_distributed {
             return self.scan_by_calls(plan, scan, join_keys, consumer);
         }
-        let Some(partition) = self.inputs.partition(plan.id) else {
+        let Some(input) = self.inputs.scan_input(plan.id) else {
             return Ok(());
         };
 
@@ -107,7 +110,18 @@ impl Executor<'_> {
                 Some(&looked_up[..])
             }
         };
-        PartitionScan::new(self, plan, scan, partition).run(ranges, consumer)
+        let mut dealer = input
+            .blocks
+            .map(|blocks| BlockDealer::new(blocks, self.limits.batch_rows));
+        for &partition in &input.partitions {
+            let mut partition_scan = PartitionScan::new(self, plan, scan, partition);
+            let mut stretches = partition_scan.stretches(ranges);
+            if let Some(dealer) = &mut dealer {
+                stretches = dealer.own_blocks(stretches);
+            }
+            partition_scan.read_stretches(stretches, ranges.is_none(), consumer)?;
+        }
+        Ok(())
     }
 
     /// The runtime filters of a scan that have really been built.
@@ -158,10 +172,24 @@ impl<'a> PartitionScan<'a> {
 
     /// Pushes the rows that are in `ranges`, or in the whole partition, and that pass the filters.
     fn run(&mut self, ranges: Option<&[KeyRange]>, consumer: Consumer) -> Flow {
+        self.read_stretches(self.stretches(ranges), ranges.is_none(), consumer)
+    }
+
+    fn stretches(&self, ranges: Option<&[KeyRange]>) -> Vec<Stretch> {
+        let stored = self.store.stored();
+        stored.partitions[self.partition].stretches(&stored.order.key, ranges)
+    }
+
+    /// Pushes the rows of `stretches` that pass the filters. Those of a full scan may be many.
+    fn read_stretches(
+        &mut self,
+        mut stretches: Vec<Stretch>,
+        is_full_scan: bool,
+        consumer: Consumer,
+    ) -> Flow {
         let stored = self.store.stored();
         let partition = &stored.partitions[self.partition];
-        let mut stretches = partition.stretches(&stored.order.key, ranges);
-        if ranges.is_none() {
+        if is_full_scan {
             stretches.retain(|stretch| self.may_match(&partition.segments[stretch.segment].chunk));
         }
 
@@ -183,7 +211,7 @@ impl<'a> PartitionScan<'a> {
         }
 
         for Stretch { segment, rows } in stretches {
-            if ranges.is_none() || self.may_match(&partition.segments[segment].chunk) {
+            if is_full_scan || self.may_match(&partition.segments[segment].chunk) {
                 self.read(segment, rows, consumer)?;
             }
         }

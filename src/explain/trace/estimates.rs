@@ -50,7 +50,7 @@ fn is_far_off(expected: u64, actual: u64) -> bool {
 }
 
 fn describe(line: &Line, expected: u64, actual: u64) -> String {
-    let operator = format!("{} {}", line.plan.operator.name(), line.name());
+    let operator = format!("{} {}", line.operator.clone(), line.name.clone());
     let verb = if expected == 1 { "was" } else { "were" };
     format!(
         "Estimate: operator {} ({}) gave {} where {expected} {verb} expected, \

@@ -94,7 +94,12 @@ fn hue(job: JobId) -> String {
 fn plan_table(query: &TracedQuery) -> String {
     let names = Names::new(query.graph, &query.lines);
     let reasons = reasons(query.graph, &query.lines, &names);
-    let grid = operator_grid(&query.lines, ExplainDetail::Normal, Some(query.trace));
+    let grid = operator_grid(
+        query.graph,
+        &query.lines,
+        ExplainDetail::Normal,
+        Some(query.trace),
+    );
 
     let headings = elements("th", &grid.headings);
     let mut html = format!("<table class=\"plan\">\n<tr><th>JOB</th>{headings}</tr>\n");
@@ -108,7 +113,7 @@ fn plan_table(query: &TracedQuery) -> String {
         for detail in common.iter().chain(&arguments(line, &names)) {
             paragraphs.push(detail.to_string());
         }
-        let name = line.plan.operator.name();
+        let name = line.operator.clone();
         let unfolded = elements("p", &paragraphs);
         let operator = format!("<details><summary>{name}</summary>{unfolded}</details>");
 

@@ -67,6 +67,7 @@ fn random_graph(random: &mut fastrand::Rng) -> Arc<JobGraph> {
     let query = Query {
         plan: Plan::default(),
         temp_tables: Vec::new(),
+        rules: Default::default(),
         outputs: Vec::new(),
         columns: Default::default(),
         hints: Default::default(),
@@ -162,6 +163,8 @@ fn simulate(seed: u64) {
         Settings {
             degree,
             dynamic_pruning: true,
+            channel_batches: 1,
+            server_target: 1,
         },
     );
     let mut running: Vec<Task> = Vec::new();
