@@ -1,10 +1,10 @@
 //! What the planner knows about a table's rows: how many each partition has, how many distinct
-//! values each column has, and a sample.
+//! values each column has, and samples of rows and of whole groups.
 //!
 //! Planning reads [`Statistics`] and never the rows, so it can also plan for rows that are not
 //! there. The advisor relies on that to cost a design without moving any data.
 //!
-//! Row counts are always exact. Distinct counts and the sample are measured when they are first
+//! Row counts are always exact. Distinct counts and samples are measured when they are first
 //! asked for, and are dropped once enough rows have changed, so ANALYZE is never needed.
 
 use std::sync::{Arc, OnceLock};
@@ -15,10 +15,17 @@ use super::Table;
 use super::hyperloglog::HyperLogLog;
 use crate::error::Result;
 use crate::storage::{CHUNK_STRING_BYTES, Chunk, KeyRange, Segment};
-use crate::vector::{Vector, hash_into};
+use crate::vector::{Vector, hash_into, mix};
 
 /// The most rows in a table's sample.
 const SAMPLE_ROWS: usize = 2048;
+
+/// A sample of whole groups aims at this many rows, or at this many groups if those have more rows.
+const GROUP_SAMPLE_ROWS: f64 = 8192.0;
+const GROUP_SAMPLE_GROUPS: f64 = 64.0;
+
+/// A sample of whole groups is given up if it has more rows than this.
+const MAX_GROUP_SAMPLE_ROWS: usize = 65_536;
 
 /// The most ranges and partitions that one estimate searches.
 const MAX_DIVED_RANGES: usize = 32;
@@ -42,6 +49,8 @@ pub struct AssumedStatistics {
     partition_rows: Vec<usize>,
     distinct_values: Vec<f64>,
     sample: Option<Arc<Chunk>>,
+    /// The statistics of the real table, from which a sample of groups is drawn if one is needed.
+    original: Statistics,
 }
 
 /// The figures that have been measured so far. Successive versions of a table share them.
@@ -51,6 +60,7 @@ pub struct Measurements {
     pub(super) table_rows: usize,
     distinct_values: Vec<OnceLock<f64>>,
     sample: OnceLock<Option<Arc<Chunk>>>,
+    group_samples: Vec<OnceLock<Option<Arc<Chunk>>>>,
 }
 
 impl Measurements {
@@ -59,6 +69,7 @@ impl Measurements {
             table_rows,
             distinct_values: vec![OnceLock::new(); columns],
             sample: OnceLock::new(),
+            group_samples: vec![OnceLock::new(); columns],
         }
     }
 }
@@ -106,6 +117,7 @@ impl Table {
                 .map(|position| statistics.distinct_values(position))
                 .collect(),
             sample: Some(sample.clone()),
+            original: statistics.clone(),
         };
         Ok(Self {
             assumed_statistics: Some(Arc::new(assumed)),
@@ -202,6 +214,22 @@ impl Statistics {
         };
         sample.as_ref()
     }
+
+    /// All the rows that have certain values in the column at `position`. Each value is as likely to
+    /// be among them as any other. There is no such sample if the values have too many rows each.
+    pub fn group_sample(&self, position: usize) -> Option<&Arc<Chunk>> {
+        let table = match &self.0 {
+            Source::Measured(table) => table,
+            Source::Assumed(assumed) => return assumed.original.group_sample(position),
+        };
+        let draw = || {
+            let sampled = choose_groups(table, position, self.distinct_values(position))?;
+            chunk_of(table, sampled)
+        };
+        table.measurements.group_samples[position]
+            .get_or_init(draw)
+            .as_ref()
+    }
 }
 
 fn segments(table: &Table) -> impl Iterator<Item = &Segment> {
@@ -239,10 +267,14 @@ struct SampledRows {
     rows: Vec<u32>,
 }
 
-/// Draws the sample. Each of its columns is gathered only when it is first read, because that
-/// decompresses the column in every chunk of a table that was opened from a file.
 fn draw_sample(table: &Table) -> Option<Arc<Chunk>> {
-    let sampled: Arc<[SampledRows]> = choose_rows(table).into();
+    chunk_of(table, choose_rows(table))
+}
+
+/// Makes a sample. Each of its columns is gathered only when it is first read, because that
+/// decompresses the column in every chunk of a table that was opened from a file.
+fn chunk_of(table: &Table, sampled: Vec<SampledRows>) -> Option<Arc<Chunk>> {
+    let sampled: Arc<[SampledRows]> = sampled.into();
     let row_count: usize = sampled.iter().map(|part| part.rows.len()).sum();
     if row_count == 0 {
         return None;
@@ -269,6 +301,43 @@ fn gather_column(sampled: &[SampledRows], position: usize) -> Vector {
         return column;
     }
     column.compacted()
+}
+
+/// Chooses the rows whose value at `position` has a low hash, so all of a value's rows or none.
+fn choose_groups(table: &Table, position: usize, distinct_values: f64) -> Option<Vec<SampledRows>> {
+    let table_rows = table.rows() as f64;
+    let share = f64::max(
+        GROUP_SAMPLE_ROWS / table_rows,
+        GROUP_SAMPLE_GROUPS / distinct_values,
+    )
+    .min(1.0);
+    if share * table_rows > MAX_GROUP_SAMPLE_ROWS as f64 {
+        return None;
+    }
+    let highest_hash = (share * u64::MAX as f64) as u64;
+
+    let collation = table.schema.columns[position].ty.collation();
+    let mut sampled = Vec::new();
+    let mut row_count = 0;
+    for segment in segments(table) {
+        let mut hashes = vec![0; segment.chunk.rows];
+        hash_into(&segment.chunk.column(position), collation, &mut hashes);
+        let is_chosen =
+            |&row: &u32| mix(hashes[row as usize], 0) <= highest_hash && segment.is_live(row);
+        let rows: Vec<u32> = (0..segment.chunk.rows as u32).filter(is_chosen).collect();
+
+        row_count += rows.len();
+        if row_count > MAX_GROUP_SAMPLE_ROWS {
+            return None;
+        }
+        if !rows.is_empty() {
+            sampled.push(SampledRows {
+                chunk: segment.chunk.clone(),
+                rows,
+            });
+        }
+    }
+    Some(sampled)
 }
 
 /// Chooses the rows by stratified sampling: the stored rows are cut into equal stretches, and one

@@ -1,21 +1,28 @@
 //! Cardinality estimation: how many rows each operator will give.
 //!
-//! It reads only the tables' statistics. A scan's filters are tried on the table's sample. Joins and
-//! groups go by counts of distinct values, which are assumed to be uniform and independent of each
-//! other. Any other condition gets a fixed guess.
+//! It reads only the tables' statistics. A scan's filters are tried on the table's sample, and a
+//! HAVING on a sample of whole groups. Joins and groups go by counts of distinct values, which are
+//! assumed to be uniform and independent of each other. Any other condition gets a fixed guess.
 
+use itertools::Itertools;
+
+use super::having;
 use crate::error::Result;
 use crate::expr::{ColumnSet, Comparison, Expr, ScalarOp, evaluate, filter};
 use crate::plan::{
     Join, JoinKey, JoinKind, Operator, Plan, Projection, Query, QueryColumns, Scan, Side,
 };
-use crate::vector::{Batch, ColumnId, KeyTable};
+use crate::types::Value;
+use crate::vector::{Batch, ColumnId, KeyTable, Vector};
 
 /// The share of rows that is taken to pass a condition about which nothing is known.
 const DEFAULT_SELECTIVITY: f64 = 0.25;
 
 /// The same for an equality or an IS NULL.
 const EQUALITY_SELECTIVITY: f64 = 0.05;
+
+/// A join's input is taken to span all the keys of the other if it has more than this share of them.
+const MAX_NARROW_SHARE: f64 = 0.5;
 
 /// A recursive CTE is taken to run this many rounds, each on this many rows.
 const RECURSION_ROUNDS: f64 = 10.0;
@@ -47,7 +54,8 @@ fn operator_rows(plan: &Plan, columns: &QueryColumns) -> f64 {
         Operator::Values(values) => values.rows.rows as f64,
         Operator::File(file) => file.file.estimated_rows() as f64,
         Operator::Filter(conditions) => {
-            let passing_share: f64 = conditions.iter().map(selectivity).product();
+            let passing_share = having::sampled_selectivity(conditions, &plan.inputs[0])
+                .unwrap_or_else(|| conditions.iter().map(selectivity).product());
             (input_rows * passing_share).max(least_rows)
         }
         Operator::Join(join) => join_rows(join, [&plan.inputs[0], &plan.inputs[1]], columns),
@@ -232,6 +240,25 @@ pub fn join_selectivity(join: &Join, inputs: [&Plan; 2], columns: &QueryColumns)
         }
     }
 
+    if let [key] = &keys[..] {
+        let [left, right] = [Side::Left, Side::Right].map(|side| {
+            let plan = inputs[side.index()];
+            let expr = key.side(side);
+            let distinct_values = distinct_values(expr, plan, columns).min(unfiltered_rows(plan));
+            JoinedKey {
+                expr,
+                plan,
+                distinct_values,
+            }
+        });
+        let divisor = if left.distinct_values < right.distinct_values {
+            right.values_against(&left)
+        } else {
+            left.values_against(&right)
+        };
+        return other_selectivity / divisor;
+    }
+
     let distinct_keys = |side: Side| {
         let input = inputs[side.index()];
         let combinations: f64 = keys
@@ -241,6 +268,90 @@ pub fn join_selectivity(join: &Join, inputs: [&Plan; 2], columns: &QueryColumns)
         combinations.min(unfiltered_rows(input))
     };
     other_selectivity / distinct_keys(Side::Left).max(distinct_keys(Side::Right))
+}
+
+/// One side of a join's equality.
+pub struct JoinedKey<'a> {
+    pub expr: &'a Expr,
+    pub plan: &'a Plan,
+    pub distinct_values: f64,
+}
+
+impl JoinedKey<'_> {
+    /// The number of values by which to divide the pairs of rows, in a join to a side that has fewer.
+    ///
+    /// That is this side's distinct values, unless its filters favour or avoid the keys that the other
+    /// side has. A year is 1 in 200 of a calendar's days, but 1 in 5 of those on which there were sales.
+    pub fn values_against(&self, narrow: &JoinedKey) -> f64 {
+        match self.filter_bias(narrow) {
+            Some(bias) => (self.distinct_values / bias).max(narrow.distinct_values),
+            None => self.distinct_values,
+        }
+    }
+
+    /// How many times likelier this side's rows are to pass its filters within the range of the
+    /// `narrow` side's keys than in the whole table.
+    fn filter_bias(&self, narrow: &JoinedKey) -> Option<f64> {
+        if narrow.distinct_values > MAX_NARROW_SHARE * self.distinct_values {
+            return None;
+        }
+        let (scan, position) = scanned_column(self.expr, self.plan)?;
+        if scan.filters.is_empty() {
+            return None;
+        }
+
+        // Find the rows of this side's sample that lie in the range of the other's.
+        let (narrow_scan, narrow_position) = scanned_column(narrow.expr, narrow.plan)?;
+        let narrow_keys = narrow_scan.statistics.sample()?.column(narrow_position);
+        let order = |a: &Value, b: &Value| a.compare(b, self.expr.ty.collation());
+        let known_keys = values_of(&narrow_keys).filter(|key| !key.is_null());
+        let (least, greatest) = known_keys.minmax_by(order).into_option()?;
+        let keys = scan.statistics.sample()?.column(position);
+        let is_inside: Vec<bool> = values_of(&keys)
+            .map(|key| {
+                !key.is_null() && order(&least, &key).is_le() && order(&key, &greatest).is_le()
+            })
+            .collect();
+        let inside = is_inside.iter().filter(|&&is_inside| is_inside).count() as f64;
+        let sampled = is_inside.len() as f64;
+        if inside > MAX_NARROW_SHARE * sampled {
+            return None;
+        }
+
+        // Compare the shares that pass. As for a scan, half a row is taken to pass where none does.
+        let passing = filter(&scan.filters, &sample_for(scan, &scan.filters)?, None).ok()??;
+        let passing_inside = passing
+            .iter()
+            .filter(|&&row| is_inside[row as usize])
+            .count();
+        let share = (passing.len() as f64).max(0.5) / sampled;
+        let share_inside = (passing_inside as f64).max(0.5) / inside.max(1.0);
+        let bias = share_inside / share;
+
+        // A filter too narrow for the sample is taken to ask for keys that the other side has. One that
+        // is seen to pass only other keys is not.
+        if passing_inside == 0 && !passing.is_empty() {
+            return Some(bias.min(1.0));
+        }
+        Some(bias)
+    }
+}
+
+fn values_of(vector: &Vector) -> impl Iterator<Item = Value> {
+    (0..vector.len()).map(|row| vector.value(row))
+}
+
+/// The scan whose column `expr` is a plain copy of, and that column's position in the table.
+fn scanned_column<'p>(expr: &Expr, plan: &'p Plan) -> Option<(&'p Scan, usize)> {
+    let id = expr.as_column()?;
+    let definer = defining_operator(plan, id)?;
+    let projections = match &definer.operator {
+        Operator::Scan(scan) => return Some((scan, scan.position_of(id)?)),
+        Operator::Compute(projections) => projections,
+        Operator::Aggregate(aggregate) => &aggregate.keys,
+        _ => return None,
+    };
+    scanned_column(Projection::find(projections, id)?, &definer.inputs[0])
 }
 
 /// The rows that a join gives for each row of its kept side, if that has `matches` on average.

@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::estimate::{
-    distinct_values, join_selectivity, rows_per_kept_row, selectivity, unfiltered_rows,
+    JoinedKey, distinct_values, join_selectivity, rows_per_kept_row, selectivity, unfiltered_rows,
 };
 use super::filters::inline;
 use super::relation_set::RelationSet;
@@ -156,6 +156,7 @@ impl JoinGraph {
         for condition in conditions {
             graph.add_condition(condition, columns);
         }
+        graph.allow_for_key_ranges();
         graph.connect_relations();
         graph.weigh_relations(columns);
         Some(graph)
@@ -275,6 +276,24 @@ impl JoinGraph {
                 relation,
                 distinct_values,
             });
+        }
+    }
+
+    /// Corrects each member's distinct values for the range of keys that its class's narrowest one has.
+    fn allow_for_key_ranges(&mut self) {
+        for class in &mut self.classes {
+            let key_of = |number: usize| JoinedKey {
+                expr: &class[number].expr,
+                plan: &self.relations[class[number].relation].plan,
+                distinct_values: class[number].distinct_values,
+            };
+            let corrected: Vec<f64> = (0..class.len())
+                .map(|number| key_of(number).values_against(&key_of(0)))
+                .collect();
+            for (member, distinct_values) in class.iter_mut().zip(corrected) {
+                member.distinct_values = distinct_values;
+            }
+            class.sort_by(|a, b| a.distinct_values.total_cmp(&b.distinct_values));
         }
     }
 

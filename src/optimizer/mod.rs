@@ -37,6 +37,7 @@
 //! | `columns` | column pruning |
 //! | `access` | the index by which each scan finds its rows, and the joins that look rows up |
 //! | `estimate` | how many rows each operator will give |
+//! | `having` | the share of groups that pass a HAVING, for `estimate` |
 //!
 //! [`Plan::rewrite`]: crate::plan::Plan::rewrite
 
@@ -49,6 +50,7 @@ mod eager_aggregation;
 mod estimate;
 mod filters;
 mod group_keys;
+mod having;
 mod implied;
 mod interval;
 mod join_graph;

@@ -2,6 +2,7 @@
 
 mod cases;
 mod commits;
+mod estimates;
 mod explain;
 mod faults;
 mod fuzz;
