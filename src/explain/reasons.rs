@@ -149,7 +149,14 @@ fn why_unpruned(scan: &Scan, names: &Names) -> String {
         .join(" and ");
 
     let pruning = &scan.pruning;
-    if !pruning.used.is_empty() {
+    if let Some(needed) = pruning.needed_partitions {
+        let filters = [&pruning.used[..], &pruning.unused[..]].concat();
+        format!(
+            "OceanBase does not prune {key} by {}, though {}",
+            conjunction(&filters, names),
+            partitions_with_rows(needed)
+        )
+    } else if !pruning.used.is_empty() {
         format!(
             "under {key}, rows with {} may lie in any of them",
             conjunction(&pruning.used, names)
@@ -195,7 +202,20 @@ fn pruned_partitions(scan: &Scan, names: &Names) -> String {
     if scan.pruning.beyond_oceanbase {
         text += "; OceanBase would not prune by a function of the key";
     }
+    if let Some(needed) = scan.pruning.needed_partitions {
+        text += &format!(
+            "; OceanBase prunes no further, though {}",
+            partitions_with_rows(needed)
+        );
+    }
     text
+}
+
+fn partitions_with_rows(count: usize) -> String {
+    match count {
+        0 => "no partition can hold such rows".to_string(),
+        _ => format!("only {count} can hold such rows"),
+    }
 }
 
 fn conjunction(conditions: &[Expr], names: &Names) -> String {

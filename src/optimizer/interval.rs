@@ -75,7 +75,7 @@ impl Interval {
         let Self {
             low: Included(low),
             high: Included(high),
-        } = self
+        } = &Self::between(self.low.clone(), self.high.clone())
         else {
             return None;
         };

@@ -3,9 +3,13 @@
 //! The filters are first turned into a [`Region`] of the partition key's values. A small box of the
 //! region is then routed point by point through the table's own partition function, which is the
 //! only way for HASH and KEY. A larger box is compared with each RANGE or LIST partition's bounds.
+//!
+//! Under the `ob4` model, pruning stops where OceanBase's does. docs/partitioning.md lists where.
 
 use std::cmp::Ordering;
+use std::collections::HashMap;
 use std::ops::Bound::{Excluded, Included, Unbounded};
+use std::sync::Arc;
 
 use itertools::{Itertools, iproduct};
 
@@ -22,6 +26,9 @@ use crate::vector::{ABSENT, Batch, ColumnId, Vector};
 /// A box is routed point by point if it has at most this many.
 const MAX_POINTS: usize = 1024;
 
+/// OceanBase tries at most this many values of a range, and only of one integer column.
+const OCEANBASE_MAX_POINTS: usize = 32;
+
 /// Stands for a scan's column that is not one of the table's, such as the row id.
 const NO_POSITION: ColumnId = ColumnId(u32::MAX);
 
@@ -34,8 +41,10 @@ enum Strays {
 }
 
 pub fn run(query: &mut Query) -> Result<()> {
+    let like_oceanbase = query.rules.is_ob4();
     query.plan.rewrite(&mut |plan| {
         if let Operator::Scan(scan) = &mut plan.operator {
+            scan.pruning.like_oceanbase = like_oceanbase;
             prune(scan);
         }
     });
@@ -43,6 +52,30 @@ pub fn run(query: &mut Query) -> Result<()> {
 }
 
 pub fn prune(scan: &mut Scan) {
+    if !scan.pruning.like_oceanbase {
+        return prune_by_filters(scan);
+    }
+    let first_partition = scan.partitions.first().copied();
+    let mut fully_pruned = scan.clone();
+    prune_by_filters(scan);
+
+    // OceanBase reads the first partition if none is left.
+    let mut may_read_too_many = scan.partitions.len() > 1;
+    if scan.partitions.is_empty() {
+        scan.partitions.extend(first_partition);
+        may_read_too_many = true;
+    }
+
+    // EXPLAIN says if fewer partitions would do.
+    if may_read_too_many {
+        fully_pruned.pruning.like_oceanbase = false;
+        prune_by_filters(&mut fully_pruned);
+        let needed = fully_pruned.partitions.len();
+        scan.pruning.needed_partitions = (needed < scan.partitions.len()).then_some(needed);
+    }
+}
+
+fn prune_by_filters(scan: &mut Scan) {
     let schema = scan.table.schema.clone();
     let key_columns: ColumnSet = schema
         .scheme
@@ -53,6 +86,7 @@ pub fn prune(scan: &mut Scan) {
 
     // Narrow the key's values by each filter that reads the key, or that is a constant.
     let mut space = key_space(&schema);
+    space.like_oceanbase = scan.pruning.like_oceanbase;
     let mut region = space.everything();
     for filter in &scan.filters {
         if !filter.uses_any(&key_columns) && filter.as_literal().is_none() {
@@ -147,16 +181,20 @@ fn partitions_reached(
     region: &Region,
     strays: Strays,
 ) -> Vec<bool> {
-    let mut is_reached = vec![false; scheme.len()];
     let routes_by_value = scheme.respects_equality();
-    for key_box in region {
+    let routers = region.iter().map(|key_box| BoxRouter {
+        space,
+        key_box,
+        routes_by_value,
+        strays,
+    });
+    if space.like_oceanbase && !scheme.second_level.is_empty() {
+        return reached_level_by_level(scheme, &Vec::from_iter(routers));
+    }
+
+    let mut is_reached = vec![false; scheme.len()];
+    for router in routers {
         // A level that the table does not have counts as one part.
-        let router = BoxRouter {
-            space,
-            key_box,
-            routes_by_value,
-            strays,
-        };
         let parts = scheme
             .first_level
             .as_ref()
@@ -183,6 +221,29 @@ fn partitions_reached(
     is_reached
 }
 
+/// Prunes two levels as OceanBase does: under each partition that any box reaches, it reads the
+/// subpartitions that any box reaches.
+fn reached_level_by_level(scheme: &PartitionScheme, routers: &[BoxRouter]) -> Vec<bool> {
+    let parts_reached = |rule: &PartitionRule| -> Vec<usize> {
+        let parts = routers.iter().flat_map(|router| router.parts_reached(rule));
+        parts.unique().take(rule.parts.len()).collect()
+    };
+
+    // Partitions that follow a template share one rule, which is worked out once.
+    let mut is_reached = vec![false; scheme.len()];
+    let mut subparts_by_rule = HashMap::new();
+    for part in scheme.first_level.iter().flat_map(parts_reached) {
+        let rule = &scheme.second_level[part];
+        let subparts = subparts_by_rule
+            .entry(Arc::as_ptr(rule))
+            .or_insert_with(|| parts_reached(rule));
+        for &subpart in subparts.iter() {
+            is_reached[scheme.partitions_under(part).start + subpart] = true;
+        }
+    }
+    is_reached
+}
+
 /// Finds the parts of one level of partitioning that one box reaches.
 struct BoxRouter<'a> {
     space: &'a KeySpace,
@@ -202,7 +263,7 @@ impl BoxRouter<'_> {
 
     /// The parts of `rule` in which a row of this box may lie.
     fn parts_reached(&self, rule: &PartitionRule) -> Vec<usize> {
-        let choices = rule.keys.iter().map(|key| self.key_intervals(key));
+        let choices = rule.keys.iter().map(|key| self.key_intervals(rule, key));
         let parts = choices
             .multi_cartesian_product()
             .flat_map(|key_intervals| self.parts_within(rule, &key_intervals));
@@ -213,7 +274,12 @@ impl BoxRouter<'_> {
     fn parts_within(&self, rule: &PartitionRule, key_intervals: &[Interval]) -> Vec<usize> {
         // Route the box's points, as values of the columns or else of the key's expressions.
         let routed = self.route_column_values(rule).or_else(|| {
-            let points = enumerate_points(rule.keys.iter().zip(key_intervals))?;
+            let limit = if self.space.like_oceanbase {
+                1
+            } else {
+                MAX_POINTS
+            };
+            let points = enumerate_points(rule.keys.iter().zip(key_intervals), limit)?;
             Some(rule.route_keys(&points.vectors, points.count))
         });
         if let Some(parts) = routed {
@@ -229,14 +295,24 @@ impl BoxRouter<'_> {
 
     /// The intervals in which one key expression's values lie in this box. Those of a monotonic key,
     /// such as `YEAR(d)`, are also narrowed by the interval of its column.
-    fn key_intervals(&self, key: &Expr) -> Vec<Interval> {
+    fn key_intervals(&self, rule: &PartitionRule, key: &Expr) -> Vec<Interval> {
         let own = self.interval_of(key);
         let Some(column) = monotonic_column(key).filter(|&column| column != key) else {
             return vec![own.clone()];
         };
 
         let column_values = self.interval_of(column);
-        let mut images = vec![column_values.image(key, column)];
+        let image = column_values.image(key, column);
+
+        // OceanBase maps only a range of dates, and for HASH or LIST only if it gives one value.
+        if self.space.like_oceanbase {
+            let is_one_value = image.values(key.ty.collation(), 1).is_some();
+            if !column.ty.is_temporal() || !(rule.method.is_range() || is_one_value) {
+                return vec![own.clone()];
+            }
+        }
+
+        let mut images = vec![image];
         if self.strays == Strays::Included && column_values.has_date_with_null_image(key, column) {
             images.push(Interval::point(&Value::Null));
         }
@@ -254,10 +330,18 @@ impl BoxRouter<'_> {
             |dimension: &&Expr| dimension.as_column().is_some_and(|id| read.contains(&id));
         let columns: Vec<&Expr> = self.space.dimensions.iter().filter(is_read).collect();
 
+        // OceanBase compares a range with the bounds if a RANGE rule is on the column itself.
+        let has_bounds = rule.method.is_range() && rule.keys[0].as_column().is_some();
+        let limit = match columns[..] {
+            _ if !self.space.like_oceanbase => MAX_POINTS,
+            [only] if only.ty.is_integer() && !has_bounds => OCEANBASE_MAX_POINTS,
+            _ => 1,
+        };
         let points = enumerate_points(
             columns
                 .iter()
                 .map(|&column| (column, self.interval_of(column))),
+            limit,
         )?;
         let ids = columns.into_iter().filter_map(Expr::as_column);
         rule.route(&Batch::new(ids.zip(points.vectors), points.count))
@@ -271,16 +355,19 @@ struct Points {
     count: usize,
 }
 
-/// Lists every combination of values from each expression's interval, if there are few enough.
-fn enumerate_points<'a>(sides: impl Iterator<Item = (&'a Expr, &'a Interval)>) -> Option<Points> {
+/// Lists every combination of values from each expression's interval, if there are at most `limit`.
+fn enumerate_points<'a>(
+    sides: impl Iterator<Item = (&'a Expr, &'a Interval)>,
+    limit: usize,
+) -> Option<Points> {
     let mut families = Vec::new();
     let mut value_lists = Vec::new();
     let mut count = 1;
     for (expr, interval) in sides {
-        let mut values = interval.values(expr.ty.collation(), MAX_POINTS)?;
+        let mut values = interval.values(expr.ty.collation(), limit)?;
         values.retain(|value| date_gaps::is_storable(value, expr.ty));
         count *= values.len();
-        if count > MAX_POINTS {
+        if count > limit {
             return None;
         }
         families.push(expr.ty.family());

@@ -35,6 +35,8 @@ pub struct KeySpace {
     pub dimensions: Vec<Expr>,
     /// It is set once a condition on a function of a column has been turned into one on the column.
     pub inverted_a_function: bool,
+    /// Only the conditions that OceanBase prunes by say anything about the key.
+    pub like_oceanbase: bool,
 }
 
 /// What a simple condition says: that `subject` lies in one of these intervals.
@@ -48,6 +50,7 @@ impl KeySpace {
         Self {
             dimensions,
             inverted_a_function: false,
+            like_oceanbase: false,
         }
     }
 
@@ -101,6 +104,9 @@ impl KeySpace {
                 }
                 Some(union)
             }
+            _ if self.like_oceanbase => {
+                self.constrained_region(oceanbase_constraint_of(condition)?)
+            }
             _ => self.constrained_region(constraint_of(condition)?),
         }
     }
@@ -125,20 +131,15 @@ impl KeySpace {
         }
         let column = monotonic_column(subject)?;
         let dimension = self.dimension_of(column)?;
+        if self.like_oceanbase && calls_a_function(subject) {
+            return None;
+        }
         let preimages = intervals
             .iter()
             .map(|interval| interval.preimage(subject, column));
         let region = self.boxes(dimension, preimages.collect::<Option<_>>()?);
 
-        // An implicit cast is no function in the user's eyes, nor in OceanBase's.
-        let mut is_function = |part: &Expr| {
-            !is_zone_shift(part)
-                && !matches!(
-                    part.as_call(),
-                    None | Some((ScalarOp::Cast(CastMode::Implicit), _))
-                )
-        };
-        self.inverted_a_function |= subject.any(&mut is_function);
+        self.inverted_a_function |= calls_a_function(subject);
 
         // A preimage may be empty, and intersecting drops such boxes.
         Some(self.intersect(region, self.everything()))
@@ -154,6 +155,47 @@ impl KeySpace {
         }
         region
     }
+}
+
+/// Whether `expr` has a function in it. An implicit cast is none in the user's eyes, nor in OceanBase's.
+fn calls_a_function(expr: &Expr) -> bool {
+    expr.any(&mut |part| {
+        !is_zone_shift(part)
+            && !matches!(
+                part.as_call(),
+                None | Some((ScalarOp::Cast(CastMode::Implicit), _))
+            )
+    })
+}
+
+/// As much of a condition's constraint as OceanBase sees.
+fn oceanbase_constraint_of(condition: &Expr) -> Option<Constraint<'_>> {
+    let mut constraint = constraint_of(condition)?;
+    let subject = constraint.subject;
+    let comparison = condition.as_comparison();
+
+    // A key's expression, such as YEAR(d), prunes only by an equality.
+    if calls_a_function(subject) && !matches!(comparison, Some((Comparison::Eq, ..))) {
+        return None;
+    }
+
+    // An integer that is compared with a fraction, and so as a DECIMAL, does not prune.
+    if let Some((ScalarOp::Cast(_), [operand])) = subject.as_call()
+        && operand.ty.is_integer()
+        && subject.ty.is_exact_number()
+        && subject.ty.scale() > 0
+    {
+        return None;
+    }
+
+    // `k > 9` is not seen to mean `k >= 10`, so it reaches a RANGE partition that ends before 10.
+    if let Some((Comparison::Gt, _, constant)) = comparison
+        && let [interval] = &mut constraint.intervals[..]
+        && subject.as_column().is_some()
+    {
+        interval.low = Excluded(constant.as_literal()?.clone());
+    }
+    Some(constraint)
 }
 
 /// The constraint that a comparison with a constant, an IN, a LIKE or an IS NULL amounts to.

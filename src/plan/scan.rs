@@ -50,6 +50,10 @@ pub struct Pruning {
     pub unused: Vec<Expr>,
     /// Pruning had to invert a function of the key, which OceanBase does not do.
     pub beyond_oceanbase: bool,
+    /// Pruning goes only as far as OceanBase's does.
+    pub like_oceanbase: bool,
+    /// The number of partitions that full pruning would leave, if the scan reads more.
+    pub needed_partitions: Option<usize>,
 }
 
 /// Identifies a runtime filter: a set of join keys that is known only once the query is running.

@@ -12,6 +12,7 @@ mod limits;
 mod model;
 mod ob4;
 mod plan_cache;
+mod pruning;
 #[path = "../../benches/tpch/queries.rs"]
 mod queries;
 mod scripts;

@@ -288,6 +288,7 @@ fn prune_global_index(scan: &Scan, index: usize) -> PrunedPartitions {
     );
     if entries.schema.scheme.first_level.is_some() {
         of_entries.filters = scan.filters.clone();
+        of_entries.pruning.like_oceanbase = scan.pruning.like_oceanbase;
         prune(&mut of_entries);
     }
     PrunedPartitions {
