@@ -170,3 +170,23 @@ fn with_two_rows_to_a_batch_and_few_passes() {
     };
     run_files("testdata/cases/*.slt", cluster, settings);
 }
+
+#[test]
+fn under_ob4_at_degree_1() {
+    let cluster = Cluster {
+        servers: 4,
+        workers: 1,
+    };
+    run_files("testdata/cases/*.slt", cluster, "SET shoal_model = 'ob4'");
+}
+
+#[test]
+fn under_px_with_faults_and_channels_of_one_small_batch() {
+    let settings = "SET shoal_model = 'ob4', ob_stmt_parallel_degree = 5, shoal_task_failure_rate = 0.05, \
+                    shoal_channel_batches = 1, shoal_batch_rows = 2; ALTER SYSTEM STOP SERVER 2";
+    let cluster = Cluster {
+        servers: 4,
+        workers: 1,
+    };
+    run_files("testdata/cases/*.slt", cluster, settings);
+}

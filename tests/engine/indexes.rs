@@ -30,6 +30,7 @@ fn path_to_account(client: &mut Client, statement: &str) -> String {
             && operator.contains("TABLE")
             && name.starts_with("account")
         {
+            let operator = operator.trim_start_matches(|c: char| !c.is_ascii_uppercase());
             return format!("{operator} {name}");
         }
     }
@@ -49,9 +50,9 @@ fn each_filter_takes_its_cheapest_path() {
         ),
         ("region = 5", "TABLE RANGE SCAN account(by_region)", 8),
         ("region = 5 AND id = 5", "TABLE GET account", 1),
-        ("region > 5", "TABLE SCAN account", 8),
-        ("balance = 5", "TABLE SCAN account", 8),
-        ("email = 5", "TABLE SCAN account", 8),
+        ("region > 5", "TABLE FULL SCAN account", 8),
+        ("balance = 5", "TABLE FULL SCAN account", 8),
+        ("email = 5", "TABLE FULL SCAN account", 8),
     ];
     let mut client = accounts();
     for (filter, path, partitions) in cases {
@@ -85,7 +86,7 @@ fn hints_and_visibility_overrule_the_cost() {
 
     client.run("ALTER TABLE account ALTER INDEX by_region INVISIBLE");
     let query = "SELECT note FROM account WHERE region = 5";
-    assert_eq!(path_to_account(&mut client, query), "TABLE SCAN account");
+    assert_eq!(path_to_account(&mut client, query), "TABLE FULL SCAN account");
 }
 
 #[test]

@@ -13,6 +13,7 @@ mod model;
 mod ob4;
 mod plan_cache;
 mod pruning;
+mod px;
 #[path = "../../benches/tpch/queries.rs"]
 mod queries;
 mod scripts;

@@ -71,9 +71,11 @@ impl<'a> PxSchedule<'a> {
                 self.states[job] = JobState::Ended;
             }
 
-            // A parent starts even if its child has ended, as it may have rows of its own to give.
+            // A parent starts even if its child has ended, as it may have rows of its own to give. And
+            // it starts even if nobody wants its rows, while its child may be waiting to send.
+            let is_running = matches!(self.states[job], JobState::Running(_));
             for starting in [self.parent(job), job] {
-                if self.states[starting] == JobState::Waiting && self.has_reader(starting) {
+                if self.states[starting] == JobState::Waiting && (is_running || self.has_reader(starting)) {
                     self.states[starting] = match self.workers[starting] {
                         0 => JobState::Ended,
                         workers => JobState::Running(workers),
