@@ -9,6 +9,9 @@ use super::layout::Layout;
 use super::{Candidates, Distributor};
 use crate::plan::{ExchangeReason, Join, Operator, Plan, Side};
 
+/// No more keys than this go in one round of calls.
+const KEYS_PER_CALL: f64 = 1000.0;
+
 impl Distributor<'_> {
     pub(super) fn lookup_join<'p>(
         &mut self,
@@ -35,6 +38,10 @@ impl Distributor<'_> {
                 continue;
             }
 
+            if self.rules.is_ob4() && outer.rows > KEYS_PER_CALL {
+                all.extend(self.sent_to_inner_rows(plan, join, outer, inners));
+            }
+
             // A semi join gives each inner row once, so no two tasks may find the same one.
             let mut outer = outer.clone();
             let mut layout = layout;
@@ -49,6 +56,32 @@ impl Distributor<'_> {
             all.push(self.place(plan, vec![outer, inner], layout));
         }
         all
+    }
+
+    /// The candidate that sends the outer rows to the inner side's partitions by PKEY, and looks them
+    /// up there. OceanBase weighs that against calls when the outer side is partitioned.
+    fn sent_to_inner_rows<'p>(
+        &self,
+        plan: &'p Plan,
+        join: &Join,
+        outer: &Rc<Candidate<'p>>,
+        inners: &Candidates<'p>,
+    ) -> Option<Rc<Candidate<'p>>> {
+        let inner = inners.iter().find(|inner| reads_own_partitions(inner))?;
+        let (Layout::Partitioned(_), Layout::Partitioned(target)) = (&outer.layout, &inner.layout)
+        else {
+            return None;
+        };
+        let positions = target.find_key(join.keys_of(Side::Right))?.into_iter();
+        let keys = positions.map(|key| join.keys[key].side(Side::Left).clone());
+        let moved = self.repartition(
+            outer,
+            keys.collect(),
+            Some(target),
+            &ExchangeReason::ManyLookups,
+        )?;
+        let layout = join_layout(join, [&moved.layout, &inner.layout], self.servers.root()).ok()?;
+        Some(self.place(plan, vec![moved, inner.clone()], layout))
     }
 
     /// The candidate that runs a lookup's inner side in the tasks of `layout`, with a distributed scan.

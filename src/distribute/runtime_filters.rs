@@ -14,6 +14,7 @@
 //!
 //! The second kind works because jobs run one at a time, left inputs first. A job on the build side
 //! has finished, and its keys are all known, before any job on the probe side starts.
+//! Under PX the join's job is already running then, so the first kind can serve another job too.
 
 use crate::plan::{
     DistributedPlan, ExchangeFilter, FilterId, Join, JoinFilter, Operator, Plan, PlanRules,
@@ -41,6 +42,7 @@ pub fn add_runtime_filters(
     let mut planner = FilterPlanner {
         columns,
         rules,
+        is_pipelined: rules.is_parallel() && distributed.can_be_pipelined(),
         next_id: 0,
     };
 
@@ -54,6 +56,7 @@ pub fn add_runtime_filters(
 struct FilterPlanner<'a> {
     columns: &'a QueryColumns,
     rules: PlanRules,
+    is_pipelined: bool,
     next_id: FilterId,
 }
 
@@ -121,26 +124,25 @@ impl FilterPlanner<'_> {
             }
             let is_selective = |filter_rows: f64| filter_rows < MAX_KEY_SHARE * distinct_values;
 
-            // A scan in another job cannot see the join's hash table, so only an exchange can serve
-            // it. A scan in the join's own job takes the exchange if that has fewer rows, except in
+            // A scan in another job is served by an exchange if possible, and only PX has any other
+            // way. A scan in the join's own job takes the exchange if that has fewer rows, except in
             // a job that starts before its children have finished: the root job, or any under PX.
-            let starts_early = in_root_job || self.rules.is_parallel();
+            let starts_early = in_root_job || self.is_pipelined;
             let serving_exchange = exchange.as_ref().filter(|exchange| {
                 site.in_other_job || (!starts_early && exchange.rows < build_rows)
             });
-            if let Some(exchange) = serving_exchange {
-                if is_selective(exchange.rows) {
-                    self.publish_from_exchange(plan, &exchange.site, from_exchange);
-                    subscribe(plan, &site, from_exchange);
-                }
-            } else if !site.in_other_job && is_selective(build_rows) {
-                publish_from_join(
-                    plan,
-                    JoinFilter {
-                        id: from_join,
-                        key: key_number,
-                    },
-                );
+            if let Some(exchange) = serving_exchange
+                && is_selective(exchange.rows)
+            {
+                self.publish_from_exchange(plan, &exchange.site, from_exchange);
+                subscribe(plan, &site, from_exchange);
+            } else if (!site.in_other_job || self.is_pipelined) && is_selective(build_rows) {
+                let filter = JoinFilter {
+                    id: from_join,
+                    key: key_number,
+                    crosses_jobs: site.in_other_job,
+                };
+                publish_from_join(plan, filter);
                 subscribe(plan, &site, from_join);
             }
         }
@@ -184,12 +186,13 @@ fn publish_from_join(plan: &mut Plan, filter: JoinFilter) {
     let Operator::Join(join) = &mut plan.operator else {
         unreachable!("filters are planned at a join");
     };
-    if join
+    match join
         .publishes
-        .iter()
-        .all(|published| published.id != filter.id)
+        .iter_mut()
+        .find(|published| published.id == filter.id)
     {
-        join.publishes.push(filter);
+        Some(published) => published.crosses_jobs |= filter.crosses_jobs,
+        None => join.publishes.push(filter),
     }
 }
 

@@ -99,6 +99,11 @@ pub trait Inputs {
     /// read from now on.
     fn reach(&self, _operator: OperatorId) {}
 
+    /// Takes a join's keys, for a filter that a job below is waiting for.
+    fn publish(&self, _keys: PublishedKeys) {
+        unreachable!("only PX runs a job before those below it");
+    }
+
     /// Pushes the batches of an `EXCHANGE IN`'s slices to `consumer`, one slice after another.
     fn read_slices(&self, exchange: OperatorId, consumer: Consumer) -> Flow;
 

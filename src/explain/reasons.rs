@@ -289,6 +289,9 @@ fn for_exchange(exchange: &Exchange, rows: &str) -> String {
         ExchangeReason::SemiJoinLookup => {
             "one task looks the rows up, so that none is found twice".into()
         }
+        ExchangeReason::ManyLookups => {
+            "looking them up there costs less than calling for their matches".into()
+        }
         ExchangeReason::Recursion => "a recursive CTE runs in one task".into(),
         ExchangeReason::UnionInOneTask => "the union's branches meet in one task".into(),
         ExchangeReason::UnionByHash => {

@@ -250,7 +250,14 @@ impl JoinGraph {
         }
 
         let reads = self.relations_read_by(&condition);
-        let selectivity = selectivity(&condition);
+
+        // The relations may have been filtered by what the condition implies, which it would then count
+        // again. So it is taken to leave at least one of the combinations of their rows.
+        let combinations: f64 = reads
+            .members()
+            .map(|relation| self.relations[relation].plan.rows())
+            .product();
+        let selectivity = selectivity(&condition).max(1.0 / combinations.max(1.0));
         self.conditions.push(Condition {
             expr: condition,
             reads,

@@ -120,6 +120,8 @@ pub enum ExchangeReason {
     Limit,
     /// A semi join that looks up the rows that it gives must do so from one task.
     SemiJoinLookup,
+    /// A join has so many keys to look up that they go to the rows, in place of calls for the rows.
+    ManyLookups,
     /// A recursive CTE runs in one task.
     Recursion,
     /// This many operators read a subquery that could give each of them different rows.

@@ -150,6 +150,8 @@ pub struct JoinFilter {
     pub id: FilterId,
     /// The key's position in [`Join::keys`].
     pub key: usize,
+    /// Under PX, a scan in a job below uses it too, and so needs the keys of all the workers.
+    pub crosses_jobs: bool,
 }
 
 /// An equality between a value of the left input and a value of the right.

@@ -48,13 +48,18 @@ impl FilterExchange {
     /// Builds the filters of a job's exchange, once all of its tasks have given their keys.
     pub fn publish(&mut self, job: &Job) {
         let exchange = job.exchange().expect("the root job publishes nothing");
-        for id in exchange.publishes.iter().map(|filter| filter.id) {
-            let all_keys = self.keys.values().flatten();
-            let own_keys = all_keys.filter(|keys| keys.filter == id);
-            if let Some(filter) = KeyFilter::new(own_keys.map(|keys| &keys.values)) {
-                self.shares.insert(id, self.share_out(id, filter.bytes()));
-                self.published.insert(id, Arc::new(filter));
-            }
+        for filter in &exchange.publishes {
+            self.build(filter.id);
+        }
+    }
+
+    /// Builds one filter, all of whose keys have been collected.
+    pub fn build(&mut self, id: FilterId) {
+        let all_keys = self.keys.values().flatten();
+        let own_keys = all_keys.filter(|keys| keys.filter == id);
+        if let Some(filter) = KeyFilter::new(own_keys.map(|keys| &keys.values)) {
+            self.shares.insert(id, self.share_out(id, filter.bytes()));
+            self.published.insert(id, Arc::new(filter));
         }
     }
 

@@ -86,7 +86,10 @@ fn hints_and_visibility_overrule_the_cost() {
 
     client.run("ALTER TABLE account ALTER INDEX by_region INVISIBLE");
     let query = "SELECT note FROM account WHERE region = 5";
-    assert_eq!(path_to_account(&mut client, query), "TABLE FULL SCAN account");
+    assert_eq!(
+        path_to_account(&mut client, query),
+        "TABLE FULL SCAN account"
+    );
 }
 
 #[test]

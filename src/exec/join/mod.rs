@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Consumer, Executor, Flow, Materialized, Reservation, RuntimeFilters};
+use super::{Consumer, Executor, Flow, Materialized, PublishedKeys, Reservation, RuntimeFilters};
 use crate::error::Result;
 use crate::plan::{Join, JoinKind, OperatorId, Plan, Side};
 use crate::vector::{Batch, Data, KeyFilter, Vector, mask_of, rows_in_mask};
@@ -192,6 +192,12 @@ impl Executor<'_> {
         // Not every set of keys can be made a filter. A scan simply does without one that is missing.
         let mut filters = RuntimeFilters::new();
         for published in &join.publishes {
+            if published.crosses_jobs {
+                self.inputs.publish(PublishedKeys {
+                    filter: published.id,
+                    values: table.key_values[published.key].clone(),
+                });
+            }
             if let Some(filter) = KeyFilter::new([&table.key_values[published.key]]) {
                 filters.insert(published.id, Arc::new(filter));
             }

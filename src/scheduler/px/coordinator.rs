@@ -2,6 +2,7 @@
 //! time waiting on channels. There is no scheduler thread: whichever thread has an event tells the
 //! [`PxSchedule`], and starts the jobs that this allows.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::thread::{self, Scope};
 use std::time::Duration;
@@ -10,8 +11,8 @@ use parking_lot::Mutex;
 
 use super::channels::{Ports, connect};
 use super::planned_server;
-use super::schedule::PxSchedule;
-use super::worker::{Ending, Worker, WorkerReport};
+use super::schedule::{Gate, PxSchedule};
+use super::worker::{Ending, Notice, Worker, WorkerReport};
 use crate::catalog::ServerId;
 use crate::cluster::{Cluster, Failure, RunningQuery, TaskInputs};
 use crate::error::{Result, error};
@@ -27,6 +28,7 @@ pub struct Coordinator<'a> {
     cluster: &'a Cluster,
     query: &'a RunningQuery,
     shares: &'a [Vec<Share>],
+    gates: &'a [Gate],
     progress: &'a Mutex<Option<Progress>>,
     state: Mutex<State<'a>>,
 }
@@ -76,12 +78,13 @@ impl<'a> Coordinator<'a> {
         cluster: &'a Cluster,
         query: &'a RunningQuery,
         shares: &'a [Vec<Share>],
+        gates: &'a [Gate],
         settings: Settings,
         progress: &'a Mutex<Option<Progress>>,
         injects_failure: bool,
     ) -> Self {
         let state = State {
-            schedule: PxSchedule::new(&query.graph, shares.iter().map(Vec::len).collect()),
+            schedule: PxSchedule::new(&query.graph, shares.iter().map(Vec::len).collect(), gates),
             ports: connect(&query.graph, shares, settings.channel_batches),
             filters: FilterExchange::default(),
             injects_failure,
@@ -92,6 +95,7 @@ impl<'a> Coordinator<'a> {
             cluster,
             query,
             shares,
+            gates,
             progress,
             state: Mutex::new(state),
         }
@@ -110,11 +114,8 @@ impl<'a> Coordinator<'a> {
                 server: assignment.server,
                 partitions: &assignment.partitions,
                 inbox: &ports.inbox,
-                before_reading: &|child| {
-                    let mut state = self.state.lock();
-                    state.schedule.request(child);
-                    self.advance(&mut state, scope);
-                },
+                children_reached: Cell::new(0),
+                notify: &|notice| self.take_notice(&assignment, notice, scope),
             };
             let report = root.run_root(deliver);
 
@@ -145,6 +146,22 @@ impl<'a> Coordinator<'a> {
         }
     }
 
+    fn take_notice<'scope>(
+        &'scope self,
+        from: &Assignment,
+        notice: Notice,
+        scope: &'scope Scope<'scope, '_>,
+    ) {
+        let mut state = self.state.lock();
+        match notice {
+            Notice::Arrived(exchange_in) => state.schedule.arrive(exchange_in),
+            Notice::Reading(child) if from.job == ROOT_JOB => state.schedule.request(child),
+            Notice::Reading(_) => {}
+            Notice::Keys(keys) => state.filters.collect(from.server, vec![keys]),
+        }
+        self.advance(&mut state, scope);
+    }
+
     /// Starts the jobs that the schedule now allows.
     fn advance<'scope>(&'scope self, state: &mut State, scope: &'scope Scope<'scope, '_>) {
         if state.has_stopped {
@@ -166,6 +183,10 @@ impl<'a> Coordinator<'a> {
         state: &mut State,
         scope: &'scope Scope<'scope, '_>,
     ) {
+        for gate in self.gates.iter().filter(|gate| gate.job == job) {
+            state.filters.build(gate.filter);
+        }
+
         let running = self.cluster.running();
         let builds = Arc::new(SharedBuilds::default());
         let all_ports = state
@@ -216,7 +237,8 @@ impl<'a> Coordinator<'a> {
             server: assignment.server,
             partitions: &assignment.partitions,
             inbox: &ports.inbox,
-            before_reading: &|_| {},
+            children_reached: Cell::new(0),
+            notify: &|notice| self.take_notice(&assignment, notice, scope),
         };
         let host = &self.cluster.servers()[assignment.server];
         let mut report = worker.run(host, builds, filters, &mut ports.outbox);

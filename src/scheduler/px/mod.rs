@@ -72,6 +72,7 @@ fn run_attempts(
 ) -> Result<Staged> {
     let RunningQuery { graph, limits, .. } = query;
     let shares: Vec<Vec<Share>> = (0..graph.jobs.len()).map(|job| graph.shares(job)).collect();
+    let gates = schedule::gates(graph);
 
     let arrived_us = limits.elapsed_us();
     let workers = peak_workers(graph, &shares);
@@ -86,7 +87,9 @@ fn run_attempts(
         // An attempt that is to be made to fail gives out no rows, so that it can always be repeated.
         let is_doomed = query.draws_failure(&[attempt]);
         let mut has_delivered = false;
-        let coordinator = Coordinator::new(cluster, query, &shares, settings, progress, is_doomed);
+        let coordinator = Coordinator::new(
+            cluster, query, &shares, &gates, settings, progress, is_doomed,
+        );
         let mut outcome = coordinator.run(&mut |batch| {
             if is_doomed {
                 return Ok(());

@@ -3,6 +3,9 @@
 //! Jobs go in post-order, each together with its parent. A parent stays while its children run, one at
 //! a time. The jobs under one of the root job's exchanges begin when the root job gets to that.
 //!
+//! A job that uses the filter of a join above it has a *gate*. The join's job starts first, and the gate
+//! opens when all its workers have come to the exchange that leads down, and so have given their keys.
+//!
 //! # Why it cannot deadlock
 //!
 //! A worker waits only for rows or for room, and three rules see to it that both come:
@@ -12,9 +15,9 @@
 //! 3. A job whose parent may not have started sends nothing until it has closed all its channels. The
 //!    planner sees to that, with a MATERIAL if need be. Its children then end, and its parent starts.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use crate::plan::{JobGraph, JobId, ROOT_JOB};
+use crate::plan::{FilterId, JobGraph, JobId, Operator, OperatorId, ROOT_JOB};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum JobState {
@@ -24,6 +27,15 @@ enum JobState {
     Ended,
 }
 
+/// What keeps `job` from starting: `publisher` has yet to come to `exchange_in`, with the keys of `filter`.
+#[derive(Clone, Copy)]
+pub struct Gate {
+    pub job: JobId,
+    pub filter: FilterId,
+    pub publisher: JobId,
+    pub exchange_in: OperatorId,
+}
+
 pub struct PxSchedule<'a> {
     graph: &'a JobGraph,
     /// The number of workers that each job has.
@@ -31,10 +43,13 @@ pub struct PxSchedule<'a> {
     states: Vec<JobState>,
     /// The jobs that the root job has asked for, and that have not ended, in post-order.
     queue: VecDeque<JobId>,
+    gates: &'a [Gate],
+    /// How many workers have come to, or have passed, each `EXCHANGE IN` that has a gate.
+    arrivals: BTreeMap<OperatorId, usize>,
 }
 
 impl<'a> PxSchedule<'a> {
-    pub fn new(graph: &'a JobGraph, workers: Vec<usize>) -> Self {
+    pub fn new(graph: &'a JobGraph, workers: Vec<usize>, gates: &'a [Gate]) -> Self {
         let mut states = vec![JobState::Waiting; graph.jobs.len()];
         states[ROOT_JOB] = JobState::Running(1);
         Self {
@@ -42,6 +57,8 @@ impl<'a> PxSchedule<'a> {
             workers,
             states,
             queue: VecDeque::new(),
+            gates,
+            arrivals: BTreeMap::new(),
         }
     }
 
@@ -51,6 +68,11 @@ impl<'a> PxSchedule<'a> {
             self.request(child.job);
         }
         self.queue.push_back(job);
+    }
+
+    /// Says that a worker has come to an `EXCHANGE IN`, or will never read it. Each worker says so once.
+    pub fn arrive(&mut self, exchange_in: OperatorId) {
+        *self.arrivals.entry(exchange_in).or_default() += 1;
     }
 
     /// Says that one of a job's workers has ended, and returns whether it was the last.
@@ -75,12 +97,10 @@ impl<'a> PxSchedule<'a> {
             // it starts even if nobody wants its rows, while its child may be waiting to send.
             let is_running = matches!(self.states[job], JobState::Running(_));
             for starting in [self.parent(job), job] {
-                if self.states[starting] == JobState::Waiting && (is_running || self.has_reader(starting)) {
-                    self.states[starting] = match self.workers[starting] {
-                        0 => JobState::Ended,
-                        workers => JobState::Running(workers),
-                    };
-                    started.push(starting);
+                let is_due = self.states[starting] == JobState::Waiting
+                    && (is_running || self.has_reader(starting));
+                if is_due && !self.try_start(starting, &mut started) {
+                    return started;
                 }
             }
             if self.states[job] != JobState::Ended {
@@ -89,6 +109,25 @@ impl<'a> PxSchedule<'a> {
             self.queue.pop_front();
         }
         started
+    }
+
+    /// Starts a job unless it has started. It returns false if one of its gates is still closed.
+    fn try_start(&mut self, job: JobId, started: &mut Vec<JobId>) -> bool {
+        if self.states[job] != JobState::Waiting {
+            return true;
+        }
+        for gate in self.gates.iter().filter(|gate| gate.job == job) {
+            let arrivals = self.arrivals.get(&gate.exchange_in).copied().unwrap_or(0);
+            if !self.try_start(gate.publisher, started) || arrivals < self.workers[gate.publisher] {
+                return false;
+            }
+        }
+        self.states[job] = match self.workers[job] {
+            0 => JobState::Ended,
+            workers => JobState::Running(workers),
+        };
+        started.push(job);
+        true
     }
 
     /// Whether any job above still has a use for a job's rows. One that has started needs its children
@@ -114,6 +153,46 @@ impl<'a> PxSchedule<'a> {
             return None;
         };
         Some((job, self.workers[job] - running))
+    }
+}
+
+/// Finds the gates of a plan: one for each scan that uses the filter of a join in another job.
+pub fn gates(graph: &JobGraph) -> Vec<Gate> {
+    let mut publishers = BTreeMap::new();
+    let mut gates = Vec::new();
+
+    // A job comes before those below it, and so a join comes before the scans that use its filters.
+    for (job, plan) in graph.jobs.iter().map(|job| &job.plan).enumerate() {
+        plan.visit(&mut |plan| match &plan.operator {
+            Operator::Join(join) => {
+                publishers.extend(join.publishes.iter().map(|filter| (filter.id, job)))
+            }
+            Operator::Scan(scan) => {
+                for filter in &scan.runtime_filters {
+                    if let Some(&publisher) = publishers.get(&filter.id)
+                        && publisher != job
+                    {
+                        gates.push(Gate::new(graph, job, filter.id, publisher));
+                    }
+                }
+            }
+            _ => {}
+        });
+    }
+    gates
+}
+
+impl Gate {
+    fn new(graph: &JobGraph, job: JobId, filter: FilterId, publisher: JobId) -> Self {
+        // Jobs are numbered in pre-order, so this is the child that `job` is under.
+        let mut children = graph.jobs[publisher].children.iter();
+        let child = children.rfind(|child| child.job <= job);
+        Self {
+            job,
+            filter,
+            publisher,
+            exchange_in: child.expect("the job is under the join").exchange_in,
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! One PX worker, which runs its job's plan once over its share. The root job is a worker too: OceanBase
 //! calls it the query coordinator.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use cpu_time::ThreadTime;
@@ -21,8 +22,18 @@ pub struct Worker<'a> {
     pub server: ServerId,
     pub partitions: &'a TaskInputs,
     pub inbox: &'a Inbox,
-    /// It is called with a child job before that job's rows are read.
-    pub before_reading: &'a dyn Fn(JobId),
+    /// The number of its job's children whose exchanges it has come to or passed.
+    pub children_reached: Cell<usize>,
+    pub notify: &'a dyn Fn(Notice),
+}
+
+/// What a worker tells the coordinator while it runs.
+pub enum Notice {
+    /// It has come to this `EXCHANGE IN`, or has passed it.
+    Arrived(OperatorId),
+    /// It is about to read the rows of this job.
+    Reading(JobId),
+    Keys(PublishedKeys),
 }
 
 /// How a worker's run went.
@@ -83,7 +94,7 @@ impl Worker<'_> {
         let mut send = |slice: usize, rows: Batch| {
             check_host()?;
             if may_lack_reader {
-                self.inbox.close_before(OperatorId::MAX);
+                self.reach(OperatorId::MAX);
             }
             outbox.send(slice, rows, origin)
         };
@@ -121,6 +132,9 @@ impl Worker<'_> {
             Err(Halt::SliceLost(server)) => Err(Failure::ServerLost(server)),
             Err(Halt::Failed(error)) => Err(Failure::Error(error)),
         };
+        if result.is_ok() {
+            self.reach(OperatorId::MAX);
+        }
         output.effects = executor.finish();
         output.reads = self.inbox.meter.take();
 
@@ -153,12 +167,25 @@ impl Inputs for Worker<'_> {
     }
 
     fn reach(&self, operator: OperatorId) {
+        let children = &self.query.graph.jobs[self.job].children;
+        while let Some(child) = children.get(self.children_reached.get())
+            && child.exchange_in <= operator
+        {
+            self.children_reached.set(self.children_reached.get() + 1);
+            (self.notify)(Notice::Arrived(child.exchange_in));
+        }
         self.inbox.close_before(operator);
+    }
+
+    fn publish(&self, keys: PublishedKeys) {
+        (self.notify)(Notice::Keys(keys));
     }
 
     fn read_slices(&self, exchange: OperatorId, consumer: Consumer) -> Flow {
         let child = self.query.graph.jobs[self.job].child_at(exchange);
-        (self.before_reading)(child.expect("a job feeds each EXCHANGE IN"));
+        (self.notify)(Notice::Reading(
+            child.expect("a job feeds each EXCHANGE IN"),
+        ));
         self.inbox.read(exchange, &self.query.limits, consumer)
     }
 

@@ -134,10 +134,12 @@ struct Simulation<'a> {
     /// For each job, the workers that have yet to end, started or not.
     senders: Vec<usize>,
     requested: Vec<JobId>,
+    /// Each `EXCHANGE IN` that a worker has come to, with that worker.
+    arrived: BTreeSet<(OperatorId, usize)>,
 }
 
 impl<'a> Simulation<'a> {
-    fn new(graph: &'a JobGraph, random: Rng) -> Self {
+    fn new(graph: &'a JobGraph, gates: &'a [Gate], random: Rng) -> Self {
         let senders: Vec<usize> = (0..graph.jobs.len())
             .map(|job| graph.shares(job).len())
             .collect();
@@ -149,12 +151,13 @@ impl<'a> Simulation<'a> {
         }
         let mut simulation = Self {
             graph,
-            schedule: PxSchedule::new(graph, senders.clone()),
+            schedule: PxSchedule::new(graph, senders.clone(), gates),
             random,
             running: BTreeMap::new(),
             channels,
             senders,
             requested: Vec::new(),
+            arrived: BTreeSet::new(),
         };
         simulation.start(ROOT_JOB);
         simulation
@@ -197,6 +200,10 @@ impl<'a> Simulation<'a> {
     fn close_before(&mut self, job: JobId, worker: usize, operator: OperatorId) -> bool {
         let open = self.channels.len();
         for child in &self.graph.jobs[job].children {
+            if child.exchange_in <= operator && self.arrived.insert((child.exchange_in, worker)) {
+                self.schedule.arrive(child.exchange_in);
+                self.advance();
+            }
             if child.exchange_in < operator {
                 self.channels.remove(&(child.exchange_in, worker));
             }
@@ -278,7 +285,19 @@ impl<'a> Simulation<'a> {
 fn ends(seed: u64, has_materials: bool) -> bool {
     let mut random = Rng::with_seed(seed);
     let graph = random_graph(&mut random, has_materials);
-    Simulation::new(&graph, random).run()
+
+    // Some jobs wait for a filter from one of the jobs above them.
+    let mut gates = Vec::new();
+    for job in 1..graph.jobs.len() {
+        for publisher in std::iter::successors(graph.jobs[job].parent(), |&above| {
+            graph.jobs[above].parent()
+        }) {
+            if random.u8(..8) == 0 {
+                gates.push(Gate::new(&graph, job, 0, publisher));
+            }
+        }
+    }
+    Simulation::new(&graph, &gates, random).run()
 }
 
 #[test]
