@@ -15,7 +15,7 @@ use crate::distribute::{Alternative, Alternatives};
 use crate::expr::Expr;
 use crate::plan::{
     Distribution, Exchange, ExchangeReason, Hint, JobGraph, JoinStrategy, Obstacle, Operator,
-    Route, Routing, Scan, Side,
+    PlanRules, Route, Routing, Scan, Side,
 };
 
 /// A reason names at most this many partitions.
@@ -65,7 +65,7 @@ pub fn reasons(graph: &JobGraph, lines: &[Line], names: &Names) -> Vec<Option<Re
                     costs = Some(compare_costs(alternatives.of_join(join), strategy, hinted));
                 }
                 Some(Reason {
-                    cause: for_exchange(exchange, &moved_rows(exchange, line, lines)),
+                    cause: for_exchange(exchange, &moved_rows(exchange, line, lines), graph.rules),
                     more: Vec::from_iter(costs),
                 })
             }
@@ -246,7 +246,7 @@ fn moved_rows(exchange: &Exchange, line: &Line, lines: &[Line]) -> String {
     "rows".into()
 }
 
-fn for_exchange(exchange: &Exchange, rows: &str) -> String {
+fn for_exchange(exchange: &Exchange, rows: &str, rules: PlanRules) -> String {
     if let ExchangeReason::WriteEnded = exchange.reason {
         return "no row moves: the root job only waits for the write's tasks".into();
     }
@@ -254,6 +254,9 @@ fn for_exchange(exchange: &Exchange, rows: &str) -> String {
         Route::Gather => format!("{rows} are gathered"),
         Route::Broadcast => format!("{rows} are broadcast"),
         Route::Hash { buckets: 1 } => format!("{rows} are hashed, but all to one worker"),
+        Route::Hash { buckets } if rules.is_ob4() => {
+            format!("{rows} are hashed among {buckets} workers")
+        }
         Route::Hash { buckets } => format!("{rows} are hashed into {buckets} slices"),
         Route::HybridHash {
             buckets,
@@ -265,7 +268,9 @@ fn for_exchange(exchange: &Exchange, rows: &str) -> String {
                 Side::Right => "dealt out among",
             };
             let values = counted(popular.len(), "popular value");
-            format!("{rows} are hashed into {buckets} slices, but those of {values} are {fate} all")
+            format!(
+                "{rows} are hashed among {buckets} workers, but those of {values} are {fate} all"
+            )
         }
         Route::PartitionKey(table) => {
             format!("{rows} go to {} partitions", possessive(&table.schema.name))

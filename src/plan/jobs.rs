@@ -298,7 +298,9 @@ impl Job {
         let mut is_shared = false;
         self.plan.visit(&mut |plan| {
             if let Operator::Join(join) = &plan.operator {
-                is_shared |= join.shared_build && plan.inputs[0].first_leaf().id == exchange_in;
+                let source = plan.inputs[0].first_leaf();
+                is_shared |=
+                    join.shared_build && source.id == exchange_in && source.operator.reads_slices();
             }
         });
         is_shared

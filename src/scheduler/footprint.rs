@@ -40,7 +40,8 @@ pub enum PlanType {
     Local,
     /// They are all on one other server.
     Remote,
-    /// It needs several partitions of a table and its global indexes, or partitions on several servers.
+    /// It needs several partitions of a table and its global indexes, or partitions on several servers,
+    /// or it runs under PX.
     Distributed,
 }
 
@@ -166,7 +167,7 @@ impl Trace {
             .map(|partition| Arc::as_ptr(&partition.table));
         let has_one_of_each = partitions.len() < 2 || tables.all_unique();
         let server = graph.arrival.server;
-        let plan_type = if all_servers.count() > 1 || !has_one_of_each {
+        let plan_type = if all_servers.count() > 1 || !has_one_of_each || graph.is_pipelined {
             PlanType::Distributed
         } else if all_servers.count() == 1 && !all_servers.contains(server) {
             PlanType::Remote

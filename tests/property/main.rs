@@ -160,8 +160,13 @@ fn check_world(seed: u64, queries: u64, steps: u64, counts: &mut Counts) {
             continue;
         }
 
-        if faulty && case.tested.contains("RAND()") && failed_with(&found, CANNOT_RUN_AGAIN) {
-            counts.add("queries that lost random rows, and not compared", 1_u8);
+        // The layered scheduler cannot make random rows again, and PX cannot take rows back.
+        let ran_under_px = tested.run("SELECT @@shoal_model") == ["ob4"];
+        if faulty
+            && failed_with(&found, CANNOT_RUN_AGAIN)
+            && (case.tested.contains("RAND()") || ran_under_px)
+        {
+            counts.add("queries that could not run again, and not compared", 1_u8);
             continue;
         }
 

@@ -298,6 +298,8 @@ pub struct Settings {
     pub scarce_memory: bool,
     dynamic_pruning: bool,
     runtime_filters: bool,
+    /// Under `ob4`, this has PX run the statement.
+    degree_of_five: bool,
 }
 
 impl Settings {
@@ -313,6 +315,7 @@ impl Settings {
             scarce_memory: rng.percent(4),
             dynamic_pruning: rng.percent(85),
             runtime_filters: rng.percent(85),
+            degree_of_five: rng.percent(40),
         }
     }
 
@@ -325,6 +328,7 @@ impl Settings {
             scarce_memory: false,
             dynamic_pruning: true,
             runtime_filters: true,
+            degree_of_five: false,
         }
     }
 
@@ -332,13 +336,16 @@ impl Settings {
         let either = |changed, value| if changed { value } else { "DEFAULT" };
         format!(
             "SET shoal_disabled_passes = '{}', shoal_batch_rows = {}, shoal_task_failure_rate = {}, \
-             shoal_memory_limit = {}, shoal_dynamic_pruning = {}, shoal_runtime_filters = {}",
+             shoal_memory_limit = {}, shoal_dynamic_pruning = {}, shoal_runtime_filters = {}, \
+             ob_stmt_parallel_degree = {}, shoal_channel_batches = {}",
             self.disabled_passes,
             either(self.small_batches, "2"),
             either(self.failing_tasks, "0.05"),
             either(self.scarce_memory, "'8K'"),
             u8::from(self.dynamic_pruning),
             u8::from(self.runtime_filters),
+            either(self.degree_of_five, "5"),
+            either(self.small_batches, "1"),
         )
     }
 }

@@ -27,7 +27,7 @@ use parking_lot::Mutex;
 use super::split::statically_pruned;
 use super::{JobTrace, Progress, Settings, Trace};
 use crate::catalog::ServerId;
-use crate::cluster::{Cluster, Failure, RunningQuery};
+use crate::cluster::{Cluster, Failure, RunningQuery, Ticket};
 use crate::error::{Result, bail};
 use crate::exec::Staged;
 use crate::plan::{JobGraph, Placement, Share};
@@ -76,12 +76,20 @@ fn run_attempts(
 
     let arrived_us = limits.elapsed_us();
     let workers = peak_workers(graph, &shares);
-    let ticket = cluster
+    let admitted = cluster
         .admission
-        .admit(workers, settings.server_target, limits)?;
-    if ticket.has_queued {
+        .admit(workers, settings.server_target, limits);
+    if matches!(
+        admitted,
+        Err(_)
+            | Ok(Ticket {
+                has_queued: true,
+                ..
+            })
+    ) {
         trace.admission_wait_us = limits.elapsed_us() - arrived_us;
     }
+    let _ticket = admitted?;
 
     for attempt in 1..=MAX_ATTEMPTS {
         // An attempt that is to be made to fail gives out no rows, so that it can always be repeated.
@@ -103,6 +111,10 @@ fn run_attempts(
         match failure {
             None if !is_doomed => return Ok(staged),
             Some(Failure::Error(error)) => return Err(error),
+            // The rows of a write have gone no further than its session, which can start it again.
+            Some(Failure::ServerLost(server)) if has_delivered && graph.write().is_some() => {
+                bail!(StaleSnapshot, "Server {server} was lost");
+            }
             Some(Failure::ServerLost(server)) if has_delivered => bail!(
                 TaskFailed,
                 "Server {server} was lost after some rows had been given, so the statement cannot start again"

@@ -8,7 +8,7 @@ use super::coordinator::{EndedWorker, Outcome};
 use crate::cluster::Failure;
 use crate::error::Code;
 use crate::exec::Staged;
-use crate::plan::{JobGraph, JobId};
+use crate::plan::{JobGraph, JobId, OperatorId};
 use crate::scheduler::split::describe_inputs;
 use crate::scheduler::{TaskState, TaskTrace, Trace};
 
@@ -45,17 +45,28 @@ pub fn record(trace: &mut Trace, graph: &JobGraph, outcome: Outcome) -> Staged {
 }
 
 /// One worker reads the rows for a shared hash table. On a real cluster they go to each server once, so
-/// they count for the first worker on each.
+/// their bytes count for the first worker on each. Every worker has the use of them, and counts the rows.
 fn charge_shared_builds(graph: &JobGraph, job: JobId, workers: &mut [EndedWorker]) {
+    let is_shared = |exchange: OperatorId| graph.jobs[job].shares_build_from(exchange);
     let mut shared = BTreeMap::new();
+    let mut shared_rows = 0;
     for worker in workers.iter_mut() {
+        let output = &mut worker.report.output;
+        for (_, stats) in output
+            .effects
+            .profile
+            .iter()
+            .filter(|&(&operator, _)| is_shared(operator))
+        {
+            output.reads.rows = output.reads.rows.saturating_sub(stats.rows);
+            shared_rows += stats.rows;
+        }
         let bytes = &mut worker.report.output.reads.bytes;
-        shared.extend(bytes.extract_if(.., |&(exchange, _), _| {
-            graph.jobs[job].shares_build_from(exchange)
-        }));
+        shared.extend(bytes.extract_if(.., |&(exchange, _), _| is_shared(exchange)));
     }
     let mut charged = BTreeSet::new();
     for worker in workers {
+        worker.report.output.reads.rows += shared_rows;
         if charged.insert(worker.assignment.server) {
             worker.report.output.reads.bytes.extend(&shared);
         }
