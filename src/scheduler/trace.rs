@@ -221,6 +221,11 @@ impl Trace {
         *self.traffic.entry((share.holder, task.server)).or_default() += share.bytes;
     }
 
+    /// The name of the scheduler. A plan with no exchange counts as layered.
+    pub fn scheduler_name(&self) -> &'static str {
+        if self.is_pipelined { "px" } else { "layered" }
+    }
+
     /// Every task, with its job and its number in that job.
     pub fn tasks(&self) -> impl Iterator<Item = (JobId, usize, &TaskTrace)> {
         self.jobs.iter().enumerate().flat_map(|(id, job)| {

@@ -43,6 +43,9 @@ const QUERIES: SystemTable = SystemTable {
         number("round_trips"),
         number("lock_wait_us"),
         number("plan_cached"),
+        text("scheduler"),
+        number("peak_in_flight"),
+        number("admission_wait_us"),
     ],
     fill: fill_queries,
 };
@@ -67,6 +70,9 @@ fn fill_queries(state: &SystemState, rows: &mut TableRows) {
             &trace.footprint.round_trips,
             &trace.lock_wait_us,
             &usize::from(trace.is_cached),
+            &trace.scheduler_name(),
+            &trace.peak_in_flight,
+            &trace.admission_wait_us,
         ]);
     }
 }
@@ -167,6 +173,13 @@ fn fill_jobs(state: &SystemState, rows: &mut TableRows) {
     for trace in traces {
         let write_job = trace.write_job();
         for (job_id, job) in trace.jobs.iter().chain(&write_job).enumerate() {
+            // Under `ob4` a job's workers all run at once, and each server has one even at degree 1.
+            let is_of_workers = trace.rules.is_ob4() && job_id < trace.jobs.len();
+            let degree = if is_of_workers {
+                job.tasks_run()
+            } else {
+                trace.degree.min(job.tasks_run())
+            };
             rows.add(&[
                 &trace.id,
                 &job_id,
@@ -175,7 +188,7 @@ fn fill_jobs(state: &SystemState, rows: &mut TableRows) {
                 &job.tasks_run(),
                 &job.pruned_static,
                 &job.pruned_dynamic(),
-                &trace.degree.min(job.tasks_run()),
+                &degree,
                 &job.start_us,
                 &job.end_us,
                 &job.total(|task| task.rows_out),
@@ -208,6 +221,8 @@ const TASKS: SystemTable = SystemTable {
         number("bytes_written"),
         number("bytes_spilled"),
         number("bytes_filters"),
+        number("receive_wait_us"),
+        number("send_wait_us"),
     ],
     fill: fill_tasks,
 };
@@ -241,6 +256,8 @@ fn fill_tasks(state: &SystemState, rows: &mut TableRows) {
                 &task.bytes_written,
                 &task.bytes_spilled,
                 &task.bytes_filters,
+                &task.receive_wait_us,
+                &task.send_wait_us,
             ]);
         }
     }

@@ -14,6 +14,7 @@ mod ob4;
 mod plan_cache;
 mod pruning;
 mod px;
+mod px_trace;
 #[path = "../../benches/tpch/queries.rs"]
 mod queries;
 mod scripts;

@@ -1,6 +1,6 @@
 //! The trace in Chrome's trace event format, which Perfetto opens. The format knows processes and
 //! threads, so the session is shown as process 1, and each server as a further process with a thread
-//! for each worker.
+//! for each worker. PX's jobs overlap, so there each job has a thread too.
 
 use std::ops::Range;
 
@@ -8,7 +8,8 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::lanes::{Bar, Outcome, lanes};
-use crate::plan::ROOT_JOB;
+use super::scheduling::planned_us;
+use crate::plan::{JobId, ROOT_JOB};
 use crate::scheduler::Trace;
 
 /// A row of the viewer.
@@ -30,9 +31,22 @@ const SCHEDULER_TRACK: Track = Track {
 impl Track {
     /// Perfetto takes a thread's id to be unique among all processes, so no two servers share one.
     fn of_worker(trace: &Trace, server: usize, worker: usize) -> Self {
+        let mut first_thread = SCHEDULER_TRACK.thread + 1;
+        let mut most_workers = trace.workers;
+        if trace.is_pipelined {
+            first_thread += trace.jobs.len();
+            most_workers = trace.jobs.iter().map(|job| job.tasks.len()).sum();
+        }
         Self {
             process: SCHEDULER_TRACK.process + 1 + server,
-            thread: SCHEDULER_TRACK.thread + 1 + server * trace.workers + worker,
+            thread: first_thread + server * most_workers + worker,
+        }
+    }
+
+    fn of_px_job(job: JobId) -> Self {
+        Self {
+            thread: SCHEDULER_TRACK.thread + job,
+            ..SCHEDULER_TRACK
         }
     }
 }
@@ -57,22 +71,36 @@ impl Events {
         self.name(SCHEDULER_TRACK, "thread_name", "scheduler");
 
         let title = format!("query {}", trace.id);
-        let args = json!({"sql": trace.sql, "state": trace.state.name(), "degree": trace.degree});
+        let mut args =
+            json!({"sql": trace.sql, "state": trace.state.name(), "degree": trace.degree});
+        if trace.rules.is_ob4() {
+            args["scheduler"] = trace.scheduler_name().into();
+            args["peak_in_flight"] = trace.peak_in_flight.into();
+            args["admission_wait_us"] = trace.admission_wait_us.into();
+            args["fault_restarts"] = trace.fault_restarts.into();
+        }
         self.span(ROOT_JOB_TRACK, "query", &title, 0..trace.elapsed_us, args);
 
-        let planning = 0..trace.jobs[ROOT_JOB].start_us;
+        let planning = 0..planned_us(trace);
         self.span(ROOT_JOB_TRACK, "job", "planning", planning, json!({}));
+        if trace.admission_wait_us > 0 {
+            let queueing = planned_us(trace)..trace.jobs[ROOT_JOB].start_us;
+            self.span(ROOT_JOB_TRACK, "queue", "admission", queueing, json!({}));
+        }
 
         for (id, job) in trace.jobs.iter().enumerate() {
             if job.tasks.is_empty() {
                 continue;
             }
+            let title = format!("job {id}");
             let track = if id == ROOT_JOB {
                 ROOT_JOB_TRACK
+            } else if trace.is_pipelined {
+                self.name(Track::of_px_job(id), "thread_name", &title);
+                Track::of_px_job(id)
             } else {
                 SCHEDULER_TRACK
             };
-            let title = format!("job {id}");
             let args = json!({
                 "operators": job.operators,
                 "tasks": job.tasks_run(),
@@ -90,10 +118,17 @@ impl Events {
 
             for (worker, bars) in lane.rows.iter().enumerate() {
                 let track = Track::of_worker(trace, server, worker);
-                self.name(track, "thread_name", &format!("worker {worker}"));
+                let name = if trace.is_pipelined {
+                    format!("job {}, worker {}", bars[0].job, bars[0].number)
+                } else {
+                    format!("worker {worker}")
+                };
+                self.name(track, "thread_name", &name);
                 for bar in bars {
-                    self.add_wait(track, bar);
-                    self.add_attempt(track, bar);
+                    if !trace.is_pipelined {
+                        self.add_wait(track, bar);
+                    }
+                    self.add_attempt(trace, track, bar);
                 }
             }
         }
@@ -115,7 +150,7 @@ impl Events {
         }
     }
 
-    fn add_attempt(&mut self, track: Track, bar: &Bar) {
+    fn add_attempt(&mut self, trace: &Trace, track: Track, bar: &Bar) {
         let mut args = json!({
             "inputs": bar.task.inputs,
             "cpu_us": bar.attempt.cpu_us,
@@ -129,6 +164,11 @@ impl Events {
             args["rows_out"] = bar.task.rows_out.into();
             args["bytes_local"] = bar.task.bytes_local.into();
             args["bytes_remote"] = bar.task.bytes_remote.into();
+        }
+
+        if trace.is_pipelined && !is_lost {
+            args["receive_wait_us"] = bar.waits().receive_us.into();
+            args["send_wait_us"] = bar.waits().send_us.into();
         }
 
         let category = if is_lost { "lost" } else { "task" };

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::query::TracedQuery;
 use crate::explain::outline::Line;
 use crate::explain::wording::counted;
-use crate::plan::{FilterId, Operator, Scan};
+use crate::plan::{FilterId, Operator, OperatorId, Scan};
 
 /// An estimate is far off when it is wrong both by this factor and by this many rows.
 const FAR_OFF_RATIO: u64 = 10;
@@ -70,6 +70,8 @@ fn gives_each_row_once(query: &TracedQuery, line: &Line) -> bool {
         Operator::Scan(scan) if scan.table.schema.duplicate || scan.path.lookup().is_some() => {
             false
         }
+        // These only pass on the rows of the operator below, which is judged in their place.
+        Operator::Px(_) => false,
         Operator::Write(_) => false,
         Operator::Values(values) if values.is_file => false,
         _ => !query.path_to_top(line.plan.id).any(is_recursion),
@@ -86,6 +88,7 @@ fn operators_spared_rows(query: &TracedQuery) -> Vec<bool> {
         spared[line.plan.id] = match query.lines[parent].plan.operator {
             Operator::Limit(_) => true,
             Operator::Sort(_) | Operator::Aggregate(_) => false,
+            Operator::Join(_) if is_abandoned_probe(query, parent, line) => true,
             _ => spared[parent],
         };
     }
@@ -112,6 +115,12 @@ fn operators_spared_rows(query: &TracedQuery) -> Vec<bool> {
     spared
 }
 
+/// Whether `input` is the probe side of a join that had nothing to build from. PX then stops its jobs.
+fn is_abandoned_probe(query: &TracedQuery, join: OperatorId, input: &Line) -> bool {
+    let build = join + 1;
+    query.trace.is_pipelined && input.plan.id != build && query.trace.operators[build].rows == 0
+}
+
 fn stored_rows(scan: &Scan) -> usize {
     scan.partitions
         .iter()
@@ -134,8 +143,11 @@ fn is_join_of_filter(query: &TracedQuery, line: &Line, filter: FilterId) -> bool
     }
 
     // If the left side is an exchange, its EXCHANGE IN is the next line, and then its EXCHANGE OUT.
-    let two_lines_down = query.lines.get(line.plan.id + 2);
-    match two_lines_down.map(|line| &line.plan.operator) {
+    // Under `ob4`, a JOIN FILTER CREATE comes before them.
+    let below = query.lines[line.plan.id + 1..].iter();
+    let operators = below.map(|line| &line.plan.operator);
+    let mut operators = operators.skip_while(|operator| matches!(operator, Operator::Px(_)));
+    match operators.nth(1) {
         Some(Operator::ExchangeOut(exchange)) => {
             exchange.publishes.iter().any(|sent| sent.id == filter)
         }

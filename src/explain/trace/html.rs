@@ -7,9 +7,10 @@ use html_escape::encode_quoted_attribute as escaped;
 use itertools::Itertools;
 
 use super::findings::findings;
-use super::lanes::{Bar, Lane, Outcome, lanes};
+use super::lanes::{Bar, Lane, Outcome, lanes, worker_rows};
 use super::notes::notes;
 use super::query::TracedQuery;
+use super::scheduling::planned_us;
 use super::traffic;
 use super::what_if::{self, Network, what_if};
 use crate::explain::details::{arguments, output_and_filter};
@@ -22,6 +23,10 @@ use crate::plan::{JobGraph, JobId, ROOT_JOB};
 use crate::scheduler::Trace;
 
 const STYLE: &str = include_str!("report.css");
+const PX_STYLE: &str = "\
+    .receiving, .sending { height: 75%; z-index: 2; }\n\
+    .receiving { background: #fffa; }\n\
+    .sending { background: #0008; }\n";
 const MAX_TOOLTIP_INPUTS_WIDTH: usize = 80;
 
 /// The width of the longest bar under What if.
@@ -34,11 +39,12 @@ pub fn html_report(graph: &JobGraph, trace: &Trace, network: Network) -> String 
     sections += &section("Plan", &plan_table(&query));
     sections += &section("Timeline", &timeline(graph, trace));
     sections += &section("Traffic", &traffic_table(trace));
-    sections += &section(what_if::HEADING, &what_if_table(trace, network));
+    sections += &section(what_if::HEADING, &what_if_table(&query, network));
     for note in notes(&query) {
         sections += &section(note.heading, &list(&note.sentences));
     }
 
+    let px_style = if trace.is_pipelined { PX_STYLE } else { "" };
     let id = trace.id;
     let title = query.title();
     let sql = escaped(trace.sql.trim());
@@ -51,7 +57,7 @@ pub fn html_report(graph: &JobGraph, trace: &Trace, network: Network) -> String 
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
 <title>shoal: query {id}</title>
 <style>
-{STYLE}</style>
+{STYLE}{px_style}</style>
 </head>
 <body>
 <h1>{title}</h1>
@@ -138,10 +144,16 @@ fn timeline(graph: &JobGraph, trace: &Trace) -> String {
     let mut rows = format!("<b></b><div class=\"axis\">{ticks}</div>\n");
 
     // The planning has a row, and so has each job that began.
-    let times_us = 0..trace.jobs[ROOT_JOB].start_us;
+    let times_us = 0..planned_us(trace);
     let tooltip = "parsing and planning";
     let planning = span(trace, "job planning", ROOT_JOB, times_us, tooltip);
     rows += &timeline_row("planning", &planning);
+    if trace.admission_wait_us > 0 {
+        let times_us = planned_us(trace)..trace.jobs[ROOT_JOB].start_us;
+        let tooltip = "queueing for workers";
+        let queueing = span(trace, "job planning", ROOT_JOB, times_us, tooltip);
+        rows += &timeline_row("admission", &queueing);
+    }
     for id in graph.jobs_in_finishing_order() {
         let job = &trace.jobs[id];
         if !job.tasks.is_empty() {
@@ -151,6 +163,16 @@ fn timeline(graph: &JobGraph, trace: &Trace) -> String {
         }
     }
 
+    if trace.is_pipelined {
+        rows += &px_rows(graph, trace);
+        return format!(
+            "<div class=\"timeline\">\n{rows}</div>\n<p>2.0 @3 is job 2's worker 0, on server 3. Point at \
+             a worker for its figures. The pale part of its bar is its wait for rows, and the dark part \
+             its wait for room, as shares of its time and not in order. A red outline is a straggler, \
+             and stripes a lost attempt.</p>"
+        );
+    }
+
     for (server, lane) in lanes(trace).iter().enumerate() {
         rows += &server_rows(trace, server, lane);
     }
@@ -158,6 +180,56 @@ fn timeline(graph: &JobGraph, trace: &Trace) -> String {
         "<div class=\"timeline\">\n{rows}</div>\n<p>Point at a task for its figures. A grey line is \
          a wait for a worker, a red outline a straggler, and stripes a lost attempt.</p>"
     )
+}
+
+/// Shows a row for each PX worker of each job.
+fn px_rows(graph: &JobGraph, trace: &Trace) -> String {
+    let mut html = String::new();
+    for &job in &graph.run_order {
+        for bars in worker_rows(trace, job) {
+            let label = format!("{job}.{} @{}", bars[0].number, bars[0].task.server);
+            let spans: String = bars.iter().map(|bar| px_run(trace, bar)).collect();
+            html += &timeline_row(&label, &spans);
+        }
+    }
+    html
+}
+
+/// Draws a PX worker's attempt. Only the totals of its waits are known, so they go at its two ends.
+fn px_run(trace: &Trace, bar: &Bar) -> String {
+    let waits = bar.waits();
+    let tooltip = format!(
+        "{} on {}: ran {}, waited {} for rows and {} for room, {} in, {} out, {} remote",
+        bar.name(),
+        shortened(&bar.task.inputs, MAX_TOOLTIP_INPUTS_WIDTH),
+        time(bar.duration_us()),
+        time(waits.receive_us),
+        time(waits.send_us),
+        counted(bar.task.rows_in, "row"),
+        bar.task.rows_out,
+        bytes(bar.task.bytes_remote)
+    );
+
+    let start_us = bar.attempt.start_us;
+    let end_us = bar.attempt.end_us;
+    let mut html = span(trace, task_class(bar), bar.job, start_us..end_us, &tooltip);
+    for (class, times_us) in [
+        ("receiving", start_us..start_us + waits.receive_us),
+        ("sending", end_us.saturating_sub(waits.send_us)..end_us),
+    ] {
+        if !times_us.is_empty() {
+            html += &span(trace, class, bar.job, times_us, &tooltip);
+        }
+    }
+    html
+}
+
+fn task_class(bar: &Bar) -> &'static str {
+    match bar.outcome {
+        Outcome::Normal => "task",
+        Outcome::Straggler => "task straggler",
+        Outcome::Lost => "task lost",
+    }
 }
 
 /// Shows a row for each of a server's workers. An idle server has one empty row.
@@ -181,11 +253,7 @@ fn timeline_row(label: &str, spans: &str) -> String {
 
 /// Draws an attempt's wait in the queue, and then its run.
 fn wait_and_run(trace: &Trace, bar: &Bar) -> String {
-    let class = match bar.outcome {
-        Outcome::Normal => "task",
-        Outcome::Straggler => "task straggler",
-        Outcome::Lost => "task lost",
-    };
+    let class = task_class(bar);
     let tooltip = format!(
         "{} on {}: ran {}, queued {}, {} in, {} out, {} remote",
         bar.name(),
@@ -240,8 +308,8 @@ fn traffic_table(trace: &Trace) -> String {
     html + &format!("</table>\n<p>{}</p>", traffic::LEGEND)
 }
 
-fn what_if_table(trace: &Trace, network: Network) -> String {
-    let Some(what_if) = what_if(trace, network) else {
+fn what_if_table(query: &TracedQuery, network: Network) -> String {
+    let Some(what_if) = what_if(query, network) else {
         return String::new();
     };
 
@@ -256,5 +324,9 @@ fn what_if_table(trace: &Trace, network: Network) -> String {
             scenario.remark
         );
     }
-    html + "</table>"
+    html += "</table>";
+    for omission in what_if.omissions {
+        html += &format!("\n<p>{}</p>", escaped(omission));
+    }
+    html
 }

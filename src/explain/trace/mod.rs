@@ -4,10 +4,11 @@
 //! |---|---|
 //! | `query` | a plan beside its trace, which every view starts from |
 //! | `text`, `html`, `chrome` | the three whole views |
-//! | `brief`, `tables`, `notes`, `timeline`, `traffic`, `what_if`, `writes` | the sections of the text |
+//! | `brief`, `tables`, `notes`, `scheduling`, `timeline`, `traffic`, `writes` | the sections of the text |
+//! | `what_if`, `what_if_ob4` | the modelled times on separate machines, under each model |
 //! | `transaction` | the text for a whole transaction, and how it commits |
-//! | `lanes` | the attempts on each server, laid out for drawing |
-//! | `findings`, `skew`, `heavy_hitter`, `estimates` | what is worth acting on |
+//! | `lanes` | the attempts on each server or by each PX worker, laid out for drawing |
+//! | `findings`, `skew`, `heavy_hitter`, `estimates`, `serial_join` | what is worth acting on |
 
 mod brief;
 mod chrome;
@@ -18,6 +19,8 @@ mod html;
 mod lanes;
 mod notes;
 mod query;
+mod scheduling;
+mod serial_join;
 mod skew;
 mod tables;
 mod text;
@@ -25,6 +28,7 @@ mod timeline;
 mod traffic;
 mod transaction;
 mod what_if;
+mod what_if_ob4;
 mod writes;
 
 pub use chrome::chrome_trace;

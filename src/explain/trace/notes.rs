@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use itertools::Itertools;
 
 use super::query::TracedQuery;
+use super::scheduling;
 use super::writes::across_servers;
 use crate::explain::outline::Line;
 use crate::explain::wording::{bytes, counted, ranges, shortened, time};
@@ -20,10 +21,11 @@ pub struct Note {
     pub sentences: Vec<String>,
 }
 
-pub fn notes(query: &TracedQuery) -> [Note; 5] {
+pub fn notes(query: &TracedQuery) -> [Note; 6] {
     let note = |heading: &'static str, sentences: Vec<String>| Note { heading, sentences };
     [
         note("Across servers", across_servers(query)),
+        note("Scheduler", scheduling::sentences(query)),
         note("Pruned tasks", pruned_tasks(query)),
         note("Runtime filters", runtime_filters(query)),
         note("Retries", retries(query.trace)),
@@ -41,11 +43,17 @@ struct PrunedAlike {
 /// Returns a sentence for each set of tasks that dynamic pruning dropped for the same cause.
 fn pruned_tasks(query: &TracedQuery) -> Vec<String> {
     let mut by_cause: IndexMap<(JobId, &[OperatorId]), PrunedAlike> = IndexMap::new();
-    for (job, number, task) in query.trace.tasks() {
-        if task.state == TaskState::Pruned {
-            let alike = by_cause.entry((job, &task.empty_inputs)).or_default();
-            alike.numbers.push(number);
-            alike.granules.push(task.granule);
+    for (id, job) in query.trace.jobs.iter().enumerate() {
+        if job.pruned_dynamic() == 0 {
+            continue;
+        }
+        let granules = query.granules_of_tasks(id);
+        for (number, task) in job.tasks.iter().enumerate() {
+            if task.state == TaskState::Pruned {
+                let alike = by_cause.entry((id, &task.empty_inputs)).or_default();
+                alike.numbers.push(number);
+                alike.granules.extend(&granules[number]);
+            }
         }
     }
 
@@ -83,6 +91,7 @@ fn why_empty(job: &Job, input: &Line, granules: &[Granule]) -> String {
     let partitions = granules
         .iter()
         .filter_map(|&granule| scan.partition_in(granule, job.placements.len()))
+        .sorted()
         .dedup()
         .map(|partition| &schema.scheme.names[partition])
         .join(", ");
@@ -127,6 +136,10 @@ fn runtime_filters(query: &TracedQuery) -> Vec<String> {
 
 /// Returns a sentence for each attempt that another one followed.
 fn retries(trace: &Trace) -> Vec<String> {
+    if trace.is_pipelined {
+        return scheduling::restarts(trace);
+    }
+
     let mut sentences = Vec::new();
     let mut unlisted = 0;
     for (job, number, task) in trace.tasks() {

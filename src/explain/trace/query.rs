@@ -2,7 +2,7 @@
 
 use crate::explain::outline::{Line, outline};
 use crate::explain::wording::{bytes, counted, time};
-use crate::plan::{JobGraph, OperatorId};
+use crate::plan::{Granule, JobGraph, JobId, OperatorId};
 use crate::scheduler::Trace;
 
 pub struct TracedQuery<'a> {
@@ -33,6 +33,16 @@ impl<'a> TracedQuery<'a> {
             bytes(trace.bytes_remote()),
             trace.degree
         )
+    }
+
+    /// Returns the granules of each task of a job. Only under `ob4` can a task have several.
+    pub fn granules_of_tasks(&self, job: JobId) -> Vec<Vec<Granule>> {
+        if !self.graph.rules.is_ob4() {
+            let tasks = self.trace.jobs[job].tasks.iter();
+            return tasks.map(|task| vec![task.granule]).collect();
+        }
+        let shares = self.graph.shares(job).into_iter();
+        shares.map(|share| share.granules).collect()
     }
 
     /// Returns an operator's line and then those above it, up to the top of the plan.

@@ -26,20 +26,15 @@ pub fn finding(query: &TracedQuery, id: JobId) -> Option<String> {
     let (broadcasts, shuffles): (Vec<JobId>, Vec<JobId>) =
         children.partition(|&child| is_broadcast(query, child));
 
-    // Every task reads all of a broadcast, so those rows say nothing of balance.
-    let broadcast_rows: usize = broadcasts.iter().map(|&job| rows_out(query, job)).sum();
-    let loads = tasks
-        .iter()
-        .map(|task| task.rows_in.saturating_sub(broadcast_rows))
-        .collect_vec();
+    let loads = loads(query, id, &broadcasts);
     let busiest = loads.iter().position_max()?;
-    let granule = tasks[busiest].granule;
+    let granules = &query.granules_of_tasks(id).swap_remove(busiest);
     let load = loads[busiest];
 
-    // A job's only task has no others to be compared with, but its partition has.
+    // A job's only task has no others to be compared with, but its partition has, if it has just one.
     if tasks.len() == 1 {
-        let causes = overfull_partitions(query, id, granule).join("; ");
-        if causes.is_empty() {
+        let causes = overfull_partitions(query, id, granules).join("; ");
+        if causes.is_empty() || granules.len() > 1 {
             return None;
         }
         return Some(format!("Skew: job {id} is one task, and {causes}."));
@@ -49,15 +44,11 @@ pub fn finding(query: &TracedQuery, id: JobId) -> Option<String> {
     }
 
     // Blame the partitions that the task scanned, or the keys that exchanges routed to it.
-    let mut causes = overfull_partitions(query, id, granule);
+    let mut causes = overfull_partitions(query, id, granules);
     for &child in &shuffles {
-        causes.extend(hot_key(query, child, granule, load));
+        causes.extend(hot_key(query, child, granules, load));
     }
-    let symptom = format!(
-        "Skew: in job {id}, task {busiest} read {} of the rows of {} tasks",
-        percent(load as f64 / loads.iter().sum::<usize>() as f64),
-        tasks.len()
-    );
+    let symptom = symptom(query, id, &loads, busiest);
     if !causes.is_empty() {
         return Some(format!("{symptom}: {}.", causes.join("; ")));
     }
@@ -65,11 +56,68 @@ pub fn finding(query: &TracedQuery, id: JobId) -> Option<String> {
     // With nothing to blame, it is skew only if an exchange brought the rows. Otherwise a filter has
     // let the scans skip most of the other partitions, which is no fault of the data.
     if shuffles.iter().any(|&job| rows_out(query, job) >= load / 2) {
+        let receiver = if query.trace.rules.is_ob4() {
+            "it"
+        } else {
+            "its slice"
+        };
         return Some(format!(
-            "{symptom}, as the exchange sent them to its slice."
+            "{symptom}, as the exchange sent them to {receiver}."
         ));
     }
     None
+}
+
+/// Says how much the busiest task read, together with any that share its partitions.
+fn symptom(query: &TracedQuery, id: JobId, loads: &[usize], busiest: usize) -> String {
+    let blocks = query.graph.shares(id)[busiest].blocks;
+    let sharers = blocks.map_or(1, |blocks| blocks.workers);
+    let readers = if sharers == 1 {
+        format!("task {busiest}")
+    } else {
+        let server = query.trace.jobs[id].tasks[busiest].server;
+        format!("the {sharers} tasks on server {server}")
+    };
+    format!(
+        "Skew: in job {id}, {readers} read {} of the rows of {} tasks",
+        percent((sharers * loads[busiest]) as f64 / loads.iter().sum::<usize>() as f64),
+        loads.len()
+    )
+}
+
+/// Returns the rows that each of a job's tasks read, without those that say nothing of balance.
+fn loads(query: &TracedQuery, id: JobId, broadcasts: &[JobId]) -> Vec<usize> {
+    let job = &query.graph.jobs[id];
+    let tasks = &query.trace.jobs[id].tasks;
+    let mut loads = tasks.iter().map(|task| task.rows_in).collect_vec();
+
+    // Every task reads all of a broadcast, unless PX's workers share its hash table. One then reads it
+    // for them all, and the busiest is given the benefit of the doubt.
+    for child in &job.children {
+        if !broadcasts.contains(&child.job) {
+            continue;
+        }
+        let rows = rows_out(query, child.job);
+        let is_read_once = query.trace.is_pipelined && job.shares_build_from(child.exchange_in);
+        let busiest = loads.iter().position_max();
+        for (number, load) in loads.iter_mut().enumerate() {
+            if !is_read_once || Some(number) == busiest {
+                *load = load.saturating_sub(rows);
+            }
+        }
+    }
+
+    // Workers that divide the same partitions by blocks differ only by where the blocks end.
+    let shares = query.graph.shares(id);
+    let mut first = 0;
+    for sharers in shares.chunk_by(|a, b| a.blocks.is_some() && a.granules == b.granules) {
+        if let Some(shared) = loads.get_mut(first..first + sharers.len()) {
+            let mean = shared.iter().sum::<usize>() / shared.len();
+            shared.fill(mean);
+        }
+        first += sharers.len();
+    }
+    loads
 }
 
 /// Whether the load at `position` dwarfs the others. Empty ones do not count, since a table often
@@ -100,16 +148,19 @@ fn percent(share: f64) -> String {
     format!("{:.0}%", 100.0 * share)
 }
 
-/// Describes each overfull partition that a granule's task scanned.
-fn overfull_partitions(query: &TracedQuery, job: JobId, granule: Granule) -> Vec<String> {
+/// Describes each overfull partition that the task with these granules scanned.
+fn overfull_partitions(query: &TracedQuery, job: JobId, granules: &[Granule]) -> Vec<String> {
     let granule_count = query.graph.jobs[job].placements.len();
     let mut causes = Vec::new();
     for &operator in &query.trace.jobs[job].operators {
-        if let Operator::Scan(scan) = &query.lines[operator].plan.operator
-            && let Some(partition) = scan.partition_in(granule, granule_count)
-        {
-            let scanned_rows = query.trace.operators[operator].scanned;
-            causes.extend(overfull_partition(scan, partition, scanned_rows));
+        let Operator::Scan(scan) = &query.lines[operator].plan.operator else {
+            continue;
+        };
+        let scanned_rows = query.trace.operators[operator].scanned;
+        for &granule in granules {
+            if let Some(partition) = scan.partition_in(granule, granule_count) {
+                causes.extend(overfull_partition(scan, partition, scanned_rows));
+            }
         }
     }
 
@@ -159,9 +210,11 @@ fn overfull_partition(scan: &Scan, partition: usize, scanned_rows: usize) -> Opt
 
 /// Blames a value of the keys by which a child job routed its rows, if that value alone would make
 /// up much of a task's `load`.
-fn hot_key(query: &TracedQuery, child: JobId, granule: Granule, load: usize) -> Option<String> {
+fn hot_key(query: &TracedQuery, child: JobId, granules: &[Granule], load: usize) -> Option<String> {
     let exchange = query.graph.jobs[child].exchange()?;
-    if exchange.keys.is_empty() {
+
+    // A hybrid hash deals out the rows of a popular value, so that is not to blame.
+    if exchange.keys.is_empty() || matches!(exchange.route, Route::HybridHash { .. }) {
         return None;
     }
 
@@ -173,11 +226,13 @@ fn hot_key(query: &TracedQuery, child: JobId, granule: Granule, load: usize) -> 
         return None;
     }
 
-    let destination = match &exchange.route {
-        Route::PartitionKey(table) => {
+    let destination = match (&exchange.route, granules) {
+        (Route::PartitionKey(table), &[granule]) => {
             let schema = &table.schema;
             format!("{} partition {}", schema.name, schema.scheme.names[granule])
         }
+        (Route::PartitionKey(table), _) => format!("one partition of {}", table.schema.name),
+        _ if query.trace.rules.is_ob4() => "one worker".into(),
         _ => "one slice".into(),
     };
     Some(format!(

@@ -60,8 +60,17 @@ fn pruned_cell(job: &JobTrace) -> String {
 pub fn tasks(query: &TracedQuery) -> String {
     let mut grid = Grid::new(&[
         "JOB", "TASK", "SERVER", "INPUTS", "STATE", "ROWS IN", "ROWS OUT", "LOCAL", "REMOTE",
-        "QUEUED", "START", "END",
     ]);
+
+    // A PX worker has a thread of its own, so it never queues. It waits on its channels instead.
+    let is_pipelined = query.trace.is_pipelined;
+    let time_headings: &[&str] = if is_pipelined {
+        &["RECV WAIT", "SEND WAIT", "START", "END"]
+    } else {
+        &["QUEUED", "START", "END"]
+    };
+    grid.headings
+        .extend(time_headings.iter().map(|&heading| heading.into()));
 
     // A large query would scroll off the screen, so only its notable tasks are listed.
     let task_count = query.trace.tasks().count();
@@ -73,7 +82,7 @@ pub fn tasks(query: &TracedQuery) -> String {
             notable_tasks(job)
         };
         for number in listed {
-            grid.push(task_row(id, number, &job.tasks[number]));
+            grid.push(task_row(id, number, &job.tasks[number], is_pipelined));
         }
     }
 
@@ -116,10 +125,15 @@ fn notable_tasks(job: &JobTrace) -> BTreeSet<usize> {
         let is_greatest = |task: &TaskTrace| Some(figure(task)) == greatest;
         numbers.extend(job.tasks.iter().position(is_greatest));
     }
+
+    // So is the PX worker that was blocked for longest.
+    let blocked_us = |task: &TaskTrace| task.receive_wait_us + task.send_wait_us;
+    let most_blocked = job.tasks.iter().map(blocked_us).position_max();
+    numbers.extend(most_blocked.filter(|&number| blocked_us(&job.tasks[number]) > 0));
     numbers
 }
 
-fn task_row(job: JobId, number: usize, task: &TaskTrace) -> Vec<String> {
+fn task_row(job: JobId, number: usize, task: &TaskTrace, is_pipelined: bool) -> Vec<String> {
     let mut row = vec![
         job.to_string(),
         number.to_string(),
@@ -133,10 +147,15 @@ fn task_row(job: JobId, number: usize, task: &TaskTrace) -> Vec<String> {
     ];
 
     // A task that never ran has no times.
-    let times = match task.last_attempt() {
-        Some(last) => [time(last.queued_us), time(last.start_us), time(last.end_us)],
-        None => Default::default(),
+    let Some(last) = task.last_attempt() else {
+        row.extend(vec![String::new(); if is_pipelined { 4 } else { 3 }]);
+        return row;
     };
-    row.extend(times);
+    if is_pipelined {
+        row.extend([time(task.receive_wait_us), time(task.send_wait_us)]);
+    } else {
+        row.push(time(last.queued_us));
+    }
+    row.extend([time(last.start_us), time(last.end_us)]);
     row
 }

@@ -33,7 +33,7 @@ pub fn trace(
         text += &note_sections(&query);
         text += &section("Timeline", &timeline::timeline(graph, trace));
         text += &section("Traffic", &traffic::text(trace));
-        text += &section(what_if::HEADING, &what_if::text(trace, network));
+        text += &section(what_if::HEADING, &what_if::text(&query, network));
     }
 
     if transaction.id == trace.transaction && transaction.commit_kind() != CommitKind::ReadOnly {

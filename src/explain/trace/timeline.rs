@@ -10,13 +10,16 @@
 //! server 0  |               [=======][======]               |
 //!   queued  |               111111111                       |
 //! ```
+//!
+//! Under PX, the lower part has a row for each worker of each job instead.
 
 use std::cmp::Reverse;
 use std::ops::RangeInclusive;
 
 use itertools::Itertools;
 
-use super::lanes::{Bar, Lane, Outcome, lanes};
+use super::lanes::{Bar, Lane, Outcome, lanes, worker_rows};
+use super::scheduling::planned_us;
 use crate::explain::wording::{counted, time};
 use crate::plan::{JobGraph, JobId, ROOT_JOB};
 use crate::scheduler::Trace;
@@ -32,6 +35,14 @@ const MAX_SERVERS: usize = 32;
 
 const LEGEND: &str =
     "[==] task  | short task  # several tasks  ! straggler  x lost  1-9,+ queued\n";
+
+/// Under PX, a larger query shows only this many of each job's workers.
+const MAX_PX_WORKERS: usize = 64;
+const MAX_PX_WORKERS_OF_JOB: usize = 4;
+
+const PX_LEGEND: &str = "\
+    2.0 @3 is job 2's worker 0, on server 3.  | short  ! straggler  x lost\n\
+    . waiting for rows  = working  > waiting for room, as shares and not in order\n";
 
 /// The characters of one row.
 type Cells = [char; COLUMNS];
@@ -81,10 +92,17 @@ pub fn timeline(graph: &JobGraph, trace: &Trace) -> String {
     // The upper part shows the planning and the jobs.
     let mut text = scale.axis();
     text += &planning_row(trace, scale);
+    if trace.admission_wait_us > 0 {
+        text += &admission_row(trace, scale);
+    }
     text += &job_rows(graph, trace, scale);
     if trace.jobs.len() == 1 {
         let server = graph.servers.root();
         return text + &format!("The session ran the whole plan, on server {server}.\n");
+    }
+
+    if trace.is_pipelined {
+        return text + &row("", ['-'; COLUMNS]) + &px_rows(graph, trace, scale);
     }
 
     // The lower part shows the tasks, on the servers that ran them.
@@ -130,9 +148,18 @@ fn draw(cells: &mut [char], fill: char, alone: char) {
 /// Shows the time before the root job began, in which the statement was parsed and planned.
 fn planning_row(trace: &Trace, scale: Scale) -> String {
     let mut cells = BLANK;
-    let columns = scale.columns(0, trace.jobs[ROOT_JOB].start_us);
+    let columns = scale.columns(0, planned_us(trace));
     draw(&mut cells[columns], '-', '|');
     row("planning", cells)
+}
+
+/// Shows the time for which a PX statement queued for its workers.
+fn admission_row(trace: &Trace, scale: Scale) -> String {
+    let mut cells = BLANK;
+    let start_us = planned_us(trace);
+    let columns = scale.columns(start_us, start_us + trace.admission_wait_us);
+    draw(&mut cells[columns], '-', '|');
+    row("admission", cells)
 }
 
 /// Shows each job that began, and then the root job.
@@ -163,6 +190,71 @@ fn job_rows(graph: &JobGraph, trace: &Trace, scale: Scale) -> String {
         text += &row(&label, cells_of(jobs));
     }
     text + &row("root job", cells_of(&[ROOT_JOB]))
+}
+
+/// Shows the PX workers of each job, or the busiest of them if there are many.
+fn px_rows(graph: &JobGraph, trace: &Trace, scale: Scale) -> String {
+    let is_large = trace.tasks().count() > MAX_PX_WORKERS;
+    let mut text = String::new();
+    let mut left_out = 0;
+    let mut stragglers = Vec::new();
+    for &job in &graph.run_order {
+        let mut workers = worker_rows(trace, job);
+        if is_large && workers.len() > MAX_PX_WORKERS_OF_JOB {
+            left_out += workers.len() - MAX_PX_WORKERS_OF_JOB;
+            workers.sort_by_key(|bars| Reverse(bars.last().map(Bar::busy_us)));
+            workers.truncate(MAX_PX_WORKERS_OF_JOB);
+            workers.sort_by_key(|bars| bars[0].number);
+        }
+        for bars in workers {
+            let label = format!("{job}.{} @{}", bars[0].number, bars[0].task.server);
+            text += &row(&label, px_worker_cells(&bars, scale));
+            stragglers.extend(
+                bars.into_iter()
+                    .filter(|bar| bar.outcome == Outcome::Straggler),
+            );
+        }
+    }
+
+    if left_out > 0 {
+        let left_out = counted(left_out, "less busy worker");
+        text += &format!("The timeline leaves out {left_out}.\n");
+    }
+    text += PX_LEGEND;
+    if let Some(worst) = stragglers.iter().max_by_key(|bar| bar.busy_us()) {
+        text += &format!(
+            "The worst straggler is {}: {} on server {}, besides its waits.\n",
+            worst.name(),
+            time(worst.busy_us()),
+            worst.attempt.server
+        );
+    }
+    text
+}
+
+/// Draws a worker's attempts. Only the totals of its waits are known, so they go at the bar's two ends.
+fn px_worker_cells(bars: &[Bar], scale: Scale) -> Cells {
+    let mut cells = BLANK;
+    for bar in bars {
+        let span = &mut cells[scale.columns(bar.attempt.start_us, bar.attempt.end_us)];
+        match bar.outcome {
+            Outcome::Normal => draw(span, '=', '|'),
+            Outcome::Straggler => draw(span, '!', '!'),
+            Outcome::Lost => {
+                span.fill('x');
+                continue;
+            }
+        }
+
+        if let [_, inside @ .., _] = span {
+            let width = inside.len();
+            let columns = |wait_us: u64| (bar.share(wait_us) * width as f64).round() as usize;
+            let waits = bar.waits();
+            inside[..columns(waits.receive_us)].fill('.');
+            inside[width - columns(waits.send_us)..].fill('>');
+        }
+    }
+    cells
 }
 
 /// Returns the servers that the timeline has room for, in the order of their numbers.

@@ -3,13 +3,16 @@
 //! Here the servers share a few cores and pass slices by reference, so the clock cannot say. The
 //! model replays each task's measured CPU time and remote bytes through the scheduler's rules, over a
 //! stated network. It is list scheduling: each task, in its order, takes the first place that is
-//! free. It knows nothing of disks, or of OceanBase's own speed.
+//! free. It knows nothing of disks, or of OceanBase's own speed. `ob4` has a model of its own, in
+//! [`what_if_ob4`].
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
 use itertools::Itertools;
 
+use super::query::TracedQuery;
+use super::what_if_ob4;
 use crate::explain::grid::Grid;
 use crate::explain::wording::{bytes, counted, time};
 use crate::scheduler::{JobTrace, TaskState, Trace};
@@ -79,7 +82,7 @@ impl Network {
         job_end_us
     }
 
-    fn transfer_us(self, bytes: usize) -> u64 {
+    pub(super) fn transfer_us(self, bytes: usize) -> u64 {
         (bytes as f64 * 1e6 / self.bytes_per_second as f64) as u64
     }
 }
@@ -113,23 +116,29 @@ pub struct WhatIf {
     /// The cluster that was modelled, in words.
     pub premise: String,
     pub scenarios: Vec<Scenario>,
+    /// What the model leaves out, in sentences.
+    pub omissions: Vec<&'static str>,
 }
 
 pub struct Scenario {
     pub degree: usize,
     pub modelled_us: u64,
-    /// The modelled time as a share of that at degree 1.
+    /// The modelled time as a share of the longest.
     pub share: f64,
     pub remark: String,
 }
 
 /// Models a query at the degrees worth showing. There is nothing to model if it did not finish, or
 /// sent no task.
-pub fn what_if(trace: &Trace, network: Network) -> Option<WhatIf> {
+pub fn what_if(query: &TracedQuery, network: Network) -> Option<WhatIf> {
+    let trace = query.trace;
     let sent_jobs = trace.jobs.iter().filter(|job| job.parent.is_some());
     let most_tasks = sent_jobs.map(JobTrace::tasks_run).max()?;
     if most_tasks == 0 || trace.state != TaskState::Finished {
         return None;
+    }
+    if trace.rules.is_ob4() {
+        return Some(what_if_ob4::what_if(query, network));
     }
 
     // The degrees double until more stops helping, and once again to show that it has.
@@ -165,7 +174,11 @@ pub fn what_if(trace: &Trace, network: Network) -> Option<WhatIf> {
         bytes(network.bytes_per_second),
         time(network.latency_us)
     );
-    Some(WhatIf { premise, scenarios })
+    Some(WhatIf {
+        premise,
+        scenarios,
+        omissions: Vec::new(),
+    })
 }
 
 /// Finds the least degree whose time is nearly the best. A higher degree starts no task later, so
@@ -177,8 +190,8 @@ fn least_sufficient_degree(trace: &Trace, network: Network, most_tasks: usize) -
     1 + lower_degrees.partition_point(is_too_slow)
 }
 
-pub fn text(trace: &Trace, network: Network) -> String {
-    let Some(what_if) = what_if(trace, network) else {
+pub fn text(query: &TracedQuery, network: Network) -> String {
+    let Some(what_if) = what_if(query, network) else {
         return String::new();
     };
 
@@ -192,7 +205,11 @@ pub fn text(trace: &Trace, network: Network) -> String {
             scenario.remark,
         ]);
     }
-    format!("{}\n{}", what_if.premise, grid.render())
+    let mut text = format!("{}\n{}", what_if.premise, grid.render());
+    for omission in what_if.omissions {
+        text += &format!("{omission}\n");
+    }
+    text
 }
 
 #[cfg(test)]
