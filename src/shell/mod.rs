@@ -52,7 +52,7 @@ Examples:
   shoal                                   open the prompt; type `help` there
   shoal schema.sql queries.sql            run scripts
   shoal --servers 8 --trace load.sql      show the jobs and tasks of each statement
-  shoal --model ob4 schema.sql            route statements and place partitions as OceanBase 4 does
+  shoal --model ob4 schema.sql            route, plan and run statements as OceanBase 4 does
   shoal --format csv -e 'CALL dbgen(0.01); SELECT * FROM nation' > nation.csv
   shoal advise --setup dump.sql workload.sql
   shoal dump --db shop.shoal | shoal --connect mysql://user@tenant@host:2881

@@ -87,25 +87,12 @@ fn symptom(query: &TracedQuery, id: JobId, loads: &[usize], busiest: usize) -> S
 
 /// Returns the rows that each of a job's tasks read, without those that say nothing of balance.
 fn loads(query: &TracedQuery, id: JobId, broadcasts: &[JobId]) -> Vec<usize> {
-    let job = &query.graph.jobs[id];
-    let tasks = &query.trace.jobs[id].tasks;
-    let mut loads = tasks.iter().map(|task| task.rows_in).collect_vec();
-
-    // Every task reads all of a broadcast, unless PX's workers share its hash table. One then reads it
-    // for them all, and the busiest is given the benefit of the doubt.
-    for child in &job.children {
-        if !broadcasts.contains(&child.job) {
-            continue;
-        }
-        let rows = rows_out(query, child.job);
-        let is_read_once = query.trace.is_pipelined && job.shares_build_from(child.exchange_in);
-        let busiest = loads.iter().position_max();
-        for (number, load) in loads.iter_mut().enumerate() {
-            if !is_read_once || Some(number) == busiest {
-                *load = load.saturating_sub(rows);
-            }
-        }
-    }
+    // Every task reads all of a broadcast.
+    let broadcast_rows: usize = broadcasts.iter().map(|&job| rows_out(query, job)).sum();
+    let tasks = query.trace.jobs[id].tasks.iter();
+    let mut loads = tasks
+        .map(|task| task.rows_in.saturating_sub(broadcast_rows))
+        .collect_vec();
 
     // Workers that divide the same partitions by blocks differ only by where the blocks end.
     let shares = query.graph.shares(id);
