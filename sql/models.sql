@@ -72,7 +72,7 @@ FROM sys.tasks WHERE query_id = LAST_QUERY_ID() GROUP BY job_id ORDER BY job_id;
 
 -- PX has kept no rows, so when one worker fails, the whole statement starts again. The rate is now the
 -- chance of that, so we raise it. Notice that all the workers of a job have to run again.
-SET shoal_task_failure_rate = 0.7;
+SET shoal_task_failure_rate = 0.8;
 SET shoal_model = 'ob4';
 SELECT COUNT(*), MAX(l_extendedprice) FROM cheapest;
 SELECT job_id, GROUP_CONCAT(attempts ORDER BY task_id) AS attempts_of_tasks

@@ -1,8 +1,10 @@
 //! The trace under `ob4`: at degree 1, and under PX. No test here depends on how long anything takes.
 
 use std::collections::BTreeSet;
+use std::thread;
 
 use serde_json::Value;
+use shoal::Database;
 
 use crate::support::Client;
 
@@ -225,4 +227,36 @@ fn a_large_material_is_a_finding() {
         &["Large MATERIAL", "gave 144000 rows"],
     );
     assert_lacks(&trace_of(&mut client, JOIN), &["MATERIAL"]);
+}
+
+#[test]
+fn every_view_shows_a_wait_for_admission() {
+    let database = Database::new(4, 1).unwrap();
+    let connect = || {
+        let mut client = Client(database.session());
+        client.run("SET shoal_model = 'ob4', parallel_servers_target = 1");
+        set_degree(&mut client, 4);
+        client
+    };
+    let mut client = connect();
+    client.numbers("t", 100, "k", HASHED);
+    client.run("ALTER SYSTEM DELAY SERVER 1 BY 20000");
+
+    // The query is repeated for as long as it takes to meet a rival's.
+    let query = "SELECT SUM(v) FROM t";
+    let has_queued = (0..1000).any(|_| {
+        let mut rival = connect();
+        thread::scope(|scope| {
+            scope.spawn(|| [query, query].map(|query| rival.run(query)));
+            client.run(query);
+            client.run(query);
+        });
+        last_query(&mut client, "admission_wait_us > 0") == "1"
+    });
+    assert!(has_queued);
+
+    let text = client.run("SHOW TRACE").join("\n");
+    assert_has(&text, &["the statement queued for", "admission |"]);
+    assert_has(&export(&mut client, "HTML"), &["<b>admission</b>"]);
+    assert_has(&export(&mut client, "JSON"), &["\"name\":\"admission\""]);
 }
