@@ -39,7 +39,6 @@ use admission::Admission;
 use cores::{CoreLease, Cores, ThreadId};
 use results::ResultManager;
 
-pub use admission::Ticket;
 pub use results::SliceRef;
 pub use task::{
     Attempt, Dispatch, Event, Failure, QueryId, ReadMeter, RunningQuery, Task, TaskInput,

@@ -189,7 +189,7 @@ impl RunningQuery {
         let mut sources = Vec::with_capacity(slices.len());
         for slice in slices {
             let source = servers[slice.server].results.get(self.id, slice);
-            sources.push(source.ok_or(Halt::SliceLost(slice.server))?);
+            sources.push(source.ok_or(Halt::ServerLost(slice.server))?);
         }
 
         let mut coalescer = Coalescer::new(self.limits.batch_rows / 4);

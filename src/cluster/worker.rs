@@ -108,9 +108,9 @@ impl RunningTask<'_> {
 fn failure_of(halt: Halt) -> Failure {
     match halt {
         Halt::Failed(error) => Failure::Error(error),
-        Halt::SliceLost(server) => Failure::ServerLost(server),
-        Halt::LimitReached(_) => {
-            Failure::Error(Error::internal("a LIMIT did not catch its own halt"))
+        Halt::ServerLost(server) => Failure::ServerLost(server),
+        Halt::LimitReached(_) | Halt::Unwanted => {
+            Failure::Error(Error::internal("a halt escaped the task's operators"))
         }
     }
 }

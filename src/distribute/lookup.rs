@@ -45,7 +45,8 @@ impl Distributor<'_> {
             // A semi join gives each inner row once, so no two tasks may find the same one.
             let mut outer = outer.clone();
             let mut layout = layout;
-            if join.kind.tracks_matches(Side::Right) && matches!(layout, Layout::Partitioned(_)) {
+            let has_several_tasks = layout.task_count() > 1 || self.task_count(&layout) > 1;
+            if join.kind.tracks_matches(Side::Right) && has_several_tasks {
                 let Some(gathered) = self.gather(&outer, &ExchangeReason::SemiJoinLookup) else {
                     continue;
                 };

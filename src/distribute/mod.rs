@@ -51,8 +51,8 @@ pub use runtime_filters::add_runtime_filters;
 /// The most candidates kept for an operator, besides one that is already on the root's server.
 const MAX_CANDIDATES: usize = 5;
 
-/// In the layered model, a HASH exchange has two buckets for each worker, so that one slow task does not leave the other
-/// workers idle. It never has more than [`MAX_HASH_BUCKETS`].
+/// In the layered model, a HASH exchange has two buckets for each worker, so that one slow task
+/// does not leave the other workers idle. It never has more than [`MAX_HASH_BUCKETS`].
 const BUCKETS_PER_WORKER: usize = 2;
 const MAX_HASH_BUCKETS: usize = 64;
 

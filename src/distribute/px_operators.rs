@@ -6,7 +6,7 @@ use crate::plan::{DistributedPlan, Join, Operator, Plan, PlanRules, PxOperator, 
 pub fn add_px_operators(distributed: &mut DistributedPlan, rules: PlanRules) {
     let pass = Pass {
         is_parallel: rules.is_parallel(),
-        is_pipelined: rules.is_parallel() && distributed.can_be_pipelined(),
+        is_pipelined: distributed.is_pipelined(rules),
     };
     for table in &mut distributed.temp_tables {
         pass.visit(table, false);
@@ -22,13 +22,14 @@ struct Pass {
 }
 
 impl Pass {
-    /// Treats each job below `plan`. `in_root_job` says whether `plan` is in the root job, or is read by it.
-    fn visit(&self, plan: &mut Plan, in_root_job: bool) {
+    /// Treats each job below `plan`. `is_read_at_once` says whether the root job takes the rows of the next
+    /// job down as they come. OceanBase does not count on that where the root job merges sorted runs.
+    fn visit(&self, plan: &mut Plan, is_read_at_once: bool) {
         let Operator::ExchangeOut(exchange) = &plan.operator else {
             let is_merged =
                 matches!(&plan.operator, Operator::ExchangeIn(order) if !order.is_empty());
             for input in &mut plan.inputs {
-                self.visit(input, in_root_job && !is_merged);
+                self.visit(input, is_read_at_once && !is_merged);
             }
             return;
         };
@@ -43,7 +44,7 @@ impl Pass {
         }
 
         // The root job reads its child from the start. Any other job starts when its child's children end.
-        if self.is_pipelined && !in_root_job && gives_rows_early(body) {
+        if self.is_pipelined && !is_read_at_once && gives_rows_early(body) {
             wrap(body, PxOperator::Material);
         }
     }
@@ -74,7 +75,8 @@ fn divisible_scan(plan: &mut Plan) -> Option<&mut Plan> {
         return scan.is_divisible().then_some(plan);
     }
     let side = match &plan.operator {
-        // Above such a scan, a sort or a limit is always the first of two phases.
+        // `Distributor::scan` never gives such a scan a layout of one task. So a sort or a limit in its
+        // job is always the first of two phases.
         Operator::Filter(_)
         | Operator::Compute(_)
         | Operator::Lock(_)
@@ -93,25 +95,33 @@ fn divisible_side(join: &Join, plan: &Plan) -> Option<Side> {
         return Some(Side::Right);
     }
     let right = plan.input(Side::Right);
-    let has_all_of_right = match &right.operator {
-        Operator::ExchangeIn(_) => {
-            matches!(&right.inputs[0].operator, Operator::ExchangeOut(out) if matches!(out.route, Route::Broadcast))
-        }
-        _ => {
-            join.is_lookup
-                && matches!(&right.first_leaf().operator, Operator::Scan(scan) if scan.path.is_distributed)
-        }
-    };
+    let has_all_of_right = is_broadcast(right) || (join.is_lookup && !scans_own_partitions(right));
     has_all_of_right.then_some(Side::Left)
+}
+
+fn is_broadcast(plan: &Plan) -> bool {
+    let Operator::ExchangeIn(_) = plan.operator else {
+        return false;
+    };
+    match &plan.inputs[0].operator {
+        Operator::ExchangeOut(exchange) => matches!(exchange.route, Route::Broadcast),
+        _ => unreachable!("an EXCHANGE IN is above an EXCHANGE OUT"),
+    }
+}
+
+/// Whether the first leaf of `plan` is a scan that makes no calls.
+fn scans_own_partitions(plan: &Plan) -> bool {
+    match &plan.first_leaf().operator {
+        Operator::Scan(scan) => !scan.path.is_distributed,
+        _ => false,
+    }
 }
 
 /// Puts an iterator above each largest part of a job that works partition by partition.
 fn add_partition_iterators(plan: &mut Plan) {
-    if is_partition_wise(plan) {
-        let is_own_scan = matches!(&plan.first_leaf().operator, Operator::Scan(scan) if !scan.path.is_distributed);
-        if is_own_scan {
-            return wrap(plan, PxOperator::PartitionIterator);
-        }
+    if is_partition_wise(plan) && scans_own_partitions(plan) {
+        wrap(plan, PxOperator::PartitionIterator);
+        return;
     }
     if !plan.operator.reads_slices() {
         for input in &mut plan.inputs {

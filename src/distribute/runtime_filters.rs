@@ -12,9 +12,9 @@
 //!    TABLE SCAN b         <- the scan drops rows whose b.k is not in the filter
 //! ```
 //!
-//! The second kind works because jobs run one at a time, left inputs first. A job on the build side
-//! has finished, and its keys are all known, before any job on the probe side starts.
-//! Under PX the join's job is already running then, so the first kind can serve another job too.
+//! The second kind works because both schedulers run left inputs first. A job on the build side has
+//! finished, and its keys are all known, before any job on the probe side starts. PX can also start the
+//! join's own job before one on its probe side, and so lets the first kind serve that too.
 
 use crate::plan::{
     DistributedPlan, ExchangeFilter, FilterId, Join, JoinFilter, Operator, Plan, PlanRules,
@@ -42,7 +42,7 @@ pub fn add_runtime_filters(
     let mut planner = FilterPlanner {
         columns,
         rules,
-        is_pipelined: rules.is_parallel() && distributed.can_be_pipelined(),
+        is_pipelined: distributed.is_pipelined(rules),
         next_id: 0,
     };
 

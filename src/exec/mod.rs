@@ -53,11 +53,12 @@ pub use write::{Staged, StagedLocks};
 
 /// Why the operators stopped before their input ended. It unwinds through them as an error does.
 pub enum Halt {
-    /// The LIMIT with this id has all its rows, and catches this. Or it is an `EXCHANGE OUT`, all of
-    /// whose readers have stopped reading.
+    /// The LIMIT with this id has all its rows, and catches this.
     LimitReached(OperatorId),
+    /// Under PX, all the readers of the job's exchange have stopped reading.
+    Unwanted,
     /// Rows that the task needs were lost when this server stopped.
-    SliceLost(ServerId),
+    ServerLost(ServerId),
     Failed(Error),
 }
 

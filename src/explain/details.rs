@@ -22,6 +22,8 @@ pub enum Detail {
     Flag(&'static str),
     /// It is printed as `name=true` or `name=false`.
     Setting(&'static str, bool),
+    /// It is printed as `name=4`.
+    Number(&'static str, usize),
 }
 
 impl Detail {
@@ -39,6 +41,7 @@ impl fmt::Display for Detail {
             Self::Count(name, count) => write!(f, "{name}({count})"),
             Self::Flag(name) => f.write_str(name),
             Self::Setting(name, is_on) => write!(f, "{name}={is_on}"),
+            Self::Number(name, number) => write!(f, "{name}={number}"),
         }
     }
 }
@@ -66,7 +69,11 @@ pub fn arguments(line: &Line, names: &Names) -> Vec<Detail> {
     match &line.plan.operator {
         Operator::Scan(scan) => scan_arguments(scan, names),
         Operator::Join(join) => join_arguments(join, names),
-        Operator::ExchangeOut(exchange) => exchange_arguments(exchange, names),
+        Operator::ExchangeOut(exchange) => {
+            let mut details = exchange_arguments(exchange, names);
+            details.extend(line.degree.map(|degree| Detail::Number("dop", degree)));
+            details
+        }
         Operator::Write(write) => write_details(write),
 
         Operator::ExchangeIn(merge_keys) if !merge_keys.is_empty() => {

@@ -100,7 +100,7 @@ fn details(line: &Line, names: &Names) -> Value {
         let (name, value) = match detail {
             Detail::List(name, items) => (name, json!(items)),
             Detail::Text(name, text) => (name, json!(text)),
-            Detail::Count(name, count) => (name, json!(count)),
+            Detail::Count(name, count) | Detail::Number(name, count) => (name, json!(count)),
             Detail::Flag(name) => (name, json!(true)),
             Detail::Setting(name, is_on) => (name, json!(is_on)),
         };

@@ -11,7 +11,11 @@ pub fn rename(graph: &JobGraph, lines: &mut [Line]) {
             line.operator = name;
         }
         match line.plan.operator {
-            Operator::ExchangeOut(_) => line.name = exchange_name(graph, line.job),
+            Operator::ExchangeOut(_) => {
+                line.name = exchange_name(graph, line.job);
+                let workers = graph.shares(line.job).len();
+                line.degree = graph.rules.workers().map(|degree| degree.min(workers));
+            }
             Operator::Px(PxOperator::FilterCreate(id) | PxOperator::FilterUse(id)) => {
                 line.name = format!(":RF{id:04}");
             }

@@ -20,6 +20,8 @@ pub struct Line<'a> {
     /// The OPERATOR and NAME columns.
     pub operator: String,
     pub name: String,
+    /// For an `EXCHANGE OUT` under `ob4`, the degree of its job.
+    pub degree: Option<usize>,
     /// The filters and computations directly above the operator, outermost first. As in OceanBase,
     /// they have no lines of their own, and are shown as the operator's `filter` and `output`.
     pub attached: Vec<&'a Plan>,
@@ -60,6 +62,7 @@ impl<'a> Line<'a> {
             plan,
             operator: plan.operator.name(),
             name: object_name(&plan.operator),
+            degree: None,
             attached,
         }
     }

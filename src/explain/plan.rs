@@ -95,6 +95,9 @@ fn scheduling(graph: &JobGraph) -> String {
     if !graph.rules.is_ob4() || graph.jobs.len() == 1 {
         return String::new();
     }
+    if graph.is_pipelined && graph.jobs.len() == 2 {
+        return "PX streams the rows of job 1 to the root job.\n".into();
+    }
     if graph.is_pipelined {
         let stages = stages(graph).into_iter().map(|jobs| jobs.iter().join("+"));
         return format!(

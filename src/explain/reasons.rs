@@ -253,7 +253,9 @@ fn for_exchange(exchange: &Exchange, rows: &str, rules: PlanRules) -> String {
     let action = match &exchange.route {
         Route::Gather => format!("{rows} are gathered"),
         Route::Broadcast => format!("{rows} are broadcast"),
-        Route::Hash { buckets: 1 } => format!("{rows} are hashed, but all to one worker"),
+        Route::Hash { buckets: 1 } => {
+            format!("{rows} are hashed, though at degree 1 one worker gets them all")
+        }
         Route::Hash { buckets } if rules.is_ob4() => {
             format!("{rows} are hashed among {buckets} workers")
         }
@@ -365,7 +367,7 @@ fn key_of(distribution: &Distribution) -> String {
             if table.partition_count() == 1 && table.schema.scheme.columns.is_empty() =>
         {
             format!(
-                "any key of {}, which workers read by blocks",
+                "a partition key, since {} has none and its workers read it by blocks",
                 table.schema.name
             )
         }

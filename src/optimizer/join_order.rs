@@ -212,24 +212,13 @@ fn cheapest_order_with_traffic(graph: &JoinGraph, singles: Vec<JoinOrder>) -> Op
             {
                 for Meeting { moved_rows, site } in left.meetings_with(right, graph) {
                     let cost = left.cost_with(right, link, rows) + MOVE_COST * moved_rows;
-                    let is_rival = |order: &JoinOrder| {
-                        order
-                            .site
-                            .as_ref()
-                            .is_some_and(|known| known.is_like(&site))
-                    };
-                    if kept
-                        .iter()
-                        .any(|order| is_rival(order) && order.cost <= cost)
-                    {
-                        continue;
+                    if make_room(&mut kept, &site, cost) {
+                        kept.push(JoinOrder {
+                            cost,
+                            site: Some(site),
+                            ..left.join(right, link, rows)
+                        });
                     }
-                    kept.retain(|order| !is_rival(order));
-                    kept.push(JoinOrder {
-                        cost,
-                        site: Some(site),
-                        ..left.join(right, link, rows)
-                    });
                 }
             }
         }
@@ -238,6 +227,19 @@ fn cheapest_order_with_traffic(graph: &JoinGraph, singles: Vec<JoinOrder>) -> Op
         best[set.table_position()] = kept;
     }
     best.pop()?.into_iter().next()
+}
+
+/// Returns whether `cost` beats that of the order in `kept` whose rows are at `site`, and drops that if so.
+fn make_room(kept: &mut Vec<JoinOrder>, site: &Site, cost: f64) -> bool {
+    let is_rival = |order: &JoinOrder| order.site.as_ref().is_some_and(|known| known.is_like(site));
+    if kept
+        .iter()
+        .any(|order| is_rival(order) && order.cost <= cost)
+    {
+        return false;
+    }
+    kept.retain(|order| !is_rival(order));
+    true
 }
 
 /// Which pairs the greedy search may join.

@@ -81,6 +81,14 @@ impl Site {
         }
     }
 
+    /// The key and the table, if the rows are divided as some table is.
+    fn partitioning(&self) -> Option<(&ColumnSet, &Arc<TableSchema>)> {
+        match self {
+            Self::Divided { key, table } => Some((key, table.as_ref()?)),
+            Self::Everywhere | Self::Gathered => None,
+        }
+    }
+
     /// Whether a later join would move as much from the one as from the other.
     pub fn is_like(&self, other: &Self) -> bool {
         match (self, other) {
@@ -94,34 +102,11 @@ impl Site {
 /// Lists the ways that the rules leave for a join. `equated` has pairs of columns that it equates, one of
 /// each input.
 pub fn meetings(inputs: [Input; 2], equated: &[[ColumnId; 2]]) -> Vec<Meeting> {
-    let in_place = |site: Site| {
-        vec![Meeting {
+    if let Some(site) = site_in_place(inputs[0].site, inputs[1].site, equated) {
+        return vec![Meeting {
             moved_rows: 0.0,
             site,
-        }]
-    };
-    match inputs.map(|input| input.site) {
-        [Site::Everywhere, other] | [other, Site::Everywhere] => return in_place(other.clone()),
-        [
-            Site::Divided {
-                key: left,
-                table: Some(a),
-            },
-            Site::Divided {
-                key: right,
-                table: Some(b),
-            },
-        ] if a.scheme.routes_like(&b.scheme)
-            && equated
-                .iter()
-                .any(|[x, y]| left.contains(x) && right.contains(y)) =>
-        {
-            return in_place(Site::Divided {
-                key: left.union(right).copied().collect(),
-                table: Some(a.clone()),
-            });
-        }
-        _ => {}
+        }];
     }
 
     // A side that is divided by one of the join's keys can stay, and have the other sent to it.
@@ -151,4 +136,23 @@ pub fn meetings(inputs: [Input; 2], equated: &[[ColumnId; 2]]) -> Vec<Meeting> {
         });
     }
     ways
+}
+
+/// Where a join's rows are if it needs no exchange: one side is everywhere, or it is partition-wise.
+fn site_in_place(left: &Site, right: &Site, equated: &[[ColumnId; 2]]) -> Option<Site> {
+    if let (Site::Everywhere, other) | (other, Site::Everywhere) = (left, right) {
+        return Some(other.clone());
+    }
+    let (left_key, left_table) = left.partitioning()?;
+    let (right_key, right_table) = right.partitioning()?;
+    let is_on_keys = equated
+        .iter()
+        .any(|[x, y]| left_key.contains(x) && right_key.contains(y));
+    if !is_on_keys || !left_table.scheme.routes_like(&right_table.scheme) {
+        return None;
+    }
+    Some(Site::Divided {
+        key: left_key.union(right_key).copied().collect(),
+        table: Some(left_table.clone()),
+    })
 }

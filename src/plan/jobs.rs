@@ -84,8 +84,11 @@ pub struct DistributedPlan {
 }
 
 impl DistributedPlan {
-    /// Whether the plan has an exchange, and reads the rows of each only once, so that they can stream.
-    pub fn can_be_pipelined(&self) -> bool {
+    /// Whether PX will run the plan. It must have an exchange, and read the rows of each only once.
+    pub fn is_pipelined(&self, rules: PlanRules) -> bool {
+        if !rules.is_parallel() {
+            return false;
+        }
         let mut has_exchange = false;
         let mut reads_twice = !self.temp_tables.is_empty();
         self.plan.visit(&mut |plan| match plan.operator {
@@ -143,7 +146,7 @@ impl JobGraph {
             columns: Arc::new(query.columns),
             hints: query.hints,
             rules: query.rules,
-            is_pipelined: distributed.can_be_pipelined() && query.rules.is_parallel(),
+            is_pipelined: distributed.is_pipelined(query.rules),
             servers,
             workers,
             arrival,

@@ -85,7 +85,7 @@ impl<'a> RootTask<'a> {
         let result = match executor.run(&graph.root().plan, &mut |batch| Ok(deliver(batch)?)) {
             Ok(()) => Ok(()),
             Err(Halt::Failed(error)) => Err(error),
-            Err(Halt::LimitReached(_) | Halt::SliceLost(_)) => {
+            Err(Halt::LimitReached(_) | Halt::Unwanted | Halt::ServerLost(_)) => {
                 Err(Error::internal("a halt escaped the root job's operators"))
             }
         };
@@ -186,7 +186,7 @@ impl Inputs for RootTask<'_> {
                 .fetch(self.cluster.servers(), &ready.slices, consumer);
 
             // If a slice is lost, no row has been pushed. Have it made again, and ask once more.
-            if let Err(Halt::SliceLost(server)) = flow {
+            if let Err(Halt::ServerLost(server)) = flow {
                 self.tell_scheduler(Event::RootLostSlices(server))?;
                 continue;
             }

@@ -159,6 +159,60 @@ fn a_reader_that_stops_early_or_never_starts_holds_up_nobody() {
 }
 
 #[test]
+fn a_join_filter_crosses_jobs_and_changes_no_answer() {
+    let mut client = at_degree(5);
+    client.run(
+        "CREATE TABLE big (id INT PRIMARY KEY, k INT) TABLEGROUP = g PARTITION BY HASH(id) PARTITIONS 8;
+         INSERT INTO big SELECT a.id * 30 + b.id, a.id * 30 + b.id FROM a, b WHERE b.id < 30;
+         SET ob_query_timeout = 60000000",
+    );
+
+    // The keys come from an exchange, from a join, and from a join whose workers also share a build.
+    let joins = [
+        (
+            "leading(a big) pq_distribute(big hash hash)",
+            "a JOIN big ON a.k = big.k",
+        ),
+        (
+            "leading(a big) pq_distribute(big none partition)",
+            "a JOIN big ON a.id = big.k",
+        ),
+        (
+            "leading(a (big c)) pq_distribute(c broadcast none)",
+            "a JOIN big AS c ON a.id = c.id JOIN big ON c.id = big.k",
+        ),
+    ];
+    for (hints, join) in joins {
+        let query =
+            format!("SELECT /*+ {hints} use_hash(a big) */ COUNT(*) FROM {join} WHERE a.v = 3");
+        assert!(
+            client
+                .run(&format!("EXPLAIN {query}"))
+                .concat()
+                .contains("JOIN FILTER USE"),
+            "{query}"
+        );
+        assert_eq!(client.number(&query), 400, "{query}");
+        let sent = client.trace("SELECT SUM(rows_out) FROM tasks").concat();
+        assert!(sent.parse::<u32>().unwrap() < 20_000, "{query}: {sent}");
+    }
+}
+
+#[test]
+fn the_rows_in_flight_are_few_however_many_are_shuffled() {
+    let mut client = at_degree(4);
+    client.run("SET shoal_batch_rows = 100, shoal_channel_batches = 1");
+    let shuffle = "SELECT /*+ leading(b x) pq_distribute(x hash hash) */ COUNT(*)
+                   FROM b JOIN (SELECT a.k + c.id AS k FROM a, a AS c WHERE c.id < 100) AS x USING (k)";
+    let peak = "SELECT peak_in_flight FROM sys.queries WHERE query_id = LAST_QUERY_ID()";
+    client.run(shuffle);
+    let streamed = client.number(peak);
+    client.run(&format!("SET shoal_model = 'layered'; {shuffle}"));
+    let stored = client.number(peak);
+    assert!(streamed * 4 < stored, "{streamed} against {stored}");
+}
+
+#[test]
 fn a_workers_error_is_the_statements() {
     let mut client = at_degree(4);
     let overflow =
@@ -172,14 +226,19 @@ fn a_workers_error_is_the_statements() {
 fn a_statement_starts_again_when_a_server_is_lost() {
     let database = Database::new(4, 1).unwrap();
     let mut client = load(&database);
-    client.run("ALTER SYSTEM DELAY SERVER 2 BY 300000");
+    client.run("ALTER SYSTEM DELAY SERVER 2 BY 1000000");
     let mut operator = connect(&database);
-    let running = thread::spawn(move || {
-        client.number("SELECT /*+ parallel(4) */ COUNT(*) FROM a JOIN b USING (k)")
+    let monitor = client.0.monitor();
+    thread::scope(|scope| {
+        let running = scope
+            .spawn(|| client.number("SELECT /*+ parallel(4) */ COUNT(*) FROM a JOIN b USING (k)"));
+        while monitor.progress().is_none() {
+            thread::yield_now();
+        }
+        operator.run("ALTER SYSTEM STOP SERVER 2");
+        assert_eq!(running.join().unwrap(), 4000);
     });
-    thread::sleep(std::time::Duration::from_millis(100));
-    operator.run("ALTER SYSTEM STOP SERVER 2");
-    assert_eq!(running.join().unwrap(), 4000);
+    assert_eq!(client.trace("SELECT MAX(attempts) FROM tasks"), ["2"]);
 }
 
 #[test]

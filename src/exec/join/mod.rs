@@ -19,7 +19,9 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::{Consumer, Executor, Flow, Materialized, PublishedKeys, Reservation, RuntimeFilters};
+use super::{
+    Consumer, Executor, Flow, Halt, Materialized, PublishedKeys, Reservation, RuntimeFilters,
+};
 use crate::error::Result;
 use crate::plan::{Join, JoinKind, OperatorId, Plan, Side};
 use crate::vector::{Batch, Data, KeyFilter, Vector, mask_of, rows_in_mask};
@@ -43,7 +45,7 @@ struct BuildSide {
 pub struct SharedBuilds(Mutex<BTreeMap<OperatorId, Arc<SharedBuild>>>);
 
 /// The first task to come holds this lock while it builds, so the others wait for its result.
-type SharedBuild = Mutex<Option<Arc<BuildSide>>>;
+type SharedBuild = Mutex<Option<Result<Arc<BuildSide>>>>;
 
 impl SharedBuilds {
     fn get_or_build(
@@ -53,12 +55,18 @@ impl SharedBuilds {
     ) -> Flow<Arc<BuildSide>> {
         let shared = self.0.lock().entry(join).or_default().clone();
         let mut built = shared.lock();
-        if let Some(build_side) = &*built {
-            return Ok(build_side.clone());
+        if let Some(result) = &*built {
+            return Ok(result.clone()?);
         }
-        let build_side = build()?;
-        *built = Some(build_side.clone());
-        Ok(build_side)
+
+        // An error is kept too, since rows that came through a channel cannot be read again.
+        let result = match build() {
+            Ok(build_side) => Ok(build_side),
+            Err(Halt::Failed(error)) => Err(error),
+            Err(halt) => return Err(halt),
+        };
+        *built = Some(result.clone());
+        Ok(result?)
     }
 }
 
@@ -116,6 +124,8 @@ impl Executor<'_> {
 
         // Build the hash table, or take the one that another task of this job has built.
         let build_side = if join.shared_build {
+            // A task that waits for the builder has come to the build side as much as the builder has.
+            self.inputs.reach(running.build_input.first_leaf().id);
             self.shared_builds
                 .get_or_build(running.plan.id, || self.build(running))?
         } else {

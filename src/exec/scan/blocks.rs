@@ -1,6 +1,6 @@
 //! Block granules, by which several workers share the scan of one partition.
 //!
-//! All the workers of a server cut its rows into the same blocks, and each takes every so-manyth.
+//! All the workers of a server cut its rows into the same blocks, and each takes every nth.
 //! OceanBase's take theirs from a queue. Dealing them in turn gives the same figures on every run.
 
 use crate::plan::Blocks;

@@ -11,13 +11,18 @@ use crate::error::Result;
 use crate::expr::Expr;
 use crate::optimizer::join_sides::{extract_keys, swap_inputs};
 use crate::plan::{
-    HintKind, Hints, Join, JoinMethod, KeySelection, KeySource, Lookup, Operator, Plan, Projection,
-    Query, Scan, Side,
+    HintKind, Hints, Join, JoinMethod, KeySelection, KeySource, Lookup, Operator, Plan, PlanRules,
+    Projection, Query, Scan, Side,
 };
 
 /// Unless a hint asks for it, a lookup is tried only if the scan that it replaces would read this many
 /// rows for each outer row. Below that, an estimate that is a little too low would cost dearly.
 const MIN_ROWS_PER_LOOKUP: f64 = 50.0;
+
+/// The layered model has no other planner to follow, and a runtime filter makes its scans very cheap. So
+/// it asks for more than that, unless there are so few outer rows that their lookups take no time.
+const MIN_ROWS_PER_LAYERED_LOOKUP: f64 = 1000.0;
+const FEW_OUTER_ROWS: f64 = 1000.0;
 
 /// What each row of a scan costs when it is also sent to a hash join, and probes it.
 const JOINED_SCAN_ROW: f64 = 2.0;
@@ -55,7 +60,7 @@ pub fn choose_lookups(query: &mut Query) -> Result<()> {
         }
         let options = inner_sides
             .iter()
-            .filter_map(|&inner| best_lookup(plan, &keyed, inner, hints));
+            .filter_map(|&inner| best_lookup(plan, &keyed, inner, hints, query.rules));
         if let Some(best) = options.min_by(|a, b| a.candidate.cost.total_cmp(&b.candidate.cost)) {
             best.apply_to(plan, keyed);
         }
@@ -95,7 +100,13 @@ impl LookupOption {
 }
 
 /// Finds the cheapest index in which to look up the `inner` side, if that beats reading it as it is.
-fn best_lookup(plan: &Plan, join: &Join, inner: Side, hints: &Hints) -> Option<LookupOption> {
+fn best_lookup(
+    plan: &Plan,
+    join: &Join,
+    inner: Side,
+    hints: &Hints,
+    rules: PlanRules,
+) -> Option<LookupOption> {
     // A lookup never sees the inner rows that match nothing, and it has no use for a global index's
     // partitions that another path has pruned.
     let mut keys: Vec<Option<Expr>> = Vec::new();
@@ -109,7 +120,12 @@ fn best_lookup(plan: &Plan, join: &Join, inner: Side, hints: &Hints) -> Option<L
     let outer_rows = plan.input(inner.other()).rows();
     let scanned_rows = chosen.rows_before_filters() as f64;
     let is_hinted = join.hinted_method == Some(JoinMethod::NestedLoop);
-    if !is_hinted && scanned_rows < MIN_ROWS_PER_LOOKUP * outer_rows.max(1.0) {
+    let rows_per_lookup = if rules.is_ob4() || outer_rows <= FEW_OUTER_ROWS {
+        MIN_ROWS_PER_LOOKUP
+    } else {
+        MIN_ROWS_PER_LAYERED_LOOKUP
+    };
+    if !is_hinted && scanned_rows < rows_per_lookup * outer_rows.max(1.0) {
         return None;
     }
 

@@ -164,8 +164,13 @@ impl Chooser<'_> {
             }
 
             // A whole index that covers the scan is less to read than the table. In a join it is
-            // passed over, since it might cost the join its partitioning.
+            // passed over, since it might cost the join its partitioning. So is a global one, if the
+            // scan gives the table's partition key to a grouping that could use it.
+            let mut partition_key = scan.table.schema.scheme.columns.iter();
+            let loses_partitioning = scan.table.store(index).is_global_index()
+                && partition_key.any(|&position| scan.id_of(position).is_some());
             let is_narrower_copy = index.is_some()
+                && !loses_partitioning
                 && self.has_one_scan
                 && scan.filters.is_empty()
                 && !candidate.path.index_back;

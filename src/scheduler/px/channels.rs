@@ -155,7 +155,6 @@ pub struct Outbox {
 #[derive(Clone, Copy)]
 pub struct Origin<'a> {
     pub server: ServerId,
-    pub exchange_out: OperatorId,
     pub columns: &'a QueryColumns,
     pub limits: &'a Arc<StatementLimits>,
 }
@@ -196,7 +195,7 @@ impl Outbox {
         self.waited += started.elapsed();
 
         if self.channels.iter().all(Option::is_none) {
-            return Err(Halt::LimitReached(origin.exchange_out));
+            return Err(Halt::Unwanted);
         }
         Ok(())
     }

@@ -155,8 +155,7 @@ impl<'a> Coordinator<'a> {
         let mut state = self.state.lock();
         match notice {
             Notice::Arrived(exchange_in) => state.schedule.arrive(exchange_in),
-            Notice::Reading(child) if from.job == ROOT_JOB => state.schedule.request(child),
-            Notice::Reading(_) => {}
+            Notice::Wanted(child) => state.schedule.request(child),
             Notice::Keys(keys) => state.filters.collect(from.server, vec![keys]),
         }
         self.advance(&mut state, scope);
@@ -169,6 +168,9 @@ impl<'a> Coordinator<'a> {
         }
         for job in state.schedule.advance() {
             self.start_job(job, state, scope);
+            if state.has_stopped {
+                return;
+            }
         }
         *self.progress.lock() = state.schedule.current().map(|(job, ended)| Progress {
             label: format!("job {job}"),
@@ -189,11 +191,7 @@ impl<'a> Coordinator<'a> {
 
         let running = self.cluster.running();
         let builds = Arc::new(SharedBuilds::default());
-        let all_ports = state
-            .ports
-            .get_mut(job)
-            .map(std::mem::take)
-            .unwrap_or_default();
+        let all_ports = std::mem::take(&mut state.ports[job]);
         for (number, ports) in all_ports.into_iter().enumerate() {
             // The planned server may have stopped since.
             let share = &self.shares[job][number];

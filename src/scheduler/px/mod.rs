@@ -27,7 +27,7 @@ use parking_lot::Mutex;
 use super::split::statically_pruned;
 use super::{JobTrace, Progress, Settings, Trace};
 use crate::catalog::ServerId;
-use crate::cluster::{Cluster, Failure, RunningQuery, Ticket};
+use crate::cluster::{Cluster, Failure, RunningQuery};
 use crate::error::{Result, bail};
 use crate::exec::Staged;
 use crate::plan::{JobGraph, Placement, Share};
@@ -74,22 +74,11 @@ fn run_attempts(
     let shares: Vec<Vec<Share>> = (0..graph.jobs.len()).map(|job| graph.shares(job)).collect();
     let gates = schedule::gates(graph);
 
-    let arrived_us = limits.elapsed_us();
     let workers = peak_workers(graph, &shares);
-    let admitted = cluster
+    let waited_us = &mut trace.admission_wait_us;
+    let _ticket = cluster
         .admission
-        .admit(workers, settings.server_target, limits);
-    if matches!(
-        admitted,
-        Err(_)
-            | Ok(Ticket {
-                has_queued: true,
-                ..
-            })
-    ) {
-        trace.admission_wait_us = limits.elapsed_us() - arrived_us;
-    }
-    let _ticket = admitted?;
+        .admit(query, workers, settings.server_target, waited_us)?;
 
     for attempt in 1..=MAX_ATTEMPTS {
         // An attempt that is to be made to fail gives out no rows, so that it can always be repeated.

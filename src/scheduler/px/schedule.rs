@@ -14,6 +14,9 @@
 //! 2. A worker closes each channel that it has passed, read or not, so it holds up no sender.
 //! 3. A job whose parent may not have started sends nothing until it has closed all its channels. The
 //!    planner sees to that, with a MATERIAL if need be. Its children then end, and its parent starts.
+//!
+//! A worker may also wait for another to build a hash table that they share. It has by then closed its
+//! earlier channels, and has come to that table's exchange, so it holds up neither a sender nor a gate.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
@@ -200,6 +203,7 @@ impl Gate {
 pub fn stages(graph: &JobGraph) -> Vec<Vec<JobId>> {
     let mut running = BTreeSet::new();
     let mut stages = Vec::new();
+    let gates = gates(graph);
     for &job in &graph.run_order {
         running.insert(job);
         running.extend(
@@ -207,6 +211,13 @@ pub fn stages(graph: &JobGraph) -> Vec<Vec<JobId>> {
                 .parent()
                 .filter(|&parent| parent != ROOT_JOB),
         );
+
+        // A job's gates start the jobs above it early. Those have lower numbers, and may have gates too.
+        for gate in gates.iter().rev() {
+            if running.contains(&gate.job) && gate.publisher != ROOT_JOB {
+                running.insert(gate.publisher);
+            }
+        }
         stages.push(running.iter().copied().collect());
         running.remove(&job);
     }

@@ -31,8 +31,8 @@ pub struct Worker<'a> {
 pub enum Notice {
     /// It has come to this `EXCHANGE IN`, or has passed it.
     Arrived(OperatorId),
-    /// It is about to read the rows of this job.
-    Reading(JobId),
+    /// It is the root job's, and is about to read the rows of this job.
+    Wanted(JobId),
     Keys(PublishedKeys),
 }
 
@@ -78,13 +78,12 @@ impl Worker<'_> {
         let exchange = job.exchange().expect("a child job ends in an exchange");
         let origin = Origin {
             server: self.server,
-            exchange_out: job.plan.id,
             columns: &graph.columns,
             limits,
         };
         let check_host = || {
             if host.is_stopped() {
-                return Err(Halt::SliceLost(self.server));
+                return Err(Halt::ServerLost(self.server));
             }
             Ok(())
         };
@@ -128,8 +127,11 @@ impl Worker<'_> {
                 output.published_keys = keys;
                 Ok(Ending::Complete)
             }
-            Err(Halt::LimitReached(_)) => Ok(Ending::Unwanted),
-            Err(Halt::SliceLost(server)) => Err(Failure::ServerLost(server)),
+            Err(Halt::Unwanted) => Ok(Ending::Unwanted),
+            Err(Halt::LimitReached(_)) => Err(Failure::Error(Error::internal(
+                "a LIMIT did not catch its own halt",
+            ))),
+            Err(Halt::ServerLost(server)) => Err(Failure::ServerLost(server)),
             Err(Halt::Failed(error)) => Err(Failure::Error(error)),
         };
         if result.is_ok() {
@@ -182,10 +184,10 @@ impl Inputs for Worker<'_> {
     }
 
     fn read_slices(&self, exchange: OperatorId, consumer: Consumer) -> Flow {
-        let child = self.query.graph.jobs[self.job].child_at(exchange);
-        (self.notify)(Notice::Reading(
-            child.expect("a job feeds each EXCHANGE IN"),
-        ));
+        if self.job == ROOT_JOB {
+            let child = self.query.graph.root().child_at(exchange);
+            (self.notify)(Notice::Wanted(child.expect("a job feeds each EXCHANGE IN")));
+        }
         self.inbox.read(exchange, &self.query.limits, consumer)
     }
 

@@ -235,8 +235,12 @@ impl<'a> Simulation<'a> {
                     return true;
                 }
 
+                // A worker that has closed a channel which it needs can never go on.
+                let Some(is_full) = self.channels.get_mut(&(exchange, worker)) else {
+                    return false;
+                };
+
                 // A LIMIT may stop the reading at any batch.
-                let is_full = self.channels.get_mut(&(exchange, worker)).unwrap();
                 if !std::mem::take(is_full) {
                     if self.senders[child] > 0 {
                         return false;
@@ -262,12 +266,7 @@ impl<'a> Simulation<'a> {
                     .iter()
                     .find(|child| child.job == job)
                     .unwrap();
-                let steps = &self.running[&(job, worker)];
-                let has_read_all = !steps.iter().any(|step| matches!(step, Step::Read { .. }));
-                if parent.parent().is_some()
-                    && has_read_all
-                    && self.close_before(job, worker, OperatorId::MAX)
-                {
+                if parent.parent().is_some() && self.close_before(job, worker, OperatorId::MAX) {
                     return true;
                 }
                 if let Some(is_full) = self.channels.get_mut(&(edge.exchange_in, reader))
