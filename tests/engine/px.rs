@@ -201,9 +201,13 @@ fn a_join_filter_crosses_jobs_and_changes_no_answer() {
 #[test]
 fn the_rows_in_flight_are_few_however_many_are_shuffled() {
     let mut client = at_degree(4);
-    client.run("SET shoal_batch_rows = 100, shoal_channel_batches = 1");
-    let shuffle = "SELECT /*+ leading(b x) pq_distribute(x hash hash) */ COUNT(*)
-                   FROM b JOIN (SELECT a.k + c.id AS k FROM a, a AS c WHERE c.id < 100) AS x USING (k)";
+    client.run(
+        "CREATE TABLE many PARTITION BY HASH(id) PARTITIONS 8 AS
+             SELECT a.id, a.k, b.id AS v FROM a, b WHERE b.id < 30;
+         SET shoal_batch_rows = 100, shoal_channel_batches = 1",
+    );
+    let shuffle = "SELECT /*+ leading(a many) pq_distribute(many hash hash) */ MAX(a.v + many.v)
+                   FROM a JOIN many USING (k)";
     let peak = "SELECT peak_in_flight FROM sys.queries WHERE query_id = LAST_QUERY_ID()";
     client.run(shuffle);
     let streamed = client.number(peak);
