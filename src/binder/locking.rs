@@ -27,8 +27,10 @@ impl Binder<'_> {
         let mut bound = Vec::new();
         for clause in clauses {
             let limit = lock_wait_limit(clause);
-            let named = clause.of.as_ref().filter(|_| limit.is_none());
-            let named = named.and_then(last_identifier);
+            let named = match limit {
+                Some(_) => None,
+                None => clause.of.as_ref().and_then(last_identifier),
+            };
             let is_named =
                 |table: &&ScopeTable| named.is_none_or(|name| same_name(&name.value, &table.alias));
             if let Some(name) = named

@@ -84,9 +84,7 @@ impl TaskSlices {
     ) -> Result<()> {
         let slice = self.slices.entry(number).or_default();
         slice.rows += batch.rows;
-        for (id, values) in batch.columns() {
-            slice.bytes += values.logical_bytes(columns[id].ty);
-        }
+        slice.bytes += columns.logical_bytes(&batch);
 
         let memory = batch.memory_bytes();
         if limits.has_room_for_slices(memory) {

@@ -189,11 +189,17 @@ impl Draft {
             }
         };
         for key in &mut self.definition.keys {
-            key.columns.iter_mut().for_each(|(name, _)| rename(name));
-            key.storing.iter_mut().for_each(rename);
+            for (name, _) in &mut key.columns {
+                rename(name);
+            }
+            for name in &mut key.storing {
+                rename(name);
+            }
             if let Some(PartitionByClause { first, .. }) = &mut key.partitioning {
                 if first.method.takes_columns() {
-                    first.keys.iter_mut().for_each(rename);
+                    for name in &mut first.keys {
+                        rename(name);
+                    }
                 } else {
                     first.keys[0] =
                         replace_column(&first.keys[0], &old_name, &quote_name(new_name));
@@ -201,7 +207,9 @@ impl Draft {
             }
         }
         for key in &mut self.definition.foreign_keys {
-            key.columns.iter_mut().for_each(rename);
+            for name in &mut key.columns {
+                rename(name);
+            }
         }
 
         if let Some(partitioning) = &mut self.definition.partitioning {

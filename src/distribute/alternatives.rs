@@ -6,7 +6,7 @@
 //! `pq_distribute` hint would. Only EXPLAIN asks, so no other statement pays for it.
 
 use super::Distributor;
-use crate::plan::{JobGraph, JoinNumber, JoinStrategy};
+use crate::plan::{Hints, JobGraph, JoinNumber, JoinStrategy};
 
 /// Each alternative takes a whole search, so a plan has none if its joins times its operators
 /// exceed this.
@@ -28,13 +28,7 @@ pub struct Alternatives<'a> {
 impl<'a> Alternatives<'a> {
     pub fn new(graph: &'a JobGraph) -> Self {
         let mut hints = graph.hints.clone();
-        let mut distributor = Distributor::new(
-            &graph.servers,
-            graph.workers,
-            graph.rules,
-            &graph.columns,
-            &mut hints,
-        );
+        let mut distributor = distributor_for(graph, &mut hints);
         distributor.search(&graph.logical_plan, &graph.logical_temp_tables);
         Self {
             graph,
@@ -64,15 +58,20 @@ impl<'a> Alternatives<'a> {
     fn plan_cost_with(&self, join: JoinNumber, strategy: JoinStrategy) -> Option<f64> {
         let graph = self.graph;
         let mut hints = graph.hints.clone();
-        let mut distributor = Distributor::new(
-            &graph.servers,
-            graph.workers,
-            graph.rules,
-            &graph.columns,
-            &mut hints,
-        );
+        let mut distributor = distributor_for(graph, &mut hints);
         distributor.forced = Some((join, strategy));
         let best = distributor.search(&graph.logical_plan, &graph.logical_temp_tables)?;
         Some(best.plan.cost)
     }
+}
+
+/// Begins a search like the one that made `graph`. It marks `hints`, which are a copy of the graph's.
+fn distributor_for<'q>(graph: &'q JobGraph, hints: &'q mut Hints) -> Distributor<'q> {
+    Distributor::new(
+        &graph.servers,
+        graph.workers,
+        graph.rules,
+        &graph.columns,
+        hints,
+    )
 }

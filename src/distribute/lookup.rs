@@ -69,8 +69,10 @@ impl Distributor<'_> {
         inners: &Candidates<'p>,
     ) -> Option<Rc<Candidate<'p>>> {
         let inner = inners.iter().find(|inner| reads_own_partitions(inner))?;
-        let (Layout::Partitioned(_), Layout::Partitioned(target)) = (&outer.layout, &inner.layout)
-        else {
+        if !matches!(outer.layout, Layout::Partitioned(_)) {
+            return None;
+        }
+        let Layout::Partitioned(target) = &inner.layout else {
             return None;
         };
         let positions = target.find_key(join.keys_of(Side::Right))?.into_iter();

@@ -6,7 +6,7 @@ use super::{Hints, Plan, PlanRules, Projection, TempTable};
 use crate::catalog::Table;
 use crate::expr::Expr;
 use crate::types::Type;
-use crate::vector::ColumnId;
+use crate::vector::{Batch, ColumnId};
 
 /// What the binder gives and the optimizer changes.
 #[derive(Clone, Debug)]
@@ -103,6 +103,14 @@ impl QueryColumns {
         {
             source.table = table.clone();
         }
+    }
+
+    /// The logical size of a batch of these columns, which is what it would take on a network.
+    pub fn logical_bytes(&self, batch: &Batch) -> usize {
+        let sizes = batch
+            .columns()
+            .map(|(id, values)| values.logical_bytes(self[id].ty));
+        sizes.sum()
     }
 
     /// An expression that reads a column.

@@ -175,9 +175,7 @@ impl RunningStatement<'_> {
                 return Ok(());
             };
             if is_forwarded {
-                for (id, values) in batch.columns() {
-                    forwarded_bytes += values.logical_bytes(graph.columns[id].ty);
-                }
+                forwarded_bytes += graph.columns.logical_bytes(&batch);
             }
             deliver(batch)
         };

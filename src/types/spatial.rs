@@ -100,7 +100,10 @@ impl WkbReader<'_> {
                 _ => unread += u64::from(self.number()?),
             }
         }
-        outermost.filter(|_| self.bytes.is_empty())
+        if !self.bytes.is_empty() {
+            return None;
+        }
+        outermost
     }
 
     /// Reads a geometry's byte order and shape.

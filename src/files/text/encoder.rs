@@ -86,12 +86,12 @@ impl RowEncoder {
 
                 // A binary value keeps its bytes. If they are text in the file's character set, they
                 // are escaped as that text, which is how LOAD DATA reads them.
-                let Some(encoding) = self
-                    .encoding
-                    .filter(|_| ty.collation() == Collation::Binary)
-                else {
-                    self.write_field(&value, ty, &mut out);
-                    continue;
+                let encoding = match self.encoding {
+                    Some(encoding) if ty.collation() == Collation::Binary => encoding,
+                    _ => {
+                        self.write_field(&value, ty, &mut out);
+                        continue;
+                    }
                 };
                 if let Some(text) = decode_reversibly(&value, encoding) {
                     self.write_field(text.as_bytes(), ty, &mut out);

@@ -163,10 +163,7 @@ impl Outbox {
     /// Sends rows to the readers of a slice, and waits while a channel is full. It halts the worker
     /// once no reader of any slice is left.
     pub fn send(&mut self, slice: usize, rows: Batch, origin: Origin) -> Flow {
-        let sizes = rows
-            .columns()
-            .map(|(id, values)| values.logical_bytes(origin.columns[id].ty));
-        let bytes = sizes.sum();
+        let bytes = origin.columns.logical_bytes(&rows);
         self.bytes += bytes;
         let mut memory = origin.limits.reserve_in_flight();
         memory.grow(rows.memory_bytes())?;
