@@ -75,6 +75,8 @@ mod write;
 mod definition;
 
 mod session;
+#[allow(dead_code, unused_variables)]
+mod workload;
 
 mod advisor;
 

@@ -30,6 +30,8 @@ mod balance;
 mod candidates;
 mod design;
 mod metrics;
+mod old_report;
+#[allow(dead_code)]
 mod report;
 mod search;
 mod trial;
@@ -80,7 +82,7 @@ impl Session {
             alternatives.push(Trial::run(self, &workload, name, &script)?);
         }
 
-        Ok(report::advice(&workload, &current, &alternatives))
+        Ok(old_report::advice(&workload, &current, &alternatives))
     }
 
     /// Measures the caller's own designs against the current one, and reports as [`Self::advise`]
@@ -94,6 +96,6 @@ impl Session {
             alternatives.push(Trial::run(self, &workload, name, script)?);
         }
 
-        Ok(report::advice(&workload, &current, &alternatives))
+        Ok(old_report::advice(&workload, &current, &alternatives))
     }
 }
