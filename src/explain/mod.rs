@@ -11,12 +11,13 @@
 //! | `access`, `write` | what those sections say of indexes and of writes |
 //! | `ob4` | the names and the tree of OceanBase 4 |
 //! | `trace` | the views of a trace |
-//! | `grid`, `wording` | tables of text; figures and lists as people read them |
+//! | `grid`, `html`, `wording` | tables of text; the parts of a web page; figures and lists as people read them |
 
 mod access;
 mod details;
 mod extended;
 pub mod grid;
+pub mod html;
 mod json;
 mod names;
 mod ob4;

@@ -38,6 +38,7 @@ pub fn bytes(count: usize) -> String {
         ..1000 => format!("{count} B"),
         1000..1_000_000 => format!("{:.1} kB", count as f64 / 1e3),
         1_000_000..1_000_000_000 => format!("{:.1} MB", count as f64 / 1e6),
+        _ if count as f64 >= 1e12 => format!("{:.2} TB", count as f64 / 1e12),
         _ => format!("{:.2} GB", count as f64 / 1e9),
     }
 }

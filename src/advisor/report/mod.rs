@@ -1,4 +1,20 @@
 //! What the advisor found, as data. The text, the JSON and the HTML page are all views of it.
+//!
+//! | Files | Job |
+//! |---|---|
+//! | `text`, `json`, `html` | the three views |
+//! | `content` | the sentences and the grids that the text and the page share |
+//! | `pictures` | the page's charts, as SVG |
+//! | `figures` | amounts and shares as people read them |
+
+mod content;
+mod figures;
+mod html;
+mod json;
+mod pictures;
+#[cfg(test)]
+mod tests;
+mod text;
 
 use crate::catalog::Model;
 

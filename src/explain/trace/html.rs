@@ -3,7 +3,6 @@
 
 use std::ops::Range;
 
-use html_escape::encode_quoted_attribute as escaped;
 use itertools::Itertools;
 
 use super::findings::findings;
@@ -14,6 +13,7 @@ use super::scheduling::planned_us;
 use super::traffic;
 use super::what_if::{self, Network, what_if};
 use crate::explain::details::{arguments, output_and_filter};
+use crate::explain::html::{elements, escaped, list, page, section};
 use crate::explain::names::Names;
 use crate::explain::operators::operator_grid;
 use crate::explain::reasons::reasons;
@@ -45,50 +45,11 @@ pub fn html_report(graph: &JobGraph, trace: &Trace, network: Network) -> String 
     }
 
     let px_style = if trace.is_pipelined { PX_STYLE } else { "" };
-    let id = trace.id;
+    let style = format!("{STYLE}{px_style}");
     let title = query.title();
     let sql = escaped(trace.sql.trim());
-    format!(
-        r#"<!DOCTYPE html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>shoal: query {id}</title>
-<style>
-{STYLE}{px_style}</style>
-</head>
-<body>
-<h1>{title}</h1>
-<pre>{sql}</pre>
-{sections}</body>
-</html>
-"#
-    )
-}
-
-/// A section that has nothing to say is left out, with its heading.
-fn section(heading: &str, body: &str) -> String {
-    if body.is_empty() {
-        return String::new();
-    }
-    format!("<h2>{heading}</h2>\n{body}\n")
-}
-
-/// Puts each text, escaped, in an element of its own.
-fn elements(tag: &str, texts: &[String]) -> String {
-    texts
-        .iter()
-        .map(|text| format!("<{tag}>{}</{tag}>", escaped(text)))
-        .collect()
-}
-
-fn list(sentences: &[String]) -> String {
-    if sentences.is_empty() {
-        return String::new();
-    }
-    format!("<ul>{}</ul>", elements("li", sentences))
+    let body = format!("<h1>{title}</h1>\n<pre>{sql}</pre>\n{sections}");
+    page(&format!("query {}", trace.id), &style, &body)
 }
 
 /// Returns the style that colours a job. Steps of the golden angle keep neighbours' hues far apart.
