@@ -72,7 +72,7 @@ pub use schema::{
 };
 pub use scheme::{MAX_PARTITIONS, PartitionScheme};
 pub use servers::{Model, ServerId, Servers};
-pub use statistics::Statistics;
+pub use statistics::{DeclaredStatistics, Statistics};
 pub use store::{PartitionRef, Store};
 pub use suggest::suggest_nearest_name;
 pub use table::{Table, TableId};

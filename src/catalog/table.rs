@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::counters::Counters;
-use super::statistics::{AssumedStatistics, Measurements};
+use super::statistics::{DeclaredStatistics, Measurements};
 use super::{IndexTable, KeyKind, ServerId, Servers, TableSchema};
 use crate::error::{Result, bail};
 use crate::storage::{Partition, SortOrder};
@@ -38,8 +38,10 @@ pub struct Table {
     pub(super) measurements: Arc<Measurements>,
     /// The rows written or deleted since the measurements were begun.
     pub(super) changed_rows: usize,
-    /// When this is set, the table is planned with these figures instead of measured ones.
-    pub(super) assumed_statistics: Option<Arc<AssumedStatistics>>,
+    /// The figures that the table is planned with in place of measured ones.
+    pub(super) declared: Option<Arc<DeclaredStatistics>>,
+    /// If this is a stand-in, the table whose rows it is planned by.
+    pub(super) original: Option<Arc<Self>>,
 }
 
 impl Table {
@@ -73,7 +75,8 @@ impl Table {
             next_auto_increment: 0,
             counters: Arc::default(),
             changed_rows: 0,
-            assumed_statistics: None,
+            declared: None,
+            original: None,
         }
     }
 

@@ -58,6 +58,7 @@ pub fn alter_table(
     } else {
         table = rewrite_rows(context, table, schema, &partitions, &draft.old_positions)?;
     }
+    table.inherit_declared(&old, &draft.old_positions);
     if !column_names(schema).eq(column_names(&table.schema)) {
         view::spell_out_older_views(context);
     }

@@ -56,6 +56,9 @@ impl Distributor<'_> {
         let source = self.columns[key.as_column()?].source.as_ref()?;
         let statistics = source.table.statistics();
         let sample = statistics.sample()?;
+        if !statistics.is_sample_representative(source.position) {
+            return None;
+        }
 
         let mut hashes = vec![0; sample.rows];
         hash_into(

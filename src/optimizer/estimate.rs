@@ -6,6 +6,7 @@
 
 use itertools::Itertools;
 
+use super::declared::declared_selectivity;
 use super::having;
 use crate::error::Result;
 use crate::expr::{ColumnSet, Comparison, Expr, ScalarOp, evaluate, filter};
@@ -118,7 +119,11 @@ fn scan_rows(scan: &Scan) -> f64 {
     }
 
     // The sample is of the whole table, pruned partitions included, so its share applies to that.
-    let passing_share = sampled_selectivity(scan, &scan.filters).unwrap_or(DEFAULT_SELECTIVITY);
+    let passing_share = if scan.statistics.is_declared() {
+        declared_selectivity(scan, &scan.filters)
+    } else {
+        sampled_selectivity(scan, &scan.filters).unwrap_or(DEFAULT_SELECTIVITY)
+    };
     (passing_share * scan.statistics.rows() as f64).clamp(1.0, rows_read as f64)
 }
 
@@ -302,6 +307,13 @@ impl JoinedKey<'_> {
 
         // Find the rows of this side's sample that lie in the range of the other's.
         let (narrow_scan, narrow_position) = scanned_column(narrow.expr, narrow.plan)?;
+        if !scan.statistics.is_sample_representative(position)
+            || !narrow_scan
+                .statistics
+                .is_sample_representative(narrow_position)
+        {
+            return None;
+        }
         let narrow_keys = narrow_scan.statistics.sample()?.column(narrow_position);
         let order = |a: &Value, b: &Value| a.compare(b, self.expr.ty.collation());
         let known_keys = values_of(&narrow_keys).filter(|key| !key.is_null());

@@ -44,6 +44,7 @@
 mod access;
 mod columns;
 mod date_gaps;
+mod declared;
 mod decorrelate;
 mod domain;
 mod eager_aggregation;

@@ -105,6 +105,13 @@ impl QueryColumns {
         }
     }
 
+    /// Lists the query's tables that have declared statistics. A table may come more than once.
+    pub fn declared_tables(&self) -> impl Iterator<Item = &Table> {
+        let sources = self.0.iter().filter_map(|column| column.source.as_ref());
+        let tables = sources.map(|source| source.table.as_ref());
+        tables.filter(|table| table.declared().is_some())
+    }
+
     /// The logical size of a batch of these columns, which is what it would take on a network.
     pub fn logical_bytes(&self, batch: &Batch) -> usize {
         let sizes = batch

@@ -35,7 +35,11 @@ const MAX_PRESIZED_GROUPS: usize = 1 << 20;
 impl Executor<'_> {
     pub(super) fn aggregate(&self, plan: &Plan, aggregate: &Aggregate, consumer: Consumer) -> Flow {
         // The estimate is for all of the job's tasks, and may be too high, so start with a share of it.
-        let expected_groups = (plan.rows() as usize / 8).min(MAX_PRESIZED_GROUPS);
+        // One that rests on declared statistics says nothing about the rows that are here.
+        let expected_groups = match self.columns.declared_tables().next() {
+            Some(_) => 0,
+            None => (plan.rows() as usize / 8).min(MAX_PRESIZED_GROUPS),
+        };
         let mut groups = Groups::new(aggregate, expected_groups);
         let mut reservation = self.limits.reserve();
         let mut input_rows = 0;

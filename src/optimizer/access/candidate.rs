@@ -7,7 +7,6 @@
 use super::order::WantedOrder;
 use super::ranges::ranges_of;
 use crate::catalog::{KeyKind, Store};
-use crate::optimizer::estimate::sampled_selectivity;
 use crate::optimizer::prune::prune;
 use crate::plan::{AccessPath, FirstRows, KeySelection, Pruning, Scan, ScanColumn};
 use crate::storage::KeyRange;
@@ -118,11 +117,7 @@ impl Candidate {
             ranges.len() as f64
         } else {
             let partitions = candidate.partitions(scan);
-            let dived = scan.statistics.rows_in_ranges(index, partitions, ranges);
-            dived.unwrap_or_else(|| {
-                let share = sampled_selectivity(scan, &found.conditions).unwrap_or(1.0);
-                (share * scan.statistics.rows() as f64).min(candidate.rows_in_ranges)
-            })
+            scan.statistics.rows_in_ranges(index, partitions, ranges)
         };
         candidate.path.keys = KeySelection::Ranges(found.ranges);
         candidate.path.range_conditions = found.conditions;
@@ -142,9 +137,7 @@ impl Candidate {
             && store.is_global_index()
         {
             let pruned = prune_global_index(scan, index);
-            let entries = scan.statistics.rows_in(Some(index), &pruned.partitions);
-            let share = pruned.partitions.len() as f64 / store.stored().partition_count() as f64;
-            rows = entries.unwrap_or((share * scan.statistics.rows() as f64) as usize);
+            rows = scan.statistics.rows_in(Some(index), &pruned.partitions);
             own_partitions = Some(pruned);
         }
 

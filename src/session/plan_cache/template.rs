@@ -10,7 +10,7 @@ use itertools::Itertools;
 
 use super::text::{Outline, Verb};
 use crate::binder::{ChangedColumn, ChangedTable};
-use crate::catalog::{Catalog, Table, TableSchema};
+use crate::catalog::{Catalog, DeclaredStatistics, Table, TableSchema};
 use crate::expr::{ArithmeticOp, Comparison, Expr};
 use crate::plan::{JobGraph, KeySelection, Operator, Plan, Projection, Scan};
 use crate::types::same_name;
@@ -23,6 +23,7 @@ pub struct Template {
     schema: Arc<TableSchema>,
     /// The table's size when its statistics were begun. Once they are begun again, so is the planning.
     measured_rows: usize,
+    declared: Option<Arc<DeclaredStatistics>>,
     assignments: Vec<Assignment>,
     /// For each of the statement's comparisons, its position among the scan's filters.
     filters: Vec<usize>,
@@ -94,6 +95,7 @@ impl Template {
             graph,
             schema: schema.clone(),
             measured_rows: scan.table.measured_rows(),
+            declared: scan.table.declared().cloned(),
             assignments,
             filters,
         })
@@ -104,7 +106,9 @@ impl Template {
         let table = catalog
             .table(&self.schema.database, &self.schema.name)
             .ok()?;
-        if !Arc::ptr_eq(&table.schema, &self.schema) || table.measured_rows() != self.measured_rows
+        if !Arc::ptr_eq(&table.schema, &self.schema)
+            || table.measured_rows() != self.measured_rows
+            || table.declared() != self.declared.as_ref()
         {
             return None;
         }
