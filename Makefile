@@ -1,4 +1,4 @@
-.PHONY: run build install test test-oceanbase lint bench bench-oltp soak
+.PHONY: run build install test test-oceanbase lint bench bench-oltp bench-advise soak
 
 SCALE ?= 1
 DUCKDB = target/duckdb/bin/duckdb
@@ -41,6 +41,9 @@ bench: $(DUCKDB)
 # This needs `sqlite3` on the PATH.
 bench-oltp:
 	cargo bench --locked --bench oltp
+
+bench-advise:
+	cargo bench --locked --bench advise
 
 $(DUCKDB):
 	python3 -m venv target/duckdb
