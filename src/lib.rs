@@ -58,6 +58,8 @@ mod binder;
 mod distribute;
 mod exec;
 mod optimizer;
+#[allow(dead_code)]
+mod workload;
 
 mod cluster;
 
@@ -75,8 +77,6 @@ mod write;
 mod definition;
 
 mod session;
-#[allow(dead_code, unused_variables)]
-mod workload;
 
 mod advisor;
 
@@ -90,3 +90,4 @@ pub use script::{MAX_STATEMENT_BYTES, Script, ScriptCharset, ScriptCommand, Scri
 pub use session::{
     Column, ColumnKind, Database, DatabaseBuilder, Monitor, Rows, Session, Sink, Summary,
 };
+pub use workload::Workload;

@@ -15,7 +15,7 @@ const LAYERS: &[&[&str]] = &[
     &["files", "function", "storage"],
     &["catalog"],
     &["parser", "plan", "script"],
-    &["binder", "distribute", "exec", "optimizer"],
+    &["binder", "distribute", "exec", "optimizer", "workload"],
     &["cluster"],
     &["scheduler"],
     &["explain", "persist"],
