@@ -30,6 +30,8 @@ mod balance;
 mod candidates;
 mod design;
 mod metrics;
+#[allow(dead_code, unused_imports)]
+mod migration;
 mod old_report;
 #[allow(dead_code)]
 mod report;

@@ -35,9 +35,28 @@ pub struct PortableDefinition {
     pub changes: Vec<String>,
 }
 
+/// A table whose schema OceanBase accepts.
+pub struct PortableTable {
+    pub table: Table,
+    /// A sentence for each way in which the schema differs from the table's own.
+    pub changes: Vec<String>,
+}
+
 impl Namespace {
     /// Adapts the definition of each table, and returns the outcomes by the tables' names.
     pub fn portable_definitions(&self) -> BTreeMap<String, Result<PortableDefinition>> {
+        let write = |portable: PortableTable| PortableDefinition {
+            sql: portable.table.create_statement(),
+            changes: portable.changes,
+        };
+        let outcomes = self.portable_tables().into_iter();
+        outcomes
+            .map(|(name, outcome)| (name, outcome.map(write)))
+            .collect()
+    }
+
+    /// Adapts the schema of each table, and returns the outcomes by the tables' names.
+    pub fn portable_tables(&self) -> BTreeMap<String, Result<PortableTable>> {
         let mut check_names = HashSet::new();
         let mut adapted = BTreeMap::new();
         for (name, relation) in &self.relations {
@@ -47,7 +66,7 @@ impl Namespace {
         }
 
         // The foreign keys come last, since they depend on what has become of both their tables.
-        let write = |(table, changes): &(Table, Vec<String>)| {
+        let adapt_foreign_keys = |(table, changes): &(Table, Vec<String>)| {
             let mut table = table.clone();
             let mut changes = changes.clone();
             let child = table.schema.clone();
@@ -67,13 +86,15 @@ impl Namespace {
                 }
                 !is_refused
             });
-            let sql = table.create_statement();
-            PortableDefinition { sql, changes }
+            PortableTable { table, changes }
         };
         let outcomes = adapted.iter().map(|(name, outcome)| {
             (
                 name.clone(),
-                outcome.as_ref().map(write).map_err(Clone::clone),
+                outcome
+                    .as_ref()
+                    .map(adapt_foreign_keys)
+                    .map_err(Clone::clone),
             )
         });
         outcomes.collect()

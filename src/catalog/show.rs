@@ -11,6 +11,9 @@ use super::{
 };
 use crate::types::{Collation, Type, Value, quote, quote_name};
 
+/// A way to write the PARTITION BY clause of a table or an index, if it has one.
+type PartitionSpelling = fn(&PartitionScheme) -> Option<String>;
+
 impl Namespace {
     /// Writes the CREATE DATABASE statement for this database, which is called `name`.
     pub fn create_statement(&self, name: &str) -> String {
@@ -37,11 +40,16 @@ impl View {
 impl Table {
     /// Writes the CREATE TABLE statement for this table.
     pub fn create_statement(&self) -> String {
+        self.create_statement_with(PartitionScheme::partition_by_clause)
+    }
+
+    /// Writes the same, with the caller's spelling of partitions.
+    pub fn create_statement_with(&self, spelling: PartitionSpelling) -> String {
         let name = quote_name(&self.schema.name);
-        let elements = table_elements(&self.schema).join(",\n  ");
+        let elements = table_elements(&self.schema, spelling).join(",\n  ");
         let options = self.table_options().join(" ");
         let mut statement = format!("CREATE TABLE {name} (\n  {elements}\n) {options}");
-        if let Some(partitioning) = self.schema.scheme.partition_by_clause() {
+        if let Some(partitioning) = spelling(&self.schema.scheme) {
             statement += "\n ";
             statement += &partitioning;
         }
@@ -73,13 +81,13 @@ impl Table {
 }
 
 /// Writes the items between the parentheses of CREATE TABLE: columns, indexes and then constraints.
-fn table_elements(schema: &TableSchema) -> Vec<String> {
+fn table_elements(schema: &TableSchema, spelling: PartitionSpelling) -> Vec<String> {
     let mut elements = Vec::new();
     for column in &schema.columns {
         elements.push(column.definition(schema.collation));
     }
     for index in &schema.indexes {
-        elements.push(index.definition(schema));
+        elements.push(index.definition(schema, spelling));
     }
     for key in &schema.foreign_keys {
         elements.push(key.definition(schema));
@@ -146,7 +154,7 @@ impl TableColumn {
     }
 
     /// Writes the column's line of CREATE TABLE.
-    fn definition(&self, table_collation: Collation) -> String {
+    pub fn definition(&self, table_collation: Collation) -> String {
         let mut clauses = vec![quote_name(&self.name), self.type_text()];
 
         // JSON and binary types imply their collation. Others state one that is not the table's.
@@ -194,7 +202,7 @@ impl TableColumn {
 
 impl Index {
     /// Writes the index's line of CREATE TABLE.
-    fn definition(&self, schema: &TableSchema) -> String {
+    pub fn definition(&self, schema: &TableSchema, spelling: PartitionSpelling) -> String {
         let mut columns = self.columns.iter().map(|column| {
             let name = quote_name(&schema.columns[column.position].name);
             match column.prefix {
@@ -218,11 +226,7 @@ impl Index {
         if !self.visible {
             clauses.push("INVISIBLE".into());
         }
-        clauses.extend(
-            self.scheme
-                .as_ref()
-                .and_then(|own| own.partition_by_clause()),
-        );
+        clauses.extend(self.scheme.as_deref().and_then(spelling));
         clauses.join(" ")
     }
 }
