@@ -16,7 +16,7 @@ use super::text::{
 };
 use super::{notes, placement};
 use crate::catalog::{Catalog, Namespace, Relation, Table, TableSchema, View};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, bail};
 use crate::session::{Database, Session};
 use crate::types::quote_name;
 
@@ -259,7 +259,12 @@ impl Writer {
     /// Fails if a query depends on the current database, by running it in one that has no user's tables.
     fn check_without_database(&mut self, query: &str) -> Result<()> {
         self.scratch.query("USE information_schema")?;
-        self.scratch.query(&format!("EXPLAIN {query}"))?;
+        if self.scratch.query(&format!("EXPLAIN {query}")).is_err() {
+            bail!(
+                NoSuchTable,
+                "it needs a table or a view that is not created"
+            );
+        }
         Ok(())
     }
 }

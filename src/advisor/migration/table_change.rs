@@ -147,6 +147,14 @@ impl<'a> TableChange<'a> {
 
     fn add_index(&mut self, index: &Index) {
         self.alter(&format!("ADD {}", index.definition(self.new, partition_by)));
+
+        // OceanBase ignores INVISIBLE in an index that ALTER TABLE adds.
+        if !index.visible {
+            self.alter(&format!(
+                "ALTER INDEX {} INVISIBLE",
+                quote_name(&index.name)
+            ));
+        }
     }
 
     /// Finds a name that no index of the table has, before or after, and that is not `taken`.
