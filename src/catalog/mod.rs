@@ -17,7 +17,7 @@
 //! | `counters` | AUTO_INCREMENT values and row numbers |
 //! | `locks` | the keys that a statement has to lock |
 //! | `references` | which tables' foreign keys refer to a table |
-//! | `statistics` | what the optimizer knows about a table's values |
+//! | `statistics` | what the optimizer knows about a table's values, measured or declared |
 //! | `editor` | makes a table's next version |
 //! | `servers` | the cluster's servers, and which of them are running |
 //! | `placement` | each partition's home server, and table groups |
@@ -72,7 +72,7 @@ pub use schema::{
 };
 pub use scheme::{MAX_PARTITIONS, PartitionScheme};
 pub use servers::{Model, ServerId, Servers};
-pub use statistics::{DeclaredStatistics, Statistics};
+pub use statistics::{DeclaredColumn, DeclaredStatistics, Statistics};
 pub use store::{PartitionRef, Store};
 pub use suggest::suggest_nearest_name;
 pub use table::{Table, TableId};

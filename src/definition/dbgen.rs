@@ -4,7 +4,6 @@ use std::ops::RangeInclusive;
 
 use arrow::array::RecordBatch;
 use arrow::error::ArrowError;
-use sqlparser::ast;
 use tpchgen::generators::{
     CustomerGenerator, LineItemGenerator, NationGenerator, OrderGenerator, PartGenerator,
     PartSuppGenerator, RegionGenerator, SupplierGenerator,
@@ -18,7 +17,7 @@ use super::{DefinitionContext, define};
 use crate::catalog::TableEditor;
 use crate::error::{Error, Result, bail};
 use crate::files::from_arrow;
-use crate::parser::{self, Definition, Statement, TableName};
+use crate::parser::{self, CallArgument, Definition, Statement, TableName};
 use crate::scheduler::Progress;
 use crate::storage::Key;
 use crate::types::{Type, Value};
@@ -32,7 +31,7 @@ const SCHEMA: &str = include_str!("../../sql/tpch/schema.sql");
 const SCALES: RangeInclusive<f64> = 0.001..=100.0;
 
 /// Creates the tables in the current database, and reports the rows of all of them as affected.
-pub fn dbgen(context: &mut dyn DefinitionContext, args: &[ast::Expr]) -> Result<WriteSummary> {
+pub fn dbgen(context: &mut dyn DefinitionContext, args: &[CallArgument]) -> Result<WriteSummary> {
     let scale = scale_factor(context, args)?;
     let tables = create_tables(context)?;
 
@@ -48,9 +47,13 @@ pub fn dbgen(context: &mut dyn DefinitionContext, args: &[ast::Expr]) -> Result<
     Ok(summary)
 }
 
-fn scale_factor(context: &mut dyn DefinitionContext, args: &[ast::Expr]) -> Result<f64> {
+fn scale_factor(context: &mut dyn DefinitionContext, args: &[CallArgument]) -> Result<f64> {
     if let [arg] = args
-        && let Value::Float(scale) = context.evaluate(arg)?.cast(Type::DOUBLE).evaluate_once()?
+        && arg.parameter.as_ref().is_none_or(|name| name == "scale")
+        && let Value::Float(scale) = context
+            .evaluate(&arg.value)?
+            .cast(Type::DOUBLE)
+            .evaluate_once()?
         && SCALES.contains(&scale)
     {
         return Ok(scale);

@@ -13,11 +13,13 @@
 //! | `alter.rs`, `draft.rs`, `partitions.rs`, `indexes.rs` | ALTER TABLE |
 //! | `foreign_keys.rs` | what a definition must respect in a table's parents and children |
 //! | `dbgen.rs` | `CALL dbgen(scale)`, which creates and fills the TPC-H tables |
+//! | `dbms_stats.rs` | `CALL DBMS_STATS.SET_TABLE_STATS` and its kin, which declare statistics |
 
 mod alter;
 mod create_select;
 mod database;
 mod dbgen;
+mod dbms_stats;
 mod draft;
 mod foreign_keys;
 mod indexes;
@@ -35,6 +37,7 @@ use crate::write::{WriteContext, WriteSummary};
 use relation::RelationKind;
 
 pub use dbgen::dbgen;
+pub use dbms_stats::dbms_stats;
 pub use table::analyze_table;
 
 /// The most characters in the name of a database, a table or a view.

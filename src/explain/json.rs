@@ -32,6 +32,10 @@ pub fn plan_as_json(
         "hints": graph.hints.0.iter().map(hint).collect_vec(),
     });
 
+    let declared = graph.columns.declared_table_names();
+    if !declared.is_empty() {
+        plan["declared_statistics"] = declared.into();
+    }
     if detail == ExplainDetail::Extended {
         let column = |output: &OutputColumn| {
             let ty = graph.columns[output.id].ty;

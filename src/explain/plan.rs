@@ -32,6 +32,13 @@ pub fn plan(graph: &JobGraph, style: ExplainStyle, degree: usize, trace: Option<
     // Every style has these three sections. The first two are laid out as OceanBase's are.
     let mut text =
         operator_grid(graph, &lines, style.detail, trace).render_with_widths(&OCEANBASE_WIDTHS);
+    let declared = graph.columns.declared_table_names();
+    if !declared.is_empty() {
+        text += &format!(
+            "The estimates rest on the declared statistics of {}, and not on the rows that are here.\n",
+            one_line(&declared.join(", "))
+        );
+    }
     text += &format!("\nOutputs & filters:\n{UNDERLINE}\n");
     text += &list_details(&lines, &names);
     text += &format!("\nJobs (parallel degree {degree}):\n");

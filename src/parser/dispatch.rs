@@ -8,7 +8,7 @@ use super::keywords::{is_any_word, is_word};
 use super::lexer::Lexer;
 use super::parser_ext::{Parsed, ParserExt};
 use super::statement::{
-    Definition, IgnoredFeature, Listing, Show, ShowFilter, Statement, TableName,
+    Call, CallArgument, Definition, IgnoredFeature, Listing, Show, ShowFilter, Statement, TableName,
 };
 use super::{ddl, dml, insert, load, parser_over, query, session, show};
 use crate::error::{Error, Result};
@@ -132,14 +132,41 @@ fn old_and_new_table(parser: &mut Parser) -> Parsed<(TableName, TableName)> {
 
 /// Reads what follows CALL. A procedure with no arguments needs no parentheses.
 fn call(parser: &mut Parser) -> Parsed<Statement> {
-    let name = parser.table_name()?.name;
-    if !parser.next_token_is(&Token::LParen)
-        || parser.consume_tokens(&[Token::LParen, Token::RParen])
-    {
-        return Ok(Statement::Call(name, Vec::new()));
+    // A package may itself be qualified, as in `oceanbase.dbms_stats`.
+    let TableName {
+        database: mut qualifier,
+        mut name,
+        ..
+    } = parser.table_name()?;
+    if parser.consume_token(&Token::Period) {
+        qualifier = Some(name);
+        name = parser.lowercase_name()?;
     }
-    let arguments = parser.parenthesized_list(Parser::parse_expr)?;
-    Ok(Statement::Call(name, arguments))
+
+    let mut arguments = Vec::new();
+    if parser.next_token_is(&Token::LParen)
+        && !parser.consume_tokens(&[Token::LParen, Token::RParen])
+    {
+        arguments = parser.parenthesized_list(call_argument)?;
+    }
+    Ok(Statement::Call(Call {
+        qualifier,
+        name,
+        arguments,
+    }))
+}
+
+/// Reads `value` or `name => value`. The arrow is two tokens, since it is an operator nowhere else.
+fn call_argument(parser: &mut Parser) -> Parsed<CallArgument> {
+    let mut parameter = None;
+    if let [Token::Word(name), Token::Eq, Token::Gt] = parser.peek_tokens() {
+        parameter = Some(name.value.to_lowercase());
+        for _ in 0..3 {
+            parser.advance_token();
+        }
+    }
+    let value = parser.parse_expr()?;
+    Ok(CallArgument { parameter, value })
 }
 
 /// Reads what follows EXPLAIN or DESCRIBE, which are the same: a statement, or the name of a table.

@@ -31,8 +31,7 @@ pub enum Statement {
     Transaction(TransactionCommand),
     /// ANALYZE TABLE.
     Analyze(Vec<TableName>),
-    /// CALL, with the procedure's name in lower case and its arguments.
-    Call(String, Vec<Expr>),
+    Call(Call),
     Do(Vec<Expr>),
     /// ALTER SYSTEM, with the number of the server that the command is for.
     AlterSystem(usize, ServerCommand),
@@ -146,6 +145,20 @@ pub enum Destination {
     Variables(Vec<String>),
     /// The path and format of an OUTFILE.
     File(String, Delimiters),
+}
+
+/// A CALL. All its names are in lower case.
+pub struct Call {
+    /// The package or the database that the procedure is in.
+    pub qualifier: Option<String>,
+    pub name: String,
+    pub arguments: Vec<CallArgument>,
+}
+
+pub struct CallArgument {
+    /// The parameter's name, if the argument is written `name => value`.
+    pub parameter: Option<String>,
+    pub value: Expr,
 }
 
 /// The options of EXPLAIN.

@@ -41,6 +41,7 @@ impl<'a> RelationDiff<'a> {
             (Some(old), Some(new)) => {
                 let mut stores = old.stores().zip(new.stores());
                 !is_unchanged(&old.schema, &new.schema)
+                    || old.declared() != new.declared()
                     || stores
                         .any(|(old, new)| !is_unchanged(&old.stored().homes, &new.stored().homes))
             }

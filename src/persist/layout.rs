@@ -12,7 +12,10 @@ use serde_json::{Value, json};
 
 use super::collations::name_stand_ins;
 use super::{FileError, chunk};
-use crate::catalog::{Catalog, Relation, Servers, Sharding, Table, TableSchema, View};
+use crate::catalog::{
+    Catalog, DeclaredColumn, DeclaredStatistics, Relation, Servers, Sharding, Table, TableSchema,
+    View,
+};
 use crate::storage::Chunk;
 use crate::types::Collation;
 
@@ -144,6 +147,7 @@ impl Content {
                 "table": table.create_statement(),
                 "homes": *table.homes,
                 "index_homes": global_index_homes(table),
+                "statistics": table.declared().map(|declared| declared_statistics(declared)),
                 "exact_collations": true,
             }),
             Relation::View(view) => json!({
@@ -195,6 +199,13 @@ fn global_index_homes(table: &Table) -> Value {
         .collect()
 }
 
+fn declared_statistics(declared: &DeclaredStatistics) -> Value {
+    let figures =
+        |column: &DeclaredColumn| json!([column.distinct_values, column.nulls, column.bytes]);
+    let columns: Value = declared.columns.iter().map(figures).collect();
+    json!({"rows": declared.rows, "row_bytes": declared.row_bytes, "columns": columns})
+}
+
 /// A relation's record, as read from the file.
 pub struct StoredRelation {
     pub database: String,
@@ -210,6 +221,7 @@ pub enum StoredDefinition {
         homes: Vec<usize>,
         /// The same for each global index, by its name. Format 1 has none.
         index_homes: BTreeMap<String, Vec<usize>>,
+        statistics: Option<DeclaredStatistics>,
     },
     View(View),
 }
@@ -246,6 +258,10 @@ pub fn read_relation(bytes: &[u8]) -> Option<StoredRelation> {
                 Some(homes) => serde_json::from_value(homes.clone()).ok()?,
                 None => BTreeMap::new(),
             },
+            statistics: match &record["statistics"] {
+                Value::Null => None,
+                statistics => Some(read_declared_statistics(statistics)?),
+            },
         },
         None => StoredDefinition::View(View {
             columns: serde_json::from_value(record["columns"].clone()).ok()?,
@@ -257,6 +273,23 @@ pub fn read_relation(bytes: &[u8]) -> Option<StoredRelation> {
         database: text("database")?,
         name: text("name")?,
         definition,
+    })
+}
+
+fn read_declared_statistics(statistics: &Value) -> Option<DeclaredStatistics> {
+    let mut columns = Vec::new();
+    for figures in statistics["columns"].as_array()? {
+        let (distinct_values, nulls, bytes) = serde_json::from_value(figures.clone()).ok()?;
+        columns.push(DeclaredColumn {
+            distinct_values,
+            nulls,
+            bytes,
+        });
+    }
+    Some(DeclaredStatistics {
+        rows: serde_json::from_value(statistics["rows"].clone()).ok()?,
+        row_bytes: serde_json::from_value(statistics["row_bytes"].clone()).ok()?,
+        columns,
     })
 }
 

@@ -38,10 +38,17 @@ pub fn read_catalog(
                 sql,
                 homes,
                 index_homes,
+                statistics,
             } => {
                 let schema = rebuild_schema(&catalog, &stored.database, &stored.name, &sql)?;
                 let mut table = read_empty_table(&reader, id, schema, homes)?;
                 place_indexes(&mut table, index_homes)?;
+                if let Some(statistics) = statistics {
+                    if statistics.columns.len() != table.schema.columns.len() {
+                        return Err(malformed());
+                    }
+                    table.declare(|declared| *declared = statistics);
+                }
                 tables.insert(id, table.clone());
                 Relation::Table(Arc::new(table))
             }

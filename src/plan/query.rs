@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use itertools::Itertools;
+
 use super::{Hints, Plan, PlanRules, Projection, TempTable};
 use crate::catalog::Table;
 use crate::expr::Expr;
@@ -110,6 +112,14 @@ impl QueryColumns {
         let sources = self.0.iter().filter_map(|column| column.source.as_ref());
         let tables = sources.map(|source| source.table.as_ref());
         tables.filter(|table| table.declared().is_some())
+    }
+
+    /// The names of those tables, each once.
+    pub fn declared_table_names(&self) -> Vec<&str> {
+        let names = self
+            .declared_tables()
+            .map(|table| table.schema.name.as_str());
+        names.unique().collect()
     }
 
     /// The logical size of a batch of these columns, which is what it would take on a network.

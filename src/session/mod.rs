@@ -36,6 +36,8 @@ mod sandbox;
 mod select;
 mod set;
 mod show;
+#[cfg(test)]
+mod stand_in_tests;
 mod statement;
 mod transaction;
 mod writing;

@@ -20,7 +20,7 @@ use crate::exec::StatementLimits;
 use crate::expr::Truncations;
 use crate::function::Environment;
 use crate::parser::{
-    self, Definition, IgnoredFeature, Listing, ServerCommand, Show, Statement, TableName,
+    self, Call, Definition, IgnoredFeature, Listing, ServerCommand, Show, Statement, TableName,
 };
 use crate::system::{Diagnostic, Severity, Subject, is_system_database};
 use crate::transaction::Snapshot;
@@ -258,15 +258,7 @@ impl<'s> RunningStatement<'s> {
             Statement::AlterSystem(server, command) => {
                 self.define(|this| this.command_server(server, command))
             }
-            Statement::Call(name, args) => {
-                if name != "dbgen" {
-                    bail!(
-                        DoesNotExist,
-                        "PROCEDURE {name} does not exist; shoal has only dbgen(scale)"
-                    );
-                }
-                self.define(|this| definition::dbgen(this, &args))
-            }
+            Statement::Call(call) => self.call(&call),
 
             // These change the session.
             Statement::Use(name) => {
@@ -324,16 +316,37 @@ impl<'s> RunningStatement<'s> {
             && self.table(name).is_err()
     }
 
+    /// Runs one of the built-in procedures.
+    fn call(&mut self, call: &Call) -> Result<Outcome> {
+        if call.qualifier.as_deref() == Some("dbms_stats") {
+            return self.define(|this| {
+                definition::dbms_stats(this, call)?;
+                Ok(this.finish_statistics())
+            });
+        }
+        if call.name != "dbgen" {
+            bail!(
+                DoesNotExist,
+                "PROCEDURE {} does not exist; shoal has only dbgen(scale) and some of DBMS_STATS",
+                call.name
+            );
+        }
+        self.define(|this| definition::dbgen(this, &call.arguments))
+    }
+
     /// Runs ANALYZE TABLE.
     fn analyze(&mut self, tables: &[TableName]) -> Result<WriteSummary> {
         for name in tables {
             let table = self.table(name)?;
             definition::analyze_table(self.catalog_mut(), &table);
         }
+        Ok(self.finish_statistics())
+    }
 
-        // No row or definition has changed, so there is no need to wait for the tables' writers.
+    /// Ends a statement that has changed only statistics, and so need not wait for the tables' writers.
+    fn finish_statistics(&mut self) -> WriteSummary {
         self.catalog_mut().take_displaced_tables();
-        Ok(WriteSummary::default())
+        WriteSummary::default()
     }
 
     /// Runs an ALTER SYSTEM that stops, starts or slows a server.

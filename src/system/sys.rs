@@ -9,6 +9,7 @@ use crate::function::FAMILIES;
 
 /// The tables, in alphabetical order.
 pub const TABLES: &[SystemTable] = &[
+    DECLARED_STATISTICS,
     DIGESTS,
     FUNCTIONS,
     INDEX_PARTITIONS,
@@ -398,6 +399,55 @@ fn fill_servers(state: &SystemState, rows: &mut TableRows) {
             &server.slice_bytes(),
             &index_partitions_led[id],
         ]);
+    }
+}
+
+/// Has a row for each table whose size is declared, and one for each column that has declared figures.
+const DECLARED_STATISTICS: SystemTable = SystemTable {
+    name: "declared_statistics",
+    columns: &[
+        text("table_schema"),
+        text("table_name"),
+        text("column_name"),
+        number("row_count"),
+        number("distinct_values"),
+        number("null_count"),
+        number("mean_bytes"),
+    ],
+    fill: fill_declared_statistics,
+};
+
+fn fill_declared_statistics(state: &SystemState, rows: &mut TableRows) {
+    let whole = |figure: Option<f64>| figure.map(|figure| figure.round() as u64);
+    for table in state.catalog().tables() {
+        let Some(declared) = table.declared() else {
+            continue;
+        };
+        let schema = &table.schema;
+        if declared.rows.is_some() || declared.row_bytes.is_some() {
+            rows.add(&[
+                &schema.database,
+                &schema.name,
+                &Null,
+                &declared.rows,
+                &Null,
+                &Null,
+                &whole(declared.row_bytes),
+            ]);
+        }
+        for (column, figures) in schema.columns.iter().zip(&declared.columns) {
+            if !figures.is_empty() {
+                rows.add(&[
+                    &schema.database,
+                    &schema.name,
+                    &column.name,
+                    &Null,
+                    &whole(figures.distinct_values),
+                    &figures.nulls,
+                    &whole(figures.bytes),
+                ]);
+            }
+        }
     }
 }
 

@@ -233,3 +233,26 @@ fn foreign_keys_and_index_options_survive_the_file_and_the_dump() {
         assert_eq!(output(&["-BN", "--db", file], cascade), "NULL\n");
     }
 }
+
+#[test]
+fn declared_statistics_survive_the_file_and_the_dump() {
+    let scratch = Scratch::new();
+    let setup = "CREATE TABLE `it's` (a INT, `b c` TEXT); INSERT INTO `it's` VALUES (1, 'x');
+        CALL DBMS_STATS.SET_TABLE_STATS('test', 'it''s', numrows => 9999999999, avgrlen => 80);
+        CALL DBMS_STATS.SET_COLUMN_STATS('test', 'it''s', 'b c', distcnt => 7, nullcnt => 0, avgclen => 60)";
+    let listing = "SELECT * FROM sys.declared_statistics";
+    let first = scratch.database("first", setup);
+    let second = scratch.database(
+        "second",
+        &output(&["dump", "--no-data", "--db", &first], ""),
+    );
+    for file in [&first, &second] {
+        assert_eq!(
+            output(&["-BN", "--db", file], listing),
+            "test\tit's\tNULL\t9999999999\tNULL\tNULL\t80\ntest\tit's\tb c\tNULL\t7\t0\t60\n"
+        );
+    }
+
+    output(&["--db", &first], "ANALYZE TABLE `it's`");
+    assert_eq!(output(&["-BN", "--db", &first], listing), "");
+}

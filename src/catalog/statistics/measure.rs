@@ -53,8 +53,9 @@ impl Measurements {
 }
 
 impl Table {
-    /// Drops the measured statistics, and draws a new sample at once.
+    /// Drops all statistics, declared ones too, and draws a new sample at once, as ANALYZE TABLE does.
     pub fn analyze(&mut self) {
+        self.declared = None;
         self.refresh_statistics();
         self.sample();
     }

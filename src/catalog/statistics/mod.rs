@@ -28,7 +28,7 @@ use super::Table;
 use crate::error::Result;
 use crate::storage::{Chunk, Segment};
 
-pub use declared::DeclaredStatistics;
+pub use declared::{DeclaredColumn, DeclaredStatistics};
 pub(super) use measure::Measurements;
 
 /// The statistics of one version of a table. A copy is cheap.

@@ -17,6 +17,11 @@ const FAR_OFF_ROWS: u64 = 1000;
 const MAX_FINDINGS: usize = 3;
 
 pub fn findings(query: &TracedQuery) -> Vec<String> {
+    // Estimates from declared statistics are not meant to match the rows that are here.
+    if query.graph.columns.declared_tables().next().is_some() {
+        return Vec::new();
+    }
+
     let spared_rows = operators_spared_rows(query);
     let mut inherits_error = vec![false; query.lines.len()];
     let mut findings = Vec::new();

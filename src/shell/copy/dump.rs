@@ -9,6 +9,7 @@ use shoal::Database;
 use super::foreign_keys::{self, SET_CHECKS_OFF};
 use super::needs::warn_of_server_needs;
 use super::schema::{Schema, Table};
+use super::statistics::TableStatistics;
 use super::trial::Trial;
 use super::{DEFAULT_TIME_ZONE, SET_SQL_MODE, set_time_zone};
 use crate::shell::backend::Connection;
@@ -36,7 +37,7 @@ pub struct Dump {
     #[arg(short = 'D', long, value_name = "NAME")]
     database: Option<String>,
 
-    /// Print only the definitions, and leave out the rows
+    /// Print only the definitions and any declared statistics, and leave out the rows
     #[arg(long)]
     no_data: bool,
 
@@ -153,6 +154,10 @@ impl Dump {
             if !self.no_data {
                 print_rows(source, trial, schema, table)
                     .with_context(|| format!("Cannot dump {}", table.qualified_name))?;
+            }
+            let statistics = TableStatistics::declared(source, &schema.name, &table.name)?;
+            for call in statistics.calls(&schema.name, &table.name) {
+                print_statement(&call)?;
             }
         }
         Ok(())

@@ -10,6 +10,7 @@
 //! | `requote.rs` | repairs the quoting in OceanBase's table definitions |
 //! | `foreign_keys.rs` | takes the foreign keys out of a definition, to be added later |
 //! | `rows.rs` | turns a table's rows into INSERT statements |
+//! | `statistics.rs` | reads tables' statistics, and writes the calls that declare them |
 //! | `needs.rs` | warns of what only some OceanBase servers accept |
 //! | `trial.rs` | checks that a dump's statements load |
 //! | `sample.rs` | chooses the rows for `pull --sample` |
@@ -24,6 +25,7 @@ mod requote;
 mod rows;
 mod sample;
 mod schema;
+mod statistics;
 mod trial;
 
 pub use dump::Dump;

@@ -12,8 +12,10 @@ use clap::{Args, ValueHint};
 use parking_lot::Mutex;
 
 use super::foreign_keys::{self, SET_CHECKS_OFF};
+use super::rows::ALL_ROWS;
 use super::sample::SampleOptions;
 use super::schema::{self, Schema, Table};
+use super::statistics::SourceSize;
 use super::{DEFAULT_TIME_ZONE, SET_SQL_MODE, requote, rows, set_time_zone};
 use crate::shell::backend::{Address, Backend, Connection, ProgressUpdate};
 use crate::shell::diagnostic::{ClosingSummary, UsageError, warn};
@@ -58,6 +60,10 @@ pub struct Pull {
     #[arg(long)]
     replace: bool,
 
+    /// Copy only the definitions and the server's statistics, and no rows
+    #[arg(long, conflicts_with = "sample")]
+    no_data: bool,
+
     /// Leave out this table or view; may be repeated
     #[arg(long, value_name = "TABLE")]
     exclude: Vec<String>,
@@ -83,7 +89,7 @@ impl Pull {
         begin_snapshot(source)?;
         let mut schema = Schema::read(source, &database, &self.exclude)?;
         requote::check_definitions(source, &schema)?;
-        let conditions = self.sample.conditions(source, &schema)?;
+        let portions = self.portions(source, &schema)?;
 
         // Nothing in the file is overwritten without --replace.
         let mut session = self.cluster.start(Some(&self.db))?.session();
@@ -105,7 +111,7 @@ impl Pull {
         // The working databases are dropped before the copy, since a pull that was killed leaves
         // them behind, and again after it, whether or not it worked.
         drop_working_databases(target)?;
-        let copied = stage_tables(source, target, &schema, &conditions)
+        let copied = stage_tables(source, target, &schema, &portions)
             .and_then(|()| move_into_place(target, &schema, &conflicts));
         let cleaned_up = drop_working_databases(target);
         copied?;
@@ -115,6 +121,42 @@ impl Pull {
         schema::create_views(target, schema.views.iter().collect());
         Ok(())
     }
+
+    /// Decides how much to copy of each of the schema's tables.
+    fn portions(&self, source: &mut dyn Connection, schema: &Schema) -> Result<Vec<Portion>> {
+        if self.no_data {
+            let sizes = SourceSize::read_all(source, schema)?;
+            return Ok(sizes.into_iter().map(Portion::NoRows).collect());
+        }
+        let Some(share) = self.sample.share() else {
+            return Ok(schema.tables.iter().map(|_| Portion::AllRows).collect());
+        };
+
+        let sizes = SourceSize::read_all(source, schema)?;
+        let conditions = self.sample.conditions(source, schema, &sizes)?;
+        let portion = |(condition, size)| match condition {
+            Some(condition) if share < 1.0 => Portion::Sample {
+                condition,
+                share,
+                size,
+            },
+            _ => Portion::AllRows,
+        };
+        Ok(conditions.into_iter().zip(sizes).map(portion).collect())
+    }
+}
+
+/// How much of one table is copied. A copy that lacks rows gets the source's size as declared statistics.
+enum Portion {
+    AllRows,
+    Sample {
+        /// The condition that the copied rows meet.
+        condition: String,
+        /// The share of the rows that the sample aims at.
+        share: f64,
+        size: SourceSize,
+    },
+    NoRows(SourceSize),
 }
 
 /// Starts the transaction that reads all the tables from one snapshot. It is read-only, so the
@@ -204,13 +246,12 @@ fn drop_working_databases(target: &mut dyn Connection) -> Result<()> {
     Ok(())
 }
 
-/// Creates and fills the tables in the staging database. Each table gets the rows that meet its
-/// entry in `conditions`.
+/// Creates and fills the tables in the staging database. Each table gets its entry in `portions`.
 fn stage_tables(
     source: &mut dyn Connection,
     target: &mut dyn Connection,
     schema: &Schema,
-    conditions: &[String],
+    portions: &[Portion],
 ) -> Result<()> {
     // Prepare the staging database.
     let table_groups = schema.table_group_definitions(source)?;
@@ -233,14 +274,41 @@ fn stage_tables(
     }
 
     // Copy the rows, and report each table as it ends.
-    for (table, condition) in schema.tables.iter().zip(conditions) {
-        let row_count = copy_rows(source, target, table, condition)
+    for (table, portion) in schema.tables.iter().zip(portions) {
+        let report = copy_portion(source, target, table, portion)
             .with_context(|| format!("Cannot copy '{}'", table.name))?;
-        let name = one_line(&table.name);
-        write_stderr(&format!("{name}: {}\n", counted(row_count, "row")));
+        write_stderr(&format!("{}: {report}\n", one_line(&table.name)));
     }
     summary.print();
     Ok(())
+}
+
+/// Copies a portion of one table, declares the size of the whole, and says what it has done.
+fn copy_portion(
+    source: &mut dyn Connection,
+    target: &mut dyn Connection,
+    table: &Table,
+    portion: &Portion,
+) -> Result<String> {
+    let row_count = match portion {
+        Portion::AllRows => copy_rows(source, target, table, ALL_ROWS)?,
+        Portion::Sample { condition, .. } => copy_rows(source, target, table, condition)?,
+        Portion::NoRows(_) => 0,
+    };
+    let statistics = match portion {
+        Portion::AllRows => None,
+        Portion::Sample { share, size, .. } => size.to_declare(&table.name, row_count, *share),
+        Portion::NoRows(size) => size.to_declare(&table.name, row_count, 0.0),
+    };
+
+    let mut report = counted(row_count, "row");
+    if let Some(statistics) = statistics {
+        for call in statistics.calls(STAGING_DATABASE.trim_matches('`'), &table.name) {
+            target.execute(&call)?;
+        }
+        report += &format!(", declared as {}", statistics.rows());
+    }
+    Ok(report)
 }
 
 /// Copies the rows of one table that meet `condition`, and returns how many there were.

@@ -19,7 +19,9 @@ use itertools::Itertools;
 use super::references::{self, Reference};
 use super::rows::{self, ALL_ROWS};
 use super::schema::{Schema, Table};
+use super::statistics::SourceSize;
 use crate::shell::backend::Connection;
+use crate::shell::diagnostic::warn;
 use crate::shell::terminal::{one_line, write_stderr};
 use crate::shell::token::quote_name;
 
@@ -53,11 +55,22 @@ fn parse_percentage(text: &str) -> Result<f64> {
 }
 
 impl SampleOptions {
-    /// Returns, for each of the schema's tables, the condition that the rows to copy meet.
-    pub fn conditions(&self, source: &mut dyn Connection, schema: &Schema) -> Result<Vec<String>> {
+    /// The share of the sampled table's rows to copy, if a sample is asked for.
+    pub fn share(&self) -> Option<f64> {
+        self.sample.map(|percent| percent / 100.0)
+    }
+
+    /// Returns, for each of the schema's tables, the condition that the rows to copy meet. A table
+    /// that is copied whole has none.
+    pub fn conditions(
+        &self,
+        source: &mut dyn Connection,
+        schema: &Schema,
+        sizes: &[SourceSize],
+    ) -> Result<Vec<Option<String>>> {
         let tables = &schema.tables;
         let Some(percent) = self.sample else {
-            return Ok(vec![ALL_ROWS.into(); tables.len()]);
+            return Ok(vec![None; tables.len()]);
         };
         if tables.is_empty() {
             return Ok(Vec::new());
@@ -85,10 +98,8 @@ impl SampleOptions {
             propagation.visit(table);
         }
 
-        let conditions = propagation.conditions.into_iter();
-        Ok(conditions
-            .map(|condition| condition.unwrap_or(ALL_ROWS.into()))
-            .collect())
+        propagation.warn_of_unfollowed(sampled, sizes);
+        Ok(propagation.conditions)
     }
 }
 
@@ -168,6 +179,36 @@ impl Propagation<'_> {
         }
         if !terms.is_empty() {
             self.conditions[table] = Some(terms.join(" AND "));
+        }
+    }
+
+    /// Warns of each large table that is copied whole, and of a large sampled one that nothing follows.
+    fn warn_of_unfollowed(&self, sampled: usize, sizes: &[SourceSize]) {
+        let sampled_name = &self.tables[sampled].name;
+        let is_alone = self.conditions.iter().flatten().count() == 1;
+        if is_alone && self.tables.len() > 1 && sizes[sampled].is_large() {
+            warn(&format!(
+                "no table is known to refer to '{sampled_name}', so it is sampled alone; --join adds a reference"
+            ));
+        }
+
+        for (position, (table, size)) in self.tables.iter().zip(sizes).enumerate() {
+            if self.conditions[position].is_some() || !size.is_large() {
+                continue;
+            }
+            let is_needed = |reference: &Reference| {
+                reference.parent == position && self.conditions[reference.child].is_some()
+            };
+            let reason = if self.references.iter().any(is_needed) {
+                "sampled rows refer to it; --by samples it instead".into()
+            } else {
+                format!("no known reference leads from it to '{sampled_name}'; --join adds one")
+            };
+            warn(&format!(
+                "'{}' has {} and is copied whole, since {reason}",
+                table.name,
+                size.describe()
+            ));
         }
     }
 

@@ -157,8 +157,16 @@ fn add_view(database: &str, name: &str, table_type: &str, comment: &str, rows: &
 
 fn add_base_table(database: &str, name: &str, table: &Table, rows: &mut TableRows) {
     let schema = &table.schema;
-    let row_count = table.rows();
     let bytes = stored_bytes(table);
+
+    // As in OceanBase, declared statistics take the place of the rows' count and mean length.
+    let mut row_count = table.rows();
+    let mut row_bytes = bytes / row_count.max(1);
+    if let Some(declared) = table.declared() {
+        row_count = declared.rows.unwrap_or(row_count);
+        row_bytes = declared.row_bytes.map_or(row_bytes, |bytes| bytes as usize);
+    }
+
     let index_bytes: usize = table
         .indexes
         .iter()
@@ -179,7 +187,7 @@ fn add_base_table(database: &str, name: &str, table: &Table, rows: &mut TableRow
         &Null, // VERSION
         &Null, // ROW_FORMAT
         &row_count,
-        &(bytes / row_count.max(1)),
+        &row_bytes,
         &bytes,
         &Null, // MAX_DATA_LENGTH
         &index_bytes,

@@ -440,3 +440,61 @@ fn a_dump_in_gbk_arrives_whole() {
     let arguments = ["-BN", "--connect", &url, "-", "-e", GBK_QUERY];
     assert_eq!(output(&arguments, GBK_DUMP), GBK_ROWS);
 }
+
+#[test]
+#[ignore = "needs OceanBase"]
+fn a_partial_copy_gets_the_servers_statistics() {
+    let server = Server::start();
+    let scratch = Scratch::new();
+    server.query(
+        "",
+        &format!(
+            "CREATE DATABASE sizes; USE sizes; {}
+             CREATE TABLE orders (id INT PRIMARY KEY, shop INT) AS SELECT n AS id, n % 5 AS shop FROM numbers WHERE n < 20000;
+             CREATE TABLE notes (order_id INT) AS SELECT n AS order_id FROM numbers WHERE n < 300;
+             CALL DBMS_STATS.GATHER_TABLE_STATS('sizes', 'orders');
+             CALL DBMS_STATS.GATHER_TABLE_STATS('sizes', 'numbers');",
+            numbers(5)
+        ),
+    );
+    let url = server.url("sizes");
+    let file = scratch.path("db");
+    let sizes =
+        "SELECT table_name, row_count FROM sys.declared_statistics WHERE column_name IS NULL";
+    let shops = "SELECT distinct_values, null_count FROM sys.declared_statistics WHERE column_name = 'shop'";
+
+    // Only the tables that lack rows are declared, and a large one that is copied whole is named.
+    let report = pull(&url, &file, &["--sample", "10%"]);
+    assert!(
+        report.contains("'numbers' has about 100000 rows and is copied whole"),
+        "{report}"
+    );
+    assert_eq!(query(&file, sizes), "notes\t300\norders\t20000\n");
+    assert_eq!(query(&file, shops), "5\t0\n");
+
+    let report = pull(
+        &url,
+        &file,
+        &["--replace", "--sample", "1%", "--by", "numbers"],
+    );
+    assert!(
+        report.contains("'numbers', so it is sampled alone"),
+        "{report}"
+    );
+
+    pull(&url, &file, &["--replace"]);
+    assert_eq!(query(&file, sizes), "");
+
+    pull(&url, &file, &["--replace", "--no-data"]);
+    assert_eq!(query(&file, "SELECT COUNT(*) FROM sizes.orders"), "0\n");
+    assert_eq!(
+        query(&file, sizes),
+        "digits\t10\nnotes\t300\nnumbers\t100000\norders\t20000\n"
+    );
+
+    // A dump declares them on the server in turn.
+    let dump = output(&["dump", "--db", &file], "");
+    server.query("", &format!("DROP DATABASE sizes; {dump}"));
+    let reported = "SELECT num_rows FROM oceanbase.dba_tab_statistics WHERE owner = 'sizes' AND table_name = 'orders'";
+    assert_eq!(server.query("", reported), "20000\n");
+}
