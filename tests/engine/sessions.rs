@@ -221,6 +221,7 @@ fn every_system_table_can_be_read() {
          CREATE TABLE child (k INT, FOREIGN KEY (k) REFERENCES t (k));
          CREATE VIEW v AS SELECT s, COUNT(*) n FROM t GROUP BY s;
          INSERT INTO t (s) VALUES ('a'), ('b');
+         CALL DBMS_STATS.SET_TABLE_STATS('test', 'child', numrows => 9);
          SELECT * FROM v",
     );
 
