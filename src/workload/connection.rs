@@ -128,7 +128,8 @@ impl Connection {
             Action::Rows => self.add_step(entry, collector),
             Action::Begin => {
                 self.commit_implicitly(collector);
-                self.begin(weight);
+                self.transaction.has_begun = true;
+                self.transaction.weight = weight;
                 if matches!(self.autocommit, Autocommit::Unknown | Autocommit::SeemsOff) {
                     self.autocommit = Autocommit::SeemsOn;
                 }
@@ -179,10 +180,12 @@ impl Connection {
         self.transaction.has_begun || (is_off && !self.transaction.steps.is_empty())
     }
 
-    /// Has the statements from here on belong to one transaction, with any that are open.
-    pub fn begin(&mut self, weight: Option<f64>) {
+    /// Has the next statements join the open transaction, or start one if none is known to be open.
+    pub fn join_transaction(&mut self, collector: &mut Collector) {
+        if !self.is_in_transaction() {
+            self.commit_implicitly(collector);
+        }
         self.transaction.has_begun = true;
-        self.transaction.weight = weight;
     }
 
     fn step(&self, entry: Entry, collector: &mut Collector) -> Step {

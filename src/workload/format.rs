@@ -1,5 +1,6 @@
 //! Tells a file's format from its first lines.
 
+use super::export::{Header, HeaderSearch};
 use super::lines::{is_banner, without_line_end};
 use super::{general_log, slow_log};
 use crate::error::{Result, bail};
@@ -14,6 +15,7 @@ pub enum Format {
     Script,
     GeneralLog,
     SlowLog,
+    Export(Header),
 }
 
 impl Format {
@@ -26,13 +28,18 @@ impl Format {
         }
 
         let lines = head.split(|&byte| byte == b'\n').map(without_line_end);
+        let lines: Vec<&[u8]> = lines.collect();
+        let mut search = HeaderSearch::default();
         let mut has_banner = false;
-        for line in lines {
+        for (position, line) in lines.iter().enumerate() {
             if slow_log::is_header(line) {
                 return Ok(Self::SlowLog);
             }
             if general_log::starts_entry(line) {
                 return Ok(Self::GeneralLog);
+            }
+            if let Some(header) = search.look_at(&lines, position) {
+                return Ok(Self::Export(header));
             }
             has_banner |= is_banner(line);
         }

@@ -14,6 +14,7 @@
 //! |---|---|
 //! | `lines`, `export` | cut a log into lines, and a saved result into rows |
 //! | `external_sort` | puts an audit's rows in order |
+//! | `digest_text` | respells a digest as SQL |
 //! | `tokens`, `action` | tell from a statement's first words what it does |
 //! | `settings`, `prepared` | follow a connection's SET and PREPARE statements |
 //! | `shapes` | numbers the shapes |
@@ -21,8 +22,13 @@
 //! | `notes` | counts what is left out, and puts that into words |
 
 mod action;
+mod audit;
 mod collector;
 mod connection;
+mod digest_text;
+mod digests;
+mod export;
+mod external_sort;
 mod format;
 mod general_log;
 mod kinds;
@@ -36,6 +42,8 @@ mod script;
 mod settings;
 mod shapes;
 mod slow_log;
+#[cfg(test)]
+mod tests;
 mod thinning;
 mod tokens;
 
@@ -46,6 +54,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::error::{Error, Result, error};
 use collector::Collector;
+use export::View;
 use format::Format;
 use kinds::Kinds;
 use shapes::ShapeTable;
@@ -150,6 +159,10 @@ impl Workload {
             Format::Script => script::read(input, collector),
             Format::GeneralLog => general_log::read(input, collector),
             Format::SlowLog => slow_log::read(input, collector),
+            Format::Export(header) => match header.view {
+                View::Digests => digests::read(input, &header, collector),
+                View::Audit => audit::read(input, &header, collector),
+            },
         }
     }
 

@@ -19,6 +19,8 @@ pub enum Remark {
     Unknown,
     UnknownPrepared,
     Failed,
+    BadRow,
+    NoDigest,
     NoBegin,
     NoEnd,
     LongStatement,
@@ -94,6 +96,11 @@ impl Remark {
                 left_out("the prepared text is not known"),
             ),
             Self::Failed => ("statement", left_out("the server reported an error")),
+            Self::BadRow => ("row", left_out("the cells do not match the header")),
+            Self::NoDigest => (
+                "statement",
+                left_out("the server kept no text, as happens when its table of digests is full"),
+            ),
             Self::NoBegin => (
                 "connection",
                 "already in a transaction or had autocommit off, so the statements before a COMMIT \

@@ -95,6 +95,20 @@ impl<'a> Recorder<'a> {
         }
     }
 
+    pub fn is_open(&self, id: u64) -> bool {
+        self.connections.contains_key(&id)
+    }
+
+    /// Commits the open transactions of the connections whose ids pass a test.
+    pub fn commit_where(&mut self, test: impl Fn(u64) -> bool) {
+        for id in self.idlest_first() {
+            if test(id) {
+                let line = self.connections[&id].last_line;
+                self.with_connection(id, line, Connection::commit_implicitly);
+            }
+        }
+    }
+
     fn remove(&mut self, id: u64) -> Option<Connection> {
         let connection = self.connections.remove(&id)?.connection;
         self.bytes -= connection.bytes();
