@@ -12,12 +12,12 @@ use foldhash::quality::FixedState;
 
 use super::action::{Action, Ending};
 use super::collector::Collector;
-use super::connection::Source;
+use super::connection::{Connection, Entry, Source};
 use super::export::{self, Header, Row};
 use super::external_sort::{Record, Sorter};
 use super::notes::Remark;
 use super::prepared::fill_markers;
-use super::recorder::{MAX_CONNECTIONS, Recorder, decode, for_each_statement};
+use super::recorder::{MAX_CONNECTIONS, Recorder, decode, statements_of};
 use super::tokens::{split_list, text_of, tokens};
 use crate::error::{Error, Result, error};
 
@@ -233,51 +233,48 @@ impl Audit<'_> {
         let mut open = self.open.get(&session).copied();
 
         let line = request.line;
-        self.recorder
-            .with_connection(session, line, |connection, collector| {
-                connection.use_database(&String::from_utf8_lossy(&request.database));
-                for_each_statement(
-                    &request.sql,
-                    line,
-                    connection,
-                    |connection, entry, action| {
-                        // A statement that is out of order says nothing of those after it.
-                        let needs_order = match action {
-                            Action::End { ending, .. } => {
-                                ending == Ending::Commit || open != Some(request.transaction)
-                            }
-                            _ => matches!(action, Action::Begin | Action::Set),
-                        };
-                        if needs_order && !self.shows_order {
-                            return;
-                        }
-                        if request.has_failed && action == Action::Rows {
-                            collector.remark(Remark::Failed, line);
-                            return;
-                        }
+        let run = |connection: &mut Connection, collector: &mut Collector| {
+            connection.use_database(&String::from_utf8_lossy(&request.database));
+            for sql in statements_of(&request.sql) {
+                let action = connection.action_of(&sql);
 
-                        // A statement outside the open transaction shows that the transaction has ended.
-                        let is_work = matches!(action, Action::Rows | Action::Execute);
-                        if is_work && open != Some(request.transaction) {
-                            if open.take().is_some() {
-                                connection.commit_implicitly(collector);
-                            }
-                            if request.transaction != 0 {
-                                connection.join_transaction(collector);
-                                open = Some(request.transaction);
-                            }
-                        }
-                        if matches!(action, Action::Begin | Action::End { .. }) {
-                            open = None;
-                        }
+                // A statement that is out of order says nothing of those after it.
+                let needs_order = match action {
+                    Action::End { ending, .. } => {
+                        ending == Ending::Commit || open != Some(request.transaction)
+                    }
+                    _ => matches!(action, Action::Begin | Action::Set),
+                };
+                if needs_order && !self.shows_order {
+                    continue;
+                }
+                if request.has_failed && action == Action::Rows {
+                    collector.remark(Remark::Failed, line);
+                    continue;
+                }
 
-                        connection.run(entry, action, collector);
-                        if !self.shows_order && open.is_none() {
-                            connection.commit_implicitly(collector);
-                        }
-                    },
-                );
-            });
+                // A statement outside the open transaction shows that the transaction has ended.
+                let is_work = matches!(action, Action::Rows | Action::Execute);
+                if is_work && open != Some(request.transaction) {
+                    if open.take().is_some() {
+                        connection.commit_implicitly(collector);
+                    }
+                    if request.transaction != 0 {
+                        connection.join_transaction(collector);
+                        open = Some(request.transaction);
+                    }
+                }
+                if matches!(action, Action::Begin | Action::End { .. }) {
+                    open = None;
+                }
+
+                connection.run(Entry::unweighted(&sql, line), action, collector);
+                if !self.shows_order && open.is_none() {
+                    connection.commit_implicitly(collector);
+                }
+            }
+        };
+        self.recorder.with_connection(session, line, run);
         self.set_open(session, open);
     }
 

@@ -43,6 +43,16 @@ pub struct Entry<'a> {
     pub weight: Option<f64>,
 }
 
+impl<'a> Entry<'a> {
+    pub fn unweighted(sql: &'a str, line: usize) -> Self {
+        Self {
+            sql,
+            line,
+            weight: None,
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Autocommit {
     On,

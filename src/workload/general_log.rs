@@ -14,9 +14,9 @@ use std::io::BufRead;
 use memchr::memchr;
 
 use super::collector::Collector;
-use super::connection::Source;
+use super::connection::{Entry, Source};
 use super::lines::{Lines, append_line, is_banner};
-use super::recorder::{Recorder, for_each_statement};
+use super::recorder::{Recorder, statements_of};
 use crate::error::Result;
 
 /// The commands that have no bearing on a workload. An Execute has its statement's whole text, with
@@ -107,9 +107,10 @@ fn record(heading: Heading, argument: &[u8], line: usize, recorder: &mut Recorde
     let text = || String::from_utf8_lossy(argument.trim_ascii());
     match heading.command {
         Command::Run => recorder.with_connection(id, line, |connection, collector| {
-            for_each_statement(argument, line, connection, |connection, entry, action| {
-                connection.run(entry, action, collector);
-            });
+            for sql in statements_of(argument) {
+                let action = connection.action_of(&sql);
+                connection.run(Entry::unweighted(&sql, line), action, collector);
+            }
         }),
         Command::Connect if argument.starts_with(b"Access denied") => recorder.quit(id),
         Command::Connect => recorder.connect(id, line, database_of_login(&text())),

@@ -7,7 +7,7 @@ use memchr::memchr;
 
 use super::action::{Action, Ending};
 use super::collector::Collector;
-use super::connection::{Autocommit, Connection, Entry, Source};
+use super::connection::{Autocommit, Connection, Source};
 use super::notes::Remark;
 use super::tokens::VERSION_COMMENTS;
 use crate::scanner::{LexemeKind, Scanner};
@@ -169,38 +169,26 @@ impl<'a> Recorder<'a> {
     }
 }
 
-/// Calls `run` for each statement of what a client sent as one request.
-pub fn for_each_statement(
-    request: &[u8],
-    line: usize,
-    connection: &mut Connection,
-    mut run: impl FnMut(&mut Connection, Entry, Action),
-) {
+/// Returns the statements of what a client sent as one request.
+pub fn statements_of(request: &[u8]) -> impl Iterator<Item = Cow<'_, str>> {
     let mut rest = request.trim_ascii();
-    while !rest.is_empty() {
+    std::iter::from_fn(move || {
+        if rest.is_empty() {
+            return None;
+        }
         let end = statement_end(rest);
         let sql = decode(rest[..end].trim_ascii());
-        let action = connection.action_of(&sql);
-
-        // The semicolons in a routine's body do not end its CREATE.
-        let may_have_body = matches!(
-            action,
-            Action::Define {
-                makes_relation: false,
-                ..
-            }
-        );
-        let entry = Entry {
-            sql: &sql,
-            line,
-            weight: None,
-        };
-        run(connection, entry, action);
-        if may_have_body {
-            return;
-        }
         rest = rest.get(end + 1..).unwrap_or_default();
-    }
+
+        // What follows a semicolon in a routine's body is not a statement that the client ran.
+        if !rest.is_empty()
+            && let Action::Define { makes_relation, .. } = Action::of(&sql, None)
+            && !makes_relation
+        {
+            rest = &[];
+        }
+        Some(sql)
+    })
 }
 
 /// Returns the offset of the first semicolon outside quotes and comments, or the length of the text.

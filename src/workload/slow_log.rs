@@ -16,10 +16,10 @@ use std::io::BufRead;
 
 use super::action::Action;
 use super::collector::Collector;
-use super::connection::Source;
+use super::connection::{Connection, Entry, Source};
 use super::lines::{Line, Lines, append_line, is_banner};
 use super::notes::Remark;
-use super::recorder::{Recorder, for_each_statement};
+use super::recorder::{Recorder, statements_of};
 use crate::error::Result;
 
 /// A log that has every statement has some that took less than this many seconds.
@@ -163,30 +163,27 @@ impl SlowLog<'_> {
             None => {}
         }
 
-        self.recorder
-            .with_connection(id, line, |connection, collector| {
-                connection.use_database(header.schema.as_ref().unwrap_or(&self.database));
-                for_each_statement(
-                    &self.statement,
-                    line,
-                    connection,
-                    |connection, entry, action| {
-                        self.is_complete |= matches!(action, Action::Begin | Action::Set);
-                        if header.has_failed && action == Action::Rows {
-                            collector.remark(Remark::Failed, line);
-                            return;
-                        }
+        let run = |connection: &mut Connection, collector: &mut Collector| {
+            connection.use_database(header.schema.as_ref().unwrap_or(&self.database));
+            for sql in statements_of(&self.statement) {
+                let action = connection.action_of(&sql);
+                self.is_complete |= matches!(action, Action::Begin | Action::Set);
+                if header.has_failed && action == Action::Rows {
+                    collector.remark(Remark::Failed, line);
+                    continue;
+                }
 
-                        // In a log with gaps, a slow COMMIT does not end the slow statements before it.
-                        if self.is_complete {
-                            connection.run(entry, action, collector);
-                        } else if !matches!(action, Action::End { .. }) {
-                            connection.run(entry, action, collector);
-                            connection.commit_implicitly(collector);
-                        }
-                    },
-                );
-            });
+                // In a log with gaps, a slow COMMIT does not end the slow statements before it.
+                let entry = Entry::unweighted(&sql, line);
+                if self.is_complete {
+                    connection.run(entry, action, collector);
+                } else if !matches!(action, Action::End { .. }) {
+                    connection.run(entry, action, collector);
+                    connection.commit_implicitly(collector);
+                }
+            }
+        };
+        self.recorder.with_connection(id, line, run);
     }
 
     fn finish(mut self) {
