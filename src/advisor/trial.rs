@@ -1,183 +1,206 @@
-//! Applies one design to a copy of the database, and measures the workload there.
+//! Applies one design to a copy of the database, and judges the workload there.
 //!
-//! A trial really moves the rows and really runs each statement, once, whatever its weight. So its
-//! figures are exact, but the advisor can afford only a few trials.
+//! A trial really moves the rows, rebalances the copy, and really runs each sampled transaction. That is
+//! exact, but the advisor can afford only a few trials. Two things are estimated even here:
+//!
+//! - A transaction whose rows the data lacks is estimated, on the copy's own placement.
+//! - If a table has production's statistics, the copy is too small to show its costs, and every
+//!   transaction is estimated. The sample's own figures are kept beside those.
 
-use std::collections::BTreeSet;
+use std::rc::Rc;
 use std::sync::Arc;
 
-use super::balance::Fullest;
-use super::metrics::Metrics;
-use super::workload::{Workload, at_workload_line, split_script};
-use crate::catalog::{Catalog, Table};
-use crate::error::{Result, bail};
-use crate::explain::Network;
-use crate::plan::{JobGraph, Operator, Plan, Scan};
-use crate::scheduler::Trace;
+use super::estimate::{Design, Estimator, Placement, Placer, Spread};
+use super::profile::{Profile, Sample};
+use super::refusal::unless_refused;
+use super::replay::Replayer;
+use super::score::{Score, Totals, TransactionCost, Work};
+use super::tables::Tables;
+use crate::catalog::{Catalog, Model};
+use crate::error::{Result, bail, error};
+use crate::scheduler::{CommitKind, Trace, TransactionTrace};
+use crate::script::Script;
 use crate::session::Session;
 
-/// The outcome of running the workload under one design.
+/// The outcome of the workload under one design.
 pub struct Trial {
     /// The design's name in the report.
     pub name: String,
     /// The statements that apply the design.
     pub script: String,
-    /// The database after the design was applied, and before the workload ran.
+    /// The database after the design was applied.
     pub catalog: Arc<Catalog>,
-    /// There is one run for each statement of the workload, in order.
-    pub runs: Vec<StatementRun>,
-    /// The sum of the runs' metrics, each multiplied by its statement's weight.
-    pub total: Metrics,
-    /// The tables of `catalog` that the workload read.
-    pub tables_read: Vec<Arc<Table>>,
-    /// The tables of `catalog` whose rows the workload changed.
-    pub tables_written: Vec<Arc<Table>>,
-    /// The server that leads the most rows of `tables_read`.
-    pub fullest: Fullest,
+    pub design: Design,
+    /// The figures that the design is judged by.
+    pub totals: Totals,
+    pub score: Score,
+    pub load: Spread,
+    /// The figures of the transactions that really ran, and the bytes from each server to each other.
+    pub measured: Totals,
+    pub traffic: Vec<Vec<f64>>,
 }
 
-/// One run of one statement. A statement that reads no table or file has no plan, and zero metrics.
-#[derive(Default)]
-pub struct StatementRun {
-    pub graph: Option<Arc<JobGraph>>,
-    pub metrics: Metrics,
+pub struct Judge<'a, 'e> {
+    pub original: &'a Session,
+    pub tables: &'e Tables,
+    pub profile: &'e Profile,
+    pub placer: &'a mut Placer<'e>,
+    pub estimator: &'a mut Estimator<'e>,
 }
 
-impl Trial {
-    pub fn of_current_design(original: &Session, workload: &Workload) -> Result<Self> {
-        Self::run(original, workload, "current", "")
-    }
+/// Whether any table that the workload uses has production's statistics.
+pub fn is_scaled(tables: &Tables, profile: &Profile) -> bool {
+    let mut used = profile.tables.iter();
+    used.any(|&table| tables[table].statistics().is_declared())
+}
 
-    /// Measures the design that `script` makes of the database of `original`.
-    pub fn run(original: &Session, workload: &Workload, name: &str, script: &str) -> Result<Self> {
-        let catalog = apply_design(original, name, script)?;
-
-        // The workload gets a session of its own, so that a USE or a SET in the script does not
-        // affect it.
-        let mut sandbox = original.sandbox()?;
-        sandbox.set_catalog(catalog.clone());
-
-        let mut runs = Vec::new();
-        let mut total = Metrics::default();
-        for statement in &workload.statements {
-            let run = run_statement(&mut sandbox, &statement.sql)
-                .map_err(|error| at_workload_line(error, statement.line))?;
-            total += run.metrics.weighted(statement.weight);
-            runs.push(run);
+impl Judge<'_, '_> {
+    /// Judges the design that `script` makes of the database.
+    pub fn run(&mut self, name: &str, script: &str) -> Result<Trial> {
+        let catalog = self.apply(name, script)?;
+        let mut design = Design::new(self.tables);
+        for &id in &self.profile.tables {
+            let schema = &self.tables[id].schema;
+            let Ok(table) = catalog.table(&schema.database, &schema.name) else {
+                bail!(WrongArguments, "The design {name} leaves no table '{}', which the workload uses", schema.name);
+            };
+            design.set(id, Rc::new(self.placer.place(id, table.clone(), Placement::Actual)?));
         }
 
-        let tables_read = tables_read(&catalog, &runs);
-        Ok(Self {
+        let servers = self.tables.servers();
+        let is_scaled = is_scaled(self.tables, self.profile);
+        let mut replayer = Replayer::new(self.original, catalog.clone())?;
+        let mut totals = Totals::default();
+        let mut measured = Totals::default();
+        let mut load = Spread::default();
+        let mut traffic = vec![vec![0.0; servers]; servers];
+        let label = format!("transactions run under the design {name}");
+        let sample_count = self.profile.samples().count();
+        for (number, sample) in self.profile.samples().enumerate() {
+            self.original.report_progress(&label, number, sample_count)?;
+            let mut cost = self.estimator.sample(&design, sample, &mut load)?;
+            if sample.is_measurable {
+                let run = measure(&mut replayer, sample, &mut traffic);
+                let run = run.map_err(|error| error.with_suffix(format!(", under the design {name}")))?;
+                measured.add(&run, sample.weight);
+                if !is_scaled {
+                    cost = run;
+                }
+            }
+            totals.add(&cost, sample.weight);
+        }
+
+        Ok(Trial {
             name: name.into(),
             script: script.into(),
-            runs,
-            total,
-            fullest: Fullest::among(&tables_read, &catalog.servers),
-            tables_read,
-            tables_written: tables_written(&catalog, &sandbox.snapshot()),
+            score: design.score(totals.work, &load, servers),
             catalog,
+            design,
+            totals,
+            load,
+            measured,
+            traffic,
         })
     }
-}
 
-/// Runs a design's script on a copy of the database, and returns the catalog that results.
-fn apply_design(original: &Session, name: &str, script: &str) -> Result<Arc<Catalog>> {
-    let mut sandbox = original.sandbox()?;
-    for statement in split_script(script) {
-        let statement = statement?;
-        if let Err(error) = sandbox.run_for_trace(&statement.text) {
-            let line = statement.line;
-            return Err(error.with_suffix(format!(" (at line {line} of the design {name})")));
+    /// Runs a design's script on a copy of the database, and returns the catalog that results.
+    fn apply(&self, name: &str, script: &str) -> Result<Arc<Catalog>> {
+        let mut statements = Script::new(script.as_bytes());
+        statements.assume_utf8();
+        let statements: Vec<_> = statements.collect();
+
+        let label = format!("statements applied of the design {name}");
+        let mut sandbox = self.original.sandbox(self.tables.catalog.clone())?;
+        for (number, statement) in statements.iter().enumerate() {
+            self.original.report_progress(&label, number, statements.len())?;
+            let statement = statement.as_ref().map_err(|cause| error!(WrongArguments, "{cause} (in the design {name})"))?;
+            if let Err(error) = sandbox.run(&statement.text) {
+                let line = statement.line;
+                return Err(error.with_suffix(format!(" (at line {line} of the design {name})")));
+            }
         }
-    }
-
-    // A user's script could otherwise win by dropping a partition, and the rows in it.
-    let catalog = sandbox.snapshot();
-    if total_rows(&catalog) < total_rows(&original.snapshot()) {
-        bail!(
-            WrongArguments,
-            "The design {name} removes rows, so its figures could not be compared"
-        );
-    }
-    Ok(catalog)
-}
-
-fn total_rows(catalog: &Catalog) -> usize {
-    catalog.tables().map(|table| table.rows()).sum()
-}
-
-fn run_statement(sandbox: &mut Session, sql: &str) -> Result<StatementRun> {
-    let Some((graph, trace)) = sandbox.run_for_trace(sql)? else {
-        return Ok(StatementRun::default());
-    };
-    Ok(StatementRun {
-        metrics: measure(&graph, &trace, sandbox.network()),
-        graph: Some(graph),
-    })
-}
-
-fn measure(graph: &JobGraph, trace: &Trace, network: Network) -> Metrics {
-    let tasks: usize = trace.jobs.iter().map(|job| job.tasks_run()).sum();
-    let partitions_read: usize = scans(graph).map(|scan| scan.partitions.len()).sum();
-    let rows_scanned: usize = trace.operators.iter().map(|stats| stats.scanned).sum();
-    Metrics {
-        bytes_remote: trace.bytes_remote() as f64,
-        tasks: tasks as f64,
-        partitions_read: partitions_read as f64,
-        rows_scanned: rows_scanned as f64,
-        modelled_us: network.modelled_us(trace, trace.degree) as f64,
-    }
-}
-
-/// Lists the tables of `catalog` that some run scanned. They are matched by name, because a scan
-/// may have read a later version of its table.
-fn tables_read(catalog: &Catalog, runs: &[StatementRun]) -> Vec<Arc<Table>> {
-    let mut names = BTreeSet::new();
-    for graph in runs.iter().filter_map(|run| run.graph.as_ref()) {
-        for scan in scans(graph) {
-            names.insert((&scan.table.schema.database, &scan.table.schema.name));
+        sandbox.run("COMMIT")?;
+        if self.original.model() == Model::Ob4 {
+            sandbox.run("ALTER SYSTEM REBALANCE")?;
         }
-    }
 
-    catalog
-        .tables()
-        .filter(|table| names.contains(&(&table.schema.database, &table.schema.name)))
-        .cloned()
-        .collect()
+        // A user's script could otherwise win by dropping a partition, and the rows in it.
+        let catalog = sandbox.catalog();
+        let total_rows = |catalog: &Catalog| catalog.tables().map(|table| table.rows()).sum::<usize>();
+        if total_rows(&catalog) < total_rows(&self.tables.catalog) {
+            bail!(WrongArguments, "The design {name} removes rows, so its figures could not be compared");
+        }
+        Ok(catalog)
+    }
 }
 
-/// Lists the tables of `before` whose rows differ in `after`. A write replaces each partition that
-/// it changes and shares the rest, so it is enough to compare the partitions' addresses.
-fn tables_written(before: &Catalog, after: &Catalog) -> Vec<Arc<Table>> {
-    let mut written = Vec::new();
-    for old in before.tables() {
-        // The workload may have dropped the table.
-        let Ok(new) = after.table(&old.schema.database, &old.schema.name) else {
+/// Runs a sampled transaction, and rolls it back. Its weighted bytes are added to `traffic`.
+fn measure(replayer: &mut Replayer, sample: &Sample, traffic: &mut [Vec<f64>]) -> Result<TransactionCost> {
+    let mut cost = TransactionCost::default();
+    let mut commit = Work::default();
+    replayer.sandbox.run("BEGIN")?;
+    for step in &sample.steps {
+        replayer.prepare_for(&step.statement)?;
+        let sandbox = &mut replayer.sandbox;
+        for delete in &step.clearing {
+            let deleted = sandbox.off_the_record(|sandbox| sandbox.without_foreign_keys(|sandbox| sandbox.run(delete)));
+            unless_refused(deleted)?;
+        }
+        let observation = sandbox.observe(&step.statement.sql, step.insert_id);
+        let origin = &step.statement.origin;
+        observation.result.map_err(|error| error.with_suffix(format!(" (in the statement at {origin})")))?;
+        let Some((_, trace)) = observation.query else {
             continue;
         };
-        let old_addresses = old.partitions.iter().map(Arc::as_ptr);
-        let new_addresses = new.partitions.iter().map(Arc::as_ptr);
-        if !old_addresses.eq(new_addresses) {
-            written.push(old.clone());
+
+        // The statement is charged with what it adds to the commit.
+        let mut work = work_of(&trace);
+        if !sample.is_rolled_back {
+            work += commit.times(-1.0);
+            commit = commit_work(&sandbox.trace_if_committed());
+            work += commit;
+        }
+        cost.statements.push((step.shape, work));
+        for (&(from, to), &bytes) in trace.traffic.iter().filter(|((from, to), _)| from != to) {
+            traffic[from][to] += sample.weight * bytes as f64;
         }
     }
-    written
-}
 
-/// Lists every node of a statement's plan, job by job.
-pub fn plan_nodes(graph: &JobGraph) -> Vec<&Plan> {
-    let mut nodes = Vec::new();
-    for job in &graph.jobs {
-        job.plan.visit(&mut |node| nodes.push(node));
+    let transaction = replayer.sandbox.trace_if_committed();
+    replayer.sandbox.run("ROLLBACK")?;
+    let mut servers = transaction.read_servers;
+    servers.extend(transaction.written_servers);
+    cost.on_one_server = f64::from(servers.count() <= 1);
+    if !sample.is_rolled_back && transaction.commit_kind() != CommitKind::ReadOnly {
+        cost.in_one_phase = Some(1.0 - commit.two_phase_commits);
     }
-    nodes
+    Ok(cost)
 }
 
-fn scans(graph: &JobGraph) -> impl Iterator<Item = &Scan> {
-    plan_nodes(graph)
-        .into_iter()
-        .filter_map(|node| match &node.operator {
-            Operator::Scan(scan) => Some(scan),
-            _ => None,
-        })
+fn work_of(trace: &Trace) -> Work {
+    let tasks: usize = trace.jobs[1..].iter().map(|job| job.tasks_run()).sum();
+    let rows_read: usize = trace.operators.iter().map(|stats| stats.scanned).sum();
+    let rows_written: usize = trace.writes.iter().map(|write| write.work.added + write.work.removed).sum();
+    Work {
+        statements: 1.0,
+        round_trips: trace.footprint.round_trips as f64,
+        tasks: tasks as f64,
+        partitions: trace.footprint.partition_count as f64,
+        bytes: trace.bytes_remote() as f64,
+        rows_read: rows_read as f64,
+        rows_written: rows_written as f64,
+        ..Work::default()
+    }
+}
+
+fn commit_work(transaction: &TransactionTrace) -> Work {
+    let mut work = Work {
+        two_phase_commits: f64::from(transaction.commit_kind() == CommitKind::TwoPhase),
+        round_trips: transaction.commit_round_trips() as f64,
+        ..Work::default()
+    };
+    if transaction.duplicate_table.is_some() {
+        work.duplicate_copies = transaction.written_servers.count() as f64;
+    }
+    work
 }

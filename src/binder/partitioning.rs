@@ -39,7 +39,7 @@ struct BoundPartitionKey {
 
 impl Binder<'_> {
     /// Binds the partitioning of a table whose columns and keys are already in `schema`.
-    pub(super) fn define_scheme(
+    pub fn define_scheme(
         &mut self,
         schema: &TableSchema,
         partitioning: &PartitionByClause,

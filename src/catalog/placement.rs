@@ -45,7 +45,7 @@ impl Sharding {
     }
 
     /// Returns the unit that a physical partition is in.
-    pub(super) fn unit_of(self, scheme: &PartitionScheme, partition: usize) -> usize {
+    pub fn unit_of(self, scheme: &PartitionScheme, partition: usize) -> usize {
         match self {
             Self::None => 0,
             Self::Partition => {
@@ -161,7 +161,7 @@ impl Catalog {
 
     /// Returns the sharding of a table's table group. A table outside any is placed as if it were
     /// alone in an ADAPTIVE one.
-    pub(super) fn sharding_of(&self, schema: &TableSchema) -> Result<Sharding> {
+    pub fn sharding_of(&self, schema: &TableSchema) -> Result<Sharding> {
         let Some(name) = &schema.table_group else {
             return Ok(Sharding::Adaptive);
         };

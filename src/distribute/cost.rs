@@ -109,7 +109,7 @@ impl Distributor<'_> {
 }
 
 /// The part of a scan's cost that goes on fetching the rows of an index's entries.
-pub fn fetch_cost(scan: &Scan) -> f64 {
+fn fetch_cost(scan: &Scan) -> f64 {
     if !scan.path.index_back {
         return 0.0;
     }

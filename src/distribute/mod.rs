@@ -44,7 +44,6 @@ use layout::Layout;
 use temp_tables::PlacedTable;
 
 pub use alternatives::{Alternative, Alternatives};
-pub use cost::fetch_cost;
 pub use px_operators::add_px_operators;
 pub use runtime_filters::add_runtime_filters;
 

@@ -13,7 +13,7 @@ use super::{ServerSet, TaskState, Trace};
 use crate::catalog::{PartitionRef, ServerId, Servers};
 
 /// The client of a two-phase commit waits for the prepare round and the pre-commit round.
-const TWO_PHASE_ROUND_TRIPS: usize = 2;
+pub const TWO_PHASE_ROUND_TRIPS: usize = 2;
 
 /// The most statements whose traces one transaction keeps. Its totals count them all.
 const MAX_KEPT_STATEMENTS: usize = 100;

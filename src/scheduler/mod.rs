@@ -46,7 +46,7 @@ use crate::vector::Batch;
 use root::{RootReport, RootTask, SchedulerLink};
 use schedule::{ReadySlices, Schedule};
 
-pub use commit::{
+pub use commit::{TWO_PHASE_ROUND_TRIPS, 
     CommitKind, Participant, TransactionId, TransactionState, TransactionSummary, TransactionTrace,
 };
 pub use footprint::{Footprint, ServerSet};

@@ -51,6 +51,7 @@ use arrow::array::RecordBatch;
 use parking_lot::Mutex;
 
 use crate::binder::Discarded;
+use crate::catalog::Observer;
 use crate::error::{Code, Result};
 use crate::exec::StatementLimits;
 use crate::expr::Expr;
@@ -71,6 +72,7 @@ use writing::Effort;
 
 pub use builder::DatabaseBuilder;
 pub use database::Database;
+pub(crate) use sandbox::{Observation, Sandbox};
 pub use result::{Column, ColumnKind, Rows, Sink, Summary};
 
 /// What `ROW_COUNT()` returns after a statement that failed or had a result set, as in MySQL.
@@ -112,6 +114,8 @@ pub struct Session {
     /// A buffer for each statement's shape.
     shape: String,
     monitor: Monitor,
+    /// It is set while a sandbox watches a statement.
+    observer: Option<Arc<Mutex<Observer>>>,
 }
 
 struct EndedTransaction {
@@ -167,6 +171,7 @@ impl Session {
             effort: Effort::begin(0),
             shape: String::new(),
             monitor: Monitor::default(),
+            observer: None,
         }
     }
 

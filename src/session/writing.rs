@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::RunningStatement;
 use super::statement::Outcome;
-use crate::catalog::{LockRequest, Ownership, WriteScope};
+use crate::catalog::{LockRequest, Ownership, RowAction, WriteScope};
 use crate::error::{Code, Error, Result, error};
 use crate::exec::StagedLocks;
 use crate::plan::LockWait;
@@ -191,6 +191,7 @@ impl RunningStatement<'_> {
         let mut log = scope.log();
         for StagedLocks { table, ids, .. } in staged {
             let ids = ids.into_iter().sorted().dedup().collect_vec();
+            scope.observe_stored(&table, RowAction::Lock, &ids);
             let store = table.store(None);
             log.locks
                 .on(table.id)
@@ -237,6 +238,7 @@ impl RunningStatement<'_> {
             self.catalog.servers.clone(),
             ownership,
             dispatcher,
+            self.session.observer.clone(),
         ));
     }
 

@@ -326,7 +326,8 @@ impl RowMaker {
     /// Fills in the AUTO_INCREMENT column, if there is one, where it is NULL or 0. Returns the first
     /// value that was generated. The table's counter passes those at once, so that no other transaction
     /// gets them. It passes a given value only by [`Self::advance_counter`].
-    pub(super) fn assign_auto_increment(&self, rows: &mut Batch) -> Result<Option<u64>> {
+    /// They start at `first_id` if that is given, and otherwise at the table's counter.
+    pub(super) fn assign_auto_increment(&self, rows: &mut Batch, first_id: Option<u64>) -> Result<Option<u64>> {
         let columns = &self.table.schema.columns;
         let Some(position) = columns.iter().position(|column| column.auto_increment) else {
             return Ok(None);
@@ -334,7 +335,7 @@ impl RowMaker {
 
         let mut counter = self.table.counters.auto_increment.lock();
         let mut next = self.next_id.lock();
-        *next = self.table.next_auto_increment.max(*counter).max(*next);
+        *next = first_id.unwrap_or(self.table.next_auto_increment.max(*counter).max(*next));
 
         // Go through the rows in order, since an explicit value affects the rows after it.
         let given = &rows.vectors[position];

@@ -130,7 +130,8 @@ impl<'m> TableWriter<'m> {
         let mut rows = Batch::positional(vectors, count);
 
         // AUTO_INCREMENT values come before the constraints, which may read them.
-        let generated = self.maker.assign_auto_increment(&mut rows)?;
+        let first_id = self.editor.scope().take_insert_id();
+        let generated = self.maker.assign_auto_increment(&mut rows, first_id)?;
         self.summary.first_generated_id = self.summary.first_generated_id.or(generated);
         if let Some(passing) = self.maker.complete(&mut rows, locate)? {
             rows = rows.take(&passing);

@@ -7,7 +7,10 @@ use std::time::{Duration, Instant};
 use indexmap::IndexMap;
 use parking_lot::{Mutex, MutexGuard};
 
-use crate::catalog::{LockRequest, PartitionRef, ServerId, Servers};
+use super::observer::{MAX_OBSERVED_ROWS, ObservedChange, Observer, RowAction};
+use crate::catalog::{LockRequest, PartitionRef, ServerId, Servers, Table};
+use crate::storage::RowId;
+use crate::vector::Batch;
 
 /// Has a worker of a server run a function.
 pub type Dispatcher = Arc<dyn Fn(ServerId, Box<dyn FnOnce() + Send>) + Send + Sync>;
@@ -26,15 +29,17 @@ pub struct WriteScope {
     pub servers: Servers,
     pub ownership: Ownership,
     pub(super) dispatcher: Dispatcher,
+    pub observer: Option<Arc<Mutex<Observer>>>,
     log: Mutex<WriteLog>,
 }
 
 impl WriteScope {
-    pub fn new(servers: Servers, ownership: Ownership, dispatcher: Dispatcher) -> Arc<Self> {
+    pub fn new(servers: Servers, ownership: Ownership, dispatcher: Dispatcher, observer: Option<Arc<Mutex<Observer>>>) -> Arc<Self> {
         Arc::new(Self {
             servers,
             ownership,
             dispatcher,
+            observer,
             log: Mutex::default(),
         })
     }
@@ -42,11 +47,52 @@ impl WriteScope {
     /// A scope for writes that are no part of any statement's trace, and run on no server.
     pub fn unrecorded(servers: Servers) -> Arc<Self> {
         let dispatcher: Dispatcher = Arc::new(|_, work| rayon::spawn(work));
-        Self::new(servers, Ownership::Private, dispatcher)
+        Self::new(servers, Ownership::Private, dispatcher, None)
     }
 
     pub fn log(&self) -> MutexGuard<'_, WriteLog> {
         self.log.lock()
+    }
+
+    /// Shows the observer, if there is one, a change to `rows`.
+    pub(super) fn observe(&self, table: &Table, action: RowAction, rows: &Batch, updated: Option<&Batch>) {
+        let Some(observer) = &self.observer else {
+            return;
+        };
+        let first_rows = |rows: &Batch| rows.slice(0, rows.rows.min(MAX_OBSERVED_ROWS));
+        observer.lock().changes.push(ObservedChange {
+            table: table.schema.clone(),
+            action,
+            count: rows.rows,
+            rows: first_rows(rows),
+            updated: updated.map(first_rows),
+        });
+    }
+
+    /// Does the same for stored rows, which are fetched only if there is an observer.
+    pub fn observe_stored(&self, table: &Table, action: RowAction, ids: &[RowId]) {
+        let Some(observer) = &self.observer else {
+            return;
+        };
+        if ids.is_empty() {
+            return;
+        }
+
+        // The ids are in storage order, so the first few would all be in one partition.
+        let step = ids.len().div_ceil(MAX_OBSERVED_ROWS);
+        let kept: Vec<RowId> = ids.iter().step_by(step).copied().collect();
+        observer.lock().changes.push(ObservedChange {
+            table: table.schema.clone(),
+            action,
+            count: ids.len(),
+            rows: table.fetch(&kept),
+            updated: None,
+        });
+    }
+
+    /// Returns, once, the AUTO_INCREMENT value that the observer wants the statement to generate.
+    pub fn take_insert_id(&self) -> Option<u64> {
+        self.observer.as_ref()?.lock().insert_id.take()
     }
 }
 
