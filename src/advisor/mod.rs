@@ -1,103 +1,211 @@
-//! The partition advisor, which recommends how to partition the tables for a workload.
+//! The advisor, which recommends how to lay the tables and their indexes out for a workload.
 //!
-//! It uses *what-if analysis*: the planner costs many designs that do not exist, and only the best
-//! few are really built. A *design* says what becomes of each table that the workload reads.
+//! It uses *what-if analysis*: many designs that do not exist are estimated, and only the best few are
+//! really built. A *design* says what becomes of each table that the workload uses.
 //!
-//! 1. Run the workload on the current design, and keep its plans.
-//! 2. Take candidate partition keys from what those plans join, group and filter by.
-//! 3. Search among the candidates by hill climbing, with the planner's estimates as the cost.
-//! 4. Apply each of the best designs to a copy of the database, and run the workload there.
-//! 5. Recommend the design that measured best.
+//! 1. Sample the workload's transactions, and give them values where they lack any.
+//! 2. Run the sample once, to learn which rows each transaction touches.
+//! 3. Search among the candidate keys, estimating where those rows would lie and how they would be found.
+//! 4. Apply each of the best designs to a copy of the database, and run the sample there.
+//! 5. Recommend the design that did best, and explain it.
 //!
-//! The copies share the database's stored rows, and are dropped afterwards. The search is local, so
-//! it can miss the best of all designs, and nothing accounts for the upkeep of global indexes.
+//! The copies share the database's stored rows, and are dropped afterwards.
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `workload` | reads the statements and their weights |
-//! | `trial` | applies one design and runs the workload (steps 1 and 4) |
-//! | `metrics` | what a trial measures, and the score that is made of it |
-//! | `balance` | how evenly a design spreads the rows over the servers |
-//! | `candidates` | finds the choices that are worth trying for each table (step 2) |
-//! | `design` | a choice for each table, and the script that applies them all |
-//! | `alter` | the ALTER statements for one table |
-//! | `what_if` | estimates a design's cost without moving rows |
-//! | `search` | the hill climbing (step 3) |
-//! | `report` | picks the best trial, and writes the advice (step 5) |
+//! | `tables`, `replay`, `refusal` | numbering tables, running statements, and sorting their errors |
+//! | `values` | finding and drawing a transaction's values (step 1) |
+//! | `profile` | the rows that each transaction touches (step 2) |
+//! | `study` | steps 1 and 2 together |
+//! | `score` | what is counted, and its weights |
+//! | `estimate` | a design's expected cost |
+//! | `search` | the candidates, and the search among them (step 3) |
+//! | `migration` | the scripts that make a design |
+//! | `trial` | building and measuring one design (step 4) |
+//! | `findings` | the verdict and its reasons (step 5) |
+//! | `report` | those as text, JSON and HTML |
 
-mod alter;
-mod balance;
-mod candidates;
-mod design;
-mod metrics;
-#[allow(dead_code, unused_imports)]
+mod estimate;
+mod findings;
 mod migration;
-mod old_report;
-#[allow(dead_code)]
+mod profile;
+mod refusal;
+mod replay;
 mod report;
+mod score;
 mod search;
+mod study;
+mod tables;
 mod trial;
-mod what_if;
-mod workload;
+mod values;
 
-use crate::error::{Result, bail};
+use itertools::Itertools;
+
+use crate::catalog::Catalog;
+use crate::error::Result;
 use crate::session::Session;
-use candidates::Candidates;
-use trial::Trial;
-use workload::Workload;
+use crate::workload::Workload;
+use estimate::{Estimator, Placer};
+use findings::Findings;
+use report::Report;
+use search::{Candidates, Search};
+use study::Study;
+use trial::{Judge, Trial};
+
+/// The name of the design that changes nothing.
+const CURRENT: &str = "current";
 
 /// The names of the designs that get a trial after the search. There are at most this many.
 const FINALIST_NAMES: [&str; 3] = ["A", "B", "C"];
+
+/// A design that the search found must lower the current score by this share, to be worth moving rows for.
+const MIN_DESIGN_GAIN: f64 = 0.05;
+
+/// It must lower that of a design with a better estimate by this share, since a trial has some luck in it.
+const MIN_UPSET_GAIN: f64 = 0.03;
 
 /// What the advisor found.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Advice {
-    /// A report for people to read. It has the designs side by side, the verdict, and the
+    /// A report for people to read. It has the verdict, the reasons, the designs' figures, and the
     /// statements that get worse.
     pub report: String,
     /// The statements that apply the best design. There are none if that is the current one.
     pub script: String,
+    /// The statements that create the tables anew, under the best design.
+    pub schema: String,
+    /// The report and the script as JSON.
+    pub json: String,
+    /// The report and the script as one web page, with pictures.
+    pub html: String,
 }
 
 impl Session {
-    /// Recommends a partitioning for `workload`, a script in which a `-- weight: 100` comment says
-    /// how often the next statement runs. The database is not changed.
+    /// Recommends a design for `workload`, a script in which a `-- weight: 100` comment says how often
+    /// the next statement or transaction runs. It designs for the session's model, and does not change
+    /// the database.
     pub fn advise(&self, workload: &str) -> Result<Advice> {
-        let workload = Workload::parse(workload)?;
-
-        // The current design's trial is the baseline, and its plans suggest the other designs.
-        let current = Trial::of_current_design(self, &workload)?;
-        let candidates = Candidates::from_trial(&current);
-        if candidates.tables.is_empty() {
-            bail!(
-                WrongArguments,
-                "The workload reads no table that has rows, so there is nothing to advise on"
-            );
-        }
-
-        // Estimates can be wrong, so the best few designs are applied and measured.
-        let designs = search::best_designs(self, &workload, &candidates)?;
-        let mut alternatives = Vec::new();
-        for (design, name) in designs.iter().zip(FINALIST_NAMES) {
-            let script = design.script(&candidates);
-            alternatives.push(Trial::run(self, &workload, name, &script)?);
-        }
-
-        Ok(old_report::advice(&workload, &current, &alternatives))
+        self.advise_on(&workload_of(workload)?)
     }
 
     /// Measures the caller's own designs against the current one, and reports as [`Self::advise`]
     /// does. Each design is a name and the script that applies it. The database is not changed.
     pub fn compare(&self, workload: &str, designs: &[(&str, &str)]) -> Result<Advice> {
-        let workload = Workload::parse(workload)?;
-        let current = Trial::of_current_design(self, &workload)?;
-
-        let mut alternatives = Vec::new();
-        for (name, script) in designs {
-            alternatives.push(Trial::run(self, &workload, name, script)?);
-        }
-
-        Ok(old_report::advice(&workload, &current, &alternatives))
+        self.compare_on(&workload_of(workload)?, designs)
     }
+
+    /// Works like [`Self::advise`], on a workload that may have been read from logs. The session's
+    /// [monitor](Self::monitor) can watch and cancel it.
+    pub fn advise_on(&self, workload: &Workload) -> Result<Advice> {
+        self.as_one_statement(|| search_for_design(self, workload))
+    }
+
+    /// Works like [`Self::compare`], on such a workload.
+    pub fn compare_on(&self, workload: &Workload, designs: &[(&str, &str)]) -> Result<Advice> {
+        self.as_one_statement(|| compare_designs(self, workload, designs))
+    }
+}
+
+fn workload_of(text: &str) -> Result<Workload> {
+    let mut workload = Workload::new();
+    workload.read("the workload", text.as_bytes())?;
+    Ok(workload)
+}
+
+fn search_for_design(original: &Session, workload: &Workload) -> Result<Advice> {
+    let study = Study::new(original, workload)?;
+    let evidence = study.evidence();
+    let candidates = Candidates::new(&evidence);
+    let mut search = Search::new(original, &evidence, &candidates)?;
+
+    // Different choices can come to the same script: hashing a table by the key that it has changes nothing.
+    let mut finalists = vec![(search.current()?, String::new())];
+    for position in search.finalists()? {
+        let script = migration::alter_script(&study.tables.catalog, &search.catalog_of(&position)?);
+        if finalists.iter().all(|(_, known)| *known != script) {
+            finalists.push((position, script));
+        }
+    }
+
+    // Estimates can be wrong, so the best few designs are applied and measured.
+    let mut judge = Judge {
+        original,
+        tables: &study.tables,
+        profile: &study.profile,
+        placer: &mut search.stand_ins.placer,
+        estimator: &mut search.estimator,
+    };
+    let mut trials = Vec::new();
+    for ((_, script), name) in finalists.iter().zip([CURRENT].into_iter().chain(FINALIST_NAMES)) {
+        trials.push(judge.run(name, script)?);
+    }
+
+    let mut best = 0;
+    let mut points_to_beat = (1.0 - MIN_DESIGN_GAIN) * trials[0].score.points();
+    if candidates.tables.values().any(|table| table.requirement.is_some()) {
+        points_to_beat = f64::INFINITY;
+    }
+    for (number, trial) in trials.iter().enumerate().skip(1) {
+        if trial.score.points() < points_to_beat {
+            best = number;
+            points_to_beat = (1.0 - MIN_UPSET_GAIN) * trial.score.points();
+        }
+    }
+
+    let findings = Findings {
+        original,
+        workload,
+        study: &study,
+        trials: &trials,
+        best,
+    };
+    let (position, _) = &finalists[best];
+    let report = findings.of_search(&mut search, position)?;
+    advice(&report, &study, &trials[best])
+}
+
+fn compare_designs(original: &Session, workload: &Workload, designs: &[(&str, &str)]) -> Result<Advice> {
+    let study = Study::new(original, workload)?;
+    let mut judge = Judge {
+        original,
+        tables: &study.tables,
+        profile: &study.profile,
+        placer: &mut Placer::new(&study.tables, &study.profile),
+        estimator: &mut Estimator::new(original, &study.tables, &study.profile)?,
+    };
+    let mut trials = vec![judge.run(CURRENT, "")?];
+    for (name, script) in designs {
+        trials.push(judge.run(name, script)?);
+    }
+
+    let points = trials.iter().map(|trial| trial.score.points());
+    let best = points.position_min_by(f64::total_cmp).unwrap_or(0);
+    let findings = Findings {
+        original,
+        workload,
+        study: &study,
+        trials: &trials,
+        best,
+    };
+    advice(&findings.of_comparison(), &study, &trials[best])
+}
+
+fn advice(report: &Report, study: &Study, best: &Trial) -> Result<Advice> {
+    // The schema is that of the databases in use, without the tables that the workload makes for itself.
+    let mut catalog = Catalog::clone(&best.catalog);
+    for &table in &study.scratch_tables {
+        let schema = &study.tables[table].schema;
+        catalog.set_relation(&schema.database, &schema.name, None);
+    }
+    let used = study.profile.tables.iter();
+    let databases = used.map(|&table| study.tables[table].schema.database.clone());
+
+    Ok(Advice {
+        report: report.text(),
+        script: report.script.clone(),
+        schema: migration::create_script(&catalog, &databases.unique().collect_vec())?,
+        json: report.json(),
+        html: report.html(),
+    })
 }

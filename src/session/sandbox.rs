@@ -76,7 +76,7 @@ impl Session {
         self.check_not_cancelled()
     }
 
-    fn check_not_cancelled(&self) -> Result<()> {
+    pub(crate) fn check_not_cancelled(&self) -> Result<()> {
         if self.monitor.cancelled.load(Ordering::Relaxed) {
             bail!(Interrupted, "Query execution was interrupted");
         }

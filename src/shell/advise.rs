@@ -1,27 +1,32 @@
 //! `shoal advise`, which loads the data, hands a workload to the library's advisor, and prints what
 //! it finds.
 
+use std::fs::File;
+use std::io::{self, Read};
 use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use clap::{Args, ValueHint};
-use shoal::{Advice, Script, ScriptCommand, Session};
+use clap::{Args, ValueEnum, ValueHint};
+use parking_lot::Mutex;
+use shoal::{Advice, Model, Script, ScriptCommand, Session, Workload};
 
-use super::backend::{Connection, SqlError};
+use super::backend::{Connection, ProgressUpdate, SqlError};
 use super::client::SOURCE_DEPTH_LIMIT;
 use super::diagnostic::UsageError;
-use super::options::ClusterOptions;
+use super::options::{ClusterOptions, ModelName};
+use super::progress::ProgressBar;
 use super::{client, terminal};
 
-/// Recommend how to partition the tables for a workload
+/// Recommend how to partition the tables and their indexes for a workload
 #[derive(Args)]
-#[command(override_usage = "shoal advise [OPTIONS] <WORKLOAD> [--compare <DESIGN>...]")]
+#[command(override_usage = "shoal advise [OPTIONS] <WORKLOAD>... [--compare <DESIGN>...]")]
 pub struct Advise {
-    /// A file of the statements to design for; a comment `-- weight: 100` says how often the next
-    /// one runs
-    #[arg(value_hint = ValueHint::FilePath)]
-    workload: Option<PathBuf>,
+    /// What to design for: scripts, MySQL's slow or general log, or exports of performance_schema's
+    /// digests or of GV$OB_SQL_AUDIT; `-` means standard input
+    #[arg(value_name = "WORKLOAD", value_hint = ValueHint::FilePath)]
+    workloads: Vec<PathBuf>,
 
     /// The database file that holds the data; it is not changed
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
@@ -35,9 +40,17 @@ pub struct Advise {
     #[arg(short = 'D', long, value_name = "NAME")]
     database: Option<String>,
 
-    /// Print only the SQL script that applies the best design
-    #[arg(long)]
+    /// Print only the ALTER statements that apply the best design
+    #[arg(long, group = "output")]
     sql: bool,
+
+    /// Print only the CREATE statements of the best design, for a migration
+    #[arg(long, group = "output")]
+    schema: bool,
+
+    /// How to print the report [default: text]
+    #[arg(long, ignore_case = true, group = "output")]
+    format: Option<ReportFormat>,
 
     /// Measure your own designs, each a script of ALTER statements, instead of searching for one
     #[arg(long, value_name = "DESIGN", num_args = 1.., value_hint = ValueHint::FilePath)]
@@ -45,6 +58,57 @@ pub struct Advise {
 
     #[command(flatten)]
     cluster: ClusterOptions,
+
+    /// The cluster to design for
+    #[arg(long, value_name = "NAME", ignore_case = true, default_value = "ob4", help_heading = "Cluster")]
+    model: ModelName,
+}
+
+// These are the values of `--format`.
+#[derive(Clone, Copy, ValueEnum)]
+enum ReportFormat {
+    Text,
+    Json,
+    Html,
+}
+
+/// How far the reading of a file has got, while one is being read.
+type ReadingProgress = Arc<Mutex<Option<ProgressUpdate>>>;
+
+/// A file that counts its bytes for the progress bar.
+struct WatchedFile {
+    file: Box<dyn Read>,
+    progress: ReadingProgress,
+}
+
+impl WatchedFile {
+    fn open(path: &Path, progress: &ReadingProgress) -> Result<Self> {
+        let mut total = 0;
+        let mut file: Box<dyn Read> = Box::new(io::stdin());
+        if path != Path::new("-") {
+            let opened = File::open(path).with_context(|| format!("Cannot read '{}'", path.display()));
+            let opened = opened.map_err(UsageError::wrap)?;
+            total = opened.metadata()?.len();
+            file = Box::new(opened);
+        }
+        *progress.lock() = Some(ProgressUpdate {
+            label: format!("bytes of {}", path.display()),
+            done: 0,
+            total,
+        });
+        let progress = progress.clone();
+        Ok(Self { file, progress })
+    }
+}
+
+impl Read for WatchedFile {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.file.read(buffer)?;
+        if let Some(progress) = &mut *self.progress.lock() {
+            progress.done += count as u64;
+        }
+        Ok(count)
+    }
 }
 
 /// A design that the user asked to compare.
@@ -55,9 +119,13 @@ struct DesignFile {
 
 impl Advise {
     pub fn run(&self) -> Result<()> {
-        // Read the small files first, so that a misspelt name is reported before the data loads.
-        let (workload_path, design_paths) = self.workload_and_designs()?;
-        let workload = read_file(workload_path)?;
+        let mut session = self.start()?;
+        let reading = ReadingProgress::default();
+        let bar = progress_bar(&session, reading.clone());
+        bar.start();
+
+        // Read these files first, so that a misspelt name is reported before the data loads.
+        let (workload_paths, design_paths) = self.workloads_and_designs()?;
         let mut designs = Vec::new();
         for path in design_paths {
             designs.push(DesignFile {
@@ -66,44 +134,53 @@ impl Advise {
             });
         }
 
+        let mut workload = Workload::new();
+        for path in workload_paths {
+            let file = WatchedFile::open(path, &reading)?;
+            workload.read(&path.display().to_string(), file).map_err(SqlError::from)?;
+        }
+        *reading.lock() = None;
+
         // Search for a design, or measure the given ones.
-        let session = self.load_data()?;
+        self.load_data(&mut session)?;
         let advice = if designs.is_empty() {
-            session.advise(&workload)
+            session.advise_on(&workload)
         } else {
             let named_scripts: Vec<(&str, &str)> = designs
                 .iter()
                 .map(|design| (design.name.as_str(), design.script.as_str()))
                 .collect();
-            session.compare(&workload, &named_scripts)
+            session.compare_on(&workload, &named_scripts)
         };
+        bar.stop();
 
         let advice = advice.map_err(SqlError::from)?;
         terminal::print_exact(&self.describe(advice))?;
         Ok(())
     }
 
-    /// Returns the workload's path and the designs' paths. `--compare` takes every name after it,
+    /// Returns the workloads' paths and the designs' paths. `--compare` takes every name after it,
     /// so in `--compare a.sql b.sql workload.sql` the workload is its last value.
-    fn workload_and_designs(&self) -> Result<(&Path, &[PathBuf])> {
-        if let Some(workload) = &self.workload {
-            return Ok((workload, &self.compare));
+    fn workloads_and_designs(&self) -> Result<(&[PathBuf], &[PathBuf])> {
+        if !self.workloads.is_empty() {
+            return Ok((&self.workloads, &self.compare));
         }
-        if let Some((workload, designs)) = self.compare.split_last()
-            && !designs.is_empty()
-        {
+        if self.compare.len() > 1 {
+            let (designs, workload) = self.compare.split_at(self.compare.len() - 1);
             return Ok((workload, designs));
         }
-        let error = anyhow!("advise needs a workload, which is a file of statements");
+        let error = anyhow!("advise needs a workload, which is a script or a log");
         Err(UsageError::wrap(error))
     }
 
-    /// Returns a session that has the data. It works on a copy in memory, so that the setup scripts
-    /// cannot change the file.
-    fn load_data(&self) -> Result<Session> {
+    /// Returns a session on a copy in memory, so that the setup scripts cannot change the file.
+    fn start(&self) -> Result<Session> {
         let copy = self.cluster.start_existing(self.db.as_deref())?.fork();
-        let mut session = copy.map_err(SqlError::from)?.session();
-        let connection: &mut dyn Connection = &mut session;
+        Ok(copy.map_err(SqlError::from)?.session())
+    }
+
+    fn load_data(&self, session: &mut Session) -> Result<()> {
+        let connection: &mut dyn Connection = session;
         for path in &self.setup {
             if run_setup_script(connection, path, 0)?.is_break() {
                 break;
@@ -112,22 +189,37 @@ impl Advise {
         if let Some(name) = &self.database {
             connection.use_database(name)?;
         }
-        Ok(session)
+        let model = Model::from(self.model).name();
+        connection.execute(&format!("SET shoal_model = '{model}'"))?;
+        Ok(())
     }
 
     /// Returns the text to print. The advice has no script if the current design is the best.
     fn describe(&self, advice: Advice) -> String {
-        let Advice { report, script, .. } = advice;
-        if self.sql && script.is_empty() {
-            "-- The current design is already the best of those tried.\n".into()
-        } else if self.sql {
-            script
-        } else if script.is_empty() {
-            report
-        } else {
-            format!("{report}\nTo apply it:\n{script}")
+        let Advice { report, script, .. } = &advice;
+        match self.format {
+            Some(ReportFormat::Json) => advice.json,
+            Some(ReportFormat::Html) => advice.html,
+            _ if self.schema => advice.schema,
+            _ if self.sql && script.is_empty() => "-- The current design is already the best of those tried.\n".into(),
+            _ if self.sql => advice.script,
+            _ if script.is_empty() => advice.report,
+            _ => format!("{report}\nTo apply it:\n{script}"),
         }
     }
+}
+
+/// Makes a bar that follows the reading of the files, and then the session.
+fn progress_bar(session: &Session, reading: ReadingProgress) -> ProgressBar {
+    let monitor = session.monitor();
+    ProgressBar::new(move || {
+        let of_session = monitor.progress().map(|progress| ProgressUpdate {
+            label: progress.label,
+            done: progress.done,
+            total: progress.total,
+        });
+        reading.lock().clone().or(of_session)
+    })
 }
 
 /// Runs a script that is inside `depth` `source` commands. It breaks if the script says `quit`.

@@ -105,9 +105,18 @@ pub struct Options {
 
 // These are the values of `--model`.
 #[derive(Clone, Copy, ValueEnum)]
-enum ModelName {
+pub enum ModelName {
     Layered,
     Ob4,
+}
+
+impl From<ModelName> for Model {
+    fn from(name: ModelName) -> Self {
+        match name {
+            ModelName::Layered => Self::Layered,
+            ModelName::Ob4 => Self::Ob4,
+        }
+    }
 }
 
 /// How much is printed about each statement. Each level includes the ones before it.
@@ -137,10 +146,7 @@ impl Options {
     }
 
     pub fn model(&self) -> Model {
-        match self.model {
-            ModelName::Layered => Model::Layered,
-            ModelName::Ob4 => Model::Ob4,
-        }
+        self.model.into()
     }
 
     pub fn verbosity(&self) -> Verbosity {

@@ -24,7 +24,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use itertools::Itertools;
 
-use super::profile::{Kind, Profile, Sample};
+use super::profile::{Profile, Sample};
 use super::refusal::unless_refused;
 use super::replay::Replayer;
 use super::score::{Score, Totals, TransactionCost, Work};
@@ -40,6 +40,9 @@ use transaction::TransactionEstimate;
 
 pub use placed::{PlacedTable, Placement, Placer, value_weights};
 pub use sites::Spread;
+
+/// The costs that are remembered are all dropped once there are this many.
+const MAX_REMEMBERED_COSTS: usize = 100_000;
 
 /// What becomes of each table that the workload uses.
 #[derive(Clone)]
@@ -103,6 +106,8 @@ pub struct Estimator<'a> {
     /// The plans so far, by their shapes and the numbers of the tables that they read. The search tries
     /// designs that differ in only a table or two, so most statements need not be planned again.
     plans: HashMap<(ShapeId, Vec<usize>), Rc<PlanSummary>>,
+    /// The same for the costs of the kinds of transaction.
+    kinds: HashMap<(usize, Vec<usize>), Rc<KindCost>>,
 }
 
 impl<'a> Estimator<'a> {
@@ -113,10 +118,18 @@ impl<'a> Estimator<'a> {
             model: original.model(),
             replayer: Replayer::new(original, tables.catalog.clone())?,
             plans: HashMap::default(),
+            kinds: HashMap::default(),
         })
     }
 
-    pub fn kind(&mut self, design: &Design, kind: &Kind) -> Result<KindCost> {
+    /// Costs the kind of transaction at this position of the profile.
+    pub fn kind(&mut self, design: &Design, number: usize) -> Result<Rc<KindCost>> {
+        let kind = &self.profile.kinds[number];
+        let key = (number, kind.tables.iter().map(|&table| design[table].number).collect());
+        if let Some(cost) = self.kinds.get(&key) {
+            return Ok(cost.clone());
+        }
+
         let mut sum = KindCost::default();
         let mut plans = HashMap::default();
         for sample in &kind.samples {
@@ -125,6 +138,12 @@ impl<'a> Estimator<'a> {
                 sum.work += work.times(sample.weight);
             }
         }
+
+        if self.kinds.len() == MAX_REMEMBERED_COSTS {
+            self.kinds.clear();
+        }
+        let sum = Rc::new(sum);
+        self.kinds.insert(key, sum.clone());
         Ok(sum)
     }
 

@@ -8,7 +8,7 @@
 //! | `figures` | amounts and shares as people read them |
 
 mod content;
-mod figures;
+pub mod figures;
 mod html;
 mod json;
 mod pictures;
