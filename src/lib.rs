@@ -58,7 +58,6 @@ mod binder;
 mod distribute;
 mod exec;
 mod optimizer;
-#[allow(dead_code)]
 mod workload;
 
 mod cluster;

@@ -137,13 +137,20 @@ fn search_for_design(original: &Session, workload: &Workload) -> Result<Advice> 
         estimator: &mut search.estimator,
     };
     let mut trials = Vec::new();
-    for ((_, script), name) in finalists.iter().zip([CURRENT].into_iter().chain(FINALIST_NAMES)) {
+    for ((_, script), name) in finalists
+        .iter()
+        .zip([CURRENT].into_iter().chain(FINALIST_NAMES))
+    {
         trials.push(judge.run(name, script)?);
     }
 
     let mut best = 0;
     let mut points_to_beat = (1.0 - MIN_DESIGN_GAIN) * trials[0].score.points();
-    if candidates.tables.values().any(|table| table.requirement.is_some()) {
+    if candidates
+        .tables
+        .values()
+        .any(|table| table.requirement.is_some())
+    {
         points_to_beat = f64::INFINITY;
     }
     for (number, trial) in trials.iter().enumerate().skip(1) {
@@ -165,7 +172,11 @@ fn search_for_design(original: &Session, workload: &Workload) -> Result<Advice> 
     advice(&report, &study, &trials[best])
 }
 
-fn compare_designs(original: &Session, workload: &Workload, designs: &[(&str, &str)]) -> Result<Advice> {
+fn compare_designs(
+    original: &Session,
+    workload: &Workload,
+    designs: &[(&str, &str)],
+) -> Result<Advice> {
     let study = Study::new(original, workload)?;
     let mut judge = Judge {
         original,

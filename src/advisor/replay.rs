@@ -29,7 +29,8 @@ impl Replayer {
     /// Gives the sandbox the database and the settings that `statement` ran with.
     pub fn prepare_for(&mut self, statement: &Statement) -> Result<()> {
         if self.database != statement.database || !statement.settings.starts_with(&self.settings) {
-            self.sandbox.reset_settings(known_database(statement, &self.catalog));
+            self.sandbox
+                .reset_settings(known_database(statement, &self.catalog));
             self.database = statement.database.clone();
             self.settings = Arc::default();
         }
@@ -46,5 +47,10 @@ impl Replayer {
 /// Returns the database that a statement ran in, unless the data has been loaded under another name.
 pub fn known_database<'s>(statement: &'s Statement, catalog: &Catalog) -> Option<&'s str> {
     let database = statement.database.as_deref();
-    database.filter(|&name| catalog.databases.get(name).is_some_and(|found| !found.relations.is_empty()))
+    database.filter(|&name| {
+        catalog
+            .databases
+            .get(name)
+            .is_some_and(|found| !found.relations.is_empty())
+    })
 }

@@ -63,12 +63,20 @@ impl Work {
 
     /// The points for what keeps a server busy.
     pub fn server_points(self) -> f64 {
-        STATEMENT * self.statements + TASK * self.tasks + PARTITION * self.partitions + ROW_READ * self.rows_read + ROW_WRITTEN * self.rows_written
+        STATEMENT * self.statements
+            + TASK * self.tasks
+            + PARTITION * self.partitions
+            + ROW_READ * self.rows_read
+            + ROW_WRITTEN * self.rows_written
     }
 
     /// The points for all of the work, with the waiting for other servers.
     pub fn points(self) -> f64 {
-        self.server_points() + TWO_PHASE_COMMIT * self.two_phase_commits + DUPLICATE_COPY * self.duplicate_copies + ROUND_TRIP * self.round_trips + BYTE * self.bytes
+        self.server_points()
+            + TWO_PHASE_COMMIT * self.two_phase_commits
+            + DUPLICATE_COPY * self.duplicate_copies
+            + ROUND_TRIP * self.round_trips
+            + BYTE * self.bytes
     }
 }
 
@@ -161,8 +169,16 @@ impl Score {
         let work = self.work;
         let terms = [
             ("statements", work.statements, STATEMENT),
-            ("two-phase commits", work.two_phase_commits, TWO_PHASE_COMMIT),
-            ("waits for duplicate tables", work.duplicate_copies, DUPLICATE_COPY),
+            (
+                "two-phase commits",
+                work.two_phase_commits,
+                TWO_PHASE_COMMIT,
+            ),
+            (
+                "waits for duplicate tables",
+                work.duplicate_copies,
+                DUPLICATE_COPY,
+            ),
             ("round trips", work.round_trips, ROUND_TRIP),
             ("tasks", work.tasks, TASK),
             ("partitions probed", work.partitions, PARTITION),
@@ -172,7 +188,11 @@ impl Score {
             ("uneven load", self.uneven_load(), 1.0),
             ("uneven storage", self.uneven_storage(), 1.0),
         ];
-        let terms = terms.into_iter().map(|(name, amount, weight)| ScoreTerm { name, amount, weight });
+        let terms = terms.into_iter().map(|(name, amount, weight)| ScoreTerm {
+            name,
+            amount,
+            weight,
+        });
         terms.collect()
     }
 }

@@ -43,17 +43,27 @@ impl Study {
         let kinds = workload.sample(SAMPLED_STATEMENTS);
         let transactions = kinds.iter().flat_map(|kind| &kind.samples);
         let statements = transactions.flat_map(|transaction| &transaction.statements);
-        let unknown = statements.filter(|(_, statement)| known_database(statement, &tables.catalog).is_none());
-        let missing_databases = unknown.filter_map(|(_, statement)| statement.database.clone()).collect();
+        let unknown = statements
+            .filter(|(_, statement)| known_database(statement, &tables.catalog).is_none());
+        let missing_databases = unknown
+            .filter_map(|(_, statement)| statement.database.clone())
+            .collect();
 
-        let kinds = kinds.into_iter().map(|kind| OutlinedKind::new(kind, original, &tables)).collect_vec();
+        let kinds = kinds
+            .into_iter()
+            .map(|kind| OutlinedKind::new(kind, original, &tables))
+            .collect_vec();
         let outlines = kinds.iter().flat_map(|kind| &kind.outlines);
         let mut domains = Domains::infer(&tables, &outlines.map(Vec::as_slice).collect_vec());
         let tables = Tables::new(with_keys_scaled(&tables, &domains));
         let profile = profile::record(original, &tables, &domains, &kinds)?;
 
         // The plans show the joins that the text does not, such as those in views and subqueries.
-        for &[left, right] in profile.shapes.values().flat_map(|shape| &shape.usage.joined) {
+        for &[left, right] in profile
+            .shapes
+            .values()
+            .flat_map(|shape| &shape.usage.joined)
+        {
             domains.link(&tables, left, right);
         }
 
@@ -83,12 +93,18 @@ impl Study {
         if self.profile.tables.is_empty()
             && let Some(heaviest) = failures.max_by(|a, b| a.weight.total_cmp(&b.weight))
         {
-            let place = format!(" (at {}; no statement of the workload could be run on a table)", heaviest.statement.origin);
+            let place = format!(
+                " (at {}; no statement of the workload could be run on a table)",
+                heaviest.statement.origin
+            );
             return Err(heaviest.error.clone().without_span().with_suffix(place));
         }
         let has_rows = |&table: &TableId| self.tables[table].statistics().rows() > 0;
         if !self.profile.tables.iter().any(has_rows) {
-            bail!(WrongArguments, "The workload uses no table that has rows or statistics, so there is nothing to advise on");
+            bail!(
+                WrongArguments,
+                "The workload uses no table that has rows or statistics, so there is nothing to advise on"
+            );
         }
         Ok(())
     }
@@ -115,9 +131,14 @@ fn with_keys_scaled(tables: &Tables, domains: &Domains) -> Arc<Catalog> {
         }
         let mut table = Table::clone(&tables[id]);
         for column in tables.columns_of(id) {
-            let others = domains.members(column).into_iter().filter(|&other| other != column);
+            let others = domains
+                .members(column)
+                .into_iter()
+                .filter(|&other| other != column);
             let counted = others.filter(|&other| has_true_count(other, tables));
-            let in_domain = counted.map(|other| tables.distinct_values(other)).reduce(f64::max);
+            let in_domain = counted
+                .map(|other| tables.distinct_values(other))
+                .reduce(f64::max);
             if let Some(count) = in_domain.filter(|_| !has_true_count(column, tables)) {
                 table.declare_distinct_values(column.position, count.min(statistics.rows() as f64));
             }
@@ -132,6 +153,8 @@ fn has_true_count(column: ColumnRef, tables: &Tables) -> bool {
     let table = &tables[column.table];
     let statistics = table.statistics();
     let mut keys = table.schema.unique_keys();
-    let is_unique = keys.any(|key| matches!(key.columns[..], [only] if only.position == column.position));
-    statistics.has_declared_distinct_values(column.position) || (is_unique && statistics.is_declared())
+    let is_unique =
+        keys.any(|key| matches!(key.columns[..], [only] if only.position == column.position));
+    statistics.has_declared_distinct_values(column.position)
+        || (is_unique && statistics.is_declared())
 }

@@ -66,7 +66,11 @@ impl Tables {
     /// The table's name as SQL, with its database's.
     pub fn quoted_name(&self, table: TableId) -> String {
         let schema = &self.all[table].schema;
-        format!("{}.{}", quote_name(&schema.database), quote_name(&schema.name))
+        format!(
+            "{}.{}",
+            quote_name(&schema.database),
+            quote_name(&schema.name)
+        )
     }
 
     pub fn column(&self, column: ColumnRef) -> &TableColumn {

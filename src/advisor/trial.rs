@@ -62,9 +62,16 @@ impl Judge<'_, '_> {
         for &id in &self.profile.tables {
             let schema = &self.tables[id].schema;
             let Ok(table) = catalog.table(&schema.database, &schema.name) else {
-                bail!(WrongArguments, "The design {name} leaves no table '{}', which the workload uses", schema.name);
+                bail!(
+                    WrongArguments,
+                    "The design {name} leaves no table '{}', which the workload uses",
+                    schema.name
+                );
             };
-            design.set(id, Rc::new(self.placer.place(id, table.clone(), Placement::Actual)?));
+            design.set(
+                id,
+                Rc::new(self.placer.place(id, table.clone(), Placement::Actual)?),
+            );
         }
 
         let servers = self.tables.servers();
@@ -77,11 +84,13 @@ impl Judge<'_, '_> {
         let label = format!("transactions run under the design {name}");
         let sample_count = self.profile.samples().count();
         for (number, sample) in self.profile.samples().enumerate() {
-            self.original.report_progress(&label, number, sample_count)?;
+            self.original
+                .report_progress(&label, number, sample_count)?;
             let mut cost = self.estimator.sample(&design, sample, &mut load)?;
             if sample.is_measurable {
                 let run = measure(&mut replayer, sample, &mut traffic);
-                let run = run.map_err(|error| error.with_suffix(format!(", under the design {name}")))?;
+                let run =
+                    run.map_err(|error| error.with_suffix(format!(", under the design {name}")))?;
                 measured.add(&run, sample.weight);
                 if !is_scaled {
                     cost = run;
@@ -112,8 +121,11 @@ impl Judge<'_, '_> {
         let label = format!("statements applied of the design {name}");
         let mut sandbox = self.original.sandbox(self.tables.catalog.clone())?;
         for (number, statement) in statements.iter().enumerate() {
-            self.original.report_progress(&label, number, statements.len())?;
-            let statement = statement.as_ref().map_err(|cause| error!(WrongArguments, "{cause} (in the design {name})"))?;
+            self.original
+                .report_progress(&label, number, statements.len())?;
+            let statement = statement
+                .as_ref()
+                .map_err(|cause| error!(WrongArguments, "{cause} (in the design {name})"))?;
             if let Err(error) = sandbox.run(&statement.text) {
                 let line = statement.line;
                 return Err(error.with_suffix(format!(" (at line {line} of the design {name})")));
@@ -126,16 +138,24 @@ impl Judge<'_, '_> {
 
         // A user's script could otherwise win by dropping a partition, and the rows in it.
         let catalog = sandbox.catalog();
-        let total_rows = |catalog: &Catalog| catalog.tables().map(|table| table.rows()).sum::<usize>();
+        let total_rows =
+            |catalog: &Catalog| catalog.tables().map(|table| table.rows()).sum::<usize>();
         if total_rows(&catalog) < total_rows(&self.tables.catalog) {
-            bail!(WrongArguments, "The design {name} removes rows, so its figures could not be compared");
+            bail!(
+                WrongArguments,
+                "The design {name} removes rows, so its figures could not be compared"
+            );
         }
         Ok(catalog)
     }
 }
 
 /// Runs a sampled transaction, and rolls it back. Its weighted bytes are added to `traffic`.
-fn measure(replayer: &mut Replayer, sample: &Sample, traffic: &mut [Vec<f64>]) -> Result<TransactionCost> {
+fn measure(
+    replayer: &mut Replayer,
+    sample: &Sample,
+    traffic: &mut [Vec<f64>],
+) -> Result<TransactionCost> {
     let mut cost = TransactionCost::default();
     let mut commit = Work::default();
     replayer.sandbox.run("BEGIN")?;
@@ -143,12 +163,16 @@ fn measure(replayer: &mut Replayer, sample: &Sample, traffic: &mut [Vec<f64>]) -
         replayer.prepare_for(&step.statement)?;
         let sandbox = &mut replayer.sandbox;
         for delete in &step.clearing {
-            let deleted = sandbox.off_the_record(|sandbox| sandbox.without_foreign_keys(|sandbox| sandbox.run(delete)));
+            let deleted = sandbox.off_the_record(|sandbox| {
+                sandbox.without_foreign_keys(|sandbox| sandbox.run(delete))
+            });
             unless_refused(deleted)?;
         }
         let observation = sandbox.observe(&step.statement.sql, step.insert_id);
         let origin = &step.statement.origin;
-        observation.result.map_err(|error| error.with_suffix(format!(" (in the statement at {origin})")))?;
+        observation
+            .result
+            .map_err(|error| error.with_suffix(format!(" (in the statement at {origin})")))?;
         let Some((_, trace)) = observation.query else {
             continue;
         };
@@ -180,7 +204,11 @@ fn measure(replayer: &mut Replayer, sample: &Sample, traffic: &mut [Vec<f64>]) -
 fn work_of(trace: &Trace) -> Work {
     let tasks: usize = trace.jobs[1..].iter().map(|job| job.tasks_run()).sum();
     let rows_read: usize = trace.operators.iter().map(|stats| stats.scanned).sum();
-    let rows_written: usize = trace.writes.iter().map(|write| write.work.added + write.work.removed).sum();
+    let rows_written: usize = trace
+        .writes
+        .iter()
+        .map(|write| write.work.added + write.work.removed)
+        .sum();
     Work {
         statements: 1.0,
         round_trips: trace.footprint.round_trips as f64,

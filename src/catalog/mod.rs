@@ -58,7 +58,8 @@ use balance::Loads;
 use references::References;
 
 pub use editor::{
-    Dispatcher, ObservedChange, Observer, Ownership, PartitionWork, RowAction, RowChange, TableEditor, WriteScope, columns_at, has_null,
+    Dispatcher, ObservedChange, Observer, Ownership, PartitionWork, RowAction, RowChange,
+    TableEditor, WriteScope, columns_at, has_null,
 };
 pub use index::IndexTable;
 pub use locks::{KeyScope, LockKey, LockRequest};

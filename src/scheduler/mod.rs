@@ -46,8 +46,9 @@ use crate::vector::Batch;
 use root::{RootReport, RootTask, SchedulerLink};
 use schedule::{ReadySlices, Schedule};
 
-pub use commit::{TWO_PHASE_ROUND_TRIPS, 
-    CommitKind, Participant, TransactionId, TransactionState, TransactionSummary, TransactionTrace,
+pub use commit::{
+    CommitKind, Participant, TWO_PHASE_ROUND_TRIPS, TransactionId, TransactionState,
+    TransactionSummary, TransactionTrace,
 };
 pub use footprint::{Footprint, ServerSet};
 pub use px::stages;

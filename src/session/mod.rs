@@ -72,8 +72,8 @@ use writing::Effort;
 
 pub use builder::DatabaseBuilder;
 pub use database::Database;
-pub(crate) use sandbox::{Observation, Sandbox};
 pub use result::{Column, ColumnKind, Rows, Sink, Summary};
+pub(crate) use sandbox::{Observation, Sandbox};
 
 /// What `ROW_COUNT()` returns after a statement that failed or had a result set, as in MySQL.
 const NO_ROW_COUNT: i64 = -1;

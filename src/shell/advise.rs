@@ -60,7 +60,13 @@ pub struct Advise {
     cluster: ClusterOptions,
 
     /// The cluster to design for
-    #[arg(long, value_name = "NAME", ignore_case = true, default_value = "ob4", help_heading = "Cluster")]
+    #[arg(
+        long,
+        value_name = "NAME",
+        ignore_case = true,
+        default_value = "ob4",
+        help_heading = "Cluster"
+    )]
     model: ModelName,
 }
 
@@ -86,7 +92,8 @@ impl WatchedFile {
         let mut total = 0;
         let mut file: Box<dyn Read> = Box::new(io::stdin());
         if path != Path::new("-") {
-            let opened = File::open(path).with_context(|| format!("Cannot read '{}'", path.display()));
+            let opened =
+                File::open(path).with_context(|| format!("Cannot read '{}'", path.display()));
             let opened = opened.map_err(UsageError::wrap)?;
             total = opened.metadata()?.len();
             file = Box::new(opened);
@@ -137,7 +144,9 @@ impl Advise {
         let mut workload = Workload::new();
         for path in workload_paths {
             let file = WatchedFile::open(path, &reading)?;
-            workload.read(&path.display().to_string(), file).map_err(SqlError::from)?;
+            workload
+                .read(&path.display().to_string(), file)
+                .map_err(SqlError::from)?;
         }
         *reading.lock() = None;
 
@@ -201,7 +210,9 @@ impl Advise {
             Some(ReportFormat::Json) => advice.json,
             Some(ReportFormat::Html) => advice.html,
             _ if self.schema => advice.schema,
-            _ if self.sql && script.is_empty() => "-- The current design is already the best of those tried.\n".into(),
+            _ if self.sql && script.is_empty() => {
+                "-- The current design is already the best of those tried.\n".into()
+            }
             _ if self.sql => advice.script,
             _ if script.is_empty() => advice.report,
             _ => format!("{report}\nTo apply it:\n{script}"),

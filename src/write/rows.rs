@@ -327,7 +327,11 @@ impl RowMaker {
     /// value that was generated. The table's counter passes those at once, so that no other transaction
     /// gets them. It passes a given value only by [`Self::advance_counter`].
     /// They start at `first_id` if that is given, and otherwise at the table's counter.
-    pub(super) fn assign_auto_increment(&self, rows: &mut Batch, first_id: Option<u64>) -> Result<Option<u64>> {
+    pub(super) fn assign_auto_increment(
+        &self,
+        rows: &mut Batch,
+        first_id: Option<u64>,
+    ) -> Result<Option<u64>> {
         let columns = &self.table.schema.columns;
         let Some(position) = columns.iter().position(|column| column.auto_increment) else {
             return Ok(None);

@@ -72,7 +72,13 @@ impl Design {
 
     /// Scores the design, under which the workload does `work` and puts `load` on the servers.
     pub fn score(&self, work: Work, load: &Spread, servers: usize) -> Score {
-        let skew = |peak: f64, total: f64| if total > 0.0 { peak * servers as f64 / total } else { 1.0 };
+        let skew = |peak: f64, total: f64| {
+            if total > 0.0 {
+                peak * servers as f64 / total
+            } else {
+                1.0
+            }
+        };
         let bytes: f64 = self.tables().map(|table| table.bytes).sum();
         Score {
             work,
@@ -86,7 +92,9 @@ impl Index<TableId> for Design {
     type Output = PlacedTable;
 
     fn index(&self, table: TableId) -> &PlacedTable {
-        self.0[table].as_ref().expect("a design has each table that the workload uses")
+        self.0[table]
+            .as_ref()
+            .expect("a design has each table that the workload uses")
     }
 }
 
@@ -125,7 +133,13 @@ impl<'a> Estimator<'a> {
     /// Costs the kind of transaction at this position of the profile.
     pub fn kind(&mut self, design: &Design, number: usize) -> Result<Rc<KindCost>> {
         let kind = &self.profile.kinds[number];
-        let key = (number, kind.tables.iter().map(|&table| design[table].number).collect());
+        let key = (
+            number,
+            kind.tables
+                .iter()
+                .map(|&table| design[table].number)
+                .collect(),
+        );
         if let Some(cost) = self.kinds.get(&key) {
             return Ok(cost.clone());
         }
@@ -148,26 +162,48 @@ impl<'a> Estimator<'a> {
     }
 
     /// Costs one run of a sample, and adds its weighted work to `load`.
-    pub fn sample(&mut self, design: &Design, sample: &Sample, load: &mut Spread) -> Result<TransactionCost> {
+    pub fn sample(
+        &mut self,
+        design: &Design,
+        sample: &Sample,
+        load: &mut Spread,
+    ) -> Result<TransactionCost> {
         self.sample_with(&mut HashMap::default(), design, sample, load)
     }
 
     pub fn totals(&mut self, design: &Design) -> Result<Totals> {
         let mut totals = Totals::default();
         for sample in self.profile.samples() {
-            totals.add(&self.sample(design, sample, &mut Spread::default())?, sample.weight);
+            totals.add(
+                &self.sample(design, sample, &mut Spread::default())?,
+                sample.weight,
+            );
         }
         Ok(totals)
     }
 
     /// Returns the work of finding the rows of `statement`, which reads the tables that `shape` does.
-    pub fn work_of(&mut self, design: &Design, shape: ShapeId, statement: &Statement) -> Result<Option<Work>> {
-        Ok(self.summarize(design, shape, statement)?.map(|summary| summary.work))
+    pub fn work_of(
+        &mut self,
+        design: &Design,
+        shape: ShapeId,
+        statement: &Statement,
+    ) -> Result<Option<Work>> {
+        Ok(self
+            .summarize(design, shape, statement)?
+            .map(|summary| summary.work))
     }
 
     /// `plans` has the plans under this design that have been looked up already.
-    fn sample_with(&mut self, plans: &mut HashMap<ShapeId, Rc<PlanSummary>>, design: &Design, sample: &Sample, load: &mut Spread) -> Result<TransactionCost> {
-        let mut estimate = TransactionEstimate::new(design, sample, self.model, self.tables.servers(), load);
+    fn sample_with(
+        &mut self,
+        plans: &mut HashMap<ShapeId, Rc<PlanSummary>>,
+        design: &Design,
+        sample: &Sample,
+        load: &mut Spread,
+    ) -> Result<TransactionCost> {
+        let mut estimate =
+            TransactionEstimate::new(design, sample, self.model, self.tables.servers(), load);
         for step in &sample.steps {
             if !plans.contains_key(&step.shape) {
                 plans.insert(step.shape, self.plan(design, step.shape)?);
@@ -180,7 +216,10 @@ impl<'a> Estimator<'a> {
     fn plan(&mut self, design: &Design, shape: ShapeId) -> Result<Rc<PlanSummary>> {
         let profile = &self.profile.shapes[&shape];
         let scanned = &profile.usage.scanned;
-        let key = (shape, scanned.iter().map(|&table| design[table].number).collect());
+        let key = (
+            shape,
+            scanned.iter().map(|&table| design[table].number).collect(),
+        );
         if let Some(summary) = self.plans.get(&key) {
             return Ok(summary.clone());
         }
@@ -195,7 +234,12 @@ impl<'a> Estimator<'a> {
         Ok(summary)
     }
 
-    fn summarize(&mut self, design: &Design, shape: ShapeId, statement: &Statement) -> Result<Option<PlanSummary>> {
+    fn summarize(
+        &mut self,
+        design: &Design,
+        shape: ShapeId,
+        statement: &Statement,
+    ) -> Result<Option<PlanSummary>> {
         // The planner wants real servers. No two groups start at the same one, as far as there are servers
         // to go round, so that no plan gains by luck.
         let scanned = &self.profile.shapes[&shape].usage.scanned;
@@ -222,7 +266,6 @@ impl<'a> Estimator<'a> {
         self.replayer.prepare_for(statement)?;
 
         let graph = unless_refused(self.replayer.sandbox.plan(&statement.sql))?;
-        let placed = |table: TableId| scanned.contains(&table).then(|| &design[table]);
-        Ok(graph.map(|graph| PlanSummary::of(&graph, self.tables, &placed)))
+        Ok(graph.map(|graph| PlanSummary::of(&graph, self.tables, design, scanned)))
     }
 }

@@ -72,7 +72,10 @@ impl PlacedTable {
 
 impl PlacedStore {
     pub fn site_at(&self, slot: usize) -> Site {
-        Site::At { group: self.group, slot }
+        Site::At {
+            group: self.group,
+            slot,
+        }
     }
 
     pub fn slot_of(&self, row: RowNumber) -> Option<usize> {
@@ -80,7 +83,8 @@ impl PlacedStore {
     }
 
     pub fn site_of(&self, row: RowNumber) -> Site {
-        self.slot_of(row).map_or(Site::Unknown, |slot| self.site_at(slot))
+        self.slot_of(row)
+            .map_or(Site::Unknown, |slot| self.site_at(slot))
     }
 }
 
@@ -112,7 +116,12 @@ impl<'a> Placer<'a> {
     }
 
     /// Places `table`, which is what a design makes of the table `id`.
-    pub fn place(&mut self, id: TableId, table: Arc<Table>, placement: Placement) -> Result<PlacedTable> {
+    pub fn place(
+        &mut self,
+        id: TableId,
+        table: Arc<Table>,
+        placement: Placement,
+    ) -> Result<PlacedTable> {
         let mut stores = vec![self.place_store(id, &table, None, placement)?];
         for index in 0..table.indexes.len() {
             if table.indexes[index].layout.is_global {
@@ -126,7 +135,11 @@ impl<'a> Placer<'a> {
         if table.schema.duplicate {
             storage.add_evenly(bytes * servers as f64);
         } else {
-            for (sum, share) in storage.slots_of(stores[0].group, servers).iter_mut().zip(&stores[0].shares) {
+            for (sum, share) in storage
+                .slots_of(stores[0].group, servers)
+                .iter_mut()
+                .zip(&stores[0].shares)
+            {
                 *sum += bytes * share;
             }
         }
@@ -142,13 +155,21 @@ impl<'a> Placer<'a> {
         })
     }
 
-    fn place_store(&mut self, id: TableId, table: &Arc<Table>, index: Option<usize>, placement: Placement) -> Result<PlacedStore> {
+    fn place_store(
+        &mut self,
+        id: TableId,
+        table: &Arc<Table>,
+        index: Option<usize>,
+        placement: Placement,
+    ) -> Result<PlacedStore> {
         let servers = &self.tables.catalog.servers;
         let store = table.store(index);
         let stored = store.stored();
         let slot_of = |partition: usize| match placement {
             Placement::Actual => stored.leader(partition, servers),
-            Placement::Dealt(sharding) if index.is_none() => sharding.unit_of(&stored.schema.scheme, partition) % servers.count,
+            Placement::Dealt(sharding) if index.is_none() => {
+                sharding.unit_of(&stored.schema.scheme, partition) % servers.count
+            }
             Placement::Dealt(_) => partition % servers.count,
         };
         let slots = (0..stored.partition_count()).map(slot_of).collect_vec();
@@ -158,7 +179,9 @@ impl<'a> Placer<'a> {
         let mut shares = vec![0.0; servers.count];
         for (partition, &slot) in slots.iter().enumerate() {
             shares[slot] += match statistics.rows() {
-                rows if rows > 0 && index.is_none() => statistics.partition_rows(partition) as f64 / rows as f64,
+                rows if rows > 0 && index.is_none() => {
+                    statistics.partition_rows(partition) as f64 / rows as f64
+                }
                 _ => 1.0 / slots.len() as f64,
             };
         }
@@ -166,7 +189,8 @@ impl<'a> Placer<'a> {
         let level = deciding_level(store, &slots);
         let spreads_load = level.as_ref().is_some_and(|level| {
             let mut key = level.positions(store).into_iter();
-            level.rule.method.is_hash_or_key() && key.any(|position| !self.is_hot(id, &table.schema.columns[position].name))
+            level.rule.method.is_hash_or_key()
+                && key.any(|position| !self.is_hot(id, &table.schema.columns[position].name))
         });
         Ok(PlacedStore {
             index,
@@ -190,7 +214,13 @@ impl<'a> Placer<'a> {
     }
 
     /// Returns the slot of each known row that has all the values which decide it.
-    fn route_known_rows(&self, id: TableId, store: Store, level: Option<Level>, slots: &[usize]) -> Result<Vec<Option<u16>>> {
+    fn route_known_rows(
+        &self,
+        id: TableId,
+        store: Store,
+        level: Option<Level>,
+        slots: &[usize],
+    ) -> Result<Vec<Option<u16>>> {
         let rows = &self.profile.rows[id];
         if slots.iter().all_equal() {
             return Ok(vec![Some(slots[0] as u16); rows.len()]);
@@ -208,20 +238,38 @@ impl<'a> Placer<'a> {
             let found = now.column_position(&column.name)?;
             (now.columns[found].ty.encoding() == column.ty.encoding()).then_some(found)
         };
-        let Some(positions_now) = positions.iter().map(position_now).collect::<Option<Vec<usize>>>() else {
+        let Some(positions_now) = positions
+            .iter()
+            .map(position_now)
+            .collect::<Option<Vec<usize>>>()
+        else {
             return Ok(row_slots);
         };
 
-        let has_key = |&row: &usize| positions_now.iter().all(|&position| rows[row].values[position].is_some());
+        let has_key = |&row: &usize| {
+            positions_now
+                .iter()
+                .all(|&position| rows[row].values[position].is_some())
+        };
         let keyed = (0..rows.len()).filter(has_key).collect_vec();
         if keyed.is_empty() {
             return Ok(row_slots);
         }
-        let columns = positions.iter().zip(&positions_now).map(|(&position, &position_now)| {
-            let values = keyed.iter().flat_map(|&row| &rows[row].values[position_now]);
-            let stored_at = store.slot_of(position).expect("a store has its partition key");
-            (ColumnId(stored_at as u32), Vector::from_values(now.columns[position_now].ty.family(), values))
-        });
+        let columns = positions
+            .iter()
+            .zip(&positions_now)
+            .map(|(&position, &position_now)| {
+                let values = keyed
+                    .iter()
+                    .flat_map(|&row| &rows[row].values[position_now]);
+                let stored_at = store
+                    .slot_of(position)
+                    .expect("a store has its partition key");
+                (
+                    ColumnId(stored_at as u32),
+                    Vector::from_values(now.columns[position_now].ty.family(), values),
+                )
+            });
         let keys = Batch::new(columns, keyed.len());
         let (parts, part_slots) = match &level {
             Some(level) => (level.rule.route(&keys)?, &level.slots[..]),
@@ -248,8 +296,11 @@ impl<'a> Placer<'a> {
 
             // Two warehouses share all the work of a sample, and little of that of a thousand.
             let statistics = self.tables[table].statistics();
-            let values_here = statistics.stored_distinct_values(position).max(weights.len() as f64);
-            let is_few_of_many = weights.len() as f64 >= values_here / 2.0 && statistics.distinct_values(position) > MANY_MORE_VALUES * values_here;
+            let values_here = statistics
+                .stored_distinct_values(position)
+                .max(weights.len() as f64);
+            let is_few_of_many = weights.len() as f64 >= values_here / 2.0
+                && statistics.distinct_values(position) > MANY_MORE_VALUES * values_here;
             !is_few_of_many && greatest > HOT_SHARE * total / self.tables.servers() as f64
         };
         *self.hot_columns.entry(column).or_insert_with(is_hot)
@@ -286,12 +337,16 @@ impl Level<'_> {
 fn deciding_level<'s>(store: Store<'s>, slots: &[usize]) -> Option<Level<'s>> {
     let scheme = &store.stored().schema.scheme;
     let first = scheme.first_level.as_ref()?;
-    let under_each_part = || (0..first.parts.len()).map(|part| &slots[scheme.partitions_under(part)]);
+    let under_each_part =
+        || (0..first.parts.len()).map(|part| &slots[scheme.partitions_under(part)]);
     if under_each_part().all(|under| under.iter().all_equal()) {
         let slots = under_each_part().map(|under| under[0]).collect();
         return Some(Level { rule: first, slots });
     }
-    let under = under_each_part().all_equal_value().ok().filter(|_| scheme.templated)?;
+    let under = under_each_part()
+        .all_equal_value()
+        .ok()
+        .filter(|_| scheme.templated)?;
     Some(Level {
         rule: &scheme.second_level[0],
         slots: under.to_vec(),

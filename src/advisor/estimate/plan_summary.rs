@@ -7,11 +7,12 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::Design;
-use super::placed::PlacedTable;
 use crate::advisor::score::Work;
 use crate::advisor::tables::{TableId, Tables};
 use crate::catalog::ServerId;
-use crate::plan::{Job, JobGraph, KeySelection, Operator, Placement, Plan, ROOT_JOB, Route, Routing, Scan};
+use crate::plan::{
+    Job, JobGraph, KeySelection, Operator, Placement, Plan, ROOT_JOB, Route, Routing, Scan,
+};
 use crate::vector::ColumnId;
 
 /// A computed string is taken to have this many bytes.
@@ -46,18 +47,26 @@ pub struct ScanSummary {
 struct Summarizer<'a> {
     graph: &'a JobGraph,
     tables: &'a Tables,
-    design: &'a dyn Fn(TableId) -> Option<&'a PlacedTable>,
+    design: &'a Design,
+    /// The tables of `design` that the plan was made for.
+    scanned: &'a BTreeSet<TableId>,
     /// The chance that a server which is picked at random is not a given one.
     chance_remote: f64,
     summary: PlanSummary,
 }
 
 impl PlanSummary {
-    pub fn of<'a>(graph: &'a JobGraph, tables: &'a Tables, design: &'a dyn Fn(TableId) -> Option<&'a PlacedTable>) -> Self {
+    pub fn of(
+        graph: &JobGraph,
+        tables: &Tables,
+        design: &Design,
+        scanned: &BTreeSet<TableId>,
+    ) -> Self {
         let mut summarizer = Summarizer {
             graph,
             tables,
             design,
+            scanned,
             chance_remote: 1.0 - 1.0 / graph.servers.count as f64,
             summary: Self {
                 is_routed: graph.arrival.routing == Routing::Leader,
@@ -106,16 +115,21 @@ impl Summarizer<'_> {
     }
 
     fn add_scan(&mut self, scan: &Scan, plan: &Plan, keys: Option<f64>) {
-        let Some(table) = self.tables.id_of(&scan.table.schema) else {
+        let table = self.tables.id_of(&scan.table.schema);
+        let Some(table) = table.filter(|table| self.scanned.contains(table)) else {
             return;
         };
-        let Some(placed) = (self.design)(table) else {
- return;
- };
+        let placed = &self.design[table];
         let store = placed.store(scan.path.index);
         let rows = scan.rows_before_filters() as f64;
         let mut partitions = scan.partitions.len() as f64;
-        let mut slots = scan.partitions.iter().map(|&partition| store.slots[partition]).sorted().dedup().collect_vec();
+        let mut slots = scan
+            .partitions
+            .iter()
+            .map(|&partition| store.slots[partition])
+            .sorted()
+            .dedup()
+            .collect_vec();
 
         // A call goes only to the partitions that have its keys.
         if scan.path.is_distributed
@@ -133,9 +147,12 @@ impl Summarizer<'_> {
             let rounds = (keys.unwrap_or(1.0) / KEYS_PER_CALL).ceil();
             let chance_of_trip = |calls: f64| 1.0 - (1.0 - self.chance_remote).powf(calls);
             work.round_trips += rounds * chance_of_trip(partitions);
-            work.bytes += self.chance_remote * rows_of(plan) * row_bytes(self.graph, self.tables, &plan.output);
+            work.bytes += self.chance_remote
+                * rows_of(plan)
+                * row_bytes(self.graph, self.tables, &plan.output);
             if fetches_elsewhere {
-                let fetched_from = partitions_hit(placed.table.partition_count() as f64, rows.max(1.0));
+                let fetched_from =
+                    partitions_hit(placed.table.partition_count() as f64, rows.max(1.0));
                 work.round_trips += rounds * chance_of_trip(fetched_from);
                 partitions += fetched_from;
             }
@@ -174,8 +191,12 @@ impl Summarizer<'_> {
         }
 
         // A row stays on its server if that happens to be the one that wants it.
-        let exchange = job.exchange().expect("a job below the root has an exchange");
-        let readers = job.parent().map_or(BTreeSet::new(), |parent| self.servers_of(&graph.jobs[parent]));
+        let exchange = job
+            .exchange()
+            .expect("a job below the root has an exchange");
+        let readers = job.parent().map_or(BTreeSet::new(), |parent| {
+            self.servers_of(&graph.jobs[parent])
+        });
         let also_read = servers.intersection(&readers).count() as f64 / servers.len().max(1) as f64;
         let copies = match exchange.route {
             Route::Keep { .. } => 0.0,
@@ -184,7 +205,8 @@ impl Summarizer<'_> {
         };
         let input = &job.plan.inputs[0];
         if !matches!(input.operator, Operator::Write(_)) {
-            self.summary.work.bytes += copies * rows_of(input) * row_bytes(graph, self.tables, &input.output);
+            self.summary.work.bytes +=
+                copies * rows_of(input) * row_bytes(graph, self.tables, &input.output);
         }
     }
 
@@ -204,11 +226,15 @@ impl Summarizer<'_> {
     fn add_forwarding(&mut self) {
         let graph = self.graph;
         let is_tied = |scan: &&Scan| !scan.path.is_distributed && !scan.table.schema.duplicate;
-        if graph.arrival.routing == Routing::Drawn && graph.jobs.len() == 1 && graph.scans().iter().any(is_tied) {
+        if graph.arrival.routing == Routing::Drawn
+            && graph.jobs.len() == 1
+            && graph.scans().iter().any(is_tied)
+        {
             let root = &graph.root().plan;
             let work = &mut self.summary.work;
             work.round_trips += self.chance_remote;
-            work.bytes += self.chance_remote * rows_of(root) * row_bytes(graph, self.tables, &root.output);
+            work.bytes +=
+                self.chance_remote * rows_of(root) * row_bytes(graph, self.tables, &root.output);
         }
     }
 }
@@ -231,7 +257,9 @@ fn row_bytes(graph: &JobGraph, tables: &Tables, columns: &[ColumnId]) -> f64 {
         }
         let stored = column.source.as_ref().and_then(|source| {
             let table = &tables[tables.id_of(&source.table.schema)?];
-            let position = table.schema.column_position(&source.table.schema.columns[source.position].name)?;
+            let position = table
+                .schema
+                .column_position(&source.table.schema.columns[source.position].name)?;
             Some(table.statistics().column_bytes(position))
         });
         stored.unwrap_or(STRING_BYTES)

@@ -22,7 +22,10 @@ pub const FIXED: GroupId = 0;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Site {
-    At { group: GroupId, slot: usize },
+    At {
+        group: GroupId,
+        slot: usize,
+    },
     /// It is as likely to be any server as any other, whatever the other sites are.
     Unknown,
 }
@@ -95,7 +98,9 @@ impl Spread {
 
     /// Returns the amounts of a group's slots, to be added to.
     pub fn slots_of(&mut self, group: GroupId, servers: usize) -> &mut [f64] {
-        self.placed.entry(group).or_insert_with(|| vec![0.0; servers])
+        self.placed
+            .entry(group)
+            .or_insert_with(|| vec![0.0; servers])
     }
 
     pub fn add_times(&mut self, other: &Self, factor: f64) {
@@ -128,8 +133,12 @@ impl Spread {
     pub fn server_shares(&self, servers: usize) -> Vec<f64> {
         let total = self.total().max(f64::MIN_POSITIVE);
         let fixed = self.placed.get(&FIXED);
-        let amount_on = |server: usize| self.even / servers as f64 + fixed.map_or(0.0, |amounts| amounts[server]);
-        (0..servers).map(|server| amount_on(server) / total).collect()
+        let amount_on = |server: usize| {
+            self.even / servers as f64 + fixed.map_or(0.0, |amounts| amounts[server])
+        };
+        (0..servers)
+            .map(|server| amount_on(server) / total)
+            .collect()
     }
 }
 

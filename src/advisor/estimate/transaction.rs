@@ -48,7 +48,13 @@ struct StatementEstimate<'a> {
 }
 
 impl<'a> TransactionEstimate<'a> {
-    pub fn new(design: &'a Design, sample: &'a Sample, model: Model, servers: usize, load: &'a mut Spread) -> Self {
+    pub fn new(
+        design: &'a Design,
+        sample: &'a Sample,
+        model: Model,
+        servers: usize,
+        load: &'a mut Spread,
+    ) -> Self {
         Self {
             design,
             sample,
@@ -95,8 +101,12 @@ impl<'a> TransactionEstimate<'a> {
         }
 
         let mut work = statement.work;
-        work.round_trips += statement.sent_to.chance_away_from(statement.root, self.servers);
-        work.round_trips += statement.asked.chance_away_from(statement.root, self.servers);
+        work.round_trips += statement
+            .sent_to
+            .chance_away_from(statement.root, self.servers);
+        work.round_trips += statement
+            .asked
+            .chance_away_from(statement.root, self.servers);
         work += self.commit_work();
         work += commit_before.times(-1.0);
         self.cost.statements.push((step.shape, work));
@@ -130,7 +140,8 @@ impl<'a> TransactionEstimate<'a> {
 
             // A server that has no part in the commit has to pass it on.
             if !self.home.is_some_and(|home| self.written.contains(home)) {
-                work.round_trips = (1.0 - 1.0 / self.servers as f64).powi(self.written.len() as i32);
+                work.round_trips =
+                    (1.0 - 1.0 / self.servers as f64).powi(self.written.len() as i32);
             }
         }
         work.round_trips += TWO_PHASE_ROUND_TRIPS as f64 * work.two_phase_commits;
@@ -140,18 +151,29 @@ impl<'a> TransactionEstimate<'a> {
     /// Returns the site that the proxy sends a statement to.
     fn root_of(&self, step: &Step, plan: &PlanSummary) -> Site {
         if self.model == Model::Layered {
-            return Site::At { group: FIXED, slot: 0 };
+            return Site::At {
+                group: FIXED,
+                slot: 0,
+            };
         }
         if let Some(given) = &step.touches.given
             && let Some(write) = step.touches.writes.first()
         {
             let table = &self.design[write.table];
             let mut key = table.table.schema.scheme.columns.iter();
-            let can_tell = table.table.partition_count() == 1 || key.all(|position| given.contains(position));
-            return if can_tell { table.stores[0].site_of(write.row) } else { Site::Unknown };
+            let can_tell =
+                table.table.partition_count() == 1 || key.all(|position| given.contains(position));
+            return if can_tell {
+                table.stores[0].site_of(write.row)
+            } else {
+                Site::Unknown
+            };
         }
         match plan.scans.first() {
-            Some(scan) if plan.is_routed && let [slot] = self.slots_read(step, scan)[..] => {
+            Some(scan)
+                if plan.is_routed
+                    && let [slot] = self.slots_read(step, scan)[..] =>
+            {
                 self.design[scan.table].store(scan.index).site_at(slot)
             }
             _ => Site::Unknown,
@@ -163,7 +185,8 @@ impl<'a> TransactionEstimate<'a> {
         let store = self.design[scan.table].store(scan.index);
         let mut reads = step.touches.reads.iter();
         let read = reads.find(|read| read.scan == scan.identity && read.table == scan.table);
-        let own_slots = read.and_then(|read| read.rows.iter().map(|&row| store.slot_of(row)).collect());
+        let own_slots =
+            read.and_then(|read| read.rows.iter().map(|&row| store.slot_of(row)).collect());
         own_slots.unwrap_or_else(|| scan.slots.clone())
     }
 
@@ -198,16 +221,24 @@ impl<'a> TransactionEstimate<'a> {
         };
         let is_written = |store: Store| match (store.index, write.action) {
             (None, _) | (_, RowAction::Insert | RowAction::Delete) => true,
-            (Some(_), _) => write.changed.iter().any(|&position| store.slot_of(position).is_some()),
+            (Some(_), _) => write
+                .changed
+                .iter()
+                .any(|&position| store.slot_of(position).is_some()),
         };
 
         // A local index is written along with its row.
-        let local = table.table.stores().filter(|store| !store.is_global_index());
+        let local = table
+            .table
+            .stores()
+            .filter(|store| !store.is_global_index());
         let local_stores = local.filter(|&store| is_written(store)).count() as f64;
         for store in &table.stores {
             let (rows_written, bytes) = match store.index {
                 None => (entries_each * local_stores, entries_each * table.row_bytes),
-                Some(_) if is_written(table.table.store(store.index)) => (entries_each, entries_each * ENTRY_BYTES),
+                Some(_) if is_written(table.table.store(store.index)) => {
+                    (entries_each, entries_each * ENTRY_BYTES)
+                }
                 Some(_) => continue,
             };
             let mut work = Work {
@@ -217,13 +248,19 @@ impl<'a> TransactionEstimate<'a> {
             if table.is_duplicate() {
                 self.writes_duplicate = true;
                 work.bytes = bytes * (self.servers - 1) as f64;
-                self.load.add_evenly(self.sample.weight * work.server_points() * (self.servers - 1) as f64);
+                self.load.add_evenly(
+                    self.sample.weight * work.server_points() * (self.servers - 1) as f64,
+                );
             }
 
             // An update moves a row only if it changes the key that the row is partitioned by.
             let mut key = table.table.store(store.index).partition_key();
-            let moved = write.updated.filter(|_| key.any(|position| write.changed.contains(&position)));
-            let is_scanned = |scan: &ScanSummary| scan.table == write.table && (store.index.is_none() || scan.index == store.index);
+            let moved = write
+                .updated
+                .filter(|_| key.any(|position| write.changed.contains(&position)));
+            let is_scanned = |scan: &ScanSummary| {
+                scan.table == write.table && (store.index.is_none() || scan.index == store.index)
+            };
             for row in [write.row].into_iter().chain(moved) {
                 let site = store.site_of(row);
                 if row != write.row || !statement.plan.scans.iter().any(is_scanned) {
@@ -232,14 +269,21 @@ impl<'a> TransactionEstimate<'a> {
                 self.touched.insert(site);
                 self.written.insert(site);
 
-                let is_in_place = statement.plan.writes_in_place && statement.plan.scans.iter().any(is_scanned);
+                let is_in_place =
+                    statement.plan.writes_in_place && statement.plan.scans.iter().any(is_scanned);
                 if !is_in_place && (site != statement.root || site == Site::Unknown) {
                     statement.sent_to.insert(site);
                     work.bytes += bytes * (1.0 - 1.0 / self.servers as f64);
                 }
             }
             statement.work += work;
-            self.add_load(statement, table, store, store.slot_of(write.row).as_slice(), work);
+            self.add_load(
+                statement,
+                table,
+                store,
+                store.slot_of(write.row).as_slice(),
+                work,
+            );
         }
     }
 
@@ -248,14 +292,21 @@ impl<'a> TransactionEstimate<'a> {
         let table = &self.design[check.table];
         let fits = |store: &&PlacedStore| {
             let store = table.table.store(store.index);
-            let leads_with_key = store.definition().is_some_and(|index| index.starts_with(&check.columns));
-            (store.index.is_none() || leads_with_key) && store.partition_key().all(|position| check.columns.contains(&position))
+            let leads_with_key = store
+                .definition()
+                .is_some_and(|index| index.starts_with(&check.columns));
+            (store.index.is_none() || leads_with_key)
+                && store
+                    .partition_key()
+                    .all(|position| check.columns.contains(&position))
         };
 
         // A design that leaves the referenced key unenforced has the partition key in its foreign keys.
         let primary_key = table.table.schema.primary_key();
-        let is_widened = primary_key.len() > check.columns.len() && table.table.schema.indexes[0].starts_with(&check.columns);
-        let widened = Some(&table.stores[0]).filter(|store| is_widened && store.slot_of(check.row).is_some());
+        let is_widened = primary_key.len() > check.columns.len()
+            && table.table.schema.indexes[0].starts_with(&check.columns);
+        let widened =
+            Some(&table.stores[0]).filter(|store| is_widened && store.slot_of(check.row).is_some());
 
         let mut work = Work::default();
         let mut slots = Vec::new();
@@ -272,7 +323,13 @@ impl<'a> TransactionEstimate<'a> {
         }
 
         statement.work += work;
-        self.add_load(statement, table, store.unwrap_or(&table.stores[0]), &slots, work);
+        self.add_load(
+            statement,
+            table,
+            store.unwrap_or(&table.stores[0]),
+            &slots,
+            work,
+        );
         if !table.is_duplicate() {
             for site in sites {
                 self.touched.insert(site);
@@ -282,8 +339,16 @@ impl<'a> TransactionEstimate<'a> {
     }
 
     /// Adds work that is done in some slots of a store, or in unknown ones if there are none.
-    fn add_load(&mut self, statement: &mut StatementEstimate, table: &PlacedTable, store: &PlacedStore, slots: &[usize], work: Work) {
-        let points = self.sample.weight * (work.server_points() + std::mem::take(&mut statement.overhead));
+    fn add_load(
+        &mut self,
+        statement: &mut StatementEstimate,
+        table: &PlacedTable,
+        store: &PlacedStore,
+        slots: &[usize],
+        work: Work,
+    ) {
+        let points =
+            self.sample.weight * (work.server_points() + std::mem::take(&mut statement.overhead));
         if table.is_duplicate() {
             return self.load.add_evenly(points);
         }

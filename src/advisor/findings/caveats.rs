@@ -18,10 +18,31 @@ pub const MIN_COVERED_SHARE: f64 = 0.9;
 const ENOUGH_VALUES_PER_SERVER: f64 = 2.0;
 
 /// `candidates` are those of the search, if there was one.
-pub fn caveats(study: &Study, workload: &Workload, best: &Trial, candidates: Option<&Candidates>) -> Vec<String> {
-    let Study { tables, profile, .. } = study;
-    let names = |tables_meant: &[TableId]| list(tables_meant.iter().map(|&table| tables.name(table)).collect());
-    let used_tables = |test: &dyn Fn(TableId) -> bool| profile.tables.iter().copied().filter(|&table| test(table)).collect_vec();
+pub fn caveats(
+    study: &Study,
+    workload: &Workload,
+    best: &Trial,
+    candidates: Option<&Candidates>,
+) -> Vec<String> {
+    let Study {
+        tables, profile, ..
+    } = study;
+    let names = |tables_meant: &[TableId]| {
+        list(
+            tables_meant
+                .iter()
+                .map(|&table| tables.name(table))
+                .collect(),
+        )
+    };
+    let used_tables = |test: &dyn Fn(TableId) -> bool| {
+        profile
+            .tables
+            .iter()
+            .copied()
+            .filter(|&table| test(table))
+            .collect_vec()
+    };
     let mut caveats = Vec::new();
 
     caveats.extend(candidates.and_then(|candidates| on_narrow_keys(study, candidates)));
@@ -33,16 +54,24 @@ pub fn caveats(study: &Study, workload: &Workload, best: &Trial, candidates: Opt
     if !is_scaled(tables, profile) {
         caveats.push("The tables are taken to be as large in production as they are here. If this is a sample, give production's sizes with DBMS_STATS.SET_TABLE_STATS, or take it with shoal pull.".into());
     } else if !undeclared.is_empty() {
-        caveats.push(format!("Production's statistics are missing for {}, for which the size here is taken.", names(&undeclared)));
+        caveats.push(format!(
+            "Production's statistics are missing for {}, for which the size here is taken.",
+            names(&undeclared)
+        ));
     }
     if !empty.is_empty() {
-        caveats.push(format!("There are no rows or statistics for {}, so the data cannot support the choice there.", names(&empty)));
+        caveats.push(format!(
+            "There are no rows or statistics for {}, so the data cannot support the choice there.",
+            names(&empty)
+        ));
     }
 
     if profile.has_markers {
         caveats.push("The values of ? were drawn from the data, one for each kind of key in a transaction. That hides how often a real transaction has several, such as two customers.".into());
     }
-    let writes_anything = profile.steps().any(|(_, step)| !step.touches.writes.is_empty());
+    let writes_anything = profile
+        .steps()
+        .any(|(_, step)| !step.touches.writes.is_empty());
     if !writes_anything {
         caveats.push("The workload writes nothing, so no design is charged for its commits, its global indexes or its duplicate tables.".into());
     }
@@ -51,11 +80,21 @@ pub fn caveats(study: &Study, workload: &Workload, best: &Trial, candidates: Opt
         caveats.push(format!("The data has no tables in {missing}, which the workload names, so those statements ran in the current database."));
     }
 
-    let databases = profile.tables.iter().map(|&table| &tables[table].schema.database).unique().collect_vec();
-    let is_unused = |table: &TableId| !profile.tables.contains(table) && databases.contains(&&tables[*table].schema.database);
+    let databases = profile
+        .tables
+        .iter()
+        .map(|&table| &tables[table].schema.database)
+        .unique()
+        .collect_vec();
+    let is_unused = |table: &TableId| {
+        !profile.tables.contains(table) && databases.contains(&&tables[*table].schema.database)
+    };
     let unused = (0..tables.len()).filter(is_unused).collect_vec();
     if !unused.is_empty() {
-        caveats.push(format!("No advice is given for {}, which the workload does not use.", names(&unused)));
+        caveats.push(format!(
+            "No advice is given for {}, which the workload does not use.",
+            names(&unused)
+        ));
     }
     caveats.extend(workload.notes.iter().cloned());
     caveats
@@ -66,12 +105,22 @@ fn on_narrow_keys(study: &Study, candidates: &Candidates) -> Option<String> {
     let tables = &study.tables;
     let is_doubtful = |&&column: &&ColumnRef| {
         let is_key = study.domains.is_linked(column) || tables.is_in_unique_key(column);
-        is_key && !tables[column.table].statistics().has_declared_distinct_values(column.position)
+        is_key
+            && !tables[column.table]
+                .statistics()
+                .has_declared_distinct_values(column.position)
     };
     let doubtful = candidates.narrow_keys.iter().filter(is_doubtful);
-    let widest = doubtful.into_group_map_by(|&&column| study.domains.of(column)).into_iter().sorted().max_by_key(|(_, columns)| columns.len());
+    let widest = doubtful
+        .into_group_map_by(|&&column| study.domains.of(column))
+        .into_iter()
+        .sorted()
+        .max_by_key(|(_, columns)| columns.len());
     let (_, columns) = widest?;
-    let names = columns.iter().map(|&&column| qualified_name(study, column)).collect_vec();
+    let names = columns
+        .iter()
+        .map(|&&column| qualified_name(study, column))
+        .collect_vec();
     Some(format!(
         "This data cannot support a choice of {}, which most statements give: it has only {}, too few for {}. If production has more, give its statistics with DBMS_STATS.SET_COLUMN_STATS, since the advice may then change.",
         list(names.iter().map(String::as_str).collect()),
@@ -91,23 +140,44 @@ fn on_thin_keys(study: &Study, best: &Trial) -> Option<String> {
         let position = tables[table].schema.column_position(name)?;
         Some(ColumnRef { table, position })
     };
-    let values_here = |column: ColumnRef| tables[column.table].statistics().stored_distinct_values(column.position);
-    let keys = study.profile.tables.iter().filter_map(|&table| hashed_column(table));
-    let thin = keys.filter(|&column| (1.0..ENOUGH_VALUES_PER_SERVER * tables.servers() as f64).contains(&values_here(column)));
+    let values_here = |column: ColumnRef| {
+        tables[column.table]
+            .statistics()
+            .stored_distinct_values(column.position)
+    };
+    let keys = study
+        .profile
+        .tables
+        .iter()
+        .filter_map(|&table| hashed_column(table));
+    let thin = keys.filter(|&column| {
+        (1.0..ENOUGH_VALUES_PER_SERVER * tables.servers() as f64).contains(&values_here(column))
+    });
     let thin = thin.collect_vec();
 
     let first = *thin.first()?;
-    let names = thin.iter().map(|&column| qualified_name(study, column)).collect_vec();
+    let names = thin
+        .iter()
+        .map(|&column| qualified_name(study, column))
+        .collect_vec();
     let consequence = if tables.distinct_values(first) > values_here(first) {
         "That they spread evenly rests on production's statistics, and the data cannot show it."
     } else {
         "So few cannot spread evenly over more servers, unless production has more of them."
     };
-    Some(format!("The data has only {} of {}. {consequence}", amount_of(values_here(first), "value"), list(names.iter().map(String::as_str).collect())))
+    Some(format!(
+        "The data has only {} of {}. {consequence}",
+        amount_of(values_here(first), "value"),
+        list(names.iter().map(String::as_str).collect())
+    ))
 }
 
 fn qualified_name(study: &Study, column: ColumnRef) -> String {
-    format!("{}.{}", study.tables.name(column.table), study.tables.column(column).name)
+    format!(
+        "{}.{}",
+        study.tables.name(column.table),
+        study.tables.column(column).name
+    )
 }
 
 /// Says where the figures come from. It also returns whether they are mostly estimates.
@@ -125,9 +195,14 @@ pub fn basis(study: &Study, trials: &[Trial], best: &Trial, copy: &str) -> (Stri
         return (basis, true);
     }
 
-    let mut basis = format!("The figures were measured by running sampled transactions on {copy} of the data, and multiplied by their weights. The load is modelled.");
+    let mut basis = format!(
+        "The figures were measured by running sampled transactions on {copy} of the data, and multiplied by their weights. The load is modelled."
+    );
     if study.profile.samples().any(|sample| !sample.is_measurable) {
-        basis += &format!(" The {} of transactions that need rows which the data lacks are estimated.", percentage(1.0 - measured_share));
+        basis += &format!(
+            " The {} of transactions that need rows which the data lacks are estimated.",
+            percentage(1.0 - measured_share)
+        );
     }
     (basis, measured_share < 0.5)
 }

@@ -29,7 +29,9 @@ pub fn partitioning(schema: &TableSchema) -> String {
 fn levels(scheme: &PartitionScheme) -> Option<String> {
     let first = scheme.first_level.as_ref()?;
     let second = scheme.second_level.first().map(AsRef::as_ref);
-    let describe = |rule: &PartitionRule| format!("{}({})", rule.method.name(), rule.keys_sql.replace('`', ""));
+    let describe = |rule: &PartitionRule| {
+        format!("{}({})", rule.method.name(), rule.keys_sql.replace('`', ""))
+    };
     let rules = [first].into_iter().chain(second).map(describe).join(", ");
     Some(format!("{rules} x{}", scheme.len()))
 }

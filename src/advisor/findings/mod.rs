@@ -16,7 +16,9 @@ mod suggestions;
 use itertools::Itertools;
 
 use super::report::figures::{amount_of, percentage};
-use super::report::{Coverage, DesignReport, Regression, Report, SkippedShape, StatementFigures, TableAdvice};
+use super::report::{
+    Coverage, DesignReport, Regression, Report, SkippedShape, StatementFigures, TableAdvice,
+};
 use super::score::Work;
 use super::search::{Position, Search};
 use super::study::Study;
@@ -66,7 +68,8 @@ impl Findings<'_> {
 
         let used = &self.study.profile.tables;
         for (number, (&table, advice)) in used.iter().zip(&mut report.tables).enumerate() {
-            self.original.report_progress("tables explained", number, used.len())?;
+            self.original
+                .report_progress("tables explained", number, used.len())?;
             let explainer = Explainer {
                 search,
                 position,
@@ -77,7 +80,8 @@ impl Findings<'_> {
             advice.runner_up = reasons::runner_up(search, position, table)?;
         }
         report.caveats = caveats::caveats(self.study, self.workload, best, Some(search.candidates));
-        report.suggestions = suggestions::suggestions(self.original, self.workload, search, position)?;
+        report.suggestions =
+            suggestions::suggestions(self.original, self.workload, search, position)?;
         Ok(report)
     }
 
@@ -85,11 +89,18 @@ impl Findings<'_> {
         let best = &self.trials[self.best];
         let coverage = self.coverage();
         if coverage.covered_share < MIN_COVERED_SHARE {
-            verdict += &format!(", but that rests on only {} of the statements", percentage(coverage.covered_share));
+            verdict += &format!(
+                ", but that rests on only {} of the statements",
+                percentage(coverage.covered_share)
+            );
         }
 
         let model = self.original.model();
-        let copy = if model == Model::Ob4 { "a rebalanced copy" } else { "a copy" };
+        let copy = if model == Model::Ob4 {
+            "a rebalanced copy"
+        } else {
+            "a copy"
+        };
         let (basis, is_estimated) = caveats::basis(self.study, self.trials, best, copy);
         let advice_for = |&table: &TableId| {
             let schema = &self.study.tables[table].schema;
@@ -108,7 +119,9 @@ impl Findings<'_> {
             coverage,
             is_estimated,
             basis,
-            designs: (0..self.trials.len()).map(|number| self.design(number)).collect(),
+            designs: (0..self.trials.len())
+                .map(|number| self.design(number))
+                .collect(),
             best: self.best,
             tables: self.study.profile.tables.iter().map(advice_for).collect(),
             regressions: self.regressions(),
@@ -119,7 +132,8 @@ impl Findings<'_> {
     }
 
     fn is_changed(&self, table: TableId) -> bool {
-        layout(&self.trials[0].design[table].table) != layout(&self.trials[self.best].design[table].table)
+        layout(&self.trials[0].design[table].table)
+            != layout(&self.trials[self.best].design[table].table)
     }
 
     /// Sums up what the best design does, as in `Partition 8 tables in the table group by_w, and duplicate item`.
@@ -128,7 +142,13 @@ impl Findings<'_> {
         let mut grouped = Vec::new();
         let mut duplicated = Vec::new();
         let mut others = Vec::new();
-        for &table in self.study.profile.tables.iter().filter(|&&table| self.is_changed(table)) {
+        for &table in self
+            .study
+            .profile
+            .tables
+            .iter()
+            .filter(|&&table| self.is_changed(table))
+        {
             let schema = &best.design[table].table.schema;
             match &schema.table_group {
                 _ if schema.duplicate => duplicated.push(schema.name.as_str()),
@@ -138,7 +158,11 @@ impl Findings<'_> {
         }
 
         let mut changes = Vec::new();
-        let groups = grouped.iter().map(|&(group, _)| group).unique().collect_vec();
+        let groups = grouped
+            .iter()
+            .map(|&(group, _)| group)
+            .unique()
+            .collect_vec();
         let members = grouped.iter().map(|&(_, name)| name).collect_vec();
         let few_or_count = |names: Vec<&str>| match names.len() {
             ..=3 => list(names),
@@ -146,17 +170,35 @@ impl Findings<'_> {
         };
         match groups[..] {
             [] => {}
-            [group] => changes.push(format!("keep {} together in the table group {group}", few_or_count(members))),
-            _ => changes.push(format!("keep {} together in {} table groups", few_or_count(members), groups.len())),
+            [group] => changes.push(format!(
+                "keep {} together in the table group {group}",
+                few_or_count(members)
+            )),
+            _ => changes.push(format!(
+                "keep {} together in {} table groups",
+                few_or_count(members),
+                groups.len()
+            )),
         }
         if !others.is_empty() {
             let has_new_key = |name: &&str| {
                 let mut pairs = self.trials[0].design.tables().zip(best.design.tables());
-                pairs.any(|(old, new)| old.table.schema.name == **name && layout::partitioning(&old.table.schema) != layout::partitioning(&new.table.schema))
+                pairs.any(|(old, new)| {
+                    old.table.schema.name == **name
+                        && layout::partitioning(&old.table.schema)
+                            != layout::partitioning(&new.table.schema)
+                })
             };
-            let (repartitioned, reindexed): (Vec<&str>, Vec<&str>) = others.into_iter().partition(has_new_key);
-            changes.extend((!repartitioned.is_empty()).then(|| format!("partition {}", few_or_count(repartitioned))));
-            changes.extend((!reindexed.is_empty()).then(|| format!("move indexes of {}", few_or_count(reindexed))));
+            let (repartitioned, reindexed): (Vec<&str>, Vec<&str>) =
+                others.into_iter().partition(has_new_key);
+            changes.extend(
+                (!repartitioned.is_empty())
+                    .then(|| format!("partition {}", few_or_count(repartitioned))),
+            );
+            changes.extend(
+                (!reindexed.is_empty())
+                    .then(|| format!("move indexes of {}", few_or_count(reindexed))),
+            );
         }
         if !duplicated.is_empty() {
             changes.push(format!("duplicate {}", few_or_count(duplicated)));
@@ -175,26 +217,39 @@ impl Findings<'_> {
         if after <= before {
             return format!("the score falls by {}", percentage(1.0 - after / before));
         }
-        format!("the score rises {:.2} times, but it does not count what large partitions and deleting old rows cost", after / before)
+        format!(
+            "the score rises {:.2} times, but it does not count what large partitions and deleting old rows cost",
+            after / before
+        )
     }
 
     fn coverage(&self) -> Coverage {
         let profile = &self.study.profile;
         let covered: f64 = profile.shapes.values().map(|shape| shape.weight).sum();
         let failed: f64 = profile.skipped.values().map(|skipped| skipped.weight).sum();
-        let skipped = profile.skipped.iter().map(|(&shape, skipped)| SkippedShape {
-            origin: skipped.statement.origin.clone(),
-            statement: self.workload.shapes[shape].text.clone(),
-            weight: skipped.weight,
-            error: skipped.error.to_string(),
-        });
+        let skipped = profile
+            .skipped
+            .iter()
+            .map(|(&shape, skipped)| SkippedShape {
+                origin: skipped.statement.origin.clone(),
+                statement: self.workload.shapes[shape].text.clone(),
+                weight: skipped.weight,
+                error: skipped.error.to_string(),
+            });
         Coverage {
             statements: covered + failed,
             transactions: self.trials[0].totals.transactions,
-            shapes: profile.shapes.keys().chain(profile.skipped.keys()).unique().count(),
+            shapes: profile
+                .shapes
+                .keys()
+                .chain(profile.skipped.keys())
+                .unique()
+                .count(),
             replayed_transactions: profile.samples().count(),
             covered_share: covered / (covered + failed),
-            skipped: skipped.sorted_by(|a, b| b.weight.total_cmp(&a.weight)).collect(),
+            skipped: skipped
+                .sorted_by(|a, b| b.weight.total_cmp(&a.weight))
+                .collect(),
         }
     }
 
@@ -206,7 +261,11 @@ impl Findings<'_> {
         DesignReport {
             name: trial.name.clone(),
             rank: better.count() + 1,
-            layouts: trial.design.tables().map(|placed| layout(&placed.table)).collect(),
+            layouts: trial
+                .design
+                .tables()
+                .map(|placed| layout(&placed.table))
+                .collect(),
             terms: trial.score.terms(),
             score: trial.score.points(),
             one_server_share: trial.totals.one_server_share(),
@@ -240,7 +299,9 @@ impl Findings<'_> {
                 });
             }
         }
-        let loss = |regression: &Regression| regression.weight * (regression.after.points - regression.before.points);
+        let loss = |regression: &Regression| {
+            regression.weight * (regression.after.points - regression.before.points)
+        };
         regressions.sort_by(|a, b| loss(b).total_cmp(&loss(a)));
         regressions
     }

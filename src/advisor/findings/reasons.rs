@@ -4,10 +4,12 @@ use itertools::Itertools;
 
 use super::layout::partitioning;
 use crate::advisor::profile::Step;
-use crate::advisor::report::{RunnerUp, ScoreTerm};
 use crate::advisor::report::figures::{amount, amount_of, bytes, percentage};
+use crate::advisor::report::{RunnerUp, ScoreTerm};
 use crate::advisor::score::Score;
-use crate::advisor::search::{FORMER_PRIMARY_KEY, IndexPlace, Layout, Position, Requirement, Search};
+use crate::advisor::search::{
+    FORMER_PRIMARY_KEY, IndexPlace, Layout, Position, Requirement, Search,
+};
 use crate::advisor::tables::{ColumnRef, TableId};
 use crate::catalog::{Catalog, KeyKind, TableSchema};
 use crate::error::Result;
@@ -34,7 +36,9 @@ impl Explainer<'_, '_> {
             _ if schema.duplicate => sentences.push(self.on_duplicate()),
             Some(position) => sentences.push(self.on_key(position)),
             None if schema.scheme.len() == 1 => sentences.push(self.on_whole()),
-            None => sentences.push("No other partitioning is estimated to gain enough to move its rows for.".into()),
+            None => sentences.push(
+                "No other partitioning is estimated to gain enough to move its rows for.".into(),
+            ),
         }
         sentences.extend(self.on_group());
         sentences.extend(self.on_time());
@@ -59,8 +63,18 @@ impl Explainer<'_, '_> {
 
     fn hashed_column(&self) -> Option<usize> {
         let scheme = &self.advised().scheme;
-        let is_hashed = scheme.len() > 1 && scheme.first_level.as_ref().is_some_and(|rule| rule.method.is_hash_or_key());
-        let kept_key = scheme.columns.iter().copied().exactly_one().ok().filter(|_| is_hashed);
+        let is_hashed = scheme.len() > 1
+            && scheme
+                .first_level
+                .as_ref()
+                .is_some_and(|rule| rule.method.is_hash_or_key());
+        let kept_key = scheme
+            .columns
+            .iter()
+            .copied()
+            .exactly_one()
+            .ok()
+            .filter(|_| is_hashed);
         self.layout().key().or(kept_key)
     }
 
@@ -71,15 +85,24 @@ impl Explainer<'_, '_> {
     /// The weight of the statements for which `test` holds.
     fn weight_of(&self, test: impl Fn(&Step) -> bool) -> f64 {
         let steps = self.search.evidence.profile.steps();
-        steps.filter(|(_, step)| test(step)).map(|(weight, _)| weight).sum()
+        steps
+            .filter(|(_, step)| test(step))
+            .map(|(weight, _)| weight)
+            .sum()
     }
 
     fn reads(&self, step: &Step) -> bool {
-        step.touches.reads.iter().any(|read| read.table == self.table)
+        step.touches
+            .reads
+            .iter()
+            .any(|read| read.table == self.table)
     }
 
     fn writes(&self, step: &Step) -> bool {
-        step.touches.writes.iter().any(|write| write.table == self.table)
+        step.touches
+            .writes
+            .iter()
+            .any(|write| write.table == self.table)
     }
 
     fn share_of_bytes(&self) -> f64 {
@@ -89,26 +112,45 @@ impl Explainer<'_, '_> {
 
     fn on_key(&self, position: usize) -> String {
         let profile = self.search.evidence.profile;
-        let column = ColumnRef { table: self.table, position };
+        let column = ColumnRef {
+            table: self.table,
+            position,
+        };
         let name = self.column_name(position);
         let reading = self.weight_of(|step| self.reads(step));
         if reading == 0.0 {
-            return format!("The workload never searches it, and hashing by {name} spreads its rows and its writes.");
+            return format!(
+                "The workload never searches it, and hashing by {name} spreads its rows and its writes."
+            );
         }
 
         let usage_of = |step: &Step| &profile.shapes[&step.shape].usage;
         let is_sought = |step: &Step| usage_of(step).sought.contains(&column);
         let is_joined = |step: &Step| {
             let usage = usage_of(step);
-            usage.grouped.contains(&column) || usage.joined.iter().any(|pair| pair.contains(&column))
+            usage.grouped.contains(&column)
+                || usage.joined.iter().any(|pair| pair.contains(&column))
         };
         let sought = self.weight_of(is_sought) / reading;
         let joined = self.weight_of(|step| !is_sought(step) && is_joined(step)) / reading;
         match (sought > 0.0, joined > 0.0) {
-            (true, false) => format!("Of the statements that search it, {} give {name}.", percentage(sought)),
-            (true, true) => format!("Of the statements that search it, {} give {name}, and {} more join or group by it.", percentage(sought), percentage(joined)),
-            (false, true) => format!("Of the statements that search it, {} join or group by {name}.", percentage(joined)),
-            (false, false) => format!("No statement searches it by {name}, but hashing by that spreads its {} of the bytes.", percentage(self.share_of_bytes())),
+            (true, false) => format!(
+                "Of the statements that search it, {} give {name}.",
+                percentage(sought)
+            ),
+            (true, true) => format!(
+                "Of the statements that search it, {} give {name}, and {} more join or group by it.",
+                percentage(sought),
+                percentage(joined)
+            ),
+            (false, true) => format!(
+                "Of the statements that search it, {} join or group by {name}.",
+                percentage(joined)
+            ),
+            (false, false) => format!(
+                "No statement searches it by {name}, but hashing by that spreads its {} of the bytes.",
+                percentage(self.share_of_bytes())
+            ),
         }
     }
 
@@ -116,7 +158,9 @@ impl Explainer<'_, '_> {
         let size = bytes(self.position.design[self.table].bytes);
         let written = self.weight_of(|step| self.writes(step));
         if written == 0.0 {
-            return format!("It has {size} and this workload never writes it, so each server can read a copy of its own.");
+            return format!(
+                "It has {size} and this workload never writes it, so each server can read a copy of its own."
+            );
         }
         let read = self.search.candidates.tables[&self.table].weight - written;
         format!(
@@ -139,22 +183,52 @@ impl Explainer<'_, '_> {
         let group = self.advised().table_group.as_ref()?;
         let profile = self.search.evidence.profile;
         let tables = self.search.evidence.tables;
-        let is_peer = |&other: &TableId| other != self.table && self.position.design[other].table.schema.table_group.as_ref() == Some(group);
+        let is_peer = |&other: &TableId| {
+            other != self.table
+                && self.position.design[other]
+                    .table
+                    .schema
+                    .table_group
+                    .as_ref()
+                    == Some(group)
+        };
 
         let mut written_with = Vec::new();
-        for sample in profile.samples().filter(|sample| sample.steps.iter().any(|step| self.writes(step))) {
+        for sample in profile
+            .samples()
+            .filter(|sample| sample.steps.iter().any(|step| self.writes(step)))
+        {
             let writes = sample.steps.iter().flat_map(|step| &step.touches.writes);
             written_with.extend(writes.map(|write| write.table).filter(is_peer));
         }
         let shapes = profile.shapes.values().map(|shape| &shape.usage.scanned);
-        let joined_with = shapes.filter(|scanned| scanned.contains(&self.table)).flatten().copied().filter(is_peer);
+        let joined_with = shapes
+            .filter(|scanned| scanned.contains(&self.table))
+            .flatten()
+            .copied()
+            .filter(is_peer);
 
-        let names = |peers: Vec<TableId>| list(peers.into_iter().sorted().dedup().map(|peer| tables.name(peer)).collect());
+        let names = |peers: Vec<TableId>| {
+            list(
+                peers
+                    .into_iter()
+                    .sorted()
+                    .dedup()
+                    .map(|peer| tables.name(peer))
+                    .collect(),
+            )
+        };
         let joined_with = joined_with.collect_vec();
         if !written_with.is_empty() {
-            Some(format!("Its table group keeps it beside {}, which the same transactions write.", names(written_with)))
+            Some(format!(
+                "Its table group keeps it beside {}, which the same transactions write.",
+                names(written_with)
+            ))
         } else if !joined_with.is_empty() {
-            Some(format!("Its table group keeps it beside {}, to which it is joined.", names(joined_with)))
+            Some(format!(
+                "Its table group keeps it beside {}, to which it is joined.",
+                names(joined_with)
+            ))
         } else {
             Some("Its table group keeps it beside the other tables that have this key.".into())
         }
@@ -172,10 +246,16 @@ impl Explainer<'_, '_> {
 
         // A range that is kept may have that very fault.
         let scheme = &self.advised().scheme;
-        let is_plain_range = scheme.second_level.is_empty() && scheme.first_level.as_ref()?.method.is_range();
+        let is_plain_range =
+            scheme.second_level.is_empty() && scheme.first_level.as_ref()?.method.is_range();
         let key = &self.present().columns[*scheme.columns.first()?];
         let grows = key.ty.has_date() || key.auto_increment;
-        (is_plain_range && grows).then(|| format!("Its ranges of {} send all new rows to one partition, and so to one server.", key.name))
+        (is_plain_range && grows).then(|| {
+            format!(
+                "Its ranges of {} send all new rows to one partition, and so to one server.",
+                key.name
+            )
+        })
     }
 
     fn on_size(&self) -> Option<String> {
@@ -183,21 +263,37 @@ impl Explainer<'_, '_> {
         let count = self.advised().scheme.len();
         let each = bytes(placed.bytes / count as f64);
         if self.search.candidates.tables[&self.table].requirement == Some(Requirement::Size) {
-            return Some(format!("It has outgrown its partitions, and each of the {count} new ones gets an estimated {each}."));
+            return Some(format!(
+                "It has outgrown its partitions, and each of the {count} new ones gets an estimated {each}."
+            ));
         }
-        let is_declared = self.search.evidence.tables[self.table].statistics().is_declared();
-        (is_declared && count > 1).then(|| format!("Each of its {count} partitions holds an estimated {each} in production."))
+        let is_declared = self.search.evidence.tables[self.table]
+            .statistics()
+            .is_declared();
+        (is_declared && count > 1).then(|| {
+            format!("Each of its {count} partitions holds an estimated {each} in production.")
+        })
     }
 
     fn on_indexes(&self) -> Vec<String> {
         let present = self.present();
         let advised = self.advised();
         let mut sentences = Vec::new();
-        for (index, place) in present.indexes.iter().zip(&self.position.choices[&self.table].indexes) {
+        for (index, place) in present
+            .indexes
+            .iter()
+            .zip(&self.position.choices[&self.table].indexes)
+        {
             let name = &index.name;
-            let columns = index.columns.iter().map(|part| self.column_name(part.position)).join(", ");
+            let columns = index
+                .columns
+                .iter()
+                .map(|part| self.column_name(part.position))
+                .join(", ");
             let how = match place {
-                IndexPlace::Partitioned(position) => format!("global and partitioned by {}", self.column_name(*position)),
+                IndexPlace::Partitioned(position) => {
+                    format!("global and partitioned by {}", self.column_name(*position))
+                }
                 IndexPlace::Global => "global".into(),
                 IndexPlace::Local if index.global => {
                     sentences.push(format!("The index {name} becomes local, so that a write reaches it on its row's server."));
@@ -217,7 +313,10 @@ impl Explainer<'_, '_> {
 
         for (before, after) in present.columns.iter().zip(&advised.columns) {
             if before.nullable && !after.nullable {
-                sentences.push(format!("{} becomes NOT NULL, since no NULL was seen in it.", before.name));
+                sentences.push(format!(
+                    "{} becomes NOT NULL, since no NULL was seen in it.",
+                    before.name
+                ));
             }
         }
         sentences
@@ -225,11 +324,17 @@ impl Explainer<'_, '_> {
 }
 
 /// Finds the best other key for a table, or else its best other layout, and says why that lost.
-pub fn runner_up(search: &mut Search, position: &Position, table: TableId) -> Result<Option<RunnerUp>> {
+pub fn runner_up(
+    search: &mut Search,
+    position: &Position,
+    table: TableId,
+) -> Result<Option<RunnerUp>> {
     let chosen = &position.design[table].table.schema;
     let mut others: Vec<Position> = Vec::new();
     for &layout in &search.candidates.tables[&table].layouts {
-        let is_same_key = layout.key().is_some_and(|key| chosen.scheme.columns.contains(&key) && !chosen.duplicate);
+        let is_same_key = layout
+            .key()
+            .is_some_and(|key| chosen.scheme.columns.contains(&key) && !chosen.duplicate);
         if !is_same_key
             && let Some(other) = search.with_layout(position, table, layout)?
             && partitioning(&other.design[table].table.schema) != partitioning(chosen)
@@ -242,7 +347,9 @@ pub fn runner_up(search: &mut Search, position: &Position, table: TableId) -> Re
     if others.iter().any(has_key) {
         others.retain(has_key);
     }
-    let best = others.iter().min_by(|a, b| a.score.points().total_cmp(&b.score.points()));
+    let best = others
+        .iter()
+        .min_by(|a, b| a.score.points().total_cmp(&b.score.points()));
     Ok(best.map(|other| RunnerUp {
         layout: partitioning(&other.design[table].table.schema),
         reason: why_it_lost(position.score, other.score),
@@ -260,20 +367,33 @@ fn why_it_lost(winner: Score, loser: Score) -> String {
         amount: theirs.amount - ours.amount,
         ..theirs
     });
-    let rises = rises.sorted_by(|a, b| b.points().total_cmp(&a.points())).collect_vec();
-    let causes = rises.iter().take(2).filter(|rise| rise.points() >= MIN_CAUSE_SHARE * rises[0].points());
+    let rises = rises
+        .sorted_by(|a, b| b.points().total_cmp(&a.points()))
+        .collect_vec();
+    let causes = rises
+        .iter()
+        .take(2)
+        .filter(|rise| rise.points() >= MIN_CAUSE_SHARE * rises[0].points());
     let mut causes = causes.map(|rise| match rise.name {
         "uneven load" => "a busier server".into(),
         "uneven storage" => "a fuller server".into(),
         "bytes across servers" => format!("{} more across servers", bytes(rise.amount)),
         name => format!("{} more {name}", amount(rise.amount)),
     });
-    format!("It would raise the score by an estimated {}, with {}.", percentage_of(loss / winner.points()), causes.join(" and "))
+    format!(
+        "It would raise the score by an estimated {}, with {}.",
+        percentage_of(loss / winner.points()),
+        causes.join(" and ")
+    )
 }
 
 /// Spells a share that may be more than the whole.
 fn percentage_of(share: f64) -> String {
-    if share < 0.99 { percentage(share) } else { format!("{}%", amount((100.0 * share).round())) }
+    if share < 0.99 {
+        percentage(share)
+    } else {
+        format!("{}%", amount((100.0 * share).round()))
+    }
 }
 
 /// Lists names as in `a, b and c`, or `a, b, c and 5 more`.

@@ -49,7 +49,12 @@ struct Suggester<'s, 'a> {
     sandbox: Sandbox,
 }
 
-pub fn suggestions(original: &Session, workload: &Workload, search: &mut Search, position: &Position) -> Result<Vec<Suggestion>> {
+pub fn suggestions(
+    original: &Session,
+    workload: &Workload,
+    search: &mut Search,
+    position: &Position,
+) -> Result<Vec<Suggestion>> {
     let profile = search.evidence.profile;
     let mut suggester = Suggester {
         sandbox: original.sandbox(search.evidence.tables.catalog.clone())?,
@@ -84,7 +89,9 @@ impl Suggester<'_, '_> {
         let only_column = scheme.columns.iter().copied().exactly_one().ok();
         let position = choice.layout.key().or(only_column)?;
         let column = ColumnRef { table, position };
-        let is_key = scheme.len() > 1 && !placed.is_duplicate() && self.search.evidence.tables.is_hashable(column);
+        let is_key = scheme.len() > 1
+            && !placed.is_duplicate()
+            && self.search.evidence.tables.is_hashable(column);
         is_key.then_some(column)
     }
 
@@ -112,7 +119,9 @@ impl Suggester<'_, '_> {
                 ..example.clone()
             };
             if let Some(after) = self.search.estimator.work_of(design, id, &changed)?
-                && best.as_ref().is_none_or(|(_, best)| after.points() < best.points())
+                && best
+                    .as_ref()
+                    .is_none_or(|(_, best)| after.points() < best.points())
             {
                 best = Some((addition, after));
             }
@@ -122,7 +131,8 @@ impl Suggester<'_, '_> {
             statement: Some(self.workload.shapes[id].text.clone()),
             origin: Some(self.workload.shapes[id].origin.clone()),
             gain: describe_gain(before, after),
-            saved_share: shape.weight * (before.points() - after.points()) / self.position.score.points(),
+            saved_share: shape.weight * (before.points() - after.points())
+                / self.position.score.points(),
         }))
     }
 
@@ -143,36 +153,74 @@ impl Suggester<'_, '_> {
                 columns.find(|&column| evidence.domains.of(column) == evidence.domains.of(key))
             };
             let mut keys = pair.iter().filter_map(|&table| self.key_of(table));
-            let Some([a, b]) = keys.find_map(|key| Some([in_domain(key, pair[0])?, in_domain(key, pair[1])?])) else {
+            let Some([a, b]) =
+                keys.find_map(|key| Some([in_domain(key, pair[0])?, in_domain(key, pair[1])?]))
+            else {
                 continue;
             };
-            let is_joined = shape.usage.joined.iter().any(|joined| joined.contains(&a) && joined.contains(&b));
-            if is_joined || [a, b].iter().all(|column| shape.usage.sought.contains(column)) {
+            let is_joined = shape
+                .usage
+                .joined
+                .iter()
+                .any(|joined| joined.contains(&a) && joined.contains(&b));
+            if is_joined
+                || [a, b]
+                    .iter()
+                    .all(|column| shape.usage.sought.contains(column))
+            {
                 continue;
             }
 
             // The condition must already hold of every pair of rows that the join matches.
             let named = |side: UsedColumn| {
                 let alias = if side.table_use == uses[0] { "a" } else { "b" };
-                format!("{alias}.{}", quote_name(&evidence.tables.column(side.column).name))
+                format!(
+                    "{alias}.{}",
+                    quote_name(&evidence.tables.column(side.column).name)
+                )
             };
-            let sides = [UsedColumn { table_use: uses[0], column: a }, UsedColumn { table_use: uses[1], column: b }];
+            let sides = [
+                UsedColumn {
+                    table_use: uses[0],
+                    column: a,
+                },
+                UsedColumn {
+                    table_use: uses[1],
+                    column: b,
+                },
+            ];
             let counterexample = format!(
                 "SELECT 1 FROM {} a JOIN {} b ON {} WHERE ({}) IS NOT TRUE LIMIT 1",
                 evidence.tables.quoted_name(pair[0]),
                 evidence.tables.quoted_name(pair[1]),
-                joins.iter().map(|join| join.sides.map(named).join(" = ")).join(" AND "),
+                joins
+                    .iter()
+                    .map(|join| join.sides.map(named).join(" = "))
+                    .join(" AND "),
                 sides.map(named).join(" = "),
             );
-            if unless_refused(self.sandbox.rows_of(&counterexample))?.is_none_or(|rows| !rows.is_empty()) {
+            if unless_refused(self.sandbox.rows_of(&counterexample))?
+                .is_none_or(|rows| !rows.is_empty())
+            {
                 continue;
             }
 
-            let qualified = |side: UsedColumn| [&outline.tables[side.table_use].alias, &evidence.tables.column(side.column).name];
-            let shown = sides.map(|side| qualified(side).iter().join(".")).join(" = ");
+            let qualified = |side: UsedColumn| {
+                [
+                    &outline.tables[side.table_use].alias,
+                    &evidence.tables.column(side.column).name,
+                ]
+            };
+            let shown = sides
+                .map(|side| qualified(side).iter().join("."))
+                .join(" = ");
             additions.push(Addition {
-                change: format!("Add {shown} to this join. It holds for all the joined rows in this data."),
-                condition: sides.map(|side| qualified(side).map(|name| quote_name(name)).join(".")).join(" = "),
+                change: format!(
+                    "Add {shown} to this join. It holds for all the joined rows in this data."
+                ),
+                condition: sides
+                    .map(|side| qualified(side).map(|name| quote_name(name)).join("."))
+                    .join(" = "),
                 offset: joins[0].end,
             });
         }
@@ -180,15 +228,27 @@ impl Suggester<'_, '_> {
     }
 
     /// Finds a search of the first table that lacks its partition key, though its rows all share one.
-    fn lookup_addition(&mut self, outline: &Outline, shape: &ShapeProfile) -> Result<Option<Addition>> {
+    fn lookup_addition(
+        &mut self,
+        outline: &Outline,
+        shape: &ShapeProfile,
+    ) -> Result<Option<Addition>> {
         let evidence = self.search.evidence;
         let tables = evidence.tables;
-        let mut equalities = outline.slots.iter().filter(|slot| slot.role == Role::Equal(0) && slot.function.is_none());
+        let mut equalities = outline
+            .slots
+            .iter()
+            .filter(|slot| slot.role == Role::Equal(0) && slot.function.is_none());
         let is_in_list = |end: usize| outline.sql[end..].trim_start().starts_with([',', ')']);
         let found = equalities.find_map(|slot| {
             let used = slot.column.filter(|_| !is_in_list(slot.range.end))?;
-            let is_id = evidence.domains.is_linked(used.column) || tables.is_in_unique_key(used.column);
-            Some((slot, used, self.key_of(used.column.table).filter(|_| is_id)?))
+            let is_id =
+                evidence.domains.is_linked(used.column) || tables.is_in_unique_key(used.column);
+            Some((
+                slot,
+                used,
+                self.key_of(used.column.table).filter(|_| is_id)?,
+            ))
         });
 
         // An application can know the tenant or the customer, but hardly a row's own id.
@@ -214,22 +274,38 @@ impl Suggester<'_, '_> {
         };
         let alias = quote_name(&outline.tables[used.table_use].alias);
         Ok(Some(Addition {
-            change: format!("Give {} in this statement's WHERE, if the application knows it there.", definition.name),
-            condition: format!("{alias}.{} = {}", quote_name(&definition.name), row[0].to_sql(definition.ty)),
+            change: format!(
+                "Give {} in this statement's WHERE, if the application knows it there.",
+                definition.name
+            ),
+            condition: format!(
+                "{alias}.{} = {}",
+                quote_name(&definition.name),
+                row[0].to_sql(definition.ty)
+            ),
             offset: slot.range.end,
-        }).filter(|_| row[0] != Value::Null))
+        })
+        .filter(|_| row[0] != Value::Null))
     }
 
     /// Estimates the gain if AUTO_INCREMENT alone kept generated ids unique.
     fn trust_counters(&mut self) -> Result<Option<Suggestion>> {
         let evidence = self.search.evidence;
-        let generating = evidence.profile.tables.iter().copied().filter(|&table| evidence.generates_primary_key(table));
+        let generating = evidence
+            .profile
+            .tables
+            .iter()
+            .copied()
+            .filter(|&table| evidence.generates_primary_key(table));
         let generating: BTreeSet<TableId> = generating.collect();
         if generating.is_empty() {
             return Ok(None);
         }
         let relaxed = self.search.trusting_counters(self.position, generating)?;
-        let omitting = relaxed.choices.iter().filter(|(_, choice)| choice.indexes.contains(&IndexPlace::Omitted));
+        let omitting = relaxed
+            .choices
+            .iter()
+            .filter(|(_, choice)| choice.indexes.contains(&IndexPlace::Omitted));
         let layouts = omitting.map(|(&table, _)| {
             let schema = &relaxed.design[table].table.schema;
             format!("{} by {}", schema.name, partitioning(schema))
@@ -239,8 +315,16 @@ impl Suggester<'_, '_> {
             return Ok(None);
         }
 
-        let before = self.search.estimator.totals(&self.position.design)?.one_phase_share();
-        let after = self.search.estimator.totals(&relaxed.design)?.one_phase_share();
+        let before = self
+            .search
+            .estimator
+            .totals(&self.position.design)?
+            .one_phase_share();
+        let after = self
+            .search
+            .estimator
+            .totals(&relaxed.design)?
+            .one_phase_share();
         Ok(Some(Suggestion {
             change: format!(
                 "Let AUTO_INCREMENT alone keep new ids unique. Then {} would need no global index on the id, only the partition key in the primary key and in the foreign keys to it. Ask for advice again with those keys.",
@@ -262,21 +346,46 @@ impl Suggester<'_, '_> {
         let table = &self.position.design[column.table].table;
         let scheme = &table.schema.scheme;
         let is_on_top = scheme.first_level.as_ref()?.method.is_range();
-        if !scheme.columns.contains(&column.position) || !(is_on_top || scheme.second_level.first()?.method.is_range()) {
+        if !scheme.columns.contains(&column.position)
+            || !(is_on_top || scheme.second_level.first()?.method.is_range())
+        {
             return None;
         }
 
         let mut deleted = Work::default();
-        for (weight, step) in self.search.evidence.profile.steps().filter(|(_, step)| step.shape == id) {
-            deleted.rows_written += weight * step.touches.writes.iter().map(|write| write.count).sum::<f64>();
+        for (weight, step) in self
+            .search
+            .evidence
+            .profile
+            .steps()
+            .filter(|(_, step)| step.shape == id)
+        {
+            deleted.rows_written += weight
+                * step
+                    .touches
+                    .writes
+                    .iter()
+                    .map(|write| write.count)
+                    .sum::<f64>();
         }
-        let mut gain = format!("It would spare the {} that this workload deletes one by one.", amount_of(deleted.rows_written, "row"));
+        let mut gain = format!(
+            "It would spare the {} that this workload deletes one by one.",
+            amount_of(deleted.rows_written, "row")
+        );
         if table.indexes.iter().any(|index| index.layout.is_global) {
-            gain += " Each drop rebuilds the table's global indexes, which the score does not count.";
+            gain +=
+                " Each drop rebuilds the table's global indexes, which the score does not count.";
         }
-        let command = if is_on_top { "DROP PARTITION" } else { "DROP SUBPARTITION" };
+        let command = if is_on_top {
+            "DROP PARTITION"
+        } else {
+            "DROP SUBPARTITION"
+        };
         Some(Suggestion {
-            change: format!("Replace this DELETE by ALTER TABLE {} {command} for each range that has expired.", table.schema.name),
+            change: format!(
+                "Replace this DELETE by ALTER TABLE {} {command} for each range that has expired.",
+                table.schema.name
+            ),
             statement: Some(self.workload.shapes[id].text.clone()),
             origin: Some(self.workload.shapes[id].origin.clone()),
             gain,
@@ -288,16 +397,32 @@ impl Suggester<'_, '_> {
 fn describe_gain(before: Work, after: Work) -> String {
     let mut gains = Vec::new();
     if after.partitions < before.partitions {
-        gains.push(format!("probe {} in place of {}", amount_of(after.partitions, "partition"), amount(before.partitions)));
+        gains.push(format!(
+            "probe {} in place of {}",
+            amount_of(after.partitions, "partition"),
+            amount(before.partitions)
+        ));
     }
     if after.round_trips < before.round_trips {
-        gains.push(format!("make {} in place of {}", amount_of(after.round_trips, "round trip"), amount(before.round_trips)));
+        gains.push(format!(
+            "make {} in place of {}",
+            amount_of(after.round_trips, "round trip"),
+            amount(before.round_trips)
+        ));
     }
     if gains.len() < 2 && after.bytes < before.bytes {
-        gains.push(format!("move {} in place of {}", bytes(after.bytes), bytes(before.bytes)));
+        gains.push(format!(
+            "move {} in place of {}",
+            bytes(after.bytes),
+            bytes(before.bytes)
+        ));
     }
     if gains.is_empty() {
-        gains.push(format!("read {} in place of {}", amount_of(after.rows_read, "row"), amount(before.rows_read)));
+        gains.push(format!(
+            "read {} in place of {}",
+            amount_of(after.rows_read, "row"),
+            amount(before.rows_read)
+        ));
     }
     format!("By estimate, each run would {}.", gains.join(", and "))
 }

@@ -86,6 +86,7 @@ impl Profile {
 
     /// Lists every statement that ran, with its weight.
     pub fn steps(&self) -> impl Iterator<Item = (f64, &Step)> {
-        self.samples().flat_map(|sample| sample.steps.iter().map(|step| (sample.weight, step)))
+        self.samples()
+            .flat_map(|sample| sample.steps.iter().map(|step| (sample.weight, step)))
     }
 }

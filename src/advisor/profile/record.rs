@@ -62,7 +62,11 @@ impl OutlinedKind {
     }
 
     fn has_markers(&self) -> bool {
-        let mut slots = self.outlines.iter().flatten().flat_map(|outline| &outline.slots);
+        let mut slots = self
+            .outlines
+            .iter()
+            .flatten()
+            .flat_map(|outline| &outline.slots);
         slots.any(|slot| slot.is_marker)
     }
 }
@@ -95,7 +99,12 @@ struct Recorder<'a> {
     failures: Vec<(ShapeId, Skipped)>,
 }
 
-pub fn record(original: &Session, tables: &Tables, domains: &Domains, kinds: &[OutlinedKind]) -> Result<Profile> {
+pub fn record(
+    original: &Session,
+    tables: &Tables,
+    domains: &Domains,
+    kinds: &[OutlinedKind],
+) -> Result<Profile> {
     let mut recorder = Recorder {
         tables,
         domains,
@@ -125,17 +134,29 @@ impl Recorder<'_> {
         // The first round keeps the samples' literals, and any others draw new ones.
         let mut rounds = 1;
         let is_short = kind.samples.len() < ENOUGH_SAMPLES || outlined.has_markers();
-        if is_short && outlines.iter().any(|sample| can_vary(sample, self.tables, self.domains)) {
+        if is_short
+            && outlines
+                .iter()
+                .any(|sample| can_vary(sample, self.tables, self.domains))
+        {
             let statements: usize = outlines.iter().map(Vec::len).sum();
             let affordable = MAX_DRAWN_STATEMENTS / kind_count / statements;
-            rounds = affordable.min(MAX_DRAWN_SAMPLES / kind.samples.len()).max(1);
+            rounds = affordable
+                .min(MAX_DRAWN_SAMPLES / kind.samples.len())
+                .max(1);
         }
 
         let mut samples = Vec::new();
         let mut weight_run = 0.0;
         self.rows_scanned = 0;
-        for (round, (transaction, outlines)) in (0..rounds).cartesian_product(kind.samples.iter().zip(outlines)) {
-            let literals = if round == 0 { Literals::Kept } else { Literals::Redrawn };
+        for (round, (transaction, outlines)) in
+            (0..rounds).cartesian_product(kind.samples.iter().zip(outlines))
+        {
+            let literals = if round == 0 {
+                Literals::Kept
+            } else {
+                Literals::Redrawn
+            };
             let weight = kind.weight * transaction.share / rounds as f64;
             samples.push(self.record_sample(transaction, outlines, literals, weight)?);
             weight_run += weight;
@@ -164,8 +185,15 @@ impl Recorder<'_> {
         Ok(())
     }
 
-    fn record_sample(&mut self, transaction: &Transaction, outlines: &[Outline], literals: Literals, weight: f64) -> Result<Sample> {
-        let filled = Filler::new(self.tables, self.domains, &mut self.rows, literals).fill(outlines)?;
+    fn record_sample(
+        &mut self,
+        transaction: &Transaction,
+        outlines: &[Outline],
+        literals: Literals,
+        weight: f64,
+    ) -> Result<Sample> {
+        let filled =
+            Filler::new(self.tables, self.domains, &mut self.rows, literals).fill(outlines)?;
         let mut sample = Sample {
             weight,
             steps: Vec::new(),
@@ -176,7 +204,9 @@ impl Recorder<'_> {
         let mut touches = TouchRecorder::new(self.tables, self.domains, &mut known_rows, weight);
 
         self.replayer.sandbox.run("BEGIN")?;
-        for (((shape, logged), outline), filled) in transaction.statements.iter().zip(outlines).zip(filled) {
+        for (((shape, logged), outline), filled) in
+            transaction.statements.iter().zip(outlines).zip(filled)
+        {
             let statement = Statement {
                 sql: filled.sql,
                 ..logged.clone()
@@ -188,7 +218,14 @@ impl Recorder<'_> {
                 Err(error) if error.kind() == Code::Interrupted => return Err(error),
                 Err(error) => {
                     let statement = logged.clone();
-                    self.failures.push((*shape, Skipped { weight, statement, error }));
+                    self.failures.push((
+                        *shape,
+                        Skipped {
+                            weight,
+                            statement,
+                            error,
+                        },
+                    ));
                     continue;
                 }
             };
@@ -229,7 +266,11 @@ impl Recorder<'_> {
         let mut clearing: Vec<String> = Vec::new();
         let mut broke_foreign_key = false;
         loop {
-            let Observation { result, query, changes } = if broke_foreign_key {
+            let Observation {
+                result,
+                query,
+                changes,
+            } = if broke_foreign_key {
                 sandbox.without_foreign_keys(|sandbox| sandbox.observe(sql, insert_id))
             } else {
                 sandbox.observe(sql, insert_id)
@@ -245,14 +286,18 @@ impl Recorder<'_> {
             };
 
             match error.kind() {
-                Code::NoReferencedRow | Code::RowIsReferenced if !broke_foreign_key => broke_foreign_key = true,
+                Code::NoReferencedRow | Code::RowIsReferenced if !broke_foreign_key => {
+                    broke_foreign_key = true
+                }
                 Code::DuplicateEntry if clearing.is_empty() => {
                     let deletes = changes.iter().flat_map(clearing_statements).collect_vec();
                     if deletes.is_empty() {
                         return Err(error);
                     }
                     for delete in deletes {
-                        unless_refused(sandbox.without_foreign_keys(|sandbox| sandbox.run(&delete)))?;
+                        unless_refused(
+                            sandbox.without_foreign_keys(|sandbox| sandbox.run(&delete)),
+                        )?;
                         clearing.push(delete);
                     }
                 }
@@ -268,7 +313,9 @@ impl Recorder<'_> {
         }
         for (shape, mut examples) in self.examples {
             examples.sort_by_key(|example| example.rows_scanned);
-            let Example { statement, usage, .. } = examples.swap_remove(examples.len() / 2);
+            let Example {
+                statement, usage, ..
+            } = examples.swap_remove(examples.len() / 2);
             let profile = ShapeProfile {
                 weight: weights[&shape],
                 example: statement,
@@ -286,7 +333,11 @@ fn clearing_statements(change: &ObservedChange) -> Vec<String> {
         return Vec::new();
     }
     let schema = &change.table;
-    let table = format!("{}.{}", quote_name(&schema.database), quote_name(&schema.name));
+    let table = format!(
+        "{}.{}",
+        quote_name(&schema.database),
+        quote_name(&schema.name)
+    );
     let mut statements = Vec::new();
     for key in schema.unique_keys() {
         let condition_for = |row: usize| {

@@ -70,7 +70,8 @@ impl Touches {
     pub fn tables(&self) -> impl Iterator<Item = TableId> {
         let read = self.reads.iter().map(|read| read.table);
         let written = self.writes.iter().map(|write| write.table);
-        read.chain(written).chain(self.checks.iter().map(|check| check.table))
+        read.chain(written)
+            .chain(self.checks.iter().map(|check| check.table))
     }
 }
 
@@ -87,7 +88,12 @@ pub struct TouchRecorder<'a> {
 }
 
 impl<'a> TouchRecorder<'a> {
-    pub fn new(tables: &'a Tables, domains: &'a Domains, known_rows: &'a mut [Vec<KnownRow>], weight: f64) -> Self {
+    pub fn new(
+        tables: &'a Tables,
+        domains: &'a Domains,
+        known_rows: &'a mut [Vec<KnownRow>],
+        weight: f64,
+    ) -> Self {
         Self {
             tables,
             domains,
@@ -98,7 +104,12 @@ impl<'a> TouchRecorder<'a> {
         }
     }
 
-    pub fn record(&mut self, outline: &Outline, graph: &JobGraph, changes: &[ObservedChange]) -> Touches {
+    pub fn record(
+        &mut self,
+        outline: &Outline,
+        graph: &JobGraph,
+        changes: &[ObservedChange],
+    ) -> Touches {
         let mut touches = Touches::default();
         for scan in graph.scans() {
             touches.reads.extend(self.read_of(scan));
@@ -109,8 +120,12 @@ impl<'a> TouchRecorder<'a> {
 
         // An update locks its rows first, which is no write of its own.
         let is_updated = |locked: &ObservedChange| {
-            let mut updates = changes.iter().filter(|change| change.action == RowAction::Update);
-            updates.any(|update| update.table.name == locked.table.name && update.count == locked.count)
+            let mut updates = changes
+                .iter()
+                .filter(|change| change.action == RowAction::Update);
+            updates.any(|update| {
+                update.table.name == locked.table.name && update.count == locked.count
+            })
         };
         for change in changes {
             if change.action != RowAction::Lock || !is_updated(change) {
@@ -150,7 +165,10 @@ impl<'a> TouchRecorder<'a> {
         Some(Read {
             scan: scan.identity,
             table,
-            rows: keys.into_iter().map(|key| self.add_row(table, key)).collect(),
+            rows: keys
+                .into_iter()
+                .map(|key| self.add_row(table, key))
+                .collect(),
         })
     }
 
@@ -166,7 +184,8 @@ impl<'a> TouchRecorder<'a> {
             let mut changed = Vec::new();
             let mut updated = None;
             if let Some(new) = &change.updated {
-                let differs = |&at: &usize| change.rows.vectors[at].value(row) != new.vectors[at].value(row);
+                let differs =
+                    |&at: &usize| change.rows.vectors[at].value(row) != new.vectors[at].value(row);
                 changed.extend((0..width).filter(differs));
                 updated = Some(self.add_row(table, values_of(new, row, width)));
             }
@@ -183,20 +202,34 @@ impl<'a> TouchRecorder<'a> {
 
     /// Makes up for a write that did less here than it does in production. The data is a sample, or is
     /// from another time than the log, so its row may be missing or may be changed already.
-    fn complete_write(&mut self, table: TableId, action: RowAction, outline: &Outline, touches: &mut Touches) {
+    fn complete_write(
+        &mut self,
+        table: TableId,
+        action: RowAction,
+        outline: &Outline,
+        touches: &mut Touches,
+    ) {
         if touches.writes.iter().all(|write| write.table != table) {
             self.has_assumed_rows = true;
             let read = touches.reads.iter().find(|read| read.table == table);
-            let sought = read.map_or(vec![None], |read| read.rows.iter().copied().map(Some).collect());
+            let sought = read.map_or(vec![None], |read| {
+                read.rows.iter().copied().map(Some).collect()
+            });
             for key in sought {
                 let value_of = |column: ColumnRef| {
-                    let own = key.and_then(|key| self.known_rows[table][key].values[column.position].clone());
+                    let own = key.and_then(|key| {
+                        self.known_rows[table][key].values[column.position].clone()
+                    });
                     own.or_else(|| self.domain_values.get(&self.domains.of(column)).cloned())
                 };
                 let values = self.tables.columns_of(table).map(value_of).collect();
                 touches.writes.push(Write {
                     table,
-                    action: if action == RowAction::Update { RowAction::Lock } else { action },
+                    action: if action == RowAction::Update {
+                        RowAction::Lock
+                    } else {
+                        action
+                    },
                     row: self.add_row(table, values),
                     updated: None,
                     changed: Vec::new(),
@@ -206,13 +239,19 @@ impl<'a> TouchRecorder<'a> {
         }
 
         // An UPDATE that changed nothing is taken to change the columns that it sets.
-        let assigned = outline.assigned.iter().filter(|column| column.table == table);
+        let assigned = outline
+            .assigned
+            .iter()
+            .filter(|column| column.table == table);
         let mut assigned = assigned.map(|column| column.position).collect_vec();
         if assigned.len() > MAX_ASSUMED_CHANGES {
             assigned.clear();
         }
         for write in &mut touches.writes {
-            if action == RowAction::Update && write.table == table && write.action == RowAction::Lock {
+            if action == RowAction::Update
+                && write.table == table
+                && write.action == RowAction::Lock
+            {
                 let mut values = self.known_rows[table][write.row].values.clone();
                 for &position in &assigned {
                     values[position] = None;
@@ -228,11 +267,16 @@ impl<'a> TouchRecorder<'a> {
     fn add_checks(&mut self, write: &Write, checks: &mut Vec<Check>) -> Option<()> {
         let tables = self.tables;
         let schema = &tables[write.table].schema;
-        let is_changed = |positions: &[usize]| positions.iter().any(|position| write.changed.contains(position));
+        let is_changed = |positions: &[usize]| {
+            positions
+                .iter()
+                .any(|position| write.changed.contains(position))
+        };
         for key in &schema.foreign_keys {
             if (write.action == RowAction::Insert || is_changed(&key.columns))
                 && let Some(parent) = tables.find(&key.parent.database, &key.parent.name)
-                && let Some(referenced) = tables[parent].schema.column_positions(&key.parent_columns)
+                && let Some(referenced) =
+                    tables[parent].schema.column_positions(&key.parent_columns)
             {
                 let row = write.updated.unwrap_or(write.row);
                 checks.extend(self.check(write.table, row, &key.columns, parent, referenced));
@@ -245,7 +289,13 @@ impl<'a> TouchRecorder<'a> {
             let referenced = schema.column_positions(&key.parent_columns)?;
             if write.action == RowAction::Delete || is_changed(&referenced) {
                 let child = tables.id_of(&child.schema)?;
-                checks.extend(self.check(write.table, write.row, &referenced, child, key.columns.clone()));
+                checks.extend(self.check(
+                    write.table,
+                    write.row,
+                    &referenced,
+                    child,
+                    key.columns.clone(),
+                ));
             }
         }
         Some(())
@@ -253,7 +303,14 @@ impl<'a> TouchRecorder<'a> {
 
     /// Makes the search of `searched` for the values that a row of `table` has at `positions`. There is
     /// none if one of them is NULL.
-    fn check(&mut self, table: TableId, row: RowNumber, positions: &[usize], searched: TableId, columns: Vec<usize>) -> Option<Check> {
+    fn check(
+        &mut self,
+        table: TableId,
+        row: RowNumber,
+        positions: &[usize],
+        searched: TableId,
+        columns: Vec<usize>,
+    ) -> Option<Check> {
         // The row that is sought has the same tenant, say, as this one, though the key does not say so.
         let own = &self.known_rows[table][row].values;
         let value_in_domain = |column: ColumnRef| {
@@ -262,7 +319,11 @@ impl<'a> TouchRecorder<'a> {
             let same = own_columns.find(|&own| self.domains.of(own) == domain)?;
             own[same.position].clone()
         };
-        let mut values = self.tables.columns_of(searched).map(value_in_domain).collect_vec();
+        let mut values = self
+            .tables
+            .columns_of(searched)
+            .map(value_in_domain)
+            .collect_vec();
 
         for (&position, &column) in positions.iter().zip(&columns) {
             if own[position] == Some(Value::Null) {
@@ -297,7 +358,11 @@ impl<'a> TouchRecorder<'a> {
 }
 
 fn values_of(rows: &Batch, row: usize, width: usize) -> Vec<Option<Value>> {
-    let is_short = |value: &Value| value.as_bytes().is_none_or(|bytes| bytes.len() <= MAX_KEPT_BYTES);
+    let is_short = |value: &Value| {
+        value
+            .as_bytes()
+            .is_none_or(|bytes| bytes.len() <= MAX_KEPT_BYTES)
+    };
     let values = rows.vectors[..width].iter().map(|column| column.value(row));
     values.map(|value| Some(value).filter(is_short)).collect()
 }
@@ -312,14 +377,19 @@ fn intended_writes(graph: &JobGraph, tables: &Tables) -> Vec<(TableId, RowAction
             WriteVerb::Insert | WriteVerb::Replace | WriteVerb::Upsert => RowAction::Insert,
         };
         let targets = write.targets.iter();
-        intended.extend(targets.filter_map(|target| Some((tables.id_of(&target.table.schema)?, action))));
+        intended.extend(
+            targets.filter_map(|target| Some((tables.id_of(&target.table.schema)?, action))),
+        );
     }
     for job in &graph.jobs {
         job.plan.visit(&mut |plan| {
             if let Operator::Lock(locks) = &plan.operator
                 && matches!(locks.action, LockAction::Take(_))
             {
-                let locked = locks.tables.iter().filter_map(|locked| tables.id_of(&locked.table.schema));
+                let locked = locks
+                    .tables
+                    .iter()
+                    .filter_map(|locked| tables.id_of(&locked.table.schema));
                 intended.extend(locked.map(|table| (table, RowAction::Lock)));
             }
         });

@@ -46,10 +46,14 @@ impl Usage {
                 }
                 Operator::Aggregate(aggregate) => {
                     let keys = aggregate.keys.iter();
-                    usage.grouped.extend(keys.filter_map(|key| source_of(&key.value)));
+                    usage
+                        .grouped
+                        .extend(keys.filter_map(|key| source_of(&key.value)));
                 }
                 Operator::Window(window) => {
-                    usage.grouped.extend(window.partition.iter().filter_map(source_of));
+                    usage
+                        .grouped
+                        .extend(window.partition.iter().filter_map(source_of));
                 }
                 _ => {}
             });
@@ -72,7 +76,9 @@ impl Usage {
             };
             if tables.column(column).ty.has_date() {
                 self.periods.insert(column);
-            } else if let Some((ScalarOp::Compare(Comparison::Eq) | ScalarOp::In(_), _)) = filter.as_call() {
+            } else if let Some((ScalarOp::Compare(Comparison::Eq) | ScalarOp::In(_), _)) =
+                filter.as_call()
+            {
                 self.sought.insert(column);
             }
         }
@@ -97,6 +103,9 @@ fn only_upper_bound(scan: &Scan, tables: &Tables) -> Option<ColumnRef> {
     if !scan.filters.iter().any(is_upper_bound) {
         return None;
     }
-    let mut columns = scan.filters.iter().map(|filter| filtered_column(filter, scan, tables));
+    let mut columns = scan
+        .filters
+        .iter()
+        .map(|filter| filtered_column(filter, scan, tables));
     columns.all_equal_value().ok()?
 }

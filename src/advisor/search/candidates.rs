@@ -78,9 +78,18 @@ pub struct Evidence<'a> {
 
 impl Candidates {
     pub fn new(evidence: &Evidence) -> Self {
-        let Evidence { tables, domains, profile, .. } = *evidence;
+        let Evidence {
+            tables,
+            domains,
+            profile,
+            ..
+        } = *evidence;
         let mut candidates = Self {
-            tables: profile.tables.iter().map(|&table| (table, TableCandidates::default())).collect(),
+            tables: profile
+                .tables
+                .iter()
+                .map(|&table| (table, TableCandidates::default()))
+                .collect(),
             hashings: BTreeMap::new(),
             narrow_keys: BTreeSet::new(),
         };
@@ -98,23 +107,39 @@ impl Candidates {
             let own_keys = keys.entry(column.table).or_default();
             if evidence.values_of(column) < tables.servers().max(2) as f64 {
                 let is_sought_often = weight >= candidates.tables[&column.table].weight / 2.0;
-                candidates.narrow_keys.extend(Some(column).filter(|_| is_sought_often));
+                candidates
+                    .narrow_keys
+                    .extend(Some(column).filter(|_| is_sought_often));
             } else if own_keys.len() < MAX_KEYS {
                 own_keys.push(column.position);
-                domain_keys.entry(domains.of(column)).or_default().push(column);
+                domain_keys
+                    .entry(domains.of(column))
+                    .or_default()
+                    .push(column);
             }
         }
-        let mut group_names: BTreeSet<String> = tables.catalog.table_groups.keys().cloned().collect();
+        let mut group_names: BTreeSet<String> =
+            tables.catalog.table_groups.keys().cloned().collect();
         for (domain, mut columns) in domain_keys {
             columns.sort();
-            candidates.hashings.insert(domain, Hashing::new(&columns, tables, &mut group_names));
+            candidates
+                .hashings
+                .insert(domain, Hashing::new(&columns, tables, &mut group_names));
         }
 
-        let total_bytes: f64 = profile.tables.iter().map(|&table| tables.bytes(table)).sum();
-        let is_small = |&table: &TableId| tables.bytes(table) <= SMALL_BYTES.min(SMALL_SHARE * total_bytes);
+        let total_bytes: f64 = profile
+            .tables
+            .iter()
+            .map(|&table| tables.bytes(table))
+            .sum();
+        let is_small =
+            |&table: &TableId| tables.bytes(table) <= SMALL_BYTES.min(SMALL_SHARE * total_bytes);
         let small: BTreeSet<TableId> = profile.tables.iter().copied().filter(is_small).collect();
         for neighbours in evidence.neighbourhoods(&small) {
-            let name = unused_name(&format!("with_{}", tables.name(neighbours[0])), &mut group_names);
+            let name = unused_name(
+                &format!("with_{}", tables.name(neighbours[0])),
+                &mut group_names,
+            );
             for table in neighbours {
                 candidates.of_mut(table).neighbourhood = Some(name.clone());
             }
@@ -127,11 +152,15 @@ impl Candidates {
     }
 
     fn of_mut(&mut self, table: TableId) -> &mut TableCandidates {
-        self.tables.get_mut(&table).expect("the workload uses the table")
+        self.tables
+            .get_mut(&table)
+            .expect("the workload uses the table")
     }
 
     fn add_layouts(&mut self, table: TableId, keys: &[usize], is_small: bool, evidence: &Evidence) {
-        let Evidence { tables, domains, .. } = *evidence;
+        let Evidence {
+            tables, domains, ..
+        } = *evidence;
         let schema = &tables[table].schema;
         let mut own = TableCandidates {
             layouts: vec![Layout::Keep],
@@ -144,7 +173,9 @@ impl Candidates {
 
         // A table that is large, and loses its old rows, is always cut by time.
         let is_large = !is_small || tables[table].statistics().rows() >= LARGE_ROWS;
-        own.purge = evidence.purge_of(table).filter(|_| is_large && !keys.is_empty());
+        own.purge = evidence
+            .purge_of(table)
+            .filter(|_| is_large && !keys.is_empty());
         for &key in keys {
             let Some((time, _)) = own.purge else {
                 own.layouts.push(Layout::Hash(key));
@@ -152,8 +183,13 @@ impl Candidates {
             };
             if key != time {
                 own.layouts.push(Layout::RangeThenHash { time, key });
-                let column = ColumnRef { table, position: key };
-                if domains.is_linked(column) && self.hashings[&domains.of(column)].sharding == Sharding::Partition {
+                let column = ColumnRef {
+                    table,
+                    position: key,
+                };
+                if domains.is_linked(column)
+                    && self.hashings[&domains.of(column)].sharding == Sharding::Partition
+                {
                     own.layouts.push(Layout::HashThenRange { key, time });
                 }
             }
@@ -190,66 +226,108 @@ impl Evidence<'_> {
         for shape in self.profile.shapes.values() {
             let usage = &shape.usage;
             let joined = usage.joined.iter().flatten();
-            for &column in usage.sought.iter().chain(joined).chain(&usage.grouped).unique() {
+            for &column in usage
+                .sought
+                .iter()
+                .chain(joined)
+                .chain(&usage.grouped)
+                .unique()
+            {
                 *uses.entry(column).or_default() += shape.weight;
             }
         }
         for &table in &self.profile.tables {
             let first_of_key = self.tables[table].schema.primary_key().first();
             for column in self.tables.columns_of(table) {
-                if self.domains.is_linked(column) || first_of_key.is_some_and(|part| part.position == column.position) {
+                if self.domains.is_linked(column)
+                    || first_of_key.is_some_and(|part| part.position == column.position)
+                {
                     uses.entry(column).or_default();
                 }
             }
 
             // A table with no such column can still be spread by the one that has the most values.
-            if !self.tables.columns_of(table).any(|column| uses.contains_key(&column) && self.tables.is_hashable(column)) {
-                let hashable = self.tables.columns_of(table).filter(|&column| self.tables.is_hashable(column));
-                let widest = hashable.max_by_key(|&column| self.tables.distinct_values(column) as u64);
+            if !self
+                .tables
+                .columns_of(table)
+                .any(|column| uses.contains_key(&column) && self.tables.is_hashable(column))
+            {
+                let hashable = self
+                    .tables
+                    .columns_of(table)
+                    .filter(|&column| self.tables.is_hashable(column));
+                let widest =
+                    hashable.max_by_key(|&column| self.tables.distinct_values(column) as u64);
                 uses.extend(widest.map(|column| (column, 0.0)));
             }
         }
-        uses.retain(|&column, _| self.profile.tables.contains(&column.table) && self.tables.is_hashable(column));
+        uses.retain(|&column, _| {
+            self.profile.tables.contains(&column.table) && self.tables.is_hashable(column)
+        });
         uses
     }
 
     /// How many values a column has, by the statistics or the workload. An empty table goes by its domain.
     pub fn values_of(&self, column: ColumnRef) -> f64 {
-        let in_workload = value_weights(&self.profile.rows[column.table], column.position).len() as f64;
+        let in_workload =
+            value_weights(&self.profile.rows[column.table], column.position).len() as f64;
         let mut columns = vec![column];
         if self.tables[column.table].statistics().rows() == 0 {
             columns = self.domains.members(column);
         }
-        let counts = columns.into_iter().map(|column| self.tables.distinct_values(column));
+        let counts = columns
+            .into_iter()
+            .map(|column| self.tables.distinct_values(column));
         counts.fold(in_workload, f64::max)
     }
 
     /// Finds the time by which a table's old rows are deleted. It must be one that rows keep for good.
     fn purge_of(&self, table: TableId) -> Option<(usize, Periods)> {
-        let mut purges = self.profile.shapes.values().filter_map(|shape| shape.usage.purged_by);
+        let mut purges = self
+            .profile
+            .shapes
+            .values()
+            .filter_map(|shape| shape.usage.purged_by);
         let column = purges.find(|column| column.table == table)?;
-        let mut writes = self.profile.steps().flat_map(|(_, step)| &step.touches.writes);
+        let mut writes = self
+            .profile
+            .steps()
+            .flat_map(|(_, step)| &step.touches.writes);
         if writes.any(|write| write.table == table && write.changed.contains(&column.position)) {
             return None;
         }
 
         // OceanBase drops no partition of a table that a foreign key refers to.
-        if !self.tables.catalog.children_of(&self.tables[table].schema).is_empty() {
+        if !self
+            .tables
+            .catalog
+            .children_of(&self.tables[table].schema)
+            .is_empty()
+        {
             return None;
         }
-        Some((column.position, Periods::of(column, self.tables, self.profile)?))
+        Some((
+            column.position,
+            Periods::of(column, self.tables, self.profile)?,
+        ))
     }
 
     /// Finds the sets of small, unpartitioned tables that are joined, or written in one transaction.
     fn neighbourhoods(&self, small: &BTreeSet<TableId>) -> Vec<Vec<TableId>> {
         let mut used_together: BTreeSet<BTreeSet<TableId>> = BTreeSet::new();
-        used_together.extend(self.profile.shapes.values().map(|shape| shape.usage.scanned.clone()));
+        used_together.extend(
+            self.profile
+                .shapes
+                .values()
+                .map(|shape| shape.usage.scanned.clone()),
+        );
         for sample in self.profile.samples() {
             let writes = sample.steps.iter().flat_map(|step| &step.touches.writes);
             used_together.insert(writes.map(|write| write.table).collect());
         }
 
-        let is_whole = |table: &TableId| small.contains(table) && self.tables[*table].partition_count() == 1;
+        let is_whole =
+            |table: &TableId| small.contains(table) && self.tables[*table].partition_count() == 1;
         let mut components: Vec<BTreeSet<TableId>> = Vec::new();
         for mut merged in used_together {
             merged.retain(is_whole);
@@ -267,14 +345,26 @@ impl Evidence<'_> {
     /// Whether a column holds a NULL in the data, or gets one from the workload.
     pub fn holds_nulls(&self, column: ColumnRef) -> bool {
         let table = &self.tables[column.table];
-        let mut segments = table.partitions.iter().flat_map(|partition| &partition.segments);
-        let has_stored_null = segments.any(|segment| segment.live_columns(&[column.position]).vectors[0].null_count() > 0);
-        let has_declared_null = table.declared().is_some_and(|declared| declared.null_count(column.position) > 0);
+        let mut segments = table
+            .partitions
+            .iter()
+            .flat_map(|partition| &partition.segments);
+        let has_stored_null = segments
+            .any(|segment| segment.live_columns(&[column.position]).vectors[0].null_count() > 0);
+        let has_declared_null = table
+            .declared()
+            .is_some_and(|declared| declared.columns[column.position].nulls > Some(0));
 
         // A foreign key may be set to NULL when its parent goes.
-        let is_nulled = |key: &ForeignKey| key.columns.contains(&column.position) && [key.on_delete, key.on_update].contains(&ReferentialAction::SetNull);
+        let is_nulled = |key: &ForeignKey| {
+            key.columns.contains(&column.position)
+                && [key.on_delete, key.on_update].contains(&ReferentialAction::SetNull)
+        };
         let mut rows = self.profile.rows[column.table].iter();
-        has_stored_null || has_declared_null || table.schema.foreign_keys.iter().any(is_nulled) || rows.any(|row| row.values[column.position] == Some(Value::Null))
+        has_stored_null
+            || has_declared_null
+            || table.schema.foreign_keys.iter().any(is_nulled)
+            || rows.any(|row| row.values[column.position] == Some(Value::Null))
     }
 
     /// Whether the workload inserts into a table, and always has its primary key generated.
@@ -283,10 +373,16 @@ impl Evidence<'_> {
         let [only] = schema.primary_key() else {
             return false;
         };
-        let inserts_here = |write: &Write| write.table == table && write.action == RowAction::Insert;
+        let inserts_here =
+            |write: &Write| write.table == table && write.action == RowAction::Insert;
         let steps = self.profile.steps().map(|(_, step)| &step.touches);
         let inserts = steps.filter(|touches| touches.writes.iter().any(inserts_here));
-        let mut generates = inserts.map(|touches| touches.given.as_ref().is_some_and(|given| !given.contains(&only.position)));
+        let mut generates = inserts.map(|touches| {
+            touches
+                .given
+                .as_ref()
+                .is_some_and(|given| !given.contains(&only.position))
+        });
         schema.columns[only.position].auto_increment && generates.all_equal_value() == Ok(true)
     }
 }

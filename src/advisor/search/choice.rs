@@ -30,7 +30,9 @@ impl Layout {
     /// The column that it hashes.
     pub fn key(self) -> Option<usize> {
         match self {
-            Self::Hash(key) | Self::RangeThenHash { key, .. } | Self::HashThenRange { key, .. } => Some(key),
+            Self::Hash(key) | Self::RangeThenHash { key, .. } | Self::HashThenRange { key, .. } => {
+                Some(key)
+            }
             Self::Keep | Self::Together | Self::Duplicate => None,
         }
     }

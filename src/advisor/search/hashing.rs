@@ -38,7 +38,10 @@ pub struct Hashing {
 impl Hashing {
     /// Chooses the hashing of `columns`, which are of one domain. A new group's name joins `taken_names`.
     pub fn new(columns: &[ColumnRef], tables: &Tables, taken_names: &mut BTreeSet<String>) -> Self {
-        let by_size = columns.iter().copied().sorted_by(|a, b| tables.bytes(b.table).total_cmp(&tables.bytes(a.table)));
+        let by_size = columns
+            .iter()
+            .copied()
+            .sorted_by(|a, b| tables.bytes(b.table).total_cmp(&tables.bytes(a.table)));
         let by_size = by_size.collect_vec();
         let largest = by_size[0];
         let mut hashing = Self {
@@ -52,17 +55,24 @@ impl Hashing {
         let is_good = |rule: &PartitionRule| {
             let count = rule.parts.len();
             let needed = needed_partitions(largest.table, tables);
-            count.is_multiple_of(tables.servers()) && count >= needed && (rule.method == PartitionMethod::Key || hashing.method == rule.method)
+            count.is_multiple_of(tables.servers())
+                && count >= needed
+                && (rule.method == PartitionMethod::Key || hashing.method == rule.method)
         };
-        let hashed = by_size.iter().filter_map(|&column| Some((column, hash_rule(column, tables)?)));
+        let hashed = by_size
+            .iter()
+            .filter_map(|&column| Some((column, hash_rule(column, tables)?)));
         let hashed = hashed.filter(|(_, rule)| is_good(rule)).collect_vec();
         let group_of = |column: ColumnRef| {
             let schema = &tables[column.table].schema;
             let sharding = tables.catalog.sharding_of(schema).ok()?;
-            let can_join = sharding == Sharding::Partition || (sharding == Sharding::Adaptive && schema.scheme.second_level.is_empty());
+            let can_join = sharding == Sharding::Partition
+                || (sharding == Sharding::Adaptive && schema.scheme.second_level.is_empty());
             Some((schema.table_group.clone()?, sharding)).filter(|_| can_join)
         };
-        let grouped = hashed.iter().find(|(column, _)| group_of(*column).is_some());
+        let grouped = hashed
+            .iter()
+            .find(|(column, _)| group_of(*column).is_some());
         let is_largest = |(column, _): &&(ColumnRef, _)| column.table == largest.table;
         if let Some(&(column, rule)) = grouped.or(hashed.iter().find(is_largest)) {
             hashing.method = rule.method;
@@ -85,7 +95,9 @@ fn hash_rule(column: ColumnRef, tables: &Tables) -> Option<&PartitionRule> {
     let [key] = &rule.keys[..] else {
         return None;
     };
-    let is_column = key.as_column().is_some_and(|id| id.0 as usize == column.position);
+    let is_column = key
+        .as_column()
+        .is_some_and(|id| id.0 as usize == column.position);
     (rule.method.is_hash_or_key() && is_column).then_some(rule)
 }
 
@@ -100,10 +112,14 @@ pub fn method_for(column: ColumnRef, tables: &Tables) -> PartitionMethod {
         return PartitionMethod::Hash;
     };
     let vector = sample.column(column.position);
-    let values: HashSet<i128> = (0..sample.rows).filter_map(|row| vector.value(row).as_i128()).collect();
+    let values: HashSet<i128> = (0..sample.rows)
+        .filter_map(|row| vector.value(row).as_i128())
+        .collect();
 
     let servers = tables.servers();
-    let on_each_server = values.iter().counts_by(|value| value.unsigned_abs() % servers as u128);
+    let on_each_server = values
+        .iter()
+        .counts_by(|value| value.unsigned_abs() % servers as u128);
     let most = on_each_server.values().copied().max().unwrap_or(0);
     let is_skewed = (most * servers) as f64 > MAX_VALUE_SKEW * values.len() as f64;
     if is_skewed && values.len() >= MIN_VALUES_PER_SERVER * servers {
@@ -123,21 +139,28 @@ pub fn needed_partitions(table: TableId, tables: &Tables) -> usize {
 pub fn partitions_for(table: TableId, ranges: usize, tables: &Tables) -> usize {
     let servers = tables.servers();
     let needed = needed_partitions(table, tables).div_ceil(ranges);
-    let least = if ranges > 1 { 1 } else { MIN_PARTITIONS_PER_SERVER };
-    let per_server = needed.div_ceil(servers).max(least).min((MAX_PARTITIONS / servers).max(1));
+    let least = if ranges > 1 {
+        1
+    } else {
+        MIN_PARTITIONS_PER_SERVER
+    };
+    let per_server = needed
+        .div_ceil(servers)
+        .max(least)
+        .min((MAX_PARTITIONS / servers).max(1));
     per_server.next_power_of_two() * servers
 }
 
 /// Names what a domain's values identify: the table whose whole primary key they are, or else the
 /// commonest name of its columns.
 fn subject_of(columns: &[ColumnRef], tables: &Tables) -> String {
-    let is_whole_key = |column: &&ColumnRef| {
-        matches!(tables[column.table].schema.primary_key(), [only] if only.position == column.position)
-    };
+    let is_whole_key = |column: &&ColumnRef| matches!(tables[column.table].schema.primary_key(), [only] if only.position == column.position);
     if let Some(owner) = columns.iter().find(is_whole_key) {
         return tables.name(owner.table).into();
     }
-    let names = columns.iter().map(|&column| tables.column(column).name.to_lowercase());
+    let names = columns
+        .iter()
+        .map(|&column| tables.column(column).name.to_lowercase());
     let counted = names.sorted().dedup_with_count();
     counted.max().expect("a domain has a column").1
 }

@@ -92,7 +92,11 @@ pub struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    pub fn new(original: &'a Session, evidence: &'a Evidence<'a>, candidates: &'a Candidates) -> Result<Self> {
+    pub fn new(
+        original: &'a Session,
+        evidence: &'a Evidence<'a>,
+        candidates: &'a Candidates,
+    ) -> Result<Self> {
         let mut kinds_of: BTreeMap<TableId, Vec<usize>> = BTreeMap::new();
         for (number, kind) in evidence.profile.kinds.iter().enumerate() {
             for &table in &kind.tables {
@@ -116,7 +120,9 @@ impl<'a> Search<'a> {
         let mut start = self.current()?;
         for (&table, own) in &self.candidates.tables {
             if own.requirement.is_some() {
-                start = self.with_layout(&start, table, own.layouts[0])?.unwrap_or(start);
+                start = self
+                    .with_layout(&start, table, own.layouts[0])?
+                    .unwrap_or(start);
             }
         }
         let mut optima = self.explore(start, "designs tried")?;
@@ -124,14 +130,24 @@ impl<'a> Search<'a> {
         optima.sort_by(|a, b| a.cost().total_cmp(&b.cost()));
         let highest_cost = MAX_FINALIST_COST * optima[0].cost();
         let largest = self.largest(self.candidates.tables.keys().copied());
-        let kind_of = |position: &Position| largest.iter().map(|table| position.choices[table].layout).collect_vec();
+        let kind_of = |position: &Position| {
+            largest
+                .iter()
+                .map(|table| position.choices[table].layout)
+                .collect_vec()
+        };
         optima.retain(|position| position.cost() <= highest_cost);
         Ok(optima.into_iter().unique_by(kind_of).collect())
     }
 
     /// Returns the best design near `start` if the generated ids of `tables` need no index to stay unique.
-    pub fn trusting_counters(&mut self, start: &Position, tables: BTreeSet<TableId>) -> Result<Position> {
-        self.best_choices.retain(|(table, _), _| !tables.contains(table));
+    pub fn trusting_counters(
+        &mut self,
+        start: &Position,
+        tables: BTreeSet<TableId>,
+    ) -> Result<Position> {
+        self.best_choices
+            .retain(|(table, _), _| !tables.contains(table));
         self.trusted_counters = tables;
         let mut optima = self.explore(start.clone(), "designs tried for a changed application")?;
         Ok(optima.pop().expect("the last optimum is the best"))
@@ -147,7 +163,11 @@ impl<'a> Search<'a> {
             let before = best.clone();
             best = self.climb(best, &all_tables)?;
             for (number, jump) in jumps.iter().enumerate() {
-                self.original.report_progress(label, round * jumps.len() + number, MAX_JUMP_ROUNDS * jumps.len())?;
+                self.original.report_progress(
+                    label,
+                    round * jumps.len() + number,
+                    MAX_JUMP_ROUNDS * jumps.len(),
+                )?;
                 let mut landed = self.jump(&best, jump)?;
                 if landed.is_better_than(&best) {
                     std::mem::swap(&mut best, &mut landed);
@@ -187,16 +207,26 @@ impl<'a> Search<'a> {
             }
         }
 
-        let weight_of = |jump: &Jump| jump.iter().map(|(table, _)| self.candidates.tables[table].weight).sum::<f64>();
-        let jumps = by_domain.into_values().chain(by_neighbourhood.into_values());
+        let weight_of = |jump: &Jump| {
+            jump.iter()
+                .map(|(table, _)| self.candidates.tables[table].weight)
+                .sum::<f64>()
+        };
+        let jumps = by_domain
+            .into_values()
+            .chain(by_neighbourhood.into_values());
         let jumps = jumps.filter(|jump| jump.len() > 1);
-        jumps.sorted_by(|a, b| weight_of(b).total_cmp(&weight_of(a))).collect()
+        jumps
+            .sorted_by(|a, b| weight_of(b).total_cmp(&weight_of(a)))
+            .collect()
     }
 
     fn jump(&mut self, from: &Position, jump: &Jump) -> Result<Position> {
         let mut position = from.clone();
         for &(table, layout) in jump {
-            position = self.with_layout(&position, table, layout)?.unwrap_or(position);
+            position = self
+                .with_layout(&position, table, layout)?
+                .unwrap_or(position);
         }
 
         // The largest tables stay, or the climb would often lead straight back.
@@ -204,7 +234,10 @@ impl<'a> Search<'a> {
         for &table in &pinned {
             position = self.tune_indexes(position, table)?;
         }
-        let others = jump.iter().map(|&(table, _)| table).filter(|table| !pinned.contains(table));
+        let others = jump
+            .iter()
+            .map(|&(table, _)| table)
+            .filter(|table| !pinned.contains(table));
         self.climb(position, &others.collect_vec())
     }
 
@@ -237,13 +270,19 @@ impl<'a> Search<'a> {
 
     /// Gives a table a layout, with the best places for its indexes that are known. It returns `None` if
     /// the table does not accept the layout.
-    pub fn with_layout(&mut self, from: &Position, table: TableId, layout: Layout) -> Result<Option<Position>> {
+    pub fn with_layout(
+        &mut self,
+        from: &Position,
+        table: TableId,
+        layout: Layout,
+    ) -> Result<Option<Position>> {
         if let Some(choice) = self.best_choices.get(&(table, layout)) {
             return self.with_choice(from, table, choice.clone());
         }
         let places = self.stand_ins.index_places(table, layout);
         let indexes = places.iter().map(|places| places[0]).collect();
-        let Some(plain) = self.with_choice(from, table, Rc::new(Choice { layout, indexes }))? else {
+        let Some(plain) = self.with_choice(from, table, Rc::new(Choice { layout, indexes }))?
+        else {
             return Ok(None);
         };
         Ok(Some(self.tune_indexes(plain, table)?))
@@ -267,13 +306,19 @@ impl<'a> Search<'a> {
                 }
             }
         }
-        self.best_choices.insert((table, layout), position.choices[&table].clone());
+        self.best_choices
+            .insert((table, layout), position.choices[&table].clone());
         Ok(position)
     }
 
     /// Changes one table, and estimates again the kinds of transaction that use it. It returns `None` if
     /// the table does not accept the choice.
-    fn with_choice(&mut self, from: &Position, table: TableId, choice: Rc<Choice>) -> Result<Option<Position>> {
+    fn with_choice(
+        &mut self,
+        from: &Position,
+        table: TableId,
+        choice: Rc<Choice>,
+    ) -> Result<Option<Position>> {
         if from.choices[&table] == choice {
             return Ok(Some(from.clone()));
         }
@@ -281,7 +326,8 @@ impl<'a> Search<'a> {
             return Ok(None);
         };
         let mut position = from.clone();
-        position.margin += self.margin_of(table, &choice) - self.margin_of(table, &from.choices[&table]);
+        position.margin +=
+            self.margin_of(table, &choice) - self.margin_of(table, &from.choices[&table]);
         position.choices.insert(table, choice);
         position.design.set(table, placed);
 
@@ -294,7 +340,10 @@ impl<'a> Search<'a> {
             position.load.add_times(&from.kinds[kind].load, -1.0);
             position.kinds[kind] = cost;
         }
-        position.score = position.design.score(work, &position.load, self.evidence.tables.servers());
+        position.score =
+            position
+                .design
+                .score(work, &position.load, self.evidence.tables.servers());
         Ok(Some(position))
     }
 
@@ -309,7 +358,9 @@ impl<'a> Search<'a> {
             margin += match place {
                 IndexPlace::Unchanged => 0.0,
                 IndexPlace::Local if choice.layout != Layout::Keep => 0.0,
-                IndexPlace::Local | IndexPlace::Partitioned(_) | IndexPlace::Omitted => INDEX_MARGIN,
+                IndexPlace::Local | IndexPlace::Partitioned(_) | IndexPlace::Omitted => {
+                    INDEX_MARGIN
+                }
                 IndexPlace::Global => 2.0 * INDEX_MARGIN,
             };
         }
@@ -327,7 +378,10 @@ impl<'a> Search<'a> {
                 indexes: vec![IndexPlace::Unchanged; tables[table].schema.indexes.len()],
             };
             let placed = self.stand_ins.get(table, &choice)?;
-            design.set(table, placed.ok_or_else(|| Error::internal("a table cannot stay as it is"))?);
+            design.set(
+                table,
+                placed.ok_or_else(|| Error::internal("a table cannot stay as it is"))?,
+            );
             choices.insert(table, Rc::new(choice));
         }
 
@@ -354,19 +408,28 @@ impl<'a> Search<'a> {
     pub fn catalog_of(&self, position: &Position) -> Result<Catalog> {
         let tables = self.evidence.tables;
         let mut catalog = Catalog::clone(&tables.catalog);
-        let members = position.design.tables().filter_map(|placed| placed.table.schema.table_group.as_ref());
+        let members = position
+            .design
+            .tables()
+            .filter_map(|placed| placed.table.schema.table_group.as_ref());
         let members = members.counts();
         for (&id, choice) in &position.choices {
             let table = &position.design[id].table;
             let mut schema = TableSchema::clone(&table.schema);
 
             // A new table group of one table would keep nothing together.
-            schema.table_group.take_if(|group| members[group] == 1 && !tables.catalog.table_groups.contains_key(group));
+            schema.table_group.take_if(|group| {
+                members[group] == 1 && !tables.catalog.table_groups.contains_key(group)
+            });
             if let Some(group) = &schema.table_group {
                 let sharding = self.stand_ins.sharding_of(id, choice.layout)?;
                 catalog.table_groups.insert(group.clone(), sharding);
             }
-            catalog.put_table(Table::new(schema, table.homes.to_vec(), table.next_auto_increment));
+            catalog.put_table(Table::new(
+                schema,
+                table.homes.to_vec(),
+                table.next_auto_increment,
+            ));
         }
         Ok(catalog)
     }

@@ -81,14 +81,18 @@ impl Clock {
             return Some(Self::Date(ty));
         }
         let number = value.as_i64().filter(|_| ty.is_integer())?;
-        let units = [1, 1000, 1_000_000].into_iter().find(|units| UNIX_SECONDS.contains(&(number / units)));
+        let units = [1, 1000, 1_000_000]
+            .into_iter()
+            .find(|units| UNIX_SECONDS.contains(&(number / units)));
         units.map(Self::Unix)
     }
 
     fn date_of(self, value: &Value) -> Option<NaiveDate> {
         let number = value.as_i64()?;
         match self {
-            Self::Date(ty) => temporal::to_calendar_date(number.div_euclid(temporal::units_per_day(ty))),
+            Self::Date(ty) => {
+                temporal::to_calendar_date(number.div_euclid(temporal::units_per_day(ty)))
+            }
             Self::Unix(units) => Some(DateTime::from_timestamp(number / units, 0)?.date_naive()),
         }
     }
@@ -115,27 +119,40 @@ impl Periods {
             }
             None => {
                 let rows = profile.rows[column.table].iter();
-                rows.filter_map(|row| row.values[column.position].clone()).collect_vec()
+                rows.filter_map(|row| row.values[column.position].clone())
+                    .collect_vec()
             }
         };
         values.retain(|value| !value.is_null());
-        let clock = Clock::of(definition.ty, values.last()?).filter(|_| definition.generated.is_none())?;
+        let clock =
+            Clock::of(definition.ty, values.last()?).filter(|_| definition.generated.is_none())?;
 
         let dates = values.iter().filter_map(|value| clock.date_of(value));
-        let dates = dates.filter(|date| (1970..2200).contains(&date.year())).sorted().collect_vec();
+        let dates = dates
+            .filter(|date| (1970..2200).contains(&date.year()))
+            .sorted()
+            .collect_vec();
         let outliers = (OUTLIER_SHARE * dates.len() as f64) as usize;
         let first = *dates.get(outliers)?;
         let last = dates[dates.len() - 1 - outliers];
 
         let period = Period::for_span((last - first).num_days());
-        let all_starts = std::iter::successors(Some(period.start(first)), |&start| Some(period.after(start)));
-        let past = all_starts.clone().take_while(|&start| start <= last).count();
+        let all_starts = std::iter::successors(Some(period.start(first)), |&start| {
+            Some(period.after(start))
+        });
+        let past = all_starts
+            .clone()
+            .take_while(|&start| start <= last)
+            .count();
         let skipped = past.saturating_sub(MAX_PERIODS);
         Some(Self {
             period,
             clock,
             column_name: quote_name(&definition.name),
-            starts: all_starts.take(past + PERIODS_AHEAD + 1).skip(skipped).collect(),
+            starts: all_starts
+                .take(past + PERIODS_AHEAD + 1)
+                .skip(skipped)
+                .collect(),
         })
     }
 
@@ -165,7 +182,10 @@ impl Periods {
                 Clock::Date(_) => format!("'{end}'"),
                 Clock::Unix(units) => (seconds * units).to_string(),
             };
-            ranges.push(format!("{keyword} p{} VALUES LESS THAN ({bound})", start.format("%Y%m%d")));
+            ranges.push(format!(
+                "{keyword} p{} VALUES LESS THAN ({bound})",
+                start.format("%Y%m%d")
+            ));
         }
         ranges.push(format!("{keyword} pmax VALUES LESS THAN (MAXVALUE)"));
         format!("({})", ranges.join(", "))

@@ -21,7 +21,10 @@ use super::hashing::{method_for, partitions_for, unused_name};
 use crate::advisor::estimate::{PlacedTable, Placement, Placer};
 use crate::advisor::refusal::unless_refused;
 use crate::advisor::tables::{ColumnRef, TableId};
-use crate::catalog::{Index, KeyKind, MAX_PARTITIONS, Model, PartitionMethod, PartitionScheme, Sharding, Table, TableSchema};
+use crate::catalog::{
+    Index, KeyKind, MAX_PARTITIONS, Model, PartitionMethod, PartitionScheme, Sharding, Table,
+    TableSchema,
+};
 use crate::error::Result;
 use crate::session::{Sandbox, Session};
 use crate::storage::KeyColumn;
@@ -45,7 +48,11 @@ pub struct StandIns<'a> {
 }
 
 impl<'a> StandIns<'a> {
-    pub fn new(original: &Session, evidence: &'a Evidence<'a>, candidates: &'a Candidates) -> Result<Self> {
+    pub fn new(
+        original: &Session,
+        evidence: &'a Evidence<'a>,
+        candidates: &'a Candidates,
+    ) -> Result<Self> {
         Ok(Self {
             evidence,
             candidates,
@@ -67,11 +74,13 @@ impl<'a> StandIns<'a> {
             Layout::Keep => schema.scheme.columns.clone(),
             _ => layout.key().into_iter().chain(layout.time()).collect(),
         };
-        let is_whole = key.is_empty() || (layout == Layout::Keep && (schema.duplicate || schema.scheme.len() == 1));
+        let is_whole = key.is_empty()
+            || (layout == Layout::Keep && (schema.duplicate || schema.scheme.len() == 1));
 
         let mut all_places = Vec::new();
         for index in &schema.indexes {
-            let can_be_local = index.kind == KeyKind::NonUnique || key.iter().all(|&position| has_column(index, position));
+            let can_be_local = index.kind == KeyKind::NonUnique
+                || key.iter().all(|&position| has_column(index, position));
             let mut places = Vec::new();
             if layout == Layout::Keep || (index.kind == KeyKind::Primary && can_be_local) {
                 places.push(IndexPlace::Unchanged);
@@ -96,11 +105,20 @@ impl<'a> StandIns<'a> {
     /// unless the index is unique and is mostly searched by its whole key.
     fn index_key(&mut self, table: TableId, index: &Index) -> Option<usize> {
         let evidence = self.evidence;
-        let considered = if index.kind == KeyKind::NonUnique { 1 } else { index.columns.len() };
-        let whole = index.columns[..considered].iter().filter(|part| part.prefix.is_none());
+        let considered = if index.kind == KeyKind::NonUnique {
+            1
+        } else {
+            index.columns.len()
+        };
+        let whole = index.columns[..considered]
+            .iter()
+            .filter(|part| part.prefix.is_none());
         whole.map(|part| part.position).find(|&position| {
             let column = ColumnRef { table, position };
-            let spreads = || evidence.tables.is_hashable(column) && evidence.values_of(column) >= (2 * evidence.tables.servers()) as f64;
+            let spreads = || {
+                evidence.tables.is_hashable(column)
+                    && evidence.values_of(column) >= (2 * evidence.tables.servers()) as f64
+            };
             *self.index_keys.entry(column).or_insert_with(spreads)
         })
     }
@@ -121,16 +139,24 @@ impl<'a> StandIns<'a> {
         let real = &tables[id];
         let is_kept = choice.layout == Layout::Keep;
         let mut table = real.clone();
-        if !is_kept || choice.indexes.iter().any(|&place| place != IndexPlace::Unchanged) {
+        if !is_kept
+            || choice
+                .indexes
+                .iter()
+                .any(|&place| place != IndexPlace::Unchanged)
+        {
             let Some(schema) = self.define(id, choice)? else {
                 return Ok(None);
             };
             let sharding = self.sharding_of(id, choice.layout)?;
             let homes = match choice.layout {
                 Layout::Keep => real.homes.to_vec(),
-                _ => (0..schema.scheme.len()).map(|partition| sharding.unit_of(&schema.scheme, partition)).collect(),
+                _ => (0..schema.scheme.len())
+                    .map(|partition| sharding.unit_of(&schema.scheme, partition))
+                    .collect(),
             };
-            table = Arc::new(real.stand_in(&Table::new(schema, homes, real.next_auto_increment))?);
+            table =
+                Arc::new(real.stand_in(&Table::new(schema, homes, real.next_auto_increment))?);
         }
 
         let placement = match self.model {
@@ -147,7 +173,8 @@ impl<'a> StandIns<'a> {
             Layout::Together => Sharding::None,
             Layout::Duplicate | Layout::RangeThenHash { .. } => Sharding::Adaptive,
             Layout::Hash(position) | Layout::HashThenRange { key: position, .. } => {
-                self.candidates.hashings[&self.evidence.domains.of(ColumnRef { table, position })].sharding
+                self.candidates.hashings[&self.evidence.domains.of(ColumnRef { table, position })]
+                    .sharding
             }
         })
     }
@@ -166,7 +193,10 @@ impl<'a> StandIns<'a> {
         }
 
         let mut indexes = Vec::new();
-        for (mut index, &place) in std::mem::take(&mut schema.indexes).into_iter().zip(&choice.indexes) {
+        for (mut index, &place) in std::mem::take(&mut schema.indexes)
+            .into_iter()
+            .zip(&choice.indexes)
+        {
             if index.kind == KeyKind::Primary && place != IndexPlace::Unchanged {
                 indexes.extend(self.widened_key(table, &index, &mut schema));
                 index.kind = KeyKind::Unique;
@@ -184,7 +214,10 @@ impl<'a> StandIns<'a> {
                     let column = ColumnRef { table, position };
                     let key = self.hash_key(column, method_for(column, tables));
                     index.global = true;
-                    index.scheme = self.scheme(table, format!("{key} PARTITIONS {}", partitions_for(table, 1, tables)))?;
+                    index.scheme = self.scheme(
+                        table,
+                        format!("{key} PARTITIONS {}", partitions_for(table, 1, tables)),
+                    )?;
                 }
             }
             indexes.push(index);
@@ -195,14 +228,28 @@ impl<'a> StandIns<'a> {
 
     /// Returns the primary key with the partition key's columns added, which become NOT NULL in `schema`.
     /// There is none if one of them holds NULLs.
-    fn widened_key(&mut self, table: TableId, primary_key: &Index, schema: &mut TableSchema) -> Option<Index> {
+    fn widened_key(
+        &mut self,
+        table: TableId,
+        primary_key: &Index,
+        schema: &mut TableSchema,
+    ) -> Option<Index> {
         let evidence = self.evidence;
         let mut added = schema.scheme.columns.clone();
         added.retain(|&position| !has_column(primary_key, position));
         for &position in &added {
             let column = ColumnRef { table, position };
-            let is_prefix = primary_key.columns.iter().any(|part| part.position == position);
-            if is_prefix || (schema.columns[position].nullable && *self.nulls.entry(column).or_insert_with(|| evidence.holds_nulls(column))) {
+            let is_prefix = primary_key
+                .columns
+                .iter()
+                .any(|part| part.position == position);
+            if is_prefix
+                || (schema.columns[position].nullable
+                    && *self
+                        .nulls
+                        .entry(column)
+                        .or_insert_with(|| evidence.holds_nulls(column)))
+            {
                 return None;
             }
         }
@@ -211,7 +258,9 @@ impl<'a> StandIns<'a> {
         for position in added {
             let column = &mut schema.columns[position];
             column.nullable = false;
-            column.default.take_if(|default| default.eq_ignore_ascii_case("null"));
+            column
+                .default
+                .take_if(|default| default.eq_ignore_ascii_case("null"));
             widened.columns.push(KeyColumn {
                 position,
                 collation: column.ty.collation(),
@@ -245,7 +294,11 @@ impl<'a> StandIns<'a> {
         let Some(position) = layout.key() else {
             // A task's scan reads one partition, so only a copy that is in one piece can serve every task
             // of a join. The present key is used again, because the unique keys already include it.
-            let mut key = schema.scheme.columns.iter().map(|&position| quote_name(&schema.columns[position].name));
+            let mut key = schema
+                .scheme
+                .columns
+                .iter()
+                .map(|&position| quote_name(&schema.columns[position].name));
             let must_merge = layout == Layout::Duplicate && schema.scheme.len() > 1;
             return must_merge.then(|| format!("KEY({}) PARTITIONS 1", key.join(", ")));
         };
@@ -260,10 +313,16 @@ impl<'a> StandIns<'a> {
         let ranges = periods.method();
         if let Layout::HashThenRange { .. } = layout {
             let template = periods.list("SUBPARTITION");
-            return Some(format!("{key} SUBPARTITION BY {ranges} SUBPARTITION TEMPLATE {template} PARTITIONS {count}"));
+            return Some(format!(
+                "{key} SUBPARTITION BY {ranges} SUBPARTITION TEMPLATE {template} PARTITIONS {count}"
+            ));
         }
-        let count = partitions_for(table, periods.len(), tables).min(MAX_PARTITIONS / periods.len());
-        Some(format!("{ranges} SUBPARTITION BY {key} SUBPARTITIONS {count} {}", periods.list("PARTITION")))
+        let count =
+            partitions_for(table, periods.len(), tables).min(MAX_PARTITIONS / periods.len());
+        Some(format!(
+            "{ranges} SUBPARTITION BY {key} SUBPARTITIONS {count} {}",
+            periods.list("PARTITION")
+        ))
     }
 
     fn hash_key(&self, column: ColumnRef, method: PartitionMethod) -> String {
@@ -276,7 +335,9 @@ impl<'a> StandIns<'a> {
         if let Some(scheme) = self.schemes.get(&key) {
             return Ok(scheme.clone());
         }
-        let defined = self.sandbox.define_scheme(&self.evidence.tables[table].schema, &key.1);
+        let defined = self
+            .sandbox
+            .define_scheme(&self.evidence.tables[table].schema, &key.1);
         let scheme = unless_refused(defined)?.map(Arc::new);
         self.schemes.insert(key, scheme.clone());
         Ok(scheme)

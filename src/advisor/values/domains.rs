@@ -73,10 +73,17 @@ impl Domains {
     /// Merges the domains of two columns, if their values are stored alike and could be a key.
     pub fn link(&mut self, tables: &Tables, a: ColumnRef, b: ColumnRef) {
         let are_alike = tables.column(a).ty.encoding() == tables.column(b).ty.encoding();
-        if self.of(a) == self.of(b) || !are_alike || !tables.is_hashable(a) || !tables.is_hashable(b) {
+        if self.of(a) == self.of(b)
+            || !are_alike
+            || !tables.is_hashable(a)
+            || !tables.is_hashable(b)
+        {
             return;
         }
-        let merged: BTreeSet<ColumnRef> = [a, b].into_iter().flat_map(|column| self.members(column)).collect();
+        let merged: BTreeSet<ColumnRef> = [a, b]
+            .into_iter()
+            .flat_map(|column| self.members(column))
+            .collect();
         self.members.remove(&self.of(a));
         self.members.remove(&self.of(b));
 
@@ -94,8 +101,13 @@ impl Domains {
                     continue;
                 };
                 let referenced = tables[parent].schema.column_positions(&key.parent_columns);
-                for (&position, &parent_position) in key.columns.iter().zip(referenced.iter().flatten()) {
-                    let parent_column = ColumnRef { table: parent, position: parent_position };
+                for (&position, &parent_position) in
+                    key.columns.iter().zip(referenced.iter().flatten())
+                {
+                    let parent_column = ColumnRef {
+                        table: parent,
+                        position: parent_position,
+                    };
                     self.link(tables, ColumnRef { table, position }, parent_column);
                 }
             }
@@ -109,7 +121,10 @@ impl Domains {
         for table in 0..tables.len() {
             let schema = &tables[table].schema;
             for part in schema.primary_key() {
-                let column = ColumnRef { table, position: part.position };
+                let column = ColumnRef {
+                    table,
+                    position: part.position,
+                };
                 for name in names_of_key(&schema.name, &words(&tables.column(column).name)) {
                     named.entry((&schema.database, name)).or_insert(column);
                 }
@@ -121,10 +136,14 @@ impl Domains {
             for column in tables.columns_of(table) {
                 let name = words(&tables.column(column).name);
                 let word_starts = name.match_indices('_').map(|(offset, _)| offset + 1);
-                let endings = word_starts.map(|start| &name[start..]).filter(|ending| ending.contains('_'));
+                let endings = word_starts
+                    .map(|start| &name[start..])
+                    .filter(|ending| ending.contains('_'));
                 for ending in [name.as_str()].into_iter().chain(endings) {
                     match named.get(&(database, ending.to_owned())) {
-                        Some(&key) if key.table != table || ending == name => self.link(tables, column, key),
+                        Some(&key) if key.table != table || ending == name => {
+                            self.link(tables, column, key)
+                        }
                         _ => {}
                     }
                 }
@@ -157,7 +176,10 @@ impl Domains {
                     }
                 }
             }
-            for columns in columns_with.values().filter(|columns| columns.len() <= MAX_EQUAL_COLUMNS) {
+            for columns in columns_with
+                .values()
+                .filter(|columns| columns.len() <= MAX_EQUAL_COLUMNS)
+            {
                 for (place, &a) in columns.iter().enumerate() {
                     pairs.extend(columns[..place].iter().map(|&b| (a.min(b), a.max(b))));
                 }
@@ -166,7 +188,9 @@ impl Domains {
 
         for (a, b) in pairs {
             if self.of(a) != self.of(b)
-                && is_more_than_chance(&values_of[&a], &values_of[&b], || tables.distinct_values(a).max(tables.distinct_values(b)))
+                && is_more_than_chance(&values_of[&a], &values_of[&b], || {
+                    tables.distinct_values(a).max(tables.distinct_values(b))
+                })
                 && !self.share_a_table(a, b)
             {
                 self.link(tables, a, b);
@@ -178,13 +202,21 @@ impl Domains {
     fn share_a_table(&self, a: ColumnRef, b: ColumnRef) -> bool {
         let others = self.members(b);
         let members = self.members(a);
-        members.iter().any(|column| others.iter().any(|other| other.table == column.table))
+        members
+            .iter()
+            .any(|column| others.iter().any(|other| other.table == column.table))
     }
 }
 
 /// Whether two columns' values, by the numbers of their transactions, are equal too often for chance.
-fn is_more_than_chance(a: &BTreeMap<usize, &str>, b: &BTreeMap<usize, &str>, distinct_values: impl Fn() -> f64) -> bool {
-    let both = a.iter().filter_map(|(number, value)| Some((value, b.get(number)?)));
+fn is_more_than_chance(
+    a: &BTreeMap<usize, &str>,
+    b: &BTreeMap<usize, &str>,
+    distinct_values: impl Fn() -> f64,
+) -> bool {
+    let both = a
+        .iter()
+        .filter_map(|(number, value)| Some((value, b.get(number)?)));
     let both = both.collect_vec();
     let equal = both.iter().filter(|(a, b)| a == b).collect_vec();
     let equal_share = equal.len() as f64 / both.len() as f64;
@@ -222,8 +254,18 @@ fn names_of_key(table: &str, column: &str) -> Vec<String> {
     // The table's name may be a plural, and may have a prefix, as `auth_user` and `t_order` do.
     let mut nouns = vec![table.to_owned()];
     nouns.extend(table.strip_suffix("ies").map(|stem| format!("{stem}y")));
-    nouns.extend(["s", "es"].iter().filter_map(|ending| Some(table.strip_suffix(ending)?.to_owned())));
-    let unprefixed = nouns.iter().filter_map(|noun| Some(noun.split_once('_')?.1.to_owned()));
+    nouns.extend(
+        ["s", "es"]
+            .iter()
+            .filter_map(|ending| Some(table.strip_suffix(ending)?.to_owned())),
+    );
+    let unprefixed = nouns
+        .iter()
+        .filter_map(|noun| Some(noun.split_once('_')?.1.to_owned()));
     let unprefixed = unprefixed.collect_vec();
-    nouns.iter().chain(&unprefixed).map(|noun| format!("{noun}_id")).collect()
+    nouns
+        .iter()
+        .chain(&unprefixed)
+        .map(|noun| format!("{noun}_id"))
+        .collect()
 }

@@ -74,7 +74,10 @@ struct Identity {
 enum Source {
     Literal(String),
     /// A marker, with the times that its domain has been renewed and its place in a list.
-    Marker { generation: usize, item: usize },
+    Marker {
+        generation: usize,
+        item: usize,
+    },
 }
 
 /// Chooses the values of one transaction.
@@ -95,16 +98,26 @@ pub struct Filler<'a, 'r> {
 /// Whether a transaction has any value that could be drawn.
 pub fn can_vary(outlines: &[Outline], tables: &Tables, domains: &Domains) -> bool {
     let mut slots = outlines.iter().flat_map(|outline| &outline.slots);
-    slots.any(|slot| slot.identifies().is_some_and(|(used, _)| slot.is_marker || is_key(used.column, tables, domains)))
+    slots.any(|slot| {
+        slot.identifies()
+            .is_some_and(|(used, _)| slot.is_marker || is_key(used.column, tables, domains))
+    })
 }
 
 fn is_key(column: ColumnRef, tables: &Tables, domains: &Domains) -> bool {
     tables.is_hashable(column)
-        && (domains.is_linked(column) || tables.is_in_unique_key(column) || tables.distinct_values(column) >= MIN_REDRAWN_VALUES)
+        && (domains.is_linked(column)
+            || tables.is_in_unique_key(column)
+            || tables.distinct_values(column) >= MIN_REDRAWN_VALUES)
 }
 
 impl<'a, 'r> Filler<'a, 'r> {
-    pub fn new(tables: &'a Tables, domains: &'a Domains, rows: &'a mut RowSource<'r>, literals: Literals) -> Self {
+    pub fn new(
+        tables: &'a Tables,
+        domains: &'a Domains,
+        rows: &'a mut RowSource<'r>,
+        literals: Literals,
+    ) -> Self {
         Self {
             tables,
             domains,
@@ -125,7 +138,10 @@ impl<'a, 'r> Filler<'a, 'r> {
             if let Some(column) = outline.generated_column(self.tables) {
                 self.expect_new_id(self.domains.of(column));
             }
-            self.filled.push(FilledStatement { sql, insert_id: None });
+            self.filled.push(FilledStatement {
+                sql,
+                insert_id: None,
+            });
         }
         Ok(self.filled)
     }
@@ -147,7 +163,9 @@ impl<'a, 'r> Filler<'a, 'r> {
         }
 
         // The rows of one INSERT share their parent, and differ in the rest of the key.
-        let is_shared = matches!(slot.role, Role::Inserted(_)) && self.domains.is_linked(used.column) && self.last_key_column(outline) != Some(used.column);
+        let is_shared = matches!(slot.role, Role::Inserted(_))
+            && self.domains.is_linked(used.column)
+            && self.last_key_column(outline) != Some(used.column);
         let source = Source::Marker {
             generation: self.generations.get(&domain).copied().unwrap_or(0),
             item: if is_shared { 0 } else { row },
@@ -164,10 +182,12 @@ impl<'a, 'r> Filler<'a, 'r> {
         let identifying = markers.filter_map(Slot::identifies);
         let first_row = identifying.take_while(|(_, row)| *row == 0);
         let columns = first_row.map(|(used, _)| used.column);
-        columns.filter(|column| column.table == table).max_by_key(|column| {
-            let place_in_key = key.iter().position(|part| part.position == column.position);
-            (place_in_key, self.domains.is_linked(*column))
-        })
+        columns
+            .filter(|column| column.table == table)
+            .max_by_key(|column| {
+                let place_in_key = key.iter().position(|part| part.position == column.position);
+                (place_in_key, self.domains.is_linked(*column))
+            })
     }
 
     /// Moves on to another row, if the statement would do again what an earlier one has done.
@@ -183,7 +203,8 @@ impl<'a, 'r> Filler<'a, 'r> {
             format!("{:?}", outline.assigned)
         };
         let is_naming = |slot: &&Slot| {
-            matches!(slot.role, Role::Equal(_)) || slot.column.is_some_and(|used| used.column == column)
+            matches!(slot.role, Role::Equal(_))
+                || slot.column.is_some_and(|used| used.column == column)
         };
         let row_of = |filler: &Self| {
             let slots = outline.slots.iter().filter(is_naming);
@@ -202,10 +223,16 @@ impl<'a, 'r> Filler<'a, 'r> {
         for (number, slot) in outline.slots.iter().enumerate() {
             match (slot.role, slot.column) {
                 (Role::Equal(row) | Role::Inserted(row), Some(used)) => {
-                    slots_by_row.entry((used.table_use, row)).or_default().push(number);
+                    slots_by_row
+                        .entry((used.table_use, row))
+                        .or_default()
+                        .push(number);
                 }
                 (Role::Typical, Some(used)) => {
-                    slots_by_row.entry((used.table_use, 0)).or_default().push(number);
+                    slots_by_row
+                        .entry((used.table_use, 0))
+                        .or_default()
+                        .push(number);
                 }
                 _ => {}
             }
@@ -235,7 +262,12 @@ impl<'a, 'r> Filler<'a, 'r> {
     }
 
     /// Chooses the values of `slots`, which are all of one row.
-    fn choose_row(&mut self, outline: &Outline, slots: &[usize], chosen: &mut [Option<Rc<str>>]) -> Result<()> {
+    fn choose_row(
+        &mut self,
+        outline: &Outline,
+        slots: &[usize],
+        chosen: &mut [Option<Rc<str>>],
+    ) -> Result<()> {
         // The values that the transaction has already say which rows will do.
         let mut conditions: Vec<Condition> = Vec::new();
         let mut open: Vec<(usize, ColumnRef)> = Vec::new();
@@ -243,7 +275,9 @@ impl<'a, 'r> Filler<'a, 'r> {
             let slot = &outline.slots[number];
             let column = slot.column.expect("the slot is of a row").column;
             let identity = self.identity_of(outline, slot);
-            let is_redrawn = self.literals == Literals::Redrawn && identity.is_some() && is_key(column, self.tables, self.domains);
+            let is_redrawn = self.literals == Literals::Redrawn
+                && identity.is_some()
+                && is_key(column, self.tables, self.domains);
             if !slot.is_marker && !is_redrawn {
                 if let Some(identity) = identity {
                     self.bind(identity, outline.text_of(slot).into());
@@ -275,7 +309,8 @@ impl<'a, 'r> Filler<'a, 'r> {
             row = self.rows.draw(table, &wanted, &conditions)?;
             let is_unwanted = |(&(number, column), value): (&(usize, ColumnRef), &Rc<str>)| {
                 let is_sought = matches!(outline.slots[number].role, Role::Equal(_));
-                (is_sought && &**value == "NULL") || (self.tables.is_in_unique_key(column) && self.has_had(column, value))
+                (is_sought && &**value == "NULL")
+                    || (self.tables.is_in_unique_key(column) && self.has_had(column, value))
             };
             if !open.iter().zip(&row).any(is_unwanted) {
                 break;
@@ -313,10 +348,13 @@ impl<'a, 'r> Filler<'a, 'r> {
     /// Chooses the value of a marker that names no row. A range takes the greatest values, which are
     /// mostly the newest, unless it has only an upper bound.
     fn value_for_role(&mut self, outline: &Outline, slot: &Slot) -> Rc<str> {
-        let is_lower_bound = |other: &Slot| other.role == Role::LowerBound && other.column == slot.column;
+        let is_lower_bound =
+            |other: &Slot| other.role == Role::LowerBound && other.column == slot.column;
         match (slot.role, slot.column) {
             (Role::LowerBound, Some(used)) => self.rows.quantile(used.column, 1.0 - RANGE_SHARE),
-            (Role::UpperBound, Some(used)) if outline.slots.iter().any(is_lower_bound) => self.rows.quantile(used.column, 1.0),
+            (Role::UpperBound, Some(used)) if outline.slots.iter().any(is_lower_bound) => {
+                self.rows.quantile(used.column, 1.0)
+            }
             (Role::UpperBound, Some(used)) => self.rows.quantile(used.column, RANGE_SHARE),
             (Role::RowCount, _) => ROW_COUNT.into(),
             (Role::Offset, _) => "0".into(),

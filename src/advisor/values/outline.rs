@@ -17,15 +17,30 @@ const ELIDED_LIST: &str = "(...)";
 /// An IN list that a digest has left out is taken to have this many values.
 const ELIDED_IN_VALUES: usize = 3;
 
-const COMPARISONS: &[&str] = &["=", "<=>", "<", "<=", ">", ">=", "<>", "!=", "like", "between"];
+const COMPARISONS: &[&str] = &[
+    "=", "<=>", "<", "<=", ">", ">=", "<>", "!=", "like", "between",
+];
 
 /// The words that may stand between a statement's first word and its first table.
 const MODIFIERS: &[&str] = &["into", "ignore", "low_priority", "high_priority", "delayed"];
 
 /// The words that may follow a table's name, and are no alias.
 const AFTER_TABLE: &[&str] = &[
-    "join", "inner", "left", "right", "cross", "natural", "straight_join", "using", "force", "use",
-    "ignore", "partition", "for", "lock", "union",
+    "join",
+    "inner",
+    "left",
+    "right",
+    "cross",
+    "natural",
+    "straight_join",
+    "using",
+    "force",
+    "use",
+    "ignore",
+    "partition",
+    "for",
+    "lock",
+    "union",
 ];
 
 pub struct Outline {
@@ -90,7 +105,9 @@ impl Slot {
     /// Returns its column and the number of its row, if the value says which row is meant.
     pub fn identifies(&self) -> Option<(UsedColumn, usize)> {
         match self.role {
-            Role::Equal(row) | Role::Inserted(row) if self.function.is_none() => Some((self.column?, row)),
+            Role::Equal(row) | Role::Inserted(row) if self.function.is_none() => {
+                Some((self.column?, row))
+            }
             _ => None,
         }
     }
@@ -116,7 +133,9 @@ impl Outline {
     pub fn generated_column(&self, tables: &Tables) -> Option<ColumnRef> {
         let given = self.given.as_ref()?;
         let mut columns = tables.columns_of(self.tables.first()?.table);
-        columns.find(|&column| tables.column(column).auto_increment && !given.contains(&column.position))
+        columns.find(|&column| {
+            tables.column(column).auto_increment && !given.contains(&column.position)
+        })
     }
 }
 
@@ -134,7 +153,9 @@ impl<'a> Reader<'a> {
         let tokens = tokenize(sql);
         let mut reader = Self {
             tables,
-            is_insert: tokens.first().is_some_and(|first| first.is_any(&["insert", "replace"])),
+            is_insert: tokens
+                .first()
+                .is_some_and(|first| first.is_any(&["insert", "replace"])),
             tokens,
             after_first_table: 0,
             outline: Outline {
@@ -163,7 +184,16 @@ impl<'a> Reader<'a> {
 
     /// Adds the table whose name starts at the token `at`, if there is one.
     fn read_table(&mut self, at: usize, database: &str) -> Option<()> {
-        let starts = ["from", "join", "straight_join", "update", "insert", "replace", ",", "("];
+        let starts = [
+            "from",
+            "join",
+            "straight_join",
+            "update",
+            "insert",
+            "replace",
+            ",",
+            "(",
+        ];
         let token = &self.tokens[at];
         let may_start = self.follows(at, 1, &starts) || self.follows(at, 1, MODIFIERS);
         if token.clause != Clause::Tables || !may_start {
@@ -178,9 +208,13 @@ impl<'a> Reader<'a> {
             (self.tables.find(database, &first)?, at + 1)
         };
 
-        let next = self.tokens.get(after + usize::from(self.is_at(after, "as")));
+        let next = self
+            .tokens
+            .get(after + usize::from(self.is_at(after, "as")));
         let next = next.filter(|next| next.clause == Clause::Tables && !next.is_any(AFTER_TABLE));
-        let alias = next.and_then(Token::name).unwrap_or(self.tables.name(table));
+        let alias = next
+            .and_then(Token::name)
+            .unwrap_or(self.tables.name(table));
         if self.outline.tables.is_empty() {
             self.after_first_table = after;
         }
@@ -220,9 +254,13 @@ impl<'a> Reader<'a> {
             return self.tables.columns_of(table).map(Some).collect();
         }
         let list = self.tokens[self.after_first_table + 1..].iter();
-        let names = list.take_while(|token| token.depth > 0).filter_map(Token::name);
+        let names = list
+            .take_while(|token| token.depth > 0)
+            .filter_map(Token::name);
         let position_of = |name: &str| self.tables[table].schema.column_position(name);
-        names.map(|name| position_of(name).map(|position| ColumnRef { table, position })).collect()
+        names
+            .map(|name| position_of(name).map(|position| ColumnRef { table, position }))
+            .collect()
     }
 
     fn read_values(&mut self) {
@@ -270,7 +308,10 @@ impl<'a> Reader<'a> {
             given.push(column.position);
         }
         if token.is_value() {
-            let used = UsedColumn { table_use: 0, column };
+            let used = UsedColumn {
+                table_use: 0,
+                column,
+            };
             self.add_slot(at, Role::Inserted(row), Some(used), None);
         }
     }
@@ -302,7 +343,11 @@ impl<'a> Reader<'a> {
         let clause = self.tokens[at].clause;
         if clause == Clause::Limit {
             let is_offset = self.follows(at, 1, &["offset"]) || self.is_at(at + 1, ",");
-            let role = if is_offset { Role::Offset } else { Role::RowCount };
+            let role = if is_offset {
+                Role::Offset
+            } else {
+                Role::RowCount
+            };
             return self.add_slot(at, role, None, None);
         }
 
@@ -321,7 +366,11 @@ impl<'a> Reader<'a> {
             };
             (at - 1, role)
         } else if self.is_at(at + 1, "=") {
-            let last = if self.is_at(at + 3, ".") { at + 4 } else { at + 2 };
+            let last = if self.is_at(at + 3, ".") {
+                at + 4
+            } else {
+                at + 2
+            };
             return self.add_slot(at, Role::Equal(0), self.column_ending_at(last), None);
         } else {
             return self.add_slot(at, Role::Other, None, None);
@@ -329,18 +378,32 @@ impl<'a> Reader<'a> {
 
         // Its other operand may be a column, or a function of one.
         let mut function = None;
-        let mut column = operator.checked_sub(1).and_then(|last| self.column_ending_at(last));
+        let mut column = operator
+            .checked_sub(1)
+            .and_then(|last| self.column_ending_at(last));
         if self.follows(operator, 1, &[")"])
-            && let Some(back) = [3, 5].into_iter().find(|&back| self.follows(operator, back, &["("]))
-            && let Some(name) = operator.checked_sub(back + 1).and_then(|at| self.tokens[at].name())
-            && !self.follows(operator, back + 1, &["count", "sum", "avg", "min", "max", "and", "or", "where"])
+            && let Some(back) = [3, 5]
+                .into_iter()
+                .find(|&back| self.follows(operator, back, &["("]))
+            && let Some(name) = operator
+                .checked_sub(back + 1)
+                .and_then(|at| self.tokens[at].name())
+            && !self.follows(
+                operator,
+                back + 1,
+                &["count", "sum", "avg", "min", "max", "and", "or", "where"],
+            )
         {
             function = Some(name.to_owned());
             column = self.column_ending_at(operator - 2);
         }
 
         // `INSERT ... SET` gives a new row's values as assignments.
-        let is_upsert = self.tokens[..at].iter().rev().take_while(|token| token.clause == Clause::Assignments).any(|token| token.is("update"));
+        let is_upsert = self.tokens[..at]
+            .iter()
+            .rev()
+            .take_while(|token| token.clause == Clause::Assignments)
+            .any(|token| token.is("update"));
         match column {
             Some(used) if self.is_insert && clause == Clause::Assignments && !is_upsert => {
                 self.read_inserted(at, used.column, 0);
@@ -357,7 +420,8 @@ impl<'a> Reader<'a> {
 
         // A later value follows on from the slot before it, so that a long list is not read many times.
         let previous = self.outline.slots.last()?;
-        let is_next = self.follows(at, 1, &[","]) && at >= 2 && self.tokens[at - 2].range == previous.range;
+        let is_next =
+            self.follows(at, 1, &[","]) && at >= 2 && self.tokens[at - 2].range == previous.range;
         let Role::Equal(place) = previous.role else {
             return None;
         };
@@ -377,7 +441,9 @@ impl<'a> Reader<'a> {
         // A table of the column's own SELECT comes before those of the others.
         let uses = self.outline.tables.iter().enumerate();
         let uses = uses.sorted_by_key(|(_, table_use)| table_use.scope != token.scope);
-        let mut named = uses.filter(|(_, table_use)| qualifier.is_none_or(|qualifier| qualifier.eq_ignore_ascii_case(&table_use.alias)));
+        let mut named = uses.filter(|(_, table_use)| {
+            qualifier.is_none_or(|qualifier| qualifier.eq_ignore_ascii_case(&table_use.alias))
+        });
         named.find_map(|(table_use, &TableUse { table, .. })| {
             let position = self.tables[table].schema.column_position(name)?;
             let column = ColumnRef { table, position };
@@ -385,7 +451,13 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn add_slot(&mut self, at: usize, role: Role, column: Option<UsedColumn>, function: Option<String>) {
+    fn add_slot(
+        &mut self,
+        at: usize,
+        role: Role,
+        column: Option<UsedColumn>,
+        function: Option<String>,
+    ) {
         let token = &self.tokens[at];
         self.outline.slots.push(Slot {
             range: token.range.clone(),

@@ -40,7 +40,12 @@ impl<'a> RowSource<'a> {
 
     /// Returns the `wanted` columns of a row that meets the conditions. If there is none, the last
     /// conditions are given up one by one. The values for an empty table are made up.
-    pub fn draw(&mut self, table: TableId, wanted: &[ColumnRef], conditions: &[Condition]) -> Result<Vec<Rc<str>>> {
+    pub fn draw(
+        &mut self,
+        table: TableId,
+        wanted: &[ColumnRef],
+        conditions: &[Condition],
+    ) -> Result<Vec<Rc<str>>> {
         let statistics = self.tables[table].statistics();
         let Some(sample) = statistics.sample() else {
             return Ok(wanted.iter().map(|&column| self.invent(column)).collect());
@@ -54,7 +59,10 @@ impl<'a> RowSource<'a> {
                 rows.retain(|&row| values[row] == *literal);
             }
             if let Some(row) = self.random.choice(rows) {
-                return Ok(wanted.iter().map(|&column| self.sample_of(column)[row].clone()).collect());
+                return Ok(wanted
+                    .iter()
+                    .map(|&column| self.sample_of(column)[row].clone())
+                    .collect());
             }
 
             // The sample is only a part of a large table.
@@ -81,7 +89,8 @@ impl<'a> RowSource<'a> {
             return self.invent(column);
         }
         let rank = (share * (values.len() - 1) as f64) as usize;
-        let (_, value, _) = values.select_nth_unstable_by(rank, |a, b| a.compare(b, ty.collation()));
+        let (_, value, _) =
+            values.select_nth_unstable_by(rank, |a, b| a.compare(b, ty.collation()));
         value.to_sql(ty).into()
     }
 
@@ -92,24 +101,37 @@ impl<'a> RowSource<'a> {
             let sample = statistics.sample().expect("the table has rows");
             let values = sample.column(column.position);
             let ty = tables.column(column).ty;
-            (0..sample.rows).map(|row| values.value(row).to_sql(ty).into()).collect()
+            (0..sample.rows)
+                .map(|row| values.value(row).to_sql(ty).into())
+                .collect()
         });
         literals.clone()
     }
 
-    fn fetch(&mut self, table: TableId, wanted: &[ColumnRef], conditions: &[Condition]) -> Result<Option<Vec<Rc<str>>>> {
+    fn fetch(
+        &mut self,
+        table: TableId,
+        wanted: &[ColumnRef],
+        conditions: &[Condition],
+    ) -> Result<Option<Vec<Rc<str>>>> {
         let name_of = |column: ColumnRef| quote_name(&self.tables.column(column).name);
         let sql = format!(
             "SELECT {} FROM {} WHERE {} LIMIT {MAX_FETCHED_ROWS}",
             wanted.iter().map(|&column| name_of(column)).join(", "),
             self.tables.quoted_name(table),
-            conditions.iter().map(|(column, literal)| format!("{} = {literal}", name_of(*column))).join(" AND "),
+            conditions
+                .iter()
+                .map(|(column, literal)| format!("{} = {literal}", name_of(*column)))
+                .join(" AND "),
         );
         let rows = unless_refused(self.sandbox.rows_of(&sql))?;
         let Some(row) = self.random.choice(rows.unwrap_or_default()) else {
             return Ok(None);
         };
-        let literals = row.iter().zip(wanted).map(|(value, &column)| value.to_sql(self.tables.column(column).ty).into());
+        let literals = row
+            .iter()
+            .zip(wanted)
+            .map(|(value, &column)| value.to_sql(self.tables.column(column).ty).into());
         Ok(Some(literals.collect()))
     }
 

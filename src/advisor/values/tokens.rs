@@ -33,7 +33,9 @@ impl Token<'_> {
     /// Whether it is one of these keywords or symbols.
     pub fn is_any(&self, words: &[&str]) -> bool {
         matches!(self.kind, LexemeKind::Word | LexemeKind::Symbol)
-            && words.iter().any(|word| self.text.eq_ignore_ascii_case(word))
+            && words
+                .iter()
+                .any(|word| self.text.eq_ignore_ascii_case(word))
     }
 
     pub fn is(&self, word: &str) -> bool {
@@ -59,7 +61,10 @@ pub fn tokenize(sql: &str) -> Vec<Token<'_>> {
     let mut scope_count = 1;
     let mut enclosing: Vec<(Clause, usize)> = Vec::new();
     for lexeme in Scanner::new(VersionComments::Skip).lexemes(sql.as_bytes()) {
-        if matches!(lexeme.kind, LexemeKind::Space | LexemeKind::Comment | LexemeKind::Hint) {
+        if matches!(
+            lexeme.kind,
+            LexemeKind::Space | LexemeKind::Comment | LexemeKind::Hint
+        ) {
             continue;
         }
         let mut token = Token {
@@ -77,7 +82,8 @@ pub fn tokenize(sql: &str) -> Vec<Token<'_>> {
         } else if token.is(")") {
             (clause, scope) = enclosing.pop().unwrap_or((clause, scope));
             token.depth = enclosing.len();
-        } else if token.kind == LexemeKind::Word && !follows_qualifier(sql.as_bytes(), lexeme.start) {
+        } else if token.kind == LexemeKind::Word && !follows_qualifier(sql.as_bytes(), lexeme.start)
+        {
             if token.is("select") {
                 scope = scope_count;
                 scope_count += 1;

@@ -34,7 +34,12 @@ pub struct WriteScope {
 }
 
 impl WriteScope {
-    pub fn new(servers: Servers, ownership: Ownership, dispatcher: Dispatcher, observer: Option<Arc<Mutex<Observer>>>) -> Arc<Self> {
+    pub fn new(
+        servers: Servers,
+        ownership: Ownership,
+        dispatcher: Dispatcher,
+        observer: Option<Arc<Mutex<Observer>>>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             servers,
             ownership,
@@ -55,7 +60,13 @@ impl WriteScope {
     }
 
     /// Shows the observer, if there is one, a change to `rows`.
-    pub(super) fn observe(&self, table: &Table, action: RowAction, rows: &Batch, updated: Option<&Batch>) {
+    pub(super) fn observe(
+        &self,
+        table: &Table,
+        action: RowAction,
+        rows: &Batch,
+        updated: Option<&Batch>,
+    ) {
         let Some(observer) = &self.observer else {
             return;
         };

@@ -104,7 +104,8 @@ impl TableEditor {
         }
         let rows = Batch::positional(columns, count);
         self.record(None, Some(&rows));
-        self.scope.observe(&self.table, RowAction::Insert, &rows, None);
+        self.scope
+            .observe(&self.table, RowAction::Insert, &rows, None);
         for index in 0..self.table.indexes.len() {
             let entries = entries_of(self.table.store(Some(index)), &rows);
             self.add(Some(index), entries)?;
@@ -118,7 +119,8 @@ impl TableEditor {
             return Ok(());
         }
         ids.sort_unstable();
-        self.scope.observe_stored(&self.table, RowAction::Delete, &ids);
+        self.scope
+            .observe_stored(&self.table, RowAction::Delete, &ids);
 
         // Only the columns that some key has are needed of the old rows.
         let row_key = self.table.order.key.iter().map(|column| column.position);
@@ -144,7 +146,8 @@ impl TableEditor {
         let store = self.table.store(None);
         let rows = self.table.fetch(ids);
         self.lock_keys(store, &rows);
-        self.scope.observe(&self.table, RowAction::Lock, &rows, None);
+        self.scope
+            .observe(&self.table, RowAction::Lock, &rows, None);
         for (partition, rows) in partition_runs(ids, &rows) {
             let mut log = self.scope.log();
             let work = log.work_on(store.partition(partition, &self.scope.servers));
@@ -163,7 +166,8 @@ impl TableEditor {
             return Ok(());
         }
         self.record(Some(old), Some(&new));
-        self.scope.observe(&self.table, RowAction::Update, old, Some(&new));
+        self.scope
+            .observe(&self.table, RowAction::Update, old, Some(&new));
         self.remove_rows(ids, old);
         for index in 0..self.table.indexes.len() {
             let store = self.table.store(Some(index));
