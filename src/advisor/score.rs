@@ -14,6 +14,8 @@ const STATEMENT: f64 = 1.0;
 const TWO_PHASE_COMMIT: f64 = 4.0;
 /// A commit waits, with its locks held, until every copy of a duplicate table has replayed it.
 const DUPLICATE_COPY: f64 = 50.0;
+/// The proxy has to carry a transaction's state to each further server that it reads or writes on.
+const FURTHER_SERVER: f64 = 1.0;
 const ROUND_TRIP: f64 = 1.0;
 const TASK: f64 = 0.5;
 const PARTITION: f64 = 0.25;
@@ -35,6 +37,8 @@ pub struct Work {
     pub two_phase_commits: f64,
     /// For each commit that writes a duplicate table, the copies that it waits for.
     pub duplicate_copies: f64,
+    /// The servers that each transaction uses, besides its first.
+    pub further_servers: f64,
     pub round_trips: f64,
     /// The tasks of jobs other than the root.
     pub tasks: f64,
@@ -52,6 +56,7 @@ impl Work {
             statements: self.statements * factor,
             two_phase_commits: self.two_phase_commits * factor,
             duplicate_copies: self.duplicate_copies * factor,
+            further_servers: self.further_servers * factor,
             round_trips: self.round_trips * factor,
             tasks: self.tasks * factor,
             partitions: self.partitions * factor,
@@ -75,6 +80,7 @@ impl Work {
         self.server_points()
             + TWO_PHASE_COMMIT * self.two_phase_commits
             + DUPLICATE_COPY * self.duplicate_copies
+            + FURTHER_SERVER * self.further_servers
             + ROUND_TRIP * self.round_trips
             + BYTE * self.bytes
     }
@@ -85,6 +91,7 @@ impl AddAssign for Work {
         self.statements += other.statements;
         self.two_phase_commits += other.two_phase_commits;
         self.duplicate_copies += other.duplicate_copies;
+        self.further_servers += other.further_servers;
         self.round_trips += other.round_trips;
         self.tasks += other.tasks;
         self.partitions += other.partitions;
@@ -178,6 +185,11 @@ impl Score {
                 "waits for duplicate tables",
                 work.duplicate_copies,
                 DUPLICATE_COPY,
+            ),
+            (
+                "visits to further servers",
+                work.further_servers,
+                FURTHER_SERVER,
             ),
             ("round trips", work.round_trips, ROUND_TRIP),
             ("tasks", work.tasks, TASK),

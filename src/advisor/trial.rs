@@ -157,7 +157,7 @@ fn measure(
     traffic: &mut [Vec<f64>],
 ) -> Result<TransactionCost> {
     let mut cost = TransactionCost::default();
-    let mut commit = Work::default();
+    let mut shared = Work::default();
     replayer.sandbox.run("BEGIN")?;
     for step in &sample.steps {
         replayer.prepare_for(&step.statement)?;
@@ -177,13 +177,11 @@ fn measure(
             continue;
         };
 
-        // The statement is charged with what it adds to the commit.
+        // The statement is charged with what it adds to the transaction's servers and to its commit.
         let mut work = work_of(&trace);
-        if !sample.is_rolled_back {
-            work += commit.times(-1.0);
-            commit = commit_work(&sandbox.trace_if_committed());
-            work += commit;
-        }
+        work += shared.times(-1.0);
+        shared = shared_work(&sandbox.trace_if_committed(), sample);
+        work += shared;
         cost.statements.push((step.shape, work));
         for (&(from, to), &bytes) in trace.traffic.iter().filter(|((from, to), _)| from != to) {
             traffic[from][to] += sample.weight * bytes as f64;
@@ -192,11 +190,9 @@ fn measure(
 
     let transaction = replayer.sandbox.trace_if_committed();
     replayer.sandbox.run("ROLLBACK")?;
-    let mut servers = transaction.read_servers;
-    servers.extend(transaction.written_servers);
-    cost.on_one_server = f64::from(servers.count() <= 1);
+    cost.on_one_server = f64::from(shared.further_servers == 0.0);
     if !sample.is_rolled_back && transaction.commit_kind() != CommitKind::ReadOnly {
-        cost.in_one_phase = Some(1.0 - commit.two_phase_commits);
+        cost.in_one_phase = Some(1.0 - shared.two_phase_commits);
     }
     Ok(cost)
 }
@@ -221,12 +217,20 @@ fn work_of(trace: &Trace) -> Work {
     }
 }
 
-fn commit_work(transaction: &TransactionTrace) -> Work {
+/// The work that belongs to a transaction as a whole.
+fn shared_work(transaction: &TransactionTrace, sample: &Sample) -> Work {
+    let mut servers = transaction.read_servers;
+    servers.extend(transaction.written_servers);
     let mut work = Work {
-        two_phase_commits: f64::from(transaction.commit_kind() == CommitKind::TwoPhase),
-        round_trips: transaction.commit_round_trips() as f64,
+        further_servers: servers.count().saturating_sub(1) as f64,
         ..Work::default()
     };
+    if sample.is_rolled_back {
+        return work;
+    }
+
+    work.two_phase_commits = f64::from(transaction.commit_kind() == CommitKind::TwoPhase);
+    work.round_trips = transaction.commit_round_trips() as f64;
     if transaction.duplicate_table.is_some() {
         work.duplicate_copies = transaction.written_servers.count() as f64;
     }

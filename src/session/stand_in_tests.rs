@@ -98,7 +98,7 @@ fn a_hash_level_is_even_once_production_has_more_keys() {
         (PARTITION a VALUES LESS THAN (200), PARTITION b VALUES LESS THAN MAXVALUE)";
     let design = table(session, "d", "KEY (id)", partitioning, 0);
 
-    Arc::make_mut(&mut original).declare_rows(100_000);
+    Arc::make_mut(&mut original).declare(|declared| declared.rows = Some(100_000));
     let statistics = stand_in(&original, &design);
     assert_eq!(
         partition_rows(&statistics, 8),

@@ -20,6 +20,9 @@ pub type GroupId = usize;
 /// The group whose slot `n` is server `n`.
 pub const FIXED: GroupId = 0;
 
+/// A set of this many sites is as good as sure to span servers, and takes no more unknown ones.
+const MAX_SITES: usize = 32;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Site {
     At {
@@ -38,7 +41,7 @@ impl Sites {
     /// Adds a site, and returns whether it is a new one.
     pub fn insert(&mut self, site: Site) -> bool {
         let is_new = !self.contains(site);
-        if is_new {
+        if is_new && (site != Site::Unknown || self.len() < MAX_SITES) {
             self.0.push(site);
         }
         is_new
@@ -56,15 +59,30 @@ impl Sites {
         self.0.is_empty()
     }
 
+    /// The number of servers that the sites are expected to be on.
+    pub fn expected_servers(&self, servers: usize) -> f64 {
+        // Each site takes one of the servers that its group has left, and may so miss any given one.
+        let mut chance_missed = 1.0;
+        for (place, site) in self.0.iter().enumerate() {
+            let servers_left = servers - self.peers_before(place, site);
+            chance_missed *= 1.0 - 1.0 / servers_left as f64;
+        }
+        servers as f64 * (1.0 - chance_missed)
+    }
+
+    /// Counts the sites before `place` that are in the group of `site`.
+    fn peers_before(&self, place: usize, site: &Site) -> usize {
+        let is_peer = |other: &&Site| match (site, other) {
+            (Site::At { group, .. }, Site::At { group: other, .. }) => group == other,
+            _ => false,
+        };
+        self.0[..place].iter().filter(is_peer).count()
+    }
+
     /// The chance that all the sites are on one server.
     pub fn chance_together(&self, servers: usize) -> f64 {
-        let group_of = |site: &Site| match site {
-            Site::At { group, .. } => Some(*group),
-            Site::Unknown => None,
-        };
         for (place, site) in self.0.iter().enumerate() {
-            let group = group_of(site);
-            if group.is_some() && self.0[..place].iter().any(|other| group_of(other) == group) {
+            if self.peers_before(place, site) > 0 {
                 return 0.0;
             }
         }

@@ -87,8 +87,17 @@ impl<'a> TransactionEstimate<'a> {
             asked: Sites::default(),
             counted: Vec::new(),
         };
+        let shared_before = self.shared_work();
+
+        // A read of duplicate tables stays on the transaction's first server, and so may decide which that is.
+        let reads_copies = |scan: &ScanSummary| self.design[scan.table].is_duplicate();
+        if self.home.is_none()
+            && step.touches.writes.is_empty()
+            && plan.scans.iter().all(reads_copies)
+        {
+            self.touched.insert(statement.root);
+        }
         self.home.get_or_insert(statement.root);
-        let commit_before = self.commit_work();
 
         for scan in &plan.scans {
             self.add_scan(&mut statement, step, scan);
@@ -107,8 +116,8 @@ impl<'a> TransactionEstimate<'a> {
         work.round_trips += statement
             .asked
             .chance_away_from(statement.root, self.servers);
-        work += self.commit_work();
-        work += commit_before.times(-1.0);
+        work += self.shared_work();
+        work += shared_before.times(-1.0);
         self.cost.statements.push((step.shape, work));
     }
 
@@ -124,6 +133,18 @@ impl<'a> TransactionEstimate<'a> {
 
     fn commits_writes(&self) -> bool {
         !self.sample.is_rolled_back && (self.writes_duplicate || !self.written.is_empty())
+    }
+
+    /// The work that belongs to the transaction as a whole, if it were to end here.
+    fn shared_work(&self) -> Work {
+        let mut servers = self.touched.expected_servers(self.servers);
+        if self.writes_duplicate {
+            servers = self.servers as f64;
+        }
+        Work {
+            further_servers: (servers - 1.0).max(0.0),
+            ..self.commit_work()
+        }
     }
 
     /// The work of committing what has been written so far.

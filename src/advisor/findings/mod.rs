@@ -2,7 +2,8 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | this file | the verdict, the figures, and the statements that get worse |
+//! | this file | the figures, and the statements that get worse |
+//! | `verdict` | what the best design does and gains, in a sentence |
 //! | `layout` | a table's layout in brief |
 //! | `reasons` | why each table is as it is, and what came second |
 //! | `suggestions` | changes to the application |
@@ -12,10 +13,11 @@ mod caveats;
 mod layout;
 mod reasons;
 mod suggestions;
+mod verdict;
 
 use itertools::Itertools;
 
-use super::report::figures::{amount_of, percentage};
+use super::report::figures::percentage;
 use super::report::{
     Coverage, DesignReport, Regression, Report, SkippedShape, StatementFigures, TableAdvice,
 };
@@ -30,7 +32,7 @@ use crate::session::Session;
 use crate::workload::Workload;
 use caveats::MIN_COVERED_SHARE;
 use layout::layout;
-use reasons::{Explainer, list};
+use reasons::Explainer;
 
 /// A statement is said to get worse if its points rise by more than this factor.
 const REGRESSION_FACTOR: f64 = 1.1;
@@ -50,7 +52,10 @@ impl Findings<'_> {
     pub fn of_comparison(&self) -> Report {
         let verdict = match self.best {
             0 => "The current design is already the best of those tried".into(),
-            best => format!("{} is best: {}", self.trials[best].name, self.gain()),
+            best => {
+                let gains = verdict::gains(&self.trials[0], &self.trials[best]);
+                format!("{} is best: {gains}", self.trials[best].name)
+            }
         };
         let mut report = self.report(verdict);
         report.caveats = caveats::caveats(self.study, self.workload, &self.trials[self.best], None);
@@ -62,7 +67,10 @@ impl Findings<'_> {
         let best = &self.trials[self.best];
         let verdict = match self.best {
             0 => "The current design is already the best of those tried".into(),
-            _ => format!("{}: {}", self.changes(), self.gain()),
+            _ => {
+                let changes = verdict::changes(&self.trials[0], best);
+                format!("{changes}: {}", verdict::gains(&self.trials[0], best))
+            }
         };
         let mut report = self.report(verdict);
 
@@ -107,7 +115,8 @@ impl Findings<'_> {
             TableAdvice {
                 database: schema.database.clone(),
                 name: schema.name.clone(),
-                is_changed: self.is_changed(table),
+                is_changed: layout(&self.trials[0].design[table].table)
+                    != layout(&best.design[table].table),
                 reason: String::new(),
                 runner_up: None,
             }
@@ -129,98 +138,6 @@ impl Findings<'_> {
             caveats: Vec::new(),
             script: best.script.clone(),
         }
-    }
-
-    fn is_changed(&self, table: TableId) -> bool {
-        layout(&self.trials[0].design[table].table)
-            != layout(&self.trials[self.best].design[table].table)
-    }
-
-    /// Sums up what the best design does, as in `Partition 8 tables in the table group by_w, and duplicate item`.
-    fn changes(&self) -> String {
-        let best = &self.trials[self.best];
-        let mut grouped = Vec::new();
-        let mut duplicated = Vec::new();
-        let mut others = Vec::new();
-        for &table in self
-            .study
-            .profile
-            .tables
-            .iter()
-            .filter(|&&table| self.is_changed(table))
-        {
-            let schema = &best.design[table].table.schema;
-            match &schema.table_group {
-                _ if schema.duplicate => duplicated.push(schema.name.as_str()),
-                Some(group) => grouped.push((group.as_str(), schema.name.as_str())),
-                None => others.push(schema.name.as_str()),
-            }
-        }
-
-        let mut changes = Vec::new();
-        let groups = grouped
-            .iter()
-            .map(|&(group, _)| group)
-            .unique()
-            .collect_vec();
-        let members = grouped.iter().map(|&(_, name)| name).collect_vec();
-        let few_or_count = |names: Vec<&str>| match names.len() {
-            ..=3 => list(names),
-            count => amount_of(count as f64, "table"),
-        };
-        match groups[..] {
-            [] => {}
-            [group] => changes.push(format!(
-                "keep {} together in the table group {group}",
-                few_or_count(members)
-            )),
-            _ => changes.push(format!(
-                "keep {} together in {} table groups",
-                few_or_count(members),
-                groups.len()
-            )),
-        }
-        if !others.is_empty() {
-            let has_new_key = |name: &&str| {
-                let mut pairs = self.trials[0].design.tables().zip(best.design.tables());
-                pairs.any(|(old, new)| {
-                    old.table.schema.name == **name
-                        && layout::partitioning(&old.table.schema)
-                            != layout::partitioning(&new.table.schema)
-                })
-            };
-            let (repartitioned, reindexed): (Vec<&str>, Vec<&str>) =
-                others.into_iter().partition(has_new_key);
-            changes.extend(
-                (!repartitioned.is_empty())
-                    .then(|| format!("partition {}", few_or_count(repartitioned))),
-            );
-            changes.extend(
-                (!reindexed.is_empty())
-                    .then(|| format!("move indexes of {}", few_or_count(reindexed))),
-            );
-        }
-        if !duplicated.is_empty() {
-            changes.push(format!("duplicate {}", few_or_count(duplicated)));
-        }
-
-        let mut sentence = list(changes.iter().map(String::as_str).collect());
-        if let Some(first) = sentence.get_mut(..1) {
-            first.make_ascii_uppercase();
-        }
-        sentence
-    }
-
-    fn gain(&self) -> String {
-        let before = self.trials[0].score.points();
-        let after = self.trials[self.best].score.points();
-        if after <= before {
-            return format!("the score falls by {}", percentage(1.0 - after / before));
-        }
-        format!(
-            "the score rises {:.2} times, but it does not count what large partitions and deleting old rows cost",
-            after / before
-        )
     }
 
     fn coverage(&self) -> Coverage {

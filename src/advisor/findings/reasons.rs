@@ -344,7 +344,7 @@ pub fn runner_up(
     }
 
     let has_key = |other: &Position| other.design[table].table.partition_count() > 1;
-    if others.iter().any(has_key) {
+    if !chosen.duplicate && others.iter().any(has_key) {
         others.retain(has_key);
     }
     let best = others

@@ -57,6 +57,8 @@ pub struct TableCandidates {
     pub neighbourhood: Option<String>,
     /// The weight of the statements that use it.
     pub weight: f64,
+    /// The rows that the workload adds to it, less those that it deletes.
+    pub growth: f64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -97,13 +99,26 @@ impl Candidates {
             for table in step.touches.tables().unique() {
                 candidates.of_mut(table).weight += weight;
             }
+            for write in &step.touches.writes {
+                candidates.of_mut(write.table).growth += match write.action {
+                    RowAction::Insert => weight * write.count,
+                    RowAction::Delete => -weight * write.count,
+                    RowAction::Update | RowAction::Lock => 0.0,
+                };
+            }
         }
 
         // Choose each table's keys, and then how the keys of each domain are hashed.
         let mut keys: BTreeMap<TableId, Vec<usize>> = BTreeMap::new();
         let mut domain_keys: BTreeMap<DomainId, Vec<ColumnRef>> = BTreeMap::new();
         let uses = evidence.key_uses();
-        for (&column, &weight) in uses.iter().sorted_by(|a, b| b.1.total_cmp(a.1)) {
+
+        // Of two that are used as much, a plain name such as `account_id` goes before `payer_account_id`.
+        let name_length = |column: ColumnRef| tables.column(column).name.len();
+        let by_name = uses
+            .iter()
+            .sorted_by_key(|&(&column, _)| name_length(column));
+        for (&column, &weight) in by_name.sorted_by(|a, b| b.1.total_cmp(a.1)) {
             let own_keys = keys.entry(column.table).or_default();
             if evidence.values_of(column) < tables.servers().max(2) as f64 {
                 let is_sought_often = weight >= candidates.tables[&column.table].weight / 2.0;
@@ -261,10 +276,35 @@ impl Evidence<'_> {
                 uses.extend(widest.map(|column| (column, 0.0)));
             }
         }
+
+        // A column that gets updated is worth trying only if statements search by it.
+        for write in self
+            .profile
+            .steps()
+            .flat_map(|(_, step)| &step.touches.writes)
+        {
+            for &position in &write.changed {
+                let column = ColumnRef {
+                    table: write.table,
+                    position,
+                };
+                if uses.get(&column) == Some(&0.0) && !self.tables.is_in_unique_key(column) {
+                    uses.remove(&column);
+                }
+            }
+        }
         uses.retain(|&column, _| {
             self.profile.tables.contains(&column.table) && self.tables.is_hashable(column)
         });
         uses
+    }
+
+    /// Whether some statement gives a column's value, or joins by it.
+    pub fn is_sought(&self, column: ColumnRef) -> bool {
+        let mut usages = self.profile.shapes.values().map(|shape| &shape.usage);
+        usages.any(|usage| {
+            usage.sought.contains(&column) || usage.joined.iter().any(|pair| pair.contains(&column))
+        })
     }
 
     /// How many values a column has, by the statistics or the workload. An empty table goes by its domain.

@@ -38,7 +38,11 @@ pub use stand_ins::{FORMER_PRIMARY_KEY, StandIns};
 
 /// To be worth moving rows for, a change must save this many points on each statement that uses its table.
 const LAYOUT_MARGIN: f64 = 0.02;
-const INDEX_MARGIN: f64 = 0.02;
+const INDEX_MARGIN: f64 = 0.1;
+const RANK_MARGIN: f64 = 0.005;
+
+/// A table that grows will not stay small. Leaving it whole must save this many points for each new row.
+const GROWTH_MARGIN: f64 = 1.5;
 
 /// A climb goes round, and the jumps are all tried, at most this many times.
 const MAX_CLIMB_ROUNDS: usize = 4;
@@ -354,17 +358,29 @@ impl<'a> Search<'a> {
             Layout::HashThenRange { .. } => 10.0 * LAYOUT_MARGIN,
             _ => LAYOUT_MARGIN,
         };
+
+        // The earlier of two candidates also wins a near tie.
+        let mut layouts = self.candidates.tables[&table].layouts.iter();
+        let rank = layouts.position(|&layout| layout == choice.layout);
+        margin += RANK_MARGIN * rank.unwrap_or(0) as f64;
+
         for place in &choice.indexes {
             margin += match place {
                 IndexPlace::Unchanged => 0.0,
                 IndexPlace::Local if choice.layout != Layout::Keep => 0.0,
-                IndexPlace::Local | IndexPlace::Partitioned(_) | IndexPlace::Omitted => {
-                    INDEX_MARGIN
-                }
-                IndexPlace::Global => 2.0 * INDEX_MARGIN,
+                _ => INDEX_MARGIN,
             };
         }
-        margin * self.candidates.tables[&table].weight
+
+        let own = &self.candidates.tables[&table];
+        let stays_whole =
+            choice.layout.key().is_none() && self.evidence.tables[table].partition_count() == 1;
+        let unspread_rows = if stays_whole {
+            own.growth.max(0.0)
+        } else {
+            0.0
+        };
+        margin * own.weight + GROWTH_MARGIN * unspread_rows
     }
 
     /// Estimates the design that changes nothing.
@@ -372,6 +388,7 @@ impl<'a> Search<'a> {
         let tables = self.evidence.tables;
         let mut choices = BTreeMap::new();
         let mut design = Design::new(tables);
+        let mut margin = 0.0;
         for &table in self.candidates.tables.keys() {
             let choice = Choice {
                 layout: Layout::Keep,
@@ -382,6 +399,7 @@ impl<'a> Search<'a> {
                 table,
                 placed.ok_or_else(|| Error::internal("a table cannot stay as it is"))?,
             );
+            margin += self.margin_of(table, &choice);
             choices.insert(table, Rc::new(choice));
         }
 
@@ -400,7 +418,7 @@ impl<'a> Search<'a> {
             design,
             kinds,
             load,
-            margin: 0.0,
+            margin,
         })
     }
 

@@ -93,8 +93,16 @@ impl<'a> StandIns<'a> {
             // Dropping a partition rebuilds every global index, so a purged table has none that it can do without.
             let is_purged = self.candidates.tables[&table].purge.is_some();
             if !is_settled && !is_whole && !(is_purged && can_be_local) {
-                places.extend(self.index_key(table, index).map(IndexPlace::Partitioned));
-                places.push(IndexPlace::Global);
+                let key = self.index_key(table, index);
+                places.extend(key.map(IndexPlace::Partitioned));
+
+                // One partition is a hot spot in waiting. It pays only where a hash would not help a search.
+                let is_sought =
+                    |position: usize| self.evidence.is_sought(ColumnRef { table, position });
+                let is_never_ranged = index.kind == KeyKind::Primary;
+                if !key.is_some_and(|position| is_never_ranged || is_sought(position)) {
+                    places.push(IndexPlace::Global);
+                }
             }
             all_places.push(places);
         }

@@ -84,12 +84,6 @@ impl Table {
         self.measurements = Arc::new(measurements);
     }
 
-    #[allow(dead_code)]
-    pub fn declare_rows(&mut self, rows: usize) {
-        self.declare(|declared| declared.rows = Some(rows));
-    }
-
-    #[allow(dead_code)]
     pub fn declare_distinct_values(&mut self, position: usize, count: f64) {
         self.declare(|declared| declared.columns[position].distinct_values = Some(count));
     }
@@ -120,7 +114,6 @@ impl Statistics {
         }
     }
 
-    #[allow(dead_code)]
     pub fn has_declared_distinct_values(&self, position: usize) -> bool {
         self.declared_column(position).distinct_values.is_some()
     }
@@ -172,7 +165,6 @@ impl Statistics {
     }
 
     /// The mean logical size of a row. It is declared, or else measured, or else guessed.
-    #[allow(dead_code)]
     pub fn row_bytes(&self) -> f64 {
         self.declared_row_bytes().unwrap_or_else(|| {
             let positions = 0..self.table.schema.columns.len();
