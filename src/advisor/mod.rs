@@ -22,6 +22,7 @@
 //! | `search` | the candidates, and the search among them (step 3) |
 //! | `migration` | the scripts that make a design |
 //! | `trial` | building and measuring one design (step 4) |
+//! | `refine` | trying small changes to the best design (step 4) |
 //! | `findings` | the verdict and its reasons (step 5) |
 //! | `report` | those as text, JSON and HTML |
 
@@ -29,6 +30,7 @@ mod estimate;
 mod findings;
 mod migration;
 mod profile;
+mod refine;
 mod refusal;
 mod replay;
 mod report;
@@ -45,18 +47,18 @@ use crate::catalog::Catalog;
 use crate::error::Result;
 use crate::session::Session;
 use crate::workload::Workload;
-use estimate::{Estimator, Placer};
 use findings::Findings;
 use report::Report;
-use search::{Candidates, Search};
+use search::{Candidates, Position, Search};
 use study::Study;
 use trial::{Judge, Trial};
 
 /// The name of the design that changes nothing.
 const CURRENT: &str = "current";
 
-/// The names of the designs that get a trial after the search. There are at most this many.
-const FINALIST_NAMES: [&str; 3] = ["A", "B", "C"];
+/// This many of the search's designs get a trial, and then one that refines the best of them.
+const MAX_FINALISTS: usize = 3;
+const DESIGN_NAMES: [&str; MAX_FINALISTS + 1] = ["A", "B", "C", "D"];
 
 /// A design that the search found must lower the current score by this share, to be worth moving rows for.
 const MIN_DESIGN_GAIN: f64 = 0.05;
@@ -118,39 +120,58 @@ fn search_for_design(original: &Session, workload: &Workload) -> Result<Advice> 
     let evidence = study.evidence();
     let candidates = Candidates::new(&evidence);
     let mut search = Search::new(original, &evidence, &candidates)?;
+    let mut judge = Judge::new(original, &study.tables, &study.profile)?;
+    let script_of = |search: &Search, position: &Position| -> Result<String> {
+        Ok(migration::alter_script(
+            &study.tables.catalog,
+            &search.catalog_of(position)?,
+        ))
+    };
 
-    // Different choices can come to the same script: hashing a table by the key that it has changes nothing.
-    let mut finalists = vec![(search.current()?, String::new())];
+    // Estimates can be wrong, so the best few designs are applied and measured. Different choices can
+    // come to the same script, since hashing a table by the key that it has changes nothing.
+    let mut positions = vec![search.current()?];
+    let mut trials = vec![judge.run(CURRENT, "")?];
     for position in search.finalists()? {
-        let script = migration::alter_script(&study.tables.catalog, &search.catalog_of(&position)?);
-        if finalists.iter().all(|(_, known)| *known != script) {
-            finalists.push((position, script));
+        let script = script_of(&search, &position)?;
+        if trials.len() <= MAX_FINALISTS && trials.iter().all(|trial| trial.script != script) {
+            trials.push(judge.run(DESIGN_NAMES[trials.len() - 1], &script)?);
+            positions.push(position);
         }
     }
 
-    // Estimates can be wrong, so the best few designs are applied and measured.
-    let mut judge = Judge {
-        original,
-        tables: &study.tables,
-        profile: &study.profile,
-        placer: &mut search.stand_ins.placer,
-        estimator: &mut search.estimator,
-    };
-    let mut trials = Vec::new();
-    for ((_, script), name) in finalists
-        .iter()
-        .zip([CURRENT].into_iter().chain(FINALIST_NAMES))
-    {
-        trials.push(judge.run(name, script)?);
-    }
-
-    let mut best = 0;
-    let mut points_to_beat = (1.0 - MIN_DESIGN_GAIN) * trials[0].score.points();
-    if candidates
+    let must_change = candidates
         .tables
         .values()
-        .any(|table| table.requirement.is_some())
+        .any(|table| table.requirement.is_some());
+    let leader = winner(&trials, must_change);
+    if let Some(refined) =
+        refine::refine(&mut search, &mut judge, &positions[leader], &trials[leader])?
     {
+        let script = script_of(&search, &refined)?;
+        if trials.iter().all(|trial| trial.script != script) {
+            trials.push(judge.run(DESIGN_NAMES[trials.len() - 1], &script)?);
+            positions.push(refined);
+        }
+    }
+
+    let best = winner(&trials, must_change);
+    let findings = Findings {
+        original,
+        workload,
+        study: &study,
+        trials: &trials,
+        best,
+    };
+    let report = findings.of_search(&mut search, &positions[best])?;
+    advice(&report, &study, &trials[best])
+}
+
+/// Returns the position of the best of a search's trials. The first is the current design's.
+fn winner(trials: &[Trial], must_change: bool) -> usize {
+    let mut best = 0;
+    let mut points_to_beat = (1.0 - MIN_DESIGN_GAIN) * trials[0].score.points();
+    if must_change {
         points_to_beat = f64::INFINITY;
     }
     for (number, trial) in trials.iter().enumerate().skip(1) {
@@ -159,17 +180,7 @@ fn search_for_design(original: &Session, workload: &Workload) -> Result<Advice> 
             points_to_beat = (1.0 - MIN_UPSET_GAIN) * trial.score.points();
         }
     }
-
-    let findings = Findings {
-        original,
-        workload,
-        study: &study,
-        trials: &trials,
-        best,
-    };
-    let (position, _) = &finalists[best];
-    let report = findings.of_search(&mut search, position)?;
-    advice(&report, &study, &trials[best])
+    best
 }
 
 fn compare_designs(
@@ -178,13 +189,7 @@ fn compare_designs(
     designs: &[(&str, &str)],
 ) -> Result<Advice> {
     let study = Study::new(original, workload)?;
-    let mut judge = Judge {
-        original,
-        tables: &study.tables,
-        profile: &study.profile,
-        placer: &mut Placer::new(&study.tables, &study.profile),
-        estimator: &mut Estimator::new(original, &study.tables, &study.profile)?,
-    };
+    let mut judge = Judge::new(original, &study.tables, &study.profile)?;
     let mut trials = vec![judge.run(CURRENT, "")?];
     for (name, script) in designs {
         trials.push(judge.run(name, script)?);

@@ -75,6 +75,10 @@ impl Work {
             + ROW_WRITTEN * self.rows_written
     }
 
+    pub fn byte_points(self) -> f64 {
+        BYTE * self.bytes
+    }
+
     /// The points for all of the work, with the waiting for other servers.
     pub fn points(self) -> f64 {
         self.server_points()
@@ -82,7 +86,7 @@ impl Work {
             + DUPLICATE_COPY * self.duplicate_copies
             + FURTHER_SERVER * self.further_servers
             + ROUND_TRIP * self.round_trips
-            + BYTE * self.bytes
+            + self.byte_points()
     }
 }
 

@@ -40,12 +40,12 @@ pub struct Trial {
     pub traffic: Vec<Vec<f64>>,
 }
 
-pub struct Judge<'a, 'e> {
-    pub original: &'a Session,
-    pub tables: &'e Tables,
-    pub profile: &'e Profile,
-    pub placer: &'a mut Placer<'e>,
-    pub estimator: &'a mut Estimator<'e>,
+pub struct Judge<'a> {
+    original: &'a Session,
+    tables: &'a Tables,
+    profile: &'a Profile,
+    placer: Placer<'a>,
+    estimator: Estimator<'a>,
 }
 
 /// Whether any table that the workload uses has production's statistics.
@@ -54,10 +54,32 @@ pub fn is_scaled(tables: &Tables, profile: &Profile) -> bool {
     used.any(|&table| tables[table].statistics().is_declared())
 }
 
-impl Judge<'_, '_> {
+impl<'a> Judge<'a> {
+    pub fn new(original: &'a Session, tables: &'a Tables, profile: &'a Profile) -> Result<Self> {
+        Ok(Self {
+            original,
+            tables,
+            profile,
+            placer: Placer::new(tables, profile),
+            estimator: Estimator::new(original, tables, profile)?,
+        })
+    }
+
     /// Judges the design that `script` makes of the database.
     pub fn run(&mut self, name: &str, script: &str) -> Result<Trial> {
-        let catalog = self.apply(name, script)?;
+        let start = self.tables.catalog.clone();
+        self.run_from(start, name, script, usize::MAX)
+    }
+
+    /// Judges the design that `script` makes of `start`, by the first few samples of each kind.
+    pub fn run_from(
+        &mut self,
+        start: Arc<Catalog>,
+        name: &str,
+        script: &str,
+        samples_each: usize,
+    ) -> Result<Trial> {
+        let catalog = self.apply(start, name, script)?;
         let mut design = Design::new(self.tables);
         for &id in &self.profile.tables {
             let schema = &self.tables[id].schema;
@@ -82,21 +104,23 @@ impl Judge<'_, '_> {
         let mut load = Spread::default();
         let mut traffic = vec![vec![0.0; servers]; servers];
         let label = format!("transactions run under the design {name}");
-        let sample_count = self.profile.samples().count();
-        for (number, sample) in self.profile.samples().enumerate() {
+        let samples = first_samples(self.profile, samples_each);
+        for (number, &(sample, weight)) in samples.iter().enumerate() {
             self.original
-                .report_progress(&label, number, sample_count)?;
-            let mut cost = self.estimator.sample(&design, sample, &mut load)?;
+                .report_progress(&label, number, samples.len())?;
+            let mut own_load = Spread::default();
+            let mut cost = self.estimator.sample(&design, sample, &mut own_load)?;
+            load.add_times(&own_load, weight / sample.weight);
             if sample.is_measurable {
                 let run = measure(&mut replayer, sample, &mut traffic);
                 let run =
                     run.map_err(|error| error.with_suffix(format!(", under the design {name}")))?;
-                measured.add(&run, sample.weight);
+                measured.add(&run, weight);
                 if !is_scaled {
                     cost = run;
                 }
             }
-            totals.add(&cost, sample.weight);
+            totals.add(&cost, weight);
         }
 
         Ok(Trial {
@@ -112,14 +136,14 @@ impl Judge<'_, '_> {
         })
     }
 
-    /// Runs a design's script on a copy of the database, and returns the catalog that results.
-    fn apply(&self, name: &str, script: &str) -> Result<Arc<Catalog>> {
+    /// Runs a design's script on a copy of `start`, and returns the catalog that results.
+    fn apply(&self, start: Arc<Catalog>, name: &str, script: &str) -> Result<Arc<Catalog>> {
         let mut statements = Script::new(script.as_bytes());
         statements.assume_utf8();
         let statements: Vec<_> = statements.collect();
 
         let label = format!("statements applied of the design {name}");
-        let mut sandbox = self.original.sandbox(self.tables.catalog.clone())?;
+        let mut sandbox = self.original.sandbox(start)?;
         for (number, statement) in statements.iter().enumerate() {
             self.original
                 .report_progress(&label, number, statements.len())?;
@@ -148,6 +172,18 @@ impl Judge<'_, '_> {
         }
         Ok(catalog)
     }
+}
+
+/// Lists up to `count` samples of each kind, with weights that add up to the kind's.
+fn first_samples(profile: &Profile, count: usize) -> Vec<(&Sample, f64)> {
+    let weight_of = |samples: &[Sample]| samples.iter().map(|sample| sample.weight).sum::<f64>();
+    let mut weighted = Vec::new();
+    for kind in &profile.kinds {
+        let first = &kind.samples[..count.min(kind.samples.len())];
+        let scale = weight_of(&kind.samples) / weight_of(first);
+        weighted.extend(first.iter().map(|sample| (sample, scale * sample.weight)));
+    }
+    weighted
 }
 
 /// Runs a sampled transaction, and rolls it back. Its weighted bytes are added to `traffic`.

@@ -111,6 +111,12 @@ impl Scratch {
         self.0.path().join(name).to_str().unwrap().into()
     }
 
+    /// Writes a file, and returns its path.
+    fn write(&self, name: &str, text: &str) -> String {
+        std::fs::write(self.path(name), text).unwrap();
+        self.path(name)
+    }
+
     /// Runs `script` on the database file `name`, and returns the file's path.
     #[track_caller]
     fn database(&self, name: &str, script: &str) -> String {

@@ -18,6 +18,9 @@ use crate::vector::ColumnId;
 /// A computed string is taken to have this many bytes.
 const STRING_BYTES: f64 = 20.0;
 
+/// An entry of an index is taken to have this many.
+pub const ENTRY_BYTES: f64 = 24.0;
+
 /// No more keys than this go in one round of calls.
 const KEYS_PER_CALL: f64 = 1000.0;
 
@@ -154,6 +157,7 @@ impl Summarizer<'_> {
                 let fetched_from =
                     partitions_hit(placed.table.partition_count() as f64, rows.max(1.0));
                 work.round_trips += rounds * chance_of_trip(fetched_from);
+                work.bytes += self.chance_remote * rows * ENTRY_BYTES;
                 partitions += fetched_from;
             }
         }

@@ -6,16 +6,13 @@
 
 use super::Design;
 use super::placed::{PlacedStore, PlacedTable};
-use super::plan_summary::{PlanSummary, ScanSummary};
+use super::plan_summary::{ENTRY_BYTES, PlanSummary, ScanSummary};
 use super::sites::{FIXED, Site, Sites, Spread};
 use crate::advisor::profile::{Check, Sample, Step, Write};
 use crate::advisor::score::{TransactionCost, Work};
 use crate::advisor::tables::TableId;
 use crate::catalog::{Model, RowAction, Store};
 use crate::scheduler::TWO_PHASE_ROUND_TRIPS;
-
-/// An entry of an index is taken to have this many bytes.
-const ENTRY_BYTES: f64 = 24.0;
 
 pub struct TransactionEstimate<'a> {
     design: &'a Design,

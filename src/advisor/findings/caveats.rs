@@ -9,6 +9,7 @@ use crate::advisor::study::Study;
 use crate::advisor::tables::{ColumnRef, TableId};
 use crate::advisor::trial::{Trial, is_scaled};
 use crate::catalog::Table;
+use crate::types::Type;
 use crate::workload::Workload;
 
 /// Advice that covers less than this share of the statements is in doubt.
@@ -100,31 +101,39 @@ pub fn caveats(
     caveats
 }
 
-/// Names the columns that might be the best keys, if only the data had more of their values.
+/// Finds the columns of one domain that might be the best keys, if only the data had more of their values.
+pub fn doubtful_keys(study: &Study, candidates: &Candidates) -> Vec<ColumnRef> {
+    let tables = &study.tables;
+    let is_doubtful = |&column: &ColumnRef| {
+        let table = &tables[column.table];
+        let statistics = table.statistics();
+
+        // A lookup table of three rows is as it is in production, and so is a flag.
+        let leads_key = matches!(table.schema.primary_key(), [first, _, ..] if first.position == column.position);
+        let is_key =
+            leads_key || (study.domains.is_linked(column) && !tables.is_in_unique_key(column));
+        is_key
+            && tables.column(column).ty != Type::BOOL
+            && !statistics.has_declared_distinct_values(column.position)
+    };
+    let doubtful = candidates.narrow_keys.iter().copied().filter(is_doubtful);
+    let by_domain = doubtful.into_group_map_by(|&column| study.domains.of(column));
+    let domains = by_domain.into_values().sorted();
+    domains.max_by_key(Vec::len).unwrap_or_default()
+}
+
 fn on_narrow_keys(study: &Study, candidates: &Candidates) -> Option<String> {
     let tables = &study.tables;
-    let is_doubtful = |&&column: &&ColumnRef| {
-        let is_key = study.domains.is_linked(column) || tables.is_in_unique_key(column);
-        is_key
-            && !tables[column.table]
-                .statistics()
-                .has_declared_distinct_values(column.position)
-    };
-    let doubtful = candidates.narrow_keys.iter().filter(is_doubtful);
-    let widest = doubtful
-        .into_group_map_by(|&&column| study.domains.of(column))
-        .into_iter()
-        .sorted()
-        .max_by_key(|(_, columns)| columns.len());
-    let (_, columns) = widest?;
+    let columns = doubtful_keys(study, candidates);
+    let first = *columns.first()?;
     let names = columns
         .iter()
-        .map(|&&column| qualified_name(study, column))
+        .map(|&column| qualified_name(study, column))
         .collect_vec();
     Some(format!(
         "This data cannot support a choice of {}, which most statements give: it has only {}, too few for {}. If production has more, give its statistics with DBMS_STATS.SET_COLUMN_STATS, since the advice may then change.",
         list(names.iter().map(String::as_str).collect()),
-        amount_of(study.evidence().values_of(*columns[0]), "value"),
+        amount_of(study.evidence().values_of(first), "value"),
         amount_of(tables.servers() as f64, "server"),
     ))
 }
@@ -172,7 +181,7 @@ fn on_thin_keys(study: &Study, best: &Trial) -> Option<String> {
     ))
 }
 
-fn qualified_name(study: &Study, column: ColumnRef) -> String {
+pub fn qualified_name(study: &Study, column: ColumnRef) -> String {
     format!(
         "{}.{}",
         study.tables.name(column.table),

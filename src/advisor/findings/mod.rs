@@ -65,13 +65,19 @@ impl Findings<'_> {
     /// Reports on a search, whose best design is `position`.
     pub fn of_search(&self, search: &mut Search, position: &Position) -> Result<Report> {
         let best = &self.trials[self.best];
-        let verdict = match self.best {
+        let mut verdict = match self.best {
             0 => "The current design is already the best of those tried".into(),
             _ => {
                 let changes = verdict::changes(&self.trials[0], best);
                 format!("{changes}: {}", verdict::gains(&self.trials[0], best))
             }
         };
+        if let Some(column) = caveats::doubtful_keys(self.study, search.candidates).first() {
+            let name = caveats::qualified_name(self.study, *column);
+            verdict += &format!(
+                ", but the data has too few values of {name} to tell whether that would be a better key"
+            );
+        }
         let mut report = self.report(verdict);
 
         let used = &self.study.profile.tables;

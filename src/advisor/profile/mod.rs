@@ -64,6 +64,8 @@ pub struct Step {
     /// The DELETEs that make room for its rows, if the data has them already.
     pub clearing: Vec<String>,
     pub touches: Touches,
+    /// The rows that it read under the current design.
+    pub rows_scanned: usize,
 }
 
 pub struct ShapeProfile {

@@ -235,6 +235,7 @@ impl Recorder<'_> {
                 touches: touches.record(outline, &run.graph, &run.changes),
                 insert_id: filled.insert_id,
                 clearing: run.clearing,
+                rows_scanned: run.rows_scanned,
                 statement,
             };
             if step.touches.tables().next().is_none() {

@@ -64,7 +64,7 @@ pub struct Position {
     kinds: Vec<Rc<KindCost>>,
     load: Spread,
     /// The points that its changes have to save before they are worth making.
-    margin: f64,
+    pub margin: f64,
 }
 
 impl Position {
@@ -155,6 +155,55 @@ impl<'a> Search<'a> {
         self.trusted_counters = tables;
         let mut optima = self.explore(start.clone(), "designs tried for a changed application")?;
         Ok(optima.pop().expect("the last optimum is the best"))
+    }
+
+    /// Lists the changes to one table that leave a design of the same kind: a global index made local,
+    /// or a lesser table kept, duplicated or given its next best key. The likeliest come first.
+    pub fn small_changes(&mut self, from: &Position) -> Result<Vec<(TableId, Rc<Choice>)>> {
+        let decisive = self.largest(self.candidates.tables.keys().copied());
+        let mut changes: Vec<(TableId, Position)> = Vec::new();
+        for (&table, own) in &self.candidates.tables {
+            let chosen = &from.choices[&table];
+            let all_places = self.stand_ins.index_places(table, chosen.layout);
+            for (index, places) in all_places.iter().enumerate() {
+                if places.contains(&IndexPlace::Local)
+                    && !matches!(
+                        chosen.indexes[index],
+                        IndexPlace::Local | IndexPlace::Unchanged
+                    )
+                {
+                    let mut choice = Choice::clone(chosen);
+                    choice.indexes[index] = IndexPlace::Local;
+                    changes.extend(
+                        self.with_choice(from, table, Rc::new(choice))?
+                            .map(|changed| (table, changed)),
+                    );
+                }
+            }
+
+            let mut other_keys = Vec::new();
+            let is_open =
+                |&&layout: &&Layout| layout != chosen.layout && !decisive.contains(&table);
+            for &layout in own.layouts.iter().filter(is_open) {
+                let changed = self.with_layout(from, table, layout)?;
+                match layout {
+                    Layout::Keep | Layout::Duplicate => {
+                        changes.extend(changed.map(|changed| (table, changed)))
+                    }
+                    Layout::Together => {}
+                    _ => other_keys.extend(changed),
+                }
+            }
+            let next_best = other_keys
+                .into_iter()
+                .min_by(|a, b| a.cost().total_cmp(&b.cost()));
+            changes.extend(next_best.map(|changed| (table, changed)));
+        }
+        changes.sort_by(|a, b| a.1.cost().total_cmp(&b.1.cost()));
+        Ok(changes
+            .into_iter()
+            .map(|(table, changed)| (table, changed.choices[&table].clone()))
+            .collect())
     }
 
     /// Returns the local optima that the jumps from `start` lead to. The last is the best.
@@ -317,7 +366,7 @@ impl<'a> Search<'a> {
 
     /// Changes one table, and estimates again the kinds of transaction that use it. It returns `None` if
     /// the table does not accept the choice.
-    fn with_choice(
+    pub fn with_choice(
         &mut self,
         from: &Position,
         table: TableId,
@@ -426,19 +475,18 @@ impl<'a> Search<'a> {
     pub fn catalog_of(&self, position: &Position) -> Result<Catalog> {
         let tables = self.evidence.tables;
         let mut catalog = Catalog::clone(&tables.catalog);
-        let members = position
-            .design
-            .tables()
-            .filter_map(|placed| placed.table.schema.table_group.as_ref());
-        let members = members.counts();
+        let group_of = |table: TableId| &position.design[table].table.schema.table_group;
         for (&id, choice) in &position.choices {
             let table = &position.design[id].table;
             let mut schema = TableSchema::clone(&table.schema);
 
-            // A new table group of one table would keep nothing together.
-            schema.table_group.take_if(|group| {
-                members[group] == 1 && !tables.catalog.table_groups.contains_key(group)
-            });
+            // A new table group gains nothing for a table that no transaction uses with another of it.
+            let kinds = self.kinds_of[&id].iter();
+            let mut used_with = kinds.flat_map(|&kind| &self.evidence.profile.kinds[kind].tables);
+            let has_peer = used_with.any(|&other| other != id && group_of(other) == group_of(id));
+            schema
+                .table_group
+                .take_if(|group| !has_peer && !tables.catalog.table_groups.contains_key(group));
             if let Some(group) = &schema.table_group {
                 let sharding = self.stand_ins.sharding_of(id, choice.layout)?;
                 catalog.table_groups.insert(group.clone(), sharding);

@@ -37,7 +37,7 @@ pub struct StandIns<'a> {
     evidence: &'a Evidence<'a>,
     candidates: &'a Candidates,
     model: Model,
-    pub placer: Placer<'a>,
+    placer: Placer<'a>,
     sandbox: Sandbox,
     /// A choice that the table does not accept has `None`.
     made: HashMap<(TableId, Choice), Option<Rc<PlacedTable>>>,

@@ -116,18 +116,22 @@ impl Domains {
 
     /// Links each column to the key that its name, or the end of its name, stands for.
     fn link_by_names(&mut self, tables: &Tables) {
-        // A column of a primary key goes by its own name, unless that is only `id`.
-        let mut named: HashMap<(&str, String), ColumnRef> = HashMap::default();
+        // A column of a primary key goes by its own name, unless that is only `id`. Those come first, so
+        // that `store_id` means the key of `stores`, though it is in other tables' keys too.
+        let mut keys = Vec::new();
         for table in 0..tables.len() {
-            let schema = &tables[table].schema;
-            for part in schema.primary_key() {
-                let column = ColumnRef {
-                    table,
-                    position: part.position,
-                };
-                for name in names_of_key(&schema.name, &words(&tables.column(column).name)) {
-                    named.entry((&schema.database, name)).or_insert(column);
-                }
+            let parts = tables[table].schema.primary_key().iter();
+            keys.extend(parts.map(|part| ColumnRef {
+                table,
+                position: part.position,
+            }));
+        }
+        keys.sort_by_key(|&column| words(&tables.column(column).name) != "id");
+        let mut named: HashMap<(&str, String), ColumnRef> = HashMap::default();
+        for column in keys {
+            let schema = &tables[column.table].schema;
+            for name in names_of_key(&schema.name, &words(&tables.column(column).name)) {
+                named.entry((&schema.database, name)).or_insert(column);
             }
         }
 

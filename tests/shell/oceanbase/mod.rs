@@ -1,6 +1,7 @@
 //! Tests of `--connect`, `dump` and `pull` against OceanBase itself. `make test-oceanbase` runs
 //! them.
 
+mod advice;
 mod server;
 
 use std::io::{BufRead, BufReader, Read};
