@@ -54,7 +54,7 @@ Examples:
   shoal --servers 8 --trace load.sql      show the jobs and tasks of each statement
   shoal --model ob4 schema.sql            route, plan and run statements as OceanBase 4 does
   shoal --format csv -e 'CALL dbgen(0.01); SELECT * FROM nation' > nation.csv
-  shoal advise --setup dump.sql workload.sql
+  shoal advise --setup dump.sql general.log
   shoal dump --db shop.shoal | shoal --connect mysql://user@tenant@host:2881
 
 The exit status is 0 on success, 1 if a statement failed, and 2 for a mistake in the command line.";

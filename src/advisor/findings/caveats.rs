@@ -205,7 +205,7 @@ pub fn basis(study: &Study, trials: &[Trial], best: &Trial, copy: &str) -> (Stri
     }
 
     let mut basis = format!(
-        "The figures were measured by running sampled transactions on {copy} of the data, and multiplied by their weights. The load is modelled."
+        "The figures were measured by running sampled transactions on {copy} of the data, and multiplied by their weights. Commits, round trips and load are modelled from those runs."
     );
     if study.profile.samples().any(|sample| !sample.is_measurable) {
         basis += &format!(
