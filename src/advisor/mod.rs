@@ -22,10 +22,12 @@
 //! | `search` | the candidates, and the search among them (step 3) |
 //! | `migration` | the scripts that make a design |
 //! | `trial` | building and measuring one design (step 4) |
+//! | `contest` | the trials of a search, and which wins (step 4) |
 //! | `refine` | trying small changes to the best design (step 4) |
 //! | `findings` | the verdict and its reasons (step 5) |
 //! | `report` | those as text, JSON and HTML |
 
+mod contest;
 mod estimate;
 mod findings;
 mod migration;
@@ -47,24 +49,12 @@ use crate::catalog::Catalog;
 use crate::error::Result;
 use crate::session::Session;
 use crate::workload::Workload;
+use contest::{CURRENT, Contest, MAX_FINALISTS};
 use findings::Findings;
 use report::Report;
-use search::{Candidates, Position, Search};
+use search::{Candidates, Search};
 use study::Study;
 use trial::{Judge, Trial};
-
-/// The name of the design that changes nothing.
-const CURRENT: &str = "current";
-
-/// This many of the search's designs get a trial, and then one that refines the best of them.
-const MAX_FINALISTS: usize = 3;
-const DESIGN_NAMES: [&str; MAX_FINALISTS + 1] = ["A", "B", "C", "D"];
-
-/// A design that the search found must lower the current score by this share, to be worth moving rows for.
-const MIN_DESIGN_GAIN: f64 = 0.05;
-
-/// It must lower that of a design with a better estimate by this share, since a trial has some luck in it.
-const MIN_UPSET_GAIN: f64 = 0.03;
 
 /// What the advisor found.
 #[derive(Clone, Debug)]
@@ -121,41 +111,36 @@ fn search_for_design(original: &Session, workload: &Workload) -> Result<Advice> 
     let candidates = Candidates::new(&evidence);
     let mut search = Search::new(original, &evidence, &candidates)?;
     let mut judge = Judge::new(original, &study.tables, &study.profile)?;
-    let script_of = |search: &Search, position: &Position| -> Result<String> {
-        Ok(migration::alter_script(
-            &study.tables.catalog,
-            &search.catalog_of(position)?,
-        ))
+    let mut contest = Contest {
+        positions: vec![search.current()?],
+        trials: vec![judge.run(CURRENT, "")?],
+        refusals: Vec::new(),
+        must_change: candidates.tables.values().any(|table| table.is_oversized),
     };
 
-    // Estimates can be wrong, so the best few designs are applied and measured. Different choices can
-    // come to the same script, since hashing a table by the key that it has changes nothing.
-    let mut positions = vec![search.current()?];
-    let mut trials = vec![judge.run(CURRENT, "")?];
+    // Estimates can be wrong, so the best few designs are applied and measured.
     for position in search.finalists()? {
-        let script = script_of(&search, &position)?;
-        if trials.len() <= MAX_FINALISTS && trials.iter().all(|trial| trial.script != script) {
-            trials.push(judge.run(DESIGN_NAMES[trials.len() - 1], &script)?);
-            positions.push(position);
+        if contest.trials.len() + contest.refusals.len() <= MAX_FINALISTS {
+            contest.enter(position, &search, &mut judge)?;
         }
     }
-
-    let must_change = candidates
-        .tables
-        .values()
-        .any(|table| table.requirement.is_some());
-    let leader = winner(&trials, must_change);
-    if let Some(refined) =
-        refine::refine(&mut search, &mut judge, &positions[leader], &trials[leader])?
-    {
-        let script = script_of(&search, &refined)?;
-        if trials.iter().all(|trial| trial.script != script) {
-            trials.push(judge.run(DESIGN_NAMES[trials.len() - 1], &script)?);
-            positions.push(refined);
-        }
+    let leader = contest.winner();
+    if let Some(refined) = refine::refine(
+        &mut search,
+        &mut judge,
+        &contest.positions[leader],
+        &contest.trials[leader],
+    )? {
+        contest.enter(refined, &search, &mut judge)?;
     }
 
-    let best = winner(&trials, must_change);
+    let best = contest.winner();
+    let Contest {
+        positions,
+        trials,
+        refusals,
+        ..
+    } = contest;
     let findings = Findings {
         original,
         workload,
@@ -163,24 +148,8 @@ fn search_for_design(original: &Session, workload: &Workload) -> Result<Advice> 
         trials: &trials,
         best,
     };
-    let report = findings.of_search(&mut search, &positions[best])?;
+    let report = findings.of_search(&mut search, &positions[best], &refusals)?;
     advice(&report, &study, &trials[best])
-}
-
-/// Returns the position of the best of a search's trials. The first is the current design's.
-fn winner(trials: &[Trial], must_change: bool) -> usize {
-    let mut best = 0;
-    let mut points_to_beat = (1.0 - MIN_DESIGN_GAIN) * trials[0].score.points();
-    if must_change {
-        points_to_beat = f64::INFINITY;
-    }
-    for (number, trial) in trials.iter().enumerate().skip(1) {
-        if trial.score.points() < points_to_beat {
-            best = number;
-            points_to_beat = (1.0 - MIN_UPSET_GAIN) * trial.score.points();
-        }
-    }
-    best
 }
 
 fn compare_designs(

@@ -7,6 +7,7 @@
 use std::sync::Arc;
 
 use super::migration::alter_script;
+use super::refusal::unless_refused;
 use super::search::{Layout, Position, Search};
 use super::trial::{Judge, Trial, is_scaled};
 use crate::catalog::{Catalog, Table};
@@ -81,7 +82,11 @@ pub fn refine(
         let mut copy = Catalog::clone(&best_trial.catalog);
         copy.put_table(Table::clone(&tables[table]));
         let script = alter_script(&copy, &search.catalog_of(&next)?);
-        let next_trial = judge.run_from(Arc::new(copy), NAME, &script, SAMPLES_EACH)?;
+        let Some(next_trial) =
+            unless_refused(judge.run_from(Arc::new(copy), NAME, &script, SAMPLES_EACH))?
+        else {
+            continue;
+        };
 
         let to_beat = (1.0 - least_gain) * best_trial.score.points() + best.margin;
         if next_trial.score.points() + next.margin < to_beat {

@@ -1,12 +1,17 @@
 //! Tells the errors that belong to one statement from those that end the advisor's work.
 
-use crate::error::{Code, Result};
+use crate::error::{Code, Error, Result};
 
-/// Turns a statement's own error into `None`. A cancel is passed on, and so is a bug in shoal.
+/// Whether an error is a statement's own. A cancel is not, and nor is a bug in shoal.
+pub fn is_refusal(error: &Error) -> bool {
+    !matches!(error.kind(), Code::Internal | Code::Interrupted)
+}
+
+/// Turns a statement's own error into `None`.
 pub fn unless_refused<T>(result: Result<T>) -> Result<Option<T>> {
     match result {
         Ok(value) => Ok(Some(value)),
-        Err(error) if matches!(error.kind(), Code::Internal | Code::Interrupted) => Err(error),
-        Err(_) => Ok(None),
+        Err(error) if is_refusal(&error) => Ok(None),
+        Err(error) => Err(error),
     }
 }

@@ -1,7 +1,7 @@
 //! What is counted of a workload under a design, and the score that is made of the counts.
 //!
 //! The weights are a judgement, and no measurement. A point is about the time of one round trip within a
-//! data centre. Time itself is left out, so that the advice is the same on every run.
+//! data centre. Time itself is left out, so that the advice does not depend on the machine.
 
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
@@ -29,6 +29,16 @@ const TOLERATED_STORAGE: f64 = 1.3;
 
 /// Each further even share of the bytes adds this many times the points of all the work.
 const STORAGE_PENALTY: f64 = 2.0;
+
+/// The names of the terms that the findings single out.
+pub mod term {
+    pub const BYTES: &str = "bytes across servers";
+    pub const ROUND_TRIPS: &str = "round trips";
+    pub const PARTITIONS: &str = "partitions probed";
+    pub const ROWS_READ: &str = "rows read";
+    pub const UNEVEN_LOAD: &str = "uneven load";
+    pub const UNEVEN_STORAGE: &str = "uneven storage";
+}
 
 /// The work of a statement or of many. The counts are floats, since they are weighted and expected.
 #[derive(Clone, Copy, Default)]
@@ -195,14 +205,14 @@ impl Score {
                 work.further_servers,
                 FURTHER_SERVER,
             ),
-            ("round trips", work.round_trips, ROUND_TRIP),
+            (term::ROUND_TRIPS, work.round_trips, ROUND_TRIP),
             ("tasks", work.tasks, TASK),
-            ("partitions probed", work.partitions, PARTITION),
-            ("bytes across servers", work.bytes, BYTE),
-            ("rows read", work.rows_read, ROW_READ),
+            (term::PARTITIONS, work.partitions, PARTITION),
+            (term::BYTES, work.bytes, BYTE),
+            (term::ROWS_READ, work.rows_read, ROW_READ),
             ("rows written", work.rows_written, ROW_WRITTEN),
-            ("uneven load", self.uneven_load(), 1.0),
-            ("uneven storage", self.uneven_storage(), 1.0),
+            (term::UNEVEN_LOAD, self.uneven_load(), 1.0),
+            (term::UNEVEN_STORAGE, self.uneven_storage(), 1.0),
         ];
         let terms = terms.into_iter().map(|(name, amount, weight)| ScoreTerm {
             name,

@@ -112,7 +112,7 @@ impl<'a> Judge<'a> {
             let mut cost = self.estimator.sample(&design, sample, &mut own_load)?;
             load.add_times(&own_load, weight / sample.weight);
             if sample.is_measurable {
-                let run = measure(&mut replayer, sample, &mut traffic);
+                let run = measure(&mut replayer, sample, weight, &mut traffic);
                 let run =
                     run.map_err(|error| error.with_suffix(format!(", under the design {name}")))?;
                 measured.add(&run, weight);
@@ -190,6 +190,7 @@ fn first_samples(profile: &Profile, count: usize) -> Vec<(&Sample, f64)> {
 fn measure(
     replayer: &mut Replayer,
     sample: &Sample,
+    weight: f64,
     traffic: &mut [Vec<f64>],
 ) -> Result<TransactionCost> {
     let mut cost = TransactionCost::default();
@@ -220,7 +221,7 @@ fn measure(
         work += shared;
         cost.statements.push((step.shape, work));
         for (&(from, to), &bytes) in trace.traffic.iter().filter(|((from, to), _)| from != to) {
-            traffic[from][to] += sample.weight * bytes as f64;
+            traffic[from][to] += weight * bytes as f64;
         }
     }
 

@@ -17,6 +17,7 @@ mod plan_summary;
 mod sites;
 mod transaction;
 
+use std::collections::hash_map::Entry;
 use std::ops::Index;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -205,10 +206,11 @@ impl<'a> Estimator<'a> {
         let mut estimate =
             TransactionEstimate::new(design, sample, self.model, self.tables.servers(), load);
         for step in &sample.steps {
-            if !plans.contains_key(&step.shape) {
-                plans.insert(step.shape, self.plan(design, step.shape)?);
-            }
-            estimate.add_statement(step, &plans[&step.shape]);
+            let plan = match plans.entry(step.shape) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(vacant) => vacant.insert(self.plan(design, step.shape)?),
+            };
+            estimate.add_statement(step, plan);
         }
         Ok(estimate.finish())
     }

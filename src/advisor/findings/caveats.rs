@@ -8,7 +8,7 @@ use crate::advisor::search::Candidates;
 use crate::advisor::study::Study;
 use crate::advisor::tables::{ColumnRef, TableId};
 use crate::advisor::trial::{Trial, is_scaled};
-use crate::catalog::Table;
+use crate::catalog::{Index, Table, TableSchema};
 use crate::types::Type;
 use crate::workload::Workload;
 
@@ -67,8 +67,16 @@ pub fn caveats(
         ));
     }
 
+    let rowless = used_tables(&|table| tables[table].rows() == 0 && !empty.contains(&table));
+    if !rowless.is_empty() {
+        caveats.push(format!("There are only statistics for {}. They cannot show skew, or how many rows a range of values has.", names(&rowless)));
+    }
+
     if profile.has_markers {
         caveats.push("The values of ? were drawn from the data, one for each kind of key in a transaction. That hides how often a real transaction has several, such as two customers.".into());
+    }
+    if profile.has_redrawn_literals {
+        caveats.push("A transaction that the workload has only a few times was also run with other keys from the data. If it really always names the same row, that hot spot is not seen.".into());
     }
     let writes_anything = profile
         .steps()
@@ -189,12 +197,43 @@ pub fn qualified_name(study: &Study, column: ColumnRef) -> String {
     )
 }
 
+/// Names the unique keys that a user's design no longer enforces.
+pub fn lost_keys(study: &Study, trial: &Trial) -> Vec<String> {
+    let key_names = |schema: &TableSchema| {
+        let names_of = |key: &Index| {
+            key.columns
+                .iter()
+                .map(|part| schema.columns[part.position].name.to_lowercase())
+                .collect_vec()
+        };
+        schema.unique_keys().map(names_of).collect_vec()
+    };
+    let mut lost = Vec::new();
+    for &table in &study.profile.tables {
+        let kept = key_names(&trial.design[table].table.schema);
+        for key in key_names(&study.tables[table].schema) {
+            if !kept
+                .iter()
+                .any(|other| other.iter().all(|name| key.contains(name)))
+            {
+                lost.push(format!("{}({})", study.tables.name(table), key.join(", ")));
+            }
+        }
+    }
+    lost
+}
+
 /// Says where the figures come from. It also returns whether they are mostly estimates.
 pub fn basis(study: &Study, trials: &[Trial], best: &Trial, copy: &str) -> (String, bool) {
     let measured_share = best.measured.transactions / best.totals.transactions;
     if is_scaled(&study.tables, &study.profile) {
         let mut basis = "The figures are estimates, scaled to production's statistics.".to_owned();
-        if measured_share > 0.0 {
+        let has_rows = study
+            .profile
+            .tables
+            .iter()
+            .all(|&table| study.tables[table].rows() > 0);
+        if has_rows && measured_share > 0.0 {
             basis += &format!(
                 " Measured on {copy} of the rows here, {} of transactions run on one server now, and {} under the best design.",
                 percentage(trials[0].measured.one_server_share()),

@@ -33,5 +33,12 @@ fn levels(scheme: &PartitionScheme) -> Option<String> {
         format!("{}({})", rule.method.name(), rule.keys_sql.replace('`', ""))
     };
     let rules = [first].into_iter().chain(second).map(describe).join(", ");
-    Some(format!("{rules} x{}", scheme.len()))
+    match second.filter(|_| scheme.templated) {
+        Some(second) => Some(format!(
+            "{rules} x{}x{}",
+            first.parts.len(),
+            second.parts.len()
+        )),
+        None => Some(format!("{rules} x{}", scheme.len())),
+    }
 }

@@ -27,7 +27,7 @@ use super::study::Study;
 use super::tables::TableId;
 use super::trial::Trial;
 use crate::catalog::Model;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::session::Session;
 use crate::workload::Workload;
 use caveats::MIN_COVERED_SHARE;
@@ -50,22 +50,52 @@ pub struct Findings<'a> {
 impl Findings<'_> {
     /// Reports on designs that the user gave.
     pub fn of_comparison(&self) -> Report {
-        let verdict = match self.best {
+        let mut verdict = match self.best {
             0 => "The current design is already the best of those tried".into(),
             best => {
                 let gains = verdict::gains(&self.trials[0], &self.trials[best]);
                 format!("{} is best: {gains}", self.trials[best].name)
             }
         };
+        if !caveats::lost_keys(self.study, &self.trials[self.best]).is_empty() {
+            verdict += ", but it gives up a unique key";
+        }
+
         let mut report = self.report(verdict);
-        report.caveats = caveats::caveats(self.study, self.workload, &self.trials[self.best], None);
+        for trial in self.trials {
+            let lost = caveats::lost_keys(self.study, trial);
+            if !lost.is_empty() {
+                report.caveats.push(format!(
+                    "The design {} no longer keeps {} unique.",
+                    trial.name,
+                    lost.join(" or ")
+                ));
+            }
+        }
+        report.caveats.extend(caveats::caveats(
+            self.study,
+            self.workload,
+            &self.trials[self.best],
+            None,
+        ));
         report
     }
 
-    /// Reports on a search, whose best design is `position`.
-    pub fn of_search(&self, search: &mut Search, position: &Position) -> Result<Report> {
+    /// Reports on a search, whose best design is `position`. `refusals` say why others failed their trials.
+    pub fn of_search(
+        &self,
+        search: &mut Search,
+        position: &Position,
+        refusals: &[Error],
+    ) -> Result<Report> {
         let best = &self.trials[self.best];
+        let has_slight_gain = self
+            .trials
+            .iter()
+            .any(|trial| trial.score.points() < best.score.points());
         let mut verdict = match self.best {
+            0 if !refusals.is_empty() => "No advice can be given, since a design that promised more failed its trial".into(),
+            0 if has_slight_gain => "The current design is already so near the best of those tried that moving rows would not pay".into(),
             0 => "The current design is already the best of those tried".into(),
             _ => {
                 let changes = verdict::changes(&self.trials[0], best);
@@ -94,6 +124,12 @@ impl Findings<'_> {
             advice.runner_up = reasons::runner_up(search, position, table)?;
         }
         report.caveats = caveats::caveats(self.study, self.workload, best, Some(search.candidates));
+        for refusal in refusals {
+            report.caveats.insert(
+                0,
+                format!("A design was dropped, since it failed its trial: {refusal}."),
+            );
+        }
         report.suggestions =
             suggestions::suggestions(self.original, self.workload, search, position)?;
         Ok(report)

@@ -6,10 +6,8 @@ use super::layout::partitioning;
 use crate::advisor::profile::Step;
 use crate::advisor::report::figures::{amount, amount_of, bytes, percentage};
 use crate::advisor::report::{RunnerUp, ScoreTerm};
-use crate::advisor::score::Score;
-use crate::advisor::search::{
-    FORMER_PRIMARY_KEY, IndexPlace, Layout, Position, Requirement, Search,
-};
+use crate::advisor::score::{Score, term};
+use crate::advisor::search::{IndexPlace, Layout, Position, Search, ranged_column};
 use crate::advisor::tables::{ColumnRef, TableId};
 use crate::catalog::{Catalog, KeyKind, TableSchema};
 use crate::error::Result;
@@ -19,6 +17,9 @@ const MAX_NAMED_TABLES: usize = 4;
 
 /// A term of the score is named as a cause if it makes up this share of a loss.
 const MIN_CAUSE_SHARE: f64 = 0.15;
+
+/// Two scores are about the same if they differ by less than this share.
+const NEAR_TIE: f64 = 0.02;
 
 /// Explains one table of the design `position`, which makes `catalog`.
 pub struct Explainer<'s, 'a> {
@@ -148,7 +149,7 @@ impl Explainer<'_, '_> {
                 percentage(joined)
             ),
             (false, false) => format!(
-                "No statement searches it by {name}, but hashing by that spreads its {} of the bytes.",
+                "No statement searches it by {name}, but hashing by that spreads it, and it has {} of the bytes.",
                 percentage(self.share_of_bytes())
             ),
         }
@@ -170,10 +171,16 @@ impl Explainer<'_, '_> {
     }
 
     fn on_whole(&self) -> String {
+        let layouts = &self.search.candidates.tables[&self.table].layouts;
+        let conclusion = if layouts.iter().any(|layout| layout.key().is_some()) {
+            "Partitioning it is not estimated to gain."
+        } else {
+            "None of its columns could be tried as a key."
+        };
         let all_statements = self.weight_of(|_| true);
         let used = self.search.candidates.tables[&self.table].weight / all_statements;
         format!(
-            "It has {} of the bytes, and {} of the statements use it. Partitioning it is not estimated to gain.",
+            "It has {} of the bytes, and {} of the statements use it. {conclusion}",
             percentage(self.share_of_bytes()),
             percentage(used.min(1.0))
         )
@@ -235,12 +242,32 @@ impl Explainer<'_, '_> {
     }
 
     fn on_time(&self) -> Option<String> {
+        let purge = self.search.candidates.tables[&self.table].purge.as_ref();
         if let Some(time) = self.layout().time() {
-            let (_, periods) = self.search.candidates.tables[&self.table].purge.as_ref()?;
-            return Some(format!(
-                "Its old rows are deleted by {}, so each {} has a range that can be dropped. The hash keeps new rows from all going to one partition.",
+            let (_, periods) = purge?;
+            let mut text = format!(
+                "Its old rows go by {}, so each {} has a range that can be dropped, up to {}. The hash keeps new rows from all going to one partition.",
                 self.column_name(time),
-                periods.period.name()
+                periods.period.name(),
+                periods.end()
+            );
+            if self.search.evidence.tables[self.table].rows() == 0 {
+                text +=
+                    " No rows show how far back they go, so check the ranges against production's.";
+            }
+            return Some(text);
+        }
+        if ranged_column(self.advised()).is_none() {
+            if let Some(position) = ranged_column(self.present()) {
+                return Some(format!(
+                    "It loses its ranges of {}, so none can be dropped to remove old rows.",
+                    self.column_name(position)
+                ));
+            }
+            let (time, _) = purge?;
+            return Some(format!(
+                "Its old rows are deleted by {}, but ranges of that would cost its other statements too much.",
+                self.column_name(*time)
             ));
         }
 
@@ -262,9 +289,9 @@ impl Explainer<'_, '_> {
         let placed = &self.position.design[self.table];
         let count = self.advised().scheme.len();
         let each = bytes(placed.bytes / count as f64);
-        if self.search.candidates.tables[&self.table].requirement == Some(Requirement::Size) {
+        if self.search.candidates.tables[&self.table].is_oversized {
             return Some(format!(
-                "It has outgrown its partitions, and each of the {count} new ones gets an estimated {each}."
+                "It is too large to stay as it is, and each of its {count} partitions gets an estimated {each}."
             ));
         }
         let is_declared = self.search.evidence.tables[self.table]
@@ -301,11 +328,12 @@ impl Explainer<'_, '_> {
                 }
                 _ => continue,
             };
+            let former = self.search.stand_ins.former_key_name(self.table);
             sentences.push(match index.kind {
                 KeyKind::Primary if advised.has_row_numbers() => format!(
-                    "A primary key would have to take in the partition key, and cannot hold its NULLs. So the index {FORMER_PRIMARY_KEY}, {how}, takes that key's place."
+                    "A primary key would have to take in the partition key, and cannot hold its NULLs. So the index {former}, {how}, takes that key's place."
                 ),
-                KeyKind::Primary => format!("The primary key takes in the partition key, and the index {FORMER_PRIMARY_KEY}, {how}, keeps ({columns}) unique."),
+                KeyKind::Primary => format!("The primary key takes in the partition key, and the index {former}, {how}, keeps ({columns}) unique."),
                 KeyKind::Unique if !advised.is_partition_local(&index.columns) => format!("The unique index {name} lacks the partition key, and so is {how}."),
                 _ => format!("The index {name} is {how}, since its searches would otherwise probe every partition."),
             });
@@ -335,7 +363,9 @@ pub fn runner_up(
         let is_same_key = layout
             .key()
             .is_some_and(|key| chosen.scheme.columns.contains(&key) && !chosen.duplicate);
-        if !is_same_key
+        let drops_ranges =
+            position.choices[&table].layout.time().is_some() && layout.time().is_none();
+        if (!is_same_key || drops_ranges)
             && let Some(other) = search.with_layout(position, table, layout)?
             && partitioning(&other.design[table].table.schema) != partitioning(chosen)
         {
@@ -352,14 +382,24 @@ pub fn runner_up(
         .min_by(|a, b| a.score.points().total_cmp(&b.score.points()));
     Ok(best.map(|other| RunnerUp {
         layout: partitioning(&other.design[table].table.schema),
-        reason: why_it_lost(position.score, other.score),
+        reason: why_it_lost(
+            position.score,
+            other.score,
+            search.evidence.tables.servers() as f64,
+        ),
     }))
 }
 
-fn why_it_lost(winner: Score, loser: Score) -> String {
+fn why_it_lost(winner: Score, loser: Score, servers: f64) -> String {
     let loss = loser.points() - winner.points();
+    if loss < -NEAR_TIE * winner.points() {
+        return format!(
+            "Its estimated score is {} lower, but it did no better when the best designs were built, or would leave a growing table whole or without its ranges.",
+            percentage(-loss / winner.points())
+        );
+    }
     if loss <= 1e-6 * winner.points() {
-        return "It is estimated to do about as well, but not so much better as to be worth the change.".into();
+        return "It is estimated to do about as well.".into();
     }
 
     let terms = loser.terms().into_iter().zip(winner.terms());
@@ -375,13 +415,19 @@ fn why_it_lost(winner: Score, loser: Score) -> String {
         .take(2)
         .filter(|rise| rise.points() >= MIN_CAUSE_SHARE * rises[0].points());
     let mut causes = causes.map(|rise| match rise.name {
-        "uneven load" => "a busier server".into(),
-        "uneven storage" => "a fuller server".into(),
-        "bytes across servers" => format!("{} more across servers", bytes(rise.amount)),
+        term::UNEVEN_LOAD => format!(
+            "{} of the work on one server",
+            percentage(loser.load_skew / servers)
+        ),
+        term::UNEVEN_STORAGE => format!(
+            "{} of the data on one server",
+            percentage(loser.storage_skew / servers)
+        ),
+        term::BYTES => format!("{} more across servers", bytes(rise.amount)),
         name => format!("{} more {name}", amount(rise.amount)),
     });
     format!(
-        "It would raise the score by an estimated {}, with {}.",
+        "With the other tables as advised, it would raise the score by an estimated {}, through {}.",
         percentage_of(loss / winner.points()),
         causes.join(" and ")
     )

@@ -24,7 +24,7 @@ use crate::advisor::tables::{ColumnRef, TableId};
 use crate::advisor::values::{Outline, Role, UsedColumn};
 use crate::error::Result;
 use crate::session::{Sandbox, Session};
-use crate::types::{Value, quote_name};
+use crate::types::quote_name;
 use crate::workload::{ShapeId, Statement, Workload};
 
 /// A change is mentioned only if it saves this share of the score.
@@ -272,6 +272,9 @@ impl Suggester<'_, '_> {
         let [row] = &rows[..] else {
             return Ok(None);
         };
+        if row[0].is_null() {
+            return Ok(None);
+        }
         let alias = quote_name(&outline.tables[used.table_use].alias);
         Ok(Some(Addition {
             change: format!(
@@ -284,11 +287,10 @@ impl Suggester<'_, '_> {
                 row[0].to_sql(definition.ty)
             ),
             offset: slot.range.end,
-        })
-        .filter(|_| row[0] != Value::Null))
+        }))
     }
 
-    /// Estimates the gain if AUTO_INCREMENT alone kept generated ids unique.
+    /// Estimates the gain if no index had to keep generated ids unique.
     fn trust_counters(&mut self) -> Result<Option<Suggestion>> {
         let evidence = self.search.evidence;
         let generating = evidence
@@ -296,7 +298,7 @@ impl Suggester<'_, '_> {
             .tables
             .iter()
             .copied()
-            .filter(|&table| evidence.generates_primary_key(table));
+            .filter(|&table| evidence.gets_new_ids(table));
         let generating: BTreeSet<TableId> = generating.collect();
         if generating.is_empty() {
             return Ok(None);
@@ -327,7 +329,7 @@ impl Suggester<'_, '_> {
             .one_phase_share();
         Ok(Some(Suggestion {
             change: format!(
-                "Let AUTO_INCREMENT alone keep new ids unique. Then {} would need no global index on the id, only the partition key in the primary key and in the foreign keys to it. Ask for advice again with those keys.",
+                "Rely on how new ids are made, by AUTO_INCREMENT or otherwise, to keep them unique. Then {} would need no global index on the id, only the partition key in the primary key and in the foreign keys to it. Ask for advice again with those keys.",
                 list(layouts.iter().map(String::as_str).collect())
             ),
             statement: None,

@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::layout::{layout, partitioning};
 use super::reasons::list;
 use crate::advisor::report::figures::{amount_of, percentage};
+use crate::advisor::score::term;
 use crate::advisor::trial::Trial;
 
 /// A share must change by this much, and an amount by this part of itself, to be named as a gain.
@@ -12,7 +13,7 @@ const MIN_SHARE_GAIN: f64 = 0.03;
 const MIN_AMOUNT_GAIN: f64 = 0.1;
 
 /// More tables than this are counted, and not named.
-const MAX_NAMED_TABLES: usize = 3;
+const MAX_TABLES_IN_VERDICT: usize = 3;
 
 /// Sums up the changes, as in `Put 8 tables in the table group by_warehouse and duplicate item`.
 pub fn changes(current: &Trial, best: &Trial) -> String {
@@ -70,7 +71,7 @@ pub fn changes(current: &Trial, best: &Trial) -> String {
 }
 
 fn tables(names: Vec<&str>) -> String {
-    if names.len() > MAX_NAMED_TABLES {
+    if names.len() > MAX_TABLES_IN_VERDICT {
         return amount_of(names.len() as f64, "table");
     }
     list(names)
@@ -112,10 +113,10 @@ pub fn gains(current: &Trial, best: &Trial) -> String {
     let terms = current.score.terms().into_iter().zip(best.score.terms());
     let savings = terms.filter(|(old, _)| {
         [
-            "bytes across servers",
-            "round trips",
-            "partitions probed",
-            "rows read",
+            term::BYTES,
+            term::ROUND_TRIPS,
+            term::PARTITIONS,
+            term::ROWS_READ,
         ]
         .contains(&old.name)
     });
@@ -144,5 +145,13 @@ pub fn gains(current: &Trial, best: &Trial) -> String {
             percentage(1.0 - best.score.points() / current.score.points())
         );
     }
-    gains.iter().take(2).join(", and ")
+    let mut text = gains.iter().take(2).join(", and ");
+    if two_phase(best) - two_phase(current) >= MIN_SHARE_GAIN {
+        text += &format!(
+            ", though two-phase commits rise from {} to {}",
+            percentage(two_phase(current)),
+            percentage(two_phase(best))
+        );
+    }
+    text
 }

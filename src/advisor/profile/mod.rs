@@ -36,6 +36,8 @@ pub struct Profile {
     pub skipped: BTreeMap<ShapeId, Skipped>,
     /// Whether any statement had markers, for which values were drawn.
     pub has_markers: bool,
+    /// Whether any transaction was also run with other keys than its own.
+    pub has_redrawn_literals: bool,
 }
 
 /// The samples of one kind of transaction.

@@ -41,6 +41,12 @@ const MAX_SCANNED_ROWS: usize = 200_000_000;
 /// The example of a shape is chosen from its first so many statements.
 const MAX_EXAMPLES: usize = 9;
 
+/// A DELETE that makes room for an INSERT takes no more than this many of its rows.
+const ROWS_PER_DELETE: usize = 64;
+
+/// A statement counts as one more for every so many values that it has.
+const VALUES_PER_STATEMENT: usize = 32;
+
 /// A kind of transaction, with the outline of each statement of each sample.
 pub struct OutlinedKind {
     kind: TransactionKind,
@@ -139,7 +145,11 @@ impl Recorder<'_> {
                 .iter()
                 .any(|sample| can_vary(sample, self.tables, self.domains))
         {
-            let statements: usize = outlines.iter().map(Vec::len).sum();
+            let statements: usize = outlines
+                .iter()
+                .flatten()
+                .map(|outline| 1 + outline.slots.len() / VALUES_PER_STATEMENT)
+                .sum();
             let affordable = MAX_DRAWN_STATEMENTS / kind_count / statements;
             rounds = affordable
                 .min(MAX_DRAWN_SAMPLES / kind.samples.len())
@@ -158,7 +168,18 @@ impl Recorder<'_> {
                 Literals::Redrawn
             };
             let weight = kind.weight * transaction.share / rounds as f64;
-            samples.push(self.record_sample(transaction, outlines, literals, weight)?);
+            let earlier_failures = self.failures.len();
+            let sample = self.record_sample(transaction, outlines, literals, weight)?;
+
+            // The application is not to blame for values that it never sent.
+            if literals == Literals::Redrawn && !outlined.has_markers() {
+                if self.failures.len() > earlier_failures {
+                    self.failures.truncate(earlier_failures);
+                    continue;
+                }
+                self.profile.has_redrawn_literals = true;
+            }
+            samples.push(sample);
             weight_run += weight;
             if self.rows_scanned > MAX_SCANNED_ROWS / kind_count {
                 break;
@@ -345,12 +366,19 @@ fn clearing_statements(change: &ObservedChange) -> Vec<String> {
             let mut equalities = key.columns.iter().map(|part| {
                 let column = &schema.columns[part.position];
                 let value = change.rows.vectors[part.position].value(row);
-                format!("{} = {}", quote_name(&column.name), value.to_sql(column.ty))
+                let name = quote_name(&column.name);
+                let value = value.to_sql(column.ty);
+                match part.prefix {
+                    Some(length) => format!("LEFT({name}, {length}) = LEFT({value}, {length})"),
+                    None => format!("{name} = {value}"),
+                }
             });
             equalities.join(" AND ")
         };
-        let conditions = (0..change.rows.rows).map(condition_for).join(" OR ");
-        statements.push(format!("DELETE FROM {table} WHERE {conditions}"));
+        for rows in &(0..change.rows.rows).chunks(ROWS_PER_DELETE) {
+            let conditions = rows.map(condition_for).join(" OR ");
+            statements.push(format!("DELETE FROM {table} WHERE {conditions}"));
+        }
     }
     statements
 }

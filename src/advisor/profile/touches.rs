@@ -14,9 +14,6 @@ use crate::vector::{Batch, ColumnId};
 /// No more than this many values of an IN list, or rows of one change, are followed.
 const MAX_FOLLOWED_ROWS: usize = 8;
 
-/// An UPDATE that sets more columns than this is taken to set some to what they are, as an ORM does.
-const MAX_ASSUMED_CHANGES: usize = 3;
-
 /// A longer string is in no key, and is not kept.
 const MAX_KEPT_BYTES: usize = 256;
 
@@ -178,7 +175,20 @@ impl<'a> TouchRecorder<'a> {
         };
         let width = change.table.columns.len();
         let step = change.rows.rows.div_ceil(MAX_FOLLOWED_ROWS).max(1);
-        let followed = (0..change.rows.rows).step_by(step);
+        let mut followed = (0..change.rows.rows).step_by(step).collect_vec();
+
+        // A NULL must not go unseen, since it keeps its column out of a primary key.
+        let written = change.updated.as_ref().unwrap_or(&change.rows);
+        for column in written
+            .vectors
+            .iter()
+            .filter(|column| column.null_count() > 0)
+        {
+            if !followed.iter().any(|&row| column.is_null(row)) {
+                followed.extend((0..written.rows).find(|&row| column.is_null(row)));
+            }
+        }
+
         let count = change.count as f64 / followed.len() as f64;
         for row in followed {
             let mut changed = Vec::new();
@@ -244,7 +254,7 @@ impl<'a> TouchRecorder<'a> {
             .iter()
             .filter(|column| column.table == table);
         let mut assigned = assigned.map(|column| column.position).collect_vec();
-        if assigned.len() > MAX_ASSUMED_CHANGES {
+        if !outline.changes_all_it_assigns() {
             assigned.clear();
         }
         for write in &mut touches.writes {
@@ -264,7 +274,7 @@ impl<'a> TouchRecorder<'a> {
     }
 
     /// Adds the searches that the foreign keys make for one written row.
-    fn add_checks(&mut self, write: &Write, checks: &mut Vec<Check>) -> Option<()> {
+    fn add_checks(&mut self, write: &Write, checks: &mut Vec<Check>) {
         let tables = self.tables;
         let schema = &tables[write.table].schema;
         let is_changed = |positions: &[usize]| {
@@ -283,12 +293,13 @@ impl<'a> TouchRecorder<'a> {
             }
         }
         if matches!(write.action, RowAction::Insert | RowAction::Lock) {
-            return None;
+            return;
         }
         for (child, key) in tables.catalog.keys_to(schema) {
-            let referenced = schema.column_positions(&key.parent_columns)?;
-            if write.action == RowAction::Delete || is_changed(&referenced) {
-                let child = tables.id_of(&child.schema)?;
+            if let Some(referenced) = schema.column_positions(&key.parent_columns)
+                && (write.action == RowAction::Delete || is_changed(&referenced))
+                && let Some(child) = tables.id_of(&child.schema)
+            {
                 checks.extend(self.check(
                     write.table,
                     write.row,
@@ -298,7 +309,6 @@ impl<'a> TouchRecorder<'a> {
                 ));
             }
         }
-        Some(())
     }
 
     /// Makes the search of `searched` for the values that a row of `table` has at `positions`. There is

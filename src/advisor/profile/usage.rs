@@ -7,20 +7,23 @@ use itertools::Itertools;
 use crate::advisor::tables::{ColumnRef, TableId, Tables};
 use crate::expr::{Comparison, Expr, ScalarOp};
 use crate::plan::{JobGraph, Operator, Plan, Scan, WriteVerb};
+use crate::types::Value;
 
 #[derive(Default)]
 pub struct Usage {
     pub scanned: BTreeSet<TableId>,
     /// The columns that it compares with a value or a list of values.
     pub sought: BTreeSet<ColumnRef>,
-    /// The dates and times that it filters by.
-    pub periods: BTreeSet<ColumnRef>,
+    /// The tables whose partitions it names.
+    pub named: BTreeSet<TableId>,
     /// The pairs of columns that its joins equate.
     pub joined: Vec<[ColumnRef; 2]>,
     /// The keys of its GROUP BY, and of its windows' PARTITION BY.
     pub grouped: BTreeSet<ColumnRef>,
     /// If it deletes all the rows that are below some value of a column, and no others, that column.
     pub purged_by: Option<ColumnRef>,
+    /// That value, if it is a constant of the column's own encoding.
+    pub purged_below: Option<Value>,
 }
 
 impl Usage {
@@ -64,20 +67,26 @@ impl Usage {
             && let [scan] = graph.scans()[..]
         {
             usage.purged_by = only_upper_bound(scan, tables);
+            if let Some(column) = usage.purged_by
+                && let Some((_, _, bound)) = scan.filters[0].as_comparison()
+                && bound.ty.encoding() == tables.column(column).ty.encoding()
+            {
+                usage.purged_below = bound.constant_value();
+            }
         }
         usage
     }
 
     fn add_scan(&mut self, scan: &Scan, tables: &Tables) {
         self.scanned.extend(tables.id_of(&scan.table.schema));
+        if scan.pruning.named {
+            self.named.extend(tables.id_of(&scan.table.schema));
+        }
         for filter in &scan.filters {
             let Some(column) = filtered_column(filter, scan, tables) else {
                 continue;
             };
-            if tables.column(column).ty.has_date() {
-                self.periods.insert(column);
-            } else if let Some((ScalarOp::Compare(Comparison::Eq) | ScalarOp::In(_), _)) =
-                filter.as_call()
+            if let Some((ScalarOp::Compare(Comparison::Eq) | ScalarOp::In(_), _)) = filter.as_call()
             {
                 self.sought.insert(column);
             }
@@ -94,18 +103,21 @@ fn filtered_column(filter: &Expr, scan: &Scan, tables: &Tables) -> Option<Column
     })
 }
 
-/// Returns the column that all of a scan's filters read, if one of them bounds it from above.
+/// Returns the column that all of a scan's filters bound from above, as `at < '2025-01-01'` does.
 fn only_upper_bound(scan: &Scan, tables: &Tables) -> Option<ColumnRef> {
-    let is_upper_bound = |filter: &Expr| {
-        let comparison = filter.as_comparison();
-        matches!(comparison, Some((Comparison::Lt | Comparison::Le, _, bound)) if bound.columns().is_empty())
+    // The operand may be a date that is made of the column, but not a part of it such as its weekday.
+    let bounded_column = |filter: &Expr| match filter.as_comparison()? {
+        (Comparison::Lt | Comparison::Le, operand, bound)
+            if bound.columns().is_empty()
+                && (operand.as_column().is_some() || operand.ty.has_date()) =>
+        {
+            filtered_column(filter, scan, tables)
+        }
+        _ => None,
     };
-    if !scan.filters.iter().any(is_upper_bound) {
-        return None;
-    }
-    let mut columns = scan
-        .filters
+    scan.filters
         .iter()
-        .map(|filter| filtered_column(filter, scan, tables));
-    columns.all_equal_value().ok()?
+        .map(bounded_column)
+        .all_equal_value()
+        .ok()?
 }

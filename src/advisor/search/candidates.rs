@@ -19,10 +19,10 @@ use super::choice::Layout;
 use super::hashing::{Hashing, needed_partitions, unused_name};
 use super::periods::Periods;
 use crate::advisor::estimate::value_weights;
-use crate::advisor::profile::{Profile, Write};
+use crate::advisor::profile::{Profile, ShapeProfile};
 use crate::advisor::tables::{ColumnRef, TableId, Tables};
 use crate::advisor::values::{DomainId, Domains};
-use crate::catalog::{ForeignKey, ReferentialAction, RowAction, Sharding};
+use crate::catalog::{ForeignKey, ReferentialAction, RowAction, Sharding, TableSchema};
 use crate::types::Value;
 
 /// A table is small if it has at most this share of the tables' bytes, and at most this many.
@@ -31,6 +31,9 @@ const SMALL_BYTES: f64 = 1e9;
 
 /// A table of this many rows is worth cutting by time, however large the others are.
 const LARGE_ROWS: usize = 1_000_000;
+
+/// One of fewer than this many never is, however small the others are.
+const MIN_RANGED_ROWS: usize = 200;
 
 /// A table has to be repartitioned if it needs this many times as many partitions as it has.
 const MAX_OVERSIZE: usize = 4;
@@ -47,26 +50,21 @@ pub struct Candidates {
 
 #[derive(Default)]
 pub struct TableCandidates {
-    /// The first is where the search starts. It is `Keep`, unless there is a requirement.
+    /// The first is where the search starts. It is `Keep`, unless the table is oversized.
     pub layouts: Vec<Layout>,
-    /// Why the table cannot stay as it is, whatever the score.
-    pub requirement: Option<Requirement>,
-    /// The column by which its old rows are deleted, with its ranges.
+    /// Whether its partitions are so large that it cannot stay as it is, whatever the score.
+    pub is_oversized: bool,
+    /// The time by which its old rows go, with the ranges that it could get.
     pub purge: Option<(usize, Periods)>,
+    /// Whether most of its statements look a row up by a unique key that lacks that time, as those of a
+    /// table of sessions do. Ranges would send each to every range, or through a global index.
+    pub is_looked_up: bool,
     /// The table group for `Layout::Together`.
     pub neighbourhood: Option<String>,
     /// The weight of the statements that use it.
     pub weight: f64,
     /// The rows that the workload adds to it, less those that it deletes.
     pub growth: f64,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Requirement {
-    /// Its old rows are deleted one by one, where a partition could be dropped.
-    Purge,
-    /// Its partitions are too large.
-    Size,
 }
 
 /// What the candidates are chosen from.
@@ -121,10 +119,9 @@ impl Candidates {
         for (&column, &weight) in by_name.sorted_by(|a, b| b.1.total_cmp(a.1)) {
             let own_keys = keys.entry(column.table).or_default();
             if evidence.values_of(column) < tables.servers().max(2) as f64 {
-                let is_sought_often = weight >= candidates.tables[&column.table].weight / 2.0;
-                candidates
-                    .narrow_keys
-                    .extend(Some(column).filter(|_| is_sought_often));
+                if weight >= candidates.tables[&column.table].weight / 2.0 {
+                    candidates.narrow_keys.insert(column);
+                }
             } else if own_keys.len() < MAX_KEYS {
                 own_keys.push(column.position);
                 domain_keys
@@ -181,22 +178,30 @@ impl Candidates {
             layouts: vec![Layout::Keep],
             ..std::mem::take(self.of_mut(table))
         };
-        if evidence.scratch_tables.contains(&table) {
+
+        // A statement that names a partition would fail under any other layout.
+        let mut shapes = evidence.profile.shapes.values();
+        if evidence.scratch_tables.contains(&table)
+            || shapes.any(|shape| shape.usage.named.contains(&table))
+        {
             *self.of_mut(table) = own;
             return;
         }
 
-        // A table that is large, and loses its old rows, is always cut by time.
-        let is_large = !is_small || tables[table].statistics().rows() >= LARGE_ROWS;
+        // A table that is large, and loses its old rows, may be cut by time.
+        let rows = tables[table].statistics().rows();
+        let is_large = rows >= LARGE_ROWS || (!is_small && rows >= MIN_RANGED_ROWS);
         own.purge = evidence
             .purge_of(table)
             .filter(|_| is_large && !keys.is_empty());
+        if let Some((time, _)) = own.purge {
+            own.is_looked_up = evidence.weight_of_lookups(table, time) > own.weight / 2.0;
+        }
         for &key in keys {
-            let Some((time, _)) = own.purge else {
-                own.layouts.push(Layout::Hash(key));
-                continue;
-            };
-            if key != time {
+            own.layouts.push(Layout::Hash(key));
+            if let Some((time, _)) = own.purge
+                && key != time
+            {
                 own.layouts.push(Layout::RangeThenHash { time, key });
                 let column = ColumnRef {
                     table,
@@ -210,15 +215,9 @@ impl Candidates {
             }
         }
 
-        if let Some((time, _)) = own.purge
-            && !schema.scheme.columns.contains(&time)
-        {
-            own.requirement = Some(Requirement::Purge);
-        } else if needed_partitions(table, tables) > MAX_OVERSIZE * schema.scheme.len() {
-            own.requirement = Some(Requirement::Size);
-        }
-        own.requirement = own.requirement.filter(|_| own.layouts.len() > 1);
-        if own.requirement.is_some() {
+        let needs_more = needed_partitions(table, tables) > MAX_OVERSIZE * schema.scheme.len();
+        own.is_oversized = needs_more && own.layouts.len() > 1;
+        if own.is_oversized {
             own.layouts.remove(0);
         }
 
@@ -293,8 +292,20 @@ impl Evidence<'_> {
                 }
             }
         }
+
+        // A date is a poor key, and is tried only for a table that has no other.
+        let spreads = |column: ColumnRef| self.values_of(column) >= self.tables.servers() as f64;
+        let hashable = uses
+            .keys()
+            .filter(|&&column| self.tables.is_hashable(column) && spreads(column));
+        let have_keys: BTreeSet<TableId> = hashable.map(|column| column.table).collect();
         uses.retain(|&column, _| {
-            self.profile.tables.contains(&column.table) && self.tables.is_hashable(column)
+            let definition = self.tables.column(column);
+            let is_last_resort = definition.ty.has_date()
+                && definition.generated.is_none()
+                && !have_keys.contains(&column.table);
+            self.profile.tables.contains(&column.table)
+                && (self.tables.is_hashable(column) || is_last_resort)
         });
         uses
     }
@@ -321,14 +332,18 @@ impl Evidence<'_> {
         counts.fold(in_workload, f64::max)
     }
 
-    /// Finds the time by which a table's old rows are deleted. It must be one that rows keep for good.
+    /// Finds the time by which a table's old rows go. It must be one that rows keep for good.
     fn purge_of(&self, table: TableId) -> Option<(usize, Periods)> {
+        // A table that has ranges of time, and gets new rows, is taken to lose its old ones by DROP PARTITION.
         let mut purges = self
             .profile
             .shapes
             .values()
             .filter_map(|shape| shape.usage.purged_by);
-        let column = purges.find(|column| column.table == table)?;
+        let ranged =
+            ranged_column(&self.tables[table].schema).map(|position| ColumnRef { table, position });
+        let ranged = ranged.filter(|_| self.inserts_into(table));
+        let column = purges.find(|column| column.table == table).or(ranged)?;
         let mut writes = self
             .profile
             .steps()
@@ -407,22 +422,50 @@ impl Evidence<'_> {
             || rows.any(|row| row.values[column.position] == Some(Value::Null))
     }
 
-    /// Whether the workload inserts into a table, and always has its primary key generated.
-    pub fn generates_primary_key(&self, table: TableId) -> bool {
+    /// The weight of the statements that give all of a unique key of a table, and not the column at `time`.
+    fn weight_of_lookups(&self, table: TableId, time: usize) -> f64 {
+        let is_lookup = |shape: &&ShapeProfile| {
+            let is_given = |position: usize| {
+                position != time && shape.usage.sought.contains(&ColumnRef { table, position })
+            };
+            let mut keys = self.tables[table].schema.unique_keys();
+            keys.any(|key| key.columns.iter().all(|part| is_given(part.position)))
+        };
+        self.profile
+            .shapes
+            .values()
+            .filter(is_lookup)
+            .map(|shape| shape.weight)
+            .sum()
+    }
+
+    fn inserts_into(&self, table: TableId) -> bool {
+        let mut writes = self
+            .profile
+            .steps()
+            .flat_map(|(_, step)| &step.touches.writes);
+        writes.any(|write| write.table == table && write.action == RowAction::Insert)
+    }
+
+    /// Whether the workload inserts into a table whose primary key is an id, and no fact such as an address.
+    pub fn gets_new_ids(&self, table: TableId) -> bool {
         let schema = &self.tables[table].schema;
         let [only] = schema.primary_key() else {
             return false;
         };
-        let inserts_here =
-            |write: &Write| write.table == table && write.action == RowAction::Insert;
-        let steps = self.profile.steps().map(|(_, step)| &step.touches);
-        let inserts = steps.filter(|touches| touches.writes.iter().any(inserts_here));
-        let mut generates = inserts.map(|touches| {
-            touches
-                .given
-                .as_ref()
-                .is_some_and(|given| !given.contains(&only.position))
-        });
-        schema.columns[only.position].auto_increment && generates.all_equal_value() == Ok(true)
+        let column = &schema.columns[only.position];
+        (column.auto_increment || column.name.to_lowercase().ends_with("id"))
+            && self.inserts_into(table)
     }
+}
+
+/// Returns the position of the column by which a table is cut into ranges, at either level.
+pub fn ranged_column(schema: &TableSchema) -> Option<usize> {
+    let scheme = &schema.scheme;
+    let mut rules = scheme
+        .first_level
+        .iter()
+        .chain(scheme.second_level.first().map(AsRef::as_ref));
+    let rule = rules.find(|rule| rule.method.is_range())?;
+    Some(rule.keys[0].columns().first()?.0 as usize)
 }

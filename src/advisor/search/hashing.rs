@@ -16,7 +16,8 @@ const MIN_PARTITIONS_PER_SERVER: usize = 2;
 pub const PARTITION_BYTES: f64 = 8e9;
 pub const PARTITION_ROWS: f64 = 5e7;
 
-const MAX_PARTITIONS: usize = 1024;
+/// No table is hashed more ways than this.
+const MAX_HASH_PARTITIONS: usize = 1024;
 
 /// HASH is given up if it puts this many times an even share of a key's values on one server.
 const MAX_VALUE_SKEW: f64 = 1.5;
@@ -68,7 +69,7 @@ impl Hashing {
             let sharding = tables.catalog.sharding_of(schema).ok()?;
             let can_join = sharding == Sharding::Partition
                 || (sharding == Sharding::Adaptive && schema.scheme.second_level.is_empty());
-            Some((schema.table_group.clone()?, sharding)).filter(|_| can_join)
+            can_join.then_some((schema.table_group.clone()?, sharding))
         };
         let grouped = hashed
             .iter()
@@ -147,7 +148,7 @@ pub fn partitions_for(table: TableId, ranges: usize, tables: &Tables) -> usize {
     let per_server = needed
         .div_ceil(servers)
         .max(least)
-        .min((MAX_PARTITIONS / servers).max(1));
+        .min((MAX_HASH_PARTITIONS / servers).max(1));
     per_server.next_power_of_two() * servers
 }
 

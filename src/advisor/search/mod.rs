@@ -32,14 +32,19 @@ use crate::catalog::{Catalog, Table, TableSchema};
 use crate::error::{Error, Result};
 use crate::session::Session;
 
-pub use candidates::{Candidates, Evidence, Requirement};
+pub use candidates::{Candidates, Evidence, ranged_column};
 pub use choice::{Choice, IndexPlace, Layout};
-pub use stand_ins::{FORMER_PRIMARY_KEY, StandIns};
+pub use stand_ins::StandIns;
 
 /// To be worth moving rows for, a change must save this many points on each statement that uses its table.
 const LAYOUT_MARGIN: f64 = 0.02;
+const HASH_ON_TOP_MARGIN: f64 = 0.2;
 const INDEX_MARGIN: f64 = 0.1;
 const RANK_MARGIN: f64 = 0.005;
+
+/// Deleting old rows one by one costs more than the score can see, in compactions and in slower scans. So
+/// doing without ranges of time must save this many points on each statement that uses the table.
+const PURGE_MARGIN: f64 = 10.0;
 
 /// A table that grows will not stay small. Leaving it whole must save this many points for each new row.
 const GROWTH_MARGIN: f64 = 1.5;
@@ -123,7 +128,7 @@ impl<'a> Search<'a> {
     pub fn finalists(&mut self) -> Result<Vec<Position>> {
         let mut start = self.current()?;
         for (&table, own) in &self.candidates.tables {
-            if own.requirement.is_some() {
+            if own.is_oversized {
                 start = self
                     .with_layout(&start, table, own.layouts[0])?
                     .unwrap_or(start);
@@ -404,7 +409,7 @@ impl<'a> Search<'a> {
         // Of two layouts that are as good, the one with the ranges on top is the easier to keep up.
         let mut margin = match choice.layout {
             Layout::Keep => 0.0,
-            Layout::HashThenRange { .. } => 10.0 * LAYOUT_MARGIN,
+            Layout::HashThenRange { .. } => HASH_ON_TOP_MARGIN,
             _ => LAYOUT_MARGIN,
         };
 
@@ -422,6 +427,15 @@ impl<'a> Search<'a> {
         }
 
         let own = &self.candidates.tables[&table];
+        if let Some((time, _)) = own.purge
+            && !own.is_looked_up
+        {
+            let keeps_ranges = choice.layout == Layout::Keep
+                && ranged_column(&self.evidence.tables[table].schema) == Some(time);
+            if !keeps_ranges && choice.layout.time().is_none() {
+                margin += PURGE_MARGIN;
+            }
+        }
         let stays_whole =
             choice.layout.key().is_none() && self.evidence.tables[table].partition_count() == 1;
         let unspread_rows = if stays_whole {

@@ -10,14 +10,16 @@ use crate::types::{Type, Value, quote_name, temporal};
 /// If the rows span more periods than this, the first range takes all the older ones.
 const MAX_PERIODS: usize = 37;
 
-/// This many empty periods follow the last row.
-const PERIODS_AHEAD: usize = 2;
-
 /// This share of the rows at either end is passed over, since a date such as 9999-12-31 is no real one.
 const OUTLIER_SHARE: f64 = 0.005;
 
 /// An integer column holds seconds since 1970 if its values are in this range, from 2001 to 2096.
 const UNIX_SECONDS: std::ops::Range<i64> = 1_000_000_000..4_000_000_000;
+
+/// Its name must also have one of these in it, since a telephone number can be as large.
+const TIME_WORDS: &[&str] = &[
+    "time", "date", "ts", "_at", "stamp", "epoch", "creat", "expir", "clock",
+];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Period {
@@ -34,6 +36,16 @@ impl Period {
             Self::Week => "week",
             Self::Month => "month",
             Self::Year => "year",
+        }
+    }
+
+    /// How many empty periods follow the last row.
+    fn count_ahead(self) -> usize {
+        match self {
+            Self::Day => 7,
+            Self::Week => 4,
+            Self::Month => 3,
+            Self::Year => 1,
         }
     }
 
@@ -123,7 +135,16 @@ impl Periods {
                     .collect_vec()
             }
         };
+        let usages = profile.shapes.values().map(|shape| &shape.usage);
+        if tables[column.table].rows() == 0 {
+            let purges = usages.filter(|usage| usage.purged_by == Some(column));
+            values.extend(purges.filter_map(|usage| usage.purged_below.clone()));
+        }
         values.retain(|value| !value.is_null());
+        let name = definition.name.to_lowercase();
+        if definition.ty.is_integer() && !TIME_WORDS.iter().any(|word| name.contains(word)) {
+            return None;
+        }
         let clock =
             Clock::of(definition.ty, values.last()?).filter(|_| definition.generated.is_none())?;
 
@@ -132,7 +153,11 @@ impl Periods {
             .filter(|date| (1970..2200).contains(&date.year()))
             .sorted()
             .collect_vec();
-        let outliers = (OUTLIER_SHARE * dates.len() as f64) as usize;
+        let outliers = if tables[column.table].rows() == 0 {
+            0
+        } else {
+            (OUTLIER_SHARE * dates.len() as f64) as usize
+        };
         let first = *dates.get(outliers)?;
         let last = dates[dates.len() - 1 - outliers];
 
@@ -150,7 +175,7 @@ impl Periods {
             clock,
             column_name: quote_name(&definition.name),
             starts: all_starts
-                .take(past + PERIODS_AHEAD + 1)
+                .take(past + period.count_ahead() + 1)
                 .skip(skipped)
                 .collect(),
         })
@@ -159,6 +184,11 @@ impl Periods {
     /// The number of ranges, of which the last has no upper bound.
     pub fn len(&self) -> usize {
         self.starts.len()
+    }
+
+    /// The first day that only the last range takes.
+    pub fn end(&self) -> NaiveDate {
+        self.starts[self.starts.len() - 1]
     }
 
     /// The method and the key, as in ``RANGE COLUMNS(`taken_at`)``.

@@ -31,7 +31,7 @@ use crate::storage::KeyColumn;
 use crate::types::quote_name;
 
 /// The name of the index that keeps a table's old primary key unique.
-pub const FORMER_PRIMARY_KEY: &str = "uk_former_primary";
+const FORMER_PRIMARY_KEY: &str = "uk_former_primary";
 
 pub struct StandIns<'a> {
     evidence: &'a Evidence<'a>,
@@ -91,8 +91,10 @@ impl<'a> StandIns<'a> {
             }
 
             // Dropping a partition rebuilds every global index, so a purged table has none that it can do without.
-            let is_purged = self.candidates.tables[&table].purge.is_some();
-            if !is_settled && !is_whole && !(is_purged && can_be_local) {
+            let is_purged = layout.time().is_some()
+                || (layout == Layout::Keep && self.candidates.tables[&table].purge.is_some());
+            let must_be_local = is_whole || (is_purged && can_be_local);
+            if !is_settled && !must_be_local {
                 let key = self.index_key(table, index);
                 places.extend(key.map(IndexPlace::Partitioned));
 
@@ -278,7 +280,7 @@ impl<'a> StandIns<'a> {
         Some(widened)
     }
 
-    fn former_key_name(&self, table: TableId) -> String {
+    pub fn former_key_name(&self, table: TableId) -> String {
         let indexes = self.evidence.tables[table].schema.indexes.iter();
         let mut taken: BTreeSet<String> = indexes.map(|index| index.name.to_lowercase()).collect();
         unused_name(FORMER_PRIMARY_KEY, &mut taken)
@@ -315,7 +317,8 @@ impl<'a> StandIns<'a> {
         let hashing = &self.candidates.hashings[&self.evidence.domains.of(column)];
         let key = self.hash_key(column, hashing.method);
         let count = hashing.partitions;
-        let Some((_, periods)) = &self.candidates.tables[&table].purge else {
+        let purge = self.candidates.tables[&table].purge.as_ref();
+        let Some((_, periods)) = purge.filter(|_| layout.time().is_some()) else {
             return Some(format!("{key} PARTITIONS {count}"));
         };
         let ranges = periods.method();

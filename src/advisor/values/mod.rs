@@ -48,7 +48,7 @@ const RANGE_SHARE: f64 = 0.02;
 const ROW_COUNT: &str = "10";
 
 /// A repeated statement gets this many draws in which to find another row.
-const MAX_DRAWS: usize = 4;
+const MAX_DRAWS: usize = 8;
 
 /// A statement that has all its values.
 pub struct FilledStatement {
@@ -87,6 +87,7 @@ pub struct Filler<'a, 'r> {
     rows: &'a mut RowSource<'r>,
     literals: Literals,
     values: HashMap<Identity, Rc<str>>,
+    used: HashSet<(DomainId, Rc<str>)>,
     generations: HashMap<DomainId, usize>,
     /// The rows that statements have been about, by what they did and which values named the row.
     visited: HashSet<(String, Vec<Identity>)>,
@@ -124,6 +125,7 @@ impl<'a, 'r> Filler<'a, 'r> {
             rows,
             literals,
             values: HashMap::default(),
+            used: HashSet::default(),
             generations: HashMap::default(),
             visited: HashSet::default(),
             unclaimed_ids: HashMap::default(),
@@ -228,9 +230,18 @@ impl<'a, 'r> Filler<'a, 'r> {
                         .or_default()
                         .push(number);
                 }
+
+                // An UPDATE that set a column to its own value would seem to cost nothing.
                 (Role::Typical, Some(used)) => {
+                    let row = if outline.changes_all_it_assigns()
+                        && outline.assigned.contains(&used.column)
+                    {
+                        usize::MAX
+                    } else {
+                        0
+                    };
                     slots_by_row
-                        .entry((used.table_use, 0))
+                        .entry((used.table_use, row))
                         .or_default()
                         .push(number);
                 }
@@ -305,7 +316,12 @@ impl<'a, 'r> Filler<'a, 'r> {
         });
         let wanted = open.iter().map(|&(_, column)| column).collect_vec();
         let mut row = Vec::new();
-        for _ in 0..MAX_DRAWS {
+        let is_new_row = matches!(outline.slots[open[0].0].role, Role::Inserted(_));
+        for draw in 0..MAX_DRAWS {
+            // Few rows may fit. A new row needs none that does, but must not repeat a key.
+            if is_new_row && draw == MAX_DRAWS / 2 {
+                conditions.clear();
+            }
             row = self.rows.draw(table, &wanted, &conditions)?;
             let is_unwanted = |(&(number, column), value): (&(usize, ColumnRef), &Rc<str>)| {
                 let is_sought = matches!(outline.slots[number].role, Role::Equal(_));
@@ -327,9 +343,8 @@ impl<'a, 'r> Filler<'a, 'r> {
     }
 
     fn has_had(&self, column: ColumnRef, value: &Rc<str>) -> bool {
-        let domain = self.domains.of(column);
-        let mut values = self.values.iter();
-        values.any(|(identity, known)| identity.domain == domain && known == value)
+        self.used
+            .contains(&(self.domains.of(column), value.clone()))
     }
 
     /// Gives `identity` its value, unless it has one, and returns what it then has.
@@ -341,6 +356,7 @@ impl<'a, 'r> Filler<'a, 'r> {
         if let Some(insert) = inserts.and_then(VecDeque::pop_front) {
             self.filled[insert].insert_id = value.trim_matches('\'').parse().ok();
         }
+        self.used.insert((identity.domain, value.clone()));
         self.values.insert(identity, value.clone());
         value
     }

@@ -17,6 +17,9 @@ const ELIDED_LIST: &str = "(...)";
 /// An IN list that a digest has left out is taken to have this many values.
 const ELIDED_IN_VALUES: usize = 3;
 
+/// An UPDATE that sets more columns than this is taken to set some to what they are, as an ORM does.
+const MAX_CHANGED_COLUMNS: usize = 3;
+
 const COMPARISONS: &[&str] = &[
     "=", "<=>", "<", "<=", ">", ">=", "<>", "!=", "like", "between",
 ];
@@ -127,6 +130,11 @@ impl Outline {
 
     pub fn text_of(&self, slot: &Slot) -> &str {
         &self.sql[slot.range.clone()]
+    }
+
+    /// Whether an UPDATE is taken to give new values to all the columns that it sets.
+    pub fn changes_all_it_assigns(&self) -> bool {
+        (1..=MAX_CHANGED_COLUMNS).contains(&self.assigned.len())
     }
 
     /// Returns the AUTO_INCREMENT column for which an INSERT generates a value, if it does.
@@ -425,7 +433,9 @@ impl<'a> Reader<'a> {
         let Role::Equal(place) = previous.role else {
             return None;
         };
-        let operator = at.checked_sub(2 * place + 4).filter(|_| is_next)?;
+
+        // Back from here are a value and a comma for each earlier place, and then the parenthesis.
+        let operator = at.checked_sub(2 * (place + 1) + 2).filter(|_| is_next)?;
         self.is_at(operator, "in").then_some((operator, place + 1))
     }
 

@@ -51,7 +51,7 @@ impl<'a> RowSource<'a> {
             return Ok(wanted.iter().map(|&column| self.invent(column)).collect());
         };
 
-        for kept in (0..=conditions.len()).rev() {
+        for kept in (1..=conditions.len()).rev() {
             let conditions = &conditions[..kept];
             let mut rows = (0..sample.rows).collect_vec();
             for (column, literal) in conditions {
@@ -59,10 +59,7 @@ impl<'a> RowSource<'a> {
                 rows.retain(|&row| values[row] == *literal);
             }
             if let Some(row) = self.random.choice(rows) {
-                return Ok(wanted
-                    .iter()
-                    .map(|&column| self.sample_of(column)[row].clone())
-                    .collect());
+                return Ok(self.sampled_row(wanted, row));
             }
 
             // The sample is only a part of a large table.
@@ -72,7 +69,15 @@ impl<'a> RowSource<'a> {
                 return Ok(row);
             }
         }
-        unreachable!("a sample has a row, which meets an empty list of conditions")
+        let row = self.random.usize(..sample.rows);
+        Ok(self.sampled_row(wanted, row))
+    }
+
+    fn sampled_row(&mut self, wanted: &[ColumnRef], row: usize) -> Vec<Rc<str>> {
+        wanted
+            .iter()
+            .map(|&column| self.sample_of(column)[row].clone())
+            .collect()
     }
 
     /// Returns the value that has `share` of a column's values below it.

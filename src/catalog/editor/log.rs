@@ -70,13 +70,12 @@ impl WriteScope {
         let Some(observer) = &self.observer else {
             return;
         };
-        let first_rows = |rows: &Batch| rows.slice(0, rows.rows.min(MAX_OBSERVED_ROWS));
         observer.lock().changes.push(ObservedChange {
             table: table.schema.clone(),
             action,
             count: rows.rows,
-            rows: first_rows(rows),
-            updated: updated.map(first_rows),
+            rows: rows.clone(),
+            updated: updated.cloned(),
         });
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::catalog::TableSchema;
 use crate::vector::Batch;
 
-/// No more than this many rows of one change are kept.
+/// No more than this many stored rows are fetched for one change.
 pub const MAX_OBSERVED_ROWS: usize = 1024;
 
 /// Watches one statement. It sees the rows even if the statement goes on to fail.

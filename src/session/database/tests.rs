@@ -515,7 +515,10 @@ fn a_view_from_an_older_file_keeps_its_columns() {
     };
     let mut catalog = (*session.snapshot()).clone();
     catalog.set_relation("test", "v", Some(Relation::View(Arc::new(view))));
-    session.set_catalog(Arc::new(catalog));
+    let versions = &session.database.shared.versions;
+    versions
+        .commit_definition(&versions.latest(), Arc::new(catalog))
+        .unwrap();
 
     run(
         &mut session,

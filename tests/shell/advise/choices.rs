@@ -27,7 +27,13 @@ fn an_index_is_global_for_many_lookups_and_local_for_many_inserts() {
     assert_eq!(report.ranking()[0], "2");
 
     let report = Report::of_scripts(&setup, &lookups_and_inserts(1, 1000), &INDEXES);
-    let place_of = |name| report.ranking().iter().position(|&ranked| ranked == name);
+    let place_of = |name| {
+        report
+            .ranking()
+            .iter()
+            .position(|&ranked| ranked == name)
+            .unwrap()
+    };
     assert!(place_of("0") < place_of("2"));
 }
 
@@ -142,4 +148,92 @@ fn ids_that_go_up_in_steps_are_partitioned_by_key() {
         + "CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t SELECT 8 * n FROM numbers;";
     let report = Report::of_scripts(&setup, "SELECT * FROM t WHERE id = ?", &[]);
     assert_eq!(report.layout("t"), "key(id) x8");
+}
+
+fn events() -> String {
+    numbers(3)
+        + "CREATE TABLE events (device INT, at DATETIME, phone INT, PRIMARY KEY (device, at));
+           INSERT INTO events SELECT n % 100, '2025-01-01' + INTERVAL n HOUR, 1500000000 + 999 * n FROM numbers;"
+}
+
+#[test]
+fn only_a_delete_of_all_old_rows_is_a_purge() {
+    let is_ranged_by = |condition: &str| {
+        let workload = format!(
+            "-- weight: 100\nSELECT * FROM events WHERE device = ? AND at BETWEEN ? AND ?; DELETE FROM events WHERE {condition}"
+        );
+        Report::of_scripts(&events(), &workload, &[])
+            .layout("events")
+            .contains("range")
+    };
+    assert!(is_ranged_by("at < '2025-01-03'"));
+    assert!(!is_ranged_by("DAYOFWEEK(at) < 2"));
+    assert!(!is_ranged_by("at >= '2025-01-02' AND at < '2025-01-03'"));
+    assert!(!is_ranged_by("phone < 1500009999"));
+}
+
+#[test]
+fn an_insert_of_many_rows_runs_whether_or_not_the_data_has_them() {
+    let setup = numbers(3)
+        + "CREATE TABLE t (id INT PRIMARY KEY, k INT); INSERT INTO t SELECT n, n % 500 FROM numbers;";
+    let rows = |ids: std::ops::Range<usize>| {
+        ids.map(|id| format!("({id}, 1)"))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    let workload = format!(
+        "-- weight: 1000\nSELECT * FROM t WHERE k = 7;
+        INSERT INTO t VALUES {};
+        INSERT INTO t (id, k) VALUES (7000, 1), (7001, NULL), {};",
+        rows(0..1100),
+        rows(9000..9020)
+    );
+    let report = Report::of_scripts(&setup, &workload, &[]);
+    assert!(
+        report.0["coverage"]["skipped"]
+            .as_array()
+            .unwrap()
+            .is_empty()
+    );
+    assert!(report.layout("t").starts_with("hash(k)"));
+    assert!(!report.text("script").contains("NOT NULL"));
+}
+
+#[test]
+fn a_table_whose_partitions_are_named_keeps_them() {
+    let setup = events()
+        + "ALTER TABLE events PARTITION BY RANGE COLUMNS(at) (PARTITION old VALUES LESS THAN (MAXVALUE));";
+    let workload =
+        "SELECT * FROM events WHERE device = ?; SELECT COUNT(*) FROM events PARTITION (old)";
+    assert_eq!(Report::of_scripts(&setup, workload, &[]).text("script"), "");
+}
+
+#[test]
+fn ranges_are_left_out_where_every_lookup_would_probe_them_all() {
+    let setup = numbers(3)
+        + "CREATE TABLE sessions (token INT PRIMARY KEY, expires DATETIME);
+           INSERT INTO sessions SELECT n, '2025-01-01' + INTERVAL n HOUR FROM numbers;";
+    let workload = "-- weight: 5000\nSELECT * FROM sessions WHERE token = ?; DELETE FROM sessions WHERE expires < '2025-01-02'";
+    assert_eq!(
+        Report::of_scripts(&setup, workload, &[]).layout("sessions"),
+        "hash(token) x8"
+    );
+}
+
+#[test]
+fn a_marker_that_sets_the_partition_key_moves_the_row() {
+    let designs =
+        ["ALTER TABLE t DROP PRIMARY KEY; ALTER TABLE t PARTITION BY HASH(phone) PARTITIONS 8"];
+    let report = Report::of_scripts(
+        &(numbers(3) + PEOPLE),
+        "UPDATE t SET phone = ? WHERE id = ?",
+        &designs,
+    );
+    assert!(
+        report.list("designs")[1]["one_phase_share"]
+            .as_f64()
+            .unwrap()
+            < 0.5
+    );
+    assert!(report.mentions("caveats", "no longer keeps t(id) unique"));
 }
