@@ -11,6 +11,12 @@ fn without_placement(script: &str) -> String {
     lines.map(|line| format!("{line}\n")).collect()
 }
 
+/// The engine lacks MySQL's Unicode collations, on which no advice depends.
+fn with_general_collation(dump: &str) -> String {
+    dump.replace("utf8mb4_unicode_ci", "utf8mb4_general_ci")
+        .replace("utf8mb4_0900_ai_ci", "utf8mb4_general_ci")
+}
+
 #[test]
 #[ignore = "it needs OceanBase"]
 fn the_advisors_scripts_run_and_agree() {
@@ -48,7 +54,7 @@ fn the_advisors_scripts_run_and_agree() {
         );
 
         start_anew();
-        server.query(database, &testdata(dump));
+        server.query(database, &with_general_collation(&testdata(dump)));
         server.query(database, &script_of("--sql"));
         let altered = server.query(database, &partitions);
         assert!(altered.contains("HASH"), "{altered}");
