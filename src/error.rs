@@ -145,6 +145,7 @@ macro_rules! codes {
     ($($name:ident $number:literal $state:literal,)+) => {
         /// A kind of error. Each has an error number and a SQLSTATE.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "some are the server's"))]
         pub(crate) enum Code {
             $($name,)+
         }
@@ -174,7 +175,11 @@ codes! {
     FileRead 1024 "HY000",
     FileWrite 1026 "HY000",
     BadFile 1033 "HY000",
+    TooManyConnections 1040 "08004",
+    BadHandshake 1043 "08S01",
+    AccessDenied 1045 "28000",
     NoDatabaseSelected 1046 "3D000",
+    UnknownCommand 1047 "08S01",
     BadNull 1048 "23000",
     UnknownDatabase 1049 "42000",
     TableExists 1050 "42S01",
@@ -188,6 +193,7 @@ codes! {
     DuplicateEntry 1062 "23000",
     WrongColumnSpecifier 1063 "42000",
     Syntax 1064 "42000",
+    EmptyQuery 1065 "42000",
     DuplicateAlias 1066 "42000",
     InvalidDefault 1067 "42000",
     MultiplePrimaryKeys 1068 "42000",
@@ -198,6 +204,7 @@ codes! {
     FileExists 1086 "58000",
     CannotRemoveAllColumns 1090 "42000",
     CannotDrop 1091 "42000",
+    NoSuchSession 1094 "HY000",
     NoTablesUsed 1096 "HY000",
     UnknownTableIn 1109 "42S02",
     ColumnSpecifiedTwice 1110 "42000",
@@ -211,6 +218,8 @@ codes! {
     Regexp 1139 "42000",
     NoSuchTable 1146 "42S02",
     DiscardedView 1146 "42S02",
+    LocalFilesOff 1148 "42000",
+    PacketTooLarge 1153 "08S01",
     WrongColumnName 1166 "42000",
     WrongKeyColumn 1167 "42000",
     TooManyRows 1172 "42000",
@@ -237,9 +246,11 @@ codes! {
     Truncated 1265 "01000",
     UnknownCollation 1273 "HY000",
     NotUpdatable 1288 "HY000",
+    FileAccessDenied 1290 "HY000",
     WrongValue 1292 "22007",
     NotPreparable 1295 "HY000",
     UnknownTimeZone 1298 "HY000",
+    InvalidCharacters 1300 "HY000",
     ValueTooLarge 1301 "HY000",
     DoesNotExist 1305 "42000",
     DiscardedFunction 1305 "42000",
@@ -254,6 +265,7 @@ codes! {
     InvalidView 1356 "HY000",
     NoDefault 1364 "HY000",
     WrongValueForColumn 1366 "HY000",
+    TooManyMarkers 1390 "HY000",
     TooLong 1406 "22001",
     WrongValueForFunction 1411 "HY000",
     BadGeometry 1416 "22003",
@@ -261,6 +273,7 @@ codes! {
     TooBigPrecision 1426 "42000",
     ScaleAbovePrecision 1427 "42000",
     TooDeep 1436 "HY000",
+    TooManyPreparedStatements 1461 "42000",
     ViewRecursion 1462 "HY000",
     AutoIncrementExhausted 1467 "HY000",
     PartitionWrongValues 1480 "HY000",
@@ -293,6 +306,7 @@ codes! {
     RowOutsideGivenPartitions 1748 "HY000",
     ReadOnlyTransaction 1792 "25006",
     SetNullOnNotNull 1830 "HY000",
+    MalformedPacket 1835 "HY000",
     BadGisData 3037 "22023",
     WrongArgumentType 3064 "HY000",
     GeneratedColumnWritten 3105 "HY000",

@@ -78,6 +78,10 @@ mod definition;
 mod session;
 
 mod advisor;
+// The server, like the scanner, is public only to serve the `shoal` command.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod server;
 
 pub use advisor::Advice;
 /// The release of Arrow that results are in.

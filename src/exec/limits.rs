@@ -1,8 +1,8 @@
 //! The time and memory that a statement may use, and the flags that stop it. All its tasks share these.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use crate::error::{Result, bail};
@@ -12,6 +12,43 @@ use crate::expr::Interrupt;
 /// The rest is left to hash tables and sorts, which cannot spill to disk as slices can.
 const SLICE_MEMORY_ONE_IN: usize = 4;
 
+/// The working memory of all of a database's sessions together. It has no limit unless a server sets one.
+#[derive(Debug, Default)]
+pub struct MemoryPool {
+    used: AtomicUsize,
+    limit: OnceLock<usize>,
+    /// The server sets this while the whole process is over its limit. No rows may then be added.
+    pub is_process_full: AtomicBool,
+}
+
+impl MemoryPool {
+    /// Sets the limit while no statement runs, and returns whether there was none before.
+    #[cfg(feature = "cli")]
+    pub fn set_limit(&self, bytes: usize) -> bool {
+        self.limit.set(bytes).is_ok()
+    }
+
+    /// Changes a share of the pool from `old` bytes to `new`. The change is made even if this fails.
+    pub fn resize(&self, old: usize, new: usize) -> Result<()> {
+        let Some(&limit) = self.limit.get().filter(|_| new != old) else {
+            return Ok(());
+        };
+        let change = new.wrapping_sub(old);
+        let used = self.used.fetch_add(change, Relaxed).wrapping_add(change);
+        if new > old && used > limit {
+            bail!(
+                OutOfMemory,
+                "The server's statements together need more than the {limit} bytes that --max-memory leaves them"
+            );
+        }
+        Ok(())
+    }
+
+    pub fn release(&self, bytes: usize) {
+        self.resize(bytes, 0).expect("a share can always shrink");
+    }
+}
+
 #[derive(Debug)]
 pub struct StatementLimits {
     pub started: Instant,
@@ -19,6 +56,7 @@ pub struct StatementLimits {
     pub batch_rows: usize,
     pub interrupt: Interrupt,
     memory_limit: usize,
+    pool: Arc<MemoryPool>,
     /// The root job sets this when it ends, since any task that still runs is then of no use.
     ended: AtomicBool,
     memory_used: AtomicUsize,
@@ -35,6 +73,7 @@ impl StatementLimits {
         memory_limit: usize,
         batch_rows: usize,
         cancelled: Arc<AtomicBool>,
+        pool: Arc<MemoryPool>,
     ) -> Self {
         Self {
             started,
@@ -45,6 +84,7 @@ impl StatementLimits {
                 cancelled,
             },
             memory_limit,
+            pool,
             ended: AtomicBool::new(false),
             memory_used: AtomicUsize::new(0),
             peak_memory: AtomicUsize::new(0),
@@ -123,6 +163,7 @@ impl Reservation {
     pub fn resize(&mut self, bytes: usize) -> Result<()> {
         // With wrapping arithmetic, one atomic addition serves both to grow and to shrink.
         let change = bytes.wrapping_sub(self.bytes);
+        let in_pool = self.limits.pool.resize(self.bytes, bytes);
         self.bytes = bytes;
         let used = self
             .limits
@@ -144,7 +185,7 @@ impl Reservation {
                 "The statement needs more than shoal_memory_limit ({limit} bytes)"
             );
         }
-        Ok(())
+        in_pool
     }
 
     pub fn grow(&mut self, more_bytes: usize) -> Result<()> {
@@ -155,6 +196,7 @@ impl Reservation {
 impl Drop for Reservation {
     fn drop(&mut self) {
         self.limits.memory_used.fetch_sub(self.bytes, Relaxed);
+        self.limits.pool.release(self.bytes);
         if self.is_in_flight {
             self.limits.in_flight.fetch_sub(self.bytes, Relaxed);
         }

@@ -46,7 +46,7 @@ use profile::Profiler;
 
 pub use exchange::{Coalescer, PublishedKeys};
 pub use join::SharedBuilds;
-pub use limits::{Reservation, StatementLimits};
+pub use limits::{MemoryPool, Reservation, StatementLimits};
 pub use profile::{OperatorStats, Profile};
 pub use scan::Calls;
 pub use write::{Staged, StagedLocks};

@@ -10,6 +10,7 @@
 //! | `outfile`, `parquet_writer` | write a result to a new file |
 //! | `from_arrow`, `to_arrow` | convert between Arrow arrays and vectors |
 
+mod access;
 mod delimiters;
 mod from_arrow;
 mod outfile;
@@ -25,6 +26,7 @@ use std::path::Path;
 
 use crate::error::{Error, Result, error};
 
+pub use access::FileAccess;
 pub use delimiters::Delimiters;
 pub use from_arrow::from_arrow;
 pub use outfile::Outfile;

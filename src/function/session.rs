@@ -31,8 +31,8 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         names: &["connection_id"],
         arity: 0..=0,
-        help: "(): the id of the operating system's process",
-        bind: |_| Ok(unsigned_literal(std::process::id().into())),
+        help: "(): the session's id, as SHOW PROCESSLIST and the `sys` tables have it",
+        bind: |call| Ok(unsigned_literal(call.environment.lock_user.session)),
     },
     Function {
         names: &["last_insert_id"],

@@ -8,7 +8,8 @@ use super::keywords::{is_any_word, is_word};
 use super::lexer::Lexer;
 use super::parser_ext::{Parsed, ParserExt};
 use super::statement::{
-    Call, CallArgument, Definition, IgnoredFeature, Listing, Show, ShowFilter, Statement, TableName,
+    Call, CallArgument, Definition, IgnoredFeature, KillScope, Listing, Show, ShowFilter,
+    Statement, TableName,
 };
 use super::{ddl, dml, insert, load, parser_over, query, session, show};
 use crate::error::{Error, Result};
@@ -18,7 +19,6 @@ const UNSUPPORTED_VERBS: &[&str] = &[
     "GRANT",
     "REVOKE",
     "XA",
-    "KILL",
     "OPTIMIZE",
     "CHECKSUM",
     "FLASHBACK",
@@ -105,6 +105,12 @@ fn other_statement(parser: &mut Parser, sql: &str) -> Result<Statement> {
         Statement::Analyze(tables)
     } else if parser.eat("CALL") {
         call(parser)?
+    } else if parser.eat("KILL") {
+        let scope = match parser.eat_any(&["QUERY", "CONNECTION"]) {
+            Some("QUERY") => KillScope::Query,
+            _ => KillScope::Connection,
+        };
+        Statement::Kill(scope, Box::new(parser.parse_expr()?))
     } else if parser.eat("DO") {
         Statement::Do(parser.list(Parser::parse_expr)?)
     } else if parser.eat_any(&["LOCK", "UNLOCK", "FLUSH"]).is_some() {

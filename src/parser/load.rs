@@ -52,6 +52,7 @@ pub fn load_data(parser: &mut Parser) -> Result<Statement> {
 
     Ok(Statement::Load(Box::new(Load {
         path,
+        is_local,
         target,
         delimiters,
         skipped_lines,

@@ -87,19 +87,24 @@ fn transaction_mode(parser: &mut Parser) -> Parsed<TransactionMode> {
     })
 }
 
-/// Reads what follows SET NAMES, as settings of the two variables that it stands for.
-fn charset_settings(parser: &mut Parser) -> Parsed<[Setting; 2]> {
+/// Reads what follows SET NAMES, as settings of the variables that it stands for.
+fn charset_settings(parser: &mut Parser) -> Parsed<[Setting; 4]> {
     let charset = if parser.eat("DEFAULT") {
         None
     } else {
         Some(parser.word_or_literal()?)
     };
     let collation = parser.clause("COLLATE", Parser::word_or_literal)?;
-    Ok([
+    let setting_of = |name: &str| {
         (
-            Variable::Session("character_set_client".into()),
-            charset.map(string_literal),
-        ),
+            Variable::Session(name.into()),
+            charset.clone().map(string_literal),
+        )
+    };
+    Ok([
+        setting_of("character_set_client"),
+        setting_of("character_set_connection"),
+        setting_of("character_set_results"),
         (
             Variable::Session("collation_connection".into()),
             collation.map(string_literal),

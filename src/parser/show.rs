@@ -32,6 +32,7 @@ pub fn show(parser: &mut Parser, sql: &str) -> Result<Show> {
         },
         "INDEX" | "INDEXES" | "KEYS" => Listing::Indexes(table_clause(parser)?),
         "VARIABLES" => Listing::Variables { global },
+        "PROCESSLIST" => Listing::ProcessList { full },
         "TABLEGROUPS" => Listing::TableGroups,
         "COLLATION" => Listing::Collations,
         "CHARSET" => Listing::CharacterSets,
@@ -55,7 +56,13 @@ fn show_create(parser: &mut Parser) -> Result<Show> {
     }
 }
 
+/// Reads `[FOR [QUERY]] id`, a FORMAT and an INTO OUTFILE, which are all optional.
 fn show_trace(parser: &mut Parser) -> Result<Show> {
+    let mut query = None;
+    let has_for = parser.eat_any(&["FOR QUERY", "FOR"]).is_some();
+    if has_for || matches!(parser.peek_token().token, Token::Number(..)) {
+        query = Some(parser.number()?);
+    }
     let format = match format_option(parser)?.as_deref() {
         None | Some("TEXT") => TraceFormat::Text,
         Some("JSON") => TraceFormat::Chrome,
@@ -63,7 +70,11 @@ fn show_trace(parser: &mut Parser) -> Result<Show> {
         Some(other) => return Err(unsupported_format(other)),
     };
     let path = parser.clause("INTO OUTFILE", Parser::string)?;
-    Ok(Show::Trace(format, path))
+    Ok(Show::Trace {
+        query,
+        format,
+        path,
+    })
 }
 
 /// Reads an optional `FROM database`, where IN may stand for FROM.

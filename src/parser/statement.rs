@@ -35,6 +35,8 @@ pub enum Statement {
     Do(Vec<Expr>),
     /// ALTER SYSTEM, with the number of the server that the command is for.
     AlterSystem(usize, ServerCommand),
+    /// KILL, with the id of the session.
+    Kill(KillScope, Box<Expr>),
     Prepared(PreparedCommand),
     /// `EXECUTE name USING variables`. All the names are in lower case.
     Execute {
@@ -48,6 +50,13 @@ pub enum Statement {
     Ignored(IgnoredFeature),
     /// A statement that has nothing to do here and needs no warning, such as LOCK TABLES.
     NoOp,
+}
+
+/// What KILL ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum KillScope {
+    Query,
+    Connection,
 }
 
 /// A statement that makes or drops a prepared statement, whose name is in lower case.
@@ -291,6 +300,8 @@ pub enum ChangeAction {
 /// A LOAD DATA statement.
 pub struct Load {
     pub path: String,
+    /// Whether the file is the client's.
+    pub is_local: bool,
     pub target: InsertTarget,
     pub delimiters: Delimiters,
     /// The count in `IGNORE n LINES`.
@@ -328,8 +339,13 @@ pub enum Show {
     /// SHOW CREATE TABLE or SHOW CREATE VIEW.
     CreateTable(TableName),
     CreateDatabase(String),
-    /// SHOW TRACE, and the path in its INTO OUTFILE clause.
-    Trace(TraceFormat, Option<String>),
+    Trace {
+        /// The id after FOR. Without one, it is the session's last query.
+        query: Option<u64>,
+        format: TraceFormat,
+        /// The path in its INTO OUTFILE clause.
+        path: Option<String>,
+    },
 }
 
 /// The FORMAT of SHOW TRACE.
@@ -358,6 +374,9 @@ pub enum Listing {
     Indexes(TableName),
     Variables {
         global: bool,
+    },
+    ProcessList {
+        full: bool,
     },
     TableGroups,
     Collations,

@@ -29,6 +29,8 @@ pub struct Footprint {
     /// The partitions of tables and of global indexes that it read or wrote.
     pub partition_count: usize,
     pub read_servers: ServerSet,
+    /// The servers that it read or wrote on.
+    pub server_count: usize,
     pub round_trips: usize,
 }
 
@@ -185,6 +187,7 @@ impl Trace {
             plan_type,
             partition_count: partitions.len(),
             read_servers,
+            server_count: all_servers.count(),
             round_trips,
         };
     }

@@ -23,6 +23,8 @@ use lines::{BUFFER_LIMIT, Lines, STATEMENT_LIMIT, bad_script, too_long};
 
 pub use charset::ScriptCharset;
 pub use command::ScriptCommand;
+#[cfg(feature = "cli")]
+pub(crate) use decode::decode_statement;
 
 /// The most bytes in a statement of a [`Script`].
 pub const MAX_STATEMENT_BYTES: usize = STATEMENT_LIMIT;

@@ -58,6 +58,7 @@ impl binder::Context for RunningStatement<'_> {
             session_variables: &self.session.variables,
             global_variables: &shared.global_variables,
             history: &shared.history,
+            sessions: &shared.sessions,
             diagnostics: &self.session.diagnostics,
             subject: self.subject.as_ref(),
         };
@@ -65,7 +66,7 @@ impl binder::Context for RunningStatement<'_> {
     }
 
     fn open_files(&self, pattern: &str) -> Result<FileTable> {
-        FileTable::open(pattern)
+        FileTable::open(pattern, &self.session.file_access)
     }
 
     fn plan_limits(&self) -> Result<PlanLimits> {

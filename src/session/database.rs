@@ -15,9 +15,10 @@ use super::Session;
 use crate::catalog::{Catalog, PortableDefinition, Servers};
 use crate::cluster::Cluster;
 use crate::error::Result;
+use crate::exec::MemoryPool;
 use crate::function::NamedLocks;
 use crate::persist::DatabaseFile;
-use crate::system::History;
+use crate::system::{History, Processes};
 use crate::transaction::{LockManager, Versions};
 use crate::types::Collation;
 use crate::variables::Variables;
@@ -95,6 +96,8 @@ impl Database {
             cluster,
             global_variables: Mutex::new(Variables::new(catalog.servers.count)),
             history: Mutex::default(),
+            sessions: Processes::default(),
+            memory: Arc::default(),
             next_query_id: AtomicU64::new(1),
             next_transaction_id: AtomicU64::new(1),
             routing_draws: AtomicU64::new(0),
@@ -120,6 +123,8 @@ pub(super) struct Shared {
     /// The values that new sessions start with.
     pub global_variables: Mutex<Variables>,
     pub history: Mutex<History>,
+    pub sessions: Processes,
+    pub memory: Arc<MemoryPool>,
     pub next_query_id: AtomicU64,
     pub next_transaction_id: AtomicU64,
     /// How many statements the proxy has sent to a server of its own choosing.

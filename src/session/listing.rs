@@ -135,6 +135,11 @@ fn listing_query(statement: &RunningStatement, listing: Listing) -> Result<Listi
                 format!("information_schema.{scope}_variables"),
             )
         }
+        Listing::ProcessList { full } => {
+            let info = if full { "info" } else { "LEFT(info, 100)" };
+            let columns = [PROCESS_COLUMNS, &[(info, "Info")]].concat();
+            ListingQuery::new(&columns, "information_schema.processlist")
+        }
         Listing::TableGroups => ListingQuery::new(TABLE_GROUP_COLUMNS, "sys.tablegroups"),
         Listing::Collations => ListingQuery::new(COLLATION_COLUMNS, collation_rows()),
         Listing::CharacterSets => ListingQuery::new(
@@ -222,6 +227,16 @@ const INDEX_COLUMNS: &[(&str, &str)] = &[
     ("index_comment", "Index_comment"),
     ("is_visible", "Visible"),
     ("expression", "Expression"),
+];
+
+const PROCESS_COLUMNS: &[(&str, &str)] = &[
+    ("id", "Id"),
+    ("user", "User"),
+    ("host", "Host"),
+    ("db", "db"),
+    ("command", "Command"),
+    ("time", "Time"),
+    ("state", "State"),
 ];
 
 const VARIABLE_COLUMNS: &[(&str, &str)] = &[

@@ -19,6 +19,7 @@
 //! | `writing.rs` | a statement's snapshot and locks, if it writes |
 //! | `transaction.rs` | beginning and ending transactions, and savepoints |
 //! | `record.rs` | completing a statement's traces, and adding them to the history |
+//! | `remote.rs` | what the server needs of a session |
 //! | `sandbox.rs` | private copies of a session, for the advisor |
 
 mod builder;
@@ -30,6 +31,8 @@ mod plan_cache;
 mod prepared;
 mod query;
 mod record;
+#[cfg(feature = "cli")]
+mod remote;
 mod result;
 mod routing;
 mod sandbox;
@@ -43,6 +46,7 @@ mod transaction;
 mod writing;
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Instant;
@@ -52,19 +56,21 @@ use parking_lot::Mutex;
 
 use crate::binder::Discarded;
 use crate::catalog::Observer;
-use crate::error::{Code, Result};
+use crate::error::{Code, Result, bail};
 use crate::exec::StatementLimits;
 use crate::expr::Expr;
 use crate::expr::Interrupt;
+use crate::files::FileAccess;
 use crate::function::{Environment, LockUser};
+use crate::parser::{KillScope, Load};
 use crate::plan::JobGraph;
 use crate::scheduler::{Progress, Trace, TransactionTrace};
 use crate::stack::on_large_stack;
-use crate::system::Diagnostic;
+use crate::system::{Diagnostic, Process};
 use crate::variables::Variables;
 use database::DEFAULT_DATABASE;
 use plan_cache::PlanCache;
-use prepared::PreparedStatement;
+use prepared::Execution;
 use result::BatchCollector;
 use statement::RunningStatement;
 use transaction::Transaction;
@@ -72,6 +78,9 @@ use writing::Effort;
 
 pub use builder::DatabaseBuilder;
 pub use database::Database;
+pub(crate) use prepared::PreparedStatement;
+#[cfg(feature = "cli")]
+pub(crate) use result::DiscardRows;
 pub use result::{Column, ColumnKind, Rows, Sink, Summary};
 pub(crate) use sandbox::{Observation, Sandbox};
 
@@ -114,6 +123,10 @@ pub struct Session {
     /// A buffer for each statement's shape.
     shape: String,
     monitor: Monitor,
+    process: Arc<Process>,
+    file_access: FileAccess,
+    /// The file that the client has sent for the running LOAD DATA LOCAL.
+    uploaded_file: Option<PathBuf>,
     /// It is set while a sandbox watches a statement.
     observer: Option<Arc<Mutex<Observer>>>,
 }
@@ -152,10 +165,18 @@ impl Monitor {
 impl Session {
     fn new(database: Database) -> Self {
         let variables = database.shared.global_variables.lock().clone();
+        let id = NEXT_SESSION_ID.fetch_add(1, Ordering::Relaxed);
+        let current_database = Some(DEFAULT_DATABASE.to_owned());
+        let monitor = Monitor::default();
+        let process =
+            database
+                .shared
+                .sessions
+                .add(id, monitor.cancelled.clone(), current_database.clone());
         Self {
-            id: NEXT_SESSION_ID.fetch_add(1, Ordering::Relaxed),
+            id,
             database,
-            current_database: Some(DEFAULT_DATABASE.into()),
+            current_database,
             variables,
             user_variables: HashMap::new(),
             transaction: Transaction::default(),
@@ -170,25 +191,49 @@ impl Session {
             last_transaction: None,
             effort: Effort::begin(0),
             shape: String::new(),
-            monitor: Monitor::default(),
+            monitor,
+            process,
+            file_access: FileAccess::default(),
+            uploaded_file: None,
             observer: None,
         }
     }
 
     /// Runs one statement, and streams its result, if it has one, to `sink`.
     pub fn run(&mut self, sql: &str, sink: &mut dyn Sink) -> Result<Summary> {
-        self.monitor.cancelled.store(false, Ordering::Relaxed);
+        self.run_with(sql, None, sink)
+    }
+
+    /// Runs a statement, which is the one that `execution` has values for if that is given.
+    fn run_with(
+        &mut self,
+        sql: &str,
+        execution: Option<&Execution>,
+        sink: &mut dyn Sink,
+    ) -> Result<Summary> {
+        // A kill sets both flags, and so cannot slip in between these two steps.
+        self.monitor.cancelled.store(false, Ordering::SeqCst);
+        if self.process.is_killed() {
+            self.roll_back();
+            bail!(Interrupted, "The session has been killed");
+        }
         self.effort = Effort::begin(self.effort.number);
+        self.process.begin_statement(sql, self.effort.started);
 
         // A write that another transaction's commit has overtaken starts again.
         let result = loop {
-            match on_large_stack(|| RunningStatement::new(self, sql).run(sink)) {
+            let attempt = || match execution {
+                Some(execution) => RunningStatement::executing(self, execution).run(sink),
+                None => RunningStatement::new(self, sql).run(sink),
+            };
+            match on_large_stack(attempt) {
                 Err(error) if error.kind() == Code::StaleSnapshot => self.effort.restarts += 1,
                 result => break result,
             }
         };
         self.effort.end();
         *self.monitor.progress.lock() = None;
+        self.process.end_statement(&self.current_database);
         result
     }
 
@@ -241,7 +286,54 @@ impl Session {
             self.variables.memory_limit(),
             self.variables.batch_rows(),
             self.monitor.cancelled.clone(),
+            self.database.shared.memory.clone(),
         )
+    }
+
+    /// Runs KILL on the session whose id is the literal `id`.
+    fn kill(&self, scope: KillScope, id: &Expr) -> Result<()> {
+        let id = id.evaluate_once()?.display(id.ty);
+        let sessions = &self.database.shared.sessions;
+        let Some(process) = id.parse().ok().and_then(|id| sessions.find(id)) else {
+            bail!(NoSuchSession, "Unknown thread id: {id}");
+        };
+        match scope {
+            KillScope::Query => process.cancelled.store(true, Ordering::Relaxed),
+            KillScope::Connection => process.kill(),
+        }
+        Ok(())
+    }
+
+    /// Fails if a server has no memory left for new rows.
+    fn check_room_for_rows(&self) -> Result<()> {
+        if self
+            .database
+            .shared
+            .memory
+            .is_process_full
+            .load(Ordering::Relaxed)
+        {
+            bail!(
+                OutOfMemory,
+                "The server has reached --max-memory, and takes no new rows until some are deleted"
+            );
+        }
+        Ok(())
+    }
+
+    /// Returns the path from which to read the file of a LOAD DATA.
+    fn path_to_load(&self, load: &Load) -> Result<String> {
+        let path = match &self.uploaded_file {
+            Some(uploaded) => uploaded.clone(),
+            None if load.is_local && self.process.client.get().is_some() => {
+                bail!(
+                    LocalFilesOff,
+                    "LOAD DATA LOCAL needs a client that allows local files, and cannot be prepared"
+                );
+            }
+            None => self.file_access.resolve(&load.path)?,
+        };
+        Ok(path.to_string_lossy().into())
     }
 }
 
@@ -249,5 +341,6 @@ impl Drop for Session {
     fn drop(&mut self) {
         self.roll_back();
         self.lock_user().release_all();
+        self.database.shared.sessions.remove(self.id);
     }
 }

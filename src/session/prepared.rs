@@ -16,11 +16,14 @@ use crate::parser::{self, PreparedCommand, Statement, Variable};
 use crate::types::Type;
 use crate::write::WriteContext;
 
+/// The most statements that PREPARE keeps for one session.
+const MAX_NAMED_STATEMENTS: usize = 4096;
+
 /// A statement that has been checked, and can be run many times.
-pub(super) struct PreparedStatement {
+pub struct PreparedStatement {
     pub sql: String,
     /// The byte offset of each marker in `sql`, in ascending order.
-    markers: Vec<usize>,
+    pub markers: Vec<usize>,
 }
 
 /// A prepared statement with a value for each of its markers.
@@ -52,7 +55,7 @@ impl Execution {
 
 impl Session {
     /// Checks the syntax of `sql` and the names that it reads, and finds its markers.
-    fn prepare(&mut self, sql: String) -> Result<Arc<PreparedStatement>> {
+    pub(crate) fn prepare(&mut self, sql: String) -> Result<Arc<PreparedStatement>> {
         let parsed = parser::parse(&sql)?;
         if matches!(parsed, Statement::Prepared(_) | Statement::Execute { .. }) {
             bail!(
@@ -94,6 +97,12 @@ impl RunningStatement<'_> {
         self.session.prepared.remove(&name);
         let text = self.evaluate(text)?;
         let sql = text.evaluate_once()?.display(text.ty);
+        if self.session.prepared.len() >= MAX_NAMED_STATEMENTS {
+            bail!(
+                TooManyPreparedStatements,
+                "A session can have no more than {MAX_NAMED_STATEMENTS} prepared statements"
+            );
+        }
         let prepared = self.session.prepare(sql).map_err(Error::without_span)?;
         self.session.prepared.insert(name, prepared);
         Ok(())

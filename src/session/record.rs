@@ -8,7 +8,7 @@ use super::{LastQuery, RunningStatement};
 use crate::error::Result;
 use crate::parser::write_shape;
 use crate::plan::JobGraph;
-use crate::scheduler::{TaskState, Trace};
+use crate::scheduler::{CommitKind, TaskState, Trace};
 
 /// The most bytes of a statement's text that its trace keeps.
 const TRACED_BYTES: usize = 4096;
@@ -43,6 +43,7 @@ impl RunningStatement<'_> {
             .digest
             .clone();
 
+        let commit_before = session.transaction.trace.commit_kind();
         let mut traces = Vec::new();
         for RanQuery { graph, mut trace } in queries {
             trace.sql = self.sql[..self.sql.floor_char_boundary(TRACED_BYTES)].into();
@@ -53,11 +54,14 @@ impl RunningStatement<'_> {
             trace.measure_footprint(&graph);
 
             let trace = Arc::new(trace);
-            history.add_trace(trace.clone());
+            history.add_trace(&graph, trace.clone());
             session.transaction.trace.add(&trace, &graph.servers);
             traces.push(trace.clone());
             session.last_query = Some(LastQuery { graph, trace });
         }
+        let commit_after = session.transaction.trace.commit_kind();
+        session.effort.made_two_phase =
+            commit_after == CommitKind::TwoPhase && commit_before != commit_after;
         if !session.commits_each_statement() {
             history.record_transaction(session.transaction.trace.summary());
         }
@@ -113,7 +117,9 @@ impl RunningStatement<'_> {
         totals.elapsed_us += self.limits.elapsed_us();
         totals.rows_out += traces.last().map_or(0, |trace| trace.rows_out());
         totals.round_trips += session.effort.commit_round_trips;
+        totals.two_phase_commits += usize::from(session.effort.made_two_phase);
         for trace in traces {
+            totals.server_count += trace.footprint.server_count;
             totals.partition_count += trace.footprint.partition_count;
             totals.round_trips += trace.footprint.round_trips;
             totals.bytes_remote += trace.bytes_remote();

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{Field, Schema};
 
+use crate::catalog::TableSchema;
 use crate::error::{Error, Result, error};
 use crate::files::{arrow_type, to_arrow};
 use crate::types::{Collation, Family, Type, Value, number};
@@ -27,6 +28,11 @@ pub trait Sink {
 pub struct Summary {
     /// The number of rows that the statement inserted, changed or deleted.
     pub affected_rows: u64,
+    /// The same, with the rows that an UPDATE found and left as they were.
+    pub matched_rows: u64,
+    /// The first AUTO_INCREMENT value that the statement generated, or else the last that it was given.
+    /// It is 0 if there is neither.
+    pub insert_id: u64,
     /// The number of values that were changed or cut with a warning, such as text that was read as a
     /// number and was not one. There may be more of them than there are warnings.
     pub changed_values: u64,
@@ -40,11 +46,28 @@ pub struct Summary {
 #[derive(Clone, Debug)]
 pub struct Column {
     name: String,
-    ty: Type,
+    pub(crate) ty: Type,
+    /// The table's column that it is a copy of, if it is one.
+    pub(crate) origin: Option<ColumnOrigin>,
     /// The width to which ZEROFILL pads a value. It is 0 for a column without ZEROFILL.
     pub(super) zerofill_width: usize,
     /// Whether the column holds the lines of a report, such as EXPLAIN's.
     is_report: bool,
+}
+
+/// A column of a table, where a query reads it.
+#[derive(Clone, Debug)]
+#[cfg_attr(
+    not(feature = "cli"),
+    allow(dead_code, reason = "only the server reads it")
+)]
+pub(crate) struct ColumnOrigin {
+    pub table: Arc<TableSchema>,
+    pub position: usize,
+    /// What the query calls the table.
+    pub alias: Option<Arc<str>>,
+    /// Whether the result may have NULL, as it may after an outer join even if the table does not.
+    pub is_nullable: bool,
 }
 
 /// How a column's text is best shown.
@@ -64,10 +87,11 @@ pub enum ColumnKind {
 }
 
 impl Column {
-    pub(super) fn new(name: &str, ty: Type) -> Self {
+    pub(crate) fn new(name: &str, ty: Type) -> Self {
         Self {
             name: name.into(),
             ty,
+            origin: None,
             zerofill_width: 0,
             is_report: false,
         }
@@ -130,9 +154,9 @@ impl Column {
 
 /// A batch of a result's rows.
 pub struct Rows<'a> {
-    pub(super) columns: &'a [Column],
+    pub(crate) columns: &'a [Column],
     /// The values of each column.
-    pub(super) vectors: Vec<Vector>,
+    pub(crate) vectors: Vec<Vector>,
     pub(super) len: usize,
 }
 
@@ -282,7 +306,7 @@ impl Sink for BatchCollector {
 }
 
 /// A sink that drops a result.
-pub(super) struct DiscardRows;
+pub(crate) struct DiscardRows;
 
 impl Sink for DiscardRows {
     fn start(&mut self, _: &[Column]) -> io::Result<()> {

@@ -43,6 +43,7 @@ impl Session {
         session.current_database.clone_from(&self.current_database);
         session.variables.clone_from(&self.variables);
         session.user_variables.clone_from(&self.user_variables);
+        session.file_access = self.file_access.clone();
         session.monitor = Monitor {
             cancelled: self.monitor.cancelled.clone(),
             progress: Arc::default(),

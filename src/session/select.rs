@@ -6,7 +6,7 @@ use std::sync::Arc;
 use sqlparser::ast;
 
 use super::found_rows::CountingLimit;
-use super::result::{send_report, sink_error};
+use super::result::{ColumnOrigin, send_report, sink_error};
 use super::statement::Outcome;
 use super::{Column, Rows, RunningStatement, Sink};
 use crate::binder::{calculates_found_rows, outermost_query};
@@ -14,7 +14,7 @@ use crate::error::{Error, Result, bail};
 use crate::explain;
 use crate::files::{Delimiters, Outfile};
 use crate::parser::{Destination, ExplainStyle, InsertRows, Statement};
-use crate::plan::{JobGraph, Limit, Operator, OutputColumn, Query};
+use crate::plan::{JobGraph, Limit, Operator, OutputColumn, Query, Side};
 use crate::scheduler::Trace;
 use crate::types::Type;
 use crate::write::{WriteContext, plan_write};
@@ -53,7 +53,8 @@ pub fn select(
         None => stream_rows(statement, &graph, sink),
         Some(Destination::Variables(names)) => select_into_variables(statement, &graph, names),
         Some(Destination::File(path, delimiters)) => {
-            select_into_file(statement, &graph, Path::new(&path), &delimiters)
+            let path = statement.session.file_access.resolve(&path)?;
+            select_into_file(statement, &graph, &path, &delimiters)
         }
     }?;
 
@@ -75,11 +76,7 @@ pub fn stream_rows(
     graph: &Arc<JobGraph>,
     sink: &mut dyn Sink,
 ) -> Result<Outcome> {
-    let columns: Vec<Column> = graph
-        .outputs
-        .iter()
-        .map(|output| result_column(graph, output))
-        .collect();
+    let columns = result_columns(graph);
 
     // The sink is started only when the first rows arrive, or when it is known that none will. So a
     // query that fails at once prints nothing, not even a heading.
@@ -105,17 +102,42 @@ pub fn stream_rows(
     Ok(Outcome::ResultSet)
 }
 
-/// Describes one of a query's outputs. One that copies a ZEROFILL column is padded as that is.
-fn result_column(graph: &JobGraph, output: &OutputColumn) -> Column {
-    let info = &graph.columns[output.id];
-    let mut column = Column::new(&output.name, info.ty);
-    if let Some(source) = &info.source {
-        let source = &source.table.schema.columns[source.position];
-        if source.zerofill {
-            column.zerofill_width = source.display_width().into();
+/// Describes a query's outputs. One that copies a ZEROFILL column is padded as that is.
+pub fn result_columns(graph: &JobGraph) -> Vec<Column> {
+    let may_pad = may_pad_with_nulls(graph);
+    let column_of = |output: &OutputColumn| {
+        let info = &graph.columns[output.id];
+        let mut column = Column::new(&output.name, info.ty);
+        if let Some(source) = &info.source {
+            let definition = &source.table.schema.columns[source.position];
+            if definition.zerofill {
+                column.zerofill_width = definition.display_width().into();
+            }
+            column.origin = Some(ColumnOrigin {
+                table: source.table.schema.clone(),
+                position: source.position,
+                alias: info.name.as_ref().map(|name| name.table.clone()),
+                is_nullable: definition.nullable || may_pad,
+            });
         }
+        column
+    };
+    graph.outputs.iter().map(column_of).collect()
+}
+
+/// Whether a query could give NULL in a column that it copies from one that has none.
+fn may_pad_with_nulls(graph: &JobGraph) -> bool {
+    let mut may_pad = false;
+    for job in &graph.jobs {
+        job.plan.visit(&mut |plan| {
+            may_pad |= match &plan.operator {
+                Operator::Join(join) => Side::BOTH.iter().any(|&side| join.kind.pads(side)),
+                Operator::Union(_) | Operator::Recursion(_) | Operator::Aggregate(_) => true,
+                _ => false,
+            };
+        });
     }
-    column
+    may_pad
 }
 
 /// Runs `SELECT ... INTO @a, @b`. If the query has no row, the variables keep their values.

@@ -11,6 +11,7 @@ use crate::error::{Result, bail};
 use crate::explain;
 use crate::files::{Delimiters, Outfile};
 use crate::parser::{Show, TableName, TraceFormat};
+use crate::scheduler::TransactionTrace;
 use crate::types::{Collation, Family, Type, Value};
 use crate::vector::Vector;
 use crate::write::WriteContext;
@@ -19,7 +20,19 @@ use crate::write::WriteContext;
 pub fn show(statement: &mut RunningStatement, show: Show, sink: &mut dyn Sink) -> Result<Outcome> {
     match show {
         Show::List(listing, filter) => show_listing(statement, listing, filter, sink),
-        Show::Trace(format, path) => show_trace(statement.session, format, path.as_deref(), sink),
+        Show::Trace {
+            query,
+            format,
+            path,
+        } => {
+            let text = trace_in_format(statement.session, query, format, path.is_some())?;
+            if let Some(path) = path {
+                write_trace_file(&statement.session.file_access.resolve(&path)?, &text)?;
+                return Ok(Outcome::DONE);
+            }
+            send_report("Trace", &text, sink)?;
+            Ok(Outcome::ResultSet)
+        }
         Show::CreateTable(name) => {
             show_create_relation(statement, &name, sink)?;
             Ok(Outcome::ResultSet)
@@ -58,35 +71,46 @@ fn show_create_relation(
     }
 }
 
-/// Shows the trace of the session's last query, or writes it to the file at `path`.
-fn show_trace(
+/// Returns the trace of any session's query with the id `query`, or else of this session's last.
+fn trace_in_format(
     session: &Session,
+    query: Option<u64>,
     format: TraceFormat,
-    path: Option<&str>,
-    sink: &mut dyn Sink,
-) -> Result<Outcome> {
-    let network = session.variables.network();
-    let text = match &session.last_query {
-        Some(LastQuery { graph, trace }) => match format {
-            TraceFormat::Text => trace_text(session).expect("the session has a trace"),
-            TraceFormat::Chrome => explain::chrome_trace(trace),
-            TraceFormat::Html => explain::html_report(graph, trace, network),
-        },
-        None if format == TraceFormat::Text && path.is_none() => {
-            "No statement has read a table yet.".into()
+    is_for_file: bool,
+) -> Result<String> {
+    let history = &session.database.shared.history;
+    let (graph, trace) = match (query, &session.last_query) {
+        (Some(id), _) => history.lock().plan_and_trace(id)?,
+        (None, Some(LastQuery { graph, trace })) => (graph.clone(), trace.clone()),
+        (None, None) if format == TraceFormat::Text && !is_for_file => {
+            return Ok("No statement has read a table yet.".into());
         }
-        None => bail!(
+        (None, None) => bail!(
             WrongUsage,
             "There is no trace to export: no statement has read a table yet"
         ),
     };
 
-    if let Some(path) = path {
-        write_trace_file(Path::new(path), &text)?;
-        return Ok(Outcome::DONE);
-    }
-    send_report("Trace", &text, sink)?;
-    Ok(Outcome::ResultSet)
+    let network = session.variables.network();
+    Ok(match format {
+        TraceFormat::Chrome => explain::chrome_trace(&trace),
+        TraceFormat::Html => explain::html_report(&graph, &trace, network),
+        TraceFormat::Text if query.is_none() => {
+            trace_text(session).expect("the session has a trace")
+        }
+        TraceFormat::Text => {
+            // The history has only the totals of a transaction, which are the query's own if it was alone.
+            let mut transaction = TransactionTrace::default();
+            let summary = history.lock().transaction(trace.transaction);
+            if let Some(summary) = summary.filter(|summary| summary.statements == 1) {
+                transaction.id = summary.id;
+                transaction.state = summary.state;
+                transaction.statements = 1;
+                transaction.add(&trace, &graph.servers);
+            }
+            explain::trace(&graph, &trace, &transaction, network)
+        }
+    })
 }
 
 /// Returns the trace of the session's last query, or that of its whole transaction if COMMIT or ROLLBACK

@@ -42,6 +42,9 @@ pub(super) struct RunningStatement<'s> {
     /// The tables whose rows it has changed in `catalog`, and the number of new rows that it was given.
     pub written: Vec<Arc<TableSchema>>,
     pub given_rows: usize,
+    /// What the summary tells of a write, besides the rows that it affected.
+    pub unchanged_rows: u64,
+    pub insert_id: u64,
     pub is_definition: bool,
     /// The tables that a definition has given a new child.
     pub new_parents: Vec<QualifiedName>,
@@ -104,6 +107,8 @@ impl<'s> RunningStatement<'s> {
             write_scope: None,
             written: Vec::new(),
             given_rows: 0,
+            unchanged_rows: 0,
+            insert_id: 0,
             is_definition: false,
             new_parents: Vec::new(),
             queries: Vec::new(),
@@ -196,6 +201,8 @@ impl<'s> RunningStatement<'s> {
         };
         Ok(Summary {
             affected_rows,
+            matched_rows: affected_rows + self.unchanged_rows,
+            insert_id: self.insert_id,
             changed_values: self.truncations.count(),
             warnings,
             trace: self.trace_to_show(),
@@ -239,9 +246,14 @@ impl<'s> RunningStatement<'s> {
             }
 
             // These write within the current transaction.
-            Statement::Insert(insert) => self.write(|this| write::insert(this, *insert)),
+            Statement::Insert(insert) => {
+                self.session.check_room_for_rows()?;
+                self.write(|this| write::insert(this, *insert))
+            }
             Statement::Change(change) => self.write(|this| write::update_or_delete(this, &change)),
-            Statement::Load(load) => {
+            Statement::Load(mut load) => {
+                self.session.check_room_for_rows()?;
+                load.path = self.session.path_to_load(&load)?;
                 if self.session.effort.restarts > 0 && !std::path::Path::new(&load.path).is_file() {
                     bail!(
                         TaskFailed,
@@ -277,6 +289,11 @@ impl<'s> RunningStatement<'s> {
             }
             Statement::Prepared(command) => {
                 self.manage_prepared(command)?;
+                Ok(Outcome::DONE)
+            }
+            Statement::Kill(scope, id) => {
+                let id = self.evaluate(&id)?;
+                self.session.kill(scope, &id)?;
                 Ok(Outcome::DONE)
             }
             Statement::Execute { .. } => unreachable!("EXECUTE has given way to its statement"),

@@ -95,6 +95,12 @@ impl Session {
         workspace.catalog
     }
 
+    /// Whether a transaction is open, which a COMMIT or a ROLLBACK has to end.
+    #[cfg(feature = "cli")]
+    pub(crate) fn is_in_transaction(&self) -> bool {
+        self.transaction.explicit || self.transaction.trace.statements > 0
+    }
+
     /// Returns the transaction's id, which it gets when it first needs one.
     pub(super) fn transaction_id(&mut self) -> TransactionId {
         let trace = &mut self.transaction.trace;

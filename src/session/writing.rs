@@ -8,7 +8,7 @@ use itertools::Itertools;
 
 use super::RunningStatement;
 use super::statement::Outcome;
-use crate::catalog::{LockRequest, Ownership, RowAction, WriteScope};
+use crate::catalog::{LockRequest, Ownership, RowAction, Table, WriteScope};
 use crate::error::{Code, Error, Result, error};
 use crate::exec::StagedLocks;
 use crate::plan::LockWait;
@@ -32,6 +32,8 @@ pub struct Effort {
     /// Whether it has ended a transaction, and the round trips of the commits that it has made.
     pub has_ended_transaction: bool,
     pub commit_round_trips: usize,
+    /// Whether its transaction would have committed in one phase without it, and now takes two.
+    pub made_two_phase: bool,
     watch: Option<Watch>,
 }
 
@@ -46,6 +48,7 @@ impl Effort {
             claimed_at: 0,
             has_ended_transaction: false,
             commit_round_trips: 0,
+            made_two_phase: false,
             watch: None,
         }
     }
@@ -115,11 +118,19 @@ impl RunningStatement<'_> {
         }
 
         // Wait for the transactions that have written to any table that is replaced.
-        let request = self.definition_locks();
+        let displaced = Arc::make_mut(&mut self.catalog).take_displaced_tables();
+        let displaced_rows = displaced.iter().map(|table| table.rows()).sum();
+        let request = self.definition_locks(&displaced);
         self.claim(request, LockWait::Session)?;
         let versions = &self.session.database.shared.versions;
         let version = versions.commit_definition(&self.snapshot, self.catalog.clone())?;
         let version = version.ok_or_else(stale)?;
+        self.session
+            .database
+            .shared
+            .history
+            .lock()
+            .note_discarded_rows(displaced_rows);
         if let Some(locks) = self.session.transaction.locks.take() {
             locks.release_after_commit(version);
         }
@@ -139,9 +150,9 @@ impl RunningStatement<'_> {
 
     /// Lists the tables that a definition has replaced or removed. The parents of the tables that it has
     /// made are among them, since a write to one would not have known of its new child.
-    fn definition_locks(&mut self) -> LockRequest {
+    fn definition_locks(&mut self, displaced: &[Arc<Table>]) -> LockRequest {
         let mut request = LockRequest::default();
-        for table in Arc::make_mut(&mut self.catalog).take_displaced_tables() {
+        for table in displaced {
             request.on(table.id).is_whole = true;
         }
         for parent in std::mem::take(&mut self.new_parents) {
@@ -157,6 +168,13 @@ impl RunningStatement<'_> {
             self.session.last_insert_id = id;
         }
         self.given_rows = summary.given_rows;
+        self.unchanged_rows = summary.unchanged_rows;
+
+        // An id that was generated for a row which then met a conflict is no row's.
+        let has_new_rows =
+            summary.affected_rows > 0 && summary.last_row_id >= summary.first_generated_id;
+        let generated = summary.first_generated_id.filter(|_| has_new_rows);
+        self.insert_id = generated.or(summary.last_row_id).unwrap_or(0);
         Outcome::Affected(summary.affected_rows)
     }
 

@@ -3,21 +3,19 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::ops::ControlFlow::{self, Break, Continue};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use clap::{Args, ValueEnum, ValueHint};
 use parking_lot::Mutex;
-use shoal::{Advice, Model, Script, ScriptCommand, Session, Workload};
+use shoal::{Advice, Model, Session, Workload};
 
 use super::backend::{Connection, ProgressUpdate, SqlError};
-use super::client::SOURCE_DEPTH_LIMIT;
 use super::diagnostic::UsageError;
 use super::options::{ClusterOptions, ModelName};
 use super::progress::ProgressBar;
-use super::{client, terminal};
+use super::{setup, terminal};
 
 /// Recommend how to partition the tables and their indexes for a workload
 #[derive(Args)]
@@ -190,11 +188,7 @@ impl Advise {
 
     fn load_data(&self, session: &mut Session) -> Result<()> {
         let connection: &mut dyn Connection = session;
-        for path in &self.setup {
-            if run_setup_script(connection, path, 0)?.is_break() {
-                break;
-            }
-        }
+        setup::run_scripts(connection, &self.setup)?;
         if let Some(name) = &self.database {
             connection.use_database(name)?;
         }
@@ -231,38 +225,6 @@ fn progress_bar(session: &Session, reading: ReadingProgress) -> ProgressBar {
         });
         reading.lock().clone().or(of_session)
     })
-}
-
-/// Runs a script that is inside `depth` `source` commands. It breaks if the script says `quit`.
-fn run_setup_script(
-    connection: &mut dyn Connection,
-    path: &Path,
-    depth: usize,
-) -> Result<ControlFlow<()>> {
-    let file = client::open_script(path).map_err(UsageError::wrap)?;
-    for statement in Script::new(file) {
-        let statement = statement.with_context(|| path.display().to_string())?;
-        let place = || format!("{}:{}", path.display(), statement.line);
-        match statement.command() {
-            None => {
-                connection.execute(&statement.text).with_context(place)?;
-            }
-            Some(ScriptCommand::Source(name)) => {
-                ensure!(
-                    depth < SOURCE_DEPTH_LIMIT,
-                    "{}: source commands are nested more than {SOURCE_DEPTH_LIMIT} deep",
-                    place()
-                );
-                if run_setup_script(connection, &client::expand_home(name), depth + 1)?.is_break() {
-                    return Ok(Break(()));
-                }
-            }
-            Some(ScriptCommand::Quit) => return Ok(Break(())),
-            // The other commands concern only what is printed, and a setup script prints nothing.
-            Some(_) => {}
-        }
-    }
-    Ok(Continue(()))
 }
 
 fn read_file(path: &Path) -> Result<String> {

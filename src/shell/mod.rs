@@ -15,7 +15,8 @@
 //! | `diagnostic` | prints errors and warnings |
 //! | `progress` | draws the progress bar |
 //! | `help`, `lookup` | answer the `help` command, and fetch names for it and for completion |
-//! | `advise`, `copy` | are the subcommands `advise`, `dump` and `pull` |
+//! | `advise`, `copy`, `serve` | are the subcommands `advise`, `dump`, `pull` and `serve` |
+//! | `setup` | runs the scripts that load a subcommand's data |
 //! | `terminal`, `token` | write safely to a terminal, and split SQL into tokens |
 
 mod advise;
@@ -30,6 +31,8 @@ mod narrate;
 mod options;
 mod progress;
 mod prompt;
+mod serve;
+mod setup;
 mod start;
 mod terminal;
 mod token;
@@ -55,6 +58,7 @@ Examples:
   shoal --model ob4 schema.sql            route, plan and run statements as OceanBase 4 does
   shoal --format csv -e 'CALL dbgen(0.01); SELECT * FROM nation' > nation.csv
   shoal advise --setup dump.sql general.log
+  shoal serve --record app.log schema.sql  serve the MySQL protocol on 127.0.0.1:2881
   shoal dump --db shop.shoal | shoal --connect mysql://user@tenant@host:2881
 
 The exit status is 0 on success, 1 if a statement failed, and 2 for a mistake in the command line.";
@@ -78,6 +82,7 @@ enum Command {
     Advise(advise::Advise),
     Dump(copy::Dump),
     Pull(copy::Pull),
+    Serve(serve::Serve),
 }
 
 impl CommandLine {
@@ -94,6 +99,7 @@ impl CommandLine {
             Some(Command::Advise(advise)) => advise.run()?,
             Some(Command::Dump(dump)) => dump.run()?,
             Some(Command::Pull(pull)) => pull.run()?,
+            Some(Command::Serve(serve)) => serve.run()?,
             None => match self.options.completions {
                 Some(shell) => print_completions(shell)?,
                 None => return start::run(&self.options),

@@ -36,6 +36,9 @@ pub struct Totals {
     pub partition_count: usize,
     pub round_trips: usize,
     pub bytes_remote: usize,
+    pub server_count: usize,
+    /// The statements that made their transactions two-phase.
+    pub two_phase_commits: usize,
 }
 
 impl Digests {

@@ -7,12 +7,14 @@
 //! - `sys.rs` has shoal's own tables: traces, the cluster, functions and warnings.
 //! - `information_schema/` has MySQL's descriptions of the catalog and the variables.
 //! - `history.rs` has the records of past statements that `sys` shows.
+//! - `processes.rs` has the list of open sessions.
 //!
 //! To add a table, declare a [`SystemTable`] and add it to its database's `TABLES`.
 
 mod digests;
 mod history;
 mod information_schema;
+mod processes;
 mod sys;
 mod table;
 
@@ -26,6 +28,9 @@ use crate::variables::Variables;
 use table::SystemTable;
 
 pub use history::{Diagnostic, History, Severity};
+#[cfg(feature = "cli")]
+pub use processes::Client;
+pub use processes::{Process, Processes};
 
 /// All that the system tables read.
 pub struct SystemState<'a> {
@@ -36,6 +41,7 @@ pub struct SystemState<'a> {
     pub session_variables: &'a Variables,
     pub global_variables: &'a Mutex<Variables>,
     pub history: &'a Mutex<History>,
+    pub sessions: &'a Processes,
     /// What SHOW WARNINGS lists.
     pub diagnostics: &'a [Diagnostic],
     /// The one table or view that the statement asks about, if it is a DESCRIBE or the like. A

@@ -126,6 +126,8 @@ const DIGESTS: SystemTable = SystemTable {
         number("partition_count"),
         number("round_trips"),
         number("bytes_remote"),
+        number("server_count"),
+        number("two_phase_commits"),
     ],
     fill: fill_digests,
 };
@@ -145,6 +147,8 @@ fn fill_digests(state: &SystemState, rows: &mut TableRows) {
             &totals.partition_count,
             &totals.round_trips,
             &totals.bytes_remote,
+            &totals.server_count,
+            &totals.two_phase_commits,
         ]);
     }
 }

@@ -14,6 +14,12 @@ use DefaultValue::{HalfOfMemory, ServerCount, Text};
 /// The longest timeout, in microseconds. It is 102 years of 365 days.
 const MAX_TIMEOUT_US: i64 = 3_216_672_000_000_000;
 
+/// The kind of a timeout in seconds, which is a year at most.
+const SECONDS: Kind = Integer {
+    min: 1,
+    max: 31_536_000,
+};
+
 /// What a variable holds until it is set.
 enum DefaultValue {
     /// A fixed value, written as a user would write it.
@@ -98,8 +104,8 @@ system_variables! {
     MaxExecutionTime: "max_execution_time", Fixed, Text("0");
     MaxStatementTime: "max_statement_time", Fixed, Text("0");
     NetBufferLength: "net_buffer_length", Ignored, Text("16384");
-    NetReadTimeout: "net_read_timeout", Ignored, Text("30");
-    NetWriteTimeout: "net_write_timeout", Ignored, Text("60");
+    NetReadTimeout: "net_read_timeout", SECONDS, Text("30");
+    NetWriteTimeout: "net_write_timeout", SECONDS, Text("60");
     NoteVerbosity: "note_verbosity", Ignored, Text("");
     ObEnableShowTrace: "ob_enable_show_trace", Switch, Text("0");
     ObQueryTimeout: "ob_query_timeout",
@@ -147,7 +153,7 @@ system_variables! {
     UniqueChecks: "unique_checks", Switch, Text("1");
     Version: "version", ReadOnly, Text(concat!("5.7.25-shoal-v", env!("CARGO_PKG_VERSION")));
     VersionComment: "version_comment", ReadOnly, Text("shoal");
-    WaitTimeout: "wait_timeout", Ignored, Text("28800");
+    WaitTimeout: "wait_timeout", SECONDS, Text("28800");
 }
 
 impl SystemVariable {

@@ -29,6 +29,8 @@ use kind::Kind;
 use list::SystemVariable;
 use sql_mode::SqlMode;
 
+#[cfg(feature = "cli")]
+pub use memory::USABLE_MEMORY;
 pub use user::to_user_variable;
 
 /// The most warnings that are kept for one statement. MySQL has a variable for this,
@@ -184,6 +186,29 @@ impl Variables {
     /// The current SQL modes that would change what a statement means, and that shoal lacks.
     pub fn unsupported_sql_modes(&self) -> impl Iterator<Item = &'static str> {
         self.mode.unsupported.iter().copied()
+    }
+
+    /// The name of the character set that a client's statements are in.
+    #[cfg(feature = "cli")]
+    pub fn client_charset(&self) -> &[u8] {
+        self.bytes(SystemVariable::CharacterSetClient)
+    }
+
+    /// The name of the one that it wants results in.
+    #[cfg(feature = "cli")]
+    pub fn results_charset(&self) -> &[u8] {
+        self.bytes(SystemVariable::CharacterSetResults)
+    }
+
+    /// How long a server waits for a client's next command, for the rest of a packet, and for room to write.
+    #[cfg(feature = "cli")]
+    pub fn client_timeouts(&self) -> [Duration; 3] {
+        let variables = [
+            SystemVariable::WaitTimeout,
+            SystemVariable::NetReadTimeout,
+            SystemVariable::NetWriteTimeout,
+        ];
+        variables.map(|variable| Duration::from_secs(self.number(variable) as u64))
     }
 
     /// Whether each statement that reads a table returns its trace.

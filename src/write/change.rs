@@ -67,7 +67,7 @@ pub fn run_change(
             (WriteVerb::Delete, _) => delete(&aliases, &matches, &mut editor)?,
             (_, [target]) => {
                 let maker = RowMaker::for_statement(context, target.table.clone(), ignore)?;
-                let affected = update(&maker, target, &matches, &mut editor)?;
+                let affected = update(&maker, target, &matches, &mut editor, &mut summary)?;
                 maker.report_warnings(context);
                 affected
             }
@@ -112,6 +112,7 @@ fn update(
     target: &ChangedTable,
     matches: &Matches,
     editor: &mut TableEditor,
+    summary: &mut WriteSummary,
 ) -> Result<usize> {
     let DistinctIds { ids, first_rows } =
         DistinctIds::of(&matches.batch.vectors[target.row_id_output]);
@@ -136,6 +137,7 @@ fn update(
     // Replace the rows that changed.
     let updated = maker.update(&old_rows, &assigned)?;
     let count = updated.changed.len();
+    summary.unchanged_rows += (ids.len() - count) as u64;
     updated.write(editor, &ids, &old_rows)?;
     Ok(count)
 }

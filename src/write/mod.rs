@@ -120,6 +120,10 @@ pub struct WriteSummary {
     pub affected_rows: u64,
     /// The first AUTO_INCREMENT value that the write generated. It becomes `LAST_INSERT_ID()`.
     pub first_generated_id: Option<u64>,
+    /// The AUTO_INCREMENT value of the last row that it added or updated on a conflict.
+    pub last_row_id: Option<u64>,
+    /// The rows that an update found and left as they were.
+    pub unchanged_rows: u64,
     /// The number of new rows that it was given, whether or not it wrote them.
     pub given_rows: usize,
 }

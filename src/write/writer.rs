@@ -273,6 +273,8 @@ impl<'m> TableWriter<'m> {
         }
 
         self.summary.affected_rows += 2 * updated.changed.len() as u64;
+        self.summary.unchanged_rows += (ids.len() - updated.changed.len()) as u64;
+        self.note_last_row(&updated.rows);
         updated.write(&mut self.editor, ids, &old_rows)
     }
 
@@ -304,8 +306,19 @@ impl<'m> TableWriter<'m> {
             return Ok(());
         }
         self.summary.affected_rows += rows.rows as u64;
+        self.note_last_row(&rows);
         rows.vectors.truncate(self.maker.table.schema.columns.len());
         self.editor.insert(rows.vectors, rows.rows)
+    }
+
+    fn note_last_row(&mut self, rows: &Batch) {
+        let mut columns = self.maker.table.schema.columns.iter();
+        if let Some(position) = columns.position(|column| column.auto_increment)
+            && let Some(last) = rows.rows.checked_sub(1)
+        {
+            let id = rows.vectors[position].value(last).as_i128();
+            self.summary.last_row_id = id.map(|id| id as u64);
+        }
     }
 
     /// Returns the table's next version. It fails if that would have a duplicate key.

@@ -23,7 +23,7 @@ const LAYERS: &[&[&str]] = &[
     &["system", "write"],
     &["definition"],
     &["session"],
-    &["advisor"],
+    &["advisor", "server"],
 ];
 
 /// What is in `src/` and is not a module of the library.

@@ -24,9 +24,9 @@ mod summary;
 mod tests;
 mod value_format;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::{has_extension, is_parquet, open, read_error};
+use super::{FileAccess, has_extension, is_parquet, open, read_error};
 use crate::error::{Error, Result, bail, error};
 use crate::types::Type;
 use crate::vector::{BATCH_ROWS, Vector};
@@ -59,8 +59,8 @@ impl FileTable {
     ///
     /// Text files are read to the end, so that a late row cannot contradict a type. Of Parquet files,
     /// only the footers are read.
-    pub fn open(pattern: &str) -> Result<Self> {
-        let paths = matching_files(pattern)?;
+    pub fn open(pattern: &str, access: &FileAccess) -> Result<Self> {
+        let paths = matching_files(pattern, access)?;
         refuse_unsupported_formats(&paths)?;
         let parquet_count = paths.iter().filter(|path| is_parquet(path)).count();
         if parquet_count == 0 {
@@ -109,15 +109,16 @@ impl FileTable {
 
 /// Returns the file named `pattern` if there is one, and otherwise the files that match it as a glob,
 /// in order of name. The result is never empty.
-fn matching_files(pattern: &str) -> Result<Vec<PathBuf>> {
-    let literal = Path::new(pattern);
+fn matching_files(pattern: &str, access: &FileAccess) -> Result<Vec<PathBuf>> {
+    let literal = &access.resolve(pattern)?;
     let mut paths = Vec::new();
     if !literal.exists() {
-        let matches = glob::glob(pattern)
+        let matches = glob::glob(&access.resolve_pattern(pattern)?)
             .map_err(|cause| error!(FileNotFound, "Can't find file: '{pattern}' ({cause})"))?;
         for path in matches {
             let path = path.map_err(|cause| read_error(cause.path(), cause.error()))?;
             if path.is_file() {
+                access.check(&path)?;
                 paths.push(path);
             }
         }

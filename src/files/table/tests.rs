@@ -10,7 +10,7 @@ use crate::vector::Vector;
 
 /// Describes a table as its columns and then each row, as in `id bigint / 1 / 2`.
 fn describe(pattern: &str) -> Result<String> {
-    let table = FileTable::open(pattern)?;
+    let table = FileTable::open(pattern, &Default::default())?;
     let columns = table.columns();
     let heading = columns
         .iter()
@@ -191,7 +191,7 @@ fn a_reading_that_may_be_wrong_has_a_warning() {
     let warnings = |text: &str| {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, text).unwrap();
-        let table = FileTable::open(file.path().to_str().unwrap()).unwrap();
+        let table = FileTable::open(file.path().to_str().unwrap(), &Default::default()).unwrap();
         table
             .warnings()
             .iter()
@@ -314,7 +314,7 @@ fn several_files_meet_by_column_name() {
 #[test]
 fn parquet_reads_back_as_written() {
     let sample = "testdata/files/duckdb.parquet";
-    let table = FileTable::open(sample).unwrap();
+    let table = FileTable::open(sample, &Default::default()).unwrap();
     let directory = tempfile::tempdir().unwrap();
     let copy = directory.path().join("copy.parquet");
     let mut file = Outfile::create(&copy, &Delimiters::default(), table.columns()).unwrap();

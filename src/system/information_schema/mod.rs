@@ -8,6 +8,7 @@ mod columns;
 mod keys;
 mod partitions;
 
+use super::processes::PROCESSLIST;
 use super::table::{Null, SystemTable, TableRows, datetime, number, text};
 use super::{DATABASES, SystemState};
 use crate::catalog::{NamedRelation, Relation, Table};
@@ -20,6 +21,7 @@ pub const TABLES: &[SystemTable] = &[
     GLOBAL_VARIABLES,
     keys::KEY_COLUMN_USAGE,
     partitions::PARTITIONS,
+    PROCESSLIST,
     keys::REFERENTIAL_CONSTRAINTS,
     SCHEMATA,
     SESSION_VARIABLES,

@@ -11,9 +11,11 @@ fn without_placement(script: &str) -> String {
     lines.map(|line| format!("{line}\n")).collect()
 }
 
-/// The engine lacks MySQL's Unicode collations, on which no advice depends.
-fn with_general_collation(dump: &str) -> String {
-    dump.replace("utf8mb4_unicode_ci", "utf8mb4_general_ci")
+/// The engine lacks MySQL's Unicode collations, on which no advice depends. The test has made the
+/// dump's database already.
+fn adapted(dump: &str) -> String {
+    dump.replace("/*!32312 IF NOT EXISTS*/", "IF NOT EXISTS")
+        .replace("utf8mb4_unicode_ci", "utf8mb4_general_ci")
         .replace("utf8mb4_0900_ai_ci", "utf8mb4_general_ci")
 }
 
@@ -54,7 +56,7 @@ fn the_advisors_scripts_run_and_agree() {
         );
 
         start_anew();
-        server.query(database, &with_general_collation(&testdata(dump)));
+        server.query(database, &adapted(&testdata(dump)));
         server.query(database, &script_of("--sql"));
         let altered = server.query(database, &partitions);
         assert!(altered.contains("HASH"), "{altered}");
