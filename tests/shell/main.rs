@@ -3,6 +3,8 @@
 
 mod advise;
 mod batch;
+#[cfg(unix)]
+mod clients;
 mod connect;
 #[cfg(unix)]
 mod docs;
@@ -16,6 +18,8 @@ mod narrate;
 mod oceanbase;
 #[cfg(unix)]
 mod prompt;
+#[cfg(unix)]
+mod serve;
 #[cfg(unix)]
 mod terminal;
 

@@ -1,0 +1,1 @@
+//! PyMySQL, SQLAlchemy and Django.

@@ -1,0 +1,3 @@
+//! Tests of `shoal serve` that need no other program.
+
+pub mod served;
