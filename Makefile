@@ -33,6 +33,7 @@ lint:
 # The seeded tests of the suite, for much longer.
 soak:
 	SHOAL_QUERIES=1000000 SHOAL_FUZZ_SECONDS=600 SHOAL_TRANSFER_SECONDS=60 SHOAL_KILL_ROUNDS=200 \
+		SHOAL_SERVE_SECONDS=600 \
 		cargo test --release --locked -- --nocapture
 
 bench: $(DUCKDB)

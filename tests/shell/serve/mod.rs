@@ -1,3 +1,12 @@
 //! Tests of `shoal serve` that need no other program.
 
+mod crash;
 pub mod served;
+mod soak;
+mod wire;
+
+/// Returns the number in an environment variable, if it is set.
+fn setting(name: &str) -> Option<u64> {
+    let text = std::env::var(name).ok()?;
+    Some(text.parse().expect(name))
+}

@@ -2,7 +2,9 @@
 
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::{Duration, Instant};
 
+use super::wire::PATIENCE;
 use crate::{output, shoal};
 
 /// A running server, which is killed when this is dropped.
@@ -59,5 +61,15 @@ impl Drop for Served {
         // Both fail if the server has ended already.
         let _ = self.child.kill();
         let _ = self.child.wait();
+    }
+}
+
+/// Waits until a condition holds, and fails if it never does.
+#[track_caller]
+pub fn eventually(mut condition: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !condition() {
+        assert!(started.elapsed() < PATIENCE, "The condition never held.");
+        std::thread::sleep(Duration::from_millis(10));
     }
 }
