@@ -1,8 +1,15 @@
-.PHONY: run build install test test-oceanbase lint bench bench-oltp bench-advise soak
+.PHONY: run build install test test-clients test-oceanbase lint lint-python bench bench-oltp bench-advise soak
 
 SCALE ?= 1
 DUCKDB = target/duckdb/bin/duckdb
 SEEKDB = target/seekdb/installed
+
+# The clients that `make test-clients` runs. Set these to use copies that you have already.
+CLIENTS = $(CURDIR)/target/clients
+CLIENTS_MYSQL_BIN ?= $(CLIENTS)/mysql/bin
+CLIENTS_JDBC_JAR ?= /usr/share/java/mariadb-java-client.jar
+PYTHON_BIN = $(CLIENTS)/python/bin
+PYTHON_FILES = $(shell git ls-files '*.py')
 
 # The tour, from the unoptimized build that `make test` uses too. `make install` optimizes.
 run:
@@ -25,6 +32,28 @@ $(SEEKDB):
 	python3 -m venv target/seekdb
 	target/seekdb/bin/pip install --quiet 'pylibseekdb==1.4.*'
 	touch $@
+
+# Other people's clients, drivers and frameworks, against `shoal serve`. This needs a JDK.
+test-clients: lint-python $(CLIENTS_MYSQL_BIN)/mysqldump $(CLIENTS_JDBC_JAR)
+	CLIENTS_PYTHON=$(PYTHON_BIN)/python CLIENTS_MYSQL_BIN=$(CLIENTS_MYSQL_BIN) CLIENTS_JDBC_JAR=$(CLIENTS_JDBC_JAR) \
+		cargo test --locked --test shell clients -- --ignored
+
+$(CLIENTS)/python/installed: tests/clients/requirements.txt
+	python3 -m venv $(CLIENTS)/python
+	$(PYTHON_BIN)/pip install --quiet --requirement $<
+	touch $@
+
+$(CLIENTS)/mysql/bin/mysqldump:
+	@command -v micromamba >/dev/null || { echo "Install micromamba, or set CLIENTS_MYSQL_BIN to the folder that has mysql and mysqldump." >&2; exit 1; }
+	micromamba create --yes --quiet --prefix $(CLIENTS)/mysql --channel conda-forge 'mysql-client=9.6'
+
+$(CLIENTS_JDBC_JAR):
+	@echo "Install libmariadb-java, or set CLIENTS_JDBC_JAR to the jar of MariaDB Connector/J." >&2; exit 1
+
+lint-python: $(CLIENTS)/python/installed
+	$(PYTHON_BIN)/ruff check $(PYTHON_FILES)
+	$(PYTHON_BIN)/ruff format --check $(PYTHON_FILES)
+	$(PYTHON_BIN)/mypy
 
 lint:
 	cargo fmt --check

@@ -231,6 +231,7 @@ codes! {
     CannotAddForeignKey 1215 "HY000",
     WrongUsage 1221 "HY000",
     DifferentColumnCounts 1222 "21000",
+    GlobalVariable 1229 "HY000",
     WrongVariableValue 1231 "42000",
     MisplacedOption 1234 "42000",
     NotSupported 1235 "0A000",

@@ -3,6 +3,10 @@
 //! [`Call`] is a builder. A function casts the arguments, sets any properties that the kernel has,
 //! and finishes with [`Call::returning`] or [`Call::writing`].
 
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
 use super::LockUser;
 use crate::error::{Error, Result, error};
 use crate::expr::{CastMode, Expr, Interrupt, Kernel, KernelOutput, KernelRow};
@@ -21,6 +25,10 @@ pub struct Environment {
     pub database: Option<String>,
     /// The value of `LAST_INSERT_ID()`.
     pub last_insert_id: u64,
+    /// Where `LAST_INSERT_ID(n)` leaves its argument, for the session to take when the statement ends.
+    pub given_insert_id: Arc<Mutex<Option<u64>>>,
+    /// The value of `VERSION()`.
+    pub version: Arc<str>,
     /// The value of `ROW_COUNT()`.
     pub row_count: i64,
     /// The value of `FOUND_ROWS()`.

@@ -1,13 +1,12 @@
 //! Functions that report on the session, or on an expression's type.
 //!
-//! Their answers are known when they are bound, so each becomes a literal and has no kernel.
+//! Their answers are known when they are bound, so each becomes a literal and has no kernel. The
+//! exception is `LAST_INSERT_ID(n)`.
 
-use super::{Call, Function};
-use crate::error::{Error, Result};
+use super::{Call, Function, Param};
+use crate::error::Result;
 use crate::expr::Expr;
 use crate::types::{Collation, CollationOrigin, Type, Value};
-
-const VERSION: &str = concat!("5.7.25-shoal-", env!("CARGO_PKG_VERSION"));
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -19,8 +18,8 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         names: &["version"],
         arity: 0..=0,
-        help: "(): the version of the MySQL dialect, followed by shoal's version",
-        bind: |_| Ok(Expr::text(VERSION)),
+        help: "(): the version of the MySQL dialect and then shoal's, unless SET GLOBAL has changed `version`",
+        bind: |call| Ok(Expr::text(&call.environment.version)),
     },
     Function {
         names: &["user", "current_user", "session_user", "system_user"],
@@ -37,7 +36,7 @@ pub const FUNCTIONS: &[Function] = &[
     Function {
         names: &["last_insert_id"],
         arity: 0..=1,
-        help: "(): the first AUTO_INCREMENT value of the last insert",
+        help: "([n]): the first AUTO_INCREMENT value of the last insert; with n, it gives n, and so do later statements' calls",
         bind: last_insert_id,
     },
     Function {
@@ -90,10 +89,23 @@ fn database(call: Call) -> Result<Expr> {
 }
 
 fn last_insert_id(call: Call) -> Result<Expr> {
-    if !call.args.is_empty() {
-        return Err(Error::unsupported("LAST_INSERT_ID with an argument"));
+    if call.args.is_empty() {
+        return Ok(unsigned_literal(call.environment.last_insert_id));
     }
-    Ok(unsigned_literal(call.environment.last_insert_id))
+
+    // A negative number wraps around. NULL gives NULL, and leaves 0 for later statements.
+    let given = call.environment.given_insert_id.clone();
+    let call = match call.args[0].ty {
+        Type::UNSIGNED => call,
+        _ => call.cast_args(&[Param::Int]),
+    };
+    call.accept_nulls()
+        .volatile()
+        .returning(Type::UNSIGNED, move |row| {
+            let id = (!row.is_null(0)).then(|| row.exact(0).as_i128() as u64);
+            *given.lock() = Some(id.unwrap_or(0));
+            id
+        })
 }
 
 fn last_query_id(call: Call) -> Result<Expr> {

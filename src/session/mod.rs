@@ -105,6 +105,8 @@ pub struct Session {
     diagnostics: Vec<Diagnostic>,
     /// The value of `LAST_INSERT_ID()`.
     last_insert_id: u64,
+    /// The argument of the running statement's latest `LAST_INSERT_ID(n)`.
+    given_insert_id: Arc<parking_lot::Mutex<Option<u64>>>,
     /// The value of `ROW_COUNT()`.
     row_count: i64,
     /// The value of `FOUND_ROWS()`.
@@ -182,6 +184,7 @@ impl Session {
             transaction: Transaction::default(),
             diagnostics: Vec::new(),
             last_insert_id: 0,
+            given_insert_id: Arc::default(),
             row_count: NO_ROW_COUNT,
             found_rows: 0,
             prepared: HashMap::new(),
@@ -264,6 +267,8 @@ impl Session {
             no_zero_in_date: self.variables.no_zero_in_date(),
             database: self.current_database.clone(),
             last_insert_id: self.last_insert_id,
+            given_insert_id: self.given_insert_id.clone(),
+            version: self.variables.version().clone(),
             row_count: self.row_count,
             found_rows: self.found_rows,
             last_query_id: self.last_query.as_ref().map(|query| query.trace.id),

@@ -4,7 +4,7 @@ use sqlparser::ast;
 
 use super::RunningStatement;
 use crate::binder::Context;
-use crate::error::{Result, error};
+use crate::error::{Result, bail, error};
 use crate::expr::Expr;
 use crate::parser::Variable;
 use crate::variables::{Variables, to_user_variable};
@@ -35,6 +35,10 @@ pub fn set_variables(
             (Variable::User(_), None) => {
                 unreachable!("the parser refuses DEFAULT for a user variable")
             }
+            (Variable::Session(name), _) if Variables::is_global_only(&name) => bail!(
+                GlobalVariable,
+                "Variable '{name}' is a GLOBAL variable and should be set with SET GLOBAL"
+            ),
             (Variable::Session(name), Some(value)) => new_session.set(&name, &value)?,
             (Variable::Session(name), None) => {
                 let globals = statement.session.database.shared.global_variables.lock();
@@ -43,6 +47,9 @@ pub fn set_variables(
             (Variable::Global(name), value) => {
                 // Setting it in a scratch copy checks the name and the value.
                 set_global(&mut new_session.clone(), &name, value.as_ref(), statement)?;
+                if Variables::is_global_only(&name) {
+                    set_global(&mut new_session, &name, value.as_ref(), statement)?;
+                }
                 new_globals.push((name, value));
             }
         }

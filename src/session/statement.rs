@@ -166,6 +166,7 @@ impl<'s> RunningStatement<'s> {
 
     /// Leaves the statement's effects with the session, and sums it up.
     fn finish(mut self, result: Result<Outcome>, ending: Ending) -> Result<Summary> {
+        let given_insert_id = self.session.given_insert_id.lock().take();
         if let Err(error) = &result
             && error.kind() == Code::StaleSnapshot
         {
@@ -175,6 +176,10 @@ impl<'s> RunningStatement<'s> {
         // Only a statement that succeeds changes anything.
         if result.is_ok() && ending != Ending::Explain {
             self.keep_assigned_variables();
+            if let Some(id) = given_insert_id {
+                self.session.last_insert_id = id;
+                self.insert_id = id;
+            }
         }
         let traces = self.complete_traces(&result);
         let result = self.settle_transaction(&result).and(result);

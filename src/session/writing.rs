@@ -174,6 +174,10 @@ impl RunningStatement<'_> {
         let has_new_rows =
             summary.affected_rows > 0 && summary.last_row_id >= summary.first_generated_id;
         let generated = summary.first_generated_id.filter(|_| has_new_rows);
+        if generated.is_some() {
+            // It takes the place of any argument of LAST_INSERT_ID.
+            self.session.given_insert_id.lock().take();
+        }
         self.insert_id = generated.or(summary.last_row_id).unwrap_or(0);
         Outcome::Affected(summary.affected_rows)
     }

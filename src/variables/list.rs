@@ -151,7 +151,7 @@ system_variables! {
     TransactionIsolation: "transaction_isolation", Fixed, Text("READ-COMMITTED");
     TransactionReadOnly: "transaction_read_only", Switch, Text("0");
     UniqueChecks: "unique_checks", Switch, Text("1");
-    Version: "version", ReadOnly, Text(concat!("5.7.25-shoal-v", env!("CARGO_PKG_VERSION")));
+    Version: "version", Ignored, Text(concat!("5.7.25-shoal-v", env!("CARGO_PKG_VERSION")));
     VersionComment: "version_comment", ReadOnly, Text("shoal");
     WaitTimeout: "wait_timeout", SECONDS, Text("28800");
 }

@@ -17,6 +17,7 @@ mod memory;
 mod sql_mode;
 mod user;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::binder::PlanLimits;
@@ -47,6 +48,8 @@ pub struct Variables {
     has_chosen_degree: bool,
     /// What `sql_mode` says, which every statement asks.
     mode: SqlMode,
+    /// The text of `version`, which every statement is given.
+    version: Arc<str>,
 }
 
 impl Variables {
@@ -56,12 +59,20 @@ impl Variables {
             .iter()
             .map(|variable| variable.default_value(servers))
             .collect();
-        Self {
+        let mut variables = Self {
             mode: SqlMode::new(&values[SystemVariable::SqlMode as usize]),
+            version: Arc::default(),
             values,
             servers,
             has_chosen_degree: false,
-        }
+        };
+        variables.version = variables.text(SystemVariable::Version).into();
+        variables
+    }
+
+    /// Whether the variable called `name` is the server's own, so that only SET GLOBAL may change it.
+    pub fn is_global_only(name: &str) -> bool {
+        name == SystemVariable::Version.name()
     }
 
     /// Returns the value of the variable called `name`, as a literal.
@@ -79,6 +90,9 @@ impl Variables {
         }
         if variable == SystemVariable::SqlMode {
             self.mode = SqlMode::new(&self.values[variable as usize]);
+        }
+        if variable == SystemVariable::Version {
+            self.version = text.into();
         }
         self.has_chosen_degree |= variable == SystemVariable::ObStmtParallelDegree;
         self.follow_model();
@@ -167,6 +181,11 @@ impl Variables {
 
 /// The typed accessors, through which the engine reads its settings.
 impl Variables {
+    /// The version that the server claims to be.
+    pub fn version(&self) -> &Arc<str> {
+        &self.version
+    }
+
     /// Whether a statement outside BEGIN commits by itself.
     pub fn autocommit(&self) -> bool {
         self.is_on(SystemVariable::Autocommit)
