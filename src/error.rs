@@ -216,6 +216,7 @@ codes! {
     ValueCount 1136 "21S01",
     InvalidNull 1138 "22004",
     Regexp 1139 "42000",
+    NoSuchGrant 1141 "42000",
     NoSuchTable 1146 "42S02",
     DiscardedView 1146 "42S02",
     LocalFilesOff 1148 "42000",

@@ -18,6 +18,12 @@ const CONTEXTUAL: &str = "ANY CURRENT END ESCAPE FIRST FOLLOWING FULL GROUPS LAS
     OFFSET ONLY PRECEDING RESPECT ROLLUP ROW ROWS SHARE SKIP SOME SQL_BUFFER_RESULT SQL_NO_CACHE UNBOUNDED \
     UNKNOWN";
 
+/// Lists each keyword, and whether it is reserved.
+pub fn keywords() -> impl Iterator<Item = (&'static str, bool)> {
+    let reserved = RESERVED.split(' ').map(|word| (word, true));
+    reserved.chain(CONTEXTUAL.split(' ').map(|word| (word, false)))
+}
+
 /// Pairs each of the space-separated `words` that sqlparser knows with its keyword.
 fn with_keywords(words: &'static str) -> impl Iterator<Item = (&'static str, Keyword)> {
     words.split(' ').filter_map(|word| {

@@ -58,6 +58,7 @@ use parser_ext::ParserExt;
 
 pub use definition::*;
 pub use hints::{WrittenHint, parse_hints};
+pub use keywords::keywords;
 pub use lexer::byte_range;
 pub use lock_wait::lock_wait_limit;
 pub use query::{natural_join_at, select_item_ranges};

@@ -7,11 +7,11 @@ use super::parser_ext::{Parsed, ParserExt};
 use super::statement::{
     ExplainDetail, ExplainStyle, Listing, Show, ShowFilter, TableName, TraceFormat,
 };
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, bail};
 
 /// Reads what follows SHOW.
 pub fn show(parser: &mut Parser, sql: &str) -> Result<Show> {
-    let modifier = parser.eat_any(&["FULL", "GLOBAL", "SESSION"]);
+    let modifier = parser.eat_any(&["FULL", "GLOBAL", "SESSION", "LOCAL", "STORAGE"]);
     let full = modifier == Some("FULL");
     let global = modifier == Some("GLOBAL");
 
@@ -37,12 +37,41 @@ pub fn show(parser: &mut Parser, sql: &str) -> Result<Show> {
         "COLLATION" => Listing::Collations,
         "CHARSET" => Listing::CharacterSets,
         "CHARACTER" | "CHAR" if parser.eat("SET") => Listing::CharacterSets,
-        "WARNINGS" | "ERRORS" => Listing::Warnings,
+        "ENGINES" => Listing::Engines,
+        "PLUGINS" => Listing::Plugins,
+        "STATUS" => Listing::Status,
+        "GRANTS" => show_grants(parser)?,
+        "PRIVILEGES" => Listing::Privileges,
+        "TRIGGERS" => Listing::Triggers {
+            database: database_clause(parser)?,
+        },
+        "EVENTS" => Listing::Events {
+            database: database_clause(parser)?,
+        },
+        "PROCEDURE" | "FUNCTION" if parser.eat("STATUS") => Listing::Routines,
+        "WARNINGS" => Listing::Warnings,
+        "ERRORS" => Listing::Errors,
         "CREATE" => return show_create(parser),
         "TRACE" => return show_trace(parser),
         other => return Err(Error::unsupported(format!("SHOW {other}"))),
     };
     Ok(Show::List(listing, filter(parser, sql)?))
+}
+
+/// Reads an optional `FOR user`, which has to name the only user, at any host.
+fn show_grants(parser: &mut Parser) -> Result<Listing> {
+    if parser.eat("FOR") {
+        let user = parser.word_or_literal()?;
+        let name = user.split_once('@').map_or(user.as_str(), |(name, _)| name);
+        if name != "root" && !name.eq_ignore_ascii_case("CURRENT_USER") {
+            bail!(
+                NoSuchGrant,
+                "There is no such grant defined for user '{name}'"
+            );
+        }
+        parser.skip_rest();
+    }
+    Ok(Listing::Grants)
 }
 
 fn show_create(parser: &mut Parser) -> Result<Show> {

@@ -381,8 +381,21 @@ pub enum Listing {
     TableGroups,
     Collations,
     CharacterSets,
-    /// SHOW WARNINGS or SHOW ERRORS.
+    Engines,
+    Plugins,
+    Status,
+    Grants,
+    Privileges,
+    Triggers {
+        database: Option<String>,
+    },
+    Events {
+        database: Option<String>,
+    },
+    /// SHOW PROCEDURE STATUS or SHOW FUNCTION STATUS.
+    Routines,
     Warnings,
+    Errors,
 }
 
 /// The clause that chooses the rows of a [`Listing`].

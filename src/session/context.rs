@@ -19,7 +19,7 @@ use crate::parser::Variable;
 use crate::plan::{JobGraph, Query, Write};
 use crate::scheduler::{Progress, Trace};
 use crate::system::{self, SystemState};
-use crate::types::Type;
+use crate::types::{Type, Value};
 use crate::variables::{MAX_WARNINGS, Variables};
 use crate::write::{RowConsumer, WriteContext};
 
@@ -35,7 +35,15 @@ impl binder::Context for RunningStatement<'_> {
     fn variable(&self, variable: &Variable) -> Result<Expr> {
         let session = &self.session;
         match variable {
-            Variable::Session(name) => session.variables.get(name),
+            // A few names report on earlier statements, and are no settings.
+            Variable::Session(name) => match name.as_str() {
+                "last_insert_id" | "identity" => Ok(Expr::literal(
+                    Value::int(session.last_insert_id),
+                    Type::UNSIGNED,
+                )),
+                "warning_count" => Ok(Expr::int(session.diagnostics.len() as i64)),
+                _ => session.variables.get(name),
+            },
             Variable::Global(name) => session.database.shared.global_variables.lock().get(name),
             // The statement's own assignment comes first. A variable that was never set is NULL.
             Variable::User(name) => {

@@ -17,7 +17,7 @@ use crate::binder::Binder;
 use crate::error::{Error, Result, bail};
 use crate::parser::{Listing, ShowFilter, TableName, parse_query};
 use crate::system::{Subject, is_system_table};
-use crate::types::{Collation, quote, quote_name};
+use crate::types::{quote, quote_name};
 use crate::write::WriteContext;
 
 /// Runs a listing.
@@ -141,11 +141,35 @@ fn listing_query(statement: &RunningStatement, listing: Listing) -> Result<Listi
             ListingQuery::new(&columns, "information_schema.processlist")
         }
         Listing::TableGroups => ListingQuery::new(TABLE_GROUP_COLUMNS, "sys.tablegroups"),
-        Listing::Collations => ListingQuery::new(COLLATION_COLUMNS, collation_rows()),
-        Listing::CharacterSets => ListingQuery::new(
-            CHARACTER_SET_COLUMNS,
-            format!("{} WHERE is_default", collation_rows()),
-        ),
+        Listing::Collations => {
+            ListingQuery::new(COLLATION_COLUMNS, "information_schema.collations")
+        }
+        Listing::CharacterSets => {
+            ListingQuery::new(CHARACTER_SET_COLUMNS, "information_schema.character_sets")
+        }
+        Listing::Engines => ListingQuery::new(ENGINE_COLUMNS, "information_schema.engines"),
+        Listing::Status => ListingQuery::new(VARIABLE_COLUMNS, "information_schema.global_status"),
+        Listing::Grants => {
+            let grant = quote("GRANT ALL PRIVILEGES ON *.* TO 'root'@'localhost'");
+            ListingQuery::new(&[(&grant, "Grants for root@localhost")], "DUAL")
+        }
+        Listing::Privileges => {
+            ListingQuery::new(PRIVILEGE_COLUMNS, "information_schema.user_privileges")
+        }
+
+        // These tables are always empty, so no rows have to be picked out.
+        Listing::Plugins => ListingQuery::new(PLUGIN_COLUMNS, "information_schema.plugins"),
+        Listing::Routines => ListingQuery::new(ROUTINE_COLUMNS, "information_schema.routines"),
+        Listing::Triggers { database } => {
+            listed_database(statement, database)?;
+            ListingQuery::new(TRIGGER_COLUMNS, "information_schema.triggers")
+        }
+        Listing::Events { database } => {
+            listed_database(statement, database)?;
+            ListingQuery::new(EVENT_COLUMNS, "information_schema.events")
+        }
+
+        Listing::Errors => ListingQuery::new(WARNING_COLUMNS, "sys.warnings WHERE level = 'Error'"),
         Listing::Warnings => ListingQuery::new(WARNING_COLUMNS, "sys.warnings"),
     })
 }
@@ -182,11 +206,21 @@ fn rows_about_table(statement: &RunningStatement, name: &TableName) -> Result<St
 const TABLE_STATUS_COLUMNS: &[(&str, &str)] = &[
     ("table_name", "Name"),
     ("engine", "Engine"),
+    ("version", "Version"),
+    ("row_format", "Row_format"),
     ("table_rows", "Rows"),
     ("avg_row_length", "Avg_row_length"),
     ("data_length", "Data_length"),
+    ("max_data_length", "Max_data_length"),
+    ("index_length", "Index_length"),
+    ("data_free", "Data_free"),
     ("auto_increment", "Auto_increment"),
+    ("create_time", "Create_time"),
+    ("update_time", "Update_time"),
+    ("check_time", "Check_time"),
     ("table_collation", "Collation"),
+    ("checksum", "Checksum"),
+    ("create_options", "Create_options"),
     ("table_comment", "Comment"),
 ];
 
@@ -255,34 +289,86 @@ const WARNING_COLUMNS: &[(&str, &str)] =
     &[("level", "Level"), ("code", "Code"), ("message", "Message")];
 
 const COLLATION_COLUMNS: &[(&str, &str)] = &[
-    ("name", "Collation"),
-    ("charset_name", "Charset"),
+    ("collation_name", "Collation"),
+    ("character_set_name", "Charset"),
     ("id", "Id"),
-    ("IF(is_default, 'Yes', '')", "Default"),
-    ("'Yes'", "Compiled"),
-    ("1", "Sortlen"),
+    ("is_default", "Default"),
+    ("is_compiled", "Compiled"),
+    ("sortlen", "Sortlen"),
 ];
 
 const CHARACTER_SET_COLUMNS: &[(&str, &str)] = &[
-    ("charset_name", "Charset"),
-    (
-        "IF(name = 'binary', 'Binary pseudo charset', 'UTF-8 Unicode')",
-        "Description",
-    ),
-    ("name", "Default collation"),
-    ("IF(name = 'binary', 1, 4)", "Maxlen"),
+    ("character_set_name", "Charset"),
+    ("description", "Description"),
+    ("default_collate_name", "Default collation"),
+    ("maxlen", "Maxlen"),
 ];
 
-/// Returns a derived table that has a row for each collation.
-fn collation_rows() -> String {
-    let rows = Collation::ALL.map(|collation| {
-        format!(
-            "SELECT '{}' name, '{}' charset_name, {} id, {} is_default",
-            collation.name(),
-            collation.charset(),
-            collation.id(),
-            collation.is_default()
-        )
-    });
-    format!("({}) collations", rows.join(" UNION ALL "))
-}
+const ENGINE_COLUMNS: &[(&str, &str)] = &[
+    ("engine", "Engine"),
+    ("support", "Support"),
+    ("comment", "Comment"),
+    ("transactions", "Transactions"),
+    ("xa", "XA"),
+    ("savepoints", "Savepoints"),
+];
+
+const PRIVILEGE_COLUMNS: &[(&str, &str)] = &[
+    ("privilege_type", "Privilege"),
+    ("'Server Admin'", "Context"),
+    ("''", "Comment"),
+];
+
+const PLUGIN_COLUMNS: &[(&str, &str)] = &[
+    ("plugin_name", "Name"),
+    ("plugin_status", "Status"),
+    ("plugin_type", "Type"),
+    ("plugin_library", "Library"),
+    ("plugin_license", "License"),
+];
+
+const ROUTINE_COLUMNS: &[(&str, &str)] = &[
+    ("routine_schema", "Db"),
+    ("routine_name", "Name"),
+    ("routine_type", "Type"),
+    ("definer", "Definer"),
+    ("last_altered", "Modified"),
+    ("created", "Created"),
+    ("security_type", "Security_type"),
+    ("routine_comment", "Comment"),
+    ("character_set_client", "character_set_client"),
+    ("collation_connection", "collation_connection"),
+    ("database_collation", "Database Collation"),
+];
+
+const TRIGGER_COLUMNS: &[(&str, &str)] = &[
+    ("trigger_name", "Trigger"),
+    ("event_manipulation", "Event"),
+    ("event_object_table", "Table"),
+    ("action_statement", "Statement"),
+    ("action_timing", "Timing"),
+    ("created", "Created"),
+    ("sql_mode", "sql_mode"),
+    ("definer", "Definer"),
+    ("character_set_client", "character_set_client"),
+    ("collation_connection", "collation_connection"),
+    ("database_collation", "Database Collation"),
+];
+
+const EVENT_COLUMNS: &[(&str, &str)] = &[
+    ("event_schema", "Db"),
+    ("event_name", "Name"),
+    ("definer", "Definer"),
+    ("time_zone", "Time zone"),
+    ("event_type", "Type"),
+    ("execute_at", "Execute at"),
+    ("interval_value", "Interval value"),
+    ("interval_field", "Interval field"),
+    ("starts", "Starts"),
+    ("ends", "Ends"),
+    ("status", "Status"),
+    ("originator", "Originator"),
+    ("character_set_client", "character_set_client"),
+    ("collation_connection", "collation_connection"),
+    ("database_collation", "Database Collation"),
+];

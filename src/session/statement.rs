@@ -153,7 +153,9 @@ impl<'s> RunningStatement<'s> {
 
         let ending = match parsed {
             Ok(Statement::Explain(..)) => Ending::Explain,
-            Ok(Statement::Show(Show::List(Listing::Warnings, _))) => Ending::ShowWarnings,
+            Ok(Statement::Show(Show::List(Listing::Warnings | Listing::Errors, _))) => {
+                Ending::ShowWarnings
+            }
             Ok(_) => Ending::Usual,
             Err(_) => Ending::NotParsed,
         };

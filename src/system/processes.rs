@@ -13,8 +13,20 @@ use super::table::{SystemTable, TableRows, number, text};
 /// The most bytes of a running statement that the list shows.
 const SHOWN_BYTES: usize = 1024;
 
-#[derive(Default)]
-pub struct Processes(Mutex<BTreeMap<u64, Arc<Process>>>);
+pub struct Processes {
+    open: Mutex<BTreeMap<u64, Arc<Process>>>,
+    /// When the database was opened.
+    started: Instant,
+}
+
+impl Default for Processes {
+    fn default() -> Self {
+        Self {
+            open: Mutex::default(),
+            started: Instant::now(),
+        }
+    }
+}
 
 /// What other sessions can see of one, and can do to it.
 pub struct Process {
@@ -57,16 +69,16 @@ impl Processes {
                 since: Instant::now(),
             }),
         });
-        self.0.lock().insert(id, process.clone());
+        self.open.lock().insert(id, process.clone());
         process
     }
 
     pub fn remove(&self, id: u64) {
-        self.0.lock().remove(&id);
+        self.open.lock().remove(&id);
     }
 
     pub fn find(&self, id: u64) -> Option<Arc<Process>> {
-        self.0.lock().get(&id).cloned()
+        self.open.lock().get(&id).cloned()
     }
 }
 
@@ -114,7 +126,7 @@ pub(super) const PROCESSLIST: SystemTable = SystemTable {
 };
 
 fn fill_processlist(state: &SystemState, rows: &mut TableRows) {
-    for (id, process) in state.sessions.0.lock().iter() {
+    for (id, process) in state.sessions.open.lock().iter() {
         let activity = process.activity.lock();
         let statement = Some(activity.statement.as_str()).filter(|statement| !statement.is_empty());
         let (command, state) = match statement {
@@ -138,4 +150,28 @@ fn fill_processlist(state: &SystemState, rows: &mut TableRows) {
             &statement,
         ]);
     }
+}
+
+/// SHOW STATUS reads it.
+pub(super) const GLOBAL_STATUS: SystemTable = SystemTable {
+    name: "global_status",
+    columns: &[text("VARIABLE_NAME"), text("VARIABLE_VALUE")],
+    fill: fill_status,
+};
+
+/// Every status variable is global, so a session's are the same.
+pub(super) const SESSION_STATUS: SystemTable = SystemTable {
+    name: "session_status",
+    ..GLOBAL_STATUS
+};
+
+fn fill_status(state: &SystemState, rows: &mut TableRows) {
+    let open = state.sessions.open.lock();
+    let running = open
+        .values()
+        .filter(|process| !process.activity.lock().statement.is_empty());
+    let uptime = state.sessions.started.elapsed().as_secs();
+    rows.add(&[&"Threads_connected", &open.len().to_string()]);
+    rows.add(&[&"Threads_running", &running.count().to_string()]);
+    rows.add(&[&"Uptime", &uptime.to_string()]);
 }

@@ -80,15 +80,20 @@ system_variables! {
     CollationServer: "collation_server", Ignored, Text("utf8mb4_general_ci");
     CteMaxRecursionDepth: "cte_max_recursion_depth",
         Integer { min: 0, max: u32::MAX as i64 }, Text("1000");
+    DefaultCollationForUtf8mb4: "default_collation_for_utf8mb4", Fixed, Text("utf8mb4_general_ci");
     DefaultStorageEngine: "default_storage_engine", Ignored, Text("InnoDB");
     DefaultTmpStorageEngine: "default_tmp_storage_engine", Ignored, Text("InnoDB");
+    DefaultWeekFormat: "default_week_format", Fixed, Text("0");
     DivPrecisionIncrement: "div_precision_increment", ReadOnly, Text("4");
     ExplicitDefaultsForTimestamp: "explicit_defaults_for_timestamp", Fixed, Text("1");
     ForeignKeyChecks: "foreign_key_checks", Switch, Text("1");
     GeneralLog: "general_log", Fixed, Text("0");
     GroupConcatMaxLen: "group_concat_max_len", Integer { min: 4, max: i64::MAX }, Text("1024");
+    GtidExecuted: "gtid_executed", ReadOnly, Text("");
+    GtidMode: "gtid_mode", Fixed, Text("OFF");
     GtidPurged: "gtid_purged", Ignored, Text("");
     GtidSlavePos: "gtid_slave_pos", Ignored, Text("");
+    InformationSchemaStatsExpiry: "information_schema_stats_expiry", Ignored, Text("0");
     InitConnect: "init_connect", Fixed, Text("");
     InnodbLockWaitTimeout: "innodb_lock_wait_timeout", Ignored, Text("50");
     InnodbStatsAutoRecalc: "innodb_stats_auto_recalc", Switch, Text("1");
@@ -101,6 +106,7 @@ system_variables! {
     LowerCaseTableNames: "lower_case_table_names", ReadOnly, Text("1");
     MaxAllowedPacket: "max_allowed_packet", Ignored, Text("67108864");
     MaxConnections: "max_connections", Ignored, Text("2147483647");
+    MaxErrorCount: "max_error_count", Fixed, Text("64");
     MaxExecutionTime: "max_execution_time", Fixed, Text("0");
     MaxStatementTime: "max_statement_time", Fixed, Text("0");
     NetBufferLength: "net_buffer_length", Ignored, Text("16384");
@@ -115,12 +121,15 @@ system_variables! {
     ObTrxIdleTimeout: "ob_trx_idle_timeout", Ignored, Text("86400000000");
     ObTrxLockTimeout: "ob_trx_lock_timeout", Integer { min: -1, max: MAX_TIMEOUT_US }, Text("-1");
     ObTrxTimeout: "ob_trx_timeout", Ignored, Text("86400000000");
+    OptimizerSwitch: "optimizer_switch", Ignored, Text("");
     ParallelServersTarget: "parallel_servers_target", Integer { min: 1, max: i64::MAX }, Text("10");
     PerformanceSchema: "performance_schema", ReadOnly, Text("0");
+    ProtocolVersion: "protocol_version", ReadOnly, Text("10");
     QueryCacheSize: "query_cache_size", Ignored, Text("0");
     QueryCacheType: "query_cache_type", Ignored, Text("OFF");
     ReadOnly: "read_only", Fixed, Text("0");
     RocksdbBulkLoad: "rocksdb_bulk_load", Switch, Text("0");
+    ServerId: "server_id", Ignored, Text("1");
     SessionTrackSchema: "session_track_schema", Switch, Text("1");
     SessionTrackSystemVariables: "session_track_system_variables", Ignored, Text("");
     ShoalBatchRows: "shoal_batch_rows", Integer { min: 1, max: BATCH_ROWS as i64 }, Text("8192");
@@ -133,9 +142,14 @@ system_variables! {
     ShoalNetworkSpeed: "shoal_network_speed", Size, Text("1250000000");
     ShoalRuntimeFilters: "shoal_runtime_filters", Switch, Text("1");
     ShoalTaskFailureRate: "shoal_task_failure_rate", Fraction, Text("0");
+    ShowCreateTableSkipSecondaryEngine: "show_create_table_skip_secondary_engine", Switch, Text("0");
+    ShowGipkInCreateTableAndInformationSchema: "show_gipk_in_create_table_and_information_schema",
+        Switch, Text("1");
     SlowQueryLog: "slow_query_log", Fixed, Text("0");
+    SortBufferSize: "sort_buffer_size", Ignored, Text("262144");
     SqlAutoIsNull: "sql_auto_is_null", Fixed, Text("0");
     SqlBigSelects: "sql_big_selects", Switch, Text("1");
+    SqlGenerateInvisiblePrimaryKey: "sql_generate_invisible_primary_key", Fixed, Text("0");
     SqlLogBin: "sql_log_bin", Switch, Text("1");
     SqlMode: "sql_mode", SqlMode, Text("STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_CREATE_USER");
     SqlNotes: "sql_notes", Switch, Text("1");
@@ -147,12 +161,15 @@ system_variables! {
     SqlWarnings: "sql_warnings", Switch, Text("0");
     StorageEngine: "storage_engine", Ignored, Text("InnoDB");
     SystemTimeZone: "system_time_zone", ReadOnly, Text("+08:00");
+    TerminologyUsePrevious: "terminology_use_previous", Ignored, Text("NONE");
     TimeZone: "time_zone", Zone, Text("+08:00");
     TransactionIsolation: "transaction_isolation", Fixed, Text("READ-COMMITTED");
     TransactionReadOnly: "transaction_read_only", Switch, Text("0");
     UniqueChecks: "unique_checks", Switch, Text("1");
     Version: "version", Ignored, Text(concat!("5.7.25-shoal-v", env!("CARGO_PKG_VERSION")));
     VersionComment: "version_comment", ReadOnly, Text("shoal");
+    VersionCompileMachine: "version_compile_machine", ReadOnly, Text(std::env::consts::ARCH);
+    VersionCompileOs: "version_compile_os", ReadOnly, Text(std::env::consts::OS);
     WaitTimeout: "wait_timeout", SECONDS, Text("28800");
 }
 

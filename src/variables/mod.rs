@@ -34,8 +34,8 @@ use sql_mode::SqlMode;
 pub use memory::USABLE_MEMORY;
 pub use user::to_user_variable;
 
-/// The most warnings that are kept for one statement. MySQL has a variable for this,
-/// `max_error_count`, but shoal's limit is fixed.
+/// The most warnings that are kept for one statement. The variable `max_error_count` reports
+/// this, and cannot change it.
 pub const MAX_WARNINGS: usize = 64;
 
 /// A value for every system variable.

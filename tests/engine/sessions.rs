@@ -230,12 +230,16 @@ fn every_system_table_can_be_read() {
          WHERE table_type = 'SYSTEM VIEW'",
     );
     assert!(!tables.is_empty());
+    let always_empty = "column_privileges column_statistics events files parameters plugins routines \
+        schema_privileges table_privileges triggers";
     for table in tables {
         // The first statement leaves a row for `sys.warnings`.
         let rows = client.run(&format!(
             "DROP TABLE IF EXISTS absent; SELECT * FROM {table}"
         ));
-        assert!(!rows.is_empty(), "{table} has no rows");
+        let name = table.trim_start_matches("information_schema.");
+        let is_empty = always_empty.split(' ').any(|empty| empty == name);
+        assert_eq!(rows.is_empty(), is_empty, "{table}");
     }
 }
 

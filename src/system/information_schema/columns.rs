@@ -1,6 +1,7 @@
 //! `information_schema.columns`, which DESCRIBE and SHOW COLUMNS also read.
 
 use super::CATALOG_NAME;
+use super::server::max_character_bytes;
 use crate::binder::{self, AssignedVariables, Binder, PlanLimits, RowScope, SystemTableContents};
 use crate::catalog::{Catalog, KeyKind, NamedRelation, Relation, TableColumn, TableSchema};
 use crate::error::{Error, Result};
@@ -8,9 +9,9 @@ use crate::expr::Expr;
 use crate::files::FileTable;
 use crate::function::Environment;
 use crate::parser::{Variable, parse_query};
-use crate::system::table::{SystemTable, TableRows, number, text};
+use crate::system::table::{Null, SystemTable, TableRows, number, text};
 use crate::system::{DATABASES, SystemState, find_table};
-use crate::types::{Collation, Family, Type, quote_name};
+use crate::types::{Collation, Family, TextForm, Type, quote_name};
 
 /// The NUMERIC_PRECISION of a FLOAT and of a DOUBLE that are declared without one.
 const FLOAT_PRECISION: u8 = 12;
@@ -40,6 +41,8 @@ pub const COLUMNS: SystemTable = SystemTable {
         text("PRIVILEGES"),
         text("COLUMN_COMMENT"),
         text("GENERATION_EXPRESSION"),
+        number("CHARACTER_OCTET_LENGTH"),
+        number("SRS_ID"),
     ],
     fill: fill_columns,
 };
@@ -142,6 +145,8 @@ fn add_columns(state: &SystemState, owner: &Owner, columns: &[TableColumn], rows
             &"select,insert,update,references",
             &column.comment,
             &generation,
+            &octet_length(column.ty),
+            &Null, // SRS_ID
         ]);
     }
 }
@@ -163,6 +168,16 @@ fn maximum_length(ty: Type) -> Option<u64> {
     match ty {
         Type::Text(text) => Some(text.length.into()),
         _ => None,
+    }
+}
+
+fn octet_length(ty: Type) -> Option<u64> {
+    let length = maximum_length(ty)?;
+    match ty {
+        Type::Text(text) if text.form != TextForm::Lob => {
+            Some(length * max_character_bytes(text.collation))
+        }
+        _ => Some(length),
     }
 }
 

@@ -83,6 +83,8 @@ pub const KEY_COLUMN_USAGE: SystemTable = SystemTable {
         text("REFERENCED_COLUMN_NAME"),
         text("REFERENCED_TABLE_SCHEMA"),
         number("POSITION_IN_UNIQUE_CONSTRAINT"),
+        text("CONSTRAINT_CATALOG"),
+        text("TABLE_CATALOG"),
     ],
     fill: fill_key_column_usage,
 };
@@ -103,6 +105,8 @@ fn fill_key_column_usage(state: &SystemState, rows: &mut TableRows) {
                     &Null,
                     &Null,
                     &Null,
+                    &CATALOG_NAME,
+                    &CATALOG_NAME,
                 ]);
             }
         }
@@ -120,6 +124,8 @@ fn fill_key_column_usage(state: &SystemState, rows: &mut TableRows) {
                     parent_column,
                     &key.parent.database,
                     &ordinal,
+                    &CATALOG_NAME,
+                    &CATALOG_NAME,
                 ]);
             }
         }
@@ -180,6 +186,8 @@ pub const TABLE_CONSTRAINTS: SystemTable = SystemTable {
         text("TABLE_SCHEMA"),
         text("TABLE_NAME"),
         text("CONSTRAINT_TYPE"),
+        text("ENFORCED"),
+        text("CONSTRAINT_CATALOG"),
     ],
     fill: fill_table_constraints,
 };
@@ -203,5 +211,34 @@ fn fill_table_constraints(state: &SystemState, rows: &mut TableRows) {
 
 fn add_constraint(schema: &TableSchema, name: &str, kind: &str, rows: &mut TableRows) {
     let database = &schema.database;
-    rows.add(&[database, &name, database, &schema.name, &kind]);
+    rows.add(&[
+        database,
+        &name,
+        database,
+        &schema.name,
+        &kind,
+        &"YES",
+        &CATALOG_NAME,
+    ]);
+}
+
+/// Has a row for each CHECK constraint.
+pub const CHECK_CONSTRAINTS: SystemTable = SystemTable {
+    name: "check_constraints",
+    columns: &[
+        text("CONSTRAINT_CATALOG"),
+        text("CONSTRAINT_SCHEMA"),
+        text("CONSTRAINT_NAME"),
+        text("CHECK_CLAUSE"),
+    ],
+    fill: fill_check_constraints,
+};
+
+fn fill_check_constraints(state: &SystemState, rows: &mut TableRows) {
+    for table in state.catalog().tables() {
+        for check in &table.schema.checks {
+            let clause = format!("({})", check.condition);
+            rows.add(&[&CATALOG_NAME, &table.schema.database, &check.name, &clause]);
+        }
+    }
 }

@@ -2,13 +2,16 @@
 //! shoal.
 //!
 //! This file has the tables about databases, tables, views and variables. `columns.rs`, `keys.rs`
-//! and `partitions.rs` have the tables about a table's parts.
+//! and `partitions.rs` have the tables about a table's parts, `server.rs` those about what the server
+//! offers, and `absent.rs` those that are always empty.
 
+mod absent;
 mod columns;
 mod keys;
 mod partitions;
+mod server;
 
-use super::processes::PROCESSLIST;
+use super::processes::{GLOBAL_STATUS, PROCESSLIST, SESSION_STATUS};
 use super::table::{Null, SystemTable, TableRows, datetime, number, text};
 use super::{DATABASES, SystemState};
 use crate::catalog::{NamedRelation, Relation, Table};
@@ -17,17 +20,36 @@ use crate::variables::Variables;
 
 /// The tables, in alphabetical order.
 pub const TABLES: &[SystemTable] = &[
+    server::CHARACTER_SETS,
+    keys::CHECK_CONSTRAINTS,
+    server::COLLATION_CHARACTER_SET_APPLICABILITY,
+    server::COLLATIONS,
+    absent::COLUMN_PRIVILEGES,
+    absent::COLUMN_STATISTICS,
     columns::COLUMNS,
+    server::ENGINES,
+    absent::EVENTS,
+    absent::FILES,
+    GLOBAL_STATUS,
     GLOBAL_VARIABLES,
     keys::KEY_COLUMN_USAGE,
+    server::KEYWORDS,
+    absent::PARAMETERS,
     partitions::PARTITIONS,
+    absent::PLUGINS,
     PROCESSLIST,
     keys::REFERENTIAL_CONSTRAINTS,
+    absent::ROUTINES,
+    absent::SCHEMA_PRIVILEGES,
     SCHEMATA,
+    SESSION_STATUS,
     SESSION_VARIABLES,
     keys::STATISTICS,
     keys::TABLE_CONSTRAINTS,
+    absent::TABLE_PRIVILEGES,
     TABLES_TABLE,
+    absent::TRIGGERS,
+    server::USER_PRIVILEGES,
     VIEWS,
 ];
 
@@ -60,6 +82,8 @@ const SCHEMATA: SystemTable = SystemTable {
         text("SCHEMA_NAME"),
         text("DEFAULT_CHARACTER_SET_NAME"),
         text("DEFAULT_COLLATION_NAME"),
+        text("SQL_PATH"),
+        text("DEFAULT_ENCRYPTION"),
     ],
     fill: fill_schemata,
 };
@@ -79,6 +103,8 @@ fn add_database(name: &str, collation: Collation, rows: &mut TableRows) {
         &name,
         &collation.charset(),
         &collation.name(),
+        &Null,
+        &"NO",
     ]);
 }
 
@@ -220,6 +246,12 @@ const VIEWS: SystemTable = SystemTable {
         text("TABLE_SCHEMA"),
         text("TABLE_NAME"),
         text("VIEW_DEFINITION"),
+        text("CHECK_OPTION"),
+        text("IS_UPDATABLE"),
+        text("DEFINER"),
+        text("SECURITY_TYPE"),
+        text("CHARACTER_SET_CLIENT"),
+        text("COLLATION_CONNECTION"),
     ],
     fill: fill_views,
 };
@@ -232,7 +264,18 @@ fn fill_views(state: &SystemState, rows: &mut TableRows) {
     } in state.catalog().relations()
     {
         if let Relation::View(view) = relation {
-            rows.add(&[&CATALOG_NAME, &database, &name, &view.query]);
+            rows.add(&[
+                &CATALOG_NAME,
+                &database,
+                &name,
+                &view.query,
+                &"NONE", // CHECK_OPTION
+                &"NO",   // IS_UPDATABLE
+                &"root@localhost",
+                &"DEFINER",
+                &Collation::GeneralCi.charset(),
+                &Collation::GeneralCi.name(),
+            ]);
         }
     }
 }
