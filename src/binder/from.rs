@@ -166,6 +166,7 @@ impl<'a> Binder<'a> {
         }
 
         let database = database_of(name, self.database.as_deref())?.to_owned();
+        self.spell_out_database(name, &database);
         if let Some(bound) = self.system_table(&database, &name.name, alias)? {
             return self.query_as_table(bound, alias, Some(database));
         }

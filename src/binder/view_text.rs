@@ -12,13 +12,17 @@ use super::Binder;
 use super::scope::{Scope, ScopeColumn};
 use crate::catalog::View;
 use crate::error::{Error, Result};
-use crate::parser::{byte_range, natural_join_at};
+use crate::parser::{TableName, byte_range, natural_join_at};
 use crate::types::{quote_name, same_name};
 
-/// The changes to make to a query's text, by the offset at which each starts. A part of a query may
-/// be bound more than once, and then makes the same change again.
-#[derive(Default)]
-pub(super) struct TextEdits(BTreeMap<usize, Replacement>);
+/// The changes to make to a query's text.
+pub(super) struct TextEdits {
+    /// They are kept by the offset at which each starts. A part of a query may be bound more than once,
+    /// and then makes the same change again.
+    replacements: BTreeMap<usize, Replacement>,
+    /// The database that the view is in.
+    home: String,
+}
 
 struct Replacement {
     /// The end of the bytes that are replaced.
@@ -29,13 +33,14 @@ struct Replacement {
 impl TextEdits {
     fn replace(&mut self, bytes: Range<usize>, text: String) {
         let end = bytes.end;
-        self.0.insert(bytes.start, Replacement { end, text });
+        self.replacements
+            .insert(bytes.start, Replacement { end, text });
     }
 
     fn apply(&self, sql: &str) -> String {
         let mut edited = String::new();
         let mut copied = 0;
-        for (&start, replacement) in &self.0 {
+        for (&start, replacement) in &self.replacements {
             edited += &sql[copied..start];
             edited += &replacement.text;
             copied = replacement.end;
@@ -46,9 +51,12 @@ impl TextEdits {
 
 impl Binder<'_> {
     /// Checks a view's query, and returns the view with its columns spelled out. If the view has no
-    /// column names yet, it gets those of the query's outputs.
-    pub fn spell_out_view(mut self, view: &View) -> Result<View> {
-        self.view_edits = Some(TextEdits::default());
+    /// column names yet, it gets those of the query's outputs. `home` is the database that it is in.
+    pub fn spell_out_view(mut self, view: &View, home: &str) -> Result<View> {
+        self.view_edits = Some(TextEdits {
+            replacements: BTreeMap::new(),
+            home: home.into(),
+        });
         let bound = self.view_query(view).map_err(Error::without_span)?;
         let edits = self.view_edits.expect("the edits stay while binding");
 
@@ -69,6 +77,21 @@ impl Binder<'_> {
             return None;
         }
         self.view_edits.as_mut()
+    }
+
+    /// Spells out the database in which `name` was found, unless it is the view's own. A dump creates
+    /// each view with that one as the current database.
+    pub(super) fn spell_out_database(&mut self, name: &TableName, database: &str) {
+        if name.database.is_none()
+            && let Some(bytes) = &name.span
+            && let Some(edits) = self.edits()
+            && edits.home != database
+        {
+            edits.replace(
+                bytes.start..bytes.start,
+                format!("{}.", quote_name(database)),
+            );
+        }
     }
 
     /// Spells out the select item `star`, which stands for `columns` of the innermost block.
@@ -92,7 +115,7 @@ impl Binder<'_> {
             && let Some(edits) = self.edits()
         {
             for bytes in select.projection.iter().filter_map(star_bytes) {
-                edits.0.remove(&bytes.start);
+                edits.replacements.remove(&bytes.start);
             }
         }
     }
@@ -100,7 +123,7 @@ impl Binder<'_> {
     /// Gives the select item at `bytes` the alias `name` if its text, by which it is named, is edited.
     pub(super) fn keep_item_name(&mut self, bytes: Range<usize>, name: &str) {
         if let Some(edits) = self.edits()
-            && edits.0.range(bytes.clone()).next().is_some()
+            && edits.replacements.range(bytes.clone()).next().is_some()
         {
             edits.replace(bytes.end..bytes.end, format!(" AS {}", quote_name(name)));
         }

@@ -33,7 +33,7 @@ pub fn create(
             query,
             default_database: context.environment().database.clone(),
         };
-        context.binder().spell_out_view(&written)
+        context.binder().spell_out_view(&written, &database)
     });
     let view = match spelled_out {
         Ok(view) => view,
@@ -87,7 +87,7 @@ pub fn spell_out_older_views(context: &mut dyn DefinitionContext) {
         // A view that is broken already has no meaning to keep.
         if let Relation::View(view) = named.relation
             && (view.query.contains('*') || view.query.to_uppercase().contains("NATURAL"))
-            && let Ok(spelled_out) = context.binder().spell_out_view(view)
+            && let Ok(spelled_out) = context.binder().spell_out_view(view, named.database)
             && spelled_out.query != view.query
         {
             let view = Relation::View(Arc::new(spelled_out));

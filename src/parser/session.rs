@@ -178,13 +178,19 @@ pub fn transaction_command(parser: &mut Parser) -> Parsed<Option<TransactionComm
         "BEGIN" | "START TRANSACTION" => {
             let modes = ["READ WRITE", "READ ONLY", "WITH CONSISTENT SNAPSHOT"];
             let mut read_only = None;
+            let mut pins_snapshot = false;
             while let Some(mode) = parser.eat_any(&modes) {
                 if mode.starts_with("READ") {
                     read_only = Some(mode == "READ ONLY");
+                } else {
+                    pins_snapshot = true;
                 }
                 let _ = parser.consume_token(&Token::Comma);
             }
-            TransactionCommand::Begin { read_only }
+            TransactionCommand::Begin {
+                read_only,
+                pins_snapshot,
+            }
         }
         "COMMIT" => TransactionCommand::Commit,
         "ROLLBACK" => match parser.eat_any(&["TO SAVEPOINT", "TO"]) {

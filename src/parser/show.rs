@@ -78,8 +78,12 @@ fn show_create(parser: &mut Parser) -> Result<Show> {
     if parser.eat_any(&["TABLE", "VIEW"]).is_some() {
         Ok(Show::CreateTable(parser.table_name()?))
     } else if parser.eat_any(&["DATABASE", "SCHEMA"]).is_some() {
-        parser.eat("IF NOT EXISTS");
-        Ok(Show::CreateDatabase(parser.lowercase_name()?))
+        let if_not_exists = parser.eat("IF NOT EXISTS");
+        let name = parser.lowercase_name()?;
+        Ok(Show::CreateDatabase {
+            name,
+            if_not_exists,
+        })
     } else {
         Err(Error::unsupported("SHOW CREATE"))
     }

@@ -338,7 +338,10 @@ pub enum Show {
     List(Listing, Option<ShowFilter>),
     /// SHOW CREATE TABLE or SHOW CREATE VIEW.
     CreateTable(TableName),
-    CreateDatabase(String),
+    CreateDatabase {
+        name: String,
+        if_not_exists: bool,
+    },
     Trace {
         /// The id after FOR. Without one, it is the session's last query.
         query: Option<u64>,
@@ -411,6 +414,8 @@ pub enum TransactionCommand {
     /// Without READ ONLY or READ WRITE, the session's setting decides.
     Begin {
         read_only: Option<bool>,
+        /// Whether it says WITH CONSISTENT SNAPSHOT.
+        pins_snapshot: bool,
     },
     Commit,
     Rollback,

@@ -67,6 +67,7 @@ impl binder::Context for RunningStatement<'_> {
             global_variables: &shared.global_variables,
             history: &shared.history,
             sessions: &shared.sessions,
+            has_client: self.session.process.has_client(),
             diagnostics: &self.session.diagnostics,
             subject: self.subject.as_ref(),
         };

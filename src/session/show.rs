@@ -12,7 +12,7 @@ use crate::explain;
 use crate::files::{Delimiters, Outfile};
 use crate::parser::{Show, TableName, TraceFormat};
 use crate::scheduler::TransactionTrace;
-use crate::types::{Collation, Family, Type, Value};
+use crate::types::{Collation, Family, Type, Value, quote_name};
 use crate::vector::Vector;
 use crate::write::WriteContext;
 
@@ -37,8 +37,21 @@ pub fn show(statement: &mut RunningStatement, show: Show, sink: &mut dyn Sink) -
             show_create_relation(statement, &name, sink)?;
             Ok(Outcome::ResultSet)
         }
-        Show::CreateDatabase(name) => {
-            let sql = statement.catalog.database(&name)?.create_statement(&name);
+        Show::CreateDatabase {
+            name,
+            if_not_exists,
+        } => {
+            statement.check_database_exists(&name)?;
+            let mut sql = match statement.catalog.database(&name) {
+                Ok(database) => database.create_statement(&name),
+                Err(_) => format!(
+                    "CREATE DATABASE {} DEFAULT CHARACTER SET = utf8mb4",
+                    quote_name(&name)
+                ),
+            };
+            if if_not_exists {
+                sql = sql.replacen("DATABASE", "DATABASE IF NOT EXISTS", 1);
+            }
             send_text_row(&[("Database", &name), ("Create Database", &sql)], sink)?;
             Ok(Outcome::ResultSet)
         }

@@ -22,7 +22,7 @@ use crate::function::Environment;
 use crate::parser::{
     self, Call, Definition, IgnoredFeature, Listing, ServerCommand, Show, Statement, TableName,
 };
-use crate::system::{Diagnostic, Severity, Subject, is_system_database};
+use crate::system::{Diagnostic, MYSQL_DATABASE, Severity, Subject, is_system_database};
 use crate::transaction::Snapshot;
 use crate::variables::to_user_variable;
 use crate::write::{self, WriteContext, WriteSummary};
@@ -32,7 +32,7 @@ use crate::write::{self, WriteContext, WriteSummary};
 pub(super) struct RunningStatement<'s> {
     pub session: &'s mut Session,
     pub sql: &'s str,
-    /// The last commit when the statement began.
+    /// The last commit when the statement began, or the one that its transaction has pinned.
     pub snapshot: Snapshot,
     /// The catalog that the statement reads: its snapshot, with its transaction's writes. A write
     /// changes this copy, which becomes part of the transaction only if the statement succeeds.
@@ -98,7 +98,10 @@ impl<'s> RunningStatement<'s> {
     /// Starts a statement: this fixes its time, its snapshot and its limits.
     pub fn new(session: &'s mut Session, sql: &'s str) -> Self {
         let limits = session.limits(session.effort.started);
-        let snapshot = session.database.shared.versions.latest();
+        let snapshot = match &session.transaction.pinned {
+            Some(pinned) => pinned.clone(),
+            None => session.database.shared.versions.latest(),
+        };
         Self {
             sql,
             environment: session.environment(limits.interrupt.clone()),
@@ -402,9 +405,10 @@ impl<'s> RunningStatement<'s> {
         Ok(())
     }
 
-    /// Fails unless `name` is a system database or one in the catalog.
+    /// Fails unless `name` is a system database, a client's `mysql`, or a database in the catalog.
     pub fn check_database_exists(&self, name: &str) -> Result<()> {
-        if !is_system_database(name) {
+        let is_stand_in = name == MYSQL_DATABASE && self.session.process.has_client();
+        if !is_system_database(name) && !is_stand_in {
             self.catalog.database(name)?;
         }
         Ok(())

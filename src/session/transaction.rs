@@ -19,6 +19,8 @@ pub struct Transaction {
     explicit: bool,
     /// Whether it was started READ ONLY or READ WRITE, if it was either.
     read_only: Option<bool>,
+    /// What it reads, if it was started WITH CONSISTENT SNAPSHOT and has yet to write or lock anything.
+    pub pinned: Option<Snapshot>,
     /// Its writes, if it has made any.
     pub workspace: Option<Workspace>,
     pub locks: Option<LockHolder>,
@@ -115,10 +117,16 @@ impl Session {
     /// Runs BEGIN, COMMIT, ROLLBACK or a statement about savepoints.
     pub(super) fn control_transaction(&mut self, command: Command) -> Result<()> {
         match command {
-            Command::Begin { read_only } => {
+            Command::Begin {
+                read_only,
+                pins_snapshot,
+            } => {
                 self.commit()?;
                 self.transaction.explicit = true;
                 self.transaction.read_only = read_only;
+                if pins_snapshot {
+                    self.transaction.pinned = Some(self.database.shared.versions.latest());
+                }
             }
             Command::Commit => self.commit()?,
             Command::Rollback => self.roll_back(),

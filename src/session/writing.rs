@@ -234,6 +234,8 @@ impl RunningStatement<'_> {
     /// Has the lock manager keep track of all commits after the statement's snapshot. It returns false if
     /// that may be too late for this snapshot. A later one is then covered.
     fn watch_snapshot(&mut self) -> bool {
+        // Only the latest rows can be written or locked.
+        self.session.transaction.pinned = None;
         if self.session.effort.watch.is_some() {
             return true;
         }

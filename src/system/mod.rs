@@ -42,6 +42,8 @@ pub struct SystemState<'a> {
     pub global_variables: &'a Mutex<Variables>,
     pub history: &'a Mutex<History>,
     pub sessions: &'a Processes,
+    /// Whether the session is that of a server's client.
+    pub has_client: bool,
     /// What SHOW WARNINGS lists.
     pub diagnostics: &'a [Diagnostic],
     /// The one table or view that the statement asks about, if it is a DESCRIBE or the like. A
@@ -93,6 +95,10 @@ const DATABASES: &[SystemDatabase] = &[
         tables: sys::TABLES,
     },
 ];
+
+/// A server's clients see an empty database of this name, unless the catalog has one. Without it,
+/// `mysqldump --all-databases` dumps nothing, and reports success.
+pub const MYSQL_DATABASE: &str = "mysql";
 
 /// Whether `name` is `sys` or `information_schema`.
 pub fn is_system_database(name: &str) -> bool {

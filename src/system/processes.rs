@@ -105,6 +105,10 @@ impl Process {
         }
     }
 
+    pub fn has_client(&self) -> bool {
+        self.client.get().is_some()
+    }
+
     pub fn is_killed(&self) -> bool {
         self.is_killed.load(Ordering::SeqCst)
     }

@@ -745,3 +745,20 @@ fn transfers_are_all_in_the_file() {
         assert_eq!(connect(&open()).run("SELECT * FROM t ORDER BY k"), expected);
     }
 }
+
+#[test]
+fn a_consistent_snapshot_lasts_until_the_first_write_or_lock() {
+    for first_lock in [
+        "UPDATE t SET v = v + 0 WHERE k = 1",
+        "SELECT v FROM t WHERE k = 1 FOR UPDATE",
+    ] {
+        let database = with_primary_key();
+        let mut reader = connect(&database);
+        reader.run("START TRANSACTION WITH CONSISTENT SNAPSHOT");
+        connect(&database).run("UPDATE t SET v = v + 1");
+        assert_eq!(reader.run("SELECT SUM(v) FROM t"), ["100"]);
+
+        reader.run(first_lock);
+        assert_eq!(reader.run("SELECT SUM(v) FROM t"), ["104"]);
+    }
+}

@@ -13,7 +13,7 @@ mod server;
 
 use super::processes::{GLOBAL_STATUS, PROCESSLIST, SESSION_STATUS};
 use super::table::{Null, SystemTable, TableRows, datetime, number, text};
-use super::{DATABASES, SystemState};
+use super::{DATABASES, MYSQL_DATABASE, SystemState};
 use crate::catalog::{NamedRelation, Relation, Table};
 use crate::types::Collation;
 use crate::variables::Variables;
@@ -94,6 +94,9 @@ fn fill_schemata(state: &SystemState, rows: &mut TableRows) {
     }
     for database in DATABASES {
         add_database(database.name, Collation::GeneralCi, rows);
+    }
+    if state.has_client && !state.catalog().databases.contains_key(MYSQL_DATABASE) {
+        add_database(MYSQL_DATABASE, Collation::GeneralCi, rows);
     }
 }
 

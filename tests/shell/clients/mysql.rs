@@ -6,7 +6,8 @@ use std::process::Command;
 use crate::serve::served::Served;
 use crate::{Run, Scratch, finish, testdata};
 
-/// Adds a foreign key, whose child is dumped before its parent, to the tables of `awkward.sql`.
+/// Adds to `awkward.sql` a child that is dumped before its parent, and a view that is created from
+/// another database.
 const FAMILY: &str = "
     CREATE TABLE parent (id INT PRIMARY KEY) PARTITION BY HASH(id) PARTITIONS 3;
     CREATE TABLE child (
@@ -14,7 +15,9 @@ const FAMILY: &str = "
       CONSTRAINT `its parent` FOREIGN KEY (parent) REFERENCES parent (id) ON DELETE CASCADE
     );
     INSERT INTO parent VALUES (1), (2);
-    INSERT INTO child VALUES (1, 2), (2, NULL);";
+    INSERT INTO child VALUES (1, 2), (2, NULL);
+    USE information_schema;
+    CREATE VIEW `odd ``db`.engine_names AS SELECT engine FROM engines;";
 
 /// The database that `awkward.sql` creates.
 const DATABASE: &str = "odd `db";
@@ -149,14 +152,13 @@ fn dump_and_restore(version: &str, options: &[&str]) {
     printed(&source, &[], testdata("awkward.sql") + FAMILY);
     let dump = program("mysqldump", &source)
         .args(options)
-        .arg(DATABASE)
         .output()
         .unwrap();
     assert_eq!(String::from_utf8_lossy(&dump.stderr), "");
     assert!(dump.status.success());
 
     let target = Served::start(&[]);
-    if options.contains(&"--databases") {
+    if options.iter().any(|option| option.ends_with("-databases")) {
         printed(&target, &[], dump.stdout);
     } else {
         printed(&target, &[], "CREATE DATABASE `odd ``db`");
@@ -171,7 +173,7 @@ fn dump_and_restore(version: &str, options: &[&str]) {
 #[test]
 #[ignore = "needs MySQL's clients; run `make test-clients`"]
 fn a_dump_with_the_default_options_restores() {
-    dump_and_restore("5.7.25", &[]);
+    dump_and_restore("5.7.25", &[DATABASE]);
 }
 
 #[test]
@@ -179,7 +181,12 @@ fn a_dump_with_the_default_options_restores() {
 fn a_dump_of_databases_in_one_transaction_restores() {
     dump_and_restore(
         "5.7.25",
-        &["--single-transaction", "--hex-blob", "--databases"],
+        &[
+            "--single-transaction",
+            "--hex-blob",
+            "--databases",
+            DATABASE,
+        ],
     );
 }
 
@@ -187,6 +194,12 @@ fn a_dump_of_databases_in_one_transaction_restores() {
 #[ignore = "needs MySQL's clients; run `make test-clients`"]
 fn a_dump_that_asks_for_stored_programs_restores() {
     for version in ["5.7.25", "8.0.36"] {
-        dump_and_restore(version, &["--routines", "--triggers", "--events"]);
+        dump_and_restore(version, &["--routines", "--triggers", "--events", DATABASE]);
     }
+}
+
+#[test]
+#[ignore = "needs MySQL's clients; run `make test-clients`"]
+fn a_dump_of_all_databases_restores() {
+    dump_and_restore("5.7.25", &["--all-databases", "--routines", "--events"]);
 }
