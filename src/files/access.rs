@@ -1,5 +1,6 @@
 //! Which files a session's statements may read and write.
 
+use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -25,6 +26,16 @@ impl FileAccess {
 
     /// Returns the glob that a statement means by `pattern`. Each of its matches must still be checked.
     pub fn resolve_pattern(&self, pattern: &str) -> Result<String> {
+        // A part such as `.*` matches `..`, so the search would go through other folders.
+        let matches_parent = |part: &OsStr| {
+            let part = part.to_string_lossy();
+            part.starts_with('.') && glob::Pattern::new(&part).is_ok_and(|part| part.matches(".."))
+        };
+        let folders = Path::new(pattern).parent().unwrap_or(Path::new(""));
+        if matches!(self, Self::Within(_)) && folders.iter().any(matches_parent) {
+            return Err(self.refusal());
+        }
+
         let escaped = |folder: &Path| glob::Pattern::escape(&folder.to_string_lossy()).into();
         Ok(self
             .resolve_text(pattern, escaped)?
@@ -61,6 +72,17 @@ impl FileAccess {
             Some(Ok(real)) if real.starts_with(folder) => Ok(()),
             _ => Err(self.refusal()),
         }
+    }
+
+    /// Whether a glob has reached a path through a link to another folder. Such a match is passed over,
+    /// since to refuse it would tell that it exists.
+    pub fn is_hidden(&self, path: &Path) -> bool {
+        let Self::Within(folder) = self else {
+            return false;
+        };
+        let parents = path.ancestors().skip(1);
+        let mut inner = parents.take_while(|parent| parent.starts_with(folder));
+        inner.any(|parent| self.check(parent).is_err())
     }
 
     fn refusal(&self) -> Error {

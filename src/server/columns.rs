@@ -8,7 +8,7 @@ use mysql_common::value::Value as WireValue;
 use super::text::{BINARY_COLLATION_ID, Encodings};
 use crate::catalog::KeyKind;
 use crate::session::Column;
-use crate::types::{Collation, TextForm, TextType, Type, temporal};
+use crate::types::{Collation, Members, TextForm, TextType, Type, temporal};
 use crate::vector::Vector;
 
 /// This is the number of decimals of a float that has no fixed number.
@@ -56,7 +56,8 @@ impl WireType {
             Type::Null => (MYSQL_TYPE_NULL, 0),
 
             // Drivers read a TINYINT(1) as a truth value, and in MySQL a condition is a wider integer.
-            Type::BOOL if definition.is_none() => (MYSQL_TYPE_LONGLONG, 1),
+            // A computed TINYINT has the same type as a condition, so the length has room for it.
+            Type::BOOL if definition.is_none() => (MYSQL_TYPE_LONGLONG, 4),
             Type::Int { bytes, unsigned } => {
                 let (code, digits) = match bytes {
                     1 => (MYSQL_TYPE_TINY, 3),
@@ -104,7 +105,17 @@ impl WireType {
                 (MYSQL_TYPE_GEOMETRY, u32::MAX)
             }
             Type::Text(text) => string_type(text, definition.is_some()),
-            Type::Enum(_) | Type::Set(_) => (MYSQL_TYPE_STRING, UTF8_BYTES * u32::from(u8::MAX)),
+            Type::Enum(members) => {
+                let longest = member_lengths(members).max().unwrap_or(0);
+                (MYSQL_TYPE_STRING, UTF8_BYTES * longest)
+            }
+            Type::Set(members) => {
+                let with_commas: u32 = member_lengths(members).map(|length| length + 1).sum();
+                (
+                    MYSQL_TYPE_STRING,
+                    UTF8_BYTES * with_commas.saturating_sub(1),
+                )
+            }
         };
         if let Type::DateTime(digits) | Type::Timestamp(digits) | Type::Time(digits) = column.ty {
             wire.decimals = digits;
@@ -180,6 +191,11 @@ fn string_type(text: TextType, is_stored: bool) -> (ColumnType, u32) {
     (code, characters.saturating_mul(character_bytes))
 }
 
+/// Lists the number of characters in each member of an ENUM or a SET.
+fn member_lengths(members: &Members) -> impl Iterator<Item = u32> {
+    members.names.iter().map(|name| name.chars().count() as u32)
+}
+
 fn flags_of(column: &Column, wire: WireType) -> ColumnFlags {
     use ColumnType::{MYSQL_TYPE_BLOB, MYSQL_TYPE_GEOMETRY, MYSQL_TYPE_JSON};
 
@@ -209,7 +225,10 @@ fn flags_of(column: &Column, wire: WireType) -> ColumnFlags {
     let definition = &origin.table.columns[origin.position];
     flags.set(ColumnFlags::NOT_NULL_FLAG, !origin.is_nullable);
     flags.set(ColumnFlags::AUTO_INCREMENT_FLAG, definition.auto_increment);
-    flags.set(ColumnFlags::ZEROFILL_FLAG, definition.zerofill);
+    flags.set(
+        ColumnFlags::ZEROFILL_FLAG,
+        definition.zerofill || ty == Type::Year,
+    );
     if definition.unsigned {
         flags |= ColumnFlags::UNSIGNED_FLAG;
     }

@@ -149,7 +149,10 @@ impl<'a> Connection<'a> {
                 self.record_event("Reset Connection", "");
                 self.reply().ok()?;
             }
-            Command::ChangeUser(credentials) => self.log_in(&credentials, nonce, "Change user")?,
+            Command::ChangeUser(credentials) => {
+                self.session.leave_database();
+                self.log_in(&credentials, nonce, "Change user")?;
+            }
             Command::MultiStatements(is_on) => {
                 self.capabilities
                     .set(Capabilities::CLIENT_MULTI_STATEMENTS, is_on);
@@ -208,6 +211,9 @@ impl<'a> Connection<'a> {
 
     /// Runs one statement of a query, and returns whether it succeeded.
     fn run_statement(&mut self, sql: &str, has_more: bool) -> Result<bool, Fault> {
+        #[cfg(test)]
+        assert_ne!(sql, super::tests::PANICKING_STATEMENT);
+
         let may_upload = self.capabilities.contains(Capabilities::CLIENT_LOCAL_FILES);
         let mut upload = None;
         if let Some(name) = text::local_file_of(sql).filter(|_| may_upload) {
@@ -237,7 +243,7 @@ impl<'a> Connection<'a> {
                 Err(error) => record_failure(recorder, &self.session, error),
             }
         }
-        end_reply(reply, &result, status_of(&self.session) | more)?;
+        end_reply(reply, sql, &result, status_of(&self.session) | more)?;
         Ok(result.is_ok())
     }
 
@@ -316,7 +322,8 @@ impl<'a> Connection<'a> {
                 Err(error) => record_failure(recorder, &self.session, error),
             }
         }
-        Ok(end_reply(reply, &result, status_of(&self.session))?)
+        let sql = &statement.prepared.sql;
+        Ok(end_reply(reply, sql, &result, status_of(&self.session))?)
     }
 
     fn field_list(&mut self, table: &[u8]) -> io::Result<()> {
@@ -375,9 +382,14 @@ fn status_of(session: &Session) -> StatusFlags {
     status
 }
 
-fn end_reply(reply: Reply, result: &Result<Summary, Error>, status: StatusFlags) -> io::Result<()> {
+fn end_reply(
+    reply: Reply,
+    sql: &str,
+    result: &Result<Summary, Error>,
+    status: StatusFlags,
+) -> io::Result<()> {
     match result {
-        Ok(summary) => reply.finish(summary, status),
+        Ok(summary) => reply.finish(sql, summary, status),
         Err(error) => reply.fail(error),
     }
 }

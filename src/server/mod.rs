@@ -34,6 +34,8 @@ mod recorder;
 mod reply;
 mod statements;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod text;
 mod watchdog;
 
@@ -157,7 +159,7 @@ impl Server {
     #[cfg(unix)]
     pub fn listen_on_socket(&mut self, path: &Path) -> io::Result<()> {
         use std::os::unix::fs::{FileTypeExt, PermissionsExt};
-        use std::os::unix::net::{UnixListener, UnixStream};
+        use std::os::unix::net::UnixStream;
 
         // A server that was killed leaves its socket behind, and nothing answers there.
         let is_socket = path
@@ -169,10 +171,13 @@ impl Server {
         {
             std::fs::remove_file(path)?;
         }
-        let listener = UnixListener::bind(path)?;
+
+        // Nobody can connect until the socket listens, and by then it has its permissions.
+        let listener = Socket::new(socket2::Domain::UNIX, socket2::Type::STREAM, None)?;
+        listener.bind(&SockAddr::unix(path)?)?;
         self.socket_path = Some(path.into());
         std::fs::set_permissions(path, std::fs::Permissions::from_mode(0o600))?;
-        self.listen(listener.into())
+        self.listen(listener)
     }
 
     #[cfg(not(unix))]

@@ -1,7 +1,7 @@
 //! Writes the statements that clients have run, in the format of MySQL's general log, which the advisor reads.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use parking_lot::Mutex;
@@ -39,6 +39,12 @@ impl Recorder {
                 "it has something in it that is not a recording",
             ));
         }
+
+        // A server that was killed may have left half of an entry, which could pass for a whole one.
+        if !start.is_empty() {
+            let whole = length_of_whole_lines(&mut file)?;
+            OpenOptions::new().write(true).open(path)?.set_len(whole)?;
+        }
         file.write_all(BANNER.as_bytes())?;
         Ok(Self(Mutex::new(Some(BufWriter::new(file)))))
     }
@@ -62,8 +68,16 @@ impl Recorder {
                 .expect("a parameter is a literal")
                 .to_sql(value.ty);
             sql += &prepared.sql[copied..marker];
-            sql += &literal;
             copied = marker + 1;
+
+            // A marker may touch a word, as in `LIMIT?`, and a literal may not.
+            if sql.ends_with(is_in_word) {
+                sql.push(' ');
+            }
+            sql += &literal;
+            if prepared.sql[copied..].starts_with(is_in_word) {
+                sql.push(' ');
+            }
         }
         sql += &prepared.sql[copied..];
         self.add(connection, "Execute", &on_one_line(&sql));
@@ -89,6 +103,27 @@ impl Recorder {
             );
         }
     }
+}
+
+/// Returns the length of a file as far as its last line break.
+fn length_of_whole_lines(file: &mut File) -> io::Result<u64> {
+    const BLOCK_BYTES: u64 = 64 << 10;
+
+    let mut end = file.metadata()?.len();
+    while end > 0 {
+        let start = file.seek(SeekFrom::Start(end.saturating_sub(BLOCK_BYTES)))?;
+        let mut block = vec![0; (end - start) as usize];
+        file.read_exact(&mut block)?;
+        if let Some(position) = memchr::memrchr(b'\n', &block) {
+            return Ok(start + position as u64 + 1);
+        }
+        end = start;
+    }
+    Ok(0)
+}
+
+fn is_in_word(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
 }
 
 /// Respells a statement without line breaks, so that no text in it can pass for an entry of the log.

@@ -14,7 +14,7 @@ use mysql_common::io::BufMutExt;
 
 use super::columns::{WireType, write_description};
 use super::packets::{Packets, write_packet};
-use super::text::Encodings;
+use super::text::{Encodings, starts_with_word};
 use crate::error::Error;
 use crate::session::{Column, Rows, Sink, Summary};
 
@@ -68,9 +68,9 @@ impl<'r, 'a> Reply<'r, 'a> {
     }
 
     /// Ends the reply to a statement that has succeeded, after which the session has `status`.
-    pub fn finish(mut self, summary: &Summary, status: StatusFlags) -> io::Result<()> {
+    pub fn finish(mut self, sql: &str, summary: &Summary, status: StatusFlags) -> io::Result<()> {
         self.status = status;
-        let warnings = summary.warnings.len() as u16;
+        let warnings = u16::try_from(summary.warnings.len()).unwrap_or(u16::MAX);
         if self.types.is_some() {
             return self.end_of_rows(warnings);
         }
@@ -86,12 +86,21 @@ impl<'r, 'a> Reply<'r, 'a> {
             out.put_lenenc_int(summary.insert_id);
             out.extend(status.bits().to_le_bytes());
             out.extend(warnings.to_le_bytes());
+
+            // Some drivers read the number of changed rows from this text.
+            if starts_with_word(sql, "update") {
+                let matched = summary.matched_rows;
+                let changed = summary.affected_rows;
+                let info =
+                    format!("Rows matched: {matched}  Changed: {changed}  Warnings: {warnings}");
+                out.put_lenenc_str(info.as_bytes());
+            }
         })
     }
 
     pub fn ok(self) -> io::Result<()> {
         let status = self.status;
-        self.finish(&Summary::default(), status)
+        self.finish("", &Summary::default(), status)
     }
 
     pub fn fail(self, error: &Error) -> io::Result<()> {

@@ -299,22 +299,12 @@ fn literal_of(value: WireValue, code: ColumnType, encodings: Encodings) -> Resul
     })
 }
 
+/// Reads a number that may have a sign. Rust would also read words such as `inf`, which start with no digit.
 fn decimal_literal(text: &str) -> Option<Expr> {
     let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
-    digits
-        .parse::<f64>()
-        .ok()
-        .filter(|_| digits.starts_with(|first: char| first.is_ascii_digit() || first == '.'))?;
-    let mut literal = number_literal(digits).ok()?;
-    if text.starts_with('-') {
-        literal = match literal.as_literal()? {
-            Value::Exact(_) if literal.ty == Type::UNSIGNED => {
-                return decimal_literal(&format!("{text}.0"));
-            }
-            Value::Exact(number) => Expr::literal(Value::Exact(number.wrapping_neg()), literal.ty),
-            Value::Float(number) => Expr::literal(Value::Float(-number), literal.ty),
-            _ => return None,
-        };
+    let starts_well = digits.starts_with(|first: char| first.is_ascii_digit() || first == '.');
+    if !starts_well || digits.parse::<f64>().is_err() {
+        return None;
     }
-    Some(literal)
+    number_literal(text.trim_start_matches('+')).ok()
 }

@@ -152,14 +152,19 @@ pub fn first_statement(query: &str) -> (&str, Option<&str>) {
 
 /// Returns the name of the client's file that a statement loads, if it is a LOAD DATA LOCAL.
 pub fn local_file_of(sql: &str) -> Option<String> {
-    let (first_word, _) = significant_lexemes(sql).next()?;
-    if !first_word.eq_ignore_ascii_case("load") {
+    if !starts_with_word(sql, "load") {
         return None;
     }
     match parser::parse(sql) {
         Ok(Statement::Load(load)) if load.is_local => Some(load.path),
         _ => None,
     }
+}
+
+/// Whether a statement's first word, after any comments, is `word` in any letter case.
+pub fn starts_with_word(sql: &str, word: &str) -> bool {
+    let first = significant_lexemes(sql).next();
+    first.is_some_and(|(text, _)| text.eq_ignore_ascii_case(word))
 }
 
 /// Lists the text and the end of each lexeme that is no space and no comment.

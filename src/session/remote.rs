@@ -69,8 +69,16 @@ impl Session {
         self.plan_cache.clear();
         self.diagnostics.clear();
         self.last_insert_id = 0;
+        self.found_rows = 0;
         self.last_query = None;
         self.last_transaction = None;
+    }
+
+    /// Leaves the session with no current database.
+    pub(crate) fn leave_database(&mut self) {
+        self.current_database = None;
+        self.plan_cache.clear();
+        self.process.end_statement(&None);
     }
 
     /// Runs a prepared statement with a literal for each of its markers.

@@ -275,7 +275,12 @@ impl<'s> RunningStatement<'s> {
             }
 
             // These are transactions of their own.
-            Statement::Define(what) => self.define(|this| definition::define(this, what)),
+            Statement::Define(what) => {
+                if matches!(what, parser::Definition::CreateTable { query: Some(_), .. }) {
+                    self.session.check_room_for_rows()?;
+                }
+                self.define(|this| definition::define(this, what))
+            }
             Statement::Analyze(tables) => self.define(|this| this.analyze(&tables)),
             Statement::AlterSystem(server, command) => {
                 self.define(|this| this.command_server(server, command))
@@ -358,6 +363,7 @@ impl<'s> RunningStatement<'s> {
                 call.name
             );
         }
+        self.session.check_room_for_rows()?;
         self.define(|this| definition::dbgen(this, &call.arguments))
     }
 

@@ -116,6 +116,9 @@ fn matching_files(pattern: &str, access: &FileAccess) -> Result<Vec<PathBuf>> {
         let matches = glob::glob(&access.resolve_pattern(pattern)?)
             .map_err(|cause| error!(FileNotFound, "Can't find file: '{pattern}' ({cause})"))?;
         for path in matches {
+            if access.is_hidden(path.as_deref().unwrap_or_else(|cause| cause.path())) {
+                continue;
+            }
             let path = path.map_err(|cause| read_error(cause.path(), cause.error()))?;
             if path.is_file() {
                 access.check(&path)?;

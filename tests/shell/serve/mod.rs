@@ -1,6 +1,16 @@
 //! Tests of `shoal serve` that need no other program.
 
+mod bad_clients;
+mod commands;
 mod crash;
+mod files;
+mod fuzz;
+mod limits;
+mod login;
+mod monitoring;
+mod parameters;
+mod recording;
+mod results;
 pub mod served;
 mod soak;
 mod wire;

@@ -4,6 +4,8 @@ use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use mysql::{Conn, Opts, OptsBuilder};
+
 use super::wire::PATIENCE;
 use crate::{output, shoal};
 
@@ -38,6 +40,18 @@ impl Served {
         format!("mysql://root@127.0.0.1:{}/{database}", self.port)
     }
 
+    /// Returns the options with which the `mysql` crate connects to the database `test`.
+    pub fn options(&self) -> OptsBuilder {
+        OptsBuilder::from_opts(Opts::from_url(&self.url("test")).unwrap())
+            .prefer_socket(false)
+            .read_timeout(Some(PATIENCE))
+    }
+
+    #[track_caller]
+    pub fn connect(&self) -> Conn {
+        Conn::new(self.options()).unwrap()
+    }
+
     /// Returns the rows that a script prints when it runs in the database `test`.
     #[track_caller]
     pub fn query(&self, script: &str) -> String {
@@ -61,6 +75,15 @@ impl Drop for Served {
         // Both fail if the server has ended already.
         let _ = self.child.kill();
         let _ = self.child.wait();
+    }
+}
+
+/// Returns the code of the error that the server has answered with.
+#[track_caller]
+pub fn code_of<T: std::fmt::Debug>(result: mysql::Result<T>) -> u16 {
+    match result {
+        Err(mysql::Error::MySqlError(error)) => error.code,
+        other => panic!("The server sent no error: {other:?}"),
     }
 }
 

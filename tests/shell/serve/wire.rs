@@ -7,7 +7,7 @@ use std::time::Duration;
 use mysql_common::constants::{CapabilityFlags as Capabilities, ColumnType, Command};
 use mysql_common::io::ParseBuf;
 
-use super::served::Served;
+use super::served::{Served, eventually};
 
 /// A test fails, and does not hang, if the server is silent for this long.
 pub const PATIENCE: Duration = Duration::from_secs(120);
@@ -138,6 +138,18 @@ impl Wire {
         let outcome = self.command(Command::COM_QUERY, sql)?;
         let lines: Vec<String> = outcome.rows.iter().map(|row| text_row(row)).collect();
         Ok(lines.join("\n"))
+    }
+
+    /// Runs a statement that has to succeed.
+    #[track_caller]
+    pub fn run(&mut self, sql: &str) -> String {
+        self.query(sql).expect(sql)
+    }
+
+    /// Waits until another connection is running a statement.
+    pub fn await_statement(&mut self, sql: &str) {
+        let running = "SELECT info FROM information_schema.processlist";
+        eventually(|| self.run(running).lines().any(|line| line == sql));
     }
 
     /// Prepares a statement, and returns its id.
