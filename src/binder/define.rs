@@ -53,6 +53,7 @@ impl Binder<'_> {
             name: name.into(),
             columns,
             indexes: Vec::new(),
+            discarded_indexes: definition.discarded_keys.clone(),
             checks: Vec::new(),
             foreign_keys: Vec::new(),
             scheme: Arc::new(PartitionScheme::new(None, Vec::new(), false)),
@@ -230,7 +231,8 @@ impl Binder<'_> {
         Ok(())
     }
 
-    /// Adds the CHECK constraints. One that has no name is named by its position, as `t_chk_1`.
+    /// Adds the CHECK constraints. One that has no name is named by its position, as `t_chk_1`,
+    /// or by the next number that is free.
     fn add_checks(
         &mut self,
         schema: &mut TableSchema,
@@ -239,9 +241,17 @@ impl Binder<'_> {
     ) -> Result<()> {
         for (position, (name, condition)) in definition.checks.iter().enumerate() {
             self.deterministic_expression(condition, row)?;
+            let is_taken = |name: &String| {
+                let given = definition.checks.iter().flat_map(|(given, _)| given);
+                let made = schema.checks.iter().map(|check| &check.name);
+                given.chain(made).any(|taken| taken == name)
+            };
             let name = match name {
                 Some(name) => name.clone(),
-                None => format!("{}_chk_{}", schema.name, position + 1),
+                None => (position + 1..)
+                    .map(|number| format!("{}_chk_{number}", schema.name))
+                    .find(|name| !is_taken(name))
+                    .expect("some number is free"),
             };
             schema.checks.push(CheckConstraint {
                 name,

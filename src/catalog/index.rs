@@ -88,6 +88,7 @@ impl IndexTable {
             name: index.name.clone(),
             columns: positions.iter().map(column_at).collect(),
             indexes: keys,
+            discarded_indexes: Vec::new(),
             checks: Vec::new(),
             foreign_keys: Vec::new(),
             scheme: Arc::new(scheme),

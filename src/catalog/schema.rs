@@ -17,6 +17,9 @@ pub struct TableSchema {
     pub columns: Vec<TableColumn>,
     /// The primary key comes first, if there is one.
     pub indexes: Vec<Index>,
+    /// The names of the indexes on expressions, which were discarded. They are kept, though not in the
+    /// database file, so that a later migration can drop or rename such an index.
+    pub discarded_indexes: Vec<String>,
     pub checks: Vec<CheckConstraint>,
     pub foreign_keys: Vec<ForeignKey>,
     /// How the rows are divided among partitions.

@@ -45,8 +45,24 @@ impl Table {
 
     /// Writes the same, with the caller's spelling of partitions.
     pub fn create_statement_with(&self, spelling: PartitionSpelling) -> String {
+        self.write_statement(spelling, |index| index.definition(&self.schema, spelling))
+    }
+
+    /// Writes the same for the server's clients. Some parse it, as SQLAlchemy does, and would overlook
+    /// an index whose line is not in MySQL's form.
+    pub fn create_statement_for_clients(&self) -> String {
+        self.write_statement(PartitionScheme::partition_by_clause, |index| {
+            index.definition_for_clients(&self.schema)
+        })
+    }
+
+    fn write_statement(
+        &self,
+        spelling: PartitionSpelling,
+        write_index: impl Fn(&Index) -> String,
+    ) -> String {
         let name = quote_name(&self.schema.name);
-        let elements = table_elements(&self.schema, spelling).join(",\n  ");
+        let elements = table_elements(&self.schema, write_index).join(",\n  ");
         let options = self.table_options().join(" ");
         let mut statement = format!("CREATE TABLE {name} (\n  {elements}\n) {options}");
         if let Some(partitioning) = spelling(&self.schema.scheme) {
@@ -81,13 +97,13 @@ impl Table {
 }
 
 /// Writes the items between the parentheses of CREATE TABLE: columns, indexes and then constraints.
-fn table_elements(schema: &TableSchema, spelling: PartitionSpelling) -> Vec<String> {
+fn table_elements(schema: &TableSchema, write_index: impl Fn(&Index) -> String) -> Vec<String> {
     let mut elements = Vec::new();
     for column in &schema.columns {
         elements.push(column.definition(schema.collation));
     }
     for index in &schema.indexes {
-        elements.push(index.definition(schema, spelling));
+        elements.push(write_index(index));
     }
     for key in &schema.foreign_keys {
         elements.push(key.definition(schema));
@@ -203,6 +219,26 @@ impl TableColumn {
 impl Index {
     /// Writes the index's line of CREATE TABLE.
     pub fn definition(&self, schema: &TableSchema, spelling: PartitionSpelling) -> String {
+        let mut clauses = vec![self.heading(schema)];
+        clauses.extend(self.options(schema, spelling));
+        clauses.join(" ")
+    }
+
+    /// Writes the same on one line, without LOCAL, which is the default. Any other options are in a
+    /// version comment, which servers run and clients' parsers skip.
+    fn definition_for_clients(&self, schema: &TableSchema) -> String {
+        let mut options = self.options(schema, PartitionScheme::partition_by_clause);
+        options.retain(|option| option != "LOCAL");
+        let heading = self.heading(schema);
+        if options.is_empty() {
+            return heading;
+        }
+        let options = options.join(" ").replace('\n', " ");
+        format!("{heading} /*!50100 {options} */")
+    }
+
+    /// Writes the index's kind, name and columns.
+    fn heading(&self, schema: &TableSchema) -> String {
         let mut columns = self.columns.iter().map(|column| {
             let name = quote_name(&schema.columns[column.position].name);
             match column.prefix {
@@ -212,11 +248,18 @@ impl Index {
         });
         let columns = columns.join(", ");
         let name = quote_name(&self.name);
-        let mut clauses = vec![match self.kind {
-            KeyKind::Primary => return format!("PRIMARY KEY ({columns})"),
+        match self.kind {
+            KeyKind::Primary => format!("PRIMARY KEY ({columns})"),
             KeyKind::Unique => format!("UNIQUE KEY {name} ({columns})"),
             KeyKind::NonUnique => format!("KEY {name} ({columns})"),
-        }];
+        }
+    }
+
+    fn options(&self, schema: &TableSchema, spelling: PartitionSpelling) -> Vec<String> {
+        let mut clauses = Vec::new();
+        if self.kind == KeyKind::Primary {
+            return clauses;
+        }
 
         // OceanBase reads no option after the partitioning.
         if !self.storing.is_empty() {
@@ -227,7 +270,7 @@ impl Index {
             clauses.push("INVISIBLE".into());
         }
         clauses.extend(self.scheme.as_deref().and_then(spelling));
-        clauses.join(" ")
+        clauses
     }
 }
 

@@ -25,6 +25,8 @@ pub struct Draft {
     /// The old table's physical partitions whose rows are to be dropped.
     pub emptied_partitions: Vec<usize>,
     pub follow_ups: Vec<FollowUp>,
+    /// The CHECK constraints that went with their columns, which the statement may still drop by name.
+    orphaned_checks: Vec<Option<String>>,
 }
 
 /// An alteration that is not part of the definition, and is carried out after the others.
@@ -42,6 +44,7 @@ impl Draft {
             repartitioned: false,
             emptied_partitions: Vec::new(),
             follow_ups: Vec::new(),
+            orphaned_checks: Vec::new(),
         })
     }
 
@@ -88,8 +91,7 @@ impl Draft {
                 key.visible = visible;
             }
             Alteration::RenameKey(name, new_name) => {
-                let position = self.key_position(&name)?;
-                self.definition.keys[position].name = Some(new_name);
+                self.rename_key(&name, new_name)?
             }
 
             // These change the table as a whole.
@@ -155,6 +157,7 @@ impl Draft {
             .columns
             .splice(position..position, added.columns);
         self.definition.keys.extend(added.keys);
+        self.definition.discarded_keys.extend(added.discarded_keys);
         self.definition.checks.extend(added.checks);
         self.definition.foreign_keys.extend(added.foreign_keys);
         self.definition.warnings.extend(added.warnings);
@@ -220,7 +223,8 @@ impl Draft {
         }
     }
 
-    /// Drops a column and removes it from every key. A key that is left with no column is dropped.
+    /// Drops a column and removes it from every key. A key that is left with no column is dropped,
+    /// and so is a CHECK constraint that reads no other column.
     fn drop_column(&mut self, name: &str) -> Result<()> {
         let position = self.find_column(name).ok_or_else(|| cannot_drop(name))?;
         if self.old_positions.len() == 1 {
@@ -237,6 +241,16 @@ impl Draft {
             key.storing.retain(|column| !same_name(column, name));
         }
         self.definition.keys.retain(|key| !key.columns.is_empty());
+
+        for (check, condition) in std::mem::take(&mut self.definition.checks) {
+            let mut others = self.definition.columns.iter();
+            let reads_another = others.any(|other| names_column(&condition, &other.name));
+            if names_column(&condition, name) && !reads_another {
+                self.orphaned_checks.push(check);
+            } else {
+                self.definition.checks.push((check, condition));
+            }
+        }
 
         // A foreign key, or the partitioning of an index that remains, cannot do without it.
         let foreign_keys = self.definition.foreign_keys.iter();
@@ -266,9 +280,28 @@ impl Draft {
             .ok_or_else(|| cannot_drop(name))
     }
 
+    fn find_discarded_key(&self, name: &str) -> Option<usize> {
+        let mut names = self.definition.discarded_keys.iter();
+        names.position(|known| same_name(known, name))
+    }
+
     fn drop_key(&mut self, name: &str) -> Result<()> {
-        let position = self.key_position(name)?;
-        self.definition.keys.remove(position);
+        match (self.key_position(name), self.find_discarded_key(name)) {
+            (Err(_), Some(position)) => {
+                self.definition.discarded_keys.remove(position);
+            }
+            (position, _) => {
+                self.definition.keys.remove(position?);
+            }
+        }
+        Ok(())
+    }
+
+    fn rename_key(&mut self, name: &str, new_name: String) -> Result<()> {
+        match (self.key_position(name), self.find_discarded_key(name)) {
+            (Err(_), Some(position)) => self.definition.discarded_keys[position] = new_name,
+            (position, _) => self.definition.keys[position?].name = Some(new_name),
+        }
         Ok(())
     }
 
@@ -281,6 +314,9 @@ impl Draft {
     fn drop_constraint(&mut self, name: &str) -> Result<()> {
         if let Some(position) = self.find_foreign_key(name) {
             self.definition.foreign_keys.remove(position);
+            return Ok(());
+        }
+        if self.orphaned_checks.iter().any(|check| is_named(check, name)) {
             return Ok(());
         }
         let checks = &mut self.definition.checks;
@@ -336,7 +372,11 @@ fn reads_column(level: &LevelDefinition, name: &str) -> bool {
     if level.method.takes_columns() {
         return level.keys.iter().any(|key| same_name(key, name));
     }
-    replace_column(&level.keys[0], name, "") != level.keys[0]
+    names_column(&level.keys[0], name)
+}
+
+fn names_column(expression: &str, name: &str) -> bool {
+    replace_column(expression, name, "") != expression
 }
 
 /// Puts `replacement` wherever an expression names a column. A function of that name is left alone.

@@ -124,6 +124,7 @@ pub fn definition_of(table: &Table) -> Result<TableDefinition> {
 
     // Any warnings were given when the table was made.
     definition.warnings.clear();
+    definition.discarded_keys = table.schema.discarded_indexes.clone();
 
     // Spell out every collation, so that the columns keep theirs if the table's default is changed.
     definition.options.collation = Some(table.schema.collation.name().into());

@@ -13,6 +13,8 @@ pub struct TableDefinition {
     pub columns: Vec<ColumnDefinition>,
     /// The keys, including those that were written as an attribute of a column.
     pub keys: Vec<KeyDefinition>,
+    /// The names of the indexes on expressions, which are discarded.
+    pub discarded_keys: Vec<String>,
     /// Each CHECK constraint's name, if it was given one, and its condition.
     pub checks: Vec<(Option<String>, String)>,
     pub foreign_keys: Vec<ForeignKeyDefinition>,

@@ -135,6 +135,7 @@ pub fn key(
                 table
                     .warnings
                     .push(Error::not_kept("indexes on expressions"));
+                table.discarded_keys.extend(key.name);
                 return Ok(());
             }
             KeyPart::Expression => return Err(Error::unsupported("unique keys on expressions")),
