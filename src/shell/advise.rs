@@ -9,13 +9,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, anyhow};
 use clap::{Args, ValueEnum, ValueHint};
 use parking_lot::Mutex;
-use shoal::{Advice, Model, Session, Workload};
+use shoal::{Advice, Database, Model, Session, Workload};
 
 use super::backend::{Connection, ProgressUpdate, SqlError};
 use super::diagnostic::UsageError;
 use super::options::{ClusterOptions, ModelName};
 use super::progress::ProgressBar;
-use super::{setup, terminal};
+use super::{recording, setup, terminal};
 
 /// Recommend how to partition the tables and their indexes for a workload
 #[derive(Args)]
@@ -124,7 +124,8 @@ struct DesignFile {
 
 impl Advise {
     pub fn run(&self) -> Result<()> {
-        let mut session = self.start()?;
+        let database = self.start()?;
+        let mut session = database.session();
         let reading = ReadingProgress::default();
         let bar = progress_bar(&session, reading.clone());
         bar.start();
@@ -147,6 +148,12 @@ impl Advise {
                 .map_err(SqlError::from)?;
         }
         *reading.lock() = None;
+
+        if self.db.is_none() && self.setup.is_empty() {
+            for path in workload_paths {
+                recording::replay(&database, self.model.into(), path)?;
+            }
+        }
 
         // Search for a design, or measure the given ones.
         self.load_data(&mut session)?;
@@ -180,10 +187,10 @@ impl Advise {
         Err(UsageError::wrap(error))
     }
 
-    /// Returns a session on a copy in memory, so that the setup scripts cannot change the file.
-    fn start(&self) -> Result<Session> {
+    /// Returns a copy of the data in memory, so that the setup scripts cannot change the file.
+    fn start(&self) -> Result<Database> {
         let copy = self.cluster.start_existing(self.db.as_deref())?.fork();
-        Ok(copy.map_err(SqlError::from)?.session())
+        Ok(copy.map_err(SqlError::from)?)
     }
 
     fn load_data(&self, session: &mut Session) -> Result<()> {

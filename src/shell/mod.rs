@@ -31,6 +31,7 @@ mod narrate;
 mod options;
 mod progress;
 mod prompt;
+mod recording;
 mod serve;
 mod setup;
 mod start;

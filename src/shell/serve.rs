@@ -27,6 +27,11 @@ const INTERRUPTED_STATUS: i32 = 130;
 const LISTED_SHAPES: usize = 10;
 const SHAPE_CHARACTERS: usize = 160;
 
+/// An ORM names every column, which would leave no room for the tables and the conditions. So this
+/// leaves out a select list that is long.
+const SHAPE_TEXT: &str = "IF(digest_text LIKE 'select %' AND LOCATE(' from ', digest_text) > 50,
+    CONCAT('select ...', SUBSTRING(digest_text, LOCATE(' from ', digest_text))), digest_text)";
+
 /// Each list of the summary: its heading, the column of `sys.digests` that it ranks by, and how much of
 /// that is no cause for concern in one run.
 const SUMMARY_LISTS: [(&str, &str, usize); 3] = [
@@ -219,7 +224,7 @@ impl Serve {
                 ),
             };
             let query = format!(
-                "SELECT CONCAT('  ', {figure}, ': ', LEFT(digest_text, {SHAPE_CHARACTERS})) FROM sys.digests
+                "SELECT CONCAT('  ', {figure}, ': ', LEFT({SHAPE_TEXT}, {SHAPE_CHARACTERS})) FROM sys.digests
                  WHERE {runs} > 0 AND {column} > {harmless} * executions
                  ORDER BY {column} - {harmless} * executions DESC, digest_text LIMIT {LISTED_SHAPES}"
             );

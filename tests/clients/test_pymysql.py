@@ -23,7 +23,7 @@ class PyMySQLTests(unittest.TestCase):
         )
 
     def connect(self, **options: Any) -> Any:
-        options = {"user": "root", "database": "test", "autocommit": True} | options
+        options = {"user": "root", "database": "test", "autocommit": True, **options}
         port = int(os.environ["CLIENTS_PORT"])
         connection = pymysql.connect(host="127.0.0.1", port=port, **options)
         self.addCleanup(lambda: connection.open and connection.close())

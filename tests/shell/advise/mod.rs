@@ -3,6 +3,7 @@
 mod applications;
 mod choices;
 mod command;
+mod recording;
 mod shop;
 
 use serde_json::Value;

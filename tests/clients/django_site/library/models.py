@@ -6,6 +6,7 @@ class Author(models.Model):
     name = models.CharField(max_length=100, unique=True)
     born = models.DateField(null=True)
     mentor = models.ForeignKey("self", null=True, on_delete=models.SET_NULL)
+    books: "models.Manager[Book]"
 
 
 class Genre(models.Model):

@@ -121,7 +121,7 @@ class QueryTests(TestCase):
         )
         authors = Author.objects.annotate(total=m.Sum("books__pages", default=0))
         self.assertEqual(
-            [(author.name, author.total) for author in authors.order_by("-total")],
+            list(authors.order_by("-total").values_list("name", "total")),
             [("Eliot", 900), ("Austen", 600), ("Nobody", 0)],
         )
         self.assertEqual(authors.filter(total__gt=0).count(), 2)
