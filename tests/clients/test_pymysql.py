@@ -12,6 +12,11 @@ from pymysql.constants import CLIENT, FIELD_TYPE, SERVER_STATUS
 from pymysql.cursors import DictCursor, SSCursor
 
 
+def close_if_open(connection: Any) -> None:
+    if connection.open:
+        connection.close()
+
+
 class PyMySQLTests(unittest.TestCase):
     def setUp(self) -> None:
         self.connection = self.connect()
@@ -26,7 +31,7 @@ class PyMySQLTests(unittest.TestCase):
         options = {"user": "root", "database": "test", "autocommit": True, **options}
         port = int(os.environ["CLIENTS_PORT"])
         connection = pymysql.connect(host="127.0.0.1", port=port, **options)
-        self.addCleanup(lambda: connection.open and connection.close())
+        self.addCleanup(close_if_open, connection)
         return connection
 
     def rows(self, sql: str, *values: object) -> list[tuple[Any, ...]]:
