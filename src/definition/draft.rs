@@ -90,9 +90,7 @@ impl Draft {
                 };
                 key.visible = visible;
             }
-            Alteration::RenameKey(name, new_name) => {
-                self.rename_key(&name, new_name)?
-            }
+            Alteration::RenameKey(name, new_name) => self.rename_key(&name, new_name)?,
 
             // These change the table as a whole.
             Alteration::Options(options) => self.set_options(options),
@@ -316,7 +314,11 @@ impl Draft {
             self.definition.foreign_keys.remove(position);
             return Ok(());
         }
-        if self.orphaned_checks.iter().any(|check| is_named(check, name)) {
+        if self
+            .orphaned_checks
+            .iter()
+            .any(|check| is_named(check, name))
+        {
             return Ok(());
         }
         let checks = &mut self.definition.checks;

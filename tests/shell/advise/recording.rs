@@ -39,7 +39,10 @@ fn a_suite_that_leaves_nothing_behind_gets_advice() {
     let log = scratch.write("suite.log", &recording(&suite()));
     let advice = output(&["advise", &log], "");
     assert!(advice.contains("covers 100% of the workload"), "{advice}");
-    assert!(advice.contains("notes: not partitioned -> hash(id)"), "{advice}");
+    assert!(
+        advice.contains("notes: not partitioned -> hash(id)"),
+        "{advice}"
+    );
 }
 
 #[test]
@@ -50,7 +53,8 @@ fn a_statement_that_fails_is_reported() {
     let log = scratch.write("suite.log", &recording(&statements));
     let advised = run(&["advise", &log], "");
     assert_eq!(advised.status, 0);
-    let warning = format!("1 statement failed as the tables were rebuilt from {log}, the first at line 10");
+    let warning =
+        format!("1 statement failed as the tables were rebuilt from {log}, the first at line 10");
     assert!(advised.err.contains(&warning), "{}", advised.err);
 }
 

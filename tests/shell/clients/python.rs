@@ -35,7 +35,8 @@ fn run_suite(served: &Served, arguments: &[&str]) {
 /// Starts a server that is set up for Django as the manual says.
 fn serve_django(arguments: &[&str]) -> Served {
     let served = Served::start(arguments);
-    served.query("SET GLOBAL version = '8.0.36'; SET GLOBAL time_zone = 'UTC'; CREATE DATABASE site");
+    served
+        .query("SET GLOBAL version = '8.0.36'; SET GLOBAL time_zone = 'UTC'; CREATE DATABASE site");
     served
 }
 
@@ -89,7 +90,11 @@ fn the_manual_takes_the_bookshop_to_advice() {
     let sold = python(&served, &[&program, &url]).out;
     assert_as_in_manual("$ python testdata/bookshop/bookshop.py", &sold);
 
-    for start in ["SELECT commit_kind", "SELECT MAX(query_id)", "SHOW TRACE FOR"] {
+    for start in [
+        "SELECT commit_kind",
+        "SELECT MAX(query_id)",
+        "SHOW TRACE FOR",
+    ] {
         let (_, rest) = MANUAL.split_once(&format!("> {start}")).unwrap();
         let statement = format!("{start}{}", rest.lines().next().unwrap());
         let printed = output(&["--connect", &served.url("test")], &statement);
