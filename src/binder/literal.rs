@@ -92,3 +92,18 @@ pub(super) fn temporal_literal(
     };
     Ok(Expr::text(text).cast_as(ty, CastMode::Explicit))
 }
+
+/// Binds a text that is only digits with perhaps a point, or only a string that has no escapes. That is
+/// much quicker than parsing it.
+pub fn plain_literal(sql: &str) -> Option<Expr> {
+    if let Some(rest) = sql.strip_prefix('\'') {
+        let text = rest.strip_suffix('\'')?;
+        return (!text.contains(['\'', '\\'])).then(|| Expr::text(text));
+    }
+    let (whole, fraction) = sql.split_once('.').unwrap_or((sql, ""));
+    let are_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+    if whole.is_empty() || !are_digits(whole) || !are_digits(fraction) {
+        return None;
+    }
+    number_literal(sql).ok()
+}

@@ -77,7 +77,7 @@ pub use change::{BoundChange, ChangedColumn, ChangedTable};
 pub use define::collation_named;
 pub use from::column_in_zone;
 pub use hints::MAX_DEGREE;
-pub use literal::number_literal;
+pub use literal::{number_literal, plain_literal};
 pub use query::{calculates_found_rows, outermost_query};
 pub use row::{BoundAssignment, RowScope};
 pub use user_variables::AssignedVariables;

@@ -49,7 +49,7 @@ impl RowScope {
     }
 
     /// Makes the scope of a row that has all the columns of `schema`.
-    pub(super) fn for_schema(schema: &TableSchema, zone: i64) -> Self {
+    pub fn for_schema(schema: &TableSchema, zone: i64) -> Self {
         let columns = schema
             .columns
             .iter()

@@ -30,4 +30,4 @@ pub mod wording;
 mod write;
 
 pub use plan::plan;
-pub use trace::{Network, chrome_trace, html_report, trace, transaction};
+pub use trace::{Network, chrome_trace, html_report, trace, trace_without_plan, transaction};

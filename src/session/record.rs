@@ -45,6 +45,8 @@ impl RunningStatement<'_> {
 
         let commit_before = session.transaction.trace.commit_kind();
         let mut traces = Vec::new();
+        let mut evicted = None;
+        let mut last_query = None;
         for RanQuery { graph, mut trace } in queries {
             trace.sql = self.sql[..self.sql.floor_char_boundary(TRACED_BYTES)].into();
             trace.is_cached = self.cached_plan.is_some();
@@ -54,10 +56,10 @@ impl RunningStatement<'_> {
             trace.measure_footprint(&graph);
 
             let trace = Arc::new(trace);
-            history.add_trace(&graph, trace.clone());
+            evicted = Some(history.add_trace(&graph, trace.clone(), session.effort.started));
             session.transaction.trace.add(&trace, &graph.servers);
             traces.push(trace.clone());
-            session.last_query = Some(LastQuery { graph, trace });
+            last_query = Some(LastQuery { graph, trace });
         }
         let commit_after = session.transaction.trace.commit_kind();
         session.effort.made_two_phase =
@@ -65,6 +67,11 @@ impl RunningStatement<'_> {
         if !session.commits_each_statement() {
             history.record_transaction(session.transaction.trace.summary());
         }
+
+        // Other sessions need not wait while plans are freed.
+        drop(history);
+        drop(evicted);
+        session.last_query = last_query;
         traces
     }
 

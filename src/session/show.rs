@@ -95,9 +95,12 @@ fn trace_in_format(
     is_for_file: bool,
 ) -> Result<String> {
     let history = &session.database.shared.history;
-    let (graph, trace) = match (query, &session.last_query) {
-        (Some(id), _) => history.lock().plan_and_trace(id)?,
-        (None, Some(LastQuery { graph, trace })) => (graph.clone(), trace.clone()),
+    let (trace, graph) = match (query, &session.last_query) {
+        (Some(id), Some(LastQuery { graph, trace })) if trace.id == id => {
+            (trace.clone(), Some(graph.clone()))
+        }
+        (Some(id), _) => history.lock().trace_and_plan(id)?,
+        (None, Some(LastQuery { graph, trace })) => (trace.clone(), Some(graph.clone())),
         (None, None) if format == TraceFormat::Text && !is_for_file => {
             return Ok("No statement has read a table yet.".into());
         }
@@ -108,13 +111,19 @@ fn trace_in_format(
     };
 
     let network = session.variables.network();
-    Ok(match format {
-        TraceFormat::Chrome => explain::chrome_trace(&trace),
-        TraceFormat::Html => explain::html_report(&graph, &trace, network),
-        TraceFormat::Text if query.is_none() => {
+    Ok(match (format, graph) {
+        (TraceFormat::Chrome, _) => explain::chrome_trace(&trace),
+        (TraceFormat::Text, None) => explain::trace_without_plan(&trace),
+        (TraceFormat::Html, None) => bail!(
+            WrongArguments,
+            "The plan of query {} has not been kept, so its trace can be shown only as text",
+            trace.id
+        ),
+        (TraceFormat::Html, Some(graph)) => explain::html_report(&graph, &trace, network),
+        (TraceFormat::Text, Some(_)) if query.is_none() => {
             trace_text(session).expect("the session has a trace")
         }
-        TraceFormat::Text => {
+        (TraceFormat::Text, Some(graph)) => {
             // The history has only the totals of a transaction, which are the query's own if it was alone.
             let mut transaction = TransactionTrace::default();
             let summary = history.lock().transaction(trace.transaction);

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::digests::Digests;
 use crate::cluster::QueryId;
@@ -20,18 +21,25 @@ const MAX_TRACE_BYTES: usize = 64 << 20;
 /// many rows have.
 const MAX_DISCARDED_ROWS: usize = 100_000;
 
+/// Keeping every plan would take a quarter of the time of a stream of lookups by key. So of the plans
+/// that need only one server, only so many are kept each second.
+const LOCAL_PLANS_PER_SECOND: usize = MAX_TRACES;
+
 /// The most ended transactions that a database keeps.
 const MAX_TRANSACTIONS: usize = 10_000;
 
 /// What all of a database's sessions have lately done.
 #[derive(Default)]
 pub struct History {
-    /// The traces, oldest first, and the memory that they take.
+    /// The traces, oldest first, the memory that they take, and the number that have been dropped.
     traces: VecDeque<Arc<Trace>>,
     bytes: usize,
-    /// The plans of the latest of those traces, oldest first, and the rows that have ever been discarded.
+    dropped_traces: usize,
+    /// The plans of some of those traces, oldest first, and the rows that have ever been discarded.
     plans: VecDeque<KeptPlan>,
     discarded_rows: usize,
+    /// When the current second began, and the plans for one server that have been kept in it.
+    local_plans: Option<(Instant, usize)>,
     ended_transactions: VecDeque<TransactionSummary>,
     active_transactions: BTreeMap<TransactionId, TransactionSummary>,
     pub digests: Digests,
@@ -40,26 +48,30 @@ pub struct History {
 struct KeptPlan {
     query: QueryId,
     graph: Arc<JobGraph>,
+    /// The traces that had ever been added before its own.
+    earlier_traces: usize,
     /// The rows that had been discarded before its statement ran.
     discarded_rows: usize,
 }
 
+/// What has left the history. Freeing it takes time, so the caller does that after it has unlocked.
+#[derive(Default)]
+pub struct Evicted {
+    _trace: Option<Arc<Trace>>,
+    _plan: Option<KeptPlan>,
+}
+
 impl History {
-    /// Finds a query that any session has lately run.
-    pub fn plan_and_trace(&self, id: QueryId) -> Result<(Arc<JobGraph>, Arc<Trace>)> {
+    /// Finds a query that any session has lately run, and its plan if that has been kept.
+    pub fn trace_and_plan(&self, id: QueryId) -> Result<(Arc<Trace>, Option<Arc<JobGraph>>)> {
         let Some(trace) = self.traces.iter().find(|trace| trace.id == id) else {
             bail!(
                 WrongArguments,
                 "There is no query {id} in sys.queries, which has only the latest"
             );
         };
-        let Some(plan) = self.plans.iter().find(|plan| plan.query == id) else {
-            bail!(
-                WrongArguments,
-                "The plan of query {id} is gone, since many rows have changed; its figures are still in the sys tables"
-            );
-        };
-        Ok((plan.graph.clone(), trace.clone()))
+        let plan = self.plans.iter().find(|plan| plan.query == id);
+        Ok((trace.clone(), plan.map(|plan| plan.graph.clone())))
     }
 
     pub fn transaction(&self, id: TransactionId) -> Option<TransactionSummary> {
@@ -71,14 +83,16 @@ impl History {
     }
 
     /// Notes that rows have been deleted or replaced, and drops the plans that could keep too many.
-    pub fn note_discarded_rows(&mut self, rows: usize) {
+    pub fn note_discarded_rows(&mut self, rows: usize) -> Evicted {
         self.discarded_rows += rows;
+        let mut evicted = Evicted::default();
         while let Some(oldest) = self.plans.front()
             && (self.discarded_rows - oldest.discarded_rows > MAX_DISCARDED_ROWS
-                || self.plans.len() > self.traces.len())
+                || oldest.earlier_traces < self.dropped_traces)
         {
-            self.plans.pop_front();
+            evicted._plan = self.plans.pop_front();
         }
+        evicted
     }
 
     /// Adds a transaction, or brings it up to date.
@@ -106,20 +120,40 @@ impl History {
     }
 
     /// Adds a trace, and drops the oldest ones until the history is within its limits.
-    pub fn add_trace(&mut self, graph: &Arc<JobGraph>, trace: Arc<Trace>) {
-        self.plans.push_back(KeptPlan {
-            query: trace.id,
-            graph: graph.clone(),
-            discarded_rows: self.discarded_rows,
-        });
+    pub fn add_trace(&mut self, graph: &Arc<JobGraph>, trace: Arc<Trace>, now: Instant) -> Evicted {
+        let is_local = graph.jobs.len() == 1 && trace.footprint.server_count <= 1;
+        if !is_local || self.admit_local_plan(now) {
+            self.plans.push_back(KeptPlan {
+                query: trace.id,
+                graph: graph.clone(),
+                earlier_traces: self.dropped_traces + self.traces.len(),
+                discarded_rows: self.discarded_rows,
+            });
+        }
+
         let removed_rows = trace.writes.iter().map(|write| write.work.removed).sum();
         self.bytes += trace.memory();
         self.traces.push_back(trace);
+        let mut evicted_trace = None;
         while self.is_over_limit() {
             let oldest = self.traces.pop_front().expect("the history is not empty");
             self.bytes -= oldest.memory();
+            self.dropped_traces += 1;
+            evicted_trace = Some(oldest);
         }
-        self.note_discarded_rows(removed_rows);
+        Evicted {
+            _trace: evicted_trace,
+            ..self.note_discarded_rows(removed_rows)
+        }
+    }
+
+    /// Counts a plan against [`LOCAL_PLANS_PER_SECOND`], and returns whether it may be kept.
+    fn admit_local_plan(&mut self, now: Instant) -> bool {
+        self.local_plans
+            .take_if(|(since, _)| now.duration_since(*since) >= Duration::from_secs(1));
+        let (_, count) = self.local_plans.get_or_insert((now, 0));
+        *count += 1;
+        *count <= LOCAL_PLANS_PER_SECOND
     }
 
     fn is_over_limit(&self) -> bool {

@@ -72,7 +72,7 @@ fn scope_with_new_row(
         .iter()
         .map(|column| (column.name.as_str(), column.ty));
     let zone = context.environment().zone;
-    let mut scope = maker.scope.clone().with_new_row(alias, columns, zone);
+    let mut scope = maker.scope().with_new_row(alias, columns, zone);
 
     // `VALUES (1, 2) AS new (a, b)` also gives the inserted columns the names `a` and `b`.
     if let Some(alias) = alias

@@ -12,6 +12,7 @@
 //!
 //! Every case that is not an error gives a warning.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use arrow::buffer::BooleanBuffer;
@@ -22,7 +23,7 @@ use super::coerce::{
     RefusedDates, bad_value_error, check_geometries, fit_to_column, implicit_default,
     replace_nulls, timestamps_to_utc,
 };
-use crate::binder::{Binder, RowScope};
+use crate::binder::{Binder, RowScope, plain_literal};
 use crate::catalog::{Table, TableColumn, TableEditor};
 use crate::error::{Error, Result, bail, error};
 use crate::expr::{ConversionError, Expr, Truncations, evaluate, rows_that_differ};
@@ -93,8 +94,6 @@ impl UpdatedRows {
 pub struct RowMaker {
     /// The table as it was before the write.
     pub(super) table: Arc<Table>,
-    /// The names of the table's columns, for binding an expression over one of its rows.
-    pub(super) scope: RowScope,
     /// Whether the statement has the keyword IGNORE.
     pub(super) ignore: bool,
     /// For each column, the expression that generates it, or else its default if it has one.
@@ -130,11 +129,7 @@ impl RowMaker {
     ) -> Result<Self> {
         let schema = &table.schema;
         let environment = context.environment();
-        let columns = schema
-            .columns
-            .iter()
-            .map(|column| (column.name.as_str(), column.ty));
-        let scope = RowScope::for_table(&schema.name, columns, environment.zone);
+        let scope = LazyCell::new(|| RowScope::for_schema(schema, environment.zone));
 
         // The schema keeps its expressions as text, since their meaning may depend on the session.
         let mut binder = Binder::new(context, "");
@@ -142,7 +137,10 @@ impl RowMaker {
         for column in &schema.columns {
             let generation = column.generated.as_ref().map(|generation| &generation.sql);
             let expression = match generation.or(column.default.as_ref()) {
-                Some(sql) => Some(binder.bind_stored_expression(sql, &scope)?),
+                Some(sql) => match plain_literal(sql) {
+                    None => Some(binder.bind_stored_expression(sql, &scope)?),
+                    literal => literal,
+                },
                 None => None,
             };
             column_expressions.push(expression);
@@ -165,7 +163,6 @@ impl RowMaker {
         let variables = context.variables();
         Ok(Self {
             table,
-            scope,
             ignore,
             column_expressions,
             violations,
@@ -181,6 +178,11 @@ impl RowMaker {
             warnings: Mutex::default(),
             truncations: truncations.clone(),
         })
+    }
+
+    /// Returns the names of the table's columns, for binding an expression over one of its rows.
+    pub(super) fn scope(&self) -> RowScope {
+        RowScope::for_schema(&self.table.schema, self.zone)
     }
 
     fn column(&self, position: usize) -> &TableColumn {

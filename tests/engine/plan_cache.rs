@@ -58,6 +58,60 @@ fn any_value_gives_the_answer_or_the_error_of_a_fresh_plan() {
 }
 
 #[test]
+fn any_bounds_give_the_answer_of_a_fresh_plan() {
+    let table = "
+        CREATE TABLE entry (book INT, line INT, note CHAR(4), amount INT, PRIMARY KEY (book, line))
+            PARTITION BY HASH(book) PARTITIONS 3;
+        INSERT INTO entry SELECT id % 2, id, id % 7, id FROM account;
+        CREATE TABLE word (text VARCHAR(20) PRIMARY KEY);
+        INSERT INTO word SELECT id FROM account";
+    let statements = [
+        "SELECT note FROM entry WHERE book = 1 AND line BETWEEN # ORDER BY note DESC",
+        "SELECT DISTINCT note FROM entry WHERE book = 0 AND line BETWEEN # ORDER BY note",
+        "SELECT SUM(amount), COUNT(*), MAX(note) FROM entry WHERE book = 1 AND line BETWEEN #",
+        "SELECT text FROM word WHERE text BETWEEN # ORDER BY text",
+        "UPDATE entry SET amount = amount + 1 WHERE book = 1 AND line BETWEEN #",
+        "DELETE FROM entry WHERE book = 0 AND line BETWEEN #",
+    ];
+    let bounds =
+        "3,9 20,40 7,7 9,3 0,4294967296 2.5,8 '4',12 '10','19' '2','25' 'b','a' '30','30' 1,2 5,50";
+
+    let mut caching = client_of("ob4");
+    let mut planning = client_of("layered");
+    caching.run(table);
+    planning.run(table);
+    for statement in statements {
+        let mut hits = 0;
+        for pair in bounds.split(' ') {
+            let sql = statement.replace('#', &pair.replace(',', " AND "));
+            let outcome =
+                |client: &mut Client| client.try_run(&sql).map_err(|error| error.to_string());
+            assert_eq!(outcome(&mut caching), outcome(&mut planning), "{sql}");
+            hits += u32::from(was_cached(&mut caching));
+        }
+        assert!(hits > 0, "{statement} never ran from the cache");
+
+        let all = "SELECT * FROM entry ORDER BY line";
+        assert_eq!(caching.run(all), planning.run(all), "{statement}");
+    }
+}
+
+#[test]
+fn a_plan_that_depends_on_more_than_its_keys_is_not_kept() {
+    let mut client = Client::new(1, 1);
+    client.run(&format!("SET shoal_model = 'ob4'; {TABLE}"));
+    for statement in [
+        "SELECT email FROM account WHERE id BETWEEN 1 AND 200",
+        "SELECT IF(LAST_INSERT_ID(), id, id) FROM account WHERE id = 5",
+        "SELECT MAX(CURRENT_TIMESTAMP) FROM account WHERE id = 5",
+    ] {
+        client.run(statement);
+        client.run(statement);
+        assert!(!was_cached(&mut client), "{statement}");
+    }
+}
+
+#[test]
 fn a_plan_is_made_again_once_its_table_or_the_settings_change() {
     let lookup = "SELECT * FROM account WHERE id = 5";
     let changes = [

@@ -17,8 +17,9 @@ const FAR_OFF_ROWS: u64 = 1000;
 const MAX_FINDINGS: usize = 3;
 
 pub fn findings(query: &TracedQuery) -> Vec<String> {
-    // Estimates from declared statistics are not meant to match the rows that are here.
-    if query.graph.columns.declared_tables().next().is_some() {
+    // Estimates from declared statistics are not meant to match the rows that are here, and those of a
+    // cached plan were for other values.
+    if query.graph.columns.declared_tables().next().is_some() || query.trace.is_cached {
         return Vec::new();
     }
 

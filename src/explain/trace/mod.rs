@@ -33,6 +33,6 @@ mod writes;
 
 pub use chrome::chrome_trace;
 pub use html::html_report;
-pub use text::{summary, trace};
+pub use text::{summary, trace, trace_without_plan};
 pub use transaction::transaction;
 pub use what_if::Network;

@@ -23,16 +23,7 @@ impl<'a> TracedQuery<'a> {
 
     /// The first line of every view.
     pub fn title(&self) -> String {
-        let trace = self.trace;
-        format!(
-            "Query {} {} in {}: {}, {} across servers, degree {}",
-            trace.id,
-            trace.state.name(),
-            time(trace.elapsed_us),
-            counted(trace.rows_out(), "row"),
-            bytes(trace.bytes_remote()),
-            trace.degree
-        )
+        title(self.trace)
     }
 
     /// Returns the granules of each task of a job. Only under `ob4` can a task have several.
@@ -51,4 +42,17 @@ impl<'a> TracedQuery<'a> {
             line.parent.map(|parent| &self.lines[parent])
         })
     }
+}
+
+/// Returns the first line of a trace.
+pub fn title(trace: &Trace) -> String {
+    format!(
+        "Query {} {} in {}: {}, {} across servers, degree {}",
+        trace.id,
+        trace.state.name(),
+        time(trace.elapsed_us),
+        counted(trace.rows_out(), "row"),
+        bytes(trace.bytes_remote()),
+        trace.degree
+    )
 }

@@ -2,12 +2,12 @@
 
 use super::findings::findings;
 use super::notes::notes;
-use super::query::TracedQuery;
+use super::query::{TracedQuery, title};
 use super::transaction::commit_section;
 use super::what_if::{self, Network};
 use super::writes::write_table;
 use super::{brief, tables, timeline, traffic};
-use crate::explain::wording::one_line;
+use crate::explain::wording::{counted, one_line};
 use crate::plan::JobGraph;
 use crate::scheduler::{CommitKind, Trace, TransactionTrace};
 
@@ -40,6 +40,31 @@ pub fn trace(
         text += &commit_section(transaction);
     }
     text + &findings_section(&query)
+}
+
+/// Returns what can be told of a statement whose plan has not been kept.
+pub fn trace_without_plan(trace: &Trace) -> String {
+    let mut sentences = vec![format!(
+        "It touched {} on {}.",
+        counted(trace.footprint.partition_count, "partition"),
+        counted(trace.footprint.server_count, "server")
+    )];
+    if let [job] = &trace.jobs[..]
+        && let [task] = &job.tasks[..]
+        && !task.inputs.is_empty()
+    {
+        sentences.push(format!(
+            "Its one task ran on server {}, and read {} from {}.",
+            task.server,
+            counted(task.rows_in, "row"),
+            task.inputs
+        ));
+    }
+    sentences.push(
+        "Its plan has not been kept, since many statements have run or many rows have changed. Run it again to see the rest."
+            .into(),
+    );
+    title(trace) + "\n" + &bulleted(&sentences) + &section("Writes", &write_table(trace))
 }
 
 /// Returns the parts of a trace that are in words. They end EXPLAIN ANALYZE.

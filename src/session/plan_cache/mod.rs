@@ -1,4 +1,4 @@
-//! A session's plan cache, for statements that find their rows by the value of one key.
+//! A session's plan cache, for statements that find their rows by one value, or one range, of a key.
 //!
 //! Planning such a statement takes longer than running it, and an application sends the same few again
 //! and again. So, under `ob4` as in OceanBase, its plan is kept and is given each later statement's

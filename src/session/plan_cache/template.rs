@@ -4,6 +4,7 @@
 //! has another form or type than the first time, the template does not fit, and the statement is planned
 //! as usual. Rows are never kept: a template does not even refer to its table's.
 
+use std::ops::Bound::Included;
 use std::sync::Arc;
 
 use itertools::Itertools;
@@ -13,12 +14,13 @@ use crate::binder::{ChangedColumn, ChangedTable};
 use crate::catalog::{Catalog, DeclaredStatistics, Table, TableSchema};
 use crate::expr::{ArithmeticOp, Comparison, Expr};
 use crate::plan::{JobGraph, KeySelection, Operator, Plan, Projection, Scan};
+use crate::storage::KeyRange;
 use crate::types::same_name;
 use crate::vector::{ABSENT, Batch, ColumnId, Vector};
 
 pub struct Template {
     pub verb: Verb,
-    /// The plan, whose one job is a scan under at most a computation and a write or a lock.
+    /// The plan, whose one job is a scan under the few operators that [`Parts`] allows.
     graph: JobGraph,
     schema: Arc<TableSchema>,
     /// The table's size when its statistics were begun. Once they are begun again, so is the planning.
@@ -56,11 +58,17 @@ impl Template {
         }
 
         // Each comparison must still be a filter, and each assignment a computed column of its own.
-        let filter_of = |name: &&str| {
-            let id = scan.id_of(schema.column_position(name)?)?;
-            scan.filters
-                .iter()
-                .position(|filter| compared_column(filter) == Some(id))
+        let filter_of = |&(name, comparison): &(&str, Comparison)| {
+            let position = schema.column_position(name)?;
+            let form = (scan.id_of(position)?, comparison);
+
+            // Other bounds would call for other partitions.
+            let is_in_partition_key = scan.store().partition_key().into_iter().contains(&position);
+            if comparison != Comparison::Eq && is_in_partition_key {
+                return None;
+            }
+            let mut filters = scan.filters.iter();
+            filters.position(|filter| form_of(filter) == Some(form))
         };
         let filters: Vec<usize> = outline
             .compared
@@ -81,12 +89,15 @@ impl Template {
                 .iter()
                 .map(|assignment| assignment.position)
                 .all_unique();
-        if !is_one_to_one || !has_one_key(scan) {
+        if !is_one_to_one || !has_one_range(scan) {
             return None;
         }
 
         let empty_table = Arc::new(Table::new((**schema).clone(), scan.table.homes.to_vec(), 0));
         let mut graph = graph.clone();
+        if outline.verb == Verb::Select && !reads_only_columns(&mut graph.jobs[0].plan) {
+            return None;
+        }
         graph.logical_plan = Arc::default();
         Arc::make_mut(&mut graph.columns).replace_sources(&empty_table);
         set_table(&mut graph.jobs[0].plan, &empty_table);
@@ -153,9 +164,10 @@ impl Template {
     fn fill_scan(&self, scan: &mut Scan, values: &[Expr]) -> Option<()> {
         for (&position, value) in self.filters.iter().zip(values) {
             let column = scan.filters[position].args()[0].clone();
-            let id = column.as_column();
-            let filter = Expr::compare(Comparison::Eq, column, value.clone());
-            if compared_column(&filter) != id {
+            let form = form_of(&scan.filters[position]);
+            let (_, comparison) = form?;
+            let filter = Expr::compare(comparison, column, value.clone());
+            if form_of(&filter) != form {
                 return None;
             }
 
@@ -165,18 +177,16 @@ impl Template {
                 .range_conditions
                 .iter_mut()
                 .chain(&mut scan.pruning.used);
-            for copy in copies.filter(|copy| compared_column(copy) == id) {
+            for copy in copies.filter(|copy| form_of(copy) == form) {
                 *copy = filter.clone();
             }
             scan.filters[position] = filter;
         }
 
-        // The values give the key to search for, and its partition.
+        // The values give the keys to search for, and their partition.
         let mut keys = std::mem::take(&mut scan.path.keys);
         if let KeySelection::Ranges(ranges) = &mut keys {
-            for (value, column) in ranges[0].equal.iter_mut().zip(scan.store().sort_key()) {
-                *value = scan.constant_at(column.position)?.clone();
-            }
+            fill_range(&mut ranges[0], scan)?;
         }
         scan.path.keys = keys;
         if !scan.pruning.used.is_empty() {
@@ -205,7 +215,7 @@ impl Template {
     }
 }
 
-/// The operators of a plan that has nothing else but a write or a lock.
+/// The operators of a plan that has nothing else but a write, or a lock, sorts and aggregates.
 struct Parts<'a> {
     scan: &'a Scan,
     projections: &'a [Projection],
@@ -222,6 +232,9 @@ impl<'a> Parts<'a> {
             projections = computed;
             plan = &plan.inputs[0];
         }
+        while !is_write && matches!(plan.operator, Operator::Sort(_) | Operator::Aggregate(_)) {
+            plan = &plan.inputs[0];
+        }
         match &plan.operator {
             Operator::Scan(scan) => Some(Self { scan, projections }),
             _ => None,
@@ -229,26 +242,66 @@ impl<'a> Parts<'a> {
     }
 }
 
-/// The column of a filter such as `id = 7`.
-fn compared_column(filter: &Expr) -> Option<ColumnId> {
-    match filter.as_comparison()? {
-        (Comparison::Eq, column, value) if !value.as_literal()?.is_null() => column.as_column(),
-        _ => None,
+/// Whether the operators above the scan have no constant, which might be another the next time.
+fn reads_only_columns(mut plan: &mut Plan) -> bool {
+    while !plan.inputs.is_empty() {
+        let mut exprs = plan.operator.exprs_mut().into_iter();
+        if exprs.any(|expr| expr.as_column().is_none()) {
+            return false;
+        }
+        plan = &mut plan.inputs[0];
     }
+    true
 }
 
-/// Whether a scan searches for one value of a key, in partitions that are either all there are, or the
-/// one that its filters fix.
-fn has_one_key(scan: &Scan) -> bool {
+/// The column and the comparison of a filter such as `id = 7`.
+fn form_of(filter: &Expr) -> Option<(ColumnId, Comparison)> {
+    let (comparison, column, value) = filter.as_comparison()?;
+    if value.as_literal()?.is_null() {
+        return None;
+    }
+    Some((column.as_column()?, comparison))
+}
+
+/// Gives a range the values of the scan's filters.
+fn fill_range(range: &mut KeyRange, scan: &Scan) -> Option<()> {
+    let mut key = scan.store().sort_key().into_iter();
+    for (value, column) in range.equal.iter_mut().zip(&mut key) {
+        *value = scan.constant_at(column.position)?.clone();
+    }
+    if range.has_bounds() {
+        let id = scan.id_of(key.next()?.position)?;
+        let bound = |comparison: Comparison| {
+            let mut filters = scan.filters.iter();
+            let filter = filters.find(|filter| form_of(filter) == Some((id, comparison)))?;
+            Some(Included(filter.args()[1].as_literal()?.clone()))
+        };
+        range.low = bound(Comparison::Ge)?;
+        range.high = bound(Comparison::Le)?;
+    }
+    Some(())
+}
+
+/// Whether a scan searches one range that its filters spell out, in partitions that are either all there
+/// are, or the one that its filters fix. How wide a range is decides whether an index is worth its cost,
+/// so only the table's own key may have bounds.
+fn has_one_range(scan: &Scan) -> bool {
     let KeySelection::Ranges(ranges) = &scan.path.keys else {
         return false;
     };
+    let [range] = &ranges[..] else {
+        return false;
+    };
+    let mut refilled = range.clone();
+    let is_spelled_out = fill_range(&mut refilled, scan).is_some() && refilled == *range;
+    let has_plain_bounds = !range.has_bounds() || scan.path.index.is_none();
+
     let has_plain_partitions = if scan.pruning.used.is_empty() {
         scan.partitions.len() == scan.partitioned_table().partition_count()
     } else {
         partition_of_key(scan).is_some_and(|partition| scan.partitions == [partition])
     };
-    matches!(&ranges[..], [range] if !range.has_bounds()) && has_plain_partitions
+    is_spelled_out && has_plain_bounds && has_plain_partitions
 }
 
 fn partition_of_key(scan: &Scan) -> Option<usize> {

@@ -3,19 +3,24 @@
 //! These are the statements that it takes. A *value* is a number, a plain string or a marker (`?`).
 //!
 //! ```text
-//! SELECT columns FROM table                        WHERE column = value AND ... [FOR UPDATE]
-//! UPDATE table SET column = [column +] value, ...  WHERE column = value AND ...
-//! DELETE FROM table                                WHERE column = value AND ...
+//! SELECT [DISTINCT] columns FROM table WHERE conditions [ORDER BY columns] [FOR UPDATE]
+//! UPDATE table SET column = [column +] value, ... WHERE conditions
+//! DELETE FROM table WHERE conditions
 //! ```
+//!
+//! The conditions are `column = value` or `column BETWEEN value AND value`, joined by AND. A SELECT's
+//! columns may be in [`AGGREGATES`].
 
 use std::ops::Range;
 
-use crate::binder::{Context, number_literal};
-use crate::expr::{ArithmeticOp, Expr};
+use crate::binder::{Context, plain_literal};
+use crate::expr::{ArithmeticOp, Comparison, Expr};
 use crate::scanner::{LexemeKind, Scanner, VersionComments};
 
 /// A longer statement is not looked at.
 const MAX_STATEMENT_BYTES: usize = 2048;
+
+const AGGREGATES: [&str; 5] = ["count", "sum", "avg", "min", "max"];
 
 /// A statement's text without its values, and those values.
 pub struct SplitText {
@@ -39,10 +44,13 @@ impl SplitText {
             let text = &sql[start..end];
             let value = match kind {
                 LexemeKind::Word | LexemeKind::QuotedName => continue,
-                LexemeKind::Symbol if matches!(text, "=" | "," | "." | "*" | "+" | "-") => continue,
+                LexemeKind::Symbol
+                    if matches!(text, "=" | "," | "." | "*" | "+" | "-" | "(" | ")") =>
+                {
+                    continue;
+                }
                 LexemeKind::Symbol if text == "?" => context.parameter(start)?,
-                LexemeKind::Number => plain_number(text)?,
-                LexemeKind::String { quote: b'\'' } => plain_string(text)?,
+                LexemeKind::Number | LexemeKind::String { .. } => plain_literal(text)?,
                 _ => return None,
             };
             values.push(value);
@@ -61,22 +69,6 @@ fn lexemes(sql: &str) -> impl Iterator<Item = (LexemeKind, Range<usize>)> {
     meaningful.map(|lexeme| (lexeme.kind, lexeme.range()))
 }
 
-fn plain_number(text: &str) -> Option<Expr> {
-    if !text
-        .bytes()
-        .all(|byte| byte.is_ascii_digit() || byte == b'.')
-    {
-        return None;
-    }
-    number_literal(text).ok()
-}
-
-/// Reads a string that has no escapes.
-fn plain_string(quoted: &str) -> Option<Expr> {
-    let text = quoted.strip_prefix('\'')?.strip_suffix('\'')?;
-    (!text.contains(['\'', '\\'])).then(|| Expr::text(text))
-}
-
 /// What a statement does with each of its values.
 pub struct Outline<'a> {
     pub verb: Verb,
@@ -84,7 +76,7 @@ pub struct Outline<'a> {
     pub table: &'a str,
     /// The first values are assigned, and the rest are compared with the columns in `compared`.
     pub assigned: Vec<Assigned<'a>>,
-    pub compared: Vec<&'a str>,
+    pub compared: Vec<(&'a str, Comparison)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -111,7 +103,7 @@ impl<'a> Outline<'a> {
             Verb::Delete
         } else if tokens.eat("select") {
             while !tokens.eat("from") {
-                tokens.next().filter(|&token| token != "?")?;
+                tokens.pass_over_selected()?;
             }
             Verb::Select
         } else {
@@ -125,7 +117,11 @@ impl<'a> Outline<'a> {
             assigned = tokens.list(",", Tokens::assignment)?;
         }
         tokens.expect("where")?;
-        let compared = tokens.list("and", Tokens::comparison)?;
+        let compared = tokens.list("and", Tokens::comparisons)?.concat();
+        if verb == Verb::Select && tokens.eat("order") {
+            tokens.expect("by")?;
+            tokens.list(",", Tokens::sort_key)?;
+        }
         if verb == Verb::Select && tokens.eat("for") {
             tokens.expect("update")?;
         }
@@ -172,19 +168,50 @@ impl<'a> Tokens<'_, 'a> {
 
     /// Reads `name` or `qualifier.name`.
     fn qualified_name(&mut self) -> Option<(Option<&'a str>, &'a str)> {
-        let first = self.next()?.trim_matches('`');
+        let first = self.name()?;
         if self.eat(".") {
-            return Some((Some(first), self.next()?.trim_matches('`')));
+            return Some((Some(first), self.name()?));
         }
         Some((None, first))
     }
 
-    /// Reads `column = ?`, and returns the column.
-    fn comparison(&mut self) -> Option<&'a str> {
+    fn name(&mut self) -> Option<&'a str> {
+        let token = self.next().filter(|&token| token != "?")?;
+        Some(token.trim_matches('`'))
+    }
+
+    /// Passes over one token of a SELECT's list, or over a whole aggregate of a column.
+    fn pass_over_selected(&mut self) -> Option<()> {
+        let token = self.next().filter(|token| !matches!(*token, "?" | "("))?;
+        if !self.eat("(") {
+            return Some(());
+        }
+        AGGREGATES
+            .iter()
+            .find(|name| token.eq_ignore_ascii_case(name))?;
+        self.qualified_name()?;
+        self.expect(")")
+    }
+
+    /// Reads a condition, and returns how each of its values is compared with its column.
+    fn comparisons(&mut self) -> Option<Vec<(&'a str, Comparison)>> {
         let (_, column) = self.qualified_name()?;
-        self.expect("=")?;
-        self.expect("?")?;
-        Some(column)
+        if self.eat("=") {
+            self.expect("?")?;
+            return Some(vec![(column, Comparison::Eq)]);
+        }
+        for token in ["between", "?", "and", "?"] {
+            self.expect(token)?;
+        }
+        Some(vec![(column, Comparison::Ge), (column, Comparison::Le)])
+    }
+
+    fn sort_key(&mut self) -> Option<()> {
+        self.qualified_name()?;
+        if !self.eat("asc") {
+            self.eat("desc");
+        }
+        Some(())
     }
 
     fn assignment(&mut self) -> Option<Assigned<'a>> {
