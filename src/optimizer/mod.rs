@@ -68,7 +68,7 @@ mod split_aggregate;
 mod temp_tables;
 
 use crate::error::Result;
-use crate::plan::{OutputColumn, Query};
+use crate::plan::{Operator, OutputColumn, Query};
 
 /// Validation takes time in the square of a plan's size, so a query with this many columns skips it.
 const MAX_VALIDATED_COLUMNS: usize = 1000;
@@ -123,6 +123,12 @@ pub const PASSES: &[Pass] = &[
 
 /// Optimizes `query`, without the optional passes whose names `is_disabled` accepts.
 pub fn optimize(query: &mut Query, is_disabled: impl Fn(&str) -> bool) -> Result<()> {
+    // The rows of an INSERT's VALUES leave the passes nothing to do.
+    if matches!(query.plan.operator, Operator::Values(_)) && query.outputs.is_empty() {
+        estimate::annotate(&mut query.plan, &query.columns);
+        return Ok(());
+    }
+
     // The passes know only plain joins, and plans that have one reader.
     temp_tables::unmark_lone_copies(&mut query.plan);
     decorrelate::run(query)?;

@@ -147,6 +147,10 @@ impl Serve {
         #[cfg(unix)]
         rlimit::increase_nofile_limit(u64::MAX)?;
 
+        // With huge pages, each connection's thread would take 1.3 MB and not 0.2. Any failure costs only that.
+        #[cfg(target_os = "linux")]
+        let _ = nix::sys::prctl::set_thp_disable(true);
+
         let places = self.listen(&mut server).map_err(UsageError::wrap)?;
         let greeting = format!(
             "shoal is listening on {}, for the user root. Ctrl-C stops it.\n",

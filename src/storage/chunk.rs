@@ -32,8 +32,10 @@ pub const CHUNK_ROWS: usize = 1 << 16;
 /// when it is merged or saved, so this bounds the memory that those need.
 pub const CHUNK_STRING_BYTES: usize = 16 << 20;
 
-/// The columns of a new chunk with at most this many rows are packed together.
+/// The columns of a new chunk with at most this many rows are packed together. A few columns are not,
+/// since that would save little memory, and each read of a packed column has to slice its pool.
 const MAX_PACKED_ROWS: usize = 64;
+const MIN_PACKED_COLUMNS: usize = 8;
 
 /// The columns of a new chunk with at least this many rows are compacted in parallel.
 const MIN_PARALLEL_ROWS: usize = CHUNK_ROWS / 4;
@@ -76,7 +78,7 @@ struct UniqueKeyLookup {
 impl Chunk {
     /// Makes a chunk of `columns`, which it compacts for storing. The rows keep their order.
     pub fn new(columns: Vec<Vector>, rows: usize) -> Self {
-        if rows <= MAX_PACKED_ROWS {
+        if rows <= MAX_PACKED_ROWS && columns.len() >= MIN_PACKED_COLUMNS {
             return Self::from_columns(Columns::Packed(PackedColumns::new(columns)), rows);
         }
         let columns: Vec<Vector> = if rows < MIN_PARALLEL_ROWS {

@@ -109,7 +109,23 @@ impl Buckets {
     }
 
     /// Converts each bucket for the column at `position`, and returns the values in row order.
-    fn into_column(self, maker: &RowMaker, position: usize) -> Result<Vector> {
+    fn into_column(mut self, maker: &RowMaker, position: usize) -> Result<Vector> {
+        let convert = |(key, Bucket { values, rows }): (BucketKey, Bucket)| match key {
+            BucketKey::Default => maker.default_values(position, rows.len()),
+            BucketKey::Typed(ty) => {
+                maker.check_writable(position)?;
+                let locate = |index: usize| row_number(rows[index] as usize);
+                maker.coerce(position, &values.finish(), ty, &locate)
+            }
+        };
+
+        // A single bucket is already in row order.
+        if self.buckets.len() == 1
+            && let Some(only) = self.buckets.pop()
+        {
+            return convert(only);
+        }
+
         // Note where each row's value will be once the buckets are laid end to end.
         let mut sources = vec![0; self.row_count as usize];
         let rows_by_bucket = self.buckets.values().flat_map(|bucket| &bucket.rows);
@@ -117,26 +133,8 @@ impl Buckets {
             sources[row as usize] = source;
         }
 
-        // Convert the buckets.
-        let mut parts = Vec::new();
-        for (key, Bucket { values, rows }) in self.buckets {
-            let part = match key {
-                BucketKey::Default => maker.default_values(position, rows.len())?,
-                BucketKey::Typed(ty) => {
-                    maker.check_writable(position)?;
-                    let locate = |index: usize| row_number(rows[index] as usize);
-                    maker.coerce(position, &values.finish(), ty, &locate)?
-                }
-            };
-            parts.push(part);
-        }
-
-        // Join them. A single bucket is already in row order.
+        let parts: Vec<Vector> = self.buckets.into_iter().map(convert).try_collect()?;
         let family = maker.table.schema.columns[position].ty.family();
-        let joined = Vector::concat(&parts.iter().collect_vec(), family);
-        if parts.len() == 1 {
-            return Ok(joined);
-        }
-        Ok(joined.take(&sources))
+        Ok(Vector::concat(&parts.iter().collect_vec(), family).take(&sources))
     }
 }
