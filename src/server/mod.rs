@@ -208,7 +208,14 @@ impl Server {
         let shared = &self.shared;
         while !should_stop.load(Ordering::Relaxed) {
             thread::sleep(TICK);
-            shared.watchdog.tick(shared.database.memory());
+            let memory = shared.database.memory();
+            shared.watchdog.tick(memory);
+
+            // The allocator would keep what has been freed, and a full server would then stay full.
+            if memory.is_process_full.load(Ordering::Relaxed) {
+                shared.database.drop_kept_plans();
+                mimalloc::collect(true);
+            }
             if let Some(recorder) = &shared.recorder {
                 recorder.flush();
             }

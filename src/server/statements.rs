@@ -165,14 +165,12 @@ impl OpenStatement {
 
     /// Reads the values of one execution, and drops the long data.
     pub fn take_values(&mut self, bytes: &[u8], encodings: Encodings) -> Result<Vec<Expr>> {
-        let values = match self.deferred_error.take() {
-            Some(error) => Err(error),
-            None => self
-                .parameters
-                .read_values(self.prepared.markers.len(), bytes, encodings),
-        };
+        // The packet is read even after an error, since a retry need not send the types again.
+        let count = self.prepared.markers.len();
+        let values = self.parameters.read_values(count, bytes, encodings);
+        let deferred_error = self.deferred_error.take();
         self.reset();
-        values
+        deferred_error.map_or(values, Err)
     }
 }
 

@@ -33,10 +33,26 @@ impl Read for Stream {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         match &mut self.tls {
             Some(tls) => rustls::Stream::new(&mut **tls, &mut &*self.socket).read(buffer),
-            None => (&*self.socket).read(buffer),
+            None => {
+                wait_until_readable(&self.socket);
+                (&*self.socket).read(buffer)
+            }
         }
     }
 }
+
+/// Linux wakes a thread that is blocked in a read of a Unix socket for nothing, each time the client takes
+/// a reply. It leaves one that polls asleep, which gives about a tenth more small statements a second.
+#[cfg(target_os = "linux")]
+fn wait_until_readable(socket: &Socket) {
+    use rustix::event::{PollFd, PollFlags, poll};
+
+    // If this fails, the read does the waiting.
+    let _ = poll(&mut [PollFd::new(socket, PollFlags::IN)], None);
+}
+
+#[cfg(not(target_os = "linux"))]
+fn wait_until_readable(_: &Socket) {}
 
 impl Write for Stream {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {

@@ -309,7 +309,7 @@ impl Session {
         Ok(())
     }
 
-    /// Fails if a server has no memory left for new rows.
+    /// Fails if a server has no memory left for new rows, or for anything else that lasts.
     fn check_room_for_rows(&self) -> Result<()> {
         if self
             .database
@@ -320,7 +320,7 @@ impl Session {
         {
             bail!(
                 OutOfMemory,
-                "The server has reached --max-memory, and takes no new rows until some are deleted"
+                "The server has reached --max-memory, and stores nothing more until some rows are deleted"
             );
         }
         Ok(())

@@ -95,6 +95,7 @@ impl RunningStatement<'_> {
     /// Prepares a statement under `name`. An earlier one of that name is gone even if this fails.
     fn prepare_as(&mut self, name: String, text: &ast::Expr) -> Result<()> {
         self.session.prepared.remove(&name);
+        self.session.check_room_for_rows()?;
         let text = self.evaluate(text)?;
         let sql = text.evaluate_once()?.display(text.ty);
         if self.session.prepared.len() >= MAX_NAMED_STATEMENTS {

@@ -32,6 +32,10 @@ impl Database {
         &self.shared.memory
     }
 
+    pub(crate) fn drop_kept_plans(&self) {
+        self.shared.history.lock().drop_plans();
+    }
+
     /// Empties the `sys` tables of statements, shapes and transactions.
     pub(crate) fn clear_history(&self) {
         *self.shared.history.lock() = History::default();

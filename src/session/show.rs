@@ -68,7 +68,7 @@ fn show_create_relation(
     let name = name.name.as_str();
     match statement.catalog.relation(&database, name)? {
         Relation::Table(table) => {
-            let sql = match statement.session.process().client.get() {
+            let sql = match statement.session.process.client.get() {
                 Some(_) => table.create_statement_for_clients(),
                 None => table.create_statement(),
             };

@@ -260,7 +260,12 @@ impl<'s> RunningStatement<'s> {
                 self.session.check_room_for_rows()?;
                 self.write(|this| write::insert(this, *insert))
             }
-            Statement::Change(change) => self.write(|this| write::update_or_delete(this, &change)),
+            Statement::Change(change) => {
+                if matches!(change.action, parser::ChangeAction::Update(_)) {
+                    self.session.check_room_for_rows()?;
+                }
+                self.write(|this| write::update_or_delete(this, &change))
+            }
             Statement::Load(mut load) => {
                 self.session.check_room_for_rows()?;
                 load.path = self.session.path_to_load(&load)?;

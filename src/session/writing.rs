@@ -130,7 +130,7 @@ impl RunningStatement<'_> {
             .shared
             .history
             .lock()
-            .note_discarded_rows(displaced_rows);
+            .note_discarded(displaced_rows, 0);
         if let Some(locks) = self.session.transaction.locks.take() {
             locks.release_after_commit(version);
         }

@@ -17,9 +17,10 @@ const MAX_TRACES: usize = 1000;
 /// The most memory that the kept traces may take. The latest trace is kept whatever its size.
 const MAX_TRACE_BYTES: usize = 64 << 20;
 
-/// A plan keeps its tables as they were, with any rows that have gone since. So it is dropped once this
-/// many rows have.
-const MAX_DISCARDED_ROWS: usize = 100_000;
+/// A plan keeps its tables as they were, with any rows that have gone since. So it is dropped once about
+/// this many bytes have. A row is taken to be as large as its replacement, and never to be tiny.
+const MAX_DISCARDED_BYTES: usize = 16 << 20;
+const MIN_ROW_BYTES: usize = 160;
 
 /// Keeping every plan would take a quarter of the time of a stream of lookups by key. So of the plans
 /// that need only one server, only so many are kept each second.
@@ -35,9 +36,9 @@ pub struct History {
     traces: VecDeque<Arc<Trace>>,
     bytes: usize,
     dropped_traces: usize,
-    /// The plans of some of those traces, oldest first, and the rows that have ever been discarded.
+    /// The plans of some of those traces, oldest first, and the bytes of rows that have ever been discarded.
     plans: VecDeque<KeptPlan>,
-    discarded_rows: usize,
+    discarded_bytes: usize,
     /// When the current second began, and the plans for one server that have been kept in it.
     local_plans: Option<(Instant, usize)>,
     ended_transactions: VecDeque<TransactionSummary>,
@@ -50,8 +51,8 @@ struct KeptPlan {
     graph: Arc<JobGraph>,
     /// The traces that had ever been added before its own.
     earlier_traces: usize,
-    /// The rows that had been discarded before its statement ran.
-    discarded_rows: usize,
+    /// The bytes that had been discarded before its statement ran.
+    discarded_bytes: usize,
 }
 
 /// What has left the history. Freeing it takes time, so the caller does that after it has unlocked.
@@ -83,16 +84,22 @@ impl History {
     }
 
     /// Notes that rows have been deleted or replaced, and drops the plans that could keep too many.
-    pub fn note_discarded_rows(&mut self, rows: usize) -> Evicted {
-        self.discarded_rows += rows;
+    pub fn note_discarded(&mut self, rows: usize, new_bytes: usize) -> Evicted {
+        self.discarded_bytes += new_bytes.max(rows * MIN_ROW_BYTES);
         let mut evicted = Evicted::default();
         while let Some(oldest) = self.plans.front()
-            && (self.discarded_rows - oldest.discarded_rows > MAX_DISCARDED_ROWS
+            && (self.discarded_bytes - oldest.discarded_bytes > MAX_DISCARDED_BYTES
                 || oldest.earlier_traces < self.dropped_traces)
         {
             evicted._plan = self.plans.pop_front();
         }
         evicted
+    }
+
+    /// Drops every plan, and so frees the old rows that only plans have kept.
+    #[cfg(feature = "cli")]
+    pub fn drop_plans(&mut self) {
+        self.plans.clear();
     }
 
     /// Adds a transaction, or brings it up to date.
@@ -127,11 +134,16 @@ impl History {
                 query: trace.id,
                 graph: graph.clone(),
                 earlier_traces: self.dropped_traces + self.traces.len(),
-                discarded_rows: self.discarded_rows,
+                discarded_bytes: self.discarded_bytes,
             });
         }
 
-        let removed_rows = trace.writes.iter().map(|write| write.work.removed).sum();
+        let mut removed_rows = 0;
+        let mut replacing_bytes = 0;
+        for write in trace.writes.iter().filter(|write| write.work.removed > 0) {
+            removed_rows += write.work.removed;
+            replacing_bytes += write.work.bytes_sent;
+        }
         self.bytes += trace.memory();
         self.traces.push_back(trace);
         let mut evicted_trace = None;
@@ -143,7 +155,7 @@ impl History {
         }
         Evicted {
             _trace: evicted_trace,
-            ..self.note_discarded_rows(removed_rows)
+            ..self.note_discarded(removed_rows, replacing_bytes)
         }
     }
 

@@ -32,6 +32,8 @@ pub const UNSUPPORTED_SQL_MODES: &[&str] = &[
     "TIME_TRUNCATE_FRACTIONAL",
 ];
 
+const SECONDS_IN_A_YEAR: i128 = 365 * 24 * 60 * 60;
+
 /// Says which values a variable accepts, and how it stores them.
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -39,6 +41,8 @@ pub enum Kind {
     Switch,
     /// An integer from `min` to `max`, inclusive.
     Integer { min: i64, max: i64 },
+    /// A timeout in seconds. One under a second or over a year is taken for the nearer of those.
+    Seconds,
     /// A positive number of bytes, which may be written with a unit, as in `'512M'`.
     Size,
     /// A double from 0 to 1.
@@ -83,6 +87,10 @@ impl Kind {
                 let number: i64 = text.parse().ok()?;
                 (min..=max).contains(&number).then(|| Expr::int(number))
             }
+            Self::Seconds => {
+                let seconds: i128 = text.parse().ok()?;
+                Some(Expr::int(seconds.clamp(1, SECONDS_IN_A_YEAR) as i64))
+            }
             Self::Size => parse_size(text).map(Expr::int),
             Self::Fraction => {
                 let fraction: f64 = text.parse().ok()?;
@@ -113,6 +121,7 @@ impl Kind {
                 );
             }
             Self::Integer { min, max } => format!("; it is from {min} to {max}"),
+            Self::Seconds => "; give a number of seconds".into(),
             Self::Size => "; give a size such as '512M'".into(),
             Self::Fraction => "; it is from 0 to 1".into(),
             Self::Passes => format!("; the passes are {}", optional_passes().join(", ")),

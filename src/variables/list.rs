@@ -14,12 +14,6 @@ use DefaultValue::{HalfOfMemory, ServerCount, Text};
 /// The longest timeout, in microseconds. It is 102 years of 365 days.
 const MAX_TIMEOUT_US: i64 = 3_216_672_000_000_000;
 
-/// The kind of a timeout in seconds, which is a year at most.
-const SECONDS: Kind = Integer {
-    min: 1,
-    max: 31_536_000,
-};
-
 /// What a variable holds until it is set.
 enum DefaultValue {
     /// A fixed value, written as a user would write it.
@@ -110,8 +104,8 @@ system_variables! {
     MaxExecutionTime: "max_execution_time", Fixed, Text("0");
     MaxStatementTime: "max_statement_time", Fixed, Text("0");
     NetBufferLength: "net_buffer_length", Ignored, Text("16384");
-    NetReadTimeout: "net_read_timeout", SECONDS, Text("30");
-    NetWriteTimeout: "net_write_timeout", SECONDS, Text("60");
+    NetReadTimeout: "net_read_timeout", Kind::Seconds, Text("30");
+    NetWriteTimeout: "net_write_timeout", Kind::Seconds, Text("60");
     NoteVerbosity: "note_verbosity", Ignored, Text("");
     ObEnableShowTrace: "ob_enable_show_trace", Switch, Text("0");
     ObQueryTimeout: "ob_query_timeout",
@@ -170,7 +164,7 @@ system_variables! {
     VersionComment: "version_comment", ReadOnly, Text("shoal");
     VersionCompileMachine: "version_compile_machine", ReadOnly, Text(std::env::consts::ARCH);
     VersionCompileOs: "version_compile_os", ReadOnly, Text(std::env::consts::OS);
-    WaitTimeout: "wait_timeout", SECONDS, Text("28800");
+    WaitTimeout: "wait_timeout", Kind::Seconds, Text("28800");
 }
 
 impl SystemVariable {

@@ -69,8 +69,14 @@ impl RunningStatement<'_> {
             return CacheLookup::Miss(Some(key));
         };
 
-        // A write must settle on its snapshot before it is planned.
         let template = &cached.template;
+        if template.verb == Verb::Update
+            && let Err(error) = self.session.check_room_for_rows()
+        {
+            return CacheLookup::Hit(Err(error));
+        }
+
+        // A write must settle on its snapshot before it is planned.
         if template.verb != Verb::Select {
             self.secure_snapshot();
         }

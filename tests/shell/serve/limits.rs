@@ -114,12 +114,39 @@ fn a_full_server_takes_no_new_rows() {
         "REPLACE INTO t VALUES (-1)",
         "CREATE TABLE copy AS SELECT * FROM t",
         "CALL dbgen(0.001)",
+        "UPDATE t SET id = -1 WHERE id = 0",
+        "PREPARE p FROM 'SELECT 1'",
     ] {
         assert_eq!(wire.query(sql), Err(OUT_OF_MEMORY), "{sql}");
     }
     wire.run("DELETE FROM t WHERE id > 0");
     assert_eq!(wire.run("SELECT * FROM t"), "0");
     wire.run("DROP TABLE t");
+}
+
+#[test]
+fn a_full_server_recovers_once_its_rows_are_gone() {
+    let server = Served::start(&["--max-memory", "200"]);
+    let mut wire = Wire::open(&server);
+    wire.run("CREATE TABLE large (id INT PRIMARY KEY, text LONGTEXT)");
+    wire.run("CREATE TABLE small (id INT)");
+    let mut id = 0;
+    eventually(|| {
+        id += 1;
+        let insert = format!("INSERT INTO large VALUES ({id}, REPEAT('x', 4000000))");
+        wire.query(&insert) == Err(OUT_OF_MEMORY)
+    });
+
+    wire.run("DROP TABLE large");
+    wire.run("SELECT * FROM small");
+    eventually(|| wire.query("INSERT INTO small VALUES (1)").is_ok());
+}
+
+#[test]
+fn a_timeout_that_is_out_of_range_is_clamped() {
+    let server = Served::start(&[]);
+    let script = "SET wait_timeout = 2147483647, net_read_timeout = 0; SELECT @@wait_timeout, @@net_read_timeout";
+    assert_eq!(server.query(script), "31536000\t1\n");
 }
 
 #[test]

@@ -127,3 +127,21 @@ fn ctrl_c_rolls_back_what_is_open_and_sums_up_what_clients_ran() {
     let kept = crate::output(&["-BN", "--db", &file], "SELECT n FROM t ORDER BY id");
     assert_eq!(kept, "1\n1\n0\n0\n");
 }
+
+#[test]
+fn a_trace_outlives_its_plan_and_old_rows_do_not() {
+    let server = Served::start(&[]);
+    server.query(TABLE);
+    let id = server.query("SELECT n FROM t WHERE id = 3 INTO @n; SELECT LAST_QUERY_ID()");
+    let show = format!("SHOW TRACE FOR {id}");
+    assert!(!server.query(&show).contains("has not been kept"));
+
+    server.query("CREATE TABLE large (text LONGTEXT); INSERT INTO large VALUES ('')");
+    server.query("UPDATE large SET text = REPEAT('x', 9000000); UPDATE large SET text = REPEAT('y', 9000000)");
+    let trace = server.query(&show);
+    assert!(
+        trace.contains("It touched 1 partition on 1 server."),
+        "{trace}"
+    );
+    assert!(trace.contains("Its plan has not been kept"), "{trace}");
+}
