@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crate::error::{Error, Result, error};
 
 #[derive(Clone, Debug, Default)]
+#[cfg_attr(not(feature = "cli"), allow(dead_code))]
 pub enum FileAccess {
     /// The user is the process's own, and may use any file that it may.
     #[default]

@@ -68,7 +68,7 @@ impl History {
         let Some(trace) = self.traces.iter().find(|trace| trace.id == id) else {
             bail!(
                 WrongArguments,
-                "There is no query {id} in sys.queries, which has only the latest"
+                "There is no query {id} among the latest {MAX_TRACES}, which are those in sys.queries"
             );
         };
         let plan = self.plans.iter().find(|plan| plan.query == id);
