@@ -63,7 +63,7 @@ impl Template {
             let form = (scan.id_of(position)?, comparison);
 
             // Other bounds would call for other partitions.
-            let is_in_partition_key = scan.store().partition_key().into_iter().contains(&position);
+            let is_in_partition_key = scan.store().partition_key().contains(&position);
             if comparison != Comparison::Eq && is_in_partition_key {
                 return None;
             }
@@ -245,7 +245,7 @@ impl<'a> Parts<'a> {
 /// Whether the operators above the scan have no constant, which might be another the next time.
 fn reads_only_columns(mut plan: &mut Plan) -> bool {
     while !plan.inputs.is_empty() {
-        let mut exprs = plan.operator.exprs_mut().into_iter();
+        let mut exprs = plan.operator.exprs_mut();
         if exprs.any(|expr| expr.as_column().is_none()) {
             return false;
         }
@@ -265,7 +265,7 @@ fn form_of(filter: &Expr) -> Option<(ColumnId, Comparison)> {
 
 /// Gives a range the values of the scan's filters.
 fn fill_range(range: &mut KeyRange, scan: &Scan) -> Option<()> {
-    let mut key = scan.store().sort_key().into_iter();
+    let mut key = scan.store().sort_key();
     for (value, column) in range.equal.iter_mut().zip(&mut key) {
         *value = scan.constant_at(column.position)?.clone();
     }
