@@ -247,7 +247,7 @@ impl Schedule {
         }
 
         self.results[id] = Some(results);
-        self.trace.jobs[id].tasks = traces;
+        self.trace.jobs[id].tasks = traces.into();
         self.trace.jobs[id].start_us = now_us;
     }
 

@@ -1,8 +1,13 @@
 //! The record of what happened in one query. The `sys` tables, the printed trace and the exports are
 //! all views of it. Times are in microseconds since the statement began.
+//!
+//! The lists of a small statement's trace are inline. The history keeps a trace for a thousand statements,
+//! and as separate allocations they would scatter the allocator's free lists over memory that is not in cache.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+
+use smallvec::{SmallVec, smallvec};
 
 use super::filters::FilterShare;
 use super::{Footprint, TransactionId};
@@ -31,16 +36,16 @@ pub struct Trace {
     pub servers: usize,
     pub workers: usize,
     pub degree: usize,
-    pub jobs: Vec<JobTrace>,
+    pub jobs: SmallVec<[JobTrace; 1]>,
     /// Each operator's figures over all tasks, by the operator's id.
-    pub operators: Vec<OperatorStats>,
+    pub operators: SmallVec<[OperatorStats; 3]>,
     /// The bytes of slices, calls and writes, by the server that had them and the server that got them.
     pub traffic: BTreeMap<(ServerId, ServerId), usize>,
     /// The partitions that tasks read by calls, by their identities.
     pub called: BTreeMap<(usize, usize), PartitionRef>,
     /// The statement's last job, if it writes or locks rows. It is in no plan, since its tasks are
     /// known only once the rows are. There is one for each partition.
-    pub writes: Vec<WriteTrace>,
+    pub writes: SmallVec<[WriteTrace; 2]>,
     pub write_operator: Option<OperatorId>,
     /// The bytes of the result that went back to the server that forwarded the statement.
     pub forwarded_bytes: usize,
@@ -69,7 +74,7 @@ pub struct WriteTrace {
 #[derive(Clone, Debug)]
 pub struct JobTrace {
     pub parent: Option<JobId>,
-    pub operators: Vec<OperatorId>,
+    pub operators: SmallVec<[OperatorId; 4]>,
     /// The partitions that were ruled out at planning, and so never had a task.
     pub pruned_static: usize,
     /// The most rounds of calls to other servers that any one of its tasks has made.
@@ -77,7 +82,7 @@ pub struct JobTrace {
     pub start_us: u64,
     pub end_us: u64,
     /// It is empty if the statement ended before the job began.
-    pub tasks: Vec<TaskTrace>,
+    pub tasks: SmallVec<[TaskTrace; 1]>,
 }
 
 #[derive(Clone, Debug)]
@@ -91,7 +96,7 @@ pub struct TaskTrace {
     pub state: TaskState,
     /// For a pruned task, the scans and exchanges that had no rows.
     pub empty_inputs: Vec<OperatorId>,
-    pub attempts: Vec<Attempt>,
+    pub attempts: SmallVec<[Attempt; 1]>,
     /// The rows that it scanned or read from slices, and those that it gave.
     pub rows_in: usize,
     pub rows_out: usize,
@@ -141,7 +146,7 @@ impl TaskState {
 
 impl Trace {
     /// The trace of a query in which nothing has happened yet.
-    pub(super) fn new(graph: &JobGraph, jobs: Vec<JobTrace>, degree: usize) -> Self {
+    pub(super) fn new(graph: &JobGraph, jobs: SmallVec<[JobTrace; 1]>, degree: usize) -> Self {
         Self {
             servers: graph.servers.count,
             workers: graph.workers,
@@ -149,7 +154,7 @@ impl Trace {
             rules: graph.rules,
             is_pipelined: graph.is_pipelined,
             jobs,
-            operators: vec![OperatorStats::default(); graph.operator_count],
+            operators: smallvec![OperatorStats::default(); graph.operator_count],
             write_operator: graph.write().map(|(id, _)| id),
             ..Self::default()
         }
@@ -168,7 +173,7 @@ impl Trace {
         root.tasks.push(task);
         Self {
             id,
-            ..Self::new(graph, vec![root], degree)
+            ..Self::new(graph, smallvec![root], degree)
         }
     }
 
@@ -266,7 +271,7 @@ impl Trace {
         };
         Some(JobTrace {
             parent: Some(ROOT_JOB),
-            operators: Vec::from_iter(self.write_operator),
+            operators: SmallVec::from_iter(self.write_operator),
             pruned_static: 0,
             call_rounds: 0,
             start_us: attempts()
@@ -277,7 +282,7 @@ impl Trace {
                 .map(|attempt| attempt.end_us)
                 .max()
                 .unwrap_or(self.elapsed_us),
-            tasks,
+            tasks: tasks.into(),
         })
     }
 
@@ -327,12 +332,12 @@ impl JobTrace {
     pub(super) fn new(job: &Job, pruned_static: usize) -> Self {
         Self {
             parent: job.parent(),
-            operators: job.operators(),
+            operators: job.operators().into_iter().collect(),
             pruned_static,
             call_rounds: 0,
             start_us: 0,
             end_us: 0,
-            tasks: Vec::new(),
+            tasks: SmallVec::new(),
         }
     }
 
@@ -367,7 +372,7 @@ impl TaskTrace {
             inputs,
             state: TaskState::Cancelled,
             empty_inputs: Vec::new(),
-            attempts: Vec::new(),
+            attempts: SmallVec::new(),
             rows_in: 0,
             rows_out: 0,
             bytes_local: 0,

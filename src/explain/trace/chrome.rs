@@ -102,7 +102,7 @@ impl Events {
                 SCHEDULER_TRACK
             };
             let args = json!({
-                "operators": job.operators,
+                "operators": job.operators.as_slice(),
                 "tasks": job.tasks_run(),
                 "pruned_dynamic": job.pruned_dynamic(),
             });

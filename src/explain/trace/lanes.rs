@@ -218,6 +218,8 @@ fn straggler_limit_us(times_us: impl Iterator<Item = u64>, query_us: u64) -> u64
 
 #[cfg(test)]
 mod tests {
+    use smallvec::smallvec;
+
     use super::*;
     use crate::scheduler::JobTrace;
 
@@ -225,7 +227,7 @@ mod tests {
     fn a_px_worker_that_was_only_blocked_is_no_straggler() {
         let worker = |(end_us, send_wait_us): (u64, u64)| TaskTrace {
             state: TaskState::Finished,
-            attempts: vec![Attempt {
+            attempts: smallvec![Attempt {
                 end_us,
                 ..Attempt::default()
             }],
@@ -234,19 +236,20 @@ mod tests {
         };
         let job = JobTrace {
             parent: None,
-            operators: Vec::new(),
+            operators: smallvec![],
             pruned_static: 0,
             call_rounds: 0,
             start_us: 0,
             end_us: 900,
             tasks: [(100, 0), (100, 0), (900, 800), (900, 0)]
                 .map(worker)
-                .into(),
+                .into_iter()
+                .collect(),
         };
         let trace = Trace {
             is_pipelined: true,
             elapsed_us: 1000,
-            jobs: vec![job],
+            jobs: smallvec![job],
             ..Trace::default()
         };
 

@@ -143,6 +143,8 @@ pub fn back_pressure(trace: &Trace, id: JobId) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
+    use smallvec::smallvec;
+
     use super::*;
     use crate::cluster::Attempt;
     use crate::scheduler::TaskTrace;
@@ -150,7 +152,7 @@ mod tests {
     /// The finding for one worker that ran for 100 ms under job 3.
     fn finding(send_wait_us: u64, elapsed_us: u64) -> Option<String> {
         let worker = TaskTrace {
-            attempts: vec![Attempt {
+            attempts: smallvec![Attempt {
                 end_us: 100_000,
                 ..Attempt::default()
             }],
@@ -159,16 +161,16 @@ mod tests {
         };
         let job = JobTrace {
             parent: Some(3),
-            operators: Vec::new(),
+            operators: smallvec![],
             pruned_static: 0,
             call_rounds: 0,
             start_us: 0,
             end_us: 100_000,
-            tasks: vec![worker],
+            tasks: smallvec![worker],
         };
         let trace = Trace {
             elapsed_us,
-            jobs: vec![job],
+            jobs: smallvec![job],
             ..Trace::default()
         };
         back_pressure(&trace, 0)

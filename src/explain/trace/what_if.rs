@@ -214,6 +214,8 @@ pub fn text(query: &TracedQuery, network: Network) -> String {
 
 #[cfg(test)]
 mod tests {
+    use smallvec::smallvec;
+
     use super::*;
     use crate::cluster::Attempt;
     use crate::scheduler::TaskTrace;
@@ -221,7 +223,7 @@ mod tests {
     /// A job whose tasks each took a millisecond, on four servers in turn.
     fn job(parent: Option<usize>, tasks: usize, bytes_remote: usize) -> JobTrace {
         let task = |granule| TaskTrace {
-            attempts: vec![Attempt {
+            attempts: smallvec![Attempt {
                 cpu_us: 1000,
                 ..Attempt::default()
             }],
@@ -232,7 +234,7 @@ mod tests {
             call_rounds: 0,
             tasks: (0..tasks).map(task).collect(),
             parent,
-            operators: Vec::new(),
+            operators: smallvec![],
             pruned_static: 0,
             start_us: 0,
             end_us: 0,
@@ -245,7 +247,7 @@ mod tests {
             servers: 4,
             workers: 1,
             degree: 4,
-            jobs: vec![job(None, 1, 500), job(Some(0), 8, 0)],
+            jobs: smallvec![job(None, 1, 500), job(Some(0), 8, 0)],
             ..Trace::default()
         };
         let times = |latency_us| {
