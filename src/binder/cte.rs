@@ -2,6 +2,7 @@
 //!
 //! A CTE is inlined, as a view is: its query is bound anew at each use, and never bound if it is
 //! not used. If the copies could give different rows, they are marked as [`Shared`], and only one runs.
+//! The copies of a dear CTE are marked too, for the optimizer to decide.
 //! A recursive CTE becomes an operator that iterates until a round adds no rows.
 
 use std::cell::Cell;
@@ -16,6 +17,9 @@ use crate::error::{Error, Result, bail};
 use crate::plan::{Operator, OutputColumn, Plan, Recursion, Sameness, Shared, WorkTable};
 use crate::types::{Type, same_name};
 use crate::vector::ColumnId;
+
+/// A CTE that reads fewer rows than this costs less to compute again than a temp table's job does.
+const MIN_DEAR_ROWS: usize = 10_000;
 
 /// A name that WITH has brought into scope.
 pub(super) struct Cte {
@@ -112,11 +116,13 @@ impl Binder<'_> {
         let mut bound = result?;
         bound.rename_outputs_by_alias(&definition.syntax.alias)?;
 
-        if !bound.plan.is_repeatable(Sameness::Equal) && !bound.plan.reads_outer_work_table() {
+        let is_repeatable = bound.plan.is_repeatable(Sameness::Equal);
+        if (!is_repeatable || is_dear(&bound.plan)) && !bound.plan.reads_outer_work_table() {
             bound.plan = bound.plan.then(Operator::Shared(Shared {
                 key: definition.shared_key,
                 name: name.into(),
                 columns: bound.outputs.iter().map(|output| output.id).collect(),
+                is_optional: is_repeatable,
             }));
         }
         Ok(bound)
@@ -210,4 +216,18 @@ impl Binder<'_> {
         let plan = Plan::new(Operator::WorkTable(work_table), Vec::new());
         Ok(BoundQuery { plan, outputs })
     }
+}
+
+/// Whether a CTE groups, ranks or iterates over many rows, and is the same for every outer row.
+fn is_dear(plan: &Plan) -> bool {
+    let mut has_dear_operator = false;
+    let mut scanned_rows = 0;
+    plan.visit(&mut |plan| match &plan.operator {
+        Operator::Scan(scan) => scanned_rows += scan.rows_before_filters(),
+        Operator::Aggregate(_) | Operator::Window(_) | Operator::Recursion(_) => {
+            has_dear_operator = true
+        }
+        _ => {}
+    });
+    has_dear_operator && scanned_rows >= MIN_DEAR_ROWS && plan.outer_columns().is_empty()
 }

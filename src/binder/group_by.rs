@@ -12,7 +12,8 @@ use super::{Binder, NamedExpr, unsupported};
 use crate::error::{Result, bail};
 use crate::expr::{ColumnSet, Comparison, Expr, ExprKind};
 use crate::plan::{
-    AggregateCall, AggregateColumn, Join, JoinKind, Operator, Plan, Projection, SortKey, Values,
+    Aggregate, AggregateCall, AggregateColumn, Join, JoinKind, Operator, Plan, Projection, Rollup,
+    SortKey, SplitCalls, Values, split_calls,
 };
 use crate::types::{Type, same_name};
 use crate::vector::{Batch, ColumnId, Vector};
@@ -134,11 +135,9 @@ impl Binder<'_> {
         keys
     }
 
-    /// Plans ROLLUP by expansion: each input row is copied once for each grouping set, and a single
-    /// aggregate then computes all the sets. With n keys, it reads n + 1 times as many rows.
-    ///
-    /// The grouping sets are the prefixes of the keys. The copies come from a cross join with a
-    /// table of prefix lengths, and each copy has NULL for the keys beyond its prefix:
+    /// Plans ROLLUP. Its grouping sets are the prefixes of the keys, and a row has NULL for the keys
+    /// beyond its prefix. The prefix's length is a key too, which keeps a total apart from a group
+    /// whose key really is NULL:
     ///
     /// ```text
     /// GROUP BY a, b WITH ROLLUP     length 2: (a, b)         the ordinary groups
@@ -152,14 +151,9 @@ impl Binder<'_> {
         calls: Vec<AggregateColumn>,
         clauses: &mut Clauses,
     ) -> Result<Plan> {
-        // Copy each row once for each prefix length.
         let length_id = self.columns.add(Type::BIGINT);
         let length = self.columns.expr(length_id);
-        let lengths = prefix_lengths(length_id, keys.len());
-        let expanded = plan.join(lengths, Join::new(JoinKind::Inner, Vec::new()));
-        let is_rolled_up = |position: usize| {
-            Expr::compare(Comparison::Le, length.clone(), Expr::int(position as i64))
-        };
+        let is_rolled_up = |position: usize| is_beyond_prefix(position, &length);
 
         // `GROUPING(key)` is 1 in the rows whose prefix ends before that key.
         let mut grouping_results = Vec::new();
@@ -189,23 +183,87 @@ impl Binder<'_> {
             }
         }
 
-        // Group by the masked keys. The length is a key too, which keeps a total apart from a
-        // group whose key really is NULL.
+        // Totals are best made from the finest groups. That takes calls that can run in two phases,
+        // and decorrelation knows only the other way.
+        let finest = plan.aggregate(keys, calls);
+        let is_correlated = !finest.outer_columns().is_empty();
+        let Plan {
+            operator: Operator::Aggregate(aggregate),
+            mut inputs,
+            ..
+        } = finest
+        else {
+            unreachable!("the operator is an aggregate");
+        };
+        let input = inputs.remove(0);
+        let grouped = match split_calls(&aggregate.calls, &mut self.columns) {
+            Some(calls) if !is_correlated => {
+                self.roll_up_groups(input, aggregate.keys, calls, length_id)
+            }
+            _ => self.roll_up_copies(input, aggregate, length_id),
+        };
+        Ok(grouped.compute(grouping_results))
+    }
+
+    /// Computes each grouping set from the one before it, with a [`Rollup`].
+    fn roll_up_groups(
+        &mut self,
+        input: Plan,
+        keys: Vec<Projection>,
+        calls: SplitCalls,
+        length: ColumnId,
+    ) -> Plan {
+        let mut lower_keys = Vec::new();
+        let mut upper_keys = Vec::new();
+        for Projection { id, value } in keys {
+            let lower = self.columns.project(value);
+            upper_keys.push(Projection {
+                id,
+                value: lower.column(),
+            });
+            lower_keys.push(lower);
+        }
+        upper_keys.push(Projection {
+            id: length,
+            value: self.columns.expr(length),
+        });
+
+        let finest = Aggregate {
+            keys: lower_keys,
+            calls: calls.lower,
+            partial: true,
+        };
+        let partial_results = input.then(Operator::Rollup(Rollup { finest, length }));
+        partial_results.aggregate(upper_keys, calls.upper)
+    }
+
+    /// Copies each row once for each grouping set, by a cross join with a table of the prefixes'
+    /// lengths. One aggregate then computes all the sets.
+    fn roll_up_copies(&self, input: Plan, aggregate: Aggregate, length_id: ColumnId) -> Plan {
+        let lengths = prefix_lengths(length_id, aggregate.keys.len());
+        let copies = input.join(lengths, Join::new(JoinKind::Inner, Vec::new()));
+
+        let length = self.columns.expr(length_id);
         let mut masked_keys = Vec::new();
-        for (position, key) in keys.into_iter().enumerate() {
+        for (position, key) in aggregate.keys.into_iter().enumerate() {
             masked_keys.push(Projection {
                 id: key.id,
-                value: key.value.null_unless(is_rolled_up(position).negated()),
+                value: key
+                    .value
+                    .null_unless(is_beyond_prefix(position, &length).negated()),
             });
         }
         masked_keys.push(Projection {
             id: length_id,
             value: length,
         });
-        Ok(expanded
-            .aggregate(masked_keys, calls)
-            .compute(grouping_results))
+        copies.aggregate(masked_keys, aggregate.calls)
     }
+}
+
+/// The condition that the key at `position` is rolled up, in a row that is grouped by `length` keys.
+fn is_beyond_prefix(position: usize, length: &Expr) -> Expr {
+    Expr::compare(Comparison::Le, length.clone(), Expr::int(position as i64))
 }
 
 /// Makes a table whose one column, `id`, holds the numbers from 0 to `key_count`.

@@ -202,6 +202,7 @@ impl Binder<'_> {
         // The rest of the statement can no longer take these variables for constants.
         self.row_by_row_variables.extend(variables.keys().cloned());
         Ok(Some(Window {
+            top: None,
             partition: Vec::new(),
             order: Vec::new(),
             calls,

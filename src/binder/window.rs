@@ -175,6 +175,7 @@ impl Binder<'_> {
                 partition,
                 order,
                 calls: vec![WindowColumn { id: result, call }],
+                top: None,
             }),
         }
         Ok(self.columns.expr(result))

@@ -28,7 +28,9 @@ impl Cores {
     pub fn new(workers: usize) -> Arc<Self> {
         // One core leaves no choice, and with cores to spare the system chooses well by itself.
         let mut all = system::allowed_cores();
-        if !(2..=workers).contains(&all.len()) {
+        let is_switched_off =
+            std::env::var_os("SHOAL_PIN_WORKERS").is_some_and(|value| value == "0");
+        if is_switched_off || !(2..=workers).contains(&all.len()) {
             all.clear();
         }
         Arc::new(Self {

@@ -7,9 +7,7 @@ use super::candidate::{Candidate, Step};
 use super::layout::Layout;
 use super::{Candidates, Distributor};
 use crate::expr::Expr;
-use crate::plan::{
-    Aggregate, AggregateColumn, Distribution, ExchangeReason, Operator, Plan, Projection, Window,
-};
+use crate::plan::{Aggregate, Distribution, ExchangeReason, Operator, Plan, Projection, Window};
 
 /// With fewer groups than this share of the input's rows, two phases are used whatever they cost.
 const TWO_PHASE_GROUP_SHARE: f64 = 0.5;
@@ -30,13 +28,14 @@ impl Distributor<'_> {
     ) -> Candidates<'p> {
         let one_phase = || self.final_phase(Step::of(plan), aggregate, input);
 
-        // A first phase saves nothing if no row has to move.
-        if are_colocated(input, &key_values(aggregate)) {
+        // A first phase saves nothing if no row has to move, or if the input is one already.
+        let is_over_rollup = matches!(plan.inputs[0].operator, Operator::Rollup(_));
+        if is_over_rollup || are_colocated(input, &key_values(aggregate)) {
             return one_phase();
         }
 
         // Some calls, such as GROUP_CONCAT, have no second phase.
-        let Some(second_phase) = second_phase_of(aggregate) else {
+        let Some(second_phase) = aggregate.second_phase() else {
             return one_phase();
         };
         let partial_results = self.first_phase(plan, aggregate, input);
@@ -79,7 +78,7 @@ impl Distributor<'_> {
         self.place_step(
             step,
             vec![input.clone()],
-            self.layout_of_groups(aggregate, input),
+            self.layout_of_groups(&aggregate.keys, input),
         )
     }
 
@@ -99,21 +98,28 @@ impl Distributor<'_> {
 
         let mut candidates = Vec::new();
         for colocated in self.colocate(input, &key_values(aggregate), &reason) {
-            let layout = self.layout_of_groups(aggregate, &colocated);
+            let layout = self.layout_of_groups(&aggregate.keys, &colocated);
             candidates.push(self.place_step(step.clone(), vec![colocated], layout));
         }
         candidates
     }
 
     /// An aggregate's rows stay in its input's tasks, but only its keys can still tell which.
-    fn layout_of_groups(&self, aggregate: &Aggregate, input: &Candidate) -> Layout {
+    fn layout_of_groups(&self, keys: &[Projection], input: &Candidate) -> Layout {
         match &input.layout {
-            Layout::Partitioned(partitioning) => {
-                Layout::Partitioned(partitioning.through(&aggregate.keys))
-            }
+            Layout::Partitioned(partitioning) => Layout::Partitioned(partitioning.through(keys)),
             Layout::Single(server) => Layout::Single(*server),
             Layout::Replicated => self.root_layout(),
         }
+    }
+
+    /// A rollup runs in its input's tasks. Its totals have NULL for keys, so no key tells a row's task.
+    pub(super) fn rollup<'p>(
+        &self,
+        plan: &'p Plan,
+        input: &Rc<Candidate<'p>>,
+    ) -> Rc<Candidate<'p>> {
+        self.place(plan, vec![input.clone()], self.layout_of_groups(&[], input))
     }
 
     /// A window runs wherever each of its partitions is in one task.
@@ -177,22 +183,4 @@ fn are_colocated(input: &Candidate, keys: &[&Expr]) -> bool {
         Layout::Single(_) | Layout::Replicated => true,
         Layout::Partitioned(partitioning) => partitioning.find_key(keys.iter().copied()).is_some(),
     }
-}
-
-/// The aggregate that combines the partial results of `aggregate`, if all of its calls allow one.
-/// Both phases give their results under the same column ids.
-fn second_phase_of(aggregate: &Aggregate) -> Option<Aggregate> {
-    let mut calls = Vec::new();
-    for AggregateColumn { id, call } in &aggregate.calls {
-        calls.push(AggregateColumn {
-            id: *id,
-            call: call.second_phase(*id)?,
-        });
-    }
-    let keys = aggregate.keys.iter().map(Projection::passed_on).collect();
-    Some(Aggregate {
-        keys,
-        calls,
-        partial: false,
-    })
 }

@@ -8,7 +8,7 @@
 use super::Distributor;
 use super::candidate::{Candidate, Movement};
 use super::layout::Layout;
-use crate::plan::{Join, Operator, Route, Scan};
+use crate::plan::{Join, Operator, Rollup, Route, Scan};
 
 /// Reading a stored row.
 const SCAN_ROW: f64 = 0.12;
@@ -53,7 +53,10 @@ impl Distributor<'_> {
             // A scan's cost is not divided. Every candidate scans the same rows in the same places.
             Operator::Scan(scan) => return scan_work(scan),
             Operator::Join(join) => join_work(join, input_rows[0], input_rows[1], rows, servers),
-            Operator::Aggregate(aggregate) => {
+            Operator::Aggregate(aggregate)
+            | Operator::Rollup(Rollup {
+                finest: aggregate, ..
+            }) => {
                 // Each key after the first adds half of the work that one key takes.
                 let extra_keys = aggregate.keys.len().saturating_sub(1);
                 let work_for_one_key = GROUPED_ROW * all_input_rows + GROUP * rows;

@@ -159,6 +159,7 @@ impl<'q> Distributor<'q> {
             Operator::Aggregate(aggregate) => {
                 over_each_input(&|input| self.aggregate(plan, aggregate, input))
             }
+            Operator::Rollup(_) => over_each_input(&|input| vec![self.rollup(plan, input)]),
             Operator::Window(window) => over_each_input(&|input| self.window(plan, window, input)),
             Operator::Sort(sort) => {
                 over_each_input(&|input| Vec::from_iter(self.sort(plan, sort, input)))

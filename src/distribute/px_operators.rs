@@ -81,6 +81,7 @@ fn divisible_scan(plan: &mut Plan) -> Option<&mut Plan> {
         | Operator::Compute(_)
         | Operator::Lock(_)
         | Operator::Sort(_)
+        | Operator::Rollup(_)
         | Operator::Limit(_) => Side::Left,
         Operator::Aggregate(aggregate) if aggregate.partial => Side::Left,
         Operator::Join(join) => divisible_side(join, plan)?,
@@ -133,7 +134,7 @@ fn add_partition_iterators(plan: &mut Plan) {
 fn is_partition_wise(plan: &Plan) -> bool {
     match &plan.operator {
         Operator::Aggregate(aggregate) if aggregate.partial => false,
-        Operator::Sort(_) | Operator::Limit(_) | Operator::Write(_) => false,
+        Operator::Rollup(_) | Operator::Sort(_) | Operator::Limit(_) | Operator::Write(_) => false,
         operator => !operator.reads_slices() && plan.inputs.iter().all(is_partition_wise),
     }
 }
@@ -142,7 +143,7 @@ fn is_partition_wise(plan: &Plan) -> bool {
 fn gives_rows_early(plan: &Plan) -> bool {
     match &plan.operator {
         Operator::ExchangeIn(merge_order) => merge_order.is_empty(),
-        Operator::Sort(_) | Operator::Window(_) => false,
+        Operator::Rollup(_) | Operator::Sort(_) | Operator::Window(_) => false,
         Operator::Aggregate(aggregate) if !aggregate.partial => false,
         Operator::Join(_) => gives_rows_early(plan.input(Side::Right)),
 

@@ -16,9 +16,10 @@
 //! finished, and its keys are all known, before any job on the probe side starts. PX can also start the
 //! join's own job before one on its probe side, and so lets the first kind serve that too.
 
+use crate::expr::Expr;
 use crate::plan::{
     DistributedPlan, ExchangeFilter, FilterId, Join, JoinFilter, Operator, Plan, PlanRules,
-    Projection, QueryColumns, ScanFilter, Side,
+    Projection, QueryColumns, ScanFilter, Side, Union,
 };
 use crate::types::Family;
 use crate::vector::ColumnId;
@@ -69,6 +70,8 @@ struct KeySite {
     column: ColumnId,
     /// An exchange lies between here and the join, so they run in different jobs.
     in_other_job: bool,
+    /// It is in one branch of a union, and so has only some of the keys that reach the join.
+    in_union: bool,
 }
 
 impl FilterPlanner<'_> {
@@ -92,14 +95,14 @@ impl FilterPlanner<'_> {
 
     /// Plans the filters for one key of the join that tops `plan`.
     fn filter_by_key(&mut self, plan: &mut Plan, key_number: usize, in_root_job: bool) {
-        // A filter holds only integers, decimals and dates, never NULL, and is tested on a column.
+        // A filter holds no doubles and no NULL, and is tested on a column.
         let key = &join_of(plan).keys[key_number];
-        let build_column = key.side(Side::Left).as_column();
+        let build_column = plain_column(key.side(Side::Left), self.columns);
         let probe_value = key.side(Side::Right);
-        let Some(probe_column) = probe_value.as_column() else {
+        let Some(probe_column) = plain_column(probe_value, self.columns) else {
             return;
         };
-        if key.null_safe || probe_value.ty.family() != Family::Exact {
+        if key.null_safe || probe_value.ty.family() == Family::Float {
             return;
         }
 
@@ -108,10 +111,11 @@ impl FilterPlanner<'_> {
         let from_exchange = self.next_id + 1;
         self.next_id += 2;
         let build_rows = plan.input(Side::Left).rows();
-        let exchange = build_column.and_then(|column| smallest_exchange(plan, column));
+        let exchange =
+            build_column.and_then(|column| smallest_exchange(plan, column, self.columns));
 
         // Of the operators that the key reaches on the probe side, only the scans can use a filter.
-        for site in key_sites(plan, Side::Right, probe_column) {
+        for site in key_sites(plan, Side::Right, probe_column, self.columns) {
             let Some(distinct_values) =
                 scanned_distinct_values(operator_at(plan, &site.path), site.column)
             else {
@@ -228,11 +232,11 @@ struct Publisher {
 }
 
 /// Of the exchanges on a join's build side that all its keys pass, the one with the fewest rows.
-fn smallest_exchange(join: &Plan, column: ColumnId) -> Option<Publisher> {
+fn smallest_exchange(join: &Plan, column: ColumnId, columns: &QueryColumns) -> Option<Publisher> {
     let mut publishers = Vec::new();
-    for site in key_sites(join, Side::Left, column) {
+    for site in key_sites(join, Side::Left, column, columns) {
         let plan = operator_at(join, &site.path);
-        if let Operator::ExchangeOut(_) = plan.operator {
+        if matches!(plan.operator, Operator::ExchangeOut(_)) && !site.in_union {
             publishers.push(Publisher {
                 rows: plan.rows(),
                 site,
@@ -255,23 +259,24 @@ fn operator_at_mut<'a>(plan: &'a mut Plan, path: &[usize]) -> &'a mut Plan {
 
 /// Follows a key's `column` down one side of a join, and lists the operators that it reaches.
 ///
-/// Two things hold at each. Every value of the key that reaches the join is present there, so the
-/// operator may publish the key. And dropping its rows with one value of the key removes only rows
+/// Two things hold at each. Outside a union, every value of the key that reaches the join is present
+/// there, so the operator may publish the key. And dropping its rows with one value of the key removes only rows
 /// with that value from the join's input, so the operator may be filtered by the key.
-fn key_sites(join: &Plan, side: Side, column: ColumnId) -> Vec<KeySite> {
+fn key_sites(join: &Plan, side: Side, column: ColumnId, columns: &QueryColumns) -> Vec<KeySite> {
     let top = KeySite {
         path: vec![side.index()],
         column,
         in_other_job: false,
+        in_union: false,
     };
     let mut sites = Vec::new();
-    follow_key(join.input(side), top, &mut sites);
+    follow_key(join.input(side), top, columns, &mut sites);
     sites
 }
 
-fn follow_key(plan: &Plan, site: KeySite, sites: &mut Vec<KeySite>) {
+fn follow_key(plan: &Plan, site: KeySite, columns: &QueryColumns, sites: &mut Vec<KeySite>) {
     sites.push(site.clone());
-    for KeySource { input, column } in key_sources(plan, site.column) {
+    for KeySource { input, column } in key_sources(plan, site.column, columns) {
         // A shared hash table serves other tasks too, so it must not be filtered by this task's
         // keys. A job below an exchange is safe, as it can use only filters that hold all the keys.
         let is_shared_build =
@@ -284,8 +289,9 @@ fn follow_key(plan: &Plan, site: KeySite, sites: &mut Vec<KeySite>) {
             path: [&site.path[..], &[input]].concat(),
             column,
             in_other_job: site.in_other_job || matches!(plan.operator, Operator::ExchangeIn(_)),
+            in_union: site.in_union || matches!(plan.operator, Operator::Union(_)),
         };
-        follow_key(&plan.inputs[input], below, sites);
+        follow_key(&plan.inputs[input], below, columns, sites);
     }
 }
 
@@ -297,23 +303,45 @@ struct KeySource {
 
 /// Where the values of an operator's `column` come from unchanged, if a filter may pass the operator.
 /// It may not pass a limit or a window, whose other rows would change.
-fn key_sources(plan: &Plan, column: ColumnId) -> Vec<KeySource> {
+fn key_sources(plan: &Plan, column: ColumnId, columns: &QueryColumns) -> Vec<KeySource> {
     let source_column = match &plan.operator {
-        Operator::Join(join) => return key_sources_of_join(join, plan, column),
+        Operator::Join(join) => return key_sources_of_join(join, plan, column, columns),
+        Operator::Union(union) => return key_sources_of_union(union, column, columns),
         Operator::Filter(_) | Operator::ExchangeIn(_) | Operator::ExchangeOut(_) => Some(column),
         Operator::Compute(projections) => match Projection::find(projections, column) {
-            Some(value) => value.as_column(),
+            Some(value) => plain_column(value, columns),
             None => Some(column),
         },
         Operator::Aggregate(aggregate) => {
-            Projection::find(&aggregate.keys, column).and_then(|key| key.as_column())
+            Projection::find(&aggregate.keys, column).and_then(|key| plain_column(key, columns))
         }
         _ => None,
     };
     Vec::from_iter(source_column.map(|column| KeySource { input: 0, column }))
 }
 
-fn key_sources_of_join(join: &Join, plan: &Plan, column: ColumnId) -> Vec<KeySource> {
+/// The column that `value` is, unless it is read under another collation, which has other equals.
+fn plain_column(value: &Expr, columns: &QueryColumns) -> Option<ColumnId> {
+    value
+        .as_column()
+        .filter(|&id| columns[id].ty.collation() == value.ty.collation())
+}
+
+fn key_sources_of_union(union: &Union, column: ColumnId, columns: &QueryColumns) -> Vec<KeySource> {
+    let source_in = |input: usize| {
+        let projections = union.projections(input);
+        let column = plain_column(Projection::find(&projections, column)?, columns)?;
+        Some(KeySource { input, column })
+    };
+    (0..union.sources.len()).filter_map(source_in).collect()
+}
+
+fn key_sources_of_join(
+    join: &Join,
+    plan: &Plan,
+    column: ColumnId,
+    columns: &QueryColumns,
+) -> Vec<KeySource> {
     // The column comes from one side. Dropping a padded side's rows would only turn them into NULLs.
     let has_column = |side: &Side| plan.input(*side).output.contains(&column);
     let Some(side) = Side::BOTH.into_iter().find(has_column) else {
@@ -332,8 +360,8 @@ fn key_sources_of_join(join: &Join, plan: &Plan, column: ColumnId) -> Vec<KeySou
         && let Some(key) = join
             .keys
             .iter()
-            .find(|key| key.side(side).as_column() == Some(column))
-        && let Some(equal) = key.side(side.other()).as_column()
+            .find(|key| plain_column(key.side(side), columns) == Some(column))
+        && let Some(equal) = plain_column(key.side(side.other()), columns)
     {
         sources.push(KeySource {
             input: side.other().index(),

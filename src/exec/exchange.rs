@@ -6,7 +6,7 @@ use crate::catalog::Table;
 use crate::error::Result;
 use crate::expr::{Expr, evaluate, evaluate_all};
 use crate::plan::{Exchange, FilterId, Granule, Plan, Route, Side, SortKey, TempTableAccess};
-use crate::vector::{ABSENT, Batch, ColumnId, Vector, hash_into, merge_order};
+use crate::vector::{ABSENT, Batch, ColumnId, KeyFilter, Vector, hash_into, merge_order};
 
 /// `EXCHANGE OUT` holds rows back until each slice can expect this many, or until it has
 /// [`MAX_HELD_ROWS`]. Dividing each small batch by itself would make a host of tiny ones.
@@ -107,9 +107,10 @@ impl Executor<'_> {
         let mut publish_and_write = |batch: Batch| {
             let parent = self.profiler.switch_to(Some(plan.id));
             for filter in &exchange.publishes {
+                let values = evaluate(&filter.key, &batch)?;
                 published.push(PublishedKeys {
                     filter: filter.id,
-                    values: evaluate(&filter.key, &batch)?,
+                    values: KeyFilter::keys_for(&values, filter.key.ty.collation()),
                 });
             }
             for (slice, rows) in divide_into_slices(exchange, granule, batch)? {

@@ -11,7 +11,8 @@
 //! | this file | running a plan, and the simplest operators |
 //! | `scan` | scanning a table, an index or some files |
 //! | `join` | the hash join |
-//! | `aggregate` | hash aggregation |
+//! | `aggregate` | hash aggregation, and ROLLUP |
+//! | `inequality` | an aggregate over a join on an inequality, without making the pairs |
 //! | `window` | window functions |
 //! | `sort` | full and top-N sorts |
 //! | `sets` | UNION ALL and recursive CTEs |
@@ -22,6 +23,7 @@
 
 mod aggregate;
 mod exchange;
+mod inequality;
 mod join;
 mod limits;
 mod profile;
@@ -42,7 +44,10 @@ use crate::plan::{
     Blocks, FilterId, Limit, Operator, OperatorId, Plan, Projection, PxOperator, QueryColumns,
 };
 use crate::vector::{Batch, ColumnId, KeyFilter, Vector};
+use inequality::InequalityAggregate;
+use join::BuildSide;
 use profile::Profiler;
+use scan::Cutoff;
 
 pub use exchange::{Coalescer, PublishedKeys};
 pub use join::SharedBuilds;
@@ -124,6 +129,10 @@ pub struct Executor<'a> {
     work_tables: RefCell<BTreeMap<ColumnId, Batch>>,
     /// For the inner scan of each join that looks rows up, the values of the join's keys.
     lookup_keys: RefCell<BTreeMap<OperatorId, Vec<Vector>>>,
+    /// For the scan under each top-N sort, the rows that the sort may still want.
+    cutoffs: RefCell<BTreeMap<OperatorId, Cutoff>>,
+    /// For each join in a recursion, the table of the input that is the same in every round.
+    lasting_builds: RefCell<BTreeMap<OperatorId, Arc<BuildSide>>>,
     calls: RefCell<Calls>,
     staged: RefCell<Staged>,
     profiler: Profiler,
@@ -159,6 +168,8 @@ impl<'a> Executor<'a> {
             runtime_filters: RefCell::new(runtime_filters),
             work_tables: RefCell::default(),
             lookup_keys: RefCell::default(),
+            cutoffs: RefCell::default(),
+            lasting_builds: RefCell::default(),
             calls: RefCell::default(),
             staged: RefCell::default(),
             profiler: Profiler::new(),
@@ -214,7 +225,11 @@ impl<'a> Executor<'a> {
             Operator::Filter(conditions) => self.filter(plan, conditions, consumer),
             Operator::Compute(projections) => self.compute(plan, projections, consumer),
             Operator::Join(join) => self.join(plan, join, consumer),
-            Operator::Aggregate(aggregate) => self.aggregate(plan, aggregate, consumer),
+            Operator::Aggregate(aggregate) => match InequalityAggregate::of(plan, aggregate) {
+                Some(fused) => self.aggregate_over_inequality(plan, &fused, consumer),
+                None => self.aggregate(plan, aggregate, consumer),
+            },
+            Operator::Rollup(rollup) => self.rollup(plan, rollup, consumer),
             Operator::Window(window) => self.window(plan, window, consumer),
             Operator::Sort(sort) => self.sort(plan, sort, consumer),
             Operator::Limit(limit) => self.limit(plan, *limit, consumer),

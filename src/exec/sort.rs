@@ -1,14 +1,18 @@
 //! Sorting, of all rows or for only the first few (a top-N sort).
 
+use super::scan::Cutoff;
 use super::{Consumer, Executor, Flow};
 use crate::error::Result;
-use crate::expr::{Comparison, Expr, evaluate, evaluate_all};
-use crate::plan::{Plan, Sort, SortKey};
+use crate::expr::{Comparison, Expr, evaluate_all, filter};
+use crate::plan::{Operator, OperatorId, Plan, Sort, SortKey};
 use crate::types::Value;
-use crate::vector::{Batch, SortColumn, Vector, rows_in_mask, sort_order};
+use crate::vector::{Batch, SortColumn, Vector, first_in_order};
 
 /// A top-N sort cuts its rows back to N once it has twice that and this many more.
 const TOP_N_SLACK_ROWS: usize = 256;
+
+/// The most keys that a row is compared in, to see whether a top-N sort can drop it at once.
+const MAX_CUTOFF_KEYS: usize = 4;
 
 /// Pairs the values of sort keys with the keys' directions and collations.
 pub fn sort_columns(keys: &[SortKey], values: Vec<Vector>) -> impl Iterator<Item = SortColumn> {
@@ -35,10 +39,8 @@ impl Executor<'_> {
         };
 
         let rows = &unsorted.rows;
-        let mut order = sort_order(&evaluate_sort_keys(&sort.keys, rows)?, rows.rows);
-        if let Some(top) = sort.top {
-            order.truncate(top);
-        }
+        let wanted = sort.top.unwrap_or(rows.rows);
+        let order = first_in_order(&evaluate_sort_keys(&sort.keys, rows)?, rows.rows, wanted);
         self.emit_in_order(plan, rows, &order, consumer)
     }
 
@@ -59,8 +61,9 @@ impl Executor<'_> {
 
     /// Pushes a few of the input's rows, among which are the first `top` in the order of `keys`.
     ///
-    /// Whenever enough rows have piled up, they are sorted and cut back to `top`. The last of those
-    /// sets a cutoff for the leading key, and one comparison then drops nearly every later row.
+    /// Whenever enough rows have piled up, they are cut back to `top`. The last of those sets a
+    /// cutoff, and one comparison then drops nearly every later row. A scan below is told the cutoff,
+    /// and skips the chunks that lie beyond it.
     fn top_candidates(
         &self,
         plan: &Plan,
@@ -70,13 +73,29 @@ impl Executor<'_> {
     ) -> Flow {
         let mut kept = Vec::new();
         let mut kept_rows = 0;
-        let mut within_cutoff: Option<Expr> = None;
+        let mut within_cutoff: Vec<Expr> = Vec::new();
         let mut reservation = self.limits.reserve();
+
+        let scan = scan_of_key(&plan.inputs[0], &keys[0]);
+        let tell_scan = |bound: Option<i64>| {
+            if let (Some(scan), Some(column)) = (scan, keys[0].value.as_column()) {
+                let descending = keys[0].descending;
+                self.cutoffs.borrow_mut().insert(
+                    scan,
+                    Cutoff {
+                        column,
+                        descending,
+                        bound,
+                    },
+                );
+            }
+        };
+        tell_scan(None);
 
         self.run(&plan.inputs[0], &mut |mut batch| {
             // Keep the rows that could still be among the first.
-            if let Some(condition) = &within_cutoff {
-                batch = batch.take(&rows_in_mask(&evaluate(condition, &batch)?.true_mask()));
+            if let Some(passing) = filter(&within_cutoff, &batch, None)? {
+                batch = batch.take(&passing);
             }
             if batch.rows > 0 {
                 let bytes = reservation.bytes() + batch.memory_bytes();
@@ -89,11 +108,16 @@ impl Executor<'_> {
             if top > 0 && kept_rows > 2 * top + TOP_N_SLACK_ROWS {
                 let rows = Batch::concat(&kept).expect("some rows are kept");
                 let key_values = evaluate_sort_keys(keys, &rows)?;
-                let order = sort_order(&key_values, rows.rows);
-                let cutoff = key_values[0].values.value(order[top - 1] as usize);
-                within_cutoff = Some(sorts_no_later_than(&keys[0], cutoff));
+                let order = first_in_order(&key_values, rows.rows, top);
+                let last = order[top - 1] as usize;
+                let cutoff: Vec<Value> = key_values
+                    .iter()
+                    .map(|key| key.values.value(last))
+                    .collect();
+                within_cutoff = conditions_to_precede(keys, &cutoff);
+                tell_scan(cutoff[0].as_i64());
 
-                let best = rows.take(&order[..top]);
+                let best = rows.take(&order);
                 reservation.resize(best.memory_bytes())?;
                 kept = vec![best];
                 kept_rows = top;
@@ -108,20 +132,58 @@ impl Executor<'_> {
     }
 }
 
-/// The condition that a row's `key` sorts before `cutoff` or ties with it. NULL is the least value.
-fn sorts_no_later_than(key: &SortKey, cutoff: Value) -> Expr {
-    if key.descending && cutoff.is_null() {
-        return Expr::bool(true);
+/// The scan that gives `key`, if each of its rows reaches the top of `plan` or not by itself alone.
+fn scan_of_key(plan: &Plan, key: &SortKey) -> Option<OperatorId> {
+    match &plan.operator {
+        Operator::Scan(scan) => scan.position_of(key.value.as_column()?).map(|_| plan.id),
+        Operator::Filter(_) | Operator::Compute(_) | Operator::Px(_) if !plan.is_volatile() => {
+            scan_of_key(&plan.inputs[0], key)
+        }
+        _ => None,
+    }
+}
+
+/// Conditions that a row must meet to sort before the one whose keys are `cutoff`. Each later one is
+/// about the rows that tie in all the keys before.
+fn conditions_to_precede(keys: &[SortKey], cutoff: &[Value]) -> Vec<Expr> {
+    let mut conditions = Vec::new();
+    let mut differences = Vec::new();
+    for (position, (key, cutoff)) in keys.iter().zip(cutoff).enumerate().take(MAX_CUTOFF_KEYS) {
+        // A row that ties in every key comes after the cutoff's, which was there first.
+        let may_tie = position + 1 < keys.len();
+        let cutoff = Expr::literal(cutoff.clone(), key.value.ty);
+        let mut ways = differences.clone();
+        ways.push(sorts_before(key, &cutoff, may_tie));
+        conditions.push(Expr::or(ways));
+        differences
+            .push(Expr::compare(Comparison::NullSafeEq, key.value.clone(), cutoff).negated());
+    }
+    conditions
+}
+
+/// The condition that a row's `key` sorts before `cutoff`, or ties with it if it `may_tie`. NULL is
+/// the least value.
+fn sorts_before(key: &SortKey, cutoff: &Expr, may_tie: bool) -> Expr {
+    let value = key.value.clone();
+    if cutoff.as_literal().is_some_and(Value::is_null) {
+        return match (key.descending, may_tie) {
+            (true, true) => Expr::bool(true),
+            (true, false) => value.null_test().negated(),
+            (false, true) => value.null_test(),
+            (false, false) => Expr::bool(false),
+        };
     }
 
-    let value = key.value.clone();
-    let cutoff = Expr::literal(cutoff, value.ty);
-    if key.descending {
-        Expr::compare(Comparison::Ge, value, cutoff)
+    let comparison = if may_tie {
+        Comparison::Le
     } else {
-        Expr::or(vec![
-            Expr::compare(Comparison::Le, value.clone(), cutoff),
-            value.null_test(),
-        ])
+        Comparison::Lt
+    };
+    if key.descending {
+        return Expr::compare(comparison.mirrored(), value, cutoff.clone());
     }
+    Expr::or(vec![
+        Expr::compare(comparison, value.clone(), cutoff.clone()),
+        value.null_test(),
+    ])
 }

@@ -11,7 +11,7 @@ use super::outline::Line;
 use super::wording::ranges;
 use super::write::write_details;
 use crate::expr::Expr;
-use crate::plan::{Exchange, FilterId, Join, JoinKey, Operator, Scan, SortKey};
+use crate::plan::{Exchange, FilterId, Join, JoinKey, Operator, Rollup, Scan, SortKey};
 
 /// One named property of an operator.
 pub enum Detail {
@@ -80,7 +80,10 @@ pub fn arguments(line: &Line, names: &Names) -> Vec<Detail> {
             vec![sort_keys("sort_keys", merge_keys, names)]
         }
 
-        Operator::Aggregate(aggregate) => {
+        Operator::Aggregate(aggregate)
+        | Operator::Rollup(Rollup {
+            finest: aggregate, ..
+        }) => {
             let keys = aggregate.keys.iter().map(|key| &key.value);
             let calls = aggregate.calls.iter().map(|call| names.call(&call.call));
             let mut details = vec![
@@ -95,11 +98,13 @@ pub fn arguments(line: &Line, names: &Names) -> Vec<Detail> {
 
         Operator::Window(window) => {
             let calls = window.calls.iter().map(|call| names.column(call.id));
-            vec![
+            let mut details = vec![
                 Detail::list("win_expr", calls),
                 expressions("partition_by", &window.partition, names),
                 sort_keys("order_by", &window.order, names),
-            ]
+            ];
+            details.extend(window.top.map(|top| Detail::Count("topn", top)));
+            details
         }
 
         Operator::Sort(sort) => {

@@ -6,7 +6,8 @@ use itertools::Itertools;
 use super::outline::Line;
 use crate::expr::{Expr, ScalarOp};
 use crate::plan::{
-    AggregateCall, JobGraph, JoinKind, Operator, Projection, QueryColumns, SortKey, WindowFunction,
+    Aggregate, AggregateCall, JobGraph, JoinKind, Operator, Projection, QueryColumns, SortKey,
+    WindowFunction,
 };
 use crate::vector::ColumnId;
 
@@ -67,15 +68,21 @@ impl<'a> Names<'a> {
         format!("{}({distinct}{args})", call.function.name())
     }
 
+    fn define_groups(&mut self, aggregate: &Aggregate) {
+        self.define_projections(&aggregate.keys);
+        for call in &aggregate.calls {
+            self.define(call.id, self.call(&call.call));
+        }
+    }
+
     /// Names the columns that an operator computes.
     fn define_columns_of(&mut self, operator: &Operator) {
         match operator {
             Operator::Compute(projections) => self.define_projections(projections),
-            Operator::Aggregate(aggregate) => {
-                self.define_projections(&aggregate.keys);
-                for call in &aggregate.calls {
-                    self.define(call.id, self.call(&call.call));
-                }
+            Operator::Aggregate(aggregate) => self.define_groups(aggregate),
+            Operator::Rollup(rollup) => {
+                self.define_groups(&rollup.finest);
+                self.define(rollup.length, "rollup_keys".into());
             }
             Operator::Window(window) => {
                 for call in &window.calls {

@@ -130,10 +130,8 @@ fn apply_to_floats(
         ArithmeticOp::Divide => Some(simd_map_pairs(left, right, |a, b| a / b)),
         ArithmeticOp::IntegerDivide | ArithmeticOp::Modulo => None,
     };
-    if let Some(values) = unchecked
-        && simd_fold(&values, true, |all, value| all & value.is_finite())
-    {
-        return Some(Vector::new(Data::F64(values.into()), nulls.cloned()));
+    if let Some(results) = unchecked.and_then(Vector::from_finite) {
+        return Some(results.with_nulls(nulls));
     }
 
     // Go row by row, to tell an overflow from a zero divisor or from a value under a NULL.

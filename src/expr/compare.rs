@@ -156,6 +156,15 @@ pub(super) fn compare_with_constant(
     if let Some(holds) = compare_with_integer(comparison, left, constant) {
         return Vector::new(Data::Bool(holds), left.nulls.clone());
     }
+    if let (Data::Bytes(strings), Value::Bytes(constant)) = (&left.data, constant)
+        && comparison != Comparison::NullSafeEq
+    {
+        let collation = ty.collation();
+        let holds = BooleanBuffer::collect_bool(left.len(), |row| {
+            comparison.holds(collation.compare(strings.value(row), constant))
+        });
+        return Vector::new(Data::Bool(holds), left.nulls.clone());
+    }
     let right = Vector::constant(constant, ty.family(), left.len());
     compare_vectors(comparison, left, &right, ty.collation())
 }

@@ -9,6 +9,7 @@ use arrow::array::Array;
 use arrow::buffer::{BooleanBuffer, NullBuffer, ScalarBuffer};
 
 use super::arithmetic::{self, Operand};
+use super::choose::choose;
 use super::compare::{compare_vectors, compare_with_constant};
 use super::{Expr, ExprKind, ScalarOp, cast, like, volatile};
 use crate::error::{Error, Result};
@@ -180,6 +181,10 @@ impl Selection<'_> {
     /// Evaluates CASE. Each condition sees the positions that no earlier branch took, and each
     /// result sees only the positions that its own branch took.
     fn case(self, args: &[Expr], ty: Type) -> Result<Vector> {
+        if self.needs_no_short_circuit(args, ty) {
+            return self.eager_case(args);
+        }
+
         let mut pending = self.all_positions();
         let mut partials = Vec::new();
         for branch in args.chunks(2) {
@@ -199,8 +204,35 @@ impl Selection<'_> {
         Ok(merge(partials, self.len(), ty.family()))
     }
 
+    /// Whether a CASE or a COALESCE gives numbers, and each argument after its first is
+    /// cheap and cannot fail.
+    fn needs_no_short_circuit(self, args: &[Expr], ty: Type) -> bool {
+        ty.family() != Family::Bytes && args[1..].iter().all(|arg| arg.is_cheap(self.batch))
+    }
+
+    /// Evaluates every part of a CASE at every position. Earlier branches overwrite later ones.
+    fn eager_case(self, args: &[Expr]) -> Result<Vector> {
+        let (otherwise, branches) = args.split_last().expect("a CASE has an ELSE result");
+        let mut results = self.evaluate(otherwise)?;
+        for [condition, result] in branches.as_chunks().0.iter().rev() {
+            let holds = self.evaluate(condition)?.true_mask();
+            results = choose(&holds, &self.evaluate(result)?, &results);
+        }
+        Ok(results)
+    }
+
     /// Evaluates COALESCE. Each argument sees the positions at which all earlier ones were NULL.
     fn coalesce(self, args: &[Expr], ty: Type) -> Result<Vector> {
+        if let [first, fallback] = args
+            && self.needs_no_short_circuit(args, ty)
+        {
+            let values = self.evaluate(first)?;
+            return Ok(match &values.nulls {
+                Some(nulls) => choose(nulls.inner(), &values, &self.evaluate(fallback)?),
+                None => values,
+            });
+        }
+
         let mut pending = self.all_positions();
         let mut partials = Vec::new();
         for arg in args {
@@ -226,7 +258,10 @@ impl Selection<'_> {
         let Some(varying) = call.only_varying_argument() else {
             let mut values = Vec::with_capacity(call.args.len());
             for arg in call.args {
-                values.push(self.evaluate(arg)?);
+                values.push(match arg.as_literal() {
+                    Some(value) => call.constant(value, arg.ty, self.len()),
+                    None => self.evaluate(arg)?,
+                });
             }
             return call.apply(&values, self.len());
         };
@@ -259,6 +294,12 @@ impl EagerCall<'_> {
         varying.next().is_none().then_some(first)
     }
 
+    /// Makes the vector for a constant argument. A kernel needs the value only once.
+    fn constant(&self, value: &Value, ty: Type, rows: usize) -> Vector {
+        let is_kernel = matches!(self.op, ScalarOp::Kernel(_));
+        Vector::constant(value, ty.family(), if is_kernel { 1 } else { rows })
+    }
+
     /// Runs the call on a dictionary's entries. An error or a warning may come from an entry that no
     /// row has, so it is not raised, and only makes the result `None`.
     fn apply_to_entries(&self, entries: &Vector) -> Option<Vector> {
@@ -284,14 +325,14 @@ impl EagerCall<'_> {
             ));
         }
         let values_of = |arg: &Expr| match arg.as_literal() {
-            Some(value) => Vector::constant(value, arg.ty.family(), operand.len()),
+            Some(value) => self.constant(value, arg.ty, operand.len()),
             None => operand.clone(),
         };
         let values: Vec<Vector> = self.args.iter().map(values_of).collect();
         self.apply(&values, operand.len())
     }
 
-    /// Runs the call on one vector of `rows` values for each argument.
+    /// Runs the call on a vector for each argument.
     fn apply(&self, values: &[Vector], rows: usize) -> Result<Vector> {
         let Self { op, args, ty } = *self;
         let operand = |position: usize| Operand {

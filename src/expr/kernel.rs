@@ -2,7 +2,10 @@
 //!
 //! The constructors of [`Kernel`] are generic over the closure, so the compiler makes a loop over
 //! a batch for each function, with the closure inlined. There is one dynamic call for each batch,
-//! and none for each row.
+//! and none for each row. A constant argument is one value, which every row reads.
+//!
+//! A function may also have a *vector form*, which takes whole columns. That is only a shortcut for
+//! the usual batches, and gives way to the closure for any other. The closure defines the function.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -16,7 +19,7 @@ use arrow::datatypes::i256;
 use super::{Expr, ScalarOp};
 use crate::error::{Result, bail};
 use crate::types::{Family, MAX_VALUE_BYTES, Type, Value};
-use crate::vector::{Vector, VectorBuilder};
+use crate::vector::{Data, Vector, VectorBuilder};
 
 /// The most bytes of strings that one kernel may make for one batch.
 const MAX_BATCH_BYTES: usize = 512 << 20;
@@ -28,6 +31,9 @@ static NEXT_CALL_ID: AtomicU64 = AtomicU64::new(0);
 
 /// The loop that runs a kernel's closure on every row of a batch.
 type BatchLoop = dyn Fn(&Arguments) -> Result<Vector> + Send + Sync;
+
+/// Computes a whole batch at once, or returns `None` to leave it to the [`BatchLoop`].
+pub type VectorForm = Box<dyn Fn(&Arguments) -> Option<Vector> + Send + Sync>;
 
 /// A scalar function, ready to run on batches.
 ///
@@ -48,6 +54,9 @@ pub struct Kernel {
     pub pinned: bool,
     /// Tells this call from every other. The copies that binding makes of one call share it.
     pub call_id: CallId,
+    /// This is tried on batches of more than one row. It may give anything for a row with a NULL
+    /// argument, whose value is arbitrary, and so only a strict kernel can have one.
+    pub vector_form: Option<VectorForm>,
     run: Box<BatchLoop>,
 }
 
@@ -98,6 +107,7 @@ impl Kernel {
             monotonic: false,
             pinned: false,
             call_id: NEXT_CALL_ID.fetch_add(1, Ordering::Relaxed),
+            vector_form: None,
             run: Box::new(run),
         }
     }
@@ -107,24 +117,30 @@ impl Kernel {
         Expr::call(ScalarOp::Kernel(Arc::new(self)), args, ty)
     }
 
-    /// Runs the kernel on one vector for each argument.
+    /// Runs the kernel on a vector for each argument, which has `rows` values, or one for all rows.
     pub(super) fn apply(&self, vectors: &[Vector], rows: usize) -> Result<Vector> {
-        let as_ints = |vector| match Vector::family(vector) {
-            Family::Exact => vector.clamped_i64s(),
-            Family::Float | Family::Bytes => Cow::default(),
-        };
         let mut skipped = None;
-        if self.strict {
-            for vector in vectors {
+        for vector in vectors.iter().filter(|_| self.strict) {
+            if vector.len() == rows {
                 skipped = NullBuffer::union(skipped.as_ref(), vector.nulls.as_ref());
+            } else if vector.is_null(0) {
+                skipped = Some(NullBuffer::new_null(rows));
             }
         }
-        (self.run)(&Arguments {
-            vectors,
-            ints: vectors.iter().map(as_ints).collect(),
+        let arguments = Arguments {
+            columns: vectors.iter().map(Argument::new).collect(),
             skipped,
             rows,
-        })
+        };
+
+        if rows > 1
+            && let Some(vector_form) = &self.vector_form
+            && let Some(results) = vector_form(&arguments)
+        {
+            assert!(self.strict, "only a strict kernel has a vector form");
+            return Ok(results.with_nulls(arguments.skipped.as_ref()));
+        }
+        (self.run)(&arguments)
     }
 }
 
@@ -151,17 +167,73 @@ impl fmt::Debug for Kernel {
 }
 
 /// A kernel's arguments for a whole batch.
-struct Arguments<'a> {
-    vectors: &'a [Vector],
-    /// Each exact argument in 64 bits, so that reading a row need not ask for the vector's width.
-    /// The slice of any other argument is empty.
-    ints: Vec<Cow<'a, [i64]>>,
+pub struct Arguments<'a> {
+    columns: Vec<Argument<'a>>,
     /// Marks as NULL the rows that a strict kernel skips, because they have a NULL argument.
     skipped: Option<NullBuffer>,
     rows: usize,
 }
 
+/// One argument's values, made ready so that reading a row need not ask for the vector's layout.
+struct Argument<'a> {
+    vector: &'a Vector,
+    /// A row's number is masked with this. It is 0 for a constant, which is only in row 0.
+    row_mask: usize,
+    /// The values of an exact argument in 64 bits. It is empty for any other.
+    ints: Cow<'a, [i64]>,
+    /// The value of a constant string.
+    constant_bytes: Option<&'a [u8]>,
+}
+
+impl<'a> Argument<'a> {
+    fn new(vector: &'a Vector) -> Self {
+        let is_constant = vector.len() == 1;
+        let family = vector.family();
+        Self {
+            vector,
+            row_mask: if is_constant { 0 } else { usize::MAX },
+            ints: match family {
+                Family::Exact => vector.clamped_i64s(),
+                Family::Float | Family::Bytes => Cow::default(),
+            },
+            constant_bytes: (is_constant && family == Family::Bytes).then(|| vector.bytes(0)),
+        }
+    }
+}
+
+/// These methods are for a vector form. Each takes an argument's position.
 impl Arguments<'_> {
+    /// Returns the number of arguments.
+    pub fn count(&self) -> usize {
+        self.columns.len()
+    }
+
+    /// Returns an exact argument's value in each row, unless it is held in more than 64 bits.
+    pub fn ints(&self, position: usize) -> Option<Cow<'_, [i64]>> {
+        let column = &self.columns[position];
+        let is_wide = matches!(column.vector.data, Data::I128(_) | Data::I256(_));
+        (!is_wide).then(|| self.for_each_row(&column.ints))
+    }
+
+    pub fn floats(&self, position: usize) -> Cow<'_, [f64]> {
+        self.for_each_row(self.columns[position].vector.floats())
+    }
+
+    /// Returns an integer argument that is the same in all rows, or `default` if it is left out.
+    pub fn constant_int_or(&self, position: usize, default: i64) -> Option<i64> {
+        match self.columns.get(position) {
+            Some(column) => (column.row_mask == 0).then(|| column.ints[0]),
+            None => Some(default),
+        }
+    }
+
+    fn for_each_row<'v, T: Copy>(&self, values: &'v [T]) -> Cow<'v, [T]> {
+        match values {
+            [constant] => vec![*constant; self.rows].into(),
+            _ => values.into(),
+        }
+    }
+
     #[inline(always)]
     fn is_skipped(&self, row: usize) -> bool {
         self.skipped
@@ -181,21 +253,36 @@ pub struct KernelRow<'a> {
 impl<'a> KernelRow<'a> {
     /// Returns the number of arguments.
     pub fn count(self) -> usize {
-        self.arguments.vectors.len()
+        self.arguments.count()
+    }
+
+    /// Returns the row's number in its batch.
+    pub fn number(self) -> usize {
+        self.row
+    }
+
+    /// Returns an argument, and the place of this row's value in it.
+    #[inline(always)]
+    fn locate(self, position: usize) -> (&'a Argument<'a>, usize) {
+        let column = &self.arguments.columns[position];
+        (column, self.row & column.row_mask)
     }
 
     #[inline]
     pub fn is_null(self, position: usize) -> bool {
-        self.arguments.vectors[position].is_null(self.row)
+        let (column, row) = self.locate(position);
+        column.vector.is_null(row)
     }
 
     /// Reads an integer, a date or a time. A value beyond 64 bits reads as the nearest that fits.
     #[inline]
     pub fn int(self, position: usize) -> i64 {
-        self.arguments.ints[position][self.row]
+        let (column, row) = self.locate(position);
+        column.ints[row]
     }
 
     /// Reads an optional integer argument, or returns `default` if the call left it out.
+    #[inline]
     pub fn int_or(self, position: usize, default: i64) -> i64 {
         if position < self.count() {
             self.int(position)
@@ -207,27 +294,38 @@ impl<'a> KernelRow<'a> {
     /// Reads an exact value of any width. A decimal comes without its point.
     #[inline]
     pub fn exact(self, position: usize) -> i256 {
-        self.arguments.vectors[position].exact(self.row)
+        let (column, row) = self.locate(position);
+        column.vector.exact(row)
     }
 
     #[inline]
     pub fn float(self, position: usize) -> f64 {
-        self.arguments.vectors[position].floats()[self.row]
+        let (column, row) = self.locate(position);
+        column.vector.floats()[row]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(self, position: usize) -> &'a [u8] {
-        self.arguments.vectors[position].bytes(self.row)
+        let (column, row) = self.locate(position);
+        match column.constant_bytes {
+            Some(constant) => constant,
+            None => column.vector.bytes(row),
+        }
     }
 
     /// Reads an argument of any family, which may be NULL.
     pub fn value(self, position: usize) -> Value {
-        self.arguments.vectors[position].value(self.row)
+        let (column, row) = self.locate(position);
+        column.vector.value(row)
     }
 
     /// Reads a string as UTF-8, with U+FFFD in place of any invalid bytes.
     pub fn text(self, position: usize) -> Cow<'a, str> {
-        String::from_utf8_lossy(self.bytes(position))
+        let bytes = self.bytes(position);
+        match std::str::from_utf8(bytes) {
+            Ok(text) => text.into(),
+            Err(_) => String::from_utf8_lossy(bytes),
+        }
     }
 }
 
@@ -333,6 +431,7 @@ impl<T: KernelOutput> KernelOutput for Result<T> {
 }
 
 /// Appends a string, and fails if it or the batch's strings together are too long.
+#[inline(always)]
 fn push_text(text: &[u8], builder: &mut VectorBuilder) -> Result<()> {
     if text.len() > MAX_VALUE_BYTES {
         bail!(

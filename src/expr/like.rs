@@ -4,12 +4,15 @@
 //! same bytes, and then only bytes are compared. A constant pattern is compiled once for a batch,
 //! and two cheap tests rule out most rows before the full match: one on the pattern's prefix, and
 //! one on its longest literal.
+//!
+//! Folding text beyond ASCII is dear. But most Chinese characters have only one spelling, so a run of
+//! them in the pattern is an *anchor*: its very bytes must be in any text that matches.
 
 use arrow::array::{Array, BooleanBufferBuilder};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use memchr::memmem;
 
-use crate::types::Collation;
+use crate::types::{Collation, plain_text};
 use crate::vector::{Data, Vector, mask_of, rows_in_mask};
 
 /// Arrow's 128-bit view of a string holds its length in 32 bits, and then this many of its bytes.
@@ -98,12 +101,53 @@ pub struct LikePattern {
     finders: Vec<memmem::Finder<'static>>,
     /// The characters before the first wildcard, not folded.
     prefix: Vec<u8>,
+    anchor: Option<Anchor>,
     collation: Collation,
+}
+
+/// The longest run of a pattern's characters that each have one spelling.
+struct Anchor {
+    finder: memmem::Finder<'static>,
+    /// All of the pattern's characters have one spelling, so a text can be matched as it is.
+    spares_folding: bool,
+}
+
+impl Anchor {
+    /// Finds the anchor among `literals`, which are the runs of ordinary characters, not folded.
+    fn among(literals: &[Vec<u8>], collation: Collation) -> Option<Self> {
+        if collation.is_bytewise() {
+            return None;
+        }
+        let has_other_spellings = |character: char| !collation.has_one_spelling(character);
+        let texts: Vec<_> = literals
+            .iter()
+            .map(|bytes| String::from_utf8_lossy(bytes))
+            .collect();
+        let runs = texts
+            .iter()
+            .flat_map(|text| text.split(has_other_spellings));
+        let longest = runs
+            .max_by_key(|run| run.len())
+            .filter(|run| !run.is_empty())?;
+        Some(Self {
+            finder: memmem::Finder::new(longest).into_owned(),
+            spares_folding: collation.folds_plain_text_by_case()
+                && !texts.iter().any(|text| text.contains(has_other_spellings)),
+        })
+    }
 }
 
 impl LikePattern {
     pub fn new(pattern: &[u8], escape: char, collation: Collation) -> Self {
-        let Tokenized { tokens, prefix } = tokenize(pattern, escape, collation);
+        let Tokenized {
+            tokens,
+            mut literals,
+        } = tokenize(pattern, escape, collation);
+        let anchor = Anchor::among(&literals, collation);
+        let prefix = match tokens.first() {
+            Some(Token::Literal(_)) => literals.swap_remove(0),
+            _ => Vec::new(),
+        };
         let finders = tokens
             .iter()
             .map(|token| memmem::Finder::new(token.literal()).into_owned())
@@ -112,6 +156,7 @@ impl LikePattern {
             tokens,
             finders,
             prefix,
+            anchor,
             collation,
         }
     }
@@ -210,17 +255,43 @@ impl LikePattern {
         let wanted = u32::from_le_bytes(wanted);
         let significant = u32::from_le_bytes(significant);
 
-        // A character beyond ASCII may fold to any other, so a text with one stays a candidate.
+        // A character that is not plain may fold to any other, so a text with one stays a candidate.
+        let plain_is_known = self.collation.folds_plain_text_by_case();
         let may_match = mask_of(values.views(), |view| {
             let start = (view >> 32) as u32;
-            ((start ^ wanted) & significant == 0) | (start & NON_ASCII_BITS != 0)
+            let unknown = if plain_is_known {
+                plain_text::unplain_bytes(start.into()) as u32
+            } else {
+                u32::MAX
+            };
+            ((start ^ wanted) & significant == 0) | (start & unknown & NON_ASCII_BITS != 0)
         });
         Some(rows_in_mask(&may_match))
+    }
+
+    /// Marks the rows that match, and folds only those that have the anchor, if any.
+    fn search_by_anchor(&self, texts: &Vector, anchor: &Anchor) -> BooleanBuffer {
+        let mut folded = Vec::new();
+        BooleanBuffer::collect_bool(texts.len(), |row| {
+            let text = texts.bytes(row);
+            if anchor.finder.find(text).is_none() {
+                return false;
+            }
+            if anchor.spares_folding {
+                return self.matches(text);
+            }
+            folded.clear();
+            self.collation.fold(text, &mut folded);
+            self.matches(&folded)
+        })
     }
 
     /// Marks the rows that match. The folded texts are laid end to end and searched in one pass
     /// for the pattern's longest literal, so only the rows where it occurs are matched singly.
     fn search(&self, texts: &Vector) -> BooleanBuffer {
+        if let Some(anchor) = &self.anchor {
+            return self.search_by_anchor(texts, anchor);
+        }
         let (folded, ends) = fold_end_to_end(texts, self.collation);
         let literals = self.tokens.iter().map(Token::literal);
         let longest = literals.max_by_key(|literal| literal.len());
@@ -248,17 +319,18 @@ impl LikePattern {
     }
 }
 
-/// A pattern that has been split. The fields are those of [`LikePattern`].
+/// A pattern that has been split.
 struct Tokenized {
     tokens: Vec<Token>,
-    prefix: Vec<u8>,
+    /// The characters of each literal among the tokens, not folded.
+    literals: Vec<Vec<u8>>,
 }
 
 /// Splits a pattern into wildcards and folded literals.
 fn tokenize(pattern: &[u8], escape: char, collation: Collation) -> Tokenized {
     let escape = escape.to_string().into_bytes();
     let mut tokens = Vec::new();
-    let mut prefix = Vec::new();
+    let mut literals: Vec<Vec<u8>> = Vec::new();
     let mut rest = pattern;
     while !rest.is_empty() {
         // Take one character. An escape character at the very end stands for itself.
@@ -274,18 +346,20 @@ fn tokenize(pattern: &[u8], escape: char, collation: Collation) -> Tokenized {
             (b"%", Some(Token::AnySequence)) if !is_escaped => {}
             (b"%", _) if !is_escaped => tokens.push(Token::AnySequence),
             (b"_", _) if !is_escaped => tokens.push(Token::AnyCharacter),
-            (_, Some(Token::Literal(literal))) => collation.fold(character, literal),
+            (_, Some(Token::Literal(folded))) => {
+                collation.fold(character, folded);
+                let literal = literals.last_mut().expect("each literal is listed");
+                literal.extend_from_slice(character);
+            }
             _ => {
-                let mut literal = Vec::new();
-                collation.fold(character, &mut literal);
-                tokens.push(Token::Literal(literal));
+                let mut folded = Vec::new();
+                collation.fold(character, &mut folded);
+                tokens.push(Token::Literal(folded));
+                literals.push(character.to_vec());
             }
         }
-        if let [Token::Literal(_)] = tokens[..] {
-            prefix.extend_from_slice(character);
-        }
     }
-    Tokenized { tokens, prefix }
+    Tokenized { tokens, literals }
 }
 
 /// Returns all the texts folded in one buffer, and the offset at which each ends.
@@ -321,4 +395,38 @@ fn character_length(text: &[u8], collation: Collation) -> usize {
     }
     let is_utf8_continuation = |byte: &&u8| *byte & 0xC0 == 0x80;
     1 + text[1..].iter().take_while(is_utf8_continuation).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::types::{Family, Value};
+
+    #[test]
+    fn the_shortcuts_agree_with_folding_each_row() {
+        const PIECES: [&str; 12] = [
+            "退", "货", "一", "⼀", "，", ",", "。", "a", "A", "é", "\0", "и",
+        ];
+        let mut random = fastrand::Rng::with_seed(4);
+        let mut text_of = |pieces: &[&str], most: usize| {
+            let chosen = (0..random.usize(..=most)).map(|_| pieces[random.usize(..pieces.len())]);
+            Value::text(chosen.collect::<String>())
+        };
+        let texts: Vec<Value> = (0..200).map(|_| text_of(&PIECES, 5)).collect();
+        let texts = Vector::from_values(Family::Bytes, &texts);
+        let pattern_pieces = [&PIECES[..], &["%"; 6], &["_"; 2]].concat();
+
+        let mut matches = 0;
+        for _ in 0..80 {
+            let patterns =
+                Vector::constant(&text_of(&pattern_pieces, 4), Family::Bytes, texts.len());
+            for collation in Collation::ALL {
+                let expected = match_row_by_row(&texts, &patterns, '\\', collation);
+                let found = like(&texts, &patterns, '\\', collation).true_mask();
+                assert_eq!(found, expected, "{collation:?} {:?}", patterns.value(0));
+                matches += expected.count_set_bits();
+            }
+        }
+        assert!(matches > 1000);
+    }
 }

@@ -8,6 +8,7 @@
 //! |---|---|
 //! | `build` | constructors that choose types and insert casts |
 //! | `eval` | walks a tree over a batch, and gives a vector |
+//! | `choose` | picks each row from one of two vectors, for the simplest CASE |
 //! | `filter` | finds the rows of a batch that pass a list of conditions |
 //! | `arithmetic`, `compare`, `like`, `cast` | the loops that run those operations on vectors |
 //! | `kernel` | turns a closure over one row into such a loop, for all other scalar functions |
@@ -18,6 +19,7 @@
 mod arithmetic;
 mod build;
 mod cast;
+mod choose;
 mod compare;
 mod display;
 mod eval;
@@ -41,7 +43,7 @@ pub use compare::{Comparison, InList, compare_vectors, rows_that_differ};
 pub use eval::{evaluate, evaluate_all};
 pub use filter::{filter, filter_rows};
 pub use interrupt::Interrupt;
-pub use kernel::{CallId, Kernel, KernelOutput, KernelRow};
+pub use kernel::{Arguments, CallId, Kernel, KernelOutput, KernelRow, VectorForm};
 pub use like::LikePattern;
 pub use truncation::Truncations;
 pub use volatile::evaluate_drawing_once;
@@ -277,6 +279,14 @@ impl Expr {
             ExprKind::Call(ScalarOp::Kernel(kernel), _) => kernel.volatile || kernel.pinned,
             _ => false,
         })
+    }
+
+    /// Whether anything but its result would show for which rows the expression was evaluated, as a
+    /// warning or a variable's new value would.
+    pub fn has_effects(&self) -> bool {
+        let mut may_warn =
+            |node: &Self| matches!(node.kind, ExprKind::Call(ScalarOp::WatchedCast(..), _));
+        self.is_pinned() || self.any(&mut may_warn)
     }
 
     /// Whether some row could make the expression raise an error. Such an expression must not be

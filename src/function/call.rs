@@ -9,8 +9,11 @@ use parking_lot::Mutex;
 
 use super::LockUser;
 use crate::error::{Error, Result, error};
-use crate::expr::{CastMode, Expr, Interrupt, Kernel, KernelOutput, KernelRow};
+use crate::expr::{
+    Arguments, CastMode, Expr, Interrupt, Kernel, KernelOutput, KernelRow, VectorForm,
+};
 use crate::types::{Type, Value};
+use crate::vector::Vector;
 
 /// What a function may know of the session. It does not change during a statement.
 #[derive(Clone, Debug, Default)]
@@ -102,6 +105,7 @@ pub struct Call<'a> {
     strict: bool,
     volatile: bool,
     monotonic: bool,
+    vector_form: Option<VectorForm>,
 }
 
 impl<'a> Call<'a> {
@@ -113,6 +117,7 @@ impl<'a> Call<'a> {
             strict: true,
             volatile: false,
             monotonic: false,
+            vector_form: None,
         }
     }
 
@@ -169,6 +174,16 @@ impl<'a> Call<'a> {
         self
     }
 
+    /// Adds a shortcut that computes a whole batch at once, or returns `None` to leave the batch to
+    /// the kernel. It must give what the kernel would, which `vector_tests.rs` is there to check.
+    pub fn vectorised(
+        mut self,
+        vector_form: impl Fn(&Arguments) -> Option<Vector> + Send + Sync + 'static,
+    ) -> Self {
+        self.vector_form = Some(Box::new(vector_form));
+        self
+    }
+
     /// The value of an argument, if it is given and constant.
     pub fn constant(&self, position: usize) -> Option<Value> {
         self.args.get(position)?.constant_value()
@@ -220,6 +235,7 @@ impl<'a> Call<'a> {
         kernel.strict = self.strict;
         kernel.volatile = self.volatile;
         kernel.monotonic = self.monotonic;
+        kernel.vector_form = self.vector_form;
         kernel.call(self.args, ty)
     }
 }

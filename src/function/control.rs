@@ -7,8 +7,9 @@ use std::cmp::Ordering;
 
 use super::{Call, Function, MANY, Param};
 use crate::error::Result;
-use crate::expr::{Comparison, Expr, KernelRow};
+use crate::expr::{Arguments, Comparison, Expr, KernelRow};
 use crate::types::{Family, Type, temporal};
+use crate::vector::{Vector, simd_map_pairs};
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -191,7 +192,9 @@ fn extreme(call: Call, wanted: Ordering) -> Result<Expr> {
     } else {
         None
     };
-    let call = call.map_args(|arg| arg.cast(ty));
+    let call = call
+        .map_args(|arg| arg.cast(ty))
+        .vectorised(move |arguments| extreme_numbers(arguments, ty.family(), wanted));
 
     // Find the winning argument's position, and copy its value.
     let winner = move |row: KernelRow| winning_position(row, ty, parser, wanted);
@@ -201,6 +204,36 @@ fn extreme(call: Call, wanted: Ordering) -> Result<Expr> {
         Family::Bytes => call.writing(ty, move |row, out| {
             out.extend_from_slice(row.bytes(winner(row)))
         }),
+    }
+}
+
+/// The vector form of GREATEST and LEAST.
+fn extreme_numbers(arguments: &Arguments, family: Family, wanted: Ordering) -> Option<Vector> {
+    let later_positions = 1..arguments.count();
+    match family {
+        Family::Exact => {
+            let mut best = arguments.ints(0)?;
+            for position in later_positions {
+                best = winners(&best, &arguments.ints(position)?, wanted).into();
+            }
+            Some(Vector::from_i64s(best.into_owned()))
+        }
+        Family::Float => {
+            let mut best = arguments.floats(0);
+            for position in later_positions {
+                best = winners(&best, &arguments.floats(position), wanted).into();
+            }
+            Vector::from_finite(best.into_owned())
+        }
+        Family::Bytes => None,
+    }
+}
+
+fn winners<T: Copy + Default + PartialOrd>(earlier: &[T], later: &[T], wanted: Ordering) -> Vec<T> {
+    if wanted == Ordering::Greater {
+        simd_map_pairs(earlier, later, |a, b| if b > a { b } else { a })
+    } else {
+        simd_map_pairs(earlier, later, |a, b| if b < a { b } else { a })
     }
 }
 

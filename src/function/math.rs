@@ -10,7 +10,7 @@ use super::{Call, Function, Param};
 use crate::error::{Result, bail};
 use crate::expr::{ArithmeticOp, Expr};
 use crate::types::{Family, Type, Value};
-use crate::vector::Vector;
+use crate::vector::{Vector, simd_map};
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -142,8 +142,12 @@ pub const FUNCTIONS: &[Function] = &[
 ];
 
 /// Binds a function from one double to another.
-fn of_double(call: Call, apply: impl Fn(f64) -> f64 + Send + Sync + 'static) -> Result<Expr> {
+fn of_double(
+    call: Call,
+    apply: impl Fn(f64) -> f64 + Copy + Send + Sync + 'static,
+) -> Result<Expr> {
     call.cast_args(&[Param::Float])
+        .vectorised(move |arguments| Vector::from_finite(simd_map(&arguments.floats(0), apply)))
         .returning(Type::DOUBLE, move |row| apply(row.float(0)))
 }
 
@@ -164,8 +168,15 @@ fn abs(call: Call) -> Result<Expr> {
             single: false,
             scale,
         };
-        return call.returning(double, |row| row.float(0).abs());
+        return call
+            .vectorised(|arguments| Vector::from_finite(simd_map(&arguments.floats(0), f64::abs)))
+            .returning(double, |row| row.float(0).abs());
     }
+    let call = call.vectorised(|arguments| {
+        let values = arguments.ints(0)?;
+        let fits = !values.contains(&i64::MIN);
+        fits.then(|| Vector::from_i64s(simd_map(&values, i64::wrapping_abs)))
+    });
 
     // Only a signed integer can overflow: the least BIGINT has no positive counterpart.
     if ty.is_integer() && !ty.is_unsigned() {
@@ -194,7 +205,13 @@ fn modulo(call: Call) -> Result<Expr> {
 fn pow(call: Call) -> Result<Expr> {
     call.cast_args(&[Param::Float])
         .returning(Type::DOUBLE, |row| {
-            let power = row.float(0).powf(row.float(1));
+            let base = row.float(0);
+            let exponent = row.float(1);
+            let power = if exponent == 2.0 {
+                base * base
+            } else {
+                base.powf(exponent)
+            };
             if !power.is_finite() {
                 bail!(OutOfRange, "DOUBLE value is out of range in 'pow'");
             }

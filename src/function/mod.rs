@@ -46,6 +46,7 @@
 //! | `call` | [`Call`], whose methods are the steps of binding |
 //! | `prepared` | arguments that are compiled before use, such as patterns and formats |
 //! | `manual` | the test that generates `docs/functions.md` |
+//! | `vector_tests` | the test that compares each [`Call::vectorised`] function with its kernel |
 //! | all others | the functions themselves, as [`FAMILIES`] lists them |
 
 mod bits;
@@ -65,6 +66,8 @@ mod rounding;
 mod session;
 mod spatial;
 mod string;
+#[cfg(test)]
+mod vector_tests;
 
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;

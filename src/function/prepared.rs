@@ -49,13 +49,19 @@ impl<T> Prepared<T> {
 
     /// The compiled argument for one row. A constant is borrowed, so that workers do not contend
     /// for its reference count.
+    #[inline]
     pub fn get(&self, row: KernelRow) -> Result<Cow<'_, Arc<T>>> {
-        if let Some(constant) = &self.constant {
-            return Ok(Cow::Borrowed(constant));
+        match &self.constant {
+            Some(constant) => Ok(Cow::Borrowed(constant)),
+            None => self
+                .compile_cached(row.bytes(self.position))
+                .map(Cow::Owned),
         }
-        let source = row.bytes(self.position);
+    }
+
+    fn compile_cached(&self, source: &[u8]) -> Result<Arc<T>> {
         if let Some(cached) = self.cache.lock().get(source) {
-            return Ok(Cow::Owned(cached.clone()));
+            return Ok(cached.clone());
         }
 
         // Compile before taking the lock, so that other workers need not wait.
@@ -65,6 +71,6 @@ impl<T> Prepared<T> {
             cache.clear();
         }
         cache.insert(source.to_vec(), compiled.clone());
-        Ok(Cow::Owned(compiled))
+        Ok(compiled)
     }
 }

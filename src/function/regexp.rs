@@ -3,8 +3,8 @@
 //! A pattern matches anywhere in the text. It ignores case if the collation does, unless a flag
 //! says otherwise.
 //!
-//! The crate cannot be stopped within a search. So the statement's [`Interrupt`] is checked before
-//! each one, and a long text is searched on a thread that the statement can abandon.
+//! The crate cannot be stopped within a search. So the statement's [`Interrupt`] is checked between
+//! searches, and a long text is searched on a thread that the statement can abandon.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -51,6 +51,9 @@ const PATTERN: usize = 1;
 /// A search may take time that is quadratic in its text. From this length on, that can be long enough
 /// to notice.
 const LONG_TEXT_BYTES: usize = 8 << 10;
+
+/// Reading the clock takes as long as a short search, so it is done for one row in this many.
+const ROWS_PER_CHECK: usize = 16;
 
 /// POSIX classes and their Unicode equivalents. In MySQL these classes cover all of Unicode, but in
 /// the regex crate they cover only ASCII.
@@ -147,6 +150,9 @@ impl Pattern {
     ) -> Result<T> {
         let regex = self.regex.get(row)?;
         let text = row.text(0);
+        if row.number().is_multiple_of(ROWS_PER_CHECK) || text.len() >= LONG_TEXT_BYTES {
+            self.interrupt.check()?;
+        }
         if text.len() < LONG_TEXT_BYTES {
             return work(Search {
                 regex: &regex,
@@ -194,7 +200,6 @@ struct Search<'a> {
 
 impl<'a> Search<'a> {
     fn is_match(self) -> Result<bool> {
-        self.interrupt.check()?;
         self.regex.is_match(self.text).map_err(regex_error)
     }
 

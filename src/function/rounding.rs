@@ -6,9 +6,10 @@ use arrow::datatypes::i256;
 
 use super::{Call, Function, Param};
 use crate::error::{Error, Result, error};
-use crate::expr::Expr;
+use crate::expr::{Arguments, Expr};
 use crate::types::number::{self, Rounding};
 use crate::types::{Family, MAX_SCALE, Type};
+use crate::vector::{Vector, simd_map};
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -85,6 +86,7 @@ fn round(call: Call, rounding: Rounding) -> Result<Expr> {
             single: false,
             scale,
         };
+        let call = call.vectorised(move |arguments| round_floats(arguments, rounding));
         return call.returning(ty, move |row| {
             round_float(row.float(0), row.int_or(1, 0), rounding)
         });
@@ -95,6 +97,14 @@ fn round(call: Call, rounding: Rounding) -> Result<Expr> {
     let range = integer_range(ty);
     let stored_scale = arg_type.stored_scale();
     let result_scale = ty.scale();
+    let call = call.vectorised(move |arguments| {
+        round_decimals(
+            arguments,
+            stored_scale.checked_sub(result_scale)?,
+            result_scale,
+            rounding,
+        )
+    });
     call.returning(ty, move |row| {
         round_exact(
             row.exact(0),
@@ -105,6 +115,41 @@ fn round(call: Call, rounding: Rounding) -> Result<Expr> {
         )
         .filter(|rounded| range.as_ref().is_none_or(|range| range.contains(rounded)))
         .ok_or_else(|| out_of_range(ty))
+    })
+}
+
+/// The vector form for exact values that only lose their last `dropped_digits`, and so cannot overflow.
+fn round_decimals(
+    arguments: &Arguments,
+    dropped_digits: u8,
+    result_scale: u8,
+    rounding: Rounding,
+) -> Option<Vector> {
+    if arguments.constant_int_or(1, 0)? < result_scale.into() {
+        return None;
+    }
+    let values = arguments.ints(0)?;
+
+    // The compiler turns a division by a constant into a multiplication, so the usual ones are spelt out.
+    let rounded = match 10_i64.checked_pow(dropped_digits.into())? {
+        10 => simd_map(&values, |value| rounding.divide(value, 10)),
+        100 => simd_map(&values, |value| rounding.divide(value, 100)),
+        1000 => simd_map(&values, |value| rounding.divide(value, 1000)),
+        power => simd_map(&values, |value| rounding.divide(value, power)),
+    };
+    Some(Vector::from_i64s(rounded))
+}
+
+/// The vector form for doubles that are rounded to a constant number of decimals, which is not negative.
+fn round_floats(arguments: &Arguments, rounding: Rounding) -> Option<Vector> {
+    let decimals = u32::try_from(arguments.constant_int_or(1, 0)?).ok()?;
+    let power = 10_f64.powf(decimals.into());
+    let values = arguments.floats(0);
+    Vector::from_finite(match rounding {
+        Rounding::Nearest => simd_map(&values, |value| (value * power).round_ties_even() / power),
+        Rounding::TowardZero => simd_map(&values, |value| (value * power).trunc() / power),
+        Rounding::Down => simd_map(&values, f64::floor),
+        Rounding::Up => simd_map(&values, f64::ceil),
     })
 }
 

@@ -5,7 +5,7 @@ use itertools::Itertools;
 
 use crate::error::Result;
 use crate::expr::ColumnSet;
-use crate::plan::{Operator, Plan, Query, Union, WindowFunction};
+use crate::plan::{Operator, Plan, Query, Rollup, Union, WindowFunction};
 
 pub fn run(query: &mut Query) -> Result<()> {
     let result_columns = query.outputs.iter().map(|output| output.id).collect();
@@ -53,9 +53,10 @@ fn drop_unneeded(operator: &mut Operator, needed: &ColumnSet) {
             access.columns.retain(|column| needed.contains(&column.id))
         }
         Operator::Compute(projections) => projections.retain(|column| needed.contains(&column.id)),
-        Operator::Aggregate(aggregate) => {
-            aggregate.calls.retain(|column| needed.contains(&column.id))
-        }
+        Operator::Aggregate(aggregate)
+        | Operator::Rollup(Rollup {
+            finest: aggregate, ..
+        }) => aggregate.calls.retain(|column| needed.contains(&column.id)),
         Operator::Window(window) => window.calls.retain(|column| {
             let assigns_variables =
                 matches!(column.call.function, WindowFunction::Sequential { .. });

@@ -246,6 +246,7 @@ impl<'a> Domain<'a> {
                 id: row_number,
                 call,
             }],
+            top: None,
         };
 
         let compare_row_number = |comparison: Comparison, bound: usize| {
@@ -340,6 +341,7 @@ fn share_unrepeatable_parts(plan: &mut Plan, columns: &mut QueryColumns) {
         key: columns.add(Type::Null),
         name: "outer rows".into(),
         columns: plan.columns().into_iter().collect(),
+        is_optional: false,
     };
     *plan = plan.take().then(Operator::Shared(shared));
 }

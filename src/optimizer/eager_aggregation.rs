@@ -6,28 +6,36 @@
 //!
 //! Only the aggregate calls read `orders` here, so its rows can first be counted for each
 //! `o.customer`. Far fewer rows then move and are joined, and the upper aggregate adds up the counts.
+//! A group key that comes from `orders` is a key of the lower aggregate too.
 
 use itertools::Itertools;
 
 use super::decorrelate::restore_empty_results;
 use super::estimate::{annotate, distinct_values};
-use super::split_aggregate::split_calls;
 use crate::error::Result;
-use crate::expr::{ColumnSet, Expr};
+use crate::expr::{ColumnSet, Expr, ScalarOp};
 use crate::plan::{
     Aggregate, AggregateCall, AggregateFunction, Join, JoinKind, Operator, Plan, Projection, Query,
-    QueryColumns, Side,
+    QueryColumns, Rollup, Side, split_calls,
 };
+use crate::types::{MAX_PRECISION, Type};
 
 /// Grouping early is worth its own cost only if it leaves at most this share of the input's rows.
 const MAX_GROUP_SHARE: f64 = 0.125;
+
+/// This share will do if the other input has strings among the group keys, which are dear to group by.
+const MAX_GROUP_SHARE_UNDER_STRINGS: f64 = 0.25;
 
 /// A join that gives less than this share of the input's rows drops them more cheaply by itself.
 const MIN_JOINED_SHARE: f64 = 0.5;
 
 pub fn run(query: &mut Query) -> Result<()> {
     query.plan.rewrite(&mut |plan| {
-        let Operator::Aggregate(aggregate) = &mut plan.operator else {
+        let (Operator::Aggregate(aggregate)
+        | Operator::Rollup(Rollup {
+            finest: aggregate, ..
+        })) = &mut plan.operator
+        else {
             return;
         };
         for side in Side::BOTH {
@@ -51,19 +59,27 @@ fn group_early(
         return false;
     };
     let is_padded = join.kind.pads(side);
-    let Some(keys) = early_keys(aggregate, join, side, &input.input(side).columns()) else {
+    let side_columns = input.input(side).columns();
+    let Some(mut keys) = early_keys(aggregate, join, side, &side_columns) else {
         return false;
     };
+    let group_keys = aggregate.keys.iter().map(|key| &key.value);
+    let (own_keys, other_keys): (Vec<&Expr>, Vec<&Expr>) =
+        group_keys.partition(|key| key.uses_any(&side_columns));
 
     // Weigh the groups against the rows that they would replace.
     annotate(input, columns);
     let grouped = input.input(side);
-    let groups: f64 = keys
-        .iter()
-        .map(|key| distinct_values(&key.value, grouped, columns))
+    let all_keys = keys.iter().map(|key| &key.value).chain(own_keys).unique();
+    let groups: f64 = all_keys
+        .map(|key| distinct_values(key, grouped, columns))
         .product();
-    if groups > MAX_GROUP_SHARE * grouped.rows() || input.rows() < MIN_JOINED_SHARE * grouped.rows()
-    {
+    let max_share = if other_keys.iter().any(|key| key.ty.is_string()) {
+        MAX_GROUP_SHARE_UNDER_STRINGS
+    } else {
+        MAX_GROUP_SHARE
+    };
+    if groups > max_share * grouped.rows() || input.rows() < MIN_JOINED_SHARE * grouped.rows() {
         return false;
     }
 
@@ -71,6 +87,14 @@ fn group_early(
     let Some(calls) = split_calls(&aggregate.calls, columns) else {
         return false;
     };
+    for key in &mut aggregate.keys {
+        let is_lower_key = keys.iter().any(|lower| lower.column() == key.value);
+        if key.value.uses_any(&side_columns) && !is_lower_key {
+            let lower_key = columns.project(key.value.clone());
+            key.value = lower_key.column();
+            keys.push(lower_key);
+        }
+    }
     let mut lower = Aggregate {
         keys,
         calls: calls.lower,
@@ -89,7 +113,7 @@ fn group_early(
     true
 }
 
-/// The keys to group one side of `join` by, or `None` if grouping it would change the answer.
+/// The join keys to group one side of `join` by, or `None` if grouping it would change the answer.
 fn early_keys(
     aggregate: &Aggregate,
     join: &Join,
@@ -107,10 +131,14 @@ fn early_keys(
     if aggregate.calls.is_empty() || !calls.all(|call| can_move(call, side_columns, is_padded)) {
         return None;
     }
-    let group_keys = aggregate.keys.iter().map(|key| &key.value);
-    if group_keys
-        .chain(&join.conditions)
-        .any(|expr| expr.uses_any(side_columns))
+    let can_stay_or_move = |key: &Projection| {
+        let key = &key.value;
+        let can_move = !is_padded && key.uses_only(side_columns) && !may_fail(key);
+        can_move || !key.uses_any(side_columns)
+    };
+    let mut conditions = join.conditions.iter();
+    if !aggregate.keys.iter().all(can_stay_or_move)
+        || conditions.any(|condition| condition.uses_any(side_columns))
     {
         return None;
     }
@@ -132,7 +160,7 @@ fn can_move(call: &AggregateCall, side_columns: &ColumnSet, is_padded: bool) -> 
     let reads_only_side = call
         .args
         .iter()
-        .all(|arg| arg.uses_only(side_columns) && !arg.may_fail());
+        .all(|arg| arg.uses_only(side_columns) && !may_fail(arg));
 
     // A padded row will have no group below the join. So the call must be one that ignores such a
     // row, as COUNT(o.id) does and COUNT(*) does not.
@@ -143,4 +171,15 @@ fn can_move(call: &AggregateCall, side_columns: &ColumnSet, is_padded: bool) -> 
             .any(|arg| arg.propagates_nulls_of(side_columns));
 
     reads_only_side && ignores_padding && call.function != AggregateFunction::AnyValue
+}
+
+/// Works like [`Expr::may_fail`], but knows that a decimal whose type has digits to spare cannot overflow.
+fn may_fail(expr: &Expr) -> bool {
+    let has_spare_digits = matches!(expr.ty, Type::Decimal { .. })
+        && expr.ty.whole_digits() + expr.ty.stored_scale() < MAX_PRECISION;
+    match expr.as_call() {
+        Some((ScalarOp::Arithmetic(_), args)) if has_spare_digits => args.iter().any(may_fail),
+        Some((ScalarOp::Cast(_), [arg])) if has_spare_digits && arg.ty.is_number() => may_fail(arg),
+        _ => expr.may_fail(),
+    }
 }

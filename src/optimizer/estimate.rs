@@ -67,6 +67,16 @@ fn operator_rows(plan: &Plan, columns: &QueryColumns) -> f64 {
             let combinations: f64 = aggregate.keys.iter().map(values_of).product();
             combinations.min(input_rows)
         }
+        Operator::Rollup(rollup) => {
+            let mut groups = least_rows;
+            let mut all_groups = groups;
+            for key in &rollup.finest.keys {
+                groups =
+                    input_rows.min(groups * distinct_values(&key.value, &plan.inputs[0], columns));
+                all_groups += groups;
+            }
+            all_groups
+        }
         Operator::Sort(sort) => sort
             .top
             .map_or(input_rows, |top| input_rows.min(top as f64)),
@@ -178,6 +188,7 @@ fn column_distinct_values(id: ColumnId, plan: &Plan, columns: &QueryColumns) -> 
         }
         Operator::Compute(projections) => projections,
         Operator::Aggregate(aggregate) => &aggregate.keys,
+        Operator::Rollup(rollup) => &rollup.finest.keys,
         _ => &[],
     };
     match Projection::find(projections, id) {

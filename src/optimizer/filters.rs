@@ -40,7 +40,7 @@ pub fn run(query: &mut Query) -> Result<()> {
 }
 
 /// Returns `plan` filtered by `conditions`, with those and its own pushed down.
-fn push(mut plan: Plan, conditions: Vec<Expr>) -> Plan {
+pub fn push(mut plan: Plan, conditions: Vec<Expr>) -> Plan {
     // A volatile condition, such as `RAND() < 0.5`, must run once for each row at its own place.
     // So must one that could fail for a row that a join below it drops.
     let (pinned, movable): (Vec<Expr>, Vec<Expr>) = conditions
@@ -87,7 +87,14 @@ fn push(mut plan: Plan, conditions: Vec<Expr>) -> Plan {
             });
         }
         Operator::Union(union) => push_into_branches(union, movable, &mut destinations),
-        Operator::Join(join) => push_through_join(join, &plan.inputs, movable, &mut destinations),
+        Operator::Join(join) => {
+            push_through_join(join, &plan.inputs, movable, &mut destinations);
+            for side in Side::BOTH {
+                if !join.kind.keeps_unmatched(side) {
+                    simplify_outer_joins_in(&mut plan.inputs[side.index()], &join.conditions);
+                }
+            }
+        }
         _ => destinations.above.extend(movable),
     }
 
@@ -247,6 +254,26 @@ fn simplify_outer_join(mut kind: JoinKind, above: &[Expr], columns: &[ColumnSet;
         }
     }
     kind
+}
+
+/// Simplifies the outer joins whose rows reach the top of `plan`, given that a join above drops the
+/// rows that fail its `conditions`. Those read both of its sides, and so are not pushed down.
+fn simplify_outer_joins_in(plan: &mut Plan, conditions: &[Expr]) {
+    match &mut plan.operator {
+        Operator::Join(join) if join.kind.gives_pairs() => {
+            if join.kind != JoinKind::Inner {
+                let columns = Side::BOTH.map(|side| plan.inputs[side.index()].columns());
+                join.kind = simplify_outer_join(join.kind, conditions, &columns);
+            }
+            for side in Side::BOTH.into_iter().filter(|&side| !join.kind.pads(side)) {
+                simplify_outer_joins_in(&mut plan.inputs[side.index()], conditions);
+            }
+        }
+        Operator::Filter(_) | Operator::Compute(_) => {
+            simplify_outer_joins_in(&mut plan.inputs[0], conditions)
+        }
+        _ => {}
+    }
 }
 
 /// Whether `condition` cannot be true when all of `columns` are NULL.

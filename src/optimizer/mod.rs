@@ -25,6 +25,7 @@
 //! | `prune` | static partition pruning |
 //! | `region`, `interval` | the values that conditions allow a partition key, for pruning |
 //! | `date_gaps` | the partly zero dates that lie between the days of the calendar, for pruning |
+//! | `shared_ctes` | whether a CTE that is read several times is computed once |
 //! | `temp_tables` | turning the copies of a shared subquery into one temp table |
 //! | `join_order` | choosing the order of joins |
 //! | `join_graph`, `relation_set` | the relations and conditions that the order is chosen from |
@@ -32,7 +33,8 @@
 //! | `join_sides` | each join's build side and keys |
 //! | `group_keys` | dropping GROUP BY keys that depend on others |
 //! | `eager_aggregation` | grouping a join's input before the join |
-//! | `split_aggregate` | splitting an aggregate in two, and taking DISTINCT out of calls |
+//! | `split_aggregate` | taking DISTINCT out of calls |
+//! | `sorts` | dropping the sorts whose order nothing can see |
 //! | `limits` | limit pushdown |
 //! | `columns` | column pruning |
 //! | `access` | the index by which each scan finds its rows, and the joins that look rows up |
@@ -63,7 +65,9 @@ mod not_null;
 mod prune;
 mod region;
 mod relation_set;
+mod shared_ctes;
 mod simplify;
+mod sorts;
 mod split_aggregate;
 mod temp_tables;
 
@@ -112,6 +116,7 @@ pub const PASSES: &[Pass] = &[
     optional("reduce_group_keys", group_keys::run),
     optional("split_distinct", split_aggregate::split_distinct),
     optional("aggregate_early", eager_aggregation::run),
+    optional("drop_sorts", sorts::run),
     optional("push_limits", limits::run),
     // Give every operator the row estimate and the output columns that distribution needs.
     required("estimate", estimate::run),
@@ -130,6 +135,7 @@ pub fn optimize(query: &mut Query, is_disabled: impl Fn(&str) -> bool) -> Result
     }
 
     // The passes know only plain joins, and plans that have one reader.
+    shared_ctes::choose(&mut query.plan);
     temp_tables::unmark_lone_copies(&mut query.plan);
     decorrelate::run(query)?;
     let tables = temp_tables::extract(&mut query.plan);

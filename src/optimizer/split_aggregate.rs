@@ -1,36 +1,10 @@
-//! Splits one aggregate into a lower and an upper one, and uses that to take DISTINCT out of calls.
+//! Takes DISTINCT out of calls, by splitting their aggregate into a lower and an upper one.
 
 use itertools::Itertools;
 
 use crate::error::Result;
 use crate::expr::Expr;
-use crate::plan::{Aggregate, AggregateColumn, Operator, Plan, Projection, Query, QueryColumns};
-
-/// Aggregate calls, each split in two.
-pub struct SplitCalls {
-    /// These compute partial results, in new columns.
-    pub lower: Vec<AggregateColumn>,
-    /// These combine the partial results, in the columns of the original calls.
-    pub upper: Vec<AggregateColumn>,
-}
-
-/// Splits each of `calls` in two, or gives `None` if one of them cannot run in two phases.
-pub fn split_calls(calls: &[AggregateColumn], columns: &mut QueryColumns) -> Option<SplitCalls> {
-    let mut lower = Vec::new();
-    let mut upper = Vec::new();
-    for AggregateColumn { id, call } in calls {
-        let partial = columns.add(call.ty);
-        upper.push(AggregateColumn {
-            id: *id,
-            call: call.second_phase(partial)?,
-        });
-        lower.push(AggregateColumn {
-            id: partial,
-            call: call.clone(),
-        });
-    }
-    Some(SplitCalls { lower, upper })
-}
+use crate::plan::{Aggregate, Operator, Plan, Projection, Query, QueryColumns, split_calls};
 
 /// Turns `COUNT(DISTINCT x) ... GROUP BY k` into a plain count over `GROUP BY k, x`.
 ///

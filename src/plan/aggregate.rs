@@ -1,6 +1,6 @@
 //! GROUP BY, and the aggregate functions that the executor computes.
 
-use super::{Projection, SortKey};
+use super::{Projection, QueryColumns, SortKey};
 use crate::expr::Expr;
 use crate::types::{Type, Value};
 use crate::vector::ColumnId;
@@ -20,6 +20,67 @@ impl Aggregate {
     pub fn is_scalar(&self) -> bool {
         self.keys.is_empty() && !self.partial
     }
+
+    /// The aggregate that combines this one's partial results, if all of its calls allow one. Both
+    /// phases give their results under the same column ids.
+    pub fn second_phase(&self) -> Option<Self> {
+        let mut calls = Vec::new();
+        for AggregateColumn { id, call } in &self.calls {
+            calls.push(AggregateColumn {
+                id: *id,
+                call: call.second_phase(*id)?,
+            });
+        }
+        Some(Self {
+            keys: self.keys.iter().map(Projection::passed_on).collect(),
+            calls,
+            partial: false,
+        })
+    }
+
+    /// The columns that it gives: its keys, and then its calls.
+    pub fn columns(&self) -> impl Iterator<Item = ColumnId> {
+        let keys = self.keys.iter().map(|key| key.id);
+        keys.chain(self.calls.iter().map(|column| column.id))
+    }
+}
+
+/// The first phase of `GROUP BY ... WITH ROLLUP`. It groups its input by all the keys, then groups those
+/// groups by all but the last key, and so on down to none. So only the first step reads every row.
+///
+/// Each task does that for its own rows, and an ordinary aggregate above combines their results.
+#[derive(Clone, Debug)]
+pub struct Rollup {
+    /// The grouping by all the keys. In a row that is grouped by fewer, the others are NULL.
+    pub finest: Aggregate,
+    /// The column that has the number of keys by which a row is grouped.
+    pub length: ColumnId,
+}
+
+/// Aggregate calls, each split in two.
+pub struct SplitCalls {
+    /// These compute partial results, in new columns.
+    pub lower: Vec<AggregateColumn>,
+    /// These combine the partial results, in the columns of the original calls.
+    pub upper: Vec<AggregateColumn>,
+}
+
+/// Splits each of `calls` in two, or gives `None` if one of them cannot run in two phases.
+pub fn split_calls(calls: &[AggregateColumn], columns: &mut QueryColumns) -> Option<SplitCalls> {
+    let mut lower = Vec::new();
+    let mut upper = Vec::new();
+    for AggregateColumn { id, call } in calls {
+        let partial = columns.add(call.ty);
+        upper.push(AggregateColumn {
+            id: *id,
+            call: call.second_phase(partial)?,
+        });
+        lower.push(AggregateColumn {
+            id: partial,
+            call: call.clone(),
+        });
+    }
+    Some(SplitCalls { lower, upper })
 }
 
 /// A column, and the aggregate call that gives its values.

@@ -15,7 +15,7 @@
 //! | `access` | how a scan finds its rows: by which index, and in which ranges |
 //! | `write` | the operators that change and lock rows |
 //! | `join` | joins' kinds, sides and keys |
-//! | `aggregate` | GROUP BY and the aggregate functions |
+//! | `aggregate` | GROUP BY, ROLLUP and the aggregate functions |
 //! | `window` | window functions and their frames |
 //! | `exchange` | how rows move from one job to the next, and why |
 //! | `temp_table` | subqueries that are evaluated once and read in several places |
@@ -50,7 +50,9 @@ use crate::vector::{Batch, ColumnId};
 pub use access::{
     AccessPath, Basis, FirstRows, KeySelection, KeySource, Lookup, RejectedIndex, Rejection,
 };
-pub use aggregate::{Aggregate, AggregateCall, AggregateColumn, AggregateFunction};
+pub use aggregate::{
+    Aggregate, AggregateCall, AggregateColumn, AggregateFunction, Rollup, SplitCalls, split_calls,
+};
 pub use exchange::{
     Distribution, Exchange, ExchangeFilter, ExchangeReason, JoinNumber, JoinStrategy, Obstacle,
     Placement, Route,
@@ -209,6 +211,7 @@ impl Plan {
     pub fn visible_inputs(&self) -> &[Self] {
         match &self.operator {
             Operator::Aggregate(_)
+            | Operator::Rollup(_)
             | Operator::Union(_)
             | Operator::Recursion(_)
             | Operator::Shared(_) => &[],
@@ -296,6 +299,7 @@ impl Plan {
             Operator::Filter(_)
             | Operator::Compute(_)
             | Operator::Aggregate(_)
+            | Operator::Rollup(_)
             | Operator::Window(_)
             | Operator::Sort(_)
             | Operator::Limit(_)

@@ -1,8 +1,8 @@
 //! The kinds of operator, and what is common to them all: their expressions, columns and names.
 
 use super::{
-    Aggregate, Exchange, FileScan, FrameEdge, Join, JoinKind, LockAction, PxOperator, Route,
-    RowLocks, Scan, Shared, TempTableAccess, Values, Window, Write,
+    Aggregate, Exchange, FileScan, FrameEdge, Join, JoinKind, LockAction, PxOperator, Rollup,
+    Route, RowLocks, Scan, Shared, TempTableAccess, Values, Window, Write,
 };
 use crate::expr::Expr;
 use crate::vector::ColumnId;
@@ -23,6 +23,7 @@ pub enum Operator {
     Compute(Vec<Projection>),
     Join(Join),
     Aggregate(Aggregate),
+    Rollup(Rollup),
     Window(Window),
     Sort(Sort),
     Limit(Limit),
@@ -167,14 +168,15 @@ macro_rules! list_expressions {
                     all.extend(conditions);
                     all.extend(null_aware);
                 }
-                Self::Aggregate(Aggregate { keys, calls, .. }) => {
+                Self::Aggregate(Aggregate { keys, calls, .. })
+                | Self::Rollup(Rollup { finest: Aggregate { keys, calls, .. }, .. }) => {
                     all.extend(keys.$iter().map(|key| &$($mutable)? key.value));
                     for column in calls {
                         all.extend(column.call.args.$iter());
                         all.extend(column.call.order.$iter().map(|key| &$($mutable)? key.value));
                     }
                 }
-                Self::Window(Window { partition, order, calls }) => {
+                Self::Window(Window { partition, order, calls, .. }) => {
                     all.extend(partition);
                     all.extend(order.$iter().map(|key| &$($mutable)? key.value));
                     for column in calls {
@@ -229,11 +231,8 @@ impl Operator {
                 kind: JoinKind::Mark(_, mark),
                 ..
             }) => vec![*mark],
-            Self::Aggregate(aggregate) => {
-                let keys = aggregate.keys.iter().map(|key| key.id);
-                let calls = aggregate.calls.iter().map(|column| column.id);
-                keys.chain(calls).collect()
-            }
+            Self::Aggregate(aggregate) => aggregate.columns().collect(),
+            Self::Rollup(rollup) => rollup.finest.columns().chain([rollup.length]).collect(),
             Self::Window(window) => window.calls.iter().map(|column| column.id).collect(),
             Self::Union(union) | Self::Recursion(Recursion { union, .. }) => union.columns.clone(),
             Self::WorkTable(table) => table.columns.clone(),
@@ -271,6 +270,7 @@ impl Operator {
             Self::Aggregate(aggregate) if aggregate.keys.is_empty() => "SCALAR GROUP BY",
             Self::Aggregate(aggregate) if aggregate.calls.is_empty() => "HASH DISTINCT",
             Self::Aggregate(_) => "HASH GROUP BY",
+            Self::Rollup(_) => "HASH ROLLUP",
             Self::Window(_) => "WINDOW FUNCTION",
             Self::Sort(Sort { top: Some(_), .. }) => "TOP-N SORT",
             Self::Sort(_) => "SORT",

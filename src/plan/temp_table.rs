@@ -2,11 +2,12 @@
 //!
 //! A CTE is normally bound anew at each use, and decorrelation may copy a part of the outer query.
 //! Each copy is then optimized for its own reader. That is right only if all copies are sure to give
-//! the same rows, which `RAND()` or a LIMIT among ties is not. Such copies are marked as [`Shared`].
+//! the same rows, which `RAND()` or a LIMIT among ties is not. Such copies are marked as [`Shared`],
+//! and so are those of a CTE that is dear to compute.
 //! The optimizer keeps one of them as a [`TempTable`], and puts a [`TempTableAccess`] in each one's
 //! place. A temp table runs as a job that has several readers.
 
-use super::{AggregateFunction, FrameEdge, Operator, Plan, WindowCall, WindowFunction};
+use super::{AggregateFunction, FrameEdge, Operator, Plan, Rollup, WindowCall, WindowFunction};
 use crate::expr::Expr;
 use crate::types::{Collation, Family, Type};
 use crate::vector::ColumnId;
@@ -21,6 +22,8 @@ pub struct Shared {
     pub name: String,
     /// The columns that can be read above the mark. They correspond by position between the copies.
     pub columns: Vec<ColumnId>,
+    /// The copies would give the same rows anyway, so they share a temp table only if that saves work.
+    pub is_optional: bool,
 }
 
 /// A position in a query's list of temp tables.
@@ -67,7 +70,9 @@ impl Plan {
     /// Whether two copies of this plan are sure to give the same rows, however each is optimized.
     pub fn is_repeatable(&self, sameness: Sameness) -> bool {
         // Every copy of a mark reads the same temp table.
-        if let Operator::Shared(_) = self.operator {
+        if let Operator::Shared(shared) = &self.operator
+            && !shared.is_optional
+        {
             return true;
         }
         self.operator.is_repeatable(sameness)
@@ -108,7 +113,10 @@ impl Operator {
 
         match self {
             Self::Limit(_) => false,
-            Self::Aggregate(aggregate) => {
+            Self::Aggregate(aggregate)
+            | Self::Rollup(Rollup {
+                finest: aggregate, ..
+            }) => {
                 let mut calls = aggregate.calls.iter().map(|column| &column.call);
                 let keys_are_exact = !aggregate
                     .keys

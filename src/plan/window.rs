@@ -11,6 +11,8 @@ pub struct Window {
     pub partition: Vec<Expr>,
     pub order: Vec<SortKey>,
     pub calls: Vec<WindowColumn>,
+    /// When this is set, a filter above drops the rows whose rank in their partition is greater.
+    pub top: Option<usize>,
 }
 
 /// A column, and the window call that gives its values.

@@ -1,13 +1,16 @@
 //! Collations, which decide when two strings are equal and which of them comes first.
 //!
 //! A collation gives each character a *weight*, and compares strings by their weights. Those that
-//! follow the Unicode Collation Algorithm leave the work to `uca.rs`. The name of a collation that
+//! follow the Unicode Collation Algorithm leave the work to `uca`. The name of a collation that
 //! shoal lacks is mapped to the nearest that it has.
 
 use std::cmp::Ordering;
 use std::sync::LazyLock;
 
+use itertools::Itertools;
+
 use super::Charset;
+use super::plain_text::{self, is_plain};
 use super::uca::{self, Strength};
 
 /// A rule for comparing strings. When two of equal standing meet, the later variant applies.
@@ -198,13 +201,54 @@ impl Collation {
             strength.fold(text, out);
         } else if self != Self::GeneralCi {
             out.extend_from_slice(text);
-        } else if text.is_ascii() {
+        } else if text.is_ascii() || is_plain(text) {
             out.extend(text.iter().map(u8::to_ascii_uppercase));
         } else {
-            for character in String::from_utf8_lossy(text).chars() {
+            for character in plain_text::characters(text) {
                 let weight = Self::weight(character);
                 out.extend_from_slice(weight.encode_utf8(&mut [0; 4]).as_bytes());
             }
+        }
+    }
+
+    /// Whether [`Self::fold`] changes nothing in plain text but the case of its letters.
+    pub fn folds_plain_text_by_case(self) -> bool {
+        matches!(self.strength(), None | Some(Strength::Primary))
+    }
+
+    /// Whether no other character is equal to this one, so that a search can look for its bytes.
+    /// The answer may be false where that is not known.
+    pub fn has_one_spelling(self, character: char) -> bool {
+        match self {
+            Self::Bin | Self::Bin0900 | Self::Binary => true,
+            Self::GeneralCi => plain_text::HAN.contains(&character),
+            _ => uca::has_one_spelling(character),
+        }
+    }
+
+    /// Whether strings are equal only if their bytes are, but for any padding.
+    #[inline]
+    pub fn is_bytewise(self) -> bool {
+        matches!(self, Self::Bin | Self::Bin0900 | Self::Binary)
+    }
+
+    /// Appends bytes that are the same for equal strings, and seldom for others. For plain text they
+    /// are the text itself, in upper case and without padding, so a hash need not call this for it.
+    pub fn write_plain_form(self, text: &[u8], out: &mut Vec<u8>) {
+        match (self.strength(), self.pads()) {
+            (None, _) => self.write_key(text, out),
+            (Some(_), true) => uca::write_plain_form(uca::without_padding(text), out),
+            (Some(_), false) => uca::write_plain_form(text, out),
+        }
+    }
+
+    /// Returns the collation under which the keys of [`Self::write_key`] sort as their strings do.
+    /// There is none for a Unicode collation that pads.
+    pub fn order_of_keys(self) -> Option<Self> {
+        match (self.strength(), self.pads()) {
+            (_, false) => Some(Self::Binary),
+            (None, true) => Some(Self::Bin),
+            (Some(_), true) => None,
         }
     }
 
@@ -222,7 +266,7 @@ impl Collation {
     }
 
     /// Appends the collation key of `text`. Two strings are equal exactly when their keys have the
-    /// same bytes, so a key is what gets hashed.
+    /// same bytes. KEY partitioning hashes it, and a sort compares it.
     #[inline]
     pub fn write_key(self, text: &[u8], out: &mut Vec<u8>) {
         match (self.strength(), self.pads()) {
@@ -236,16 +280,23 @@ impl Collation {
     /// Orders two strings.
     #[inline]
     pub fn compare(self, left: &[u8], right: &[u8]) -> Ordering {
+        if matches!(self, Self::Bin0900 | Self::Binary) {
+            return left.cmp(right);
+        }
+
+        // Each character is weighed alone, so those that both strings start with cannot matter.
+        let (left, right) = plain_text::without_common_prefix(left, right);
+        if let Some(order) = plain_text::compare_leading_han(left, right) {
+            return order;
+        }
         match (self.strength(), self.pads()) {
-            (None, true) => self.compare_padded(left, right),
-            (None, false) => left.cmp(right),
+            (None, _) => self.compare_padded(left, right),
             (Some(_), true) => uca::compare_padded(left, right),
             (Some(strength), false) => strength.compare(left, right),
         }
     }
 
-    /// Orders two strings under `utf8mb4_general_ci` or `utf8mb4_bin`. It allocates only when the
-    /// first meets a difference that involves a non-ASCII character.
+    /// Orders two strings under `utf8mb4_general_ci` or `utf8mb4_bin`.
     fn compare_padded(self, left: &[u8], right: &[u8]) -> Ordering {
         // Look for a difference in the bytes that both strings have.
         let ignores_case = self == Self::GeneralCi;
@@ -257,7 +308,7 @@ impl Collation {
                 return a.cmp(&b);
             }
             if !(a | b).is_ascii() {
-                return self.compare_folded(left, right);
+                return compare_weights(left, right);
             }
             if !a.eq_ignore_ascii_case(&b) {
                 return a.to_ascii_uppercase().cmp(&b.to_ascii_uppercase());
@@ -268,15 +319,18 @@ impl Collation {
         let shared = left.len().min(right.len());
         first_non_space(&left[shared..]).cmp(&first_non_space(&right[shared..]))
     }
+}
 
-    /// Orders two strings by the weights of all their characters.
-    fn compare_folded(self, left: &[u8], right: &[u8]) -> Ordering {
-        let mut left_weights = Vec::new();
-        let mut right_weights = Vec::new();
-        self.fold(left, &mut left_weights);
-        self.fold(right, &mut right_weights);
-        Self::Bin.compare_padded(&left_weights, &right_weights)
-    }
+/// Orders two strings by the `utf8mb4_general_ci` weights of all their characters.
+fn compare_weights(left: &[u8], right: &[u8]) -> Ordering {
+    let weights = |text| plain_text::characters(text).map(Collation::weight);
+    let padded = weights(left)
+        .zip_longest(weights(right))
+        .map(|pair| pair.or(' ', ' '));
+    let mut orders = padded.map(|(a, b)| a.cmp(&b));
+    orders
+        .find(|order| order.is_ne())
+        .unwrap_or(Ordering::Equal)
 }
 
 /// Returns the first byte that is not a space, or a space if there is none.

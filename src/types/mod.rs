@@ -14,6 +14,7 @@
 //! | `value` | [`Value`], a single value of any type |
 //! | `quoting` | string literals and identifiers in SQL text |
 //! | `collation` | the equality and order of strings |
+//! | `plain_text` | ASCII and Chinese text, on which collations take shortcuts |
 //! | `uca` | the Unicode Collation Algorithm, for the collations that follow it |
 //! | `charset` | the character sets that scripts and files may be in |
 //! | `number` | rounding, parsing and printing numbers |
@@ -26,6 +27,7 @@ mod collation;
 pub mod json;
 mod members;
 pub mod number;
+pub mod plain_text;
 mod quoting;
 mod spatial;
 mod sql_type;

@@ -3,13 +3,12 @@
 //! Equal values have equal hashes whatever their layout, and strings are equal as their collation
 //! says. There is no random seed, so the hashes are the same on every run.
 
-use std::hash::BuildHasher;
+use arrow::array::{Array, BinaryViewArray};
 
-use arrow::array::Array;
-use foldhash::fast::FixedState;
-
+use super::strings::prefetch_strings;
 use super::{Data, Vector};
 use crate::types::Collation;
+use crate::types::plain_text::{for_each_word, to_upper_case, unplain_bytes};
 
 /// The word that is mixed into the hash of a row whose value is NULL.
 const NULL_HASH_WORD: u64 = u64::MAX;
@@ -35,23 +34,18 @@ pub fn hash_into(vector: &Vector, collation: Collation, hashes: &mut [u64]) {
     }
 
     // Any other value is first reduced to one word.
-    let mut key = Vec::new();
-    let mut hash_string = |text: &[u8]| {
-        key.clear();
-        collation.write_key(text, &mut key);
-        FixedState::default().hash_one(&key)
-    };
+    let mut hasher = StringHasher::new(collation);
     match &vector.data {
         // Adding zero turns -0 into 0.
         Data::F64(values) => mix_rows(vector, hashes, |row| (values[row] + 0.0).to_bits()),
         Data::Dict(codes, entries) if entries.len() < codes.len() => {
-            let entry_hashes: Vec<u64> = (0..entries.len())
-                .map(|code| hash_string(entries.value(code)))
-                .collect();
+            let entry_hashes = hasher.hash_all(entries);
             mix_rows(vector, hashes, |row| entry_hashes[usize::from(codes[row])]);
         }
-        Data::Bytes(_) | Data::Dict(..) => {
-            mix_rows(vector, hashes, |row| hash_string(vector.bytes(row)));
+        Data::Dict(..) => mix_rows(vector, hashes, |row| hasher.hash(vector.bytes(row))),
+        Data::Bytes(values) => {
+            let string_hashes = hasher.hash_all(values);
+            mix_rows(vector, hashes, |row| string_hashes[row]);
         }
         // Only the low 64 bits count, so that a value hashes alike in every width.
         _ => mix_rows(vector, hashes, |row| vector.exact(row).as_i128() as u64),
@@ -75,5 +69,121 @@ fn mix_rows(vector: &Vector, hashes: &mut [u64], mut word_of: impl FnMut(usize) 
             word_of(row)
         };
         *hash = mix(*hash, word);
+    }
+}
+
+/// Hashes strings so that those which are equal under a collation have equal hashes.
+///
+/// Plain text is hashed where it lies, in the same pass that finds it to be plain. Any other text is
+/// first rewritten, as the plain text that it equals if there is any.
+pub(super) struct StringHasher {
+    collation: Collation,
+    rewritten: Vec<u8>,
+}
+
+impl StringHasher {
+    pub fn new(collation: Collation) -> Self {
+        Self {
+            collation,
+            rewritten: Vec::new(),
+        }
+    }
+
+    pub fn hash_all(&mut self, strings: &BinaryViewArray) -> Vec<u64> {
+        prefetch_strings(strings);
+        let mut hashes = vec![0; strings.len()];
+        for (row, hash) in hashes.iter_mut().enumerate() {
+            *hash = self.hash(strings.value(row));
+        }
+        hashes
+    }
+
+    #[inline(always)]
+    pub fn hash(&mut self, mut text: &[u8]) -> u64 {
+        if self.collation.pads() {
+            text = self.collation.trim(text);
+        }
+        if self.collation.is_bytewise() {
+            return hash_words(text, |word| word);
+        }
+
+        let mut unplain = 0;
+        let hash = hash_words(text, |word| {
+            unplain |= unplain_bytes(word);
+            to_upper_case(word)
+        });
+        if unplain == 0 {
+            hash
+        } else {
+            self.hash_rewritten(text)
+        }
+    }
+
+    #[inline(never)]
+    fn hash_rewritten(&mut self, text: &[u8]) -> u64 {
+        self.rewritten.clear();
+        self.collation.write_plain_form(text, &mut self.rewritten);
+        hash_words(&self.rewritten, |word| word)
+    }
+}
+
+#[inline(always)]
+fn hash_words(text: &[u8], mut prepare: impl FnMut(u64) -> u64) -> u64 {
+    let mut hash = mix(0, text.len() as u64);
+    for_each_word(text, |word| hash = mix(hash, prepare(word)));
+    hash
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn equal_strings_and_hardly_any_others_have_equal_hashes() {
+        const PIECES: [&str; 22] = [
+            "a",
+            "A",
+            "á",
+            "ss",
+            "ß",
+            " ",
+            "\u{A0}",
+            "\t",
+            "\0",
+            "一",
+            "⼀",
+            "(一)",
+            "㈠",
+            "，",
+            ",",
+            "。",
+            "℃",
+            "°C",
+            "가",
+            "\u{1100}\u{1161}",
+            "И",
+            "и",
+        ];
+        let pairs = itertools::iproduct!(["", "a long start, "], PIECES, PIECES);
+        let words: Vec<String> = pairs.map(|(start, a, b)| [start, a, b].concat()).collect();
+        for collation in Collation::ALL {
+            let mut hasher = StringHasher::new(collation);
+            let mut hash_by_key = std::collections::HashMap::new();
+            for word in &words {
+                let mut key = Vec::new();
+                collation.write_key(word.as_bytes(), &mut key);
+                let hash = hasher.hash(word.as_bytes());
+                assert_eq!(
+                    *hash_by_key.entry(key).or_insert(hash),
+                    hash,
+                    "{collation:?} {word:?}"
+                );
+            }
+
+            // The stronger Unicode collations are hashed by their primary weights alone.
+            if collation.folds_plain_text_by_case() {
+                assert!(itertools::Itertools::all_unique(&mut hash_by_key.values()));
+            }
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! A compact set of a join's integer keys, which serves as a runtime filter.
+//! A compact set of a join's keys, which serves as a runtime filter.
 //!
 //! A filter is made from the keys of a join's build side. A scan on the probe side then drops the
 //! rows that cannot match. The filter never rejects one of its keys, and takes one of two forms:
@@ -8,13 +8,15 @@
 //! - A **blocked Bloom filter** lets a few other values pass too. Each key sets three bits within
 //!   one 64-bit word, so a test reads memory only once.
 //!
-//! Either form also knows its least and greatest key, which a scan compares with zone maps.
+//! Either form also knows its least and greatest key, which a scan compares with zone maps. The keys
+//! are integers, and a string stands in a filter as its hash.
 
 use arrow::buffer::BooleanBuffer;
 
 use super::axis::{Axis, NULL_WORD};
 use super::integers::min_max;
-use super::{NativeInt, Vector, mask_of, mix, with_ints};
+use super::{NativeInt, Vector, hash_into, mask_of, mix, with_ints};
+use crate::types::{Collation, Family};
 
 /// A bitmap of up to this many bits (1 MiB) stays in cache, so it is used however few keys it has.
 const SMALL_BITMAP_BITS: u64 = 1 << 23;
@@ -42,6 +44,17 @@ enum Form {
 }
 
 impl KeyFilter {
+    /// Returns the integers that stand for `values` in a filter, both to make one and to test one.
+    pub fn keys_for(values: &Vector, collation: Collation) -> Vector {
+        if values.family() != Family::Bytes {
+            return values.clone();
+        }
+        let mut hashes = vec![0; values.len()];
+        hash_into(values, collation, &mut hashes);
+        let keys = hashes.into_iter().map(|hash| hash as i64).collect();
+        Vector::from_i64s(keys).with_nulls(values.nulls.as_ref())
+    }
+
     /// Makes a filter of the values in `parts`, other than NULLs. It returns `None` unless they are
     /// all exact and held in at most 64 bits.
     pub fn new<'a>(parts: impl IntoIterator<Item = &'a Vector>) -> Option<Self> {

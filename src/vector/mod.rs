@@ -23,7 +23,7 @@
 //! | `key_table` | [`KeyTable`], the hash table behind joins, grouping, IN lists and unique keys |
 //! | `key_filter` | [`KeyFilter`], the bitmap or Bloom filter behind runtime filters |
 //! | `axis` | mapping integer keys to array positions, for both of those |
-//! | `sort` | sorting rows |
+//! | `sort`, `string_order` | sorting rows, and ranking strings for that |
 //! | `ipc` | turning a batch into bytes and back |
 
 mod axis;
@@ -39,6 +39,7 @@ mod key_filter;
 mod key_table;
 mod loops;
 mod sort;
+mod string_order;
 mod strings;
 #[cfg(test)]
 mod tests;
@@ -59,7 +60,7 @@ pub use integers::NativeInt;
 pub use key_filter::KeyFilter;
 pub use key_table::KeyTable;
 pub use loops::{simd_fold, simd_map, simd_map_pairs};
-pub use sort::{SortColumn, merge_order, sort_order};
+pub use sort::{SortColumn, first_in_order, float_ordinal, merge_order, sort_order};
 
 /// Stands for "none" in a list of row numbers or key ids, as for a key that a lookup did not find.
 pub const ABSENT: u32 = u32::MAX;
@@ -157,6 +158,12 @@ impl Vector {
 
     pub fn from_i64s(values: Vec<i64>) -> Self {
         Self::new(Data::I64(values.into()), None)
+    }
+
+    /// Makes a vector of doubles, unless one is an infinity or a NaN, which SQL does not have.
+    pub fn from_finite(values: Vec<f64>) -> Option<Self> {
+        let all_finite = simd_fold(&values, true, |all, value| all & value.is_finite());
+        all_finite.then(|| Self::new(Data::F64(values.into()), None))
     }
 
     pub fn from_bools(values: BooleanBuffer) -> Self {
@@ -269,7 +276,7 @@ impl Vector {
     }
 
     /// Returns one value of a string vector. It panics for another family.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&self, row: usize) -> &[u8] {
         match &self.data {
             Data::Bytes(values) => values.value(row),

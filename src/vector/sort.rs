@@ -15,11 +15,15 @@
 use std::cmp::Ordering;
 use std::ops::{BitOr, Shl};
 
-use super::{KeyTable, Vector};
+use super::string_order::{merge_ranks, sort_ranks};
+use super::{Data, KeyTable, Vector, mask_of, rows_in_mask};
 use crate::types::{Collation, Family};
 
 /// Fewer rows than this are compared directly, because making codes would cost more than it saves.
 const MIN_ROWS_FOR_CODES: usize = 256;
+
+/// Selecting the first rows beats sorting all only if there are this many for each that is wanted.
+const MIN_ROWS_PER_SELECTED: usize = 8;
 
 /// One column of a sort key, with the rules for ordering it.
 pub struct SortColumn {
@@ -36,7 +40,7 @@ struct SortCodes {
 }
 
 /// What is known about the order of the rows before they are sorted.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum InputOrder {
     Unknown,
     /// The rows are a few sorted runs, end to end.
@@ -64,35 +68,67 @@ impl SortColumn {
         }
     }
 
-    fn codes(&self) -> SortCodes {
-        self.offset_codes().unwrap_or_else(|| self.rank_codes())
+    /// Returns a number for each row. The numbers are in the rows' order, and equal where rows tie.
+    pub fn ordinals(&self) -> Vec<u64> {
+        self.codes(InputOrder::Unknown).codes
     }
 
-    /// Codes integers by their distance from the least one, which is frame-of-reference encoding.
-    /// It returns `None` if the column has no range, or if its codes would not fit 64 bits.
-    fn offset_codes(&self) -> Option<SortCodes> {
-        let (least, greatest) = self.values.range()?;
-        let greatest_code = greatest.abs_diff(least).checked_add(1)?;
-        let values = self.values.i64s()?;
+    fn codes(&self, input: InputOrder) -> SortCodes {
+        if let Some(codes) = self.offset_codes() {
+            return codes;
+        }
+        let codes = match &self.values.data {
+            Data::F64(values) => values.iter().map(|&value| float_ordinal(value)).collect(),
+            Data::Bytes(_) | Data::Dict(..) => self.string_ranks(input),
+            _ => return self.rank_codes(),
+        };
+        self.with_nulls_and_direction(codes)
+    }
 
-        // The least value gets code 1, which leaves 0 for NULL.
-        let mut codes: Vec<u64> = values
-            .iter()
-            .map(|value| value.abs_diff(least).wrapping_add(1))
-            .collect();
+    /// Completes codes that are at least 1, and ascend with the values. NULL gets the code 0.
+    fn with_nulls_and_direction(&self, mut codes: Vec<u64>) -> SortCodes {
         if let Some(nulls) = &self.values.nulls {
             for row in (!nulls.inner()).set_indices() {
                 codes[row] = 0;
             }
         }
-
+        let greatest_code = codes.iter().copied().max().unwrap_or(0);
         if self.descending {
             for code in &mut codes {
                 *code = greatest_code - *code;
             }
         }
         let bits = bits_for(greatest_code);
-        Some(SortCodes { codes, bits })
+        SortCodes { codes, bits }
+    }
+
+    /// Returns each string's dense rank, from 1. The rank of a NULL is arbitrary.
+    fn string_ranks(&self, input: InputOrder) -> Vec<u64> {
+        if input == InputOrder::SortedRuns && matches!(self.values.data, Data::Bytes(_)) {
+            return merge_ranks(&self.values, self.collation);
+        }
+
+        // Only the distinct strings are sorted.
+        let mut table = KeyTable::new([self.collation], 0);
+        let (key_ids, distinct_rows) =
+            table.insert(std::slice::from_ref(&self.values), self.values.len());
+        drop(table);
+        let ranks = sort_ranks(&self.values.take(&distinct_rows), self.collation);
+        key_ids.iter().map(|&id| ranks[id as usize]).collect()
+    }
+
+    /// Codes integers by their distance from the least one, which is frame-of-reference encoding.
+    /// It returns `None` if the column has no range, or if its codes would not fit 64 bits.
+    fn offset_codes(&self) -> Option<SortCodes> {
+        let (least, greatest) = self.values.range()?;
+        if greatest.abs_diff(least) == u64::MAX {
+            return None;
+        }
+        let values = self.values.i64s()?;
+        let codes = values
+            .iter()
+            .map(|value| value.abs_diff(least).wrapping_add(1));
+        Some(self.with_nulls_and_direction(codes.collect()))
     }
 
     /// Codes values of any kind by their dense rank. Only the distinct values are compared.
@@ -115,6 +151,14 @@ impl SortColumn {
     }
 }
 
+/// Maps doubles to integers of the same order. No double that SQL has is mapped to 0.
+#[inline]
+pub fn float_ordinal(value: f64) -> u64 {
+    // Adding zero turns -0 into 0. The bits of a negative number ascend as the number falls.
+    let bits = (value + 0.0).to_bits();
+    if value < 0.0 { !bits } else { bits | 1 << 63 }
+}
+
 /// Returns the bits that are needed to hold the numbers up to `greatest`.
 fn bits_for(greatest: u64) -> u32 {
     u64::BITS - greatest.leading_zeros()
@@ -130,12 +174,46 @@ pub fn merge_order(columns: &[SortColumn], rows: usize) -> Vec<u32> {
     sort_rows(columns, rows, InputOrder::SortedRuns)
 }
 
+/// Returns the first `count` row numbers of [`sort_order`]. If those are few, the other rows are only
+/// set apart by quickselect, and not sorted.
+pub fn first_in_order(columns: &[SortColumn], rows: usize, count: usize) -> Vec<u32> {
+    if count == 0 || count > rows / MIN_ROWS_PER_SELECTED {
+        let mut order = sort_order(columns, rows);
+        order.truncate(count);
+        return order;
+    }
+
+    // Numbers in the first column rule out most rows by themselves.
+    let mut candidates: Vec<u32> = (0..rows as u32).collect();
+    if columns[0].values.family() != Family::Bytes {
+        let ordinals = columns[0].ordinals();
+        let cutoff = *ordinals.clone().select_nth_unstable(count - 1).1;
+        candidates = rows_in_mask(&mask_of(&ordinals, |ordinal| ordinal <= cutoff));
+    }
+
+    let compare = |a: &u32, b: &u32| compare_rows(columns, *a, *b).then(a.cmp(b));
+    candidates.select_nth_unstable_by(count - 1, compare);
+    candidates.truncate(count);
+    candidates.sort_unstable_by(compare);
+    candidates
+}
+
 fn sort_rows(columns: &[SortColumn], rows: usize, input: InputOrder) -> Vec<u32> {
     if rows < MIN_ROWS_FOR_CODES {
         return sort_by_values(columns, rows);
     }
 
-    let columns: Vec<SortCodes> = columns.iter().map(SortColumn::codes).collect();
+    // Only the first column of a sorted run is itself sorted.
+    let order_of = |position: usize| {
+        if position == 0 {
+            input
+        } else {
+            InputOrder::Unknown
+        }
+    };
+    let columns: Vec<SortCodes> = (0..columns.len())
+        .map(|position| columns[position].codes(order_of(position)))
+        .collect();
     let code_bits: u32 = columns.iter().map(|column| column.bits).sum();
     match code_bits + bits_for(rows as u64) {
         ..=64 => sort_packed(&columns, rows, input, |key: u64| key as u32),
@@ -147,14 +225,16 @@ fn sort_rows(columns: &[SortColumn], rows: usize, input: InputOrder) -> Vec<u32>
 /// Sorts by comparing the rows' values, one column after another.
 fn sort_by_values(columns: &[SortColumn], rows: usize) -> Vec<u32> {
     let mut order: Vec<u32> = (0..rows as u32).collect();
-    order.sort_by(|&a, &b| {
-        columns
-            .iter()
-            .map(|column| column.compare(a as usize, b as usize))
-            .find(|ordering| ordering.is_ne())
-            .unwrap_or(Ordering::Equal)
-    });
+    order.sort_by(|&a, &b| compare_rows(columns, a, b));
     order
+}
+
+fn compare_rows(columns: &[SortColumn], a: u32, b: u32) -> Ordering {
+    columns
+        .iter()
+        .map(|column| column.compare(a as usize, b as usize))
+        .find(|ordering| ordering.is_ne())
+        .unwrap_or(Ordering::Equal)
 }
 
 /// Sorts by comparing the rows' codes, one column after another, for keys too wide to pack.

@@ -17,7 +17,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, BinaryViewArray};
+use arrow::array::{Array, BinaryViewArray, ByteView, MAX_INLINE_VIEW_LEN};
 use indexmap::IndexSet;
 
 use super::gather::gather_strings;
@@ -38,6 +38,25 @@ pub(super) type EntrySet<'a> = IndexSet<&'a [u8], foldhash::fast::RandomState>;
 #[inline]
 fn view_length(view: u128) -> usize {
     view as u32 as usize
+}
+
+/// Reads the first and the last byte of each string. After an exchange or a join the strings lie far
+/// apart, and these loads overlap their cache misses, which a loop that does real work cannot.
+pub(super) fn prefetch_strings(strings: &BinaryViewArray) {
+    let buffers = strings.data_buffers();
+    if buffers.is_empty() {
+        return;
+    }
+    let mut combined = 0;
+    for &view in strings.views() {
+        if view_length(view) > MAX_INLINE_VIEW_LEN as usize {
+            let view = ByteView::from(view);
+            let buffer = &buffers[view.buffer_index as usize];
+            let start = view.offset as usize;
+            combined ^= buffer[start] ^ buffer[start + view.length as usize - 1];
+        }
+    }
+    std::hint::black_box(combined);
 }
 
 impl Vector {

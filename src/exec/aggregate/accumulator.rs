@@ -7,13 +7,14 @@
 use std::borrow::Cow;
 
 use arrow::buffer::NullBuffer;
+use itertools::Itertools;
 
-use super::extremes::{ExactExtremes, Extreme, ValueExtremes};
+use super::extremes::{ExactExtremes, Extreme, FloatExtremes, ValueExtremes};
 use super::group_concat::GroupConcat;
 use super::states::{BitOperation, Bits, Counts, FirstValues, GroupStates, GroupedRows};
 use super::sums::{ExactSums, FloatSums};
 use crate::error::Result;
-use crate::expr::evaluate_all;
+use crate::expr::{Expr, evaluate};
 use crate::plan::{AggregateCall, AggregateFunction};
 use crate::types::{Collation, Family};
 use crate::vector::{Batch, KeyTable, Vector, mask_of, rows_in_mask};
@@ -26,6 +27,34 @@ pub struct Grouping<'a> {
     pub first_rows: &'a [u32],
     /// The number of groups so far, including those that this batch begins.
     pub group_count: usize,
+}
+
+/// A batch, and the arguments that have been evaluated for it. Calls often share one, as the sum and
+/// the count of an average do.
+pub struct CallInputs<'a> {
+    batch: &'a Batch,
+    evaluated: foldhash::HashMap<&'a Expr, Vector>,
+}
+
+impl<'a> CallInputs<'a> {
+    pub fn new(batch: &'a Batch) -> Self {
+        Self {
+            batch,
+            evaluated: Default::default(),
+        }
+    }
+
+    fn evaluate(&mut self, value: &'a Expr) -> Result<Vector> {
+        if value.as_call().is_none() {
+            return evaluate(value, self.batch);
+        }
+        if let Some(values) = self.evaluated.get(value) {
+            return Ok(values.clone());
+        }
+        let values = evaluate(value, self.batch)?;
+        self.evaluated.insert(value, values.clone());
+        Ok(values)
+    }
 }
 
 pub struct Accumulator<'a> {
@@ -46,7 +75,8 @@ fn states_for(call: &AggregateCall) -> Box<dyn GroupStates + '_> {
     let extremes = |extreme: Extreme| -> Box<dyn GroupStates> {
         match family {
             Family::Exact => Box::new(ExactExtremes::new(extreme, call.ty)),
-            Family::Float | Family::Bytes => Box::new(ValueExtremes::new(extreme, call.ty)),
+            Family::Float => Box::new(FloatExtremes::new(extreme)),
+            Family::Bytes => Box::new(ValueExtremes::new(extreme, call.ty)),
         }
     };
     match &call.function {
@@ -88,12 +118,20 @@ impl<'a> Accumulator<'a> {
         size_of::<u64>() * self.groups_seen + self.states.extra_memory() + seen_values
     }
 
-    /// Adds the rows of `batch` to their groups.
-    pub fn add(&mut self, batch: &Batch, grouping: &Grouping) -> Result<()> {
+    /// Adds the rows of a batch to their groups.
+    pub fn add<'b>(&mut self, inputs: &mut CallInputs<'b>, grouping: &Grouping) -> Result<()>
+    where
+        'a: 'b,
+    {
         let sort_keys = self.call.order.iter().map(|key| &key.value);
         let mut rows = GroupedRows {
-            arguments: evaluate_all(&self.call.args, batch)?,
-            sort_keys: evaluate_all(sort_keys, batch)?,
+            arguments: self
+                .call
+                .args
+                .iter()
+                .map(|arg| inputs.evaluate(arg))
+                .try_collect()?,
+            sort_keys: sort_keys.map(|key| inputs.evaluate(key)).try_collect()?,
             groups: Cow::Borrowed(grouping.group_of_row),
             group_count: grouping.group_count,
         };

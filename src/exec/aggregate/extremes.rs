@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::states::{GroupStates, GroupedRows, fold_into_groups};
 use crate::error::Result;
 use crate::types::{Type, Value};
-use crate::vector::Vector;
+use crate::vector::{Data, Vector};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Extreme {
@@ -98,6 +98,47 @@ impl GroupStates for ExactExtremes {
             Some(wide) => Box::new(wide).finish(),
             None => Ok(Vector::from_i64s(self.narrow)),
         }
+    }
+}
+
+/// The extremes of doubles. A group that has had no row holds an infinity.
+pub struct FloatExtremes {
+    extreme: Extreme,
+    best: Vec<f64>,
+}
+
+impl FloatExtremes {
+    pub fn new(extreme: Extreme) -> Self {
+        Self {
+            extreme,
+            best: Vec::new(),
+        }
+    }
+}
+
+impl GroupStates for FloatExtremes {
+    fn update(&mut self, rows: GroupedRows) {
+        let values = rows.arguments[0].floats();
+        let best = &mut self.best;
+        match self.extreme {
+            Extreme::Least => {
+                best.resize(rows.group_count, f64::INFINITY);
+                fold_into_groups(best, &rows.groups, values, |a, b| if b < a { b } else { a });
+            }
+            Extreme::Greatest => {
+                best.resize(rows.group_count, f64::NEG_INFINITY);
+                fold_into_groups(best, &rows.groups, values, |a, b| if b > a { b } else { a });
+            }
+        }
+    }
+
+    fn finish(self: Box<Self>) -> Result<Vector> {
+        // The caller makes those groups NULL, but no infinity may lie even under a NULL.
+        let finite = |value: f64| if value.is_finite() { value } else { 0.0 };
+        Ok(Vector::new(
+            Data::F64(self.best.into_iter().map(finite).collect()),
+            None,
+        ))
     }
 }
 

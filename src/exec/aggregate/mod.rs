@@ -19,10 +19,11 @@ mod sums;
 use super::{Consumer, Executor, Flow};
 use crate::error::Result;
 use crate::expr::evaluate_all;
-use crate::plan::{Aggregate, Plan};
+use crate::plan::{Aggregate, Plan, Rollup};
+use crate::types::{Family, Value};
 use crate::vector::{Batch, KeyTable, Vector};
 
-pub use accumulator::{Accumulator, Grouping};
+pub use accumulator::{Accumulator, CallInputs, Grouping};
 
 /// A partial aggregate stops grouping if, after [`TRIAL_ROWS`] rows, it has more than this many groups
 /// for each row. It would save almost nothing, and the second phase groups the rows anyway.
@@ -34,6 +35,22 @@ const MAX_PRESIZED_GROUPS: usize = 1 << 20;
 
 impl Executor<'_> {
     pub(super) fn aggregate(&self, plan: &Plan, aggregate: &Aggregate, consumer: Consumer) -> Flow {
+        self.aggregate_from(
+            plan,
+            aggregate,
+            |consumer| self.run(&plan.inputs[0], consumer),
+            consumer,
+        )
+    }
+
+    /// Aggregates the rows that `produce` pushes.
+    pub(super) fn aggregate_from(
+        &self,
+        plan: &Plan,
+        aggregate: &Aggregate,
+        produce: impl FnOnce(Consumer) -> Flow,
+        consumer: Consumer,
+    ) -> Flow {
         // The estimate is for all of the job's tasks, and may be too high, so start with a share of it.
         // One that rests on declared statistics says nothing about the rows that are here.
         let expected_groups = match self.columns.declared_tables().next() {
@@ -45,7 +62,7 @@ impl Executor<'_> {
         let mut input_rows = 0;
         let mut mode = Mode::Grouping;
 
-        self.run(&plan.inputs[0], &mut |batch| {
+        produce(&mut |batch| {
             input_rows += batch.rows;
             groups.add(&batch, mode)?;
             self.reserve(plan, &mut reservation, groups.memory_bytes())?;
@@ -63,6 +80,48 @@ impl Executor<'_> {
             Ok(())
         })?;
         self.emit(groups.finish()?, consumer)
+    }
+
+    /// Gives the groups by all the keys, and then regroups them by one key fewer until none is left.
+    pub(super) fn rollup(&self, plan: &Plan, rollup: &Rollup, consumer: Consumer) -> Flow {
+        let mut reservation = self.limits.reserve();
+        let mut groups = Groups::new(&rollup.finest, 0);
+        self.run(&plan.inputs[0], &mut |batch| {
+            groups.add(&batch, Mode::Grouping)?;
+            Ok(self.reserve(plan, &mut reservation, groups.memory_bytes())?)
+        })?;
+        let mut rows = groups.finish()?;
+
+        let keys = &rollup.finest.keys;
+        let mut coarser = rollup
+            .finest
+            .second_phase()
+            .expect("a rollup's calls have two phases");
+        coarser.partial = true;
+        loop {
+            // Give this grouping's rows, with NULL for the keys that it lacks.
+            let length = coarser.keys.len();
+            let mut constants = vec![(
+                rollup.length,
+                Vector::constant(&Value::int(length as i64), Family::Exact, rows.rows),
+            )];
+            for key in &keys[length..] {
+                constants.push((
+                    key.id,
+                    Vector::constant(&Value::Null, key.value.ty.family(), rows.rows),
+                ));
+            }
+            self.emit(rows.clone().with_columns(constants), consumer)?;
+
+            if coarser.keys.pop().is_none() {
+                return Ok(());
+            }
+            let mut groups = Groups::new(&coarser, 0);
+            for batch in rows.pieces(self.limits.batch_rows) {
+                groups.add(&batch, Mode::Grouping)?;
+            }
+            rows = groups.finish()?;
+        }
     }
 }
 
@@ -129,8 +188,9 @@ impl<'a> Groups<'a> {
             first_rows: &first_rows,
             group_count: self.count,
         };
+        let mut inputs = CallInputs::new(batch);
         for accumulator in &mut self.accumulators {
-            accumulator.add(batch, &grouping)?;
+            accumulator.add(&mut inputs, &grouping)?;
         }
         Ok(())
     }

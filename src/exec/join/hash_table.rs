@@ -1,32 +1,41 @@
 //! A join's hash table, which finds the build rows that each probe row matches.
 //!
-//! A [`KeyTable`] gives each distinct key a number. If every build row has its own key, as when the
-//! join is on a primary key, that number is the row. Otherwise [`RowLists`] has each key's rows.
+//! A [`KeyIndex`] gives each distinct key a number. If every build row has its own key, as when the
+//! join is on a primary key, that number is the row. Otherwise the key's rows are the *candidates*,
+//! on which the join's other conditions are tried.
+//!
+//! A join without keys would try every pair. So a [`RangeIndex`] narrows the candidates by the
+//! join's inequalities, and a join on `a = b OR c = d` has an index for each branch.
 
 use std::sync::OnceLock;
 
 use arrow::buffer::BooleanBuffer;
 
+use super::comparison::{Extremes, SoleComparison};
+use super::key_index::{Candidates, KeyIndex};
+use super::ranges::RangeIndex;
 use crate::error::Result;
 use crate::exec::{Flow, StatementLimits};
-use crate::expr::{Expr, evaluate_all, filter};
+use crate::expr::{ColumnSet, Expr, ScalarOp, evaluate_all, filter};
 use crate::plan::{JoinKey, Side};
-use crate::vector::{ABSENT, BATCH_ROWS, Batch, ColumnId, KeyTable, Vector, mask_of, rows_in_mask};
+use crate::vector::{ABSENT, BATCH_ROWS, Batch, ColumnId, Vector, mask_of, rows_in_mask};
+
+/// With fewer candidates than this for a probe row, trying them all beats narrowing them.
+const MIN_NARROWED_ROWS: usize = 16;
 
 pub struct JoinHashTable {
     /// The build rows.
     pub rows: Batch,
     /// The build rows' values of each key.
     pub key_values: Vec<Vector>,
-    keys: Vec<JoinKey>,
     /// What a pair with equal keys must also satisfy, and the columns that this reads.
     conditions: Vec<Expr>,
     condition_columns: Vec<ColumnId>,
-    key_table: KeyTable,
-    /// The number of each build row's key.
-    key_of_row: Vec<u32>,
-    /// These are made when first needed, which for many joins is never.
-    row_lists: OnceLock<RowLists>,
+    /// There is one on the join's keys, or else one for each branch of an OR.
+    indexes: Vec<KeyIndex>,
+    /// These two are made when first needed, and are `None` if the conditions do not allow them.
+    ranges: OnceLock<Option<RangeIndex>>,
+    sole_comparison: OnceLock<Option<SoleComparison>>,
 }
 
 /// Pairs of a build row and a probe row. Each pair is at one position in both lists.
@@ -36,53 +45,32 @@ pub struct Pairs {
     pub probe_rows: Vec<u32>,
 }
 
-/// The build rows that some probe row has matched. If the join has no conditions, there is a flag for
-/// each key, which serves all of that key's rows at once. Otherwise there is one for each row.
-pub struct Marks(Vec<bool>);
-
-/// The build rows, sorted by the numbers of their keys.
-struct RowLists {
-    /// The rows of key `k` are `rows[starts[k]..starts[k + 1]]`.
-    starts: Vec<u32>,
-    rows: Vec<u32>,
-}
-
-impl RowLists {
-    /// Sorts the rows by counting sort.
-    fn new(key_of_row: &[u32], key_count: usize) -> Self {
-        // Count each key's rows and add the counts up. They are kept two places to the right, so
-        // that `starts[k + 1]` comes to be where the rows of key `k` start.
-        let mut starts = vec![0; key_count + 2];
-        for &key in key_of_row {
-            starts[key as usize + 2] += 1;
-        }
-        for position in 1..starts.len() {
-            starts[position] += starts[position - 1];
-        }
-
-        // Placing the rows moves `starts[k + 1]` on to their end, which is where key `k + 1` starts.
-        let mut rows = vec![0; key_of_row.len()];
-        for (row, &key) in key_of_row.iter().enumerate() {
-            let next_free = &mut starts[key as usize + 1];
-            rows[*next_free as usize] = row as u32;
-            *next_free += 1;
-        }
-        Self { starts, rows }
-    }
-
-    #[inline]
-    fn rows_of(&self, key: u32) -> &[u32] {
-        let key = key as usize;
-        &self.rows[self.starts[key] as usize..self.starts[key + 1] as usize]
-    }
+/// The build rows that some probe row has matched.
+pub struct Marks {
+    /// If the join has no conditions, there is a flag for each key, which serves all of that key's rows
+    /// at once. Otherwise there is one for each row. A spare one follows, for the keys that are absent.
+    flags: Vec<bool>,
+    /// For a join with a [`SoleComparison`], the extremes of the probe rows that have each key.
+    probe_extremes: Extremes,
 }
 
 impl JoinHashTable {
     pub fn new(rows: Batch, keys: Vec<JoinKey>, conditions: Vec<Expr>) -> Result<Self> {
-        let build_keys = keys.iter().map(|key| key.side(Side::Left));
-        let key_values = evaluate_all(build_keys.clone(), &rows)?;
-        let collations = build_keys.map(|key| key.ty.collation());
-        let (key_table, key_of_row) = KeyTable::build(collations, &key_values, rows.rows);
+        let key_values = evaluate_all(keys.iter().map(|key| key.side(Side::Left)), &rows)?;
+        let mut indexes = Vec::new();
+        if keys.is_empty() && rows.rows >= MIN_NARROWED_ROWS {
+            let branches = conditions
+                .iter()
+                .find_map(|condition| keys_of_branches(condition, &rows));
+            for keys in branches.unwrap_or_default() {
+                let values = evaluate_all(keys.iter().map(|key| key.side(Side::Left)), &rows)?;
+                indexes.push(KeyIndex::new(keys, &values, rows.rows));
+            }
+        }
+        if indexes.is_empty() {
+            indexes.push(KeyIndex::new(keys, &key_values, rows.rows));
+        }
+
         let condition_columns = Expr::and(conditions.clone())
             .columns()
             .into_iter()
@@ -90,47 +78,60 @@ impl JoinHashTable {
         Ok(Self {
             rows,
             key_values,
-            keys,
             conditions,
             condition_columns,
-            key_table,
-            key_of_row,
-            row_lists: OnceLock::new(),
+            indexes,
+            ranges: OnceLock::new(),
+            sole_comparison: OnceLock::new(),
         })
     }
 
-    /// About how many bytes it holds, counting each row's key number and its place in a list.
+    /// About how many bytes it holds.
     pub fn memory_bytes(&self) -> usize {
-        self.rows.memory_bytes()
-            + self.key_table.memory_bytes()
-            + 2 * size_of::<u32>() * self.key_of_row.len()
+        let indexes: usize = self.indexes.iter().map(KeyIndex::memory_bytes).sum();
+        self.rows.memory_bytes() + indexes
+    }
+
+    /// The index, if there is one alone and it has several rows for some key.
+    fn index_with_lists(&self) -> Option<&KeyIndex> {
+        match &self.indexes[..] {
+            [only] if only.key_count() < self.rows.rows => Some(only),
+            _ => None,
+        }
     }
 
     fn has_unique_keys(&self) -> bool {
-        self.key_table.len() == self.rows.rows
+        self.indexes.len() == 1 && self.index_with_lists().is_none()
     }
 
-    fn row_lists(&self) -> &RowLists {
-        self.row_lists
-            .get_or_init(|| RowLists::new(&self.key_of_row, self.key_table.len()))
+    fn ranges(&self) -> Option<&RangeIndex> {
+        let make = || {
+            let index = self.index_with_lists()?;
+            let has_long_lists = self.rows.rows >= MIN_NARROWED_ROWS * index.key_count();
+            has_long_lists.then(|| RangeIndex::new(index, &self.conditions, &self.rows))?
+        };
+        self.ranges.get_or_init(make).as_ref()
     }
 
-    /// The number of each probe row's key, or [`ABSENT`] if no build row has that key.
-    fn find_keys(&self, probe: &Batch) -> Result<Vec<u32>> {
-        let values = evaluate_all(self.keys.iter().map(|key| key.side(Side::Right)), probe)?;
-        let mut found = self.key_table.find(&values, probe.rows);
+    fn sole_comparison(&self) -> Option<&SoleComparison> {
+        let make = || match &self.conditions[..] {
+            [only] => SoleComparison::new(self.index_with_lists()?, only, &self.rows),
+            _ => None,
+        };
+        self.sole_comparison.get_or_init(make).as_ref()
+    }
 
-        // The key table takes NULL for a value like any other, but `=` matches it with nothing.
-        for (values, key) in values.iter().zip(&self.keys) {
-            if let Some(nulls) = &values.nulls
-                && !key.null_safe
-            {
-                for row in (!nulls.inner()).set_indices() {
-                    found[row] = ABSENT;
-                }
-            }
+    /// The build rows that each probe row may match, given the numbers of its `keys` in `index`.
+    fn candidates<'a>(
+        &'a self,
+        index: &'a KeyIndex,
+        keys: &[u32],
+        probe: &Batch,
+    ) -> Candidates<'a> {
+        match self.ranges() {
+            Some(ranges) => ranges.candidates(keys, probe),
+            None => index.row_lists().candidates(keys),
         }
-        Ok(found)
     }
 
     /// Keeps those of `pairs` that satisfy the join's conditions.
@@ -173,58 +174,105 @@ impl JoinHashTable {
         limits: &StatementLimits,
         consume: &mut dyn FnMut(Pairs) -> Flow,
     ) -> Flow {
-        let keys = self.find_keys(probe)?;
-        let probe_rows = rows_in_mask(&mask_of(&keys, |key| key != ABSENT));
-
         // With unique keys, a key's number is its build row.
         if self.has_unique_keys() {
+            let keys = self.indexes[0].find(probe)?;
+            let probe_rows = rows_in_mask(&mask_of(&keys, |key| key != ABSENT));
             let build_rows = if probe_rows.len() == keys.len() {
                 keys
             } else {
                 probe_rows.iter().map(|&row| keys[row as usize]).collect()
             };
-            return consume(self.satisfying_conditions(
-                probe,
-                Pairs {
-                    build_rows,
-                    probe_rows,
-                },
-            )?);
+            let pairs = Pairs {
+                build_rows,
+                probe_rows,
+            };
+            return consume(self.satisfying_conditions(probe, pairs)?);
         }
 
-        // One probe row may have millions of matches, so the pairs are handed on as they pile up.
-        let row_lists = self.row_lists();
-        let mut pairs = Pairs::default();
-        for probe_row in probe_rows {
-            for build_rows in row_lists
-                .rows_of(keys[probe_row as usize])
-                .chunks(BATCH_ROWS)
-            {
-                pairs.build_rows.extend(build_rows.iter().copied());
-                pairs.probe_rows.resize(pairs.build_rows.len(), probe_row);
-                if pairs.build_rows.len() >= limits.batch_rows {
-                    limits.check()?;
-                    consume(self.satisfying_conditions(probe, std::mem::take(&mut pairs))?)?;
+        let mut earlier_keys: Vec<Vec<u32>> = Vec::new();
+        for index in &self.indexes {
+            let keys = index.find(probe)?;
+            let candidates = self.candidates(index, &keys, probe);
+            let mut hand_on = |pairs: Pairs| {
+                let pairs = self.without_earlier_pairs(pairs, &earlier_keys);
+                consume(self.satisfying_conditions(probe, pairs)?)
+            };
+
+            // One probe row may have millions of matches, so the pairs are handed on as they pile up.
+            let mut pairs = Pairs::default();
+            for probe_row in candidates.probe_rows() {
+                for build_rows in candidates.of(probe_row).chunks(BATCH_ROWS) {
+                    pairs.build_rows.extend(build_rows.iter().copied());
+                    pairs.probe_rows.resize(pairs.build_rows.len(), probe_row);
+                    if pairs.build_rows.len() >= limits.batch_rows {
+                        limits.check()?;
+                        hand_on(std::mem::take(&mut pairs))?;
+                    }
                 }
             }
+            hand_on(pairs)?;
+            earlier_keys.push(keys);
         }
-        consume(self.satisfying_conditions(probe, pairs)?)
+        Ok(())
+    }
+
+    /// Drops the pairs that an earlier branch of an OR has given. `earlier_keys` has the numbers of the
+    /// probe rows' keys in each of those branches.
+    fn without_earlier_pairs(&self, pairs: Pairs, earlier_keys: &[Vec<u32>]) -> Pairs {
+        if earlier_keys.is_empty() {
+            return pairs;
+        }
+        let is_new = |&(build_row, probe_row): &(u32, u32)| {
+            let mut earlier = self.indexes.iter().zip(earlier_keys);
+            earlier.all(|(index, keys)| {
+                index.key_of_row[build_row as usize] != keys[probe_row as usize]
+            })
+        };
+        let all = pairs.build_rows.into_iter().zip(pairs.probe_rows);
+        let (build_rows, probe_rows) = all.filter(is_new).unzip();
+        Pairs {
+            build_rows,
+            probe_rows,
+        }
     }
 
     /// Says for each probe row whether it has a match.
     pub fn has_match(&self, probe: &Batch, limits: &StatementLimits) -> Result<BooleanBuffer> {
-        let keys = self.find_keys(probe)?;
-        let has_key = mask_of(&keys, |key| key != ABSENT);
-        if self.conditions.is_empty() {
-            return Ok(has_key);
-        }
-
-        // One match is enough, so the conditions are tried in rounds. Each round pairs every
-        // undecided row with the next few build rows of its key, as many as fill one batch.
-        let row_lists = self.row_lists();
-        let candidates_of = |probe_row: u32| row_lists.rows_of(keys[probe_row as usize]);
         let mut matched = vec![false; probe.rows];
-        let mut undecided = rows_in_mask(&has_key);
+        for index in &self.indexes {
+            let keys = index.find(probe)?;
+            if self.conditions.is_empty() {
+                return Ok(mask_of(&keys, |key| key != ABSENT));
+            }
+            if let Some(comparison) = self.sole_comparison()
+                && let Some(has_match) = comparison.probe_rows_with_matches(&keys, probe)
+            {
+                return Ok(has_match);
+            }
+            self.try_in_rounds(
+                &self.candidates(index, &keys, probe),
+                probe,
+                limits,
+                &mut matched,
+            )?;
+        }
+        Ok(mask_of(&matched, |matched| matched))
+    }
+
+    /// Flags the probe rows that match any of their candidates.
+    ///
+    /// One match is enough, so the conditions are tried in rounds. Each round pairs every undecided
+    /// row with its next few candidates, as many as fill one batch.
+    fn try_in_rounds(
+        &self,
+        candidates: &Candidates,
+        probe: &Batch,
+        limits: &StatementLimits,
+        matched: &mut [bool],
+    ) -> Result<()> {
+        let mut undecided = candidates.probe_rows();
+        undecided.retain(|&row| !matched[row as usize]);
         let mut tried = 0;
         while !undecided.is_empty() {
             limits.check()?;
@@ -233,7 +281,7 @@ impl JoinHashTable {
             for &probe_row in &undecided {
                 pairs
                     .build_rows
-                    .extend(candidates_of(probe_row)[tried..].iter().take(per_row));
+                    .extend(candidates.of(probe_row)[tried..].iter().take(per_row));
                 pairs.probe_rows.resize(pairs.build_rows.len(), probe_row);
             }
             tried += per_row;
@@ -241,28 +289,40 @@ impl JoinHashTable {
             for probe_row in self.satisfying_conditions(probe, pairs)?.probe_rows {
                 matched[probe_row as usize] = true;
             }
-            undecided.retain(|&row| !matched[row as usize] && candidates_of(row).len() > tried);
+            undecided.retain(|&row| !matched[row as usize] && candidates.of(row).len() > tried);
         }
-        Ok(mask_of(&matched, |matched| matched))
+        Ok(())
     }
 
-    /// Marks with no row marked. They have a spare flag at the end, for the keys that are absent.
+    /// Marks with no row marked.
     pub fn new_marks(&self) -> Marks {
-        Marks(vec![false; self.rows.rows + 1])
+        let key_count = self
+            .sole_comparison()
+            .map_or(0, |_| self.indexes[0].key_count());
+        Marks {
+            flags: vec![false; self.rows.rows + 1],
+            probe_extremes: Extremes::new(key_count),
+        }
     }
 
     /// Marks the build rows that a row of `probe` matches.
     pub fn mark_matches(&self, probe: &Batch, limits: &StatementLimits, marks: &mut Marks) -> Flow {
-        let flags = &mut marks.0[..];
+        let flags = &mut marks.flags[..];
         if self.conditions.is_empty() {
             // ABSENT is the greatest number, so taking the minimum avoids a branch on it.
             let spare = flags.len() - 1;
-            for key in self.find_keys(probe)? {
+            for key in self.indexes[0].find(probe)? {
                 flags[spare.min(key as usize)] = true;
             }
             return Ok(());
         }
 
+        if let Some(comparison) = self.sole_comparison() {
+            let keys = self.indexes[0].find(probe)?;
+            if comparison.add_probe_rows(&keys, probe, &mut marks.probe_extremes) {
+                return Ok(());
+            }
+        }
         self.for_each_match(probe, limits, &mut |pairs| {
             for row in pairs.build_rows {
                 flags[row as usize] = true;
@@ -273,11 +333,41 @@ impl JoinHashTable {
 
     /// Says for each build row whether it has been marked.
     pub fn marked_rows(&self, marks: &Marks) -> BooleanBuffer {
-        let flags = &marks.0[..];
+        let flags = &marks.flags[..];
+        let key_of_row = &self.indexes[0].key_of_row;
         if self.conditions.is_empty() {
-            mask_of(&self.key_of_row, |key| flags[key as usize])
-        } else {
-            mask_of(&flags[..self.rows.rows], |marked| marked)
+            return mask_of(key_of_row, |key| flags[key as usize]);
+        }
+        let flagged = mask_of(&flags[..self.rows.rows], |marked| marked);
+        match self.sole_comparison() {
+            Some(comparison) => {
+                &flagged | &comparison.build_rows_with_matches(key_of_row, &marks.probe_extremes)
+            }
+            None => flagged,
         }
     }
+}
+
+/// The keys that each branch of `condition` has, if it is an OR all of whose branches have some.
+fn keys_of_branches(condition: &Expr, build_rows: &Batch) -> Option<Vec<Vec<JoinKey>>> {
+    let (ScalarOp::Or, [_, _, ..]) = condition.as_call()? else {
+        return None;
+    };
+    let build_columns: ColumnSet = build_rows.ids.iter().copied().collect();
+    let probe_columns = &condition.columns() - &build_columns;
+
+    // A key is evaluated for every row, even one that an earlier branch would have settled.
+    let keys_of = |branch: Expr| {
+        let mut parts = branch.split(&ScalarOp::And);
+        parts.retain(|part| !part.may_fail() && !part.has_effects());
+        let as_key = |part: &Expr| JoinKey::of(part, &build_columns, &probe_columns);
+        let keys: Vec<JoinKey> = parts.iter().filter_map(as_key).collect();
+        (!keys.is_empty()).then_some(keys)
+    };
+    condition
+        .clone()
+        .split(&ScalarOp::Or)
+        .into_iter()
+        .map(keys_of)
+        .collect()
 }

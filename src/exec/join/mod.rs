@@ -9,10 +9,15 @@
 //! |---|---|
 //! | this file | the operator, and the rows that each kind of join gives |
 //! | `hash_table` | finding the build rows that each probe row matches |
+//! | `key_index`, `ranges` | the candidates by equal keys, and by inequalities |
+//! | `comparison` | a condition that compares the two sides; semi joins that have only that |
 //! | `null_aware` | the null-aware anti join and mark join |
 
+pub mod comparison;
 mod hash_table;
+pub mod key_index;
 mod null_aware;
+mod ranges;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -23,7 +28,7 @@ use super::{
     Consumer, Executor, Flow, Halt, Materialized, PublishedKeys, Reservation, RuntimeFilters,
 };
 use crate::error::Result;
-use crate::plan::{Join, JoinKind, OperatorId, Plan, Side};
+use crate::plan::{Join, JoinKind, Operator, OperatorId, Plan, Side};
 use crate::vector::{Batch, Data, KeyFilter, Vector, mask_of, rows_in_mask};
 use hash_table::JoinHashTable;
 use null_aware::NullAware;
@@ -31,13 +36,22 @@ use null_aware::NullAware;
 /// The inputs are swapped at run time if the build side turns out this many times the larger.
 const SWAP_RATIO: usize = 2;
 
+/// An input of a join in a recursion is kept from round to round only if it has this many rows.
+const MIN_LASTING_ROWS: f64 = 1000.0;
+
 /// A join's build side, ready to be probed.
-struct BuildSide {
+pub struct BuildSide {
     table: JoinHashTable,
     null_aware: Option<NullAware>,
     /// The runtime filters that were made from the table's keys.
     filters: RuntimeFilters,
     _reservation: Reservation,
+}
+
+impl BuildSide {
+    pub fn rows(&self) -> &Batch {
+        &self.table.rows
+    }
 }
 
 /// The build sides that one job's tasks share, by their joins' ids.
@@ -85,6 +99,10 @@ impl Executor<'_> {
         let left = plan.input(Side::Left);
         let right = plan.input(Side::Right);
 
+        if let Some(lasting) = self.lasting_side(plan, join) {
+            return self.join_in_recursion(plan, join, lasting, consumer);
+        }
+
         // Inputs that finished jobs wrote have exact sizes, which beat the planner's estimates.
         let may_swap = !join.shared_build && join.null_aware.is_none() && join.hinted.is_none();
         if may_swap
@@ -119,18 +137,101 @@ impl Executor<'_> {
         }
     }
 
-    fn build_and_probe(&self, running: &RunningJoin, consumer: Consumer) -> Flow {
-        let join = running.join;
+    /// The side of a join in a recursion that is large and the same in every round, if there is one.
+    fn lasting_side(&self, plan: &Plan, join: &Join) -> Option<Side> {
+        let may_rebuild = !join.is_lookup
+            && !join.shared_build
+            && join.null_aware.is_none()
+            && join.hinted.is_none()
+            && join.publishes.iter().all(|filter| !filter.crosses_jobs);
+        if !may_rebuild || self.work_tables.borrow().is_empty() {
+            return None;
+        }
 
-        // Build the hash table, or take the one that another task of this job has built.
-        let build_side = if join.shared_build {
-            // A task that waits for the builder has come to the build side as much as the builder has.
-            self.inputs.reach(running.build_input.first_leaf().id);
-            self.shared_builds
-                .get_or_build(running.plan.id, || self.build(running))?
-        } else {
-            self.build(running)?
+        // A scan that another join filters gives other rows in each round. One that calls other
+        // servers would do so in each round on a real cluster, and its calls must be counted.
+        let is_same_in_each_round = |input: &Plan| {
+            let filters = self.runtime_filters.borrow();
+            let mut is_same = !input.reads_outer_work_table() && !input.is_volatile();
+            input.visit(&mut |plan| {
+                if let Operator::Scan(scan) = &plan.operator {
+                    let is_filtered = scan
+                        .runtime_filters
+                        .iter()
+                        .any(|filter| filters.contains_key(&filter.id));
+                    is_same &= !is_filtered && !scan.path.is_distributed;
+                }
+            });
+            is_same
         };
+        Side::BOTH.into_iter().find(|&side| {
+            let input = plan.input(side);
+            plan.input(side.other()).reads_outer_work_table()
+                && input.rows() >= MIN_LASTING_ROWS
+                && is_same_in_each_round(input)
+        })
+    }
+
+    /// Builds the `lasting` side in the first round, and probes that same table in every round.
+    fn join_in_recursion(
+        &self,
+        plan: &Plan,
+        join: &Join,
+        lasting: Side,
+        consumer: Consumer,
+    ) -> Flow {
+        let mut join = match lasting {
+            Side::Left => join.clone(),
+            Side::Right => join.clone().flipped(),
+        };
+        join.publishes.clear();
+        let running = RunningJoin {
+            plan,
+            join: &join,
+            build_input: plan.input(lasting),
+            probe_input: plan.input(lasting.other()),
+        };
+
+        let built = self.lasting_builds.borrow().get(&plan.id).cloned();
+        let build_side = match built {
+            Some(build_side) => build_side,
+            None => self.build(&running)?,
+        };
+        self.lasting_builds
+            .borrow_mut()
+            .insert(plan.id, build_side.clone());
+        self.probe(&running, &build_side, consumer)
+    }
+
+    fn build_and_probe(&self, running: &RunningJoin, consumer: Consumer) -> Flow {
+        let build_side = self.build_or_share(running)?;
+        self.probe(running, &build_side, consumer)
+    }
+
+    /// Builds the hash table, or takes the one that another task of this job has built.
+    fn build_or_share(&self, running: &RunningJoin) -> Flow<Arc<BuildSide>> {
+        if !running.join.shared_build {
+            return self.build(running);
+        }
+
+        // A task that waits for the builder has come to the build side as much as the builder has.
+        self.inputs.reach(running.build_input.first_leaf().id);
+        self.shared_builds
+            .get_or_build(running.plan.id, || self.build(running))
+    }
+
+    /// Runs only the build side of a join, for an operator that does the rest in its own way.
+    pub(super) fn build_left_side(&self, plan: &Plan, join: &Join) -> Flow<Arc<BuildSide>> {
+        self.build_or_share(&RunningJoin {
+            plan,
+            join,
+            build_input: plan.input(Side::Left),
+            probe_input: plan.input(Side::Right),
+        })
+    }
+
+    fn probe(&self, running: &RunningJoin, build_side: &BuildSide, consumer: Consumer) -> Flow {
+        let join = running.join;
 
         // An empty table matches nothing, so the probe side need not run unless its rows are kept.
         if build_side.table.rows.rows == 0 && !join.kind.keeps_unmatched(Side::Right) {
@@ -159,7 +260,7 @@ impl Executor<'_> {
                 self.probe_for_pairs(running, &build_side.table, consumer)
             }
             JoinKind::Semi(kept) | JoinKind::Anti(kept) | JoinKind::Mark(kept, _) => match kept {
-                Side::Right => self.probe_keeping_probe_rows(running, &build_side, consumer),
+                Side::Right => self.probe_keeping_probe_rows(running, build_side, consumer),
                 Side::Left => self.probe_keeping_build_rows(running, &build_side.table, consumer),
             },
         }
@@ -202,13 +303,15 @@ impl Executor<'_> {
         // Not every set of keys can be made a filter. A scan simply does without one that is missing.
         let mut filters = RuntimeFilters::new();
         for published in &join.publishes {
+            let collation = join.keys[published.key].side(Side::Left).ty.collation();
+            let keys = KeyFilter::keys_for(&table.key_values[published.key], collation);
             if published.crosses_jobs {
                 self.inputs.publish(PublishedKeys {
                     filter: published.id,
-                    values: table.key_values[published.key].clone(),
+                    values: keys.clone(),
                 });
             }
-            if let Some(filter) = KeyFilter::new([&table.key_values[published.key]]) {
+            if let Some(filter) = KeyFilter::new([&keys]) {
                 filters.insert(published.id, Arc::new(filter));
             }
         }

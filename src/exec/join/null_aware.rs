@@ -4,8 +4,12 @@
 //! NULL for some row of `t`, the outcome is unknown. The join's own hash table finds the pairs for
 //! which the comparison is true, and this finds those for which it is NULL.
 //!
-//! An equality is NULL only if one of its sides is. So a probe row with no NULL need meet only the
-//! build rows that have one, which are usually few or none.
+//! An equality is NULL only if one of its sides is. So the rows of both sides are divided by their
+//! *pattern*, which says in which equalities they have a NULL. For `(a, b) NOT IN (SELECT x, y ...)`,
+//! a probe row that lacks `a` meets the build rows that lack nothing through a hash table on `b = y`.
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 
@@ -14,18 +18,31 @@ use crate::error::Result;
 use crate::exec::StatementLimits;
 use crate::expr::{ColumnSet, Expr, ScalarOp, evaluate};
 use crate::plan::{Join, JoinKey, Plan, Side};
-use crate::vector::{Batch, mask_of, rows_in_mask};
+use crate::vector::{Batch, mask_of};
 
-/// Two hash tables in which a pair matches if it meets the join's keys and conditions, and the
-/// comparison is NULL for it.
+/// Patterns cover this many equalities at most, since each one doubles their number.
+const MAX_PATTERN_KEYS: usize = 4;
+
+/// A bit for each equality, which is set if the row has a NULL there.
+type Pattern = usize;
+
+/// Finds the pairs that meet the join's keys and conditions, and for which the comparison is NULL.
 pub struct NullAware {
-    /// This has the build rows with a NULL in the comparison. Every probe row meets it.
-    rows_with_nulls: JoinHashTable,
-    /// This has all build rows. Only the probe rows that pass `must_meet_all_rows` meet it.
-    all_rows: JoinHashTable,
-    /// This is true of a probe row with a NULL in the comparison. If the comparison is not made of
-    /// equalities, it may be NULL for other reasons, and this is true of every row.
-    must_meet_all_rows: Expr,
+    keys: Vec<JoinKey>,
+    conditions: Vec<Expr>,
+    /// The equalities that patterns cover.
+    equalities: Vec<JoinKey>,
+    /// The comparison is only those equalities, so it is not NULL for two rows that have no NULL.
+    is_covered: bool,
+    parts: Vec<BuildPart>,
+}
+
+/// The build rows that have one pattern.
+struct BuildPart {
+    pattern: Pattern,
+    rows: Batch,
+    /// For each pattern, a table on the equalities that it has no bit for. It is made when first needed.
+    tables: Vec<OnceLock<Result<JoinHashTable>>>,
 }
 
 /// The comparison as join keys, if it consists only of equalities between the two sides.
@@ -39,10 +56,31 @@ pub fn equalities_in(comparison: &Expr, build_input: &Plan) -> Option<Vec<JoinKe
         .collect()
 }
 
-/// The condition that a row of `side` has a NULL in any of `keys`.
-fn has_null_key(keys: &[JoinKey], side: Side) -> Expr {
-    let tests = keys.iter().map(|key| key.side(side).clone().null_test());
-    Expr::or(tests.collect())
+/// The rows of one side that have each pattern, among those that are listed in `wanted`.
+fn rows_by_pattern(
+    rows: &Batch,
+    wanted: impl Iterator<Item = usize>,
+    equalities: &[JoinKey],
+    side: Side,
+) -> Result<BTreeMap<Pattern, Vec<u32>>> {
+    let mut patterns: Vec<Pattern> = vec![0; rows.rows];
+    for (bit, equality) in equalities.iter().enumerate() {
+        if let Some(nulls) = evaluate(equality.side(side), rows)?.nulls {
+            for row in (!nulls.inner()).set_indices() {
+                patterns[row] |= 1 << bit;
+            }
+        }
+    }
+
+    let mut lists = vec![Vec::new(); 1 << equalities.len()];
+    for row in wanted {
+        lists[patterns[row]].push(row as u32);
+    }
+    Ok(lists
+        .into_iter()
+        .enumerate()
+        .filter(|(_, list)| !list.is_empty())
+        .collect())
 }
 
 impl NullAware {
@@ -52,24 +90,32 @@ impl NullAware {
         comparison: &Expr,
         equalities: Option<&[JoinKey]>,
     ) -> Result<Self> {
-        let (must_meet_all_rows, build_row_has_null) = match equalities {
-            Some(keys) => (
-                has_null_key(keys, Side::Right),
-                has_null_key(keys, Side::Left),
-            ),
-            // Every probe row meets all build rows, so none of those need be set apart.
-            None => (Expr::bool(true), Expr::bool(false)),
-        };
-        let has_null = evaluate(&build_row_has_null, build_rows)?.true_mask();
+        // `<=>` is never NULL, so it has no place in a pattern.
+        let can_be_null = equalities
+            .unwrap_or_default()
+            .iter()
+            .filter(|key| !key.null_safe);
+        let covered: Vec<JoinKey> = can_be_null.take(MAX_PATTERN_KEYS).cloned().collect();
+
+        let mut parts = Vec::new();
+        for (pattern, rows) in
+            rows_by_pattern(build_rows, 0..build_rows.rows, &covered, Side::Left)?
+        {
+            parts.push(BuildPart {
+                pattern,
+                rows: build_rows.take(&rows),
+                tables: (0..1 << covered.len()).map(|_| OnceLock::new()).collect(),
+            });
+        }
 
         let mut conditions = join.conditions.clone();
         conditions.push(comparison.clone().null_test());
-        let table_of =
-            |rows: Batch| JoinHashTable::new(rows, join.keys.clone(), conditions.clone());
         Ok(Self {
-            rows_with_nulls: table_of(build_rows.take(&rows_in_mask(&has_null)))?,
-            all_rows: table_of(build_rows.clone())?,
-            must_meet_all_rows,
+            keys: join.keys.clone(),
+            conditions,
+            is_covered: equalities.is_some_and(|all| all.len() == covered.len()),
+            equalities: covered,
+            parts,
         })
     }
 
@@ -81,24 +127,45 @@ impl NullAware {
         matched: &BooleanBuffer,
         limits: &StatementLimits,
     ) -> Result<NullBuffer> {
-        let mut met_null: Vec<bool> = self
-            .rows_with_nulls
-            .has_match(probe, limits)?
-            .iter()
-            .collect();
-
-        // Meeting all build rows is dear, so spare the rows that have a true match already.
-        let must_meet_all = evaluate(&self.must_meet_all_rows, probe)?.true_mask();
-        let undecided = rows_in_mask(&(&must_meet_all & &!matched));
-        for position in self
-            .all_rows
-            .has_match(&probe.take(&undecided), limits)?
-            .set_indices()
-        {
-            met_null[undecided[position] as usize] = true;
+        let mut is_unknown = vec![false; probe.rows];
+        let unmatched = !matched;
+        let lists = rows_by_pattern(
+            probe,
+            unmatched.set_indices(),
+            &self.equalities,
+            Side::Right,
+        )?;
+        for (probe_pattern, mut undecided) in lists {
+            for part in &self.parts {
+                let either = probe_pattern | part.pattern;
+                if undecided.is_empty() || (either == 0 && self.is_covered) {
+                    continue;
+                }
+                let table =
+                    part.tables[either].get_or_init(|| self.table_without(either, &part.rows));
+                let table = table.as_ref().map_err(Clone::clone)?;
+                for position in table
+                    .has_match(&probe.take(&undecided), limits)?
+                    .set_indices()
+                {
+                    is_unknown[undecided[position] as usize] = true;
+                }
+                undecided.retain(|&row| !is_unknown[row as usize]);
+            }
         }
+        Ok(NullBuffer::new(mask_of(&is_unknown, |is_unknown| {
+            !is_unknown
+        })))
+    }
 
-        let is_known = matched | &mask_of(&met_null, |met_null| !met_null);
-        Ok(NullBuffer::new(is_known))
+    /// A table of `rows` on the join's keys, and on the equalities that have no bit in `pattern`.
+    fn table_without(&self, pattern: Pattern, rows: &Batch) -> Result<JoinHashTable> {
+        let mut keys = self.keys.clone();
+        for (bit, equality) in self.equalities.iter().enumerate() {
+            if pattern & (1 << bit) == 0 {
+                keys.push(equality.clone());
+            }
+        }
+        JoinHashTable::new(rows.clone(), keys, self.conditions.clone())
     }
 }

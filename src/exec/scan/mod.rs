@@ -10,11 +10,13 @@
 //! | this file | reading long stretches of one partition |
 //! | `blocks` | dividing one partition among several workers |
 //! | `by_id` | reading rows one by one: in key order, or through an index's entries |
+//! | `cutoff` | skipping the chunks that a top-N sort above cannot want |
 //! | `calls` | reading other servers' partitions, and the keys of a join that looks rows up |
 
 mod blocks;
 mod by_id;
 mod calls;
+mod cutoff;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -25,12 +27,13 @@ use crate::error::Result;
 use crate::expr::{Comparison, Expr, ScalarOp, filter, filter_rows};
 use crate::plan::{FileScan, KeySelection, Plan, Scan};
 use crate::storage::{Chunk, Direction, KeyRange, RowId, Segment, Stretch};
-use crate::types::Value;
+use crate::types::{Collation, Value};
 use crate::vector::{Batch, ColumnId, KeyFilter, Vector, rows_in_mask};
 use calls::LookupKeys;
 
 use blocks::BlockDealer;
 pub use calls::Calls;
+pub use cutoff::Cutoff;
 
 /// A task stops using a runtime filter that, after [`TRIAL_ROWS`], passes more than this share.
 const MAX_PASSING_SHARE: f64 = 0.7;
@@ -49,6 +52,7 @@ type Selection = Option<Vec<u32>>;
 struct ActiveFilter {
     keys: Arc<KeyFilter>,
     column: ColumnId,
+    collation: Collation,
     tested: usize,
     passed: usize,
 }
@@ -60,11 +64,12 @@ impl ActiveFilter {
 
     /// The selected rows of `batch` whose key may be in the filter.
     fn test(&mut self, batch: &Batch, selection: &Selection) -> Result<Vec<u32>> {
-        let keys = batch.column(self.column)?;
+        let values = batch.column(self.column)?;
+        let test = |values: &Vector| self.keys.test(&KeyFilter::keys_for(values, self.collation));
         let passing = match selection {
-            None => rows_in_mask(&self.keys.test(keys)),
+            None => rows_in_mask(&test(values)),
             Some(rows) => {
-                let positions = rows_in_mask(&self.keys.test(&keys.take(rows)));
+                let positions = rows_in_mask(&test(&values.take(rows)));
                 positions
                     .into_iter()
                     .map(|position| rows[position as usize])
@@ -133,6 +138,7 @@ impl Executor<'_> {
                 active.push(ActiveFilter {
                     keys: keys.clone(),
                     column: filter.column,
+                    collation: self.columns[filter.column].ty.collation(),
                     tested: 0,
                     passed: 0,
                 });
@@ -210,12 +216,27 @@ impl<'a> PartitionScan<'a> {
             return self.read_by_id(partition.row_ids(self.partition, &stretches), consumer);
         }
 
-        for Stretch { segment, rows } in stretches {
-            if is_full_scan || self.may_match(&partition.segments[segment].chunk) {
-                self.read(segment, rows, consumer)?;
+        let chunk_of = |stretch: &Stretch| &partition.segments[stretch.segment].chunk;
+        if let Some((cutoff, slot)) = self.cutoff() {
+            stretches.sort_by_cached_key(|stretch| cutoff.earliest(chunk_of(stretch), slot));
+        }
+        for stretch in stretches {
+            let chunk = chunk_of(&stretch);
+            let is_cut_off = self
+                .cutoff()
+                .is_some_and(|(cutoff, slot)| cutoff.rules_out(chunk, slot));
+            if !is_cut_off && (is_full_scan || self.may_match(chunk)) {
+                self.read(stretch.segment, stretch.rows, consumer)?;
             }
         }
         Ok(())
+    }
+
+    /// The present cutoff of a top-N sort above, and the slot of its column in a chunk.
+    fn cutoff(&self) -> Option<(Cutoff, usize)> {
+        let cutoff = *self.executor.cutoffs.borrow().get(&self.plan.id)?;
+        let slot = self.store.slot_of(self.scan.position_of(cutoff.column)?)?;
+        Some((cutoff, slot))
     }
 
     /// Pushes those of some rows of a segment that pass the filters, a batch at a time.

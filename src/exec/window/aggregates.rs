@@ -1,9 +1,8 @@
 //! Aggregate functions over window frames.
 //!
-//! COUNT and an exact SUM are differences of prefix sums, and MIN and MAX use a monotonic queue, so
-//! these take linear time for any frame. A SUM of floats starts again whenever the frame's start
-//! moves. The other functions aggregate each different frame from scratch, which takes quadratic time
-//! for a running frame.
+//! COUNT and an exact SUM are differences of prefix sums, and MIN and MAX use a monotonic queue. A SUM
+//! of floats and the bitwise functions use two stacks. All of those take linear time for any frame.
+//! GROUP_CONCAT aggregates each different frame from scratch.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -12,30 +11,34 @@ use std::sync::Arc;
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::i256;
 
-use super::{floats, integers, values_at};
+use super::{integers, values_at};
 use crate::error::{Result, bail};
 use crate::exec::StatementLimits;
-use crate::exec::aggregate::{Accumulator, Grouping};
-use crate::plan::{AggregateCall, AggregateFunction, WindowCall};
+use crate::exec::aggregate::{Accumulator, CallInputs, Grouping};
+use crate::plan::{AggregateCall, AggregateFunction};
 use crate::types::Family;
 use crate::vector::{Batch, SortColumn, Vector, VectorBuilder, mask_of};
 
-/// The result of `function` for each frame. `args` has the values of the call's arguments in `rows`.
+/// A frame of up to this many rows is added up from its first row to its last, as MySQL adds any.
+const MAX_SHORT_FRAME: usize = 32;
+
+/// The result of `call` for each frame. `args` has the values of its arguments in `rows`. From one
+/// frame to the next, neither end may move back.
 pub fn aggregate_over_frames(
-    function: &AggregateFunction,
-    call: &WindowCall,
+    call: &AggregateCall,
     args: &[Vector],
     rows: &Batch,
     frames: &[Range<usize>],
     limits: &Arc<StatementLimits>,
 ) -> Result<Vector> {
+    let function = &call.function;
     match function {
         AggregateFunction::Count => Ok(integers(counts(args.first(), frames).into_iter())),
         AggregateFunction::Sum => {
             let values = &args[0];
             let sums = match call.ty.family() {
                 Family::Exact => exact_sums(values, frames),
-                _ => float_sums(values, frames, limits)?,
+                _ => float_sums(values, frames)?,
             };
             let has_value = mask_of(&counts(Some(values), frames), |count| count > 0);
             Ok(sums.with_nulls(Some(&NullBuffer::new(has_value))))
@@ -51,15 +54,12 @@ pub fn aggregate_over_frames(
                 first_in_each_frame(&best_first, frames).into_iter(),
             ))
         }
+        AggregateFunction::BitAnd => Ok(bitwise(&args[0], frames, u64::MAX, |a, b| a & b)),
+        AggregateFunction::BitOr => Ok(bitwise(&args[0], frames, 0, |a, b| a | b)),
+        AggregateFunction::BitXor => Ok(bitwise(&args[0], frames, 0, |a, b| a ^ b)),
         AggregateFunction::SumOfCounts
         | AggregateFunction::AnyValue
-        | AggregateFunction::BitAnd
-        | AggregateFunction::BitOr
-        | AggregateFunction::BitXor
-        | AggregateFunction::GroupConcat { .. } => {
-            let aggregate = AggregateCall::new(function.clone(), call.args.clone(), call.ty);
-            aggregate_each_frame(&aggregate, rows, frames, limits)
-        }
+        | AggregateFunction::GroupConcat { .. } => aggregate_each_frame(call, rows, frames, limits),
     }
 }
 
@@ -125,33 +125,71 @@ fn exact_sums(values: &Vector, frames: &[Range<usize>]) -> Vector {
     sums.finish()
 }
 
-/// Subtracting a float back out of a sum would leave rounding errors. So a sum is extended while its
-/// frame only grows, and is begun again when the frame's start moves.
-fn float_sums(
+fn float_sums(values: &Vector, frames: &[Range<usize>]) -> Result<Vector> {
+    let addends = without_nulls(values.floats().to_vec(), values, 0.0);
+    match Vector::from_finite(fold_frames(&addends, frames, 0.0, |a, b| a + b)) {
+        Some(sums) => Ok(sums),
+        None => bail!(OutOfRange, "DOUBLE value is out of range in 'sum'"),
+    }
+}
+
+fn bitwise(
     values: &Vector,
     frames: &[Range<usize>],
-    limits: &StatementLimits,
-) -> Result<Vector> {
-    let addends = values.floats();
-    let mut sums = Vec::with_capacity(frames.len());
-    let mut summed_rows = 0..0;
-    let mut sum: f64 = 0.0;
-    for frame in frames {
-        if frame.start != summed_rows.start {
-            limits.check()?;
-            summed_rows = frame.start..frame.start;
-            sum = 0.0;
+    neutral: u64,
+    combine: fn(u64, u64) -> u64,
+) -> Vector {
+    let words = (0..values.len()).map(|row| values.exact(row).as_i128() as u64);
+    let words = without_nulls(words.collect(), values, neutral);
+    let results = fold_frames(&words, frames, neutral, combine);
+    Vector::from_i128s(results.into_iter().map(i128::from).collect())
+}
+
+/// Puts `neutral` in the place of each of `values` that is NULL in `vector`.
+fn without_nulls<T: Copy>(mut values: Vec<T>, vector: &Vector, neutral: T) -> Vec<T> {
+    if let Some(nulls) = &vector.nulls {
+        for row in (!nulls.inner()).set_indices() {
+            values[row] = neutral;
         }
-        for row in (summed_rows.end..frame.end).filter(|&row| !values.is_null(row)) {
-            sum += addends[row];
-        }
-        summed_rows.end = frame.end;
-        if !sum.is_finite() {
-            bail!(OutOfRange, "DOUBLE value is out of range in 'sum'");
-        }
-        sums.push(sum);
     }
-    Ok(floats(sums.into_iter()))
+    values
+}
+
+/// Combines the values of each frame, by the two-stacks algorithm. It never takes a value back out of
+/// a result, which for floats would leave rounding errors.
+///
+/// A frame is cut at a *pivot*. The result for its rows before the pivot is looked up, and that for the
+/// rest grows with the frame. When the frame's start passes the pivot, its end becomes the new one.
+fn fold_frames<T: Copy>(
+    values: &[T],
+    frames: &[Range<usize>],
+    neutral: T,
+    combine: impl Fn(T, T) -> T,
+) -> Vec<T> {
+    let mut results = Vec::with_capacity(frames.len());
+    let mut pivot = 0;
+    // At each distance, this has the result for that many rows before the pivot.
+    let mut before_pivot = vec![neutral];
+    let mut after_pivot = neutral;
+    let mut end = 0;
+    for frame in frames {
+        if frame.start > pivot {
+            let is_short = frame.len() <= MAX_SHORT_FRAME;
+            pivot = if is_short { frame.start } else { frame.end };
+            end = pivot;
+            after_pivot = neutral;
+            before_pivot.truncate(1);
+            for &value in values[frame.start..pivot].iter().rev() {
+                before_pivot.push(combine(value, before_pivot[before_pivot.len() - 1]));
+            }
+        }
+        for &value in &values[end..frame.end] {
+            after_pivot = combine(after_pivot, value);
+        }
+        end = frame.end;
+        results.push(combine(before_pivot[pivot - frame.start], after_pivot));
+    }
+    results
 }
 
 /// The row of each frame that sorts first in `order`, among those that are not NULL.
@@ -207,7 +245,8 @@ fn aggregate_each_frame(
                 first_rows: &[0],
                 group_count: 1,
             };
-            accumulator.add(&rows.slice(frame.start, frame.len()), &one_group)?;
+            let framed = rows.slice(frame.start, frame.len());
+            accumulator.add(&mut CallInputs::new(&framed), &one_group)?;
         }
 
         let result = accumulator.finish(1)?;

@@ -1,24 +1,28 @@
 //! Window functions. The rows are sorted once, by PARTITION BY and then ORDER BY, and each call is
 //! then a pass over them. `frames` finds each row's frame, and `aggregates` aggregates over those.
 
-mod aggregates;
+pub mod aggregates;
 mod frames;
 
 use std::ops::Range;
+
+use arrow::buffer::BooleanBuffer;
 
 use super::sort::evaluate_sort_keys;
 use super::{Consumer, Executor, Flow};
 use crate::error::{Error, Result};
 use crate::expr::{Expr, evaluate, evaluate_all};
-use crate::plan::{Plan, SortKey, Window, WindowCall, WindowFunction};
-use crate::vector::{ABSENT, Batch, Data, Vector, VectorBuilder, sort_order};
+use crate::plan::{AggregateCall, Plan, SortKey, Window, WindowCall, WindowFunction};
+use crate::vector::{
+    ABSENT, Batch, Data, KeyTable, SortColumn, Vector, VectorBuilder, rows_in_mask, sort_order,
+};
 use aggregates::aggregate_over_frames;
 use frames::{Boundaries, RowPosition};
 
 impl Executor<'_> {
     pub(super) fn window(&self, plan: &Plan, window: &Window, consumer: Consumer) -> Flow {
         let input = self.materialize(plan, &plan.inputs[0])?;
-        let unsorted = input.rows;
+        let mut unsorted = input.rows;
         if unsorted.rows == 0 {
             return Ok(());
         }
@@ -41,6 +45,13 @@ impl Executor<'_> {
             .chain(window.order.clone())
             .collect();
         let mut keys = evaluate_sort_keys(&sort_keys, &unsorted)?;
+        if let Some(top) = window.top {
+            let leading = leading_rows(&keys, window.partition.len(), top);
+            unsorted = unsorted.take(&leading);
+            for key in &mut keys {
+                key.values = key.values.take(&leading);
+            }
+        }
         let order = sort_order(&keys, unsorted.rows);
         for key in &mut keys {
             key.values = key.values.take(&order);
@@ -118,13 +129,44 @@ impl Executor<'_> {
                 values_at(&args[0], frames()?.into_iter().map(Iterator::last))
             }
             WindowFunction::Aggregate(function) => {
-                aggregate_over_frames(function, call, &args, rows, &frames()?, self.limits)?
+                let aggregate = AggregateCall::new(function.clone(), call.args.clone(), call.ty);
+                aggregate_over_frames(&aggregate, &args, rows, &frames()?, self.limits)?
             }
             WindowFunction::Sequential { .. } => {
                 return Err(Error::internal("an assignment shares a window"));
             }
         })
     }
+}
+
+/// Returns, in their order, some rows among which are the first `top` of each partition and all that
+/// tie with those. They are found by quickselect on the first key of ORDER BY, which follows the
+/// `partition_key_count` keys of PARTITION BY.
+fn leading_rows(keys: &[SortColumn], partition_key_count: usize, top: usize) -> Vec<u32> {
+    let ordinals = keys[partition_key_count].ordinals();
+    let partition_keys = &keys[..partition_key_count];
+    let collations = partition_keys.iter().map(|key| key.collation);
+    let values: Vec<Vector> = partition_keys
+        .iter()
+        .map(|key| key.values.clone())
+        .collect();
+    let (table, partition_of_row) = KeyTable::build(collations, &values, ordinals.len());
+
+    // Put each partition's ordinals together, and find the last that is wanted.
+    let (order, partitions) = Batch::order_by_destination(&partition_of_row, table.len());
+    let mut together = match order {
+        Some(order) => order.iter().map(|&row| ordinals[row as usize]).collect(),
+        None => ordinals.clone(),
+    };
+    let mut cutoffs = vec![u64::MAX; table.len()];
+    for (partition, rows) in partitions {
+        if rows.len() > top {
+            cutoffs[partition] = *together[rows].select_nth_unstable(top - 1).1;
+        }
+    }
+
+    let is_leading = |row: usize| ordinals[row] <= cutoffs[partition_of_row[row] as usize];
+    rows_in_mask(&BooleanBuffer::collect_bool(ordinals.len(), is_leading))
 }
 
 fn rank(position: RowPosition) -> usize {

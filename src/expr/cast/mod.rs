@@ -13,7 +13,7 @@ mod to_temporal;
 
 use crate::error::{Result, bail};
 use crate::types::{CollationOrigin, Encoding, Family, Type, Value, number, temporal};
-use crate::vector::{Data, Vector, VectorBuilder};
+use crate::vector::{Data, Vector, VectorBuilder, simd_fold, simd_map};
 
 /// Why a value is converted. MySQL's rules differ between these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -132,6 +132,11 @@ impl Conversion<'_> {
                 parse_all(source, |text| number::parse_plain(text, scale))?
             }
             (_, Encoding::Date) if from_text => parse_all(source, temporal::parse_plain_date)?,
+            (Encoding::Scaled(from_scale), Encoding::Scaled(to_scale))
+                if from_scale == to_scale =>
+            {
+                return self.if_in_range(source.clone());
+            }
             (Encoding::Scaled(from_scale), Encoding::Scaled(to_scale)) => {
                 let added_digits = to_scale.checked_sub(from_scale)?;
                 multiply_all(source, 10_i64.checked_pow(added_digits.into())?)?
@@ -141,14 +146,23 @@ impl Conversion<'_> {
                 multiply_all(source, temporal::DAY)?
             }
             (Encoding::Instant, Encoding::Date) => {
-                let to_day = |instant: &i64| instant.div_euclid(temporal::DAY);
-                source.i64s()?.iter().map(to_day).collect()
+                simd_map(&source.i64s()?, |instant| instant.div_euclid(temporal::DAY))
+            }
+            (Encoding::Instant, Encoding::Instant)
+                if matches!(self.to, Type::DateTime(_)) && self.needs_no_rounding()? =>
+            {
+                return self.if_in_range(source.clone());
+            }
+            (Encoding::Instant, Encoding::Duration) if self.needs_no_rounding()? => {
+                simd_map(&source.i64s()?, |instant| instant.rem_euclid(temporal::DAY))
+            }
+            (Encoding::Float, Encoding::Float) if self.to == Type::DOUBLE => {
+                return Some(source.clone());
             }
             (Encoding::Date, Encoding::Date) => return Some(source.clone()),
             (Encoding::Scaled(scale), Encoding::Float) if self.to == Type::DOUBLE => {
-                let to_float = |&value: &i64| number::decimal_to_float(value.into(), scale);
-                let floats = source.i64s()?.iter().map(to_float).collect();
-                return Some(Vector::new(Data::F64(floats), source.nulls.clone()));
+                let floats = number::decimals_to_floats(&source.i64s()?, scale);
+                return Some(Vector::new(Data::F64(floats.into()), source.nulls.clone()));
             }
             (Encoding::Collated(_), Encoding::Collated(_)) if self.all_strings_fit() => {
                 return Some(source.clone());
@@ -156,15 +170,27 @@ impl Conversion<'_> {
             _ => return None,
         };
 
-        // A value beyond the target's range must be clamped and reported, one row at a time.
-        let converted = Vector::new(Data::I64(values.into()), source.nulls.clone());
-        if self.mode != CastMode::Implicit
-            && let Some(range) = self.to.range()
-            && !converted.lies_within(range)
-        {
-            return None;
-        }
-        Some(converted)
+        self.if_in_range(Vector::new(Data::I64(values.into()), source.nulls.clone()))
+    }
+
+    /// Passes on exact values, unless one is beyond the target's range. That must be clamped and
+    /// reported, one row at a time.
+    fn if_in_range(&self, converted: Vector) -> Option<Vector> {
+        let is_wide = matches!(converted.data, Data::I128(_) | Data::I256(_));
+        let is_in_range = |range| self.mode == CastMode::Implicit || converted.lies_within(range);
+        (!is_wide && self.to.range().is_none_or(is_in_range)).then_some(converted)
+    }
+
+    /// Whether no time of the source has more fractional digits than the target keeps.
+    fn needs_no_rounding(&self) -> Option<bool> {
+        let times = self.source.i64s()?;
+        Some(match self.to.scale() {
+            0 => times.iter().all(|time| time % temporal::SECOND == 0),
+            to_number::MICROSECOND_DIGITS => true,
+            digits => times
+                .iter()
+                .all(|&time| temporal::round(time, digits) == time),
+        })
     }
 
     /// Converts any vector by the rules for single values.
@@ -248,21 +274,87 @@ impl Conversion<'_> {
 
 /// Parses every string, with 0 in place of a NULL. Returns `None` if `parse` refuses any.
 fn parse_all(strings: &Vector, parse: impl Fn(&[u8]) -> Option<i64>) -> Option<Vec<i64>> {
-    let parse_row = |row: usize| {
-        if strings.is_null(row) {
-            Some(0)
-        } else {
-            parse(strings.bytes(row))
+    let mut values = vec![0; strings.len()];
+    for (row, value) in values.iter_mut().enumerate() {
+        if !strings.is_null(row) {
+            *value = parse(strings.bytes(row))?;
         }
-    };
-    (0..strings.len()).map(parse_row).collect()
+    }
+    Some(values)
 }
 
 /// Multiplies every value by `factor`. Returns `None` unless all of that fits 64 bits.
 fn multiply_all(values: &Vector, factor: i64) -> Option<Vec<i64>> {
     let values = values.i64s()?;
-    values
-        .iter()
-        .map(|value| value.checked_mul(factor))
-        .collect()
+    let greatest = simd_fold(&values, 0, |greatest, value| {
+        value.unsigned_abs().max(greatest)
+    });
+    factor.checked_mul(greatest.try_into().ok()?)?;
+    Some(simd_map(&values, |value| value.wrapping_mul(factor)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_whole_vector_converts_as_its_rows_do() {
+        let day = temporal::pack_date(2024, 2, 29) * temporal::DAY;
+        let numbers = [0, -1, 7, 12_345, -99_999, 1 << 40, (1 << 53) + 1, i64::MIN].map(Value::int);
+        let instants = [
+            day,
+            day + temporal::DAY - 1,
+            day + 500_000,
+            temporal::ZERO_DATETIME,
+        ];
+        let instants = instants.map(Value::int);
+        let floats = [0.5, -1e300].map(Value::Float);
+        let sources = [
+            (Type::BIGINT, &numbers[..]),
+            (Type::decimal(20, 2), &numbers),
+            (Type::DateTime(6), &instants),
+            (Type::DOUBLE, &floats),
+        ];
+        let targets = [
+            Type::BOOL,
+            Type::UNSIGNED,
+            Type::decimal(3, 2),
+            Type::decimal(20, 4),
+            Type::DOUBLE,
+            Type::Date,
+            Type::DateTime(0),
+            Type::DateTime(3),
+            Type::Time(0),
+            Type::Time(6),
+        ];
+
+        let mut compared = 0;
+        let modes = [CastMode::Explicit, CastMode::Store];
+        for ((from, values), to, mode) in itertools::iproduct!(sources, targets, modes) {
+            for value in values {
+                let source = Vector::from_values(from.family(), [value, &Value::Null]);
+                let mut conversion = Conversion {
+                    source: &source,
+                    from,
+                    to,
+                    mode,
+                    row: 0,
+                    first_error: None,
+                    last_bad_row: None,
+                };
+                let Some(whole) = conversion.convert_whole_vector() else {
+                    continue;
+                };
+                let by_rows = conversion.convert_each_row();
+                assert_eq!(
+                    whole.value(0),
+                    by_rows.value(0),
+                    "{value:?} from {from} to {to}"
+                );
+                assert!(whole.is_null(1) && conversion.first_error.is_none());
+                compared += 1;
+            }
+        }
+        assert!(compared > 100);
+    }
 }

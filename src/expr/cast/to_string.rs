@@ -4,6 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::{CastMode, Conversion, ConversionErrorKind};
 use crate::types::json::{self, Json};
+use crate::types::plain_text::count_characters;
 use crate::types::{Collation, Members, TextForm, TextType, Type, Value};
 use crate::vector::Data;
 
@@ -21,12 +22,17 @@ impl Conversion<'_> {
         };
 
         // The low 32 bits of a view are the string's length in bytes, which is at least its length
-        // in characters.
-        let views = values.views();
-        let all_short_enough = views.iter().all(|&view| view as u32 <= target.length);
+        // in characters. So characters are counted only in a string that has too many bytes.
+        let to_binary = target.collation == Collation::Binary;
+        let counts_characters = !to_binary && target.form != TextForm::Lob;
+        let is_short_enough = |(row, &view): (usize, &u128)| {
+            view as u32 <= target.length
+                || (counts_characters
+                    && count_characters(values.value(row)) <= target.length as usize)
+        };
+        let all_short_enough = values.views().iter().enumerate().all(is_short_enough);
 
         // BINARY(n) pads its values, and CHAR(n) drops their trailing spaces.
-        let to_binary = target.collation == Collation::Binary;
         let padding_may_change = target.form == TextForm::Fixed
             && (to_binary || values.iter().flatten().any(|value| value.ends_with(b" ")));
         let needs_utf8_check = !to_binary && self.from.collation() == Collation::Binary;
@@ -35,7 +41,12 @@ impl Conversion<'_> {
 
     /// Writes the current value into the empty buffer `out`, as a value of the target type.
     pub(super) fn convert_to_string(&mut self, out: &mut Vec<u8>) {
-        // Every conversion starts from the value's text, as a result would show it.
+        if self.to == Type::Json && self.is_document() && json::normalise(self.source_bytes(), out)
+        {
+            return;
+        }
+
+        // Every other conversion starts from the value's text, as a result would show it.
         self.source.write(self.row, self.from, out);
         match self.to {
             Type::Text(target) if self.mode != CastMode::Implicit => self.fit_text(target, out),
@@ -139,16 +150,18 @@ impl Conversion<'_> {
         json::write(&document.unwrap_or_default(), text);
     }
 
-    /// Reads the current value, whose text is `text`, as JSON.
-    ///
     /// A string is parsed as a document when it goes into a column or through a CAST. Anywhere
     /// else it becomes a JSON string, so `JSON_ARRAY('[1]')` is `["[1]"]`.
+    fn is_document(&self) -> bool {
+        matches!(self.from, Type::Text(_)) && self.mode != CastMode::Implicit
+    }
+
+    /// Reads the current value, whose text is `text`, as JSON.
     fn read_json(&self, text: &[u8]) -> Option<Json> {
         if let Some(value) = self.source_float() {
             return json::from_float(value);
         }
-        let is_document = matches!(self.from, Type::Text(_)) && self.mode != CastMode::Implicit;
-        if is_document {
+        if self.is_document() {
             return json::parse(text);
         }
 

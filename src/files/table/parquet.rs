@@ -1,5 +1,5 @@
 //! Parquet files as a table. Opening reads their footers, and a query decodes only the columns that
-//! it uses.
+//! it uses. Those are shared out among a few threads, which decode a little ahead of the query.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
@@ -27,6 +27,9 @@ use crate::vector::{BATCH_ROWS, Vector, VectorBuilder};
 
 /// The length of a UUID as text, such as `123e4567-e89b-12d3-a456-426614174000`.
 const UUID_TEXT_LENGTH: usize = 36;
+
+/// The most batches that a thread decodes before the query has taken them.
+const BATCHES_AHEAD: usize = 8;
 
 #[derive(Debug)]
 pub struct ParquetFiles(Vec<ParquetFile>);
@@ -105,6 +108,58 @@ impl ParquetFile {
         wanted: &[usize],
         consume: &mut BatchConsumer,
     ) -> Result<bool> {
+        let thread_count = rayon::current_num_threads().min(wanted.len()).max(1);
+        std::thread::scope(|scope| {
+            // The columns are dealt out in turn. A thread stops when nobody takes its batches any more.
+            let mut receivers = Vec::new();
+            for first in 0..thread_count {
+                let share = wanted
+                    .iter()
+                    .copied()
+                    .skip(first)
+                    .step_by(thread_count)
+                    .collect_vec();
+                let (sender, receiver) = crossbeam::channel::bounded(BATCHES_AHEAD);
+                receivers.push(receiver);
+                let decode = move || {
+                    let mut send = |vectors, rows| Ok(sender.send(Ok((vectors, rows))).is_ok());
+                    if let Err(error) = self.decode(columns, &share, &mut send) {
+                        let _ = sender.send(Err(error));
+                    }
+                };
+                std::thread::Builder::new()
+                    .spawn_scoped(scope, decode)
+                    .map_err(|cause| read_error(&self.path, cause))?;
+            }
+
+            loop {
+                let parts: Vec<(Vec<Vector>, usize)> = receivers
+                    .iter()
+                    .filter_map(|receiver| receiver.recv().ok())
+                    .try_collect()?;
+                let Some(&(_, rows)) = parts.first() else {
+                    return Ok(true);
+                };
+                if parts.len() < thread_count || parts.iter().any(|&(_, other)| other != rows) {
+                    return Err(read_error(&self.path, "its columns differ in length"));
+                }
+                let vector_at = |position: usize| {
+                    parts[position % thread_count].0[position / thread_count].clone()
+                };
+                if !consume((0..wanted.len()).map(vector_at).collect(), rows)? {
+                    return Ok(false);
+                }
+            }
+        })
+    }
+
+    /// Decodes the `wanted` columns on this thread, until `consume` returns false.
+    fn decode(
+        &self,
+        columns: &[(String, Type)],
+        wanted: &[usize],
+        consume: &mut BatchConsumer,
+    ) -> Result<()> {
         // The reader gives each field once, in the file's order, whatever order it is asked in.
         let wanted_fields = wanted.iter().map(|&column| self.field_positions[column]);
         let projection = wanted_fields.sorted().dedup().collect_vec();
@@ -122,10 +177,10 @@ impl ParquetFile {
                 vectors.push(vector);
             }
             if !consume(vectors, batch.num_rows())? {
-                return Ok(false);
+                break;
             }
         }
-        Ok(true)
+        Ok(())
     }
 
     /// Starts to read the top-level fields at the positions in `projection`.
@@ -208,12 +263,13 @@ fn read_footer(path: &Path) -> Result<ArrowReaderMetadata> {
             return Err(read_error(path, "its footer is damaged"));
         }
     }
-    with_int96_as_micros(footer).map_err(|cause| read_error(path, cause))
+    with_preferred_types(footer).map_err(|cause| read_error(path, cause))
 }
 
 /// Has INT96 timestamps, which Hive and Spark write, read in microseconds. The reader would choose
-/// nanoseconds, which wrap around outside the years 1677 to 2262.
-fn with_int96_as_micros(
+/// nanoseconds, which wrap around outside the years 1677 to 2262. Has strings read as views, which
+/// point into the decoded pages and so are not copied.
+fn with_preferred_types(
     footer: ArrowReaderMetadata,
 ) -> parquet::errors::Result<ArrowReaderMetadata> {
     let stored_fields = footer.parquet_schema().root_schema().get_fields();
@@ -222,6 +278,9 @@ fn with_int96_as_micros(
         let is_int96 = stored.is_primitive() && stored.get_physical_type() == PhysicalType::INT96;
         if is_int96 && !field.data_type().is_nested() {
             Arc::make_mut(field).set_data_type(DataType::Timestamp(TimeUnit::Microsecond, None));
+        }
+        if *field.data_type() == DataType::Utf8 {
+            Arc::make_mut(field).set_data_type(DataType::Utf8View);
         }
     }
     if fields[..] == footer.schema().fields()[..] {

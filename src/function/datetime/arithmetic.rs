@@ -1,5 +1,6 @@
 //! Functions that add to dates and times, or find the difference between two.
 
+use super::by_day;
 use super::moment::{Moment, Promotion, infer_temporal, temporal_or_text};
 use super::unit::{Field, Interval, Unit};
 use super::{
@@ -204,7 +205,13 @@ fn add_interval(mut call: Call, direction: Direction, promotion: Promotion) -> R
     let has_fixed_length = matches!(step, Interval::Micros(_));
     let keeps_order = start_type == Type::Date || (start_type.has_date() && has_fixed_length);
     let has_constant_amount = call.constant(1).is_some();
-    let call = call.monotonic_if(keeps_order && has_constant_amount);
+    let mut call = call.monotonic_if(keeps_order && has_constant_amount);
+    if unit.is_single() && matches!(start_type, Type::DateTime(_) | Type::Timestamp(_)) {
+        call = call.vectorised(move |arguments| {
+            let interval = step.times(arguments.constant_int_or(1, 0)?)?;
+            by_day::add_to_instants(&arguments.ints(0)?, interval)
+        });
+    }
 
     // A time that leaves the range of TIME gives NULL.
     returning_moment(call, promotion, digits, move |row| {
@@ -284,6 +291,7 @@ fn timestamp(call: Call) -> Result<Expr> {
 
 fn datediff(call: Call) -> Result<Expr> {
     call.cast_args(&[Param::Date])
+        .vectorised(|arguments| by_day::days_between(&arguments.ints(0)?, &arguments.ints(1)?))
         .returning(Type::BIGINT, |row| {
             Some(valid_day_number(row.int(0))? - valid_day_number(row.int(1))?)
         })

@@ -1,12 +1,14 @@
 //! Functions that print dates and times by a format such as `%Y-%m-%d`.
 
+use super::by_day;
 use super::specifier::{FormatItem, compile_format, week_mode};
 use super::week::day_of_week;
 use super::{DateAndTime, day_name, day_of_year, month_name, rough_day_number};
 use crate::error::Result;
 use crate::expr::Expr;
 use crate::function::{Call, Function, Param, Prepared};
-use crate::types::{Type, temporal};
+use crate::types::{Family, Type, temporal};
+use crate::vector::{Vector, VectorBuilder, simd_map};
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -35,12 +37,47 @@ pub(super) fn date_format(call: Call) -> Result<Expr> {
 
 /// Binds DATE_FORMAT or TIME_FORMAT. The first argument is cast to `param`, and `split` divides it.
 fn formatting(call: Call, param: Param, split: fn(i64) -> DateAndTime) -> Result<Expr> {
-    let call = call.cast_args(&[param, Param::Text]);
+    let mut call = call.cast_args(&[param, Param::Text]);
     let format = Prepared::new(&call, 1, compile_format)?;
+    if let (Param::DateTime, Some(items)) = (param, format.constant())
+        && !items.iter().any(shows_time)
+    {
+        let items = items.clone();
+        call = call.vectorised(move |arguments| format_each_day(&items, &arguments.ints(0)?));
+    }
     call.writing(Type::TEXT, move |row, out| {
         let value = split(row.int(0));
         Ok(write_formatted(&format.get(row)?, value, out))
     })
+}
+
+fn shows_time(item: &FormatItem) -> bool {
+    matches!(item, FormatItem::Specifier(letter) if b"HkhIlpisSf".contains(letter))
+}
+
+/// The vector form for a format that shows only the date. The result is a dictionary of the days.
+fn format_each_day(format: &[FormatItem], instants: &[i64]) -> Option<Vector> {
+    /// A longer format is left to the kernel, which limits the size of its results.
+    const MAX_ITEMS: usize = 256;
+
+    let dates = by_day::dates_of(instants);
+    let span = by_day::span(&dates)?;
+    let first = *span.start();
+    if span.end() - first > u16::MAX.into() || format.len() > MAX_ITEMS {
+        return None;
+    }
+
+    let mut texts = VectorBuilder::new(Family::Bytes, 0);
+    let mut text = Vec::new();
+    for date in span {
+        text.clear();
+        match write_formatted(format, DateAndTime::of_date(date), &mut text) {
+            Some(()) => texts.push_bytes(&text),
+            None => texts.push_null(),
+        }
+    }
+    let codes = simd_map(&dates, |date| (date - first) as u16);
+    Some(texts.finish().take_by_codes(&codes.into()))
 }
 
 /// Writes a value in a format. It returns `None`, for NULL, if the format is empty, or asks the

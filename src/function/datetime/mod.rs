@@ -16,12 +16,14 @@
 //! | `arithmetic` | functions that add to dates and times, or subtract one from another |
 //! | `format`, `parse` | DATE_FORMAT and its reverse, STR_TO_DATE |
 //! | `clock` | the current time, Unix time and time zones |
+//! | `by_day` | the vector forms, which consult the calendar once for each day |
 //! | `moment` | a value that may be a date, a datetime or a time, for `arithmetic` |
 //! | `specifier` | format strings such as `%Y-%m-%d`, for `format` and `parse` |
 //! | `unit` | the units of INTERVAL and EXTRACT, and intervals |
 //! | `week` | the ways to number weeks |
 
 pub mod arithmetic;
+mod by_day;
 pub mod clock;
 pub mod format;
 mod moment;

@@ -1,7 +1,8 @@
 //! JSON functions.
 //!
 //! A value of the JSON type is stored as its text in normal form, so a kernel parses each row's
-//! document into a tree, works on the tree, and writes any JSON result back as text. A document
+//! document into a tree, works on the tree, and writes any JSON result back as text. Only
+//! JSON_EXTRACT, for a simple path, reads the text as it is. A document
 //! argument may be a JSON value, or a string that holds JSON text.
 //!
 //! | File | Holds |

@@ -7,11 +7,20 @@ use itertools::Itertools;
 
 use super::value::{as_items, children};
 use crate::error::{Result, bail};
-use crate::types::json::Json;
+use crate::types::json::{Json, TextCursor};
 
 /// A parsed path. The path `$` has no legs, and leads to the whole document.
 pub struct Path {
     pub legs: Vec<Leg>,
+}
+
+/// The outcome of [`Path::find_in_text`].
+pub enum TextSearch<'a> {
+    /// The text of the value, which is in normal form as the document is.
+    Found(&'a [u8]),
+    Missing,
+    /// The path has a wildcard, say, or takes a cell of what is not an array.
+    NeedsTree,
 }
 
 /// Parses a path, and rejects those that a particular function cannot take.
@@ -204,6 +213,31 @@ impl Path {
         self.legs
             .iter()
             .all(|leg| matches!(leg, Leg::Member(_) | Leg::Cell(_)))
+    }
+
+    /// Follows a path of plain keys and offsets through a stored document's text, without parsing
+    /// the rest of it.
+    pub fn find_in_text<'a>(&self, document: &'a [u8]) -> TextSearch<'a> {
+        let mut cursor = TextCursor::new(document);
+        let mut has_value = true;
+        for leg in &self.legs {
+            let entered = match leg {
+                Leg::Member(_) | Leg::Cell(_) if !has_value => Ok(false),
+                Leg::Member(key) if TextCursor::can_seek(key) => cursor.enter_member(key),
+                Leg::Cell(ArrayPosition::FromStart(offset)) => cursor.enter_item(*offset),
+                _ => return TextSearch::NeedsTree,
+            };
+            let Ok(entered) = entered else {
+                return TextSearch::NeedsTree;
+            };
+            has_value = entered;
+        }
+        if !has_value {
+            return TextSearch::Missing;
+        }
+        cursor
+            .value()
+            .map_or(TextSearch::NeedsTree, TextSearch::Found)
     }
 
     /// Every value in `document` that the path leads to.

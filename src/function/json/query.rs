@@ -1,7 +1,7 @@
 //! Functions that read a JSON document: they extract its values, describe it, or print it.
 
 use super::compare::{json_contains, json_overlaps, member_of};
-use super::path::Path;
+use super::path::{Path, TextSearch};
 use super::scalar::plain_json_value;
 use super::search::{json_contains_path, json_search};
 use super::value::children;
@@ -108,7 +108,19 @@ pub const FUNCTIONS: &[Function] = &[
 fn json_extract(call: Call) -> Result<Expr> {
     let call = cast_documents(call, [0])?;
     let (call, paths) = prepare_paths(call, 1.., Path::parse)?;
-    call.returning(Type::Json, move |row| extract(row, &paths))
+    call.writing(Type::Json, move |row, out| {
+        if let [only] = &paths[..] {
+            match only.get(row)?.find_in_text(row.bytes(0)) {
+                TextSearch::Found(text) => {
+                    out.extend_from_slice(text);
+                    return Ok(Some(()));
+                }
+                TextSearch::Missing => return Ok(None),
+                TextSearch::NeedsTree => {}
+            }
+        }
+        Ok(extract(row, &paths)?.map(|found| json::write(&found, out)))
+    })
 }
 
 /// The values at `paths` in the first argument. If the paths could lead to several values, the
@@ -143,18 +155,25 @@ fn require_string(call: Call) -> Result<Call> {
 
 /// Text that is not between double quotes is returned as it is.
 fn json_unquote(call: Call) -> Result<Expr> {
-    require_string(call)?.returning(JSON_TEXT, |row| {
+    require_string(call)?.writing(JSON_TEXT, |row, out| {
         let text = row.bytes(0);
-        if !matches!(text, [b'"', .., b'"']) {
-            return Ok(text.to_vec());
+        let is_ordinary = |byte: &u8| !matches!(byte, ..b' ' | b'"' | b'\\');
+        match text {
+            [b'"', inner @ .., b'"']
+                if inner.iter().all(is_ordinary) && str::from_utf8(inner).is_ok() =>
+            {
+                out.extend_from_slice(inner);
+            }
+            [b'"', .., b'"'] => match serde_json::from_slice::<String>(text) {
+                Ok(unquoted) => out.extend_from_slice(unquoted.as_bytes()),
+                Err(reason) => bail!(
+                    InvalidJsonArgument,
+                    "Invalid JSON text in argument: {reason}"
+                ),
+            },
+            _ => out.extend_from_slice(text),
         }
-        match serde_json::from_slice::<String>(text) {
-            Ok(unquoted) => Ok(unquoted.into_bytes()),
-            Err(reason) => bail!(
-                InvalidJsonArgument,
-                "Invalid JSON text in argument: {reason}"
-            ),
-        }
+        Ok(())
     })
 }
 

@@ -11,6 +11,7 @@ pub mod search;
 mod slice;
 
 use crate::error::{Result, bail};
+use crate::types::plain_text::count_characters;
 use crate::types::{Collation, MAX_VALUE_BYTES, Type};
 
 /// How a string's bytes divide into characters.
@@ -44,10 +45,10 @@ impl Charset {
     /// The number of characters in `text`.
     #[inline]
     pub fn count(self, text: &[u8]) -> i64 {
-        if self.is_single_byte(text) {
-            return text.len() as i64;
+        match self {
+            Self::Binary => text.len() as i64,
+            Self::Utf8 => count_characters(text) as i64,
         }
-        text.iter().filter(|&&byte| starts_character(byte)).count() as i64
     }
 
     /// Splits `text` after `count` characters. A count outside the text splits at its nearer end.
@@ -71,6 +72,18 @@ impl Charset {
     #[inline]
     fn skip(self, text: &[u8], count: i64) -> &[u8] {
         self.split(text, count).1
+    }
+
+    /// The last `count` characters of `text`.
+    #[inline]
+    fn take_last(self, text: &[u8], count: i64) -> &[u8] {
+        let count = count.clamp(0, text.len() as i64) as usize;
+        let last_bytes = &text[text.len() - count..];
+        if self.is_single_byte(last_bytes) {
+            return last_bytes;
+        }
+        let mut starts = (0..text.len()).filter(|&offset| starts_character(text[offset]));
+        &text[starts.nth_back(count - 1).unwrap_or(0)..]
     }
 
     /// The bytes of each character in turn.

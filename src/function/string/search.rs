@@ -7,6 +7,7 @@ use crate::error::Result;
 use crate::expr::{Expr, KernelRow};
 use crate::function::Param::{self, Int, Text};
 use crate::function::{Call, Function};
+use crate::types::plain_text::{self, is_plain};
 use crate::types::{Collation, Type};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -136,11 +137,14 @@ fn find_in_set(ty: Type, row: KernelRow) -> i64 {
 /// count characters from 1.
 fn find_position(ty: Type, part: &[u8], text: &[u8], start: i64) -> i64 {
     let charset = Charset::of(ty);
-    if start < 1 || start - 1 > charset.count(text) {
+    if start < 1 || (start > 1 && start - 1 > charset.count(text)) {
         return 0;
     }
     let searched = charset.skip(text, start - 1);
     let offset = match ty.collation() {
+        collation if is_found_by_case(collation, part, searched) => {
+            plain_text::find_ignoring_case(searched, part)
+        }
         Collation::GeneralCi => memmem::find(&fold_case(searched), &fold_case(part)),
         collation => match collation.strength() {
             Some(strength) => strength.find(part, searched),
@@ -151,6 +155,15 @@ fn find_position(ty: Type, part: &[u8], text: &[u8], start: i64) -> i64 {
     // Folding lengthens text that is not valid UTF-8, so the offset may lie past the end.
     let before = offset.and_then(|offset| searched.get(..offset));
     before.map_or(0, |before| start + charset.count(before))
+}
+
+/// Whether a search need allow for nothing but the case of ASCII letters, and is short enough to try
+/// each place in turn.
+#[inline]
+fn is_found_by_case(collation: Collation, part: &[u8], text: &[u8]) -> bool {
+    const MAX_PART_BYTES: usize = 32;
+    let ignores_only_case = !collation.is_bytewise() && collation.folds_plain_text_by_case();
+    ignores_only_case && part.len() <= MAX_PART_BYTES && is_plain(part) && is_plain(text)
 }
 
 /// Replaces each character with its collation weight, so that a search by bytes ignores case.

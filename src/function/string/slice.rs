@@ -2,7 +2,7 @@
 //!
 //! The list in `edit.rs` casts their arguments, and copies the part that they return.
 
-use memchr::memmem;
+use memchr::{memchr_iter, memmem, memrchr};
 
 use super::Charset;
 use crate::expr::KernelRow;
@@ -16,9 +16,7 @@ pub fn left(charset: Charset, row: KernelRow<'_>) -> &[u8] {
 /// `RIGHT(text, n)`
 #[inline]
 pub fn right(charset: Charset, row: KernelRow<'_>) -> &[u8] {
-    let text = row.bytes(0);
-    let kept = row.int(1).max(0);
-    charset.skip(text, charset.count(text) - kept)
+    charset.take_last(row.bytes(0), row.int(1))
 }
 
 /// `SUBSTRING(text, start[, n])`. A start of 0, or one before the text, gives an empty string.
@@ -47,13 +45,47 @@ pub fn substring_index(_: Charset, row: KernelRow<'_>) -> &[u8] {
         return &[];
     }
 
-    let skipped = n.unsigned_abs() as usize - 1;
+    // Narrow the text from one end, past one delimiter at a time.
+    let mut rest = text;
+    for _ in 0..n.unsigned_abs() {
+        let narrowed = if n > 0 {
+            find(rest, delimiter).map(|offset| &rest[offset + delimiter.len()..])
+        } else {
+            find_last(rest, delimiter).map(|offset| &rest[..offset])
+        };
+        let Some(narrowed) = narrowed else {
+            return text;
+        };
+        rest = narrowed;
+    }
     if n > 0 {
-        let found = memmem::find_iter(text, delimiter).nth(skipped);
-        found.map_or(text, |offset| &text[..offset])
+        &text[..text.len() - rest.len() - delimiter.len()]
     } else {
-        let found = memmem::rfind_iter(text, delimiter).nth(skipped);
-        found.map_or(text, |offset| &text[offset + delimiter.len()..])
+        &text[rest.len() + delimiter.len()..]
+    }
+}
+
+/// A general search takes longer to set up than a short one takes to run. So a part of up to this many
+/// bytes is found by its last byte, which in Chinese text is more telling than its first.
+const MAX_SHORT_PART: usize = 16;
+
+/// The offset of the first occurrence of `part`, which is not empty.
+#[inline]
+fn find(text: &[u8], part: &[u8]) -> Option<usize> {
+    if part.len() > MAX_SHORT_PART {
+        return memmem::find(text, part);
+    }
+    let (&last, before_last) = part.split_last()?;
+    let mut starts = memchr_iter(last, text.get(before_last.len()..)?);
+    starts.find(|&start| before_last.iter().zip(&text[start..]).all(|(a, b)| a == b))
+}
+
+/// The offset of the last occurrence of `part`, which is not empty.
+#[inline]
+fn find_last(text: &[u8], part: &[u8]) -> Option<usize> {
+    match part {
+        [only] => memrchr(*only, text),
+        _ => memmem::rfind(text, part),
     }
 }
 
@@ -81,7 +113,7 @@ pub fn split<'a>(text: &'a [u8], delimiter: &'a [u8]) -> impl Iterator<Item = &'
     std::iter::from_fn(move || {
         let text = remaining?;
         if !delimiter.is_empty()
-            && let Some(end) = memmem::find(text, delimiter)
+            && let Some(end) = find(text, delimiter)
         {
             remaining = Some(&text[end + delimiter.len()..]);
             return Some(&text[..end]);
@@ -117,7 +149,7 @@ fn text_to_trim(row: KernelRow<'_>) -> &[u8] {
 
 #[inline]
 fn trim_start<'a>(mut text: &'a [u8], unwanted: &[u8]) -> &'a [u8] {
-    if unwanted.is_empty() {
+    if unwanted.is_empty() || text.first() != unwanted.first() {
         return text;
     }
     while let Some(rest) = text.strip_prefix(unwanted) {
@@ -128,7 +160,7 @@ fn trim_start<'a>(mut text: &'a [u8], unwanted: &[u8]) -> &'a [u8] {
 
 #[inline]
 fn trim_end<'a>(mut text: &'a [u8], unwanted: &[u8]) -> &'a [u8] {
-    if unwanted.is_empty() {
+    if unwanted.is_empty() || text.last() != unwanted.last() {
         return text;
     }
     while let Some(rest) = text.strip_suffix(unwanted) {

@@ -17,18 +17,28 @@ pub fn write_decimal(value: i256, scale: u8, out: &mut Vec<u8>) {
         out.push(b'-');
     }
 
-    let start = out.len();
-    match value.to_i128() {
-        Some(small) => out.extend(itoa::Buffer::new().format(small.unsigned_abs()).bytes()),
-        None => out.extend(value.to_string().trim_start_matches('-').bytes()),
+    match value.to_i128().map(i128::unsigned_abs) {
+        Some(magnitude) if let Ok(small) = u64::try_from(magnitude) => {
+            write_with_point(itoa::Buffer::new().format(small), scale.into(), out);
+        }
+        Some(magnitude) => {
+            write_with_point(itoa::Buffer::new().format(magnitude), scale.into(), out)
+        }
+        None => write_with_point(value.to_string().trim_start_matches('-'), scale.into(), out),
     }
+}
 
-    // Pad with leading zeros until there is a digit before the point, and then insert the point.
-    let scale = usize::from(scale);
+/// Appends `digits` with a point before the last `scale` of them, and the zeros that this needs.
+#[inline]
+fn write_with_point(digits: &str, scale: usize, out: &mut Vec<u8>) {
+    let (whole, fraction) = digits
+        .as_bytes()
+        .split_at(digits.len().saturating_sub(scale));
+    out.extend_from_slice(if whole.is_empty() { b"0" } else { whole });
     if scale > 0 {
-        let zeros = (scale + 1).saturating_sub(out.len() - start);
-        out.splice(start..start, std::iter::repeat_n(b'0', zeros));
-        out.insert(out.len() - scale, b'.');
+        out.push(b'.');
+        out.resize(out.len() + scale - fraction.len(), b'0');
+        out.extend_from_slice(fraction);
     }
 }
 

@@ -56,13 +56,29 @@ pub fn drop_digits(value: i256, digits: u32, rounding: Rounding) -> i256 {
     let Some(division) = Division::by_power_of_ten(value, digits) else {
         return i256::ZERO;
     };
-    let adjustment = match rounding {
-        Rounding::Nearest if division.half_or_more => division.remainder_sign,
-        Rounding::Nearest | Rounding::TowardZero => 0,
-        Rounding::Down => division.remainder_sign.min(0),
-        Rounding::Up => division.remainder_sign.max(0),
-    };
+    let adjustment = rounding.adjustment(division.remainder_sign, division.half_or_more);
     division.quotient + i256::from(adjustment)
+}
+
+impl Rounding {
+    /// Returns `value` / `divisor`, rounded in this direction. The divisor must be positive.
+    #[inline(always)]
+    pub fn divide(self, value: i64, divisor: i64) -> i64 {
+        let remainder = value % divisor;
+        let half_or_more = remainder.abs() >= divisor - remainder.abs();
+        value / divisor + self.adjustment(remainder.signum(), half_or_more)
+    }
+
+    /// What to add to a quotient that was rounded toward zero.
+    #[inline(always)]
+    fn adjustment(self, remainder_sign: i64, half_or_more: bool) -> i64 {
+        match self {
+            Self::Nearest => remainder_sign * i64::from(half_or_more),
+            Self::TowardZero => 0,
+            Self::Down => remainder_sign.min(0),
+            Self::Up => remainder_sign.max(0),
+        }
+    }
 }
 
 /// A quotient that was rounded toward zero, with what other roundings need of the remainder.
@@ -106,6 +122,19 @@ impl Division {
 pub fn float_to_decimal(value: f64, scale: u8) -> i256 {
     let (decimal, _) = parse_decimal(format!("{value:e}").as_bytes(), scale);
     decimal
+}
+
+/// Does as [`decimal_to_float`] for many values, with one test for them all.
+pub fn decimals_to_floats(values: &[i64], scale: u8) -> Vec<f64> {
+    let used_bits = values
+        .iter()
+        .fold(0, |bits, value| bits | value.unsigned_abs());
+    if used_bits < 1 << f64::MANTISSA_DIGITS && scale <= 18 {
+        let power = 10_i64.pow(u32::from(scale)) as f64;
+        return values.iter().map(|&value| value as f64 / power).collect();
+    }
+    let to_float = |&value: &i64| decimal_to_float(value.into(), scale);
+    values.iter().map(to_float).collect()
 }
 
 /// Returns the double that is nearest to `value` / 10^`scale`.

@@ -7,20 +7,19 @@
 //! |---|---|
 //! | NULL | [`NULL_WORD`] |
 //! | a double | its bits. -0 is encoded as 0, which leaves the bits of -0 free for NULL. |
-//! | a string | the interned id of its collation key |
+//! | a string | its interned id, which all its equals under the collation share |
 //! | an integer from [`LEAST_PLAIN_WORD`] to `i64::MAX` | itself |
 //! | any other integer | [`FIRST_INTERNED_WORD`] plus its interned id |
 //! | a value that a lookup finds was never interned | [`UNSEEN_WORD`] |
 
 use std::borrow::Cow;
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use arrow::array::{Array, BinaryViewArray};
-use hashbrown::HashTable;
 
 use super::Words;
-use crate::types::{Collation, number};
+use super::interner::Interner;
+use crate::types::{Collation, Family, number};
 use crate::vector::axis::NULL_WORD;
 use crate::vector::integers::min_max;
 use crate::vector::{Data, Vector};
@@ -35,8 +34,9 @@ const LEAST_PLAIN_WORD: i64 = NULL_WORD + (1 << 33);
 /// Encodes one column of a key table's key.
 #[derive(Debug)]
 pub(super) struct Encoder {
-    collation: Collation,
-    interner: Interner,
+    strings: Interner,
+    /// This has the bytes of the integers that are not their own words.
+    wide_integers: Interner,
     /// The dictionary that was inserted last. Consecutive batches usually share one.
     last_dictionary: Option<EncodedDictionary>,
 }
@@ -51,43 +51,50 @@ struct EncodedDictionary {
 impl Encoder {
     pub(super) fn new(collation: Collation) -> Self {
         Self {
-            collation,
-            interner: Interner::default(),
+            strings: Interner::new(collation),
+            wide_integers: Interner::new(Collation::Binary),
             last_dictionary: None,
         }
     }
 
     /// Returns each row's word, and interns the values that need it.
     pub(super) fn encode_for_insert<'a>(&mut self, vector: &'a Vector) -> Words<'a> {
-        let intern = |bytes: &[u8]| Some(self.interner.intern(bytes));
-        encode(vector, self.collation, &mut self.last_dictionary, intern)
+        let interner = match vector.family() {
+            Family::Bytes => &mut self.strings,
+            Family::Exact | Family::Float => &mut self.wide_integers,
+        };
+        encode(vector, &mut self.last_dictionary, |values| {
+            interner.intern(values)
+        })
     }
 
     /// Returns each row's word, without interning anything.
     pub(super) fn encode_for_find<'a>(&self, vector: &'a Vector) -> Words<'a> {
-        let find = |bytes: &[u8]| self.interner.find(bytes);
-        encode(vector, self.collation, &mut None, find)
+        let interner = match vector.family() {
+            Family::Bytes => &self.strings,
+            Family::Exact | Family::Float => &self.wide_integers,
+        };
+        encode(vector, &mut None, |values| {
+            interner.find(values, UNSEEN_WORD)
+        })
+    }
+
+    /// The number of strings that have been interned, whose words are the numbers below it.
+    pub(super) fn string_count(&self) -> usize {
+        self.strings.len()
     }
 
     pub(super) fn memory_bytes(&self) -> usize {
-        self.interner.memory_bytes()
+        self.strings.memory_bytes() + self.wide_integers.memory_bytes()
     }
 }
 
-/// Returns each row's word. `id_of` gives the interned id of a byte string, if it has one.
+/// Returns each row's word. `ids_of` gives the interned id of each string, or [`UNSEEN_WORD`].
 fn encode<'a>(
     vector: &'a Vector,
-    collation: Collation,
     last_dictionary: &mut Option<EncodedDictionary>,
-    mut id_of: impl FnMut(&[u8]) -> Option<i64>,
+    ids_of: impl FnOnce(&BinaryViewArray) -> Vec<i64>,
 ) -> Words<'a> {
-    let mut key = Vec::new();
-    let mut string_word = |text: &[u8]| {
-        key.clear();
-        collation.write_key(text, &mut key);
-        id_of(&key).unwrap_or(UNSEEN_WORD)
-    };
-
     // Encode every row as if none were NULL.
     let mut words: Words = match &vector.data {
         // Adding zero turns -0 into 0.
@@ -96,16 +103,16 @@ fn encode<'a>(
             .map(|value| (value + 0.0).to_bits() as i64)
             .collect(),
         Data::Dict(codes, entries) if entries.len() <= codes.len() => {
-            let entry_words = encode_entries(entries, last_dictionary, string_word);
+            let entry_words = encode_entries(entries, last_dictionary, ids_of);
             codes
                 .iter()
                 .map(|&code| entry_words[usize::from(code)])
                 .collect()
         }
-        Data::Bytes(_) | Data::Dict(..) => (0..vector.len())
-            .map(|row| string_word(vector.bytes(row)))
-            .collect(),
-        _ => encode_integers(vector, id_of),
+        Data::Bytes(_) | Data::Dict(..) => {
+            ids_of(&vector.views().expect("the vector holds strings")).into()
+        }
+        _ => encode_integers(vector, ids_of),
     };
 
     // Then overwrite the words of the NULLs.
@@ -123,7 +130,7 @@ fn encode<'a>(
 fn encode_entries<'a>(
     entries: &Arc<BinaryViewArray>,
     cache: &'a mut Option<EncodedDictionary>,
-    mut string_word: impl FnMut(&[u8]) -> i64,
+    ids_of: impl FnOnce(&BinaryViewArray) -> Vec<i64>,
 ) -> &'a [i64] {
     if let Some(cached) = cache
         && !Arc::ptr_eq(&cached.entries, entries)
@@ -132,15 +139,16 @@ fn encode_entries<'a>(
     }
     let encoded = cache.get_or_insert_with(|| EncodedDictionary {
         entries: entries.clone(),
-        words: (0..entries.len())
-            .map(|code| string_word(entries.value(code)))
-            .collect(),
+        words: ids_of(entries),
     });
     &encoded.words
 }
 
 /// Returns the word of each value of an exact vector.
-fn encode_integers(vector: &Vector, mut id_of: impl FnMut(&[u8]) -> Option<i64>) -> Words<'_> {
+fn encode_integers(
+    vector: &Vector,
+    ids_of: impl FnOnce(&BinaryViewArray) -> Vec<i64>,
+) -> Words<'_> {
     // Usually every value is its own word, and a vector of 64-bit integers is not even copied.
     if let Some(values) = vector.i64s()
         && (vector.is_narrow() || min_max(&values).0 >= LEAST_PLAIN_WORD)
@@ -148,82 +156,21 @@ fn encode_integers(vector: &Vector, mut id_of: impl FnMut(&[u8]) -> Option<i64>)
         return values;
     }
 
-    let mut words = vec![0; vector.len()];
+    let mut words = vec![UNSEEN_WORD; vector.len()];
+    let mut wide_rows = Vec::new();
     for (row, word) in words.iter_mut().enumerate() {
-        let value = vector.exact(row);
-        *word = match number::to_i64(value) {
-            Some(plain @ LEAST_PLAIN_WORD..) => plain,
-            _ => id_of(&value.to_le_bytes()).map_or(UNSEEN_WORD, |id| FIRST_INTERNED_WORD + id),
-        };
+        match number::to_i64(vector.exact(row)) {
+            Some(plain @ LEAST_PLAIN_WORD..) => *word = plain,
+            _ => wide_rows.push(row),
+        }
+    }
+
+    let wide_values = wide_rows.iter().map(|&row| vector.exact(row).to_le_bytes());
+    let ids = ids_of(&BinaryViewArray::from_iter_values(wide_values));
+    for (row, id) in wide_rows.into_iter().zip(ids) {
+        if id != UNSEEN_WORD {
+            words[row] = FIRST_INTERNED_WORD + id;
+        }
     }
     Cow::Owned(words)
-}
-
-/// A string interner, which gives each distinct byte string an id, counting from 0.
-#[derive(Debug, Default)]
-struct Interner {
-    table: HashTable<InternedString>,
-    /// All the strings end to end, in order of their ids.
-    bytes: Vec<u8>,
-    /// The offset in `bytes` at which each string ends.
-    ends: Vec<usize>,
-}
-
-/// An entry in an interner's hash table.
-#[derive(Debug)]
-struct InternedString {
-    /// The string's hash, which is kept so that the table can grow without reading the strings.
-    hash: u32,
-    id: u32,
-}
-
-impl Interner {
-    /// An estimate of the memory that each string takes in `table` and `ends`.
-    const OVERHEAD_PER_STRING: usize = 20;
-
-    fn find(&self, string: &[u8]) -> Option<i64> {
-        let hash = hash_string(string);
-        let is_match = |entry: &InternedString| entry.hash == hash && self.get(entry.id) == string;
-        let entry = self.table.find(widen_hash(hash), is_match)?;
-        Some(entry.id.into())
-    }
-
-    /// Returns the id of `string`, which gets the next one if it is new.
-    fn intern(&mut self, string: &[u8]) -> i64 {
-        if let Some(id) = self.find(string) {
-            return id;
-        }
-
-        let hash = hash_string(string);
-        let id = self.ends.len() as u32;
-        self.bytes.extend_from_slice(string);
-        self.ends.push(self.bytes.len());
-        let entry = InternedString { hash, id };
-        self.table
-            .insert_unique(widen_hash(hash), entry, |entry| widen_hash(entry.hash));
-        id.into()
-    }
-
-    /// Returns the string that has `id`.
-    #[inline]
-    fn get(&self, id: u32) -> &[u8] {
-        let id = id as usize;
-        let start = if id == 0 { 0 } else { self.ends[id - 1] };
-        &self.bytes[start..self.ends[id]]
-    }
-
-    fn memory_bytes(&self) -> usize {
-        self.bytes.len() + self.ends.len() * Self::OVERHEAD_PER_STRING
-    }
-}
-
-#[inline]
-fn hash_string(string: &[u8]) -> u32 {
-    foldhash::fast::FixedState::default().hash_one(string) as u32
-}
-
-/// Repeats a 32-bit hash in both halves of a word, because `hashbrown` uses the bits at both ends.
-#[inline]
-fn widen_hash(hash: u32) -> u64 {
-    (u64::from(hash) << 32) | u64::from(hash)
 }

@@ -20,17 +20,17 @@ const TAG_MASK: u64 = 0xFFFF_FFFF_0000_0000;
 const MIN_SLOTS: usize = 16;
 
 /// Rows are handled in blocks of this many, and a block's slots are prefetched together.
-const PREFETCH_ROWS: usize = 512;
+pub(super) const PREFETCH_ROWS: usize = 512;
 /// A table of up to this many slots is expected to stay in cache, and is not prefetched.
 const CACHED_SLOTS: usize = 1 << 16;
 
 #[derive(Debug)]
 pub(super) struct HashSlots {
-    slots: Vec<u64>,
+    pub slots: Vec<u64>,
 }
 
 /// Where the search for a key ended.
-enum Probe {
+pub(super) enum Probe {
     Found {
         id: u32,
     },
@@ -75,6 +75,10 @@ impl HashSlots {
         size_of_val(self.slots.as_slice())
     }
 
+    pub(super) fn has_room_for(&self, keys: usize) -> bool {
+        keys * 3 <= self.slots.len() * 2
+    }
+
     /// Returns each row's key id, or [`ABSENT`].
     pub(super) fn find(&self, keys: &[i64], columns: &[Words], rows: usize) -> Vec<u32> {
         let slots = self.slots.as_slice();
@@ -102,10 +106,10 @@ impl HashSlots {
         columns: &[Words],
         rows: usize,
     ) -> Option<Inserted> {
-        let slots = self.slots.as_mut_slice();
-        if (key_count + rows) * 3 > slots.len() * 2 {
+        if !self.has_room_for(key_count + rows) {
             return None;
         }
+        let slots = self.slots.as_mut_slice();
 
         // Probe for each row's key, and give it the next id if the probe ends at an empty slot.
         let mut next_id = key_count as u32;
@@ -143,7 +147,7 @@ fn hash_rows(columns: &[Words], rows: usize) -> Vec<u64> {
 }
 
 #[inline(always)]
-fn make_slot(hash: u64, id: u32) -> u64 {
+pub(super) fn make_slot(hash: u64, id: u32) -> u64 {
     (hash & TAG_MASK) | u64::from(id + 1)
 }
 
@@ -157,7 +161,7 @@ fn home_position(hash: u64, slot_count: usize) -> usize {
 /// Searches the slots in turn from a hash's home position, until it meets the key or an empty slot.
 /// `is_wanted` says whether the key with a given id is the one that is sought.
 #[inline(always)]
-fn probe(slots: &[u64], hash: u64, is_wanted: impl Fn(usize) -> bool) -> Probe {
+pub(super) fn probe(slots: &[u64], hash: u64, is_wanted: impl Fn(usize) -> bool) -> Probe {
     let mut position = home_position(hash, slots.len());
     loop {
         let slot = slots[position];
@@ -174,7 +178,7 @@ fn probe(slots: &[u64], hash: u64, is_wanted: impl Fn(usize) -> bool) -> Probe {
 
 /// Prefetches each hash's home slot, by reading it. These loads do not depend on one another, so
 /// their cache misses overlap, and the probes that follow find their slots in cache.
-fn prefetch(slots: &[u64], hashes: &[u64]) {
+pub(super) fn prefetch(slots: &[u64], hashes: &[u64]) {
     if slots.len() <= CACHED_SLOTS {
         return;
     }

@@ -13,7 +13,7 @@
 //! NULL equals NULL here, as in GROUP BY. A caller for which it does not must check for itself.
 //!
 //! `encoder` first turns each value into one 64-bit *word*, so that the rest of the table is the
-//! same for every type. There are then three ways to find a key's id from its words:
+//! same for every type. A string's word comes from the `interner`. There are then three ways to find a key's id from its words:
 //!
 //! | Module | Structure | Used while |
 //! |---|---|---|
@@ -27,6 +27,7 @@
 mod direct;
 mod encoder;
 mod hashed;
+mod interner;
 mod sorted;
 
 use std::borrow::Cow;
@@ -187,6 +188,11 @@ impl KeyTable {
         for (old, new) in stored.iter().zip(columns) {
             if self.len == 0 {
                 axes.push(Axis::covering(new));
+            } else if let [only] = &self.encoders[..]
+                && only.string_count() > 0
+            {
+                // Strings are numbered from 0 without gaps, so their range only ever grows upward.
+                axes.push(Axis::covering(&[0, 1, 4 * only.string_count() as i64]));
             } else {
                 let all = [&old[..], &new[..]].concat();
                 axes.push(Axis::covering(&all).padded());

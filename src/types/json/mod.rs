@@ -3,11 +3,17 @@
 //! A JSON value is stored as text in MySQL's *normal form*, which is also how it prints. An
 //! object's keys are sorted by length and then by bytes, and one space follows each comma and colon:
 //! `{"b": 1, "aa": [2.0, null]}`.
+//!
+//! This file works on documents as trees. `stream` does the two commonest jobs without making one.
+
+mod stream;
 
 use itertools::Itertools;
 pub use serde_json::Value as Json;
 
 use super::{Type, number};
+
+pub use stream::{TextCursor, normalise};
 
 /// Parses JSON text from a user, in which every number becomes a 64-bit integer or a double. It
 /// returns `None` if the text is invalid or a number is too large for a double.
