@@ -67,6 +67,7 @@ soak:
 
 bench: $(DUCKDB)
 	cargo bench --locked --bench tpch -- --duckdb $(DUCKDB) --scale $(SCALE)
+	cargo bench --locked --bench suites -- --duckdb $(DUCKDB)
 
 # This needs `sqlite3` on the PATH.
 bench-oltp:

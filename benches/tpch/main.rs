@@ -4,23 +4,23 @@
 //! its primary keys and partitions; DuckDB gets neither, which is its fastest way.
 
 mod queries;
+#[path = "../race/mod.rs"]
+mod race;
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdout, Command, Stdio};
-use std::time::Instant;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use clap::Parser;
 use itertools::Itertools;
 use tpchgen::generators as rows;
 
+use race::{Query, Shell, Times, print_row};
+
 const SCHEMA: &str = include_str!("../../sql/tpch/schema.sql");
 const AD_HOC: &str = include_str!("../../sql/tpch/adhoc.sql");
-const RUNS: usize = 5;
-const END: &str = "end of result";
 
 #[derive(Parser)]
 struct Options {
@@ -32,58 +32,6 @@ struct Options {
     /// `cargo bench` passes this.
     #[arg(long, hide = true)]
     bench: bool,
-}
-
-struct Shell {
-    process: Child,
-    output: BufReader<ChildStdout>,
-}
-
-struct Outcome {
-    seconds: f64,
-    rows: Vec<String>,
-}
-
-/// The seconds that each engine took for the same work.
-#[derive(Clone, Copy)]
-struct Times {
-    shoal: f64,
-    duckdb: f64,
-}
-
-impl Shell {
-    fn start(program: &Path, args: &[&str]) -> Result<Self> {
-        let process = Command::new(program)
-            .args(args)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn();
-        let mut process = process.with_context(|| format!("cannot start {}", program.display()))?;
-        Ok(Self {
-            output: BufReader::new(process.stdout.take().context("no pipe")?),
-            process,
-        })
-    }
-
-    /// Times a statement. A second one prints a marker, which shows where the rows end.
-    fn run(&mut self, sql: &str) -> Result<Outcome> {
-        let start = Instant::now();
-        let mut rows = Vec::new();
-        self.process
-            .stdin
-            .as_ref()
-            .context("no pipe")?
-            .write_all(format!("{sql};\nSELECT '{END}';\n").as_bytes())?;
-        for line in (&mut self.output).lines() {
-            let line = line?;
-            if line == END {
-                let seconds = start.elapsed().as_secs_f64();
-                return Ok(Outcome { seconds, rows });
-            }
-            rows.push(line);
-        }
-        bail!("the shell ended at: {sql}")
-    }
 }
 
 fn write_rows(path: &Path, rows: impl Iterator<Item = impl Display>) -> Result<()> {
@@ -129,61 +77,28 @@ fn same(ours: &str, theirs: &str) -> bool {
         .all(|pair| pair.both().is_some_and(equal))
 }
 
-fn print_row(name: &str, times: Times) {
-    println!(
-        "| {name} | {:.1} | {:.1} | {:.2} |",
-        times.shoal * 1e3,
-        times.duckdb * 1e3,
-        times.shoal / times.duckdb
-    );
-}
-
-/// Prints the best time of each query on each engine, and then their geometric means.
 fn compare(prefix: &str, queries: &[String], shoal: &mut Shell, duckdb: &mut Shell) -> Result<()> {
-    let mut logs = Times {
-        shoal: 0.0,
-        duckdb: 0.0,
+    let agree = |ours: &[String], theirs: &[String]| {
+        ours.len() == theirs.len() && ours.iter().zip(theirs).all(|(a, b)| same(a, b))
     };
-    for (number, sql) in (1..).zip(queries) {
-        let mut best = Times {
-            shoal: f64::INFINITY,
-            duckdb: f64::INFINITY,
-        };
-        for _ in 0..RUNS {
-            let ours = shoal.run(sql)?;
-            let theirs = duckdb.run(sql)?;
-            let agree = ours.rows.len() == theirs.rows.len()
-                && ours.rows.iter().zip(&theirs.rows).all(|(a, b)| same(a, b));
-            ensure!(agree, "the answers differ: {sql}");
-            best.shoal = best.shoal.min(ours.seconds);
-            best.duckdb = best.duckdb.min(theirs.seconds);
-        }
-        logs.shoal += best.shoal.ln();
-        logs.duckdb += best.duckdb.ln();
-        print_row(&format!("{prefix}{number}"), best);
-    }
-
-    let count = queries.len() as f64;
-    let means = Times {
-        shoal: (logs.shoal / count).exp(),
-        duckdb: (logs.duckdb / count).exp(),
+    let named = |(number, sql): (usize, &String)| Query {
+        name: format!("{prefix}{number}"),
+        shoal: sql.clone(),
+        duckdb: sql.clone(),
     };
-    print_row("geometric mean", means);
-    Ok(())
+    race::compare(
+        &(1..).zip(queries).map(named).collect_vec(),
+        shoal,
+        duckdb,
+        agree,
+    )
 }
 
 fn main() -> Result<()> {
     let options = Options::parse();
-
-    // Both engines are told to use every core.
     let cores = std::thread::available_parallelism()?;
-    let mut shoal = Shell::start(Path::new(env!("CARGO_BIN_EXE_shoal")), &["-B", "-N", "-n"])?;
-    let mut duckdb = Shell::start(
-        &options.duckdb,
-        &["-bail", "-batch", "-list", "-noheader", "-separator", "\t"],
-    )?;
-    shoal.run(&format!("SET ob_stmt_parallel_degree = {cores}"))?;
-    duckdb.run(&format!("SET threads = {cores}"))?;
+    let mut shoal = Shell::shoal()?;
+    let mut duckdb = Shell::duckdb(&options.duckdb)?;
 
     // Both load the same files. DuckDB's definition of a table stops before the primary key.
     let mut load = Times {

@@ -8,7 +8,8 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 
 use crate::types::{Collation, Family, Type, Value};
 use crate::vector::{
-    ABSENT, Data, KeyTable, NativeInt, Vector, mask_of, mask_of_pairs, rows_in_mask, with_ints,
+    ABSENT, Data, KeyTable, NativeInt, Vector, mask_of, mask_of_pairs, prefetch_strings,
+    rows_in_mask, with_ints,
 };
 
 /// A comparison operator.
@@ -159,6 +160,7 @@ pub(super) fn compare_with_constant(
     if let (Data::Bytes(strings), Value::Bytes(constant)) = (&left.data, constant)
         && comparison != Comparison::NullSafeEq
     {
+        prefetch_strings(strings);
         let collation = ty.collation();
         let holds = BooleanBuffer::collect_bool(left.len(), |row| {
             comparison.holds(collation.compare(strings.value(row), constant))

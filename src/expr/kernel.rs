@@ -219,6 +219,12 @@ impl Arguments<'_> {
         self.for_each_row(self.columns[position].vector.floats())
     }
 
+    /// Returns a string argument, unless it is a constant.
+    pub fn strings(&self, position: usize) -> Option<&Vector> {
+        let column = &self.columns[position];
+        (column.row_mask != 0).then_some(column.vector)
+    }
+
     /// Returns an integer argument that is the same in all rows, or `default` if it is left out.
     pub fn constant_int_or(&self, position: usize, default: i64) -> Option<i64> {
         match self.columns.get(position) {

@@ -12,11 +12,15 @@ use arrow::array::{Array, BooleanBufferBuilder};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use memchr::memmem;
 
-use crate::types::{Collation, plain_text};
+use crate::types::Collation;
+use crate::types::plain_text::Block;
 use crate::vector::{Data, Vector, mask_of, rows_in_mask};
 
 /// Arrow's 128-bit view of a string holds its length in 32 bits, and then this many of its bytes.
 const VIEW_PREFIX_BYTES: usize = 4;
+
+/// A bit for each byte of a view, which is set for those.
+const VIEW_PREFIX_LANES: u16 = 0xF0;
 
 /// The one bit in which the two cases of an ASCII letter differ.
 const ASCII_CASE_BIT: u8 = 0x20;
@@ -259,12 +263,12 @@ impl LikePattern {
         let plain_is_known = self.collation.folds_plain_text_by_case();
         let may_match = mask_of(values.views(), |view| {
             let start = (view >> 32) as u32;
-            let unknown = if plain_is_known {
-                plain_text::unplain_bytes(start.into()) as u32
-            } else {
-                u32::MAX
-            };
-            ((start ^ wanted) & significant == 0) | (start & unknown & NON_ASCII_BITS != 0)
+            if (start ^ wanted) & significant == 0 {
+                return true;
+            }
+            let is_plain =
+                || Block::new(view.to_le_bytes()).unplain_lanes() & VIEW_PREFIX_LANES == 0;
+            start & NON_ASCII_BITS != 0 && !(plain_is_known && is_plain())
         });
         Some(rows_in_mask(&may_match))
     }

@@ -9,6 +9,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow::array::BooleanBufferBuilder;
 use fancy_regex::{Captures, Match, ParseError, Regex};
 
 use super::Param::{Int, Text};
@@ -17,6 +18,7 @@ use super::{Call, Function, Prepared};
 use crate::error::{Error, Result, bail, error};
 use crate::expr::{Expr, Interrupt, KernelRow};
 use crate::types::Type;
+use crate::vector::Vector;
 
 pub const FUNCTIONS: &[Function] = &[
     Function {
@@ -55,6 +57,9 @@ const LONG_TEXT_BYTES: usize = 8 << 10;
 /// Reading the clock takes as long as a short search, so it is done for one row in this many.
 const ROWS_PER_CHECK: usize = 16;
 
+/// A copy of a regex must warm up again, which only this many rows repay.
+const MIN_ROWS_FOR_COPY: usize = 512;
+
 /// POSIX classes and their Unicode equivalents. In MySQL these classes cover all of Unicode, but in
 /// the regex crate they cover only ASCII.
 const POSIX_CLASSES: [(&str, &str); 7] = [
@@ -68,10 +73,35 @@ const POSIX_CLASSES: [(&str, &str); 7] = [
 ];
 
 fn regexp_like(call: Call) -> Result<Expr> {
-    let (call, pattern) = prepare_pattern(call.cast_args(&[Text]), 2)?;
+    let (mut call, pattern) = prepare_pattern(call.cast_args(&[Text]), 2)?;
+    if let Some(regex) = pattern.regex.constant().cloned() {
+        let interrupt = pattern.interrupt.clone();
+        call = call
+            .vectorised(move |arguments| match_batch(&regex, arguments.strings(0)?, &interrupt));
+    }
     call.returning(Type::BOOL, move |row| {
         pattern.search(row, |search| search.is_match())
     })
+}
+
+/// The vector form of REGEXP_LIKE. Threads that share a regex contend for its scratch space, so this uses
+/// a copy. It leaves long texts, errors and interrupts to the kernel.
+fn match_batch(regex: &Regex, texts: &Vector, interrupt: &Interrupt) -> Option<Vector> {
+    if texts.len() < MIN_ROWS_FOR_COPY {
+        return None;
+    }
+    let regex = regex.clone();
+    let mut matched = BooleanBufferBuilder::new(texts.len());
+    for row in 0..texts.len() {
+        let text = texts.bytes(row);
+        if text.len() >= LONG_TEXT_BYTES
+            || (row.is_multiple_of(ROWS_PER_CHECK) && interrupt.check().is_err())
+        {
+            return None;
+        }
+        matched.append(regex.is_match(str::from_utf8(text).ok()?).ok()?);
+    }
+    Some(Vector::from_bools(matched.finish()))
 }
 
 /// An empty match gives NULL, as no match does.

@@ -61,6 +61,9 @@ fn calls() -> Vec<(&'static str, Vec<Expr>)> {
             calls.push((name, vec![Expr::null(Type::BIGINT), column(number)]));
         }
     }
+    for pattern in ["7[05]$", "^-1", r"(\d)\1"] {
+        calls.push(("regexp_like", vec![column(0), Expr::text(pattern)]));
+    }
     for instant in [3, 5] {
         calls.push(("datediff", vec![column(instant), column(4)]));
         for format in ["%Y-%m", "%Y年%c月%e日 %W %j %v", "%d %H", ""] {

@@ -13,7 +13,7 @@ use crate::expr::{ColumnSet, Comparison, Expr, ScalarOp, evaluate, filter};
 use crate::plan::{
     Join, JoinKey, JoinKind, Operator, Plan, Projection, Query, QueryColumns, Scan, Side,
 };
-use crate::types::Value;
+use crate::types::{Collation, Value};
 use crate::vector::{Batch, ColumnId, KeyTable, Vector};
 
 /// The share of rows that is taken to pass a condition about which nothing is known.
@@ -189,6 +189,21 @@ fn column_distinct_values(id: ColumnId, plan: &Plan, columns: &QueryColumns) -> 
         Operator::Compute(projections) => projections,
         Operator::Aggregate(aggregate) => &aggregate.keys,
         Operator::Rollup(rollup) => &rollup.finest.keys,
+        Operator::TempTableAccess(access)
+            if let Some(column) = access.columns.iter().find(|column| column.id == id) =>
+        {
+            return column.distinct_values;
+        }
+
+        // A union's branches are taken to draw on the same values.
+        Operator::Union(union)
+            if let Some(position) = union.columns.iter().position(|&column| column == id) =>
+        {
+            let branches = union.sources.iter().zip(&definer.inputs);
+            let values =
+                branches.map(|(source, input)| distinct_values(&source[position], input, columns));
+            return values.fold(0.0, f64::max);
+        }
         _ => &[],
     };
     match Projection::find(projections, id) {
@@ -326,15 +341,8 @@ impl JoinedKey<'_> {
             return None;
         }
         let narrow_keys = narrow_scan.statistics.sample()?.column(narrow_position);
-        let order = |a: &Value, b: &Value| a.compare(b, self.expr.ty.collation());
-        let known_keys = values_of(&narrow_keys).filter(|key| !key.is_null());
-        let (least, greatest) = known_keys.minmax_by(order).into_option()?;
         let keys = scan.statistics.sample()?.column(position);
-        let is_inside: Vec<bool> = values_of(&keys)
-            .map(|key| {
-                !key.is_null() && order(&least, &key).is_le() && order(&key, &greatest).is_le()
-            })
-            .collect();
+        let is_inside = within_range_of(&keys, &narrow_keys, self.expr.ty.collation())?;
         let inside = is_inside.iter().filter(|&&is_inside| is_inside).count() as f64;
         let sampled = is_inside.len() as f64;
         if inside > MAX_NARROW_SHARE * sampled {
@@ -360,8 +368,27 @@ impl JoinedKey<'_> {
     }
 }
 
-fn values_of(vector: &Vector) -> impl Iterator<Item = Value> {
-    (0..vector.len()).map(|row| vector.value(row))
+/// Says for each of `keys` whether it lies between the least and the greatest of `others`.
+fn within_range_of(keys: &Vector, others: &Vector, collation: Collation) -> Option<Vec<bool>> {
+    if let (Some((least, greatest)), Some(values)) = (others.range(), keys.i64s()) {
+        let is_inside =
+            |row: usize| !keys.is_null(row) && (least..=greatest).contains(&values[row]);
+        return Some((0..keys.len()).map(is_inside).collect());
+    }
+
+    let order = |a: &Value, b: &Value| a.compare(b, collation);
+    let known = (0..others.len())
+        .map(|row| others.value(row))
+        .filter(|other| !other.is_null());
+    let (least, greatest) = known.minmax_by(order).into_option()?;
+    let is_inside = |key: Value| {
+        !key.is_null() && order(&least, &key).is_le() && order(&key, &greatest).is_le()
+    };
+    Some(
+        (0..keys.len())
+            .map(|row| is_inside(keys.value(row)))
+            .collect(),
+    )
 }
 
 /// The scan whose column `expr` is a plain copy of, and that column's position in the table.
@@ -372,6 +399,8 @@ fn scanned_column<'p>(expr: &Expr, plan: &'p Plan) -> Option<(&'p Scan, usize)> 
         Operator::Scan(scan) => return Some((scan, scan.position_of(id)?)),
         Operator::Compute(projections) => projections,
         Operator::Aggregate(aggregate) => &aggregate.keys,
+        // The first branch stands for them all.
+        Operator::Union(union) => &union.projections(0),
         _ => return None,
     };
     scanned_column(Projection::find(projections, id)?, &definer.inputs[0])

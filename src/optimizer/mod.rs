@@ -164,7 +164,7 @@ pub fn optimize(query: &mut Query, is_disabled: impl Fn(&str) -> bool) -> Result
 }
 
 fn run_passes(query: &mut Query, is_disabled: &impl Fn(&str) -> bool) -> Result<()> {
-    temp_tables::estimate_readers(&mut query.plan, &query.temp_tables);
+    temp_tables::estimate_readers(&mut query.plan, &query.temp_tables, &query.columns);
     for pass in PASSES {
         if pass.optional && is_disabled(pass.name) {
             continue;

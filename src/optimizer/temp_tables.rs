@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use super::columns;
+use super::estimate::distinct_values;
 use crate::expr::ColumnSet;
 use crate::plan::{
-    Operator, Plan, Query, Shared, TempColumn, TempTable, TempTableAccess, TempTableId,
+    Operator, Plan, Query, QueryColumns, Shared, TempColumn, TempTable, TempTableAccess,
+    TempTableId,
 };
 use crate::vector::ColumnId;
 
@@ -84,7 +86,11 @@ impl Extraction {
         table.readers += 1;
 
         let pairs = shared.columns.iter().zip(&table.columns);
-        let columns = pairs.map(|(&id, &source)| TempColumn { id, source });
+        let columns = pairs.map(|(&id, &source)| TempColumn {
+            id,
+            source,
+            distinct_values: 0.0,
+        });
         let access = TempTableAccess {
             table: id,
             name: shared.name,
@@ -109,11 +115,16 @@ impl Extraction {
     }
 }
 
-/// Gives each reader in `plan` the row estimate of its table, which has been optimized already.
-pub fn estimate_readers(plan: &mut Plan, tables: &[TempTable]) {
+/// Gives each reader in `plan` the estimates of its table, which has been optimized already.
+pub fn estimate_readers(plan: &mut Plan, tables: &[TempTable], columns: &QueryColumns) {
     plan.rewrite(&mut |plan| {
         if let Operator::TempTableAccess(access) = &mut plan.operator {
-            access.table_rows = tables[access.table].plan.rows();
+            let producer = &tables[access.table].plan;
+            access.table_rows = producer.rows();
+            for column in &mut access.columns {
+                column.distinct_values =
+                    distinct_values(&columns.expr(column.source), producer, columns).min(producer.rows());
+            }
         }
     });
 }

@@ -55,6 +55,8 @@ pub struct TempColumn {
     pub id: ColumnId,
     /// The column of the temp table's own plan.
     pub source: ColumnId,
+    /// This is an estimate, which is filled in with the table's rows.
+    pub distinct_values: f64,
 }
 
 /// How alike the rows of two runs must be.

@@ -232,8 +232,8 @@ impl Collation {
         matches!(self, Self::Bin | Self::Bin0900 | Self::Binary)
     }
 
-    /// Appends bytes that are the same for equal strings, and seldom for others. For plain text they
-    /// are the text itself, in upper case and without padding, so a hash need not call this for it.
+    /// Appends bytes that are the same for equal strings, but for ASCII case, and seldom for others. For
+    /// plain text they are the text itself without padding, so a hash need not call this for it.
     pub fn write_plain_form(self, text: &[u8], out: &mut Vec<u8>) {
         match (self.strength(), self.pads()) {
             (None, _) => self.write_key(text, out),

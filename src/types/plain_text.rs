@@ -4,11 +4,12 @@
 //! Under every collation, two plain strings can be equal only if they differ in nothing but the case
 //! of their letters and their trailing spaces.
 //!
-//! The functions here look at eight bytes at a time, as the lanes of one 64-bit word. That technique
-//! is known as SWAR, for "SIMD within a register".
+//! The functions here look at many bytes at a time: sixteen in a SIMD register, or eight in a word.
 
 use std::cmp::Ordering;
 use std::ops::RangeInclusive;
+
+use wide::i8x16;
 
 /// The Chinese characters that are plain. In UTF-8 their first bytes are those from E4 to E9.
 pub const HAN: RangeInclusive<char> = '\u{4000}'..='\u{9FFF}';
@@ -17,52 +18,127 @@ pub const HAN: RangeInclusive<char> = '\u{4000}'..='\u{9FFF}';
 const LOW_BITS: u64 = 0x0101_0101_0101_0101;
 const HIGH_BITS: u64 = 0x8080_8080_8080_8080;
 
-/// Sets the high bit of each byte whose other seven bits are at least `bound`.
-#[inline(always)]
-fn at_least(word: u64, bound: u8) -> u64 {
-    (word & !HIGH_BITS) + LOW_BITS * u64::from(0x80 - bound)
+const BLOCK_BYTES: usize = 16;
+
+/// Sixteen bytes of text. Each is a *lane*.
+#[derive(Clone, Copy)]
+pub struct Block(i8x16);
+
+impl Block {
+    #[inline(always)]
+    pub fn new(bytes: [u8; BLOCK_BYTES]) -> Self {
+        Self(i8x16::from_array(bytes.map(u8::cast_signed)))
+    }
+
+    #[inline(always)]
+    fn of_words(low: u64, high: u64) -> Self {
+        Self::new((u128::from(low) | u128::from(high) << 64).to_le_bytes())
+    }
+
+    #[inline(always)]
+    pub fn words(self) -> [u64; 2] {
+        let bits = u128::from_le_bytes(self.0.to_array().map(i8::cast_unsigned));
+        [bits as u64, (bits >> 64) as u64]
+    }
+
+    /// Sets all the bits of the lanes from `least` to `greatest`. Processors compare only signed bytes,
+    /// so the range is first moved to start at the least of those.
+    #[inline(always)]
+    fn within(self, least: u8, greatest: u8) -> i8x16 {
+        let moved = self.0 + i8x16::splat(0x80_u8.wrapping_sub(least).cast_signed());
+        moved.simd_lt(i8x16::splat(i8::MIN + (greatest - least + 1).cast_signed()))
+    }
+
+    /// Returns a bit for each lane, which is set if plain text cannot have that byte.
+    #[inline(always)]
+    pub fn unplain_lanes(self) -> u16 {
+        let plain = self.within(b' ', b'~') | self.within(0x80, 0xBF) | self.within(0xE4, 0xE9);
+        !(plain.to_bitmask() as u16)
+    }
+
+    /// Puts the ASCII letters in upper case.
+    #[inline(always)]
+    pub fn to_upper_case(self) -> Self {
+        Self(self.0 ^ (self.within(b'a', b'z') & i8x16::splat(0x20)))
+    }
 }
 
-/// Returns a word with a bit set in each byte that plain text cannot have.
+/// Calls `visit` with blocks that together hold every byte of `text`, and no others. So that no loop
+/// is needed for the last few bytes, a byte may come several times.
 #[inline(always)]
-pub fn unplain_bytes(word: u64) -> u64 {
-    let is_printable = !word & at_least(word, b' ') & !at_least(word, 0x7F);
-    let is_continuation = word & !at_least(word, 0x40);
-    let starts_han = word & at_least(word, 0x64) & !at_least(word, 0x6A);
-    !(is_printable | is_continuation | starts_han) & HIGH_BITS
-}
-
-/// Puts the ASCII letters among a word's bytes in upper case.
-#[inline(always)]
-pub fn to_upper_case(word: u64) -> u64 {
-    let is_lower_case = !word & at_least(word, b'a') & !at_least(word, b'z' + 1) & HIGH_BITS;
-    word ^ (is_lower_case >> 2)
-}
-
-/// Calls `visit` with words that together hold every byte of `text`. So that no loop is needed for
-/// the last few bytes, a byte may come twice, and a word may be filled up with spaces.
-#[inline(always)]
-pub fn for_each_word(text: &[u8], mut visit: impl FnMut(u64)) {
+pub fn for_each_block(text: &[u8], mut visit: impl FnMut(Block)) {
     if let Some(last) = text.last_chunk() {
-        let (words, _) = text[..text.len() - 1].as_chunks();
-        for word in words {
-            visit(u64::from_le_bytes(*word));
+        let (blocks, _) = text[..text.len() - 1].as_chunks();
+        for block in blocks {
+            visit(Block::new(*block));
         }
-        visit(u64::from_le_bytes(*last));
+        visit(Block::new(*last));
     } else if let (Some(first), Some(last)) = (text.first_chunk(), text.last_chunk()) {
-        visit(u64::from(u32::from_le_bytes(*first)) | u64::from(u32::from_le_bytes(*last)) << 32);
+        visit(Block::of_words(
+            u64::from_le_bytes(*first),
+            u64::from_le_bytes(*last),
+        ));
+    } else if let (Some(first), Some(last)) = (text.first_chunk(), text.last_chunk()) {
+        let word =
+            u64::from(u32::from_le_bytes(*first)) | u64::from(u32::from_le_bytes(*last)) << 32;
+        visit(Block::of_words(word, word));
     } else if let (Some(&first), Some(&last)) = (text.first(), text.last()) {
-        let middle = text[text.len() / 2];
-        let bytes = [first, middle, last, b' ', b' ', b' ', b' ', b' '];
-        visit(u64::from_le_bytes(bytes));
+        let half = u64::from(u32::from_le_bytes([
+            first,
+            text[text.len() / 2],
+            last,
+            last,
+        ]));
+        let word = half | half << 32;
+        visit(Block::of_words(word, word));
     }
 }
 
 #[inline]
 pub fn is_plain(text: &[u8]) -> bool {
     let mut unplain = 0;
-    for_each_word(text, |word| unplain |= unplain_bytes(word));
+    for_each_block(text, |block| unplain |= block.unplain_lanes());
     unplain == 0
+}
+
+/// Returns the offset of the first byte from `start` on that is not plain, or else the text's length.
+#[inline(always)]
+fn end_of_plain_run(text: &[u8], mut start: usize) -> usize {
+    while let Some(block) = text[start..].first_chunk() {
+        let unplain = Block::new(*block).unplain_lanes();
+        if unplain != 0 {
+            return start + unplain.trailing_zeros() as usize;
+        }
+        start += BLOCK_BYTES;
+    }
+
+    // The last bytes are read in a block that overlaps earlier ones, if the text is long enough.
+    let rest = text.len() - start;
+    let unplain = match text.last_chunk() {
+        Some(last) => u32::from(Block::new(*last).unplain_lanes()) >> (BLOCK_BYTES - rest),
+        None => {
+            let mut padded = [b' '; BLOCK_BYTES];
+            padded[..rest].copy_from_slice(&text[start..]);
+            Block::new(padded).unplain_lanes().into()
+        }
+    };
+    start + rest.min(unplain.trailing_zeros() as usize)
+}
+
+/// Divides text into plain runs, which may be empty, each with the character that ends it, if any.
+#[inline(always)]
+pub fn plain_runs(text: &[u8]) -> impl Iterator<Item = (&[u8], Option<char>)> {
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        if start == text.len() {
+            return None;
+        }
+        let end = end_of_plain_run(text, start);
+        let run = &text[start..end];
+        let following = split_character(&text[end..]);
+        start = text.len() - following.map_or(0, |(_, rest)| rest.len());
+        Some((run, following.map(|(character, _)| character)))
+    })
 }
 
 /// Whether a byte of UTF-8 is not the first of its character. Such a byte has the form `10xxxxxx`.
@@ -185,17 +261,19 @@ mod tests {
     #[test]
     fn each_lane_agrees_with_the_rule_for_one_byte() {
         for byte in 0..=u8::MAX {
-            for length in 1..20 {
+            for length in 1..36 {
                 for position in 0..length {
                     let mut text = vec![b'~'; length];
                     text[position] = byte;
                     let is_allowed = matches!(byte, b' '..=b'~' | 0x80..=0xBF | 0xE4..=0xE9);
                     assert_eq!(is_plain(&text), is_allowed, "{text:?}");
+                    let run = if is_allowed { length } else { position };
+                    assert_eq!(end_of_plain_run(&text, position / 2), run);
                     let continuations = usize::from(is_continuation(byte));
                     assert_eq!(count_characters(&text), length - continuations);
                 }
             }
-            let upper = to_upper_case(u64::from_le_bytes([byte; 8]));
+            let [upper, _] = Block::new([byte; BLOCK_BYTES]).to_upper_case().words();
             assert_eq!(upper.to_le_bytes(), [byte.to_ascii_uppercase(); 8]);
         }
     }

@@ -106,6 +106,7 @@ pub fn write_exact(value: i256, ty: Type, out: &mut Vec<u8>) {
             let bytes = usize::from(bits.div_ceil(8));
             out.extend(&low_bits.to_be_bytes()[8 - bytes..]);
         }
+        _ if ty.stored_scale() == ty.scale() => number::write_decimal(value, ty.scale(), out),
         _ => {
             // A quotient's hidden digits are rounded away.
             let shown = number::rescale(value, ty.stored_scale(), ty.scale()).unwrap_or(value);

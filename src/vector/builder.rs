@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{BinaryViewBuilder, NullBufferBuilder};
+use arrow::array::{BinaryViewArray, ByteView, MAX_INLINE_VIEW_LEN, NullBufferBuilder};
+use arrow::buffer::Buffer;
 use arrow::datatypes::i256;
 
 use super::{Data, Vector, wrong_write};
@@ -24,7 +25,69 @@ enum Values {
     /// Exact values, from the first that does not fit 64 bits.
     I256(Vec<i256>),
     Float(Vec<f64>),
-    Bytes(Box<BinaryViewBuilder>),
+    Bytes(Strings),
+}
+
+/// Strings as Arrow's views. Arrow's own builder takes twice as long for each, and its first buffer is
+/// too large for a statement that has one row.
+struct Strings {
+    views: Vec<u128>,
+    full_buffers: Vec<Buffer>,
+    buffer: Vec<u8>,
+}
+
+impl Strings {
+    /// A buffer takes no more strings once it has this many bytes.
+    const BUFFER_BYTES: usize = 2 << 20;
+
+    #[inline(always)]
+    fn push(&mut self, text: &[u8]) {
+        if text.len() <= MAX_INLINE_VIEW_LEN as usize {
+            return self.views.push(inline_view(text));
+        }
+        if self.buffer.len() >= Self::BUFFER_BYTES {
+            self.seal_buffer();
+        }
+        let view = ByteView::new(text.len() as u32, &text[..4])
+            .with_buffer_index(self.full_buffers.len() as u32)
+            .with_offset(self.buffer.len() as u32);
+        self.views.push(view.as_u128());
+        self.buffer.extend_from_slice(text);
+    }
+
+    fn seal_buffer(&mut self) {
+        self.full_buffers
+            .push(Buffer::from_vec(std::mem::take(&mut self.buffer)));
+    }
+
+    fn finish(mut self) -> BinaryViewArray {
+        if !self.buffer.is_empty() {
+            self.seal_buffer();
+        }
+        BinaryViewArray::new(self.views.into(), self.full_buffers, None)
+    }
+}
+
+/// Makes the view that holds a short string itself. Its two ends are read apart, and may overlap.
+#[inline(always)]
+fn inline_view(text: &[u8]) -> u128 {
+    let length = text.len();
+    let bytes = if let (Some(first), Some(last)) = (text.first_chunk(), text.last_chunk()) {
+        let middle = u32::from_le_bytes(
+            *text[length / 2 - 2..]
+                .first_chunk()
+                .expect("four bytes follow"),
+        );
+        u128::from(u32::from_le_bytes(*first))
+            | u128::from(middle) << (8 * (length / 2 - 2))
+            | u128::from(u32::from_le_bytes(*last)) << (8 * (length - 4))
+    } else {
+        text.iter()
+            .rev()
+            .fold(0, |bytes, &byte| bytes << 8 | u32::from(byte))
+            .into()
+    };
+    bytes << 32 | length as u128
 }
 
 impl Values {
@@ -43,7 +106,11 @@ impl VectorBuilder {
         let values = match family {
             Family::Exact => Values::I64(Vec::with_capacity(capacity)),
             Family::Float => Values::Float(Vec::with_capacity(capacity)),
-            Family::Bytes => Values::Bytes(Box::new(BinaryViewBuilder::with_capacity(capacity))),
+            Family::Bytes => Values::Bytes(Strings {
+                views: Vec::with_capacity(capacity),
+                full_buffers: Vec::new(),
+                buffer: Vec::new(),
+            }),
         };
         Self {
             values,
@@ -64,7 +131,7 @@ impl VectorBuilder {
             Values::I64(values) => values.push(0),
             Values::I256(values) => values.push(i256::ZERO),
             Values::Float(values) => values.push(0.0),
-            Values::Bytes(values) => values.append_value([]),
+            Values::Bytes(values) => values.push(&[]),
         }
     }
 
@@ -106,12 +173,12 @@ impl VectorBuilder {
         self.nulls.append_non_null();
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push_bytes(&mut self, value: &[u8]) {
         let Values::Bytes(values) = &mut self.values else {
             wrong_write(Family::Bytes, self.values.family());
         };
-        values.append_value(value);
+        values.push(value);
         self.text_bytes += value.len();
         self.nulls.append_non_null();
     }
@@ -151,7 +218,7 @@ impl VectorBuilder {
                 }
             }
             Values::Float(values) => Data::F64(values.into()),
-            Values::Bytes(mut values) => Data::Bytes(Arc::new(values.finish())),
+            Values::Bytes(values) => Data::Bytes(Arc::new(values.finish())),
         };
         Vector::new(data, self.nulls.finish())
     }

@@ -92,8 +92,25 @@ fn concat_floats(parts: &[&Vector], len: usize) -> ScalarBuffer<f64> {
 /// Joins dictionary-encoded parts by merging their dictionaries. It returns `None` if a part has no
 /// dictionary, or if the merged one would have too many entries.
 fn concat_dictionaries(parts: &[&Vector], len: usize) -> Option<Data> {
-    let mut merged = EntrySet::default();
     let mut joined = Vec::with_capacity(len);
+
+    // Parts that all have the same dictionary need no merging.
+    let Data::Dict(_, first_entries) = &parts[0].data else {
+        return None;
+    };
+    for part in parts {
+        match &part.data {
+            Data::Dict(codes, entries) if Arc::ptr_eq(entries, first_entries) => {
+                joined.extend_from_slice(codes)
+            }
+            _ => break,
+        }
+    }
+    if joined.len() == len {
+        return Some(Data::Dict(joined.into(), first_entries.clone()));
+    }
+    joined.clear();
+    let mut merged = EntrySet::default();
 
     // Parts often share a dictionary, so each is merged once and then recognised by its address.
     let mut translations: foldhash::HashMap<*const BinaryViewArray, Vec<u16>> = Default::default();

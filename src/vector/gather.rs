@@ -69,7 +69,12 @@ fn gather<T: ArrowNativeType, R: Copy + Into<u32>>(values: &[T], rows: &[R]) -> 
 }
 
 fn gather_bits(bits: &BooleanBuffer, rows: &[u32]) -> BooleanBuffer {
-    mask_of(rows, |row| bits.value(row as usize))
+    let bytes = bits.values();
+    let offset = bits.offset();
+    mask_of(rows, move |row| {
+        let position = offset + row as usize;
+        (bytes[position / 8] >> (position % 8)) & 1 == 1
+    })
 }
 
 /// Gathers from a bit for each dictionary entry. There are few, so they are first unpacked into

@@ -8,7 +8,7 @@ use arrow::array::{Array, BinaryViewArray};
 use super::strings::prefetch_strings;
 use super::{Data, Vector};
 use crate::types::Collation;
-use crate::types::plain_text::{for_each_word, to_upper_case, unplain_bytes};
+use crate::types::plain_text::{Block, for_each_block};
 
 /// The word that is mixed into the hash of a row whose value is NULL.
 const NULL_HASH_WORD: u64 = u64::MAX;
@@ -104,13 +104,13 @@ impl StringHasher {
             text = self.collation.trim(text);
         }
         if self.collation.is_bytewise() {
-            return hash_words(text, |word| word);
+            return hash_blocks(text, |block| block);
         }
 
         let mut unplain = 0;
-        let hash = hash_words(text, |word| {
-            unplain |= unplain_bytes(word);
-            to_upper_case(word)
+        let hash = hash_blocks(text, |block| {
+            unplain |= block.unplain_lanes();
+            block.to_upper_case()
         });
         if unplain == 0 {
             hash
@@ -123,15 +123,22 @@ impl StringHasher {
     fn hash_rewritten(&mut self, text: &[u8]) -> u64 {
         self.rewritten.clear();
         self.collation.write_plain_form(text, &mut self.rewritten);
-        hash_words(&self.rewritten, |word| word)
+        hash_blocks(&self.rewritten, Block::to_upper_case)
     }
 }
 
+/// Hashes text after `prepare` has changed each block. One folded multiply takes in a whole block.
 #[inline(always)]
-fn hash_words(text: &[u8], mut prepare: impl FnMut(u64) -> u64) -> u64 {
-    let mut hash = mix(0, text.len() as u64);
-    for_each_word(text, |word| hash = mix(hash, prepare(word)));
-    hash
+fn hash_blocks(text: &[u8], mut prepare: impl FnMut(Block) -> Block) -> u64 {
+    const SEEDS: [u64; 2] = [0xA076_1D64_78BD_642F, 0xE703_7ED1_A0B4_28DB];
+
+    let mut hash = 0;
+    for_each_block(text, |block| {
+        let [low, high] = prepare(block).words();
+        let product = u128::from(hash ^ low ^ SEEDS[0]) * u128::from(high ^ SEEDS[1]);
+        hash = (product >> 64) as u64 ^ product as u64;
+    });
+    mix(hash, text.len() as u64)
 }
 
 #[cfg(test)]

@@ -22,6 +22,8 @@ use crate::types::{Collation, Family};
 const SMALL_BITMAP_BITS: u64 = 1 << 23;
 /// A larger bitmap is used only if it takes at most this many bits for each key.
 const MAX_BITMAP_BITS_PER_KEY: u64 = 64;
+/// Keys that span fewer values than this also get a flag of a byte for each value.
+const MAX_FLAGS: u64 = 1 << 17;
 /// A Bloom filter has at least one word for this many keys, which is 16 bits for each.
 const BLOOM_KEYS_PER_WORD: usize = 4;
 
@@ -32,6 +34,9 @@ pub struct KeyFilter {
     least: i64,
     greatest: i64,
     form: Form,
+    /// For a bitmap of a small range, a flag for each value from the least key on, and then a clear one.
+    /// A byte is quicker to test than a bit. It is only a local copy, and does not count as the filter's.
+    flags: Option<Vec<bool>>,
 }
 
 #[derive(Debug)]
@@ -76,10 +81,19 @@ impl KeyFilter {
         } else {
             Form::bloom(&keys)
         };
+
+        let mut flags = None;
+        if least <= greatest && greatest.abs_diff(least) < MAX_FLAGS && least != NULL_WORD {
+            let flags = flags.insert(vec![false; greatest.abs_diff(least) as usize + 2]);
+            for key in keys {
+                flags[key.abs_diff(least) as usize] = true;
+            }
+        }
         Some(Self {
             least,
             greatest,
             form,
+            flags,
         })
     }
 
@@ -103,6 +117,9 @@ impl KeyFilter {
     }
 
     fn test_values<T: NativeInt>(&self, values: &[T]) -> BooleanBuffer {
+        if let Some(flags) = &self.flags {
+            return test_flags(self.least, flags, values);
+        }
         match &self.form {
             Form::Bitmap { axis, words } => test_bitmap(*axis, words, values),
             Form::Bloom { words } => test_bloom(words, values),
@@ -129,6 +146,17 @@ impl Form {
         }
         Self::Bloom { words }
     }
+}
+
+fn test_flags<T: NativeInt>(least: i64, flags: &[bool], values: &[T]) -> BooleanBuffer {
+    // A value below the least wraps around, and so is clamped to the last flag as a large one is.
+    mask_of(values, move |value| {
+        let offset = value.widen().wrapping_sub(least) as u64;
+        let last = flags.len().saturating_sub(1);
+        flags
+            .get(offset.min(last as u64) as usize)
+            .is_some_and(|&flag| flag)
+    })
 }
 
 fn test_bitmap<T: NativeInt>(axis: Axis, words: &[u64], values: &[T]) -> BooleanBuffer {

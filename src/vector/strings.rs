@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, BinaryViewArray, ByteView, MAX_INLINE_VIEW_LEN};
 use indexmap::IndexSet;
+use itertools::Itertools;
 
 use super::gather::gather_strings;
 use super::{Data, Vector};
@@ -42,9 +43,9 @@ fn view_length(view: u128) -> usize {
 
 /// Reads the first and the last byte of each string. After an exchange or a join the strings lie far
 /// apart, and these loads overlap their cache misses, which a loop that does real work cannot.
-pub(super) fn prefetch_strings(strings: &BinaryViewArray) {
+pub fn prefetch_strings(strings: &BinaryViewArray) {
     let buffers = strings.data_buffers();
-    if buffers.is_empty() {
+    if buffers.is_empty() || seem_consecutive(strings) {
         return;
     }
     let mut combined = 0;
@@ -57,6 +58,22 @@ pub(super) fn prefetch_strings(strings: &BinaryViewArray) {
         }
     }
     std::hint::black_box(combined);
+}
+
+/// Whether the first few long strings lie end to end, as in a chunk, where the processor prefetches.
+fn seem_consecutive(strings: &BinaryViewArray) -> bool {
+    const SAMPLED_STRINGS: usize = 4;
+    let views = strings.views().iter().map(|&view| ByteView::from(view));
+    let long = views.filter(|view| view.length > MAX_INLINE_VIEW_LEN);
+    let mut pairs = long.take(SAMPLED_STRINGS).tuple_windows();
+    pairs.all(|(a, b)| a.buffer_index == b.buffer_index && a.offset + a.length == b.offset)
+}
+
+/// Whether the strings' buffers, and that of their views, hold little else.
+fn are_tightly_held(strings: &BinaryViewArray) -> bool {
+    const SPARE_BYTES: usize = 64;
+    let used = strings.views().inner().len() + strings.total_buffer_bytes_used();
+    strings.get_buffer_memory_size() <= used + SPARE_BYTES
 }
 
 impl Vector {
@@ -127,6 +144,9 @@ impl Vector {
         let Data::Bytes(values) = &self.data else {
             return self.narrowed();
         };
+        if values.len() < MIN_ROWS_PER_ENTRY && are_tightly_held(values) {
+            return self;
+        }
         let data = dictionary_encode(values).unwrap_or_else(|| Data::Bytes(Arc::new(values.gc())));
         Self::new(data, self.nulls.clone())
     }

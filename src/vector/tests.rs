@@ -1,4 +1,5 @@
-//! Tests that a missing cast panics, with a message that names both families.
+//! Tests that a vector keeps its strings, and that a missing cast panics with a message that names
+//! both families.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -103,4 +104,13 @@ fn null_suits_every_family() {
             assert_eq!(vector.value(0), Value::Null);
         }
     }
+}
+
+#[test]
+fn strings_of_every_length_read_back() {
+    let text: Vec<u8> = (1..=255).cycle().take(3 << 20).collect();
+    let lengths = (0..40).chain([3 << 20, 13, 3 << 20, 0]);
+    let values: Vec<Value> = lengths.map(|length| Value::text(&text[..length])).collect();
+    let vector = Vector::from_values(Family::Bytes, &values);
+    assert!((0..values.len()).all(|row| vector.value(row) == values[row]));
 }

@@ -19,6 +19,7 @@ mod px_trace;
 mod queries;
 mod scripts;
 mod sessions;
+mod shortcuts;
 mod statistics;
 mod support;
 mod tpch;

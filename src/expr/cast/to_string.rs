@@ -71,6 +71,10 @@ impl Conversion<'_> {
         let is_binary = target.collation == Collation::Binary;
         let max_length = target.length as usize;
 
+        if value.len() <= max_length && target.form != TextForm::Fixed && value.is_ascii() {
+            return;
+        }
+
         // A character string ends before its first byte that is not UTF-8.
         if !is_binary && let Err(invalid) = std::str::from_utf8(value) {
             self.report(ConversionErrorKind::InvalidUtf8);

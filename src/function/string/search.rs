@@ -163,7 +163,10 @@ fn find_position(ty: Type, part: &[u8], text: &[u8], start: i64) -> i64 {
 fn is_found_by_case(collation: Collation, part: &[u8], text: &[u8]) -> bool {
     const MAX_PART_BYTES: usize = 32;
     let ignores_only_case = !collation.is_bytewise() && collation.folds_plain_text_by_case();
-    ignores_only_case && part.len() <= MAX_PART_BYTES && is_plain(part) && is_plain(text)
+
+    // Under `utf8mb4_general_ci`, a search takes no other character for a plain one.
+    let has_no_aliases = || collation == Collation::GeneralCi || is_plain(text);
+    ignores_only_case && part.len() <= MAX_PART_BYTES && is_plain(part) && has_no_aliases()
 }
 
 /// Replaces each character with its collation weight, so that a search by bytes ignores case.

@@ -19,12 +19,17 @@ const MAX_WEIGHT_BYTES: usize = 4;
 
 /// The blocks of Unicode that have other forms of the plain Chinese characters: radicals, enclosed
 /// characters and compatibility ideographs.
-const ALIAS_BLOCKS: [RangeInclusive<char>; 4] = [
+const ALIAS_BLOCKS: [RangeInclusive<char>; 5] = [
     '\u{2E80}'..='\u{33FF}',
     '\u{F900}'..='\u{FAFF}',
+    '\u{16FE0}'..='\u{16FFF}',
     '\u{1F200}'..='\u{1F2FF}',
     '\u{2F800}'..='\u{2FAFF}',
 ];
+
+/// Characters beyond plain text that are common within it. Each has a single weight, and counts as plain
+/// in this table. The last is a part of the weights of the curly quotation marks.
+const COMMON_MARKS: &str = "\t\n\r。、〈〉《》「」『』【】〔〕—–·°¥\u{FFFF}";
 
 type Page = Box<[Weights; PAGE_CHARACTERS]>;
 
@@ -34,7 +39,12 @@ static PAGES: [OnceLock<Page>; PAGE_COUNT] = [const { OnceLock::new() }; PAGE_CO
 static PLAIN_BY_WEIGHT: LazyLock<foldhash::HashMap<Vec<u8>, char>> = LazyLock::new(|| {
     let ascii = (' '..='~').map(|character| character.to_ascii_uppercase());
     let with_weight = |character: char| (Primary.library_key(character), character);
-    ascii.chain(HAN).map(with_weight).collect()
+    COMMON_MARKS
+        .chars()
+        .chain(ascii)
+        .chain(HAN)
+        .map(with_weight)
+        .collect()
 });
 
 /// What one character weighs at primary strength.
@@ -149,6 +159,20 @@ fn plain_equal(character: char) -> Option<char> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_plain_weight_starts_with_another() {
+        let mut weights: Vec<&Vec<u8>> = PLAIN_BY_WEIGHT.keys().collect();
+        weights.sort();
+        assert!(weights.windows(2).all(|pair| !pair[1].starts_with(pair[0])));
+        for mark in COMMON_MARKS.chars() {
+            let weights = Weights::of(mark);
+            assert!(
+                weights.plain_character().is_some() && !weights.is_compressible,
+                "{mark:?}"
+            );
+        }
+    }
 
     #[test]
     fn every_alias_of_a_chinese_character_is_in_a_listed_block() {

@@ -12,12 +12,13 @@
 mod characters;
 mod library;
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::sync::LazyLock;
 
 use smallvec::SmallVec;
 
-use super::plain_text::{self, HAN, split_character};
+use super::plain_text::{self, split_character};
 use characters::Weights;
 use library::GREATEST_WEIGHT;
 
@@ -53,8 +54,7 @@ impl Strength {
             return self.write_library_key(text, out);
         }
         if !text.is_ascii() {
-            write_primary_key(text, out);
-            return;
+            return write_primary_key(text, out);
         }
         let weights = &*ASCII_WEIGHTS;
         for &byte in text {
@@ -85,49 +85,53 @@ impl Strength {
     /// with another. A character that equals an ASCII one becomes ASCII. At primary strength, one
     /// that equals a plain Chinese character becomes that.
     pub fn fold(self, text: &[u8], out: &mut Vec<u8>) {
+        if self != Self::Primary {
+            for character in plain_text::characters(text) {
+                self.fold_character(character, out);
+            }
+            return;
+        }
+        for (run, following) in plain_text::plain_runs(text) {
+            out.extend(run.iter().map(u8::to_ascii_uppercase));
+            if let Some(character) = following {
+                self.fold_character(character, out);
+            }
+        }
+    }
+
+    fn fold_character(self, character: char, out: &mut Vec<u8>) {
         const UNIT_START: u8 = 0xC0;
         const CONTINUATION: u8 = 0x80;
         const UNIT_END: u8 = 0xBF;
 
-        let weights = &*ASCII_WEIGHTS;
-        let mut key = Vec::new();
-        for character in plain_text::characters(text) {
-            if character.is_ascii() {
-                out.push(match character as u8 {
-                    byte if weights[usize::from(byte)] == IGNORED => 0,
-                    byte if self == Self::Tertiary => byte,
-                    byte => byte.to_ascii_uppercase(),
-                });
-                continue;
-            }
-
-            // At primary strength, the table knows nearly every character.
-            key.clear();
-            let mut bytes = [0; 4];
-            let spelling = character.encode_utf8(&mut bytes).as_bytes();
-            if self == Self::Primary {
-                if HAN.contains(&character) {
-                    out.extend([spelling[0], spelling[1], spelling[2]]);
-                    continue;
-                }
-                if let Some(plain) = Weights::of(character).plain_character() {
-                    out.extend_from_slice(plain);
-                    continue;
-                }
-            }
-
-            // Spell the character's sort key, with four bits in each continuation byte.
-            self.write_key(spelling, &mut key);
-            if let Some(ascii) = self.ascii_with_key(&key) {
-                out.push(ascii);
-                continue;
-            }
-            out.push(UNIT_START);
-            for byte in &key {
-                out.extend([CONTINUATION | byte >> 4, CONTINUATION | byte & 0x0F]);
-            }
-            out.push(UNIT_END);
+        if character.is_ascii() {
+            return out.push(match character as u8 {
+                byte if ASCII_WEIGHTS[usize::from(byte)] == IGNORED => 0,
+                byte if self == Self::Tertiary => byte,
+                byte => byte.to_ascii_uppercase(),
+            });
         }
+
+        // At primary strength, the table knows nearly every character.
+        let mut key = None;
+        if self == Self::Primary {
+            let weights = Weights::of(character);
+            if let Some(plain) = weights.plain_character() {
+                return out.extend(plain.iter().copied());
+            }
+            key = weights.key().map(Cow::Borrowed);
+        }
+        let key = key.unwrap_or_else(|| self.library_key(character).into());
+        if let Some(ascii) = self.ascii_with_key(&key) {
+            return out.push(ascii);
+        }
+
+        // Spell the character's sort key, with four bits in each continuation byte.
+        out.push(UNIT_START);
+        for byte in key.iter() {
+            out.extend([CONTINUATION | byte >> 4, CONTINUATION | byte & 0x0F]);
+        }
+        out.push(UNIT_END);
     }
 
     /// Returns the offset of the first character of `text` from which the weights of `part` follow.
@@ -193,24 +197,21 @@ struct CharacterStart {
     in_keys: usize,
 }
 
-/// Appends the primary sort key of `text`, and returns whether the text is equal to plain text.
+/// Appends the primary sort key of `text`.
 ///
 /// The library compresses the weights of some scripts, and this does the same. A run of weights that
 /// have the same first byte spells that byte once, and a marker ends the run.
-fn write_primary_key(text: &[u8], out: &mut Vec<u8>) -> bool {
+fn write_primary_key(text: &[u8], out: &mut Vec<u8>) {
     const LOWER_FOLLOWS: u8 = 0x03;
     const HIGHER_FOLLOWS: u8 = 0xFF;
 
     let start = out.len();
-    let mut equals_plain_text = true;
     let mut open_run = None;
     for character in plain_text::characters(text) {
         let weights = Weights::of(character);
-        equals_plain_text &= weights.plain.is_some();
         let Some(key) = weights.key() else {
             out.truncate(start);
-            Strength::Primary.write_library_key(text, out);
-            return plain_text::characters(text).all(|other| Weights::of(other).plain.is_some());
+            return Strength::Primary.write_library_key(text, out);
         };
         let Some(&first_byte) = key.first() else {
             continue;
@@ -230,18 +231,22 @@ fn write_primary_key(text: &[u8], out: &mut Vec<u8>) -> bool {
         }
         open_run = weights.is_compressible.then_some(first_byte);
     }
-    equals_plain_text
 }
 
-/// Appends bytes that are the same for strings that are equal at primary strength. They are the plain
-/// text in upper case that `text` is equal to, if there is any, and otherwise its sort key.
+/// Appends bytes that, but for ASCII case, are the same for strings that are equal at primary strength.
+/// They are the plain text and common punctuation that `text` is equal to, or else its sort key.
 pub fn write_plain_form(text: &[u8], out: &mut Vec<u8>) {
     let start = out.len();
-    if write_primary_key(text, out) {
-        out.truncate(start);
-        for character in plain_text::characters(text) {
-            out.extend_from_slice(Weights::of(character).plain.as_deref().unwrap_or_default());
-        }
+    for (run, following) in plain_text::plain_runs(text) {
+        out.extend_from_slice(run);
+        let Some(character) = following else {
+            break;
+        };
+        let Some(plain) = &Weights::of(character).plain else {
+            out.truncate(start);
+            return write_primary_key(text, out);
+        };
+        out.extend(plain.iter().copied());
     }
 }
 
@@ -356,6 +361,7 @@ mod tests {
 
     use super::*;
     use crate::types::Collation;
+    use crate::types::plain_text::HAN;
 
     /// Makes short strings of many scripts, with characters that expand, are ignored or are aliases.
     fn mixed_words() -> Vec<String> {
