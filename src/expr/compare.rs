@@ -8,8 +8,8 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 
 use crate::types::{Collation, Family, Type, Value};
 use crate::vector::{
-    ABSENT, Data, KeyTable, NativeInt, Vector, mask_of, mask_of_pairs, prefetch_strings,
-    rows_in_mask, with_ints,
+    ABSENT, Data, KeyTable, NativeInt, Vector, compare_string, mask_of, mask_of_pairs,
+    prefetch_strings, rows_in_mask, with_ints,
 };
 
 /// A comparison operator.
@@ -163,7 +163,7 @@ pub(super) fn compare_with_constant(
         prefetch_strings(strings);
         let collation = ty.collation();
         let holds = BooleanBuffer::collect_bool(left.len(), |row| {
-            comparison.holds(collation.compare(strings.value(row), constant))
+            comparison.holds(compare_string(strings, row, constant, collation))
         });
         return Vector::new(Data::Bool(holds), left.nulls.clone());
     }

@@ -167,10 +167,12 @@ pub fn distinct_values(expr: &Expr, plan: &Plan, columns: &QueryColumns) -> f64 
     }
 
     // An expression has at most a value for each combination of its columns. A sample may show fewer.
-    sampled_distinct_values(expr, plan).unwrap_or_else(|| {
-        let values_of = |id: ColumnId| distinct_values(&columns.expr(id), plan, columns);
-        expr.columns().into_iter().map(values_of).product()
-    })
+    let values_of = |id: ColumnId| distinct_values(&columns.expr(id), plan, columns);
+    let combinations: f64 = expr.columns().into_iter().map(values_of).product();
+    match sampled_distinct_values(expr, plan) {
+        Some(sampled) => sampled.min(combinations),
+        None => combinations,
+    }
 }
 
 /// Follows a column down to a table's statistics, or as near to them as it can.
@@ -234,11 +236,21 @@ fn sampled_distinct_values(expr: &Expr, plan: &Plan) -> Option<f64> {
     }
 
     let values = evaluate(expr, &sample).ok()?;
-    let (distinct, _) = KeyTable::build([expr.ty.collation()], &[values], sample.rows);
+    let mut distinct = KeyTable::new([expr.ty.collation()], sample.rows);
+    let (key_ids, _) = distinct.insert(&[values], sample.rows);
 
-    // The sample has probably missed few values only if it met each of them several times.
-    let is_complete = distinct.len() * 4 < sample.rows;
-    is_complete.then_some(distinct.len() as f64)
+    // The sample has probably missed few values if it met each of them several times.
+    if distinct.len() * 4 < sample.rows {
+        return Some(distinct.len() as f64);
+    }
+
+    // Otherwise the values that it met once and twice tell how many it missed. This is Chao's estimator.
+    const MIN_MET_TWICE: usize = 64;
+    let values_by_count = key_ids.into_iter().counts().into_values().counts();
+    let met_once = *values_by_count.get(&1).unwrap_or(&0) as f64;
+    let met_twice = *values_by_count.get(&2)?;
+    let missed = met_once * met_once / (2.0 * met_twice as f64);
+    (met_twice >= MIN_MET_TWICE).then_some(distinct.len() as f64 + missed)
 }
 
 /// The rows of a relation before its filters. Its columns cannot have more combinations than that.

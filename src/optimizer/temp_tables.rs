@@ -123,7 +123,8 @@ pub fn estimate_readers(plan: &mut Plan, tables: &[TempTable], columns: &QueryCo
             access.table_rows = producer.rows();
             for column in &mut access.columns {
                 column.distinct_values =
-                    distinct_values(&columns.expr(column.source), producer, columns).min(producer.rows());
+                    distinct_values(&columns.expr(column.source), producer, columns)
+                        .min(producer.rows());
             }
         }
     });

@@ -221,10 +221,11 @@ impl Serve {
         let mut has_findings = false;
         for (heading, column, harmless) in SUMMARY_LISTS {
             let runs = "(executions - errors)";
+            let counted_runs = "executions, IF(executions = 1, ' run', ' runs')";
             let figure = match harmless {
-                0 => format!("CONCAT({column}, ' of ', executions, ' runs')"),
+                0 => format!("CONCAT({column}, ' of ', {counted_runs})"),
                 _ => format!(
-                    "CONCAT(ROUND({column} / executions, 1), ' in each of ', executions, ' runs')"
+                    "CONCAT(ROUND({column} / executions, 1), IF(executions = 1, ' in ', ' in each of '), {counted_runs})"
                 ),
             };
             let query = format!(

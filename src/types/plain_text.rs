@@ -14,9 +14,11 @@ use wide::i8x16;
 /// The Chinese characters that are plain. In UTF-8 their first bytes are those from E4 to E9.
 pub const HAN: RangeInclusive<char> = '\u{4000}'..='\u{9FFF}';
 
-/// The lowest bit of each byte of a word, and the highest.
+/// The lowest bit of each byte of a word. Multiplying by it adds a word's bytes up in the top one.
 const LOW_BITS: u64 = 0x0101_0101_0101_0101;
-const HIGH_BITS: u64 = 0x8080_8080_8080_8080;
+
+/// The most blocks whose bytes can all be counted in one byte.
+const MAX_COUNTED_BLOCKS: usize = u8::MAX as usize / BLOCK_BYTES;
 
 const BLOCK_BYTES: usize = 16;
 
@@ -54,6 +56,11 @@ impl Block {
     pub fn unplain_lanes(self) -> u16 {
         let plain = self.within(b' ', b'~') | self.within(0x80, 0xBF) | self.within(0xE4, 0xE9);
         !(plain.to_bitmask() as u16)
+    }
+
+    #[inline(always)]
+    fn continuation_lanes(self) -> u16 {
+        self.within(0x80, 0xBF).to_bitmask() as u16
     }
 
     /// Puts the ASCII letters in upper case.
@@ -125,6 +132,26 @@ fn end_of_plain_run(text: &[u8], mut start: usize) -> usize {
     start + rest.min(unplain.trailing_zeros() as usize)
 }
 
+/// Skips plain characters, but none that starts with the byte `wanted` once it is in upper case. It
+/// may stop early, near the end of the text.
+#[inline(always)]
+pub fn skip_plain_without(text: &[u8], wanted: u8) -> &[u8] {
+    let mut start = 0;
+    while let Some(bytes) = text[start..].first_chunk() {
+        let block = Block::new(*bytes);
+        let found = block.to_upper_case().within(wanted, wanted).to_bitmask() as u16;
+        let stops = found | block.unplain_lanes();
+        start += stops.trailing_zeros() as usize;
+        if stops != 0 {
+            break;
+        }
+    }
+    while start > 0 && text.get(start).is_some_and(|&byte| is_continuation(byte)) {
+        start -= 1;
+    }
+    &text[start..]
+}
+
 /// Divides text into plain runs, which may be empty, each with the character that ends it, if any.
 #[inline(always)]
 pub fn plain_runs(text: &[u8]) -> impl Iterator<Item = (&[u8], Option<char>)> {
@@ -150,13 +177,23 @@ pub fn is_continuation(byte: u8) -> bool {
 /// Counts the characters of UTF-8 text.
 #[inline]
 pub fn count_characters(text: &[u8]) -> usize {
-    let (words, rest) = text.as_chunks();
-    let mut continuations = rest.iter().filter(|&&byte| is_continuation(byte)).count();
-    for word in words {
-        // The multiplication adds the eight flags up in the top byte.
-        let word = u64::from_le_bytes(*word);
-        let flags = (word & !(word << 1) & HIGH_BITS) >> 7;
-        continuations += (flags.wrapping_mul(LOW_BITS) >> 56) as usize;
+    let Some(last) = text.last_chunk() else {
+        return text.iter().filter(|&&byte| !is_continuation(byte)).count();
+    };
+
+    // The last block may overlap the others, so only its later lanes are counted.
+    let (blocks, rest) = text.as_chunks();
+    let in_last = u32::from(Block::new(*last).continuation_lanes()) >> (BLOCK_BYTES - rest.len());
+    let mut continuations = in_last.count_ones() as usize;
+
+    // A lane can count only so far before it is added to the total.
+    for run in blocks.chunks(MAX_COUNTED_BLOCKS) {
+        let mut counts = i8x16::splat(0);
+        for block in run {
+            counts -= Block::new(*block).within(0x80, 0xBF);
+        }
+        let [low, high] = Block(counts).words();
+        continuations += ((low + high).wrapping_mul(LOW_BITS) >> 56) as usize;
     }
     text.len() - continuations
 }
@@ -282,6 +319,7 @@ mod tests {
     fn characters_are_read_as_the_standard_library_reads_them() {
         let text: String = ('\0'..=char::MAX).step_by(37).collect();
         assert!(characters(text.as_bytes()).eq(text.chars()));
+        assert_eq!(count_characters(text.as_bytes()), text.chars().count());
         assert!(characters(b"a\xFFb\xE4").eq("a\u{FFFD}b\u{FFFD}".chars()));
     }
 }

@@ -61,7 +61,7 @@ pub use key_filter::KeyFilter;
 pub use key_table::KeyTable;
 pub use loops::{simd_fold, simd_map, simd_map_pairs};
 pub use sort::{SortColumn, first_in_order, float_ordinal, merge_order, sort_order};
-pub use strings::prefetch_strings;
+pub use strings::{compare_string, prefetch_strings};
 
 /// Stands for "none" in a list of row numbers or key ids, as for a key that a lookup did not find.
 pub const ABSENT: u32 = u32::MAX;

@@ -15,6 +15,7 @@
 //! A filter or a function can then run once for each entry. Entries need not be distinct, and some
 //! may be unused, so rows with different codes can still be equal.
 
+use std::cmp::Ordering;
 use std::sync::Arc;
 
 use arrow::array::{Array, BinaryViewArray, ByteView, MAX_INLINE_VIEW_LEN};
@@ -23,7 +24,8 @@ use itertools::Itertools;
 
 use super::gather::gather_strings;
 use super::{Data, Vector};
-use crate::types::Family;
+use crate::types::plain_text::compare_leading_han;
+use crate::types::{Collation, Family};
 
 /// The most entries in a dictionary. It is well under a batch's rows, so that doing work once for
 /// each entry is a saving.
@@ -58,6 +60,20 @@ pub fn prefetch_strings(strings: &BinaryViewArray) {
         }
     }
     std::hint::black_box(combined);
+}
+
+/// Orders the string in `row` against `other`. A view holds its string's first bytes, and with Chinese
+/// text those often settle the order, so that the string itself need not be read.
+#[inline(always)]
+pub fn compare_string(
+    strings: &BinaryViewArray,
+    row: usize,
+    other: &[u8],
+    collation: Collation,
+) -> Ordering {
+    let first_bytes = ByteView::from(strings.views()[row]).prefix.to_le_bytes();
+    compare_leading_han(&first_bytes, other)
+        .unwrap_or_else(|| collation.compare(strings.value(row), other))
 }
 
 /// Whether the first few long strings lie end to end, as in a chunk, where the processor prefetches.

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::states::{GroupStates, GroupedRows, fold_into_groups};
 use crate::error::Result;
 use crate::types::{Type, Value};
-use crate::vector::{Data, Vector};
+use crate::vector::{Data, Vector, compare_string};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Extreme {
@@ -179,7 +179,10 @@ impl GroupStates for ValueExtremes {
             let best = &mut self.best[group as usize];
             let order = match &*best {
                 Value::Null => better,
-                Value::Bytes(text) => collation.compare(values.bytes(row), text),
+                Value::Bytes(text) => match &values.data {
+                    Data::Bytes(strings) => compare_string(strings, row, text, collation),
+                    _ => collation.compare(values.bytes(row), text),
+                },
                 number => values.value(row).compare(number, collation),
             };
             if order == better {

@@ -287,9 +287,19 @@ fn find_by_table(part: &[u8], text: &[u8]) -> Result<Option<usize>, NotInTable> 
         return Ok(Some(0));
     };
 
+    // If the part is equal to text that starts with a plain character, no other plain one can match it.
+    let first_plain = split_character(part)
+        .and_then(|(first, _)| Weights::of(first).plain.as_deref()?.first().copied());
+
     let mut rest = text;
     let mut found: SmallVec<[u8; 64]> = SmallVec::new();
-    while let Some((character, after)) = split_character(rest) {
+    loop {
+        if let Some(first_plain) = first_plain {
+            rest = plain_text::skip_plain_without(rest, first_plain);
+        }
+        let Some((character, after)) = split_character(rest) else {
+            return Ok(None);
+        };
         if key_of(character)?.first() == Some(first_wanted) {
             // Weigh as much of the text as the comparison needs.
             found.clear();
@@ -306,7 +316,6 @@ fn find_by_table(part: &[u8], text: &[u8]) -> Result<Option<usize>, NotInTable> 
         }
         rest = after;
     }
-    Ok(None)
 }
 
 /// Orders two strings at primary strength, as if each went on with spaces for ever.
@@ -412,8 +421,9 @@ mod tests {
                     );
                 }
             }
-            let text = pair.concat().into_bytes();
-            for part in [&pair[1], "s", "'", "1"] {
+            let text =
+                format!("{}丁七万丈 bcd 三上下 efgh{}不与丐丑专且", pair[0], pair[1]).into_bytes();
+            for part in [&pair[1], "s", "'", "1", "Ｈ", "下 E", "且"] {
                 let expected = Strength::Primary.find_by_keys(part.as_bytes(), &text);
                 assert_eq!(
                     Strength::Primary.find(part.as_bytes(), &text),

@@ -113,12 +113,12 @@ fn ctrl_c_rolls_back_what_is_open_and_sums_up_what_clients_ran() {
         found.expect(&summary).to_lowercase()
     };
     assert!(
-        under("two phases").contains("1 of 1 runs: update"),
+        under("two phases").contains("1 of 1 run: update"),
         "{summary}"
     );
     assert!(under("most servers").contains("select"), "{summary}");
     assert!(
-        under("most partitions").contains("8.0 in each of 1 runs: select"),
+        under("most partitions").contains("8.0 in 1 run: select"),
         "{summary}"
     );
     assert!(!summary.to_lowercase().contains("insert"), "{summary}");
