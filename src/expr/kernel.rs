@@ -19,7 +19,7 @@ use arrow::datatypes::i256;
 use super::{Expr, ScalarOp};
 use crate::error::{Result, bail};
 use crate::types::{Family, MAX_VALUE_BYTES, Type, Value};
-use crate::vector::{Data, Vector, VectorBuilder};
+use crate::vector::{Data, Vector, VectorBuilder, prefetch_strings};
 
 /// The most bytes of strings that one kernel may make for one batch.
 const MAX_BATCH_BYTES: usize = 512 << 20;
@@ -189,6 +189,9 @@ impl<'a> Argument<'a> {
     fn new(vector: &'a Vector) -> Self {
         let is_constant = vector.len() == 1;
         let family = vector.family();
+        if let Data::Bytes(strings) = &vector.data {
+            prefetch_strings(strings);
+        }
         Self {
             vector,
             row_mask: if is_constant { 0 } else { usize::MAX },

@@ -10,6 +10,7 @@
 
 use arrow::array::{Array, BooleanBufferBuilder};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
+use itertools::Itertools;
 use memchr::memmem;
 
 use crate::types::Collation;
@@ -105,19 +106,22 @@ pub struct LikePattern {
     finders: Vec<memmem::Finder<'static>>,
     /// The characters before the first wildcard, not folded.
     prefix: Vec<u8>,
-    anchor: Option<Anchor>,
+    anchors: Option<Anchors>,
     collation: Collation,
 }
 
-/// The longest run of a pattern's characters that each have one spelling.
-struct Anchor {
-    finder: memmem::Finder<'static>,
+/// The runs of a pattern's characters that each have one spelling.
+struct Anchors {
+    /// A searcher for each of the longest few, longest first.
+    finders: Vec<memmem::Finder<'static>>,
     /// All of the pattern's characters have one spelling, so a text can be matched as it is.
     spares_folding: bool,
 }
 
-impl Anchor {
-    /// Finds the anchor among `literals`, which are the runs of ordinary characters, not folded.
+impl Anchors {
+    const MAX_SOUGHT: usize = 3;
+
+    /// Finds the anchors among `literals`, which are the runs of ordinary characters, not folded.
     fn among(literals: &[Vec<u8>], collation: Collation) -> Option<Self> {
         if collation.is_bytewise() {
             return None;
@@ -130,11 +134,16 @@ impl Anchor {
         let runs = texts
             .iter()
             .flat_map(|text| text.split(has_other_spellings));
-        let longest = runs
-            .max_by_key(|run| run.len())
-            .filter(|run| !run.is_empty())?;
+        let finders: Vec<_> = runs
+            .filter(|run| !run.is_empty())
+            .k_largest_by_key(Self::MAX_SOUGHT, |run| run.len())
+            .map(|run| memmem::Finder::new(run).into_owned())
+            .collect();
+        if finders.is_empty() {
+            return None;
+        }
         Some(Self {
-            finder: memmem::Finder::new(longest).into_owned(),
+            finders,
             spares_folding: collation.folds_plain_text_by_case()
                 && !texts.iter().any(|text| text.contains(has_other_spellings)),
         })
@@ -147,7 +156,7 @@ impl LikePattern {
             tokens,
             mut literals,
         } = tokenize(pattern, escape, collation);
-        let anchor = Anchor::among(&literals, collation);
+        let anchors = Anchors::among(&literals, collation);
         let prefix = match tokens.first() {
             Some(Token::Literal(_)) => literals.swap_remove(0),
             _ => Vec::new(),
@@ -160,7 +169,7 @@ impl LikePattern {
             tokens,
             finders,
             prefix,
-            anchor,
+            anchors,
             collation,
         }
     }
@@ -273,16 +282,26 @@ impl LikePattern {
         Some(rows_in_mask(&may_match))
     }
 
-    /// Marks the rows that match, and folds only those that have the anchor, if any.
-    fn search_by_anchor(&self, texts: &Vector, anchor: &Anchor) -> BooleanBuffer {
+    /// Marks the rows that match, and folds as few as it can.
+    fn search_by_anchors(&self, texts: &Vector, anchors: &Anchors) -> BooleanBuffer {
+        let is_unicode = self.collation.strength().is_some();
         let mut folded = Vec::new();
         BooleanBuffer::collect_bool(texts.len(), |row| {
             let text = texts.bytes(row);
-            if anchor.finder.find(text).is_none() {
+            if anchors
+                .finders
+                .iter()
+                .any(|finder| finder.find(text).is_none())
+            {
                 return false;
             }
-            if anchor.spares_folding {
+            if anchors.spares_folding {
                 return self.matches(text);
+            }
+
+            // A folded character folds to itself, so a text that matches as it is would match folded.
+            if is_unicode && self.matches(text) {
+                return true;
             }
             folded.clear();
             self.collation.fold(text, &mut folded);
@@ -293,8 +312,8 @@ impl LikePattern {
     /// Marks the rows that match. The folded texts are laid end to end and searched in one pass
     /// for the pattern's longest literal, so only the rows where it occurs are matched singly.
     fn search(&self, texts: &Vector) -> BooleanBuffer {
-        if let Some(anchor) = &self.anchor {
-            return self.search_by_anchor(texts, anchor);
+        if let Some(anchors) = &self.anchors {
+            return self.search_by_anchors(texts, anchors);
         }
         let (folded, ends) = fold_end_to_end(texts, self.collation);
         let literals = self.tokens.iter().map(Token::literal);

@@ -22,6 +22,9 @@ const MAX_COUNTED_BLOCKS: usize = u8::MAX as usize / BLOCK_BYTES;
 
 const BLOCK_BYTES: usize = 16;
 
+/// A *stride* is two blocks, which is enough for most keys.
+pub const STRIDE_BYTES: usize = 2 * BLOCK_BYTES;
+
 /// Sixteen bytes of text. Each is a *lane*.
 #[derive(Clone, Copy)]
 pub struct Block(i8x16);
@@ -30,11 +33,6 @@ impl Block {
     #[inline(always)]
     pub fn new(bytes: [u8; BLOCK_BYTES]) -> Self {
         Self(i8x16::from_array(bytes.map(u8::cast_signed)))
-    }
-
-    #[inline(always)]
-    fn of_words(low: u64, high: u64) -> Self {
-        Self::new((u128::from(low) | u128::from(high) << 64).to_le_bytes())
     }
 
     #[inline(always)]
@@ -70,42 +68,54 @@ impl Block {
     }
 }
 
-/// Calls `visit` with blocks that together hold every byte of `text`, and no others. So that no loop
-/// is needed for the last few bytes, a byte may come several times.
-#[inline(always)]
-pub fn for_each_block(text: &[u8], mut visit: impl FnMut(Block)) {
-    if let Some(last) = text.last_chunk() {
-        let (blocks, _) = text[..text.len() - 1].as_chunks();
-        for block in blocks {
+/// A string, and whatever follows it in its buffer. The string's last bytes can then be read in whole
+/// blocks and masked, with no branch on its length for the processor to mispredict.
+#[derive(Clone, Copy)]
+pub struct OpenEnded<'a> {
+    onward: &'a [u8],
+    pub length: usize,
+}
+
+impl<'a> OpenEnded<'a> {
+    #[inline(always)]
+    pub fn new(onward: &'a [u8], length: usize) -> Self {
+        Self { onward, length }
+    }
+
+    #[inline(always)]
+    pub fn bytes(self) -> &'a [u8] {
+        &self.onward[..self.length]
+    }
+
+    /// Calls `visit` with each block of the string, after padding it with spaces to whole strides.
+    #[inline(always)]
+    pub fn for_each_padded_block(self, mut visit: impl FnMut(Block)) {
+        const KEPT_LANES: [[u8; STRIDE_BYTES]; 2] = [[0xFF; STRIDE_BYTES], [0; STRIDE_BYTES]];
+
+        let last_start = self.length.saturating_sub(1) / STRIDE_BYTES * STRIDE_BYTES;
+        let (earlier, rest) = self.onward.split_at(last_start);
+        for block in earlier.as_chunks().0 {
             visit(Block::new(*block));
         }
-        visit(Block::new(*last));
-    } else if let (Some(first), Some(last)) = (text.first_chunk(), text.last_chunk()) {
-        visit(Block::of_words(
-            u64::from_le_bytes(*first),
-            u64::from_le_bytes(*last),
-        ));
-    } else if let (Some(first), Some(last)) = (text.first_chunk(), text.last_chunk()) {
-        let word =
-            u64::from(u32::from_le_bytes(*first)) | u64::from(u32::from_le_bytes(*last)) << 32;
-        visit(Block::of_words(word, word));
-    } else if let (Some(&first), Some(&last)) = (text.first(), text.last()) {
-        let half = u64::from(u32::from_le_bytes([
-            first,
-            text[text.len() / 2],
-            last,
-            last,
-        ]));
-        let word = half | half << 32;
-        visit(Block::of_words(word, word));
+
+        // Only at the very end of a buffer is there no whole stride to read.
+        let last: [u8; STRIDE_BYTES] = match rest.first_chunk() {
+            Some(stride) => *stride,
+            None => std::array::from_fn(|offset| rest.get(offset).copied().unwrap_or(0)),
+        };
+        let padding = last_start + STRIDE_BYTES - self.length;
+        let kept = &KEPT_LANES.as_flattened()[padding..][..STRIDE_BYTES];
+        for (block, kept) in last.as_chunks().0.iter().zip(kept.as_chunks().0) {
+            let spaces = i8x16::splat(b' '.cast_signed());
+            let differences = (Block::new(*block).0 ^ spaces) & Block::new(*kept).0;
+            visit(Block(differences ^ spaces));
+        }
     }
 }
 
 #[inline]
 pub fn is_plain(text: &[u8]) -> bool {
-    let mut unplain = 0;
-    for_each_block(text, |block| unplain |= block.unplain_lanes());
-    unplain == 0
+    end_of_plain_run(text, 0) == text.len()
 }
 
 /// Returns the offset of the first byte from `start` on that is not plain, or else the text's length.

@@ -5,10 +5,10 @@
 
 use arrow::array::{Array, BinaryViewArray};
 
-use super::strings::prefetch_strings;
+use super::strings::{open_ended_strings, prefetch_strings};
 use super::{Data, Vector};
 use crate::types::Collation;
-use crate::types::plain_text::{Block, for_each_block};
+use crate::types::plain_text::{Block, OpenEnded, STRIDE_BYTES};
 
 /// The word that is mixed into the hash of a row whose value is NULL.
 const NULL_HASH_WORD: u64 = u64::MAX;
@@ -92,16 +92,20 @@ impl StringHasher {
     pub fn hash_all(&mut self, strings: &BinaryViewArray) -> Vec<u64> {
         prefetch_strings(strings);
         let mut hashes = vec![0; strings.len()];
-        for (row, hash) in hashes.iter_mut().enumerate() {
-            *hash = self.hash(strings.value(row));
+        for (hash, text) in hashes.iter_mut().zip(open_ended_strings(strings)) {
+            *hash = self.hash_open_ended(text);
         }
         hashes
     }
 
+    pub fn hash(&mut self, text: &[u8]) -> u64 {
+        self.hash_open_ended(OpenEnded::new(text, text.len()))
+    }
+
     #[inline(always)]
-    pub fn hash(&mut self, mut text: &[u8]) -> u64 {
+    fn hash_open_ended(&mut self, mut text: OpenEnded) -> u64 {
         if self.collation.pads() {
-            text = self.collation.trim(text);
+            text.length = self.collation.trim(text.bytes()).len();
         }
         if self.collation.is_bytewise() {
             return hash_blocks(text, |block| block);
@@ -115,7 +119,7 @@ impl StringHasher {
         if unplain == 0 {
             hash
         } else {
-            self.hash_rewritten(text)
+            self.hash_rewritten(text.bytes())
         }
     }
 
@@ -123,22 +127,27 @@ impl StringHasher {
     fn hash_rewritten(&mut self, text: &[u8]) -> u64 {
         self.rewritten.clear();
         self.collation.write_plain_form(text, &mut self.rewritten);
-        hash_blocks(&self.rewritten, Block::to_upper_case)
+        let length = self.rewritten.len();
+        self.rewritten.extend([0; STRIDE_BYTES]);
+        hash_blocks(
+            OpenEnded::new(&self.rewritten, length),
+            Block::to_upper_case,
+        )
     }
 }
 
 /// Hashes text after `prepare` has changed each block. One folded multiply takes in a whole block.
 #[inline(always)]
-fn hash_blocks(text: &[u8], mut prepare: impl FnMut(Block) -> Block) -> u64 {
+fn hash_blocks(text: OpenEnded, mut prepare: impl FnMut(Block) -> Block) -> u64 {
     const SEEDS: [u64; 2] = [0xA076_1D64_78BD_642F, 0xE703_7ED1_A0B4_28DB];
 
     let mut hash = 0;
-    for_each_block(text, |block| {
+    text.for_each_padded_block(|block| {
         let [low, high] = prepare(block).words();
         let product = u128::from(hash ^ low ^ SEEDS[0]) * u128::from(high ^ SEEDS[1]);
         hash = (product >> 64) as u64 ^ product as u64;
     });
-    mix(hash, text.len() as u64)
+    mix(hash, text.length as u64)
 }
 
 #[cfg(test)]
@@ -171,12 +180,18 @@ mod tests {
             "И",
             "и",
         ];
-        let pairs = itertools::iproduct!(["", "a long start, "], PIECES, PIECES);
+        let pairs = itertools::iproduct!(
+            ["", "a long start, ", "a start of nearly one stride, "],
+            PIECES,
+            PIECES
+        );
         let words: Vec<String> = pairs.map(|(start, a, b)| [start, a, b].concat()).collect();
         for collation in Collation::ALL {
             let mut hasher = StringHasher::new(collation);
             let mut hash_by_key = std::collections::HashMap::new();
-            for word in &words {
+            let all_hashes = hasher.hash_all(&BinaryViewArray::from_iter_values(&words));
+            for (word, in_vector) in words.iter().zip(all_hashes) {
+                assert_eq!(hasher.hash(word.as_bytes()), in_vector);
                 let mut key = Vec::new();
                 collation.write_key(word.as_bytes(), &mut key);
                 let hash = hasher.hash(word.as_bytes());

@@ -16,15 +16,17 @@
 //! may be unused, so rows with different codes can still be equal.
 
 use std::cmp::Ordering;
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use arrow::array::{Array, BinaryViewArray, ByteView, MAX_INLINE_VIEW_LEN};
+use arrow::buffer::Buffer;
 use indexmap::IndexSet;
 use itertools::Itertools;
 
 use super::gather::gather_strings;
 use super::{Data, Vector};
-use crate::types::plain_text::compare_leading_han;
+use crate::types::plain_text::{OpenEnded, compare_leading_han};
 use crate::types::{Collation, Family};
 
 /// The most entries in a dictionary. It is well under a batch's rows, so that doing work once for
@@ -60,6 +62,21 @@ pub fn prefetch_strings(strings: &BinaryViewArray) {
         }
     }
     std::hint::black_box(combined);
+}
+
+/// Returns each string with what follows it: in its buffer, or among the views if it is short.
+#[inline(always)]
+pub(super) fn open_ended_strings(strings: &BinaryViewArray) -> impl Iterator<Item = OpenEnded<'_>> {
+    let mut buffers = vec![strings.views().inner().as_slice()];
+    buffers.extend(strings.data_buffers().iter().map(Buffer::as_slice));
+    strings.views().iter().enumerate().map(move |(row, &view)| {
+        let view = ByteView::from(view);
+        let is_short = view.length <= MAX_INLINE_VIEW_LEN;
+        let after_length = row * size_of::<u128>() + size_of::<u32>();
+        let buffer = select_unpredictable(is_short, 0, view.buffer_index as usize + 1);
+        let offset = select_unpredictable(is_short, after_length, view.offset as usize);
+        OpenEnded::new(&buffers[buffer][offset..], view.length as usize)
+    })
 }
 
 /// Orders the string in `row` against `other`. A view holds its string's first bytes, and with Chinese

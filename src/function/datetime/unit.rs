@@ -186,11 +186,15 @@ impl Interval {
 
     /// The number of whole intervals from one instant to another, if both have valid dates.
     pub fn count_between(self, from: i64, to: i64) -> Option<i64> {
-        let elapsed = valid_epoch_micros(to)? - valid_epoch_micros(from)?;
-        Some(match self {
-            Self::Micros(micros) => elapsed / micros,
-            Self::Months(months) => whole_months_between(from, to) / months,
-        })
+        match self {
+            Self::Micros(micros) => {
+                Some((valid_epoch_micros(to)? - valid_epoch_micros(from)?) / micros)
+            }
+            Self::Months(months) => {
+                let are_valid = valid_instant(from).is_some() && valid_instant(to).is_some();
+                are_valid.then(|| whole_months_between(from, to) / months)
+            }
+        }
     }
 }
 

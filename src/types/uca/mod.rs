@@ -278,6 +278,18 @@ struct NotInTable;
 
 /// Does the work of [`Strength::find`] at primary strength.
 fn find_by_table(part: &[u8], text: &[u8]) -> Result<Option<usize>, NotInTable> {
+    // If the part is equal to text that starts with a plain character, no other plain one can match it.
+    // The first character that is left usually starts the part's very bytes.
+    let first_plain = split_character(part)
+        .and_then(|(first, _)| Weights::of(first).plain.as_deref()?.first().copied());
+    let mut rest = text;
+    if let Some(first_plain) = first_plain {
+        rest = plain_text::skip_plain_without(rest, first_plain);
+        if rest.starts_with(part) {
+            return Ok(Some(text.len() - rest.len()));
+        }
+    }
+
     let key_of = |character: char| Weights::of(character).key().ok_or(NotInTable);
     let mut wanted: SmallVec<[u8; 64]> = SmallVec::new();
     for character in plain_text::characters(part) {
@@ -287,11 +299,6 @@ fn find_by_table(part: &[u8], text: &[u8]) -> Result<Option<usize>, NotInTable> 
         return Ok(Some(0));
     };
 
-    // If the part is equal to text that starts with a plain character, no other plain one can match it.
-    let first_plain = split_character(part)
-        .and_then(|(first, _)| Weights::of(first).plain.as_deref()?.first().copied());
-
-    let mut rest = text;
     let mut found: SmallVec<[u8; 64]> = SmallVec::new();
     loop {
         if let Some(first_plain) = first_plain {

@@ -11,6 +11,8 @@
 //! The number of slots is a power of two, and at most two thirds of them are full. Keys are never
 //! removed.
 
+use std::hint::select_unpredictable;
+
 use super::{Inserted, Words};
 use crate::vector::ABSENT;
 use crate::vector::hash::mix_integers;
@@ -176,9 +178,21 @@ pub(super) fn probe(slots: &[u64], hash: u64, is_wanted: impl Fn(usize) -> bool)
     }
 }
 
+/// Guesses the id of a hash's key from its home slot and the next, with no branch. It gives 0 if neither
+/// has its tag.
+#[inline(always)]
+pub(super) fn likely_id(slots: &[u64], hash: u64) -> u32 {
+    let home = home_position(hash, slots.len());
+    let mut id = 0;
+    for slot in [slots[(home + 1) & (slots.len() - 1)], slots[home]] {
+        id = select_unpredictable((slot ^ hash) & TAG_MASK == 0, slot as u32, id);
+    }
+    id.saturating_sub(1)
+}
+
 /// Prefetches each hash's home slot, by reading it. These loads do not depend on one another, so
 /// their cache misses overlap, and the probes that follow find their slots in cache.
-pub(super) fn prefetch(slots: &[u64], hashes: &[u64]) {
+fn prefetch(slots: &[u64], hashes: &[u64]) {
     if slots.len() <= CACHED_SLOTS {
         return;
     }

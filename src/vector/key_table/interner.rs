@@ -14,7 +14,7 @@
 
 use arrow::array::{Array, BinaryViewArray};
 
-use super::hashed::{HashSlots, PREFETCH_ROWS, Probe, make_slot, prefetch, probe};
+use super::hashed::{HashSlots, PREFETCH_ROWS, Probe, likely_id, make_slot, probe};
 use crate::types::Collation;
 use crate::vector::hash::StringHasher;
 
@@ -141,15 +141,12 @@ impl Records {
 
     /// Prefetches the slot of each hash, and then the record that it probably leads to.
     fn prefetch(&self, slots: &[u64], hashes: &[u64]) {
-        prefetch(slots, hashes);
         if self.0.len() <= CACHED_RECORD_BYTES {
             return;
         }
         let mut starts = [0; PREFETCH_ROWS];
         for (start, &hash) in starts.iter_mut().zip(hashes) {
-            if let Probe::Found { id: place } = probe(slots, hash, |_| true) {
-                *start = place as usize * RECORD_UNIT;
-            }
+            *start = likely_id(slots, hash) as usize * RECORD_UNIT;
         }
 
         // A record often runs on into the next cache line.
