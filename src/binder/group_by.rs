@@ -185,22 +185,11 @@ impl Binder<'_> {
 
         // Totals are best made from the finest groups. That takes calls that can run in two phases,
         // and decorrelation knows only the other way.
-        let finest = plan.aggregate(keys, calls);
+        let finest = plan.clone().aggregate(keys.clone(), calls.clone());
         let is_correlated = !finest.outer_columns().is_empty();
-        let Plan {
-            operator: Operator::Aggregate(aggregate),
-            mut inputs,
-            ..
-        } = finest
-        else {
-            unreachable!("the operator is an aggregate");
-        };
-        let input = inputs.remove(0);
-        let grouped = match split_calls(&aggregate.calls, &mut self.columns) {
-            Some(calls) if !is_correlated => {
-                self.roll_up_groups(input, aggregate.keys, calls, length_id)
-            }
-            _ => self.roll_up_copies(input, aggregate, length_id),
+        let grouped = match split_calls(&calls, &mut self.columns) {
+            Some(split) if !is_correlated => self.roll_up_groups(plan, keys, split, length_id),
+            _ => self.roll_up_copies(plan, keys, calls, length_id),
         };
         Ok(grouped.compute(grouping_results))
     }
@@ -239,13 +228,19 @@ impl Binder<'_> {
 
     /// Copies each row once for each grouping set, by a cross join with a table of the prefixes'
     /// lengths. One aggregate then computes all the sets.
-    fn roll_up_copies(&self, input: Plan, aggregate: Aggregate, length_id: ColumnId) -> Plan {
-        let lengths = prefix_lengths(length_id, aggregate.keys.len());
+    fn roll_up_copies(
+        &self,
+        input: Plan,
+        keys: Vec<Projection>,
+        calls: Vec<AggregateColumn>,
+        length_id: ColumnId,
+    ) -> Plan {
+        let lengths = prefix_lengths(length_id, keys.len());
         let copies = input.join(lengths, Join::new(JoinKind::Inner, Vec::new()));
 
         let length = self.columns.expr(length_id);
         let mut masked_keys = Vec::new();
-        for (position, key) in aggregate.keys.into_iter().enumerate() {
+        for (position, key) in keys.into_iter().enumerate() {
             masked_keys.push(Projection {
                 id: key.id,
                 value: key
@@ -257,7 +252,7 @@ impl Binder<'_> {
             id: length_id,
             value: length,
         });
-        copies.aggregate(masked_keys, aggregate.calls)
+        copies.aggregate(masked_keys, calls)
     }
 }
 

@@ -15,7 +15,8 @@
 //! ```
 //!
 //! Each grouped row so gets partial results for all of its pairs, which are then grouped as usual. The
-//! plan is unchanged, and the join still reports the number of its pairs.
+//! join's right side is taken in parts no smaller than its left, so that memory is bounded as a hash
+//! join's is. The plan is unchanged, and the join still reports the number of its pairs.
 
 use std::ops::Range;
 
@@ -27,10 +28,13 @@ use crate::error::Result;
 use crate::expr::{Comparison, Expr, evaluate, evaluate_all};
 use crate::plan::{Aggregate, AggregateFunction, Join, JoinKind, Operator, Plan, Side};
 use crate::types::Collation;
-use crate::vector::{ABSENT, Batch, SortColumn, Vector, sort_order};
+use crate::vector::{ABSENT, BATCH_ROWS, Batch, SortColumn, Vector, sort_order};
 
 /// Sorting pays only if the join is expected to give this many pairs for each row of its inputs.
 const MIN_PAIRS_PER_ROW: f64 = 4.0;
+
+/// About what sorting and framing hold for each row of the two sides.
+const WORKING_BYTES_PER_ROW: usize = 48;
 
 /// An aggregate and its input that can run in this way.
 pub struct InequalityAggregate<'a> {
@@ -197,13 +201,50 @@ impl Executor<'_> {
         if left.rows().rows == 0 {
             return Ok(());
         }
-        let right = self.materialize(join, join.input(Side::Right))?;
-        if right.rows.rows == 0 {
+        self.hand_filters_to_scans(fused.join, &left);
+
+        // Each part is sorted together with the whole left side, which a smaller one would not repay.
+        let part_rows = left.rows().rows.max(BATCH_ROWS);
+        let mut part: Vec<Batch> = Vec::new();
+        let mut rows = 0;
+        let mut reservation = self.limits.reserve();
+        self.run(join.input(Side::Right), &mut |batch| {
+            let bytes = reservation.bytes() + batch.memory_bytes();
+            self.reserve(join, &mut reservation, bytes)?;
+            rows += batch.rows;
+            part.push(batch);
+            if rows >= part_rows {
+                self.results_of_part(join, fused, left.rows(), &part, consumer)?;
+                part.clear();
+                rows = 0;
+                reservation.resize(0)?;
+            }
+            Ok(())
+        })?;
+        self.results_of_part(join, fused, left.rows(), &part, consumer)
+    }
+
+    /// Pushes the partial results for the pairs of the left side and a part of the right.
+    fn results_of_part(
+        &self,
+        join: &Plan,
+        fused: &InequalityAggregate,
+        left: &Batch,
+        part: &[Batch],
+        consumer: Consumer,
+    ) -> Flow {
+        let Some(right) = Batch::concat(part).filter(|right| right.rows > 0) else {
             return Ok(());
-        }
+        };
+        let mut reservation = self.limits.reserve();
+        self.reserve(
+            join,
+            &mut reservation,
+            WORKING_BYTES_PER_ROW * (left.rows + right.rows),
+        )?;
         let (summed, grouped) = match fused.summed {
-            Side::Left => (left.rows(), &right.rows),
-            Side::Right => (&right.rows, left.rows()),
+            Side::Left => (left, &right),
+            Side::Right => (&right, left),
         };
 
         let frames = fused.frames(summed, grouped)?;

@@ -132,7 +132,8 @@ impl Executor<'_> {
     }
 }
 
-/// The scan that gives `key`, if each of its rows reaches the top of `plan` or not by itself alone.
+/// The scan that gives `key`, provided that it may skip rows. Only filters and computations may stand
+/// above it, since any other operator's result for one row can depend on another.
 fn scan_of_key(plan: &Plan, key: &SortKey) -> Option<OperatorId> {
     match &plan.operator {
         Operator::Scan(scan) => scan.position_of(key.value.as_column()?).map(|_| plan.id),

@@ -285,7 +285,7 @@ fn for_exchange(exchange: &Exchange, rows: &str, rules: PlanRules) -> String {
             "every round of the recursion must read the same rows".into()
         }
         ExchangeReason::TempTable { readers } => format!(
-            "{readers} operators read this subquery, which might give different rows each time it ran"
+            "{readers} operators read this subquery, which runs once because it is dear or its rows could vary"
         ),
         ExchangeReason::Result => "the result goes to the session".into(),
         ExchangeReason::Write | ExchangeReason::WriteEnded => {
@@ -335,7 +335,10 @@ fn for_exchange(exchange: &Exchange, rows: &str, rules: PlanRules) -> String {
 
 fn for_obstacle(obstacle: &Obstacle) -> String {
     match obstacle {
-        Obstacle::NoEquality => "the join has no equality, so any two rows may match".into(),
+        Obstacle::NoEquality => {
+            "the join has no equality to divide its rows by, so any two rows may have to meet"
+                .into()
+        }
         Obstacle::NotOnKeys(inputs) => {
             format!(
                 "the join is not on {}",

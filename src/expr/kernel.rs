@@ -120,11 +120,13 @@ impl Kernel {
     /// Runs the kernel on a vector for each argument, which has `rows` values, or one for all rows.
     pub(super) fn apply(&self, vectors: &[Vector], rows: usize) -> Result<Vector> {
         let mut skipped = None;
-        for vector in vectors.iter().filter(|_| self.strict) {
-            if vector.len() == rows {
-                skipped = NullBuffer::union(skipped.as_ref(), vector.nulls.as_ref());
-            } else if vector.is_null(0) {
-                skipped = Some(NullBuffer::new_null(rows));
+        if self.strict {
+            for vector in vectors {
+                if vector.len() == rows {
+                    skipped = NullBuffer::union(skipped.as_ref(), vector.nulls.as_ref());
+                } else if vector.is_null(0) {
+                    skipped = Some(NullBuffer::new_null(rows));
+                }
             }
         }
         let arguments = Arguments {

@@ -20,7 +20,7 @@ use crate::vector::{Data, Vector, mask_of, rows_in_mask};
 /// Arrow's 128-bit view of a string holds its length in 32 bits, and then this many of its bytes.
 const VIEW_PREFIX_BYTES: usize = 4;
 
-/// A bit for each byte of a view, which is set for those.
+/// A mask over the sixteen bytes of a view, with a bit set for each byte of that prefix.
 const VIEW_PREFIX_LANES: u16 = 0xF0;
 
 /// The one bit in which the two cases of an ASCII letter differ.

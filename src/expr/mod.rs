@@ -34,7 +34,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::types::{Type, Value};
+use crate::types::{MAX_PRECISION, Type, Value};
 use crate::vector::ColumnId;
 
 pub use arithmetic::ArithmeticOp;
@@ -299,6 +299,21 @@ impl Expr {
             }
             _ => false,
         })
+    }
+
+    /// Works like [`Self::may_fail`], but knows that a decimal whose type has digits to spare cannot overflow.
+    pub fn may_fail_within_types(&self) -> bool {
+        let has_spare_digits = matches!(self.ty, Type::Decimal { .. })
+            && self.ty.whole_digits() + self.ty.stored_scale() < MAX_PRECISION;
+        match self.as_call() {
+            Some((ScalarOp::Arithmetic(_), args)) if has_spare_digits => {
+                args.iter().any(Self::may_fail_within_types)
+            }
+            Some((ScalarOp::Cast(_), [arg])) if has_spare_digits && arg.ty.is_number() => {
+                arg.may_fail_within_types()
+            }
+            _ => self.may_fail(),
+        }
     }
 
     /// Whether this is a logical operation or a predicate, whose only values are 0, 1 and NULL.

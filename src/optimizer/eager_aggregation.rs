@@ -13,12 +13,11 @@ use itertools::Itertools;
 use super::decorrelate::restore_empty_results;
 use super::estimate::{annotate, distinct_values};
 use crate::error::Result;
-use crate::expr::{ColumnSet, Expr, ScalarOp};
+use crate::expr::{ColumnSet, Expr};
 use crate::plan::{
     Aggregate, AggregateCall, AggregateFunction, Join, JoinKind, Operator, Plan, Projection, Query,
     QueryColumns, Rollup, Side, split_calls,
 };
-use crate::types::{MAX_PRECISION, Type};
 
 /// Grouping early is worth its own cost only if it leaves at most this share of the input's rows.
 const MAX_GROUP_SHARE: f64 = 0.125;
@@ -133,7 +132,7 @@ fn early_keys(
     }
     let can_stay_or_move = |key: &Projection| {
         let key = &key.value;
-        let can_move = !is_padded && key.uses_only(side_columns) && !may_fail(key);
+        let can_move = !is_padded && key.uses_only(side_columns) && !key.may_fail_within_types();
         can_move || !key.uses_any(side_columns)
     };
     let mut conditions = join.conditions.iter();
@@ -160,7 +159,7 @@ fn can_move(call: &AggregateCall, side_columns: &ColumnSet, is_padded: bool) -> 
     let reads_only_side = call
         .args
         .iter()
-        .all(|arg| arg.uses_only(side_columns) && !may_fail(arg));
+        .all(|arg| arg.uses_only(side_columns) && !arg.may_fail_within_types());
 
     // A padded row will have no group below the join. So the call must be one that ignores such a
     // row, as COUNT(o.id) does and COUNT(*) does not.
@@ -171,15 +170,4 @@ fn can_move(call: &AggregateCall, side_columns: &ColumnSet, is_padded: bool) -> 
             .any(|arg| arg.propagates_nulls_of(side_columns));
 
     reads_only_side && ignores_padding && call.function != AggregateFunction::AnyValue
-}
-
-/// Works like [`Expr::may_fail`], but knows that a decimal whose type has digits to spare cannot overflow.
-fn may_fail(expr: &Expr) -> bool {
-    let has_spare_digits = matches!(expr.ty, Type::Decimal { .. })
-        && expr.ty.whole_digits() + expr.ty.stored_scale() < MAX_PRECISION;
-    match expr.as_call() {
-        Some((ScalarOp::Arithmetic(_), args)) if has_spare_digits => args.iter().any(may_fail),
-        Some((ScalarOp::Cast(_), [arg])) if has_spare_digits && arg.ty.is_number() => may_fail(arg),
-        _ => expr.may_fail(),
-    }
 }

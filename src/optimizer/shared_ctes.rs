@@ -2,7 +2,8 @@
 //!
 //! A copy of its own lets a reader push its conditions down to the CTE's scans, and read far fewer
 //! rows. But if some reader has no such condition, its copy computes the whole CTE anyway, and the
-//! others can as well read that.
+//! others can as well read that. The exception is a CTE that might then raise an error or a warning
+//! for a row that a reader has ruled out.
 
 use std::collections::BTreeSet;
 
@@ -20,15 +21,16 @@ pub fn choose(plan: &mut Plan) {
     }
 
     // Conditions do not pass a mark, so pushing them down leaves each reader's just above its own.
-    let mut read_whole = BTreeSet::new();
-    find_whole_reads(&push(plan.clone(), Vec::new()), &[], &mut read_whole);
+    let mut readings = Readings::default();
+    readings.collect(&push(plan.clone(), Vec::new()), &[]);
+    let shared_keys = &readings.whole - &readings.guarded;
 
     plan.rewrite(&mut |plan| {
         let Some(key) = optional_key(plan) else {
             return;
         };
         match &mut plan.operator {
-            Operator::Shared(shared) if read_whole.contains(&key) => shared.is_optional = false,
+            Operator::Shared(shared) if shared_keys.contains(&key) => shared.is_optional = false,
             _ => *plan = plan.inputs.remove(0),
         }
     });
@@ -41,22 +43,45 @@ fn optional_key(plan: &Plan) -> Option<ColumnId> {
     }
 }
 
-/// Collects the keys of the CTEs that have a copy in `plan` whose reader narrows none of its scans.
-/// `conditions` are those of a filter just above `plan`.
-fn find_whole_reads(plan: &Plan, conditions: &[Expr], read_whole: &mut BTreeSet<ColumnId>) {
-    if let Some(key) = optional_key(plan) {
-        let copy = &plan.inputs[0];
-        if scan_filter_count(copy, conditions) == scan_filter_count(copy, &[]) {
-            read_whole.insert(key);
+/// The keys of the CTEs that are read in each of two ways.
+#[derive(Default)]
+struct Readings {
+    /// Some reader narrows none of the CTE's scans.
+    whole: BTreeSet<ColumnId>,
+    /// Some reader has conditions, which may be what keeps the CTE from failing or warning.
+    guarded: BTreeSet<ColumnId>,
+}
+
+impl Readings {
+    /// Adds the readers in `plan`. `conditions` are those of a filter just above it.
+    fn collect(&mut self, plan: &Plan, conditions: &[Expr]) {
+        if let Some(key) = optional_key(plan) {
+            let copy = &plan.inputs[0];
+            if scan_filter_count(copy, conditions) == scan_filter_count(copy, &[]) {
+                self.whole.insert(key);
+            }
+            if !conditions.is_empty() && may_fail_or_warn(copy) {
+                self.guarded.insert(key);
+            }
+        }
+        let conditions = match &plan.operator {
+            Operator::Filter(conditions) => &conditions[..],
+            _ => &[],
+        };
+        for input in &plan.inputs {
+            self.collect(input, conditions);
         }
     }
-    let conditions = match &plan.operator {
-        Operator::Filter(conditions) => &conditions[..],
-        _ => &[],
-    };
-    for input in &plan.inputs {
-        find_whole_reads(input, conditions, read_whole);
-    }
+}
+
+fn may_fail_or_warn(plan: &Plan) -> bool {
+    let mut found = false;
+    plan.visit(&mut |plan| {
+        for expr in plan.operator.exprs() {
+            found |= expr.may_fail_within_types() || expr.has_effects();
+        }
+    });
+    found
 }
 
 /// The number of conditions that the scans of `plan` have, once `conditions` are pushed into it.

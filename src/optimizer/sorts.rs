@@ -1,4 +1,5 @@
-//! Drops the sorts whose order nothing can see, such as the one that ROLLUP implies in a derived table.
+//! Drops the sorts whose order SQL does not carry upward, such as the one that ROLLUP implies in a derived
+//! table. Rows that tie in a window's own ORDER BY may then come in another order, which SQL leaves open.
 
 use crate::error::Result;
 use crate::plan::{Operator, Plan, Query, Sameness};

@@ -232,13 +232,15 @@ impl Collation {
         matches!(self, Self::Bin | Self::Bin0900 | Self::Binary)
     }
 
-    /// Appends bytes that are the same for equal strings, but for ASCII case, and seldom for others. For
-    /// plain text they are the text itself without padding, so a hash need not call this for it.
+    /// Appends bytes that are the same just for equal strings. If [`Self::folds_plain_text_by_case`], those
+    /// of plain text are the text in upper case without padding, so a hash need not call this for it.
     pub fn write_plain_form(self, text: &[u8], out: &mut Vec<u8>) {
-        match (self.strength(), self.pads()) {
-            (None, _) => self.write_key(text, out),
-            (Some(_), true) => uca::write_plain_form(uca::without_padding(text), out),
-            (Some(_), false) => uca::write_plain_form(text, out),
+        if self.strength() != Some(Strength::Primary) {
+            self.write_key(text, out);
+        } else if self.pads() {
+            uca::write_plain_form(uca::without_padding(text), out);
+        } else {
+            uca::write_plain_form(text, out);
         }
     }
 

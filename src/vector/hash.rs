@@ -75,7 +75,8 @@ fn mix_rows(vector: &Vector, hashes: &mut [u64], mut word_of: impl FnMut(usize) 
 /// Hashes strings so that those which are equal under a collation have equal hashes.
 ///
 /// Plain text is hashed where it lies, in the same pass that finds it to be plain. Any other text is
-/// first rewritten, as the plain text that it equals if there is any.
+/// first rewritten, as the plain text that it equals if there is any. Row locks are told apart by
+/// these hashes alone, so strings that differ must not be made alike on the way.
 pub(super) struct StringHasher {
     collation: Collation,
     rewritten: Vec<u8>,
@@ -110,6 +111,9 @@ impl StringHasher {
         if self.collation.is_bytewise() {
             return hash_blocks(text, |block| block);
         }
+        if !self.collation.folds_plain_text_by_case() {
+            return self.hash_rewritten(text.bytes());
+        }
 
         let mut unplain = 0;
         let hash = hash_blocks(text, |block| {
@@ -129,10 +133,7 @@ impl StringHasher {
         self.collation.write_plain_form(text, &mut self.rewritten);
         let length = self.rewritten.len();
         self.rewritten.extend([0; STRIDE_BYTES]);
-        hash_blocks(
-            OpenEnded::new(&self.rewritten, length),
-            Block::to_upper_case,
-        )
+        hash_blocks(OpenEnded::new(&self.rewritten, length), |block| block)
     }
 }
 
@@ -155,7 +156,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn equal_strings_and_hardly_any_others_have_equal_hashes() {
+    fn equal_strings_and_no_others_have_equal_hashes() {
         const PIECES: [&str; 22] = [
             "a",
             "A",
@@ -201,11 +202,10 @@ mod tests {
                     "{collation:?} {word:?}"
                 );
             }
-
-            // The stronger Unicode collations are hashed by their primary weights alone.
-            if collation.folds_plain_text_by_case() {
-                assert!(itertools::Itertools::all_unique(&mut hash_by_key.values()));
-            }
+            assert!(
+                itertools::Itertools::all_unique(&mut hash_by_key.values()),
+                "{collation:?}"
+            );
         }
     }
 }

@@ -34,8 +34,8 @@ pub struct KeyFilter {
     least: i64,
     greatest: i64,
     form: Form,
-    /// For a bitmap of a small range, a flag for each value from the least key on, and then a clear one.
-    /// A byte is quicker to test than a bit. It is only a local copy, and does not count as the filter's.
+    /// If the keys span a small range, a flag for each value from the least key on, and then a clear one.
+    /// A byte is quicker to test than a bit. These are never sent, so they add nothing to the byte counts.
     flags: Option<Vec<bool>>,
 }
 
@@ -84,10 +84,11 @@ impl KeyFilter {
 
         let mut flags = None;
         if least <= greatest && greatest.abs_diff(least) < MAX_FLAGS && least != NULL_WORD {
-            let flags = flags.insert(vec![false; greatest.abs_diff(least) as usize + 2]);
+            let mut is_key = vec![false; greatest.abs_diff(least) as usize + 2];
             for key in keys {
-                flags[key.abs_diff(least) as usize] = true;
+                is_key[key.abs_diff(least) as usize] = true;
             }
+            flags = Some(is_key);
         }
         Some(Self {
             least,

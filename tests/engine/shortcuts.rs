@@ -225,6 +225,26 @@ fn a_dear_cte_is_computed_once_unless_every_reader_narrows_it() {
 }
 
 #[test]
+fn a_dear_cte_does_not_fail_for_a_row_that_its_reader_rules_out() {
+    let mut client = Client::new(3, 1);
+    client.numbers("t", 12_000, "k", "PARTITION BY HASH(k) PARTITIONS 3");
+    let query = "WITH c AS (SELECT k, EXP(k) AS e, COUNT(*) AS n FROM t GROUP BY k)
+                 SELECT ROUND(e), (SELECT MAX(n) FROM c) FROM c WHERE k = 1";
+    assert_eq!(client.run(query), ["3|1"]);
+}
+
+#[test]
+fn an_aggregate_over_an_inequality_holds_only_a_part_of_its_larger_side() {
+    let mut client = Client::new(1, 1);
+    client.numbers("few", 20, "k", "");
+    client.numbers("many", 600_000, "k", "");
+    let expected = client.run("SELECT SUM(k) * 20 FROM many WHERE k > 0");
+    client.run("SET shoal_memory_limit = '1M'");
+    let query = "SELECT SUM(many.k) FROM few JOIN many ON many.k > few.k DIV 100";
+    assert_eq!(client.run(query), expected);
+}
+
+#[test]
 fn a_recursion_over_a_large_table_reaches_every_row() {
     let mut client = Client::new(3, 1);
     client.numbers("t", 2048, "k", "PARTITION BY HASH(k) PARTITIONS 3");

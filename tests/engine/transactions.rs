@@ -762,3 +762,28 @@ fn a_consistent_snapshot_lasts_until_the_first_write_or_lock() {
         assert_eq!(reader.run("SELECT SUM(v) FROM t"), ["104"]);
     }
 }
+
+#[test]
+fn a_lock_on_a_text_key_covers_just_the_keys_that_its_collation_finds_equal() {
+    for (collation, keys) in [
+        ("utf8mb4_0900_as_cs", ["bob", "Bob"]),
+        ("utf8mb4_0900_as_ci", ["rene", "rené"]),
+        ("utf8mb4_0900_ai_ci", ["иa", "иq"]),
+    ] {
+        let [held, other] = keys;
+        let database = Database::builder().build().unwrap();
+        let mut client = connect(&database);
+        client.run(&format!(
+            "CREATE TABLE names (name VARCHAR(9) COLLATE {collation} PRIMARY KEY);
+             INSERT INTO names VALUES ('{held}'), ('{other}')"
+        ));
+        let _holder = begin(
+            &database,
+            &format!("SELECT name FROM names WHERE name = '{held}' FOR UPDATE"),
+        );
+        assert_eq!(
+            client.run("SELECT name FROM names FOR UPDATE SKIP LOCKED"),
+            [other]
+        );
+    }
+}

@@ -42,8 +42,8 @@ impl SideComparison {
 pub struct Words(Vec<Option<i64>>);
 
 impl Words {
-    /// Returns `None` for strings, and for numbers of more than 64 bits. So it does if the operand
-    /// fails, which it may do only for a row that is in no pair.
+    /// Returns `None` for strings, and for numbers of more than 64 bits. It also does if the operand
+    /// fails: the row at fault may be in no pair, so the caller must try the pairs to find out.
     pub fn of(operand: &Expr, rows: &Batch) -> Option<Self> {
         let values = evaluate(operand, rows).ok()?;
         if values.family() == Family::Float {
@@ -68,12 +68,27 @@ impl Words {
     }
 }
 
-/// The least and the greatest word of each key. A key that has none has them the wrong way round.
-pub struct Extremes(Vec<(i64, i64)>);
+/// The least and the greatest word of each key.
+pub struct Extremes {
+    by_key: Vec<WordRange>,
+}
+
+/// If there are no words, the least is above the greatest.
+#[derive(Clone, Copy)]
+struct WordRange {
+    least: i64,
+    greatest: i64,
+}
 
 impl Extremes {
     pub fn new(key_count: usize) -> Self {
-        Self(vec![(i64::MAX, i64::MIN); key_count])
+        let empty = WordRange {
+            least: i64::MAX,
+            greatest: i64::MIN,
+        };
+        Self {
+            by_key: vec![empty; key_count],
+        }
     }
 
     fn add(&mut self, keys: &[u32], words: &Words) {
@@ -81,9 +96,9 @@ impl Extremes {
             if key != ABSENT
                 && let Some(word) = words.get(row)
             {
-                let (least, greatest) = &mut self.0[key as usize];
-                *least = word.min(*least);
-                *greatest = word.max(*greatest);
+                let range = &mut self.by_key[key as usize];
+                range.least = range.least.min(word);
+                range.greatest = range.greatest.max(word);
             }
         }
     }
@@ -91,8 +106,8 @@ impl Extremes {
     /// Says for each row whether some word of its key stands in the relation `operator` to its own.
     fn test(&self, operator: Comparison, keys: &[u32], words: &Words) -> BooleanBuffer {
         BooleanBuffer::collect_bool(keys.len(), |row| {
-            let (Some(&(least, greatest)), Some(word)) =
-                (self.0.get(keys[row] as usize), words.get(row))
+            let (Some(&WordRange { least, greatest }), Some(word)) =
+                (self.by_key.get(keys[row] as usize), words.get(row))
             else {
                 return false;
             };

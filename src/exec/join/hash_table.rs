@@ -23,6 +23,9 @@ use crate::vector::{ABSENT, BATCH_ROWS, Batch, ColumnId, Vector, mask_of, rows_i
 /// With fewer candidates than this for a probe row, trying them all beats narrowing them.
 const MIN_NARROWED_ROWS: usize = 16;
 
+/// About what a [`RangeIndex`] or a [`SoleComparison`] holds for each build row.
+const NARROWING_BYTES_PER_ROW: usize = 20;
+
 pub struct JoinHashTable {
     /// The build rows.
     pub rows: Batch,
@@ -88,8 +91,16 @@ impl JoinHashTable {
 
     /// About how many bytes it holds.
     pub fn memory_bytes(&self) -> usize {
-        let indexes: usize = self.indexes.iter().map(KeyIndex::memory_bytes).sum();
-        self.rows.memory_bytes() + indexes
+        self.rows.memory_bytes() + self.index_bytes()
+    }
+
+    /// The same without the rows. What is made only when it is needed counts from the start.
+    pub fn index_bytes(&self) -> usize {
+        let mut bytes: usize = self.indexes.iter().map(KeyIndex::memory_bytes).sum();
+        if !self.conditions.is_empty() && self.index_with_lists().is_some() {
+            bytes += NARROWING_BYTES_PER_ROW * self.rows.rows;
+        }
+        bytes
     }
 
     /// The index, if there is one alone and it has several rows for some key.
@@ -107,8 +118,10 @@ impl JoinHashTable {
     fn ranges(&self) -> Option<&RangeIndex> {
         let make = || {
             let index = self.index_with_lists()?;
-            let has_long_lists = self.rows.rows >= MIN_NARROWED_ROWS * index.key_count();
-            has_long_lists.then(|| RangeIndex::new(index, &self.conditions, &self.rows))?
+            if self.rows.rows < MIN_NARROWED_ROWS * index.key_count() {
+                return None;
+            }
+            RangeIndex::new(index, &self.conditions, &self.rows)
         };
         self.ranges.get_or_init(make).as_ref()
     }

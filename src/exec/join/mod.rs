@@ -230,6 +230,17 @@ impl Executor<'_> {
         })
     }
 
+    /// Lets the scans on a join's probe side use the runtime filters of its build side.
+    pub(super) fn hand_filters_to_scans(&self, join: &Join, build_side: &BuildSide) {
+        // A join inside a recursion runs again in each round, and a filter from an earlier round must
+        // not outlive its table.
+        let mut filters = self.runtime_filters.borrow_mut();
+        for published in &join.publishes {
+            filters.remove(&published.id);
+        }
+        filters.extend(build_side.filters.clone());
+    }
+
     fn probe(&self, running: &RunningJoin, build_side: &BuildSide, consumer: Consumer) -> Flow {
         let join = running.join;
 
@@ -238,14 +249,7 @@ impl Executor<'_> {
             return Ok(());
         }
 
-        // Hand the table's filters to the scans on the probe side. A join inside a recursion runs
-        // again in each round, and a filter from an earlier round must not outlive its table.
-        let mut filters = self.runtime_filters.borrow_mut();
-        for published in &join.publishes {
-            filters.remove(&published.id);
-        }
-        filters.extend(build_side.filters.clone());
-        drop(filters);
+        self.hand_filters_to_scans(join, build_side);
 
         // An inner scan that looks rows up reads only those that have the table's keys.
         if join.is_lookup {
@@ -291,6 +295,7 @@ impl Executor<'_> {
                 join,
                 comparison,
                 equalities.as_deref(),
+                self.limits.reserve(),
             )?);
             match equalities {
                 Some(equalities) => keys.extend(equalities),

@@ -12,10 +12,11 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use arrow::buffer::{BooleanBuffer, NullBuffer};
+use parking_lot::Mutex;
 
 use super::hash_table::JoinHashTable;
 use crate::error::Result;
-use crate::exec::StatementLimits;
+use crate::exec::{Reservation, StatementLimits};
 use crate::expr::{ColumnSet, Expr, ScalarOp, evaluate};
 use crate::plan::{Join, JoinKey, Plan, Side};
 use crate::vector::{Batch, mask_of};
@@ -35,6 +36,8 @@ pub struct NullAware {
     /// The comparison is only those equalities, so it is not NULL for two rows that have no NULL.
     is_covered: bool,
     parts: Vec<BuildPart>,
+    /// This covers the parts' rows, and grows with each table that is made.
+    reservation: Mutex<Reservation>,
 }
 
 /// The build rows that have one pattern.
@@ -89,6 +92,7 @@ impl NullAware {
         join: &Join,
         comparison: &Expr,
         equalities: Option<&[JoinKey]>,
+        mut reservation: Reservation,
     ) -> Result<Self> {
         // `<=>` is never NULL, so it has no place in a pattern.
         let can_be_null = equalities
@@ -101,9 +105,11 @@ impl NullAware {
         for (pattern, rows) in
             rows_by_pattern(build_rows, 0..build_rows.rows, &covered, Side::Left)?
         {
+            let rows = build_rows.take(&rows);
+            reservation.grow(rows.memory_bytes())?;
             parts.push(BuildPart {
                 pattern,
-                rows: build_rows.take(&rows),
+                rows,
                 tables: (0..1 << covered.len()).map(|_| OnceLock::new()).collect(),
             });
         }
@@ -116,6 +122,7 @@ impl NullAware {
             is_covered: equalities.is_some_and(|all| all.len() == covered.len()),
             equalities: covered,
             parts,
+            reservation: Mutex::new(reservation),
         })
     }
 
@@ -141,6 +148,7 @@ impl NullAware {
                 if undecided.is_empty() || (either == 0 && self.is_covered) {
                     continue;
                 }
+                limits.check()?;
                 let table =
                     part.tables[either].get_or_init(|| self.table_without(either, &part.rows));
                 let table = table.as_ref().map_err(Clone::clone)?;
@@ -166,6 +174,8 @@ impl NullAware {
                 keys.push(equality.clone());
             }
         }
-        JoinHashTable::new(rows.clone(), keys, self.conditions.clone())
+        let table = JoinHashTable::new(rows.clone(), keys, self.conditions.clone())?;
+        self.reservation.lock().grow(table.index_bytes())?;
+        Ok(table)
     }
 }

@@ -1,8 +1,8 @@
 //! Narrows a probe row's candidates by binary search, for a range join or a band join.
 //!
 //! Take `low <= x AND high > x`, where `x` is of the probe side. Each key's build rows are sorted by
-//! `low`, so those that pass the first test come first. Those before the greatest `high` so far first
-//! exceeds `x` all fail the second test. What lies between are the candidates:
+//! `low`, so those that pass the first test come first. Each row also has the greatest `high` up to its
+//! place. While that is at most `x`, every row fails the second test. The rows between are the candidates:
 //!
 //! ```text
 //! low                 0   10   20   30   40          x = 27

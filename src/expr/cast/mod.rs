@@ -149,11 +149,11 @@ impl Conversion<'_> {
                 simd_map(&source.i64s()?, |instant| instant.div_euclid(temporal::DAY))
             }
             (Encoding::Instant, Encoding::Instant)
-                if matches!(self.to, Type::DateTime(_)) && self.needs_no_rounding()? =>
+                if matches!(self.to, Type::DateTime(_)) && self.needs_no_rounding() =>
             {
                 return self.if_in_range(source.clone());
             }
-            (Encoding::Instant, Encoding::Duration) if self.needs_no_rounding()? => {
+            (Encoding::Instant, Encoding::Duration) if self.needs_no_rounding() => {
                 simd_map(&source.i64s()?, |instant| instant.rem_euclid(temporal::DAY))
             }
             (Encoding::Float, Encoding::Float) if self.to == Type::DOUBLE => {
@@ -182,15 +182,17 @@ impl Conversion<'_> {
     }
 
     /// Whether no time of the source has more fractional digits than the target keeps.
-    fn needs_no_rounding(&self) -> Option<bool> {
-        let times = self.source.i64s()?;
-        Some(match self.to.scale() {
+    fn needs_no_rounding(&self) -> bool {
+        let Some(times) = self.source.i64s() else {
+            return false;
+        };
+        match self.to.scale() {
             0 => times.iter().all(|time| time % temporal::SECOND == 0),
             to_number::MICROSECOND_DIGITS => true,
             digits => times
                 .iter()
                 .all(|&time| temporal::round(time, digits) == time),
-        })
+        }
     }
 
     /// Converts any vector by the rules for single values.

@@ -157,10 +157,10 @@ fn require_string(call: Call) -> Result<Call> {
 fn json_unquote(call: Call) -> Result<Expr> {
     require_string(call)?.writing(JSON_TEXT, |row, out| {
         let text = row.bytes(0);
-        let is_ordinary = |byte: &u8| !matches!(byte, ..b' ' | b'"' | b'\\');
         match text {
             [b'"', inner @ .., b'"']
-                if inner.iter().all(is_ordinary) && str::from_utf8(inner).is_ok() =>
+                if !inner.iter().copied().any(json::needs_escape)
+                    && str::from_utf8(inner).is_ok() =>
             {
                 out.extend_from_slice(inner);
             }

@@ -13,7 +13,7 @@ pub use serde_json::Value as Json;
 
 use super::{Type, number};
 
-pub use stream::{TextCursor, normalise};
+pub use stream::{TextCursor, needs_escape, normalise};
 
 /// Parses JSON text from a user, in which every number becomes a 64-bit integer or a double. It
 /// returns `None` if the text is invalid or a number is too large for a double.

@@ -126,7 +126,8 @@ fn copy_object(parser: &mut Jiter, depth: usize, out: &mut Vec<u8>) -> Option<()
     Some(())
 }
 
-fn needs_escape(byte: u8) -> bool {
+/// Whether a JSON string cannot hold this byte as it is.
+pub fn needs_escape(byte: u8) -> bool {
     matches!(byte, ..b' ' | b'"' | b'\\')
 }
 

@@ -233,9 +233,12 @@ fn write_primary_key(text: &[u8], out: &mut Vec<u8>) {
     }
 }
 
-/// Appends bytes that, but for ASCII case, are the same for strings that are equal at primary strength.
-/// They are the plain text and common punctuation that `text` is equal to, or else its sort key.
+/// Appends bytes that are the same just for strings that are equal at primary strength. They are the
+/// plain text and common punctuation that `text` is equal to, in upper case, or else its sort key.
 pub fn write_plain_form(text: &[u8], out: &mut Vec<u8>) {
+    /// No UTF-8 text has this byte.
+    const SORT_KEY_FOLLOWS: u8 = 0xFF;
+
     let start = out.len();
     for (run, following) in plain_text::plain_runs(text) {
         out.extend_from_slice(run);
@@ -244,10 +247,12 @@ pub fn write_plain_form(text: &[u8], out: &mut Vec<u8>) {
         };
         let Some(plain) = &Weights::of(character).plain else {
             out.truncate(start);
+            out.push(SORT_KEY_FOLLOWS);
             return write_primary_key(text, out);
         };
         out.extend(plain.iter().copied());
     }
+    out[start..].make_ascii_uppercase();
 }
 
 /// Orders two strings by their primary weights, one character against another. It returns `None`
@@ -285,7 +290,10 @@ fn find_by_table(part: &[u8], text: &[u8]) -> Result<Option<usize>, NotInTable> 
     let mut rest = text;
     if let Some(first_plain) = first_plain {
         rest = plain_text::skip_plain_without(rest, first_plain);
-        if rest.starts_with(part) {
+        if rest
+            .strip_prefix(part)
+            .is_some_and(starts_with_ordinary_weight)
+        {
             return Ok(Some(text.len() - rest.len()));
         }
     }
@@ -323,6 +331,16 @@ fn find_by_table(part: &[u8], text: &[u8]) -> Result<Option<usize>, NotInTable> 
         }
         rest = after;
     }
+}
+
+/// Whether `text` is empty, or its first character is known to have a weight other than the greatest.
+/// A search by sort keys finds no match just before that one.
+fn starts_with_ordinary_weight(text: &[u8]) -> bool {
+    let Some((first, _)) = split_character(text) else {
+        return true;
+    };
+    let key = Weights::of(first).key();
+    key.is_some_and(|key| !key.is_empty() && !key.starts_with(&GREATEST_WEIGHT))
 }
 
 /// Orders two strings at primary strength, as if each went on with spaces for ever.
