@@ -1,5 +1,6 @@
 //! The entry point of the `shoal` command. The command itself is in [`shell`].
 
+mod allocator;
 mod shell;
 
 use std::process::ExitCode;
@@ -7,7 +8,7 @@ use std::process::ExitCode;
 use clap::Parser;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: allocator::CachingAllocator = allocator::CachingAllocator;
 
 /// The size of the stack that the shell runs on. On a smaller stack, the library would map a new
 /// one for every statement.

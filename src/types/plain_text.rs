@@ -87,29 +87,29 @@ impl<'a> OpenEnded<'a> {
         &self.onward[..self.length]
     }
 
-    /// Calls `visit` with each block of the string, after padding it with spaces to whole strides.
+    /// Calls `visit` with each block of the string, after padding it with spaces to whole strides. It
+    /// returns false instead if the string is too near the end of its buffer.
     #[inline(always)]
-    pub fn for_each_padded_block(self, mut visit: impl FnMut(Block)) {
+    pub fn for_each_padded_block(self, mut visit: impl FnMut(Block)) -> bool {
         const KEPT_LANES: [[u8; STRIDE_BYTES]; 2] = [[0xFF; STRIDE_BYTES], [0; STRIDE_BYTES]];
 
-        let last_start = self.length.saturating_sub(1) / STRIDE_BYTES * STRIDE_BYTES;
-        let (earlier, rest) = self.onward.split_at(last_start);
-        for block in earlier.as_chunks().0 {
-            visit(Block::new(*block));
+        let mut onward = self.onward;
+        let mut bytes_left = self.length;
+        while let Some((stride, rest)) = onward.split_first_chunk::<STRIDE_BYTES>() {
+            let padding = STRIDE_BYTES.saturating_sub(bytes_left);
+            let kept = &KEPT_LANES.as_flattened()[padding..][..STRIDE_BYTES];
+            for (block, kept) in stride.as_chunks().0.iter().zip(kept.as_chunks().0) {
+                let spaces = i8x16::splat(b' '.cast_signed());
+                let differences = (Block::new(*block).0 ^ spaces) & Block::new(*kept).0;
+                visit(Block(differences ^ spaces));
+            }
+            if bytes_left <= STRIDE_BYTES {
+                return true;
+            }
+            bytes_left -= STRIDE_BYTES;
+            onward = rest;
         }
-
-        // Only at the very end of a buffer is there no whole stride to read.
-        let last: [u8; STRIDE_BYTES] = match rest.first_chunk() {
-            Some(stride) => *stride,
-            None => std::array::from_fn(|offset| rest.get(offset).copied().unwrap_or(0)),
-        };
-        let padding = last_start + STRIDE_BYTES - self.length;
-        let kept = &KEPT_LANES.as_flattened()[padding..][..STRIDE_BYTES];
-        for (block, kept) in last.as_chunks().0.iter().zip(kept.as_chunks().0) {
-            let spaces = i8x16::splat(b' '.cast_signed());
-            let differences = (Block::new(*block).0 ^ spaces) & Block::new(*kept).0;
-            visit(Block(differences ^ spaces));
-        }
+        false
     }
 }
 

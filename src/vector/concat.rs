@@ -112,33 +112,28 @@ fn concat_dictionaries(parts: &[&Vector], len: usize) -> Option<Data> {
     joined.clear();
     let mut merged = EntrySet::default();
 
-    // Parts often share a dictionary, so each is merged once and then recognised by its address.
-    let mut translations: foldhash::HashMap<*const BinaryViewArray, Vec<u16>> = Default::default();
+    // Parts often share a dictionary, which is recognised by its address. Only the entries that some
+    // row has are merged, since a filter often leaves few rows with a large dictionary.
+    let mut translations: foldhash::HashMap<*const BinaryViewArray, Vec<Option<u16>>> =
+        Default::default();
     for part in parts {
         let Data::Dict(codes, entries) = &part.data else {
             return None;
         };
         let new_codes = translations
             .entry(Arc::as_ptr(entries))
-            .or_insert_with(|| merge_entries(entries, &mut merged));
+            .or_insert_with(|| vec![None; entries.len()]);
+        let mut translate = |code: usize| {
+            *new_codes[code].get_or_insert_with(|| merged.insert_full(entries.value(code)).0 as u16)
+        };
+        joined.extend(codes.iter().map(|&code| translate(code.into())));
         if merged.len() > MAX_ENTRIES {
             return None;
         }
-        joined.extend(codes.iter().map(|&code| new_codes[usize::from(code)]));
     }
 
     let entries = BinaryViewArray::from_iter_values(merged);
     Some(Data::Dict(joined.into(), Arc::new(entries)))
-}
-
-/// Adds a dictionary's entries to `merged`, and returns the code that each has there.
-fn merge_entries<'a>(entries: &'a BinaryViewArray, merged: &mut EntrySet<'a>) -> Vec<u16> {
-    let mut new_codes = Vec::with_capacity(entries.len());
-    for old_code in 0..entries.len() {
-        let (new_code, _) = merged.insert_full(entries.value(old_code));
-        new_codes.push(new_code as u16);
-    }
-    new_codes
 }
 
 /// Joins string parts of either layout, giving a view for each row.

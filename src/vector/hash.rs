@@ -4,6 +4,7 @@
 //! says. There is no random seed, so the hashes are the same on every run.
 
 use arrow::array::{Array, BinaryViewArray};
+use multiversion::multiversion;
 
 use super::strings::{open_ended_strings, prefetch_strings};
 use super::{Data, Vector};
@@ -12,6 +13,9 @@ use crate::types::plain_text::{Block, OpenEnded, STRIDE_BYTES};
 
 /// The word that is mixed into the hash of a row whose value is NULL.
 const NULL_HASH_WORD: u64 = u64::MAX;
+
+/// This marks a string that has no hash yet. One that really has this hash is only hashed again.
+const UNHASHED: u64 = 0;
 
 /// Combines `word` with an earlier `hash`, or with 0 to start one. It is a folded multiply: the two
 /// halves of a 128-bit product are joined by XOR, which spreads every bit of the input.
@@ -42,9 +46,9 @@ pub fn hash_into(vector: &Vector, collation: Collation, hashes: &mut [u64]) {
             let entry_hashes = hasher.hash_all(entries);
             mix_rows(vector, hashes, |row| entry_hashes[usize::from(codes[row])]);
         }
-        Data::Dict(..) => mix_rows(vector, hashes, |row| hasher.hash(vector.bytes(row))),
-        Data::Bytes(values) => {
-            let string_hashes = hasher.hash_all(values);
+        Data::Dict(..) | Data::Bytes(_) => {
+            let strings = vector.views().expect("the vector holds strings");
+            let string_hashes = hasher.hash_all(&strings);
             mix_rows(vector, hashes, |row| string_hashes[row]);
         }
         // Only the low 64 bits count, so that a value hashes alike in every width.
@@ -74,81 +78,92 @@ fn mix_rows(vector: &Vector, hashes: &mut [u64], mut word_of: impl FnMut(usize) 
 
 /// Hashes strings so that those which are equal under a collation have equal hashes.
 ///
-/// Plain text is hashed where it lies, in the same pass that finds it to be plain. Any other text is
-/// first rewritten, as the plain text that it equals if there is any. Row locks are told apart by
-/// these hashes alone, so strings that differ must not be made alike on the way.
+/// A string's hash is that of its [plain form](Collation::write_plain_form). Row locks are told apart by
+/// their hashes alone, so that form keeps apart all strings that differ.
 pub(super) struct StringHasher {
     collation: Collation,
-    rewritten: Vec<u8>,
+    plain_form: Vec<u8>,
 }
 
 impl StringHasher {
     pub fn new(collation: Collation) -> Self {
         Self {
             collation,
-            rewritten: Vec::new(),
+            plain_form: Vec::new(),
         }
+    }
+
+    fn hash(&mut self, text: &[u8]) -> u64 {
+        self.plain_form.clear();
+        self.collation.write_plain_form(text, &mut self.plain_form);
+        let length = self.plain_form.len();
+        self.plain_form.extend([0; STRIDE_BYTES]);
+        hash_blocks(OpenEnded::new(&self.plain_form, length), |block| block)
+            .expect("a whole stride follows the text")
     }
 
     pub fn hash_all(&mut self, strings: &BinaryViewArray) -> Vec<u64> {
         prefetch_strings(strings);
-        let mut hashes = vec![0; strings.len()];
-        for (hash, text) in hashes.iter_mut().zip(open_ended_strings(strings)) {
-            *hash = self.hash_open_ended(text);
+        let mut hashes = vec![UNHASHED; strings.len()];
+        let pads = self.collation.pads();
+        if self.collation.is_bytewise() {
+            hash_in_place::<false>(strings, pads, &mut hashes);
+        } else if self.collation.folds_plain_text_by_case() {
+            hash_in_place::<true>(strings, pads, &mut hashes);
+        }
+
+        for (row, hash) in hashes.iter_mut().enumerate() {
+            if *hash == UNHASHED {
+                *hash = self.hash(strings.value(row));
+            }
         }
         hashes
     }
+}
 
-    pub fn hash(&mut self, text: &[u8]) -> u64 {
-        self.hash_open_ended(OpenEnded::new(text, text.len()))
-    }
-
-    #[inline(always)]
-    fn hash_open_ended(&mut self, mut text: OpenEnded) -> u64 {
-        if self.collation.pads() {
-            text.length = self.collation.trim(text.bytes()).len();
-        }
-        if self.collation.is_bytewise() {
-            return hash_blocks(text, |block| block);
-        }
-        if !self.collation.folds_plain_text_by_case() {
-            return self.hash_rewritten(text.bytes());
+/// Sets the hash of each string whose plain form need not be written out, and leaves the others. The
+/// loop has no call in it, which lets its constants stay in registers.
+#[multiversion(targets("x86_64+avx2+bmi2"))]
+fn hash_in_place<const IGNORES_CASE: bool>(
+    strings: &BinaryViewArray,
+    pads: bool,
+    hashes: &mut [u64],
+) {
+    for (hash, text) in hashes.iter_mut().zip(open_ended_strings(strings)) {
+        if pads && text.bytes().ends_with(b" ") {
+            continue;
         }
 
+        // The same pass that hashes the text finds out whether it is plain.
         let mut unplain = 0;
-        let hash = hash_blocks(text, |block| {
+        let found = hash_blocks(text, |block| {
+            if !IGNORES_CASE {
+                return block;
+            }
             unplain |= block.unplain_lanes();
             block.to_upper_case()
         });
-        if unplain == 0 {
-            hash
-        } else {
-            self.hash_rewritten(text.bytes())
+        if let Some(found) = found
+            && unplain == 0
+        {
+            *hash = found;
         }
-    }
-
-    #[inline(never)]
-    fn hash_rewritten(&mut self, text: &[u8]) -> u64 {
-        self.rewritten.clear();
-        self.collation.write_plain_form(text, &mut self.rewritten);
-        let length = self.rewritten.len();
-        self.rewritten.extend([0; STRIDE_BYTES]);
-        hash_blocks(OpenEnded::new(&self.rewritten, length), |block| block)
     }
 }
 
-/// Hashes text after `prepare` has changed each block. One folded multiply takes in a whole block.
+/// Hashes text after `prepare` has changed each block. One folded multiply takes in a whole block. It
+/// returns `None` for a string at the very end of its buffer.
 #[inline(always)]
-fn hash_blocks(text: OpenEnded, mut prepare: impl FnMut(Block) -> Block) -> u64 {
+fn hash_blocks(text: OpenEnded, mut prepare: impl FnMut(Block) -> Block) -> Option<u64> {
     const SEEDS: [u64; 2] = [0xA076_1D64_78BD_642F, 0xE703_7ED1_A0B4_28DB];
 
     let mut hash = 0;
-    text.for_each_padded_block(|block| {
+    let is_read = text.for_each_padded_block(|block| {
         let [low, high] = prepare(block).words();
         let product = u128::from(hash ^ low ^ SEEDS[0]) * u128::from(high ^ SEEDS[1]);
         hash = (product >> 64) as u64 ^ product as u64;
     });
-    mix(hash, text.length as u64)
+    is_read.then_some(mix(hash, text.length as u64))
 }
 
 #[cfg(test)]
