@@ -181,23 +181,13 @@ impl Chunk {
             .collect()
     }
 
-    /// Returns whether the rows' keys strictly ascend, starting above the last key of `previous`.
+    /// Returns whether the rows' keys strictly ascend.
     ///
     /// This is a cheap proof that the keys are unique. It is false for a key that has NULLs or is
     /// not made of integers of up to 64 bits, so false proves nothing.
-    pub fn keys_ascend_after(&self, previous: Option<&Self>, key: &Key) -> bool {
+    pub(super) fn keys_ascend(&self, key: &Key) -> bool {
         let key_columns = key.iter().map(|column| self.column(column.position));
-        if !strictly_ascends(key_columns, self.rows) {
-            return false;
-        }
-
-        let key_of_row = |chunk: &Self, row: usize| -> Vec<_> {
-            key.iter()
-                .map(|column| chunk.column(column.position).exact(row))
-                .collect()
-        };
-        previous
-            .is_none_or(|previous| key_of_row(previous, previous.rows - 1) < key_of_row(self, 0))
+        strictly_ascends(key_columns, self.rows)
     }
 
     /// Returns whether the zone maps allow a row whose key lies within `ranges`, which has a range

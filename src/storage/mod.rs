@@ -34,4 +34,4 @@ pub use compaction::SortOrder;
 pub use key::{Key, KeyColumn};
 pub use partition::{Partition, RowId, Segment};
 pub use read::{Direction, Stretch};
-pub use search::KeyRange;
+pub use search::{KeyRange, surely_unique_rows};

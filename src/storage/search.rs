@@ -116,6 +116,40 @@ impl<'a> SortedKeys<'a> {
     }
 }
 
+/// For each of `chunks`, a range of rows whose keys are known to be in no other row of them all. Those
+/// keys are above all the earlier chunks' and below all the later ones'. If rows come roughly in key
+/// order, as they do by date, that is most of them.
+pub fn surely_unique_rows(chunks: &[Chunk], key: &Key) -> Vec<Range<usize>> {
+    if !chunks.iter().all(|chunk| chunk.keys_ascend(key)) {
+        return vec![0..0; chunks.len()];
+    }
+    let sorted: Vec<SortedKeys> = chunks
+        .iter()
+        .map(|chunk| SortedKeys::of_chunk(chunk, key))
+        .collect();
+    let mut ranges: Vec<Range<usize>> = chunks.iter().map(|chunk| 0..chunk.rows).collect();
+
+    // Going forward, start each range after the greatest key so far.
+    let mut highest: Option<&SortedKeys> = None;
+    for (keys, range) in sorted.iter().zip(&mut ranges) {
+        range.start = highest.map_or(0, |highest| keys.rows_within(highest).end);
+        if range.start < keys.rows {
+            highest = Some(keys);
+        }
+    }
+
+    // Going backward, end it before the least.
+    let mut lowest: Option<&SortedKeys> = None;
+    for (keys, range) in sorted.iter().zip(&mut ranges).rev() {
+        let end = lowest.map_or(keys.rows, |lowest| keys.rows_within(lowest).start);
+        if end > 0 {
+            lowest = Some(keys);
+        }
+        range.end = end.max(range.start);
+    }
+    ranges
+}
+
 impl Chunk {
     /// Returns the rows whose keys are in `range`, by narrowing them one column at a time.
     pub(super) fn rows_in(&self, key: &Key, range: &KeyRange) -> Range<usize> {
@@ -250,4 +284,52 @@ fn gallop(rows: Range<usize>, is_before: impl Fn(usize) -> bool) -> usize {
         step *= 2;
     }
     partition_point(low..rows.end.min(low + step - 1), is_before)
+}
+
+#[cfg(test)]
+mod tests {
+    use itertools::Itertools;
+
+    use super::*;
+    use crate::storage::KeyColumn;
+    use crate::vector::Batch;
+
+    #[test]
+    fn the_surely_unique_rows_are_those_between_the_earlier_and_the_later_keys() {
+        let key = [KeyColumn {
+            position: 0,
+            collation: Collation::Binary,
+            prefix: None,
+        }];
+        let mut random = fastrand::Rng::with_seed(5);
+        for _ in 0..500 {
+            let list = |number: i64| {
+                let keys = (0..random.usize(1..9)).map(|_| 6 * number + random.i64(0..14));
+                keys.sorted().dedup().collect_vec()
+            };
+            let lists = (0..4).map(list).collect_vec();
+            let chunks_of = |list: &Vec<i64>| {
+                Chunk::from_batch(
+                    Batch::positional(vec![Vector::from_i64s(list.clone())], list.len()),
+                    &key,
+                )
+            };
+            let chunks = lists.iter().flat_map(chunks_of).collect_vec();
+
+            for (number, range) in surely_unique_rows(&chunks, &key).into_iter().enumerate() {
+                let is_between = |value: &i64| {
+                    lists[..number]
+                        .iter()
+                        .flatten()
+                        .all(|earlier| earlier < value)
+                        && lists[number + 1..]
+                            .iter()
+                            .flatten()
+                            .all(|later| later > value)
+                };
+                let expected = lists[number].iter().positions(is_between).collect_vec();
+                assert_eq!(range.collect_vec(), expected, "{lists:?}");
+            }
+        }
+    }
 }

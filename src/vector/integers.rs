@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use arrow::buffer::BooleanBuffer;
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::{ArrowNativeType, i256};
 
 use super::{Data, Vector, mask_of, simd_fold, simd_map, with_ints};
@@ -53,6 +53,17 @@ pub(super) fn min_max<T: NativeInt>(values: &[T]) -> (i64, i64) {
         (least.min(value), greatest.max(value))
     });
     (least.widen(), greatest.widen())
+}
+
+/// Works like [`min_max`] for the values that are not NULL, if there are any. Those that are get one of
+/// the others in their place, so that the loop needs no test.
+fn min_max_of_valid<T: NativeInt>(values: &[T], nulls: &NullBuffer) -> Option<(i64, i64)> {
+    let stand_in = values[nulls.valid_indices().next()?];
+    let mut filled = values.to_vec();
+    for row in (!nulls.inner()).set_indices() {
+        filled[row] = stand_in;
+    }
+    Some(min_max(&filled))
 }
 
 impl Vector {
@@ -110,11 +121,9 @@ impl Vector {
     pub fn range(&self) -> Option<(i64, i64)> {
         let (least, greatest) = match &self.nulls {
             None => with_ints!(&self.data, values => min_max(values), _ => min_max(&self.i64s()?)),
-            Some(nulls) => {
-                let values = self.i64s()?;
-                let non_null: Vec<i64> = nulls.valid_indices().map(|row| values[row]).collect();
-                min_max(&non_null)
-            }
+            Some(nulls) => with_ints!(&self.data,
+                values => min_max_of_valid(values, nulls)?,
+                _ => min_max_of_valid(&self.i64s()?, nulls)?),
         };
         (least <= greatest).then_some((least, greatest))
     }

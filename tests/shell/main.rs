@@ -2,6 +2,7 @@
 //! a pseudo-terminal. This file has the helpers that the other files share.
 
 mod advise;
+mod allocation;
 mod batch;
 #[cfg(unix)]
 mod clients;

@@ -1,5 +1,6 @@
 //! A write task: all of a statement's changes to one partition, which the partition's leader makes.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -8,7 +9,7 @@ use itertools::Itertools;
 use super::log::{Timing, WriteScope};
 use crate::catalog::{Index, ServerId, TableSchema};
 use crate::error::{Error, Result, error};
-use crate::storage::{Chunk, Key, Partition, RowId, Segment, SortOrder};
+use crate::storage::{Chunk, Key, Partition, RowId, Segment, SortOrder, surely_unique_rows};
 use crate::vector::{Batch, KeyTable, Vector};
 
 /// Tasks that have fewer rows than this between them run on the statement's own thread, since waking
@@ -127,22 +128,11 @@ impl WriteTask {
     /// Fails if the rows of `chunks` repeat a key among themselves, or have one that is in
     /// `partition`. A key with a NULL in it repeats nothing.
     fn check_unique(&self, index: &Index, chunks: &[Chunk], partition: &Partition) -> Result<()> {
-        // Keys that arrive in rising order cannot repeat each other, so they need no key table.
+        // Compare the new rows with the stored ones.
         let key: &Key = &index.columns;
-        let new_rows = chunks.iter().map(|chunk| chunk.rows).sum();
-        let mut seen = None;
-        if new_rows > 1 && !keys_rise(chunks, key) {
-            let collations = key.iter().map(|column| column.collation);
-            seen = Some(KeyTable::new(collations, new_rows));
-        }
-
-        // Compare each chunk with the new rows so far, and then with the stored rows.
         for chunk in chunks {
             let values = chunk.key_values(key);
             let mut duplicate_row = None;
-            if let Some(seen) = &mut seen {
-                duplicate_row = insert_and_find_repeat(seen, &values, chunk.rows);
-            }
             partition.find(0, key, &values, |row, _| {
                 if !has_null(&values, row) {
                     duplicate_row = Some(row);
@@ -150,6 +140,24 @@ impl WriteTask {
             });
             if let Some(row) = duplicate_row {
                 return Err(self.duplicate_entry_error(index, &values, row));
+            }
+        }
+
+        // Compare them with each other. Only those that their order leaves in doubt need a key table.
+        let new_rows: usize = chunks.iter().map(|chunk| chunk.rows).sum();
+        if new_rows <= 1 {
+            return Ok(());
+        }
+        let unique_ranges = surely_unique_rows(chunks, key);
+        let unique_rows: usize = unique_ranges.iter().map(Range::len).sum();
+        let collations = key.iter().map(|column| column.collation);
+        let mut seen = KeyTable::new(collations, new_rows - unique_rows);
+        for (chunk, unique) in chunks.iter().zip(unique_ranges) {
+            let values = chunk.key_values(key);
+            for rows in [0..unique.start, unique.end..chunk.rows] {
+                if let Some(row) = insert_and_find_repeat(&mut seen, &values, rows) {
+                    return Err(self.duplicate_entry_error(index, &values, row));
+                }
             }
         }
         Ok(())
@@ -173,24 +181,24 @@ pub fn has_null(values: &[Vector], row: usize) -> bool {
     values.iter().any(|column| column.is_null(row))
 }
 
-/// Whether `key` is known to rise strictly through all the rows of `chunks`.
-fn keys_rise(chunks: &[Chunk], key: &Key) -> bool {
-    let mut previous = None;
-    for chunk in chunks {
-        if !chunk.keys_ascend_after(previous, key) {
-            return false;
-        }
-        previous = Some(chunk);
+/// Adds the keys that `values` has in `rows` to `seen`, and returns the first row whose key was there
+/// before it.
+fn insert_and_find_repeat(
+    seen: &mut KeyTable,
+    values: &[Vector],
+    rows: Range<usize>,
+) -> Option<usize> {
+    if rows.is_empty() {
+        return None;
     }
-    true
-}
-
-/// Adds the keys in `values` to `seen`, and returns the first row whose key was there before it.
-fn insert_and_find_repeat(seen: &mut KeyTable, values: &[Vector], rows: usize) -> Option<usize> {
-    let (_, rows_with_new_keys) = seen.insert(values, rows);
-    let mut rows_with_new_keys = rows_with_new_keys.into_iter().peekable();
-    for row in 0..rows {
-        let is_new = rows_with_new_keys.next_if_eq(&(row as u32)).is_some();
+    let keys: Vec<Vector> = values
+        .iter()
+        .map(|column| column.slice(rows.start, rows.len()))
+        .collect();
+    let (_, offsets_of_new_keys) = seen.insert(&keys, rows.len());
+    let mut offsets_of_new_keys = offsets_of_new_keys.into_iter().peekable();
+    for (offset, row) in rows.enumerate() {
+        let is_new = offsets_of_new_keys.next_if_eq(&(offset as u32)).is_some();
         if !is_new && !has_null(values, row) {
             return Some(row);
         }
