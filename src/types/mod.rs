@@ -43,4 +43,5 @@ pub use quoting::{quote, quote_name, same_name};
 pub use spatial::{Shape, SpatialType};
 pub use sql_type::{Encoding, Family, MAX_PRECISION, MAX_SCALE, Type};
 pub use text::{CollationOrigin, MAX_VALUE_BYTES, TextForm, TextType};
+pub use uca::make_short_keys;
 pub use value::{Value, write_exact};

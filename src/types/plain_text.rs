@@ -118,6 +118,16 @@ pub fn is_plain(text: &[u8]) -> bool {
     end_of_plain_run(text, 0) == text.len()
 }
 
+/// Whether text has a character from U+4000 to U+4DFF. Those are plain, but the Unicode collations sort
+/// them apart from the common ones. The loop has no early exit, so that it is vectorised.
+pub fn has_rare_han(text: &[u8]) -> bool {
+    let mut found = false;
+    for pair in text.windows(2) {
+        found |= (pair[0] == 0xE4) & (pair[1] < 0xB8);
+    }
+    found
+}
+
 /// Returns the offset of the first byte from `start` on that is not plain, or else the text's length.
 #[inline(always)]
 fn end_of_plain_run(text: &[u8], mut start: usize) -> usize {

@@ -10,7 +10,7 @@ use arrow::array::Array;
 
 use super::strings::prefetch_strings;
 use super::{BATCH_ROWS, Vector};
-use crate::types::Collation;
+use crate::types::{Collation, make_short_keys};
 
 const DIGIT_BYTES: usize = size_of::<u64>();
 
@@ -28,9 +28,33 @@ struct SortKeys {
 }
 
 impl SortKeys {
-    /// Makes a key for each row. A NULL gets an empty one, so that a sorted run stays sorted.
     fn new(strings: &Vector, collation: Collation) -> Self {
-        let order_of_keys = collation.order_of_keys();
+        let copy = |text: &[u8], out: &mut Vec<u8>| out.extend_from_slice(text);
+        let Some(order_of_keys) = collation.order_of_keys() else {
+            return Self::written_by(copy, strings, collation);
+        };
+
+        // A Unicode key takes a lookup for each character, which most text can do without.
+        if collation == Collation::Uca0900AiCi {
+            let mut keys = Self::written_by(copy, strings, order_of_keys);
+            if make_short_keys(&mut keys.bytes) {
+                return keys;
+            }
+        }
+        Self::written_by(
+            |text, out| collation.write_key(text, out),
+            strings,
+            order_of_keys,
+        )
+    }
+
+    /// Makes a key for each row, to be compared under `collation`. A NULL gets an empty one, so that a
+    /// sorted run stays sorted.
+    fn written_by(
+        write_key: impl Fn(&[u8], &mut Vec<u8>),
+        strings: &Vector,
+        collation: Collation,
+    ) -> Self {
         let views = strings.views().expect("the vector holds strings");
         let mut bytes = Vec::with_capacity(strings.total_string_length());
         let mut starts = Vec::with_capacity(views.len() + 1);
@@ -39,19 +63,15 @@ impl SortKeys {
                 prefetch_strings(&views.slice(row, BATCH_ROWS.min(views.len() - row)));
             }
             starts.push(bytes.len());
-            if strings.is_null(row) {
-                continue;
-            }
-            match order_of_keys {
-                Some(_) => collation.write_key(views.value(row), &mut bytes),
-                None => bytes.extend_from_slice(views.value(row)),
+            if !strings.is_null(row) {
+                write_key(views.value(row), &mut bytes);
             }
         }
         starts.push(bytes.len());
         Self {
             bytes,
             starts,
-            collation: order_of_keys.unwrap_or(collation),
+            collation,
         }
     }
 
@@ -149,13 +169,26 @@ mod tests {
 
     #[test]
     fn ranks_agree_with_the_collation() {
-        const PIECES: [&str; 12] = [
+        check_ranks(&[
             "a", "A", " ", "\t", "\0", "é", "ß", "ss", "一", "丁", "И", "abcdefg",
-        ];
+        ]);
+    }
+
+    #[test]
+    fn ranks_of_plain_text_agree_with_the_collation() {
+        let plain: Vec<String> = (' '..='~')
+            .chain("一丁路龥鿿".chars())
+            .map(String::from)
+            .collect();
+        check_ranks(&plain.iter().map(String::as_str).collect::<Vec<_>>());
+        check_ranks(&["z", "一", "龥", "䀀", "䷀"]);
+    }
+
+    fn check_ranks(pieces: &[&str]) {
         let mut random = fastrand::Rng::with_seed(3);
         let word = |_| {
-            let pieces = (0..random.usize(..5)).map(|_| PIECES[random.usize(..PIECES.len())]);
-            Value::text(pieces.collect::<String>())
+            let chosen = (0..random.usize(..5)).map(|_| pieces[random.usize(..pieces.len())]);
+            Value::text(chosen.collect::<String>())
         };
         let words: Vec<Value> = (0..1500).map(word).collect();
         let strings = Vector::from_values(Family::Bytes, &words);

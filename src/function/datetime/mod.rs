@@ -111,8 +111,9 @@ fn seconds_to_micros(seconds: Expr) -> Expr {
 /// Returns `date` if it is a day of the calendar in the years 0 to 9999.
 #[inline]
 fn valid_date(date: i64) -> Option<i64> {
-    temporal::to_calendar_date(date)?;
-    Some(date)
+    // Every month has its first 28 days, so most dates need no calendar.
+    let is_surely_valid = matches!(temporal::split_date(date), (0..=9999, 1..=12, 1..=28));
+    (is_surely_valid || temporal::to_calendar_date(date).is_some()).then_some(date)
 }
 
 /// The days from 1970-01-01 to a [valid](valid_date) date.

@@ -233,6 +233,34 @@ fn write_primary_key(text: &[u8], out: &mut Vec<u8>) {
     }
 }
 
+/// Turns text into *short keys*, byte for byte, if it has only printable ASCII and the common Chinese
+/// characters. It returns whether it did. Such keys sort among themselves as their strings do at primary
+/// strength, since those characters follow all of ASCII, in the order of their code points.
+pub fn make_short_keys(text: &mut [u8]) -> bool {
+    static KEY_BYTES: LazyLock<[u8; 256]> = LazyLock::new(|| {
+        let weights = &*ASCII_WEIGHTS;
+        let rank = |byte: usize| {
+            weights[..0x80]
+                .iter()
+                .filter(|&&other| other < weights[byte])
+                .count()
+        };
+        std::array::from_fn(|byte| match byte {
+            ..0x80 => rank(byte) as u8,
+            _ => byte as u8,
+        })
+    });
+
+    if !plain_text::is_plain(text) || plain_text::has_rare_han(text) {
+        return false;
+    }
+    let key_bytes = &*KEY_BYTES;
+    for byte in text {
+        *byte = key_bytes[usize::from(*byte)];
+    }
+    true
+}
+
 /// Appends bytes that are the same just for strings that are equal at primary strength. They are the
 /// plain text and common punctuation that `text` is equal to, in upper case, or else its sort key.
 pub fn write_plain_form(text: &[u8], out: &mut Vec<u8>) {
