@@ -17,6 +17,9 @@ const MAX_BUFFERED_ROWS: usize = 1 << 21;
 /// Fewer rows than this are divided on one thread, since waking others would not pay.
 const MIN_PARALLEL_ROWS: usize = CHUNK_ROWS / 4;
 
+/// A batch of fewer rows than this is buffered as it is.
+const MIN_NARROWED_ROWS: usize = 1024;
+
 #[derive(Default)]
 pub struct PendingChanges {
     /// New rows. They are split among the partitions only in bulk, so that a table with thousands of
@@ -31,12 +34,17 @@ pub struct PendingChanges {
 
 impl PendingChanges {
     /// Buffers new rows, which have the columns of a row of `store`.
-    pub fn add(&mut self, store: Store, rows: Batch) -> Result<()> {
+    pub fn add(&mut self, store: Store, mut rows: Batch) -> Result<()> {
         let destinations = store.stored().schema.scheme.route(&rows)?;
         if destinations.contains(&ABSENT) {
             bail!(NoPartitionForValue, "Table has no partition for value");
         }
         self.destinations.extend(destinations);
+
+        // A bulk load buffers many rows, which take far less room in the widths that they will be stored in.
+        if rows.rows >= MIN_NARROWED_ROWS {
+            rows.vectors = rows.vectors.into_iter().map(Vector::narrowed).collect();
+        }
         self.buffered.push(rows);
         Ok(())
     }
