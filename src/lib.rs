@@ -37,6 +37,7 @@ mod error;
 #[doc(hidden)]
 pub mod scanner;
 mod stack;
+mod waiting;
 
 mod types;
 

@@ -35,6 +35,7 @@ use crate::error::{Result, bail, error};
 use crate::exec::StatementLimits;
 use crate::plan::JobId;
 use crate::stack::STACK_BYTES;
+use crate::waiting::receive;
 use admission::Admission;
 use cores::{CoreLease, Cores, ThreadId};
 use results::ResultManager;
@@ -211,7 +212,7 @@ fn worker_loop(server: ServerId, servers: &[Server], cores: &Cores, tasks: &Rece
     let this_thread = cores::this_thread();
     idle_workers.lock().push(this_thread);
 
-    for QueuedTask { work, core } in tasks {
+    while let Ok(QueuedTask { work, core }) = receive(tasks) {
         idle_workers.lock().retain(|&worker| worker != this_thread);
         cores.unpin(this_thread);
 

@@ -43,6 +43,7 @@ use crate::exec::Staged;
 use crate::plan::JobId;
 use crate::stack::STACK_BYTES;
 use crate::vector::Batch;
+use crate::waiting::receive;
 use root::{RootReport, RootTask, SchedulerLink};
 use schedule::{ReadySlices, Schedule};
 
@@ -180,7 +181,7 @@ impl Driver<'_> {
             }
 
             // Wait for something to happen. After any failure, look again at which servers are up.
-            match events.recv().expect("the driver holds a sender itself") {
+            match receive(&events).expect("the driver holds a sender itself") {
                 Event::TaskEnded(report) => {
                     if report.result.is_err() {
                         schedule.set_servers(self.cluster.running());

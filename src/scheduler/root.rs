@@ -21,6 +21,7 @@ use crate::exec::{
 };
 use crate::plan::{JobId, OperatorId};
 use crate::vector::Batch;
+use crate::waiting::receive;
 
 /// Reading a thread's CPU clock is a system call, which would be a tenth of a lookup by key. So a plan of
 /// one job that costs less than this is taken to be on a core throughout.
@@ -129,7 +130,7 @@ impl<'a> RootTask<'a> {
     /// Waits until the scheduler has slices of `job` to give, from `first_task` on.
     fn wait_for_slices(&self, job: JobId, first_task: usize) -> Result<ReadySlices> {
         self.tell_scheduler(Event::RootWantsSlices { job, first_task })?;
-        self.link().answers.recv().map_err(|_| scheduler_gone())?
+        receive(&self.link().answers).map_err(|_| scheduler_gone())?
     }
 
     fn tell_scheduler(&self, event: Event) -> Result<()> {

@@ -8,7 +8,7 @@ use regex::Regex;
 
 /// The library's modules, lowest layer first. A module may import only from earlier layers.
 const LAYERS: &[&[&str]] = &[
-    &["error", "scanner", "stack"],
+    &["error", "scanner", "stack", "waiting"],
     &["types"],
     &["vector"],
     &["expr"],

@@ -11,6 +11,7 @@ use crate::catalog::{Index, ServerId, TableSchema};
 use crate::error::{Error, Result, error};
 use crate::storage::{Chunk, Key, Partition, RowId, Segment, SortOrder, surely_unique_rows};
 use crate::vector::{Batch, KeyTable, Vector};
+use crate::waiting::receive;
 
 /// Tasks that have fewer rows than this between them run on the statement's own thread, since waking
 /// the workers would take longer than the work.
@@ -74,7 +75,9 @@ pub fn run_all(tasks: Vec<WriteTask>, scope: &WriteScope) -> Vec<Result<TaskOutc
         (scope.dispatcher)(server, Box::new(work));
     }
     let panicked = |_| Error::internal("a write task panicked");
-    let outcomes = replies.iter().map(|reply| reply.recv().map_err(panicked)?);
+    let outcomes = replies
+        .iter()
+        .map(|reply| receive(reply).map_err(panicked)?);
     outcomes.collect()
 }
 
