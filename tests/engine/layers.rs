@@ -27,7 +27,7 @@ const LAYERS: &[&[&str]] = &[
 ];
 
 /// What is in `src/` and is not a module of the library.
-const NOT_LIBRARY_MODULES: [&str; 3] = ["lib", "main", "shell"];
+const NOT_LIBRARY_MODULES: [&str; 4] = ["allocator", "lib", "main", "shell"];
 
 struct SourceFile {
     path: PathBuf,
