@@ -6,8 +6,10 @@
 //! next to be used. `docs/performance.md` gives the gain.
 
 use std::alloc::{GlobalAlloc, Layout};
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::ptr;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use mimalloc::MiMalloc;
 
@@ -22,6 +24,12 @@ const STACK_DEPTH: usize = 16;
 
 /// The most bytes that a thread keeps. A cache that would grow past this is emptied.
 const MAX_CACHED_BYTES: usize = 1 << 20;
+
+/// Only this many threads have a cache at once, so that a server's many connections hold no memory
+/// back. The workers start first, and so are among them.
+const MAX_CACHES: usize = 32;
+
+static CACHES_IN_USE: AtomicUsize = AtomicUsize::new(0);
 
 const CLASS_COUNT: usize = SizeClass::holding(MAX_BLOCK_BYTES).number + 1;
 
@@ -68,6 +76,8 @@ struct Stack {
 }
 
 struct ThreadCache {
+    /// Whether this is one of the [`MAX_CACHES`]. That is decided when the thread first frees a block.
+    is_in_use: OnceCell<bool>,
     bytes: Cell<usize>,
     stacks: [Stack; CLASS_COUNT],
 }
@@ -79,6 +89,7 @@ thread_local! {
 impl ThreadCache {
     const fn new() -> Self {
         Self {
+            is_in_use: OnceCell::new(),
             bytes: Cell::new(0),
             stacks: [const {
                 Stack {
@@ -102,6 +113,10 @@ impl ThreadCache {
     /// Keeps a free block if its stack has room, and returns whether it did.
     #[inline]
     fn keep(&self, class: SizeClass, block: *mut u8) -> bool {
+        if !self.is_in_use.get_or_init(claim_cache) {
+            return false;
+        }
+
         // Starting afresh rids the cache of the sizes that an earlier query used.
         if self.bytes.get() + class.bytes > MAX_CACHED_BYTES {
             self.empty();
@@ -133,7 +148,18 @@ impl ThreadCache {
 impl Drop for ThreadCache {
     fn drop(&mut self) {
         self.empty();
+        if self.is_in_use.get() == Some(&true) {
+            CACHES_IN_USE.fetch_sub(1, Relaxed);
+        }
     }
+}
+
+/// Counts one more cache as in use, unless all are, and returns whether it did.
+fn claim_cache() -> bool {
+    let one_more = |count: usize| (count < MAX_CACHES).then_some(count + 1);
+    CACHES_IN_USE
+        .fetch_update(Relaxed, Relaxed, one_more)
+        .is_ok()
 }
 
 // SAFETY: A request that has a class always gets a block that mimalloc made for the class's layout, which
